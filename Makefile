@@ -6,10 +6,13 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-head
 # Most slow tests wait for other processes, so two at a time suit even two cores.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: run test test-fast test-full lint format schema lock
+.PHONY: run demo test test-fast test-full lint format schema lock
 
 run: $(VENV)/.runtime ## Serve; pass flags as ARGS="--port 9000"
 	@exec $(BIN)/fleetgraph serve $(ARGS)
+
+demo: $(VENV)/.runtime ## Serve, with a real cluster to explore
+	@exec $(BIN)/fleetgraph serve --demo $(ARGS)
 
 test: $(VENV)/.dev ## Everything but the longest lab scenarios
 	$(PYTEST) $(ARGS)

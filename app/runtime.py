@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 
 from pydantic import AnyHttpUrl
 
@@ -18,6 +19,7 @@ from app.data_directory import DirectoryInUse
 from app.settings import Settings
 from services.backend import Backend
 from services.installation import installation_id, prepare
+from services.record_feed import RecordFeed
 
 
 @asynccontextmanager
@@ -52,6 +54,10 @@ async def prepare_backend(
     catalogue, egress = Catalogue(settings.catalogue), settings.egress_policy()
     aws = AwsCloud(_text(settings.aws_endpoint_url), settings.aws_broker())
     gcp = GcpCloud(_text(settings.gcp_endpoint), egress)
+    admission, issuers = settings.admission(), settings.issuers()
+    processes = settings.process_host(
+        settings.directory().path, settings.cache_dir, embedded=settings.mongo_url is None
+    )
     # Last, because a bad setting above must not end a first start half-way.
     key_ring = settings.key_ring or settings.directory().key_ring
     keys = await prepare(store, key_ring, first_secret)
@@ -64,7 +70,12 @@ async def prepare_backend(
         gcp=gcp,
         helm=Helm(egress, override=settings.helm_path, cache_dir=settings.cache_dir),
         catalogue=catalogue,
+        admission=admission,
+        processes=processes,
+        issuers=issuers,
+        feed=RecordFeed(store),
         hook_image=settings.hook_image,
+        event_retention=timedelta(days=settings.event_retention_days),
         aws_broker_arn=settings.aws_broker_arn,
         aws_template_url=_text(settings.aws_template_url),
     )

@@ -4,7 +4,7 @@ import asyncio
 import resource
 import signal
 import socket
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager, suppress
 
 import structlog
@@ -50,7 +50,10 @@ class _FirstToken:
         return self.generated
 
 
-async def serve(settings: Settings) -> None:
+async def serve(
+    settings: Settings, beside: Callable[[Backend], Awaitable[None]] | None = None
+) -> None:
+    """`beside` is started once the port is open."""
     task, http = asyncio.current_task(), None
     assert task
 
@@ -73,9 +76,18 @@ async def serve(settings: Settings) -> None:
                 backend = await prepare_backend(settings, store, first_token)
                 http = _HttpServer(_http_config(backend, settings))
                 _announce(settings, listener.getsockname()[1], first_token.generated)
-                await race(
-                    http.serve([listener]), supervise(store, Leases(store), reconcilers(backend))
-                )
+                work = [supervise(store, Leases(store), reconcilers(backend))]
+                if beside:
+                    work.append(_then_idle(beside(backend)))
+                try:
+                    await race(http.serve([listener]), *work)
+                finally:
+                    await backend.close()
+
+
+async def _then_idle(work: Awaitable[None]) -> None:
+    await work
+    await asyncio.Event().wait()
 
 
 def _http_config(backend: Backend, settings: Settings) -> uvicorn.Config:

@@ -66,6 +66,10 @@ class ClusterRecord(ReconciledRecord):
     """When the cluster last answered. It counts as online for 60 seconds from then."""
     cluster_dns_suffix: str = Field(alias="clusterDNSSuffix")
     """`NAME.local`."""
+    global_vpn: str = Field(default="", alias="globalVPN")
+    """The VPN that the cluster belongs to."""
+    cluster_svc_cidr: str = Field(default="", alias="clusterSvcCIDR")
+    """Its block of that VPN's addresses; empty while the VPN has none to give."""
 
 
 class BYOKSpec(Model):
@@ -79,10 +83,6 @@ class BYOKCluster(ClusterRecord):
     """Whether the cluster has a public endpoint."""
     cluster_token: str = ""
     """Empty: clusters are reached through their kubeconfig."""
-    global_vpn: str = Field(default="", alias="globalVPN")
-    """Empty: the cluster is in no VPN."""
-    cluster_svc_cidr: str = Field(default="", alias="clusterSvcCIDR")
-    """Empty: the cluster is in no VPN."""
     message_queue_topic_name: Annotated[str, Deprecated("There is no message queue.")] = ""
     """Always empty."""
     spec: Annotated[BYOKSpec, Internal] = Field(default_factory=BYOKSpec)
@@ -153,6 +153,8 @@ class BYOKClusterIn(_WithKubeconfig):
     """Whether the cluster has a public endpoint."""
     owned_by: Line | None = None
     """A `userId`. Lists hide the cluster from others unless they ask for `allClusters`."""
+    global_vpn: Line | None = Field(default=None, alias="globalVPN")
+    """The VPN to join; `default` by default."""
 
 
 class BYOKClusterChange(_WithKubeconfig):
@@ -189,6 +191,6 @@ class SearchCluster(NamedSearch):
         return bool(asked and asked.match_type is MatchType.EXACT and asked.exact is True)
 
 
-CLUSTERS = Kind(ClusterRecord, "cluster", "clusters")
+CLUSTERS = Kind(ClusterRecord, "cluster", "clusters", lookups=(("globalVPN",),))
 """Clusters of every kind. They share one collection, and so one set of names."""
 BYOK_CLUSTERS = Kind(BYOKCluster, "cluster", "clusters", subset={"spec.cloudProvider": "byok"})

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from ipaddress import ip_network
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from pydantic import Field
 
 from entities import kubeconfig_fields as fields
 from entities.base import Document, Model
+from entities.egress import EgressPolicy
 from entities.errors import BadInput, Violation
 from entities.names import some_of
 from entities.yaml_text import read_yaml
@@ -71,11 +73,17 @@ class ClusterAccess(Model):
     impersonate_uid: str | None = None
     impersonate_groups: list[str] | None = None
     impersonate_extra: dict[str, list[str]] | None = None
+    is_own_listener: bool = False
+    """The server itself opened this loopback address. No kubeconfig can say so."""
 
     @property
     def host(self) -> str:
         """The server's name or address, without port or brackets."""
         return urlsplit(self.server).hostname or ""
+
+    def egress(self, policy: EgressPolicy) -> EgressPolicy:
+        """The policy to dial it under."""
+        return EgressPolicy(allow_only=(ip_network(self.host),)) if self.is_own_listener else policy
 
     def to_kubeconfig(self) -> str:
         name = "fleetgraph"

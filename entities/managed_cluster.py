@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -10,8 +10,8 @@ from entities.base import Deprecated, Document, Internal, Model
 from entities.cloud import Owner
 from entities.cluster import CLUSTERS, ClusterRecord
 from entities.kind import Kind
-from entities.managed_cluster_spec import ManagedSpec
-from entities.provider_secret import SUPPORTED_PROVIDERS
+from entities.managed_cluster_spec import ClusterSpec, ManagedSpec
+from entities.provider_secret import SUPPORTED_PROVIDERS, CloudProvider
 from entities.record import Sealed
 from entities.site import Place
 from entities.status import Status
@@ -42,6 +42,8 @@ class ClusterStatus(Status):
     """Where the cluster is in its life; null for an attached one."""
     reason: str | None = None
     """What the cluster is waiting for, or why it failed."""
+    plugins: dict[str, Any] | None = None
+    """What each admission plugin last reported, by its name."""
     culprit: Annotated[Culprit | None, Internal] = None
 
     def enter(self, phase: ClusterPhase, reason: str | None) -> None:
@@ -57,30 +59,34 @@ class EncodedValue(Model):
     """Always `base64`."""
 
 
-class Cluster(ClusterRecord):
-    """A cluster that the server built. In gets and links, it may also be an attached one."""
+class BuiltCluster(ClusterRecord):
+    """What clusters in a cloud and hosted ones share. Change a spec only through its own kind."""
 
-    spec: Annotated[ManagedSpec, Internal]
+    spec: Annotated[ClusterSpec, Internal]
     """Resolvers publish this and the next three, which attached clusters store differently."""
     status: Annotated[ClusterStatus, Internal] = Field(default_factory=ClusterStatus)
     paused: Annotated[bool, Internal] = False
     deletion_protection: Annotated[bool, Internal] = False
     expires_at: datetime | None = None
     """When the cluster is deleted, with its pools."""
-    global_vpn: str | None = Field(default=None, alias="globalVPN")
-    """Empty: the cluster is in no VPN."""
     api_version: Annotated[str | None, NOT_AN_OBJECT] = None
     """Always null."""
     kind: Annotated[str | None, NOT_AN_OBJECT] = None
     """Always null."""
     sealed_pki: Annotated[Sealed | None, Internal] = None
     access_issued_at: Annotated[datetime | None, Internal] = None
+    forgotten: Annotated[bool, Internal] = False
+    """Set by a forced deletion: the records go, whatever the outside world still holds."""
+
+
+class Cluster(BuiltCluster):
+    """A cluster that the server built. In gets and links, it may also be an attached one."""
+
+    spec: Annotated[ManagedSpec, Internal]
     founded_at: Annotated[datetime | None, Internal] = None
     """When its first machine joined. From then on it has state, and is never founded again."""
     replaced_at: Annotated[datetime | None, Internal] = None
     """When a control-plane machine was last retired for a new one."""
-    forgotten: Annotated[bool, Internal] = False
-    """Set by a forced deletion: the records go, whatever the cloud still holds."""
 
     def place(self) -> Place:
         return self.spec.control_plane.place
@@ -93,6 +99,12 @@ class Cluster(ClusterRecord):
         return {"clusterName": self.metadata.name, "clusterId": self.id}
 
 
+BUILT_CLUSTERS = Kind(
+    BuiltCluster,
+    CLUSTERS.noun,
+    CLUSTERS.collection,
+    subset={"spec.cloudProvider": {"$in": [*SUPPORTED_PROVIDERS, CloudProvider.HOSTED]}},
+)
 MANAGED_CLUSTERS = Kind(
     Cluster,
     CLUSTERS.noun,

@@ -6,10 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from entities.admission import ClusterPlugin
 from entities.base import Document, Model, now, value_at
 from entities.distribution import Distribution, check_version
 from entities.errors import BadInput, Unsupported, Violation
-from entities.managed_cluster import Cluster
+from entities.managed_cluster import BuiltCluster, Cluster
 from entities.managed_cluster_clouds import AWSClusterConfigIn, GCPClusterConfigIn
 from entities.managed_cluster_network import (
     MAX_API_CIDRS,
@@ -25,6 +26,7 @@ from entities.names import Line
 from entities.provider_secret import CloudProvider, require_supported
 from entities.record import MetadataIn
 
+MAX_PLUGINS = 32
 MAX_TTL_SECONDS = 10 * 365 * 24 * 3600
 _FIXED = (
     "cloudProvider",
@@ -77,6 +79,8 @@ class ClusterSpecIn(Model):
         default=None, alias="apiCIDRs", min_length=1, max_length=MAX_API_CIDRS
     )
     """Who may reach the API server; anyone by default. Include this server's own address."""
+    plugins: list[ClusterPlugin] | None = Field(default=None, max_length=MAX_PLUGINS)
+    """Replaces the admission plugins. Mandatory ones are added."""
 
     def foreign_block(self) -> Iterator[Violation]:
         other = "gcp" if self.cloud_provider is CloudProvider.AWS else "aws"
@@ -130,7 +134,7 @@ class ClusterIn(Model):
     ttl_seconds: int | None = Field(default=None, ge=0, le=MAX_TTL_SECONDS)
     """Sets `expiresAt` to this long from now. 0 means never."""
     global_vpn: Line | None = Field(default=None, alias="globalVPN")
-    """Must be empty: this server has no VPNs."""
+    """The VPN to join; `default` by default. It cannot change."""
     api_version: Line | None = None
     """Ignored."""
     kind: Line | None = None
@@ -143,17 +147,16 @@ class ClusterIn(Model):
         return self
 
     def require_supported(self) -> None:
-        require_supported(self.spec.cloud_provider, "cluster.spec.cloudProvider")
+        if self.spec.cloud_provider is not CloudProvider.HOSTED:
+            require_supported(self.spec.cloud_provider, "cluster.spec.cloudProvider")
         if self.spec.cloudflare_enabled:
             raise Unsupported("This server manages no DNS records. Leave cloudflareEnabled out.")
-        if self.global_vpn:
-            raise Unsupported("This server has no VPNs. Leave globalVPN out.")
 
     def past_expiry(self, current: datetime | None) -> Iterator[Violation]:
         if self.expires_at and self.expires_at != current and self.expires_at <= now():
             yield Violation("cluster.expiresAt", "is in the past; give a later time")
 
-    def apply_to(self, cluster: Cluster) -> None:
+    def apply_to(self, cluster: BuiltCluster) -> None:
         """Set the fields that can change, as far as they were sent."""
         cluster.display_name = self.display_name
         cluster.metadata = cluster.metadata.relabelled(
@@ -167,6 +170,8 @@ class ClusterIn(Model):
             cluster.deletion_protection = self.deletion_protection
         if self.spec.api_cidrs:
             cluster.spec.api_cidrs = list(dict.fromkeys(self.spec.api_cidrs))
+        if self.spec.plugins is not None:
+            cluster.spec.plugins = self.spec.plugins
         if self.ttl_seconds is not None:
             lifetime = timedelta(seconds=self.ttl_seconds)
             cluster.expires_at = now() + lifetime if lifetime else None

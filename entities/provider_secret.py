@@ -17,12 +17,13 @@ from entities.search import Matches, MatchFilterIn, NamedSearch
 
 class CloudProvider(StrEnum):
     """A cloud. `azure` and `digitalocean` are refused with `UNSUPPORTED`. `byok` marks an attached
-    cluster, and is never an input."""
+    cluster, and is never an input. `hosted` is a control plane that needs no cloud account."""
 
     AWS = "aws"
     AZURE = "azure"
     DIGITALOCEAN = "digitalocean"
     GCP = "gcp"
+    HOSTED = "hosted"
     BYOK = "byok"
 
 
@@ -34,6 +35,8 @@ def require_supported(provider: CloudProvider, path: str) -> None:
         raise BadInput.at(
             path, "must be aws or gcp; infra_createBYOKCluster attaches a cluster that exists"
         )
+    if provider is CloudProvider.HOSTED:
+        raise BadInput.at(path, "must be aws or gcp; hosted clusters use no cloud account")
     if provider not in SUPPORTED_PROVIDERS:
         raise Unsupported(f"{provider} is not supported. Use aws or gcp.")
 

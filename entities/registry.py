@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from entities import admission_registration, agent, idempotency, vpn, vpn_gateway
 from entities.access import ACCOUNTS, TOKENS
 from entities.audit import AUDIT
 from entities.cluster import CLUSTERS
@@ -24,6 +25,11 @@ CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     DOMAINS,
     RELEASES,
     INSTALLATIONS,
+    *admission_registration.CONTENTS,
+    *agent.CONTENTS,
+    *idempotency.CONTENTS,
+    *vpn.CONTENTS,
+    *vpn_gateway.CONTENTS,
 )
 """The kinds whose records go when their cluster's record does."""
 
@@ -34,5 +40,10 @@ KINDS: tuple[Kind[Any], ...] = (
     PROVIDER_SECRETS,
     CLUSTERS,
     PLUGINS,
+    *admission_registration.KINDS,
+    *agent.KINDS,
+    *idempotency.KINDS,
+    *vpn.KINDS,
+    *vpn_gateway.KINDS,
     *CLUSTER_CONTENTS,
 )

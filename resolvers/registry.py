@@ -6,10 +6,16 @@ import strawberry
 
 from resolvers import (
     access,
+    admission,
+    agents,
+    apply,
+    changes,
     cloud_catalogue,
     clusters,
     domains,
+    events,
     federation,
+    joining,
     machines,
     managed_clusters,
     mirrored,
@@ -19,8 +25,12 @@ from resolvers import (
     plugins,
     provider_secrets,
     releases,
+    summary,
     templates,
     volumes,
+    vpn_devices,
+    vpn_gateways,
+    vpns,
 )
 from schema.assemble import assemble
 
@@ -40,6 +50,16 @@ _FILES = (
     domains,
     provider_secrets,
     name_check,
+    vpns,
+    vpn_devices,
+    vpn_gateways,
+    agents,
+    joining,
+    admission,
+    events,
+    summary,
+    changes,
+    apply,
     federation,
 )
 

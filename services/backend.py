@@ -1,14 +1,19 @@
 """Everything outside the process that the services work with."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
+from adapters.admission import AdmissionPlugins
 from adapters.aws import AwsCloud
 from adapters.catalogue import Catalogue
 from adapters.gcp import GcpCloud
 from adapters.helm import Helm
+from adapters.hosted_processes import ProcessHost
 from adapters.key_ring import KeyRing
 from adapters.mongo.store import Store
+from adapters.oidc import Issuers
 from entities.egress import EgressPolicy
+from services.record_feed import RecordFeed
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,16 @@ class Backend:
     gcp: GcpCloud
     helm: Helm
     catalogue: Catalogue
+    admission: AdmissionPlugins
+    processes: ProcessHost
+    issuers: Issuers
+    feed: RecordFeed
     hook_image: str
+    event_retention: timedelta
     aws_broker_arn: str | None = None
     aws_template_url: str | None = None
+
+    async def close(self) -> None:
+        await self.feed.close()
+        await self.admission.close()
+        await self.processes.close()

@@ -29,6 +29,7 @@ from services.backend import Backend
 from services.cluster_access import identify
 from services.listing import ListRequest
 from services.reconcilers.job import lease_key
+from services.vpn_members import join_vpn
 
 _CONFIRM = "Use other credentials, or pass confirmDifferentCluster: true to go ahead."
 
@@ -57,9 +58,12 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn
         _give_access(backend, cluster, wanted.access)
     elif wanted.kubeconfig:
         raise BadInput.at("cluster.kubeconfig", "is the mask, and a new cluster has none to keep")
-    return await backend.store.transaction(
-        lambda tx: records.create(tx, caller, BYOK_CLUSTERS, cluster)
-    )
+
+    async def create(tx: Store) -> Document:
+        await join_vpn(backend, tx, caller, cluster, wanted.global_vpn)
+        return await records.create(tx, caller, BYOK_CLUSTERS, cluster)
+
+    return await backend.store.transaction(create)
 
 
 async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterChange) -> Document:
@@ -105,7 +109,7 @@ async def delete_cluster(store: Store, caller: Caller, name: str) -> bool:
         return await records.mark_for_deletion(tx, caller, BYOK_CLUSTERS, cluster)
 
     if marked := await store.transaction(mark):
-        await purge(store, marked)
+        await store.once_committed(lambda outside: purge(outside, marked))
     return True
 
 

@@ -31,7 +31,7 @@ async def delete_cluster(
         return cluster
 
     if (marked := await store.transaction(mark)) and force:
-        await purge(store, marked)
+        await store.once_committed(lambda outside: purge(outside, marked))
     return True
 
 

@@ -27,7 +27,7 @@ _HOP_HEADERS = ("proxy-authorization", "proxy-connection", "connection")
 
 class Tunnel:
     def __init__(self, access: ClusterAccess, policy: EgressPolicy) -> None:
-        self._access, self._policy = access, policy
+        self._access, self._policy = access, access.egress(policy)
         self._cluster = urlsplit(access.server)
         self._proxy = urlsplit(access.proxy_url) if access.proxy_url else None
         self._connections: set[asyncio.Task[None]] = set()

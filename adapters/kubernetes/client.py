@@ -60,7 +60,7 @@ class KubeClient:
     ) -> None:
         """A healthy watch gets a bookmark about every minute, well within `idle_timeout`."""
         self._access = access
-        self._policy = policy
+        self._policy = access.egress(policy)
         self._connect_timeout = connect_timeout
         self._request_timeout = request_timeout
         self._idle_timeout = idle_timeout

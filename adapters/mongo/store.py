@@ -25,6 +25,7 @@ class Store:
     def __init__(self, database: Database, session: AsyncClientSession | None = None) -> None:
         self.database = database
         self.session = session
+        self._afterwards: list[Callable[[Store], Awaitable[object]]] = []
 
     def records(self, kind: Kind[R], account: str) -> Records[R]:
         return Records(self.database[kind.collection], self.session, kind, account)
@@ -42,19 +43,33 @@ class Store:
     async def transaction(self, change: Callable[["Store"], Awaitable[T]]) -> T:
         """Run `change` atomically. It may run several times, so it must have no other effect.
 
-        The drivers' own loop would also retry for two minutes while the database is down.
+        Inside another transaction it joins that one. The drivers' own loop would also retry for
+        two minutes while the database is down.
         """
+        if self.session:
+            return await change(self)
         deadline, pause = time.monotonic() + _RETRY_SECONDS, 0.005
         while True:
             try:
-                return await self._attempt(change)
+                tx, result = await self._attempt(change)
             except Contended:
                 if time.monotonic() > deadline:
                     raise
+            else:
+                for effect in tx._afterwards:
+                    await effect(self)
+                return result
             await asyncio.sleep(random.uniform(0, pause))
             pause = min(pause * 2, 0.5)
 
-    async def _attempt(self, change: Callable[["Store"], Awaitable[T]]) -> T:
+    async def once_committed(self, effect: Callable[["Store"], Awaitable[object]]) -> None:
+        """Run `effect` outside any transaction: now, or after this one has committed."""
+        if self.session:
+            self._afterwards.append(effect)
+        else:
+            await effect(self)
+
+    async def _attempt(self, change: Callable[["Store"], Awaitable[T]]) -> tuple["Store", T]:
         with translated():
             session: AsyncClientSession = await settled(self.database.client.start_session())
             # Leaving the session aborts whatever was not committed.
@@ -64,9 +79,10 @@ class Store:
                         ReadConcern("snapshot"), WriteConcern("majority"), ReadPreference.PRIMARY
                     )
                 )
-                result = await change(Store(self.database, session))
+                tx = Store(self.database, session)
+                result = await change(tx)
                 await session.commit_transaction()
-                return result
+                return tx, result
 
     async def ping(self) -> None:
         with translated():

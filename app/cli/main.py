@@ -2,12 +2,10 @@
 
 import gc
 import sys
-from typing import Annotated
 
 import typer
 
-from app.cli import cluster, token
-from app.cli.connection import DataDirOption
+from app.cli import cluster, gateway, serve, token, vpn
 from entities.errors import ApiError, StartupError
 
 app = typer.Typer(
@@ -16,30 +14,11 @@ app = typer.Typer(
     # Rich tracebacks can show local variables, and those hold secrets.
     pretty_exceptions_enable=False,
 )
+app.command()(serve.serve)
+app.command()(gateway.gateway)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(token.app, name="token")
-
-
-@app.command()
-def serve(
-    host: Annotated[
-        str, typer.Option(envvar="FLEETGRAPH_HOST", help="The address to listen on.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(envvar="FLEETGRAPH_PORT", help="The port; 0 picks a free one.")
-    ] = 8000,
-    data_dir: DataDirOption = None,
-) -> None:
-    """Run the server, with a MongoDB of its own unless FLEETGRAPH_MONGO_URL names one."""
-    import uvloop
-
-    from app import server
-    from app.logs import configure_logs
-    from app.settings import Settings
-
-    settings = Settings.load(host=host, port=port, data_dir=data_dir)
-    configure_logs(settings.log_level)
-    uvloop.run(server.serve(settings))
+app.add_typer(vpn.app, name="vpn")
 
 
 @app.command()

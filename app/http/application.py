@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
+from app.http import agent_routes, gateway_routes, subscriptions
 from app.http.graphql_endpoint import GraphQLEndpoint
 from app.settings import Settings
 from entities.errors import Unavailable
@@ -30,11 +31,17 @@ def create_application(backend: Backend, settings: Settings) -> FastAPI:
     async def home(_: Request) -> Response:
         return RedirectResponse("graphql")
 
-    endpoint = GraphQLEndpoint(backend, Executor(build_schema(), settings.query_limits()), settings)
+    executor = Executor(build_schema(), settings.query_limits())
+    endpoint = GraphQLEndpoint(backend, executor, settings)
     application = FastAPI(openapi_url=None)
     for path in ("/graphql", "/query"):
         application.add_route(path, endpoint.handle, ["GET", "POST"])
     application.add_route("/healthz", alive)
     application.add_route("/readyz", ready)
     application.add_route("/", home)
+    application.router.routes += [
+        *subscriptions.routes(backend, executor, settings),
+        *agent_routes.routes(backend, settings),
+        *gateway_routes.routes(backend, settings),
+    ]
     return application

@@ -25,8 +25,8 @@ from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthentic
 from resolvers.context import Context
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest, Operation
+from services.authentication import authenticate
 from services.backend import Backend
-from services.tokens import authenticate
 
 _STATUSES: dict[type[ApiError], tuple[int, dict[str, str]]] = {
     Unauthenticated: (401, {"WWW-Authenticate": "Bearer"}),
@@ -68,8 +68,7 @@ class GraphQLEndpoint:
 
     async def _answer(self, request: Request, request_id: str) -> Document:
         secret, account = credentials(request, self._public_url)
-        store = self._backend.store
-        caller = await authenticate(store, secret, account, request_id) if secret else None
+        caller = await authenticate(self._backend, secret, account, request_id) if secret else None
         sent = await read_request(request, self._max_body_bytes)
         operation = await self._executor.prepare(
             sent.query, sent.operation_name, sent.variables, anonymous=caller is None

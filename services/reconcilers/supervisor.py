@@ -15,7 +15,8 @@ from entities.cluster import CLUSTERS
 from entities.errors import Unavailable
 from entities.kind import NAME
 from services.backend import Backend
-from services.reconcilers.cluster_connection import reconcile_cluster
+from services.reconcilers.admission import admission_reconcilers
+from services.reconcilers.cluster import reconcile_cluster
 from services.reconcilers.controller import Controller, Reconciler
 from services.reconcilers.machine import machine_reconciler
 from services.reconcilers.plugin import plugin_reconciler
@@ -41,6 +42,7 @@ def reconcilers(backend: Backend) -> list[Reconciler[Any]]:
         release_reconciler(backend),
         plugin_reconciler(backend),
         installation_reconciler(backend),
+        *admission_reconcilers(backend),
     ]
 
 

@@ -66,7 +66,11 @@ async def installed_backend(mongo_url, directory, token, **settings):
     url = mongo_url.replace("/?", f"/test_{secrets.token_hex(4)}?")
     chosen = Settings(mongo_url=url, data_dir=directory, **settings)
     async with open_store(chosen) as store:
-        yield await prepare_backend(chosen, store, lambda: token)
+        backend = await prepare_backend(chosen, store, lambda: token)
+        try:
+            yield backend
+        finally:
+            await backend.close()
 
 
 @asynccontextmanager

@@ -17,6 +17,10 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from adapters.mongo.client import Driver
 from app.data_directory import DataDirectory
+from app.settings.admission import AdmissionSettings
+from app.settings.agents import AgentSettings
+from app.settings.hosting import HostingSettings
+from app.settings.identity import IdentitySettings
 from entities.cloud_access import AwsBroker, AwsKeys
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
@@ -25,7 +29,7 @@ from schema.limits import QueryLimits
 _PREFIX = "FLEETGRAPH_"
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, AdmissionSettings, AgentSettings, HostingSettings, IdentitySettings):
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_ignore_empty=True, hide_input_in_errors=True
     )
@@ -43,6 +47,8 @@ class Settings(BaseSettings):
     key_ring: Path | None = None
     bootstrap_token: SecretStr | None = None
     egress_allow: Annotated[tuple[IPv4Network | IPv6Network, ...] | None, NoDecode] = None
+
+    event_retention_days: PositiveInt = 90
 
     helm_path: Path | None = None
     hook_image: str = "alpine/k8s:1.34.1"

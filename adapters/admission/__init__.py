@@ -1,0 +1,6 @@
+"""Admission plugins, over gRPC."""
+
+
+class AdmissionPlugins:
+    async def close(self) -> None:
+        pass

@@ -1,0 +1,5 @@
+"""OpenID Connect providers."""
+
+
+class Issuers:
+    pass

@@ -1,0 +1,28 @@
+"""`fleetgraph serve`."""
+
+from typing import Annotated
+
+import typer
+
+from app.cli.connection import DataDirOption
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(envvar="FLEETGRAPH_HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(envvar="FLEETGRAPH_PORT", help="The port; 0 picks a free one.")
+    ] = 8000,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Run the server, with a MongoDB of its own unless FLEETGRAPH_MONGO_URL names one."""
+    import uvloop
+
+    from app import server
+    from app.logs import configure_logs
+    from app.settings import Settings
+
+    settings = Settings.load(host=host, port=port, data_dir=data_dir)
+    configure_logs(settings.log_level)
+    uvloop.run(server.serve(settings))

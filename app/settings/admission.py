@@ -1,0 +1,10 @@
+"""Settings for admission plugins."""
+
+from pydantic import BaseModel
+
+from adapters.admission import AdmissionPlugins
+
+
+class AdmissionSettings(BaseModel):
+    def admission(self) -> AdmissionPlugins:
+        return AdmissionPlugins()

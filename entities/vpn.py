@@ -1,0 +1,8 @@
+"""VPNs."""
+
+from typing import Any
+
+from entities.kind import Kind
+
+KINDS: tuple[Kind[Any], ...] = ()
+CONTENTS: tuple[Kind[Any], ...] = ()

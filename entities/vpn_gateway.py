@@ -1,0 +1,8 @@
+"""VPN gateways."""
+
+from typing import Any
+
+from entities.kind import Kind
+
+KINDS: tuple[Kind[Any], ...] = ()
+CONTENTS: tuple[Kind[Any], ...] = ()

@@ -1,0 +1,5 @@
+"""Admission plugins."""
+
+from schema.fields import Fields
+
+fields = Fields()

@@ -1,0 +1,5 @@
+"""Agents, which connect clusters that the server cannot dial."""
+
+from schema.fields import Fields
+
+fields = Fields()

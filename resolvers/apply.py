@@ -1,0 +1,5 @@
+"""Applying several records at once."""
+
+from schema.fields import Fields
+
+fields = Fields()

@@ -1,0 +1,5 @@
+"""The timeline."""
+
+from schema.fields import Fields
+
+fields = Fields()

@@ -1,0 +1,5 @@
+"""The fleet at a glance."""
+
+from schema.fields import Fields
+
+fields = Fields()

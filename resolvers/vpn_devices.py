@@ -1,0 +1,5 @@
+"""VPN devices."""
+
+from schema.fields import Fields
+
+fields = Fields()

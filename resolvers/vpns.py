@@ -1,0 +1,5 @@
+"""VPNs."""
+
+from schema.fields import Fields
+
+fields = Fields()

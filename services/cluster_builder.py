@@ -1,0 +1,33 @@
+"""What differs between clusters in a cloud and hosted ones when they are created or changed."""
+
+from typing import Protocol, TypeVar
+
+from adapters.mongo.store import Store
+from entities.access import Caller
+from entities.kind import Kind
+from entities.managed_cluster import BuiltCluster
+from entities.managed_cluster_input import ClusterIn
+from services.backend import Backend
+
+C = TypeVar("C", bound=BuiltCluster)
+
+
+class ClusterBuilder(Protocol[C]):
+    """Violations are raised as one `BadInput`, with paths that start at `cluster`."""
+
+    kind: Kind[C]
+
+    def with_defaults(self, wanted: ClusterIn) -> ClusterIn:
+        """A request for a new cluster, with what it left out filled in. It refuses nothing."""
+
+    def as_input(self, cluster: C) -> ClusterIn:
+        """The request that would leave a stored cluster as it is."""
+
+    async def new(self, backend: Backend, caller: Caller, wanted: ClusterIn) -> C:
+        """Check a request, and make its record without storing it."""
+
+    async def changed(self, backend: Backend, caller: Caller, before: C, wanted: ClusterIn) -> C:
+        """Check a change, and make a copy of the record with it."""
+
+    async def hold(self, backend: Backend, tx: Store, caller: Caller, cluster: C) -> None:
+        """Keep what a new cluster depends on from being deleted or used up during `tx`."""
