@@ -16,6 +16,9 @@ class AuditAction(StrEnum):
     RETRY = "retry"
     FORGET = "forget"
     ISSUE_KUBECONFIG = "issue_kubeconfig"
+    READ_CREDENTIAL = "read_credential"
+    ISSUE_CREDENTIAL = "issue_credential"
+    ROTATE = "rotate"
 
 
 class AuditEntry(Record):
