@@ -1,7 +1,9 @@
 """The keys of a managed cluster. Owning them lets the server in without asking any machine."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
+from ipaddress import ip_address
 from typing import Self
 
 from cryptography import x509
@@ -66,15 +68,8 @@ class ClusterPki(Model):
         self, distribution: Distribution, server_url: str, user: str, lifetime: timedelta
     ) -> ClusterAccess:
         """A cluster administrator's way in. It cannot be revoked, so keep `lifetime` short."""
-        name = user.encode()[:_MAX_COMMON_NAME_BYTES].decode(errors="ignore")
-        subject = x509.Name(
-            [
-                x509.NameAttribute(NameOID.ORGANIZATION_NAME, "system:masters"),
-                x509.NameAttribute(NameOID.COMMON_NAME, name),
-            ]
-        )
         signer = self.client_ca if distribution == Distribution.K3S else self.server_ca
-        client = _issue(subject, lifetime, signer)
+        client = issue_leaf(signer, user, lifetime, group="system:masters")
         return ClusterAccess(
             server=server_url.rstrip("/"),
             certificate_authority=self.server_ca.certificate,
@@ -83,13 +78,46 @@ class ClusterPki(Model):
         )
 
 
+def issue_leaf(
+    signer: KeyPair,
+    user: str,
+    lifetime: timedelta,
+    *,
+    group: str | None = None,
+    names: Sequence[str] = (),
+    is_client: bool = True,
+) -> KeyPair:
+    """With `names`, which are host names or addresses, it can also serve them."""
+    name = user.encode()[:_MAX_COMMON_NAME_BYTES].decode(errors="ignore")
+    groups = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group)] if group else []
+    subject = x509.Name([*groups, x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    usages = [ExtendedKeyUsageOID.CLIENT_AUTH] if is_client else []
+    extensions: list[x509.ExtensionType] = []
+    if names:
+        usages.append(ExtendedKeyUsageOID.SERVER_AUTH)
+        extensions.append(x509.SubjectAlternativeName(map(_general_name, names)))
+    return _issue(subject, lifetime, signer, [x509.ExtendedKeyUsage(usages), *extensions])
+
+
+def _general_name(text: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(text))
+    except ValueError:
+        return x509.DNSName(text)
+
+
 def _authority(name: str) -> KeyPair:
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"fleetgraph-{name}")])
     return _issue(subject, _AUTHORITY_LIFETIME, signer=None)
 
 
-def _issue(subject: x509.Name, lifetime: timedelta, signer: KeyPair | None) -> KeyPair:
-    """A client's certificate, or without a signer an authority's."""
+def _issue(
+    subject: x509.Name,
+    lifetime: timedelta,
+    signer: KeyPair | None,
+    extensions: Sequence[x509.ExtensionType] = (),
+) -> KeyPair:
+    """A leaf certificate, or without a signer an authority's."""
     key = ec.generate_private_key(ec.SECP256R1())
     signing_key, issuer = key, subject
     if signer:
@@ -111,9 +139,8 @@ def _issue(subject: x509.Name, lifetime: timedelta, signer: KeyPair | None) -> K
             critical=False,
         )
     )
-    if signer:
-        usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
-        builder = builder.add_extension(usage, critical=False)
+    for extension in extensions:
+        builder = builder.add_extension(extension, critical=False)
     certificate = builder.sign(signing_key, hashes.SHA256())
     return KeyPair(
         certificate=certificate.public_bytes(serialization.Encoding.PEM).decode(),

@@ -9,8 +9,9 @@ from pydantic import Field
 from entities.base import Deprecated, Document, Internal, Model
 from entities.cloud import Owner
 from entities.cluster import CLUSTERS, ClusterRecord
+from entities.hosted_spec import HostedStatus
 from entities.kind import Kind
-from entities.managed_cluster_spec import ClusterSpec, ManagedSpec
+from entities.managed_cluster_spec import BuiltSpec, ManagedSpec
 from entities.provider_secret import SUPPORTED_PROVIDERS, CloudProvider
 from entities.record import Sealed
 from entities.site import Place
@@ -44,6 +45,8 @@ class ClusterStatus(Status):
     """What the cluster is waiting for, or why it failed."""
     plugins: dict[str, Any] | None = None
     """What each admission plugin last reported, by its name."""
+    hosted: HostedStatus | None = None
+    """A hosted cluster's endpoint and ports, once it has them."""
     culprit: Annotated[Culprit | None, Internal] = None
 
     def enter(self, phase: ClusterPhase, reason: str | None) -> None:
@@ -62,7 +65,7 @@ class EncodedValue(Model):
 class BuiltCluster(ClusterRecord):
     """What clusters in a cloud and hosted ones share. Change a spec only through its own kind."""
 
-    spec: Annotated[ClusterSpec, Internal]
+    spec: Annotated[BuiltSpec, Internal]
     """Resolvers publish this and the next three, which attached clusters store differently."""
     status: Annotated[ClusterStatus, Internal] = Field(default_factory=ClusterStatus)
     paused: Annotated[bool, Internal] = False
@@ -75,16 +78,25 @@ class BuiltCluster(ClusterRecord):
     """Always null."""
     sealed_pki: Annotated[Sealed | None, Internal] = None
     access_issued_at: Annotated[datetime | None, Internal] = None
+    founded_at: Annotated[datetime | None, Internal] = None
+    """When its control plane first came up. From then on it has state, and is never founded
+    again."""
     forgotten: Annotated[bool, Internal] = False
     """Set by a forced deletion: the records go, whatever the outside world still holds."""
+
+    @property
+    def runs_as_processes(self) -> bool:
+        return self.spec.hosted is not None and self.spec.hosted.host_cluster is None
+
+    def contents(self) -> Document:
+        """The query for its pools, machines or sites."""
+        return {"clusterName": self.metadata.name, "clusterId": self.id}
 
 
 class Cluster(BuiltCluster):
     """A cluster that the server built. In gets and links, it may also be an attached one."""
 
     spec: Annotated[ManagedSpec, Internal]
-    founded_at: Annotated[datetime | None, Internal] = None
-    """When its first machine joined. From then on it has state, and is never founded again."""
     replaced_at: Annotated[datetime | None, Internal] = None
     """When a control-plane machine was last retired for a new one."""
 
@@ -93,10 +105,6 @@ class Cluster(BuiltCluster):
 
     def owner(self, installation_id: str) -> Owner:
         return Owner(installation_id, self.account_name, self.id, self.metadata.name)
-
-    def contents(self) -> Document:
-        """The query for its pools, machines or sites."""
-        return {"clusterName": self.metadata.name, "clusterId": self.id}
 
 
 BUILT_CLUSTERS = Kind(

@@ -1,15 +1,23 @@
 """What callers send to create or change a managed cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from entities.admission import ClusterPlugin
 from entities.base import Document, Model, now, value_at
 from entities.distribution import Distribution, check_version
 from entities.errors import BadInput, Unsupported, Violation
+from entities.hosted_spec import HostedSpec
 from entities.managed_cluster import BuiltCluster, Cluster
 from entities.managed_cluster_clouds import AWSClusterConfigIn, GCPClusterConfigIn
 from entities.managed_cluster_network import (
@@ -20,8 +28,9 @@ from entities.managed_cluster_network import (
     PodCidr,
     RegistryMirror,
     ServiceCidr,
+    require_apart_from_machines,
 )
-from entities.managed_cluster_spec import AvailabilityMode
+from entities.managed_cluster_spec import AvailabilityMode, ClusterSpec
 from entities.names import Line
 from entities.provider_secret import CloudProvider, require_supported
 from entities.record import MetadataIn
@@ -45,26 +54,28 @@ _FIXED = (
     "gcp.credentialsRef.name",
     "gcp.masterNodes.machineType",
 )
-_CANNOT_CHANGE = "cannot change once the cluster exists; create another cluster"
+CANNOT_CHANGE = "cannot change once the cluster exists; create another cluster"
 
 
 class ClusterSpecIn(Model):
-    """What a cluster is to be. Only `apiCIDRs` can change later."""
+    """What a cluster is to be. Only `apiCIDRs`, `plugins` and parts of `hosted` can change."""
 
     cloud_provider: CloudProvider
-    """`aws` or `gcp`."""
-    availability_mode: AvailabilityMode
-    """The size of the control plane."""
+    """`aws`, `gcp` or `hosted`."""
+    availability_mode: AvailabilityMode | None = None
+    """The size of the control plane; `dev` by default."""
     aws: AWSClusterConfigIn | None = None
     """Required to create a cluster on AWS."""
     gcp: GCPClusterConfigIn | None = None
     """Required to create a cluster on Google Cloud."""
+    hosted: HostedSpec | None = None
+    """For a hosted cluster, which can do without it."""
     cloudflare_enabled: bool | None = None
     """True is refused with `UNSUPPORTED`."""
     distribution: Distribution | None = None
-    """What installs Kubernetes; `k3s` by default."""
+    """What installs Kubernetes; `k3s` by default, and `kubeadm` for a hosted cluster."""
     version: Line | None = None
-    """A full Kubernetes release, such as `1.34.3`."""
+    """A full Kubernetes release, such as `1.34.3`. A hosted cluster also takes `1.34`."""
     pod_cidr: PodCidr | None = Field(default=None, alias="podCIDR")
     """The addresses of pods; `10.42.0.0/16` by default."""
     service_cidr: ServiceCidr | None = Field(default=None, alias="serviceCIDR")
@@ -82,20 +93,37 @@ class ClusterSpecIn(Model):
     plugins: list[ClusterPlugin] | None = Field(default=None, max_length=MAX_PLUGINS)
     """Replaces the admission plugins. Mandatory ones are added."""
 
+    @field_validator("pod_cidr", "service_cidr")
+    @classmethod
+    def _fits_a_cloud_network(cls, cidr: str | None, info: ValidationInfo) -> str | None:
+        if cidr and info.data.get("cloud_provider") is not CloudProvider.HOSTED:
+            require_apart_from_machines(cidr)
+        return cidr
+
     def foreign_block(self) -> Iterator[Violation]:
-        other = "gcp" if self.cloud_provider is CloudProvider.AWS else "aws"
-        if getattr(self, other):
-            yield Violation(other, f"does not belong in a cluster on {self.cloud_provider}")
+        is_hosted = self.cloud_provider is CloudProvider.HOSTED
+        place = "a hosted cluster" if is_hosted else f"a cluster on {self.cloud_provider}"
+        for block in ("aws", "gcp", "hosted"):
+            if block != self.cloud_provider and getattr(self, block):
+                yield Violation(block, f"does not belong in {place}")
+
+    def repeated_registries(self) -> Iterator[Violation]:
+        registries = [each.registry for each in self.registry_mirrors or ()]
+        if len(set(registries)) < len(registries):
+            yield Violation("registryMirrors", "names a registry twice; join their endpoints")
+
+    def fixed_changes(self, spec: ClusterSpec, further: Sequence[str] = ()) -> Iterator[Violation]:
+        sent: Document = self.document()
+        stored = spec.document()
+        for path in (*_FIXED, *further):
+            if value_at(sent, path) not in (None, value_at(stored, path)):
+                yield Violation(path, CANNOT_CHANGE)
 
     def changes_to(self, cluster: Cluster) -> Iterator[Violation]:
         """The fixed fields that were sent with another value than the cluster has."""
-        sent: Document = self.document()
-        stored = cluster.spec.document()
-        for path in _FIXED:
-            if value_at(sent, path) not in (None, value_at(stored, path)):
-                yield Violation(path, _CANNOT_CHANGE)
+        yield from self.fixed_changes(cluster.spec)
         if self.version and not _is_version(cluster, self.version):
-            yield Violation("version", _CANNOT_CHANGE)
+            yield Violation("version", CANNOT_CHANGE)
 
 
 def _is_version(cluster: Cluster, text: str) -> bool:

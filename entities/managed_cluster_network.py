@@ -35,11 +35,14 @@ def _inner_range(prefixes: range, text: str) -> str:
     network = IPv4Network(_cidr(text))
     if network.prefixlen not in prefixes:
         raise ValueError(f"must have a size from /{prefixes[0]} to /{prefixes[-1]}")
-    if network.overlaps(_HOME_NETWORK):
-        raise ValueError(f"overlaps {_HOME_NETWORK}, where the machines are; choose another range")
     if any(map(network.overlaps, _UNROUTABLE)):
         raise ValueError("overlaps reserved addresses; choose a private range")
     return str(network)
+
+
+def require_apart_from_machines(cidr: str) -> None:
+    if IPv4Network(cidr).overlaps(_HOME_NETWORK):
+        raise ValueError(f"overlaps {_HOME_NETWORK}, where the machines are; choose another range")
 
 
 def _matching(pattern: str, advice: str, text: str) -> str:

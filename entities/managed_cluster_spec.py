@@ -9,6 +9,7 @@ from pydantic import Field
 from entities.admission import ClusterPlugin
 from entities.base import Deprecated, Model
 from entities.distribution import Distribution
+from entities.hosted_spec import HostedSpec
 from entities.machine import MachineSpec
 from entities.managed_cluster_clouds import AWSClusterConfig, GCPClusterConfig
 from entities.managed_cluster_network import RegistryMirror
@@ -18,7 +19,8 @@ _NO_JOB = Deprecated("No job builds the cluster. Use `status` and `adminKubeconf
 
 
 class AvailabilityMode(StrEnum):
-    """`dev` has one control-plane machine. `HA` has three, and survives the loss of one."""
+    """`dev` has one control-plane machine, or one of each hosted component. `HA` has three
+    machines or several copies, and survives the loss of one."""
 
     DEV = "dev"
     HA = "HA"
@@ -68,13 +70,15 @@ class ClusterSpec(Model):
     account_name: str
     """The account that the cluster belongs to."""
     cloud_provider: CloudProvider
-    """The cloud, or `byok` for an attached cluster."""
+    """The cloud, `hosted`, or `byok` for an attached cluster."""
     availability_mode: AvailabilityMode = AvailabilityMode.DEV
     """The size of the control plane."""
     aws: AWSClusterConfig | None = None
     """Set on AWS."""
     gcp: GCPClusterConfig | None = None
     """Set on Google Cloud."""
+    hosted: HostedSpec | None = None
+    """Set for a hosted cluster."""
     distribution: Distribution | None = None
     """What installs Kubernetes."""
     version: str | None = None
@@ -96,7 +100,7 @@ class ClusterSpec(Model):
     public_dns_host: str = Field(default="", alias="publicDNSHost")
     """The API server's host name or address; empty until it has one."""
     taint_master_nodes: bool = False
-    """True for managed clusters: workloads need a node pool, or a toleration."""
+    """True in a cloud: workloads need a node pool, or a toleration."""
     cluster_service_cidr: str | None = Field(default=None, alias="clusterServiceCIDR")
     """The same as `serviceCIDR`."""
     cluster_internal_dns_host: str | None = None
@@ -119,7 +123,7 @@ class ClusterSpec(Model):
     """Always null."""
 
 
-class ManagedSpec(ClusterSpec):
+class BuiltSpec(ClusterSpec):
     """As it is stored: with nothing left to a default."""
 
     distribution: Distribution
@@ -127,12 +131,15 @@ class ManagedSpec(ClusterSpec):
     pod_cidr: str = Field(alias="podCIDR")
     service_cidr: str = Field(alias="serviceCIDR")
     dns_domain: str
+
+    def mirrors(self) -> Mapping[str, Sequence[str]]:
+        return {each.registry: each.endpoints for each in self.registry_mirrors}
+
+
+class ManagedSpec(BuiltSpec):
     taint_master_nodes: bool = True
     region: str
     zones: list[str]
     """Those of the control plane."""
     control_plane: MachineSpec
     """Each control-plane machine, apart from its zone."""
-
-    def mirrors(self) -> Mapping[str, Sequence[str]]:
-        return {each.registry: each.endpoints for each in self.registry_mirrors}

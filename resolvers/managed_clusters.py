@@ -6,7 +6,7 @@ from entities.base import Document, value_at
 from entities.cloud import CloudResource
 from entities.cluster import CLUSTERS, SearchCluster
 from entities.kind import NAME
-from entities.managed_cluster import MANAGED_CLUSTERS, Cluster, ClusterStatus, EncodedValue
+from entities.managed_cluster import BUILT_CLUSTERS, Cluster, ClusterStatus, EncodedValue
 from entities.managed_cluster_input import ClusterIn
 from entities.managed_cluster_spec import ClusterSpec
 from entities.names import Line
@@ -14,7 +14,15 @@ from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Paginatio
 from resolvers.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import clusters, managed_cluster_deletion, managed_clusters, orphans, records
+from services import (
+    admin_kubeconfigs,
+    cluster_changes,
+    clusters,
+    managed_cluster_deletion,
+    managed_clusters,
+    orphans,
+    records,
+)
 
 fields = Fields()
 
@@ -27,10 +35,10 @@ async def list_clusters(
     search: Annotated[SearchCluster | None, FILTERS] = None,
     pagination: Pagination = None,
 ) -> Document:
-    """The managed clusters that are nobody's or the caller's."""
+    """The managed and hosted clusters that are nobody's or the caller's."""
     store, caller = call.context.store, call.context.caller
     request = list_request(call, search, pagination)
-    return await clusters.list_clusters(store, caller, MANAGED_CLUSTERS, request)
+    return await clusters.list_clusters(store, caller, BUILT_CLUSTERS, request)
 
 
 @fields.query("infra_getCluster", Cluster | None)
@@ -57,7 +65,7 @@ async def create_cluster(
     call: Call, cluster: Annotated[ClusterIn, about("The cluster to build.")]
 ) -> Document:
     """Build a cluster. That happens in the background; `status` tells how it goes."""
-    return await managed_clusters.create_cluster(call.context.backend, call.context.caller, cluster)
+    return await cluster_changes.create_cluster(call.context.backend, call.context.caller, cluster)
 
 
 @fields.mutation("infra_updateCluster", Cluster | None)
@@ -66,9 +74,10 @@ async def update_cluster(
     cluster: Annotated[ClusterIn, about("The cluster. What is left out stays.")],
     expected_version: ExpectedVersion = None,
 ) -> Document:
-    """Rename, relabel, pause or protect a cluster, or change its expiry or who may reach it."""
-    store, caller = call.context.store, call.context.caller
-    return await managed_clusters.update_cluster(store, caller, cluster, expected_version)
+    """Rename, relabel, pause or protect a cluster, change its expiry or who may reach it, or
+    scale a hosted control plane."""
+    backend, caller = call.context.backend, call.context.caller
+    return await cluster_changes.update_cluster(backend, caller, cluster, expected_version)
 
 
 @fields.mutation("infra_retryCluster", Cluster | None)
@@ -128,8 +137,9 @@ async def cloud_resources(call: Call) -> list[Document]:
 @fields.on(Cluster, "adminKubeconfig", EncodedValue | None)
 async def admin_kubeconfig(call: Call) -> Document | None:
     """An administrator's kubeconfig that lasts 8 hours; each one is audited. Null except for
-    members, in `infra_getCluster`, once a managed cluster is up."""
+    members, in `infra_getCluster`, once a built cluster is up. For one that runs as the server's
+    processes, it is null except for operators."""
     if not call.parent.get(_FROM_GET):
         return None
     backend, caller = call.context.backend, call.context.caller
-    return await managed_clusters.admin_kubeconfig(backend, caller, call.parent["id"])
+    return await admin_kubeconfigs.admin_kubeconfig(backend, caller, call.parent["id"])

@@ -2,5 +2,7 @@
 
 
 class ProcessHost:
+    capacity = 0
+
     async def close(self) -> None:
         pass

@@ -1,0 +1,32 @@
+"""Short-lived administrators' kubeconfigs for the clusters that the server built."""
+
+import base64
+from datetime import timedelta
+
+from entities.access import Caller, Role
+from entities.audit import AuditAction
+from entities.base import Document
+from entities.managed_cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS, EncodedValue
+from services import records
+from services.backend import Backend
+from services.cluster_pki import issue_access
+
+KUBECONFIG_LIFETIME = timedelta(hours=8)
+
+
+async def admin_kubeconfig(backend: Backend, caller: Caller, cluster_id: str) -> Document | None:
+    if not caller.role.includes(Role.MEMBER):
+        return None
+    cluster = await backend.store.records(BUILT_CLUSTERS, caller.account).get({"_id": cluster_id})
+    if not (cluster and cluster.founded_at and cluster.endpoint):
+        return None
+    if cluster.runs_as_processes and not caller.is_operator:
+        return None
+    await backend.store.transaction(
+        lambda tx: records.audit(
+            tx, caller, AuditAction.ISSUE_KUBECONFIG, MANAGED_CLUSTERS, cluster.document()
+        )
+    )
+    user = f"fleetgraph:{caller.author.user_id}"
+    access = issue_access(backend, cluster, cluster.endpoint, user, KUBECONFIG_LIFETIME)
+    return EncodedValue(value=base64.b64encode(access.to_kubeconfig().encode()).decode()).document()

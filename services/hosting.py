@@ -1,0 +1,51 @@
+"""What hosting means for the other services: who may install where, and what cannot be deleted."""
+
+from collections.abc import Iterable
+
+from adapters.mongo.store import Store
+from entities.access import Caller
+from entities.base import Document, value_at
+from entities.cluster import ClusterRecord
+from entities.errors import Forbidden, InUse
+from entities.hosted_cluster import HOST_CLUSTER, HOSTED_CLUSTERS, PROCESS_CLUSTERS
+from entities.kind import NAME
+from entities.names import some_of
+
+NO_PROCESSES = "This server runs no control planes as processes (FLEETGRAPH_MAX_PROCESS_CLUSTERS)."
+_MAX_NAMED = 20
+
+
+def require_operator_for_processes(caller: Caller, action: str) -> None:
+    if not caller.is_operator:
+        raise Forbidden(
+            "A cluster without a hostCluster runs on the server's machine and can dial from there, "
+            f"so only an operator may {action}. Ask one, or use a cluster that has a hostCluster."
+        )
+
+
+async def runs_as_processes(store: Store, account: str, name: str) -> bool:
+    return bool(await store.records(PROCESS_CLUSTERS, account).documents({NAME: name}, [NAME]))
+
+
+async def require_may_install(store: Store, caller: Caller, cluster_name: str) -> None:
+    """Before a caller's change puts anything into a cluster."""
+    if not caller.is_operator and await runs_as_processes(store, caller.account, cluster_name):
+        require_operator_for_processes(caller, f"install into {cluster_name!r}")
+
+
+async def require_no_guests(tx: Store, cluster: ClusterRecord) -> None:
+    """In the transaction that marks a cluster for deletion."""
+    name = cluster.metadata.name
+    hosted = tx.records(HOSTED_CLUSTERS, cluster.account_name)
+    if guests := await hosted.documents({HOST_CLUSTER: name}, [NAME]):
+        names = some_of(sorted(repr(value_at(each, NAME)) for each in guests), _MAX_NAMED)
+        raise InUse(f"The cluster {name!r} hosts {names}. Delete those first.")
+
+
+def ports_of(clusters: Iterable[Document]) -> set[int]:
+    """The ports that these process-hosted clusters have or have asked for."""
+    ports: set[int] = set()
+    for cluster in clusters:
+        ports |= {each["port"] for each in value_at(cluster, "status.hosted.ports") or ()}
+        ports |= {value_at(cluster, "spec.hosted.access.port")} - {None}
+    return ports
