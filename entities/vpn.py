@@ -1,10 +1,10 @@
 """VPNs, and the blocks of their addresses that clusters hold."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import Field
 
-from entities.base import Id, Internal, Model
+from entities.base import Id, Model
 from entities.kind import Kind
 from entities.record import NamedRecord, Record
 from entities.search import NamedSearch
@@ -65,6 +65,15 @@ class GlobalVPN(NamedRecord):
     def plan(self) -> AddressPlan:
         return AddressPlan.of(self.cidr, self.allocatable_cidr_suffix, self.num_reserved_ips)
 
+    def why_no_block(self) -> str:
+        name, blocks = self.metadata.name, len(self.plan.block_offsets)
+        if not blocks:
+            return f"The VPN {name!r} keeps its addresses for devices and has no block to give."
+        return (
+            f"The VPN {name!r} is full: other clusters hold its {blocks} block(s). When one of "
+            "them is deleted, its block goes to the cluster that has waited longest."
+        )
+
 
 class ClusterBlock(Record):
     """A cluster's claim on a block. It is a record of its own so that an index keeps it unique,
@@ -73,7 +82,7 @@ class ClusterBlock(Record):
     global_vpn_name: str = Field(alias="globalVPNName")
     cidr: str
     cluster_name: str
-    cluster_id: Annotated[Id, Internal]
+    cluster_id: Id
 
 
 class SearchGlobalVPNs(NamedSearch):

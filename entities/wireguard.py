@@ -75,7 +75,7 @@ def checked_endpoint(text: str) -> str:
         host = f"[{IPv6Address(found['v6'])}]" if found["v6"] else _host(found["host"])
     except ValueError:
         raise ValueError(advice) from None
-    if host in ("0.0.0.0", "[::]"):  # noqa: S104
+    if host in ("0.0.0.0", "[::]"):
         raise ValueError("must be an address that devices can reach, not the one to listen on")
     return f"{host}:{int(found['port'])}"
 

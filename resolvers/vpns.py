@@ -1,5 +1,90 @@
-"""VPNs."""
+"""VPNs, and what clusters say about theirs."""
 
-from schema.fields import Fields
+from typing import Annotated, Any
+
+from entities.base import Document
+from entities.cluster import ClusterRecord
+from entities.kind import NAME, Kind
+from entities.names import Line
+from entities.paging import CursorPaginationIn
+from entities.vpn import CLUSTER_BLOCKS, VPNS, GlobalVPN, SearchGlobalVPNs
+from entities.vpn_device import VPN_DEVICES, VPN_NAME
+from entities.vpn_input import GlobalVPNIn
+from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.context import Call
+from schema.connections import connection
+from schema.fields import Fields, about
+from services import listing, records, vpns
+from services.listing import ListRequest
 
 fields = Fields()
+
+_Name = Annotated[Line, about("The VPN's name.")]
+_Vpn = Annotated[GlobalVPNIn, about("The VPN.")]
+
+
+@fields.query("infra_listGlobalVPNs", connection(GlobalVPN) | None)
+async def list_vpns(
+    call: Call,
+    search: Annotated[SearchGlobalVPNs | None, FILTERS] = None,
+    pagination: Pagination = None,
+) -> Document:
+    """The account's VPNs. `default` appears with its first cluster or device."""
+    request = list_request(call, search, pagination)
+    return await listing.page(call.context.store, call.context.caller, VPNS, request)
+
+
+@fields.query("infra_getGlobalVPN", GlobalVPN | None)
+async def get_vpn(call: Call, name: _Name) -> Document:
+    """One VPN."""
+    return await records.get(call.context.store, call.context.caller, VPNS, {NAME: name})
+
+
+@fields.mutation("infra_createGlobalVPN", GlobalVPN | None)
+async def create_vpn(call: Call, gvpn: _Vpn) -> Document:
+    """Create a VPN. It passes packets once `fleetgraph gateway` runs for it."""
+    return await vpns.create_vpn(call.context.backend, call.context.caller, gvpn)
+
+
+@fields.mutation("infra_updateGlobalVPN", GlobalVPN | None)
+async def update_vpn(call: Call, gvpn: _Vpn, expected_version: ExpectedVersion = None) -> Document:
+    """Change a VPN. Devices learn of a new endpoint or network by fetching their config again."""
+    return await vpns.update_vpn(call.context.store, call.context.caller, gvpn, expected_version)
+
+
+@fields.mutation("infra_deleteGlobalVPN", bool)
+async def delete_vpn(call: Call, name: _Name) -> bool:
+    """Delete a VPN and its gateway's credential. One with clusters or devices is `IN_USE`."""
+    return await vpns.delete_vpn(call.context.store, call.context.caller, name)
+
+
+@fields.on(GlobalVPN, "numAllocatedDevices", int)
+async def count_devices(call: Call) -> int:
+    """How many devices it has, without the two system devices."""
+    return await _count(call, VPN_DEVICES)
+
+
+@fields.on(GlobalVPN, "numAllocatedClusterCIDRs", int)
+async def count_blocks(call: Call) -> int:
+    """How many of its blocks clusters hold."""
+    return await _count(call, CLUSTER_BLOCKS)
+
+
+@fields.on(ClusterRecord, "clusterSvcCIDRUnavailableReason", str | None)
+async def why_no_block(call: Call) -> str | None:
+    """Why `clusterSvcCIDR` is empty; null when it is not."""
+    if call.parent.get("clusterSvcCIDR"):
+        return None
+    vpn = await vpn_named(call, call.parent["globalVPN"])
+    return vpn.why_no_block() if vpn else None
+
+
+async def vpn_named(call: Call, name: str) -> GlobalVPN | None:
+    found = await call.context.record(VPNS, {NAME: name})
+    return GlobalVPN.model_validate(found) if found else None
+
+
+async def _count(call: Call, kind: Kind[Any]) -> int:
+    request = ListRequest(pagination=CursorPaginationIn(first=0), count=True)
+    page = await call.context.page(kind, request, {VPN_NAME: call.parent["metadata"]["name"]})
+    return int(page["totalCount"])

@@ -3,12 +3,14 @@
 import asyncio
 import secrets
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from adapters.key_ring import BrokenSeal, KeyRing
 from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.installation import (
     Installation,
+    Migration,
     create_installation,
     migrate,
     read_installation,
@@ -21,6 +23,7 @@ from entities.registry import KINDS
 from services.accounts import add_account
 from services.reconcilers.tasks import race
 from services.tokens import LOCAL_OPERATOR, add_token
+from services.vpn_members import put_stored_clusters_into_vpns
 
 OPERATOR_NAME = "operator"
 _PROOF_BINDING = "installation"
@@ -51,12 +54,17 @@ async def _prepare(
     installation = await read_installation(store)
     keys = _key_ring(key_ring, installation)
     if installation:
-        await migrate(store, installation.format_version)
+        await migrate(store, installation.format_version, _migrations(keys))
     await ensure_indexes(store.database, KINDS)
     if installation is None:
         secret = first_secret()
         await lease.fenced(lambda tx: _install(tx, keys, secret))
     return keys
+
+
+def _migrations(keys: KeyRing) -> list[Migration]:
+    """Only ever append. Each must be safe to run again after a crash."""
+    return [partial(put_stored_clusters_into_vpns, keys=keys)]
 
 
 def _key_ring(path: Path, installation: Installation | None) -> KeyRing:
@@ -78,7 +86,10 @@ def _key_ring(path: Path, installation: Installation | None) -> KeyRing:
 
 async def _install(tx: Store, keys: KeyRing, secret: str) -> None:
     proof = keys.seal_bytes(b"", _PROOF_BINDING)
-    await create_installation(tx, Installation(id=secrets.token_hex(8), key_proof=proof))
+    latest = len(_migrations(keys)) + 1
+    await create_installation(
+        tx, Installation(id=secrets.token_hex(8), format_version=latest, key_proof=proof)
+    )
     await add_account(tx, LOCAL_OPERATOR, DEFAULT_ACCOUNT)
     operator = TokenIn(name=OPERATOR_NAME, role=Role.ADMIN)
     await add_token(tx, LOCAL_OPERATOR, operator, secret, operator=True)

@@ -6,7 +6,7 @@ from adapters.mongo.store import Store
 from entities.access import Caller
 from entities.base import Document, value_at
 from entities.cluster import CLUSTERS
-from entities.errors import BadInput, Unsupported
+from entities.errors import BadInput
 from entities.kind import NAME, Kind
 from entities.name_check import CheckNameAvailabilityOutput, ResType
 from entities.names import MAX_NAME_LENGTH, is_name, similar_name
@@ -14,11 +14,14 @@ from entities.node_pool import NODE_POOLS
 from entities.provider_secret import PROVIDER_SECRETS
 from entities.release import RELEASES
 from entities.release_spec import MAX_RELEASE_NAME_LENGTH
+from entities.vpn import SYSTEM_DEVICES
+from entities.vpn_device import VPN_DEVICES
 
 _SUGGESTIONS = 3
 _KINDS: dict[ResType, Kind[Any]] = {
     ResType.CLUSTER: CLUSTERS,
     ResType.BYOK_CLUSTER: CLUSTERS,
+    ResType.GLOBAL_VPN_DEVICE: VPN_DEVICES,
     ResType.NODEPOOL: NODE_POOLS,
     ResType.PROVIDERSECRET: PROVIDER_SECRETS,
     ResType.HELM_RELEASE: RELEASES,
@@ -29,9 +32,9 @@ _KINDS: dict[ResType, Kind[Any]] = {
 async def check_name(
     store: Store, caller: Caller, res_type: ResType, name: str, cluster_name: str | None
 ) -> Document:
-    if (kind := _KINDS.get(res_type)) is None:
-        raise Unsupported(f"This server has no {res_type} records.")
-    scope = {}
+    kind, scope = _KINDS[res_type], {}
+    # The question names no VPN, so a device's name is free when it is free in all of them.
+    reserved = SYSTEM_DEVICES if kind is VPN_DEVICES else frozenset()
     if "clusterName" in kind.key:
         if not cluster_name:
             raise BadInput.at("clusterName", f"is required: a {kind.noun} is named per cluster")
@@ -40,7 +43,7 @@ async def check_name(
     async def free(names: set[str]) -> set[str]:
         where = {**scope, NAME: {"$in": list(names)}}
         taken = await store.records(kind, caller.account).documents(where, [NAME])
-        return names - {value_at(each, NAME) for each in taken}
+        return names - reserved - {value_at(each, NAME) for each in taken}
 
     longest = MAX_RELEASE_NAME_LENGTH if kind is RELEASES else MAX_NAME_LENGTH
     available = is_name(name) and len(name) <= longest and bool(await free({name}))

@@ -10,16 +10,13 @@ from entities.record import Sealed
 
 Migration = Callable[[Store], Awaitable[None]]
 
-MIGRATIONS: tuple[Migration, ...] = ()
-"""The first takes format 1 to format 2, and so on. Each must be safe to run again after a crash."""
-
 _COLLECTION = "installation"
 _THE_ONE = {"_id": "installation"}
 
 
 class Installation(Model):
     id: str
-    format_version: int = len(MIGRATIONS) + 1
+    format_version: int
     key_proof: Sealed
 
 
@@ -36,7 +33,8 @@ async def create_installation(tx: Store, installation: Installation) -> None:
         )
 
 
-async def migrate(store: Store, version: int, migrations: Sequence[Migration] = MIGRATIONS) -> None:
+async def migrate(store: Store, version: int, migrations: Sequence[Migration]) -> None:
+    """The first migration takes format 1 to format 2, and so on."""
     if version > len(migrations) + 1:
         raise StartupError(
             f"The database has format {version}, and this fleetgraph reads formats up to "

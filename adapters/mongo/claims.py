@@ -1,0 +1,56 @@
+"""What concurrent transactions need in order to take things from a pool without queueing.
+
+A transaction that depends on a record usually writes to it, so that a concurrent deletion
+conflicts. All such transactions then conflict with each other too. A hold has many seats instead:
+users take one at random, and whoever must be alone takes them all. A seat is a document that is
+inserted and deleted again, which leaves nothing behind but the write conflict.
+"""
+
+import random
+from collections.abc import Iterable
+from typing import Any
+
+from pymongo import DeleteMany, InsertOne
+
+from adapters.mongo.failures import translated
+from adapters.mongo.store import Store
+from entities.base import Document
+from entities.kind import Kind
+
+HOLDS = "holds"
+_SEATS = 512
+
+
+async def hold_shared(tx: Store, subject: str) -> None:
+    """`tx` and a concurrent `hold_alone` of the subject cannot both commit."""
+    await _take(tx, subject, [random.randrange(_SEATS)])
+
+
+async def hold_alone(tx: Store, subject: str) -> None:
+    await _take(tx, subject, range(_SEATS))
+
+
+async def take_turn(tx: Store, subject: str) -> None:
+    """Of the concurrent transactions that call this with one subject, only one commits."""
+    await _take(tx, subject, [0])
+
+
+async def taken_values(
+    tx: Store, kind: Kind[Any], account: str, where: Document, path: str
+) -> set[str]:
+    """Read from an index, without fetching the records."""
+    with translated():
+        found = await tx.database[kind.collection].distinct(
+            path, {**where, **kind.subset, "accountName": account}, session=tx.session
+        )
+    return set(found)
+
+
+async def _take(tx: Store, subject: str, seats: Iterable[int]) -> None:
+    assert tx.session
+    ids = [f"{subject}/{seat}" for seat in seats]
+    writes: list[InsertOne[Document] | DeleteMany] = [InsertOne({"_id": each}) for each in ids]
+    with translated():
+        await tx.database[HOLDS].bulk_write(
+            [*writes, DeleteMany({"_id": {"$in": ids}})], session=tx.session
+        )

@@ -1,0 +1,68 @@
+"""Giving clusters their blocks. One that finds none waits, and the oldest is served first."""
+
+from collections.abc import Iterator
+
+from adapters.mongo.claims import taken_values
+from adapters.mongo.store import Store
+from entities.access import Caller, Role
+from entities.cluster import CLUSTERS, ClusterRecord
+from entities.kind import NAME
+from entities.record import SYSTEM
+from entities.vpn import CLUSTER_BLOCKS, VPNS, ClusterBlock, GlobalVPN
+from entities.vpn_device import VPN_NAME
+from services import records
+
+
+async def claim_block(tx: Store, vpn: GlobalVPN, cluster: ClusterRecord) -> str:
+    """The lowest block that no waiting cluster needs, or the empty string."""
+    await serve_waiting_clusters(tx, vpn)
+    block = next(await _free_blocks(tx, vpn), "")
+    if block:
+        await _record_claim(tx, vpn, cluster, block)
+    return block
+
+
+async def hand_out_blocks(store: Store, cluster: ClusterRecord) -> None:
+    """Give the free blocks of this cluster's VPN to the clusters that wait for one."""
+
+    async def hand_out(tx: Store) -> None:
+        if vpn := await tx.records(VPNS, cluster.account_name).get({NAME: cluster.global_vpn}):
+            await serve_waiting_clusters(tx, vpn)
+
+    await store.transaction(hand_out)
+
+
+async def serve_waiting_clusters(tx: Store, vpn: GlobalVPN) -> None:
+    clusters = tx.records(CLUSTERS, vpn.account_name)
+    waiting = await clusters.documents(
+        {"globalVPN": vpn.metadata.name, "clusterSvcCIDR": "", "markedForDeletion": False}, ["_id"]
+    )
+    if not waiting:
+        return
+    server = Caller(SYSTEM, vpn.account_name, Role.ADMIN)
+    oldest_first = sorted(each["_id"] for each in waiting)
+    for cluster_id, block in zip(oldest_first, await _free_blocks(tx, vpn), strict=False):
+        before = await records.load(tx, server, CLUSTERS, {"_id": cluster_id})
+        await _record_claim(tx, vpn, before, block)
+        # A new version restarts the cluster's mirror, which gives its Services their addresses.
+        after = before.model_copy(update={"cluster_svc_cidr": block})
+        await records.update(tx, server, CLUSTERS, before, after)
+
+
+async def _free_blocks(tx: Store, vpn: GlobalVPN) -> Iterator[str]:
+    where = {VPN_NAME: vpn.metadata.name}
+    taken = await taken_values(tx, CLUSTER_BLOCKS, vpn.account_name, where, "cidr")
+    return vpn.plan.free_blocks(taken)
+
+
+async def _record_claim(tx: Store, vpn: GlobalVPN, cluster: ClusterRecord, block: str) -> None:
+    claim = ClusterBlock(
+        account_name=vpn.account_name,
+        display_name=block,
+        created_by=SYSTEM,
+        global_vpn_name=vpn.metadata.name,
+        cidr=block,
+        cluster_name=cluster.metadata.name,
+        cluster_id=cluster.id,
+    )
+    await tx.records(CLUSTER_BLOCKS, vpn.account_name).insert(claim)
