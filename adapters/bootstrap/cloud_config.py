@@ -35,7 +35,8 @@ def user_data(boot: NodeBoot) -> str:
 
 
 def _script(boot: NodeBoot) -> str:
-    parts = ["start", boot.provider, *(["gpu"] if boot.gpu else []), boot.distribution]
+    parts = ["start", "tools", boot.provider, *(["gpu"] if boot.gpu else [])]
+    parts += [f"{boot.distribution}-install", boot.distribution]
     return "".join(packaged(f"{part}.sh") for part in parts)
 
 

@@ -7,7 +7,7 @@ import string
 import tarfile
 from base64 import b64encode
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from ipaddress import IPv4Address
 
 from adapters.bootstrap import k3s, kubeadm
@@ -25,15 +25,22 @@ class JoinToken:
     path: str
     """Where `manifest` is applied before the join, and deleted after it."""
     manifest: Document
+    expires_at: datetime
+
+    @property
+    def id(self) -> str:
+        """The half that is no secret."""
+        return self.text.partition(".")[0]
 
 
 def join_token(lifetime: timedelta) -> JoinToken:
     """A Kubernetes bootstrap token, which either distribution accepts."""
     name, secret = _random_word(6), _random_word(16)
+    expires_at = (now() + lifetime).replace(microsecond=0)
     data = {
         "token-id": name,
         "token-secret": secret,
-        "expiration": f"{now() + lifetime:%Y-%m-%dT%H:%M:%SZ}",
+        "expiration": f"{expires_at:%Y-%m-%dT%H:%M:%SZ}",
         "usage-bootstrap-authentication": "true",
         "usage-bootstrap-signing": "true",
         "auth-extra-groups": ",".join(
@@ -43,6 +50,7 @@ def join_token(lifetime: timedelta) -> JoinToken:
     return JoinToken(
         text=f"{name}.{secret}",
         path=f"/api/v1/namespaces/kube-system/secrets/bootstrap-token-{name}",
+        expires_at=expires_at,
         manifest={
             "apiVersion": "v1",
             "kind": "Secret",

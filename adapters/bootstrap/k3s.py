@@ -3,10 +3,11 @@
 from hashlib import sha256
 from ipaddress import IPv4Network
 
-from adapters.bootstrap.node_boot import NodeBoot, NodeRole
+from adapters.bootstrap.node_boot import Mirrors, NodeBoot, NodeRole
 from adapters.bootstrap.package_files import Files, as_json
 from entities.base import Document
 from entities.cluster_pki import ClusterPki
+from entities.k3s_keys import key_files
 
 _CONFIG = "/etc/rancher/k3s"
 _TLS = "/var/lib/rancher/k3s/server/tls"
@@ -30,17 +31,23 @@ def public_files(boot: NodeBoot) -> Files:
     if boot.gpu:
         config["default-runtime"] = "nvidia"
     files = {f"{_CONFIG}/config.yaml": as_json({key: v for key, v in config.items() if v})}
-    if boot.registry_mirrors:
-        mirrors = {host: {"endpoint": list(urls)} for host, urls in boot.registry_mirrors.items()}
-        files[f"{_CONFIG}/registries.yaml"] = as_json({"mirrors": mirrors})
-    return files
+    return files | mirror_files(boot.registry_mirrors)
+
+
+def mirror_files(mirrors: Mirrors) -> Files:
+    entries = {host: {"endpoint": list(urls)} for host, urls in mirrors.items()}
+    return {f"{_CONFIG}/registries.yaml": as_json({"mirrors": entries})} if entries else {}
+
+
+def token_prefix(server_ca: str) -> str:
+    """The hash lets a node check the server before it sends the password."""
+    return f"K10{sha256(server_ca.encode()).hexdigest()}::"
 
 
 def secret_files(
     boot: NodeBoot, pki: ClusterPki, token: str | None, address: str, kubelet_flags: dict[str, str]
 ) -> Files:
-    # The hash lets a node check the server before it sends the password.
-    pinned = f"K10{sha256(pki.server_ca.certificate.encode()).hexdigest()}::"
+    pinned = token_prefix(pki.server_ca.certificate)
     config: Document = {"node-ip": address}
     if kubelet_flags:
         config["kubelet-arg"] = [f"{name}={value}" for name, value in kubelet_flags.items()]
@@ -73,14 +80,4 @@ def _server_settings(boot: NodeBoot) -> Document:
 
 
 def _keys(pki: ClusterPki) -> Files:
-    authorities = {
-        "server-ca": pki.server_ca,
-        "client-ca": pki.client_ca,
-        "request-header-ca": pki.front_proxy_ca,
-        "etcd/server-ca": pki.etcd_ca,
-        "etcd/peer-ca": pki.etcd_peer_ca,
-    }
-    files = {f"{_TLS}/service.key": pki.service_account_key}
-    for name, pair in authorities.items():
-        files |= {f"{_TLS}/{name}.crt": pair.certificate, f"{_TLS}/{name}.key": pair.key}
-    return files
+    return {f"{_TLS}/{path}": text for path, text in key_files(pki).items()}

@@ -10,7 +10,7 @@ from hashlib import sha256
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from adapters.bootstrap.node_boot import NodeBoot, NodeRole
+from adapters.bootstrap.node_boot import Mirrors, NodeBoot, NodeRole
 from adapters.bootstrap.package_files import HOME, Files, as_json, packaged
 from entities.base import Document
 from entities.cluster_pki import ClusterPki
@@ -32,7 +32,7 @@ def public_files(boot: NodeBoot) -> Files:
         "timeouts": {"kubernetesAPICall": "5m"},
     }
     documents = {_node_kind(boot): node}
-    files = {f"{HOME}/merge.py": packaged("merge.py"), **_mirrors(boot)}
+    files = {f"{HOME}/merge.py": packaged("merge.py"), **mirror_files(boot.registry_mirrors)}
     if boot.role == NodeRole.FIRST:
         # kubeadm insists on making a token, which nobody will use.
         node["bootstrapTokens"] = [{"ttl": "1s"}]
@@ -55,7 +55,7 @@ def secret_files(
             "bootstrapToken": {
                 "apiServerEndpoint": boot.api_address,
                 "token": token,
-                "caCertHashes": [_public_key_pin(pki.server_ca.certificate)],
+                "caCertHashes": [public_key_pin(pki.server_ca.certificate)],
             }
         }
     if boot.role == NodeRole.CONTROL_PLANE:
@@ -91,18 +91,18 @@ def _cluster_documents(boot: NodeBoot) -> Document:
     }
 
 
-def _mirrors(boot: NodeBoot) -> Files:
+def mirror_files(mirrors: Mirrors) -> Files:
     return {
         f"/etc/containerd/certs.d/{'_default' if host == '*' else host}/hosts.toml": "".join(
             f'[host.{json.dumps(url)}]\ncapabilities = ["pull", "resolve"]\n'
             for url in dict.fromkeys(urls)
         )
-        for host, urls in boot.registry_mirrors.items()
+        for host, urls in mirrors.items()
         if urls
     }
 
 
-def _public_key_pin(certificate: str) -> str:
+def public_key_pin(certificate: str) -> str:
     key = x509.load_pem_x509_certificate(certificate.encode()).public_key()
     encoded = key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
     return f"sha256:{sha256(encoded).hexdigest()}"

@@ -27,6 +27,9 @@ _KUBELET_LABEL = re.compile(
 )
 _MAX_BOOT_LABEL_BYTES = 2048
 
+Mirrors = Mapping[str, Sequence[str]]
+"""URLs by registry host, or by `*` for all."""
+
 
 class NodeRole(StrEnum):
     FIRST = "first"
@@ -52,8 +55,7 @@ class NodeBoot:
     pod_cidr: str
     service_cidr: str
     dns_domain: str
-    registry_mirrors: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """URLs by registry host, or by `*` for all."""
+    registry_mirrors: Mirrors = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: Sequence[Taint] = ()
     gpu: bool = False

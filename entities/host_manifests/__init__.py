@@ -1,0 +1,1 @@
+"""The objects that run a hosted control plane in its host cluster."""

@@ -1,0 +1,136 @@
+"""Runs a hosted control plane as pods, in a namespace of its own in another cluster."""
+
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from typing import Self
+
+from adapters.kubernetes import KubeClient, KubeError
+from entities.cluster import CLUSTERS, ClusterRecord
+from entities.distribution import Distribution
+from entities.errors import ApiError, Unavailable
+from entities.host_manifests import k3s, upstream
+from entities.hosted_cluster import Component, HostedCluster
+from entities.hosted_components import PROGRAMS
+from entities.hosted_pki import HostedPki
+from entities.kind import NAME
+from entities.status import CheckMeta, CheckState
+from services.backend import Backend
+from services.cluster_access import live_cluster
+from services.reconcilers.hosted.pods import access, namespace, rollout, workers
+from services.reconcilers.hosted.runtime import Exposure
+from services.reconcilers.job import Job
+from services.reconcilers.managed_cluster.outcome import PASSED, Outcome
+
+REVIEW_SECONDS = 60.0
+"""How often the host's nodes and the workers' add-ons are gone through, which takes many calls."""
+
+
+class PodRuntime:
+    busy_seconds = 2.0
+
+    def __init__(self, backend: Backend, job: Job[HostedCluster]) -> None:
+        self._backend, self._job = backend, job
+        self._is_k3s = job.record.spec.distribution is Distribution.K3S
+        self._open = AsyncExitStack()
+        self._kube: KubeClient | None = None
+        self._unreachable: ApiError | None = None
+        self._exposure: Exposure | None = None
+        self._k3s_outcome: Outcome | None = None
+        self._reviewed_at = time.monotonic()
+        self._known_host: str | None = None
+        self._prepared_for: Exposure | None = None
+
+    @property
+    def further_steps(self) -> Sequence[CheckMeta]:
+        # k3s brings its own add-ons.
+        return () if self._is_k3s else (workers.STEP,)
+
+    async def __aenter__(self) -> Self:
+        self._kube = self._unreachable = self._exposure = self._k3s_outcome = None
+        if time.monotonic() - self._reviewed_at > REVIEW_SECONDS:
+            self._reviewed_at, self._known_host, self._prepared_for = time.monotonic(), None, None
+        return self
+
+    async def __aexit__(self, *details: object) -> None:
+        await self._open.aclose()
+
+    async def expose(self) -> Exposure | Outcome:
+        try:
+            kube = await self._host()
+            if not (claimed := await namespace.claim(kube, self._job)).has_passed:
+                return claimed
+            egress, cluster = self._backend.egress, self._job.record
+            exposed = await access.expose(kube, egress, cluster, self._known_host)
+        except KubeError as error:
+            return self._refusal(error)
+        if isinstance(exposed, Exposure):
+            self._exposure, self._known_host = exposed, exposed.host
+        return exposed
+
+    async def apply(self, step: str, pki: HostedPki) -> Outcome:
+        assert self._exposure
+        if step == workers.STEP.name:
+            if self._prepared_for != self._exposure:
+                await workers.prepare(self._backend, self._job.record, pki, self._exposure)
+                self._prepared_for = self._exposure
+            return PASSED
+        try:
+            return await self._roll_out(Component(step), pki, self._exposure)
+        except KubeError as error:
+            return self._refusal(error)
+
+    async def observe(self, step: str, pki: HostedPki) -> Outcome:
+        if step == workers.STEP.name:
+            return workers.last_outcome(self._job.record)
+        is_stateful = self._is_k3s or step == Component.ETCD
+        name = k3s.NAME if self._is_k3s else PROGRAMS[Component(step)]
+        try:
+            kube, cluster = await self._host(), self._job.record
+            return await rollout.observe(kube, cluster, name, is_stateful=is_stateful)
+        except KubeError as error:
+            return self._refusal(error)
+
+    async def remove(self) -> Outcome:
+        if not (namespace.was_claimed(self._job.record) and await self._host_record()):
+            return PASSED
+        try:
+            return await namespace.remove(await self._host(), self._job.record)
+        except KubeError as error:
+            return self._refusal(error)
+
+    async def _roll_out(self, component: Component, pki: HostedPki, at: Exposure) -> Outcome:
+        kube, cluster = await self._host(), self._job.record
+        if not self._is_k3s:
+            return await rollout.apply(kube, upstream.workload(cluster, component, pki))
+        # Its one pod is all four components.
+        if self._k3s_outcome is None:
+            address, *_ = await access.addresses_of(at.host, self._backend.egress)
+            server = k3s.workload(cluster, pki.authorities, at.host, address, at.port)
+            self._k3s_outcome = await rollout.apply(kube, server)
+        return self._k3s_outcome
+
+    async def _host(self) -> KubeClient:
+        """A host that does not answer is dialled once in a pass, not once for each step."""
+        if self._unreachable:
+            raise self._unreachable
+        if self._kube is None:
+            try:
+                if (host := await self._host_record()) is None:
+                    raise Unavailable("It is no longer on record. Delete this cluster.")
+                self._kube = await self._open.enter_async_context(live_cluster(self._backend, host))
+            except ApiError as error:
+                self._unreachable = Unavailable(self._about_host(error))
+                raise self._unreachable from None
+        return self._kube
+
+    async def _host_record(self) -> ClusterRecord | None:
+        cluster = self._job.record
+        clusters = self._backend.store.records(CLUSTERS, cluster.account_name)
+        return await clusters.get({NAME: cluster.spec.hosted.host_cluster})
+
+    def _refusal(self, error: KubeError) -> Outcome:
+        return Outcome(CheckState.FAILED, self._about_host(error), error.failure)
+
+    def _about_host(self, error: Exception) -> str:
+        return f"Host cluster {self._job.record.spec.hosted.host_cluster!r}: {error}"
