@@ -142,6 +142,8 @@ class ClusterPlugin(ReconciledRecord):
     """Rises whenever `spec.install` changes."""
     uninstall_revision: int = 1
     """Rises whenever `spec.uninstall` changes."""
+    is_operators: Annotated[bool, Internal] = False
+    """An operator wrote its spec, so it may run in clusters on the server's own machine."""
     retries: Annotated[int, Internal] = 0
 
     def revision_of(self, action: PluginAction) -> int:

@@ -17,6 +17,7 @@ from schema.fields import Fields, about
 from services import (
     admin_kubeconfigs,
     cluster_changes,
+    cluster_retries,
     clusters,
     managed_cluster_deletion,
     managed_clusters,
@@ -83,7 +84,7 @@ async def update_cluster(
 @fields.mutation("infra_retryCluster", Cluster | None)
 async def retry_cluster(call: Call, name: ClusterName) -> Document:
     """Carry on after a permanent failure of a cluster, or of one of its networks or machines."""
-    return await managed_clusters.retry_cluster(call.context.store, call.context.caller, name)
+    return await cluster_retries.retry_cluster(call.context.store, call.context.caller, name)
 
 
 @fields.mutation("infra_deleteCluster", bool)
@@ -95,9 +96,9 @@ async def delete_cluster(
         bool, about("Forget the cluster now. `infra_listOrphans` lists what is left running.")
     ] = False,
 ) -> bool:
-    """Take a cluster down. Its record goes once the clouds hold nothing of it."""
+    """Take a cluster down. Its record goes once its clouds or its host hold nothing of it."""
     return await managed_cluster_deletion.delete_cluster(
-        call.context.store, call.context.caller, name, cascade=cascade, force=force
+        call.context.backend, call.context.caller, name, cascade=cascade, force=force
     )
 
 

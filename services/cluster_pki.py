@@ -1,9 +1,12 @@
-"""Keeping a managed cluster's keys, and issuing ways in with them."""
+"""Keeping a built cluster's keys, and issuing ways in with them."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from adapters.key_ring import BrokenSeal
 from entities.cluster_pki import ClusterPki
+from entities.hosted_cluster import HostedCluster
+from entities.hosted_pki import HostedPki, Leaves, current_leaves
 from entities.kubeconfig import ClusterAccess
 from entities.managed_cluster import BuiltCluster
 from services.backend import Backend
@@ -25,7 +28,33 @@ def pki_of(backend: Backend, cluster: BuiltCluster) -> ClusterPki:
 def issue_access(
     backend: Backend, cluster: BuiltCluster, endpoint: str, user: str, lifetime: timedelta
 ) -> ClusterAccess:
-    return pki_of(backend, cluster).access(cluster.spec.distribution, endpoint, user, lifetime)
+    access = pki_of(backend, cluster).access(cluster.spec.distribution, endpoint, user, lifetime)
+    access.is_own_listener = cluster.runs_as_processes
+    return access
+
+
+def hosted_pki_of(backend: Backend, cluster: HostedCluster) -> HostedPki | None:
+    if cluster.sealed_leaves is None:
+        return None
+    plain = backend.keys.open_bytes(cluster.sealed_leaves, _leaves_binding(cluster))
+    return HostedPki(pki_of(backend, cluster), Leaves.model_validate_json(plain))
+
+
+def renew_leaves(
+    backend: Backend, cluster: HostedCluster, api_names: Sequence[str], etcd_names: Sequence[str]
+) -> HostedPki:
+    """In the given copy of the record, as far as they are missing or due."""
+    stored = hosted_pki_of(backend, cluster)
+    authorities, known = pki_of(backend, cluster), stored.leaves if stored else None
+    leaves = current_leaves(authorities, known, cluster.spec, api_names, etcd_names)
+    if leaves != known:
+        plain = leaves.model_dump_json().encode()
+        cluster.sealed_leaves = backend.keys.seal_bytes(plain, _leaves_binding(cluster))
+    return HostedPki(authorities, leaves)
+
+
+def _leaves_binding(cluster: HostedCluster) -> str:
+    return f"{_binding(cluster)}/leaves"
 
 
 def _binding(cluster: BuiltCluster) -> str:

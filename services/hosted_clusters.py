@@ -1,7 +1,7 @@
 """Creating and changing hosted clusters."""
 
+from adapters.mongo.claims import take_turn
 from adapters.mongo.store import Store
-from adapters.mongo.turns import take_turn
 from entities import hosted_rules
 from entities.access import Caller
 from entities.base import value_at
@@ -15,6 +15,7 @@ from services.backend import Backend
 from services.cluster_pki import give_pki
 from services.hosting import (
     NO_PROCESSES,
+    PORT_FIELDS,
     ports_of,
     require_may_install,
     require_operator_for_processes,
@@ -66,6 +67,8 @@ class _HostedBuilder:
             faults += _address_faults(backend, wanted)
         _refuse(faults, [*wanted.past_expiry(before.expires_at)])
         wanted.apply_to(after)
+        if before.runs_as_processes and _labels(after) != _labels(before):
+            require_operator_for_processes(caller, "change the labels that plugins select it by")
         changes_pods = after.spec.hosted != before.spec.hosted
         host = before.spec.hosted.host_cluster
         if host and (changes_pods or after.spec.api_cidrs != before.spec.api_cidrs):
@@ -84,6 +87,10 @@ class _HostedBuilder:
 
 
 HOSTED_BUILDER = _HostedBuilder()
+
+
+def _labels(cluster: HostedCluster) -> dict[str, str]:
+    return cluster.metadata.labels or {}
 
 
 def _refuse(in_spec: list[Violation], others: list[Violation]) -> None:
@@ -112,7 +119,7 @@ async def _host_faults(store: Store, caller: Caller, name: str) -> list[Violatio
 
 async def _hold_process_slot(tx: Store, capacity: int, cluster: HostedCluster) -> None:
     await take_turn(tx, "processClusters")
-    others = await tx.across_accounts(PROCESS_CLUSTERS, {}, ("spec.hosted", "status.hosted"))
+    others = await tx.across_accounts(PROCESS_CLUSTERS, {}, PORT_FIELDS)
     if len(others) >= capacity:
         raise LimitExceeded(
             f"This server already runs its limit of {capacity} control planes as processes. Delete "

@@ -12,6 +12,7 @@ from entities.kind import NAME
 from entities.names import some_of
 
 NO_PROCESSES = "This server runs no control planes as processes (FLEETGRAPH_MAX_PROCESS_CLUSTERS)."
+PORT_FIELDS = ("spec.hosted.access", "status.hosted")
 _MAX_NAMED = 20
 
 
@@ -23,14 +24,13 @@ def require_operator_for_processes(caller: Caller, action: str) -> None:
         )
 
 
-async def runs_as_processes(store: Store, account: str, name: str) -> bool:
-    return bool(await store.records(PROCESS_CLUSTERS, account).documents({NAME: name}, [NAME]))
-
-
-async def require_may_install(store: Store, caller: Caller, cluster_name: str) -> None:
-    """Before a caller's change puts anything into a cluster."""
-    if not caller.is_operator and await runs_as_processes(store, caller.account, cluster_name):
-        require_operator_for_processes(caller, f"install into {cluster_name!r}")
+async def require_may_install(store: Store, caller: Caller, *cluster_names: str) -> None:
+    """Before a caller's change puts anything into these clusters."""
+    if caller.is_operator:
+        return
+    where = {NAME: {"$in": list(cluster_names)}}
+    for found in await store.records(PROCESS_CLUSTERS, caller.account).documents(where, [NAME], 1):
+        require_operator_for_processes(caller, f"install into {value_at(found, NAME)!r}")
 
 
 async def require_no_guests(tx: Store, cluster: ClusterRecord) -> None:

@@ -1,4 +1,7 @@
-"""Asking for a managed cluster's deletion, or forgetting it and what it leaves behind."""
+"""Asking for a built cluster's deletion, or forgetting it and what it leaves behind."""
+
+from contextlib import suppress
+from functools import partial
 
 from adapters.mongo.leases import revoke
 from adapters.mongo.store import Store
@@ -6,23 +9,25 @@ from entities.access import Caller, Role
 from entities.audit import AUDIT, AuditAction, AuditEntry
 from entities.base import value_at
 from entities.cloud import CloudResource
-from entities.errors import Conflict, InUse
+from entities.errors import Conflict, InUse, Unavailable
 from entities.kind import NAME
-from entities.managed_cluster import MANAGED_CLUSTERS, Cluster, ClusterPhase
+from entities.managed_cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS, BuiltCluster, ClusterPhase
 from entities.node_pool import NODE_POOLS
 from entities.site import SITES
 from services import records
+from services.backend import Backend
 from services.clusters import purge
+from services.hosting import require_no_guests
 from services.reconcilers.job import lease_key
 
 
 async def delete_cluster(
-    store: Store, caller: Caller, name: str, *, cascade: bool, force: bool
+    backend: Backend, caller: Caller, name: str, *, cascade: bool, force: bool
 ) -> bool:
     caller.require(Role.MEMBER)
 
-    async def mark(tx: Store) -> Cluster | None:
-        cluster = await tx.records(MANAGED_CLUSTERS, caller.account).get({NAME: name})
+    async def mark(tx: Store) -> BuiltCluster | None:
+        cluster = await tx.records(BUILT_CLUSTERS, caller.account).get({NAME: name})
         if cluster and not cluster.marked_for_deletion:
             await _require_deletable(tx, cluster, cascade=cascade)
             cluster = await begin_deletion(tx, caller, cluster, "A deletion was requested.")
@@ -30,18 +35,21 @@ async def delete_cluster(
             await _forget(tx, caller, cluster)
         return cluster
 
-    if (marked := await store.transaction(mark)) and force:
-        await store.once_committed(lambda outside: purge(outside, marked))
+    if (marked := await backend.store.transaction(mark)) and force:
+        await backend.store.once_committed(partial(_purge_now, backend, marked))
     return True
 
 
-async def begin_deletion(tx: Store, caller: Caller, cluster: Cluster, reason: str) -> Cluster:
+async def begin_deletion(
+    tx: Store, caller: Caller, cluster: BuiltCluster, reason: str
+) -> BuiltCluster:
     """Also ends a pause, under which its machines and sites would stay."""
+    await require_no_guests(tx, cluster)
     marked = cluster.model_copy(update={"marked_for_deletion": True, "paused": False}, deep=True)
     marked = marked.revised(caller.author)
     marked.status.is_ready = False
     marked.status.enter(ClusterPhase.DELETING, reason)
-    await tx.records(MANAGED_CLUSTERS, cluster.account_name).save(cluster, marked)
+    await tx.records(BUILT_CLUSTERS, cluster.account_name).save(cluster, marked)
     await records.audit(tx, caller, AuditAction.DELETE, MANAGED_CLUSTERS, cluster.document())
     return marked
 
@@ -53,7 +61,7 @@ async def cloud_resources(store: Store, account: str, name: str) -> list[CloudRe
     return list({(e.provider, e.region, e.type, e.id): e for e in found}.values())
 
 
-async def _require_deletable(tx: Store, cluster: Cluster, *, cascade: bool) -> None:
+async def _require_deletable(tx: Store, cluster: BuiltCluster, *, cascade: bool) -> None:
     name = cluster.metadata.name
     if cluster.deletion_protection:
         raise Conflict(
@@ -70,11 +78,11 @@ async def _require_deletable(tx: Store, cluster: Cluster, *, cascade: bool) -> N
         )
 
 
-async def _forget(tx: Store, caller: Caller, cluster: Cluster) -> None:
+async def _forget(tx: Store, caller: Caller, cluster: BuiltCluster) -> None:
     # Stops the mirror from writing behind the purge.
     await revoke(tx, lease_key(MANAGED_CLUSTERS, cluster.id))
     forgotten = cluster.model_copy(update={"forgotten": True}).revised(caller.author)
-    await tx.records(MANAGED_CLUSTERS, cluster.account_name).save(cluster, forgotten)
+    await tx.records(BUILT_CLUSTERS, cluster.account_name).save(cluster, forgotten)
     entry = AuditEntry(
         account_name=cluster.account_name,
         display_name=cluster.metadata.name,
@@ -83,6 +91,30 @@ async def _forget(tx: Store, caller: Caller, cluster: Cluster) -> None:
         subject_kind=MANAGED_CLUSTERS.name,
         subject_id=cluster.id,
         request_id=caller.request_id,
-        leftovers=await cloud_resources(tx, cluster.account_name, cluster.metadata.name),
+        leftovers=await _leftovers(tx, cluster),
     )
     await tx.records(AUDIT, cluster.account_name).insert(entry)
+
+
+async def _leftovers(tx: Store, cluster: BuiltCluster) -> list[CloudResource]:
+    hosted, status = cluster.spec.hosted, cluster.status.hosted
+    if not (hosted and hosted.host_cluster and status and status.namespace):
+        return await cloud_resources(tx, cluster.account_name, cluster.metadata.name)
+    namespace = CloudResource(
+        provider=cluster.spec.cloud_provider,
+        region=hosted.host_cluster,
+        type="namespace",
+        id=status.namespace,
+        account_name=cluster.account_name,
+        cluster_id=cluster.id,
+        cluster_name=cluster.metadata.name,
+    )
+    return [namespace]
+
+
+async def _purge_now(backend: Backend, cluster: BuiltCluster, store: Store) -> None:
+    if cluster.runs_as_processes:
+        # Nobody else could ever stop them. Files that cannot be removed do not hold this up.
+        with suppress(Unavailable):
+            await backend.processes.remove(cluster.id)
+    await purge(store, cluster)

@@ -5,6 +5,7 @@ from entities.access import Caller, Role
 from entities.base import Document
 from entities.cluster import CLUSTERS
 from entities.errors import BadInput, Unsupported
+from entities.hosted_cluster import HOSTED_CLUSTERS
 from entities.kind import NAME
 from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
 from entities.node_pool import NODE_POOLS, NodePoolFailure
@@ -40,6 +41,11 @@ async def managed_cluster(store: Store, caller: Caller, name: str) -> Cluster:
     """One that is not being deleted."""
     await records.load_for_update(store, caller, CLUSTERS, {NAME: name}, None)
     cluster = await store.records(MANAGED_CLUSTERS, caller.account).get({NAME: name})
+    if await store.records(HOSTED_CLUSTERS, caller.account).documents({NAME: name}, [NAME]):
+        raise Unsupported(
+            f"The cluster {name!r} is hosted, so it has no cloud to make machines in. With a "
+            "hostCluster, infra_getJoinCommand adds machines of your own."
+        )
     if cluster is None:
         raise Unsupported(
             f"The cluster {name!r} is attached, so its machines are not managed here. Node pools "

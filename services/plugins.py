@@ -19,6 +19,7 @@ from entities.plugin import (
 from entities.plugin_installation import FAILED_PHASES, INSTALLATIONS
 from services import records
 from services.backend import Backend
+from services.hosting import require_may_install
 from services.plugin_views import plugin_for
 
 
@@ -30,9 +31,11 @@ async def create_plugin(backend: Backend, caller: Caller, wanted: ClusterPluginI
         created_by=caller.author,
         metadata=wanted.metadata.metadata(),
         spec=wanted.spec,
+        is_operators=caller.is_operator,
     )
     plugin.metadata.namespace = wanted.metadata.namespace or DEFAULT_NAMESPACE
     _give_spec(backend.keys, plugin, wanted.spec)
+    await require_may_install(backend.store, caller, *plugin.spec.targets.cluster_names or ())
     await backend.store.transaction(lambda tx: records.create(tx, caller, PLUGINS, plugin))
     return plugin_for(backend.keys, caller, plugin)
 
@@ -55,6 +58,9 @@ async def update_plugin(
         if change.display_name is not None:
             after.display_name = change.display_name
         _give_spec(backend.keys, after, change.spec.applied_to(before.spec))
+        if (after.spec, after.sealed) != (before.spec, before.sealed):
+            await require_may_install(tx, caller, *await _reach(tx, after))
+            after.is_operators = caller.is_operator
         return await records.update(tx, caller, PLUGINS, before, after)
 
     updated = await backend.store.transaction(update)
@@ -93,6 +99,7 @@ async def retry_plugin(
                     "Its `installations` list the clusters that it is on."
                 )
         failed = await installations.all(where | {"phase": {"$in": list(FAILED_PHASES)}})
+        await require_may_install(tx, caller, *(each.cluster_name for each in failed))
         for each in failed:
             each.retries += 1
         await installations.replace([each.revised(caller.author) for each in failed])
@@ -121,6 +128,13 @@ async def forget_installation(store: Store, caller: Caller, name: str, cluster_n
 
     await store.transaction(forget)
     return True
+
+
+async def _reach(tx: Store, plugin: ClusterPlugin) -> list[str]:
+    """The clusters that it names, and those where its install or uninstall may yet run."""
+    installations = tx.records(INSTALLATIONS, plugin.account_name)
+    found = await installations.documents({"pluginId": plugin.id}, ["clusterName"])
+    return [*(plugin.spec.targets.cluster_names or ()), *(each["clusterName"] for each in found)]
 
 
 def _give_spec(keys: KeyRing, plugin: ClusterPlugin, spec: ClusterPluginSpec) -> None:

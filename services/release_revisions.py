@@ -23,6 +23,7 @@ from entities.template_values import carried_over
 from services import records
 from services.backend import Backend
 from services.cluster_access import live_cluster, stored_access
+from services.hosting import require_may_install
 from services.release_helm import chart_of, is_foreign, is_installed, is_ours, not_ours
 from services.release_secrets import reveal, secrets_of
 from services.releases import proposed, release_key
@@ -32,6 +33,8 @@ async def diff_release(
     backend: Backend, caller: Caller, cluster_name: str, wanted: HelmReleaseIn
 ) -> Document:
     caller.require(Role.MEMBER)
+    # A chart's `lookup` reads the cluster, and a dry run sends it the chart's objects.
+    await require_may_install(backend.store, caller, cluster_name)
     key = release_key(cluster_name, wanted.named.name)
     stored = await backend.store.records(RELEASES, caller.account).get(key)
     before = stored or blank_release(caller.account, caller.author, cluster_name, wanted)
@@ -68,6 +71,7 @@ async def rollback_release(
     caller.require(Role.MEMBER)
 
     async def current(store: Store) -> HelmRelease:
+        await require_may_install(store, caller, cluster_name)
         key = release_key(cluster_name, name)
         return await records.load_for_update(store, caller, RELEASES, key, expected_version)
 

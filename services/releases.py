@@ -29,6 +29,7 @@ from entities.template_release import with_lasting_values
 from services import records
 from services.backend import Backend
 from services.clusters import hold_cluster
+from services.hosting import require_may_install
 from services.release_secrets import reveal, secrets_of
 
 
@@ -50,6 +51,7 @@ async def create_release(
     release.template, release.sealed = template, backend.keys.seal(release, secrets)
 
     async def create(tx: Store) -> Document:
+        await require_may_install(tx, caller, cluster_name)
         release.cluster_id = (await hold_cluster(tx, caller, cluster_name)).id
         return await records.create(tx, caller, RELEASES, release)
 
@@ -68,6 +70,7 @@ async def update_release(
     caller.require(Role.MEMBER)
 
     async def update(tx: Store) -> Document:
+        await require_may_install(tx, caller, cluster_name)
         key = release_key(cluster_name, wanted.named.name)
         before = await records.load_for_update(tx, caller, RELEASES, key, expected_version)
         stored = secrets_of(backend, before)

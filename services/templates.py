@@ -32,6 +32,7 @@ from entities.validation import validated
 from services import records
 from services.backend import Backend
 from services.cluster_access import live_cluster
+from services.hosting import require_may_install
 from services.release_secrets import secrets_of
 from services.releases import create_release, release_key, update_release
 
@@ -53,6 +54,7 @@ async def install_service(
     backend: Backend, caller: Caller, cluster_name: str, wanted: ManagedServiceIn
 ) -> Document:
     caller.require(Role.MEMBER)
+    await require_may_install(backend.store, caller, cluster_name)
     template = _installable(backend.catalogue, wanted)
     name, namespace = wanted.metadata.name, wanted.metadata.namespace or DEFAULT_NAMESPACE
     violations = list(_name_violations(template, name, namespace))

@@ -34,3 +34,10 @@ HELM = Program(
     suitable=r"^v?4\.([2-9]|[1-9]\d)\b",
     setting="FLEETGRAPH_HELM_PATH",
 )
+
+# Copies on PATH are ignored: another etcd could write data files that this one cannot open.
+ETCD = Program(executable="etcd", package="etcd", version="3.4.16")
+
+
+def kubernetes_program(executable: str, release: str) -> Program:
+    return Program(executable=executable, package="kubernetes-server", version=release)

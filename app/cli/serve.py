@@ -15,14 +15,20 @@ def serve(
         int, typer.Option(envvar="FLEETGRAPH_PORT", help="The port; 0 picks a free one.")
     ] = 8000,
     data_dir: DataDirOption = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Also make a real cluster on this machine to explore.")
+    ] = False,
 ) -> None:
     """Run the server, with a MongoDB of its own unless FLEETGRAPH_MONGO_URL names one."""
+    from functools import partial
+
     import uvloop
 
     from app import server
+    from app.demo import run_demo
     from app.logs import configure_logs
     from app.settings import Settings
 
     settings = Settings.load(host=host, port=port, data_dir=data_dir)
     configure_logs(settings.log_level)
-    uvloop.run(server.serve(settings))
+    uvloop.run(server.serve(settings, beside=partial(run_demo, settings) if demo else None))

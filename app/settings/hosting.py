@@ -2,11 +2,19 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeInt
 
 from adapters.hosted_processes import ProcessHost
 
+_WITH_EMBEDDED_DATABASE = 5
+
 
 class HostingSettings(BaseModel):
+    max_process_clusters: NonNegativeInt | None = None
+
     def process_host(self, data: Path, cache: Path | None, *, embedded: bool) -> ProcessHost:
-        return ProcessHost()
+        """Off by default with an outside database: replicas there do not share a machine."""
+        capacity = self.max_process_clusters
+        if capacity is None:
+            capacity = _WITH_EMBEDDED_DATABASE if embedded else 0
+        return ProcessHost(data / "hosted", cache, capacity)

@@ -9,6 +9,7 @@ from functools import partial
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.cluster import CLUSTERS
+from entities.hosted_cluster import PROCESS_CLUSTERS
 from entities.kind import NAME
 from entities.plugin import PLUGINS, ClusterPlugin, PluginAction, PluginSummary
 from entities.plugin_installation import (
@@ -47,8 +48,9 @@ def plugin_reconciler(backend: Backend) -> Reconciler[ClusterPlugin]:
 
 async def _reconcile(store: Store, job: Job[ClusterPlugin]) -> float | None:
     plugin, account = job.record, job.record.account_name
+    allowed = {} if plugin.is_operators else {"$nor": [PROCESS_CLUSTERS.subset]}
     clusters = await store.records(CLUSTERS, account).documents(
-        {"markedForDeletion": False}, _CLUSTER_FIELDS
+        {"markedForDeletion": False, **allowed}, _CLUSTER_FIELDS
     )
     found = await store.records(INSTALLATIONS, account).documents(
         {"pluginId": plugin.id}, _INSTALLATION_FIELDS

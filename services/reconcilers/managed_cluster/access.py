@@ -1,11 +1,13 @@
-"""The server's own way into a managed cluster: a short-lived certificate, renewed in good time."""
+"""The server's own way into a built cluster: a short-lived certificate, renewed in good time."""
 
 import asyncio
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from entities.base import now
-from entities.managed_cluster import Cluster, ClusterPhase
+from entities.managed_cluster import BuiltCluster
 from entities.status import Progress
 from services.backend import Backend
 from services.cluster_access import stored_access
@@ -21,14 +23,14 @@ _USER = "fleetgraph"
 
 
 async def stay_connected(
-    backend: Backend, job: Job[Cluster], progress: Progress, has_endpoint: asyncio.Event
+    backend: Backend,
+    job: Job[Any],
+    progress: Progress,
+    has_endpoint: asyncio.Event,
+    is_booting: Callable[[], bool],
 ) -> None:
     """A new certificate takes a new session, which leaves checks and records as they are."""
-    cluster = job.record
-
-    def is_booting() -> bool:
-        return cluster.founded_at is None and cluster.status.phase is not ClusterPhase.FAILED
-
+    cluster: BuiltCluster = job.record
     await has_endpoint.wait()
     while True:
         renew_access(backend, cluster)
@@ -41,7 +43,7 @@ async def stay_connected(
         )
 
 
-def renew_access(backend: Backend, cluster: Cluster) -> None:
+def renew_access(backend: Backend, cluster: BuiltCluster) -> None:
     """In the working copy, if it is due."""
     access = stored_access(backend, cluster)
     if cluster.endpoint and _seconds_left(cluster, access.server if access else None) <= 0:
@@ -49,7 +51,7 @@ def renew_access(backend: Backend, cluster: Cluster) -> None:
         cluster.sealed, cluster.access_issued_at = backend.keys.seal(cluster, access), now()
 
 
-def _seconds_left(cluster: Cluster, server: str | None) -> float:
+def _seconds_left(cluster: BuiltCluster, server: str | None) -> float:
     if cluster.access_issued_at is None or server != cluster.endpoint:
         return 0
     return (cluster.access_issued_at + RENEW_AFTER - now()).total_seconds()

@@ -1,11 +1,11 @@
-"""Gives a cluster its network and control plane, and names the phase that follows from them."""
+"""Gives a cluster its network and control plane."""
 
 import asyncio
 
 from adapters.mongo.store import Store
 from entities.cloud import API_PORT, Endpoint, Network
 from entities.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
-from entities.managed_cluster import Cluster, ClusterPhase, Culprit
+from entities.managed_cluster import Cluster, ClusterPhase
 from entities.managed_cluster_clouds import AwsSubnetWithID, AwsVPCParams, GcpVPCParams
 from entities.managed_cluster_spec import AvailabilityMode
 from entities.site import Site, site_at
@@ -14,6 +14,7 @@ from services.machines import machines_of
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster.control_plane import ControlPlane
 from services.reconcilers.managed_cluster.outcome import PASSED, PAUSED, Outcome, running
+from services.reconcilers.managed_cluster.phase import conclude
 from services.sites import ensure_site, sites_of
 
 BUSY_SECONDS = 1.0
@@ -30,6 +31,10 @@ class Provisioning:
         self._control_plane = ControlPlane(store, job)
         self.has_endpoint = asyncio.Event()
 
+    def is_booting(self) -> bool:
+        cluster = self._cluster
+        return cluster.founded_at is None and cluster.status.phase is not ClusterPhase.FAILED
+
     async def run(self) -> None:
         while True:
             network = await self._network()
@@ -40,7 +45,7 @@ class Provisioning:
             else:
                 control_plane = Outcome(CheckState.WAITING)
             outcomes = {NETWORK_CHECK: network, CONTROL_PLANE_CHECK: control_plane}
-            self._conclude(outcomes)
+            conclude(self._cluster, self._progress, outcomes)
             await self._job.publish()
             is_idle = self._cluster.paused or self._cluster.status.phase is ClusterPhase.FAILED
             is_settled = is_idle or all(each.has_passed for each in outcomes.values())
@@ -84,26 +89,6 @@ class Provisioning:
             machines = await machines_of(self._store, self._cluster)
             others -= {f"{each.public_address}/32" for each in machines}
         return asked <= admitted and not others
-
-    def _conclude(self, outcomes: dict[str, Outcome]) -> None:
-        status = self._cluster.status
-        for step, outcome in outcomes.items():
-            outcome.report(self._progress, step)
-        for step, outcome in outcomes.items():
-            if outcome.is_permanent:
-                status.enter(ClusterPhase.FAILED, outcome.message)
-                if outcome.machine:
-                    status.culprit = Culprit(check=step, machine=outcome.machine)
-                return
-        unfinished = [each.message for each in outcomes.values() if not each.has_passed]
-        if not unfinished or status.phase is ClusterPhase.PROVISIONED:
-            phase = ClusterPhase.PROVISIONED
-        elif outcomes[NETWORK_CHECK] is PAUSED and self._cluster.endpoint is None:
-            phase = ClusterPhase.PENDING
-        else:
-            phase = ClusterPhase.PROVISIONING
-        reasons = [PAUSED.message] if self._cluster.paused else unfinished
-        status.enter(phase, next(filter(None, reasons), None))
 
 
 def _describe(cluster: Cluster, network: Network, host: str) -> None:

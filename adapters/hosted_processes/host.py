@@ -1,0 +1,83 @@
+"""The control planes that this server runs: a directory and four supervised programs each."""
+
+import asyncio
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from adapters.hosted_processes.ports import free_ports
+from adapters.hosted_processes.process import end_leftover
+from adapters.hosted_processes.supervised import Supervised
+from adapters.toolchain import ETCD, kubernetes_program
+from entities.errors import Unavailable
+from entities.hosted_cluster import Component
+from entities.hosted_components import PROGRAMS, Definition
+
+
+class ProcessHost:
+    ETCD_DATA = "data"
+    """Each program runs in a directory of its own, and its definition's paths start there."""
+
+    def __init__(self, directory: Path, cache: Path | None, capacity: int) -> None:
+        self.capacity = capacity
+        self._directory, self._cache = directory, cache
+        self._running: dict[tuple[str, Component], Supervised] = {}
+        self._given_ports: dict[str, list[int]] = {}
+        self._removed: set[str] = set()
+
+    def choose_ports(self, cluster_id: str, count: int, taken: set[int]) -> list[int]:
+        """Also avoids those just given to clusters that have not recorded them yet."""
+        self._given_ports[cluster_id] = free_ports(count, taken.union(*self._given_ports.values()))
+        return self._given_ports[cluster_id]
+
+    def has_data(self, cluster_id: str) -> bool:
+        return (self._home(cluster_id, Component.ETCD) / self.ETCD_DATA / "member").is_dir()
+
+    def running(self, cluster_id: str, component: Component) -> Supervised | None:
+        return self._running.get((cluster_id, component))
+
+    async def run(self, cluster_id: str, definition: Definition, release: str) -> Supervised:
+        """Starts it, or replaces one that runs another definition."""
+        component = definition.component
+        if current := self.running(cluster_id, component):
+            if current.definition == definition and not current.is_stopping:
+                return current
+            await current.stop()
+        if cluster_id in self._removed:
+            raise Unavailable("The cluster is being deleted.")
+        is_etcd = component is Component.ETCD
+        program = ETCD if is_etcd else kubernetes_program(definition.program, release)
+        started = Supervised(self._home(cluster_id, component), definition, program, self._cache)
+        self._running[cluster_id, component] = started
+        return started
+
+    async def remove(self, cluster_id: str) -> None:
+        # After a forced deletion, the cluster's reconciler may still be in the middle of a pass.
+        self._removed.add(cluster_id)
+        await self._stop(cluster_id)
+        for component in Component:
+            await end_leftover(self._home(cluster_id, component))
+        try:
+            await asyncio.to_thread(_delete, self._directory / cluster_id)
+        except OSError as error:
+            raise Unavailable(f"The cluster's files cannot be removed: {error.strerror}.") from None
+        self._given_ports.pop(cluster_id, None)
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._stop, {cluster_id for cluster_id, _ in self._running}))
+
+    async def _stop(self, cluster_id: str) -> None:
+        for component in reversed(Component):
+            if current := self.running(cluster_id, component):
+                await current.stop()
+                self._running.pop((cluster_id, component), None)
+
+    def _home(self, cluster_id: str, component: Component) -> Path:
+        return self._directory / cluster_id / PROGRAMS[component]
+
+
+def _delete(directory: Path) -> None:
+    # A forced deletion and the reconciler may both be at it.
+    shutil.rmtree(directory, ignore_errors=True)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(directory)
