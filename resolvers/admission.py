@@ -1,5 +1,24 @@
 """Admission plugins."""
 
+from typing import Any
+
+from entities.admission import AdmissionPlugin
+from entities.base import Document
+from entities.managed_cluster import ClusterStatus
+from resolvers.context import Call
 from schema.fields import Fields
+from services import admission
 
 fields = Fields()
+
+
+@fields.query("infra_listAdmissionPlugins", list[AdmissionPlugin])
+def list_admission_plugins(call: Call) -> list[Document]:
+    """The admission plugins that operators have registered, for a cluster's `spec.plugins`."""
+    return admission.list_plugins(call.context.backend.admission, call.context.caller)
+
+
+@fields.on(ClusterStatus, "pluginErrors", dict[str, Any] | None)
+def plugin_errors(call: Call) -> Document | None:
+    """Why an admission plugin's entry in `plugins` is missing or old, by its name."""
+    return call.parent.get("pluginErrors")

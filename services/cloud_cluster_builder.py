@@ -13,6 +13,7 @@ from entities.managed_cluster_clouds import (
 )
 from entities.managed_cluster_input import ClusterIn
 from entities.managed_cluster_network import ANYWHERE, DNS_DOMAIN, POD_CIDR, SERVICE_CIDR
+from entities.managed_cluster_spec import AvailabilityMode
 from services.backend import Backend
 from services.cluster_builder import ClusterBuilder
 from services.cluster_pki import give_pki
@@ -26,6 +27,7 @@ class _CloudBuilder:
     def with_defaults(self, wanted: ClusterIn) -> ClusterIn:
         filled = wanted.model_copy(deep=True)
         spec = filled.spec
+        spec.availability_mode = spec.availability_mode or AvailabilityMode.DEV
         spec.distribution = spec.distribution or Distribution.K3S
         # Without k3s's suffix, so that it still fits if a plugin picks the other distribution.
         spec.version = spec.version or default_version(Distribution.KUBEADM)

@@ -1,22 +1,33 @@
-"""Creating and changing the clusters that the server builds, in a cloud or hosted."""
+"""Creating and changing the clusters that the server builds, in a cloud or hosted.
+
+A transaction may run several times, so admission plugins are asked before it begins. An update is
+then written only if the cluster is still at the version that they saw.
+"""
 
 from dataclasses import replace
 from typing import Any
 
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
+from entities.admission import faults_of_choice, with_mandatory
+from entities.admission_definition import Definition
 from entities.base import Document
-from entities.errors import BadInput
+from entities.errors import BadInput, Conflict
 from entities.kind import NAME
-from entities.managed_cluster import BUILT_CLUSTERS
-from entities.managed_cluster_input import ClusterIn
+from entities.managed_cluster import BUILT_CLUSTERS, BuiltCluster
+from entities.managed_cluster_input import CANNOT_CHANGE, ClusterIn
 from entities.provider_secret import CloudProvider
+from entities.vpn import DEFAULT_VPN
 from services import records
+from services.admission import admit
+from services.admission_registrations import register
 from services.backend import Backend
 from services.cloud_cluster_builder import CLOUD_BUILDER
 from services.cluster_builder import ClusterBuilder
 from services.hosted_clusters import HOSTED_BUILDER
 from services.vpn_members import join_vpn
+
+_ADMISSIONS = 3
 
 
 def builder_for(provider: CloudProvider) -> ClusterBuilder[Any]:
@@ -27,13 +38,23 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
     caller.require(Role.MEMBER)
     wanted.require_supported()
     builder = builder_for(wanted.spec.cloud_provider)
-    planned = await builder.new(backend, caller, builder.with_defaults(wanted))
+
+    async def check(patched: ClusterIn) -> tuple[BuiltCluster, ClusterIn]:
+        cluster = await builder.new(backend, caller, patched)
+        cluster.global_vpn = patched.global_vpn or DEFAULT_VPN
+        return cluster, builder.as_input(cluster)
+
+    filled = builder.with_defaults(_with_plugins(backend, wanted, None))
+    filled.global_vpn = filled.global_vpn or DEFAULT_VPN
+    planned, _ = await admit(backend.admission, None, Definition.new(caller, filled), check)
 
     async def create(tx: Store) -> Document:
         cluster = planned.model_copy(deep=True)
         await builder.hold(backend, tx, caller, cluster)
-        await join_vpn(backend, tx, caller, cluster, wanted.global_vpn)
-        return await records.create(tx, caller, builder.kind, cluster)
+        await join_vpn(backend, tx, caller, cluster, cluster.global_vpn)
+        created = await records.create(tx, caller, builder.kind, cluster)
+        await register(tx, backend.admission, builder, cluster)
+        return created
 
     return await backend.store.transaction(create)
 
@@ -43,15 +64,86 @@ async def update_cluster(
 ) -> Document:
     caller.require(Role.MEMBER)
     wanted.require_supported()
-    key = {NAME: wanted.metadata.name}
+    update = _Update(backend, caller, wanted, expected_version)
+    for _ in range(_ADMISSIONS):
+        if updated := await update.attempt():
+            return updated
+    raise Conflict(
+        f"The cluster {wanted.metadata.name!r} kept changing while its admission plugins were "
+        "asked. Read it again and repeat your change."
+    )
 
-    async def update(tx: Store) -> Document:
-        found = await records.load_for_update(tx, caller, BUILT_CLUSTERS, key, expected_version)
-        builder = builder_for(found.spec.cloud_provider)
-        before = await records.load(tx, caller, builder.kind, key)
-        if wanted.global_vpn not in (None, "", before.global_vpn):
-            raise BadInput.at("cluster.globalVPN", "cannot change once the cluster exists")
-        after = await builder.changed(replace(backend, store=tx), caller, before, wanted)
-        return await records.update(tx, caller, builder.kind, before, after)
 
-    return await backend.store.transaction(update)
+class _Update:
+    def __init__(
+        self, backend: Backend, caller: Caller, wanted: ClusterIn, expected_version: int | None
+    ) -> None:
+        self._backend, self._caller, self._wanted = backend, caller, wanted
+        self._expected_version = expected_version
+        self._builder = builder_for(wanted.spec.cloud_provider)
+
+    async def attempt(self) -> Document | None:
+        """None if somebody else's change came between the plugins' verdict and the write."""
+        backend, caller, builder = self._backend, self._caller, self._builder
+        seen = await self._load(backend.store)
+        admitted = await self._admit(seen)
+
+        async def write(tx: Store) -> Document | None:
+            # Read again, because reconcilers write without raising the version.
+            before = await self._load(tx)
+            has_moved = (before.id, before.record_version) != (seen.id, seen.record_version)
+            wanted = _with_plugins(backend, self._wanted, before) if has_moved else admitted
+            if has_moved and wanted.spec.plugins:
+                return None
+            after = await self._changed(replace(backend, store=tx), before, wanted)
+            updated = await records.update(tx, caller, builder.kind, before, after)
+            await register(tx, backend.admission, builder, type(after).model_validate(updated))
+            return updated
+
+        return await backend.store.transaction(write)
+
+    async def _load(self, store: Store) -> BuiltCluster:
+        caller, key = self._caller, {NAME: self._wanted.metadata.name}
+        found = await records.load_for_update(
+            store, caller, BUILT_CLUSTERS, key, self._expected_version
+        )
+        if builder_for(found.spec.cloud_provider) is not self._builder:
+            raise BadInput.at("cluster.spec.cloudProvider", CANNOT_CHANGE)
+        cluster: BuiltCluster = await records.load(store, caller, self._builder.kind, key)
+        return cluster
+
+    async def _admit(self, before: BuiltCluster) -> ClusterIn:
+        wanted = _with_plugins(self._backend, self._wanted, before)
+        if not wanted.spec.plugins:
+            return wanted
+
+        async def check(patched: ClusterIn) -> tuple[None, ClusterIn]:
+            return None, self._builder.as_input(await self._changed(self._backend, before, patched))
+
+        old = Definition.stored(before, self._builder.as_input(before))
+        new = old.changed_by(self._caller, wanted)
+        _, patched = await admit(self._backend.admission, old, new, check)
+        return patched
+
+    async def _changed(
+        self, backend: Backend, before: BuiltCluster, wanted: ClusterIn
+    ) -> BuiltCluster:
+        moves = wanted.global_vpn and wanted.global_vpn != before.global_vpn
+        faults = BadInput.at("cluster.globalVPN", CANNOT_CHANGE).violations if moves else ()
+        try:
+            after: BuiltCluster = await self._builder.changed(backend, self._caller, before, wanted)
+        except BadInput as error:
+            raise BadInput([*error.violations, *faults]) from None
+        if faults:
+            raise BadInput(faults)
+        return after
+
+
+def _with_plugins(backend: Backend, wanted: ClusterIn, before: BuiltCluster | None) -> ClusterIn:
+    """With every plugin that the cluster is to have."""
+    registered, current = backend.admission.registered, before.spec.plugins if before else []
+    listed = current if wanted.spec.plugins is None else wanted.spec.plugins
+    if faults := list(faults_of_choice(listed, current, registered)):
+        raise BadInput(faults)
+    spec = wanted.spec.model_copy(update={"plugins": with_mandatory(listed, current, registered)})
+    return wanted.model_copy(update={"spec": spec})

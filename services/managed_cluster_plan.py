@@ -24,7 +24,7 @@ from entities.managed_cluster_network import (
     SERVICE_CIDR,
     overlap,
 )
-from entities.managed_cluster_spec import ManagedSpec
+from entities.managed_cluster_spec import AvailabilityMode, ManagedSpec
 from entities.provider_secret import PROVIDER_SECRETS, CloudProvider, CloudProviderSecret
 from entities.site import Place
 from services.backend import Backend
@@ -57,12 +57,13 @@ async def plan_cluster(backend: Backend, caller: Caller, cluster: ClusterIn) -> 
     if wanted.image:
         await _require_image(backend, account, place, wanted.image, size.architecture)
     machine = _machine(wanted, place, zones[0], size)
+    mode = wanted.availability_mode or AvailabilityMode.DEV
     distribution = wanted.distribution or Distribution.K3S
     service_cidr, dns_domain = wanted.service_cidr or SERVICE_CIDR, wanted.dns_domain or DNS_DOMAIN
     return ManagedSpec(
         account_name=account,
         cloud_provider=place.provider,
-        availability_mode=wanted.availability_mode,
+        availability_mode=mode,
         aws=_aws(wanted, secret, machine),
         gcp=_gcp(wanted, secret, machine),
         distribution=distribution,
@@ -76,7 +77,7 @@ async def plan_cluster(backend: Backend, caller: Caller, cluster: ClusterIn) -> 
         registry_mirrors=wanted.registry_mirrors or [],
         api_cidrs=[ANYWHERE],
         region=place.region,
-        zones=zones[: wanted.availability_mode.machines],
+        zones=zones[: mode.machines],
         control_plane=machine,
     )
 
@@ -88,9 +89,7 @@ def _faults(wanted: ClusterSpecIn) -> list[Violation]:
     ]
     if getattr(wanted, wanted.cloud_provider) is None:
         faults.append(Violation(wanted.cloud_provider.value, "is required to create a cluster"))
-    registries = [each.registry for each in wanted.registry_mirrors or ()]
-    if len(set(registries)) < len(registries):
-        faults.append(Violation("registryMirrors", "names a registry twice; join their endpoints"))
+    faults += wanted.repeated_registries()
     try:
         _version(wanted)
     except ValueError as error:

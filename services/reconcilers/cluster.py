@@ -1,19 +1,40 @@
 """The reconciler of every cluster. An attached one is only mirrored; the others are built too."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+
 from entities.cluster import ClusterRecord
 from entities.hosted_cluster import HOSTED_CLUSTERS
 from entities.managed_cluster import MANAGED_CLUSTERS
 from services.backend import Backend
+from services.cluster_builder import C
+from services.reconcilers.admission_reports import collect_reports, drop_reports_of_leavers
 from services.reconcilers.attached_cluster import reconcile_attached
 from services.reconcilers.hosted import reconcile_hosted
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster import reconcile_managed
+from services.reconcilers.tasks import race, wait_for_event
 
 
 async def reconcile_cluster(backend: Backend, job: Job[ClusterRecord]) -> float | None:
     if managed := await job.as_kind(backend.store, MANAGED_CLUSTERS):
-        return await reconcile_managed(backend, managed)
+        return await _with_reports(backend, managed, reconcile_managed)
     if hosted := await job.as_kind(backend.store, HOSTED_CLUSTERS):
-        return await reconcile_hosted(backend, hosted)
+        return await _with_reports(backend, hosted, reconcile_hosted)
     await reconcile_attached(backend, job)
     return None
+
+
+async def _with_reports(
+    backend: Backend, job: Job[C], reconcile: Callable[[Backend, Job[C]], Awaitable[float | None]]
+) -> float | None:
+    drop_reports_of_leavers(job.record)
+    if job.record.marked_for_deletion or not job.record.spec.plugins:
+        return await reconcile(backend, job)
+
+    async def reconcile_and_rest() -> None:
+        # The pause is spent here, so that reports keep coming in. A change interrupts it.
+        await wait_for_event(asyncio.Event(), await reconcile(backend, job))
+
+    await race(reconcile_and_rest(), collect_reports(backend, job))
+    return 0
