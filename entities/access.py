@@ -2,7 +2,8 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
@@ -46,6 +47,15 @@ class Me(CreatedOrUpdatedBy):
     """Operators manage accounts and are admins of each."""
 
 
+class AccountAccess(Model):
+    """An account that the caller can act in."""
+
+    name: str
+    """The value for the `X-Account` header."""
+    role: Role
+    """The caller's role there."""
+
+
 @dataclass(frozen=True)
 class Caller:
     author: CreatedOrUpdatedBy
@@ -53,12 +63,19 @@ class Caller:
     role: Role
     is_operator: bool = False
     request_id: str = ""
+    other_roles: Mapping[str, Role] = field(default_factory=dict, hash=False)
+    """By account: what sign-in rules grant besides `role`."""
+
+    def role_in(self, account: str) -> Role | None:
+        if self.is_operator:
+            return Role.ADMIN
+        return self.role if account == self.account else self.other_roles.get(account)
 
     def require(self, role: Role) -> None:
         if not self.role.includes(role):
             raise Forbidden(
                 f"This needs the role {role} in account {self.account!r}, and "
-                f"{self.author.user_name!r} is a {self.role}. Ask an admin for another token."
+                f"{self.author.user_name!r} is a {self.role}. Ask an admin for a higher role."
             )
 
     def require_operator(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
@@ -62,6 +63,15 @@ class MatchFilterIn(Model):
         given = [operand] if self.match_type is MatchType.EXACT else operand
         return [value for value in given if isinstance(value, str | bool)]
 
+    def replacing(self, old: str, new: str) -> Self:
+        """The same condition, with one value in the place of another."""
+        if self.match_type is MatchType.REGEX:
+            return self
+        if self.match_type is MatchType.EXACT:
+            return self.model_copy(update={"exact": new}) if self.exact == old else self
+        values = [new if each == old else each for each in self.values()]
+        return self.model_copy(update={self.match_type.value: values})
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -77,12 +87,24 @@ class Condition:
     match: MatchFilterIn
 
 
+@dataclass(frozen=True)
+class Period:
+    """A range of times at a stored path. It includes its start and not its end."""
+
+    path: str
+    start: datetime | None
+    end: datetime | None
+
+
 class Search(Model):
     def conditions(self) -> Iterator[Condition]:
         for name, field in type(self).model_fields.items():
             for marker in field.metadata:
                 if isinstance(marker, Matches) and (match := getattr(self, name)):
                     yield Condition(field.alias or name, marker.path, match)
+
+    def periods(self) -> Iterator[Period]:
+        return iter(())
 
     def selector(self) -> str:
         return ""

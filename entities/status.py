@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from entities.base import Model, now
+from entities.base import Internal, Model, now
 from entities.record import CreatedOrUpdatedBy, NamedRecord
 
 
@@ -111,6 +111,15 @@ class ResourceRef(Model):
     """Its namespace; empty for cluster-wide objects."""
 
 
+class Failure(Model):
+    """The latest error. It lasts through retries and new versions, until its check passes."""
+
+    check: str
+    message: str
+    since: datetime
+    """When the first of an unbroken run of errors was seen."""
+
+
 class Status(Model):
     """What the server last saw."""
 
@@ -128,6 +137,7 @@ class Status(Model):
     """When a check last changed."""
     resources: list[ResourceRef] | None = None
     """The objects that the record put into its cluster."""
+    failure: Annotated[Failure | None, Internal] = None
 
 
 class ReconciledRecord(NamedRecord):
@@ -183,6 +193,7 @@ class Progress:
         status.is_ready = all(check.status for check in checks) and not record.marked_for_deletion
         status.message = RawJson(raw_message=errors[0]) if errors else None
         sync.error = errors[0] if errors else None
+        status.failure = self._failure()
         if errors:
             sync.state = SyncState.ERRORED_AT_AGENT
         elif record.marked_for_deletion:
@@ -192,3 +203,12 @@ class Progress:
             sync.record_version = status.last_ready_generation = version
         else:
             sync.state = SyncState.IN_QUEUE
+
+    def _failure(self) -> Failure | None:
+        checks, known = self._record.status.checks, self._record.status.failure
+        for name, check in checks.items():
+            if check.error and check.generation == self._record.record_version:
+                since = known.since if known else check.started_at
+                return Failure(check=name, message=check.error, since=since)
+        is_open = known and known.check in checks and not checks[known.check].status
+        return known if is_open else None

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from entities.access import Account, IssuedToken, Me, SearchTokens, Token, TokenIn
+from entities.access import Account, AccountAccess, IssuedToken, Me, SearchTokens, Token, TokenIn
 from entities.base import Document, Id
 from entities.names import Name
 from resolvers.arguments import FILTERS, Pagination, list_request
@@ -18,6 +18,12 @@ fields = Fields()
 def me(call: Call) -> Document:
     """Who the caller is, and its role in the request's account."""
     return call.context.caller.me().document()
+
+
+@fields.on(Me, "accounts", list[AccountAccess])
+async def accounts_of(call: Call) -> list[Document]:
+    """The accounts that the caller can act in, by name."""
+    return await accounts.list_access(call.context.store, call.context.caller)
 
 
 @fields.query("infra_listAccounts", list[Account])

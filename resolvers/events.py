@@ -1,5 +1,42 @@
 """The timeline."""
 
-from schema.fields import Fields
+from typing import Annotated
+
+from entities.audit import AUDIT, Event
+from entities.base import Document
+from entities.domain import DomainEntry
+from entities.event_search import SearchEvents
+from entities.paging import CursorPaginationIn
+from entities.record import NamedRecord
+from resolvers.arguments import FILTERS, list_request
+from resolvers.context import Call
+from schema.connections import connection
+from schema.fields import Fields, about
+from services import events
 
 fields = Fields()
+
+_Search = Annotated[SearchEvents | None, FILTERS]
+_Pagination = Annotated[
+    CursorPaginationIn | None,
+    about("Which page; the newest 10 by default. Events are ordered by time, `DESC` by default."),
+]
+
+
+@fields.query("infra_listEvents", connection(Event) | None)
+async def list_events(
+    call: Call, search: _Search = None, pagination: _Pagination = None
+) -> Document:
+    """The account's timeline: who changed what, who read a credential, and what reconcilers did.
+    Only admins see the events of tokens."""
+    request = list_request(call, search, pagination)
+    return await events.list_events(call.context.backend, call.context.caller, request)
+
+
+@fields.on(NamedRecord, "events", connection(Event) | None)
+@fields.on(DomainEntry, "events", connection(Event) | None)
+async def events_of(call: Call, search: _Search = None, pagination: _Pagination = None) -> Document:
+    """This record's own timeline."""
+    request = events.timeline_request(call.context.backend, list_request(call, search, pagination))
+    page = await call.context.page(AUDIT, request, {"subjectId": call.parent["id"]})
+    return events.as_events(page)

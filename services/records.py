@@ -8,10 +8,13 @@ from typing import Any
 
 from adapters.mongo.store import Store
 from entities.access import Caller
-from entities.audit import AUDIT, AuditAction, AuditEntry
-from entities.base import Document, value_at
+from entities.audit import AUDIT, AuditAction
+from entities.audit_entries import entry_about, is_public
+from entities.base import Document
 from entities.errors import Conflict, NotFound
+from entities.field_changes import field_changes
 from entities.kind import Kind, R
+from entities.record import SYSTEM
 
 _BOOKKEEPING = {"recordVersion", "updateTime", "lastUpdatedBy", "status", "syncStatus"}
 
@@ -59,35 +62,50 @@ async def load_for_update(
     return record
 
 
-async def create(tx: Store, caller: Caller, kind: Kind[R], record: R) -> Document:
+async def create(
+    tx: Store, caller: Caller, kind: Kind[R], record: R, *, message: str = ""
+) -> Document:
     await tx.records(kind, record.account_name).insert(record)
-    await audit(tx, caller, AuditAction.CREATE, kind, record.document())
+    await audit(tx, caller, AuditAction.CREATE, kind, record.document(), message=message)
     return record.document()
 
 
 async def update(tx: Store, caller: Caller, kind: Kind[R], before: R, after: R) -> Document:
-    """Store `after` as the next version. Without a difference, the version stays."""
+    """Store `after` as the next version. Without a difference, nothing is written."""
     old, new = before.document(), after.document()
     changed = sorted(
         k for k in (old.keys() | new.keys()) - _BOOKKEEPING if old.get(k) != new.get(k)
     )
-    if changed:
-        after = after.revised(caller.author)
-        await tx.records(kind, before.account_name).save(before, after)
-    await audit(tx, caller, AuditAction.UPDATE, kind, old, changed)
-    return after.document() if changed else old
+    if not changed:
+        return old
+    after = after.revised(caller.author)
+    await tx.records(kind, before.account_name).save(before, after)
+    changes = field_changes(kind, old, new) if is_public(kind) else []
+    await audit(tx, caller, AuditAction.UPDATE, kind, after.document(), changed, changes=changes)
+    return after.document()
 
 
 async def mark_for_deletion(tx: Store, caller: Caller, kind: Kind[R], record: R) -> R:
     marked = record.model_copy(update={"marked_for_deletion": True}).revised(caller.author)
     await tx.records(kind, record.account_name).save(record, marked)
-    await audit(tx, caller, AuditAction.DELETE, kind, record.document())
+    await audit(tx, caller, AuditAction.DELETE, kind, marked.document())
     return marked
 
 
 async def remove(tx: Store, caller: Caller, kind: Kind[R], record: R) -> None:
     await tx.records(kind, record.account_name).delete({"_id": record.id})
     await audit(tx, caller, AuditAction.DELETE, kind, record.document())
+
+
+async def finish_deletion(
+    tx: Store, kind: Kind[R], record: R, *, unless_changed: bool = False
+) -> None:
+    """The server's own last step, once the outside world holds nothing of a record."""
+    version = {"recordVersion": record.record_version} if unless_changed else {}
+    was_there = await tx.records(kind, record.account_name).delete({"_id": record.id, **version})
+    if was_there and is_public(kind):
+        entry = entry_about(kind, record.document(), SYSTEM, AuditAction.REMOVED)
+        await tx.records(AUDIT, entry.account_name).insert(entry)
 
 
 async def audit(
@@ -97,16 +115,9 @@ async def audit(
     kind: Kind[Any],
     subject: Document,
     changed_fields: Sequence[str] = (),
+    **details: Any,
 ) -> None:
-    entry = AuditEntry(
-        account_name=subject["accountName"],
-        display_name=value_at(subject, kind.name_path),
-        created_by=caller.author,
-        action=action,
-        subject_kind=kind.name,
-        subject_id=subject.get("id"),
-        cluster_name=subject.get("clusterName"),
-        changed_fields=list(changed_fields),
-        request_id=caller.request_id,
-    )
+    """`details` are further fields of the entry, such as `message`. Viewers read them."""
+    details |= {"changed_fields": list(changed_fields), "request_id": caller.request_id}
+    entry = entry_about(kind, subject, caller.author, action, **details)
     await tx.records(AUDIT, entry.account_name).insert(entry)

@@ -32,7 +32,12 @@ async def authenticate(store: Store, secret: str, account: str | None, request_i
     if token.expires_at and token.expires_at <= now():
         raise Unauthenticated("The token has expired. Ask an admin for a new one.")
     account = account or token.account_name
-    await _require_reach(store, token.account_name, account, is_operator=token.is_operator)
+    if account != token.account_name:
+        if not token.is_operator:
+            raise Forbidden(
+                f"This token belongs to account {token.account_name!r} and can act in no other."
+            )
+        await require_account(store, account)
     return Caller(token.subject(), account, token.role, token.is_operator, request_id)
 
 
@@ -43,7 +48,10 @@ async def create_token(
     if operator:
         caller.require_operator()
     account = wanted.account_name or caller.account
-    await _require_reach(store, caller.account, account, is_operator=caller.is_operator)
+    if account != caller.account:
+        if caller.role_in(account) is not Role.ADMIN:
+            raise Forbidden(f"Only an admin of account {account!r} may create its tokens.")
+        await require_account(store, account)
     secret = new_secret()
     token = await store.transaction(
         lambda tx: add_token(tx, caller, wanted, secret, operator=operator)
@@ -65,7 +73,8 @@ async def add_token(
         expires_at=now() + timedelta(seconds=lifetime) if lifetime else None,
         digest=secret_digest(secret),
     )
-    return await records.create(tx, caller, TOKENS, token)
+    message = "It is an operator's." if operator else f"Its role is {token.role}."
+    return await records.create(tx, caller, TOKENS, token, message=message)
 
 
 async def list_tokens(store: Store, caller: Caller, request: ListRequest) -> Document:
@@ -87,11 +96,3 @@ async def revoke_token(store: Store, caller: Caller, token_id: str) -> bool:
 
     await store.transaction(revoke)
     return True
-
-
-async def _require_reach(store: Store, own: str, wanted: str, *, is_operator: bool) -> None:
-    if wanted == own:
-        return
-    if not is_operator:
-        raise Forbidden(f"This token belongs to account {own!r} and can act in no other.")
-    await require_account(store, wanted)

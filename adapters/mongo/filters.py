@@ -11,10 +11,17 @@ LABEL_TERMS = "labelTerms"
 def search_clauses(search: Search | None) -> list[Document]:
     if search is None:
         return []
-    return [comparison(each) for each in search.conditions()] + [
+    labels = [
         {LABEL_TERMS: {"$nin" if each.negated else "$in": list(each.terms)}}
         for each in parse_selector(search.selector())
     ]
+    times = [
+        {period.path: {operator: moment}}
+        for period in search.periods()
+        for operator, moment in (("$gte", period.start), ("$lt", period.end))
+        if moment
+    ]
+    return [*map(comparison, search.conditions()), *labels, *times]
 
 
 def comparison(condition: Condition) -> Document:

@@ -8,6 +8,7 @@ from pymongo.asynchronous.client_session import AsyncClientSession
 from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.errors import DuplicateKeyError
 
+from adapters.mongo.client import settled
 from adapters.mongo.failures import translated
 from adapters.mongo.filters import LABEL_TERMS
 from adapters.mongo.pages import PageQuery, read_pages
@@ -18,7 +19,8 @@ from entities.labels import label_terms
 from entities.paging import Page
 from entities.search import Search
 
-_NOT_SERVED = {"sealed": False, LABEL_TERMS: False}
+_NOTES = "reconcilerNotes"
+_NOT_SERVED = {"sealed": False, LABEL_TERMS: False, _NOTES: False}
 _NEXT_REVISION = {"$inc": {"revision": 1}}
 
 
@@ -37,6 +39,12 @@ class Records(Generic[R]):
         found = await self.all(where, limit=1)
         return found[0] if found else None
 
+    async def get_with_notes(self, where: Document) -> tuple[R, Document] | None:
+        """A record and the notes last saved with it, which are no part of its model."""
+        for found in await self._find(where, {}, 1):
+            return self.kind.model.model_validate(found), found.get(_NOTES, {})
+        return None
+
     async def all(self, where: Document, limit: int = 0) -> list[R]:
         return [self.kind.model.model_validate(each) for each in await self._find(where, {}, limit)]
 
@@ -53,6 +61,17 @@ class Records(Generic[R]):
         with translated():
             return await read_pages(self._collection, scoped, search, _NOT_SERVED, count=count)
 
+    async def aggregate(self, where: Document, stages: Sequence[Document]) -> list[Document]:
+        pipeline = [{"$match": self._own(where)}, *stages]
+        with translated():
+            cursor = await settled(self._collection.aggregate(pipeline, session=self._session))
+            return await cursor.to_list(None)
+
+    def union(self, where: Document, stages: Sequence[Document]) -> Document:
+        """A stage that adds what `aggregate` would return to another kind's aggregation."""
+        pipeline = [{"$match": self._own(where)}, *stages]
+        return {"$unionWith": {"coll": self._collection.name, "pipeline": pipeline}}
+
     async def insert(self, record: R) -> None:
         document = self._stored(record)
         try:
@@ -63,9 +82,11 @@ class Records(Generic[R]):
         except DuplicateKeyError as error:
             raise self._duplicate(document, (error.details or {}).get("keyPattern", ())) from None
 
-    async def save(self, before: R, after: R) -> None:
+    async def save(self, before: R, after: R, *, notes: Document | None = None) -> None:
         """Write the top-level fields that differ, unless `recordVersion` has moved."""
         old, new = self._stored(before), self._stored(after)
+        if notes is not None:
+            new[_NOTES] = notes
         update = _update(
             {key: value for key, value in new.items() if old.get(key) != value},
             removed=old.keys() - new.keys(),

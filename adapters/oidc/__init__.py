@@ -1,5 +1,5 @@
-"""OpenID Connect providers."""
+"""OpenID Connect issuers: their published keys, and the tokens that those have signed."""
 
+from adapters.oidc.issuers import Issuer, Issuers, claimed_issuer
 
-class Issuers:
-    pass
+__all__ = ["Issuer", "Issuers", "claimed_issuer"]

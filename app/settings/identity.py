@@ -1,10 +1,47 @@
 """Settings for signing in with OpenID Connect."""
 
-from pydantic import BaseModel
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
 
 from adapters.oidc import Issuers
+from entities.errors import BadInput, StartupError
+from entities.identity import TrustedIssuers
+from entities.validation import violations_of
+from entities.yaml_text import read_yaml
 
 
 class IdentitySettings(BaseModel):
+    oidc_issuers: Path | None = None
+
     def issuers(self) -> Issuers:
-        return Issuers()
+        """No issuer is contacted until one of its tokens arrives."""
+        return Issuers(_read(self.oidc_issuers).issuers if self.oidc_issuers else ())
+
+
+def _read(path: Path) -> TrustedIssuers:
+    try:
+        found = read_yaml(path.read_text(encoding="utf-8"), numbers_as_text=True)
+        return TrustedIssuers.model_validate(found or {})
+    except OSError as error:
+        faults = [f"it cannot be read: {error.strerror}"]
+    except UnicodeDecodeError:
+        faults = ["it must be UTF-8 text"]
+    except BadInput as error:
+        faults = [str(error)]
+    except ValidationError as error:
+        faults = _faults(error)
+    raise StartupError("\n  ".join([f"FLEETGRAPH_OIDC_ISSUERS names {path}, but:", *faults]))
+
+
+def _faults(error: ValidationError) -> list[str]:
+    wording = {"extra_forbidden": "is not a known key", "model_type": "must be a map of keys"}
+    own = {
+        ".".join(map(str, each["loc"])): wording[each["type"]]
+        for each in error.errors()
+        if each["type"] in wording
+    }
+    return [
+        f"{each.path or 'the file'}: {own.get(each.path, each.message)}"
+        for each in violations_of(error)
+    ]

@@ -6,8 +6,13 @@ from typing import Any, Generic, TypeVar
 
 from adapters.mongo.leases import Lease
 from adapters.mongo.store import Store
+from entities.audit import AUDIT
+from entities.audit_entries import entry_about, is_public
+from entities.base import now
 from entities.kind import Kind, R
-from entities.record import Record
+from entities.record import SYSTEM, Record
+from entities.reports import Reported
+from services.records import finish_deletion
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Record)
@@ -45,10 +50,11 @@ class Job(Generic[R]):
 
         return await self.write(guarded)
 
-    async def forget(self) -> None:
+    async def forget(self, *, unless_changed: bool = False) -> None:
         """Delete the record: its work in the outside world is done."""
-        account, where = self.record.account_name, {"_id": self.record.id}
-        await self.write(lambda tx: tx.records(self._kind, account).delete(where))
+        await self.write(
+            lambda tx: finish_deletion(tx, self._kind, self.record, unless_changed=unless_changed)
+        )
 
     async def as_kind(self, store: Store, kind: Kind[S]) -> "Job[S] | None":
         """The same hold on the record as a narrower kind, if it is of that kind."""
@@ -56,7 +62,7 @@ class Job(Generic[R]):
         return Job(kind, record, self._lease) if record else None
 
     async def publish(self) -> None:
-        """Store what has changed in the working copy."""
+        """Store what has changed in the working copy, and tell the timeline what is news."""
         async with self._publishing:
             after = self.record.model_copy(deep=True)
             if after != self._published:
@@ -67,7 +73,14 @@ class Job(Generic[R]):
 
     async def _save(self, tx: Store, after: R) -> None:
         records = tx.records(self._kind, after.account_name)
-        stored = await records.get({"_id": after.id, "recordVersion": after.record_version})
-        if stored is None:
+        this_version = {"_id": after.id, "recordVersion": after.record_version}
+        if (found := await records.get_with_notes(this_version)) is None:
             raise Superseded
-        await records.save(stored, after)
+        stored, notes = found
+        reported = Reported.model_validate(notes)
+        news = reported.news(after, now()) if is_public(self._kind) else []
+        revised_notes = reported.document()
+        await records.save(stored, after, notes=revised_notes if revised_notes != notes else None)
+        for report in news:
+            entry = entry_about(self._kind, after.document(), SYSTEM, **vars(report))
+            await tx.records(AUDIT, entry.account_name).insert(entry)

@@ -1,0 +1,53 @@
+"""Counts and sums over one account's records. Each is one aggregation, whatever their number."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from adapters.mongo.store import Store
+from entities.base import Document
+from entities.kind import Kind
+
+
+def is_after(path: str, moment: datetime) -> Document:
+    """An expression to group by. A missing time is after nothing."""
+    return {"$gt": [f"${path}", moment]}
+
+
+def values_of_keys(path: str, pattern: str) -> Document:
+    """An expression to group by: the values of a map whose keys match a regular expression."""
+    entries = {"$objectToArray": {"$ifNull": [f"${path}", {}]}}
+    matches = {"$regexMatch": {"input": "$$this.k", "regex": pattern}}
+    return {"$map": {"input": {"$filter": {"input": entries, "cond": matches}}, "in": "$$this.v"}}
+
+
+async def tally(
+    store: Store,
+    kind: Kind[Any],
+    account: str,
+    by: Mapping[str, str | Document],
+    sums: Mapping[str, str] | None = None,
+) -> list[Document]:
+    """A row for each combination of values `by` paths or expressions, with its `count` and sums."""
+    group = {
+        "_id": {name: f"${each}" if isinstance(each, str) else each for name, each in by.items()},
+        "count": {"$sum": 1},
+        **{name: {"$sum": f"${path}"} for name, path in (sums or {}).items()},
+    }
+    rows = await store.records(kind, account).aggregate({}, [{"$group": group}])
+    return [dict.fromkeys(by) | row.pop("_id") | row for row in rows]
+
+
+async def first_and_total(
+    store: Store,
+    kind: Kind[Any],
+    account: str,
+    where: Document,
+    stages: Sequence[Document],
+    order: Document,
+    limit: int,
+) -> Document:
+    """The first `items` that `stages` make of the records at `where`, and their `total`."""
+    parts = {"items": [{"$sort": order}, {"$limit": limit}], "total": [{"$count": "n"}]}
+    (found,) = await store.records(kind, account).aggregate(where, [*stages, {"$facet": parts}])
+    return {"items": found["items"], "total": sum(each["n"] for each in found["total"])}

@@ -1,0 +1,122 @@
+"""Reads what an issuer publishes: its discovery document and its signing keys."""
+
+import asyncio
+import ssl
+from dataclasses import dataclass
+
+import aiohttp
+import jwt
+import orjson
+
+from entities.base import Document
+from entities.errors import StartupError
+from entities.identity import TrustedIssuer, is_loopback_url
+
+TIMEOUT_SECONDS = 5
+_MAX_BYTES = 2**20
+_SHORTEST_RSA_KEY = 2048
+KEY_TYPES = {
+    **{f"{family}{bits}": "RSA" for family in ("RS", "PS") for bits in (256, 384, 512)},
+    **{f"ES{bits}": "EC" for bits in (256, 384, 512)},
+    "EdDSA": "OKP",
+}
+"""By algorithm. With a symmetric one, whoever can check a token could also make one."""
+
+
+class ProviderError(Exception):
+    """Its message finishes the sentence "The issuer's keys cannot be read: "."""
+
+
+@dataclass(frozen=True)
+class SigningKey:
+    jwk: jwt.PyJWK
+    only_for: str | None
+
+    def could_have_signed(self, header: Document) -> bool:
+        return (
+            header.get("kid") in (None, self.jwk.key_id)
+            and self.only_for in (None, header["alg"])
+            and self.jwk.key_type == KEY_TYPES[header["alg"]]
+        )
+
+
+class Provider:
+    """The operator chose its address, so the egress policy for callers does not apply."""
+
+    def __init__(self, issuer: TrustedIssuer) -> None:
+        self._url, self._is_local = issuer.url, is_loopback_url(issuer.url)
+        try:
+            self._tls = (
+                ssl.create_default_context(cafile=issuer.ca_file) if issuer.ca_file else True
+            )
+        except OSError as error:
+            raise StartupError(
+                f"The caFile of the issuer {issuer.url} must be a file of PEM certificates, and "
+                f"{issuer.ca_file} cannot be read as one: {error.strerror}"
+            ) from None
+
+    async def discover(self) -> Document:
+        found = await self._get(f"{self._url.rstrip('/')}/.well-known/openid-configuration")
+        if found.get("issuer") != self._url:
+            raise ProviderError(f"it calls itself {str(found.get('issuer'))[:255]!r}")
+        return found
+
+    async def keys(self, discovery: Document) -> list[SigningKey]:
+        url = discovery.get("jwks_uri")
+        if not isinstance(url, str) or not self._is_safe(url):
+            raise ProviderError("its discovery document has no https `jwks_uri`")
+        listed = (await self._get(url)).get("keys")
+        if not isinstance(listed, list):
+            raise ProviderError("its `jwks_uri` does not lead to a key set")
+        return [key for each in listed if (key := _signing_key(each))]
+
+    def _is_safe(self, url: str) -> bool:
+        try:
+            return url.startswith("https://") or (self._is_local and is_loopback_url(url))
+        except ValueError:
+            return False
+
+    async def _get(self, url: str) -> Document:
+        body = bytearray()
+        try:
+            async with (
+                asyncio.timeout(TIMEOUT_SECONDS),
+                aiohttp.ClientSession(trust_env=not self._is_local) as session,
+                session.get(url, allow_redirects=False, ssl=self._tls) as response,
+            ):
+                if response.status != 200:
+                    raise ProviderError(f"{url} answered with status {response.status}")
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if len(body) > _MAX_BYTES:
+                        raise ProviderError(f"{url} sent more than {_MAX_BYTES // 2**20} MiB")
+        except TimeoutError:
+            raise ProviderError(f"{url} did not answer in {TIMEOUT_SECONDS} seconds") from None
+        except aiohttp.ClientSSLError:
+            raise ProviderError(f"TLS with {url} failed; a private CA needs `caFile`") from None
+        except (aiohttp.ClientError, OSError, ValueError):
+            raise ProviderError(f"{url} cannot be reached") from None
+        return _object_in(body, url)
+
+
+def _object_in(body: bytearray, url: str) -> Document:
+    try:
+        found = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        found = None
+    if not isinstance(found, dict):
+        raise ProviderError(f"{url} did not answer with a JSON object")
+    return found
+
+
+def _signing_key(listed: object) -> SigningKey | None:
+    """None for a key that is of no use, which must not spoil the others."""
+    if not isinstance(listed, dict) or listed.get("use", "sig") != "sig" or "d" in listed:
+        return None
+    try:
+        jwk = jwt.PyJWK(listed)
+    except (jwt.PyJWTError, ValueError, TypeError, KeyError):
+        return None
+    if jwk.key_type == "RSA" and jwk.key.key_size < _SHORTEST_RSA_KEY:
+        return None
+    return SigningKey(jwk, listed.get("alg"))

@@ -1,0 +1,133 @@
+"""The fleet at a glance, from the database alone: at most eight aggregations."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from datetime import timedelta
+from functools import cache
+
+from adapters.mongo.attention import expiring_clusters, unhealthy_records
+from adapters.mongo.store import Store
+from adapters.mongo.tallies import is_after, tally, values_of_keys
+from entities.access import Caller
+from entities.base import Document, now
+from entities.cluster import CLUSTERS, ONLINE_FOR
+from entities.kubernetes.integers import LONG_RANGE
+from entities.kubernetes.quantity import to_units
+from entities.mirrored import NODES, VOLUMES
+from entities.node_pool import NODE_POOLS
+from entities.release import RELEASES
+from entities.vpn_device import VPN_DEVICES
+
+CONNECTED_FOR = timedelta(minutes=5)
+_READY = {"ready": "status.isReady"}
+_Rows = list[Document]
+
+
+async def fleet_summary(
+    store: Store, caller: Caller, selected: Collection[str], expiring_within: timedelta, limit: int
+) -> Document:
+    account = caller.account
+    counts = _Counts(store, account)
+    parts: dict[str, Callable[[], Awaitable[Document]]] = {
+        "clusters": counts.clusters,
+        "nodePools": counts.node_pools,
+        "nodes": counts.nodes,
+        "releases": counts.releases,
+        "volumes": counts.volumes,
+        "vpnDevices": counts.devices,
+        "capacity": counts.capacity,
+        "expiring": lambda: expiring_clusters(store, account, now() + expiring_within, limit),
+        "unhealthy": lambda: unhealthy_records(store, account, limit),
+    }
+    wanted = [name for name in parts if name in selected]
+    return dict(zip(wanted, await asyncio.gather(*(parts[n]() for n in wanted)), strict=True))
+
+
+class _Counts:
+    def __init__(self, store: Store, account: str) -> None:
+        self._store, self._account = store, account
+        # Counts and capacity share these.
+        self._node_rows = cache(lambda: asyncio.ensure_future(self._tally_nodes()))
+        self._volume_rows = cache(lambda: asyncio.ensure_future(self._tally_volumes()))
+
+    async def clusters(self) -> Document:
+        by: dict[str, str | Document] = {
+            **_READY,
+            "online": is_after("lastOnlineAt", now() - ONLINE_FOR),
+            "provider": "spec.cloudProvider",
+            "region": "spec.region",
+            "phase": "status.phase",
+        }
+        rows = await tally(self._store, CLUSTERS, self._account, by)
+        counts = _counts(rows, "ready", "online")
+        return counts | {
+            "offline": counts["total"] - counts["online"],
+            "byProvider": _by(rows, "provider"),
+            "byRegion": _by(rows, "region"),
+            "byPhase": _by(rows, "phase"),
+        }
+
+    async def node_pools(self) -> Document:
+        return _counts(await tally(self._store, NODE_POOLS, self._account, _READY), "ready")
+
+    async def nodes(self) -> Document:
+        return _counts(await self._node_rows(), "ready")
+
+    async def releases(self) -> Document:
+        by = _READY | {"drifted": "status.drifted"}
+        return _counts(await tally(self._store, RELEASES, self._account, by), *by)
+
+    async def volumes(self) -> Document:
+        rows = await self._volume_rows()
+        return _counts(rows) | {"byPhase": _by(rows, "phase")}
+
+    async def devices(self) -> Document:
+        by = {"connected": is_after("lastHandshakeAt", now() - CONNECTED_FOR)}
+        return _counts(await tally(self._store, VPN_DEVICES, self._account, by), *by)
+
+    async def capacity(self) -> Document:
+        nodes, volumes = await asyncio.gather(self._node_rows(), self._volume_rows())
+        return {
+            "cpuMillicores": _long(row["cpu"] for row in nodes),
+            "memoryBytes": _long(row["memory"] for row in nodes),
+            "gpus": _long(row["count"] * _units(row["gpus"]) for row in nodes),
+            "pods": _long(row["count"] * _units([row["pods"]]) for row in nodes),
+            "storageBytes": _long(row["bytes"] for row in volumes),
+        }
+
+    async def _tally_nodes(self) -> _Rows:
+        # These two are stored as quantities, such as `1k`, and few of them differ.
+        by: dict[str, str | Document] = {
+            **_READY,
+            "pods": "status.capacity.pods",
+            "gpus": values_of_keys("status.capacity", "/gpu$"),
+        }
+        sums = {"cpu": "status.cpuMillicores", "memory": "status.memoryBytes"}
+        return await tally(self._store, NODES, self._account, by, sums)
+
+    async def _tally_volumes(self) -> _Rows:
+        by, sums = {"phase": "status.phase"}, {"bytes": "spec.capacityBytes"}
+        return await tally(self._store, VOLUMES, self._account, by, sums)
+
+
+def _counts(rows: _Rows, *flags: str) -> Document:
+    flagged = {flag: sum(row["count"] for row in rows if row[flag]) for flag in flags}
+    return {"total": sum(row["count"] for row in rows), **flagged}
+
+
+def _by(rows: _Rows, name: str) -> list[Document]:
+    counts: Counter[str | None] = Counter()
+    for row in rows:
+        counts[row[name]] += row["count"]
+    ranked = sorted(counts.items(), key=lambda each: (-each[1], each[0] or ""))
+    return [{"value": value, "count": count} for value, count in ranked]
+
+
+def _units(quantities: Iterable[str | None]) -> int:
+    return sum(to_units(each) or 0 for each in quantities)
+
+
+def _long(amounts: Iterable[float]) -> int:
+    """Shared file systems claim exabytes each, so a sum can outgrow 64 bits."""
+    return max(0, min(int(sum(amounts)), LONG_RANGE[-1]))
