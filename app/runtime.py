@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from pydantic import AnyHttpUrl
 
+from adapters.agent import program_archive
 from adapters.aws import AwsCloud
 from adapters.catalogue import Catalogue
 from adapters.gcp import GcpCloud
@@ -15,8 +16,11 @@ from adapters.mongo.embedded import embedded_mongo, running_url
 from adapters.mongo.leases import Leases
 from adapters.mongo.store import Store
 from adapters.toolchain import MONGOD, locate
+from app import tls
 from app.data_directory import DirectoryInUse
 from app.settings import Settings
+from entities.agent_bundle import AgentBundle
+from services.agent_tunnels import AgentTunnels, PeerListener
 from services.backend import Backend
 from services.installation import installation_id, prepare
 from services.record_feed import RecordFeed
@@ -55,12 +59,17 @@ async def prepare_backend(
     aws = AwsCloud(_text(settings.aws_endpoint_url), settings.aws_broker())
     gcp = GcpCloud(_text(settings.gcp_endpoint), egress)
     admission, issuers = settings.admission(), settings.issuers()
+    agent_bundle = _agent_bundle(settings)
     processes = settings.process_host(
         settings.directory().path, settings.cache_dir, embedded=settings.mongo_url is None
     )
     # Last, because a bad setting above must not end a first start half-way.
     key_ring = settings.key_ring or settings.directory().key_ring
     keys = await prepare(store, key_ring, first_secret)
+    # Only agents' tunnels are shared, and an embedded database has one server.
+    peers = PeerListener(settings.host, settings.peer_port, settings.peer_host)
+    tunnels = AgentTunnels(store, keys, peers if agent_bundle and settings.mongo_url else None)
+    await tunnels.start()
     return Backend(
         store=store,
         keys=keys,
@@ -74,11 +83,21 @@ async def prepare_backend(
         processes=processes,
         issuers=issuers,
         feed=RecordFeed(store),
+        tunnels=tunnels,
+        agent_bundle=agent_bundle,
         hook_image=settings.hook_image,
         event_retention=timedelta(days=settings.event_retention_days),
         aws_broker_arn=settings.aws_broker_arn,
         aws_template_url=_text(settings.aws_template_url),
     )
+
+
+def _agent_bundle(settings: Settings) -> AgentBundle | None:
+    path, url = settings.tls_ca_file, _text(settings.public_url)
+    authority = tls.read_certificates(tls.AUTHORITY, path) if path else None
+    if not url or not url.startswith("https://"):
+        return None
+    return AgentBundle(url, authority, settings.agent_image, program_archive())
 
 
 def _text(url: AnyHttpUrl | None) -> str | None:

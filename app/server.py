@@ -4,14 +4,17 @@ import asyncio
 import resource
 import signal
 import socket
+import ssl
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager, suppress
 
 import structlog
 import uvicorn
 
+from adapters.agent_program.tunnel import MAX_FRAME
 from adapters.mongo.leases import Leases
 from adapters.private_files import write_private
+from app import tls
 from app.http.application import create_application
 from app.runtime import open_store, prepare_backend
 from app.settings import Settings
@@ -68,13 +71,13 @@ async def serve(
         asyncio.get_running_loop().add_signal_handler(number, on_signal)
 
     _allow_many_connections()
-    first_token = _FirstToken(settings)
+    first_token, context = _FirstToken(settings), _tls_context(settings)
     with suppress(asyncio.CancelledError):
         async with open_store(settings) as store:
             # The port comes before the first token, so a failed start cannot use up its showing.
             with _listen(settings) as listener:
                 backend = await prepare_backend(settings, store, first_token)
-                http = _HttpServer(_http_config(backend, settings))
+                http = _HttpServer(_http_config(backend, settings, context))
                 _announce(settings, listener.getsockname()[1], first_token.generated)
                 work = [supervise(store, Leases(store), reconcilers(backend))]
                 if beside:
@@ -90,7 +93,14 @@ async def _then_idle(work: Awaitable[None]) -> None:
     await asyncio.Event().wait()
 
 
-def _http_config(backend: Backend, settings: Settings) -> uvicorn.Config:
+def _tls_context(settings: Settings) -> ssl.SSLContext | None:
+    certificate, key = settings.tls_cert_file, settings.tls_key_file
+    return tls.server_context(certificate, key) if certificate and key else None
+
+
+def _http_config(
+    backend: Backend, settings: Settings, context: ssl.SSLContext | None
+) -> uvicorn.Config:
     return uvicorn.Config(
         create_application(backend, settings),
         lifespan="off",
@@ -98,6 +108,8 @@ def _http_config(backend: Backend, settings: Settings) -> uvicorn.Config:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        ssl_context_factory=(lambda *_: context) if context else None,
+        ws_max_size=max(settings.max_body_bytes, MAX_FRAME),
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
 
@@ -124,8 +136,11 @@ def _listen(settings: Settings) -> socket.socket:
 
 def _announce(settings: Settings, port: int, new_token: str | None) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    scheme = "https" if settings.tls_cert_file else "http"
+    url = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
     directory = settings.directory()
+    if settings.tls_cert_file:
+        tls.save_certificate(directory, settings.tls_cert_file)
     write_private(directory.server_url, f"{url}\n".encode())
     lines = [
         "fleetgraph is ready.",

@@ -1,7 +1,8 @@
-"""Bring-your-own clusters: ones that exist already and are attached with a kubeconfig."""
+"""Bring-your-own clusters: ones that exist already and are attached, directly or by an agent."""
 
 from datetime import datetime, timedelta
 from enum import StrEnum
+from itertools import dropwhile
 from typing import Annotated, Self
 
 from pydantic import (
@@ -13,13 +14,14 @@ from pydantic import (
     model_validator,
 )
 
+from entities.agent import UPGRADE_CHECK, AgentUpgrade, ClusterAgent
 from entities.base import Deprecated, Document, Internal, Model, now, value_at
 from entities.errors import BadInput, Violation
 from entities.kind import Kind
 from entities.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.labels import Annotations, Labels
 from entities.names import Line
-from entities.record import MASK, MetadataIn
+from entities.record import MASK, MetadataIn, Sealed
 from entities.search import Matches, MatchFilterIn, MatchType, NamedSearch
 from entities.status import ReconciledRecord
 from entities.validation import violations_of
@@ -70,6 +72,8 @@ class ClusterRecord(ReconciledRecord):
     """The VPN that the cluster belongs to."""
     cluster_svc_cidr: str = Field(default="", alias="clusterSvcCIDR")
     """Its block of that VPN's addresses; empty while the VPN has none to give."""
+    through_agent: Annotated[bool, Internal] = False
+    """True from when an agent first connects until the cluster is given a kubeconfig."""
 
 
 class BYOKSpec(Model):
@@ -81,11 +85,13 @@ class BYOKCluster(ClusterRecord):
 
     visibility: ClusterVisibility
     """Whether the cluster has a public endpoint."""
-    cluster_token: str = ""
-    """Empty: clusters are reached through their kubeconfig."""
+    agent: ClusterAgent | None = None
+    """Its agent, once one has connected."""
     message_queue_topic_name: Annotated[str, Deprecated("There is no message queue.")] = ""
     """Always empty."""
     spec: Annotated[BYOKSpec, Internal] = Field(default_factory=BYOKSpec)
+    sealed_token: Annotated[Sealed | None, Internal] = None
+    agent_upgrade: Annotated[AgentUpgrade | None, Internal] = None
 
 
 def is_online(last_online_at: datetime | None) -> bool:
@@ -95,7 +101,9 @@ def is_online(last_online_at: datetime | None) -> bool:
 def is_stale(cluster: Document, check: str | None = None) -> bool:
     """Whether what was mirrored from a cluster, or for one of its checks, may be out of date."""
     checks: Document = value_at(cluster, "status.checks") or {}
-    names = {check} if check else checks.keys() - {NETWORK_CHECK, CONTROL_PLANE_CHECK}
+    # The steps that build a cluster come before the mirror's.
+    mirrors = set(dropwhile(lambda name: name != "connection", checks)) - {UPGRADE_CHECK}
+    names = {check} if check else mirrors
     passed = names and all(value_at(checks, f"{name}.status") for name in names)
     return not (passed and is_online(cluster.get("lastOnlineAt")))
 
@@ -143,7 +151,7 @@ class _WithKubeconfig(Model):
 
 
 class BYOKClusterIn(_WithKubeconfig):
-    """A cluster to attach. Without a kubeconfig, it waits to be connected."""
+    """A cluster to attach. Without a kubeconfig, it waits for its agent to connect."""
 
     display_name: Line
     """The name to show to people."""
@@ -168,6 +176,8 @@ class BYOKClusterChange(_WithKubeconfig):
     """Replaces the annotations."""
     owned_by: Line | None = None
     """A `userId`, or the empty string for nobody."""
+    use_agent: bool = False
+    """Forget the kubeconfig and wait for an agent. A new `kubeconfig` switches back."""
     confirm_different_cluster: bool = False
     """Accept credentials that lead to another cluster, whose objects replace the mirrored ones."""
     expected_version: int | None = None

@@ -75,6 +75,8 @@ class ClusterAccess(Model):
     impersonate_extra: dict[str, list[str]] | None = None
     is_own_listener: bool = False
     """The server itself opened this loopback address. No kubeconfig can say so."""
+    is_relay: bool = False
+    """It leads through the cluster's agent, so the address means nothing to users."""
 
     @property
     def host(self) -> str:

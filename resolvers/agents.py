@@ -1,5 +1,76 @@
 """Agents, which connect clusters that the server cannot dial."""
 
-from schema.fields import Fields
+from typing import Annotated
+
+from strawberry.types.field import StrawberryField
+
+from entities.agent import BYOKSetupInstruction, ClusterAgent
+from entities.base import Document
+from entities.cluster import BYOKCluster
+from resolvers.arguments import ClusterName, ExpectedVersion
+from resolvers.context import Call
+from schema.derive import Types
+from schema.fields import Fields, Resolver, about
+from services import agents
 
 fields = Fields()
+
+_SETUP = "infra_getBYOKClusterSetupInstructions"
+
+
+@fields.query(_SETUP, list[BYOKSetupInstruction] | None)
+async def setup_instructions(
+    call: Call,
+    name: ClusterName,
+    only_helm_values: Annotated[
+        bool, about("Give one step, whose `command` is the agent's settings as JSON.")
+    ] = False,
+) -> list[Document]:
+    """The commands that install a cluster's agent, in order. They hold its token, so they are for
+    members, and reading them is audited."""
+    return await agents.setup_instructions(
+        call.context.backend, call.context.caller, name, only_values=only_helm_values
+    )
+
+
+class _OldSpelling(Resolver):
+    def field(self, types: Types) -> StrawberryField:
+        declared = super().field(types)
+        declared.graphql_name = _SETUP.replace("infra_", "infrat_")
+        declared.deprecation_reason = f"Use {_SETUP}."
+        return declared
+
+
+fields.resolvers.append(_OldSpelling(**vars(fields.resolvers[-1])))
+
+
+@fields.mutation("infra_upgradeHelmKloudliteAgent", bool)
+async def upgrade_agent(call: Call, cluster_name: ClusterName) -> bool:
+    """Replace a cluster's agent with the one that this server hands out. The cluster's check
+    `agentUpgrade` tells how that goes."""
+    return await agents.upgrade_agent(call.context.backend, call.context.caller, cluster_name)
+
+
+@fields.mutation("infra_rotateClusterToken", BYOKCluster | None)
+async def rotate_token(
+    call: Call, cluster_name: ClusterName, expected_version: ExpectedVersion = None
+) -> Document:
+    """Give a cluster a new `clusterToken`, which cuts its agent off until the first setup command
+    has been run again."""
+    return await agents.rotate_token(
+        call.context.backend, call.context.caller, cluster_name, expected_version
+    )
+
+
+@fields.on(BYOKCluster, "clusterToken", str)
+async def cluster_token(call: Call) -> str:
+    """What the cluster's agent signs in with; empty if it has none. Viewers get a mask, and every
+    other read is audited."""
+    return await agents.show_token(call.context.backend, call.context.caller, call.parent)
+
+
+@fields.on(ClusterAgent, "availableVersion", str | None)
+def available_version(call: Call) -> str | None:
+    """The version that an upgrade would install."""
+    bundle = call.context.backend.agent_bundle
+    return bundle.version if bundle else None

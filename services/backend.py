@@ -12,7 +12,9 @@ from adapters.hosted_processes import ProcessHost
 from adapters.key_ring import KeyRing
 from adapters.mongo.store import Store
 from adapters.oidc import Issuers
+from entities.agent_bundle import AgentBundle
 from entities.egress import EgressPolicy
+from services.agent_tunnels import AgentTunnels
 from services.record_feed import RecordFeed
 
 
@@ -30,12 +32,16 @@ class Backend:
     processes: ProcessHost
     issuers: Issuers
     feed: RecordFeed
+    tunnels: AgentTunnels
+    agent_bundle: AgentBundle | None
+    """None without an https address for agents to call."""
     hook_image: str
     event_retention: timedelta
     aws_broker_arn: str | None = None
     aws_template_url: str | None = None
 
     async def close(self) -> None:
+        await self.tunnels.close()
         await self.feed.close()
         await self.admission.close()
         await self.processes.close()

@@ -11,8 +11,9 @@ from entities.kubeconfig import ClusterAccess
 from services.backend import Backend
 
 NOT_CONNECTED = (
-    "The cluster has no credentials yet. Run `fleetgraph cluster attach`, "
-    "or give infra_updateBYOKCluster a kubeconfig."
+    "The cluster has no credentials yet, and no agent has connected. Run the commands of "
+    "infra_getBYOKClusterSetupInstructions, run `fleetgraph cluster attach`, or give "
+    "infra_updateBYOKCluster a kubeconfig."
 )
 _IDENTIFY_SECONDS = 10
 
@@ -27,6 +28,8 @@ class DifferentCluster(Conflict):
 
 
 def stored_access(backend: Backend, cluster: ClusterRecord) -> ClusterAccess | None:
+    if cluster.through_agent:
+        return backend.tunnels.access(cluster)
     return backend.keys.open(cluster, ClusterAccess)
 
 

@@ -25,8 +25,11 @@ from entities.kubeconfig import ClusterAccess
 from entities.registry import CLUSTER_CONTENTS
 from entities.status import Status
 from services import listing, records
+from services.agents import offered_bundle
 from services.backend import Backend
 from services.cluster_access import identify
+from services.cluster_tokens import cut_tunnels, give_token
+from services.hosting import require_no_guests
 from services.listing import ListRequest
 from services.reconcilers.job import lease_key
 from services.vpn_members import join_vpn
@@ -53,6 +56,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn
         visibility=ClusterVisibility(mode=wanted.visibility.mode),
         cluster_dns_suffix=f"{wanted.metadata.name}.local",
     )
+    give_token(backend.keys, cluster)
     if wanted.access:
         _check_address(backend, wanted.access, "cluster.kubeconfig")
         _give_access(backend, cluster, wanted.access)
@@ -76,6 +80,8 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
         )
 
     if change.access:
+        if change.use_agent:
+            raise BadInput.at("useAgent", "contradicts `kubeconfig`; send one of them")
         _check_address(backend, change.access, "kubeconfig")
         if not change.confirm_different_cluster:
             await _require_same_cluster(backend, await current(backend.store), change.access)
@@ -88,10 +94,9 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
             after.display_name = change.display_name
         if change.owned_by is not None:
             after.owned_by = change.owned_by or None
-        if change.access and change.access != backend.keys.open(before, ClusterAccess):
-            _give_access(backend, after, change.access)
-        if change.confirm_different_cluster:
-            after.cluster_uid, after.status = None, Status()
+        _change_access(backend, after, change)
+        if (after.sealed, after.cluster_uid) != (before.sealed, before.cluster_uid):
+            await cut_tunnels(tx, after)
         return await records.update(tx, caller, BYOK_CLUSTERS, before, after)
 
     return await backend.store.transaction(update)
@@ -104,8 +109,10 @@ async def delete_cluster(store: Store, caller: Caller, name: str) -> bool:
         cluster = await tx.records(BYOK_CLUSTERS, caller.account).get({NAME: name})
         if cluster is None or cluster.marked_for_deletion:
             return cluster
+        await require_no_guests(tx, cluster)
         # Stops the mirror from writing behind the purge.
         await revoke(tx, lease_key(BYOK_CLUSTERS, cluster.id))
+        await cut_tunnels(tx, cluster)
         return await records.mark_for_deletion(tx, caller, BYOK_CLUSTERS, cluster)
 
     if marked := await store.transaction(mark):
@@ -120,7 +127,7 @@ async def purge(store: Store, cluster: ClusterRecord) -> None:
         await store.records(kind, cluster.account_name).delete(
             {"clusterName": cluster.metadata.name, "clusterId": cluster.id}
         )
-    await store.records(CLUSTERS, cluster.account_name).delete({"_id": cluster.id})
+    await store.transaction(lambda tx: records.finish_deletion(tx, CLUSTERS, cluster))
 
 
 async def hold_cluster(tx: Store, caller: Caller, name: str) -> ClusterRecord:
@@ -137,12 +144,32 @@ def _check_address(backend: Backend, access: ClusterAccess, path: str) -> None:
         raise BadInput.at(path, str(refusal)) from None
 
 
+def _change_access(backend: Backend, cluster: BYOKCluster, change: BYOKClusterChange) -> None:
+    if change.access and change.access != backend.keys.open(cluster, ClusterAccess):
+        _give_access(backend, cluster, change.access)
+    if change.use_agent:
+        _wait_for_agent(backend, cluster)
+    if change.confirm_different_cluster:
+        cluster.cluster_uid, cluster.status = None, Status()
+
+
 def _give_access(backend: Backend, cluster: BYOKCluster, access: ClusterAccess) -> None:
     cluster.sealed = backend.keys.seal(cluster, access)
     cluster.endpoint = access.server
     cluster.status = Status()
+    cluster.through_agent, cluster.agent, cluster.agent_upgrade = False, None, None
     if cluster.visibility.mode is ClusterVisibilityMode.PUBLIC:
         cluster.visibility.public_endpoint = access.server
+
+
+def _wait_for_agent(backend: Backend, cluster: BYOKCluster) -> None:
+    # Refused while no agent could connect: the kubeconfig cannot be got back.
+    offered_bundle(backend)
+    if cluster.sealed:
+        cluster.sealed = cluster.endpoint = cluster.visibility.public_endpoint = None
+        cluster.status = Status()
+    if not cluster.sealed_token:
+        give_token(backend.keys, cluster)
 
 
 async def _require_same_cluster(

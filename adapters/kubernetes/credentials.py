@@ -48,7 +48,7 @@ def tls_context(access: ClusterAccess) -> ssl.SSLContext:
     try:
         context = _new_context(verify, access.certificate_authority)
         if access.client_certificate and access.client_key:
-            _load_identity(context, access.client_certificate, access.client_key)
+            load_identity(context, access.client_certificate, access.client_key)
     except ssl.SSLError as error:
         raise KubeError(
             Failure.TLS,
@@ -78,7 +78,7 @@ def _new_context(verify: bool, authority: str | None) -> ssl.SSLContext:
     return context
 
 
-def _load_identity(context: ssl.SSLContext, certificate: str, key: str) -> None:
+def load_identity(context: ssl.SSLContext, certificate: str, key: str) -> None:
     """Python loads keys from paths only, so the key goes through memory or an encrypted file."""
     if sys.platform == "linux" and hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
         with os.fdopen(os.memfd_create("identity"), "w") as memory:

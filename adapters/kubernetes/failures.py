@@ -12,6 +12,7 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 from aiohttp.http_exceptions import ContentEncodingError
 
+from adapters.agent_program.messages import UNREACHABLE, UNREACHABLE_REASON
 from adapters.guarded_http import egress_refusal
 from entities.base import Document
 from entities.kubeconfig import ClusterAccess
@@ -81,6 +82,8 @@ def from_status(status: Document, code: int, secrets: Iterable[str]) -> KubeErro
     for secret in secrets:
         message = message.replace(secret, "********")
     message = "".join(c if c.isprintable() else " " for c in message[:_MAX_MESSAGE])
+    if status.get("reason") == UNREACHABLE_REASON:
+        return KubeError(Failure.CONNECTION, message.removeprefix(UNREACHABLE))
     failure = _BY_CODE.get(code, Failure.INVALID if 400 <= code < 500 else Failure.SERVER)
     if failure is Failure.PERMISSION and 'User "system:anonymous"' in message:
         failure = Failure.AUTHENTICATION
@@ -99,7 +102,7 @@ def from_http_code(code: int, *, is_api_server: bool) -> KubeError:
 
 def from_network(error: Exception, access: ClusterAccess) -> KubeError:
     """aiohttp's own messages can quote headers, bodies and proxy passwords, so none is used."""
-    server = urlsplit(access.server).netloc
+    server = "the cluster's agent" if access.is_relay else urlsplit(access.server).netloc
     dialled = f"the proxy {urlsplit(access.proxy_url).hostname}" if access.proxy_url else server
     cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
     if refusal := egress_refusal(error):

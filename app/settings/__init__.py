@@ -84,6 +84,13 @@ class Settings(BaseSettings, AdmissionSettings, AgentSettings, HostingSettings, 
     def _in_any_case(cls, level: str) -> str:
         return level.lower()
 
+    @field_validator("public_url")
+    @classmethod
+    def _takes_a_path(cls, url: AnyHttpUrl | None) -> AnyHttpUrl | None:
+        if url and (url.username or url.password or "?" in str(url) or "#" in str(url)):
+            raise ValueError("must not have a user, a query or a fragment")
+        return url
+
     @field_validator("egress_allow", mode="before")
     @classmethod
     def _from_list(cls, blocks: object) -> object:

@@ -31,12 +31,12 @@ async def test_a_new_cluster_has_the_documented_defaults(api):
     await ops.create_cluster(api, "c")
     assert await api.one(
         """{ infra_getBYOKCluster(name: "c") {
-          clusterDNSSuffix clusterToken globalVPN clusterSvcCIDR lastOnlineAt stale ownedBy
+          clusterDNSSuffix agent { version } globalVPN clusterSvcCIDR lastOnlineAt stale ownedBy
           status { isReady } syncStatus { action state }
         } }"""
     ) == {
         "clusterDNSSuffix": "c.local",
-        "clusterToken": "",
+        "agent": None,
         "globalVPN": "",
         "clusterSvcCIDR": "",
         "lastOnlineAt": None,

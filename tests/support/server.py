@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,8 @@ COMMAND = Path(sys.executable).with_name("fleetgraph")
 class Server:
     """It runs from a folder that holds somebody else's `app/` and `schema.py`."""
 
-    def __init__(self, directory, env=None, command=COMMAND):
+    def __init__(self, directory, env=None, command=COMMAND, *, authority=None, host="127.0.0.1"):
+        """With an `authority` it serves TLS, and `host` is in its certificate and public URL."""
         self.directory, self.command, self.env = directory, command, env or {}
         self.data_dir = directory / "data"
         self.port = free_port()
@@ -29,9 +31,28 @@ class Server:
         (directory / "app").mkdir(parents=True, exist_ok=True)
         for stranger in ("app/__init__.py", "schema.py"):
             (directory / stranger).write_text("raise SystemExit('not ours')")
+        self.tls = True
+        if authority:
+            self._use_tls(authority, host)
+
+    def _use_tls(self, authority, host):
+        certificate, key = authority.server(host).write(self.directory, "serving")
+        self.ca_file = self.directory / "ca.pem"
+        self.ca_file.write_text(authority.pem)
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.env = {
+            "FLEETGRAPH_PUBLIC_URL": f"https://{host}:{self.port}",
+            "FLEETGRAPH_TLS_CERT_FILE": str(certificate),
+            "FLEETGRAPH_TLS_KEY_FILE": str(key),
+            "FLEETGRAPH_TLS_CA_FILE": str(self.ca_file),
+        } | self.env
+        self.tls = ssl.create_default_context(cadata=authority.pem)
+        self.tls.check_hostname = host == "127.0.0.1"
 
     async def __aenter__(self):
-        self._http = httpx.AsyncClient(base_url=self.url, trust_env=False, timeout=60)
+        self._http = httpx.AsyncClient(
+            base_url=self.url, verify=self.tls, trust_env=False, timeout=60
+        )
         try:
             await self.start()
         except BaseException:
@@ -40,8 +61,9 @@ class Server:
         return self
 
     async def __aexit__(self, *_):
-        await self.stop()
+        # First, or a server with TLS waits for this idle client to acknowledge its closing.
         await self._http.aclose()
+        await self.stop()
 
     @property
     def output(self):

@@ -1,0 +1,145 @@
+"""A listener that looks like an API server, and passes each request on towards one cluster.
+
+A request names its cluster with a bearer token that only this process can make. The listener's
+certificate is made at start too and is never written down, so knowing the port gives nothing to
+another user of the machine or to a kubeconfig that points at it.
+"""
+
+import asyncio
+import hmac
+import secrets
+import ssl
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from datetime import timedelta
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+import structlog
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import NameOID
+
+from adapters.agent_program.messages import END, RequestHead, refusal, unreachable
+from adapters.agent_program.pipes import Pipe, SocketPipe, splice
+from adapters.kubernetes.credentials import load_identity, tls_context
+from entities.base import now
+from entities.kubeconfig import ClusterAccess
+
+log = structlog.get_logger()
+
+_NAME = "relay.fleetgraph.invalid"
+_HEAD_SECONDS = 60
+_DIAL_SECONDS = 5
+
+Route = Callable[[str, str, RequestHead], Awaitable[Pipe]]
+"""From an account, a cluster's id and a request to a pipe that has been sent the request's head."""
+
+
+class Unreachable(Exception):
+    """Why a request cannot be passed on, in words for the cluster's users."""
+
+
+class Relay:
+    def __init__(self, route: Route) -> None:
+        self._route, self._key = route, secrets.token_bytes(32)
+        self._requests: set[asyncio.Task[None]] = set()
+        self._server: asyncio.Server | None = None
+
+    async def listen(self, host: str, port: int) -> None:
+        self._certificate, key = _self_signed()
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        load_identity(tls, self._certificate, key)
+        self._server = await asyncio.start_server(self._accept, host, port, ssl=tls, backlog=1024)
+        self._port: int = self._server.sockets[0].getsockname()[1]
+
+    async def close(self) -> None:
+        if self._server:
+            self._server.close()
+        for request in self._requests:
+            request.cancel()
+        await asyncio.gather(*self._requests, return_exceptions=True)
+
+    def access(self, host: str, account: str, cluster_id: str) -> ClusterAccess:
+        """For a client that reaches this listener at `host`."""
+        return ClusterAccess(
+            server=f"https://{f'[{host}]' if ':' in host else host}:{self._port}",
+            certificate_authority=self._certificate,
+            tls_server_name=_NAME,
+            token=self._token(f"{account}/{cluster_id}"),
+            is_relay=True,
+        )
+
+    def _token(self, subject: str) -> str:
+        return f"{subject}/{hmac.new(self._key, subject.encode(), 'sha256').hexdigest()}"
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        request = asyncio.create_task(self._serve(SocketPipe(reader, writer)))
+        self._requests.add(request)
+        request.add_done_callback(self._requests.discard)
+        request.add_done_callback(lambda _: writer.close())
+
+    async def _serve(self, client: SocketPipe) -> None:
+        try:
+            async with asyncio.timeout(_HEAD_SECONDS):
+                request = RequestHead.parse(await client.reader.readuntil(END))
+        except (OSError, EOFError, ValueError, asyncio.LimitOverrunError):
+            return await client.write(refusal(HTTPStatus.BAD_REQUEST, "not a request for a path"))
+        subject = request.token.rpartition("/")[0]
+        if not hmac.compare_digest(request.token.encode(), self._token(subject).encode()):
+            return await _refuse(client, refusal(HTTPStatus.UNAUTHORIZED, "Unauthorized"))
+        account, _, cluster_id = subject.partition("/")
+        try:
+            far = await self._route(account, cluster_id, request)
+        except Unreachable as error:
+            return await _refuse(client, unreachable(str(error)))
+        with closing(far):
+            return await splice(client, far)
+
+
+async def _refuse(client: SocketPipe, answer: bytes) -> None:
+    await client.write(answer)
+    # Closing under a body that is still arriving would reset the connection and lose the answer.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DIAL_SECONDS):
+            while await client.read():
+                pass
+
+
+async def dial_relay(access: ClusterAccess, request: RequestHead) -> Pipe:
+    """Pass a request on to another replica's relay."""
+    url = urlsplit(access.server)
+    try:
+        async with asyncio.timeout(_DIAL_SECONDS):
+            ends = await asyncio.open_connection(
+                url.hostname, url.port, ssl=tls_context(access), server_hostname=_NAME
+            )
+    except OSError as error:
+        log.warning("cannot reach a replica", address=url.netloc, cause=repr(error))
+        raise Unreachable(
+            "the server replica that the agent reached does not answer; if that lasts, its "
+            "operator must check FLEETGRAPH_PEER_HOST and FLEETGRAPH_PEER_PORT"
+        ) from None
+    pipe = SocketPipe(*ends)
+    pipe.writer.write(request.onward(token=access.token or ""))
+    return pipe
+
+
+def _self_signed() -> tuple[str, str]:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, _NAME)])
+    certificate = (
+        x509.CertificateBuilder()
+        .subject_name(name)
+        .issuer_name(name)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now() - timedelta(days=1))
+        .not_valid_after(now() + timedelta(days=3653))
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(_NAME)]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    plain = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return certificate.public_bytes(pem).decode(), plain.decode()
