@@ -1,10 +1,99 @@
-"""What VPN gateways call, with a credential that is good for nothing else."""
+"""What VPN gateways call, with a credential that is good for nothing else.
 
-from starlette.routing import BaseRoute
+GET answers with the gateway's plan, and POST takes its report.
+"""
 
+import hashlib
+import secrets
+from functools import partial
+
+import orjson
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from app.http.graphql_request import JSON
 from app.settings import Settings
+from entities.base import Document
+from entities.errors import (
+    ApiError,
+    BadInput,
+    Conflict,
+    Forbidden,
+    LimitExceeded,
+    Unauthenticated,
+    Unavailable,
+)
+from entities.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterReport, HubReport
+from entities.validation import validated
+from schema.errors import internal, refusal
+from services import gateway_plans, gateway_reports, vpn_gateways
 from services.backend import Backend
+
+_MAX_REPORT_BYTES = 512 * 1024
+_STATUSES = {
+    Unauthenticated: 401,
+    Forbidden: 403,
+    Conflict: 409,
+    LimitExceeded: 413,
+    Unavailable: 503,
+}
+_NO_STORE = {"Cache-Control": "no-store"}
 
 
 def routes(backend: Backend, settings: Settings) -> list[BaseRoute]:
-    return []
+    return [
+        Route(path, partial(_handle, backend, path == HUB_PATH), methods=["GET", "POST"])
+        for path in (HUB_PATH, CLUSTER_PATH)
+    ]
+
+
+async def _handle(backend: Backend, is_hub: bool, request: Request) -> Response:
+    try:
+        return await _answer(backend, is_hub, request)
+    except ApiError as error:
+        status, entry = _STATUSES.get(type(error), 400), refusal(error)
+    except Exception as error:
+        status, entry = 500, internal(error, secrets.token_hex(8))
+    return Response(orjson.dumps({"errors": [entry]}), status, _NO_STORE, JSON)
+
+
+async def _answer(backend: Backend, is_hub: bool, request: Request) -> Response:
+    store = backend.store
+    scheme, _, credential = request.headers.get("authorization", "").partition(" ")
+    gateway, vpn = await vpn_gateways.authenticate(
+        store, credential.strip() if scheme.lower() == "bearer" else "", as_hub=is_hub
+    )
+    if request.method != "POST":
+        if is_hub:
+            return _plan(request, await gateway_plans.hub_plan(backend, vpn))
+        return _plan(request, await gateway_plans.cluster_plan(store, vpn, gateway))
+    sent = await _report(request)
+    if is_hub:
+        await gateway_reports.take_hub_report(store, vpn, gateway, validated(HubReport, sent))
+    else:
+        report = validated(ClusterReport, sent)
+        await gateway_reports.take_cluster_report(store, vpn, gateway, report)
+    return Response(status_code=204)
+
+
+async def _report(request: Request) -> object:
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > _MAX_REPORT_BYTES:
+                raise LimitExceeded(f"A report may have {_MAX_REPORT_BYTES} bytes.")
+        return orjson.loads(body)
+    except (ClientDisconnect, orjson.JSONDecodeError):
+        raise BadInput.at("", "Send the report as one JSON object.") from None
+
+
+def _plan(request: Request, plan: Document) -> Response:
+    body = orjson.dumps(plan)
+    version = f'"{hashlib.sha256(body).hexdigest()}"'
+    headers = _NO_STORE | {"ETag": version}
+    # A proxy that compresses marks the tag as weak.
+    if request.headers.get("if-none-match", "").removeprefix("W/") == version:
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type=JSON)

@@ -18,7 +18,7 @@ from entities.base import now
 from entities.cluster import ClusterRecord, is_online
 from entities.errors import ApiError
 from entities.kubeconfig import ClusterAccess
-from entities.mirrored import MIRRORED_KINDS
+from entities.mirrored import MIRRORED_KINDS, SERVICES, MirroredKind
 from entities.mirroring import object_key
 from entities.status import CheckMeta, Progress
 from services.backend import Backend
@@ -26,6 +26,7 @@ from services.cluster_access import DifferentCluster, verify_identity
 from services.reconcilers.ingress_domains import IngressDomains
 from services.reconcilers.job import Job, Superseded
 from services.reconcilers.mirrored_objects import MirroredObjects
+from services.reconcilers.service_addresses import ServiceAddresses
 from services.reconcilers.sink import Sink
 from services.reconcilers.tasks import Backoff, race
 
@@ -83,6 +84,11 @@ def _reset(progress: Progress, keeping: tuple[str, ...] = ()) -> None:
             progress.waiting(step.name)
 
 
+def _sink(backend: Backend, job: Job[ClusterRecord], kind: MirroredKind[Any]) -> Sink:
+    mirror = MirroredObjects(backend.store, job, kind)
+    return ServiceAddresses(backend.store, job, mirror) if kind is SERVICES else mirror
+
+
 class _Session:
     def __init__(
         self,
@@ -95,7 +101,7 @@ class _Session:
         self._job, self._cluster, self._progress = job, job.record, progress
         self._kube, self._reconnects = kube, reconnects
         self._domains = IngressDomains(backend.store, job)
-        self._sinks: list[Sink] = [MirroredObjects(backend.store, job, k) for k in MIRRORED_KINDS]
+        self._sinks = [_sink(backend, job, kind) for kind in MIRRORED_KINDS]
 
     async def run(self) -> None:
         await self._probe()

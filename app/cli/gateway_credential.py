@@ -1,0 +1,134 @@
+"""Where `fleetgraph gateway` gets its credential, and which server it shows it to."""
+
+import hashlib
+import os
+import ssl
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import typer
+
+from adapters.private_files import private_directory, write_private
+from app import tls
+from app.cli.connection import connect
+from app.data_directory import DataDirectory
+from entities.errors import AlreadyExists, StartupError
+from entities.vpn import DEFAULT_VPN
+from entities.vpn_gateway import CREDENTIAL_PREFIX, gateway_id_in
+
+VARIABLE = "FLEETGRAPH_GATEWAY_CREDENTIAL"
+_ISSUE = """mutation ($gvpn: String, $cluster: String, $rotate: Boolean) {
+  issued: infra_issueVPNGatewayCredential(gvpn: $gvpn, clusterName: $cluster, rotate: $rotate) {
+    secret
+  }
+}"""
+
+
+@dataclass(frozen=True)
+class CredentialSource:
+    url: str | None
+    account: str | None
+    data_dir: Path | None
+    file: Path | None
+    vpn: str | None
+    cluster: str | None
+
+    def directory(self) -> Path:
+        """Holds what the gateways of this machine keep."""
+        data = DataDirectory.at(self.data_dir)
+        data.create()
+        return private_directory(data.path / "gateways")
+
+    def server_url(self) -> str:
+        url = self.url or _text(self._local_server().server_url)
+        if not url:
+            raise StartupError(
+                "No server has run on this machine. Name one with --url or FLEETGRAPH_URL, or "
+                "give a local one's --data-dir."
+            )
+        return url.rstrip("/").removesuffix("/graphql")
+
+    def trusted(self) -> ssl.SSLContext | None:
+        is_pinned = self._is_local() and self.server_url().startswith("https:")
+        return tls.client_context(
+            tls.saved_certificate(self._local_server()) if is_pinned else None
+        )
+
+    def credential(self, *, rotate: bool) -> str:
+        given = self._given()
+        if given and rotate:
+            raise StartupError("A credential was given, so --new-credential has none to replace.")
+        if given:
+            return given
+        saved = None if rotate else _text(self._saved())
+        return saved if saved and gateway_id_in(saved) else self._issue(rotate)
+
+    def forget(self, refused: str) -> bool:
+        """False if it was not the saved one."""
+        if _text(self._saved()) != refused:
+            return False
+        self._saved().unlink()
+        return True
+
+    def _given(self) -> str | None:
+        if self.file:
+            # Not its path: that may be the credential itself, given by mistake.
+            origin, text = "The credential file", _text(self.file)
+            if text is None:
+                raise StartupError("Cannot read the credential file. Check its path and its mode.")
+        else:
+            origin, text = VARIABLE, os.environ.get(VARIABLE, "").strip()
+            if not text:
+                return None
+        if not gateway_id_in(text):
+            raise StartupError(
+                f"{origin} does not hold a gateway's credential, which starts with "
+                f"{CREDENTIAL_PREFIX}. `infra_issueVPNGatewayCredential` makes one."
+            )
+        return text
+
+    def _issue(self, rotate: bool) -> str:
+        try:
+            api = connect(self.server_url(), self.account, self._local_server().path)
+        except StartupError as error:
+            raise StartupError(
+                f"This gateway has no credential. Set {VARIABLE}, or let it issue its own.\n{error}"
+            ) from None
+        try:
+            answer = api.call(_ISSUE, gvpn=self.vpn, cluster=self.cluster, rotate=rotate)
+        except AlreadyExists:
+            raise StartupError(
+                f"This gateway has a credential already, but not on this machine. Set {VARIABLE} "
+                "to it, or pass --new-credential, which stops the gateway that uses it."
+            ) from None
+        secret = str(answer["issued"]["secret"])
+        write_private(self._saved(), f"{secret}\n".encode())
+        typer.echo(f"Issued this gateway's credential, and saved it in {self._saved()}.", err=True)
+        return secret
+
+    def _saved(self) -> Path:
+        part = f"cluster-{self.cluster}" if self.cluster else f"hub-{self.vpn or DEFAULT_VPN}"
+        # A credential goes only to the server that issued it. The local one may change its port.
+        server = "local" if self._is_local() else self.server_url()
+        issuer = hashlib.sha256(repr((server, self.account)).encode()).hexdigest()
+        return self.directory() / f"{part}-{issuer[:12]}.credential"
+
+    def _is_local(self) -> bool:
+        url = self.server_url().replace("//localhost:", "//127.0.0.1:")
+        return url == _text(self._local_server().server_url)
+
+    def _local_server(self) -> DataDirectory:
+        """Under sudo, the server is most likely the user's own."""
+        own = DataDirectory.at(self.data_dir)
+        if not self.data_dir and not own.server_url.exists() and "SUDO_USER" in os.environ:
+            with suppress(RuntimeError):
+                return DataDirectory.at(Path(f"~{os.environ['SUDO_USER']}/.local/share/fleetgraph"))
+        return own
+
+
+def _text(path: Path) -> str | None:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    except OSError:
+        return None
