@@ -54,9 +54,9 @@ class FieldChange(Model):
 
     path: str
     """Dotted, such as `spec.chartVersion`. `sealed` stands for the record's secrets."""
-    before: Any = None
+    before: Any | None = None
     """The old value; null if there was none."""
-    after: Any = None
+    after: Any | None = None
     """The new value; null if there is none."""
     redacted: bool = False
     """True for a secret: it changed, and both values are withheld."""

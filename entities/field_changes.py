@@ -21,7 +21,6 @@ from entities.provider_secret import PROVIDER_SECRETS, CloudProvider
 from entities.record import MASK, Record, Sealed
 from entities.release import RELEASES
 from entities.release_spec import Hook
-from entities.vpn_device import VPN_DEVICES
 
 _NOT_INTENT = {
     *(field.alias for name, field in Record.model_fields.items() if name != "display_name"),
@@ -31,13 +30,11 @@ _NOT_INTENT = {
 _PUBLISHED_BY_RESOLVERS = {"spec", "paused", "deletionProtection"}
 # Stored records hold masks here, but those that were opened for a member hold the values.
 _SECRET_PATHS = {
-    CLUSTERS.collection: ("clusterToken",),
     PLUGINS.collection: ("spec.*.env.*.value",),
     PROVIDER_SECRETS.collection: ("aws.*.secretKey", "gcp.serviceAccountJSON"),
     RELEASES.collection: tuple(
         f"spec.{key}" for key in ("values", "valuesYaml", "repoCredentials.password", *Hook)
     ),
-    VPN_DEVICES.collection: ("privateKey",),
 }
 
 

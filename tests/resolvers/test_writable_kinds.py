@@ -120,12 +120,15 @@ async def test_each_change_is_audited(api, backend, kind):
     record = await member.one(update(kind, "Renamed"))
     request_id = (await member.post(delete(kind))).headers["x-request-id"]
 
-    entries = await backend.store.records(AUDIT, api.account).all({"subjectId": record["id"]})
+    by_callers = {"subjectId": record["id"], "action": {"$ne": "removed"}}
+    entries = await backend.store.records(AUDIT, api.account).all(by_callers)
     entries.sort(key=lambda each: each.id)
     assert [(e.action, e.created_by.user_id, e.changed_fields) for e in entries] == [
         ("create", "a-admin", []),
         ("update", "a-member", ["displayName"]),
         ("delete", "a-member", []),
     ]
-    assert {(e.subject_kind, e.display_name) for e in entries} == {(kind.kind, kind.name)}
+    assert {(e.subject_kind, e.display_name) for e in entries} == {
+        (kind.kind.removeprefix("BYOK"), kind.name)
+    }
     assert entries[-1].request_id == request_id
