@@ -8,7 +8,7 @@ from ipaddress import IPv4Address
 from urllib.parse import urlsplit
 
 from adapters.kubernetes import Failure, KubeClient
-from entities.base import Document, value_at
+from entities.base import Document
 from entities.egress import EgressPolicy, EgressRefused
 from entities.errors import Unavailable
 from entities.host_manifests import upstream
@@ -16,7 +16,7 @@ from entities.host_manifests.namespace import api_service, namespace_of
 from entities.hosted_cluster import HostedCluster
 from entities.hosted_spec import HostedAccess, HostedAccessType
 from entities.status import CheckState
-from services.reconcilers.hosted.pods.objects import apply, listed
+from services.reconcilers.hosted.pods.objects import apply, is_ready, listed
 from services.reconcilers.hosted.runtime import Exposure
 from services.reconcilers.managed_cluster.outcome import Outcome, running
 from services.reconcilers.pod_diagnosis import objects_at, warnings_about
@@ -95,17 +95,12 @@ def _balancer_addresses(service: Document) -> list[str]:
 def _node_addresses(nodes: list[Document]) -> list[str]:
     """Those of ready nodes first, and among them the external ones."""
     ranked = [
-        (not _is_ready(node), each["type"] != "ExternalIP", value_at(node, "metadata.name"), ip)
+        (not is_ready(node), each["type"] != "ExternalIP", str(each["address"]))
         for node in nodes
         for each in objects_at(node, "status.addresses")
-        if each.get("type") in ("ExternalIP", "InternalIP") and _is_ipv4(ip := each.get("address"))
+        if each.get("type") in ("ExternalIP", "InternalIP") and _is_ipv4(each.get("address"))
     ]
     return [each[-1] for each in sorted(ranked)]
-
-
-def _is_ready(node: Document) -> bool:
-    conditions = objects_at(node, "status.conditions")
-    return any((each.get("type"), each.get("status")) == ("Ready", "True") for each in conditions)
 
 
 def _is_ipv4(text: object) -> bool:

@@ -2,6 +2,7 @@
 
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from entities.base import Document
+from services.reconcilers.pod_diagnosis import objects_at
 
 
 def collection(api_version: str, kind: str, namespace: str | None = None) -> str:
@@ -28,3 +29,12 @@ async def listed(kube: KubeClient, path: str) -> list[Document]:
 
 async def apply(kube: KubeClient, manifest: Document) -> Document:
     return await kube.apply(path_of(manifest), manifest)
+
+
+def readiness(pod_or_node: Document) -> Document:
+    conditions = objects_at(pod_or_node, "status.conditions")
+    return next((each for each in conditions if each.get("type") == "Ready"), {})
+
+
+def is_ready(pod_or_node: Document) -> bool:
+    return readiness(pod_or_node).get("status") == "True"

@@ -46,7 +46,7 @@ async def _standing(kube: KubeClient, controller: Document) -> Outcome:
         return Outcome(CheckState.PASSED, tally)
     namespace = controller["metadata"]["namespace"]
     pods = await pods_of(kube, namespace, controller)
-    unready = [each for each in pods if not (_is_ready(each) or _is_leaving(each))]
+    unready = [each for each in pods if not (objects.is_ready(each) or _is_leaving(each))]
     if not unready:
         if len(pods) <= wanted and (refusals := await _refusals(kube, controller, len(pods))):
             return Outcome(CheckState.FAILED, " ".join([tally, *refusals]), "POD_REFUSED")
@@ -109,7 +109,7 @@ async def _replace_outdated_failures(kube: KubeClient, stateful_set: Document) -
     for pod in await pods_of(kube, namespace, stateful_set):
         metadata = pod["metadata"]
         is_outdated = metadata["labels"].get("controller-revision-hash") != latest
-        if is_outdated and _is_stuck(pod) and not (_is_ready(pod) or _is_leaving(pod)):
+        if is_outdated and _is_stuck(pod) and not (objects.is_ready(pod) or _is_leaving(pod)):
             path = f"{objects.collection('v1', 'Pod', namespace)}/{segment(metadata['name'])}"
             with tolerating(Failure.NOT_FOUND, Failure.CONFLICT):
                 await kube.delete(path, {"preconditions": {"uid": metadata["uid"]}})
@@ -128,14 +128,6 @@ def _count(controller: Document, field: str) -> int:
     return value_at(controller, f"status.{field}") or 0
 
 
-def _readiness(pod: Document) -> Document:
-    return next((c for c in objects_at(pod, "status.conditions") if c.get("type") == "Ready"), {})
-
-
-def _is_ready(pod: Document) -> bool:
-    return _readiness(pod).get("status") == "True"
-
-
 def _is_leaving(pod: Document) -> bool:
     """Evicted pods stay listed beside their replacements."""
     has_ended = value_at(pod, "status.phase") in ("Failed", "Succeeded")
@@ -143,7 +135,8 @@ def _is_leaving(pod: Document) -> bool:
 
 
 def _is_stuck(pod: Document) -> bool:
-    if value_at(pod, "spec.nodeName") and pod_problems(pod):
+    containers = {key: value for key, value in pod["status"].items() if key != "conditions"}
+    if pod_problems({"status": containers}):
         return True
-    since = _readiness(pod).get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
+    since = objects.readiness(pod).get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
     return now() - datetime.fromisoformat(since) > PATIENCE
