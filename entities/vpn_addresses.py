@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
+from socket import inet_ntoa
 from typing import Self
 
 from entities.errors import BadInput
@@ -93,7 +94,8 @@ class AddressPlan:
         return range(-(-self.reserved // size) * size, self.network.num_addresses, size)
 
     def address(self, offset: int) -> str:
-        return str(self.network.network_address + offset)
+        # Several times faster than `ipaddress`, and an allocation passes every taken address.
+        return inet_ntoa((int(self.network.network_address) + offset).to_bytes(4))
 
     def free_addresses(self, taken: Container[str]) -> Iterator[str]:
         """Lowest first."""

@@ -11,12 +11,13 @@ from entities.record import SYSTEM
 from entities.vpn import CLUSTER_BLOCKS, VPNS, ClusterBlock, GlobalVPN
 from entities.vpn_device import VPN_NAME
 from services import records
+from services.vpn_allocation import choose
 
 
-async def claim_block(tx: Store, vpn: GlobalVPN, cluster: ClusterRecord) -> str:
-    """The lowest block that no waiting cluster needs, or the empty string."""
-    await serve_waiting_clusters(tx, vpn)
-    block = next(await _free_blocks(tx, vpn), "")
+async def claim_block(tx: Store, caller: Caller, vpn: GlobalVPN, cluster: ClusterRecord) -> str:
+    """A block that no waiting cluster needs, or the empty string."""
+    left = await serve_waiting_clusters(tx, vpn)
+    block = choose(left, caller, f"cluster {cluster.metadata.name}") or ""
     if block:
         await _record_claim(tx, vpn, cluster, block)
     return block
@@ -32,27 +33,25 @@ async def hand_out_blocks(store: Store, cluster: ClusterRecord) -> None:
     await store.transaction(hand_out)
 
 
-async def serve_waiting_clusters(tx: Store, vpn: GlobalVPN) -> None:
-    clusters = tx.records(CLUSTERS, vpn.account_name)
-    waiting = await clusters.documents(
-        {"globalVPN": vpn.metadata.name, "clusterSvcCIDR": "", "markedForDeletion": False}, ["_id"]
+async def serve_waiting_clusters(tx: Store, vpn: GlobalVPN) -> Iterator[str]:
+    """Returns the blocks that are still free."""
+    account, name = vpn.account_name, vpn.metadata.name
+    taken = await taken_values(tx, CLUSTER_BLOCKS, account, {VPN_NAME: name}, "cidr")
+    free = vpn.plan.free_blocks(taken)
+    if len(taken) == len(vpn.plan.block_offsets):
+        return iter(())
+    waiting = await tx.records(CLUSTERS, account).documents(
+        {"globalVPN": name, "clusterSvcCIDR": "", "markedForDeletion": False}, ["_id"]
     )
-    if not waiting:
-        return
-    server = Caller(SYSTEM, vpn.account_name, Role.ADMIN)
+    server = Caller(SYSTEM, account, Role.ADMIN)
     oldest_first = sorted(each["_id"] for each in waiting)
-    for cluster_id, block in zip(oldest_first, await _free_blocks(tx, vpn), strict=False):
+    for cluster_id, block in zip(oldest_first, free, strict=False):
         before = await records.load(tx, server, CLUSTERS, {"_id": cluster_id})
         await _record_claim(tx, vpn, before, block)
         # A new version restarts the cluster's mirror, which gives its Services their addresses.
         after = before.model_copy(update={"cluster_svc_cidr": block})
         await records.update(tx, server, CLUSTERS, before, after)
-
-
-async def _free_blocks(tx: Store, vpn: GlobalVPN) -> Iterator[str]:
-    where = {VPN_NAME: vpn.metadata.name}
-    taken = await taken_values(tx, CLUSTER_BLOCKS, vpn.account_name, where, "cidr")
-    return vpn.plan.free_blocks(taken)
+    return free
 
 
 async def _record_claim(tx: Store, vpn: GlobalVPN, cluster: ClusterRecord, block: str) -> None:

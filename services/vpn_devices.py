@@ -4,9 +4,8 @@ A device is its owner's. An admin may also change or delete it, to clean up or t
 Nobody else may replace its key: that would be a way to take over its address and its name.
 """
 
-import random
+from contextlib import nullcontext
 from datetime import timedelta
-from itertools import count, islice
 
 from adapters.key_ring import KeyRing
 from adapters.mongo.claims import taken_values
@@ -23,12 +22,8 @@ from entities.wireguard import WireGuardSecret, new_key_pair
 from services import listing, records
 from services.backend import Backend
 from services.listing import ListRequest
+from services.vpn_allocation import choose, queue_of
 from services.vpns import hold_vpn
-
-_CHOICES = (1, 32, 1024)
-"""How many of the lowest free addresses the first, the second and every later attempt draws from.
-Of transactions that draw alike, the unique index lets one commit and the others run again. If all
-took the lowest every time, one would win each round and a crowd would starve."""
 
 
 def device_key(vpn_name: str, name: str) -> Document:
@@ -50,11 +45,8 @@ async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDevic
     caller.require(Role.MEMBER)
     if wanted.metadata.name in SYSTEM_DEVICES:
         raise BadInput.at("gvpnDevice.metadata.name", "is a system device's; choose another name")
-    # An outer transaction is repeated as a whole, so its attempts cannot be counted here.
-    attempts = count(len(_CHOICES) if backend.store.session else 0)
 
     async def create(tx: Store) -> Document:
-        choices = _CHOICES[min(next(attempts), len(_CHOICES) - 1)]
         vpn = await hold_vpn(backend.keys, tx, caller, wanted.global_vpn_name)
         device = GlobalVPNDevice(
             account_name=caller.account,
@@ -62,7 +54,7 @@ async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDevic
             created_by=caller.author,
             metadata=wanted.metadata.metadata(),
             global_vpn_name=vpn.metadata.name,
-            ip_addr=await _free_address(tx, vpn, choices),
+            ip_addr=await _free_address(tx, caller, vpn, wanted.metadata.name),
             public_key="",
         )
         _apply(wanted, device)
@@ -71,7 +63,9 @@ async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDevic
             await _refuse_known_key(tx, vpn, device, "gvpnDevice.publicKey")
         return await records.create(tx, caller, VPN_DEVICES, device)
 
-    return await backend.store.transaction(create)
+    # Waiting inside an outer transaction would only age its snapshot.
+    async with nullcontext() if backend.store.session else queue_of(caller.account):
+        return await backend.store.transaction(create)
 
 
 async def update_device(
@@ -139,16 +133,16 @@ async def delete_device(store: Store, caller: Caller, key: Document) -> bool:
     return True
 
 
-async def _free_address(tx: Store, vpn: GlobalVPN, choices: int) -> str:
+async def _free_address(tx: Store, caller: Caller, vpn: GlobalVPN, name: str) -> str:
     where = {VPN_NAME: vpn.metadata.name}
     taken = await taken_values(tx, VPN_DEVICES, vpn.account_name, where, "ipAddr")
-    lowest = list(islice(vpn.plan.free_addresses(taken), choices))
-    if not lowest:
+    address = choose(vpn.plan.free_addresses(taken), caller, f"device {vpn.metadata.name}/{name}")
+    if address is None:
         raise LimitExceeded(
             f"The VPN {vpn.metadata.name!r} is full: all {len(taken)} addresses for devices are "
             "taken. Delete a device, such as an expired one, or use another VPN."
         )
-    return random.choice(lowest)
+    return address
 
 
 def _apply(wanted: GlobalVPNDeviceIn, device: GlobalVPNDevice) -> None:

@@ -27,7 +27,7 @@ async def join_vpn(
             f"there is no VPN {vpn_name!r}; create it first, or leave this out to join `default`",
         ) from None
     cluster.global_vpn = vpn.metadata.name
-    cluster.cluster_svc_cidr = await claim_block(tx, vpn, cluster)
+    cluster.cluster_svc_cidr = await claim_block(tx, caller, vpn, cluster)
     if not cluster.cluster_svc_cidr:
         # A block that is being freed at this moment is handed out before this cluster shows.
         await tx.once_committed(partial(hand_out_blocks, cluster=cluster))
@@ -39,8 +39,9 @@ async def put_stored_clusters_into_vpns(store: Store, keys: KeyRing) -> None:
     async def join(tx: Store, account: str, cluster_id: str) -> None:
         clusters = tx.records(CLUSTERS, account)
         if cluster := await clusters.get({"_id": cluster_id, **_IN_NO_VPN}):
-            vpn = await hold_vpn(keys, tx, Caller(SYSTEM, account, Role.ADMIN), None)
-            block = await claim_block(tx, vpn, cluster)
+            server = Caller(SYSTEM, account, Role.ADMIN)
+            vpn = await hold_vpn(keys, tx, server, None)
+            block = await claim_block(tx, server, vpn, cluster)
             await clusters.set(
                 {"_id": cluster_id}, {"globalVPN": vpn.metadata.name, "clusterSvcCIDR": block}
             )

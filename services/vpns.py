@@ -1,6 +1,7 @@
 """Creating, changing and deleting VPNs."""
 
 from ipaddress import IPv4Network
+from typing import Any
 
 from adapters.key_ring import KeyRing
 from adapters.mongo.claims import hold_alone, hold_shared, take_turn
@@ -9,7 +10,7 @@ from entities.access import Caller, Role
 from entities.base import Document, value_at
 from entities.cluster import CLUSTERS
 from entities.errors import BadInput, InUse
-from entities.kind import NAME
+from entities.kind import NAME, Kind
 from entities.names import some_of
 from entities.record import Metadata
 from entities.vpn import (
@@ -30,6 +31,7 @@ from services import records
 from services.backend import Backend
 from services.vpn_blocks import serve_waiting_clusters
 
+_MEMBERS: dict[Kind[Any], str] = {CLUSTERS: "globalVPN", VPN_DEVICES: VPN_NAME}
 _MEMBERS_SHOWN = 10
 
 
@@ -161,7 +163,7 @@ def _refuse_overlap(network: IPv4Network, others: dict[str, str]) -> None:
 
 async def _refuse_members(tx: Store, caller: Caller, name: str) -> None:
     members = []
-    for kind, path in ((CLUSTERS, "globalVPN"), (VPN_DEVICES, VPN_NAME)):
+    for kind, path in _MEMBERS.items():
         found = await tx.records(kind, caller.account).documents({path: name}, [NAME])
         members += [f"{kind.noun} {value_at(each, NAME)!r}" for each in found]
     if members:
