@@ -9,13 +9,13 @@ from typing import Any
 
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
-from entities.admission import faults_of_choice, with_mandatory
+from entities.admission import PLUGINS_PATH, faults_of_choice, with_mandatory
 from entities.admission_definition import Definition
 from entities.base import Document
 from entities.errors import BadInput, Conflict
 from entities.kind import NAME
 from entities.managed_cluster import BUILT_CLUSTERS, BuiltCluster
-from entities.managed_cluster_input import CANNOT_CHANGE, ClusterIn
+from entities.managed_cluster_input import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
 from entities.provider_secret import CloudProvider
 from entities.vpn import DEFAULT_VPN
 from services import records
@@ -145,5 +145,7 @@ def _with_plugins(backend: Backend, wanted: ClusterIn, before: BuiltCluster | No
     listed = current if wanted.spec.plugins is None else wanted.spec.plugins
     if faults := list(faults_of_choice(listed, current, registered)):
         raise BadInput(faults)
-    spec = wanted.spec.model_copy(update={"plugins": with_mandatory(listed, current, registered)})
+    if len(plugins := with_mandatory(listed, current, registered)) > MAX_PLUGINS:
+        raise BadInput.at(PLUGINS_PATH, f"may have at most {MAX_PLUGINS}, with the mandatory ones")
+    spec = wanted.spec.model_copy(update={"plugins": plugins})
     return wanted.model_copy(update={"spec": spec})

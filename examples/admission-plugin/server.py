@@ -13,7 +13,7 @@ from grpc_reflection.v1alpha import reflection
 from policy import Breach, Cluster, Policy
 
 # Compiled on import from the file beside this one, so there is no generated code to keep.
-messages, services = grpc.protos_and_services("operator.proto")  # type: ignore[attr-defined]
+messages, services = grpc.protos_and_services("operator.proto")
 
 NAME_HEADER = "fleetgraph-plugin-name"
 DEFAULT_NAME = "policy"

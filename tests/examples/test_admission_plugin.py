@@ -21,8 +21,9 @@ from tests.support.admission import (
     using,
 )
 from tests.support.api import reconciling
-from tests.support.managed_clusters import DELETE, change, managed_input
+from tests.support.managed_clusters import DELETE, change, managed_input, until_gone
 from tests.support.pki import Authority
+from tests.support.server import Server
 from tests.support.waiting import eventually, free_port
 
 pytestmark = pytest.mark.slow
@@ -147,3 +148,27 @@ async def test_it_answers_grpcurl_by_reflection_and_by_its_proto(on_socket, on_t
     assert json.loads(answer)["errors"] == [
         {"pathComponents": ["metadata", "labels", "team"], "message": "is a required label"}
     ]
+
+
+async def test_a_running_server_puts_a_hosted_cluster_before_it(on_socket, tmp_path):
+    endpoint, inventory = on_socket
+    plugins = [{"name": "policy", "mandatory": True, "parameters": RULES} | endpoint]
+    async with Server(tmp_path, {"FLEETGRAPH_ADMISSION_PLUGINS": json.dumps(plugins)}) as server:
+        api = server.api
+        refusal = await api.refusal(CREATE, c=change(provider="hosted"))
+        assert refusal["paths"] == ["cluster.metadata.labels.team"]
+
+        cluster = await api.one(CREATE, c=change(provider="hosted", **labelled(team="web")))
+        entry = inventory / f"{cluster['id']}.json"
+        try:
+            assert cluster["expiresAt"]
+            status = await status_when(api, lambda it: it["isReady"] and it["plugins"])
+            assert status["plugins"]["policy"]["compliant"]
+            await eventually(lambda: '"isReady":true' in entry.read_text())
+            assert "PRIVATE KEY" not in entry.read_text()
+        finally:
+            await api.call(DELETE, name="shop")
+            await until_gone(api)
+        await eventually(lambda: not entry.exists())
+        assert await server.stop() == 0
+    assert "Traceback" not in server.output

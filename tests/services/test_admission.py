@@ -213,3 +213,21 @@ async def test_clusters_follow_what_an_operator_registers_later(bench):
     await api.call(UPDATE, c=change())
 
     assert (await api.one(GET, name="shop"))["spec"]["plugins"] == using("old", "new")["plugins"]
+
+
+async def test_a_patch_places_and_scales_a_hosted_cluster(bench):
+    patch = [add("/spec/hosted/hostCluster", "host"), add("/spec/hosted/apiServer/replicas", 2)]
+    plugin = await bench.plugin(
+        "placer", {"mandatory": True}, MutateCluster=patch, ValidateClusterChange=[]
+    )
+    api = await bench.serve()
+    await create_cluster(api, "host")
+    created = await api.one(CREATE, c=change(provider="hosted"))
+    assert await api.one(UPDATE, c=change(provider="hosted")) == created
+
+    scaled = {"hosted": {"scheduler": {"replicas": 3}}}
+    await api.call(UPDATE, c=change(provider="hosted", spec=scaled))
+
+    hosted = plugin.seen("ValidateClusterChange")[-1][1]["spec"]["hosted"]
+    replicas = [hosted[each]["replicas"] for each in ("apiServer", "scheduler", "etcd")]
+    assert (hosted["hostCluster"], replicas) == ("host", [2, 3, 1])
