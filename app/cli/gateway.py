@@ -51,8 +51,8 @@ def gateway(
 ) -> None:
     """Run a VPN's hub, or connect a cluster to it. Needs Linux and root.
 
-    Its credential is FLEETGRAPH_GATEWAY_CREDENTIAL or a file. Without either, it issues and saves
-    one, using FLEETGRAPH_TOKEN or the token of the server on this machine.
+    Its credential is FLEETGRAPH_GATEWAY_CREDENTIAL or a file. Without either,
+    it issues and saves one, using FLEETGRAPH_TOKEN or the local server's token.
     """
     # Imported here to keep --help fast.
     from app.cli import gateway_process
