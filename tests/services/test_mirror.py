@@ -242,5 +242,6 @@ async def test_detaching_changes_nothing_in_the_cluster_and_leaves_no_record(
     assert {collection for collection, found in stored.items() if found} == {
         "accounts",
         "tokens",
+        "vpns",
         "audit",
     }
