@@ -27,6 +27,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	cd examples/admission-plugin && ../../$(BIN)/mypy --strict --cache-dir ../../.mypy_cache/example *.py
 	$(BIN)/lint-imports
 	$(BIN)/fleetgraph schema | diff -u schema/schema.graphql - || { echo "Run: make schema"; exit 1; }
 
