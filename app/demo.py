@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from adapters.kubernetes import KubeClient, KubeError
+from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.private_files import write_private
 from app.cli.connection import ApiClient, connect
 from app.settings import Settings
@@ -19,8 +19,8 @@ from services.backend import Backend
 
 CLUSTER, RELEASE, VOLUME = "demo", "cache", "demo-volume"
 _POLL_SECONDS = 0.25
-# A first run downloads the programs.
-_PATIENCE_SECONDS = 900
+# A quarter of an hour, because a first run downloads the programs.
+_POLLS = 3600
 _CREATE = "mutation ($cluster: ClusterIn!) { infra_createCluster(cluster: $cluster) { id } }"
 _GET = """query ($name: String!) { infra_getCluster(name: $name) {
   spec { cloudProvider hosted { hostCluster } } status { isReady phase reason }
@@ -106,7 +106,7 @@ class _Demo:
         self, is_done: Callable[[Document], bool], obstacle: str, query: str, **variables: Any
     ) -> None:
         found: Document = {}
-        for _ in range(int(_PATIENCE_SECONDS / _POLL_SECONDS)):
+        for _ in range(_POLLS):
             with suppress(NotFound):
                 if is_done(found := await self._call(query, **variables)):
                     return
@@ -143,7 +143,13 @@ async def _add_volume(backend: Backend, kubeconfig: str) -> None:
         },
     }
     async with KubeClient(access, backend.egress) as kube:
-        await kube.apply(f"/api/v1/persistentvolumes/{VOLUME}", volume)
+        # Just after the server has restarted, the record may still say that the cluster is ready.
+        for _ in range(_POLLS):
+            with tolerating(Failure.CONNECTION, Failure.SERVER):
+                await kube.apply(f"/api/v1/persistentvolumes/{VOLUME}", volume)
+                return
+            await asyncio.sleep(_POLL_SECONDS)
+    raise Unavailable("The cluster does not answer. infra_getCluster shows its checks.")
 
 
 def _next_steps(kubeconfig: Path) -> str:

@@ -31,7 +31,7 @@ class ProcessHost:
         return self._given_ports[cluster_id]
 
     def has_data(self, cluster_id: str) -> bool:
-        return (self._home(cluster_id, Component.ETCD) / self.ETCD_DATA / "member").is_dir()
+        return self._data(cluster_id).is_dir()
 
     def running(self, cluster_id: str, component: Component) -> Supervised | None:
         return self._running.get((cluster_id, component))
@@ -47,7 +47,8 @@ class ProcessHost:
             raise Unavailable("The cluster is being deleted.")
         is_etcd = component is Component.ETCD
         program = ETCD if is_etcd else kubernetes_program(definition.program, release)
-        started = Supervised(self._home(cluster_id, component), definition, program, self._cache)
+        home, state = self._home(cluster_id, component), self._data(cluster_id) if is_etcd else None
+        started = Supervised(home, definition, program, self._cache, state)
         self._running[cluster_id, component] = started
         return started
 
@@ -71,6 +72,9 @@ class ProcessHost:
             if current := self.running(cluster_id, component):
                 await current.stop()
                 self._running.pop((cluster_id, component), None)
+
+    def _data(self, cluster_id: str) -> Path:
+        return self._home(cluster_id, Component.ETCD) / self.ETCD_DATA / "member"
 
     def _home(self, cluster_id: str, component: Component) -> Path:
         return self._directory / cluster_id / PROGRAMS[component]

@@ -10,7 +10,9 @@ from pathlib import Path
 import psutil
 
 _PID = "pid"
-_STOP_SECONDS = 5
+# Enough to finish requests. Open watches would hold up etcd and the API server for much longer.
+_STOP_SECONDS = 2
+_LEFTOVER_SECONDS = 10
 # The shell becomes the program, and leaves a watcher in their process group that reads a pipe from
 # this process. The pipe closes however this process ends. etcd syncs each write, so a kill is safe.
 _LAUNCHER = f"""
@@ -62,7 +64,7 @@ async def end_leftover(directory: Path) -> None:
         # The pid may have been reused, or have come along with a copy of the directory.
         if directory.samefile(process.cwd()) and process.name() in directory.name:  # noqa: ASYNC240
             process.kill()
-            for _ in range(_STOP_SECONDS * 20):
+            for _ in range(_LEFTOVER_SECONDS * 20):
                 if process.status() == psutil.STATUS_ZOMBIE:
                     return
                 await asyncio.sleep(0.05)

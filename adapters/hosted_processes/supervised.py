@@ -34,8 +34,15 @@ class Problem:
 
 class Supervised:
     def __init__(
-        self, directory: Path, definition: Definition, program: Program, cache: Path | None
+        self,
+        directory: Path,
+        definition: Definition,
+        program: Program,
+        cache: Path | None,
+        state: Path | None,
     ) -> None:
+        """Once it has answered, it is not started again without its `state`, if it has any."""
+        self._state, self._has_answered = state, False
         self.definition, self.program = definition, program
         self._directory, self._cache = directory, cache
         self._started: float | None = None
@@ -68,7 +75,7 @@ class Supervised:
         except (aiohttp.ClientError, OSError):
             return False
         if is_ready and self._started:
-            self._problem, self._delay = None, _FIRST_DELAY
+            self._problem, self._delay, self._has_answered = None, _FIRST_DELAY, True
         return is_ready
 
     def stop(self) -> asyncio.Future[object]:
@@ -109,6 +116,8 @@ class Supervised:
         name = self.program.executable
         executable = await locate(self.program, cache_dir=self._cache)
         self.is_installed = True
+        if self._has_answered and self._state and not self._state.is_dir():
+            return Problem(f"The data of {name} is gone.", "DATA_LOST")
         await end_leftover(self._directory)
         for port in self.definition.ports.values():
             if not is_free(port):

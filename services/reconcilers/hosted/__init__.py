@@ -8,6 +8,7 @@ from entities.status import CheckMeta, Progress
 from services.backend import Backend
 from services.clusters import purge
 from services.reconcilers.hosted.bring_up import BringUp, failure
+from services.reconcilers.hosted.pods import PodRuntime
 from services.reconcilers.hosted.processes import ProcessRuntime
 from services.reconcilers.hosted.runtime import Runtime
 from services.reconcilers.job import Job
@@ -35,7 +36,7 @@ async def reconcile_hosted(backend: Backend, job: Job[HostedCluster]) -> float |
 
 
 def _runtime(backend: Backend, job: Job[HostedCluster]) -> Runtime:
-    return ProcessRuntime(backend, job)
+    return (ProcessRuntime if job.record.runs_as_processes else PodRuntime)(backend, job)
 
 
 async def _take_down(backend: Backend, job: Job[HostedCluster], runtime: Runtime) -> float | None:

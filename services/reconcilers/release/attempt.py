@@ -7,6 +7,7 @@ from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.chart import ChartError
 from entities.cluster import CLUSTERS, ClusterRecord
 from entities.kubeconfig import ClusterAccess
+from entities.managed_cluster import BUILT_CLUSTERS
 from entities.release import RELEASES, HelmRelease
 from entities.release_spec import ReleaseSecrets
 from entities.release_status import Step
@@ -22,6 +23,7 @@ from services.reconcilers.release.uninstall import uninstall
 from services.release_secrets import secrets_of
 
 _LONGEST_PAUSE_SECONDS = 120
+_BUILDING_SECONDS = 3
 _Error = StepFailed | KubeError | HelmError | ChartError | DifferentCluster
 _OUTAGES = (
     Failure.DNS,
@@ -52,9 +54,7 @@ async def attempt(backend: Backend, job: Job[HelmRelease]) -> float | None:
     if cluster is None or cluster.marked_for_deletion:
         return await _forget(job)
     if (access := stored_access(backend, cluster)) is None:
-        checks.waiting(Step.CONNECTION, NOT_CONNECTED)
-        await checks.publish()
-        return _LONGEST_PAUSE_SECONDS
+        return await _wait_for_access(backend, checks, cluster)
     try:
         await _work(backend, release, secrets, checks, cluster, access)
     except (StepFailed, KubeError, HelmError, ChartError, DifferentCluster) as error:
@@ -64,6 +64,15 @@ async def attempt(backend: Backend, job: Job[HelmRelease]) -> float | None:
     ledger.failures = 0
     await checks.publish()
     return _spread(release.spec.drift_interval_seconds)
+
+
+async def _wait_for_access(backend: Backend, checks: Checks, cluster: ClusterRecord) -> float:
+    """A built cluster gets its credentials without a new version, so nothing would wake this."""
+    built = backend.store.records(BUILT_CLUSTERS, cluster.account_name)
+    is_built = bool(await built.documents({"_id": cluster.id}, ["_id"]))
+    checks.waiting(Step.CONNECTION, "The cluster is not up yet." if is_built else NOT_CONNECTED)
+    await checks.publish()
+    return _BUILDING_SECONDS if is_built else _LONGEST_PAUSE_SECONDS
 
 
 async def _work(

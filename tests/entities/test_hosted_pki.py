@@ -1,0 +1,59 @@
+from datetime import timedelta
+from ipaddress import IPv4Address
+
+from cryptography import x509
+
+from entities import hosted_pki, hosted_rules
+from entities.base import now
+from entities.cluster_pki import ClusterPki
+from entities.hosted_pki import LIFETIME, RENEW_BEFORE, Leaf, Leaves, current_leaves
+from entities.managed_cluster_input import ClusterSpecIn
+
+AUTHORITIES = ClusterPki.generate()
+WANTED = ClusterSpecIn(cloud_provider="hosted", service_cidr="10.9.0.0/24", dns_domain="ci.test")
+SPEC = hosted_rules.plan("team", hosted_rules.with_defaults(WANTED))
+
+
+def leaves(known=None, api_names=("api.test",)):
+    stored = known and Leaves.model_validate_json(known.model_dump_json())
+    return current_leaves(AUTHORITIES, stored, SPEC, api_names, ["*.etcd.test"])
+
+
+def replaced(before, after):
+    return {leaf for leaf in Leaf if before.issued[leaf] != after.issued[leaf]}
+
+
+def certificate(pair):
+    return x509.load_pem_x509_certificate(pair.certificate.encode())
+
+
+def test_the_api_server_is_named_as_clients_and_its_own_pods_call_it():
+    extensions = certificate(leaves().issued[Leaf.API_SERVER]).extensions
+    names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+
+    assert {"api.test", "kubernetes.default.svc.ci.test"} <= {
+        *names.get_values_for_type(x509.DNSName)
+    }
+    assert IPv4Address("10.9.0.1") in names.get_values_for_type(x509.IPAddress)
+
+
+def test_only_the_api_server_and_etcd_have_certificates_that_etcd_trusts():
+    etcd_ca = certificate(AUTHORITIES.etcd_ca).subject
+    issued = leaves().issued
+    trusted = {leaf for leaf in Leaf if certificate(issued[leaf]).issuer == etcd_ca}
+    assert trusted == {Leaf.ETCD, Leaf.ETCD_CLIENT}
+
+
+def test_a_new_address_replaces_only_the_certificate_that_names_it():
+    first = leaves()
+    assert replaced(first, leaves(first, ["other.test"])) == {Leaf.API_SERVER}
+
+
+def test_certificates_are_kept_until_they_are_due_and_renewed_before_they_expire(monkeypatch):
+    first, due = leaves(), now() + LIFETIME - RENEW_BEFORE
+    assert due < certificate(first.issued[Leaf.ETCD]).not_valid_after_utc
+
+    monkeypatch.setattr(hosted_pki, "now", lambda: due - timedelta(hours=1))
+    assert replaced(first, leaves(first)) == set()
+    monkeypatch.setattr(hosted_pki, "now", lambda: due + timedelta(hours=1))
+    assert replaced(first, leaves(first)) == set(Leaf)
