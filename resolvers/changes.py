@@ -1,5 +1,57 @@
 """Waiting for records, and subscribing to their changes."""
 
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from entities.base import Document, Model
+from entities.changes import NewEvent, RecordChange, RecordSelector
+from entities.event_search import SearchEvents
+from entities.managed_cluster import Cluster
+from entities.record_kinds import RecordKind
+from entities.waiting import Wait, WaitResult
+from resolvers.arguments import FILTERS
+from resolvers.context import Call
 from schema.fields import Fields
+from schema.unions import as_type, one_of
+from services import subscriptions, waits
 
 fields = Fields()
+
+TYPES: dict[RecordKind, type[Model]] = {kind: kind.stored.model for kind in RecordKind} | {
+    RecordKind.CLUSTER: Cluster
+}
+"""The published type of each kind."""
+AnyRecord = one_of("AnyRecord", "A record of any `RecordKind`.", TYPES.values())
+
+
+@fields.query("infra_wait", WaitResult | None, arguments=Wait)
+async def wait(call: Call, wanted: Wait) -> Document:
+    """Answer once a record is ready or gone, has failed for good, or the time is up. A record
+    that does not exist is `NOT_FOUND` for `READY`, and has reached `DELETED`."""
+    context = call.context
+    result = await waits.wait_for(context.backend, context.caller, wanted, context.attend)
+    return result.document()
+
+
+@fields.subscription("infra_recordChanges", RecordChange, arguments=RecordSelector)
+def record_changes(call: Call, wanted: RecordSelector) -> AsyncIterator[Document]:
+    """Creations, updates and deletions of one kind's records, on whichever replica they are made.
+    Changes of one record that follow each other closely may come as one."""
+    backend, caller = call.context.backend, call.context.caller
+    return subscriptions.record_changes(backend, caller, wanted, call.selected(at_any_depth=True))
+
+
+@fields.subscription("infra_newEvents", NewEvent)
+def new_events(
+    call: Call, search: Annotated[SearchEvents | None, FILTERS] = None
+) -> AsyncIterator[Document]:
+    """The entries that are added to the timeline from now on, as `infra_listEvents` shows them."""
+    backend, caller = call.context.backend, call.context.caller
+    return subscriptions.new_events(backend, caller, search or SearchEvents())
+
+
+@fields.on(RecordChange, subscriptions.RECORD, AnyRecord | None)
+def record(call: Call) -> Document | None:
+    """The record as it is when the change is sent; null if it is gone by then."""
+    found = call.parent.get(subscriptions.RECORD)
+    return found and as_type(TYPES[call.parent["kind"]], found)

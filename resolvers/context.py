@@ -1,6 +1,7 @@
 """What the resolvers of one request share: the caller, and loaders that batch their reads."""
 
-from collections.abc import Hashable, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -17,10 +18,17 @@ from services.listing import ListRequest
 
 
 class Context:
-    def __init__(self, backend: Backend, caller: Caller | None) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        caller: Caller | None,
+        attend: Callable[[], Awaitable[object]] = asyncio.Future,
+    ) -> None:
         self.backend, self.store, self._caller = backend, backend.store, caller
+        self.attend = attend
+        """Runs beside a long wait, and raises once the caller has gone or lost its access."""
         # Nothing is cached: one request's mutations may change what an earlier field read.
-        self._loaders: dict[Hashable, DataLoader[Document, Any]] = {}
+        self._loaders: dict[Hashable, DataLoader[Any, Any]] = {}
 
     @property
     def caller(self) -> Caller:
@@ -32,6 +40,15 @@ class Context:
         load = partial(records.get_many, self.store, self.caller, kind)
         found: Document | None = await self._loader(kind, load).load(key)
         return found
+
+    async def record_by_id(self, kind: Kind[Any], record_id: str) -> Document | None:
+        async def load(ids: Sequence[str]) -> list[Document | None]:
+            stored = self.store.records(kind, self.caller.account)
+            found = {each["_id"]: each for each in await stored.documents({"_id": {"$in": ids}})}
+            return [found.get(each) for each in ids]
+
+        record: Document | None = await self._loader((kind, "id"), load).load(record_id)
+        return record
 
     async def page(self, kind: Kind[Any], request: ListRequest, scope: Document) -> Document:
         async def load(scopes: Sequence[Document]) -> list[Document]:
@@ -45,7 +62,7 @@ class Context:
         page: Document = await self._loader((kind, repr(request)), load).load(scope)
         return page
 
-    def _loader(self, key: Hashable, load: Any) -> DataLoader[Document, Any]:
+    def _loader(self, key: Hashable, load: Any) -> DataLoader[Any, Any]:
         if key not in self._loaders:
             self._loaders[key] = DataLoader(load, cache=False)
         return self._loaders[key]

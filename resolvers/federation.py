@@ -1,14 +1,41 @@
 """What a Federation gateway asks of a subgraph. Like every other field, it needs a token."""
 
+import asyncio
 from functools import cache
+from typing import Annotated
+
+from pydantic import Field
 
 from entities.access import Role
-from entities.base import Document, Model
+from entities.base import Document, Model, value_at
+from entities.changes import CLUSTER_NAME
+from entities.errors import BadInput, Violation
+from entities.kind import NAME
+from entities.record_kinds import RecordKind
+from resolvers.changes import TYPES
 from resolvers.context import Call
 from schema.fields import Fields
+from schema.scalars import Representation
+from schema.unions import TYPE_NAME, as_type, one_of
+from services.record_views import shown
 
-fields = Fields()
+MAX_REPRESENTATIONS = 10_000
+_KINDS = (
+    RecordKind.CLUSTER,
+    RecordKind.BYOK_CLUSTER,
+    RecordKind.NODE_POOL,
+    RecordKind.HELM_RELEASE,
+)
+_FIELD_SETS = {NAME: "metadata { name }", CLUSTER_NAME: CLUSTER_NAME}
+_Entity = one_of("_Entity", "A record that subgraphs can refer to.", (TYPES[k] for k in _KINDS))
 _sdl = cache(str)
+
+
+def _name_key(kind: RecordKind) -> str:
+    return " ".join(_FIELD_SETS[path] for path in kind.stored.key)
+
+
+fields = Fields(keys={TYPES[kind]: ("id", _name_key(kind)) for kind in _KINDS})
 
 
 class _Service(Model):
@@ -23,3 +50,51 @@ def service(call: Call) -> Document:
     """This subgraph, for a gateway to compose."""
     call.context.caller.require(Role.VIEWER)
     return {"sdl": _sdl(call.info.schema)}
+
+
+@fields.query("_entities", list[_Entity | None])  # type: ignore[valid-type]
+async def entities(
+    call: Call,
+    representations: Annotated[
+        list[Representation],
+        Field(max_length=MAX_REPRESENTATIONS, description="Each has `__typename` and one key."),
+    ],
+) -> list[Document | None]:
+    """The records that a gateway refers to, in order; null for those that the account lacks."""
+    backend, caller = call.context.backend, call.context.caller
+    faults = [
+        Violation(f"representations.{index}", fault)
+        for index, each in enumerate(representations)
+        if (fault := _fault_in(each))
+    ]
+    if faults:
+        raise BadInput(faults)
+    found = await asyncio.gather(*(_find(call, each) for each in representations))
+    selected = call.selected(at_any_depth=True)
+    for kind in _KINDS:
+        present = {
+            index: record
+            for index, record in enumerate(found)
+            if record and representations[index][TYPE_NAME] == kind
+        }
+        visible = await shown(backend, caller, kind, [*present.values()], selected)
+        for index, record in zip(present, visible, strict=True):
+            found[index] = as_type(TYPES[kind], record)
+    return found
+
+
+def _fault_in(representation: Document) -> str | None:
+    if representation.get(TYPE_NAME) not in _KINDS:
+        return f"must have a `{TYPE_NAME}` of {', '.join(_KINDS)}"
+    kind = RecordKind(representation[TYPE_NAME])
+    paths = ("id",) if "id" in representation else kind.stored.key
+    if not all(isinstance(value_at(representation, path), str) for path in paths):
+        return f"must have the key `id` or `{_name_key(kind)}`, with strings as values"
+    return None
+
+
+async def _find(call: Call, representation: Document) -> Document | None:
+    kind = RecordKind(representation[TYPE_NAME]).stored
+    if "id" in representation:
+        return await call.context.record_by_id(kind, representation["id"])
+    return await call.context.record(kind, kind.key_of(representation))

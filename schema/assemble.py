@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from graphql import GraphQLUnionType
 from strawberry.federation import Schema
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types.field import StrawberryField
 
+from entities.base import Model
 from schema.derive import Types, declare
 from schema.execution import Prepared
-from schema.fields import MUTATION, QUERY, Fields, Owner, Resolver
+from schema.fields import MUTATION, QUERY, SUBSCRIPTION, Fields, Owner, Resolver
 from schema.scalars import SCALARS
+from schema.unions import type_of
 
 
 class _Subgraph(Schema):
@@ -20,7 +23,9 @@ class _Subgraph(Schema):
 
 def assemble(files: Iterable[Fields]) -> Schema:
     by_owner: defaultdict[Owner, list[Resolver]] = defaultdict(list)
+    keys: dict[type[Model], tuple[str, ...]] = {}
     for file in files:
+        keys |= file.keys
         for resolver in file.resolvers:
             by_owner[resolver.owner].append(resolver)
 
@@ -28,13 +33,21 @@ def assemble(files: Iterable[Fields]) -> Schema:
         lineage = [owner] if isinstance(owner, str) else reversed(owner.__mro__)
         return [resolver.field(types) for each in lineage for resolver in by_owner[each]]
 
-    types = Types(fields_of)
-    return _Subgraph(
-        query=declare(type(QUERY, (), {}), fields_of(QUERY), "Reads, answered from the database."),
-        mutation=declare(type(MUTATION, (), {}), fields_of(MUTATION), "Changes. Each is audited."),
+    def root(name: str, description: str) -> type:
+        return declare(type(name, (), {}), fields_of(name), description)
+
+    types = Types(fields_of, keys)
+    schema = _Subgraph(
+        query=root(QUERY, "Reads, answered from the database."),
+        mutation=root(MUTATION, "Changes. Each is audited."),
+        subscription=root(SUBSCRIPTION, "News, over a WebSocket with `graphql-transport-ws`."),
         extensions=[Prepared],
         config=StrawberryConfig(
             auto_camel_case=False, default_resolver=dict.get, scalar_map=SCALARS
         ),
         federation_version="2.5",
     )
+    for each in schema._schema.type_map.values():
+        if isinstance(each, GraphQLUnionType):
+            each.resolve_type = type_of
+    return schema

@@ -1,21 +1,27 @@
 """Derives Strawberry types from models, so that each shape is written once."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import strawberry
 from pydantic.fields import FieldInfo
-from strawberry.federation.schema_directives import Shareable
+from strawberry.annotation import StrawberryAnnotation
+from strawberry.federation.schema import FederationAny
+from strawberry.federation.schema_directives import Key, Shareable
+from strawberry.federation.types import FieldSet
 from strawberry.types.field import StrawberryField
+from strawberry.types.union import StrawberryUnion
 
 from entities.base import Deprecated, Document, Id, Internal, Model
 from entities.paging import PageInfo
-from schema.scalars import AnyValue, Map
+from schema.scalars import AnyValue, Map, Representation
+from schema.unions import OneOf
 
 ExtraFields = Callable[[type[Model]], Iterable[StrawberryField]]
+_STAND_INS = {Any: AnyValue, Id: strawberry.ID, Representation: FederationAny}
 
 
 def prose(text: str | None) -> str | None:
@@ -32,8 +38,10 @@ def published_fields(model: type[Model]) -> Iterator[tuple[str, FieldInfo]]:
 class Types:
     """The types of one schema."""
 
-    def __init__(self, extra_fields: ExtraFields) -> None:
-        self._extra_fields = extra_fields
+    def __init__(
+        self, extra_fields: ExtraFields, keys: Mapping[type[Model], Sequence[str]]
+    ) -> None:
+        self._extra_fields, self._keys = extra_fields, keys
         self._objects: dict[tuple[type[Model], bool], type] = {}
 
     def output(self, annotation: Any) -> Any:
@@ -46,6 +54,8 @@ class Types:
 
     def _translate(self, annotation: Any, *, is_input: bool) -> Any:
         origin, arguments = get_origin(annotation), get_args(annotation)
+        if origin is Annotated and isinstance(arguments[1], OneOf):
+            return self._union(arguments[1])
         if origin is Annotated:
             return self._translate(arguments[0], is_input=is_input)
         if origin in (Union, UnionType):
@@ -59,7 +69,11 @@ class Types:
             return self._object(annotation, is_input=is_input)
         if inspect.isclass(annotation) and issubclass(annotation, Enum):
             return _enum(annotation)
-        return {Any: AnyValue, Id: strawberry.ID}.get(annotation, annotation)
+        return _STAND_INS.get(annotation, annotation)
+
+    def _union(self, union: OneOf) -> StrawberryUnion:
+        members = tuple(StrawberryAnnotation(self.output(each)) for each in union.models)
+        return StrawberryUnion(union.name, members, union.description)
 
     def _object(self, model: type[Model], *, is_input: bool) -> type:
         if known := self._objects.get((model, is_input)):
@@ -71,7 +85,9 @@ class Types:
         derived = self._objects[model, is_input] = type(name, (), {})
         fields = [self._field(*each, is_input=is_input) for each in published_fields(model)]
         fields += [] if is_input else self._extra_fields(model)
-        declare(derived, fields, prose(model.__doc__), is_input=is_input, shared=model is PageInfo)
+        directives: list[object] = [Shareable()] if model is PageInfo else []
+        directives += [Key(fields=FieldSet(each)) for each in self._keys.get(model, ())]
+        declare(derived, fields, prose(model.__doc__), is_input=is_input, directives=directives)
         return derived
 
     def _field(self, name: str, field: FieldInfo, *, is_input: bool) -> StrawberryField:
@@ -93,7 +109,7 @@ def declare(
     description: str | None,
     *,
     is_input: bool = False,
-    shared: bool = False,
+    directives: Sequence[object] = (),
 ) -> type:
     """Make an empty class a Strawberry type. Its Python field names are the stored keys."""
     cls.__annotations__ = {}
@@ -107,7 +123,7 @@ def declare(
         name=cls.__name__,
         is_input=is_input,
         description=description,
-        directives=[Shareable()] if shared else [],
+        directives=directives,
     )
     if is_input:
         cls.__strawberry_definition__.from_input = _as_sent  # type: ignore[attr-defined]

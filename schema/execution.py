@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +12,7 @@ from graphql import (
     DocumentNode,
     GraphQLError,
     OperationDefinitionNode,
+    OperationType,
     get_operation_ast,
     get_variable_values,
     parse,
@@ -18,6 +20,7 @@ from graphql import (
 )
 from graphql.validation.rules import overlapping_fields_can_be_merged
 from strawberry.extensions import SchemaExtension
+from strawberry.types import ExecutionResult
 
 from entities.access import NO_TOKEN
 from entities.base import Document
@@ -46,6 +49,10 @@ class Operation:
     document: DocumentNode
     definition: OperationDefinitionNode
     variables: Document
+
+    @property
+    def is_subscription(self) -> bool:
+        return self.definition.operation is OperationType.SUBSCRIPTION
 
 
 class Prepared(SchemaExtension):
@@ -82,17 +89,22 @@ class Executor:
         return Operation(query, document, definition, variables)
 
     async def run(self, operation: Operation, context: object, request_id: str) -> Document:
-        name = operation.definition.name
-        result = await self._schema.execute(
-            operation.query,
-            variable_values=operation.variables,
-            context_value=context,
-            operation_name=name.value if name else None,
-            operation_extensions={"document": operation.document},
-        )
-        if not result.errors:
-            return {"data": result.data}
-        return {"data": result.data, "errors": [field_error(e, request_id) for e in result.errors]}
+        if operation.is_subscription:
+            raise BadInput.at(
+                "", "Subscribe over a WebSocket to this address, with `graphql-transport-ws`."
+            )
+        return _response(await self._schema.execute(**_arguments(operation, context)), request_id)
+
+    async def subscribe(
+        self, operation: Operation, context: object, request_id: str
+    ) -> AsyncGenerator[Document, None]:
+        """A response for each event. What ends the subscription early is raised."""
+        results = await self._schema.subscribe(**_arguments(operation, context))
+        async with aclosing(results):
+            async for result in results:
+                if result.data is None and result.errors:
+                    raise result.errors[0].original_error or InvalidRequest(result.errors)
+                yield _response(result, request_id)
 
     async def _document(self, query: str, *, anonymous: bool) -> DocumentNode:
         if anonymous and len(query) > _LONG_QUERY:
@@ -159,6 +171,23 @@ class Executor:
             f"The request nests too deeply; a query may be {self._limits.depth} fields deep "
             "(FLEETGRAPH_MAX_QUERY_DEPTH)."
         )
+
+
+def _arguments(operation: Operation, context: object) -> Document:
+    name = operation.definition.name
+    return {
+        "query": operation.query,
+        "variable_values": operation.variables,
+        "context_value": context,
+        "operation_name": name.value if name else None,
+        "operation_extensions": {"document": operation.document},
+    }
+
+
+def _response(result: ExecutionResult, request_id: str) -> Document:
+    if not result.errors:
+        return {"data": result.data}
+    return {"data": result.data, "errors": [field_error(e, request_id) for e in result.errors]}
 
 
 def _chosen_operation(document: DocumentNode, name: str | None) -> OperationDefinitionNode:

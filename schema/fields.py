@@ -6,6 +6,7 @@ arguments' annotations are validated together, so a caller learns of every viola
 
 import asyncio
 import inspect
+import keyword
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Generic, TypeAlias, TypeVar
@@ -23,7 +24,7 @@ C = TypeVar("C")
 F = TypeVar("F", bound=Callable[..., Any])
 Owner: TypeAlias = type[Model] | str
 
-QUERY, MUTATION = "Query", "Mutation"
+QUERY, MUTATION, SUBSCRIPTION = "Query", "Mutation", "Subscription"
 # Large arguments hold YAML and keys, whose parsing would hold up every other request.
 _LARGE_ARGUMENTS = 1500
 
@@ -77,7 +78,11 @@ class Resolver:
             call = Call(info.context, root, info)
             if not model.model_fields:
                 return self.function(call)
-            given = {k: v for k, v in sent.items() if v is not None and v is not strawberry.UNSET}
+            given = {
+                name.removesuffix("_"): value
+                for name, value in sent.items()
+                if value is not None and value is not strawberry.UNSET
+            }
             if isinstance(self.owner, str) and len(repr(given)) > _LARGE_ARGUMENTS:
                 return resolve_large(call, given)
             return call_with(call, validated(model, given))
@@ -86,6 +91,7 @@ class Resolver:
         declared: StrawberryField = strawberry.field(
             resolver=resolve,
             name=self.name,
+            is_subscription=self.owner == SUBSCRIPTION,
             graphql_type=types.output(self.returns),
             description=prose(self.description or self.function.__doc__),
         )
@@ -97,6 +103,8 @@ class Fields:
     """The resolvers of one file."""
 
     resolvers: list[Resolver] = field(default_factory=list)
+    keys: dict[type[Model], tuple[str, ...]] = field(default_factory=dict)
+    """Federation's `@key` field sets, by entity."""
 
     def on(
         self,
@@ -119,6 +127,10 @@ class Fields:
     def mutation(self, name: str, returns: Any, **options: Any) -> Callable[[F], F]:
         return self.on(MUTATION, name, returns, **options)
 
+    def subscription(self, name: str, returns: Any, **options: Any) -> Callable[[F], F]:
+        """The function is an asynchronous generator of the field's values."""
+        return self.on(SUBSCRIPTION, name, returns, **options)
+
 
 def _signature_model(function: Callable[..., Any]) -> type[Model]:
     _call, *parameters = inspect.signature(function).parameters.values()
@@ -137,8 +149,8 @@ def _signature(model: type[Model], types: Types) -> inspect.Signature:
 
     arguments: Iterable[inspect.Parameter] = (
         parameter(
-            name,
-            Annotated[types.input(each), strawberry.argument(description=prose(each.description))],
+            f"{name}_" if keyword.iskeyword(name) else name,
+            Annotated[types.input(each), strawberry.argument(prose(each.description), name)],
             inspect.Parameter.empty if each.is_required() else strawberry.UNSET,
         )
         for name, each in published_fields(model)

@@ -28,6 +28,8 @@ _PAGINATION_ARGUMENTS = ("pagination", "pq")
 # Introspection's lists take no page size. These stand in for their lengths.
 _INTROSPECTION_SIZES = {"types": 200, "fields": 20, "inputFields": 5, "args": 2}
 _SDL_COST = 10_000
+_ENTITIES, _WAIT = "_entities", "infra_wait"
+MAX_WAITS = 25
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Size:
     depth: int = 0
     aliases: int = 0
     cost: int = 0
+    waits: int = 0
 
 
 class Meter:
@@ -65,6 +68,7 @@ class Meter:
             depth=max((size.depth for size in sizes), default=0),
             aliases=sum(size.aliases for size in sizes),
             cost=sum(size.cost for size in sizes),
+            waits=sum(size.waits for size in sizes),
         )
 
     def _one(self, node: SelectionNode, parent: GraphQLNamedType | None) -> Size:
@@ -87,12 +91,17 @@ class Meter:
         field = self._definition(parent, node.name.value)
         named = get_named_type(field.type) if field else None
         inner, times = self._set(node.selection_set, named), 1
-        if named and named.name.endswith(CONNECTION_SUFFIX):
+        if node.name.value == _ENTITIES or (named and named.name.endswith(CONNECTION_SUFFIX)):
             times = max(1, self._size_of(node))
         elif parent and parent.name.startswith("__"):
             times = _INTROSPECTION_SIZES.get(node.name.value, 1)
         own = _SDL_COST if node.name.value == "sdl" else 1
-        return Size(inner.depth + 1, inner.aliases + bool(node.alias), own + times * inner.cost)
+        return Size(
+            depth=inner.depth + 1,
+            aliases=inner.aliases + bool(node.alias),
+            cost=own + times * inner.cost,
+            waits=node.name.value == _WAIT,
+        )
 
     def _definition(self, parent: GraphQLNamedType | None, name: str) -> GraphQLField | None:
         if parent is None or not hasattr(parent, "fields"):
@@ -101,6 +110,9 @@ class Meter:
 
 
 def requested_size(node: FieldNode, variables: Document) -> int:
+    if node.name.value == _ENTITIES:
+        wanted = value_from_ast_untyped(next(iter(node.arguments or ())).value, variables)
+        return len(wanted) if isinstance(wanted, list) else 1
     given = [
         value_from_ast_untyped(argument.value, variables)
         for argument in node.arguments or ()
@@ -124,6 +136,10 @@ def enforce(limits: QueryLimits, size: Size) -> None:
         raise LimitExceeded(
             f"The query has more than {limits.aliases} aliases (FLEETGRAPH_MAX_QUERY_ALIASES). "
             "Use a list with an `array` filter, or several requests."
+        )
+    if size.waits > MAX_WAITS:
+        raise LimitExceeded(
+            f"The query has more than {MAX_WAITS} waits. Split it, or subscribe to the changes."
         )
     if size.cost > limits.cost:
         raise LimitExceeded(

@@ -6,10 +6,12 @@ from typing import NewType
 import strawberry
 from strawberry.types.scalar import ScalarDefinition
 
-from entities.base import Long
+from entities.base import Document, Long
 
 Map = NewType("Map", object)
 AnyValue = NewType("AnyValue", object)
+Representation = NewType("Representation", Document)
+"""How a Federation gateway refers to an entity."""
 
 
 def _rfc3339(moment: datetime) -> str:

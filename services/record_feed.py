@@ -1,11 +1,167 @@
-"""Tells subscribers and waiters of changed records, from one change stream for each process."""
+"""Tells reconcilers, waiters and subscribers of changed records, from one change stream for each
+process. The stream is open while anybody listens."""
 
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import aclosing, contextmanager, suppress
+from functools import partial
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
+
+import structlog
+
+from adapters.mongo.changes import ChangeStream
 from adapters.mongo.store import Store
+from entities.errors import LimitExceeded, Unavailable
+from entities.registry import KINDS
+from services.feed_topics import Audience, Change, Listener, Topic
+
+log = structlog.get_logger()
+
+MAX_LISTENERS = 10_000
+"""For each account."""
+RETRY_SECONDS = 1.0
+T = TypeVar("T")
+
+
+async def patiently(read: Callable[[], Awaitable[T]]) -> T:
+    """Try until the database answers."""
+    while True:
+        with suppress(Unavailable):
+            return await read()
+        await asyncio.sleep(RETRY_SECONDS)
+
+
+def _cancel_surely(task: asyncio.Future[Any]) -> None:
+    """On Python 3.11, PyMongo loses a cancellation that coincides with a reply."""
+    if task.cancel():
+        task.get_loop().call_later(RETRY_SECONDS, _cancel_surely, task)
 
 
 class RecordFeed:
+    _of_store: ClassVar[WeakValueDictionary[Store, "RecordFeed"]] = WeakValueDictionary()
+
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._of_store[store] = self
+        self._audiences: defaultdict[str, dict[Topic, Audience]] = defaultdict(dict)
+        """By collection."""
+        self._followers: Counter[str | None] = Counter()
+        self._reader: asyncio.Future[None] | None = None
+        self._tasks: set[asyncio.Future[Any]] = set()
+        self._has_place = asyncio.Event()
+        self._reads: dict[Hashable, asyncio.Future[Any]] = {}
+        self.stopping = asyncio.Event()
+        """Set when the server begins to stop, so that waiters do not hold it up."""
+
+    @classmethod
+    def of(cls, store: Store) -> "RecordFeed":
+        """The store's one feed."""
+        return cls._of_store.get(store) or cls(store)
+
+    async def follow(self, *topics: Topic) -> AsyncGenerator[list[Change] | None, None]:
+        """Yields None when the follower should read the present state: first, and again after any
+        gap. Every later change comes in a batch. An outage of the database is waited out.
+
+        The topics are of one account. Raises `FellBehind` if batches are taken too slowly.
+        """
+        with self._counted(topics[0].account):
+            while True:
+                await self._has_place.wait()
+                listener = Listener()
+                with self._joined(topics, listener) as audiences:
+                    for audience in audiences:
+                        await patiently(partial(audience.load, self._store))
+                    yield None
+                    while changes := await listener.take():
+                        yield changes
+
+    async def shared(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
+        """All who were woken by one change and give the same key share one read, so none may
+        alter what it gets. An outage is waited out."""
+
+        async def read_for_all() -> T:
+            # Whoever comes after the read has begun may know of a later change.
+            del self._reads[key]
+            return await patiently(read)
+
+        if key not in self._reads:
+            self._reads[key] = self._start(read_for_all())
+        result: T = await asyncio.shield(self._reads[key])
+        return result
 
     async def close(self) -> None:
-        pass
+        self.stopping.set()
+        for task in self._tasks:
+            _cancel_surely(task)
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    @contextmanager
+    def _counted(self, account: str | None) -> Iterator[None]:
+        if self._followers[account] >= MAX_LISTENERS:
+            raise LimitExceeded(
+                f"Account {account!r} has {MAX_LISTENERS} waits and subscriptions open on this "
+                "server. End some, or subscribe to a whole kind at once."
+            )
+        self._followers[account] += 1
+        self._reader = self._reader or self._start(self._keep_reading())
+        try:
+            yield
+        finally:
+            self._followers[account] -= 1
+            if not self._followers.total():
+                _cancel_surely(self._reader)
+                self._reader = None
+                self._has_place.clear()
+
+    @contextmanager
+    def _joined(self, topics: Sequence[Topic], listener: Listener) -> Iterator[list[Audience]]:
+        joined = {
+            topic: self._audiences[topic.kind.collection].setdefault(topic, Audience(topic))
+            for topic in topics
+        }
+        for audience in joined.values():
+            audience.listeners.add(listener)
+        try:
+            yield list(joined.values())
+        finally:
+            for topic, audience in joined.items():
+                audience.listeners.remove(listener)
+                present = self._audiences[topic.kind.collection]
+                if not audience.listeners and present.get(topic) is audience:
+                    del present[topic]
+
+    async def _keep_reading(self) -> None:
+        stream: ChangeStream | None = None
+        while True:
+            try:
+                if stream is None:
+                    collections = {kind.collection for kind in KINDS}
+                    stream = await ChangeStream.from_now(self._store.database, collections)
+                    self._has_place.set()
+                async with aclosing(stream.writes()) as writes:
+                    async for write in writes:
+                        for audience in self._audiences[write.collection].values():
+                            audience.hear(write)
+            except Unavailable:
+                log.warning("the change stream is waiting for the database")
+            except Exception:
+                log.exception("the change stream lost its place")
+                stream = None
+                self._cut_off_everyone()
+            await asyncio.sleep(RETRY_SECONDS)
+
+    def _cut_off_everyone(self) -> None:
+        self._has_place.clear()
+        for audiences in self._audiences.values():
+            for audience in audiences.values():
+                for listener in audience.listeners:
+                    listener.cut_off()
+        self._audiences.clear()
+
+    def _start(self, work: Awaitable[T]) -> asyncio.Future[T]:
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task

@@ -1,36 +1,104 @@
-"""One change stream that tells reconcilers which records callers have changed."""
+"""The change stream: which records were written, without their contents."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from dataclasses import dataclass
+
+from bson import Timestamp
+from pymongo.errors import OperationFailure
 
 from adapters.mongo.client import Database, settled
 from adapters.mongo.failures import translated
 from entities.base import Document
+from entities.changes import IDENTITY_PATHS, RecordChangeType
+
+_BATCH = 1000
+_CURSOR_LOST = {43, 175, 237}
+_TYPES = {
+    "insert": RecordChangeType.CREATED,
+    "update": RecordChangeType.UPDATED,
+    "replace": RecordChangeType.UPDATED,
+    "delete": RecordChangeType.DELETED,
+}
+_UPDATED = "updateDescription.updatedFields"
+# Transactions claim a record by raising its revision and nothing else.
+_CHANGES_SOMETHING = {
+    "$or": [
+        {"operationType": {"$ne": "update"}},
+        {"updateDescription.removedFields": {"$ne": []}},
+        {"$expr": {"$gt": [{"$size": {"$ifNull": [{"$objectToArray": f"${_UPDATED}"}, []]}}, 1]}},
+    ]
+}
+_KEPT = (
+    "operationType",
+    "ns.coll",
+    "documentKey._id",
+    f"{_UPDATED}.recordVersion",
+    f"{_UPDATED}.clusterName",
+    *(f"fullDocument.{path}" for path in IDENTITY_PATHS),
+)
 
 
 @dataclass(frozen=True)
-class Change:
+class Write:
     collection: str
     id: str
+    type: RecordChangeType
+    is_new_version: bool
+    """False for writes of status alone."""
+    identity: Document | None
+    """The record's `IDENTITY_PATHS`, when it is new or has moved to another cluster."""
 
 
-async def record_changes(
-    database: Database, collections: Iterable[str]
-) -> AsyncGenerator[Change | None, None]:
-    """Yield None once the stream is open, then creations, deletions and new record versions.
+class ChangeStream:
+    """A place in the database's history. Reading moves it on, and can be taken up again."""
 
-    The stream is not resumed after a failure: its reader catches up by reading the records.
-    """
-    wanted = {
-        "ns.coll": {"$in": list(collections)},
-        "$or": [
-            {"operationType": {"$in": ["insert", "replace", "delete"]}},
-            {"updateDescription.updatedFields.recordVersion": {"$exists": True}},
-        ],
-    }
-    pipeline: list[Document] = [{"$match": wanted}, {"$project": {"ns": True, "documentKey": True}}]
-    with translated():
-        async with await settled(database.watch(pipeline)) as stream:
-            yield None
-            async for event in stream:
-                yield Change(event["ns"]["coll"], event["documentKey"]["_id"])
+    def __init__(self, database: Database, collections: Iterable[str], start: Timestamp) -> None:
+        self._database, self._collections = database, sorted(collections)
+        self._place: Document = {"startAtOperationTime": start}
+
+    @classmethod
+    async def from_now(cls, database: Database, collections: Iterable[str]) -> "ChangeStream":
+        with translated():
+            latest: Timestamp = (await database.command("ping"))["operationTime"]
+        return cls(database, collections, Timestamp(latest.time, latest.inc + 1))
+
+    async def writes(self) -> AsyncGenerator[Write, None]:
+        """After `Unavailable`, or its end, call it again. Any other error means the place is lost.
+
+        It is a plain cursor because Motor's `watch` goes to a thread for every single event, and
+        so falls behind on a busy server.
+        """
+        wanted = {"ns.coll": {"$in": self._collections}, "operationType": {"$in": list(_TYPES)}}
+        pipeline: list[Document] = [
+            {"$changeStream": self._place},
+            {"$match": wanted},
+            {"$match": _CHANGES_SOMETHING},
+            {"$project": dict.fromkeys(_KEPT, True)},
+        ]
+        try:
+            with translated():
+                opening = self._database.aggregate(pipeline, batchSize=_BATCH)
+                async with await settled(opening) as cursor:
+                    # Motor logs an error of its own if the first fetch is cancelled.
+                    if first := await asyncio.shield(anext(cursor, None)):
+                        yield await self._passed(first)
+                    while cursor.alive:
+                        async for event in cursor:
+                            yield await self._passed(event)
+        except OperationFailure as error:
+            if error.code not in _CURSOR_LOST:
+                raise
+        else:
+            raise LookupError("The database was dropped, and its history with it.")
+
+    async def _passed(self, event: Document) -> Write:
+        collection, key = event["ns"]["coll"], event["documentKey"]
+        updated = event.get("updateDescription", {}).get("updatedFields", {})
+        identity = event.get("fullDocument")
+        if "clusterName" in updated:
+            identity = await self._database[collection].find_one(key, IDENTITY_PATHS)
+        self._place = {"resumeAfter": event["_id"]}
+        operation = event["operationType"]
+        is_new_version = operation != "update" or "recordVersion" in updated
+        return Write(collection, key["_id"], _TYPES[operation], is_new_version, identity)

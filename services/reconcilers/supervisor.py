@@ -1,4 +1,4 @@
-"""Runs every reconciler. One change stream wakes them, and a periodic resync catches the rest."""
+"""Runs every reconciler. The record feed wakes them, and a periodic resync catches the rest."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,13 +8,13 @@ from typing import Any
 
 import structlog
 
-from adapters.mongo.changes import record_changes
 from adapters.mongo.leases import Leases
 from adapters.mongo.store import Store
 from entities.cluster import CLUSTERS
 from entities.errors import Unavailable
 from entities.kind import NAME
 from services.backend import Backend
+from services.feed_topics import FellBehind, Topic
 from services.reconcilers.admission import admission_reconcilers
 from services.reconcilers.cluster import reconcile_cluster
 from services.reconcilers.controller import Controller, Reconciler
@@ -25,6 +25,7 @@ from services.reconcilers.pool import pool_reconciler
 from services.reconcilers.release import release_reconciler
 from services.reconcilers.site import site_reconciler
 from services.reconcilers.tasks import race
+from services.record_feed import RecordFeed
 
 log = structlog.get_logger()
 
@@ -62,22 +63,25 @@ async def _keep_scheduling(store: Store, controllers: _Controllers) -> None:
             await race(_follow_changes(store, controllers), _resync_regularly(controllers))
         except Unavailable:
             log.warning("reconcilers are waiting for the database")
+        except FellBehind:
+            log.warning("reconcilers fell behind the changes, and will read every record")
         except Exception:
-            log.exception("the change stream failed")
+            log.exception("scheduling failed")
         await asyncio.sleep(_REOPEN_SECONDS)
 
 
 async def _follow_changes(store: Store, controllers: _Controllers) -> None:
-    async with aclosing(record_changes(store.database, controllers)) as changes:
-        async for change in changes:
-            if change:
-                await controllers[change.collection].resync(change.id)
-                if change.collection == CLUSTERS.collection:
-                    await _announce_cluster(store, controllers, change.id)
-            else:
+    topics = [Topic(controller.kind, account=None) for controller in controllers.values()]
+    async with aclosing(RecordFeed.of(store).follow(*topics)) as batches:
+        async for changes in batches:
+            if changes is None:
                 for controller in controllers.values():
                     controller.any_cluster_may_have_changed()
                 await _resync(controllers)
+            for change in changes or ():
+                await controllers[change.kind.collection].resync(change.id)
+                if change.kind.collection == CLUSTERS.collection:
+                    await _announce_cluster(store, controllers, change.id)
 
 
 async def _announce_cluster(store: Store, controllers: _Controllers, cluster_id: str) -> None:

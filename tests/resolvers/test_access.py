@@ -9,13 +9,23 @@ from entities.access import Caller, Role
 from entities.record import SYSTEM
 from resolvers.context import Context
 from resolvers.registry import build_schema
+from tests.support import furnished
 from tests.support.api import Api
-from tests.support.furnished import NAME, call_of, furnish
+from tests.support.furnished import NAME, furnish
+from tests.support.root_fields import entities_call
 from tests.support.seeding import dump
 
 SCHEMA = build_schema()
 QUERIES = sorted(SCHEMA._schema.query_type.fields)
 MUTATIONS = sorted(SCHEMA._schema.mutation_type.fields)
+
+
+def call_of(field, known):
+    if field == "_entities":
+        return entities_call()
+    return furnished.call_of(
+        field, known | ({"timeoutSeconds": 0} if field == "infra_wait" else {})
+    )
 
 
 def codes(body):
@@ -76,13 +86,15 @@ def holds_records(field):
     named = graphql.get_named_type(SCHEMA._schema.query_type.fields[field].type)
     # Orphans are in the cloud, and have no record.
     is_stored = field != "infra_listOrphans"
-    return is_stored and bool({"accountName", "edges"} & set(getattr(named, "fields", ())))
+    has_records = bool({"accountName", "edges"} & set(getattr(named, "fields", ())))
+    return is_stored and (has_records or graphql.is_union_type(named))
 
 
 @pytest.mark.parametrize("field", list(filter(holds_records, QUERIES)))
 async def test_the_calls_above_do_find_the_owners_records(owner, field):
     query, variables = call_of(field, owner.known)
-    assert owner.account in json.dumps(await owner.one(query, **variables))
+    found = await owner.call(query, **variables)
+    assert all(owner.account in json.dumps(each) for each in found.values())
 
 
 @pytest.mark.parametrize("field", QUERIES)

@@ -3,7 +3,7 @@ from contextlib import aclosing
 
 import pytest
 
-from adapters.mongo.changes import Change, record_changes
+from adapters.mongo.changes import ChangeStream
 from entities.errors import AlreadyExists, Conflict
 from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.record import SYSTEM, Metadata
@@ -88,14 +88,24 @@ async def test_a_save_from_an_old_version_is_refused(records, account):
         await records.save(first, first.revised(SYSTEM))
 
 
-async def test_the_change_stream_reports_new_versions_and_not_other_writes(store, records, account):
+async def test_the_change_stream_tells_new_versions_from_status_and_resumes(
+    store, records, account
+):
     await records.insert(quiet := secret(account, "quiet"))
-    async with aclosing(record_changes(store.database, [PROVIDER_SECRETS.collection])) as changes:
-        assert await anext(changes) is None
-        await records.set({"_id": quiet.id}, {"status": {"isReady": True}})
-        await records.insert(busy := secret(account, "busy"))
-        await records.save(busy, busy.revised(SYSTEM))
-        await records.delete({"_id": busy.id})
+    stream = await ChangeStream.from_now(store.database, [PROVIDER_SECRETS.collection])
+    await records.set({"_id": quiet.id}, {})
+    await records.set({"_id": quiet.id}, {"status": {"isReady": True}})
+    await records.insert(busy := secret(account, "busy"))
+    await records.save(busy, busy.revised(SYSTEM))
+    await records.delete({"_id": busy.id})
 
-        seen = [await anext(changes) for _ in range(3)]
-    assert seen == [Change(PROVIDER_SECRETS.collection, busy.id)] * 3
+    seen = []
+    for _ in range(2):
+        async with aclosing(stream.writes()) as writes:
+            seen += [await anext(writes), await anext(writes)]
+    assert [(each.id, each.type, each.is_new_version, each.identity) for each in seen] == [
+        (quiet.id, "UPDATED", False, None),
+        (busy.id, "CREATED", True, {"accountName": account, "metadata": {"name": "busy"}}),
+        (busy.id, "UPDATED", True, None),
+        (busy.id, "DELETED", True, None),
+    ]

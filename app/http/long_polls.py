@@ -1,0 +1,20 @@
+"""Ends a long poll whose client has gone or has lost its access."""
+
+from starlette.requests import Request
+
+from entities.access import Caller
+from entities.errors import Unavailable
+from services.access_watch import AccessWatch
+from services.reconcilers.tasks import race
+
+
+async def attend(
+    request: Request, watch: AccessWatch, secret: str, account: str | None, caller: Caller
+) -> None:
+    await race(_raise_when_gone(request), watch.raise_when_lost(secret, account, caller))
+
+
+async def _raise_when_gone(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    raise Unavailable("The client has gone.")

@@ -1,0 +1,104 @@
+"""The operations that run on one authenticated WebSocket."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+from graphql import OperationType
+
+from app.http.socket_protocol import Close, CloseCode, Socket, Subscribe
+from entities.access import Caller
+from entities.base import Document
+from entities.errors import ApiError, LimitExceeded, Unsupported
+from entities.validation import validated
+from resolvers.context import Context
+from schema.errors import internal, refusal
+from schema.execution import Executor, InvalidRequest
+from services.backend import Backend
+from services.feed_topics import FellBehind
+from services.reconcilers.tasks import stop
+
+MAX_OPERATIONS = 100
+
+
+class Operations:
+    def __init__(
+        self, socket: Socket, backend: Backend, executor: Executor, caller: Caller
+    ) -> None:
+        self._socket, self._backend, self._executor = socket, backend, executor
+        self._caller = caller
+        self._running: dict[str, asyncio.Future[object]] = {}
+        self._fatal: asyncio.Queue[BaseException] = asyncio.Queue()
+
+    async def start(self, id_: str, payload: Document) -> None:
+        if id_ in self._running:
+            raise Close(CloseCode.ID_IN_USE, f"Subscriber for {id_} already exists")
+        if len(self._running) >= MAX_OPERATIONS:
+            error = LimitExceeded(
+                f"A connection may run {MAX_OPERATIONS} operations at once. Complete some, or "
+                "subscribe to a whole kind at once."
+            )
+            return await self._socket.send("error", id=id_, payload=[refusal(error)])
+        self._running[id_] = task = asyncio.ensure_future(self._answer(id_, payload))
+        task.add_done_callback(self._note_failure)
+        return None
+
+    async def complete(self, id_: str) -> None:
+        if task := self._running.pop(id_, None):
+            await stop(task)
+
+    async def supervise(self) -> None:
+        """Raises what an operation found wrong with the connection, and ends them all."""
+        try:
+            raise await self._fatal.get()
+        finally:
+            await stop(*self._running.values())
+
+    def _note_failure(self, task: asyncio.Future[object]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            self._fatal.put_nowait(error)
+
+    async def _answer(self, id_: str, payload: Document) -> None:
+        errors: list[Document] = []
+        async with aclosing(self._responses(payload)) as responses:
+            async for response in responses:
+                if "data" in response:
+                    await self._socket.send("next", id=id_, payload=response)
+                    # A backlog is sent without any wait, and would hold up everybody else.
+                    await asyncio.sleep(0)
+                else:
+                    errors = response["errors"]
+        # The client may use the id again as soon as it has the last message.
+        del self._running[id_]
+        if errors:
+            await self._socket.send("error", id=id_, payload=errors)
+        else:
+            await self._socket.send("complete", id=id_)
+
+    async def _responses(self, payload: Document) -> AsyncGenerator[Document, None]:
+        """The bodies that HTTP would answer with. One without `data` is the last."""
+        request_id, executor = secrets.token_hex(8), self._executor
+        context = Context(self._backend, replace(self._caller, request_id=request_id))
+        try:
+            sent = validated(Subscribe, payload)
+            operation = await executor.prepare(
+                sent.query, sent.operation_name, sent.variables or {}, anonymous=False
+            )
+            if operation.definition.operation is OperationType.MUTATION:
+                raise Unsupported("Mutations do not run over a WebSocket. POST them over HTTP.")
+            if not operation.is_subscription:
+                yield await executor.run(operation, context, request_id)
+                return
+            async with aclosing(executor.subscribe(operation, context, request_id)) as responses:
+                async for response in responses:
+                    yield response
+        except FellBehind:
+            raise Close.too_slow() from None
+        except InvalidRequest as error:
+            yield {"errors": error.entries}
+        except ApiError as error:
+            yield {"errors": [refusal(error)]}
+        except Exception as error:
+            yield {"errors": [internal(error, request_id)]}

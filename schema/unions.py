@@ -1,0 +1,30 @@
+"""Unions of record types. A value names its own type, as Federation's representations do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from entities.base import Document, Model
+
+TYPE_NAME = "__typename"
+
+
+@dataclass(frozen=True)
+class OneOf:
+    name: str
+    description: str
+    models: tuple[type[Model], ...]
+
+
+def one_of(name: str, description: str, models: Iterable[type[Model]]) -> Any:
+    """The annotation of a union. Its resolvers pass each value through `as_type`."""
+    return Annotated[Any, OneOf(name, description, tuple(models))]
+
+
+def as_type(model: type[Model], document: Document) -> Document:
+    return document | {TYPE_NAME: model.__name__}
+
+
+def type_of(document: Document, *_: object) -> str:
+    name: str = document[TYPE_NAME]
+    return name

@@ -1,0 +1,33 @@
+"""A stored record of any kind, as its own get would show it to a caller."""
+
+from collections.abc import Collection, Sequence
+from copy import deepcopy
+
+from entities.access import Caller, Role
+from entities.base import Document
+from entities.plugin import PLUGINS
+from entities.record_kinds import RecordKind
+from services import plugin_views, release_secrets
+from services.backend import Backend
+
+
+async def shown(
+    backend: Backend,
+    caller: Caller,
+    kind: RecordKind,
+    records: Sequence[Document],
+    selected: Collection[str],
+) -> Sequence[Document]:
+    """What is stored is what viewers see. `records` may be shared, and are left as they are."""
+    if not caller.role.includes(Role.MEMBER):
+        return records
+    if kind is RecordKind.HELM_RELEASE:
+        releases = [deepcopy(each) for each in records]
+        await release_secrets.reveal(backend, caller, releases, selected)
+        return releases
+    if kind is RecordKind.CLUSTER_PLUGIN and "spec" in selected:
+        where = {"_id": {"$in": [each["id"] for each in records]}}
+        whole = await backend.store.records(PLUGINS, caller.account).all(where)
+        opened = {each.id: plugin_views.plugin_for(backend.keys, caller, each) for each in whole}
+        return [opened.get(each["id"], each) for each in records]
+    return records

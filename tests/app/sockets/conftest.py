@@ -1,0 +1,1 @@
+from tests.support.sockets import url  # noqa: F401

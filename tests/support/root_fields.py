@@ -1,0 +1,26 @@
+"""Calls of the root fields that answer with a union, aimed at a furnished account."""
+
+from resolvers.registry import build_schema
+from tests.support.furnished import MANAGED, NAME, _selection
+
+
+def everything_of(*type_names):
+    """Fragments with every field of each type. Types that share a field's name may not merge."""
+    types = build_schema()._schema.type_map
+    return " ".join(f"... on {name} {_selection(types[name], 6, 1)}" for name in type_names)
+
+
+def entities_call():
+    places = {
+        "Cluster": {"metadata": {"name": MANAGED}},
+        "BYOKCluster": {"metadata": {"name": NAME}},
+        "NodePool": {"clusterName": MANAGED, "metadata": {"name": NAME}},
+        "HelmRelease": {"clusterName": NAME, "metadata": {"name": NAME}},
+    }
+    declared = ", ".join(f"${name}: _Any!" for name in places)
+    calls = " ".join(
+        f"{name}: _entities(representations: [${name}]) {{ {everything_of(name)} }}"
+        for name in places
+    )
+    variables = {name: {"__typename": name} | key for name, key in places.items()}
+    return f"query ({declared}) {{ {calls} }}", variables
