@@ -124,6 +124,8 @@ class WorkerAddons:
             "cgroupDriver": "systemd",
             "clusterDNS": [self.dns_address],
             "clusterDomain": self.dns_domain,
+            # Somebody's own machine may have its swap back after a reboot.
+            "failSwapOn": False,
             "rotateCertificates": True,
         }
 

@@ -13,7 +13,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: "kubeadm:bootstrap-signer-clusterinfo", namespace: kube-public}
-roleRef: {kind: Role, name: "kubeadm:bootstrap-signer-clusterinfo"}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "kubeadm:bootstrap-signer-clusterinfo"
 subjects: [{kind: User, name: "system:anonymous"}]
 ---
 apiVersion: v1
@@ -38,7 +41,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: "kubeadm:node-config", namespace: kube-system}
-roleRef: {kind: Role, name: "kubeadm:node-config"}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "kubeadm:node-config"
 subjects:
 - {kind: Group, name: "system:bootstrappers:kubeadm:default-node-token"}
 - {kind: Group, name: "system:nodes"}
@@ -52,23 +58,35 @@ rules: [{apiGroups: [""], resources: [nodes], verbs: [get]}]
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: "kubeadm:get-nodes"}
-roleRef: {kind: ClusterRole, name: "kubeadm:get-nodes"}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "kubeadm:get-nodes"
 subjects: [{kind: Group, name: "system:bootstrappers:kubeadm:default-node-token"}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: "kubeadm:kubelet-bootstrap"}
-roleRef: {kind: ClusterRole, name: "system:node-bootstrapper"}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "system:node-bootstrapper"
 subjects: [{kind: Group, name: "system:bootstrappers:kubeadm:default-node-token"}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: "kubeadm:node-autoapprove-bootstrap"}
-roleRef: {kind: ClusterRole, name: "system:certificates.k8s.io:certificatesigningrequests:nodeclient"}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "system:certificates.k8s.io:certificatesigningrequests:nodeclient"
 subjects: [{kind: Group, name: "system:bootstrappers:kubeadm:default-node-token"}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: "kubeadm:node-autoapprove-certificate-rotation"}
-roleRef: {kind: ClusterRole, name: "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient"}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient"
 subjects: [{kind: Group, name: "system:nodes"}]

@@ -12,7 +12,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: "system:coredns"}
-roleRef: {kind: ClusterRole, name: "system:coredns"}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "system:coredns"
 subjects: [{kind: ServiceAccount, name: coredns, namespace: kube-system}]
 ---
 apiVersion: v1

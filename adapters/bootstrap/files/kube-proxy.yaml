@@ -5,7 +5,10 @@ metadata: {name: kube-proxy, namespace: kube-system}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: "kubeadm:node-proxier"}
-roleRef: {kind: ClusterRole, name: "system:node-proxier"}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "system:node-proxier"
 subjects: [{kind: ServiceAccount, name: kube-proxy, namespace: kube-system}]
 ---
 apiVersion: v1

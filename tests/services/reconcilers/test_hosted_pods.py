@@ -1,19 +1,24 @@
 """Control planes in a real API server that has no kubelet: the tests report on its pods."""
 
 import json
+import socket
 from base64 import b64decode
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from cryptography import x509
 
 from entities import hosted_pki
 from entities.cluster_pki import ClusterPki
+from entities.egress import EgressPolicy
+from entities.errors import Unavailable
 from entities.host_manifests.namespace import OWNER_LABEL, namespace_of
 from entities.hosted_cluster import HOSTED_CLUSTERS
 from services.cluster_pki import pki_of
 from services.reconcilers.hosted import bring_up, pods
 from services.reconcilers.hosted.pods import objects
+from services.reconcilers.hosted.pods.access import addresses_of
 from tests.support import managed_clusters as clusters
 from tests.support.control_plane import ControlPlane
 from tests.support.operations import attach, create_cluster, kubeconfig_for
@@ -187,6 +192,11 @@ async def test_a_stuck_pod_is_explained_and_a_corrected_image_replaces_it(host):
 
     await eventually(all_are_corrected)
 
+    quota = {"metadata": {"name": "few"}, "spec": {"hard": {"pods": "3"}}}
+    await host.kube.create(host.path("ResourceQuota"), quota)
+    await host.start("etcd", 3)
+    assert (await host.says("apiServer", "quota"))["reason"] == "POD_REFUSED"
+
 
 async def test_a_node_port_is_found_kept_and_certified(host):
     async def add_node(name, address):
@@ -280,6 +290,16 @@ async def test_a_state_that_was_lost_is_not_replaced_by_an_empty_one(host):
     await host.kube.delete(f"/api/v1/namespaces/{host.namespace}")
 
     assert (await host.says("pki", "was deleted"))["reason"] == "STATE_LOST"
+
+
+async def test_the_name_of_an_endpoint_must_resolve_to_addresses_that_may_be_dialled(monkeypatch):
+    assert await addresses_of("localhost", EgressPolicy(allow_loopback=True)) == ["127.0.0.1"]
+    with pytest.raises(Unavailable, match="the server's own machine"):
+        await addresses_of("localhost", EgressPolicy())
+
+    monkeypatch.setattr(socket, "getaddrinfo", Mock(side_effect=socket.gaierror))
+    with pytest.raises(Unavailable, match="Check its DNS record"):
+        await addresses_of("localhost", EgressPolicy(allow_loopback=True))
 
 
 async def test_a_host_that_never_answered_is_named_and_does_not_hold_up_deletion(live_api):
