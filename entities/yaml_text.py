@@ -33,9 +33,10 @@ _TOO_BIG = (
 )
 
 
-class _Refused(Exception):
-    def __init__(self, reason: str, mark: Any = None) -> None:
+class YamlRefused(Exception):
+    def __init__(self, reason: str, mark: Any = None, line: int | None = None) -> None:
         super().__init__(f"{reason} ({_position(mark)})" if mark else reason)
+        self.line: int | None = mark.line + 1 if mark else line
 
 
 def read_yaml(text: str, *, path: str = "", numbers_as_text: bool = False) -> Any:
@@ -44,16 +45,20 @@ def read_yaml(text: str, *, path: str = "", numbers_as_text: bool = False) -> An
     `numbers_as_text` keeps a token or a name such as `0123` as it was written. A large document
     takes seconds, so a server calls this off its event loop.
     """
-    text = text.removeprefix("\ufeff")
     try:
-        if len(text) > MAX_CHARACTERS:
-            raise _Refused(_TOO_BIG)
-        return _read(text, numbers_as_text)
-    except _Refused as refusal:
+        documents = compose(text)
+        if len(documents) > 1:
+            raise YamlRefused("holds several YAML documents; send one", documents[1].start_mark)
+        return Values(numbers_as_text=numbers_as_text).of(documents[0], 1) if documents else None
+    except YamlRefused as refusal:
         raise BadInput.at(path, str(refusal)) from None
 
 
-def _read(text: str, numbers_as_text: bool) -> Any:
+def compose(text: str) -> list[Node]:
+    """The documents that are not empty, for `Values` to write out."""
+    text = text.removeprefix("\ufeff")
+    if len(text) > MAX_CHARACTERS:
+        raise YamlRefused(_TOO_BIG)
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _BoundedScanner
     yaml.Composer = _BoundedComposer
@@ -64,15 +69,13 @@ def _read(text: str, numbers_as_text: bool) -> Any:
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         column = error.position - text.rfind("\n", 0, error.position)
-        raise _Refused(
-            f"holds a control character (line {line}, column {column}); send it as UTF-8 text"
+        raise YamlRefused(
+            f"holds a control character (line {line}, column {column}); send it as UTF-8 text",
+            line=line,
         ) from None
     except (AssertionError, ValueError, OverflowError):
-        raise _Refused("has a %YAML directive or an escape that is not valid") from None
-    documents = [node for node in nodes if node.tag != _TAG + "null"]
-    if len(documents) > 1:
-        raise _Refused("holds several YAML documents; send one", documents[1].start_mark)
-    return _Values(yaml, numbers_as_text).of(documents[0], 1) if documents else None
+        raise YamlRefused("has a %YAML directive or an escape that is not valid") from None
+    return [node for node in nodes if node.tag != _TAG + "null"]
 
 
 def _json_as_yaml(text: str) -> str:
@@ -90,19 +93,19 @@ def _position(mark: Any) -> str:
     return f"line {mark.line + 1}, column {mark.column + 1}"
 
 
-def _syntax_error(error: MarkedYAMLError, text: str) -> _Refused:
+def _syntax_error(error: MarkedYAMLError, text: str) -> YamlRefused:
     mark = error.problem_mark or error.context_mark
     if mark and text[mark.index : mark.index + 1] == "\t":
-        return _Refused("has a tab where YAML needs spaces", mark)
+        return YamlRefused("has a tab where YAML needs spaces", mark)
     if mark and text.startswith("```", mark.index):
-        return _Refused("has a Markdown code fence; remove it", mark)
+        return YamlRefused("has a Markdown code fence; remove it", mark)
     reason = "is not valid YAML or JSON; check the indentation, quotes and brackets"
     if error.context_mark and mark and error.context_mark.line != mark.line:
         reason += f" of what starts on line {error.context_mark.line + 1}"
     if (index := text.find("\xa0")) >= 0:
         line = text.count("\n", 0, index) + 1
         reason += f", and replace the no-break space on line {line}"
-    return _Refused(reason, mark)
+    return YamlRefused(reason, mark)
 
 
 class _BoundedScanner(Scanner):
@@ -110,7 +113,7 @@ class _BoundedScanner(Scanner):
 
     def fetch_more_tokens(self) -> Any:
         if self.flow_level > MAX_DEPTH:
-            raise _Refused(_TOO_DEEP, self.reader.get_mark())
+            raise YamlRefused(_TOO_DEEP, self.reader.get_mark())
         return super().fetch_more_tokens()
 
 
@@ -127,62 +130,69 @@ class _BoundedComposer(Composer):
         self._level += 1
         self._count += 1
         if self._level > MAX_DEPTH:
-            raise _Refused(_TOO_DEEP, self.parser.peek_event().start_mark)
+            raise YamlRefused(_TOO_DEEP, self.parser.peek_event().start_mark)
         if self._count > MAX_VALUES:
-            raise _Refused(_TOO_BIG)
+            raise YamlRefused(_TOO_BIG)
         node = super().compose_node(parent, index)
         self._level -= 1
         return node
 
 
-class _Values:
+class Values:
     """Writes nodes out as plain values, within the limits."""
 
-    def __init__(self, yaml: YAML, numbers_as_text: bool) -> None:
-        self._constructor = yaml.constructor
+    def __init__(self, *, numbers_as_text: bool = False) -> None:
+        self._constructor = YAML(typ="safe", pure=True).constructor
         self._text_tags = _TEXT_TAGS | _NUMBER_TAGS if numbers_as_text else _TEXT_TAGS
         self._values = 0
         self._characters = 0
 
     def of(self, node: Node, depth: int) -> Any:
         if depth > MAX_DEPTH:
-            raise _Refused(_TOO_DEEP, node.start_mark)
+            raise YamlRefused(_TOO_DEEP, node.start_mark)
         self._count(node)
         if isinstance(node, ScalarNode):
             return self._scalar(node)
         if isinstance(node, SequenceNode) and node.tag == _TAG + "seq":
-            return [self.of(item, depth + 1) for item in node.value]
+            return self._sequence(node, depth)
         if isinstance(node, MappingNode) and node.tag == _TAG + "map":
             return self._mapping(node, depth)
-        raise _Refused("has a tag that JSON cannot express; remove it", node.start_mark)
+        raise YamlRefused("has a tag that JSON cannot express; remove it", node.start_mark)
 
     def _count(self, node: Node) -> None:
         self._values += 1
         self._characters += len(node.value) if isinstance(node, ScalarNode) else 0
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
-            raise _Refused(_TOO_BIG)
+            raise YamlRefused(_TOO_BIG)
+
+    def _sequence(self, node: SequenceNode, depth: int) -> list[Any]:
+        return [self.of(item, depth + 1) for item in node.value]
 
     def _mapping(self, node: MappingNode, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
-                raise _Refused("has a key that is not text; quote it", key.start_mark)
+                raise YamlRefused("has a key that is not text; quote it", key.start_mark)
             self._count(key)
             if key.tag == _TAG + "merge":
                 merged = self._merge(value, depth) | merged
             elif (name := _text(key)) in own:
-                raise _Refused("has the same key twice; remove one", key.start_mark)
+                raise YamlRefused("has the same key twice; remove one", key.start_mark)
             else:
-                own[name] = self.of(value, depth + 1)
-        return merged | own
+                own[self._key(name, key)] = self.of(value, depth + 1)
+        # Of two equal keys, a union would keep the first object.
+        return {key: value for key, value in merged.items() if key not in own} | own
+
+    def _key(self, name: str, _node: ScalarNode) -> str:
+        return name
 
     def _merge(self, node: Node, depth: int) -> dict[str, Any]:
         sources = self.of(node, depth + 1)
         merged: dict[str, Any] = {}
         for source in reversed(sources) if isinstance(sources, list) else [sources]:
             if not isinstance(source, dict):
-                raise _Refused("merges something that is not a mapping", node.start_mark)
+                raise YamlRefused("merges something that is not a mapping", node.start_mark)
             merged.update(source)
         return merged
 
@@ -192,14 +202,14 @@ class _Values:
         if node.tag == _TAG + "null":
             return None
         if node.tag not in _NUMBER_TAGS and node.tag != _TAG + "bool":
-            raise _Refused("has a value that starts with '!'; quote it", node.start_mark)
+            raise YamlRefused("has a value that starts with '!'; quote it", node.start_mark)
         try:
             value = self._constructor.construct_object(node)
             if math.isfinite(value):
                 return value
         except (ValueError, LookupError, OverflowError):
             pass
-        raise _Refused("has a value that JSON cannot express; quote it", node.start_mark)
+        raise YamlRefused("has a value that JSON cannot express; quote it", node.start_mark)
 
 
 def _text(node: ScalarNode) -> str:
@@ -208,4 +218,4 @@ def _text(node: ScalarNode) -> str:
     try:
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeError:
-        raise _Refused("has an escape that is half a character", node.start_mark) from None
+        raise YamlRefused("has an escape that is half a character", node.start_mark) from None

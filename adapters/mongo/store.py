@@ -3,7 +3,8 @@
 import asyncio
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import closing
 from typing import TypeVar
 
 from pymongo import ReadPreference, WriteConcern
@@ -12,6 +13,7 @@ from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.client import Database, settled
 from adapters.mongo.failures import Contended, translated
+from adapters.mongo.outside import OutsideCalls, StartOver
 from adapters.mongo.records import Records
 from entities.base import Document
 from entities.kind import Kind, R
@@ -22,9 +24,16 @@ _RETRY_SECONDS = 20
 
 
 class Store:
-    def __init__(self, database: Database, session: AsyncClientSession | None = None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        session: AsyncClientSession | None = None,
+        calls: OutsideCalls | None = None,
+    ) -> None:
         self.database = database
         self.session = session
+        self.is_discarded = False
+        self._calls = calls
         self._afterwards: list[Callable[[Store], Awaitable[object]]] = []
 
     def records(self, kind: Kind[R], account: str) -> Records[R]:
@@ -48,19 +57,24 @@ class Store:
         """
         if self.session:
             return await change(self)
-        deadline, pause = time.monotonic() + _RETRY_SECONDS, 0.005
-        while True:
-            try:
-                tx, result = await self._attempt(change)
-            except Contended:
-                if time.monotonic() > deadline:
-                    raise
-            else:
-                for effect in tx._afterwards:
-                    await effect(self)
-                return result
-            await asyncio.sleep(random.uniform(0, pause))
-            pause = min(pause * 2, 0.5)
+        with closing(OutsideCalls()) as calls:
+            tx, result = await self._until_done(change, calls)
+        for effect in () if tx.is_discarded else tx._afterwards:
+            await effect(self)
+        return result
+
+    def discard(self) -> None:
+        """Have this transaction, and any that it has joined, end without changing anything."""
+        assert self.session
+        self.is_discarded = True
+
+    async def outside(self, key: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
+        """Await something slow that does not use the store, such as a cloud or a plugin.
+
+        A transaction asks once for each key, however often it runs, and gives up its locks while
+        an answer is slow to come.
+        """
+        return await (self._calls.answer(key, ask) if self._calls else ask())
 
     async def once_committed(self, effect: Callable[["Store"], Awaitable[object]]) -> None:
         """Run `effect` outside any transaction: now, or after this one has committed."""
@@ -69,7 +83,25 @@ class Store:
         else:
             await effect(self)
 
-    async def _attempt(self, change: Callable[["Store"], Awaitable[T]]) -> tuple["Store", T]:
+    async def _until_done(
+        self, change: Callable[["Store"], Awaitable[T]], calls: OutsideCalls
+    ) -> tuple["Store", T]:
+        deadline, pause = time.monotonic() + _RETRY_SECONDS, 0.005
+        while True:
+            try:
+                return await self._attempt(change, calls)
+            except StartOver:
+                await calls.settle()
+                deadline = time.monotonic() + _RETRY_SECONDS
+            except Contended:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(random.uniform(0, pause))
+                pause = min(pause * 2, 0.5)
+
+    async def _attempt(
+        self, change: Callable[["Store"], Awaitable[T]], calls: OutsideCalls
+    ) -> tuple["Store", T]:
         with translated():
             session: AsyncClientSession = await settled(self.database.client.start_session())
             # Leaving the session aborts whatever was not committed.
@@ -79,9 +111,10 @@ class Store:
                         ReadConcern("snapshot"), WriteConcern("majority"), ReadPreference.PRIMARY
                     )
                 )
-                tx = Store(self.database, session)
+                tx = Store(self.database, session, calls)
                 result = await change(tx)
-                await session.commit_transaction()
+                if not tx.is_discarded:
+                    await session.commit_transaction()
                 return tx, result
 
     async def ping(self) -> None:

@@ -1,0 +1,46 @@
+"""Records with their secrets opened, for manifests and for telling which secret has changed."""
+
+from collections.abc import Sequence
+
+from entities.access import Caller
+from entities.audit import FieldChange
+from entities.base import Document
+from entities.field_changes import field_changes
+from entities.plugin import ClusterPlugin
+from entities.record import Record
+from entities.record_kinds import RecordKind
+from entities.release import HelmRelease
+from services.backend import Backend
+from services.plugin_views import plugin_for
+from services.release_secrets import reveal, secrets_of
+
+
+async def with_secrets(
+    backend: Backend, caller: Caller, releases: Sequence[Document]
+) -> list[Document]:
+    """Copies, with the values and scripts that the caller may see."""
+    copies = [each | {"spec": dict(each["spec"])} for each in releases]
+    await reveal(backend, caller, copies, {"values"})
+    return copies
+
+
+def differences(
+    backend: Backend, caller: Caller, kind: RecordKind, before: Record | None, after: Record
+) -> list[FieldChange]:
+    old = _opened(backend, caller, before) if before else None
+    return field_changes(kind.stored, old, _opened(backend, caller, after))
+
+
+def _opened(backend: Backend, caller: Caller, record: Record) -> Document:
+    """With the secrets at their own paths where that is possible, in place of the sealed part."""
+    document = record.document()
+    if isinstance(record, ClusterPlugin):
+        return plugin_for(backend.keys, caller, record) | {"sealed": None}
+    if isinstance(record, HelmRelease):
+        secrets = secrets_of(backend, record)
+        spec = document["spec"] | secrets.document()["scripts"]
+        spec |= {"values": secrets.values, "valuesYaml": secrets.values_yaml or None}
+        if login := spec.get("repoCredentials"):
+            login["password"] = secrets.repo_password
+        return document | {"spec": spec, "sealed": None}
+    return document
