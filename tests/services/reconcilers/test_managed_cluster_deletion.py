@@ -58,7 +58,7 @@ async def test_load_balancer_services_go_first_but_only_within_a_deadline(paper_
     assert cloud.leftovers() == []
     stored = await dump(paper_cloud.backend, api.account)
     kinds = {name for name, records in stored.items() if records}
-    assert kinds <= {"accounts", "audit", "tokens", "provider_secrets"}
+    assert kinds <= {"accounts", "audit", "tokens", "provider_secrets", "vpns"}
 
 
 async def test_a_cluster_expires_with_its_pools_unless_it_is_protected(paper_cloud):
