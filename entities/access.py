@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from entities.base import Internal, Model
+from entities.base import Internal, Model, now
 from entities.errors import Forbidden
 from entities.kind import RECORD_ORDERS, Kind
 from entities.names import Name
@@ -110,6 +110,9 @@ class Token(Record):
     expires_at: datetime | None = None
     """When the token stops working."""
     digest: Annotated[str, Internal]
+
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= now()
 
     def subject(self) -> CreatedOrUpdatedBy:
         # No name has a colon, so an account's admin cannot pose as an operator.

@@ -8,11 +8,18 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
 
 from entities.access import Role
 from entities.base import Document, Model, value_at
-from entities.errors import BadInput, Violation
+from entities.errors import BadInput, Forbidden, Violation
 from entities.names import Name
 from entities.open_rules import why_too_open
 from entities.record import CreatedOrUpdatedBy
@@ -87,6 +94,28 @@ class Identity:
     """The highest role in each account, in the order of the rules."""
     is_operator: bool
 
+    @property
+    def is_admitted(self) -> bool:
+        return self.is_operator or bool(self.grants)
+
+    def require_admission(self) -> None:
+        if not self.is_admitted:
+            raise Forbidden(
+                "The JWT is valid, but no sign-in rule matches the claims of "
+                f"{self.author.user_id!r}. Ask this server's operator for one."
+            )
+
+
+class LoginClient(_Setting):
+    """How this server is registered with an issuer, for people who sign in with a browser."""
+
+    id: Name = "sso"
+    """The end of the redirect URI."""
+    name: _Text = "Single sign-on"
+    client_id: _Text
+    client_secret: SecretStr | None = None
+    scopes: _Texts = Field(default_factory=lambda: ["email", "profile"])
+
 
 class TrustedIssuer(_Setting):
     url: Annotated[str, AfterValidator(_issuer_url)]
@@ -94,6 +123,13 @@ class TrustedIssuer(_Setting):
     rules: list[Rule] = Field(min_length=1)
     name_claim: _Text | None = None
     ca_file: Path | None = None
+    login: LoginClient | None = None
+
+    @model_validator(mode="after")
+    def _accepts_its_own_client(self) -> Self:
+        if self.login and self.login.client_id not in self.audiences:
+            raise BadInput.at("login.clientId", "must also be one of the issuer's `audiences`")
+        return self
 
     @model_validator(mode="after")
     def _admits_nobody_by_accident(self) -> Self:
@@ -134,6 +170,10 @@ class TrustedIssuers(_Setting):
         for index, url in enumerate(urls):
             if url in urls[:index]:
                 raise BadInput.at(f"issuers.{index}.url", "is listed twice; merge the two entries")
+        ids = [each.login and each.login.id for each in self.issuers]
+        for index, login_id in enumerate(ids):
+            if login_id and login_id in ids[:index]:
+                raise BadInput.at(f"issuers.{index}.login.id", "must differ from the other logins'")
         return self
 
 

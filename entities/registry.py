@@ -15,6 +15,7 @@ from entities.plugin import PLUGINS
 from entities.plugin_installation import INSTALLATIONS
 from entities.provider_secret import PROVIDER_SECRETS
 from entities.release import RELEASES
+from entities.session import SESSIONS, SIGN_IN_LINKS
 from entities.site import SITES
 
 CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
@@ -36,6 +37,8 @@ CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
 KINDS: tuple[Kind[Any], ...] = (
     ACCOUNTS,
     TOKENS,
+    SESSIONS,
+    SIGN_IN_LINKS,
     AUDIT,
     PROVIDER_SECRETS,
     CLUSTERS,

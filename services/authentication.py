@@ -1,12 +1,15 @@
-"""Finding the caller behind a bearer credential: an API token, or a JWT of a trusted issuer."""
+"""Finding the caller behind a credential: an API token, a trusted issuer's JWT, or a session."""
+
+from datetime import timedelta
 
 from adapters.mongo.store import Store
-from adapters.oidc import claimed_issuer
-from entities.access import DEFAULT_ACCOUNT, Caller, Role
+from adapters.oidc import Issuer, claimed_issuer
+from entities.access import DEFAULT_ACCOUNT, Caller, Role, Token
 from entities.errors import Forbidden, Unauthenticated
 from entities.identity import Identity
 from entities.names import some_of
-from services import tokens
+from entities.session import SESSION_PREFIX, OpenedSession
+from services import sessions, tokens
 from services.accounts import first_existing
 from services.backend import Backend
 
@@ -14,14 +17,44 @@ from services.backend import Backend
 async def authenticate(
     backend: Backend, secret: str, account: str | None, request_id: str
 ) -> Caller:
-    url = claimed_issuer(secret)
-    if url and (issuer := backend.issuers.by_url.get(url)):
-        return await _admit(backend.store, await issuer.identify(secret), account, request_id)
+    holder = await _holder(backend, secret)
+    if isinstance(holder, Token):
+        return await tokens.caller_of(backend.store, holder, account, request_id)
+    return await _admit(backend.store, holder, account, request_id)
+
+
+async def sign_in(backend: Backend, secret: str, lifetime: timedelta) -> OpenedSession:
+    """The session does not outlast the token or JWT, and cannot itself open another."""
+    if issuer := _trusted_issuer(backend, secret):
+        claims = await issuer.verified_claims(secret)
+        identity, left = issuer.trusted.identity(claims), sessions.remaining_life(claims, lifetime)
+        return await sessions.open_for_identity(backend.store, identity, claims, left)
+    token = await _token(backend.store, secret)
+    return await sessions.open_for_token(backend.store, token, lifetime)
+
+
+async def _holder(backend: Backend, secret: str) -> Token | Identity:
+    if issuer := _trusted_issuer(backend, secret):
+        return await issuer.identify(secret)
+    if secret.startswith(SESSION_PREFIX) and (
+        holder := await sessions.holder_of(backend.store, backend.issuers, secret)
+    ):
+        return holder
+    return await _token(backend.store, secret)
+
+
+def _trusted_issuer(backend: Backend, secret: str) -> Issuer | None:
+    return backend.issuers.by_url.get(claimed_issuer(secret) or "")
+
+
+async def _token(store: Store, secret: str) -> Token:
     try:
         # An operator may have chosen any text as the first token, even a JWT.
-        return await tokens.authenticate(backend.store, secret, account, request_id)
+        return await tokens.find(store, secret)
     except Unauthenticated:
-        if url is None:
+        if secret.startswith(SESSION_PREFIX):
+            raise Unauthenticated("The session has ended. Sign in again.") from None
+        if (url := claimed_issuer(secret)) is None:
             raise
     raise Unauthenticated(
         f"This server does not trust JWTs from {url[:255]!r}. Its operator can add that issuer, "
@@ -34,11 +67,7 @@ async def _admit(store: Store, identity: Identity, wanted: str | None, request_i
     if identity.is_operator:
         account = await first_existing(store, [wanted] if wanted else [*grants, DEFAULT_ACCOUNT])
         return Caller(author, account, Role.ADMIN, True, request_id)
-    if not grants:
-        raise Forbidden(
-            f"The JWT is valid, but no sign-in rule matches the claims of {author.user_id!r}. "
-            "Ask this server's operator for one."
-        )
+    identity.require_admission()
     if wanted and wanted not in grants:
         raise Forbidden(
             f"No sign-in rule admits {author.user_name!r} to that account. X-Account may be: "

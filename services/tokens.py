@@ -25,12 +25,26 @@ LOCAL_OPERATOR = Caller(SYSTEM, DEFAULT_ACCOUNT, Role.ADMIN, is_operator=True)
 
 
 async def authenticate(store: Store, secret: str, account: str | None, request_id: str) -> Caller:
+    return await caller_of(store, await find(store, secret), account, request_id)
+
+
+async def find(store: Store, secret: str) -> Token:
     found = await store.across_accounts(TOKENS, {"digest": secret_digest(secret)})
     if not found:
         raise Unauthenticated("The token is unknown or was revoked. Ask an admin for a new one.")
     token = Token.model_validate(found[0])
-    if token.expires_at and token.expires_at <= now():
+    if token.has_expired():
         raise Unauthenticated("The token has expired. Ask an admin for a new one.")
+    return token
+
+
+async def usable(store: Store, token_id: str) -> Token | None:
+    """None once it is revoked or has expired."""
+    found = map(Token.model_validate, await store.across_accounts(TOKENS, {"_id": token_id}))
+    return next((token for token in found if not token.has_expired()), None)
+
+
+async def caller_of(store: Store, token: Token, account: str | None, request_id: str) -> Caller:
     account = account or token.account_name
     if account != token.account_name:
         if not token.is_operator:

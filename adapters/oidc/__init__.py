@@ -1,5 +1,6 @@
-"""OpenID Connect issuers: their published keys, and the tokens that those have signed."""
+"""OpenID Connect issuers: their keys, the tokens that those have signed, and signing in."""
 
 from adapters.oidc.issuers import Issuer, Issuers, claimed_issuer
+from adapters.oidc.login import Attempt, Login
 
-__all__ = ["Issuer", "Issuers", "claimed_issuer"]
+__all__ = ["Attempt", "Issuer", "Issuers", "Login", "claimed_issuer"]

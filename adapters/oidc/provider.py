@@ -1,12 +1,14 @@
-"""Reads what an issuer publishes: its discovery document and its signing keys."""
+"""Requests to an issuer: for its discovery document, its signing keys and its tokens."""
 
 import asyncio
 import ssl
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
 import jwt
 import orjson
+from yarl import URL
 
 from entities.base import Document
 from entities.errors import StartupError
@@ -24,7 +26,7 @@ KEY_TYPES = {
 
 
 class ProviderError(Exception):
-    """Its message finishes the sentence "The issuer's keys cannot be read: "."""
+    """Its message is a cause, to follow a colon."""
 
 
 @dataclass(frozen=True)
@@ -62,29 +64,46 @@ class Provider:
         return found
 
     async def keys(self, discovery: Document) -> list[SigningKey]:
-        url = discovery.get("jwks_uri")
-        if not isinstance(url, str) or not self._is_safe(url):
-            raise ProviderError("its discovery document has no https `jwks_uri`")
-        listed = (await self._get(url)).get("keys")
+        listed = (await self._get(self.endpoint(discovery, "jwks_uri"))).get("keys")
         if not isinstance(listed, list):
             raise ProviderError("its `jwks_uri` does not lead to a key set")
         return [key for each in listed if (key := _signing_key(each))]
 
+    def endpoint(self, discovery: Document, name: str) -> str:
+        url = discovery.get(name)
+        if not isinstance(url, str) or not self._is_safe(url):
+            raise ProviderError(f"its discovery document has no https `{name}`")
+        return url
+
+    async def post(self, url: str, form: dict[str, str], headers: dict[str, str]) -> Document:
+        """Also returns an OAuth error, which comes with status 400 or 401."""
+        return await self._send("POST", url, (200, 400, 401), data=form, headers=headers)
+
     def _is_safe(self, url: str) -> bool:
         try:
-            return url.startswith("https://") or (self._is_local and is_loopback_url(url))
+            scheme = URL(url).scheme
+            return scheme == "https" or (
+                scheme == "http" and self._is_local and is_loopback_url(url)
+            )
         except ValueError:
             return False
 
     async def _get(self, url: str) -> Document:
+        return await self._send("GET", url, (200,))
+
+    async def _send(
+        self, method: str, url: str, statuses: tuple[int, ...], **content: Any
+    ) -> Document:
         body = bytearray()
         try:
             async with (
                 asyncio.timeout(TIMEOUT_SECONDS),
                 aiohttp.ClientSession(trust_env=not self._is_local) as session,
-                session.get(url, allow_redirects=False, ssl=self._tls) as response,
+                session.request(
+                    method, url, allow_redirects=False, ssl=self._tls, **content
+                ) as response,
             ):
-                if response.status != 200:
+                if response.status not in statuses:
                     raise ProviderError(f"{url} answered with status {response.status}")
                 async for chunk in response.content.iter_any():
                     body += chunk

@@ -1,5 +1,8 @@
-"""`fleetgraph token`: makes tokens without having one, by going to the database itself."""
+"""`fleetgraph token`: makes tokens and sign-in links, by going to the database itself."""
 
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,6 +11,7 @@ from app.cli.connection import DataDirOption
 from entities.errors import StartupError
 
 if TYPE_CHECKING:
+    from adapters.mongo.store import Store
     from app.settings import Settings
     from entities.access import TokenIn
 
@@ -55,10 +59,55 @@ def create(
         typer.echo(f"Saved in {saved}. Earlier tokens work until they are revoked.", err=True)
 
 
+@app.command()
+def link(data_dir: DataDirOption = None) -> None:
+    """Print a link that signs in to the dashboard once.
+
+    It signs in as the token in FLEETGRAPH_TOKEN, or else as the saved operator token.
+    """
+    import asyncio
+
+    from app.announcement import browser_url, sign_in_link
+    from app.logs import configure_logs
+    from app.settings import Settings
+    from entities.session import LINK_MINUTES
+
+    settings = Settings.load(data_dir=data_dir)
+    configure_logs("warning")
+    typer.echo(sign_in_link(browser_url(settings), asyncio.run(_link_code(settings))))
+    typer.echo(f"It works once, within {LINK_MINUTES} minutes.", err=True)
+
+
 async def _issue(settings: "Settings", wanted: "TokenIn", *, operator: bool) -> str:
+    from services.tokens import LOCAL_OPERATOR, create_token
+
+    async with _servers_store(settings) as store:
+        token = await create_token(store, LOCAL_OPERATOR, wanted, operator=operator)
+    return str(token["secret"])
+
+
+async def _link_code(settings: "Settings") -> str:
+    from entities.errors import Unauthenticated
+    from services.sessions import create_link
+
+    saved, chosen = settings.directory().operator_token, settings.bootstrap_token
+    secret = os.environ.get("FLEETGRAPH_TOKEN") or (
+        saved.read_text() if saved.exists() else chosen.get_secret_value() if chosen else ""
+    )
+    async with _servers_store(settings) as store:
+        try:
+            return await create_link(store, secret.strip())
+        except Unauthenticated:
+            raise StartupError(
+                f"The link needs a working token in FLEETGRAPH_TOKEN or, without that, in {saved}. "
+                "`fleetgraph token create` saves a new one there."
+            ) from None
+
+
+@asynccontextmanager
+async def _servers_store(settings: "Settings") -> AsyncIterator["Store"]:
     from app.runtime import open_store
     from services.installation import installation_id
-    from services.tokens import LOCAL_OPERATOR, create_token
 
     directory = settings.directory()
     never_served = StartupError(
@@ -70,5 +119,4 @@ async def _issue(settings: "Settings", wanted: "TokenIn", *, operator: bool) -> 
     async with open_store(settings, share=True) as store:
         if not await installation_id(store):
             raise never_served
-        token = await create_token(store, LOCAL_OPERATOR, wanted, operator=operator)
-    return str(token["secret"])
+        yield store

@@ -1,8 +1,8 @@
-"""Settings for signing in with OpenID Connect."""
+"""Settings for signing in with OpenID Connect, and for browsers' sessions."""
 
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from adapters.oidc import Issuers
 from entities.errors import BadInput, StartupError
@@ -13,6 +13,7 @@ from entities.yaml_text import read_yaml
 
 class IdentitySettings(BaseModel):
     oidc_issuers: Path | None = None
+    session_hours: int = Field(default=12, ge=1, le=24 * 365)
 
     def issuers(self) -> Issuers:
         """No issuer is contacted until one of its tokens arrives."""

@@ -56,7 +56,7 @@ async def test_a_body_saved_with_a_byte_order_mark_is_read(api):
 
 
 async def test_a_browser_gets_graphiql(api):
-    response = await api.http.get("/", headers={"Accept": "text/html,*/*"}, follow_redirects=True)
+    response = await api.http.get("/graphql", headers={"Accept": "text/html,*/*"})
     assert "GraphiQL" in response.text
 
 

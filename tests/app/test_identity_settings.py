@@ -67,6 +67,10 @@ def test_a_rule_that_names_an_owner_or_is_open_on_purpose_is_taken(load, url, ru
 OPEN = {"everyone": True} | GRANT
 
 
+def with_login(url):
+    return file_of(url, OPEN, login={"clientId": "fleet"})["issuers"][0]
+
+
 @pytest.mark.parametrize(
     ("content", "fault"),
     [
@@ -81,6 +85,8 @@ OPEN = {"everyone": True} | GRANT
         (file_of(PRIVATE, OPEN | {"operator": True}), "needs either"),
         (file_of(PRIVATE, OPEN, caFile="/no/such/file"), "caFile"),
         ({"issuers": file_of(PRIVATE, OPEN)["issuers"] * 2}, "issuers.1.url: is listed twice"),
+        (file_of(PRIVATE, OPEN, login={"clientId": "other"}), "login.clientId: must also be"),
+        ({"issuers": [with_login(PRIVATE), with_login(f"{PRIVATE}/b")]}, "1.login.id: must differ"),
     ],
 )
 def test_a_mistake_is_named(load, content, fault):

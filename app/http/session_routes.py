@@ -1,0 +1,187 @@
+"""`/auth`: how a browser signs in and out."""
+
+import re
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import timedelta
+from urllib.parse import quote
+
+import orjson
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE, _is_from_our_pages
+from app.http.graphql_request import JSON
+from app.http.security_headers import COMMON_HEADERS
+from app.http.session_cookies import LOGIN_COOKIE, Cookies
+from app.settings import Settings
+from entities.errors import (
+    ApiError,
+    BadInput,
+    Forbidden,
+    LimitExceeded,
+    NotFound,
+    Unauthenticated,
+    Unavailable,
+)
+from entities.session import OpenedSession
+from schema.errors import internal, refusal
+from services import sessions
+from services.authentication import authenticate, sign_in
+from services.backend import Backend
+from services.logins import Logins
+
+_Handler = Callable[[Request], Awaitable[Response]]
+
+_MAX_BODY_BYTES = 128 * 1024
+_STATUSES = {
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    LimitExceeded: 413,
+    Unavailable: 503,
+}
+_OUR_PAGE = re.compile(r"/((?:graphql|ui(?:/[\w-][\w~%:.-]*)*/?)(?:[?#][!-~]*)?)", re.ASCII)
+_LONGEST_PAGE = 1500
+"""The page travels in a cookie, which may hold 4,096 bytes."""
+
+
+def routes(backend: Backend, settings: Settings) -> list[BaseRoute]:
+    door = _Door(backend, settings)
+    return [
+        Route(f"/auth/{path}", _answering(handler), methods=[method])
+        for method, path, handler in (
+            ("GET", "session", door.status),
+            ("POST", "session", door.sign_in),
+            ("DELETE", "session", door.sign_out),
+            ("GET", "providers", door.providers),
+            ("GET", "login/{id}", door.to_issuer),
+            ("GET", "callback/{id}", door.from_issuer),
+        )
+    ]
+
+
+class _Door:
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        self._backend, self._lifetime = backend, timedelta(hours=settings.session_hours)
+        self._logins = Logins(backend, self._lifetime)
+        self._public_url = str(settings.public_url) if settings.public_url else None
+
+    async def status(self, request: Request) -> Response:
+        """Lets a page ask without provoking a 401, which browsers log as an error."""
+        self._require_our_page(request)
+        if secret := request.cookies.get(TOKEN_COOKIE):
+            with suppress(Unauthenticated, Forbidden, NotFound):
+                await authenticate(self._backend, secret, None, "")
+                return JSONResponse({"signedIn": True})
+        return JSONResponse({"signedIn": False})
+
+    async def sign_in(self, request: Request) -> Response:
+        self._require_our_page(request)
+        match await _sent_json(request):
+            case {"token": str(token), **rest} if not rest:
+                session = await sign_in(self._backend, token.strip(), self._lifetime)
+            case {"code": str(code), **rest} if not rest:
+                session = await sessions.open_by_link(self._backend.store, code, self._lifetime)
+            case _:
+                raise BadInput.at("", f'Send {{"token": "..."}} or {{"code": "..."}} as {JSON}.')
+        return await self._admit(request, session, JSONResponse({"signedIn": True}))
+
+    async def sign_out(self, request: Request) -> Response:
+        self._require_our_page(request)
+        if secret := request.cookies.get(TOKEN_COOKIE):
+            await sessions.end(self._backend.store, secret)
+        response = JSONResponse({"signedIn": False})
+        self._cookies(request).end_session(response)
+        return response
+
+    async def providers(self, request: Request) -> Response:
+        root = self._cookies(request).root
+        return JSONResponse(
+            [
+                {"name": login.client.name, "loginUrl": f"{root}auth/login/{login_id}"}
+                for login_id, login in self._logins.by_id.items()
+            ]
+        )
+
+    async def to_issuer(self, request: Request) -> Response:
+        cookies, login_id = self._cookies(request), request.path_params["id"]
+        wanted = _OUR_PAGE.fullmatch(request.query_params.get("next", ""))
+        page = wanted[1] if wanted and len(wanted[1]) <= _LONGEST_PAGE else ""
+        try:
+            callback = f"{cookies.root}auth/callback/{login_id}"
+            url, ticket = await self._logins.begin(login_id, callback, page)
+        except ApiError as error:
+            return _back_to(f"#error={quote(str(error))}")
+        response = RedirectResponse(url, 303)
+        cookies.keep_ticket(response, ticket)
+        return response
+
+    async def from_issuer(self, request: Request) -> Response:
+        ticket = request.cookies.get(LOGIN_COOKIE, "")
+        try:
+            session, page = await self._logins.finish(
+                request.path_params["id"], ticket, request.query_params
+            )
+            response = await self._admit(request, session, _back_to(page))
+        except ApiError as error:
+            return _back_to(f"#error={quote(str(error))}")
+        self._cookies(request).keep_ticket(response, None)
+        return response
+
+    async def _admit(
+        self, request: Request, session: OpenedSession, response: Response
+    ) -> Response:
+        cookies = self._cookies(request)
+        if earlier := request.cookies.get(TOKEN_COOKIE):
+            await sessions.end(self._backend.store, earlier)
+        cookies.start_session(response, session)
+        if account := request.cookies.get(ACCOUNT_COOKIE):
+            try:
+                await authenticate(self._backend, session.secret, account, "")
+            except (Forbidden, NotFound):
+                # It was the choice of whoever used this browser before.
+                cookies.forget_account(response)
+        return response
+
+    def _cookies(self, request: Request) -> Cookies:
+        return Cookies(request, self._public_url)
+
+    def _require_our_page(self, request: Request) -> None:
+        if not _is_from_our_pages(request, self._public_url):
+            raise Forbidden("Only this server's own pages may sign in or out.")
+
+
+async def _sent_json(request: Request) -> object:
+    """None for anything else. No form on another site can send this media type."""
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
+        return None
+    body = bytearray()
+    with suppress(ClientDisconnect, orjson.JSONDecodeError):
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > _MAX_BODY_BYTES:
+                raise LimitExceeded(f"The body is larger than {_MAX_BODY_BYTES} bytes.")
+        return orjson.loads(body)
+    return None
+
+
+def _back_to(page: str) -> Response:
+    """Relative to `/auth/STEP/ID`, so that it leads to no other host and keeps a path prefix."""
+    return RedirectResponse(f"../../{page}", 303)
+
+
+def _answering(handler: _Handler) -> _Handler:
+    async def answer(request: Request) -> Response:
+        try:
+            response = await handler(request)
+        except ApiError as error:
+            response = JSONResponse({"errors": [refusal(error)]}, _STATUSES.get(type(error), 400))
+        except Exception as error:
+            response = JSONResponse({"errors": [internal(error, secrets.token_hex(8))]}, 500)
+        response.headers.update(COMMON_HEADERS | {"Cache-Control": "no-store"})
+        return response
+
+    return answer
