@@ -16,7 +16,8 @@ def test_examples_and_field_names_fit_the_schema(page):
     schema, text = build_schema()._schema, page.read_text()
     for example in re.findall(r"```graphql\n(.*?)```", text, re.DOTALL):
         assert graphql.validate(schema, graphql.parse(example)) == []
-    fields = {*schema.query_type.fields, *schema.mutation_type.fields}
+    roots = schema.query_type, schema.mutation_type, schema.subscription_type
+    fields = {name for root in roots for name in root.fields}
     assert set(re.findall(r"\binfra_\w+\b(?!…)", text)) - fields == set()
 
 

@@ -41,7 +41,8 @@ class Operations:
                 "subscribe to a whole kind at once."
             )
             return await self._socket.send("error", id=id_, payload=[refusal(error)])
-        self._running[id_] = task = asyncio.ensure_future(self._answer(id_, payload))
+        task: asyncio.Future[object] = asyncio.ensure_future(self._answer(id_, payload))
+        self._running[id_] = task
         task.add_done_callback(self._note_failure)
         return None
 

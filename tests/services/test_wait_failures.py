@@ -80,6 +80,8 @@ async def test_a_cluster_fails_with_what_waits_for_it_and_a_pool_after_its_attem
 ):
     api = paper_cloud.api
     monkeypatch.setattr(autoscaling_state, "FIRST_RETRY_SECONDS", 0.01)
+    for pause in ("BUSY_SECONDS", "SETTLED_SECONDS", "survey.SURVEY_SECONDS"):
+        monkeypatch.setattr(f"services.reconcilers.pool.{pause}", 0.2)
     paper_cloud.joins = lambda _: False
     with monkeypatch.context() as patch:
         patch.setattr(pace, "JOIN", 0)
