@@ -62,13 +62,13 @@ class AgentBundle:
 
     def _objects(self, version: str) -> dict[str, Document]:
         # The program lives in the cluster, so a pod can restart after the server has moved on.
-        files = _object("v1", "ConfigMap", f"{NAME}-{version}") | {
+        files: Document = _object("v1", "ConfigMap", f"{NAME}-{version}") | {
             "immutable": True,
             "data": {"settings.json": json.dumps(self.settings(version))},
             "binaryData": {"agent.pyz": base64.b64encode(self.program).decode()},
         }
         files["metadata"]["labels"][VERSION_LABEL] = version
-        binding = _object(f"{_RBAC}/v1", "ClusterRoleBinding", NAME) | {
+        binding: Document = _object(f"{_RBAC}/v1", "ClusterRoleBinding", NAME) | {
             "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
             "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
         }

@@ -8,6 +8,7 @@ another user of the machine or to a kubeconfig that points at it.
 import asyncio
 import hmac
 import secrets
+import socket
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
@@ -51,7 +52,11 @@ class Relay:
         self._certificate, key = _self_signed()
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         load_identity(tls, self._certificate, key)
-        self._server = await asyncio.start_server(self._accept, host, port, ssl=tls, backlog=1024)
+        # One family, or a name such as localhost would get a port for each.
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self._server = await asyncio.start_server(
+            self._accept, host, port, family=family, ssl=tls, backlog=1024
+        )
         self._port: int = self._server.sockets[0].getsockname()[1]
 
     async def close(self) -> None:

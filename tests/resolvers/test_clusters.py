@@ -37,8 +37,8 @@ async def test_a_new_cluster_has_the_documented_defaults(api):
     ) == {
         "clusterDNSSuffix": "c.local",
         "agent": None,
-        "globalVPN": "",
-        "clusterSvcCIDR": "",
+        "globalVPN": "default",
+        "clusterSvcCIDR": "100.65.64.0/18",
         "lastOnlineAt": None,
         "stale": True,
         "ownedBy": None,
@@ -133,7 +133,7 @@ async def test_a_clusters_records_go_with_it(api, backend):
     del stored["audit"]
     assert [d["clusterName"] for found in stored.values() for d in found if "clusterName" in d] == [
         "kept"
-    ] * 8
+    ] * 9
 
 
 @pytest.mark.parametrize("name", ["taken", "", "My Cluster!", "x" * 300, "日本", "a\0"])

@@ -59,10 +59,9 @@ async def paste(cluster, *commands):
 class AgentProcess:
     """Does kubelet's part for the agent's Deployment, on a control plane without nodes."""
 
-    def __init__(self, directory, installed_in, runs_in=None):
+    def __init__(self, directory, cluster):
         directory.mkdir()
-        self.directory, self._cluster = directory, installed_in
-        self._home = runs_in or installed_in
+        self.directory, self._cluster = directory, cluster
         self._daemon = None
 
     async def __aenter__(self):
@@ -94,7 +93,7 @@ class AgentProcess:
             self.directory / "agent.log",
             "env",
             "KUBERNETES_SERVICE_HOST=127.0.0.1",
-            f"KUBERNETES_SERVICE_PORT={urlsplit(self._home.url).port}",
+            f"KUBERNETES_SERVICE_PORT={urlsplit(self._cluster.url).port}",
             # Without site-packages, as in a stock image.
             *(sys.executable, "-I", "-S", program, settings),
         )
@@ -102,8 +101,10 @@ class AgentProcess:
     async def refresh_mounts(self):
         secret = await self._cluster.get_json("secret", "fleetgraph-agent", IN_NAMESPACE)
         (self.directory / "cluster-token").write_bytes(base64.b64decode(secret["data"]["token"]))
-        (self.directory / "ca.crt").write_text(self._home.ca_pem)
-        self.project(await self._home.kubectl("create", "token", "fleetgraph-agent", IN_NAMESPACE))
+        (self.directory / "ca.crt").write_text(self._cluster.ca_pem)
+        self.project(
+            await self._cluster.kubectl("create", "token", "fleetgraph-agent", IN_NAMESPACE)
+        )
 
     def project(self, service_account_token):
         (self.directory / "next").write_text(service_account_token)
