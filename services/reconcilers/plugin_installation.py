@@ -50,7 +50,7 @@ async def _reconcile(backend: Backend, job: Job[ClusterPluginInstallation]) -> N
         plugin = await backend.store.records(PLUGINS, account).get({"_id": record.plugin_id})
         cluster = await backend.store.records(CLUSTERS, account).get({"_id": record.cluster_id})
         if plugin is None or cluster is None or cluster.marked_for_deletion:
-            return await _forget(job)
+            return await job.forget(unless_changed=True)
         if plugin.revision_of(record.action) != record.spec_revision:
             # The plugin's reconciler is about to write the newer revision here.
             return None
@@ -60,12 +60,6 @@ async def _reconcile(backend: Backend, job: Job[ClusterPluginInstallation]) -> N
         except (KubeError, DifferentCluster) as error:
             await installation.report(PluginPhase.UNREACHABLE, str(error))
         await asyncio.sleep(backoff.next())
-
-
-async def _forget(job: Job[ClusterPluginInstallation]) -> None:
-    record = job.record
-    unchanged = {"_id": record.id, "recordVersion": record.record_version}
-    await job.write(lambda tx: tx.records(INSTALLATIONS, record.account_name).delete(unchanged))
 
 
 class _Installation:
@@ -90,7 +84,7 @@ class _Installation:
     async def settle(self) -> None:
         record, cluster = self._record, self._cluster
         if self._is_leaving and record.last_run is None:
-            return await _forget(self._job)
+            return await self._job.forget(unless_changed=True)
         run = record.wanted_run()
         is_same_cluster = record.cluster_uid in (None, cluster.cluster_uid)
         if run and run.finished_at and is_same_cluster and (run.error or not self._is_leaving):
@@ -136,7 +130,7 @@ class _Installation:
                 return await self._report_outcome(run)
         await self.report(PluginPhase.UNINSTALLING, "Removing the plugin's Jobs.")
         await delete_jobs(kube, self._namespace, self._labels)
-        return await _forget(self._job)
+        return await self._job.forget(unless_changed=True)
 
     async def _begin(self, kube: KubeClient) -> PluginRun:
         record = self._record

@@ -18,6 +18,7 @@ from services.feed_topics import FellBehind, Topic
 from services.reconcilers.admission import admission_reconcilers
 from services.reconcilers.cluster import reconcile_cluster
 from services.reconcilers.controller import Controller, Reconciler
+from services.reconcilers.event_retention import retention_reconciler
 from services.reconcilers.machine import machine_reconciler
 from services.reconcilers.plugin import plugin_reconciler
 from services.reconcilers.plugin_installation import installation_reconciler
@@ -43,6 +44,7 @@ def reconcilers(backend: Backend) -> list[Reconciler[Any]]:
         release_reconciler(backend),
         plugin_reconciler(backend),
         installation_reconciler(backend),
+        retention_reconciler(backend),
         *admission_reconcilers(backend),
     ]
 
