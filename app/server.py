@@ -32,6 +32,15 @@ _SHORTEST_SAFE_TOKEN = 16
 
 
 class _HttpServer(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, stopping: asyncio.Event) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Long polls would otherwise use up the time for draining, and then get no answer."""
+        self._stopping.set()
+        await super().shutdown(sockets)
+
     @contextmanager
     def capture_signals(self) -> Generator[None, None, None]:
         """uvicorn would raise the signal again as it stops, before the database has."""
@@ -77,7 +86,7 @@ async def serve(
             # The port comes before the first token, so a failed start cannot use up its showing.
             with _listen(settings) as listener:
                 backend = await prepare_backend(settings, store, first_token)
-                http = _HttpServer(_http_config(backend, settings, context))
+                http = _HttpServer(_http_config(backend, settings, context), backend.feed.stopping)
                 _announce(settings, listener.getsockname()[1], first_token.generated)
                 work = [supervise(store, Leases(store), reconcilers(backend))]
                 if beside:
