@@ -10,7 +10,8 @@ from typing import Any
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.private_files import write_private
-from app.cli.connection import ApiClient, connect
+from app.cli.client.api import ApiClient
+from app.cli.client.servers import connect_locally
 from app.settings import Settings
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, ApiError, Conflict, NotFound, StartupError, Unavailable
@@ -52,7 +53,7 @@ async def run_demo(settings: Settings, backend: Backend) -> None:
     """The server goes on, whatever becomes of the demo."""
     kubeconfig = settings.directory().path / "demo-kubeconfig"
     try:
-        demo = _Demo(connect(None, None, settings.data_dir))
+        demo = _Demo(connect_locally(settings.data_dir))
         _say(f"\nDemo: starting the cluster {CLUSTER!r}. The first time, this downloads it.")
         text = await demo.cluster()
         write_private(kubeconfig, text.encode())

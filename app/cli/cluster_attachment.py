@@ -10,7 +10,7 @@ import typer
 from adapters.kubernetes import Failure, KubeError
 from adapters.kubernetes.local_enrolment import NAMESPACE, Route, account_name, enrol
 from adapters.kubernetes.local_kubeconfig import load_local_access
-from app.cli.connection import ApiClient
+from app.cli.client.api import ApiClient
 from entities import kubeconfig_fields as fields
 from entities.base import Document
 from entities.errors import BadInput, Conflict, Forbidden, NotFound, Unavailable

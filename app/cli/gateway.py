@@ -52,7 +52,7 @@ def gateway(
     """Run a VPN's hub, or connect a cluster to it. Needs Linux and root.
 
     Its credential is FLEETGRAPH_GATEWAY_CREDENTIAL or a file. Without either,
-    it issues and saves one, using FLEETGRAPH_TOKEN or the local server's token.
+    it issues and saves one, signed in as the other commands are.
     """
     # Imported here to keep --help fast.
     from app.cli import gateway_process

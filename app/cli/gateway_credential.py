@@ -10,8 +10,7 @@ from pathlib import Path
 import typer
 
 from adapters.private_files import private_directory, write_private
-from app import tls
-from app.cli.connection import connect
+from app.cli.client.servers import Server
 from app.data_directory import DataDirectory
 from entities.errors import AlreadyExists, StartupError
 from entities.vpn import DEFAULT_VPN
@@ -41,19 +40,16 @@ class CredentialSource:
         return private_directory(data.path / "gateways")
 
     def server_url(self) -> str:
-        url = self.url or _text(self._local_server().server_url)
-        if not url:
+        server = self._server()
+        if not server.is_known:
             raise StartupError(
-                "No server has run on this machine. Name one with --url or FLEETGRAPH_URL, or "
-                "give a local one's --data-dir."
+                "No server has run on this machine. Name one with --url or FLEETGRAPH_URL, "
+                "run `fleetgraph login`, or give a local one's --data-dir."
             )
-        return url.rstrip("/").removesuffix("/graphql")
+        return server.url
 
     def trusted(self) -> ssl.SSLContext | None:
-        is_pinned = self._is_local() and self.server_url().startswith("https:")
-        return tls.client_context(
-            tls.saved_certificate(self._local_server()) if is_pinned else None
-        )
+        return self._server().trusted()
 
     def credential(self, *, rotate: bool) -> str:
         given = self._given()
@@ -90,7 +86,7 @@ class CredentialSource:
 
     def _issue(self, rotate: bool) -> str:
         try:
-            api = connect(self.server_url(), self.account, self._local_server().path)
+            api = self._server().connect(self.account)
         except StartupError as error:
             raise StartupError(
                 f"This gateway has no credential. Set {VARIABLE}, or let it issue its own.\n{error}"
@@ -110,21 +106,18 @@ class CredentialSource:
     def _saved(self) -> Path:
         part = f"cluster-{self.cluster}" if self.cluster else f"hub-{self.vpn or DEFAULT_VPN}"
         # A credential goes only to the server that issued it. The local one may change its port.
-        server = "local" if self._is_local() else self.server_url()
-        issuer = hashlib.sha256(repr((server, self.account)).encode()).hexdigest()
+        server = self._server()
+        place = "local" if server.is_local else self.server_url()
+        issuer = hashlib.sha256(repr((place, server.account(self.account))).encode()).hexdigest()
         return self.directory() / f"{part}-{issuer[:12]}.credential"
 
-    def _is_local(self) -> bool:
-        url = self.server_url().replace("//localhost:", "//127.0.0.1:")
-        return url == _text(self._local_server().server_url)
-
-    def _local_server(self) -> DataDirectory:
-        """Under sudo, the server is most likely the user's own."""
-        own = DataDirectory.at(self.data_dir)
-        if not self.data_dir and not own.server_url.exists() and "SUDO_USER" in os.environ:
+    def _server(self) -> Server:
+        """Under sudo, the local server and the logins are most likely the user's own."""
+        own, user = Server(None, self.data_dir), os.environ.get("SUDO_USER")
+        if user and not self.data_dir and not own.is_known:
             with suppress(RuntimeError):
-                return DataDirectory.at(Path(f"~{os.environ['SUDO_USER']}/.local/share/fleetgraph"))
-        return own
+                return Server(self.url, Path(f"~{user}/.local/share/fleetgraph"))
+        return Server(self.url, self.data_dir)
 
 
 def _text(path: Path) -> str | None:

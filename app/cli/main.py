@@ -1,24 +1,75 @@
 """The entry point. Commands import what they need as they run, so that `--help` is quick."""
 
 import gc
+import os
 import sys
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
-from app.cli import cluster, gateway, serve, token, vpn
+from app.cli import changing, cluster, gateway, login, query, reading, serve, token, vpn
+from app.cli.exit_codes import ExitCode, TimedOut
 from entities.errors import ApiError, StartupError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # Or Python, flushing as it exits, would complain of the same pipe.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(ExitCode.BROKEN_PIPE) from None
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="A GraphQL API for a fleet of Kubernetes clusters.",
+    epilog="Exit codes: 0 success, 1 failure, 2 wrong usage, 3 timeout, 4 differences.",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    # Loading Rich would double the time that help takes.
+    rich_markup_mode=None,
     # Rich tracebacks can show local variables, and those hold secrets.
     pretty_exceptions_enable=False,
 )
 app.command()(serve.serve)
+app.command(context_settings={"allow_extra_args": True})(login.login)
+app.command()(login.logout)
+app.command()(reading.get)
+app.command()(reading.describe)
+app.command()(changing.apply)
+app.command()(changing.diff)
+app.command()(changing.delete)
+app.command()(changing.wait)
+app.command()(reading.kubeconfig)
+app.command()(reading.events)
+app.command()(query.query)
 app.command()(gateway.gateway)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(token.app, name="token")
 app.add_typer(vpn.app, name="vpn")
+
+
+class Shell(StrEnum):
+    BASH = "bash"
+    ZSH = "zsh"
+    FISH = "fish"
+    POWERSHELL = "powershell"
+
+
+@app.command()
+def completion(shell: Shell) -> None:
+    """Print a shell's completion script. It completes commands, kinds and names."""
+    from typer import completion as scripts
+
+    script = scripts.get_completion_script(  # type: ignore[attr-defined]
+        prog_name="fleetgraph", complete_var="_FLEETGRAPH_COMPLETE", shell=shell.value
+    )
+    typer.echo(script)
 
 
 @app.command()
@@ -45,11 +96,19 @@ def gcp_role() -> None:
     typer.echo(role_definition(), nl=False)
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     # The default threshold has the collector walk the SDKs' and the schema's objects all the time.
     gc.set_threshold(50_000)
     try:
-        app()
+        app(arguments, prog_name="fleetgraph")
     except (ApiError, StartupError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(1)
+        _fail(error, ExitCode.FAILURE)
+    except TimedOut as error:
+        _fail(error, ExitCode.TIMEOUT)
+
+
+def _fail(error: Exception, code: ExitCode) -> NoReturn:
+    from app.cli.client.terminal import note
+
+    note(f"Error: {error}")
+    sys.exit(code)

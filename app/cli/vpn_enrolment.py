@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass
 from typing import Any
 
-from app.cli.connection import ApiClient
+from app.cli.client.api import ApiClient
 from app.cli.vpn_file import refuse_hooks
 from entities.base import Document
 from entities.errors import Forbidden, NotFound, StartupError

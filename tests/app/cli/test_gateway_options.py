@@ -82,7 +82,7 @@ def test_a_saved_credential_goes_to_no_other_server(tmp_path, monkeypatch):
     (tmp_path / "operator-token").write_text("a-token")
     with monkeypatch.context() as patch:
         answer = {"issued": {"secret": secret}}
-        patch.setattr("app.cli.connection.ApiClient.call", lambda *_, **__: answer)
+        patch.setattr("app.cli.client.api.ApiClient.call", lambda *_, **__: answer)
         source(tmp_path).credential(rotate=False)
     (tmp_path / "operator-token").unlink()
 

@@ -1,0 +1,1 @@
+"""The working parts of the commands that call the public API."""

@@ -1,0 +1,96 @@
+"""Sending manifests to `infra_apply`, and printing what it did or would do."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from app.cli.client.api import ApiClient, Json, violation_of
+from app.cli.client.formats import as_json, as_yaml
+from app.cli.client.kinds import IN_CLUSTER, kind_named
+from app.cli.client.sources import Source
+from app.cli.client.targets import Target
+from app.cli.client.terminal import emit, note, one_line, say
+from app.cli.options import Format
+from entities.errors import ApiError, BadInput, StartupError, Violation
+
+_APPLY = """mutation ($files: [ManifestFileIn!], $dryRun: Boolean) {
+  infra_apply(files: $files, dryRun: $dryRun) {
+    records {
+      kind name clusterName globalVPNName outcome recordVersion
+      changes { path before after redacted }
+      cloudResources { provider region type count description }
+    }
+    violations { path message file line }
+  }
+}"""
+
+
+def apply(api: ApiClient, sources: Sequence[Source], *, dry_run: bool) -> list[Json]:
+    """The records in the order of applying. Raises after printing every mistake."""
+    try:
+        result = api.one(_APPLY, files=[asdict(each) for each in sources], dryRun=dry_run)
+    except BadInput as error:
+        raise refusal(error.violations) from None
+    if result["violations"]:
+        raise refusal(map(violation_of, result["violations"]))
+    if not result["records"]:
+        raise no_manifest_in(sources)
+    return list(result["records"])
+
+
+def no_manifest_in(sources: Sequence[Source]) -> StartupError:
+    """Most likely the program that should have written them has failed."""
+    return StartupError(f"There is no manifest in {', '.join(each.name for each in sources)}.")
+
+
+def refusal(violations: Iterable[Violation]) -> ApiError:
+    """Prints them as compilers do, so that editors and CI link them to their lines."""
+    lines = [one_line(": ".join(filter(None, (each.path, each.message)))) for each in violations]
+    note("\n".join(lines))
+    return ApiError(f"{len(lines)} mistake{'s' * (len(lines) != 1)}. Nothing was changed.")
+
+
+def target_of(record: Json) -> Target:
+    kind = kind_named(record["kind"])
+    cluster = record["clusterName"] if IN_CLUSTER in kind.within else None
+    return Target(kind, record["name"], cluster, vpn=record["globalVPNName"])
+
+
+def print_outcomes(records: list[Json], output: Format, *, dry_run: bool) -> None:
+    if output in (Format.JSON, Format.YAML):
+        emit(as_json(records) if output is Format.JSON else as_yaml(records))
+        return
+    for record in records:
+        target = target_of(record)
+        outcome = f"{target} {record['outcome']}{' (dry run)' if dry_run else ''}"
+        say(target.reference if output is Format.NAME else outcome)
+
+
+def print_differences(records: list[Json], output: Format) -> None:
+    if output is not Format.TABLE:
+        print_outcomes(records, output, dry_run=True)
+        return
+    for record in records:
+        say("\n".join(map(one_line, _differences(record))))
+
+
+def _differences(record: Json) -> Iterator[str]:
+    mark = "+" if record["outcome"] == "created" else "~"
+    yield f"{mark} {target_of(record)}"
+    for change in record["changes"]:
+        path, before, after = change["path"], change["before"], change["after"]
+        if change["redacted"]:
+            yield f"    {mark} {path}: (hidden)"
+        elif before is None:
+            yield f"    + {path}: {_value(after)}"
+        elif after is None:
+            yield f"    - {path}: {_value(before)}"
+        else:
+            yield f"    ~ {path}: {_value(before)} -> {_value(after)}"
+    for each in record["cloudResources"]:
+        place = f"{each['provider']} {each['region']}"
+        yield f"    creates {each['count']} {each['type']} in {place}: {each['description']}"
+
+
+def _value(value: Any) -> str:
+    return as_json(value, indent=None).rstrip("\n")

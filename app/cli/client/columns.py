@@ -1,0 +1,94 @@
+"""The columns of tables: which fields each needs, and how it shows them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+NONE = "-"
+
+
+def value_at(record: Any, path: str) -> Any:
+    """A path that leads through a list gives a list."""
+    if isinstance(record, list):
+        return [value_at(item, path) for item in record]
+    key, _, rest = path.partition(".")
+    value = record.get(key) if isinstance(record, dict) else None
+    return value_at(value, rest) if rest else value
+
+
+def plain(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        value = ",".join(map(plain, value))
+    return NONE if value in (None, "") else str(value)
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    fields: str
+    """Dotted paths, with spaces between them. `show` gets their values."""
+    show: Callable[..., str] = plain
+
+    def cell(self, record: Any) -> str:
+        return self.show(*(value_at(record, path) for path in self.fields.split()))
+
+
+def first(*values: Any) -> str:
+    return plain(next(filter(None, values), None))
+
+
+def age(time: str | None) -> str:
+    return _span(-_seconds_until(time)) if time else NONE
+
+
+def time_left(time: str | None) -> str:
+    return _span(_seconds_until(time)) if time else NONE
+
+
+def ratio(part: int, whole: int) -> str:
+    return f"{part}/{whole}"
+
+
+def ports(numbers: list[int] | None, protocols: list[str | None] | None) -> str:
+    pairs = zip(numbers or (), protocols or (), strict=True)
+    return plain([f"{number}/{protocol or 'TCP'}" for number, protocol in pairs])
+
+
+def _status(deleting: bool, ready: bool, ready_at: int | None, version: int, sync: str) -> str:
+    if deleting:
+        return "Deleting"
+    if ready and ready_at == version:
+        return "Ready"
+    return "Error" if sync == "ERRORED_AT_AGENT" else "Pending"
+
+
+def _cluster_status(phase: str | None, paused: bool, *standing: Any) -> str:
+    status = _status(*standing)
+    if status != "Deleting" and (paused or phase == "Failed"):
+        return "Paused" if paused else "Failed"
+    return "Provisioning" if (status, phase) == ("Pending", "Provisioning") else status
+
+
+def _seconds_until(time: str) -> float:
+    return (datetime.fromisoformat(time) - datetime.now(UTC)).total_seconds()
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+_STANDING = (
+    "markedForDeletion status.isReady status.lastReadyGeneration recordVersion syncStatus.state"
+)
+STATUS = Column("STATUS", _STANDING, _status)
+CLUSTER_STATUS = Column("STATUS", f"status.phase paused {_STANDING}", _cluster_status)
+PHASE = Column("STATUS", "status.phase")
+AGE = Column("AGE", "creationTime", age)
+OBJECT_AGE = Column("AGE", "metadata.creationTimestamp", age)
+EXPIRES = Column("EXPIRES", "expiresAt", time_left)

@@ -1,0 +1,100 @@
+"""Which server a command calls, with which token, and what it trusts."""
+
+import os
+import ssl
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from app import tls
+from app.cli.client.api import ApiClient
+from app.cli.client.logins import Logins
+from app.data_directory import DataDirectory
+from entities.errors import StartupError
+
+TOKEN = "FLEETGRAPH_TOKEN"
+_DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class Server:
+    """The named one, else the last that was logged in to, else the one on this machine."""
+
+    def __init__(self, url: str | None, data_dir: Path | None) -> None:
+        self._directory = DataDirectory.at(data_dir)
+        self.logins = Logins.load(self._directory)
+        local_url = _saved_text(self._directory.server_url)
+        self.is_known = bool(url or self.logins.current or local_url)
+        self.url = _checked(url or self.logins.current or local_url or _DEFAULT_URL)
+        self.is_local = self.url.replace("//localhost:", "//127.0.0.1:") == local_url
+        self.login = self.logins.by_url.get(self.url)
+
+    def connect(self, account: str | None) -> ApiClient:
+        """A saved token goes to its own server and to no other."""
+        token = os.environ.get(TOKEN, "").strip()
+        if not token and self.login:
+            token = self.login.token
+        if not token and self.is_local:
+            token = _operator_token(self._directory)
+        if not token:
+            raise StartupError(
+                f"No token for {self.url}. Run `fleetgraph login URL` or set {TOKEN}. For a server "
+                f"on this machine give its --data-dir (now {self._directory.path}); "
+                "`fleetgraph token create` saves a new token there."
+            )
+        return ApiClient(self.url, token, self.account(account), self.trusted())
+
+    def account(self, named: str | None) -> str | None:
+        """The saved account goes with the saved token."""
+        uses_login = not os.environ.get(TOKEN, "").strip()
+        return named or (self.login.account if self.login and uses_login else None)
+
+    def trusted(self, ca_file: Path | None = None) -> ssl.SSLContext | None:
+        """None where the usual authorities will do."""
+        if not self.url.startswith("https:"):
+            return None
+        if self.is_local:
+            return tls.client_context(tls.saved_certificate(self._directory))
+        if not ca_file and self.login and self.login.ca_file:
+            ca_file = Path(self.login.ca_file)
+            return tls.client_context(None) or _trusting("The login's CA file", ca_file)
+        return _trusting("--ca-file", ca_file) if ca_file else tls.client_context(None)
+
+
+def connect_locally(data_dir: Path | None) -> ApiClient:
+    """To the server of that directory as its operator, whoever is logged in."""
+    server = Server(_saved_text(DataDirectory.at(data_dir).server_url), data_dir)
+    server.login = None
+    return server.connect(None)
+
+
+def _trusting(origin: str, ca_file: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_verify_locations(cadata=tls.read_certificates(origin, ca_file))
+    return context
+
+
+def _checked(url: str) -> str:
+    """The text is never repeated: it may be a token that was given by mistake."""
+    try:
+        parts = urlsplit(url.strip())
+        is_plain = parts.port != 0 and not (parts.username or parts.query or parts.fragment)
+    except ValueError:
+        is_plain = False
+    if not (is_plain and parts.scheme in ("http", "https") and parts.hostname):
+        raise StartupError(
+            "The server's URL must look like https://fleet.example.com, without a user or a query."
+        )
+    path = parts.path.rstrip("/").removesuffix("/graphql")
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+
+
+def _operator_token(directory: DataDirectory) -> str:
+    bootstrap = os.environ.get("FLEETGRAPH_BOOTSTRAP_TOKEN", "")
+    return _saved_text(directory.operator_token) or bootstrap.strip()
+
+
+def _saved_text(path: Path) -> str | None:
+    try:
+        return path.read_text(encoding="utf-8-sig").strip()
+    except OSError:
+        return None

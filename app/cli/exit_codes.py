@@ -1,0 +1,17 @@
+"""How a command ends. Scripts depend on these numbers."""
+
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    SUCCESS = 0
+    FAILURE = 1
+    USAGE = 2
+    TIMEOUT = 3
+    DIFFERENCES = 4
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+class TimedOut(Exception):
+    """A wait has run out of time. What it waited for may still happen."""

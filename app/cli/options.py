@@ -1,0 +1,74 @@
+"""The arguments and options that several commands share."""
+
+import re
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    YAML = "yaml"
+    NAME = "name"
+
+
+def seconds_in(duration: str) -> int:
+    if not re.fullmatch(r"\d{1,9}|(\d{1,4}[dhms]){1,4}", duration):
+        raise typer.BadParameter("write a duration as 90s, 10m, 1h30m or 2d.")
+    parts = re.findall(r"(\d+)(\D?)", duration)
+    return sum(int(number) * _UNITS[unit] for number, unit in parts)
+
+
+def _complete_target(ctx: typer.Context, incomplete: str) -> list[str]:
+    from app.cli.client.completion import kinds_or_names
+
+    return kinds_or_names(ctx.params, list(ctx.params.get("words") or ctx.args), incomplete)
+
+
+def complete_cluster(ctx: typer.Context) -> list[str]:
+    from app.cli.client.completion import names
+
+    return names(ctx.params | {"cluster": None}, "cluster")
+
+
+Words = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="KIND [NAME] | KIND/NAME",
+        help="Such as `clusters`, `release shop` or `cluster/prod`.",
+        autocompletion=_complete_target,
+    ),
+]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(
+        "--cluster", "-c", metavar="NAME", help="In this cluster.", autocompletion=complete_cluster
+    ),
+]
+NamespaceOption = Annotated[
+    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="In this namespace.")
+]
+VpnOption = Annotated[str | None, typer.Option(metavar="NAME", help="In this VPN, for devices.")]
+SelectorOption = Annotated[
+    str | None,
+    typer.Option("--selector", "-l", metavar="LABELS", help="Such as `env=prod,!canary`."),
+]
+OutputOption = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
+_FILES = typer.Option(
+    "--filename",
+    "-f",
+    metavar="PATH",
+    help="A manifest, a folder of them, or - for standard input. May be repeated.",
+)
+FilesOption = Annotated[list[str], _FILES]
+OptionalFilesOption = Annotated[list[str] | None, _FILES]
+RecursiveOption = Annotated[
+    bool, typer.Option("--recursive", "-R", help="Also read the folders in a folder.")
+]
+TimeoutOption = Annotated[
+    str, typer.Option(metavar="DURATION", help="How long to wait in all. 0 looks once.")
+]
