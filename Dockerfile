@@ -1,11 +1,17 @@
+# Building the wheel fetches Node and builds the dashboard. Neither Node nor npm reaches the image.
+FROM python:3.13-slim AS build
+
+COPY . /src
+RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheels /src
+
 FROM python:3.13-slim
 
 COPY requirements/runtime.txt /tmp/requirements.txt
 RUN pip install --no-cache-dir -r /tmp/requirements.txt
 
-COPY . /src
-RUN pip install --no-cache-dir --no-deps /src \
-    && rm -r /src \
+COPY --from=build /wheels /wheels
+RUN pip install --no-cache-dir --no-deps /wheels/*.whl \
+    && rm -r /wheels \
     && useradd --uid 10001 --create-home fleetgraph \
     && install -d -o fleetgraph -m 700 /data
 

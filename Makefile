@@ -5,16 +5,24 @@ UV := $(BIN)/uv
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 # Most slow tests wait for other processes, so two at a time suit even two cores.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+WEB := $(BIN)/python -m adapters.web_bundle
+WEB_IF_POSSIBLE := $(WEB) build || echo "Serving the API anyway. To try again: make web" >&2
 
-.PHONY: run demo test test-fast test-full lint format schema lock
+.PHONY: run demo web test test-fast test-full lint format schema lock
 
 run: $(VENV)/.runtime ## Serve; pass flags as ARGS="--port 9000"
+	@$(WEB_IF_POSSIBLE)
 	@exec $(BIN)/fleetgraph serve $(ARGS)
 
 demo: $(VENV)/.runtime ## Serve, with a real cluster to explore
+	@$(WEB_IF_POSSIBLE)
 	@exec $(BIN)/fleetgraph serve --demo $(ARGS)
 
+web: $(VENV)/.runtime ## Build the dashboard and GraphiQL, if their sources have changed
+	@$(WEB) build
+
 test: $(VENV)/.dev ## Everything but the longest lab scenarios
+	@$(WEB) build
 	$(PYTEST) $(ARGS)
 
 test-fast: $(VENV)/.dev ## The tests that need no cluster
@@ -30,10 +38,12 @@ lint: $(VENV)/.dev
 	cd examples/admission-plugin && ../../$(BIN)/mypy --strict --cache-dir ../../.mypy_cache/example *.py
 	$(BIN)/lint-imports
 	$(BIN)/fleetgraph schema | diff -u schema/schema.graphql - || { echo "Run: make schema"; exit 1; }
+	$(WEB) run lint typecheck
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(WEB) run format
 
 schema: $(VENV)/.runtime ## Rewrite the committed SDL
 	$(BIN)/fleetgraph schema > $(VENV)/schema.graphql && mv $(VENV)/schema.graphql schema/

@@ -126,7 +126,7 @@ class WebBundle:
 
 def _files_under(directory: Path) -> Iterator[Path]:
     for path in sorted(directory.iterdir()):
-        if path.name.startswith(".") or path.name in _NOT_SOURCES:
+        if path.name.startswith(".") or path.stem in _NOT_SOURCES:
             continue
         yield from _files_under(path) if path.is_dir() else [path]
 

@@ -1,0 +1,77 @@
+import type { GraphiQLProps } from "graphiql";
+import { getOperationAST, OperationTypeNode } from "graphql";
+import { createClient } from "graphql-ws";
+
+type Fetcher = GraphiQLProps["fetcher"];
+type Operation = Parameters<Fetcher>[0];
+type Result = Record<string, unknown>;
+type HeaderMap = Record<string, string>;
+interface Observer {
+  next: (result: Result) => void;
+  error: (error: unknown) => void;
+  complete: () => void;
+}
+
+const UNREACHABLE = "The server does not answer. Check that it is running, then try again.";
+
+export async function post(operation: Operation, headers: HeaderMap = {}): Promise<Result> {
+  const sent = new Headers({ "Content-Type": "application/json", Accept: "application/json" });
+  for (const [name, value] of Object.entries(headers)) sent.set(name, value);
+  const request = { method: "POST", headers: sent, body: JSON.stringify(operation) };
+  const response = await fetch(location.pathname, request).catch(() => undefined);
+  if (!response) return failure(UNREACHABLE);
+  return (await response
+    .json()
+    .catch(() =>
+      failure(`The server answered ${String(response.status)}, without JSON.`),
+    )) as Result;
+}
+
+function failure(message: string): Result {
+  return { errors: [{ message }] };
+}
+
+/** Each gets a connection of its own, because each tab has its own headers. */
+function subscription(operation: Operation, headers: HeaderMap) {
+  return {
+    subscribe(observer: Observer) {
+      const client = createClient({
+        url: location.origin.replace(/^http/, "ws") + location.pathname,
+        connectionParams: headers,
+        // After a silent reconnection, the reader would not know of the changes in between.
+        retryAttempts: 0,
+        on: {
+          connected() {
+            observer.next({ extensions: { status: "Connected. Waiting for the first change." } });
+          },
+        },
+      });
+      const unsubscribe = client.subscribe(operation, {
+        next(result) {
+          observer.next({ ...result });
+        },
+        error(error) {
+          observer.next(Array.isArray(error) ? { errors: error } : failure(whyClosed(error)));
+          observer.complete();
+        },
+        complete() {
+          observer.complete();
+        },
+      });
+      return { unsubscribe };
+    },
+  };
+}
+
+function whyClosed(event: unknown): string {
+  return event instanceof CloseEvent && event.reason ? event.reason : UNREACHABLE;
+}
+
+export const fetcher = ((operation, options) => {
+  const headers = (options?.headers ?? {}) as HeaderMap;
+  const definition =
+    options?.documentAST && getOperationAST(options.documentAST, operation.operationName);
+  return definition?.operation === OperationTypeNode.SUBSCRIPTION
+    ? subscription(operation, headers)
+    : post(operation, headers);
+}) as Fetcher;
