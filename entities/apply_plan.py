@@ -101,6 +101,9 @@ def plan_of(request: ApplyRequest) -> Plan:
         raise LimitExceeded(
             f"These are {len(manifests)} manifests, and one call takes {MAX_RECORDS}. Split them."
         )
+    if request.files and not (manifests or plan.unread):
+        # As a failed step of a pipeline leaves them. Applying nothing must not pass for success.
+        plan.unread = [PlacedViolation("", "holds no manifest", file=request.files[0].name)]
     for manifest in manifests:
         if fault := _kind_fault(manifest):
             plan.unread.append(_placed(manifest, fault))

@@ -32,6 +32,7 @@ from resolvers import (
     vpn_gateways,
     vpns,
 )
+from resolvers.idempotency import with_keys
 from schema.assemble import assemble
 
 _FILES = (
@@ -66,4 +67,4 @@ _FILES = (
 
 @cache
 def build_schema() -> strawberry.Schema:
-    return assemble(file.fields for file in _FILES)
+    return assemble(with_keys(file.fields) for file in _FILES)

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, TypeVar
 
 import structlog
 
 from adapters.admission import AdmissionPlugins
+from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.admission import AdmissionPlugin, PluginDown
 from entities.admission_definition import Definition
@@ -15,6 +15,7 @@ from entities.admission_patch import patched
 from entities.base import Document
 from entities.errors import BadInput, Violation
 from entities.managed_cluster_input import ClusterIn
+from services.backend import Backend
 
 if TYPE_CHECKING:
     from adapters.admission.session import Session
@@ -32,7 +33,7 @@ def list_plugins(plugins: AdmissionPlugins, caller: Caller) -> list[Document]:
 
 
 async def admit(
-    plugins: AdmissionPlugins,
+    backend: Backend,
     old: Definition | None,
     new: Definition,
     check: Callable[[ClusterIn], Awaitable[tuple[T, ClusterIn]]],
@@ -42,24 +43,24 @@ async def admit(
     `check` returns its result, and the cluster as it would be stored, which is what the plugins
     judge. This returns that result and the patched request.
     """
-    async with AsyncExitStack() as stack:
-        review = _Review(plugins, stack)
-        new = await review.patch(new)
-        try:
-            result, as_stored = await check(new.cluster)
-        except BadInput as error:
-            built_in = map(review.with_blame, error.violations)
-            raise BadInput([*built_in, *await review.vetoes(old, new)]) from None
-        if vetoes := await review.vetoes(old, new.of(as_stored)):
-            raise BadInput(vetoes)
-        return result, new.cluster
+    review = _Review(backend.admission, backend.store, old)
+    new = await review.patch(new)
+    try:
+        result, as_stored = await check(new.cluster)
+    except BadInput as error:
+        built_in = map(review.with_blame, error.violations)
+        raise BadInput([*built_in, *await review.vetoes(new)]) from None
+    if vetoes := await review.vetoes(new.of(as_stored)):
+        raise BadInput(vetoes)
+    return result, new.cluster
 
 
 class _Review:
-    def __init__(self, plugins: AdmissionPlugins, stack: AsyncExitStack) -> None:
-        self._plugins, self._registered, self._stack = plugins, plugins.registered, stack
-        self._sessions: dict[str, Session] = {}
-        """Of the plugins that have answered so far."""
+    def __init__(self, plugins: AdmissionPlugins, store: Store, old: Definition | None) -> None:
+        self._plugins, self._registered = plugins, plugins.registered
+        self._store, self._old = store, old
+        self._answering: list[str] = []
+        """The plugins that have answered so far."""
         self._authors: dict[str, str] = {}
         """The plugin that last patched each path."""
 
@@ -68,19 +69,17 @@ class _Review:
         # A patch may add plugins, which then get their turn too.
         while name := next((use.name for use in definition.plugins if use.name in waiting), None):
             waiting.remove(name)
-            session = await self._stack.enter_async_context(self._plugins.session(name))
-            shown = definition.document_for(self._registered[name])
-            patch = await self._unless_skipped(name, session.mutate(shown))
-            if patch is not None:
-                self._sessions[name] = session
+            if answer := await self._ask(name, definition, _mutate):
+                self._answering.append(name)
+                shown, patch = answer
                 definition, paths = await asyncio.to_thread(
                     patched, definition, shown, patch, name, self._registered
                 )
                 self._authors |= {f"cluster.{path}.": name for path in paths}
         return definition
 
-    async def vetoes(self, old: Definition | None, new: Definition) -> list[Violation]:
-        asked = (self._vetoes_of(name, old, new) for name in self._sessions)
+    async def vetoes(self, new: Definition) -> list[Violation]:
+        asked = (self._vetoes_of(name, new) for name in self._answering)
         found = []
         for answer in await asyncio.gather(*asked, return_exceptions=True):
             if isinstance(answer, BaseException):
@@ -97,23 +96,38 @@ class _Review:
                 return Violation(violation.path, f"{violation.message} ({note})")
         return violation
 
-    async def _vetoes_of(
-        self, name: str, old: Definition | None, new: Definition
-    ) -> list[Violation]:
-        plugin = self._registered[name]
-        before = old.document_for(plugin) if old else None
-        asking = self._sessions[name].validate(before, new.document_for(plugin))
+    async def _vetoes_of(self, name: str, new: Definition) -> list[Violation]:
+        before = self._old.document_for(self._registered[name]) if self._old else None
+
+        async def validate(session: "Session", shown: Document) -> list[Violation]:
+            return await session.validate(before, shown)
+
         signed = [
             Violation(each.path, f"{each.message} (admission plugin {name!r})")
-            for each in await self._unless_skipped(name, asking) or ()
+            for each in await self._ask(name, new, validate) or ()
         ]
         return list(BadInput(signed).under("cluster").violations)
 
-    async def _unless_skipped(self, name: str, call: Awaitable[T]) -> T | None:
+    async def _ask(
+        self, name: str, about: Definition, call: Callable[["Session", Document], Awaitable[T]]
+    ) -> T | None:
+        """None if the plugin is down and may be skipped."""
+
+        async def ask() -> T:
+            async with self._plugins.session(name) as session:
+                return await call(session, about.document_for(self._registered[name]))
+
+        # A transaction that runs again asks the same, apart from the clock and the status.
+        version = about.envelope.get("id"), about.envelope.get("recordVersion")
+        cluster = about.cluster.model_dump_json(exclude={"expires_at"})
         try:
-            return await call
+            return await self._store.outside((name, call.__name__, version, cluster), ask)
         except PluginDown:
             if not self._registered[name].skip_when_unavailable:
                 raise
         log.warning("an admission plugin was skipped", plugin=name)
         return None
+
+
+async def _mutate(session: "Session", shown: Document) -> tuple[Document, bytes]:
+    return shown, await session.mutate(shown)

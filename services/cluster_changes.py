@@ -1,7 +1,8 @@
 """Creating and changing the clusters that the server builds, in a cloud or hosted.
 
 A transaction may run several times, so admission plugins are asked before it begins. An update is
-then written only if the cluster is still at the version that they saw.
+then written only if the cluster is still at the version that they saw. Within a caller's own
+transaction, they are asked through `Store.outside`.
 """
 
 from dataclasses import replace
@@ -46,7 +47,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
 
     filled = builder.with_defaults(_with_plugins(backend, wanted, None))
     filled.global_vpn = filled.global_vpn or DEFAULT_VPN
-    planned, _ = await admit(backend.admission, None, Definition.new(caller, filled), check)
+    planned, _ = await admit(backend, None, Definition.new(caller, filled), check)
 
     async def create(tx: Store) -> Document:
         cluster = planned.model_copy(deep=True)
@@ -122,7 +123,7 @@ class _Update:
 
         old = Definition.stored(before, self._builder.as_input(before))
         new = old.changed_by(self._caller, wanted)
-        _, patched = await admit(self._backend.admission, old, new, check)
+        _, patched = await admit(self._backend, old, new, check)
         return patched
 
     async def _changed(

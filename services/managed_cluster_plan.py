@@ -26,7 +26,7 @@ from entities.managed_cluster_network import (
 )
 from entities.managed_cluster_spec import AvailabilityMode, ManagedSpec
 from entities.provider_secret import PROVIDER_SECRETS, CloudProvider, CloudProviderSecret
-from entities.site import Place
+from entities.site import Place, site_name
 from services.backend import Backend
 from services.cloud_catalogue import fits_control_plane, require_region, require_type
 from services.sites import cloud_site
@@ -142,7 +142,9 @@ async def _require_image(
     backend: Backend, account: str, place: Place, image: str, architecture: str
 ) -> None:
     try:
-        await (await cloud_site(backend, account, place)).image(image, architecture)
+        site = await cloud_site(backend, account, place)
+        question = ("image", site_name(place), image, architecture)
+        await backend.store.outside(question, lambda: site.image(image, architecture))
     except CloudError as error:
         if error.failure is CloudFailure.INVALID:
             raise BadInput.at(f"{SPEC}.image", str(error)) from None

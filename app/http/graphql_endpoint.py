@@ -1,6 +1,7 @@
 """`/graphql`, by the GraphQL-over-HTTP specification."""
 
 import secrets
+from functools import partial
 
 import orjson
 from graphql import OperationType
@@ -18,13 +19,17 @@ from app.http.graphql_request import (
     read_request,
     response_type,
 )
+from app.http.long_polls import attend
 from app.settings import Settings
 from entities.access import Caller, Role
 from entities.base import Document
 from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated, Unavailable
+from entities.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
 from resolvers.context import Context
+from resolvers.idempotency import KeyedContext
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest, Operation
+from services.access_watch import AccessWatch
 from services.authentication import authenticate
 from services.backend import Backend
 
@@ -38,7 +43,7 @@ _STATUSES: dict[type[ApiError], tuple[int, dict[str, str]]] = {
 
 class GraphQLEndpoint:
     def __init__(self, backend: Backend, executor: Executor, settings: Settings) -> None:
-        self._backend, self._executor = backend, executor
+        self._backend, self._executor, self._watch = backend, executor, AccessWatch(backend)
         self._max_body_bytes = settings.max_body_bytes
         self._public_url = str(settings.public_url) if settings.public_url else None
 
@@ -52,7 +57,8 @@ class GraphQLEndpoint:
         try:
             if media_type is None:
                 raise HttpRefusal(406, BadInput.at("", f"Accept {JSON} or {GRAPHQL_JSON}."))
-            body = _encoded(await self._answer(request, request_id))
+            answer, headers = await self._answer(request, request_id)
+            body = _encoded(answer)
         except HttpRefusal as refused:
             status, headers = refused.status, refused.headers
             body = _encoded({"errors": [refusal(refused.error)]})
@@ -66,7 +72,7 @@ class GraphQLEndpoint:
         headers = headers | {"X-Request-Id": request_id, "Cache-Control": "no-store"}
         return Response(body, status, headers, f"{media_type or JSON}; charset=utf-8")
 
-    async def _answer(self, request: Request, request_id: str) -> Document:
+    async def _answer(self, request: Request, request_id: str) -> tuple[Document, dict[str, str]]:
         secret, account = credentials(request, self._public_url)
         caller = await authenticate(self._backend, secret, account, request_id) if secret else None
         sent = await read_request(request, self._max_body_bytes)
@@ -74,7 +80,14 @@ class GraphQLEndpoint:
             sent.query, sent.operation_name, sent.variables, anonymous=caller is None
         )
         _admit(request, operation, caller)
-        return await self._executor.run(operation, Context(self._backend, caller), request_id)
+        context = Context(self._backend, caller)
+        if secret and caller:
+            context.attend = partial(attend, request, self._watch, secret, account, caller)
+        if keyed := _keyed_request(request, operation):
+            context = KeyedContext(context, keyed)
+        answer = await self._executor.run(operation, context, request_id)
+        is_replay = isinstance(context, KeyedContext) and context.has_replayed
+        return answer, {REPLAY_HEADER: "true"} if is_replay else {}
 
 
 def _wants_a_page(request: Request) -> bool:
@@ -88,6 +101,20 @@ def _admit(request: Request, operation: Operation, caller: Caller | None) -> Non
         raise HttpRefusal(405, BadInput.at("", "Send mutations with POST."), {"Allow": "POST"})
     if caller and is_mutation:
         caller.require(Role.MEMBER)
+
+
+def _keyed_request(request: Request, operation: Operation) -> KeyedRequest | None:
+    """A query has no need of a key, and ignores one."""
+    keys, definition = request.headers.getlist(KEY_HEADER), operation.definition
+    if not keys or definition.operation is not OperationType.MUTATION:
+        return None
+    try:
+        if len(keys) > 1:
+            raise BadInput.at(KEY_HEADER, "is sent more than once; send one")
+        name = definition.name and definition.name.value
+        return KeyedRequest.of(keys[0], [operation.query, name, operation.variables])
+    except BadInput as error:
+        raise HttpRefusal(400, error) from None
 
 
 def _encoded(body: Document) -> bytes:

@@ -1,4 +1,7 @@
-"""What the reconcilers go on to create in a cloud for a record, named as `cloudResources` does."""
+"""What the reconcilers go on to create in a cloud for a record, named as `cloudResources` does.
+
+Firewall rules, roles and other free parts whose number varies are left out.
+"""
 
 from collections.abc import Iterator, Sequence
 

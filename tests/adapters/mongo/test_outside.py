@@ -1,0 +1,35 @@
+import asyncio
+
+import pytest
+
+from adapters.mongo import outside
+from entities.access import ACCOUNTS
+from entities.errors import Unavailable
+
+
+async def test_a_discarded_transaction_has_no_effect_even_afterwards(backend, api):
+    effects = []
+
+    async def note(_store):
+        effects.append("ran")
+
+    async def change(tx):
+        await tx.records(ACCOUNTS, api.account).delete({})
+        await tx.once_committed(note)
+        tx.discard()
+        return "result"
+
+    assert await backend.store.transaction(lambda tx: tx.transaction(change)) == "result"
+    assert await backend.store.records(ACCOUNTS, api.account).get({})
+    assert effects == []
+
+
+async def test_a_call_that_never_answers_ends_the_transaction_and_is_cancelled(
+    backend, monkeypatch
+):
+    monkeypatch.setattr(outside, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(outside, "TOTAL_SECONDS", 0)
+    never = asyncio.Future()
+    with pytest.raises(Unavailable, match="nothing was changed"):
+        await backend.store.transaction(lambda tx: tx.outside("key", lambda: never))
+    assert never.cancelled()
