@@ -109,13 +109,12 @@ class Pages:
 
     def _headers(self, request: Request) -> dict[str, str]:
         host = request.headers.get("host", "")
-        is_https = request.scope["scheme"] == "https" or host.partition(":")[0] == self._https_host
-        if is_https:
-            return (
-                security.COMMON_HEADERS | security.SECURE_CONTEXT_HEADERS | security.HTTPS_HEADERS
-            )
-        is_local = _is_loopback(host)
-        return security.COMMON_HEADERS | (security.SECURE_CONTEXT_HEADERS if is_local else {})
+        # Strict transport would also bind every other server on the user's own machine.
+        if _is_loopback(host):
+            return security.COMMON_HEADERS | security.SECURE_CONTEXT_HEADERS
+        if request.scope["scheme"] == "https" or host.partition(":")[0] == self._https_host:
+            return security.COMMON_HEADERS | security.HTTPS_HEADERS
+        return security.COMMON_HEADERS
 
 
 def _is_loopback(host: str) -> bool:

@@ -7,9 +7,9 @@ COMMON_HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Permissions-Policy": "camera=(), geolocation=(), microphone=(), payment=(), usb=()",
 }
-HTTPS_HEADERS = {"Strict-Transport-Security": f"max-age={180 * 24 * 3600}"}
 SECURE_CONTEXT_HEADERS = {"Cross-Origin-Opener-Policy": "same-origin"}
 """Over plain HTTP to another machine, browsers ignore these and log an error."""
+HTTPS_HEADERS = SECURE_CONTEXT_HEADERS | {"Strict-Transport-Security": f"max-age={180 * 24 * 3600}"}
 
 _DIRECTIVES = {
     "default-src": "'none'",

@@ -68,7 +68,7 @@ function whyClosed(event: unknown): string {
 }
 
 export const fetcher = ((operation, options) => {
-  const headers = (options?.headers ?? {}) as HeaderMap;
+  const headers = options?.headers ?? {};
   const definition =
     options?.documentAST && getOperationAST(options.documentAST, operation.operationName);
   return definition?.operation === OperationTypeNode.SUBSCRIPTION
