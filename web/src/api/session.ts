@@ -1,0 +1,86 @@
+import { accountHeaders, chooseAccount } from "./account";
+import { request, send, sessionRefusal } from "./client";
+import { ApiError } from "./errors";
+import { MeDocument, type MeQuery, type Role } from "./generated";
+import { ROOT } from "./serverRoot";
+import { Store, useStore } from "./store";
+
+export type Session =
+  | { state: "loading" }
+  | { state: "failed"; error: ApiError }
+  | { state: "signed out"; reason?: string }
+  | { state: "signed in"; me: MeQuery["me"] };
+
+const ROLES: Role[] = ["viewer", "member", "admin"];
+
+export const session = new Store<Session>({ state: "loading" });
+
+sessionRefusal.subscribe(() => {
+  if (session.get().state !== "signed in") return;
+  session.set({ state: "signed out", reason: "Your session has ended. Sign in again." });
+});
+
+/** Signs in with the link's one-time code if there is one, and else with the session cookie. */
+export async function restoreSession() {
+  const link = new URLSearchParams(location.hash.slice(1));
+  const code = link.get("code");
+  let reason = link.get("error") ?? undefined;
+  if (code || reason) history.replaceState(null, "", location.pathname + location.search);
+  try {
+    if (code) return await signIn({ code });
+  } catch (error) {
+    reason = ApiError.from(error).message;
+  }
+  try {
+    const { signedIn } = await send<{ signedIn: boolean }>("GET", "auth/session");
+    if (signedIn) await identify();
+    else session.set({ state: "signed out", reason });
+  } catch (thrown) {
+    const error = ApiError.from(thrown);
+    if (error.code === "UNAUTHENTICATED") session.set({ state: "signed out", reason });
+    else if (error.code === "FORBIDDEN")
+      session.set({ state: "signed out", reason: error.message });
+    else session.set({ state: "failed", error });
+  }
+}
+
+export async function signIn(proof: { token: string } | { code: string }) {
+  chooseAccount(undefined);
+  await send("POST", "auth/session", proof);
+  await identify();
+}
+
+export async function signOut() {
+  await send("DELETE", "auth/session");
+  chooseAccount(undefined);
+  location.assign(ROOT);
+}
+
+/** Loads the page anew, so that nothing of the other account stays on it. */
+export function switchAccount(name: string) {
+  chooseAccount(name);
+  location.assign(ROOT);
+}
+
+async function identify(): Promise<void> {
+  try {
+    const { me } = await request(MeDocument, {});
+    chooseAccount(me.accountName);
+    session.set({ state: "signed in", me });
+  } catch (error) {
+    const isRefused = ["FORBIDDEN", "NOT_FOUND"].includes(ApiError.from(error).code);
+    if (!isRefused || !accountHeaders()["X-Account"]) throw error;
+    // The remembered account was somebody else's choice.
+    chooseAccount(undefined);
+    await identify();
+  }
+}
+
+export function useMe() {
+  const current = useStore(session);
+  return current.state === "signed in" ? current.me : undefined;
+}
+
+export function useHasRole(least: Role) {
+  return ROLES.indexOf(useMe()?.role ?? "viewer") >= ROLES.indexOf(least);
+}

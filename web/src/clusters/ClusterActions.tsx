@@ -1,0 +1,102 @@
+import { mutate, request } from "../api/client";
+import { ApiError } from "../api/errors";
+import {
+  DeleteClusterDocument,
+  DetachClusterDocument,
+  KubeconfigDocument,
+  RetryClusterDocument,
+  UpdateClusterDocument,
+  type ClusterDetailsFragment,
+} from "../api/generated";
+import { ActionButton } from "../forms/ActionButton";
+import { DestructiveButton } from "../forms/DestructiveButton";
+import { DialogButton } from "../forms/Dialog";
+import { CheckboxField, ExpiryField } from "../forms/fields";
+import { Form } from "../forms/Form";
+import type { FormValues } from "../forms/FormValues";
+import { navigate, pathTo } from "../shell/router";
+import { decodeBase64, saveFile } from "../ui/files";
+import { AgentSetup, ReplaceKubeconfig } from "./AttachCluster";
+
+export function ClusterActions({ cluster }: { cluster: ClusterDetailsFragment }) {
+  const { name } = cluster.metadata;
+  if (cluster.spec.cloudProvider === "byok") {
+    return (
+      <>
+        {cluster.endpoint ? <ReplaceKubeconfig name={name} /> : <AgentSetup name={name} />}
+        <DestructiveButton
+          label="Detach"
+          look="destructive"
+          name={name}
+          consequence="Its records go, those of releases too. Nothing in the cluster changes."
+          action={() => mutate(DetachClusterDocument, { name }).then(showClusters)}
+        />
+      </>
+    );
+  }
+  return (
+    <>
+      {cluster.status.phase === "Failed" && (
+        <ActionButton label="Retry" action={() => mutate(RetryClusterDocument, { name })} />
+      )}
+      {cluster.lastOnlineAt && (
+        <ActionButton label="Download kubeconfig" action={() => downloadKubeconfig(name)} />
+      )}
+      {!cluster.markedForDeletion && <ChangeExpiry cluster={cluster} />}
+      <DestructiveButton
+        label="Delete"
+        look="destructive"
+        name={name}
+        consequence="The cluster is taken down with its pools, machines and all data in it. This cannot be undone."
+        action={(values) =>
+          mutate(DeleteClusterDocument, { name, force: values.flag("force") }).then(showClusters)
+        }
+      >
+        {cluster.markedForDeletion && (
+          <CheckboxField
+            name="force"
+            label="Only forget it"
+            hint="Whatever is still in the cloud stays there, and goes on costing money."
+          />
+        )}
+      </DestructiveButton>
+    </>
+  );
+}
+
+function showClusters() {
+  navigate(pathTo("clusters"));
+}
+
+async function downloadKubeconfig(name: string) {
+  const encoded = (await request(KubeconfigDocument, { name })).cluster?.adminKubeconfig?.value;
+  if (!encoded) {
+    const message =
+      "There is no kubeconfig for you. The API server must have answered, and a cluster that runs on the server’s own machine is open only to operators.";
+    throw new ApiError(message, "UNAVAILABLE");
+  }
+  saveFile(`${name}.kubeconfig`, decodeBase64(encoded));
+}
+
+function ChangeExpiry({ cluster }: { cluster: ClusterDetailsFragment }) {
+  const { displayName, metadata, spec } = cluster;
+  const save = (values: FormValues) =>
+    mutate(UpdateClusterDocument, {
+      cluster: {
+        displayName,
+        metadata: { name: metadata.name },
+        spec: { cloudProvider: spec.cloudProvider, availabilityMode: spec.availabilityMode },
+        ttlSeconds: values.number("ttlSeconds") ?? 0,
+      },
+    });
+  return (
+    <DialogButton label="Change expiry">
+      <Form submit="Save" action={save}>
+        <ExpiryField
+          name="ttlSeconds"
+          hint="The server then deletes the cluster with all its data."
+        />
+      </Form>
+    </DialogButton>
+  );
+}

@@ -1,0 +1,63 @@
+import type { ClusterDetailsFragment } from "../api/generated";
+import { useHasRole } from "../api/session";
+import { Card, Facts } from "../ui/Card";
+import { formatProvider, formatValue } from "../ui/format";
+import { ClusterLink } from "../ui/RecordName";
+import { Notice } from "../ui/states";
+import { Steps } from "../ui/Steps";
+import { Time } from "../ui/Time";
+import { LastContact } from "./ClusterHealth";
+
+export function ClusterOverview({ cluster }: { cluster: ClusterDetailsFragment }) {
+  const { spec, status, metadata } = cluster;
+  const isAttached = spec.cloudProvider === "byok";
+  const awaitsAgent =
+    useHasRole("member") && isAttached && !cluster.endpoint && !cluster.lastOnlineAt;
+  const labels = Object.entries(metadata.labels ?? {}).map(([key, value]) => (
+    <code key={key}>{`${key}=${formatValue(value)}`}</code>
+  ));
+  return (
+    <>
+      <LastContact {...cluster} />
+      {status.reason && (
+        <Notice tone={status.phase === "Failed" ? "bad" : "warning"}>{status.reason}</Notice>
+      )}
+      {awaitsAgent && (
+        <Notice tone="warning">
+          The cluster is waiting for its agent. <strong>Agent setup</strong> has the commands.
+        </Notice>
+      )}
+      <div className="columns">
+        <Card title="Steps">
+          <Steps {...status} />
+        </Card>
+        <Card title="Details">
+          <Facts
+            facts={{
+              Name: metadata.name,
+              Provider: formatProvider(spec.cloudProvider),
+              Region: (spec.aws ?? spec.gcp)?.region,
+              Secret: (spec.aws?.credentials.secretRef ?? spec.gcp?.credentialsRef)?.name,
+              Host: spec.hosted?.hostCluster && <ClusterLink name={spec.hosted.hostCluster} />,
+              "Control plane":
+                !isAttached &&
+                [spec.distribution, spec.availabilityMode].filter(Boolean).join(", "),
+              Kubernetes: cluster.kubernetesVersion,
+              Endpoint: cluster.endpoint,
+              VPN: cluster.globalVPN,
+              Labels: labels.length > 0 && labels,
+              "Last answer": cluster.lastOnlineAt ? <Time at={cluster.lastOnlineAt} /> : "Never",
+              Expires: cluster.expiresAt && <Time at={cluster.expiresAt} isDeadline />,
+              Deletion: cluster.deletionProtection && "Protected",
+              Created: (
+                <>
+                  <Time at={cluster.creationTime} /> by {cluster.createdBy.userName}
+                </>
+              ),
+            }}
+          />
+        </Card>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,65 @@
+import { mutate } from "../api/client";
+import { DeletePoolDocument, PoolsDocument, type PoolFragment } from "../api/generated";
+import { topicsOf } from "../api/live";
+import type { Cloud } from "../clusters/CloudFields";
+import { DestructiveButton } from "../forms/DestructiveButton";
+import { RecordList } from "../lists/RecordList";
+import { Readiness } from "../ui/Badge";
+import { RecordName } from "../ui/RecordName";
+import { AddPool, ScalePool } from "./PoolForms";
+
+function machinesOf({ spec: { aws, gcp } }: PoolFragment) {
+  const isSpot = aws?.poolType === "spot" || gcp?.poolType === "SPOT";
+  return [aws?.ec2Pool?.instanceType ?? gcp?.machineType, isSpot && "spot"]
+    .filter(Boolean)
+    .join(", ");
+}
+
+export function PoolList({ clusterName, cloud }: { clusterName: string; cloud: Cloud }) {
+  return (
+    <RecordList
+      title="Pools"
+      id="pools"
+      operation={PoolsDocument}
+      scope={{ clusterName }}
+      topics={topicsOf(["NodePool", "Machine"], clusterName)}
+      actions={<AddPool clusterName={clusterName} cloud={cloud} />}
+      empty="No pools yet. Workloads need one, since the control plane takes none."
+      columns={[
+        { title: "Name", orderBy: "metadata.name", cell: (pool) => <RecordName record={pool} /> },
+        {
+          title: "Status",
+          look: "prose",
+          cell: (pool) => (
+            <>
+              <Readiness record={pool} working="Scaling" /> {pool.syncStatus.error}
+            </>
+          ),
+        },
+        { title: "Machines", cell: (pool) => pool.machines?.totalCount },
+        { title: "Size", cell: ({ spec }) => `${spec.minCount} to ${spec.maxCount}` },
+        { title: "Type", look: "minor", cell: machinesOf },
+        {
+          title: "Zone",
+          look: "minor",
+          cell: ({ spec }) => (spec.aws ?? spec.gcp)?.availabilityZone,
+        },
+        {
+          title: "Actions",
+          look: "controls",
+          cell: (pool) => (
+            <>
+              <ScalePool pool={pool} />
+              <DestructiveButton
+                label="Delete"
+                name={pool.metadata.name}
+                consequence="Its machines are drained and terminated."
+                action={() => mutate(DeletePoolDocument, { clusterName, name: pool.metadata.name })}
+              />
+            </>
+          ),
+        },
+      ]}
+    />
+  );
+}

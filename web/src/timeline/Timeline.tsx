@@ -1,0 +1,91 @@
+import { EventsDocument, type AuditAction, type ChangeFragment } from "../api/generated";
+import { topicsOf } from "../api/live";
+import { RecordList } from "../lists/RecordList";
+import { equalTo } from "../lists/useListState";
+import { Badge, type Tone } from "../ui/Badge";
+import { formatKind, formatValue } from "../ui/format";
+import { Time } from "../ui/Time";
+
+const ACTIONS: Record<AuditAction, [string, Tone]> = {
+  create: ["Created", "idle"],
+  update: ["Updated", "idle"],
+  delete: ["Deleted", "idle"],
+  retry: ["Retried", "idle"],
+  forget: ["Forgotten", "warning"],
+  removed: ["Removed", "idle"],
+  issue_kubeconfig: ["Kubeconfig issued", "idle"],
+  issue_credential: ["Credential issued", "idle"],
+  read_credential: ["Credential read", "idle"],
+  rotate: ["Rotated", "idle"],
+  check_passed: ["Step done", "good"],
+  check_failed: ["Step failed", "bad"],
+  ready: ["Ready", "good"],
+  not_ready: ["Not ready", "bad"],
+  phase_changed: ["New phase", "idle"],
+  flapping: ["Flapping", "warning"],
+};
+
+export function Timeline({ clusterName }: { clusterName?: string }) {
+  return (
+    <RecordList
+      title="Events"
+      id="events"
+      operation={EventsDocument}
+      scope={{ search: clusterName ? { clusterName: equalTo(clusterName) } : {} }}
+      topics={topicsOf(["Event"])}
+      searchBy="name"
+      defaultSort="-time"
+      filters={[
+        {
+          name: "action",
+          label: "Action",
+          options: Object.entries(ACTIONS).map(([action, [label]]) => [action, label]),
+        },
+      ]}
+      empty="No events yet. Every change, and what came of it, appears here."
+      columns={[
+        { title: "When", orderBy: "time", cell: ({ time }) => <Time at={time} /> },
+        {
+          title: "Action",
+          look: "minor",
+          cell: ({ action }) => <Badge tone={ACTIONS[action][1]}>{ACTIONS[action][0]}</Badge>,
+        },
+        {
+          title: "Record",
+          cell: (event) => (
+            <>
+              <span className="muted">{formatKind(event.kind)}</span> {event.name}
+              {!clusterName && event.kind !== "Cluster" && event.clusterName && (
+                <span className="aside"> in {event.clusterName}</span>
+              )}
+            </>
+          ),
+        },
+        {
+          title: "What happened",
+          look: "prose",
+          cell: (event) => (
+            <>
+              {event.message}
+              <Changes changes={event.changes} omitted={event.omittedChanges} />
+            </>
+          ),
+        },
+        { title: "By", look: "minor", cell: ({ actor }) => actor.userName },
+      ]}
+    />
+  );
+}
+
+function Changes({ changes, omitted }: { changes: ChangeFragment[]; omitted: number }) {
+  if (changes.length === 0) return null;
+  const lines = changes.map(({ path, before, after, redacted }) =>
+    redacted ? `${path}: hidden` : `${path}: ${formatValue(before)} → ${formatValue(after)}`,
+  );
+  return (
+    <details>
+      <summary>Changes</summary>
+      <pre>{[...lines, ...(omitted ? [`and ${omitted} more`] : [])].join("\n")}</pre>
+    </details>
+  );
+}
