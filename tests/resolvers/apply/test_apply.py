@@ -13,6 +13,7 @@ from entities.release import RELEASES
 from services import apply as service
 from tests.support import manifests as m
 from tests.support.api import Api, client_of
+from tests.support.managed_clusters import BLOCKS
 from tests.support.manifests import APPLY, SECRET, apply, changes, outcomes
 from tests.support.seeding import dump
 
@@ -115,6 +116,31 @@ async def test_a_dry_run_names_the_cloud_resources(api, gcp):
         ("instance", 2, "Workers: e2-medium"),
         ("disk", 2, "Workers: 50 GiB, pd-ssd"),
     ]
+
+
+async def test_a_cluster_on_aws_is_planned_applied_and_read_back(api, aws):
+    user = await aws.create_user(actions=["ec2:Describe*"])
+    keys = {"accessKey": user.access_key, "secretKey": user.secret_key}
+    signing = {"authMechanism": "secret_keys", "authSecretKeys": keys}
+    spot = {"availabilityZone": "eu-west-1c", "poolType": "spot", "nvidiaGpuEnabled": False}
+    spot["spotPool"] = {"cpuNode": {"vcpu": {"min": "2", "max": "4"}}}
+    result = await apply(
+        api,
+        m.manifest("CloudProviderSecret", "aws", cloudProviderName="aws", aws=signing),
+        m.manifest("Cluster", "shop", spec={"cloudProvider": "aws", "aws": BLOCKS["aws"]}),
+        m.pool() | {"spec": {"cloudProvider": "aws", "aws": spot, "minCount": 1, "maxCount": 2}},
+    )
+    assert [[each["type"] for each in it["cloudResources"]] for it in result["records"]] == [
+        [],
+        ["vpc", "internet-gateway", "route-table", "subnet", "address", "instance", "volume"],
+        ["subnet", "instance", "volume"],
+    ]
+    found = await api.call("""{
+      infra_getCluster(name: "shop") { manifest }
+      infra_getNodePool(clusterName: "shop", poolName: "workers") { manifest }
+    }""")
+    again = await apply(api, *(each["manifest"] for each in found.values()))
+    assert outcomes(again) == {"shop": "unchanged", "workers": "unchanged"}
 
 
 async def test_one_refusal_changes_nothing_and_all_violations_come_without_noise(api, backend, gcp):
