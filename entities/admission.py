@@ -58,9 +58,6 @@ class AdmissionPluginUse(Model):
     """Strings that the plugin gets, on top of the registered ones. Viewers can read them."""
 
 
-ClusterPlugin = AdmissionPluginUse
-
-
 class AdmissionPlugin(Model):
     """An admission plugin that an operator has registered."""
 

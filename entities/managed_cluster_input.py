@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from entities.admission import ClusterPlugin
+from entities.admission import AdmissionPluginUse
 from entities.base import Document, Model, now, value_at
 from entities.distribution import Distribution, check_version
 from entities.errors import BadInput, Unsupported, Violation
@@ -90,7 +90,7 @@ class ClusterSpecIn(Model):
         default=None, alias="apiCIDRs", min_length=1, max_length=MAX_API_CIDRS
     )
     """Who may reach the API server; anyone by default. Include this server's own address."""
-    plugins: list[ClusterPlugin] | None = Field(default=None, max_length=MAX_PLUGINS)
+    plugins: list[AdmissionPluginUse] | None = Field(default=None, max_length=MAX_PLUGINS)
     """Replaces the admission plugins. Mandatory ones are added."""
 
     @field_validator("pod_cidr", "service_cidr")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from entities.admission import ClusterPlugin
+from entities.admission import AdmissionPluginUse
 from entities.base import Deprecated, Model
 from entities.distribution import Distribution
 from entities.hosted_spec import HostedSpec
@@ -95,7 +95,7 @@ class ClusterSpec(Model):
     """Where nodes pull images from first."""
     api_cidrs: list[str] = Field(default_factory=list, alias="apiCIDRs")
     """Who may reach the API server, besides the cluster's own machines."""
-    plugins: list[ClusterPlugin] = Field(default_factory=list)
+    plugins: list[AdmissionPluginUse] = Field(default_factory=list)
     """Its admission plugins, in the order they are called."""
     public_dns_host: str = Field(default="", alias="publicDNSHost")
     """The API server's host name or address; empty until it has one."""
