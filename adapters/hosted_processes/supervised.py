@@ -11,7 +11,7 @@ import structlog
 
 from adapters.hosted_processes.output import keep_output
 from adapters.hosted_processes.ports import is_free
-from adapters.hosted_processes.process import end_leftover, tethered
+from adapters.hosted_processes.process import component_process, end_leftover
 from adapters.private_files import private_directory, write_private
 from adapters.toolchain import Program, locate
 from entities.errors import StartupError
@@ -123,8 +123,9 @@ class Supervised:
             if not is_free(port):
                 return Problem(f"Another program has the port {port} of {name}.", PORT_IN_USE)
         self._write_files()
+        command = [str(executable), *self.definition.flags]
         try:
-            async with tethered(self._directory, [str(executable), *self.definition.flags]) as run:
+            async with component_process(self._directory, command) as run:
                 assert run.stdout
                 self._started = time.monotonic()
                 last_words = await keep_output(run.stdout, self._directory / "output.log")

@@ -4,12 +4,12 @@ import signal
 import subprocess
 
 from adapters.hosted_processes import output
-from adapters.hosted_processes.process import end_leftover, tethered
+from adapters.hosted_processes.process import component_process, end_leftover
 
 
 async def test_a_talkative_program_keeps_two_bounded_logs_and_its_last_words(tmp_path):
     script = f"yes | head -c {3 * output.MAX_BYTES}; echo no space left >&2"
-    async with tethered(tmp_path, ["sh", "-c", script]) as process:
+    async with component_process(tmp_path, ["sh", "-c", script]) as process:
         last_words = await output.keep_output(process.stdout, tmp_path / "output.log")
 
     assert last_words == "no space left"
