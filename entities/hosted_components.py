@@ -3,7 +3,6 @@
 A runtime says in a `Layout` where files lie and which addresses are used, and gets a `Definition`.
 """
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -68,12 +67,6 @@ class Definition:
     """Text by file name. Most of it is secret."""
     ports: Mapping[str, int]
     probe: Probe
-
-    @property
-    def digest(self) -> str:
-        """Changes when a running copy must be replaced, as after a certificate's renewal."""
-        text = json.dumps([self.image, self.flags, dict(self.files)], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 class _Draft:

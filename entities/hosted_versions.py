@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from entities.distribution import Distribution, check_version
 
-_REGISTRY = "registry.k8s.io"
+REGISTRY = "registry.k8s.io"
 _MINOR = re.compile(r"v?(1\.\d{1,2})(\.[^.]+)?", re.ASCII)
 
 
@@ -19,11 +19,11 @@ class KubernetesSeries:
 
     @property
     def etcd_image(self) -> str:
-        return f"{_REGISTRY}/etcd:{self.etcd_tag}"
+        return f"{REGISTRY}/etcd:{self.etcd_tag}"
 
     @property
     def coredns_image(self) -> str:
-        return f"{_REGISTRY}/coredns/coredns:{self.coredns_tag}"
+        return f"{REGISTRY}/coredns/coredns:{self.coredns_tag}"
 
 
 SERIES = {
@@ -58,11 +58,11 @@ def is_series(text: str) -> bool:
 
 def upstream_image(program: str, version: str) -> str:
     """The image of `kube-apiserver`, `kube-proxy` and their like."""
-    return f"{_REGISTRY}/{program}:{version.partition('+')[0]}"
+    return f"{REGISTRY}/{program}:{version.partition('+')[0]}"
 
 
 def k3s_image(version: str) -> str:
-    return f"docker.io/rancher/k3s:{version.replace('+', '-')}"
+    return f"rancher/k3s:{version.replace('+', '-')}"
 
 
 def _unsupported() -> ValueError:

@@ -154,7 +154,7 @@ class ClusterIn(Model):
     owned_by: Line | None = None
     """A `userId`, or the empty string for nobody. Lists hide the cluster from others."""
     paused: bool | None = None
-    """While true, nothing of the cluster is created, changed or replaced."""
+    """While true, nothing of the cluster is created, changed or replaced, except certificates."""
     deletion_protection: bool | None = None
     """While true, the cluster can neither be deleted nor expire."""
     expires_at: Annotated[datetime, AfterValidator(_as_stored)] | None = None

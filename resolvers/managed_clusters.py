@@ -116,7 +116,7 @@ async def status(call: Call) -> Document:
 
 @fields.on(Cluster, "paused", bool)
 def paused(call: Call) -> bool:
-    """While true, nothing of the cluster is created, changed or replaced."""
+    """While true, nothing of the cluster is created, changed or replaced, except certificates."""
     return bool(call.parent.get("paused"))
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
-_DOCKER_HUB = "docker.io"
+DOCKER_HUB = "docker.io"
 
 
 def mirrored(image: str, mirrors: Mapping[str, Sequence[str]]) -> str:
     """The image's name at the first mirror of its registry, if there is one."""
     registry, slash, rest = image.partition("/")
     if not (slash and ("." in registry or ":" in registry or registry == "localhost")):
-        registry, rest = _DOCKER_HUB, image
-    if registry == _DOCKER_HUB and "/" not in rest:
+        registry, rest = DOCKER_HUB, image
+    if registry == DOCKER_HUB and "/" not in rest:
         rest = f"library/{rest}"
     urls = mirrors.get(registry) or mirrors.get("*")
     if not urls or (mirror := urlsplit(urls[0])).netloc == registry:

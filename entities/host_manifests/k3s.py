@@ -1,6 +1,5 @@
 """One k3s server without an agent, on one volume, under the cluster's own authorities."""
 
-import hashlib
 import json
 from datetime import timedelta
 from ipaddress import IPv4Network
@@ -49,12 +48,12 @@ def workload(
     template = workloads.pod_template(
         API_COMPONENT,
         NAME,
-        hashlib.sha256(f"{starts} {config}".encode()).hexdigest()[:32],
+        workloads.digest(starts, config),
         initContainers=[workloads.container("keys", image, place, has_data=True)],
         containers=[_server(image)],
     )
     controller = workloads.stateful_set(cluster, NAME, 1, template)
-    return Workload(controller, [workloads.secret(cluster, NAME, files)])
+    return Workload(controller, workloads.secret(cluster, NAME, files))
 
 
 def _server(image: str) -> Document:

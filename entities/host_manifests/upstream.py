@@ -37,8 +37,9 @@ def workload(cluster: HostedCluster, component: Component, pki: HostedPki) -> Wo
     definition = define(component, cluster.spec, pki, _layout(cluster))
     name, replicas = definition.program, definition.replicas
     containers = [_container(cluster, definition)]
-    template = workloads.pod_template(name, name, definition.digest, containers=containers)
-    needs = [workloads.secret(cluster, name, definition.files)]
+    digest = workloads.digest(definition.files)
+    template = workloads.pod_template(name, name, digest, containers=containers)
+    secret, needs = workloads.secret(cluster, name, definition.files), []
     if component is Component.ETCD:
         # Members must find each other in order to become ready.
         needs.append(_service(cluster, definition, clusterIP="None", publishNotReadyAddresses=True))
@@ -47,7 +48,7 @@ def workload(cluster: HostedCluster, component: Component, pki: HostedPki) -> Wo
     if component in (Component.ETCD, Component.API_SERVER):
         needs.append(workloads.disruption_budget(cluster, name))
     controller = workloads.stateful_set if component is Component.ETCD else workloads.deployment
-    return Workload(controller(cluster, name, replicas, template), needs)
+    return Workload(controller(cluster, name, replicas, template), secret, needs)
 
 
 def _layout(cluster: HostedCluster) -> Layout:

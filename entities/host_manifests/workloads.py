@@ -1,10 +1,12 @@
 """What the pods of a control plane have in common. They meet the `restricted` pod standard."""
 
+import hashlib
+import json
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from entities.base import Document
+from entities.base import Document, value_at
 from entities.host_manifests.namespace import COMPONENT_LABEL, manifest
 from entities.hosted_cluster import HostedCluster
 
@@ -19,8 +21,22 @@ _SPREAD_OVER = ("kubernetes.io/hostname", "topology.kubernetes.io/zone")
 class Workload:
     controller: Document
     """A Deployment or a StatefulSet."""
-    needs: Sequence[Document]
-    """Applied before it."""
+    secret: Document
+    needs: Sequence[Document] = ()
+    """Applied before it, like its `secret`."""
+
+
+def digest(*read_at_start: object) -> str:
+    return hashlib.sha256(json.dumps(read_at_start, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def digest_in(controller: Document) -> object:
+    return (value_at(controller, "spec.template.metadata.annotations") or {}).get(_DIGEST)
+
+
+def restart_patch(controller: Document) -> Document:
+    """Gives the pods that run this controller's digest, and leaves the rest of them as it is."""
+    return {"spec": {"template": {"metadata": {"annotations": {_DIGEST: digest_in(controller)}}}}}
 
 
 def secret(cluster: HostedCluster, name: str, files: Mapping[str, str]) -> Document:

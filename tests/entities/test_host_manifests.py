@@ -6,7 +6,7 @@ import pytest
 from entities import hosted_rules
 from entities.cluster_pki import ClusterPki
 from entities.host_manifests import k3s
-from entities.host_manifests.images import mirrored
+from entities.host_manifests.images import DOCKER_HUB, mirrored
 from entities.host_manifests.namespace import namespace_of
 from entities.hosted_cluster import HostedCluster
 from entities.k3s_keys import key_files
@@ -39,9 +39,9 @@ def k3s_template(cluster):
     [
         ("a.test/etcd:1", "a.test", "https://m.test:5000/", "m.test:5000/etcd:1"),
         ("a.test/x/etcd:1", "*", "http://m.test/v2/cache", "m.test/cache/x/etcd:1"),
-        ("rancher/k3s:1", "docker.io", "https://m.test/hub", "m.test/hub/rancher/k3s:1"),
-        ("etcd:1.2", "docker.io", "https://m.test", "m.test/library/etcd:1.2"),
-        ("localhost/etcd", "docker.io", "https://m.test", "localhost/etcd"),
+        ("rancher/k3s:1", DOCKER_HUB, "https://m.test/hub", "m.test/hub/rancher/k3s:1"),
+        ("etcd:1.2", DOCKER_HUB, "https://m.test", "m.test/library/etcd:1.2"),
+        ("localhost/etcd", DOCKER_HUB, "https://m.test", "localhost/etcd"),
         ("m.test/cache/etcd", "*", "https://m.test/cache", "m.test/cache/etcd"),
     ],
 )

@@ -6,6 +6,7 @@ from base64 import b64decode
 import pytest
 
 from adapters.toolchain import HELM, MONGOD, locate
+from entities.hosted_versions import REGISTRY
 from tests.support import managed_clusters as clusters
 from tests.support.cloud_lab_server import LabServer
 from tests.support.lab import volumes
@@ -31,9 +32,7 @@ class Guest:
         spec = {
             "podCIDR": self.lab.network.pod_cidr,
             "dnsDomain": "guest.test",
-            "registryMirrors": [
-                {"registry": "registry.k8s.io", "endpoints": [f"https://{REPOSITORY}"]}
-            ],
+            "registryMirrors": [{"registry": REGISTRY, "endpoints": [f"https://{REPOSITORY}"]}],
         }
         etcd = {"replicas": 3, "image": f"{REPOSITORY}/etcd:{ETCD.version}"}
         await self.api.call(clusters.CREATE, c=guest_input(spec=spec, etcd=etcd))

@@ -35,7 +35,7 @@ LIST = """query ($search: SearchCluster) {
   infra_listClusters(search: $search) { edges { node { metadata { name } } } }
 }"""
 DELETE_SECRET = "mutation ($name: String!) { infra_deleteProviderSecret(secretName: $name) }"
-MIRROR = {"registry": "docker.io", "endpoints": ["https://mirror.example.com/v2"]}
+MIRROR = {"registry": "registry.example.com", "endpoints": ["https://mirror.example.com/v2"]}
 
 
 @pytest.fixture

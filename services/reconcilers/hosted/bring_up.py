@@ -6,7 +6,7 @@ from adapters.kubernetes import KubeError
 from entities.base import now
 from entities.errors import ApiError
 from entities.hosted_cluster import PKI_CHECK, Component, HostedCluster
-from entities.hosted_pki import HostedPki
+from entities.hosted_pki import HostedPki, Leaf
 from entities.hosted_spec import HostedPort, HostedStatus
 from entities.status import CheckMeta, CheckState, Progress
 from services.backend import Backend
@@ -69,51 +69,57 @@ class BringUp:
         step = PKI_CHECK
         try:
             async with self._runtime:
-                pki = await self._certificates()
-                if isinstance(pki, Outcome):
-                    return outcomes | {PKI_CHECK: pki}
-                outcomes[PKI_CHECK], is_next = PASSED, True
+                outcomes[PKI_CHECK], pki = await self._certificates()
+                if pki is None:
+                    return outcomes
+                is_next = outcomes[PKI_CHECK].has_passed
+                is_held = self._cluster.paused or not is_next
                 for step in self._names[1:]:
-                    outcomes[step] = await self._step(step, pki, is_next=is_next)
+                    outcomes[step] = await self._step(step, pki, is_next=is_next, is_held=is_held)
                     is_next = is_next and outcomes[step].has_passed
         except (ApiError, KubeError) as error:
             outcomes[step] = failure(error)
         return outcomes
 
-    async def _step(self, step: str, pki: HostedPki, *, is_next: bool) -> Outcome:
-        cluster = self._cluster
-        if is_next and not cluster.paused:
-            outcome = await self._runtime.apply(step, pki)
-        elif is_next or cluster.founded_at:
-            outcome = await self._runtime.observe(step, pki)
-        else:
-            outcome = _WAITING
+    async def _step(self, step: str, pki: HostedPki, *, is_next: bool, is_held: bool) -> Outcome:
+        cluster, runtime = self._cluster, self._runtime
+        if not (is_next or cluster.founded_at):
+            return _WAITING
+        act = runtime.renew if is_held else runtime.apply if is_next else runtime.repair
+        outcome = await act(step, pki)
         if step == Component.API_SERVER and outcome.has_passed:
             cluster.founded_at = cluster.founded_at or now()
         return outcome
 
-    async def _certificates(self) -> HostedPki | Outcome:
+    async def _certificates(self) -> tuple[Outcome, HostedPki | None]:
+        """Those that exist are renewed in any case, or a long pause would end the cluster."""
         backend, cluster = self._backend, self._cluster
         if cluster.paused:
-            return hosted_pki_of(backend, cluster) or PAUSED
-        exposure = await self._runtime.expose()
-        if isinstance(exposure, Outcome):
-            return exposure
-        names = [exposure.host, *exposure.api_names]
-        pki = renew_leaves(backend, cluster, names, exposure.etcd_names)
-        _describe(cluster, exposure, pki)
+            exposure: Exposure | Outcome = PASSED if cluster.sealed_leaves else PAUSED
+        else:
+            exposure = await self._runtime.expose()
+        if isinstance(exposure, Exposure):
+            names = [exposure.host, *exposure.api_names]
+            outcome, pki = PASSED, renew_leaves(backend, cluster, names, exposure.etcd_names)
+            _describe(cluster, exposure)
+        elif stored := hosted_pki_of(backend, cluster):
+            api, etcd = (stored.leaves.issued[each].names for each in (Leaf.API_SERVER, Leaf.ETCD))
+            outcome, pki = exposure, renew_leaves(backend, cluster, api, etcd)
+        else:
+            return exposure, None
+        if cluster.status.hosted:
+            cluster.status.hosted.certificates_expire_at = pki.expires_at
         renew_access(backend, cluster)
         # Stored before anything runs with them, so that a crash here changes no port or key.
         await self._job.publish()
-        return pki
+        return outcome, pki
 
 
-def _describe(cluster: HostedCluster, exposure: Exposure, pki: HostedPki) -> None:
+def _describe(cluster: HostedCluster, exposure: Exposure) -> None:
     cluster.endpoint = f"https://{exposure.host}:{exposure.port}"
     cluster.spec.public_dns_host = exposure.host
     cluster.status.hosted = HostedStatus(
         endpoint=cluster.endpoint,
         ports=[HostedPort(name=name, port=port) for name, port in exposure.ports.items()],
         namespace=exposure.namespace,
-        certificates_expire_at=pki.expires_at,
     )

@@ -51,14 +51,16 @@ class ProcessRuntime:
         release = cluster.spec.version.removeprefix("v")
         return await self._outcome(await self._host.run(cluster.id, definition, release), pki)
 
-    async def observe(self, step: str, pki: HostedPki) -> Outcome:
-        cluster = self._cluster
-        if supervised := self._host.running(cluster.id, Component(step)):
+    async def repair(self, step: str, pki: HostedPki) -> Outcome:
+        """It is only looked at: restarted now, it would crash for want of the one before it."""
+        if supervised := self._host.running(self._cluster.id, Component(step)):
             return await self._outcome(supervised, pki)
-        # A pause stops changes. It does not keep a cluster down after the server has restarted.
-        if cluster.paused and cluster.founded_at and self._ports():
-            return await self.apply(step, pki)
         return Outcome(CheckState.WAITING)
+
+    async def renew(self, step: str, pki: HostedPki) -> Outcome:
+        """Nothing in a spec of processes can change, so a pause holds back only the first start."""
+        has_begun = self._cluster.founded_at and self._ports()
+        return await (self.apply if has_begun else self.repair)(step, pki)
 
     async def remove(self) -> Outcome:
         await self._host.remove(self._cluster.id)

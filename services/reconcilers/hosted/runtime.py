@@ -48,8 +48,11 @@ class Runtime(Protocol):
     async def apply(self, step: str, pki: HostedPki) -> Outcome:
         """Make a `Component` or a further step match the spec, once those before it have passed."""
 
-    async def observe(self, step: str, pki: HostedPki) -> Outcome:
-        """How a step stands, without changing it: during a pause, or while an earlier one fails."""
+    async def repair(self, step: str, pki: HostedPki) -> Outcome:
+        """Keep up a step that has begun, as far as is useful while one before it is unready."""
+
+    async def renew(self, step: str, pki: HostedPki) -> Outcome:
+        """Keep a step alive, but take up no change of the spec: in a pause, or with no address."""
 
     async def remove(self) -> Outcome:
         """Take everything down, from any state. It passes once nothing is left."""

@@ -23,7 +23,7 @@ VARIANTS = [
         remote=gpu and role == NodeRole.WORKER,
         labels={"tier": "web"},
         taints=[Taint(key="spot", effect="NoSchedule")],
-        registry_mirrors={"docker.io": ["https://mirror.example.test"]},
+        registry_mirrors={"registry.example.test": ["https://mirror.example.test"]},
     )
     for provider, distribution, role, gpu in itertools.product(
         ("aws", "gcp"), Distribution, NodeRole, (False, True)
@@ -100,7 +100,7 @@ def test_text_that_would_be_more_than_text_is_refused(text):
         {"labels": {"a": text}},
         {"taints": [Taint(key="a", value=text, effect="NoSchedule")]},
         {"registry_mirrors": {text: []}},
-        {"registry_mirrors": {"docker.io": [text]}},
+        {"registry_mirrors": {"registry.example.test": [text]}},
     ]:
         with pytest.raises(ValueError, match=r"\w"):
             node_boot(**changes)

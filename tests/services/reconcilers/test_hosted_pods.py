@@ -10,11 +10,13 @@ import pytest
 from cryptography import x509
 
 from entities import hosted_pki
+from entities.base import now
 from entities.cluster_pki import ClusterPki
 from entities.egress import EgressPolicy
 from entities.errors import Unavailable
 from entities.host_manifests.namespace import OWNER_LABEL, namespace_of
 from entities.hosted_cluster import HOSTED_CLUSTERS
+from entities.hosted_versions import REGISTRY
 from services.cluster_pki import pki_of
 from services.reconcilers.hosted import bring_up, pods
 from services.reconcilers.hosted.pods import objects
@@ -30,6 +32,7 @@ pytestmark = pytest.mark.slow
 
 # Nothing listens on port 1.
 NOWHERE = {"type": "LoadBalancer", "address": "127.0.0.1", "port": 1}
+STATELESS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
 
 
@@ -91,6 +94,7 @@ async def host(plane, live_api, live_backend, monkeypatch):
     monkeypatch.setattr(pods.PodRuntime, "busy_seconds", 0.2)
     monkeypatch.setattr(pods, "REVIEW_SECONDS", 0)
     monkeypatch.setattr(bring_up, "_FAILING_SECONDS", 0.2)
+    monkeypatch.setattr(bring_up, "SETTLED_SECONDS", 0.2)
     await attach(live_api, HOST, plane.kubeconfig)
     async with client_for(plane.kubeconfig) as kube:
         yield Host(plane, kube, live_api, live_backend)
@@ -109,7 +113,7 @@ def digest_of(workload):
 
 
 async def test_components_come_in_order_and_are_kept_as_specified(host, monkeypatch):
-    mirror = {"registry": "registry.k8s.io", "endpoints": ["https://mirror.test/v2/k8s"]}
+    mirror = {"registry": REGISTRY, "endpoints": ["https://mirror.test/v2/k8s"]}
     await host.create(
         {"registryMirrors": [mirror]},
         access=NOWHERE,
@@ -119,7 +123,7 @@ async def test_components_come_in_order_and_are_kept_as_specified(host, monkeypa
     await host.says("etcd", "claim data-etcd-0 has no storage class")
     assert await host.names("Deployment") == set()
     await host.start("etcd", 3)
-    for program in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
+    for program in STATELESS:
         await host.pods(program)
         assert max(await host.names("Deployment")) == program
         await host.start(program)
@@ -135,19 +139,53 @@ async def test_components_come_in_order_and_are_kept_as_specified(host, monkeypa
     }
     assert {volume["name"] for spec in specs for volume in spec["volumes"]} == {"files", "data"}
     await only_the_controller_manager_holds_an_authority(host)
-    await drift_is_repaired(host)
 
     await host.update(controllerManager={"replicas": 2})
     await host.says("controllerManager", "1 of 2 ready")
+    await an_unready_etcd_holds_up_no_repair_or_renewal(host, monkeypatch)
+    await a_pause_holds_up_everything_but_renewal(host, monkeypatch)
 
-    before = digest_of(await host.get("StatefulSet", "etcd"))
-    with monkeypatch.context() as patch:
-        patch.setattr(hosted_pki, "RENEW_BEFORE", timedelta(days=366))
 
-        async def has_rolled():
-            return digest_of(await host.get("StatefulSet", "etcd")) != before
+async def all_are_renewed(host, monkeypatch, days_later, stateless=STATELESS):
+    workloads = {"etcd": "StatefulSet"} | dict.fromkeys(stateless, "Deployment")
 
-        await eventually(has_rolled)
+    async def digests():
+        return {digest_of(await host.get(kind, name)) for name, kind in workloads.items()}
+
+    async def secrets():
+        return {json.dumps(await host.files(name)) for name in workloads}
+
+    old_digests, old_secrets = await digests(), await secrets()
+    monkeypatch.setattr(hosted_pki, "now", lambda: now() + timedelta(days=days_later))
+
+    async def have_rolled():
+        return old_digests.isdisjoint(await digests())
+
+    await eventually(have_rolled)
+    assert old_secrets.isdisjoint(await secrets())
+
+
+async def an_unready_etcd_holds_up_no_repair_or_renewal(host, monkeypatch):
+    await host.kube.delete(host.path("Pod", "etcd-2"))
+    await host.says("etcd", "2 of 3 ready")
+
+    await drift_is_repaired(host)
+    await host.update(scheduler={"replicas": 2})
+    await host.says("scheduler", "1 of 2 ready")
+    await all_are_renewed(host, monkeypatch, days_later=300)
+
+
+async def a_pause_holds_up_everything_but_renewal(host, monkeypatch):
+    held_back = guest_input(scheduler={"replicas": 3, "image": "own.test/scheduler:2"})
+    await host.api.call(clusters.UPDATE, c=held_back | {"paused": True})
+    paused = await guest_when(host.api, lambda it: "paused" in it["status"]["reason"])
+
+    await all_are_renewed(host, monkeypatch, days_later=600)
+
+    spec = (await host.get("Deployment", "kube-scheduler"))["spec"]
+    (container,) = spec["template"]["spec"]["containers"]
+    assert (spec["replicas"], container["image"]) == (2, "own.test/scheduler:1")
+    assert (await guest_when(host.api, bool))["endpoint"] == paused["endpoint"]
 
 
 async def only_the_controller_manager_holds_an_authority(host):
@@ -232,14 +270,13 @@ async def test_k3s_runs_behind_a_load_balancer_and_its_volume_goes_with_it(host)
     spec = {"distribution": "k3s", "apiCIDRs": ["127.0.0.0/8"]}
     await host.create(spec, access={"type": "LoadBalancer", "port": 1})
     await host.says("pki", "load balancer controller")
-    given = {"status": {"loadBalancer": {"ingress": [{"ip": "127.0.0.9"}]}}}
-    service = await host.kube.patch(host.path("Service", "api/status"), given)
+    service = await balance_at(host, [{"ip": "127.0.0.9"}])
 
     (pod,) = await host.pods("k3s")
     files = await host.files("k3s")
     assert service["spec"]["loadBalancerSourceRanges"] == ["127.0.0.0/8"]
     assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
-    assert pod["spec"]["containers"][0]["image"] == "docker.io/rancher/k3s:v1.34.3-k3s1"
+    assert pod["spec"]["containers"][0]["image"] == "rancher/k3s:v1.34.3-k3s1"
     assert files["server-ca.crt"] == pki_of(host.backend, host.record).server_ca.certificate
     assert json.loads(files["config.yaml"])["tls-san"] == ["127.0.0.9"]
 
@@ -268,17 +305,37 @@ async def add_volume(host, claim, name):
     return f"/api/v1/persistentvolumes/{name}"
 
 
-async def test_a_namespace_that_is_not_ours_is_neither_used_nor_deleted(host):
-    await host.create(access=NOWHERE)
-    await host.pods("etcd")
+async def test_renewal_needs_no_address_but_a_namespace_that_is_not_ours_is_left_alone(
+    host, monkeypatch
+):
+    await host.create(access={"type": "LoadBalancer", "port": 1})
+    await host.get("Service", "api")
+    await balance_at(host, [{"ip": "127.0.0.9"}])
+    await host.start("etcd")
+    await host.start("kube-apiserver")
+    await host.says("apiServer", "1 of 1 ready")
+
+    await balance_at(host, None)
+    await host.says("pki", "load balancer controller")
+    await all_are_renewed(host, monkeypatch, days_later=300, stateless=["kube-apiserver"])
+
     path = f"/api/v1/namespaces/{host.namespace}"
-
     await host.kube.patch(path, {"metadata": {"labels": {OWNER_LABEL: "another"}}})
-
     check = await host.says("pki", "is not this cluster's and is left alone")
     assert check["reason"] == "FOREIGN_NAMESPACE"
+
+    files = await host.files("etcd")
+    monkeypatch.setattr(hosted_pki, "now", lambda: now() + timedelta(days=600))
+    version = (await host.api.one(clusters.RETRY, name="guest"))["recordVersion"]
+    await guest_when(host.api, lambda it: it["status"]["checks"]["etcd"]["generation"] == version)
+    assert await host.files("etcd") == files
     await host.delete()
     assert (await host.kube.get(path))["status"]["phase"] == "Active"
+
+
+async def balance_at(host, ingress):
+    given = {"status": {"loadBalancer": {"ingress": ingress}}}
+    return await host.kube.patch(host.path("Service", "api/status"), given)
 
 
 async def test_a_state_that_was_lost_is_not_replaced_by_an_empty_one(host):

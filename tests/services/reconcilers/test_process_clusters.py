@@ -163,6 +163,21 @@ async def test_a_retry_leaves_a_taken_port_and_renewal_keeps_the_data(server, ru
     assert await kubectl("get", "statefulsets", "-o=name") == "statefulset.apps/db\n"
 
 
+@pytest.mark.full
+async def test_a_pause_does_not_let_its_certificates_run_out(server, running, monkeypatch):
+    api, before = server.api, processes_in(running.home)
+    await api.call(UPDATE, c=hosted_input("prod", paused=True))
+    await hosted_when(api, "prod", lambda it: "paused" in (it["status"]["reason"] or ""))
+
+    monkeypatch.setattr(hosted_pki, "now", lambda: now() + timedelta(days=600))
+
+    await eventually(lambda: not any(each.is_running() for each in before.values()), 120)
+    kubectl = await Kubectl.of(api, "prod", server.directory)
+    await eventually(lambda: kubectl("get", "namespaces"), 120)
+    await api.call(UPDATE, c=hosted_input("prod", paused=False))
+    await hosted_when(api, "prod", is_ready)
+
+
 async def test_lost_data_is_reported_and_not_replaced_by_an_empty_cluster(server, running):
     shutil.move(running.home / "etcd/data", running.home / "etcd/moved")
     processes_in(running.home)["etcd"].kill()

@@ -1,8 +1,9 @@
 """Runs a hosted control plane as pods, in a namespace of its own in another cluster."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Self
 
 from adapters.kubernetes import KubeClient, KubeError
@@ -10,10 +11,11 @@ from entities.cluster import CLUSTERS, ClusterRecord
 from entities.distribution import Distribution
 from entities.errors import ApiError, Unavailable
 from entities.host_manifests import k3s, upstream
+from entities.host_manifests.workloads import Workload
 from entities.hosted_cluster import Component, HostedCluster
-from entities.hosted_components import PROGRAMS
 from entities.hosted_pki import HostedPki
 from entities.kind import NAME
+from entities.managed_cluster import ClusterPhase
 from entities.status import CheckMeta, CheckState
 from services.backend import Backend
 from services.cluster_access import live_cluster
@@ -24,6 +26,8 @@ from services.reconcilers.managed_cluster.outcome import PASSED, Outcome
 
 REVIEW_SECONDS = 60.0
 """How often the host's nodes and the workers' add-ons are gone through, which takes many calls."""
+
+_Change = Callable[[KubeClient, Workload], Awaitable[Outcome]]
 
 
 class PodRuntime:
@@ -36,7 +40,7 @@ class PodRuntime:
         self._kube: KubeClient | None = None
         self._unreachable: ApiError | None = None
         self._exposure: Exposure | None = None
-        self._k3s_outcome: Outcome | None = None
+        self._outcomes: dict[Component, Outcome] = {}
         self._reviewed_at = time.monotonic()
         self._known_host: str | None = None
         self._prepared_for: Exposure | None = None
@@ -47,7 +51,8 @@ class PodRuntime:
         return () if self._is_k3s else (workers.STEP,)
 
     async def __aenter__(self) -> Self:
-        self._kube = self._unreachable = self._exposure = self._k3s_outcome = None
+        self._kube = self._unreachable = self._exposure = None
+        self._outcomes.clear()
         if time.monotonic() - self._reviewed_at > REVIEW_SECONDS:
             self._reviewed_at, self._known_host, self._prepared_for = time.monotonic(), None, None
         return self
@@ -69,27 +74,28 @@ class PodRuntime:
         return exposed
 
     async def apply(self, step: str, pki: HostedPki) -> Outcome:
+        if step != workers.STEP.name:
+            return await self._roll_out(Component(step), pki, rollout.apply)
         assert self._exposure
-        if step == workers.STEP.name:
-            if self._prepared_for != self._exposure:
-                await workers.prepare(self._backend, self._job.record, pki, self._exposure)
-                self._prepared_for = self._exposure
-            return PASSED
-        try:
-            return await self._roll_out(Component(step), pki, self._exposure)
-        except KubeError as error:
-            return self._refusal(error)
+        if self._prepared_for != self._exposure:
+            await workers.prepare(self._backend, self._job.record, pki, self._exposure)
+            self._prepared_for = self._exposure
+        return PASSED
 
-    async def observe(self, step: str, pki: HostedPki) -> Outcome:
+    async def repair(self, step: str, pki: HostedPki) -> Outcome:
+        """Pods wait for each other by themselves, so the order matters only for the first start."""
+        has_run = self._job.record.status.phase is ClusterPhase.PROVISIONED
+        if step != workers.STEP.name:
+            how = rollout.apply if has_run else rollout.apply_if_present
+            return await self._roll_out(Component(step), pki, how)
+        if has_run and self._outcomes[Component.API_SERVER].has_passed:
+            return await self.apply(step, pki)
+        return workers.last_outcome(self._job.record)
+
+    async def renew(self, step: str, pki: HostedPki) -> Outcome:
         if step == workers.STEP.name:
             return workers.last_outcome(self._job.record)
-        is_stateful = self._is_k3s or step == Component.ETCD
-        name = k3s.NAME if self._is_k3s else PROGRAMS[Component(step)]
-        try:
-            kube, cluster = await self._host(), self._job.record
-            return await rollout.observe(kube, cluster, name, is_stateful=is_stateful)
-        except KubeError as error:
-            return self._refusal(error)
+        return await self._roll_out(Component(step), pki, partial(rollout.renew, self._job.record))
 
     async def remove(self) -> Outcome:
         if not (namespace.was_claimed(self._job.record) and await self._host_record()):
@@ -99,16 +105,24 @@ class PodRuntime:
         except KubeError as error:
             return self._refusal(error)
 
-    async def _roll_out(self, component: Component, pki: HostedPki, at: Exposure) -> Outcome:
-        kube, cluster = await self._host(), self._job.record
+    async def _roll_out(self, component: Component, pki: HostedPki, how: _Change) -> Outcome:
+        if self._is_k3s and component is not Component.ETCD:
+            # Its one pod is all four components.
+            return self._outcomes[Component.ETCD]
+        try:
+            outcome = await how(await self._host(), await self._workload(component, pki))
+        except KubeError as error:
+            outcome = self._refusal(error)
+        self._outcomes[component] = outcome
+        return outcome
+
+    async def _workload(self, component: Component, pki: HostedPki) -> Workload:
+        cluster = self._job.record
         if not self._is_k3s:
-            return await rollout.apply(kube, upstream.workload(cluster, component, pki))
-        # Its one pod is all four components.
-        if self._k3s_outcome is None:
-            address, *_ = await access.addresses_of(at.host, self._backend.egress)
-            server = k3s.workload(cluster, pki.authorities, at.host, address, at.port)
-            self._k3s_outcome = await rollout.apply(kube, server)
-        return self._k3s_outcome
+            return upstream.workload(cluster, component, pki)
+        host, _, port = (cluster.endpoint or "").removeprefix("https://").partition(":")
+        address, *_ = await access.addresses_of(host, self._backend.egress)
+        return k3s.workload(cluster, pki.authorities, host, address, int(port))
 
     async def _host(self) -> KubeClient:
         """A host that does not answer is dialled once in a pass, not once for each step."""

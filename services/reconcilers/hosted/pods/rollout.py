@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from entities.base import Document, now, value_at
-from entities.host_manifests.namespace import namespace_of
-from entities.host_manifests.workloads import Workload
+from entities.host_manifests.namespace import is_owned_by, namespace_of
+from entities.host_manifests.workloads import Workload, digest_in, restart_patch
 from entities.hosted_cluster import HostedCluster
 from entities.status import CheckState
 from services.reconcilers.hosted.pods import objects
@@ -22,7 +22,7 @@ _MAX_PODS = 2
 
 
 async def apply(kube: KubeClient, workload: Workload) -> Outcome:
-    for manifest in workload.needs:
+    for manifest in (workload.secret, *workload.needs):
         await objects.apply(kube, manifest)
     controller = await objects.apply(kube, workload.controller)
     if controller["kind"] == "StatefulSet" and not _is_rolled_out(controller):
@@ -30,13 +30,25 @@ async def apply(kube: KubeClient, workload: Workload) -> Outcome:
     return await _standing(kube, controller)
 
 
-async def observe(
-    kube: KubeClient, cluster: HostedCluster, name: str, *, is_stateful: bool
-) -> Outcome:
-    kind = "StatefulSet" if is_stateful else "Deployment"
-    path = f"{objects.collection('apps/v1', kind, namespace_of(cluster))}/{name}"
-    controller = await objects.find(kube, path)
-    return await _standing(kube, controller) if controller else Outcome(CheckState.WAITING)
+async def apply_if_present(kube: KubeClient, workload: Workload) -> Outcome:
+    is_present = await objects.find(kube, objects.path_of(workload.controller))
+    return await apply(kube, workload) if is_present else Outcome(CheckState.WAITING)
+
+
+async def renew(cluster: HostedCluster, kube: KubeClient, workload: Workload) -> Outcome:
+    """Gives its pods their new certificates, if there are any, and changes nothing else."""
+    path = objects.path_of(workload.controller)
+    if (controller := await objects.find(kube, path)) is None:
+        return Outcome(CheckState.WAITING)
+    if digest_in(controller) != digest_in(workload.controller) and await _is_ours(kube, cluster):
+        await objects.apply(kube, workload.secret)
+        controller = await kube.patch(path, restart_patch(workload.controller))
+    return await _standing(kube, controller)
+
+
+async def _is_ours(kube: KubeClient, cluster: HostedCluster) -> bool:
+    found = await objects.find(kube, f"/api/v1/namespaces/{namespace_of(cluster)}")
+    return bool(found and is_owned_by(cluster, found))
 
 
 async def _standing(kube: KubeClient, controller: Document) -> Outcome:
