@@ -33,8 +33,6 @@ async def diff_release(
     backend: Backend, caller: Caller, cluster_name: str, wanted: HelmReleaseIn
 ) -> Document:
     caller.require(Role.MEMBER)
-    # A chart's `lookup` reads the cluster, and a dry run sends it the chart's objects.
-    await require_may_install(backend.store, caller, cluster_name)
     key = release_key(cluster_name, wanted.named.name)
     stored = await backend.store.records(RELEASES, caller.account).get(key)
     before = stored or blank_release(caller.account, caller.author, cluster_name, wanted)
@@ -116,6 +114,9 @@ async def _live_release(
     backend: Backend, caller: Caller, release: HelmRelease
 ) -> AsyncIterator[Release]:
     cluster = await records.load(backend.store, caller, CLUSTERS, {NAME: release.cluster_name})
+    # A preview's `lookup` reads the cluster too. Asked before the load, this would pass for a
+    # cluster that was created in between.
+    await require_may_install(backend.store, caller, release.cluster_name)
     async with live_cluster(backend, cluster):
         access = stored_access(backend, cluster)
         assert access

@@ -160,6 +160,13 @@ async def test_a_process_cluster_cannot_be_scaled_or_given_a_host_later(root):
     assert set(await faults(root, UPDATE, hosted=IN_HOST)) == {"hosted.hostCluster"}
 
 
+async def test_a_cluster_cannot_leave_its_host_for_the_servers_machine(admin):
+    await admin.call(CREATE, c=hosted_input(hosted=IN_HOST))
+    kept = await admin.one(UPDATE, c=hosted_input(hosted={"hostCluster": None}))
+    assert kept["spec"]["hosted"]["hostCluster"] == "host"
+    assert set(await faults(admin, UPDATE, hosted={"hostCluster": ""})) == {"hosted.hostCluster"}
+
+
 async def test_a_host_stays_until_its_guests_are_gone(admin):
     await admin.call(CREATE, c=hosted_input("middle", hosted=IN_HOST))
     await admin.call(CREATE, c=hosted_input("inner", hosted={"hostCluster": "middle"}))
