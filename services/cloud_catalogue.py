@@ -43,19 +43,26 @@ class _Listings(Generic[T]):
         secret = await backend.store.records(PROVIDER_SECRETS, account).get(where)
         if secret is None:
             raise records.missing(PROVIDER_SECRETS, account, where)
-        key = (account, secret.id, secret.record_version, place.provider, scope)
-        if key not in self._entries or self._entries[key][0] <= time.monotonic():
-            self._start(key, self._fetch(backend, account, place))
-        self._entries.move_to_end(key)
+        # The time tells a version from one that a dry run gave the same number.
+        key = (account, secret.id, secret.record_version, secret.update_time, place.provider, scope)
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                return list(await asyncio.shield(self._entries[key][1]))
+            # Made here, because the read may outlast a transaction that `backend.store` is.
+            site = await cloud_site(backend, account, place)
+            question = (self._noun, place.secret_name, secret.record_version, scope)
+            return list(await backend.store.outside(question, lambda: self._shared(key, site)))
         except TimeoutError:
             raise Unavailable(
                 f"{place.provider} did not list its {self._noun} in time. Try again."
             ) from None
         except CloudError as error:
             raise self._for_caller(place, error) from None
+
+    async def _shared(self, key: Hashable, site: CloudSite) -> list[T]:
+        if key not in self._entries or self._entries[key][0] <= time.monotonic():
+            self._start(key, self._fetch(site))
+        self._entries.move_to_end(key)
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            return await asyncio.shield(self._entries[key][1])
 
     def _start(self, key: Hashable, fetch: Awaitable[list[T]]) -> None:
         def forget_failure(task: asyncio.Task[list[T]]) -> None:
@@ -69,9 +76,9 @@ class _Listings(Generic[T]):
         while len(self._entries) > CACHE_ENTRIES:
             self._entries.popitem(last=False)
 
-    async def _fetch(self, backend: Backend, account: str, place: Place) -> list[T]:
+    async def _fetch(self, site: CloudSite) -> list[T]:
         async with asyncio.timeout(_READ_SECONDS):
-            return await self._read(await cloud_site(backend, account, place))
+            return await self._read(site)
 
     def _for_caller(self, place: Place, error: CloudError) -> ApiError:
         kind = Conflict if error.failure in _REFUSALS else Unavailable

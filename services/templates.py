@@ -167,9 +167,14 @@ async def _kept(
     if template.kept_secret is None or not is_online(cluster.last_online_at):
         return {}
     name = segment(filled(template.kept_secret.name, place))
-    try:
+    url = f"/api/v1/namespaces/{place['namespace']}/secrets/{name}"
+
+    async def read() -> Document:
         async with asyncio.timeout(_KEPT_SECRET_SECONDS), live_cluster(backend, cluster) as kube:
-            secret = await kube.get(f"/api/v1/namespaces/{place['namespace']}/secrets/{name}")
+            return await kube.get(url)
+
+    try:
+        secret = await backend.store.outside((cluster.id, url), read)
         if value_at(secret, "metadata.annotations")["meta.helm.sh/release-name"] != place["name"]:
             return {}
         keys = template.kept_secret.keys

@@ -29,8 +29,13 @@ _MARKED = {
 async def delete_volume(backend: Backend, caller: Caller, cluster_name: str, name: str) -> bool:
     caller.require(Role.MEMBER)
     cluster = await records.load(backend.store, caller, CLUSTERS, {NAME: cluster_name})
-    async with live_cluster(backend, cluster) as kube:
-        uid = await _delete_unless_bound(kube, name) if _VOLUME_NAME.fullmatch(name) else None
+
+    async def delete() -> str | None:
+        async with live_cluster(backend, cluster) as kube:
+            return await _delete_unless_bound(kube, name) if _VOLUME_NAME.fullmatch(name) else None
+
+    # A caller's transaction that ran again would find the volume gone, and audit nothing.
+    uid = await backend.store.outside(("delete volume", cluster.id, name), delete)
 
     async def mark(tx: Store) -> None:
         volumes = tx.records(VOLUMES, caller.account)

@@ -11,6 +11,7 @@ from adapters.mongo.failures import translated
 from adapters.mongo.filters import LABEL_TERMS
 from adapters.mongo.leases import LEASES
 from entities.access import TOKENS
+from entities.idempotency import KEPT_RESULTS
 from entities.kind import Kind
 
 
@@ -18,6 +19,7 @@ async def ensure_indexes(database: Database, kinds: Iterable[Kind[Any]]) -> None
     wanted = {kind.collection: _indexes(kind) for kind in kinds}
     # A request's token is found before its account is known.
     wanted[TOKENS.collection].append(IndexModel("digest", unique=True))
+    wanted[KEPT_RESULTS.collection].append(IndexModel("expiresAt", expireAfterSeconds=0))
     wanted[LEASES] = [IndexModel("holder"), IndexModel("expiresAt", expireAfterSeconds=3600)]
     with translated():
         await asyncio.gather(

@@ -139,6 +139,11 @@ async def test_an_expired_key_is_free_again(api, backend):
     assert (is_replay(response), codes(response)) == (False, [])
 
 
+async def test_the_database_removes_expired_results_by_itself(backend):
+    indexes = await backend.store.database[KEPT_RESULTS.collection].index_information()
+    assert indexes["expiresAt_1"]["expireAfterSeconds"] == 0
+
+
 async def test_a_refusal_or_a_dry_run_does_not_use_up_its_key(api):
     assert codes(await send(api, "k", m.APPLY, records=[m.release()])) == ["BAD_INPUT"]
     records = [m.attached(), m.release()]

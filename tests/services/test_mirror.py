@@ -6,6 +6,7 @@ import secrets
 import pytest
 
 from adapters.kubernetes import KubeClient
+from adapters.mongo import outside
 from entities.audit import AUDIT
 from entities.mirrored import MIRRORED_KINDS
 from tests.support import operations as ops
@@ -165,6 +166,22 @@ async def test_a_volume_is_deleted_only_once_it_is_unbound(api, live_backend, co
     assert await api.one(DELETE_PV, name=name) is True
     entries = await live_backend.store.records(AUDIT, api.account).all({"displayName": name})
     assert [(each.action, each.cluster_name) for each in entries] == [("delete", "c")]
+
+
+async def test_a_volume_deleted_under_a_key_is_deleted_and_audited_once(
+    api, control_plane, name, live_backend, monkeypatch
+):
+    # So that the transaction runs again after the deletion.
+    monkeypatch.setattr(outside, "PATIENCE_SECONDS", 0)
+    await control_plane.apply(volume(name, name))
+    body = {"query": DELETE_PV, "variables": {"name": name}}
+    for replayed in (None, "true"):
+        headers = api.headers | {"Idempotency-Key": "k"}
+        response = await api.http.post("/graphql", json=body, headers=headers)
+        assert response.json() == {"data": {"infra_deletePV": True}}
+        assert response.headers.get("Idempotency-Replayed") == replayed
+    entries = await live_backend.store.records(AUDIT, api.account).all({"displayName": name})
+    assert [each.action for each in entries] == ["delete"]
 
 
 async def test_a_volume_that_binds_after_it_was_read_is_not_deleted(

@@ -6,7 +6,7 @@ import pytest
 
 from adapters.mongo import outside
 from entities.cluster import CLUSTERS
-from services import releases
+from services import cloud_catalogue, releases
 from tests.support import manifests as m
 from tests.support.admission import add, bench_on, using
 from tests.support.manifests import APPLY, apply, changes, outcomes
@@ -66,6 +66,27 @@ async def test_a_slow_plugin_holds_no_lock_and_is_asked_once(bench, monkeypatch)
 
     assert changes((await applying)["records"][0]) == {"displayName": ("Meanwhile", "Applied")}
     assert [name for name, _ in plugin.calls] == ["MutateCluster", "ValidateClusterCreate"]
+
+
+async def test_a_slow_cloud_holds_no_lock_and_is_asked_once(api, gcp, monkeypatch):
+    monkeypatch.setattr(outside, "PATIENCE_SECONDS", 0)
+    asked, may_answer = [], asyncio.Event()
+
+    async def slowly(site):
+        asked.append(site)
+        await may_answer.wait()
+        return await site.regions()
+
+    monkeypatch.setattr(cloud_catalogue._REGIONS, "_read", slowly)
+    await apply(api, m.attached())
+    records = m.gcp_secret(gcp), m.attached(displayName="Applied"), m.managed(), m.pool()
+    applying = asyncio.ensure_future(apply(api, *records))
+    await eventually(lambda: asked)
+
+    assert outcomes(await apply(api, m.attached(displayName="Meanwhile"))) == {"prod": "changed"}
+    may_answer.set()
+    assert outcomes(await applying)["workers"] == "created"
+    assert len(asked) == 1
 
 
 async def test_a_busy_reconciler_cannot_beat_every_run(api, backend, monkeypatch):
