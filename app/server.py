@@ -15,6 +15,7 @@ from adapters.agent_program.tunnel import MAX_FRAME
 from adapters.mongo.leases import Leases
 from adapters.private_files import write_private
 from app import tls
+from app.announcement import announcement, local_url
 from app.http.application import create_application
 from app.runtime import open_store, prepare_backend
 from app.settings import Settings
@@ -87,7 +88,8 @@ async def serve(
             with _listen(settings) as listener:
                 backend = await prepare_backend(settings, store, first_token)
                 http = _HttpServer(_http_config(backend, settings, context), backend.feed.stopping)
-                _announce(settings, listener.getsockname()[1], first_token.generated)
+                _tell_local_clients(settings, listener.getsockname()[1])
+                print(await announcement(settings, store, first_token.generated), flush=True)  # noqa: T201
                 work = [supervise(store, Leases(store), reconcilers(backend))]
                 if beside:
                     work.append(_then_idle(beside(backend)))
@@ -143,25 +145,8 @@ def _listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def _announce(settings: Settings, port: int, new_token: str | None) -> None:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    scheme = "https" if settings.tls_cert_file else "http"
-    url = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+def _tell_local_clients(settings: Settings, port: int) -> None:
     directory = settings.directory()
     if settings.tls_cert_file:
         tls.save_certificate(directory, settings.tls_cert_file)
-    write_private(directory.server_url, f"{url}\n".encode())
-    lines = [
-        "fleetgraph is ready.",
-        f"  GraphiQL:       {str(settings.public_url or url).rstrip('/')}/graphql",
-        f"  Data:           {directory.path}",
-    ]
-    if directory.operator_token.exists():
-        lines.append(f"  Operator token: {directory.operator_token}")
-    if new_token:
-        lines += [
-            "",
-            "Paste this into GraphiQL's Headers tab. It is shown only now:",
-            f'  {{"Authorization": "Bearer {new_token}"}}',
-        ]
-    print("\n".join(lines), flush=True)  # noqa: T201
+    write_private(directory.server_url, f"{local_url(settings, port)}\n".encode())

@@ -17,7 +17,7 @@ def credentials(request: HTTPConnection, public_url: str | None) -> tuple[str | 
     if header := request.headers.get(_AUTHORIZATION):
         return _bearer_token(header), account
     if cookie := request.cookies.get(TOKEN_COOKIE):
-        if not _is_from_our_pages(request, public_url):
+        if not is_from_our_pages(request, public_url):
             raise Forbidden(
                 "The session cookie is not accepted from pages of another origin. "
                 "Send the token in the Authorization header."
@@ -56,7 +56,7 @@ def _bearer_token(header: str) -> str:
     return token.strip()
 
 
-def _is_from_our_pages(request: HTTPConnection, public_url: str | None) -> bool:
+def is_from_our_pages(request: HTTPConnection, public_url: str | None) -> bool:
     """Browsers attach cookies to any page's requests, but pages cannot forge these headers."""
     if site := request.headers.get("sec-fetch-site"):
         return site in ("same-origin", "none")

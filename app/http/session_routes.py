@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE, _is_from_our_pages
+from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE, is_from_our_pages
 from app.http.graphql_request import JSON
 from app.http.security_headers import COMMON_HEADERS
 from app.http.session_cookies import LOGIN_COOKIE, Cookies
@@ -150,7 +150,7 @@ class _Door:
         return Cookies(request, self._public_url)
 
     def _require_our_page(self, request: Request) -> None:
-        if not _is_from_our_pages(request, self._public_url):
+        if not is_from_our_pages(request, self._public_url):
             raise Forbidden("Only this server's own pages may sign in or out.")
 
 

@@ -48,6 +48,7 @@ async def test_the_first_start_shows_the_token_once_and_a_restart_keeps_everythi
     await server.start()
 
     assert server.token not in server.output
+    assert "#code=" not in server.output
     assert (await server.api.one(ops.GET_CLUSTER, name="c"))["id"] == created["id"]
 
 
@@ -88,6 +89,7 @@ async def test_a_second_server_on_the_directory_is_refused(server):
 
 async def test_a_lost_token_is_replaced_whether_or_not_the_server_runs(server):
     (server.data_dir / "operator-token").unlink()
+    assert "`fleetgraph token create`" in (await server.cli("token", "link")).stderr
     while_up = await server.cli("token", "create")
     assert while_up.stdout.strip() == server.token
     assert await server.api.one(ME) == OPERATOR
