@@ -32,6 +32,7 @@ from services.cluster_tokens import cut_tunnels, give_token
 from services.hosting import require_no_guests
 from services.listing import ListRequest
 from services.reconcilers.job import lease_key
+from services.vpn_blocks import hand_out_blocks
 from services.vpn_members import join_vpn
 
 _CONFIRM = "Use other credentials, or pass confirmDifferentCluster: true to go ahead."
@@ -127,6 +128,7 @@ async def purge(store: Store, cluster: ClusterRecord) -> None:
         await store.records(kind, cluster.account_name).delete(
             {"clusterName": cluster.metadata.name, "clusterId": cluster.id}
         )
+    await hand_out_blocks(store, cluster)
     await store.transaction(lambda tx: records.finish_deletion(tx, CLUSTERS, cluster))
 
 
@@ -178,7 +180,9 @@ async def _require_same_cluster(
     if cluster.cluster_uid is None:
         return
     try:
-        found = await identify(backend, access)
+        found = await backend.store.outside(
+            ("identify", cluster.id), lambda: identify(backend, access)
+        )
     except KubeError as error:
         if error.failure is Failure.PERMISSION:
             raise Conflict(
