@@ -9,7 +9,8 @@ from entities.access import Caller, Role
 from entities.record import SYSTEM
 from resolvers.context import Context
 from resolvers.registry import build_schema
-from tests.support import furnished
+from tests.support import furnished, vpn_lab, vpns
+from tests.support.agents import token_of
 from tests.support.api import Api
 from tests.support.furnished import NAME, furnish
 from tests.support.root_fields import entities_call
@@ -21,11 +22,7 @@ MUTATIONS = sorted(SCHEMA._schema.mutation_type.fields)
 
 
 def call_of(field, known):
-    if field == "_entities":
-        return entities_call()
-    return furnished.call_of(
-        field, known | ({"timeoutSeconds": 0} if field == "infra_wait" else {})
-    )
+    return entities_call() if field == "_entities" else furnished.call_of(field, known)
 
 
 def codes(body):
@@ -44,6 +41,25 @@ async def owner(operator, backend, gcp):
     return api
 
 
+@pytest.fixture(scope="module")
+async def viewer(owner):
+    return await owner.with_role("viewer")
+
+
+@pytest.fixture(scope="module")
+async def secrets(owner):
+    """The one that the samples hold, and those that the server made."""
+    device = await owner.one(vpns.GET_DEVICE, name=NAME, vpn=NAME)
+    return [
+        "marker-secret",
+        device["privateKey"],
+        device["wireguardConfig"]["value"],
+        await token_of(owner, NAME),
+        await vpn_lab.issue(owner, gvpn=NAME),
+        owner.token,
+    ]
+
+
 @pytest.mark.parametrize("field", QUERIES + MUTATIONS)
 async def test_every_root_field_refuses_anonymous_callers(backend, owner, field):
     query, variables = operation = call_of(field, owner.known)
@@ -56,8 +72,7 @@ async def test_every_root_field_refuses_anonymous_callers(backend, owner, field)
 
 
 @pytest.mark.parametrize("field", MUTATIONS)
-async def test_a_viewer_can_run_no_mutation(backend, owner, field):
-    viewer = await owner.with_role("viewer")
+async def test_a_viewer_can_run_no_mutation(backend, owner, viewer, field):
     query, variables = operation = call_of(field, owner.known)
     before = await dump(backend, owner.account)
 
@@ -98,15 +113,14 @@ async def test_the_calls_above_do_find_the_owners_records(owner, field):
 
 
 @pytest.mark.parametrize("field", QUERIES)
-async def test_a_viewer_sees_no_secret(owner, field):
+async def test_a_viewer_sees_no_secret(owner, viewer, secrets, field):
     query, variables = call_of(field, owner.known)
-    response = await (await owner.with_role("viewer")).post(query, **variables)
+    response = await viewer.post(query, **variables)
     assert "INTERNAL" not in codes(response.json())
-    assert "marker-secret" not in response.text
+    assert [each for each in secrets if each in response.text] == []
 
 
-async def test_no_secret_rests_in_the_database(backend, owner):
+async def test_no_secret_rests_in_the_database(backend, owner, secrets):
     stored = repr(await dump(backend, owner.account))
     assert NAME in stored
-    assert "marker-secret" not in stored
-    assert owner.token not in stored
+    assert [each for each in secrets if each in stored] == []

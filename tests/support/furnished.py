@@ -7,7 +7,7 @@ import graphql
 from entities.managed_cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
 from services.machines import add_machine
-from tests.support import managed_clusters, plugins, releases
+from tests.support import managed_clusters, plugins, releases, vpns
 from tests.support.operations import (
     CREATE_DOMAIN,
     CREATE_SECRET,
@@ -29,12 +29,22 @@ _CHART = {"chartRepoURL": NOWHERE, "chartName": NAME, "values": {"password": "ma
 _SAMPLES = {"domainName": DOMAIN, **_PLUGIN}
 """By the name of an argument or input field; `TYPE.field` narrows that to one input type."""
 _SAMPLES |= {"HelmReleaseIn.spec": _CHART, "metadata": {"name": NAME}}
+_LAYOUT = {"CIDR": "10.192.0.0/12", "allocatableCIDRSuffix": 0, "numReservedIPsForNonClusterUse": 0}
+_SAMPLES |= _LAYOUT
+_DOMAIN_MANIFEST = {"kind": "DomainEntry", **domain_input(DOMAIN, NAME), "displayName": "Applied"}
+_SAMPLES_OF_ONE_FIELD = {
+    "infra_wait": {"timeoutSeconds": 0},
+    "infra_apply": {"records": [_DOMAIN_MANIFEST]},
+    "infra_issueVPNGatewayCredential": {"clusterName": NAME},
+}
 _SCALARS = {"String": NAME, "Int": 1, "Boolean": False, "Map": {}}
 
 
 async def furnish(api, backend, gcp):
     """Returns the values that only creation reveals."""
     await create_cluster(api, NAME, kubeconfig=kubeconfig_for(NOWHERE, "marker-secret"))
+    await vpns.create_vpn(api, NAME, endpoint=vpns.ENDPOINT, **_LAYOUT)
+    await vpns.create_device(api, NAME, NAME)
     await seed(backend, api.account, NAME, *one_of_each_kind(NAME))
     await api.call(CREATE_DOMAIN, entry=domain_input(DOMAIN, NAME))
     keys = {"accessKey": "AKIASAMPLE", "secretKey": "marker-secret"}
@@ -63,7 +73,7 @@ def call_of(name, known):
     schema = build_schema()._schema
     root = schema.query_type if name in schema.query_type.fields else schema.mutation_type
     field = root.fields[name]
-    samples = _SAMPLES | known
+    samples = _SAMPLES | _SAMPLES_OF_ONE_FIELD.get(name, {}) | known
     if re.search(r"NodePool|(add|remove)Node", name):
         samples |= {"clusterName": MANAGED}
     if re.search(r"_[a-z]+Cluster$", name):
