@@ -17,6 +17,10 @@ _PASSING = re.compile(
     r"|failed calling webhook|because it is being terminated|the object has been modified",
     re.IGNORECASE,
 )
+# An outage ends Helm's wait at once, with no cause named. An object that is unknown until the
+# deadline is another matter: a Job that deleted itself would be run again and again.
+_NEVER_LOOKED_AT = re.compile(r"not ready\. status: Unknown", re.IGNORECASE)
+_WAITED = re.compile(r"status: Failed|deadline exceeded", re.IGNORECASE)
 _FROM_TEMPLATE = re.compile(r"(UPGRADE FAILED: )?(execution error at|parse error|YAML parse error)")
 
 
@@ -61,5 +65,6 @@ def from_output(output: str, paths: Mapping[str, str], secrets: Iterable[str]) -
         # The cause is at the end of Helm's chain of errors.
         message = f"{message[: MAX_MESSAGE // 2]} … {message[-MAX_MESSAGE // 2 + 3 :]}"
     message = "".join(c if c.isprintable() or c == "\n" else " " for c in message)
-    passing = _PASSING.search(message) and not _FROM_TEMPLATE.match(message)
+    cut_short = _NEVER_LOOKED_AT.search(message) and not _WAITED.search(message)
+    passing = (cut_short or _PASSING.search(message)) and not _FROM_TEMPLATE.match(message)
     return HelmError(message or "Helm failed without a message", permanent=not passing)
