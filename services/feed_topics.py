@@ -114,7 +114,7 @@ class Audience:
 
     def _identity_if_concerned(self, write: Write) -> Document | None:
         if self._topic.account is None:
-            return {} if write.is_new_version else None
+            return {} if write.is_new_version or write.gives_access else None
         if write.type is RecordChangeType.DELETED:
             return self._members.pop(write.id, None)
         if write.identity is None:

@@ -35,6 +35,8 @@ _KEPT = (
     "documentKey._id",
     f"{_UPDATED}.recordVersion",
     f"{_UPDATED}.clusterName",
+    f"{_UPDATED}.agent.connected",
+    f"{_UPDATED}.sealed.keyId",
     *(f"fullDocument.{path}" for path in IDENTITY_PATHS),
 )
 
@@ -48,6 +50,9 @@ class Write:
     """False for writes of status alone."""
     identity: Document | None
     """The record's `IDENTITY_PATHS`, when it is new or has moved to another cluster."""
+    gives_access: bool
+    """True when a cluster's agent has connected or its credentials were stored, which its
+    reconciler writes without a new version."""
 
 
 class ChangeStream:
@@ -101,4 +106,7 @@ class ChangeStream:
         self._place = {"resumeAfter": event["_id"]}
         operation = event["operationType"]
         is_new_version = operation != "update" or "recordVersion" in updated
-        return Write(collection, key["_id"], _TYPES[operation], is_new_version, identity)
+        gives_access = "sealed" in updated or updated.get("agent", {}).get("connected", False)
+        return Write(
+            collection, key["_id"], _TYPES[operation], is_new_version, identity, gives_access
+        )

@@ -117,6 +117,12 @@ async def test_a_cluster_is_mirrored_by_a_replica_that_its_agent_did_not_reach(f
     assert "an agent connected" not in fleet.worker.output
 
 
+async def test_a_release_that_was_made_before_the_agent_came_is_deployed_unasked(fleet):
+    await fleet.app.when(ops.is_synced)
+
+    assert await fleet.app.helm_history() == [(1, "deployed")]
+
+
 async def test_helm_goes_through_the_agent_with_more_than_a_window_of_data(fleet):
     await fleet.when(ops.is_synced)
     noise = base64.b64encode(secrets.token_bytes(tunnel.WINDOW * 3 // 4 + 50_000)).decode()
@@ -124,7 +130,7 @@ async def test_helm_goes_through_the_agent_with_more_than_a_window_of_data(fleet
     await fleet.app.upgrade(values={"greeting": noise})
 
     assert (await fleet.app.data())["greeting"] == noise
-    assert await fleet.app.helm_history() == [(1, "deployed")]
+    assert await fleet.app.helm_history() == [(1, "superseded"), (2, "deployed")]
 
 
 async def test_each_request_uses_the_service_account_token_of_that_moment(fleet, plane):
