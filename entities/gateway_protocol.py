@@ -79,6 +79,8 @@ class HubPlan(Model):
     private_key: Annotated[str, AfterValidator(_private_key)] = Field(repr=False)
     endpoint: Endpoint | None = None
     members: list[Member]
+    networks: list[_Range] = Field(default_factory=list)
+    """Outside the VPN; members reach them through the hub."""
     zones: list[_DnsName]
     """Names below these are never asked of another resolver."""
     names: dict[_DnsName, IPv4Address]
@@ -87,6 +89,8 @@ class HubPlan(Model):
     def _stays_in_the_vpn(self) -> Self:
         addresses = (member.addresses for member in self.members)
         _require_inside(self.cidr, self.address, *addresses, *self.names.values())
+        if any(map(self.cidr.overlaps, self.networks)):
+            raise ValueError(f"has a further network that overlaps {self.cidr}")
         return self
 
     def current_members(self) -> list[Member]:

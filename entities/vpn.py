@@ -1,5 +1,6 @@
 """VPNs, and the blocks of their addresses that clusters hold."""
 
+from ipaddress import IPv4Network
 from typing import Any
 
 from pydantic import Field
@@ -38,7 +39,7 @@ class GlobalVPN(NamedRecord):
     non_cluster_use_allowed_ips: list[str] = Field(
         default_factory=list, alias="nonClusterUseAllowedIPs"
     )
-    """Further networks that devices send to the gateway."""
+    """Further networks that devices send to the gateway, which forwards to them."""
     wg_interface: str
     """The name of the network interface."""
     gateway_device: SystemDevice = Field(alias="kloudliteGatewayDevice")
@@ -60,6 +61,13 @@ class GlobalVPN(NamedRecord):
     def known_endpoint(self) -> str | None:
         """Where members reach the gateway."""
         return self.endpoint or self.reported_endpoint
+
+    @property
+    def further_networks(self) -> list[str]:
+        """Those outside `CIDR`, for which packets leave the VPN at the gateway."""
+        own = IPv4Network(self.cidr)
+        listed = self.non_cluster_use_allowed_ips
+        return [each for each in listed if not IPv4Network(each).overlaps(own)]
 
     @property
     def plan(self) -> AddressPlan:

@@ -1,7 +1,5 @@
 """The wg-quick file of a device."""
 
-from ipaddress import IPv4Network
-
 from entities.base import Document
 from entities.vpn import GlobalVPN
 from entities.vpn_device import is_expired
@@ -21,11 +19,8 @@ def why_no_config(vpn: GlobalVPN, device: Document) -> str | None:
 
 
 def device_config(vpn: GlobalVPN, address: str, private_key: str | None, *, dns: bool) -> str:
-    own = IPv4Network(vpn.cidr)
-    beside = [
-        each for each in vpn.non_cluster_use_allowed_ips if not IPv4Network(each).overlaps(own)
-    ]
+    networks = [vpn.cidr, *vpn.further_networks]
     return render_config(
         Interface(private_key, f"{address}/32", dns=vpn.gateway_address if dns else None),
-        [Peer(vpn.gateway_public_key, [vpn.cidr, *beside], vpn.known_endpoint, KEEPALIVE_SECONDS)],
+        [Peer(vpn.gateway_public_key, networks, vpn.known_endpoint, KEEPALIVE_SECONDS)],
     )

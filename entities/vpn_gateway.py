@@ -47,6 +47,9 @@ class CredentialRequest(Model):
     """Makes it the credential of this cluster's gateway instead."""
     rotate: bool = False
     """Replace the credential if there is one. The gateway that uses it stops."""
+    rotate_key: bool = False
+    """Also replace the VPN's key pair, which a hub holds. Every device then needs its
+    configuration again; clusters' gateways follow by themselves."""
 
 
 class VPNGatewayCredential(Model):

@@ -39,7 +39,8 @@ class GlobalVPNIn(Model):
     non_cluster_use_allowed_ips: list[_Network] = Field(
         alias="nonClusterUseAllowedIPs", max_length=MAX_FURTHER_NETWORKS
     )
-    """Further networks that devices send to the gateway. It replaces the list."""
+    """Further networks that devices reach through the gateway. It replaces the list. Only an
+    admin may add to it."""
     wg_interface: Annotated[
         _Text, AfterValidator(lambda text: text and checked_interface_name(text))
     ]

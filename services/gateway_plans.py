@@ -32,6 +32,7 @@ async def hub_plan(backend: Backend, vpn: GlobalVPN) -> Document:
         "privateKey": hub_private_key(backend, vpn),
         "endpoint": vpn.known_endpoint,
         "members": await _members(store, vpn, clusters),
+        "networks": vpn.further_networks,
         "zones": sorted(dns_zone(each["metadata"]["name"]) for each in clusters),
         "names": dict(sorted((dns_name(each), each["address"]) for each in claims)),
     }

@@ -13,8 +13,9 @@ async def take_hub_report(
     store: Store, vpn: GlobalVPN, gateway: VPNGateway, report: HubReport
 ) -> None:
     if report.endpoint not in (None, vpn.reported_endpoint):
+        same_key = {"_id": vpn.id, "gatewayPublicKey": vpn.gateway_public_key}
         await store.records(VPNS, vpn.account_name).set(
-            {"_id": vpn.id}, {"reportedEndpoint": report.endpoint}
+            same_key, {"reportedEndpoint": report.endpoint}
         )
     if report.sightings:
         await _note_sightings(store, vpn, {each.public_key: each for each in report.sightings})

@@ -20,7 +20,7 @@ from entities.vpn_gateway import (
 from services import records
 from services.backend import Backend
 from services.clusters import hold_cluster
-from services.vpns import hold_vpn
+from services.vpns import hold_vpn, replace_key
 
 _REFUSED = (
     "This is no gateway's credential. It may have been rotated, or deleted with its VPN or "
@@ -31,6 +31,10 @@ _REFUSED = (
 async def issue_credential(backend: Backend, caller: Caller, wanted: CredentialRequest) -> Document:
     # A hub is given the VPN's private key, and sees all its traffic.
     caller.require(Role.MEMBER if wanted.cluster_name else Role.ADMIN)
+    if wanted.rotate_key and wanted.cluster_name:
+        raise BadInput.at(
+            "rotateKey", "is for a hub; a cluster's gateway loses its key by `rotate`"
+        )
 
     async def issue(tx: Store) -> Document:
         cluster = await _cluster(tx, caller, wanted)
@@ -55,6 +59,8 @@ async def issue_credential(backend: Backend, caller: Caller, wanted: CredentialR
                 f"The {gateway.display_name} has a credential already. Pass rotate: true to "
                 "replace it, which stops the gateway that uses it."
             )
+        if wanted.rotate_key:
+            await replace_key(backend.keys, tx, caller, vpn)
         action = AuditAction.ROTATE if before else AuditAction.ISSUE_CREDENTIAL
         await records.audit(tx, caller, action, VPN_GATEWAYS, gateway.document())
         return {"secret": secret, "gateway": gateway.document()}
@@ -69,7 +75,9 @@ async def authenticate(store: Store, secret: str, *, as_hub: bool) -> tuple[VPNG
         raise Unauthenticated(_REFUSED)
     gateway = VPNGateway.model_validate(found[0])
     vpn = await store.records(VPNS, gateway.account_name).get({"_id": gateway.vpn_id})
-    if vpn is None:
+    # Asked again, or a hub that called during a rotation could be given the VPN's next key.
+    holder = {"_id": gateway.id, "digest": gateway.digest}
+    if vpn is None or (as_hub and not await store.across_accounts(VPN_GATEWAYS, holder, ("_id",))):
         raise Unauthenticated(_REFUSED)
     if as_hub != (gateway.cluster_name is None):
         remedy = f"with --cluster {gateway.cluster_name}" if as_hub else "without --cluster"

@@ -7,9 +7,10 @@ from adapters.key_ring import KeyRing
 from adapters.mongo.claims import hold_alone, hold_shared, take_turn
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
+from entities.audit import AuditAction
 from entities.base import Document, value_at
 from entities.cluster import CLUSTERS
-from entities.errors import BadInput, InUse
+from entities.errors import BadInput, Forbidden, InUse
 from entities.kind import NAME, Kind
 from entities.names import some_of
 from entities.record import Metadata
@@ -50,7 +51,7 @@ async def create_vpn(backend: Backend, caller: Caller, wanted: GlobalVPNIn) -> D
     except BadInput as error:
         raise error.under("gvpn") from None
     vpn = _new_vpn(backend.keys, caller, wanted.metadata.metadata(), plan)
-    _apply(wanted, vpn)
+    _apply(caller, wanted, vpn)
 
     async def create(tx: Store) -> Document:
         others = await _networks(tx, caller)
@@ -76,7 +77,7 @@ async def update_vpn(
         except BadInput as error:
             raise error.under("gvpn") from None
         after = before.model_copy(deep=True)
-        _apply(wanted, after)
+        _apply(caller, wanted, after)
         await serve_waiting_clusters(tx, before)
         return await records.update(tx, caller, VPNS, before, after)
 
@@ -97,6 +98,17 @@ async def delete_vpn(store: Store, caller: Caller, name: str) -> bool:
 
     await store.transaction(delete)
     return True
+
+
+async def replace_key(keys: KeyRing, tx: Store, caller: Caller, before: GlobalVPN) -> None:
+    after, pair = before.revised(caller.author), new_key_pair()
+    after.gateway_public_key = pair.public_key
+    after.sealed = keys.seal(after, WireGuardSecret(private_key=pair.private_key))
+    # Whoever held the last key may have published an endpoint of their own.
+    after.reported_endpoint = None
+    await tx.records(VPNS, caller.account).save(before, after)
+    changed = ["gatewayPublicKey"]
+    await records.audit(tx, caller, AuditAction.ROTATE, VPNS, after.document(), changed)
 
 
 async def hold_vpn(keys: KeyRing, tx: Store, caller: Caller, name: str | None) -> GlobalVPN:
@@ -134,13 +146,20 @@ def _new_vpn(keys: KeyRing, caller: Caller, metadata: Metadata, plan: AddressPla
     return vpn
 
 
-def _apply(wanted: GlobalVPNIn, vpn: GlobalVPN) -> None:
+def _apply(caller: Caller, wanted: GlobalVPNIn, vpn: GlobalVPN) -> None:
+    opened = [IPv4Network(each) for each in vpn.further_networks]
     vpn.display_name = wanted.display_name
     vpn.metadata = vpn.metadata.relabelled(wanted.metadata.labels, wanted.metadata.annotations)
     vpn.non_cluster_use_allowed_ips = wanted.non_cluster_use_allowed_ips
     vpn.wg_interface = wanted.wg_interface or vpn.wg_interface
     if wanted.endpoint is not None:
         vpn.endpoint = wanted.endpoint or None
+    for network in map(IPv4Network, vpn.further_networks):
+        if caller.role is not Role.ADMIN and not any(map(network.subnet_of, opened)):
+            raise Forbidden(
+                f"Only an admin may add {network} to nonClusterUseAllowedIPs, because every "
+                "device then reaches it from the gateway's machine."
+            )
 
 
 async def _networks(tx: Store, caller: Caller) -> dict[str, str]:

@@ -7,6 +7,7 @@ from ipaddress import IPv4Address
 
 from adapters.wireguard.programs import MACHINE, Namespace, ProgramFailed
 from entities.gateway_protocol import ClusterPlan, HubPlan
+from entities.vpn_addresses import NEVER_FORWARDED
 
 
 async def load(namespace: Namespace, table: str, rules: str) -> None:
@@ -32,12 +33,16 @@ async def machine_drops_forwarded_packets() -> bool:
 
 
 def hub_rules(interface: str, plan: HubPlan) -> str:
-    """Members reach each other, and the hub's ping and DNS. Other traffic is not touched."""
+    """Members reach each other, the plan's further networks, and the hub's ping and DNS. Other
+    traffic is not touched."""
     dns = f"ip daddr {plan.address} meta l4proto {{ tcp, udp }} th dport 53"
+    passing, translating = _further_network_rules(interface, plan) if plan.networks else ("", "")
     return f"""
+    {translating}
     chain forward {{
         type filter hook forward priority filter; policy accept;
         iifname "{interface}" oifname "{interface}" ip daddr {plan.cidr} accept
+        {passing}
         iifname "{interface}" drop
         oifname "{interface}" drop
     }}
@@ -55,6 +60,25 @@ def hub_rules(interface: str, plan: HubPlan) -> str:
         oifname "{interface}" icmp type redirect drop
     }}
     """
+
+
+def _further_network_rules(interface: str, plan: HubPlan) -> tuple[str, str]:
+    """Rules for the forward chain, and a chain that makes the hub the sender. Only answers come
+    back in. The hub's own addresses stay closed, as packets for them are not forwarded."""
+    networks, never = (", ".join(map(str, each)) for each in (plan.networks, NEVER_FORWARDED))
+    leaving = f'iifname "{interface}" oifname != "{interface}" ip daddr {{ {networks} }}'
+    passing = f"""
+        iifname "{interface}" ip daddr {{ {never} }} drop
+        {leaving} accept
+        oifname "{interface}" ct direction reply ct original ip daddr {{ {networks} }} accept
+    """
+    translating = f"""
+    chain postrouting {{
+        type nat hook postrouting priority srcnat; policy accept;
+        {leaving} masquerade
+    }}
+    """
+    return passing, translating
 
 
 def service_rules(tunnel: str, plan: ClusterPlan) -> str:

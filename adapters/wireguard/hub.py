@@ -1,5 +1,6 @@
 """A VPN's hub on this machine: one interface, one nftables table and a name server."""
 
+import asyncio
 import json
 import socket
 from collections.abc import AsyncIterator, Sequence
@@ -20,6 +21,8 @@ from entities.wireguard import Interface, Peer
 
 log = structlog.get_logger()
 
+_IP_FORWARD = Path("/proc/sys/net/ipv4/ip_forward")
+
 
 @dataclass(frozen=True)
 class HubSetup:
@@ -39,6 +42,9 @@ class Hub:
 
     async def apply(self, plan: HubPlan) -> None:
         """Call it often: it also drops the members that have expired since."""
+        if self._plan is None or plan.networks != self._plan.networks:
+            await self.secure(plan)
+            await _warn_of_obstacles(self._setup.interface, plan)
         if (members := plan.current_members()) != self._members:
             peers = (Peer(each.public_key, [str(each.addresses)]) for each in members)
             await self.tunnel.sync(Interface(plan.private_key, listen_port=self._setup.port), peers)
@@ -78,14 +84,24 @@ async def running_hub(setup: HubSetup, plan: HubPlan) -> AsyncIterator[Hub]:
         if setup.dns:
             names = await stack.enter_async_context(name_server(plan, Path("/run") / setup.label))
         hub = Hub(setup, tunnel, names)
-        await hub.secure(plan)
         await hub.apply(plan)
-        if await firewall.machine_drops_forwarded_packets():
-            log.warning(
-                "this machine's firewall drops forwarded packets by default",
-                allow_with=f"iptables -I FORWARD -i {tunnel.name} -o {tunnel.name} -j ACCEPT",
-            )
         yield hub
+
+
+async def _warn_of_obstacles(interface: str, plan: HubPlan) -> None:
+    """Removing them would change how the machine treats traffic that is not the VPN's."""
+    if await firewall.machine_drops_forwarded_packets():
+        inward, outward = f"-i {interface}", f"-o {interface}"
+        matches = [inward, outward] if plan.networks else [f"{inward} {outward}"]
+        log.warning(
+            "this machine's firewall drops forwarded packets by default",
+            allow_with="; ".join(f"iptables -I FORWARD {each} -j ACCEPT" for each in matches),
+        )
+    if plan.networks and not int(await asyncio.to_thread(_IP_FORWARD.read_text)):
+        log.warning(
+            "answers from nonClusterUseAllowedIPs cannot return while this machine does not route",
+            allow_with="sysctl net.ipv4.ip_forward=1",
+        )
 
 
 async def _require_free_addresses(plan: HubPlan) -> None:

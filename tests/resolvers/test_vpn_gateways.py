@@ -2,6 +2,7 @@
 
 import pytest
 
+from adapters.mongo.store import Store
 from entities.audit import AUDIT
 from entities.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterPlan, HubPlan
 from entities.wireguard import new_key_pair, public_key_of
@@ -80,6 +81,35 @@ async def test_rotation_is_asked_for_and_cuts_the_last_holder_off(api, backend, 
     assert await members(api, hub) == {}
     entries = await backend.store.records(AUDIT, api.account).all({"subjectKind": "VPNGateway"})
     assert sorted(each.action for each in entries) == ["issue_credential"] * 2 + ["rotate"]
+
+
+async def test_the_vpns_key_can_be_replaced_with_the_hubs_credential(api, hub, link):
+    leaked = (await call(api, hub, HUB_PATH)).json()["privateKey"]
+    await call(api, hub, HUB_PATH, {"endpoint": "stolen.example.com:51820"})
+    assert (await api.refusal(ISSUE, rotateKey=True))["code"] == "ALREADY_EXISTS"
+    for_cluster = await api.refusal(ISSUE, cluster="prod", rotate=True, rotateKey=True)
+    assert for_cluster["paths"] == ["rotateKey"]
+
+    rotated = await issue(api, rotate=True, rotateKey=True)
+
+    key = (await call(api, rotated, HUB_PATH)).json()["privateKey"]
+    told = (await call(api, link, CLUSTER_PATH)).json()
+    assert key != leaked
+    assert (told["hubPublicKey"], told["hubEndpoint"]) == (public_key_of(key), None)
+
+
+async def test_a_hub_that_calls_during_a_rotation_does_not_learn_the_next_key(
+    api, hub, monkeypatch
+):
+    async def find_and_then_rotate(*arguments):
+        monkeypatch.undo()
+        found = await Store.across_accounts(*arguments)
+        await issue(api, rotate=True, rotateKey=True)
+        return found
+
+    monkeypatch.setattr(Store, "across_accounts", find_and_then_rotate)
+
+    assert (await call(api, hub, HUB_PATH)).status_code == 401
 
 
 async def test_a_credential_goes_with_its_cluster_or_vpn(api, backend, hub, link):

@@ -2,10 +2,8 @@ import asyncio
 
 import pytest
 
-from entities.cluster import CLUSTERS
 from entities.record import SYSTEM
 from entities.vpn_gateway import VPN_GATEWAYS, VPNGateway
-from services.vpn_blocks import hand_out_blocks
 from tests.support.operations import CREATE_CLUSTER, DELETE_CLUSTER, cluster_input, create_cluster
 from tests.support.vpns import (
     CREATE_VPN,
@@ -74,7 +72,7 @@ async def test_a_deleted_clusters_block_is_used_again(api):
     assert await block_of(api, "c") == "100.65.64.0/18"
 
 
-async def test_a_full_vpn_takes_clusters_and_serves_the_one_that_waited_longest(api, backend):
+async def test_a_full_vpn_takes_clusters_and_serves_the_one_that_waited_longest(api):
     await api.call(CREATE_VPN, vpn=small_vpn_input())
     for name in ("holder", "patient", "next"):
         await create_cluster(api, name)
@@ -90,9 +88,7 @@ async def test_a_full_vpn_takes_clusters_and_serves_the_one_that_waited_longest(
         "",
     ]
 
-    leaving = await backend.store.records(CLUSTERS, api.account).get({"metadata.name": "patient"})
     await api.call(DELETE_CLUSTER, name="patient")
-    await hand_out_blocks(backend.store, leaving)
     assert [await block_of(api, n) for n in ("next", "newcomer")] == ["10.8.0.16/28", ""]
 
 
@@ -107,6 +103,7 @@ async def test_invalid_inputs_are_refused_at_their_path(api):
         (reserved, {reserved: 3}),
         (further, {further: ["10.0.0.0/8", "10.1.0.0/16"]}),
         (f"{further}.0", {further: ["100.0.0.0/8"]}),
+        *((f"{further}.0", {further: [n]}) for n in ("127.0.0.1/32", "169.0.0.0/8", "0.0.0.0/0")),
         (f"{further}.0", {further: ["10.0.0.0/8\nPostUp = true"]}),
         ("wgInterface", {"wgInterface": "../kl0"}),
         ("endpoint", {"endpoint": "host:1\nPostUp = true"}),
@@ -172,3 +169,19 @@ async def test_a_vpn_goes_after_its_members_and_takes_its_gateway_along(api, bac
     assert await api.one(DELETE_VPN, name="default")
     assert (await api.refusal(GET_VPN, name="default"))["code"] == "NOT_FOUND"
     assert await gateways.all({}) == []
+
+
+async def test_only_an_admin_opens_a_further_network(api):
+    def reaching(*networks):
+        return vpn_input(nonClusterUseAllowedIPs=list(networks))
+
+    member = await api.with_role("member")
+    assert (await member.refusal(CREATE_VPN, vpn=reaching("10.7.0.0/16")))["code"] == "FORBIDDEN"
+    await member.call(CREATE_VPN, vpn=reaching("100.64.0.0/18"))
+    await api.call(UPDATE_VPN, vpn=reaching("10.7.0.0/16"))
+
+    for wider in (["10.6.0.0/15"], ["10.7.0.0/16", "10.9.0.0/24"]):
+        assert (await member.refusal(UPDATE_VPN, vpn=reaching(*wider)))["code"] == "FORBIDDEN"
+    for no_wider in (["10.7.0.0/16"], ["10.7.1.0/24"], []):
+        changed = await member.one(UPDATE_VPN, vpn=reaching(*no_wider))
+        assert changed["nonClusterUseAllowedIPs"] == no_wider

@@ -21,8 +21,10 @@ from tests.support.requirements import require
 from tests.support.server import COMMAND
 from tests.support.waiting import eventually
 
-ISSUE = """mutation ($gvpn: String, $cluster: String, $rotate: Boolean) {
-  infra_issueVPNGatewayCredential(gvpn: $gvpn, clusterName: $cluster, rotate: $rotate) { secret }
+ISSUE = """mutation ($gvpn: String, $cluster: String, $rotate: Boolean, $rotateKey: Boolean) {
+  infra_issueVPNGatewayCredential(
+    gvpn: $gvpn, clusterName: $cluster, rotate: $rotate, rotateKey: $rotateKey
+  ) { secret }
 }"""
 CREATE_DEVICE = """mutation ($d: GlobalVPNDeviceIn!) { infra_createGlobalVPNDevice(gvpnDevice: $d) {
   ipAddr publicKey wireguardConfig { value }

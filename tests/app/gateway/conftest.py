@@ -34,9 +34,9 @@ class Site:
         number = next(self._numbers)
         return vpn_lab.host(self.network, self.directory / f"host{number}", number)
 
-    async def start_hub(self):
+    async def start_hub(self, *options):
         self.gateway = await self.hub.start_gateway(
-            "--endpoint", self.hub.address, "--data-dir", self.server.data_dir
+            "--endpoint", self.hub.address, "--data-dir", self.server.data_dir, *options
         )
 
     async def hub_is_online(self):

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support import operations as ops
-from tests.support import vpn_lab
+from tests.support import vpn_lab, vpns
 from tests.support.lab.processes import CommandFailed
 from tests.support.seeding import manifest
 from tests.support.vpn_lab import HUB_ADDRESS, stop_gateway
@@ -22,6 +22,7 @@ ROTATE = """mutation ($name: String!) {
 }"""
 UPDATE = "mutation ($d: GlobalVPNDeviceIn!) { infra_updateGlobalVPNDevice(gvpnDevice: $d) { id } }"
 PROMISED_SECONDS = 5
+OFFICE, PRINTER, HUB_IN_OFFICE = "192.0.2.0/24", "192.0.2.9", "192.0.2.1"
 SHARED_CLUSTER_IP = "10.96.200.10"
 # What kube-proxy does with a Service, in the hook where it does it.
 KUBE_PROXY = f"""table ip proxy {{
@@ -33,9 +34,9 @@ KUBE_PROXY = f"""table ip proxy {{
 """
 
 
-async def cut_off(device, other, timeout=PROMISED_SECONDS):
+async def cut_off(device, address, timeout=PROMISED_SECONDS):
     async def is_silent():
-        return not await device.reaches(other.vpn_address)
+        return not await device.reaches(address)
 
     await eventually(is_silent, timeout)
 
@@ -51,7 +52,7 @@ async def test_devices_reach_each_other_until_they_are_deleted_or_rotated(site, 
     await site.api.call(DELETE, name="deleted")
     await site.api.call(ROTATE, name="rotated")
 
-    await asyncio.gather(cut_off(deleted, stays), cut_off(rotated, stays))
+    await asyncio.gather(*(cut_off(each, stays.vpn_address) for each in (deleted, rotated)))
     assert await stays.reaches(HUB_ADDRESS)
     assert await stays.run("wg", "show", "vpn", "latest-handshakes") == session
 
@@ -122,7 +123,7 @@ async def test_forwarding_and_expiry_go_on_while_the_server_is_down(site, new_de
     await eventually(lambda: '"expiresAt":"' in saved("plan"))
     await site.server.stop(signal.SIGKILL)
     try:
-        await cut_off(guest, one, timeout=60)
+        await cut_off(guest, one.vpn_address, timeout=60)
         assert await one.reaches(two.vpn_address)
 
         await stop_gateway(site.gateway, signal.SIGKILL)
@@ -132,6 +133,32 @@ async def test_forwarding_and_expiry_go_on_while_the_server_is_down(site, new_de
         assert not await site.hub.has_peer(guest)
     finally:
         await site.server.start()
+
+
+async def test_a_device_reaches_a_further_network_for_as_long_as_the_vpn_lists_it(
+    site, new_device, new_host
+):
+    hub, printer = site.hub, await new_host()
+    await printer.run("ip", "address", "add", f"{PRINTER}/32", "dev", "lo")
+    await hub.run("ip", "route", "add", PRINTER, "via", printer.address)
+    await hub.run("ip", "address", "add", f"{HUB_IN_OFFICE}/32", "dev", "lo")
+    await site.api.call(vpns.UPDATE_VPN, vpn=vpns.vpn_input(nonClusterUseAllowedIPs=[OFFICE]))
+    device = await new_device("visitor")
+    await eventually(lambda: "net.ipv4.ip_forward=1" in site.gateway.log_tail())
+
+    await hub.run("tee", "/proc/sys/net/ipv4/conf/eth0/forwarding", stdin="1")
+    try:
+        # The printer has no route into the VPN yet, so it must be answering the hub.
+        await eventually(lambda: device.reaches(PRINTER))
+        await printer.run("ip", "route", "add", "100.64.0.0/10", "via", hub.address)
+        closed = printer.reaches(device.vpn_address), device.reaches(HUB_IN_OFFICE)
+        assert await asyncio.gather(*closed) == [False, False]
+
+        await site.api.call(vpns.UPDATE_VPN, vpn=vpns.vpn_input())
+
+        await cut_off(device, PRINTER, timeout=60)
+    finally:
+        await hub.run("tee", "/proc/sys/net/ipv4/conf/eth0/forwarding", stdin="0")
 
 
 async def test_the_hub_leads_nowhere_but_into_the_vpn_and_leaves_nothing_behind(
@@ -163,3 +190,24 @@ async def test_the_hub_leads_nowhere_but_into_the_vpn_and_leaves_nothing_behind(
         await hub.run("tee", "/proc/sys/net/ipv4/conf/eth0/forwarding", stdin="0")
         if site.gateway.process.poll() is not None:
             await site.start_hub()
+
+
+@pytest.mark.full
+async def test_the_vpn_carries_on_under_a_new_key(site, new_device, new_host):
+    device, node = await new_device("faithful"), await new_host()
+    await ops.create_cluster(site.api, "rekeyed")
+    await node.connect_cluster(site.api, "rekeyed", site.url)
+    link = (await site.api.one(vpn_lab.GET_LINK, name="rekeyed"))["vpnGateway"]["address"]
+    await eventually(lambda: device.reaches(link))
+
+    await vpn_lab.issue(site.api, rotate=True, rotateKey=True)
+    assert await asyncio.to_thread(site.gateway.process.wait, 60) == 1
+    await site.start_hub("--new-credential")
+    await eventually(site.hub_is_online)
+
+    assert not await device.reaches(HUB_ADDRESS)
+    config = device.directory / "vpn.conf"
+    await device.run("wg-quick", "down", config)
+    config.write_text(vpns.config_of(await site.api.one(vpns.GET_DEVICE, name="faithful")))
+    await device.run("wg-quick", "up", config)
+    await eventually(lambda: device.reaches(link))
