@@ -24,10 +24,6 @@ LOCAL_OPERATOR = Caller(SYSTEM, DEFAULT_ACCOUNT, Role.ADMIN, is_operator=True)
 """Whoever runs a command on the server's machine, with access to the database itself."""
 
 
-async def authenticate(store: Store, secret: str, account: str | None, request_id: str) -> Caller:
-    return await caller_of(store, await find(store, secret), account, request_id)
-
-
 async def find(store: Store, secret: str) -> Token:
     found = await store.across_accounts(TOKENS, {"digest": secret_digest(secret)})
     if not found:

@@ -6,16 +6,13 @@ from functools import partial
 import orjson
 from graphql import OperationType
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
-from strawberry.http.ides import get_graphql_ide_html
+from starlette.responses import Response
 
 from app.http.credentials import credentials
 from app.http.graphql_request import (
     GRAPHQL_JSON,
-    HTML,
     JSON,
     HttpRefusal,
-    accepted_types,
     read_request,
     response_type,
 )
@@ -48,8 +45,6 @@ class GraphQLEndpoint:
         self._public_url = str(settings.public_url) if settings.public_url else None
 
     async def handle(self, request: Request) -> Response:
-        if request.method != "POST" and _wants_a_page(request):
-            return HTMLResponse(get_graphql_ide_html(), headers={"X-Frame-Options": "DENY"})
         request_id, media_type = secrets.token_hex(8), response_type(request)
         # Clients of plain JSON expect 200 for every well-formed request.
         status, invalid = 200, 400 if media_type == GRAPHQL_JSON else 200
@@ -88,10 +83,6 @@ class GraphQLEndpoint:
         answer = await self._executor.run(operation, context, request_id)
         is_replay = isinstance(context, KeyedContext) and context.has_replayed
         return answer, {REPLAY_HEADER: "true"} if is_replay else {}
-
-
-def _wants_a_page(request: Request) -> bool:
-    return "query" not in request.query_params and HTML in accepted_types(request)
 
 
 def _admit(request: Request, operation: Operation, caller: Caller | None) -> None:

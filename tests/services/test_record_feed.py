@@ -15,9 +15,9 @@ from entities.changes import RecordSelector
 from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.record import SYSTEM, Metadata
 from services import record_feed, subscriptions
+from services.authentication import authenticate
 from services.feed_topics import Topic
 from services.record_feed import RecordFeed
-from services.tokens import authenticate
 from tests.support.operations import create_cluster
 from tests.support.waiting import eventually
 
@@ -52,7 +52,7 @@ async def test_reconcilers_and_a_thousand_subscribers_share_one_stream_and_one_r
     live_api, live_backend, monkeypatch
 ):
     database = live_backend.store.database
-    caller = await authenticate(live_backend.store, live_api.token, None, "")
+    caller = await authenticate(live_backend, live_api.token, None, "")
     of_reconcilers = await eventually(lambda: streams_on(database))
     reads, documents = [], Records.documents
 
