@@ -1,5 +1,6 @@
 """Translates the drivers' failures into the errors that callers see."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,7 +19,8 @@ class Contended(Unavailable):
 @contextmanager
 def translated() -> Iterator[None]:
     try:
-        yield
+        with _cancellable():
+            yield
     except PyMongoError as error:
         if isinstance(error, OperationFailure) and error.has_error_label(
             "TransientTransactionError"
@@ -29,3 +31,19 @@ def translated() -> Iterator[None]:
         ):
             raise Unavailable("The database is not answering. Try again shortly.") from error
         raise
+
+
+@contextmanager
+def _cancellable() -> Iterator[None]:
+    """On Python 3.11, PyMongo drops a cancellation that coincides with a reply, so it is raised
+    again here. One that came before the call is being cleaned up after, and is left alone."""
+    task = asyncio.current_task()
+    assert task
+    earlier = task.cancelling()
+    try:
+        yield
+    except Exception:
+        if task.cancelling() <= earlier:
+            raise
+    if task.cancelling() > earlier:
+        raise asyncio.CancelledError
