@@ -90,7 +90,7 @@ async def serve(
                 http = _HttpServer(_http_config(backend, settings, context), backend.feed.stopping)
                 _tell_local_clients(settings, listener.getsockname()[1])
                 print(await announcement(settings, store, first_token.generated), flush=True)  # noqa: T201
-                work = [supervise(store, Leases(store), reconcilers(backend))]
+                work = [supervise(store, backend.feed, Leases(store), reconcilers(backend))]
                 if beside:
                     work.append(_then_idle(beside(backend)))
                 try:

@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from functools import partial
-from typing import Any, ClassVar, TypeVar
-from weakref import WeakValueDictionary
+from typing import Any, TypeVar
 
 import structlog
 
@@ -34,17 +33,14 @@ async def patiently(read: Callable[[], Awaitable[T]]) -> T:
 
 
 def _cancel_surely(task: asyncio.Future[Any]) -> None:
-    """On Python 3.11, PyMongo loses a cancellation that coincides with a reply."""
+    """A cancellation that the driver drops returns when the call ends; a stream's never does."""
     if task.cancel():
         task.get_loop().call_later(RETRY_SECONDS, _cancel_surely, task)
 
 
 class RecordFeed:
-    _of_store: ClassVar[WeakValueDictionary[Store, "RecordFeed"]] = WeakValueDictionary()
-
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._of_store[store] = self
         self._audiences: defaultdict[str, dict[Topic, Audience]] = defaultdict(dict)
         """By collection."""
         self._followers: Counter[str | None] = Counter()
@@ -54,11 +50,6 @@ class RecordFeed:
         self._reads: dict[Hashable, asyncio.Future[Any]] = {}
         self.stopping = asyncio.Event()
         """Set when the server begins to stop, so that waiters do not hold it up."""
-
-    @classmethod
-    def of(cls, store: Store) -> "RecordFeed":
-        """The store's one feed."""
-        return cls._of_store.get(store) or cls(store)
 
     async def follow(self, *topics: Topic) -> AsyncGenerator[list[Change] | None, None]:
         """Yields None when the follower should read the present state: first, and again after any

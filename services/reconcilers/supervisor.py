@@ -49,20 +49,22 @@ def reconcilers(backend: Backend) -> list[Reconciler[Any]]:
     ]
 
 
-async def supervise(store: Store, leases: Leases, wanted: Sequence[Reconciler[Any]]) -> None:
+async def supervise(
+    store: Store, feed: RecordFeed, leases: Leases, wanted: Sequence[Reconciler[Any]]
+) -> None:
     """Runs until cancelled."""
     controllers = {each.kind.collection: Controller(store, leases, each) for each in wanted}
     try:
-        await race(_keep_scheduling(store, controllers), leases.keep_renewing())
+        await race(_keep_scheduling(store, feed, controllers), leases.keep_renewing())
     finally:
         await asyncio.gather(*(controller.stop() for controller in controllers.values()))
         await leases.release_all()
 
 
-async def _keep_scheduling(store: Store, controllers: _Controllers) -> None:
+async def _keep_scheduling(store: Store, feed: RecordFeed, controllers: _Controllers) -> None:
     while True:
         try:
-            await race(_follow_changes(store, controllers), _resync_regularly(controllers))
+            await race(_follow_changes(store, feed, controllers), _resync_regularly(controllers))
         except Unavailable:
             log.warning("reconcilers are waiting for the database")
         except FellBehind:
@@ -72,9 +74,9 @@ async def _keep_scheduling(store: Store, controllers: _Controllers) -> None:
         await asyncio.sleep(_REOPEN_SECONDS)
 
 
-async def _follow_changes(store: Store, controllers: _Controllers) -> None:
+async def _follow_changes(store: Store, feed: RecordFeed, controllers: _Controllers) -> None:
     topics = [Topic(controller.kind, account=None) for controller in controllers.values()]
-    async with aclosing(RecordFeed.of(store).follow(*topics)) as batches:
+    async with aclosing(feed.follow(*topics)) as batches:
         async for changes in batches:
             if changes is None:
                 for controller in controllers.values():

@@ -90,7 +90,9 @@ async def reconciling(backend, lease_seconds=15):
     from services.reconcilers.tasks import stop
 
     leases = Leases(backend.store, lease_seconds)
-    task = asyncio.ensure_future(supervise(backend.store, leases, reconcilers(backend)))
+    task = asyncio.ensure_future(
+        supervise(backend.store, backend.feed, leases, reconcilers(backend))
+    )
     try:
         yield
     finally:

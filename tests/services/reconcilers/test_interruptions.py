@@ -106,7 +106,8 @@ class MortalServer:
                 replace(each, reconcile=partial(self._run, each.reconcile))
                 for each in reconcilers(fresh)
             ]
-            life = asyncio.ensure_future(supervise(fresh.store, Leases(fresh.store, 15), mortal))
+            leases = Leases(fresh.store, 15)
+            life = asyncio.ensure_future(supervise(fresh.store, fresh.feed, leases, mortal))
             try:
                 await self._crashed.wait()
             finally:
