@@ -2,15 +2,12 @@
 
 from typing import Annotated
 
-from strawberry.types.field import StrawberryField
-
 from entities.agent import BYOKSetupInstruction, ClusterAgent
 from entities.base import Document
 from entities.cluster import BYOKCluster
 from resolvers.arguments import ClusterName, ExpectedVersion
 from resolvers.context import Call
-from schema.derive import Types
-from schema.fields import Fields, Resolver, about
+from schema.fields import Fields, about
 from services import agents
 
 fields = Fields()
@@ -18,6 +15,11 @@ fields = Fields()
 _SETUP = "infra_getBYOKClusterSetupInstructions"
 
 
+@fields.query(
+    "infrat_getBYOKClusterSetupInstructions",
+    list[BYOKSetupInstruction] | None,
+    deprecated=f"Use {_SETUP}.",
+)
 @fields.query(_SETUP, list[BYOKSetupInstruction] | None)
 async def setup_instructions(
     call: Call,
@@ -31,17 +33,6 @@ async def setup_instructions(
     return await agents.setup_instructions(
         call.context.backend, call.context.caller, name, only_values=only_helm_values
     )
-
-
-class _OldSpelling(Resolver):
-    def field(self, types: Types) -> StrawberryField:
-        declared = super().field(types)
-        declared.graphql_name = _SETUP.replace("infra_", "infrat_")
-        declared.deprecation_reason = f"Use {_SETUP}."
-        return declared
-
-
-fields.resolvers.append(_OldSpelling(**vars(fields.resolvers[-1])))
 
 
 @fields.mutation("infra_upgradeHelmKloudliteAgent", bool)

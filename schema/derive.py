@@ -43,6 +43,7 @@ class Types:
     ) -> None:
         self._extra_fields, self._keys = extra_fields, keys
         self._objects: dict[tuple[type[Model], bool], type] = {}
+        self._sources: dict[str, object] = {}
 
     def output(self, annotation: Any) -> Any:
         return self._translate(annotation, is_input=False)
@@ -68,10 +69,17 @@ class Types:
         if inspect.isclass(annotation) and issubclass(annotation, Model):
             return self._object(annotation, is_input=is_input)
         if inspect.isclass(annotation) and issubclass(annotation, Enum):
+            self._reserve(annotation.__name__, annotation)
             return _enum(annotation)
         return _STAND_INS.get(annotation, annotation)
 
+    def _reserve(self, name: str, source: object) -> None:
+        """Of two types with one name, Strawberry may publish either in place of both."""
+        if (first := self._sources.setdefault(name, source)) != source:
+            raise TypeError(f"{first} and {source} are both the type {name}. Rename one.")
+
     def _union(self, union: OneOf) -> StrawberryUnion:
+        self._reserve(union.name, union)
         members = tuple(StrawberryAnnotation(self.output(each)) for each in union.models)
         return StrawberryUnion(union.name, members, union.description)
 
@@ -81,6 +89,7 @@ class Types:
         name = model.__name__
         if is_input and not name.endswith("In") and not name.startswith("Search"):
             name += "In"
+        self._reserve(name, (model, "as input") if is_input else model)
         # Known before its fields are, because records refer to each other.
         derived = self._objects[model, is_input] = type(name, (), {})
         fields = [self._field(*each, is_input=is_input) for each in published_fields(model)]

@@ -61,6 +61,8 @@ class Resolver:
     description: str | None
     arguments: type[Model] | None
     """When given, its fields are the arguments, and the function gets the whole model."""
+    deprecated: str | None = None
+    """What to use instead."""
 
     def field(self, types: Types) -> StrawberryField:
         model = self.arguments or _signature_model(self.function)
@@ -94,6 +96,7 @@ class Resolver:
             is_subscription=self.owner == SUBSCRIPTION,
             graphql_type=types.output(self.returns),
             description=prose(self.description or self.function.__doc__),
+            deprecation_reason=self.deprecated,
         )
         return declared
 
@@ -114,9 +117,12 @@ class Fields:
         *,
         description: str | None = None,
         arguments: type[Model] | None = None,
+        deprecated: str | None = None,
     ) -> Callable[[F], F]:
         def register(function: F) -> F:
-            self.resolvers.append(Resolver(owner, name, returns, function, description, arguments))
+            self.resolvers.append(
+                Resolver(owner, name, returns, function, description, arguments, deprecated)
+            )
             return function
 
         return register
