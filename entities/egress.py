@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 # Link-local ranges hold most clouds' metadata services; the rest are the ones outside them.
-_NEVER = tuple(
+NEVER_DIALLED = tuple(
     ip_network(block)
     for block in (
         "169.254.0.0/16",
@@ -34,7 +34,7 @@ class EgressPolicy:
     def check(self, address: str) -> None:
         """Refuse an IP address. Call it on what a name resolved to, just before connecting."""
         target = _unwrapped(ip_address(address))
-        if target.is_multicast or any(target in block for block in _NEVER):
+        if target.is_multicast or any(target in block for block in NEVER_DIALLED):
             raise EgressRefused(
                 f"{address} is a link-local, metadata or reserved address, which the server "
                 "never dials"

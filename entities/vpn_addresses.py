@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv4Network
 from socket import inet_ntoa
 from typing import Self
 
-from entities.egress import _NEVER
+from entities.egress import NEVER_DIALLED
 from entities.errors import BadInput
 
 DEFAULT_NETWORK = IPv4Network("100.64.0.0/10")
@@ -20,7 +20,7 @@ FIRST_DEVICE = 3
 _UNROUTABLE = [
     IPv4Network(each) for each in ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
 ]
-NEVER_FORWARDED = sorted({*_UNROUTABLE, *(n for n in _NEVER if isinstance(n, IPv4Network))})
+NEVER_FORWARDED = sorted({*_UNROUTABLE, *(n for n in NEVER_DIALLED if isinstance(n, IPv4Network))})
 """Loopback, link-local, multicast and the clouds' metadata services, which trust the hub."""
 # Clear of the usual pod, Service, Docker and home networks.
 _SPARE_NETWORKS = [IPv4Network(f"10.{second}.0.0/12") for second in (192, 208, 224, 176, 160)]

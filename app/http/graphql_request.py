@@ -54,11 +54,11 @@ def response_type(request: Request) -> str | None:
 
 async def read_request(request: Request, max_bytes: int) -> GraphQLRequest:
     if request.method == "POST":
-        sent = _json(await _body(request, max_bytes), "the body")
+        sent = parsed_json(await _body(request, max_bytes), "the body")
     else:
         sent = dict(request.query_params)
         for name in ("variables", "extensions"):
-            sent[name] = _json(sent[name].encode(), name) if sent.get(name) else None
+            sent[name] = parsed_json(sent[name].encode(), name) if sent.get(name) else None
     if not isinstance(sent, dict):
         raise _bad('The body must be one JSON object, such as {"query": "{ infra_me { role } }"}.')
     faults = [
@@ -88,7 +88,7 @@ async def _body(request: Request, max_bytes: int) -> bytes:
     return bytes(body)
 
 
-def _json(text: bytes, what: str) -> Any:
+def parsed_json(text: bytes, what: str) -> Any:
     too_deep = HttpRefusal(400, LimitExceeded(f"JSON may nest {MAX_JSON_DEPTH} levels deep."))
     try:
         value = orjson.loads(text.removeprefix(b"\xef\xbb\xbf"))

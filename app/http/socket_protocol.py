@@ -9,7 +9,7 @@ import orjson
 from pydantic import Field
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from app.http.graphql_request import HttpRefusal, _json
+from app.http.graphql_request import HttpRefusal, parsed_json
 from entities.base import Document, Model
 from entities.errors import ApiError, BadInput, Unavailable
 from entities.validation import validated
@@ -75,7 +75,7 @@ class Socket:
             limit = f"{self._max_bytes} bytes (FLEETGRAPH_MAX_BODY_BYTES)"
             raise Close(CloseCode.TOO_BIG, f"A message may have {limit}.")
         try:
-            message = validated(Message, _json(data, "the message"))
+            message = validated(Message, parsed_json(data, "the message"))
         except HttpRefusal as refused:
             raise Close(CloseCode.BAD_MESSAGE, str(refused.error)) from None
         except BadInput as error:

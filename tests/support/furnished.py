@@ -82,7 +82,7 @@ def call_of(name, known):
     declared = ", ".join(f"${each}: {field.args[each].type}" for each in variables)
     passed = ", ".join(f"{each}: ${each}" for each in variables)
     declared, passed = (f"({text})" if text else "" for text in (declared, passed))
-    selection = _selection(field.type, depth=6, links=1)
+    selection = selection_of(field.type, depth=6, links=1)
     return f"{root.name.lower()} {declared} {{ {name}{passed} {selection} }}", variables
 
 
@@ -106,7 +106,7 @@ def _sample(type_, samples):
     return _SCALARS[type_.name]
 
 
-def _selection(type_, depth, links):
+def selection_of(type_, depth, links):
     """`links` is how many further records a path may lead through."""
     named = graphql.get_named_type(type_)
     if graphql.is_leaf_type(named):
@@ -116,5 +116,5 @@ def _selection(type_, depth, links):
         inner = getattr(graphql.get_named_type(field.type), "fields", {})
         is_link = "id" in named.fields and bool({"edges", "accountName"} & inner.keys())
         if not inner or (depth and links >= is_link):
-            parts.append(f"{name} {_selection(field.type, depth - 1, links - is_link)}")
+            parts.append(f"{name} {selection_of(field.type, depth - 1, links - is_link)}")
     return f"{{ __typename {' '.join(parts)} }}"

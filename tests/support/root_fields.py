@@ -1,13 +1,13 @@
 """Calls of the root fields that answer with a union, aimed at a furnished account."""
 
 from resolvers.registry import build_schema
-from tests.support.furnished import MANAGED, NAME, _selection
+from tests.support.furnished import MANAGED, NAME, selection_of
 
 
-def everything_of(*type_names):
+def everything_of(*type_names, links=1):
     """Fragments with every field of each type. Types that share a field's name may not merge."""
     types = build_schema()._schema.type_map
-    return " ".join(f"... on {name} {_selection(types[name], 6, 1)}" for name in type_names)
+    return " ".join(f"... on {name} {selection_of(types[name], 6, links)}" for name in type_names)
 
 
 def entities_call():
