@@ -150,6 +150,7 @@ async def test_it_answers_grpcurl_by_reflection_and_by_its_proto(on_socket, on_t
     ]
 
 
+@pytest.mark.full
 async def test_a_running_server_puts_a_hosted_cluster_before_it(on_socket, tmp_path):
     endpoint, inventory = on_socket
     plugins = [{"name": "policy", "mandatory": True, "parameters": RULES} | endpoint]
