@@ -7,6 +7,10 @@ import "./styles/layout.css";
 import "./styles/controls.css";
 import "./styles/content.css";
 
+// The icon's address is relative, and would otherwise move with the route.
+const icon = document.querySelector<HTMLLinkElement>("link[rel=icon]");
+icon?.setAttribute("href", icon.href);
+
 applySavedTheme();
 createRoot(document.getElementById("root")!).render(<App />);
 void restoreSession();

@@ -39,6 +39,7 @@ const client = createClient({
     closed: (event) => {
       clearTimeout(silence);
       isDisconnected.set(topics.size > 0);
+      if (topics.size === 0) return;
       // If the session has ended, this request's refusal leads to the sign-in page.
       if ((event as CloseEvent).code === SESSION_REFUSED) request(MeDocument, {}).catch(() => {});
     },

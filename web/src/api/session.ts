@@ -51,9 +51,19 @@ export async function signIn(proof: { token: string } | { code: string }) {
 }
 
 export async function signOut() {
-  await send("DELETE", "auth/session");
-  chooseAccount(undefined);
-  location.assign(ROOT);
+  // First, so that the pages stop asking.
+  session.set({ state: "loading" });
+  try {
+    await send("DELETE", "auth/session");
+    chooseAccount(undefined);
+    location.assign(ROOT);
+  } catch (thrown) {
+    const { message, code } = ApiError.from(thrown);
+    session.set({
+      state: "failed",
+      error: new ApiError(`You are still signed in. ${message}`, code),
+    });
+  }
 }
 
 /** Loads the page anew, so that nothing of the other account stays on it. */

@@ -8,13 +8,20 @@ interface Contact {
   lastOnlineAt: string | null;
 }
 
-type Cluster = Reconciled & Contact & { status: { phase?: ClusterPhase | null } };
+type Cluster = Reconciled &
+  Contact & { status: { phase?: ClusterPhase | null; checks: Record<string, unknown> } };
+
+/** It has answered before, and now refuses or has gone silent while its checks still stand. */
+function isOffline({ stale, lastOnlineAt, status }: Cluster) {
+  const connection = status.checks.connection as { error: string } | undefined;
+  return stale && lastOnlineAt && (connection?.error || status.isReady);
+}
 
 export function ClusterHealth({ cluster }: { cluster: Cluster }) {
   const { phase } = cluster.status;
   if (cluster.markedForDeletion) return <Readiness record={cluster} working="Deleting" />;
   if (phase === "Failed") return <Badge tone="bad">Failed</Badge>;
-  if (cluster.stale && cluster.lastOnlineAt) return <Badge tone="bad">Offline</Badge>;
+  if (isOffline(cluster)) return <Badge tone="bad">Offline</Badge>;
   return <Readiness record={cluster} working={phase ? "Provisioning" : "Connecting"} />;
 }
 
@@ -22,8 +29,8 @@ export function LastContact({ stale, lastOnlineAt }: Contact) {
   if (!stale || !lastOnlineAt) return null;
   return (
     <Notice tone="warning">
-      <strong>Stale.</strong> The cluster last answered <Time at={lastOnlineAt} />, and this page
-      shows what was seen then. The server keeps trying.
+      <strong>Stale.</strong> What this page shows of the cluster may be out of date. It last
+      answered <Time at={lastOnlineAt} />, and the server keeps trying.
     </Notice>
   );
 }

@@ -19,7 +19,7 @@ export function ClusterOverview({ cluster }: { cluster: ClusterDetailsFragment }
   return (
     <>
       <LastContact {...cluster} />
-      {status.reason && (
+      {status.reason && (status.phase === "Failed" || status.phase === "Deleting") && (
         <Notice tone={status.phase === "Failed" ? "bad" : "warning"}>{status.reason}</Notice>
       )}
       {awaitsAgent && (
@@ -45,7 +45,7 @@ export function ClusterOverview({ cluster }: { cluster: ClusterDetailsFragment }
               Kubernetes: cluster.kubernetesVersion,
               Endpoint: cluster.endpoint,
               VPN: cluster.globalVPN,
-              Labels: labels.length > 0 && labels,
+              Labels: labels,
               "Last answer": cluster.lastOnlineAt ? <Time at={cluster.lastOnlineAt} /> : "Never",
               Expires: cluster.expiresAt && <Time at={cluster.expiresAt} isDeadline />,
               Deletion: cluster.deletionProtection && "Protected",

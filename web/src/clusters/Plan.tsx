@@ -40,7 +40,7 @@ export function Plan({ plan }: { plan: PlannedRecordFragment }) {
       <p role="status">
         Nothing has been created yet.{" "}
         {plan.cloudResources.length > 0
-          ? "Your cloud account will be billed for these:"
+          ? "These will be made in your cloud account:"
           : `${plan.name} needs no cloud resources.`}
       </p>
       {plan.cloudResources.length > 0 && (

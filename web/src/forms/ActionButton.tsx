@@ -1,21 +1,19 @@
 import { useState } from "react";
 import { ApiError } from "../api/errors";
-import type { Role } from "../api/generated";
 import { useHasRole } from "../api/session";
 import { Notice } from "../ui/states";
 import { Dialog } from "./Dialog";
 
 interface Props {
   label: string;
-  needs?: Role;
   action: () => Promise<unknown>;
 }
 
-/** For an action that asks no questions. */
-export function ActionButton({ label, needs = "member", action }: Props) {
+/** For a member's action that asks no questions. */
+export function ActionButton({ label, action }: Props) {
   const [isBusy, setBusy] = useState(false);
   const [error, setError] = useState<ApiError>();
-  if (!useHasRole(needs)) return null;
+  if (!useHasRole("member")) return null;
 
   function run() {
     if (isBusy) return;

@@ -5,10 +5,11 @@ import type { Topic } from "../api/live";
 import { useQuery } from "../api/useQuery";
 import { OptionList, type Options } from "../forms/fields";
 import { Card } from "../ui/Card";
-import { Empty, Loaded, Notice } from "../ui/states";
+import { Empty, Loaded } from "../ui/states";
 import { GraphiqlLink } from "./GraphiqlLink";
 import { Pager } from "./Pager";
 import { SearchBox } from "./SearchBox";
+import { StaleNotice } from "./StaleNotice";
 import { Table, type Column } from "./Table";
 import { containing, equalTo, useListState, type ListState } from "./useListState";
 
@@ -142,15 +143,5 @@ function FilterControl({ filter, list }: { filter: Filter<string>; list: ListSta
     >
       <OptionList options={[["", `Any ${label.toLowerCase()}`], ...options]} />
     </select>
-  );
-}
-
-function StaleNotice({ clusters }: { clusters: string[] }) {
-  if (clusters.length === 0) return null;
-  return (
-    <Notice tone="warning">
-      <strong>Stale.</strong> No recent answer from {clusters.join(", ")}, so these rows are as last
-      seen. The cluster’s overview says why.
-    </Notice>
   );
 }

@@ -51,7 +51,7 @@ function Stack({ access: { installationUrl, stackParameters } }: { access: Acces
           <a href={installationUrl} target="_blank" rel="noreferrer">
             Create the stack in CloudFormation
           </a>
-          , then check again.
+          . If it makes keys, enter them with the secret’s <strong>Replace</strong> button.
         </p>
       )}
       {parameters.length > 0 && <Copyable label="Stack parameters" text={parameters.join("\n")} />}

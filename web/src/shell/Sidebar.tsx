@@ -1,7 +1,6 @@
 import { useState } from "react";
 import { ROOT } from "../api/serverRoot";
 import { signOut, switchAccount, useHasRole, useMe } from "../api/session";
-import { ActionButton } from "../forms/ActionButton";
 import logo from "./logo.svg?no-inline";
 import { Link, pathTo, useRoute } from "./router";
 import { SECTIONS } from "./Routes";
@@ -55,7 +54,7 @@ export function Sidebar() {
           <strong>{me?.userName}</strong> <span className="muted">{me?.role}</span>
         </p>
         <ThemeChoice />
-        <ActionButton label="Sign out" needs="viewer" action={signOut} />
+        <button onClick={() => void signOut()}>Sign out</button>
       </div>
     </header>
   );

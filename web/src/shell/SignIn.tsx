@@ -1,5 +1,6 @@
 import { useEffect, useState } from "react";
 import { send } from "../api/client";
+import { ROOT } from "../api/serverRoot";
 import { signIn } from "../api/session";
 import { SecretField } from "../forms/fields";
 import { Form } from "../forms/Form";
@@ -17,6 +18,8 @@ export function SignIn({ reason }: { reason?: string }) {
     // Tokens work without the list, and signing in with one reports a server that is down.
     send<Provider[]>("GET", "auth/providers").then(setProviders, () => {});
   }, []);
+  const page = `/${location.pathname.slice(ROOT.length)}${location.search}`;
+  const comeBack = new URLSearchParams({ next: page }).toString();
 
   return (
     <div className="card sign-in">
@@ -25,7 +28,7 @@ export function SignIn({ reason }: { reason?: string }) {
       <h1>Sign in to fleetgraph</h1>
       {reason && <Notice tone="warning">{reason}</Notice>}
       {providers.map(({ name, loginUrl }) => (
-        <a key={loginUrl} className="button" href={loginUrl}>
+        <a key={loginUrl} className="button" href={`${loginUrl}?${comeBack}`}>
           Continue with {name}
         </a>
       ))}

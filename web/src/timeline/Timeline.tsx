@@ -34,7 +34,7 @@ export function Timeline({ clusterName }: { clusterName?: string }) {
       scope={{ search: clusterName ? { clusterName: equalTo(clusterName) } : {} }}
       topics={topicsOf(["Event"])}
       searchBy="name"
-      defaultSort="-time"
+      defaultSort="-creationTime"
       filters={[
         {
           name: "action",
@@ -44,14 +44,10 @@ export function Timeline({ clusterName }: { clusterName?: string }) {
       ]}
       empty="No events yet. Every change, and what came of it, appears here."
       columns={[
-        { title: "When", orderBy: "time", cell: ({ time }) => <Time at={time} /> },
-        {
-          title: "Action",
-          look: "minor",
-          cell: ({ action }) => <Badge tone={ACTIONS[action][1]}>{ACTIONS[action][0]}</Badge>,
-        },
+        { title: "When", orderBy: "creationTime", cell: ({ time }) => <Time at={time} /> },
         {
           title: "Record",
+          look: "prose",
           cell: (event) => (
             <>
               <span className="muted">{formatKind(event.kind)}</span> {event.name}
@@ -66,6 +62,7 @@ export function Timeline({ clusterName }: { clusterName?: string }) {
           look: "prose",
           cell: (event) => (
             <>
+              <Badge tone={ACTIONS[event.action][1]}>{ACTIONS[event.action][0]}</Badge>{" "}
               {event.message}
               <Changes changes={event.changes} omitted={event.omittedChanges} />
             </>
@@ -82,6 +79,7 @@ function Changes({ changes, omitted }: { changes: ChangeFragment[]; omitted: num
   const lines = changes.map(({ path, before, after, redacted }) =>
     redacted ? `${path}: hidden` : `${path}: ${formatValue(before)} → ${formatValue(after)}`,
   );
+  if (lines.length === 1) return <span className="muted"> {lines[0]}</span>;
   return (
     <details>
       <summary>Changes</summary>

@@ -21,12 +21,16 @@ export function Card({ title, count, actions, children }: Props) {
   );
 }
 
+function isPresent(value: ReactNode) {
+  return Array.isArray(value) ? value.length > 0 : Boolean(value) || value === 0;
+}
+
 /** Labelled values. Those that are missing are left out. */
 export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
   return (
     <dl className="facts">
       {Object.entries(facts)
-        .filter(([, value]) => value || value === 0)
+        .filter(([, value]) => isPresent(value))
         .map(([label, value]) => (
           <div key={label}>
             <dt>{label}</dt>

@@ -1,0 +1,159 @@
+"""Every page, with a small fleet on it."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.control_plane import ControlPlane
+from tests.support.operations import (
+    attach,
+    detach_all,
+    domain_input,
+    secret_input,
+)
+from tests.support.seeding import claim, manifest, pod, volume
+from tests.support.waiting import eventually
+from tests.web.dashboard import Dashboard
+from tests.web.sample_charts import publish_storefront
+
+pytestmark = pytest.mark.full
+
+PAGES = [
+    "",
+    *("clusters", "releases", "timeline", "nodes", "pods", "services", "volumes"),
+    *("secrets", "vpn", "domains", "tokens", "clusters/prod", "clusters/preview-42"),
+    *(f"clusters/prod/{tab}" for tab in ("nodes", "pods", "services", "volumes", "timeline")),
+    *(f"clusters/prod/releases{name}" for name in ("", "/storefront", "/checkout")),
+    "clusters/preview-42/nodes",
+]
+LOOKS = {
+    "light": {"color_scheme": "light"},
+    "dark": {"color_scheme": "dark"},
+    "phone": {"viewport": {"width": 390, "height": 844}},
+}
+_PAGER = ["First", "Previous", "Next", "Last"]
+
+
+def _node(name, ready="True"):
+    condition = {"type": "Ready", "status": ready, "message": "PLEG is not healthy"}
+    capacity = {"cpu": "8", "memory": "32Gi", "pods": "110"}
+    return manifest("Node", name, {}) | {
+        "status": {"capacity": capacity, "conditions": [condition]}
+    }
+
+
+def _objects():
+    disks = ["orders-db", "search-index", "uploads"]
+    return [
+        *(_node(f"worker-{number}") for number in (1, 2, 3)),
+        _node("worker-4", ready="False"),
+        *(volume(name) for name in [*disks, "spare"]),
+        *(claim(name, volume_name=name) for name in disks),
+        *(pod(f"api-{number}", node=f"worker-{number}") for number in (1, 2, 3)),
+        manifest("Service", "api", {"ports": [{"port": 80}]}, "default"),
+    ]
+
+
+def _cloud_cluster(name, hours, provider, settings):
+    spec = {"cloudProvider": provider, "availabilityMode": "dev", provider: settings}
+    return {
+        "displayName": name,
+        "metadata": {"name": name},
+        "ttlSeconds": hours * 3600,
+        "spec": spec,
+    }
+
+
+async def _create(api, field, argument, type_name, value, scope=""):
+    call = f"infra_create{field}({scope} {argument}: $value)"
+    await api.call(f"mutation ($value: {type_name}!) {{ {call} {{ id }} }}", value=value)
+
+
+async def _add_clouds(api, aws_account, gcp):
+    keys = aws_account.administrator
+    typed = {"accessKey": keys.access_key, "secretKey": keys.secret_key}
+    for secret in (
+        secret_input("aws", aws={"authMechanism": "secret_keys", "authSecretKeys": typed}),
+        secret_input("gcp", "gcp", gcp={"serviceAccountJSON": gcp.create_key("shop-project")}),
+    ):
+        await _create(api, "ProviderSecret", "secret", "CloudProviderSecretIn", secret)
+    on_aws = {"credentials": {"authMechanism": "secret_keys", "secretRef": {"name": "aws"}}}
+    on_gcp = {"credentialsRef": {"name": "gcp"}}
+    for cluster in (
+        _cloud_cluster("preview-42", 3, "aws", on_aws | {"region": "eu-west-1"}),
+        _cloud_cluster("load-test", 20, "gcp", on_gcp | {"region": "europe-west1"}),
+    ):
+        await _create(api, "Cluster", "cluster", "ClusterIn", cluster)
+
+
+async def _add_releases(api, repository):
+    publish_storefront(repository)
+    chart = {"chartRepoURL": repository.url, "chartName": "storefront"}
+    for name, values in (("storefront", {}), ("checkout", {"refuse": "payments.url is not set"})):
+        release = {"metadata": {"name": name}, "spec": chart | {"values": values}}
+        await _create(
+            api, "HelmRelease", "release", "HelmReleaseIn", release, 'clusterName: "prod"'
+        )
+
+    async def have_settled():
+        query = "{ infra_listHelmReleases { edges { node { syncStatus { state } } } } }"
+        states = {each["syncStatus"]["state"] for each in await api.nodes(query)}
+        return states == {"UPDATED_AT_AGENT", "ERRORED_AT_AGENT"}
+
+    await eventually(have_settled, 120)
+
+
+@pytest.fixture(scope="module")
+async def fleet(site, aws_account, gcp, chart_repo, tmp_path_factory):
+    """An admin of an account with something on every page."""
+    await site.api.call('mutation { infra_createAccount(name: "shop") { id } }')
+    operator = site.api
+    operator.account = "shop"
+    api = await operator.with_role("admin", "platform")
+    async with ControlPlane(tmp_path_factory.mktemp("prod")) as plane:
+        await plane.apply(*_objects())
+        await attach(
+            api, "prod", plane.kubeconfig, displayName="Production", labels={"env": "prod"}
+        )
+        await _add_clouds(api, aws_account, gcp)
+        await _add_releases(api, chart_repo)
+        domain = domain_input("shop.example.com", "prod")
+        await _create(api, "DomainEntry", "domainEntry", "DomainEntryIn", domain)
+        device = {"displayName": "Phone", "metadata": {"name": "phone"}, "globalVPNName": "default"}
+        await _create(api, "GlobalVPNDevice", "gvpnDevice", "GlobalVPNDeviceIn", device)
+        yield api
+        await detach_all(api)
+
+
+@pytest.mark.parametrize("look", LOOKS)
+async def test_every_page_is_accessible_and_fits_the_screen(fleet, site, browser, look):
+    ui = await Dashboard(await browser.new_page(**LOOKS[look]), site.url).signed_in(fleet.token)
+    await ui.visit()
+    for path in PAGES:
+        await ui.move_to(path)
+        assert await ui.page.get_by_role("alert").all_text_contents() == [], path
+        await ui.inspect(f"{look}-{path.replace('/', '-') or 'overview'}")
+
+
+async def test_the_overview_begins_with_what_is_wrong_and_leads_to_it(fleet, site, page):
+    ui = await Dashboard(page, site.url).signed_in(fleet.token)
+    await ui.visit()
+    first = page.get_by_role("region").first
+    await expect(first).to_contain_text("PLEG is not healthy")
+    await expect(ui.card("Capacity")).to_contain_text("128 GiB")
+    await expect(ui.card("Clusters by region")).to_contain_text("eu-west-1")
+    await expect(ui.card("Expiring within a day")).to_contain_text("preview-42in 3 h")
+    await first.get_by_role("link", name="worker-4").click()
+    await expect(ui.card("Nodes").locator("tbody tr")).to_have_count(1)
+    await expect(ui.row("Nodes", "worker-4")).to_contain_text("Not ready")
+
+
+async def test_a_viewer_sees_no_write_control(fleet, site, page):
+    viewer = await fleet.with_role("viewer")
+    ui = await Dashboard(page, site.url).signed_in(viewer.token)
+    await ui.visit()
+    for path in PAGES:
+        await ui.move_to(path)
+        assert await page.get_by_role("alert").all_text_contents() == [], path
+        buttons = await page.locator("main button:not(th button)").all_text_contents()
+        assert buttons in ([], _PAGER), path
+    await expect(page.get_by_role("link", name="Tokens")).to_have_count(0)
