@@ -24,8 +24,9 @@ def test_examples_and_field_names_fit_the_schema(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings_that_exist(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / path if path else page).read_text()
-        headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        target = page.parent / path if path else page
+        assert target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text() if anchor else "", re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"\W+", "-", each.lower()) for each in headings]
 
 

@@ -16,6 +16,12 @@ from entities.errors import ApiError, StartupError
 
 
 class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Typer would load pydantic to find these flags unset, before a command can show its help.
+        if args and args[0] in self.commands:
+            self.params, self.add_help_option = [], False
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -49,9 +55,9 @@ app.command()(reading.kubeconfig)
 app.command()(reading.events)
 app.command()(query.query)
 app.command()(gateway.gateway)
-app.add_typer(cluster.app, name="cluster")
-app.add_typer(token.app, name="token")
-app.add_typer(vpn.app, name="vpn")
+app.add_typer(cluster.app, name="cluster", cls=_Commands)
+app.add_typer(token.app, name="token", cls=_Commands)
+app.add_typer(vpn.app, name="vpn", cls=_Commands)
 
 
 class Shell(StrEnum):

@@ -16,6 +16,12 @@ host=${PREVIEW_HOST:-}
 timeout=${PREVIEW_TIMEOUT_SECONDS:-600}
 : "${FLEETGRAPH_URL:?}" "${FLEETGRAPH_TOKEN:?}"
 
+# The script deletes this cluster, so it must never be given a real one's name.
+if [[ $name != preview-* ]]; then
+  echo "PREVIEW_NAME must start with preview-." >&2
+  exit 2
+fi
+
 # send QUERY VARIABLES: leaves the answer in $answer. Every retry carries the same key, so a
 # mutation whose answer was lost is not run twice. Headers go by file, where `ps` cannot see them.
 send() {

@@ -13,6 +13,11 @@ name=${PREVIEW_NAME:?Set it to a name such as preview-42}
 host=${PREVIEW_HOST:-}
 timeout=${PREVIEW_TIMEOUT_SECONDS:-600}
 
+# The script deletes this cluster, so it must never be given a real one's name.
+if [[ $name != preview-* ]]; then
+  echo "PREVIEW_NAME must start with preview-." >&2
+  exit 2
+fi
 # Both end up in YAML.
 if [[ ! $name$host =~ ^[a-z0-9-]+$ ]]; then
   echo "PREVIEW_NAME and PREVIEW_HOST take lowercase letters, digits and hyphens." >&2

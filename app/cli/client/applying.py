@@ -11,7 +11,7 @@ from app.cli.client.sources import Source
 from app.cli.client.targets import Target
 from app.cli.client.terminal import emit, note, one_line, say
 from app.cli.options import Format
-from entities.errors import ApiError, BadInput, StartupError, Violation
+from entities.errors import ApiError, BadInput, Violation
 
 _APPLY = """mutation ($files: [ManifestFileIn!], $dryRun: Boolean) {
   infra_apply(files: $files, dryRun: $dryRun) {
@@ -33,14 +33,7 @@ def apply(api: ApiClient, sources: Sequence[Source], *, dry_run: bool) -> list[J
         raise refusal(error.violations) from None
     if result["violations"]:
         raise refusal(map(violation_of, result["violations"]))
-    if not result["records"]:
-        raise no_manifest_in(sources)
     return list(result["records"])
-
-
-def no_manifest_in(sources: Sequence[Source]) -> StartupError:
-    """Most likely the program that should have written them has failed."""
-    return StartupError(f"There is no manifest in {', '.join(each.name for each in sources)}.")
 
 
 def refusal(violations: Iterable[Violation]) -> ApiError:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from app.cli.client.api import ApiClient
-from app.cli.client.applying import no_manifest_in, refusal
+from app.cli.client.applying import refusal
 from app.cli.client.kinds import IN_CLUSTER, KINDS
 from app.cli.client.lookup import find
 from app.cli.client.sources import Source, read_manifests
@@ -54,7 +54,7 @@ def _in_manifests(sources: Sequence[Source]) -> list[Target]:
     if mistakes:
         raise refusal(mistakes)
     if not targets:
-        raise no_manifest_in(sources)
+        raise refusal([Violation(sources[0].name, "holds no manifest")])
     return targets
 
 

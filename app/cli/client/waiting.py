@@ -48,6 +48,9 @@ def look(api: ApiClient, target: Target, condition: str, seconds: int) -> Json:
         condition=condition,
         seconds=seconds,
     )
+    if condition == "DELETED":
+        # Those of bringing it up, which will not run again.
+        result["checks"] = [each for each in result["checks"] if each["state"] != "WAITING"]
     return result
 
 
