@@ -52,9 +52,10 @@ function Volumes({ clusterName }: Scope) {
             <Phase phase={markedForDeletion ? "Terminating" : status?.phase} />
           ),
         },
-        { title: "Size", cell: ({ spec }) => formatBytes(spec?.capacityBytes) },
+        { title: "Size", look: "minor", cell: ({ spec }) => formatBytes(spec?.capacityBytes) },
         {
           title: "Claim",
+          look: "minor",
           cell: ({ metadata, spec }) =>
             spec?.claimRef && (
               <Link

@@ -22,6 +22,6 @@ export function mirroredTopics(kind: RecordKind, clusterName?: string) {
 
 export function noneYet(things: string, clusterName?: string) {
   return clusterName
-    ? `No ${things}. They appear here as soon as the cluster has some; if it does, see the steps in its overview.`
+    ? `No ${things}. If you expected some, see the steps in the cluster’s overview.`
     : `No ${things}. They appear here as soon as a cluster of this account has some.`;
 }

@@ -73,13 +73,14 @@ function specOf(values: FormValues, stored?: StoredSpec): HelmChartSpecIn {
   const text = values.raw("spec.valuesYaml");
   // A text area has only one kind of line end.
   const isEdited = text !== valuesText(stored).replaceAll("\r\n", "\n");
+  const noValues = stored?.valuesYaml ? { valuesYaml: "" } : { values: {} };
   return {
     chartRepoURL: values.text("spec.chartRepoURL"),
     chartName: values.text("spec.chartName"),
     chartVersion: values.text("spec.chartVersion"),
     wait: values.flag("spec.wait"),
     repoCredentials: username || password ? { username, password } : undefined,
-    ...(isEdited && (text.trim() ? { valuesYaml: text } : { values: {} })),
+    ...(isEdited && (text.trim() ? { valuesYaml: text } : noValues)),
   };
 }
 

@@ -26,7 +26,7 @@ export function SecretList() {
       }
       columns={[
         { title: "Name", orderBy: "metadata.name", cell: (row) => <RecordName record={row} /> },
-        { title: "Provider", look: "minor", cell: (row) => formatProvider(row.cloudProviderName) },
+        { title: "Provider", cell: (row) => formatProvider(row.cloudProviderName) },
         {
           title: "Signs in with",
           look: "minor",

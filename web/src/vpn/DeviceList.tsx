@@ -31,7 +31,7 @@ export function DeviceList({ vpn }: { vpn: string }) {
             </>
           ),
         },
-        { title: "Address", look: "minor", cell: ({ ipAddr }) => ipAddr },
+        { title: "Address", cell: ({ ipAddr }) => ipAddr },
         { title: "Owner", look: "minor", cell: ({ createdBy }) => createdBy.userName },
         {
           title: "Last handshake",

@@ -35,7 +35,7 @@ export function VpnLists() {
             orderBy: "metadata.name",
             cell: (row) => <RecordName record={row} to={`?vpn=${row.metadata.name}`} />,
           },
-          { title: "Gateway", cell: ({ gateway }) => <Gateway gateway={gateway} /> },
+          { title: "Gateway", look: "prose", cell: ({ gateway }) => <Gateway gateway={gateway} /> },
           { title: "Endpoint", look: "minor", cell: (row) => row.endpoint ?? row.reportedEndpoint },
           { title: "Network", look: "minor", cell: (row) => row.CIDR },
           { title: "Devices", look: "minor", cell: (row) => row.numAllocatedDevices },
