@@ -145,6 +145,7 @@ async def test_each_request_uses_the_service_account_token_of_that_moment(fleet,
     assert fleet.agent.log.count("connected to") == 1
 
 
+@pytest.mark.full
 async def test_an_upgrade_changes_the_deployment_and_ends_when_its_agent_connects(
     fleet, plane, tmp_path
 ):
