@@ -83,7 +83,17 @@ async def update_service(
     caller.require(Role.MEMBER)
     key = release_key(cluster_name, name)
     release = await records.load_for_update(backend.store, caller, RELEASES, key, expected_version)
+    spec = spec_with_answers(backend, release, fields)
+    wanted = {"displayName": release.display_name, "metadata": {"name": name}, "spec": spec}
+    with _paths_of_the_caller("fields", "fields"):
+        checked = validated(HelmReleaseIn, wanted)
+        return await update_release(backend, caller, cluster_name, checked, release.record_version)
+
+
+def spec_with_answers(backend: Backend, release: HelmRelease, fields: Document) -> Document:
+    """What an update's `spec` needs to give a template's release these answers, if anything."""
     if (template := _followed(backend.catalogue, release)) is None:
+        key = release_key(release.cluster_name, release.metadata.name)
         raise Conflict(
             f"The {RELEASES.describe(key)} does not follow a template of the catalogue. "
             "Change its values with infra_updateHelmRelease."
@@ -93,12 +103,10 @@ async def update_service(
         change = changed_values(template, fields, current_values(stored))
     except BadInput as error:
         raise error.under("fields") from None
+    if not change:
+        return {}
     after = overlaid(stored, change)
-    spec = {"valuesYaml": after.values_yaml} if after.values_yaml else {"values": after.values}
-    wanted = {"displayName": release.display_name, "metadata": {"name": name}, "spec": spec}
-    with _paths_of_the_caller("fields", "fields"):
-        checked = validated(HelmReleaseIn, wanted)
-        return await update_release(backend, caller, cluster_name, checked, release.record_version)
+    return {"valuesYaml": after.values_yaml} if after.values_yaml else {"values": after.values}
 
 
 async def service_outputs(

@@ -22,8 +22,6 @@ from entities.record import Record
 from entities.release import HelmRelease, HelmReleaseIn, TemplateOrigin
 from entities.release_change import differ
 from entities.template_input import ManagedServiceIn
-from entities.template_release import current_values
-from entities.template_values import changed_values
 from entities.validation import validated
 from entities.vpn import GlobalVPN
 from entities.vpn_device import GlobalVPNDevice
@@ -34,7 +32,6 @@ from services import (
     node_pools,
     plugins,
     provider_secrets,
-    records,
     releases,
     templates,
     vpn_devices,
@@ -177,23 +174,9 @@ async def _update_release(
 async def _update_service(
     it: Write[HelmRelease], before: HelmRelease, wanted: ManagedServiceIn
 ) -> None:
-    backend, name = it.backend, before.metadata.name
-    template = backend.catalogue.template_of(before)
-    if not template or before.template != TemplateOrigin(
-        category=wanted.category, name=wanted.template
-    ):
+    if before.template != TemplateOrigin(category=wanted.category, name=wanted.template):
         raise BadInput.at("template", "is not what this release was made from; use another name")
-    try:
-        change = changed_values(
-            template, wanted.fields, current_values(secrets_of(backend, before))
-        )
-    except BadInput as error:
-        raise error.under("fields") from None
-    if change:
-        await templates.update_service(
-            backend, it.caller, before.cluster_name, name, wanted.fields, None
-        )
-        before = await records.load(backend.store, it.caller, it.step.kind.stored, it.step.key)
-    rest = wanted.model_dump(include={"display_name", "metadata"})
-    rest["spec"] = wanted.model_dump(include={"wait", "timeout_seconds"})
-    await _update_release(it, before, validated(HelmReleaseIn, rest))
+    update = wanted.model_dump(include={"display_name", "metadata"})
+    update["spec"] = wanted.model_dump(include={"wait", "timeout_seconds"})
+    update["spec"] |= templates.spec_with_answers(it.backend, before, wanted.fields)
+    await _update_release(it, before, validated(HelmReleaseIn, update))

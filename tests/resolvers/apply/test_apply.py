@@ -102,6 +102,7 @@ async def test_a_dry_run_gives_differences_and_changes_nothing(fleet, backend):
     assert changes(workers) == {"spec.minCount": (2, 3)}
     assert changes(web) == {"spec.chartVersion": ("", "2.0.0"), "spec.values": "redacted"}
     assert changes(db) == {"displayName": ("db", "Orders"), "spec.values": "redacted"}
+    assert [each["recordVersion"] for each in result["records"]] == [1, 2, 2, 2]
     assert await stored(backend, fleet) == before
 
 
