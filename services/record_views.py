@@ -25,7 +25,7 @@ async def shown(
         releases = [deepcopy(each) for each in records]
         await release_secrets.reveal(backend, caller, releases, selected)
         return releases
-    if kind is RecordKind.CLUSTER_PLUGIN and "spec" in selected:
+    if kind is RecordKind.CLUSTER_PLUGIN and ("spec" in selected or "manifest" in selected):
         where = {"_id": {"$in": [each["id"] for each in records]}}
         whole = await backend.store.records(PLUGINS, caller.account).all(where)
         opened = {each.id: plugin_views.plugin_for(backend.keys, caller, each) for each in whole}
