@@ -4,8 +4,6 @@ A registration is written with its cluster and outlives it, until the plugin has
 the cluster has left. So no way of deleting a cluster, and no crash, can skip that.
 """
 
-from typing import Any
-
 from entities.kind import Kind
 from entities.record import Record
 
@@ -26,6 +24,3 @@ REGISTRATIONS = Kind(
     key=("clusterId", "pluginName"),
     orders={},
 )
-
-KINDS: tuple[Kind[Any], ...] = (REGISTRATIONS,)
-CONTENTS: tuple[Kind[Any], ...] = ()

@@ -3,7 +3,6 @@
 import re
 import secrets
 from datetime import datetime, timedelta
-from typing import Any
 
 from pydantic import Field
 
@@ -78,5 +77,3 @@ AGENT_CONNECTIONS = Kind(
     orders={},
     lookups=(("clusterId",),),
 )
-KINDS: tuple[Kind[Any], ...] = ()
-CONTENTS: tuple[Kind[Any], ...] = (AGENT_CONNECTIONS,)

@@ -101,5 +101,3 @@ def _digest(value: object) -> str:
 KEPT_RESULTS = Kind(
     KeptResult, "kept result", "kept_results", key=("keyDigest", "responseKey"), orders={}
 )
-KINDS: tuple[Kind[Any], ...] = (KEPT_RESULTS,)
-CONTENTS: tuple[Kind[Any], ...] = ()

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from entities import admission_registration, agent, idempotency, vpn, vpn_gateway
 from entities.access import ACCOUNTS, TOKENS
+from entities.admission_registration import REGISTRATIONS
+from entities.agent import AGENT_CONNECTIONS
 from entities.audit import AUDIT
 from entities.cluster import CLUSTERS
 from entities.domain import DOMAINS
+from entities.idempotency import KEPT_RESULTS
 from entities.kind import Kind
 from entities.machine import MACHINES
 from entities.mirrored import MIRRORED_KINDS
@@ -17,6 +19,9 @@ from entities.provider_secret import PROVIDER_SECRETS
 from entities.release import RELEASES
 from entities.session import SESSIONS, SIGN_IN_LINKS
 from entities.site import SITES
+from entities.vpn import CLUSTER_BLOCKS, VPNS
+from entities.vpn_device import VPN_DEVICES
+from entities.vpn_gateway import SERVICE_ADDRESSES, VPN_GATEWAYS
 
 CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     *MIRRORED_KINDS,
@@ -26,11 +31,10 @@ CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     DOMAINS,
     RELEASES,
     INSTALLATIONS,
-    *admission_registration.CONTENTS,
-    *agent.CONTENTS,
-    *idempotency.CONTENTS,
-    *vpn.CONTENTS,
-    *vpn_gateway.CONTENTS,
+    AGENT_CONNECTIONS,
+    CLUSTER_BLOCKS,
+    VPN_GATEWAYS,
+    SERVICE_ADDRESSES,
 )
 """The kinds whose records go when their cluster's record does."""
 
@@ -43,10 +47,9 @@ KINDS: tuple[Kind[Any], ...] = (
     PROVIDER_SECRETS,
     CLUSTERS,
     PLUGINS,
-    *admission_registration.KINDS,
-    *agent.KINDS,
-    *idempotency.KINDS,
-    *vpn.KINDS,
-    *vpn_gateway.KINDS,
+    REGISTRATIONS,
+    KEPT_RESULTS,
+    VPNS,
+    VPN_DEVICES,
     *CLUSTER_CONTENTS,
 )

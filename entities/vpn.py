@@ -1,7 +1,6 @@
 """VPNs, and the blocks of their addresses that clusters hold."""
 
 from ipaddress import IPv4Network
-from typing import Any
 
 from pydantic import Field
 
@@ -10,7 +9,7 @@ from entities.kind import Kind
 from entities.record import NamedRecord, Record
 from entities.search import NamedSearch
 from entities.vpn_addresses import AddressPlan
-from entities.vpn_device import VPN_DEVICES, VPN_NAME
+from entities.vpn_device import VPN_NAME
 
 DEFAULT_VPN = "default"
 DEFAULT_INTERFACE = "kl0"
@@ -108,6 +107,3 @@ CLUSTER_BLOCKS = Kind(
     scopes=((VPN_NAME,),),
     lookups=(("clusterName",),),
 )
-
-KINDS: tuple[Kind[Any], ...] = (VPNS, VPN_DEVICES)
-CONTENTS: tuple[Kind[Any], ...] = (CLUSTER_BLOCKS,)

@@ -3,7 +3,7 @@
 import re
 import secrets
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
@@ -11,7 +11,6 @@ from entities.base import Id, Internal, Model
 from entities.kind import Kind
 from entities.names import Line
 from entities.record import Record
-from entities.service_address import SERVICE_ADDRESSES
 from entities.vpn_device import VPN_NAME
 
 CREDENTIAL_PREFIX = "fgw_"
@@ -78,6 +77,3 @@ VPN_GATEWAYS = Kind(
     key=(VPN_NAME, "clusterName"),
     orders={},
 )
-
-KINDS: tuple[Kind[Any], ...] = ()
-CONTENTS: tuple[Kind[Any], ...] = (VPN_GATEWAYS, SERVICE_ADDRESSES)
