@@ -17,11 +17,12 @@ from entities.plugin import PLUGINS
 from entities.plugin_installation import INSTALLATIONS
 from entities.provider_secret import PROVIDER_SECRETS
 from entities.release import RELEASES
+from entities.service_address import SERVICE_ADDRESSES
 from entities.session import SESSIONS, SIGN_IN_LINKS
 from entities.site import SITES
 from entities.vpn import CLUSTER_BLOCKS, VPNS
 from entities.vpn_device import VPN_DEVICES
-from entities.vpn_gateway import SERVICE_ADDRESSES, VPN_GATEWAYS
+from entities.vpn_gateway import VPN_GATEWAYS
 
 CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     *MIRRORED_KINDS,
