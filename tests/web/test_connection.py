@@ -60,3 +60,21 @@ async def test_a_wrong_address_says_what_to_do(ui):
     await ui.visit("tokens?tokens.after=nonsense")
     await ui.press("Show all")
     await expect(ui.row("Tokens", "a-admin")).to_be_visible()
+
+
+async def test_the_menu_the_theme_and_a_form_work_by_keyboard_on_a_phone(ui):
+    page = ui.page
+    await page.set_viewport_size({"width": 390, "height": 844})
+    await ui.visit()
+    for key in ("Tab", "Tab", "Enter"):
+        await page.keyboard.press(key)
+    await page.get_by_label("Theme").select_option("dark")
+    await expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    await ui.inspect("phone-menu")
+    await page.get_by_role("link", name="Tokens").press("Enter")
+    await expect(page.get_by_role("navigation", name="Sections")).to_be_hidden()
+    await page.get_by_role("button", name="Create token").press("Enter")
+    await expect(ui.field("Name")).to_be_focused()
+    await ui.inspect("phone-form")
+    await page.keyboard.type("typed\n")
+    await expect(ui.dialog).to_contain_text("shown only once")

@@ -75,9 +75,10 @@ async def test_ten_thousand_claims_are_paged_sorted_searched_and_opened_in_graph
     async with ui.page.context.expect_page() as opened:
         await claims.get_by_role("link", name="Open in GraphiQL").click()
     graphiql = await opened.value
-    await expect(graphiql.get_by_role("tab", selected=True)).to_contain_text("Claims")
-    await graphiql.get_by_role("button", name="Execute query").click()
-    await expect(graphiql.get_by_label("Result Window")).to_contain_text('"totalCount": 11')
+    await expect(graphiql.get_by_role("region", name="Operation Editor")).to_contain_text("Claims")
+    await graphiql.locator(".graphiql-execute-button").click()
+    result = graphiql.get_by_role("region", name="Result Window")
+    await expect(result).to_contain_text('"totalCount": 11')
     await graphiql.close()
 
     await crowded_cluster.stop_apiserver()
