@@ -13,7 +13,7 @@ from entities.managed_cluster_spec import AvailabilityMode
 from entities.node_pool import NODE_POOLS, NodePool
 from entities.provider_secret import CloudProvider
 from entities.record import Record
-from entities.site import Place
+from entities.site import SITES, Place
 
 _AWS, _GCP = CloudProvider.AWS, CloudProvider.GCP
 _NETWORK = {_AWS: ("vpc", "internet-gateway", "route-table"), _GCP: ("network", "subnet")}
@@ -54,18 +54,35 @@ async def _of_pool(tx: Store, pool: NodePool) -> list[PlannedCloudResource]:
     )
     if count <= 0:
         return []
+    network = _network_for(pool, await _in_use(tx, pool))
+    return [*network, *_machines(pool.template, count, "Workers")]
+
+
+async def _in_use(tx: Store, pool: NodePool) -> list[tuple[Place, Sequence[str]]]:
+    """The places and zones where the pool's cluster has a network, or is about to get one."""
+    account = pool.account_name
     cluster = await tx.records(MANAGED_CLUSTERS, account).get({"_id": pool.cluster_id})
     assert cluster
-    here = {f"place.{key}": value for key, value in pool.place.document().items()}
-    others = {"_id": {"$ne": pool.id}, "spec.minCount": {"$gt": 0}}
-    neighbours = await tx.records(NODE_POOLS, account).all(in_cluster | here | others)
-    zones = [each.template.zone for each in neighbours]
-    zones += cluster.spec.zones if cluster.place() == pool.place else []
-    zones += [pool.template.zone] if count < pool.spec.min_count else []
-    planned = [] if zones else list(_network(pool.place, [pool.template.zone]))
-    if zones and pool.place.provider is _AWS and pool.template.zone not in zones:
-        planned.append(_planned(pool.place, "subnet", 1, f"In {pool.template.zone}"))
-    return [*planned, *_machines(pool.template, count, "Workers")]
+    staying = cluster.contents() | {"markedForDeletion": False}
+    others = staying | {"_id": {"$ne": pool.id}, "spec.minCount": {"$gt": 0}}
+    sites = await tx.records(SITES, account).all(staying)
+    pools = await tx.records(NODE_POOLS, account).all(others)
+    return [
+        (cluster.place(), cluster.spec.zones),
+        *((each.place, each.zones) for each in sites),
+        *((each.place, [each.template.zone]) for each in pools),
+    ]
+
+
+def _network_for(
+    pool: NodePool, in_use: Sequence[tuple[Place, Sequence[str]]]
+) -> Iterator[PlannedCloudResource]:
+    place, zone = pool.place, pool.template.zone
+    if here := [zones for each, zones in in_use if each == place]:
+        if place.provider is _AWS and not any(zone in zones for zones in here):
+            yield _planned(place, "subnet", 1, f"In {zone}")
+    else:
+        yield from _network(place, [zone])
 
 
 def _network(place: Place, zones: Sequence[str]) -> Iterator[PlannedCloudResource]:
