@@ -1,4 +1,5 @@
 import re
+import signal
 
 import pytest
 from playwright.async_api import expect
@@ -26,7 +27,7 @@ async def test_the_first_link_signs_in_once_and_the_page_outlasts_a_restart(tmp_
 
         await ui.visit("clusters")
         browser.expect_error("ERR_CONNECTION_(REFUSED|RESET|CLOSED)")
-        await server.stop()
+        await server.stop(signal.SIGKILL)
         await expect(ui.page.get_by_text("Disconnected.")).to_be_visible()
         await ui.inspect("disconnected")
         await server.start()
@@ -39,6 +40,8 @@ async def test_the_first_link_signs_in_once_and_the_page_outlasts_a_restart(tmp_
         browser.expect_error("status of 401 .*/auth/session")
         await ui.page.goto(link)
         await expect(ui.page.get_by_role("status")).to_contain_text("link")
+        # Or the server would wait for the browser's idle TLS connections.
+        await ui.page.context.close()
 
 
 async def test_an_operator_switches_accounts_and_the_choice_lasts(ui, site, admin):
