@@ -91,7 +91,7 @@ def delete(
     from app.cli.client.choice import chosen
 
     options = deleting.DeleteOptions(wait, cascade, force, waiting.Deadline(o.seconds_in(timeout)))
-    targets = chosen(words, files, recursive, cluster=cluster, vpn=vpn, selector=selector)
+    targets = chosen(words, files, recursive, cluster=cluster, vpn=vpn, selector=o.all_of(selector))
     deleting.delete(connect(url, account, data_dir), targets, options)
 
 
@@ -125,7 +125,7 @@ def wait(
     from app.cli.client.choice import chosen, named
 
     wanted, deadline = _condition(condition), waiting.Deadline(o.seconds_in(timeout))
-    place = {"cluster": cluster, "namespace": namespace, "vpn": vpn, "selector": selector}
+    place = {"cluster": cluster, "namespace": namespace, "vpn": vpn, "selector": o.all_of(selector)}
     targets = chosen(words, files, recursive, **place)
     api = connect(url, account, data_dir)
     each = named(api, targets, must_match=wanted is Condition.READY)

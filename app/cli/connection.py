@@ -8,19 +8,31 @@ import typer
 if TYPE_CHECKING:
     from app.cli.client.api import ApiClient
 
+
+def not_empty(value: str | None) -> str | None:
+    """Most likely a script's variable that is not set, and the default is not what was meant."""
+    if value is not None and not value.strip():
+        raise typer.BadParameter("it is empty.")
+    return value
+
+
 UrlOption = Annotated[
     str | None,
     typer.Option(
         "--url",
         envvar="FLEETGRAPH_URL",
         metavar="URL",
+        callback=not_empty,
         help="The server. By default that of the last login, or the one on this machine.",
     ),
 ]
 AccountOption = Annotated[
     str | None,
     typer.Option(
-        envvar="FLEETGRAPH_ACCOUNT", metavar="NAME", help="By default the login's or the token's."
+        envvar="FLEETGRAPH_ACCOUNT",
+        metavar="NAME",
+        callback=not_empty,
+        help="By default the login's or the token's.",
     ),
 ]
 DataDirOption = Annotated[

@@ -7,12 +7,14 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connection import AccountOption, DataDirOption
+from app.cli.connection import AccountOption, DataDirOption, not_empty
 from entities.errors import StartupError
 
 ServerArgument = Annotated[
     str | None,
-    typer.Argument(envvar="FLEETGRAPH_URL", help="The server; the current one by default."),
+    typer.Argument(
+        envvar="FLEETGRAPH_URL", callback=not_empty, help="The server; the current one by default."
+    ),
 ]
 _ME = "{ infra_me { userName accountName role } }"
 
@@ -45,7 +47,7 @@ def login(
     if server.url.startswith("http:") and not is_loopback(server.url):
         note(f"Warning: {server.url} is not https, so the token travels unencrypted.")
     trusted, token = server.trusted(ca_file), _read_token(server.url)
-    me = ApiClient(server.url, token, account, trusted).one(_ME)
+    me = ApiClient(server.url, token, account, trusted, server.is_local).one(_ME)
     kept = server.login.ca_file if server.login else None
     server.logins.add(
         server.url, Login(token, account, str(ca_file.absolute()) if ca_file else kept)

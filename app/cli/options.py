@@ -23,6 +23,13 @@ def seconds_in(duration: str) -> int:
     return sum(int(number) * _UNITS[unit] for number, unit in parts)
 
 
+def all_of(selectors: list[str] | None) -> str | None:
+    """One selector. Keeping only the last, as kubectl does, would delete more than was asked."""
+    if selectors and not all(each.strip() for each in selectors):
+        raise typer.BadParameter("-l is empty.")
+    return ",".join(selectors) if selectors else None
+
+
 def _complete_target(ctx: typer.Context, incomplete: str) -> list[str]:
     from app.cli.client.completion import kinds_or_names
 
@@ -54,8 +61,10 @@ NamespaceOption = Annotated[
 ]
 VpnOption = Annotated[str | None, typer.Option(metavar="NAME", help="In this VPN, for devices.")]
 SelectorOption = Annotated[
-    str | None,
-    typer.Option("--selector", "-l", metavar="LABELS", help="Such as `env=prod,!canary`."),
+    list[str] | None,
+    typer.Option(
+        "--selector", "-l", metavar="LABELS", help="Such as `env=prod,!canary`. May be repeated."
+    ),
 ]
 OutputOption = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
 _FILES = typer.Option(

@@ -29,7 +29,7 @@ def get(
     from app.cli.client import listing
     from app.cli.client.targets import parse_targets
 
-    targets = parse_targets(words or (), cluster, namespace, vpn, selector)
+    targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector))
     listing.get(connect(url, account, data_dir), targets, output)
 
 
@@ -48,7 +48,7 @@ def describe(
     from app.cli.client import description
     from app.cli.client.targets import parse_targets
 
-    targets = parse_targets(words or (), cluster, namespace, vpn, selector)
+    targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector))
     description.describe(connect(url, account, data_dir), targets, output)
 
 

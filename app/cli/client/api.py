@@ -8,6 +8,7 @@ import ssl
 import time
 import uuid
 from typing import Any
+from urllib.request import getproxies
 
 import httpx
 
@@ -34,7 +35,12 @@ class Outage(Unavailable):
 
 class ApiClient:
     def __init__(
-        self, url: str, token: str, account: str | None, tls: ssl.SSLContext | None = None
+        self,
+        url: str,
+        token: str,
+        account: str | None,
+        tls: ssl.SSLContext | None = None,
+        is_local: bool = False,
     ) -> None:
         self.url, self.tls = url, tls
         self.retries, self.timeout_seconds = _retries(), 120.0
@@ -42,7 +48,7 @@ class ApiClient:
         if account:
             self._headers[b"X-Account"] = account.encode()
         # A proxy has no business with the token of a server on this machine.
-        self._trust_env = not is_loopback(url)
+        self._trust_env = not (is_local or is_loopback(url))
         self._verify = tls or httpx.create_ssl_context(verify=url.startswith("https:"))
 
     def call(self, query: str, /, **variables: Any) -> Json:
@@ -98,6 +104,14 @@ class ApiClient:
             raise StartupError("An argument is not valid UTF-8 text.") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise self._unreachable(error) from None
+        except (ImportError, ValueError):
+            # As httpx refuses a proxy. Its message may hold the proxy's password.
+            if not (self._trust_env and getproxies()):
+                raise
+            raise StartupError(
+                "HTTP_PROXY, HTTPS_PROXY and ALL_PROXY must be http:// or https:// URLs. "
+                "Change or unset them."
+            ) from None
         asked = response.headers.get("Retry-After", "")
         retry_after = float(asked) if asked.isdecimal() else 0
         if body := _graphql_body(response):

@@ -23,7 +23,9 @@ def chosen(
     words: Sequence[str] | None, files: Sequence[str] | None, recursive: bool, **where: str | None
 ) -> list[Target]:
     if not files:
-        return [each.pinned() for each in parse_targets(words or (), **where)]
+        targets = parse_targets(words or (), **where)
+        _require_one_scope(targets)
+        return [each.pinned() for each in targets]
     if words or any(value is not None for value in where.values()):
         raise typer.BadParameter("with -f, the manifests alone say which records are meant.")
     return _in_manifests(read_manifests(files, recursive=recursive))
@@ -38,6 +40,16 @@ def named(api: ApiClient, targets: Sequence[Target], *, must_match: bool) -> lis
             raise NotFound(f"No {target} have the labels {target.selector}.")
         result += found
     return result
+
+
+def _require_one_scope(targets: Sequence[Target]) -> None:
+    """`clusters,releases -l x --cluster a` reads as one cluster, but would match them all."""
+    for option, place in (("--cluster", "cluster"), ("--vpn", "vpn")):
+        beyond = [each for each in targets if each.selector and not getattr(each, place)]
+        if beyond and any(getattr(each, place) for each in targets):
+            raise typer.BadParameter(
+                f"{option} does not narrow {beyond[0].kind.plural}. Choose them in another command."
+            )
 
 
 def _in_manifests(sources: Sequence[Source]) -> list[Target]:

@@ -6,11 +6,13 @@ from itertools import groupby
 
 from app.cli.client.api import ApiClient
 from app.cli.client.kinds import CLUSTER, Deletion
-from app.cli.client.lookup import find, scope_arguments
+from app.cli.client.lookup import Found, find, scope_arguments
 from app.cli.client.targets import Target
 from app.cli.client.terminal import note, say
 from app.cli.client.waiting import Deadline, look, wait_for
-from entities.errors import InUse, NotFound, Unsupported
+from entities.errors import Conflict, InUse, NotFound, Unsupported
+
+_PROTECTION = "deletionProtection"
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,14 @@ class DeleteOptions:
 def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) -> None:
     for target in targets:
         _deletion_of(target)
-    present = list(dict.fromkeys(each for target in targets for each in _present(api, target)))
+    found = [each for target in targets for each in _present(api, target)]
+    # The server would refuse only at the cluster's turn, after its releases and pools have gone.
+    if protected := [each.target for each in found if each.record.get(_PROTECTION)]:
+        raise Conflict(
+            f"Nothing was deleted, because {protected[0]} is protected. "
+            f"First apply it with `{_PROTECTION}: false`."
+        )
+    present = list(dict.fromkeys(each.target for each in found))
     if options.cascade:
         going = {each.name for each in present if each.kind is CLUSTER}
         present = [each for each in present if each.cluster not in going]
@@ -37,9 +46,9 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
         wait_for(api, pending, "DELETED", options.deadline, quiet=False)
 
 
-def _present(api: ApiClient, target: Target) -> list[Target]:
+def _present(api: ApiClient, target: Target) -> list[Found]:
     try:
-        found = [each.target for each in find(api, target)]
+        found = find(api, target, lambda kind: [_PROTECTION] if kind is CLUSTER else [])
     except NotFound:  # Its cluster or VPN has gone, and it with them.
         found = []
     if not found and target.name:

@@ -24,7 +24,10 @@ class Server:
         local_url = _saved_text(self._directory.server_url)
         self.is_known = bool(url or self.logins.current or local_url)
         self.url = _checked(url or self.logins.current or local_url or _DEFAULT_URL)
-        self.is_local = self.url.replace("//localhost:", "//127.0.0.1:") == local_url
+        self.is_local = local_url in (self.url, self.url.replace("//localhost:", "//127.0.0.1:"))
+        if self.is_local:
+            # `localhost` may be ::1, where anybody can listen on the same port.
+            self.url = str(local_url)
         self.login = self.logins.by_url.get(self.url)
 
     def connect(self, account: str | None) -> ApiClient:
@@ -40,7 +43,7 @@ class Server:
                 f"on this machine give its --data-dir (now {self._directory.path}); "
                 "`fleetgraph token create` saves a new token there."
             )
-        return ApiClient(self.url, token, self.account(account), self.trusted())
+        return ApiClient(self.url, token, self.account(account), self.trusted(), self.is_local)
 
     def account(self, named: str | None) -> str | None:
         """The saved account goes with the saved token."""
@@ -61,9 +64,14 @@ class Server:
 
 def connect_locally(data_dir: Path | None) -> ApiClient:
     """To the server of that directory as its operator, whoever is logged in."""
-    server = Server(_saved_text(DataDirectory.at(data_dir).server_url), data_dir)
-    server.login = None
-    return server.connect(None)
+    directory = DataDirectory.at(data_dir)
+    server = Server(_saved_text(directory.server_url) or _DEFAULT_URL, data_dir)
+    token = _operator_token(directory) if server.is_local else ""
+    if not token:
+        raise StartupError(
+            f"{directory.path} holds no operator token. `fleetgraph token create` saves one."
+        )
+    return ApiClient(server.url, token, None, server.trusted(), is_local=True)
 
 
 def _trusting(origin: str, ca_file: Path) -> ssl.SSLContext:
@@ -77,7 +85,7 @@ def _checked(url: str) -> str:
     """The text is never repeated: it may be a token that was given by mistake."""
     try:
         parts = urlsplit(url.strip())
-        is_plain = parts.port != 0 and not (parts.username or parts.query or parts.fragment)
+        is_plain = parts.port != 0 and not ("@" in parts.netloc or parts.query or parts.fragment)
     except ValueError:
         is_plain = False
     if not (is_plain and parts.scheme in ("http", "https") and parts.hostname):

@@ -7,6 +7,7 @@ import subprocess
 import httpx
 import pytest
 
+from app.cli.client import api as transport
 from app.cli.client.servers import connect_locally
 from app.cli.gateway_credential import CredentialSource
 from tests.support.canned_http import Answer, canned, serving
@@ -55,9 +56,12 @@ async def test_a_saved_token_goes_to_its_own_server_and_yields_to_the_environmen
         assert requests == []
         (tmp_path / "data/server-url").write_text(other)
         (tmp_path / "data/operator-token").write_text("local")
-        assert connect_locally(tmp_path / "data").url == other
+        await run(*ME, "--url", other.replace("127.0.0.1", "localhost"))
+        monkeypatch.setenv("FLEETGRAPH_TOKEN", api.token)
+        connect_locally(tmp_path / "data").call(ME[1])
 
-    monkeypatch.setenv("FLEETGRAPH_TOKEN", api.token)
+    sent = [(each.headers["Host"], each.headers["Authorization"]) for each in requests]
+    assert sent == [(other.removeprefix("http://"), "Bearer local")] * 2
     assert me_in(await run(*ME)) == {"userName": "a-admin", "accountName": api.account}
 
 
@@ -69,9 +73,10 @@ async def test_a_token_that_is_wrong_or_an_argument_is_neither_saved_nor_repeate
         await run("login", server_url, stdin="fg_marker and more"),
         await run("login", "fg_marker"),
         await run("login", "https://me:fg_marker@127.0.0.1:1"),
+        await run("login", "https://:fg_marker@127.0.0.1:1", stdin="token"),
         await run("login", server_url, "fg_marker"),
     ]
-    assert [each.code for each in endings] == [1, 1, 1, 1, 2]
+    assert [each.code for each in endings] == [1, 1, 1, 1, 1, 2]
     assert "marker" not in "".join(each.out + each.err for each in endings)
     assert not (tmp_path / "data/logins.json").exists()
 
@@ -121,6 +126,23 @@ async def test_retries_end_and_are_only_for_faults_that_may_pass(cli, pauses, mo
     assert (unreachable.code, len(pauses), sorted(pauses)) == (1, 5, pauses)
     monkeypatch.setenv("FLEETGRAPH_RETRIES", "0")
     assert "Trying again" not in (await cli("get", "vpns", "--url", "http://127.0.0.1:1")).err
+
+
+async def test_a_redirect_is_not_followed(cli):
+    with (
+        canned(Answer(200, ANSWER)) as (other, requests),
+        canned(Answer(307, "", {"Location": f"{other}/graphql"})) as (url, _),
+    ):
+        assert ((await cli(*ME, "--url", url)).code, requests) == (1, [])
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "ftp"])
+async def test_a_proxy_of_another_kind_is_refused_and_not_repeated(cli, monkeypatch, scheme):
+    monkeypatch.setenv("all_proxy", f"{scheme}://marker:marker@127.0.0.1:1")
+    with canned(Answer(200, ANSWER)) as (url, _):
+        monkeypatch.setattr(transport, "is_loopback", lambda _: False)
+        refused = await cli(*ME, "--url", url)
+    assert (refused.code, "ALL_PROXY" in refused.err, "marker" in refused.err) == (1, True, False)
 
 
 def test_a_reader_that_has_gone_ends_the_command_quietly(tmp_path):

@@ -1,5 +1,6 @@
 import asyncio
 import io
+import json
 import sys
 
 import pytest
@@ -94,11 +95,21 @@ async def test_a_cluster_with_pools_is_deleted_only_with_cascade(cli, built):
     assert (await cli("get", "clusters")).rows[1][:2] == ["built", "Deleting"]
 
 
+async def test_a_protected_cluster_keeps_what_was_to_go_before_it(api, cli, built):
+    manifest = json.loads((await cli("get", "cluster/built", "-o", "json")).out)
+    await cli("apply", "-f", "-", stdin=json.dumps(manifest | {"deletionProtection": True}))
+
+    refused = await cli("delete", "cluster/built", "pool/web", "-c", "built", "--timeout", "0")
+
+    assert (refused.code, refused.out, "is protected" in refused.err) == (1, "", True)
+    assert "Deleting" not in (await cli("get", "clusters,pools")).out
+
+
 async def test_delete_takes_labels_and_refuses_what_is_only_mirrored(api, cli):
     for name, purpose in (("a", "preview"), ("b", "preview"), ("c", "prod")):
         await create_cluster(api, name, labels={"purpose": purpose})
 
-    deleted = await cli("delete", "clusters", "-l", "purpose=preview")
+    deleted = await cli("delete", "clusters", "-l", "purpose=preview", "-l", "purpose")
     refused = await cli("delete", "pod/p", "-c", "c")
 
     assert deleted.lines == ["byokcluster/a deleted", "byokcluster/b deleted"]
