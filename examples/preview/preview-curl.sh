@@ -29,6 +29,7 @@ send() {
   key=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
   jq -n --arg query "$1" --argjson variables "$2" '{$query, $variables}' >"$scratch/request"
   for attempt in 1 2 3 4 5; do
+    : >"$answer"
     curl --silent --show-error --max-time 90 --retry 5 --retry-all-errors \
       ${FLEETGRAPH_CA_FILE:+--cacert "$FLEETGRAPH_CA_FILE"} \
       --header @<(
@@ -37,6 +38,10 @@ send() {
       ) \
       --header "Idempotency-Key: $key" --header 'Content-Type: application/json' \
       --data-binary "@$scratch/request" --output "$answer" "${FLEETGRAPH_URL%/}/graphql"
+    if [[ $(jq 'has("data") or .errors[0].extensions.code != null' "$answer" 2>&1) != true ]]; then
+      echo "Error: FLEETGRAPH_URL did not answer as fleetgraph does. Check it, and any proxy." >&2
+      exit 1
+    fi
     if [[ $(jq '.errors[0].extensions.retryable' "$answer") != true ]]; then break; fi
     sleep "$attempt"
   done

@@ -152,6 +152,14 @@ async def test_a_refusal_fails_the_run_and_says_why(pipeline, script):
     assert await pipeline.has_left_nothing()
 
 
+@pytest.mark.parametrize("answer", [Answer(301, ""), Answer(403, {"message": "Forbidden"})])
+async def test_the_curl_script_does_not_take_a_proxys_answer_for_success(pipeline, answer):
+    with canned(answer) as (url, requests):
+        env = {"FLEETGRAPH_URL": url, "PREVIEW_TIMEOUT_SECONDS": "1"}
+        output = await pipeline.run("preview-3", EXAMPLES / SCRIPTS[1], "down", code=1, **env)
+    assert ("did not answer as fleetgraph does" in output, len(requests)) == (True, 1)
+
+
 @pytest.mark.full
 async def test_the_github_workflows_steps_sign_in_and_run_the_pipeline(pipeline):
     steps = yaml.safe_load((EXAMPLES / "github-actions.yml").read_text())["jobs"]["preview"][
