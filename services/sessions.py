@@ -25,6 +25,7 @@ from entities.session import (
     new_session_secret,
 )
 from services import records, tokens
+from services.accounts import first_existing
 
 
 async def open_for_token(store: Store, token: Token, lifetime: timedelta) -> OpenedSession:
@@ -37,6 +38,8 @@ async def open_for_identity(
     store: Store, identity: Identity, claims: Document, lifetime: timedelta
 ) -> OpenedSession:
     identity.require_admission()
+    if not identity.is_operator:
+        await first_existing(store, list(identity.grants))
     author = identity.author
     return await _open(store, author, author.user_id, lifetime, orjson.dumps(claims).decode())
 

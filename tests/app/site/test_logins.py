@@ -44,8 +44,8 @@ def issuer():
 @pytest.fixture
 def site(backend, issuer):
     @asynccontextmanager
-    async def site(group="ops", role="member", login=LOGIN, **settings):
-        rule = {"claims": {"groups": group}, "accounts": "default", "role": role}
+    async def site(group="ops", role="member", login=LOGIN, account="default", **settings):
+        rule = {"claims": {"groups": group}, "accounts": account, "role": role}
         trusted = issuer.trusted(rules=[rule], login=login, audiences=[AUDIENCE, "ci"])
         async with client_of(replace(backend, issuers=Issuers([trusted])), **settings) as http:
             yield http
@@ -187,3 +187,12 @@ async def test_a_pasted_jwt_opens_a_session_that_ends_with_it(site, issuer):
         response = await http.post("/auth/session", json={"token": token})
         assert "member" in (await http.post("/graphql", json=ME)).text
     assert 0 < int(response.headers["set-cookie"].split("Max-Age=")[1].split(";")[0]) <= 900
+
+
+async def test_a_login_to_an_account_that_does_not_exist_yet_says_so(site, issuer):
+    async with site(account="unborn") as http:
+        page = await finish(http, issuer, await begin(http))
+        assert page.startswith("/#error=There is no account 'unborn'")
+        assert "hotspot-session" not in http.cookies
+        pasted = await http.post("/auth/session", json={"token": issuer.token(groups="ops")})
+        assert (pasted.status_code, "unborn" in pasted.text) == (404, True)
