@@ -20,6 +20,9 @@ sessionRefusal.subscribe(() => {
   session.set({ state: "signed out", reason: "Your session has ended. Sign in again." });
 });
 
+// The Back button can bring back a page that was left by signing out or switching accounts.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
 /** Signs in with the link's one-time code if there is one, and else with the session cookie. */
 export async function restoreSession() {
   const link = new URLSearchParams(location.hash.slice(1));
@@ -45,7 +48,7 @@ export async function restoreSession() {
 }
 
 export async function signIn(proof: { token: string } | { code: string }) {
-  chooseAccount(undefined);
+  // The account stays chosen if it can, or the address would lead to another account's records.
   await send("POST", "auth/session", proof);
   await identify();
 }
@@ -56,6 +59,8 @@ export async function signOut() {
   try {
     await send("DELETE", "auth/session");
     chooseAccount(undefined);
+    // GraphiQL keeps its queries there, and they can hold keys.
+    sessionStorage.clear();
     location.assign(ROOT);
   } catch (thrown) {
     const { message, code } = ApiError.from(thrown);
@@ -68,6 +73,8 @@ export async function signOut() {
 
 /** Loads the page anew, so that nothing of the other account stays on it. */
 export function switchAccount(name: string) {
+  // Until the next page comes, this one's buttons would act in the new account.
+  session.set({ state: "loading" });
   chooseAccount(name);
   location.assign(ROOT);
 }

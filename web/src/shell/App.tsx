@@ -11,7 +11,8 @@ import { SignIn } from "./SignIn";
 
 export function App() {
   const current = useStore(session);
-  if (current.state === "signed in") return <Frame key={current.me.accountName} />;
+  if (current.state === "signed in")
+    return <Frame key={`${current.me.accountName} ${current.me.userId}`} />;
   return (
     <main className="alone">
       {current.state === "loading" && <Loading />}
