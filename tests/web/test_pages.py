@@ -139,21 +139,51 @@ async def test_the_overview_begins_with_what_is_wrong_and_leads_to_it(fleet, sit
     await ui.visit()
     first = page.get_by_role("region").first
     await expect(first).to_contain_text("PLEG is not healthy")
+    await expect(first).to_contain_text("payments.url is not set")
+    await ui.inspect("overview")
     await expect(ui.card("Capacity")).to_contain_text("128 GiB")
     await expect(ui.card("Clusters by region")).to_contain_text("eu-west-1")
     await expect(ui.card("Expiring within a day")).to_contain_text("preview-42in 3 h")
     await first.get_by_role("link", name="worker-4").click()
     await expect(ui.card("Nodes").locator("tbody tr")).to_have_count(1)
     await expect(ui.row("Nodes", "worker-4")).to_contain_text("Not ready")
+    await ui.move_to("timeline?events.q=checkout")
+    await expect(ui.row("Events", "Step failed").first).to_contain_text("page has more")
 
 
 async def test_a_viewer_sees_no_write_control(fleet, site, page):
     viewer = await fleet.with_role("viewer")
     ui = await Dashboard(page, site.url).signed_in(viewer.token)
     await ui.visit()
+    await expect(ui.card("Needs attention")).to_contain_text("release. Members can read more.")
     for path in PAGES:
         await ui.move_to(path)
         assert await page.get_by_role("alert").all_text_contents() == [], path
         buttons = await page.locator("main button:not(th button)").all_text_contents()
         assert buttons in ([], _PAGER), path
     await expect(page.get_by_role("link", name="Tokens")).to_have_count(0)
+
+
+async def test_an_expiry_must_be_chosen_and_a_first_one_asks_for_the_name(fleet, site, page):
+    ui = await Dashboard(page, site.url).signed_in(fleet.token)
+    await ui.visit("clusters/load-test")
+    await ui.press("Change expiry")
+    await expect(ui.dialog.locator("select:invalid")).to_have_count(1)
+    await ui.complete("Save", {"Expires": "Never"})
+    await ui.press("Set expiry load-test")
+    await ui.fill({"Expires": "In 8 hours"})
+    await ui.confirm("Set expiry", "load-test")
+    await expect(ui.card("Details")).to_contain_text("in 8 h")
+
+
+async def test_a_violation_opens_the_fold_that_hides_its_field(fleet, site, page):
+    ui = await Dashboard(page, site.url).signed_in(fleet.token)
+    await ui.visit("clusters/prod/releases/storefront")
+    await ui.press("Upgrade storefront")
+    fold = ui.dialog.get_by_text("Repository login")
+    await fold.click()
+    await ui.fill({"User name": "reader", "Password": "********"})
+    await fold.click()
+    await ui.submit("Upgrade")
+    await expect(ui.field("Password")).to_be_focused()
+    await expect(ui.dialog.locator(".fault")).to_be_visible()

@@ -11,7 +11,7 @@ import {
 import { ActionButton } from "../forms/ActionButton";
 import { DestructiveButton } from "../forms/DestructiveButton";
 import { DialogButton } from "../forms/Dialog";
-import { CheckboxField, ExpiryField } from "../forms/fields";
+import { CheckboxField, LIFETIMES, SelectField } from "../forms/fields";
 import { Form } from "../forms/Form";
 import type { FormValues } from "../forms/FormValues";
 import { navigate, pathTo } from "../shell/router";
@@ -86,15 +86,31 @@ function ChangeExpiry({ cluster }: { cluster: ClusterDetailsFragment }) {
         displayName,
         metadata: { name: metadata.name },
         spec: { cloudProvider: spec.cloudProvider, availabilityMode: spec.availabilityMode },
-        ttlSeconds: values.number("ttlSeconds") ?? 0,
+        ttlSeconds: values.number("ttlSeconds"),
       },
     });
+  const consequence = "When it expires, the server deletes the cluster with all its data.";
+  const field = { name: "ttlSeconds", label: "Expires", required: true };
+  if (!cluster.expiresAt) {
+    return (
+      <DestructiveButton
+        label="Set expiry"
+        look="destructive"
+        name={metadata.name}
+        consequence={consequence}
+        action={save}
+      >
+        <SelectField {...field} options={[["", "Choose…"], ...LIFETIMES]} />
+      </DestructiveButton>
+    );
+  }
   return (
     <DialogButton label="Change expiry">
       <Form submit="Save" action={save}>
-        <ExpiryField
-          name="ttlSeconds"
-          hint="The server then deletes the cluster with all its data."
+        <SelectField
+          {...field}
+          options={[["", "Choose…"], ["0", "Never"], ...LIFETIMES]}
+          hint={consequence}
         />
       </Form>
     </DialogButton>

@@ -26,7 +26,9 @@ export function Form(props: Props) {
   const [isBusy, setBusy] = useState(false);
 
   useEffect(() => {
-    element.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+    const refused = element.current?.querySelectorAll<HTMLElement>("[aria-invalid=true]") ?? [];
+    for (const field of refused) field.closest("details")?.setAttribute("open", "");
+    refused[0]?.focus();
   }, [faults]);
 
   async function send(form: HTMLFormElement) {

@@ -1,4 +1,5 @@
 import { use, useId, useRef, type ComponentProps, type ReactNode } from "react";
+import { Message } from "../ui/Message";
 import { FieldFaults } from "./Form";
 
 interface FieldProps {
@@ -19,7 +20,7 @@ function useField({ name, label, hint }: FieldProps) {
     caption: <label htmlFor={id}>{label}</label>,
     note: (
       <p id={`${id}-note`} className={fault ? "fault" : "hint"}>
-        {fault ?? hint}
+        {fault ? <Message text={fault} /> : hint}
       </p>
     ),
   };
@@ -118,8 +119,7 @@ export function NameFields() {
 }
 
 const HOUR = 3600;
-const LIFETIMES: Options = [
-  ["", "Never"],
+export const LIFETIMES: Options = [
   [`${HOUR}`, "In 1 hour"],
   [`${8 * HOUR}`, "In 8 hours"],
   [`${24 * HOUR}`, "In 1 day"],
@@ -130,5 +130,5 @@ const LIFETIMES: Options = [
 
 /** Its value is in seconds. */
 export function ExpiryField(props: Omit<SelectProps, "label">) {
-  return <SelectField label="Expires" options={LIFETIMES} {...props} />;
+  return <SelectField label="Expires" options={[["", "Never"], ...LIFETIMES]} {...props} />;
 }

@@ -25,7 +25,16 @@ export function Overview() {
   const query = useQuery(FleetSummaryDocument, {}, TOPICS);
   return (
     <Loaded query={query}>
-      {({ summary }) => (summary?.clusters.total ? <Summary summary={summary} /> : <Welcome />)}
+      {({ summary, unready }) =>
+        summary?.clusters.total ? (
+          <>
+            <Unhealthy {...summary.unhealthy} releases={unready} />
+            <Summary summary={summary} />
+          </>
+        ) : (
+          <Welcome />
+        )
+      }
     </Loaded>
   );
 }
@@ -54,7 +63,6 @@ function Summary({ summary }: { summary: SummaryFragment }) {
   const drifted = releases.drifted ? `, ${releases.drifted} drifted` : "";
   return (
     <>
-      <Unhealthy {...summary.unhealthy} />
       <div className="tiles">
         <Tile
           to="clusters"

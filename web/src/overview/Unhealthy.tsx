@@ -1,12 +1,15 @@
-import type { RecordKind, SummaryFragment } from "../api/generated";
+import type { FleetSummaryQuery, RecordKind, SummaryFragment } from "../api/generated";
 import { Link, pathTo } from "../shell/router";
 import { Badge } from "../ui/Badge";
 import { Card } from "../ui/Card";
 import { formatCount, formatKind } from "../ui/format";
+import { Message } from "../ui/Message";
 import { Empty, Notice } from "../ui/states";
+import type { Check } from "../ui/Steps";
 import { Time } from "../ui/Time";
 
 type Problems = SummaryFragment["unhealthy"];
+type Releases = FleetSummaryQuery["unready"];
 
 /** The cluster's tab that lists a kind, and the list's id there. */
 const LISTS: Partial<Record<RecordKind, [string, string]>> = {
@@ -28,7 +31,21 @@ function pageOf({ kind, name, clusterName }: Problems["items"][number]) {
     : `${pathTo("timeline")}?events.q=${search}`;
 }
 
-export function Unhealthy({ total, items }: Problems) {
+/** The summary is the same for every role. A release's checks give members Helm's own words. */
+function Reason({ item, releases }: { item: Problems["items"][number]; releases: Releases }) {
+  const release = releases?.edges.find(({ node }) => node.id === item.id)?.node;
+  const checks = Object.values(release?.status.checks ?? {}) as Check[];
+  const [summary = ""] = item.reason.split(". ");
+  const reason =
+    checks.find(({ error }) => error && error.startsWith(summary))?.error ?? item.reason;
+  return (
+    <span className="reason" title={reason}>
+      <Message text={reason} />
+    </span>
+  );
+}
+
+export function Unhealthy({ total, items, releases }: Problems & { releases: Releases }) {
   if (total === 0) return <Notice tone="good">Nothing needs attention.</Notice>;
   return (
     <Card title="Needs attention" count={total}>
@@ -44,9 +61,7 @@ export function Unhealthy({ total, items }: Problems) {
                 <span className="aside"> in {item.clusterName}</span>
               )}
             </span>
-            <span className="reason" title={item.reason}>
-              {item.reason}
-            </span>
+            <Reason item={item} releases={releases} />
             <Time at={item.since} />
           </li>
         ))}

@@ -5,6 +5,7 @@ import type { Cloud } from "../clusters/CloudFields";
 import { DestructiveButton } from "../forms/DestructiveButton";
 import { RecordList } from "../lists/RecordList";
 import { Readiness } from "../ui/Badge";
+import { Message } from "../ui/Message";
 import { RecordName } from "../ui/RecordName";
 import { AddPool, ScalePool } from "./PoolForms";
 
@@ -32,7 +33,7 @@ export function PoolList({ clusterName, cloud }: { clusterName: string; cloud: C
           look: "prose",
           cell: (pool) => (
             <>
-              <Readiness record={pool} working="Scaling" /> {pool.syncStatus.error}
+              <Readiness record={pool} working="Scaling" /> <Message text={pool.syncStatus.error} />
             </>
           ),
         },

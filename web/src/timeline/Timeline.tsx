@@ -4,6 +4,7 @@ import { RecordList } from "../lists/RecordList";
 import { equalTo } from "../lists/useListState";
 import { Badge, type Tone } from "../ui/Badge";
 import { formatKind, formatValue } from "../ui/format";
+import { Message } from "../ui/Message";
 import { Time } from "../ui/Time";
 
 const ACTIONS: Record<AuditAction, [string, Tone]> = {
@@ -63,7 +64,7 @@ export function Timeline({ clusterName }: { clusterName?: string }) {
           cell: (event) => (
             <>
               <Badge tone={ACTIONS[event.action][1]}>{ACTIONS[event.action][0]}</Badge>{" "}
-              {event.message}
+              <Message text={event.message} />
               <Changes changes={event.changes} omitted={event.omittedChanges} />
             </>
           ),
@@ -77,7 +78,9 @@ export function Timeline({ clusterName }: { clusterName?: string }) {
 function Changes({ changes, omitted }: { changes: ChangeFragment[]; omitted: number }) {
   if (changes.length === 0) return null;
   const lines = changes.map(({ path, before, after, redacted }) =>
-    redacted ? `${path}: hidden` : `${path}: ${formatValue(before)} → ${formatValue(after)}`,
+    redacted
+      ? `${path}: hidden`
+      : `${path}: ${formatValue(before ?? "none")} → ${formatValue(after ?? "none")}`,
   );
   if (lines.length === 1) return <span className="muted"> {lines[0]}</span>;
   return (

@@ -1,8 +1,9 @@
 import type { StepFragment } from "../api/generated";
 import type { Tone } from "./Badge";
+import { Message } from "./Message";
 import { Empty } from "./states";
 
-interface Check {
+export interface Check {
   state: string;
   message: string;
   error: string;
@@ -32,7 +33,9 @@ export function Steps(status: { checkList: StepFragment[]; checks: Record<string
             {check?.error ? (
               <pre>{check.error}</pre>
             ) : (
-              <span className="muted">{check?.message}</span>
+              <span className="muted">
+                <Message text={check?.message} />
+              </span>
             )}
           </li>
         );

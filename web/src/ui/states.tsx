@@ -1,7 +1,8 @@
 /** What stands in for content that is loading, missing or refused. */
-import type { ReactNode } from "react";
+import { Children, type ReactNode } from "react";
 import type { ApiError } from "../api/errors";
 import type { QueryState } from "../api/useQuery";
+import { Message } from "./Message";
 
 const REMEDIES: Record<string, string> = {
   NOT_FOUND: "It may have been deleted, or belong to another account.",
@@ -12,7 +13,9 @@ const REMEDIES: Record<string, string> = {
 export function Notice(props: { tone: "good" | "warning" | "bad"; children: ReactNode }) {
   return (
     <div className={`notice ${props.tone}`} role={props.tone === "bad" ? "alert" : "status"}>
-      {props.children}
+      {Children.map(props.children, (child) =>
+        typeof child === "string" ? <Message text={child} /> : child,
+      )}
     </div>
   );
 }
