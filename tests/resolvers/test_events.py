@@ -13,6 +13,7 @@ from entities.release import RELEASES
 from services import tokens
 from services.reconcilers.event_retention import retention_reconciler
 from services.reconcilers.job import Job, Superseded
+from services.reconcilers.supervisor import reconcilers
 from tests.support import managed_clusters, plugins, releases
 from tests.support import operations as ops
 from tests.support.api import Api, client_of
@@ -205,5 +206,6 @@ async def test_a_shorter_retention_hides_old_events_at_once_and_then_removes_the
     assert [each["kind"] for each in await timeline(api)] == ["Account", "Token"]
     async with client_of(shorter) as http:
         assert [each["kind"] for each in await timeline(Api(http, api.token))] == ["Token"]
-    await retention_reconciler(shorter).reconcile(job)
+    (sweeper,) = (each for each in reconcilers(shorter) if each.kind is ACCOUNTS)
+    await sweeper.reconcile(job)
     assert [each.subject_kind for each in await stored.all({})] == ["Token"]
