@@ -27,6 +27,8 @@ _NOT_INTENT = {
     *("status", "syncStatus", "history", "summary"),
     *(f"metadata.{key}" for key in ("generation", "creationTimestamp", "deletionTimestamp")),
 } - {"sealed"}
+# Nobody writes these, and they come and go with their record.
+_OWN_CREDENTIALS = {"sealedPki", "sealedLeaves", "sealedToken"}
 _PUBLISHED_BY_RESOLVERS = {"spec", "paused", "deletionProtection"}
 # Stored records hold masks here, but those that were opened for a member hold the values.
 _SECRET_PATHS = {
@@ -49,7 +51,7 @@ def field_changes(
     secrets = _SECRET_PATHS.get(kind.collection, ())
     changes = _compare("", model, before or {}, after or {}, secrets)
     if before is None or after is None:
-        changes = (each for each in changes if not _is_blank(each))
+        changes = (c for c in changes if not _is_blank(c) and c.path not in _OWN_CREDENTIALS)
     return sorted(changes, key=lambda each: each.path)
 
 

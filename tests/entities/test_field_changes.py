@@ -40,6 +40,11 @@ def test_intent_is_compared_and_status_and_bookkeeping_are_not():
     assert changes(CLUSTERS, after, after) == {}
 
 
+def test_a_new_cluster_does_not_list_the_keys_that_were_made_for_it():
+    cluster = {"spec": {"cloudProvider": "hosted"}, "sealedPki": {"keyId": "1", "data": b"x"}}
+    assert changes(CLUSTERS, None, cluster) == {"spec.cloudProvider": (None, "hosted")}
+
+
 def test_a_record_that_comes_or_goes_lists_what_it_has():
     release = {"id": "1", "spec": {"chartName": "web", "chartVersion": "", "values": {}}}
     assert changes(RELEASES, None, release) == {"spec.chartName": (None, "web")}
