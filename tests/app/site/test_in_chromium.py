@@ -120,7 +120,7 @@ async def test_graphiql_runs_a_starter_and_a_subscription(site, page):
 
     await page.get_by_role("button", name="Subscribe").click()
     await run(page, "infra_recordChanges")
-    await expect(result(page)).to_contain_text("Waiting for the first change")
+    await expect(result(page)).to_contain_text('"type": "RESYNC"')
     names = (f"watched-{number}" for number in range(1000))
 
     async def a_new_cluster_shows():

@@ -40,11 +40,6 @@ function subscription(operation: Operation, headers: HeaderMap) {
         connectionParams: headers,
         // After a silent reconnection, the reader would not know of the changes in between.
         retryAttempts: 0,
-        on: {
-          connected() {
-            observer.next({ extensions: { status: "Connected. Waiting for the first change." } });
-          },
-        },
       });
       const unsubscribe = client.subscribe(operation, {
         next(result) {
