@@ -185,7 +185,8 @@ async def test_a_replica_takes_over_and_catches_up_with_what_it_missed(
 
         async with reconciling(backend), reconciling(backend):
             reborn = await eventually(caught_up)
-            assert await backend.store.database.leases.count_documents({}) == 1
+            of_clusters = {"_id": {"$regex": f"^{CLUSTERS.collection}/"}}
+            assert await backend.store.database.leases.count_documents(of_clusters) == 1
 
     assert [each["displayName"] for each in before] == ["deleted", "reborn"]
     assert reborn["displayName"] == "reborn"
