@@ -1,0 +1,1 @@
+"""Measurements of the running product. docs/performance.md holds their figures."""
