@@ -5,18 +5,17 @@ import resource
 import signal
 import socket
 import ssl
-from collections.abc import Awaitable, Callable, Generator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import structlog
-import uvicorn
 
-from adapters.agent_program.tunnel import MAX_FRAME
 from adapters.mongo.leases import Leases
 from adapters.private_files import write_private
-from app import tls
+from app import collector, tls
 from app.announcement import announcement, local_url
 from app.http.application import create_application
+from app.http_server import HttpServer
 from app.runtime import open_store, prepare_backend
 from app.settings import Settings
 from entities.access import new_secret
@@ -27,25 +26,8 @@ from services.reconcilers.tasks import race
 
 log = structlog.get_logger()
 
-_DRAIN_SECONDS = 10
 _OPEN_FILES = 65_536
 _SHORTEST_SAFE_TOKEN = 16
-
-
-class _HttpServer(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, stopping: asyncio.Event) -> None:
-        super().__init__(config)
-        self._stopping = stopping
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Long polls would otherwise use up the time for draining, and then get no answer."""
-        self._stopping.set()
-        await super().shutdown(sockets)
-
-    @contextmanager
-    def capture_signals(self) -> Generator[None, None, None]:
-        """uvicorn would raise the signal again as it stops, before the database has."""
-        yield
 
 
 class _FirstToken:
@@ -87,7 +69,9 @@ async def serve(
             # The port comes before the first token, so a failed start cannot use up its showing.
             with _listen(settings) as listener:
                 backend = await prepare_backend(settings, store, first_token)
-                http = _HttpServer(_http_config(backend, settings, context), backend.feed.stopping)
+                application, stopping = create_application(backend, settings), backend.feed.stopping
+                http = HttpServer(application, context, settings.max_body_bytes, stopping)
+                collector.resume()
                 _tell_local_clients(settings, listener.getsockname()[1])
                 print(await announcement(settings, store, first_token.generated), flush=True)  # noqa: T201
                 work = [supervise(store, backend.feed, Leases(store), reconcilers(backend))]
@@ -107,22 +91,6 @@ async def _then_idle(work: Awaitable[None]) -> None:
 def _tls_context(settings: Settings) -> ssl.SSLContext | None:
     certificate, key = settings.tls_cert_file, settings.tls_key_file
     return tls.server_context(certificate, key) if certificate and key else None
-
-
-def _http_config(
-    backend: Backend, settings: Settings, context: ssl.SSLContext | None
-) -> uvicorn.Config:
-    return uvicorn.Config(
-        create_application(backend, settings),
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        ssl_context_factory=(lambda *_: context) if context else None,
-        ws_max_size=max(settings.max_body_bytes, MAX_FRAME),
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
-    )
 
 
 def _allow_many_connections() -> None:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from app import collector
 from app.cli.connection import DataDirOption
 
 
@@ -20,6 +21,8 @@ def serve(
     ] = False,
 ) -> None:
     """Run the server, with a MongoDB of its own unless FLEETGRAPH_MONGO_URL names one."""
+    collector.pause()
+
     from functools import partial
 
     import uvloop

@@ -61,7 +61,6 @@ class Server:
         return self
 
     async def __aexit__(self, *_):
-        # First, or a server with TLS waits for this idle client to acknowledge its closing.
         await self._http.aclose()
         await self.stop()
 
