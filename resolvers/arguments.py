@@ -24,5 +24,12 @@ def list_request(
     search: Search | None,
     pagination: CursorPaginationIn | None,
     argument: str = "pagination",
+    *,
+    as_stored: bool = False,
 ) -> ListRequest:
-    return ListRequest(search, pagination, call.selects("totalCount"), argument)
+    """`as_stored` promises that nothing looks at or alters the page's records on their way to the
+    response, so they may come ready-made."""
+    caller = call.context.caller
+    audience = f"{caller.account}/{caller.role}/{caller.is_operator}"
+    view = call.view_of_nodes(audience) if as_stored else None
+    return ListRequest(search, pagination, call.selects("totalCount"), argument, view)

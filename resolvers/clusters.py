@@ -31,7 +31,7 @@ async def list_clusters(
     pagination: Pagination = None,
 ) -> Document:
     """The attached clusters that are nobody's or the caller's."""
-    request = list_request(call, search, pagination)
+    request = list_request(call, search, pagination, as_stored=True)
     return await clusters.list_clusters(
         call.context.store, call.context.caller, BYOK_CLUSTERS, request
     )

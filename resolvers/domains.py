@@ -30,7 +30,7 @@ async def list_domains(
     pagination: Pagination = None,
 ) -> Document:
     """The domains that callers entered, and the hosts of the clusters' Ingresses."""
-    request = list_request(call, search, pagination)
+    request = list_request(call, search, pagination, as_stored=True)
     return await listing.page(call.context.store, call.context.caller, DOMAINS, request)
 
 

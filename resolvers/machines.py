@@ -34,7 +34,7 @@ async def list_machines(
 ) -> Document:
     """The machines of managed clusters, from before their launch until they have ended."""
     store, caller = call.context.store, call.context.caller
-    request = list_request(call, search, pagination)
+    request = list_request(call, search, pagination, as_stored=True)
     return await machines.list_machines(store, caller, cluster_name, request)
 
 

@@ -38,7 +38,7 @@ async def list_clusters(
 ) -> Document:
     """The managed and hosted clusters that are nobody's or the caller's."""
     store, caller = call.context.store, call.context.caller
-    request = list_request(call, search, pagination)
+    request = list_request(call, search, pagination, as_stored=True)
     return await clusters.list_clusters(store, caller, BUILT_CLUSTERS, request)
 
 

@@ -43,7 +43,8 @@ def _serve_list(kind: MirroredKind[Any], filters: type[Search], name: str) -> No
     ) -> Document:
         if pq and pagination:
             raise BadInput.at("pagination", "is another name for pq; give one of them")
-        request = list_request(call, search, pq or pagination, "pq" if pq else "pagination")
+        argument = "pq" if pq else "pagination"
+        request = list_request(call, search, pq or pagination, argument, as_stored=True)
         store, caller = call.context.store, call.context.caller
         page = await listing.page_in_cluster(store, caller, kind, request, cluster_name)
         return page | {"clusterName": cluster_name}

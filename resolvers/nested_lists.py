@@ -31,5 +31,6 @@ def nested_list(
         pagination: Pagination = None,
     ) -> Document:
         within = scope(call.parent)
-        page = await call.context.page(kind, list_request(call, search, pagination), within)
+        request = list_request(call, search, pagination, as_stored=True)
+        page = await call.context.page(kind, request, within)
         return page | {"clusterName": within["clusterName"]}

@@ -46,7 +46,7 @@ async def list_pools(
 ) -> Document:
     """A cluster's node pools."""
     store, caller = call.context.store, call.context.caller
-    request = list_request(call, search, pagination)
+    request = list_request(call, search, pagination, as_stored=True)
     return await node_pools.list_pools(store, caller, cluster_name, request)
 
 

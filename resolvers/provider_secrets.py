@@ -32,7 +32,7 @@ async def list_secrets(
     pagination: Pagination = None,
 ) -> Document:
     """The account's provider secrets, with their credentials masked."""
-    request = list_request(call, search, pagination)
+    request = list_request(call, search, pagination, as_stored=True)
     return await listing.page(call.context.store, call.context.caller, PROVIDER_SECRETS, request)
 
 

@@ -47,7 +47,7 @@ async def list_devices(
     pagination: Pagination = None,
 ) -> Document:
     """Everybody's devices in a VPN."""
-    request = list_request(call, search, pagination)
+    request = list_request(call, search, pagination, as_stored=True)
     return await vpn_devices.list_devices(call.context.store, call.context.caller, request, gvpn)
 
 

@@ -30,7 +30,7 @@ async def list_vpns(
     pagination: Pagination = None,
 ) -> Document:
     """The account's VPNs. `default` appears with its first cluster or device."""
-    request = list_request(call, search, pagination)
+    request = list_request(call, search, pagination, as_stored=True)
     return await listing.page(call.context.store, call.context.caller, VPNS, request)
 
 

@@ -1,18 +1,17 @@
 """Takes a request from query text to response: parse, measure, validate, admit, run."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
-from dataclasses import dataclass
-from functools import partial
+from inspect import isawaitable
+from typing import Any
 
 import strawberry
+from cachetools import LRUCache
 from graphql import (
     DocumentNode,
     GraphQLError,
     OperationDefinitionNode,
-    OperationType,
     get_operation_ast,
     get_variable_values,
     parse,
@@ -20,13 +19,14 @@ from graphql import (
 )
 from graphql.validation.rules import overlapping_fields_can_be_merged
 from strawberry.extensions import SchemaExtension
-from strawberry.types import ExecutionResult
 
 from entities.access import NO_TOKEN
 from entities.base import Document
 from entities.errors import BadInput, LimitExceeded, Unauthenticated
 from schema.errors import field_error, request_error
-from schema.limits import Meter, QueryLimits, Size, enforce, requested_size
+from schema.fast.path import FastPath
+from schema.limits import Meter, QueryLimits, Size, enforce
+from schema.operations import CheckedOperation, Operation
 from schema.selections import fragments_of, selected_names
 
 _CACHED_QUERIES = 256
@@ -43,18 +43,6 @@ class InvalidRequest(Exception):
         self.entries = [request_error(error) for error in errors]
 
 
-@dataclass(frozen=True)
-class Operation:
-    query: str
-    document: DocumentNode
-    definition: OperationDefinitionNode
-    variables: Document
-
-    @property
-    def is_subscription(self) -> bool:
-        return self.definition.operation is OperationType.SUBSCRIPTION
-
-
 class Prepared(SchemaExtension):
     """Hands Strawberry the document that `Executor.prepare` has already checked."""
 
@@ -66,33 +54,37 @@ class Prepared(SchemaExtension):
 
 
 class Executor:
-    def __init__(self, schema: strawberry.Schema, limits: QueryLimits) -> None:
+    def __init__(
+        self, schema: strawberry.Schema, limits: QueryLimits, *, fast: bool = True
+    ) -> None:
         self._schema, self._core, self._limits = schema, schema._schema, limits
-        self._valid: OrderedDict[str, DocumentNode] = OrderedDict()
+        self._valid: LRUCache[tuple[str, str | None], CheckedOperation] = LRUCache(_CACHED_QUERIES)
+        self._fast = FastPath(self._core) if fast else None
 
     async def prepare(
         self, query: str, operation_name: str | None, variables: Document, *, anonymous: bool
     ) -> Operation:
         """Raises `InvalidRequest` or an `ApiError`."""
         try:
-            document = await self._document(query, anonymous=anonymous)
-            definition = _chosen_operation(document, operation_name)
+            checked = await self._operation(query, operation_name, anonymous=anonymous)
             values = get_variable_values(
-                self._core, definition.variable_definitions or (), variables, max_errors=50
+                self._core, checked.definition.variable_definitions or (), variables, max_errors=50
             )
             if isinstance(values, list):
                 raise InvalidRequest(values)
-            meter = Meter(self._core, document, partial(requested_size, variables=values.coerced))
-            enforce(self._limits, meter.operation(definition))
+            checked.admit(self._limits, values.coerced)
         except RecursionError:
             raise self._too_deep() from None
-        return Operation(query, document, definition, variables)
+        return Operation(query, checked, variables, values)
 
     async def run(self, operation: Operation, context: object, request_id: str) -> Document:
         if operation.is_subscription:
             raise BadInput.at(
                 "", "Subscribe over a WebSocket to this address, with `graphql-transport-ws`."
             )
+        if executor := self._fast and self._fast.executor(operation, context):
+            result = executor.execute_operation()
+            return _response(await result if isawaitable(result) else result, request_id)
         return _response(await self._schema.execute(**_arguments(operation, context)), request_id)
 
     async def subscribe(
@@ -106,22 +98,21 @@ class Executor:
                     raise result.errors[0].original_error or InvalidRequest(result.errors)
                 yield _response(result, request_id)
 
-    async def _document(self, query: str, *, anonymous: bool) -> DocumentNode:
+    async def _operation(
+        self, query: str, name: str | None, *, anonymous: bool
+    ) -> CheckedOperation:
         if anonymous and len(query) > _LONG_QUERY:
             raise Unauthenticated(NO_TOKEN)
-        if document := self._valid.get(query):
-            self._valid.move_to_end(query)
+        if checked := self._valid.get((query, name)):
             if anonymous:
-                self._require_introspection(document)
-            return document
-        document = await asyncio.to_thread(self._checked, query, anonymous=anonymous)
+                self._require_introspection(checked.document)
+            return checked
+        checked = await asyncio.to_thread(self._checked, query, name, anonymous=anonymous)
         if len(query) <= _LONG_QUERY:
-            self._valid[query] = document
-            if len(self._valid) > _CACHED_QUERIES:
-                self._valid.popitem(last=False)
-        return document
+            self._valid[query, name] = checked
+        return checked
 
-    def _checked(self, query: str, *, anonymous: bool) -> DocumentNode:
+    def _checked(self, query: str, name: str | None, *, anonymous: bool) -> CheckedOperation:
         """Validation is the costly step, so whatever can be refused before it is."""
         document = self._parse(query)
         if anonymous:
@@ -135,7 +126,7 @@ class Executor:
                     "Select each field once."
                 )
             raise InvalidRequest(errors)
-        return document
+        return CheckedOperation(self._core, document, _chosen_operation(document, name))
 
     def _require_introspection(self, document: DocumentNode) -> None:
         """GraphiQL reads the schema before it has a token. Aliases would only multiply that."""
@@ -180,11 +171,11 @@ def _arguments(operation: Operation, context: object) -> Document:
         "variable_values": operation.variables,
         "context_value": context,
         "operation_name": name.value if name else None,
-        "operation_extensions": {"document": operation.document},
+        "operation_extensions": {"document": operation.checked.document},
     }
 
 
-def _response(result: ExecutionResult, request_id: str) -> Document:
+def _response(result: Any, request_id: str) -> Document:
     if not result.errors:
         return {"data": result.data}
     return {"data": result.data, "errors": [field_error(e, request_id) for e in result.errors]}

@@ -16,8 +16,10 @@ from pydantic import Field, create_model
 from strawberry.types.field import StrawberryField
 
 from entities.base import Document, GeneratedModel, Model
+from entities.record_view import RecordView
 from entities.validation import validated
 from schema.derive import Types, prose, published_fields
+from schema.fast.executor import view_of_nodes
 from schema.selections import selected_names
 
 C = TypeVar("C")
@@ -50,6 +52,10 @@ class Call(Generic[C]):
 
     def selects(self, name: str) -> bool:
         return name in self.selected()
+
+    def view_of_nodes(self, audience: str) -> RecordView | None:
+        """For a connection. Audiences share nothing that was rendered for another."""
+        return view_of_nodes(self.info._raw_info, audience)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from graphql import (
     FragmentDefinitionNode,
     FragmentSpreadNode,
     InlineFragmentNode,
+    SelectionNode,
     SelectionSetNode,
+    VariableNode,
 )
 
 
@@ -27,11 +29,34 @@ def selected_names(
     at_any_depth: bool = False,
 ) -> Iterator[str]:
     """Directives are not evaluated, so a skipped field counts."""
+    nodes = _selections(sets, fragments, at_any_depth=at_any_depth)
+    return (node.name.value for node in nodes if isinstance(node, FieldNode))
+
+
+def condition_variables(
+    root: SelectionSetNode, fragments: Mapping[str, FragmentDefinitionNode]
+) -> set[str]:
+    """The variables that `@skip` and `@include` are given."""
+    return {
+        argument.value.name.value
+        for node in _selections([root], fragments, at_any_depth=True)
+        for directive in node.directives or ()
+        for argument in directive.arguments or ()
+        if isinstance(argument.value, VariableNode)
+    }
+
+
+def _selections(
+    sets: Iterable[SelectionSetNode | None],
+    fragments: Mapping[str, FragmentDefinitionNode],
+    *,
+    at_any_depth: bool,
+) -> Iterator[SelectionNode]:
     pending, unseen = list(sets), dict(fragments)
     while pending:
         for node in getattr(pending.pop(), "selections", ()):
+            yield node
             if isinstance(node, FieldNode):
-                yield node.name.value
                 if at_any_depth:
                     pending.append(node.selection_set)
             elif isinstance(node, InlineFragmentNode):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from adapters.mongo.pages import PageQuery, pages_at_once
@@ -12,8 +13,10 @@ from entities.cluster import CLUSTERS
 from entities.errors import BadInput
 from entities.kind import NAME, Kind
 from entities.paging import CursorPaginationIn, Window
+from entities.record_view import RecordView
 from entities.search import Search
 from services import records
+from services.viewed_pages import read_for_view
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class ListRequest:
     count: bool = False
     pagination_argument: str = "pagination"
     """What the field calls its pagination, for the paths of violations."""
+    view: RecordView | None = None
+    """With one, a page's nodes are what the view made of its records."""
 
 
 async def page(
@@ -69,12 +74,17 @@ async def pages(
         ]
     except BadInput as error:
         raise error.under(request.pagination_argument) from None
-    at_once = pages_at_once(request.search)
+    at_once, view = pages_at_once(request.search), request.view
     stored, found = store.records(kind, caller.account), []
     try:
         for start in range(0, len(queries), at_once):
             batch = queries[start : start + at_once]
-            found += await stored.pages(batch, request.search, count=request.count)
+            read = partial(stored.pages, batch, request.search, count=request.count)
+            pages, nodes = await read_for_view(stored, read, view) if view else (await read(), None)
+            found += [
+                each.connection(query.window.order, nodes)
+                for each, query in zip(pages, batch, strict=True)
+            ]
     except BadInput as error:
         raise error.under("search") from None
-    return [each.connection(query.window.order) for each, query in zip(found, queries, strict=True)]
+    return found

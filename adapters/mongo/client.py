@@ -24,6 +24,8 @@ DEFAULT_DATABASE = "fleetgraph"
 _OPTIONS: dict[str, Any] = {
     "tz_aware": True,
     "w": "majority",
+    # A write that a failover rolls back must never be seen: its revision would be used again.
+    "readConcernLevel": "majority",
     "appname": "fleetgraph",
     "serverSelectionTimeoutMS": 5_000,
     "connectTimeoutMS": 5_000,

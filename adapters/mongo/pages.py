@@ -14,7 +14,7 @@ from pymongo.errors import ExecutionTimeout, OperationFailure
 
 from adapters.mongo.client import settled
 from adapters.mongo.filters import beyond, comparison, search_clauses, sorting
-from entities.base import Document, value_at
+from entities.base import Document
 from entities.errors import BadInput, LimitExceeded, Violation
 from entities.paging import Page, Window
 from entities.search import MatchType, Search
@@ -26,6 +26,7 @@ TIME_LIMIT_MS = 5_000
 _INVALID_REGEX = 51111
 _REGEX_GAVE_UP = (51156, 5073403)
 _PART = "_part"
+_UNMARKED = "0/records"
 
 Pipeline = list[Document]
 
@@ -38,6 +39,8 @@ class PageQuery:
 
 def pages_at_once(search: Search | None) -> int:
     """Every part of every page repeats the filters."""
+    if search is None:
+        return _PAGES_AT_ONCE
     size = len(bson.encode({"filters": search_clauses(search)}))
     if size > _FILTER_BYTES_AT_ONCE:
         raise LimitExceeded(f"The filters may hold {_FILTER_BYTES_AT_ONCE // 2**20} MiB of values.")
@@ -53,15 +56,18 @@ async def read_pages(
     count: bool,
 ) -> list[Page]:
     filters = search_clauses(search)
-    first, *others = [
-        [*pipeline, {"$set": {_PART: f"{index}/{part}"}}]
+    parts = {
+        f"{index}/{part}": pipeline
         for index, query in enumerate(queries)
         for part, pipeline in pipelines(query, filters, projection, count=count).items()
+    }
+    joined = parts.pop(_UNMARKED) + [
+        {"$unionWith": {"coll": collection.name, "pipeline": [*pipeline, {"$set": {_PART: part}}]}}
+        for part, pipeline in parts.items()
     ]
-    joined = first + [{"$unionWith": {"coll": collection.name, "pipeline": p}} for p in others]
     found: defaultdict[str, list[Document]] = defaultdict(list)
     for document in await _run(collection, joined, search):
-        found[document.pop(_PART)].append(document)
+        found[document.pop(_PART, _UNMARKED)].append(document)
     return [_page(query.window, found, index, count=count) for index, query in enumerate(queries)]
 
 
@@ -95,11 +101,8 @@ def pipelines(
 
 def _page(window: Window, found: dict[str, list[Document]], index: int, *, count: bool) -> Page:
     # MongoDB does not promise an order across `$unionWith`.
-    documents = sorted(
-        found[f"{index}/records"],
-        key=lambda each: (value_at(each, window.order.path), each["_id"]),
-        reverse=window.order.descending,
-    )
+    order = window.order
+    documents = sorted(found[f"{index}/records"], key=order.place, reverse=order.descending)
     surplus = max(0, len(documents) - window.size)
     return Page(
         documents=documents[surplus:] if window.from_end else documents[: window.size],

@@ -1,6 +1,6 @@
 """One account's records of one kind. Every write raises the record's internal `revision`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Generic
 
 from pymongo import DeleteMany, UpdateOne
@@ -55,11 +55,23 @@ class Records(Generic[R]):
         return await self._find(where, dict.fromkeys(fields, True) or _NOT_SERVED, limit)
 
     async def pages(
-        self, queries: Sequence[PageQuery], search: Search | None, *, count: bool
+        self,
+        queries: Sequence[PageQuery],
+        search: Search | None,
+        fields: Collection[str] = (),
+        *,
+        count: bool,
     ) -> list[Page]:
+        """With top-level `fields`, records hold only those and what their cursors need."""
+        projection = dict.fromkeys(fields, True)
+        for path in {query.window.order.path for query in queries} if fields else ():
+            if path.partition(".")[0] not in fields:
+                projection[path] = True
         scoped = [PageQuery(self._own(query.where), query.window) for query in queries]
         with translated():
-            return await read_pages(self._collection, scoped, search, _NOT_SERVED, count=count)
+            return await read_pages(
+                self._collection, scoped, search, projection or _NOT_SERVED, count=count
+            )
 
     async def aggregate(self, where: Document, stages: Sequence[Document]) -> list[Document]:
         pipeline = [{"$match": self._own(where)}, *stages]

@@ -25,7 +25,8 @@ from entities.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
 from resolvers.context import Context
 from resolvers.idempotency import KeyedContext
 from schema.errors import internal, refusal
-from schema.execution import Executor, InvalidRequest, Operation
+from schema.execution import Executor, InvalidRequest
+from schema.operations import Operation
 from services.access_watch import AccessWatch
 from services.authentication import authenticate
 from services.backend import Backend

@@ -1,0 +1,62 @@
+"""A valid operation, what is known of it whatever its variables, and one request to run it."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from cachetools import LRUCache
+from graphql import (
+    DocumentNode,
+    FieldNode,
+    GraphQLSchema,
+    OperationDefinitionNode,
+    OperationType,
+)
+from graphql.execution.values import VariableValues
+
+from entities.base import Document
+from schema.limits import Meter, QueryLimits, enforce, requested_size
+from schema.selections import condition_variables, fragments_of
+
+_ADMITTED_SIZES = 8
+
+
+class CheckedOperation:
+    def __init__(
+        self, schema: GraphQLSchema, document: DocumentNode, definition: OperationDefinitionNode
+    ) -> None:
+        self._schema, self.document, self.definition = schema, document, definition
+        self._sized: list[FieldNode] = []
+        self._admitted: LRUCache[tuple[int, ...], Any] = LRUCache(_ADMITTED_SIZES)
+        self.fields = Meter(schema, document, self._note_sized).operation(definition).cost
+        """About how many fields it selects, were each page to hold one record."""
+        self.conditions = condition_variables(definition.selection_set, fragments_of(document))
+
+    def admit(self, limits: QueryLimits, variables: Document) -> None:
+        """Variables change an operation's cost only through its page sizes."""
+        sizes = tuple([requested_size(node, variables) for node in self._sized])
+        if sizes not in self._admitted:
+            size_of = partial(requested_size, variables=variables)
+            enforce(limits, Meter(self._schema, self.document, size_of).operation(self.definition))
+            self._admitted[sizes] = True
+
+    def _note_sized(self, node: FieldNode) -> int:
+        self._sized.append(node)
+        return 1
+
+
+@dataclass(frozen=True)
+class Operation:
+    query: str
+    checked: CheckedOperation
+    variables: Document
+    """As they were sent."""
+    values: VariableValues
+
+    @property
+    def definition(self) -> OperationDefinitionNode:
+        return self.checked.definition
+
+    @property
+    def is_subscription(self) -> bool:
+        return self.definition.operation is OperationType.SUBSCRIPTION
