@@ -45,6 +45,8 @@ class Site(ReconciledRecord):
     """The rules that are in force."""
     cloud_account: str | None = None
     """The AWS account or Google Cloud project that the secret led to at first."""
+    secret_version: int | None = None
+    """The latest version of the secret that was seen to lead there."""
     shares: Place | None = None
     """Another site's place, if that is the same cloud account and region. A cloud cannot tell the
     two apart, so the other site keeps the network and the instances for both."""

@@ -18,7 +18,34 @@ from services.cloud_checks import aws_credentials, gcp_key
 
 
 async def cloud_site(backend: Backend, account: str, place: Place) -> CloudSite:
+    return _signed_in(backend, await secret_at(backend.store, account, place), place)
+
+
+async def pinned_cloud_site(
+    backend: Backend, account: str, place: Place, sites: Iterable[Site]
+) -> CloudSite:
+    """The cloud at a place, but only in the account that the site there is in.
+
+    A secret can change at any moment, so the one that is judged is the one that is used.
+    """
     secret = await secret_at(backend.store, account, place)
+    site = next((each for each in sites if each.place == place), None)
+    if site and site.cloud_account and site.secret_version != secret.record_version:
+        require_same_account(site, await cloud_account(backend, secret))
+    return _signed_in(backend, secret, place)
+
+
+def require_same_account(site: Site, found: str) -> None:
+    """Another account's empty listing would pass for the loss of every machine."""
+    if found != site.cloud_account:
+        raise CloudError(
+            CloudFailure.CREDENTIALS,
+            f"The provider secret {site.place.secret_name!r} now leads to {found}, but the "
+            f"machines are in {site.cloud_account}. Give it credentials for that again.",
+        )
+
+
+def _signed_in(backend: Backend, secret: CloudProviderSecret, place: Place) -> CloudSite:
     if secret.aws is None:
         return backend.gcp.site(gcp_key(backend, secret), place.region)
     profile = secret.aws.cf_param_instance_profile_name

@@ -17,7 +17,7 @@ from services.machines import machines_of
 from services.reconcilers.job import Job
 from services.reconcilers.site import pace
 from services.reconcilers.site.steps import Steps, Waiting
-from services.sites import cloud_site
+from services.sites import pinned_cloud_site
 
 NODES_PATH = "/api/v1/nodes"
 _REQUEST_SECONDS = 15
@@ -77,7 +77,8 @@ class Scene:
         return self.instance is not None and self.instance.state is InstanceState.RUNNING
 
     async def cloud(self) -> CloudSite:
-        return await cloud_site(self.backend, self.machine.account_name, self.machine.spec.place)
+        account, place = self.machine.account_name, self.machine.spec.place
+        return await pinned_cloud_site(self.backend, account, place, self.sites)
 
     def kube(self) -> KubeClient:
         if (access := stored_access(self.backend, self.cluster)) is None:

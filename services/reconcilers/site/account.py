@@ -6,11 +6,10 @@ would adopt and sweep each other's. The first keeps the network, and a later one
 
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.cloud import CloudError, CloudFailure
 from entities.site import SITES, Place, Site, site_at
 from services.reconcilers.site.scene import Scene
 from services.reconcilers.site.steps import Waiting
-from services.sites import cloud_account, ensure_site, hold_sites, secret_at
+from services.sites import cloud_account, ensure_site, hold_sites, require_same_account, secret_at
 
 
 async def identify(scene: Scene) -> str:
@@ -22,13 +21,8 @@ async def identify(scene: Scene) -> str:
     if site.cloud_account is None:
         site.shares = await scene.job.write(lambda tx: _claim(tx, scene, found))
         site.cloud_account = found
-    elif found != site.cloud_account:
-        # That account's empty listing would pass for the loss of every machine.
-        raise CloudError(
-            CloudFailure.CREDENTIALS,
-            f"The provider secret {site.place.secret_name!r} now leads to {found}, but the "
-            f"machines are in {site.cloud_account}. Give it credentials for that again.",
-        )
+    require_same_account(site, found)
+    site.secret_version = secret.record_version
     return f"In {found}."
 
 

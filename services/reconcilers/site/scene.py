@@ -10,7 +10,7 @@ from entities.site import Site
 from services.backend import Backend
 from services.reconcilers.job import Job
 from services.reconcilers.site.steps import Steps
-from services.sites import cloud_site
+from services.sites import pinned_cloud_site
 
 
 @dataclass(frozen=True)
@@ -42,4 +42,5 @@ class Scene:
         return [each for each in self.all_machines if each.spec.place in places]
 
     async def cloud(self) -> CloudSite:
-        return await cloud_site(self.backend, self.site.account_name, self.site.place)
+        site = self.site
+        return await pinned_cloud_site(self.backend, site.account_name, site.place, [site])

@@ -1,18 +1,25 @@
 """Sites, from a cluster's first network to an empty account."""
 
 import asyncio
+import importlib
 from datetime import timedelta
 
 import pytest
 
+from entities.cloud import CloudError
 from entities.machine import MachinePhase
 from services.machines import resume
 from services.reconcilers.managed_cluster import teardown
+from services.reconcilers.site import inventory
 from tests.support.gcp import compute_error
 from tests.support.operations import secret_input
 from tests.support.paper_cloud import REGIONS
 
 pytestmark = pytest.mark.slow
+
+UPDATE_SECRET = """mutation ($s: CloudProviderSecretIn!) {
+  infra_updateProviderSecret(secret: $s) { id }
+}"""
 
 
 async def home_when(cloud, condition):
@@ -90,17 +97,51 @@ async def test_a_site_that_failed_for_good_resumes_at_a_new_version(paper_cloud)
     await home_when(cloud, lambda site: site.status.is_ready)
 
 
-async def test_a_secret_that_now_leads_to_another_project_loses_no_machine(paper_cloud):
+async def test_a_secret_that_now_leads_to_another_project_loses_no_machine(
+    paper_cloud, monkeypatch
+):
     cloud = paper_cloud
     cloud.joins = lambda machine: False
     await cloud.create_cluster("shop", "gcp", wait=False)
     before = await home_when(cloud, lambda site: site.routed)
-
     elsewhere = {"serviceAccountJSON": cloud.gcp.create_key("other-project")}
-    await cloud.api.call(
-        "mutation ($s: CloudProviderSecretIn!) { infra_updateProviderSecret(secret: $s) { id } }",
-        s=secret_input("gcp", "gcp", gcp=elsewhere),
-    )
+    list_instances = inventory._list_instances
+
+    async def change_between_sign_in_and_listing(*args, **options):
+        monkeypatch.setattr(inventory, "_list_instances", list_instances)
+        await cloud.api.call(UPDATE_SECRET, s=secret_input("gcp", "gcp", gcp=elsewhere))
+        await list_instances(*args, **options)
+
+    monkeypatch.setattr(inventory, "_list_instances", change_between_sign_in_and_listing)
     site = await home_when(cloud, lambda site: site.status.checks["account"].error)
     assert "machines are in demo-project" in site.status.checks["account"].error
     assert [each.id for each in site.instances] == [each.id for each in before.instances]
+
+    await cloud.api.call(
+        UPDATE_SECRET, s=secret_input("gcp", "gcp", gcp={"serviceAccountJSON": cloud.gcp_key})
+    )
+    site = await home_when(cloud, lambda site: site.status.is_ready)
+    assert site.routed == before.routed
+
+
+async def test_no_machine_is_launched_in_the_project_that_a_secret_has_just_moved_to(
+    paper_cloud, monkeypatch
+):
+    # The package's own `launch` is the function.
+    launch = importlib.import_module("services.reconcilers.machine.launch")
+    cloud, request, refusals = paper_cloud, launch._request, []
+    elsewhere = {"serviceAccountJSON": cloud.gcp.create_key("other-project")}
+
+    async def change_just_before_the_launch(*args):
+        await cloud.api.call(UPDATE_SECRET, s=secret_input("gcp", "gcp", gcp=elsewhere))
+        try:
+            await request(*args)
+        except CloudError as error:
+            refusals.append(str(error))
+            raise
+
+    monkeypatch.setattr(launch, "_request", change_just_before_the_launch)
+    await cloud.create_cluster("shop", "gcp", wait=False)
+
+    assert "machines are in demo-project" in (await cloud.until(lambda: refusals))[0]
+    assert "compute.instances.insert" not in cloud.gcp.faults.calls
