@@ -73,17 +73,23 @@ def call_of(name, known):
     schema = build_schema()._schema
     root = schema.query_type if name in schema.query_type.fields else schema.mutation_type
     field = root.fields[name]
-    samples = _SAMPLES | _SAMPLES_OF_ONE_FIELD.get(name, {}) | known
-    if re.search(r"NodePool|(add|remove)Node", name):
-        samples |= {"clusterName": MANAGED}
-    if re.search(r"_[a-z]+Cluster$", name):
-        samples |= {"name": MANAGED}
-    variables = _sample_fields(field.args, samples)
+    variables = sample_arguments(name, known)
     declared = ", ".join(f"${each}: {field.args[each].type}" for each in variables)
     passed = ", ".join(f"{each}: ${each}" for each in variables)
     declared, passed = (f"({text})" if text else "" for text in (declared, passed))
     selection = selection_of(field.type, depth=6, links=1)
     return f"{root.name.lower()} {declared} {{ {name}{passed} {selection} }}", variables
+
+
+def sample_arguments(name, known):
+    schema = build_schema()._schema
+    field = (schema.query_type.fields | schema.mutation_type.fields)[name]
+    samples = _SAMPLES | _SAMPLES_OF_ONE_FIELD.get(name, {}) | known
+    if re.search(r"NodePool|(add|remove)Node", name):
+        samples |= {"clusterName": MANAGED}
+    if re.search(r"_[a-z]+Cluster$", name):
+        samples |= {"name": MANAGED}
+    return _sample_fields(field.args, samples)
 
 
 def _sample_fields(fields, samples, type_name=""):
