@@ -63,7 +63,7 @@ class Plan:
                 continue
             field = type_.fields[name]
             named = get_named_type(field.type)
-            is_stored = hasattr(field.resolve, "_is_default") and not is_abstract_type(named)
+            is_stored = getattr(field.resolve, "_is_default", False) and not is_abstract_type(named)
             if is_stored and isinstance(named, GraphQLObjectType):
                 shape.children[key] = self.shape(named, selections)
                 is_stored = not shape.children[key].resolved
