@@ -148,14 +148,14 @@ async def test_the_overview_begins_with_what_is_wrong_and_leads_to_it(fleet, sit
     await expect(ui.card("Nodes").locator("tbody tr")).to_have_count(1)
     await expect(ui.row("Nodes", "worker-4")).to_contain_text("Not ready")
     await ui.move_to("timeline?events.q=checkout")
-    await expect(ui.row("Events", "Step failed").first).to_contain_text("page has more")
+    await expect(ui.row("Events", "Step failed").first).to_contain_text("the release's checks")
 
 
 async def test_a_viewer_sees_no_write_control(fleet, site, page):
     viewer = await fleet.with_role("viewer")
     ui = await Dashboard(page, site.url).signed_in(viewer.token)
     await ui.visit()
-    await expect(ui.card("Needs attention")).to_contain_text("release. Members can read more.")
+    await expect(ui.card("Needs attention")).to_contain_text("release. Members can read more in")
     for path in PAGES:
         await ui.move_to(path)
         assert await page.get_by_role("alert").all_text_contents() == [], path

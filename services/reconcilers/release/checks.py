@@ -76,7 +76,7 @@ class Checks:
 
     def failed(self, step: str, failure: StepFailed) -> None:
         message = str(failure)
-        pointer = f" Members can read more in the check `{step}`." if failure.detail else ""
+        pointer = " Members can read more in the release's checks." if failure.detail else ""
         self._progress.failed(step, message + pointer, failure.reason)
         self._explain(step, message, failure.detail)
 
