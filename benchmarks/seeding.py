@@ -75,9 +75,16 @@ def claim_object(number: int) -> Document:
             "namespace": team,
             "uid": str(uid),
             "creationTimestamp": created.isoformat(),
-            "labels": {"app.kubernetes.io/name": app, "team": team, "tier": "storage"},
+            "labels": {
+                "app.kubernetes.io/name": app,
+                "app.kubernetes.io/instance": f"{team}-{app}",
+                "app.kubernetes.io/managed-by": "Helm",
+                "team": team,
+            },
             "annotations": {
                 "pv.kubernetes.io/bind-completed": "yes",
+                "pv.kubernetes.io/bound-by-controller": "yes",
+                "volume.kubernetes.io/selected-node": f"worker-{chance.randrange(40)}",
                 "volume.kubernetes.io/storage-provisioner": _DRIVER,
             },
         },
@@ -87,6 +94,7 @@ def claim_object(number: int) -> Document:
             "dataSourceRef": source,
             "resources": {"requests": {"storage": f"{size * 2}Gi"}},
             "storageClassName": chance.choice(("gp3", "io2", "standard")),
+            "volumeAttributesClassName": "balanced",
             "volumeMode": "Filesystem",
             "volumeName": f"pvc-{uid}",
         },
@@ -95,11 +103,15 @@ def claim_object(number: int) -> Document:
             "accessModes": ["ReadWriteOnce"],
             "capacity": {"storage": f"{size}Gi"},
             "allocatedResources": {"storage": f"{size * 2}Gi"},
+            "allocatedResourceStatuses": {"storage": "NodeResizePending"},
+            "currentVolumeAttributesClassName": "balanced",
             "conditions": [
                 {
                     "type": "FileSystemResizePending",
                     "status": "True",
+                    "reason": "WaitingForPod",
                     "message": "The file system grows when a pod next mounts the volume.",
+                    "lastProbeTime": resized,
                     "lastTransitionTime": resized,
                 }
             ],

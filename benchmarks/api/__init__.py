@@ -1,0 +1,1 @@
+"""fleetgraph beside stock Strawberry, Apollo Server and Mercurius: `python -m benchmarks.api`."""

@@ -1,0 +1,1 @@
+"""The servers that fleetgraph is compared with. Each serves two fields, and checks no token."""
