@@ -13,6 +13,7 @@ from entities.names import Line, Name
 
 MASK = "********"
 """Shown in place of a secret. Sent back, it means "unchanged"."""
+NONCE_BYTES = 12
 
 
 class CreatedOrUpdatedBy(Model):
@@ -34,6 +35,14 @@ class Sealed(Model):
 
     key_id: str
     data: bytes
+    """A nonce, then the ciphertext."""
+    origin: bytes | None = None
+    """Once it has been resealed: the nonce that it had first."""
+
+    @property
+    def identity(self) -> bytes:
+        """A rotation keeps this, and sealing anything anew does not."""
+        return self.origin or self.data[:NONCE_BYTES]
 
 
 class _Ids:

@@ -17,6 +17,7 @@ from entities.errors import AlreadyExists, Conflict
 from entities.kind import Kind, R
 from entities.labels import label_terms
 from entities.paging import Page
+from entities.seals import keeping_reseals
 from entities.search import Search
 
 _NOTES = "reconcilerNotes"
@@ -96,7 +97,8 @@ class Records(Generic[R]):
 
     async def save(self, before: R, after: R, *, notes: Document | None = None) -> None:
         """Write the top-level fields that differ, unless `recordVersion` has moved."""
-        old, new = self._stored(before), self._stored(after)
+        old = self._stored(before)
+        new = keeping_reseals(old, self._stored(after))
         if notes is not None:
             new[_NOTES] = notes
         update = _update(
