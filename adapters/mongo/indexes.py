@@ -15,12 +15,17 @@ from entities.idempotency import KEPT_RESULTS
 from entities.kind import Kind
 
 
-async def ensure_indexes(database: Database, kinds: Iterable[Kind[Any]]) -> None:
+def wanted_indexes(kinds: Iterable[Kind[Any]]) -> dict[str, list[IndexModel]]:
     wanted = {kind.collection: _indexes(kind) for kind in kinds}
     # A request's token is found before its account is known.
     wanted[TOKENS.collection].append(IndexModel("digest", unique=True))
     wanted[KEPT_RESULTS.collection].append(IndexModel("expiresAt", expireAfterSeconds=0))
     wanted[LEASES] = [IndexModel("holder"), IndexModel("expiresAt", expireAfterSeconds=3600)]
+    return wanted
+
+
+async def ensure_indexes(database: Database, kinds: Iterable[Kind[Any]]) -> None:
+    wanted = wanted_indexes(kinds)
     with translated():
         await asyncio.gather(
             *(database[name].create_indexes(each) for name, each in wanted.items())
