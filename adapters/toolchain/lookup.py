@@ -25,6 +25,15 @@ async def locate(
     program: Program, *, override: Path | None = None, cache_dir: Path | None = None
 ) -> Path:
     """The absolute path of the program. Only its first install needs the network."""
+    if found := await find(program, override=override, cache_dir=cache_dir):
+        return found
+    prefix = _prefix(program, cache_dir)
+    await _install(program, prefix)
+    return prefix / "bin" / program.executable
+
+
+async def find(program: Program, *, override: Path | None, cache_dir: Path | None) -> Path | None:
+    """None where `locate` would install it."""
     if override is not None:
         return _chosen(program, override)
     for candidate in _copies_on_path(program):
@@ -32,9 +41,8 @@ async def locate(
             return candidate
 
     prefix = _prefix(program, cache_dir)
-    if not installer.is_installed(prefix, program.executable):
-        await _install(program, prefix)
-    return prefix / "bin" / program.executable
+    is_installed = installer.is_installed(prefix, program.executable)
+    return prefix / "bin" / program.executable if is_installed else None
 
 
 def _chosen(program: Program, override: Path) -> Path:
@@ -62,14 +70,19 @@ def _is_executable(path: Path) -> bool:
 async def _is_suitable(program: Program, candidate: Path) -> bool:
     if program.suitable is None:
         return False
+    return bool(re.search(program.suitable, await version_of(program, candidate) or "", re.M))
+
+
+async def version_of(program: Program, candidate: Path) -> str | None:
+    """What a copy prints when asked, or None if it does not run."""
     try:
         async with asyncio.timeout(_VERSION_TIMEOUT):
             status, output = await _run(
                 [str(candidate), *program.version_arguments], {"PATH": os.defpath}, stderr=DEVNULL
             )
     except OSError:
-        return False
-    return status == 0 and re.search(program.suitable, output, re.MULTILINE) is not None
+        return None
+    return output if status == 0 else None
 
 
 def _prefix(program: Program, cache_dir: Path | None) -> Path:
