@@ -33,7 +33,7 @@ from services.reconcilers.tasks import Backoff, race
 log = structlog.get_logger()
 
 _OUR_FAULT = "The server could not store these objects. Its log has the cause."
-_HEARTBEAT_SECONDS = 15
+HEARTBEAT_SECONDS = 15
 _HEALTHY_WATCH_SECONDS = 10
 _BOOTING_SECONDS = 2
 CONNECTION, _IDENTITY = "connection", "identity"
@@ -58,7 +58,7 @@ async def keep_mirrored(
     cluster: ClusterRecord = job.record
     if not is_online(cluster.last_online_at):
         _reset(progress)
-    backoff = Backoff(longest=_HEARTBEAT_SECONDS)
+    backoff = Backoff(longest=HEARTBEAT_SECONDS)
     while True:
         try:
             async with KubeClient(access, backend.egress) as kube:
@@ -109,7 +109,7 @@ class _Session:
 
     async def _heartbeat(self) -> None:
         while True:
-            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            await asyncio.sleep(HEARTBEAT_SECONDS)
             await self._probe()
             await self._domains.claim_freed_hosts()
             self._reconnects.reset()

@@ -30,7 +30,7 @@ from services.record_feed import RecordFeed
 
 log = structlog.get_logger()
 
-_RESYNC_SECONDS = 60
+RESYNC_SECONDS = 60
 _REOPEN_SECONDS = 2
 _Controllers = dict[str, Controller[Any]]
 
@@ -99,7 +99,7 @@ async def _announce_cluster(store: Store, controllers: _Controllers, cluster_id:
 
 async def _resync_regularly(controllers: _Controllers) -> None:
     while True:
-        await asyncio.sleep(_RESYNC_SECONDS)
+        await asyncio.sleep(RESYNC_SECONDS)
         await _resync(controllers)
 
 

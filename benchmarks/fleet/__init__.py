@@ -1,0 +1,1 @@
+"""What a fleet of attached clusters costs one server process."""

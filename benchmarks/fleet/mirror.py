@@ -1,0 +1,110 @@
+"""Measures the mirror: its first sync, its rest, its delay, and a relist."""
+
+import asyncio
+import random
+import statistics
+import time
+
+from benchmarks.fleet.scene import Failed, Scene, cluster_name
+from benchmarks.fleet.usage import usage
+from entities.audit import AUDIT
+from entities.base import Document
+from entities.domain import DOMAINS
+from entities.mirrored import MIRRORED_KINDS
+from entities.service_address import SERVICE_ADDRESSES
+
+CHANGES_A_SECOND = 20
+POLL_SECONDS = 0.01
+_ATTACHING_AT_ONCE = 4
+_ATTACH = """mutation ($name: String!, $kubeconfig: String!) {
+  infra_createBYOKCluster(cluster: {
+    displayName: $name, metadata: {name: $name}, visibility: {mode: private}
+    kubeconfig: $kubeconfig
+  }) { id }
+}"""
+_READY = """{
+  infra_listBYOKClusters(search: {isReady: {matchType: exact, exact: true}}) { totalCount }
+}"""
+_STALE = "{ infra_listNodes(pagination: {first: 1}) { staleClusters } }"
+_RESTARTS = """query ($cluster: String!, $name: String!) {
+  infra_getPod(clusterName: $cluster, namespace: "shop", name: $name) { status { restarts } }
+}"""
+
+
+async def first_sync(scene: Scene, clusters: int, objects: int) -> Document:
+    waiting = enumerate(await scene.order("kubeconfigs"))
+
+    async def attach() -> None:
+        for number, kubeconfig in waiting:
+            await scene.ask(_ATTACH, name=cluster_name(number), kubeconfig=kubeconfig)
+
+    async def is_ready() -> bool:
+        return bool((await scene.ask(_READY))["totalCount"] == clusters)
+
+    with usage(scene) as figures:
+        await asyncio.gather(*(attach() for _ in range(_ATTACHING_AT_ONCE)))
+        await scene.until("every cluster is ready", is_ready, every=0.5)
+    database = scene.database.store.database
+    stored = sum([await database[kind.collection].count_documents({}) for kind in MIRRORED_KINDS])
+    if stored != clusters * objects:
+        raise Failed(f"{stored} objects were mirrored, not {clusters * objects}.")
+    return figures
+
+
+async def rest(scene: Scene, seconds: float) -> Document:
+    before = await scene.order("counts")
+    with usage(scene) as figures:
+        await asyncio.sleep(seconds)
+    after = await scene.order("counts")
+    if stale := (await scene.ask(_STALE))["staleClusters"]:
+        raise Failed(f"{len(stale)} clusters went stale while nothing happened.")
+    return figures | {"watchesRenewed": after["timeouts"] - before["timeouts"]}
+
+
+async def delays(scene: Scene, clusters: int, changes: int) -> Document:
+    """Changes are made on a schedule, so a slow one does not hold the next ones back."""
+
+    async def delay(turn: int) -> float:
+        await asyncio.sleep(turn / CHANGES_A_SECOND)
+        number = random.randrange(clusters)
+        change = await scene.order("change", cluster=number)
+
+        async def shows() -> bool:
+            pod = await scene.ask(_RESTARTS, cluster=cluster_name(number), name=change["name"])
+            return bool(pod["status"]["restarts"] >= change["restarts"])
+
+        await scene.until("a change shows", shows, every=POLL_SECONDS)
+        return float(time.monotonic() - change["at"])
+
+    with usage(scene) as figures:
+        taken = await asyncio.gather(*map(delay, range(changes)))
+    cuts = statistics.quantiles(taken, n=100, method="inclusive")
+    return figures | {"p50Seconds": cuts[49], "p99Seconds": cuts[98], "maxSeconds": max(taken)}
+
+
+async def relist(scene: Scene) -> Document:
+    """Every watch gets a 410 at once. A new watch shows that its list has been dealt with."""
+
+    async def all_are_watched() -> bool:
+        counts = await scene.order("counts")
+        return bool(counts["watches"] == counts["collections"])
+
+    await scene.until("every kind is watched", all_are_watched, every=0.25)
+    before = await _revisions(scene)
+    with usage(scene) as figures:
+        expired = await scene.order("expire")
+        await scene.until("every kind is watched again", all_are_watched, every=0.25)
+    after = await _revisions(scene)
+    return figures | {
+        "lists": (await scene.order("counts"))["lists"] - expired["lists"],
+        "writes": sum(abs(after.get(id_, 0) - before.get(id_, 0)) for id_ in before | after),
+    }
+
+
+async def _revisions(scene: Scene) -> dict[str, int]:
+    """Every write of a record raises its revision. Clusters are left out for their heartbeats."""
+    return {
+        each["_id"]: each["revision"]
+        for kind in (*MIRRORED_KINDS, DOMAINS, SERVICE_ADDRESSES, AUDIT)
+        for each in await scene.database.store.across_accounts(kind, {}, ("revision",))
+    }
