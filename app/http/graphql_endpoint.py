@@ -1,6 +1,7 @@
 """`/graphql`, by the GraphQL-over-HTTP specification."""
 
 import secrets
+from dataclasses import replace
 from functools import partial
 
 import orjson
@@ -30,6 +31,7 @@ from schema.operations import Operation
 from services.access_watch import AccessWatch
 from services.authentication import authenticate
 from services.backend import Backend
+from services.shared_reads import SharedReads
 
 _STATUSES: dict[type[ApiError], tuple[int, dict[str, str]]] = {
     Unauthenticated: (401, {"WWW-Authenticate": "Bearer"}),
@@ -42,6 +44,7 @@ _STATUSES: dict[type[ApiError], tuple[int, dict[str, str]]] = {
 class GraphQLEndpoint:
     def __init__(self, backend: Backend, executor: Executor, settings: Settings) -> None:
         self._backend, self._executor, self._watch = backend, executor, AccessWatch(backend)
+        self._callers: SharedReads[Caller] = SharedReads()
         self._max_body_bytes = settings.max_body_bytes
         self._public_url = str(settings.public_url) if settings.public_url else None
 
@@ -70,7 +73,7 @@ class GraphQLEndpoint:
 
     async def _answer(self, request: Request, request_id: str) -> tuple[Document, dict[str, str]]:
         secret, account = credentials(request, self._public_url)
-        caller = await authenticate(self._backend, secret, account, request_id) if secret else None
+        caller = await self._caller(secret, account, request_id) if secret else None
         sent = await read_request(request, self._max_body_bytes)
         operation = await self._executor.prepare(
             sent.query, sent.operation_name, sent.variables, anonymous=caller is None
@@ -84,6 +87,10 @@ class GraphQLEndpoint:
         answer = await self._executor.run(operation, context, request_id)
         is_replay = isinstance(context, KeyedContext) and context.has_replayed
         return answer, {REPLAY_HEADER: "true"} if is_replay else {}
+
+    async def _caller(self, secret: str, account: str | None, request_id: str) -> Caller:
+        look_up = partial(authenticate, self._backend, secret, account, "")
+        return replace(await self._callers.read((secret, account), look_up), request_id=request_id)
 
 
 def _admit(request: Request, operation: Operation, caller: Caller | None) -> None:

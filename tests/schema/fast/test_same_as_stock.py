@@ -1,0 +1,125 @@
+"""The fast path answers every query as the stock executor does."""
+
+import random
+from collections import Counter
+from unittest.mock import Mock
+
+import orjson
+import pytest
+
+from benchmarks.seeding import claim_object
+from entities.access import Caller, Role
+from entities.record import SYSTEM
+from entities.registry import KINDS
+from resolvers.context import Context
+from resolvers.registry import build_schema
+from schema import errors
+from schema.execution import Executor
+from schema.fast.views import View
+from schema.limits import QueryLimits
+from tests.support.furnished import NAME, furnish
+from tests.support.generated_queries import GeneratedQuery, damaged, record_fields
+from tests.support.seeding import seed
+
+# What the store itself needs to find a record, keep it unique and put it in order.
+SPARED = {"_id", "accountName", "revision", "metadata", "name", "namespace", "clusterName"}
+SPARED |= {"creationTime", "displayName"}
+SPARED |= {path for kind in KINDS for paths in (kind.key, *kind.unique) for path in paths}
+
+
+@pytest.fixture(scope="module")
+async def viewer(operator, backend, gcp):
+    """A viewer's reads leave no events, so both executors see the same timeline."""
+    api = await operator.new_account()
+    await furnish(api, backend, gcp)
+    await seed(backend, api.account, NAME, *map(claim_object, range(6)))
+    return Caller(SYSTEM, api.account, Role.VIEWER)
+
+
+@pytest.fixture
+async def damage(backend, viewer):
+    database, own = backend.store.database, {"accountName": viewer.account}
+    names = sorted({kind.collection for kind in KINDS} - {"tokens"})
+    whole = [(name, each) for name in names async for each in database[name].find(own).sort("_id")]
+
+    async def store(change):
+        for name, document in whole:
+            document["revision"] += 1
+            await database[name].replace_one({"_id": document["_id"]}, change(document))
+
+    yield lambda chance: store(lambda document: damaged(chance, document, SPARED))
+    await store(lambda document: document)
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    counts, recall = Counter(), View.recall
+
+    def counted(view, document):
+        found = recall(view, document)
+        counts["recalled" if found else "rendered"] += 1
+        return found
+
+    monkeypatch.setattr(View, "recall", counted)
+    monkeypatch.setattr(errors, "log", Mock())
+    return counts
+
+
+async def answer(executor, backend, caller, text, variables):
+    operation = await executor.prepare(text, None, variables, anonymous=False)
+    response = await executor.run(operation, Context(backend, caller), "request")
+    try:
+        return orjson.loads(orjson.dumps(response, option=orjson.OPT_UTC_Z))
+    except TypeError:
+        return {"data": "cannot be sent"}
+
+
+def nulled_by(error, data):
+    path = []
+    for step in error.get("path", ()):
+        if data is None:
+            break
+        data, path = data[step], [*path, step]
+    return path
+
+
+def comparable(response, *, has_races):
+    """Of two resolvers that fail below one null, whichever ends first is reported."""
+    found = response.get("errors", ())
+    if has_races:
+        found = {str(nulled_by(each, response["data"])) for each in found}
+    return orjson.dumps(response["data"]), sorted(map(str, found))
+
+
+@pytest.mark.parametrize(
+    "rounds",
+    [pytest.param(4, marks=pytest.mark.slow), pytest.param(30, marks=pytest.mark.full)],
+    ids=["briefly", "at length"],
+)
+async def test_generated_queries_get_the_same_response(backend, viewer, damage, seen, rounds):
+    limits, roots = QueryLimits(cost=10**12), record_fields()
+    fast, stock = (Executor(build_schema(), limits, fast=each) for each in (True, False))
+    for number in range(rounds):
+        chance = random.Random(number)
+        if number:
+            await damage(chance)
+        for root in (*roots, *["infra_listPVCs"] * 10):
+            chosen = [root, *chance.sample(roots, chance.random() < 0.2)]
+            with_resolvers = chance.random() < 0.4
+            query = GeneratedQuery(chance, chosen, with_resolvers=with_resolvers)
+            for variables in (query.variables(), *[query.variables()] * 2):
+                got, wanted = [
+                    await answer(each, backend, viewer, query.text, variables)
+                    for each in (fast, stock)
+                ]
+                races = with_resolvers or wanted["data"] is None
+                assert comparable(got, has_races=races) == comparable(wanted, has_races=races), (
+                    number,
+                    query.text,
+                    variables,
+                )
+                seen.update({each["extensions"]["code"] for each in wanted.get("errors", ())})
+                seen["clean"] += "errors" not in wanted
+
+    for outcome in ("clean", "INTERNAL", "FORBIDDEN", "BAD_INPUT", "rendered", "recalled"):
+        assert seen[outcome], outcome
