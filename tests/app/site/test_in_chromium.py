@@ -118,8 +118,10 @@ async def test_graphiql_runs_a_starter_and_a_subscription(site, page):
     await run(page, "ListAndPage")
     await expect(result(page)).to_contain_text('"hasNextPage": false')
 
-    await page.get_by_role("button", name="Subscribe").click()
-    await run(page, "infra_recordChanges")
+    # In one turn of the page's event loop, so before GraphiQL has parsed the new tab.
+    await page.get_by_role("button", name="Subscribe").evaluate(
+        "tab => { tab.click(); document.querySelector('.graphiql-execute-button').click() }"
+    )
     await expect(result(page)).to_contain_text('"type": "RESYNC"')
     names = (f"watched-{number}" for number in range(1000))
 

@@ -1,5 +1,5 @@
 import type { GraphiQLProps } from "graphiql";
-import { getOperationAST, OperationTypeNode } from "graphql";
+import { Kind, OperationTypeNode, parse, type OperationDefinitionNode } from "graphql";
 import { createClient } from "graphql-ws";
 
 type Fetcher = GraphiQLProps["fetcher"];
@@ -62,10 +62,28 @@ function whyClosed(event: unknown): string {
   return event instanceof CloseEvent && event.reason ? event.reason : UNREACHABLE;
 }
 
-export const fetcher = ((operation, options) => {
+function operationsIn(query: string): OperationDefinitionNode[] {
+  try {
+    return parse(query).definitions.filter((each) => each.kind === Kind.OPERATION_DEFINITION);
+  } catch {
+    // The server says what is wrong with it.
+    return [];
+  }
+}
+
+/**
+ * GraphiQL parses its editor only after a pause. Just after an edit or a change of tab, it gives
+ * the new text with the operation name and syntax tree of the former.
+ */
+function chosenIn({ query, operationName }: Operation): OperationDefinitionNode | undefined {
+  const all = operationsIn(query);
+  return all.length === 1 ? all[0] : all.find((each) => each.name?.value === operationName);
+}
+
+export const fetcher = ((given, options) => {
   const headers = options?.headers ?? {};
-  const definition =
-    options?.documentAST && getOperationAST(options.documentAST, operation.operationName);
+  const definition = chosenIn(given);
+  const operation = { ...given, operationName: definition?.name?.value };
   return definition?.operation === OperationTypeNode.SUBSCRIPTION
     ? subscription(operation, headers)
     : post(operation, headers);
