@@ -4,6 +4,9 @@ import asyncio
 import inspect
 import socket
 import time
+from contextlib import ExitStack
+
+_BLOCK = 200
 
 
 async def eventually(probe, timeout=60, interval=0.1):
@@ -27,6 +30,34 @@ async def eventually(probe, timeout=60, interval=0.1):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free until its taker listens there, and while that is restarted.
+
+    It lies below the ports that the system and hosted control planes choose from, in a block that
+    no other test process uses.
+    """
+    return next(_ports)
+
+
+def _unclaimed_ports():
+    # Binding a block's first port claims the block until this process ends.
+    with ExitStack() as claims:
+        for first in range(12_000, 20_000, _BLOCK):
+            if claim := _bound(first):
+                claims.enter_context(claim)
+                for port in range(first + 1, first + _BLOCK):
+                    if probe := _bound(port):
+                        probe.close()
+                        yield port
+
+
+def _bound(port):
+    attempt = socket.socket()
+    try:
+        attempt.bind(("127.0.0.1", port))
+    except OSError:
+        attempt.close()
+        return None
+    return attempt
+
+
+_ports = _unclaimed_ports()
