@@ -28,7 +28,11 @@ async def test_a_token_is_shown_once_and_its_revocation_ends_its_session(ui, adm
 
 async def test_a_device_gets_its_qr_code_once_the_vpn_has_an_endpoint(ui):
     await ui.visit("vpn")
-    await ui.press("Add device")
+    devices = ui.card("Devices in default")
+    await expect(devices).to_contain_text("No devices yet")
+    await expect(devices.get_by_role("link", name="Open in GraphiQL")).to_be_visible()
+    await ui.inspect("no-devices")
+    await ui.press("Add device", devices)
     await ui.submit("Add", {"Name": "phone", "Public key": "not a key"})
     await ui.expect_fault("Public key", "key")
     await ui.submit("Add", {"Public key": ""})
@@ -46,7 +50,7 @@ async def test_a_device_gets_its_qr_code_once_the_vpn_has_an_endpoint(ui):
     await ui.press("Close")
     await ui.press("Delete phone")
     await ui.confirm("Delete", "phone")
-    await expect(ui.card("Devices in default")).to_contain_text("No devices yet")
+    await expect(devices).to_contain_text("No devices yet")
 
 
 async def test_aws_secrets_that_do_not_work_yet_lead_to_their_stack(ui, aws_account):

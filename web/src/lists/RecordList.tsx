@@ -70,19 +70,21 @@ export function RecordList<Row extends { id: string }, Variables extends { searc
 
   return (
     <Card title={title} count={page?.totalCount} actions={props.actions}>
-      {(rows.length > 0 || list.isChanged || query.isLoading) && (
-        <div className="toolbar">
-          <SearchBox
-            label="Search by name"
-            value={list.get("q")}
-            onSearch={(q) => list.set({ q }, { replace: true })}
-          />
-          {filters.map((filter) => (
-            <FilterControl key={filter.name} filter={filter} list={list} />
-          ))}
-          <GraphiqlLink query={operation.toString()} variables={variables} />
-        </div>
-      )}
+      <div className="toolbar">
+        {(rows.length > 0 || list.isChanged || query.isLoading) && (
+          <>
+            <SearchBox
+              label="Search by name"
+              value={list.get("q")}
+              onSearch={(q) => list.set({ q }, { replace: true })}
+            />
+            {filters.map((filter) => (
+              <FilterControl key={filter.name} filter={filter} list={list} />
+            ))}
+          </>
+        )}
+        <GraphiqlLink query={operation.toString()} variables={variables} />
+      </div>
       <StaleNotice clusters={page?.staleClusters ?? []} />
       <Loaded query={query}>
         {() =>

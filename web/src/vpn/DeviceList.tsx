@@ -9,6 +9,7 @@ import { RecordList } from "../lists/RecordList";
 import { Badge } from "../ui/Badge";
 import { RecordName } from "../ui/RecordName";
 import { Time } from "../ui/Time";
+import { AddDevice } from "./AddDevice";
 import { DeviceConfig } from "./DeviceConfig";
 
 export function DeviceList({ vpn }: { vpn: string }) {
@@ -20,6 +21,7 @@ export function DeviceList({ vpn }: { vpn: string }) {
       operation={DevicesDocument}
       scope={{ vpn }}
       topics={topicsOf(["GlobalVPNDevice"])}
+      actions={<AddDevice vpn={vpn} />}
       empty="No devices yet. Members can add a laptop or a phone to reach the clusters’ services."
       columns={[
         {

@@ -10,7 +10,6 @@ import { RecordList } from "../lists/RecordList";
 import { useSearchParams } from "../shell/router";
 import { Badge } from "../ui/Badge";
 import { RecordName } from "../ui/RecordName";
-import { AddDevice } from "./AddDevice";
 import { DeviceList } from "./DeviceList";
 
 const TOPICS = topicsOf(["GlobalVPN", "GlobalVPNDevice"]);
@@ -18,7 +17,8 @@ const TOPICS = topicsOf(["GlobalVPN", "GlobalVPNDevice"]);
 export function VpnLists() {
   const chosen = useSearchParams().get("vpn");
   const oldest = useQuery(VpnsDocument, { pagination: { first: 1 } }, TOPICS).data?.list;
-  const vpn = chosen ?? oldest?.edges[0]?.node.metadata.name;
+  // The first device creates `default`.
+  const vpn = chosen ?? (oldest && (oldest.edges[0]?.node.metadata.name ?? "default"));
   return (
     <>
       <RecordList
@@ -27,7 +27,6 @@ export function VpnLists() {
         operation={VpnsDocument}
         scope={{}}
         topics={TOPICS}
-        actions={<AddDevice vpn={vpn ?? "default"} />}
         empty="No VPN yet. The first cluster or device creates one."
         columns={[
           {
