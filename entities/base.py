@@ -11,6 +11,8 @@ from typing import Any, NewType, TypeAlias
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from entities.attribute_docs import attribute_docs
+
 Document: TypeAlias = dict[str, Any]
 """A shape as it is stored and served: keyed by aliases."""
 
@@ -26,19 +28,26 @@ class Model(BaseModel):
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        for name, text in attribute_docs(cls).items():
+            if (field := cls.__pydantic_fields__.get(name)) and field.description is None:
+                field.description = text
 
     def document(self) -> Document:
         return self.model_dump(exclude_none=True)
 
 
 class GeneratedModel(Model):
-    """For `create_model`. It has no source, and searching for one would double start-up time."""
+    """For `create_model`. It has no source to read descriptions from."""
 
-    model_config = ConfigDict(use_attribute_docstrings=False)
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        pass
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from strawberry.annotation import StrawberryAnnotation
 from strawberry.federation.schema import FederationAny
 from strawberry.federation.schema_directives import Key, Shareable
 from strawberry.federation.types import FieldSet
+from strawberry.types.base import StrawberryObjectDefinition
 from strawberry.types.field import StrawberryField
 from strawberry.types.union import StrawberryUnion
 
@@ -120,22 +121,28 @@ def declare(
     is_input: bool = False,
     directives: Sequence[object] = (),
 ) -> type:
-    """Make an empty class a Strawberry type. Its Python field names are the stored keys."""
-    cls.__annotations__ = {}
-    for field in fields:
+    """Make an empty class a Strawberry type. Its Python field names are the stored keys.
+
+    `strawberry.type` would also make it a dataclass, which is slow, and nothing instantiates it.
+    """
+    own = list(fields)
+    for field in own:
         assert field.graphql_name
-        assert field.type_annotation
-        setattr(cls, field.graphql_name, field)
-        cls.__annotations__[field.graphql_name] = field.type_annotation.raw_annotation
-    strawberry.type(
-        cls,
+        field.python_name, field.origin = field.graphql_name, field.origin or cls
+    cls.__strawberry_definition__ = StrawberryObjectDefinition(  # type: ignore[attr-defined]
         name=cls.__name__,
         is_input=is_input,
+        is_interface=False,
+        interfaces=[],
         description=description,
         directives=directives,
+        origin=cls,
+        extend=False,
+        fields=own,
+        is_type_of=None,
+        resolve_type=None,
+        from_input=_as_sent if is_input else None,
     )
-    if is_input:
-        cls.__strawberry_definition__.from_input = _as_sent  # type: ignore[attr-defined]
     return cls
 
 
