@@ -25,6 +25,14 @@ def sign_in_link(url: str, code: str) -> str:
     return f"{url}/#code={code}"
 
 
+def worker_announcement(settings: Settings, port: int, new_token: str | None) -> str:
+    lines = [
+        "fleetgraph is ready, as a worker: it runs reconcilers and serves no API.",
+        f"  Probes: {local_url(settings, port)}/healthz and /readyz",
+    ]
+    return "\n".join(lines + (_showing(new_token) if new_token else []))
+
+
 async def announcement(settings: Settings, store: Store, new_token: str | None) -> str:
     url, directory = browser_url(settings), settings.directory()
     lines = [
@@ -38,12 +46,18 @@ async def announcement(settings: Settings, store: Store, new_token: str | None) 
     if not new_token:
         return "\n".join([*lines, "", "`fleetgraph token link` prints a link that signs you in."])
     lines += [
-        "",
-        "For scripts, the operator token is shown only now:",
-        f"  Authorization: Bearer {new_token}",
+        *_showing(new_token),
         "",
         f"Open this link to sign in. It works once, within {LINK_MINUTES} minutes:",
         f"  {sign_in_link(url, await create_link(store, new_token))}",
         "`fleetgraph token link` prints another.",
     ]
     return "\n".join(lines)
+
+
+def _showing(token: str) -> list[str]:
+    return [
+        "",
+        "For scripts, the operator token is shown only now:",
+        f"  Authorization: Bearer {token}",
+    ]

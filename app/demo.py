@@ -14,9 +14,9 @@ from app.cli.client.api import ApiClient
 from app.cli.client.servers import connect_locally
 from app.settings import Settings
 from entities.base import Document, value_at
+from entities.egress import EgressPolicy
 from entities.errors import AlreadyExists, ApiError, Conflict, NotFound, StartupError, Unavailable
 from entities.kubeconfig import parse_kubeconfig
-from services.backend import Backend
 
 CLUSTER, RELEASE, VOLUME = "demo", "cache", "demo-volume"
 _POLL_SECONDS = 0.25
@@ -49,7 +49,7 @@ TOUR = f"""{{
 }}"""
 
 
-async def run_demo(settings: Settings, backend: Backend) -> None:
+async def run_demo(settings: Settings) -> None:
     """The server goes on, whatever becomes of the demo."""
     kubeconfig = settings.directory().path / "demo-kubeconfig"
     try:
@@ -58,7 +58,7 @@ async def run_demo(settings: Settings, backend: Backend) -> None:
         text = await demo.cluster()
         write_private(kubeconfig, text.encode())
         _say("Demo: adding a volume and installing the Redis chart.")
-        await _add_volume(backend, text)
+        await _add_volume(settings.egress_policy(), text)
         await demo.release()
     except (ApiError, KubeError, StartupError) as error:
         _say(f"The demo stopped: {error}")
@@ -130,7 +130,7 @@ def _is_bound(volume: Document) -> bool:
     return bool(value_at(volume, "status.phase") == "Bound")
 
 
-async def _add_volume(backend: Backend, kubeconfig: str) -> None:
+async def _add_volume(egress: EgressPolicy, kubeconfig: str) -> None:
     """As kubectl would: without nodes, no storage driver could make one."""
     access = parse_kubeconfig(kubeconfig, None).model_copy(update={"is_own_listener": True})
     volume = {
@@ -143,7 +143,7 @@ async def _add_volume(backend: Backend, kubeconfig: str) -> None:
             "hostPath": {"path": "/var/lib/fleetgraph-demo"},
         },
     }
-    async with KubeClient(access, backend.egress) as kube:
+    async with KubeClient(access, egress) as kube:
         # Just after the server has restarted, the record may still say that the cluster is ready.
         for _ in range(_POLLS):
             with tolerating(Failure.CONNECTION, Failure.SERVER):

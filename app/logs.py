@@ -3,10 +3,21 @@
 import logging
 import sys
 
-import structlog
+
+def load_without_rich() -> None:
+    """structlog loads Rich wherever it is installed, for tracebacks that are never used here."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        try:
+            import structlog  # noqa: F401
+        finally:
+            del sys.modules["rich"]
 
 
 def configure_logs(level: str) -> None:
+    load_without_rich()
+    import structlog
+
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,

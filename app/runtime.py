@@ -1,7 +1,7 @@
 """Brings up what the services need, and takes it down again."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from datetime import timedelta
 
 from pydantic import AnyHttpUrl
@@ -12,12 +12,10 @@ from adapters.catalogue import Catalogue
 from adapters.gcp import GcpCloud
 from adapters.helm import Helm
 from adapters.mongo.client import open_database
-from adapters.mongo.embedded import embedded_mongo, running_url
 from adapters.mongo.leases import Leases
 from adapters.mongo.store import Store
-from adapters.toolchain import MONGOD, locate
 from app import tls
-from app.data_directory import DirectoryInUse
+from app.database import DatabaseAddress, database_address
 from app.settings import Settings
 from entities.agent_bundle import AgentBundle
 from services.agent_tunnels import AgentTunnels, PeerListener
@@ -25,36 +23,33 @@ from services.backend import Backend
 from services.installation import installation_id, prepare
 from services.record_feed import RecordFeed
 
+_LOOPBACK = "127.0.0.1"
+
 
 @asynccontextmanager
 async def open_store(settings: Settings, *, share: bool = False) -> AsyncIterator[Store]:
     """With `share`, use the embedded database of a running server rather than be refused."""
-    directory = settings.directory()
-    directory.create()
-    async with AsyncExitStack() as stack:
-        url = settings.mongo_url.get_secret_value() if settings.mongo_url else None
-        if url is None:
-            try:
-                stack.enter_context(directory.exclusively())
-            except DirectoryInUse:
-                if not share or (url := running_url(directory.database)) is None:
-                    raise
-        alone = url is None
-        if url is None:
-            mongod = await locate(
-                MONGOD, override=settings.mongod_path, cache_dir=settings.cache_dir
-            )
-            url = await stack.enter_async_context(embedded_mongo(directory.database, mongod))
-        store = Store(await stack.enter_async_context(open_database(url, settings.mongo_driver)))
-        if alone:
+    async with (
+        database_address(settings, share=share) as address,
+        connect(settings, address) as store,
+    ):
+        yield store
+
+
+@asynccontextmanager
+async def connect(settings: Settings, address: DatabaseAddress) -> AsyncIterator[Store]:
+    async with open_database(address.url, settings.mongo_driver) as database:
+        store = Store(database)
+        if address.is_unused:
             # Whoever held them is gone, so there is no need to wait for them to expire.
             await Leases(store).clear()
         yield store
 
 
 async def prepare_backend(
-    settings: Settings, store: Store, first_secret: Callable[[], str]
+    settings: Settings, store: Store, first_secret: Callable[[], str], slot: int = 0
 ) -> Backend:
+    """`slot` is this process's place in a pool."""
     catalogue, egress = Catalogue(settings.catalogue), settings.egress_policy()
     aws = AwsCloud(_text(settings.aws_endpoint_url), settings.aws_broker())
     gcp = GcpCloud(_text(settings.gcp_endpoint), egress)
@@ -66,9 +61,7 @@ async def prepare_backend(
     # Last, because a bad setting above must not end a first start half-way.
     key_ring = settings.key_ring or settings.directory().key_ring
     keys = await prepare(store, key_ring, first_secret)
-    # Only agents' tunnels are shared, and an embedded database has one server.
-    peers = PeerListener(settings.host, settings.peer_port, settings.peer_host)
-    tunnels = AgentTunnels(store, keys, peers if agent_bundle and settings.mongo_url else None)
+    tunnels = AgentTunnels(store, keys, _peer_listener(settings, slot) if agent_bundle else None)
     await tunnels.start()
     return Backend(
         store=store,
@@ -90,6 +83,16 @@ async def prepare_backend(
         aws_broker_arn=settings.aws_broker_arn,
         aws_template_url=_text(settings.aws_template_url),
     )
+
+
+def _peer_listener(settings: Settings, slot: int) -> PeerListener | None:
+    """Through it, other processes use the agents' tunnels that end in this one."""
+    if settings.role == "worker":
+        return None
+    if settings.mongo_url:
+        port = settings.peer_port and settings.peer_port + slot
+        return PeerListener(settings.host, port, settings.peer_host)
+    return PeerListener(_LOOPBACK, 0, _LOOPBACK) if settings.workers > 1 else None
 
 
 def _agent_bundle(settings: Settings) -> AgentBundle | None:

@@ -1,33 +1,95 @@
-"""Runs the HTTP server and the reconcilers until a signal ends them."""
+"""What one process serves: the API, the reconcilers, or both."""
 
-import asyncio
-import resource
-import signal
 import socket
 import ssl
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import structlog
+from starlette.applications import Starlette
 
 from adapters.mongo.leases import Leases
 from adapters.private_files import write_private
 from app import collector, tls
-from app.announcement import announcement, local_url
-from app.http.application import create_application
+from app.announcement import announcement, local_url, worker_announcement
+from app.database import DatabaseAddress
+from app.http import probes
 from app.http_server import HttpServer
-from app.runtime import open_store, prepare_backend
+from app.runtime import connect, prepare_backend
 from app.settings import Settings
 from entities.access import new_secret
-from entities.errors import StartupError
 from services.backend import Backend
 from services.reconcilers.supervisor import reconcilers, supervise
 from services.reconcilers.tasks import race
 
 log = structlog.get_logger()
 
-_OPEN_FILES = 65_536
 _SHORTEST_SAFE_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Server:
+    settings: Settings
+    backend: Backend
+    http: HttpServer
+    new_token: str | None
+
+    async def announce(self, port: int) -> str:
+        """Tells local commands where the API is, and returns what to tell the operator."""
+        settings, directory = self.settings, self.settings.directory()
+        if settings.role == "worker":
+            return worker_announcement(settings, port, self.new_token)
+        if settings.tls_cert_file:
+            tls.save_certificate(directory, settings.tls_cert_file)
+        write_private(directory.server_url, f"{local_url(settings, port)}\n".encode())
+        return await announcement(settings, self.backend.store, self.new_token)
+
+    async def run(self, listeners: list[socket.socket]) -> None:
+        """Until `http` is stopped. Requests finish first, and then the leases are handed back."""
+        work: list[Awaitable[None]] = [self.http.serve(listeners)]
+        if self.settings.role != "api":
+            work.append(_reconcile(self.backend))
+        await race(*work)
+
+
+def load(role: str) -> None:
+    """Does ahead of time the slow work that needs no database."""
+    if role != "worker":
+        import app.http.application  # noqa: F401
+        from resolvers.registry import build_schema
+
+        build_schema()
+
+
+@asynccontextmanager
+async def prepared_server(
+    settings: Settings, database: DatabaseAddress, slot: int = 0
+) -> AsyncIterator[Server]:
+    """`slot` is this process's place in a pool."""
+    first_token, context = _FirstToken(settings), _tls_context(settings)
+    async with connect(settings, database) as store:
+        backend = await prepare_backend(settings, store, first_token, slot)
+        try:
+            application, stopping = _application(backend, settings), backend.feed.stopping
+            http = HttpServer(application, context, settings.max_body_bytes, stopping)
+            collector.resume()
+            yield Server(settings, backend, http, first_token.generated)
+        finally:
+            await backend.close()
+
+
+async def _reconcile(backend: Backend) -> None:
+    store = backend.store
+    await supervise(store, backend.feed, Leases(store), reconcilers(backend))
+
+
+def _application(backend: Backend, settings: Settings) -> Starlette:
+    if settings.role == "worker":
+        return Starlette(routes=probes.routes(backend.store))
+    from app.http.application import create_application
+
+    return create_application(backend, settings)
 
 
 class _FirstToken:
@@ -45,76 +107,6 @@ class _FirstToken:
         return self.generated
 
 
-async def serve(
-    settings: Settings, beside: Callable[[Backend], Awaitable[None]] | None = None
-) -> None:
-    """`beside` is started once the port is open."""
-    task, http = asyncio.current_task(), None
-    assert task
-
-    def on_signal() -> None:
-        if http:
-            http.force_exit, http.should_exit = http.should_exit, True
-        elif not task.cancelling():
-            task.cancel()
-
-    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-    for number in (signal.SIGINT, signal.SIGTERM, *(() if under_nohup else (signal.SIGHUP,))):
-        asyncio.get_running_loop().add_signal_handler(number, on_signal)
-
-    _allow_many_connections()
-    first_token, context = _FirstToken(settings), _tls_context(settings)
-    with suppress(asyncio.CancelledError):
-        async with open_store(settings) as store:
-            # The port comes before the first token, so a failed start cannot use up its showing.
-            with _listen(settings) as listener:
-                backend = await prepare_backend(settings, store, first_token)
-                application, stopping = create_application(backend, settings), backend.feed.stopping
-                http = HttpServer(application, context, settings.max_body_bytes, stopping)
-                collector.resume()
-                _tell_local_clients(settings, listener.getsockname()[1])
-                print(await announcement(settings, store, first_token.generated), flush=True)  # noqa: T201
-                work = [supervise(store, backend.feed, Leases(store), reconcilers(backend))]
-                if beside:
-                    work.append(_then_idle(beside(backend)))
-                try:
-                    await race(http.serve([listener]), *work)
-                finally:
-                    await backend.close()
-
-
-async def _then_idle(work: Awaitable[None]) -> None:
-    await work
-    await asyncio.Event().wait()
-
-
 def _tls_context(settings: Settings) -> ssl.SSLContext | None:
     certificate, key = settings.tls_cert_file, settings.tls_key_file
     return tls.server_context(certificate, key) if certificate and key else None
-
-
-def _allow_many_connections() -> None:
-    """Each cluster holds a watch open for each kind, and the usual limit is 256 or 1,024 files."""
-    current, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if ceiling == resource.RLIM_INFINITY else min(_OPEN_FILES, ceiling)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(current, wanted), ceiling))
-
-
-def _listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise StartupError(
-            f"Cannot listen on {settings.host}:{settings.port}: {cause}. "
-            "Choose another address with --host or --port."
-        ) from None
-
-
-def _tell_local_clients(settings: Settings, port: int) -> None:
-    directory = settings.directory()
-    if settings.tls_cert_file:
-        tls.save_certificate(directory, settings.tls_cert_file)
-    write_private(directory.server_url, f"{local_url(settings, port)}\n".encode())

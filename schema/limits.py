@@ -21,6 +21,7 @@ from graphql import (
 from entities.base import Document
 from entities.errors import LimitExceeded
 from entities.paging import PAGE_LIMIT, page_size
+from entities.query_limits import QueryLimits as QueryLimits
 from schema.connections import CONNECTION_SUFFIX
 from schema.selections import fragments_of
 
@@ -30,14 +31,6 @@ _INTROSPECTION_SIZES = {"types": 200, "fields": 20, "inputFields": 5, "args": 2}
 _SDL_COST = 10_000
 _ENTITIES, _WAIT = "_entities", "infra_wait"
 MAX_WAITS = 25
-
-
-@dataclass(frozen=True)
-class QueryLimits:
-    tokens: int = 20_000
-    depth: int = 20
-    aliases: int = 200
-    cost: int = 500_000
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,17 @@ def serve(
         int, typer.Option(envvar="FLEETGRAPH_PORT", help="The port; 0 picks a free one.")
     ] = 8000,
     data_dir: DataDirOption = None,
+    workers: Annotated[
+        int, typer.Option(envvar="FLEETGRAPH_WORKERS", help="How many processes share the work.")
+    ] = 1,
+    role: Annotated[
+        str,
+        typer.Option(
+            envvar="FLEETGRAPH_ROLE",
+            metavar="api|worker|all",
+            help="Only answer requests, only run reconcilers, or do both.",
+        ),
+    ] = "all",
     demo: Annotated[
         bool, typer.Option("--demo", help="Also make a real cluster on this machine to explore.")
     ] = False,
@@ -23,15 +34,14 @@ def serve(
     """Run the server, with a MongoDB of its own unless FLEETGRAPH_MONGO_URL names one."""
     collector.pause()
 
-    from functools import partial
-
     import uvloop
 
-    from app import server
-    from app.demo import run_demo
     from app.logs import configure_logs
     from app.settings import Settings
 
-    settings = Settings.load(host=host, port=port, data_dir=data_dir)
+    settings = Settings.load(host=host, port=port, data_dir=data_dir, workers=workers, role=role)
     configure_logs(settings.log_level)
-    uvloop.run(server.serve(settings, beside=partial(run_demo, settings) if demo else None))
+
+    from app import launch
+
+    uvloop.run(launch.serve(settings, demo=demo))

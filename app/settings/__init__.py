@@ -1,4 +1,7 @@
-"""The server's settings. Each is a `FLEETGRAPH_*` variable."""
+"""The server's settings. Each is a `FLEETGRAPH_*` variable.
+
+They are read before the embedded database can start, so adapters are imported only where used.
+"""
 
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
@@ -24,9 +27,10 @@ from app.settings.identity import IdentitySettings
 from entities.cloud_access import AwsBroker, AwsKeys
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
-from schema.limits import QueryLimits
+from entities.query_limits import QueryLimits
 
 _PREFIX = "FLEETGRAPH_"
+_LAST_PORT = 65535
 
 
 class Settings(BaseSettings, AdmissionSettings, AgentSettings, HostingSettings, IdentitySettings):
@@ -35,7 +39,9 @@ class Settings(BaseSettings, AdmissionSettings, AgentSettings, HostingSettings, 
     )
 
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=_LAST_PORT)
+    workers: int = Field(default=1, ge=1, le=64)
+    role: Literal["api", "worker", "all"] = "all"
     public_url: AnyHttpUrl | None = None
     data_dir: Path | None = None
     cache_dir: Path | None = None
@@ -115,6 +121,15 @@ class Settings(BaseSettings, AdmissionSettings, AgentSettings, HostingSettings, 
             raise ValueError(
                 "Set all or none of FLEETGRAPH_AWS_BROKER_ACCESS_KEY, "
                 "FLEETGRAPH_AWS_BROKER_SECRET_KEY and FLEETGRAPH_AWS_BROKER_ARN."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _a_peer_port_for_each_process(self) -> Self:
+        if self.peer_port + self.workers - 1 > _LAST_PORT:
+            raise ValueError(
+                f"FLEETGRAPH_PEER_PORT is the first of {self.workers} ports, one for each worker "
+                "process. Choose a lower one."
             )
         return self
 

@@ -2,13 +2,15 @@
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from adapters.admission import AdmissionPlugins, Endpoint
-from entities.admission import MAX_REGISTERED
 from entities.errors import StartupError
+
+if TYPE_CHECKING:
+    from adapters.admission import AdmissionPlugins
 
 _VARIABLE = "FLEETGRAPH_ADMISSION_PLUGINS"
 
@@ -17,7 +19,9 @@ class AdmissionSettings(BaseModel):
     admission_plugins: str | None = None
     """A JSON list, or the path of a file that holds one."""
 
-    def admission(self) -> AdmissionPlugins:
+    def admission(self) -> "AdmissionPlugins":
+        from adapters.admission import AdmissionPlugins, Endpoint
+
         endpoints: list[Endpoint] = []
         faults: list[str] = []
         for number, entry in enumerate(_entries(self.admission_plugins or "[]"), 1):
@@ -35,6 +39,8 @@ class AdmissionSettings(BaseModel):
 
 
 def _entries(setting: str) -> list[object]:
+    from entities.admission import MAX_REGISTERED
+
     is_inline = setting.lstrip().startswith(("[", "{"))
     try:
         entries = json.loads(setting if is_inline else Path(setting).expanduser().read_bytes())
@@ -50,6 +56,8 @@ def _entries(setting: str) -> list[object]:
 
 
 def _reason(details: ErrorDetails) -> str:
+    from adapters.admission import Endpoint
+
     message = details["msg"].removeprefix("Value error, ")
     if details["type"] == "extra_forbidden":
         keys = ", ".join(str(each.alias) for each in Endpoint.model_fields.values())

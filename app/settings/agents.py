@@ -6,8 +6,6 @@ from typing import Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from entities import kubeconfig_fields as fields
-
 
 class AgentSettings(BaseModel):
     tls_cert_file: Path | None = None
@@ -28,6 +26,8 @@ class AgentSettings(BaseModel):
     @field_validator("peer_host")
     @classmethod
     def _names_a_host(cls, host: str | None) -> str | None:
+        from entities import kubeconfig_fields as fields
+
         try:
             return host and fields.host_name(host)
         except fields.FieldError:

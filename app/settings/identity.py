@@ -1,26 +1,32 @@
 """Settings for signing in with OpenID Connect, and for browsers' sessions."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field, ValidationError
 
-from adapters.oidc import Issuers
 from entities.errors import BadInput, StartupError
-from entities.identity import TrustedIssuers
-from entities.validation import violations_of
-from entities.yaml_text import read_yaml
+
+if TYPE_CHECKING:
+    from adapters.oidc import Issuers
+    from entities.identity import TrustedIssuers
 
 
 class IdentitySettings(BaseModel):
     oidc_issuers: Path | None = None
     session_hours: int = Field(default=12, ge=1, le=24 * 365)
 
-    def issuers(self) -> Issuers:
+    def issuers(self) -> "Issuers":
         """No issuer is contacted until one of its tokens arrives."""
+        from adapters.oidc import Issuers
+
         return Issuers(_read(self.oidc_issuers).issuers if self.oidc_issuers else ())
 
 
-def _read(path: Path) -> TrustedIssuers:
+def _read(path: Path) -> "TrustedIssuers":
+    from entities.identity import TrustedIssuers
+    from entities.yaml_text import read_yaml
+
     try:
         found = read_yaml(path.read_text(encoding="utf-8"), numbers_as_text=True)
         return TrustedIssuers.model_validate(found or {})
@@ -36,6 +42,8 @@ def _read(path: Path) -> TrustedIssuers:
 
 
 def _faults(error: ValidationError) -> list[str]:
+    from entities.validation import violations_of
+
     wording = {"extra_forbidden": "is not a known key", "model_type": "must be a map of keys"}
     own = {
         ".".join(map(str, each["loc"])): wording[each["type"]]

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from asyncio.subprocess import Process
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,13 @@ logger = structlog.get_logger(__name__)
 
 
 @asynccontextmanager
-async def embedded_mongo(directory: Path, mongod: Path) -> AsyncIterator[str]:
-    """Yield the URL of a writable primary. The caller must be the directory's only owner."""
+async def embedded_mongo(
+    directory: Path, mongod: Path, meanwhile: Callable[[], object] | None = None
+) -> AsyncIterator[str]:
+    """Yield the URL of a writable primary. The caller must be the directory's only owner.
+
+    `meanwhile` is called as soon as mongod runs, to use the time that it takes to start.
+    """
     async with AsyncExitStack() as stack:
         try:
             home = private_directory(directory).resolve()
@@ -40,7 +45,7 @@ async def embedded_mongo(directory: Path, mongod: Path) -> AsyncIterator[str]:
             ) from None
         supervisor = _Supervisor(home, mongod.absolute(), address)  # noqa: ASYNC240
         stack.push_async_callback(supervisor.stop)
-        await supervisor.start()
+        await supervisor.start(meanwhile)
         stack.push_async_callback(_cancel, asyncio.create_task(supervisor.keep_running()))
         yield url_of(address)
 
@@ -55,11 +60,13 @@ class _Supervisor:
         self._log = LogFile(directory)
         self._run = AsyncExitStack()
 
-    async def start(self) -> None:
+    async def start(self, meanwhile: Callable[[], object] | None = None) -> None:
         try:
             self._process = await self._run.enter_async_context(
                 mongod_process(self._directory, self._mongod, self._log)
             )
+            if meanwhile:
+                meanwhile()
             problem = await self._await_primary()
         except (OSError, PyMongoError) as error:
             problem = str(error)

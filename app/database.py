@@ -1,0 +1,45 @@
+"""Finds the database: the one that the settings name, or the embedded one, which it starts."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+
+from adapters.mongo.embedded import embedded_mongo, running_url
+from adapters.toolchain import MONGOD, locate
+from app.data_directory import DirectoryInUse
+from app.settings import Settings
+
+
+@dataclass(frozen=True)
+class DatabaseAddress:
+    url: str = field(repr=False)
+    is_unused: bool = False
+    """Whether it is certain that no other process works on it."""
+
+
+@asynccontextmanager
+async def database_address(
+    settings: Settings, *, share: bool = False, meanwhile: Callable[[], object] | None = None
+) -> AsyncIterator[DatabaseAddress]:
+    """With `share`, use the embedded database of a running server rather than be refused.
+
+    `meanwhile` is called while an embedded database starts, if one has to.
+    """
+    directory = settings.directory()
+    directory.create()
+    async with AsyncExitStack() as stack:
+        url = settings.mongo_url.get_secret_value() if settings.mongo_url else None
+        if url is None:
+            try:
+                stack.enter_context(directory.exclusively())
+            except DirectoryInUse:
+                if not share or (url := running_url(directory.database)) is None:
+                    raise
+        is_unused = url is None
+        if url is None:
+            mongod = await locate(
+                MONGOD, override=settings.mongod_path, cache_dir=settings.cache_dir
+            )
+            embedded = embedded_mongo(directory.database, mongod, meanwhile)
+            url = await stack.enter_async_context(embedded)
+        yield DatabaseAddress(url, is_unused)

@@ -1,0 +1,38 @@
+"""A member's own process: `python -m app.pool.main ROLE CHANNEL`."""
+
+import os
+import socket
+import sys
+import threading
+
+from app import collector, logs
+
+
+def main() -> None:
+    collector.pause()
+    threading.Thread(target=_end_with_leader, daemon=True).start()
+    logs.load_without_rich()
+
+    import uvloop
+
+    from app import server
+    from app.pool.messages import Orders
+    from app.pool.serving import serve
+
+    role, descriptor = sys.argv[1:]
+    server.load(role)
+    with socket.socket(fileno=int(descriptor)) as channel:
+        channel.set_inheritable(False)
+        if orders := Orders.receive(channel):
+            logs.configure_logs(orders.settings.log_level)
+            uvloop.run(serve(orders, channel))
+
+
+def _end_with_leader() -> None:
+    """At once, as a killed server would: the next one may be starting on the same directory."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""A member serves the connections that its leader passes to it."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+from app.http_server import HttpServer
+from app.pool.messages import CONNECTION, HURRY, TAKEN, Orders, Report
+from app.server import prepared_server
+from app.signals import StopSignals
+from entities.errors import ApiError, StartupError
+
+
+async def serve(orders: Orders, channel: socket.socket) -> None:
+    signals, loop = StopSignals(), asyncio.get_running_loop()
+    try:
+        async with prepared_server(orders.settings, orders.database, orders.slot) as server:
+            port = orders.port_to_announce
+            channel.sendall(Report(await server.announce(port) if port else "").encoded())
+            intake = _Intake(channel, server.http)
+            # Only the leader can ask for haste: a service manager signals both it and its members.
+            signals.on_stop = lambda _: intake.stop()
+            loop.add_reader(channel, intake.receive)
+            await server.run([])
+    except (ApiError, StartupError) as error:
+        if signals.on_stop:
+            raise
+        channel.sendall(Report(failure=str(error)).encoded())
+    except asyncio.CancelledError:
+        pass
+    finally:
+        loop.remove_reader(channel)
+
+
+class _Intake:
+    def __init__(self, channel: socket.socket, http: HttpServer) -> None:
+        self._channel, self._http = channel, http
+        channel.setblocking(False)
+
+    def stop(self) -> None:
+        self._http.stop(hurry=False)
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+
+    def receive(self) -> None:
+        with suppress(BlockingIOError, ConnectionError):
+            message, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
+            if message == HURRY:
+                self._http.stop(hurry=True)
+            elif message == CONNECTION:
+                self._take([socket.socket(fileno=each) for each in descriptors])
+
+    def _take(self, connections: list[socket.socket]) -> None:
+        """There is none if this process is out of descriptors, and the client is then cut off."""
+        if self._http.should_exit:
+            # The leader deals its own copy to another member.
+            for connection in connections:
+                connection.close()
+            return
+        self._channel.send(TAKEN)
+        for connection in connections:
+            connection.set_inheritable(False)
+            self._http.adopt(connection)
