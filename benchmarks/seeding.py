@@ -4,13 +4,14 @@ import random
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from typing import cast
 from uuid import UUID
 
 from adapters.mongo.store import Store
 from entities.access import DEFAULT_ACCOUNT
 from entities.base import Document
 from entities.cluster import BYOK_CLUSTERS, BYOKCluster, ClusterVisibility, ClusterVisibilityMode
-from entities.mirrored import CLAIMS, MirroredRecord
+from entities.mirrored import CLAIMS, PersistentVolumeClaim
 from entities.mirroring import Observation
 from entities.record import SYSTEM, Metadata
 
@@ -52,11 +53,11 @@ async def seed_clusters(
     return clusters
 
 
-def claim_records(clusters: Sequence[BYOKCluster], count: int) -> Iterator[MirroredRecord]:
+def claim_records(clusters: Sequence[BYOKCluster], count: int) -> Iterator[PersistentVolumeClaim]:
     for number in range(count):
         observed = Observation.of(CLAIMS, claim_object(number))
         assert observed
-        yield observed.record(clusters[number % len(clusters)], None)
+        yield cast(PersistentVolumeClaim, observed.record(clusters[number % len(clusters)], None))
 
 
 def claim_object(number: int) -> Document:

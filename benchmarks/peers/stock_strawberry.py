@@ -78,7 +78,7 @@ def _rfc3339(moment: datetime) -> str:
 
 @strawberry.type
 class Query:
-    @strawberry.field(name="infra_getPVC")
+    @strawberry.field(name="infra_getPVC")  # type: ignore[untyped-decorator]
     async def get_claim(
         self, info: strawberry.Info, cluster_name: str, name: str, namespace: str | None = None
     ) -> PersistentVolumeClaim | None:
@@ -86,7 +86,7 @@ class Query:
         found = await _claims.find_one(_OWN | key, _projection(info))
         return _claim(found) if found else None
 
-    @strawberry.field(name="infra_listPVCs")
+    @strawberry.field(name="infra_listPVCs")  # type: ignore[untyped-decorator]
     async def list_claims(self, info: strawberry.Info, pq: CursorPaginationIn) -> Connection | None:
         """One `find` also reads the cursor's own record and the one after the page."""
         after = json.loads(base64.urlsafe_b64decode(pq.after + "=="))[2] if pq.after else ""
@@ -113,7 +113,7 @@ class Query:
 
 
 def main() -> None:
-    scalars = {
+    scalars: dict[object, Any] = {
         datetime: strawberry.scalar(name="Date", serialize=_rfc3339),
         Long: strawberry.scalar(name="Long"),
         Map: strawberry.scalar(name="Map"),
