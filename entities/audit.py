@@ -157,7 +157,8 @@ def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-_FILTERED = ("subjectId", "subjectKind", "displayName", "clusterName", "action")
+_ACTOR = ("createdBy.userId", "createdBy.userName")
+_NARROWEST_FIRST = ("subjectId", "displayName", "clusterName", *_ACTOR, "subjectKind", "action")
 AUDIT = Kind(
     AuditEntry,
     "event",
@@ -166,5 +167,5 @@ AUDIT = Kind(
     key=(),
     # One order, by time, so that every index also serves a range of times.
     orders={"_id": "creationTime", "creationTime": "creationTime"},
-    scopes=((), *((path,) for path in (*_FILTERED, "createdBy.userId", "createdBy.userName"))),
+    scopes=((), *((path,) for path in _NARROWEST_FIRST)),
 )

@@ -10,6 +10,8 @@ from entities.record import Record
 R = TypeVar("R", bound=Record)
 
 NAME = "metadata.name"
+LABEL_TERMS = "labelTerms"
+"""Where a record's labels are stored in a form that can be indexed."""
 RECORD_ORDERS = {path: path for path in ("_id", "creationTime", "updateTime", "displayName")}
 
 
@@ -27,7 +29,8 @@ class Kind(Generic[R]):
     orders: Mapping[str, str] = field(default_factory=lambda: {**RECORD_ORDERS, NAME: NAME})
     """Each `orderBy` choice and the path it sorts on."""
     scopes: tuple[tuple[str, ...], ...] = ((),)
-    """The paths that lists are narrowed by. Each gets an index for each order."""
+    """The paths that lists are narrowed by, or that a filter must find quickly. Each gets an index
+    for each order. Of those that suit a search equally, the first is used."""
     lookups: tuple[tuple[str, ...], ...] = ()
     """Further indexes within an account."""
     subset: Document = field(default_factory=dict)

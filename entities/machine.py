@@ -148,6 +148,5 @@ MACHINES = Kind(
     "machine",
     "machines",
     key=("clusterName", NAME),
-    scopes=((), ("clusterName",)),
-    lookups=(("clusterName", "poolName"),),
+    scopes=((), ("clusterName",), ("clusterName", "poolName")),
 )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from entities.base import Internal
-from entities.kind import NAME, RECORD_ORDERS, Kind, R
+from entities.kind import LABEL_TERMS, NAME, RECORD_ORDERS, Kind, R
 from entities.kubernetes.attachment import VolumeAttachmentSpec, VolumeAttachmentStatus
 from entities.kubernetes.claim import PersistentVolumeClaimSpec, PersistentVolumeClaimStatus
 from entities.kubernetes.namespace import NamespaceSpec, NamespaceStatus
@@ -176,7 +176,7 @@ def _mirrored(
     *,
     api_version: str = "v1",
     namespaced: bool = False,
-    lookups: tuple[tuple[str, ...], ...] = (),
+    scopes: tuple[tuple[str, ...], ...] = ((), ("clusterName",)),
 ) -> MirroredKind[R]:
     resource = f"{model.__name__.lower()}s"
     return MirroredKind(
@@ -186,20 +186,22 @@ def _mirrored(
         key=("clusterName", NAME, NAMESPACE) if namespaced else ("clusterName", NAME),
         # A mirrored object's display name is its name, so one index serves both orders.
         orders={**RECORD_ORDERS, NAME: NAME, "displayName": NAME},
-        scopes=((), ("clusterName",)),
-        lookups=lookups,
+        scopes=scopes,
         api_version=api_version,
         resource=resource,
         namespaced=namespaced,
     )
 
 
+# A fleet can hold millions of these, too many to walk in search of one name or a rare label.
+_NUMEROUS = ((), (NAME,), ("clusterName",), (LABEL_TERMS,))
+
 NAMESPACES = _mirrored(Namespace, "namespace")
-VOLUMES = _mirrored(PersistentVolume, "volume")
-CLAIMS = _mirrored(PersistentVolumeClaim, "claim", namespaced=True)
+VOLUMES = _mirrored(PersistentVolume, "volume", scopes=_NUMEROUS)
+CLAIMS = _mirrored(PersistentVolumeClaim, "claim", namespaced=True, scopes=_NUMEROUS)
 ATTACHMENTS = _mirrored(VolumeAttachment, "volume attachment", api_version="storage.k8s.io/v1")
 NODES = _mirrored(Node, "node")
-PODS = _mirrored(Pod, "pod", namespaced=True, lookups=(("clusterName", "spec.nodeName", "_id"),))
+PODS = _mirrored(Pod, "pod", namespaced=True, scopes=(*_NUMEROUS, ("clusterName", "spec.nodeName")))
 SERVICES = _mirrored(Service, "service", namespaced=True)
 
 MIRRORED_KINDS: tuple[MirroredKind[Any], ...] = (

@@ -1,52 +1,77 @@
-"""Search filters and keyset bounds as MongoDB queries."""
+"""Search filters as MongoDB queries."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from entities.base import Document
+from entities.kind import LABEL_TERMS, NAME
 from entities.labels import parse_selector
-from entities.paging import Order, Position
 from entities.search import Condition, MatchType, Search
 
-LABEL_TERMS = "labelTerms"
+_ESCAPE = r"\\[^A-Za-z0-9]|\\[dws]"
+_ATOMS = rf"(?:[^\\?*+()\[{{]|{_ESCAPE}|\[\^?(?:[\w.-]|{_ESCAPE})+\])*"
+_WITHOUT_GROUPS = re.compile(rf"{_ATOMS}(?:[?*+]{_ATOMS}){{0,2}}")
+_SHORT_REGEX = 100
 
 
-def search_clauses(search: Search | None) -> list[Document]:
+@dataclass(frozen=True)
+class Filter:
+    path: str
+    clause: Document
+    values: Sequence[str | bool] = ()
+    """When the filter asks for any of some values: those."""
+
+
+def filters_of(search: Search | None) -> list[Filter]:
     if search is None:
         return []
     labels = [
-        {LABEL_TERMS: {"$nin" if each.negated else "$in": list(each.terms)}}
+        _membership(LABEL_TERMS, each.terms, negated=each.negated)
         for each in parse_selector(search.selector())
     ]
     times = [
-        {period.path: {operator: moment}}
+        Filter(period.path, {period.path: {operator: moment}})
         for period in search.periods()
         for operator, moment in (("$gte", period.start), ("$lt", period.end))
         if moment
     ]
-    return [*map(comparison, search.conditions()), *labels, *times]
+    return [*map(_compared, search.conditions()), *labels, *times]
 
 
-def comparison(condition: Condition) -> Document:
-    match, path = condition.match, condition.path
-    if match.match_type is not MatchType.REGEX:
-        operator = "$nin" if match.match_type is MatchType.NOT_IN_ARRAY else "$in"
-        return {path: {operator: match.values()}}
-    # When PCRE gives up on a record, `$regex` takes that for "no match". This form fails instead.
+def strict_match(condition: Condition) -> Document:
+    """When PCRE gives up on a record, `$regex` takes that for "no match". This fails instead."""
+    path = condition.path
     text = {"$cond": [{"$eq": [{"$type": f"${path}"}, "string"]}, f"${path}", None]}
-    test = {"input": text, "regex": {"$literal": match.regex}, "options": "i"}
+    test = {"input": text, "regex": {"$literal": condition.match.regex}, "options": "i"}
     return {"$expr": {"$regexMatch": test}}
 
 
-def beyond(order: Order, position: Position, *, forward: bool, inclusive: bool = False) -> Document:
-    """The records after a position, or before it when not `forward`."""
-    past = "$gt" if forward != order.descending else "$lt"
-    by_id = {"_id": {f"{past}e" if inclusive else past: position.id}}
-    if order.path == "_id":
-        return by_id
-    return {
-        # The first clause gives the index scan its start; the second settles ties.
-        order.path: {f"{past}e": position.value},
-        "$or": [{order.path: {past: position.value}}, by_id],
-    }
+def unindexed(clause: Document) -> Document:
+    """The same condition, in a form that the planner cannot take to an index."""
+    return {"$or": [clause, {"_never": True}]}
 
 
-def sorting(order: Order, *, forward: bool) -> Document:
-    return dict.fromkeys((order.path, "_id"), 1 if forward != order.descending else -1)
+def _compared(condition: Condition) -> Filter:
+    match, path = condition.match, condition.path
+    if match.match_type is not MatchType.REGEX:
+        return _membership(path, match.values(), negated=match.match_type is MatchType.NOT_IN_ARRAY)
+    if path == NAME and _always_finishes(match.regex or ""):
+        # Only this form is tested on index keys, without reading the records.
+        return Filter(path, {path: {"$regex": match.regex, "$options": "i"}})
+    return Filter(path, strict_match(condition))
+
+
+def _membership(path: str, values: Sequence[str | bool], *, negated: bool) -> Filter:
+    distinct = list(dict.fromkeys(values))
+    clause = {path: {"$nin" if negated else "$in": distinct}}
+    if path == LABEL_TERMS and (negated or len(distinct) > 1):
+        # As the bounds of an index scan, these would give records out of order.
+        clause = unindexed(clause)
+    return Filter(path, clause, () if negated else distinct)
+
+
+def _always_finishes(regex: str) -> bool:
+    """Without groups and with two repeats at most, a name of 253 characters takes under 253²
+    steps from each start, where PCRE allows ten million."""
+    return len(regex) <= _SHORT_REGEX and bool(_WITHOUT_GROUPS.fullmatch(regex))

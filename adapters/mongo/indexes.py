@@ -7,9 +7,10 @@ from typing import Any
 from pymongo import IndexModel
 
 from adapters.mongo.client import Database
+from adapters.mongo.editions import EDITIONS
 from adapters.mongo.failures import translated
-from adapters.mongo.filters import LABEL_TERMS
 from adapters.mongo.leases import LEASES
+from adapters.mongo.list_indexes import list_indexes
 from entities.access import TOKENS
 from entities.idempotency import KEPT_RESULTS
 from entities.kind import Kind
@@ -21,6 +22,8 @@ def wanted_indexes(kinds: Iterable[Kind[Any]]) -> dict[str, list[IndexModel]]:
     wanted[TOKENS.collection].append(IndexModel("digest", unique=True))
     wanted[KEPT_RESULTS.collection].append(IndexModel("expiresAt", expireAfterSeconds=0))
     wanted[LEASES] = [IndexModel("holder"), IndexModel("expiresAt", expireAfterSeconds=3600)]
+    # This makes the collection, which concurrent transactions would otherwise race to do.
+    wanted[EDITIONS] = [IndexModel("_id")]
     return wanted
 
 
@@ -33,14 +36,7 @@ async def ensure_indexes(database: Database, kinds: Iterable[Kind[Any]]) -> None
 
 
 def _indexes(kind: Kind[Any]) -> list[IndexModel]:
-    paths = {
-        tuple(dict.fromkeys((*scope, order, "_id")))
-        for scope in kind.scopes
-        for order in kind.orders.values()
-    }
-    paths.update(kind.lookups)
-    if "metadata" in kind.model.model_fields:
-        paths.add((LABEL_TERMS, "_id"))
-    indexes = [IndexModel(["accountName", *each]) for each in sorted(paths)]
+    paths = list_indexes(kind) | {("accountName", *each) for each in kind.lookups}
+    indexes = [IndexModel(list(each)) for each in sorted(paths)]
     keys = (each for each in (kind.key, *kind.unique) if each)
     return indexes + [IndexModel(["accountName", *each], unique=True) for each in keys]

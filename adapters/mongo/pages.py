@@ -1,34 +1,37 @@
-"""Reads any number of pages, with their counts, in one round trip.
+"""Reads the same page of any number of lists in one round trip, joined with `$unionWith`.
 
-Each page needs up to four small queries: its records, whether anything lies beyond each of its
-cursors, and its total. They are joined with `$unionWith`, so that each still uses its own index.
+A scan includes its cursors' own records, which show that something lies beyond them. It takes
+another query only when such a record is missing, or when a total is neither evident nor known.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import bson
 from pymongo.asynchronous.collection import AsyncCollection
-from pymongo.errors import ExecutionTimeout, OperationFailure
+from pymongo.errors import OperationFailure
 
 from adapters.mongo.client import settled
-from adapters.mongo.filters import beyond, comparison, search_clauses, sorting
+from adapters.mongo.counts import CountQuery, Counts
+from adapters.mongo.editions import EDITIONS, edition_stages
+from adapters.mongo.filters import filters_of
+from adapters.mongo.scans import best_index, hinted_scan, matching, sorting, unhinted_scan
+from adapters.mongo.search_failures import explained
 from entities.base import Document
-from entities.errors import BadInput, LimitExceeded, Violation
-from entities.paging import Page, Window
-from entities.search import MatchType, Search
+from entities.errors import LimitExceeded
+from entities.kind import Kind
+from entities.paging import Page, Position, Window
+from entities.search import Search
 
 # These keep the joined pipeline within MongoDB's 1,000 stages and 16 MB.
 _PAGES_AT_ONCE = 50
 _FILTER_BYTES_AT_ONCE = 2 * 2**20
 TIME_LIMIT_MS = 5_000
-_INVALID_REGEX = 51111
-_REGEX_GAVE_UP = (51156, 5073403)
 _PART = "_part"
-_UNMARKED = "0/records"
-
-Pipeline = list[Document]
+_EDITION = -1
+_ONE_BATCH = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,113 +41,135 @@ class PageQuery:
 
 
 def pages_at_once(search: Search | None) -> int:
-    """Every part of every page repeats the filters."""
+    """Every page repeats the filters."""
     if search is None:
         return _PAGES_AT_ONCE
-    size = len(bson.encode({"filters": search_clauses(search)}))
+    size = len(bson.encode({"filters": [each.clause for each in filters_of(search)]}))
     if size > _FILTER_BYTES_AT_ONCE:
         raise LimitExceeded(f"The filters may hold {_FILTER_BYTES_AT_ONCE // 2**20} MiB of values.")
     return min(_PAGES_AT_ONCE, _FILTER_BYTES_AT_ONCE // size)
 
 
-async def read_pages(
-    collection: AsyncCollection[Document],
-    queries: Sequence[PageQuery],
-    search: Search | None,
-    projection: Document,
-    *,
-    count: bool,
-) -> list[Page]:
-    filters = search_clauses(search)
-    parts = {
-        f"{index}/{part}": pipeline
-        for index, query in enumerate(queries)
-        for part, pipeline in pipelines(query, filters, projection, count=count).items()
-    }
-    joined = parts.pop(_UNMARKED) + [
-        {"$unionWith": {"coll": collection.name, "pipeline": [*pipeline, {"$set": {_PART: part}}]}}
-        for part, pipeline in parts.items()
-    ]
-    found: defaultdict[str, list[Document]] = defaultdict(list)
-    for document in await _run(collection, joined, search):
-        found[document.pop(_PART, _UNMARKED)].append(document)
-    return [_page(query.window, found, index, count=count) for index, query in enumerate(queries)]
+class PageReader:
+    def __init__(
+        self,
+        collection: AsyncCollection[Document],
+        kind: Kind[Any],
+        search: Search | None,
+        projection: Document,
+    ) -> None:
+        self._collection, self._kind, self._search = collection, kind, search
+        self._filters, self._projection = filters_of(search), projection
 
+    async def read(self, queries: Sequence[PageQuery], counts: Counts | None) -> list[Page]:
+        """With `counts`, the pages have totals. A cursor belongs to one list, so it comes alone."""
+        try:
+            if counts is None:
+                found = await self._scan(queries, None)
+                return [await self._page(each, found[at]) for at, each in enumerate(queries)]
+            return await self._counted(queries, counts)
+        except OperationFailure as error:
+            if refusal := await explained(error, self._collection, self._search, TIME_LIMIT_MS):
+                raise refusal from None
+            raise
 
-def pipelines(
-    query: PageQuery, filters: list[Document], projection: Document, *, count: bool
-) -> dict[str, Pipeline]:
-    window, order = query.window, query.window.order
+    async def _counted(self, queries: Sequence[PageQuery], counts: Counts) -> list[Page]:
+        kind, filters, where = self._kind, self._filters, queries[0].where
+        paths = [*where, *(each.path for each in filters)]
+        stages = edition_stages(kind, where["accountName"], paths)
+        found = await self._scan(queries, stages)
+        pages = [await self._page(each, found[at]) for at, each in enumerate(queries)]
+        totals = [len(page.documents) for page in pages]
+        if unknown := [at for at, each in enumerate(queries) if not _is_whole(each, pages[at])]:
+            matches = [matching(queries[at].where, filters) for at in unknown]
+            hint, _ = best_index(kind, kind.orders["_id"], where, filters)
+            edition = sum(each["edition"] for each in found[_EDITION])
+            query = CountQuery(matches, hint, stages)
+            counted = await counts.totals(self._collection, query, edition, TIME_LIMIT_MS)
+            for at, total in zip(unknown, counted, strict=True):
+                totals[at] = total
+        return [replace(page, total=total) for page, total in zip(pages, totals, strict=True)]
 
-    def scan(bounds: list[Document], limit: int, *, forward: bool) -> Pipeline:
-        return [
-            {"$match": {"$and": [query.where, *filters, *bounds]}},
-            {"$sort": sorting(order, forward=forward)},
-            {"$limit": limit},
+    async def _scan(
+        self, queries: Sequence[PageQuery], edition: list[Document] | None
+    ) -> dict[int, list[Document]]:
+        """The records of each query, by its place, in the order in which they were met."""
+        where, window = queries[0].where, queries[0].window
+        order, filters = window.order, self._filters
+        match, hint = hinted_scan(self._kind, order, where, filters, window.after, window.before)
+        sort = sorting(order, forward=not window.from_end)
+        limit = window.size + (2 if window.after or window.before else 1)
+        if len(queries) == 1 and not edition:
+            return {0: await self._find(match, hint, sort, limit, self._projection)}
+
+        def stages(match: Document) -> list[Document]:
+            rest: list[Document] = [
+                {"$sort": sort},
+                {"$limit": limit},
+                {"$project": self._projection},
+            ]
+            return [{"$match": match}, *rest]
+
+        assert len(queries) == 1 or not (window.after or window.before)
+        pipeline = stages(match) + [
+            _joined(self._collection.name, stages(unhinted_scan(order, each.where, filters)), at)
+            for at, each in enumerate(queries[1:], 1)
         ]
+        if edition:
+            pipeline.append(_joined(EDITIONS, edition, _EDITION))
+        options: Document = {"maxTimeMS": TIME_LIMIT_MS, "batchSize": _ONE_BATCH}
+        options |= {"hint": hint} if hint else {}
+        cursor = await settled(self._collection.aggregate(pipeline, **options))
+        found: defaultdict[int, list[Document]] = defaultdict(list)
+        for document in await cursor.to_list(None):
+            found[document.pop(_PART, 0)].append(document)
+        # MongoDB does not promise an order across `$unionWith`.
+        for at in range(len(queries)):
+            found[at].sort(key=order.place, reverse=order.descending != window.from_end)
+        return found
 
-    parts, inside = {}, []
-    for part, position, forward in (
-        ("earlier", window.after, True),
-        ("later", window.before, False),
-    ):
-        if position:
-            inside.append(beyond(order, position, forward=forward))
-            outside = beyond(order, position, forward=not forward, inclusive=True)
-            parts[part] = [*scan([outside], 1, forward=not forward), {"$project": {"_id": True}}]
-    records = scan(inside, window.size + 1, forward=not window.from_end)
-    parts["records"] = [*records, {"$project": projection}]
-    if count:
-        parts["total"] = [{"$match": {"$and": [query.where, *filters]}}, {"$count": "total"}]
-    return parts
-
-
-def _page(window: Window, found: dict[str, list[Document]], index: int, *, count: bool) -> Page:
-    # MongoDB does not promise an order across `$unionWith`.
-    order = window.order
-    documents = sorted(found[f"{index}/records"], key=order.place, reverse=order.descending)
-    surplus = max(0, len(documents) - window.size)
-    return Page(
-        documents=documents[surplus:] if window.from_end else documents[: window.size],
-        has_previous=bool(found[f"{index}/earlier"] or (surplus and window.from_end)),
-        has_next=bool(found[f"{index}/later"] or (surplus and not window.from_end)),
-        total=sum(each["total"] for each in found[f"{index}/total"]) if count else None,
-    )
-
-
-async def _run(
-    collection: AsyncCollection[Document], pipeline: Pipeline, search: Search | None
-) -> list[Document]:
-    try:
-        cursor = await settled(
-            collection.aggregate(pipeline, maxTimeMS=TIME_LIMIT_MS, batchSize=100_000)
+    async def _page(self, query: PageQuery, met: list[Document]) -> Page:
+        window = query.window
+        near, far = (
+            (window.before, window.after) if window.from_end else (window.after, window.before)
         )
-        return await cursor.to_list(None)
-    except OperationFailure as error:
-        if isinstance(error, ExecutionTimeout) or error.code in _REGEX_GAVE_UP:
-            raise LimitExceeded(
-                f"The search was cut off; it may take {TIME_LIMIT_MS // 1000} seconds. "
-                "Simplify the regular expression, or add a filter that narrows the list."
-            ) from None
-        if error.code == _INVALID_REGEX and search:
-            raise BadInput(await _invalid_regexes(collection, search)) from None
-        raise
+        place = window.order.place
+        behind = bool(near and met and place(met[0]) == (near.value, near.id))
+        ahead = bool(far and met and place(met[-1]) == (far.value, far.id))
+        inside = met[behind : len(met) - ahead]
+        ahead = ahead or len(inside) > window.size
+        if near and not behind:
+            behind = await self._any_from(query, near, forward=window.from_end)
+        if far and not ahead:
+            ahead = await self._any_from(query, far, forward=not window.from_end)
+        documents = inside[: window.size]
+        if window.from_end:
+            return Page(documents[::-1], has_previous=ahead, has_next=behind, total=None)
+        return Page(documents, has_previous=behind, has_next=ahead, total=None)
+
+    async def _any_from(self, query: PageQuery, position: Position, *, forward: bool) -> bool:
+        order, ends = query.window.order, (position, None) if forward else (None, position)
+        match, hint = hinted_scan(self._kind, order, query.where, self._filters, *ends)
+        sort = sorting(order, forward=forward)
+        return bool(await self._find(match, hint, sort, 1, {"_id": True}))
+
+    async def _find(
+        self, match: Document, hint: str | None, sort: Document, limit: int, projection: Document
+    ) -> list[Document]:
+        return await self._collection.find(
+            match,
+            projection,
+            sort=sort,
+            limit=limit,
+            hint=hint,
+            max_time_ms=TIME_LIMIT_MS,
+            batch_size=_ONE_BATCH,
+        ).to_list(None)
 
 
-async def _invalid_regexes(
-    collection: AsyncCollection[Document], search: Search
-) -> list[Violation]:
-    """Only MongoDB knows its dialect, and it does not say which expression it refused."""
-    faults = []
-    for condition in search.conditions():
-        if condition.match.match_type is MatchType.REGEX:
-            try:
-                await collection.find_one({"_id": ""} | comparison(condition))
-            except OperationFailure as error:
-                cause = (error.details or {}).get("errmsg", "").rpartition(": ")[2]
-                message = (
-                    f"is not a valid regular expression ({cause}); "
-                    "put a backslash before a special character to search for it"
-                )
-                faults.append(Violation(f"{condition.filter_name}.regex", message))
-    return faults
+def _joined(collection: str, stages: list[Document], part: int) -> Document:
+    return {"$unionWith": {"coll": collection, "pipeline": [*stages, {"$set": {_PART: part}}]}}
+
+
+def _is_whole(query: PageQuery, page: Page) -> bool:
+    return not (query.window.after or query.window.before or page.has_previous or page.has_next)

@@ -1,39 +1,43 @@
-"""One account's records of one kind. Every write raises the record's internal `revision`."""
+"""One account's records of one kind.
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Generic
+Every write raises the record's internal `revision`. One that could alter a count also stamps the
+collection's edition in its transaction, and gets a transaction if it has none.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence, Set
+from functools import partial
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from pymongo import DeleteMany, UpdateOne
-from pymongo.asynchronous.client_session import AsyncClientSession
-from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.errors import DuplicateKeyError
 
 from adapters.mongo.client import settled
+from adapters.mongo.editions import CONTENTS, MEMBERS, stamps_for_writing
 from adapters.mongo.failures import translated
-from adapters.mongo.filters import LABEL_TERMS
-from adapters.mongo.pages import PageQuery, read_pages
+from adapters.mongo.pages import PageQuery, PageReader
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
-from entities.kind import Kind, R
+from entities.kind import LABEL_TERMS, Kind, R
 from entities.labels import label_terms
 from entities.paging import Page
 from entities.seals import keeping_reseals
 from entities.search import Search
 
+if TYPE_CHECKING:
+    from adapters.mongo.store import Store
+
+T = TypeVar("T")
+
+_AT_ONCE = 500
 _NOTES = "reconcilerNotes"
 _NOT_SERVED = {"sealed": False, LABEL_TERMS: False, _NOTES: False}
 _NEXT_REVISION = {"$inc": {"revision": 1}}
 
 
 class Records(Generic[R]):
-    def __init__(
-        self,
-        collection: AsyncCollection[Document],
-        session: AsyncClientSession | None,
-        kind: Kind[R],
-        account: str,
-    ) -> None:
-        self._collection, self._session = collection, session
+    def __init__(self, store: "Store", kind: Kind[R], account: str) -> None:
+        self._store, self._session = store, store.session
+        self._collection = store.database[kind.collection]
         self.kind, self._account = kind, account
 
     async def get(self, where: Document) -> R | None:
@@ -69,10 +73,9 @@ class Records(Generic[R]):
             if path.partition(".")[0] not in fields:
                 projection[path] = True
         scoped = [PageQuery(self._own(query.where), query.window) for query in queries]
+        reader = PageReader(self._collection, self.kind, search, projection or _NOT_SERVED)
         with translated():
-            return await read_pages(
-                self._collection, scoped, search, projection or _NOT_SERVED, count=count
-            )
+            return await reader.read(scoped, self._store.counts if count else None)
 
     async def aggregate(self, where: Document, stages: Sequence[Document]) -> list[Document]:
         pipeline = [{"$match": self._own(where)}, *stages]
@@ -86,12 +89,14 @@ class Records(Generic[R]):
         return {"$unionWith": {"coll": self._collection.name, "pipeline": pipeline}}
 
     async def insert(self, record: R) -> None:
-        document = self._stored(record)
+        document = {"_id": record.id, "revision": 1, **self._stored(record)}
+
+        async def write(tx: "Store") -> None:
+            await self._collection.insert_one(document, session=tx.session)
+            self._stamp(tx, MEMBERS)
+
         try:
-            with translated():
-                await self._collection.insert_one(
-                    {"_id": record.id, "revision": 1, **document}, session=self._session
-                )
+            await self._writing(write, MEMBERS)
         except DuplicateKeyError as error:
             raise self._duplicate(document, (error.details or {}).get("keyPattern", ())) from None
 
@@ -101,43 +106,84 @@ class Records(Generic[R]):
         new = keeping_reseals(old, self._stored(after))
         if notes is not None:
             new[_NOTES] = notes
-        update = _update(
+        if not await self._update_one(
+            {"_id": before.id, "recordVersion": before.record_version},
             {key: value for key, value in new.items() if old.get(key) != value},
             removed=old.keys() - new.keys(),
-        )
-        where = self._own({"_id": before.id, "recordVersion": before.record_version})
-        with translated():
-            result = await self._collection.update_one(where, update, session=self._session)
-        if not result.matched_count:
+            rekeys=self.kind.key_of(old) != self.kind.key_of(new),
+        ):
             raise Conflict(f"The {self.kind.noun} was changed meanwhile. Read it and try again.")
 
     async def set(self, where: Document, fields: Document) -> bool:
         """Write some paths of one record. Inside a transaction this also makes any concurrent
         change of the record conflict, even with no paths."""
-        with translated():
-            result = await self._collection.update_one(
-                self._own(where), _update(fields), session=self._session
-            )
-        return result.matched_count > 0
+        rekeys = any(f"{key}.".startswith(f"{path}.") for key in self.kind.key for path in fields)
+        return await self._update_one(where, fields, removed=frozenset(), rekeys=rekeys)
 
     async def replace(self, records: Sequence[R], *, removing: Sequence[str] = ()) -> None:
-        """Delete the records with the ids in `removing`, then write `records` whole."""
+        """Delete the records with the ids in `removing`, then write `records` whole. One that is
+        stored already must keep its key. Outside a transaction, 500 are written at a time."""
         fields = {field.alias or name for name, field in self.kind.model.model_fields.items()}
         writes: list[DeleteMany | UpdateOne] = []
         if removing:
             writes.append(DeleteMany(self._own({"_id": {"$in": list(removing)}})))
         for record in records:
             document = self._stored(record)
+            # With another key it matches nothing, and then its id is refused as a duplicate.
+            same = self._own({"_id": record.id} | self.kind.key_of(document))
             update = _update(document, removed=fields - document.keys())
-            writes.append(UpdateOne(self._own({"_id": record.id}), update, upsert=True))
-        if writes:
-            with translated():
-                await self._collection.bulk_write(writes, session=self._session)
+            writes.append(UpdateOne(same, update, upsert=True, hint="_id_"))
+
+        async def write(batch: Sequence[DeleteMany | UpdateOne], tx: "Store") -> None:
+            result = await self._collection.bulk_write(batch, session=tx.session)
+            if result.upserted_count or result.deleted_count:
+                self._stamp(tx, MEMBERS)
+            if result.matched_count:
+                self._stamp(tx, CONTENTS)
+
+        for start in range(0, len(writes), _AT_ONCE):
+            await self._writing(partial(write, writes[start : start + _AT_ONCE]), MEMBERS)
 
     async def delete(self, where: Document) -> int:
+        """Outside a transaction there may be too many for one, so they go 500 at a time."""
+
+        async def write(these: Document, tx: "Store") -> int:
+            result = await self._collection.delete_many(self._own(these), session=tx.session)
+            if result.deleted_count:
+                self._stamp(tx, MEMBERS)
+            return result.deleted_count
+
+        if self._session or not self.kind.orders:
+            return await self._writing(partial(write, where), MEMBERS)
+        deleted = 0
+        while batch := await self._find(where, {"_id": True}, _AT_ONCE):
+            these = {"$and": [where], "_id": {"$in": [each["_id"] for each in batch]}}
+            deleted += await self._writing(partial(write, these), MEMBERS)
+        return deleted
+
+    async def _update_one(
+        self, where: Document, fields: Document, *, removed: Set[str], rekeys: bool
+    ) -> bool:
+        paths = [*fields, *removed, *([MEMBERS] if rekeys else [])]
+
+        async def write(tx: "Store") -> bool:
+            result = await self._collection.update_one(
+                self._own(where), _update(fields, removed), session=tx.session
+            )
+            if result.matched_count:
+                self._stamp(tx, *paths)
+            return result.matched_count > 0
+
+        return await self._writing(write, *paths)
+
+    async def _writing(self, write: Callable[["Store"], Awaitable[T]], *paths: str) -> T:
         with translated():
-            result = await self._collection.delete_many(self._own(where), session=self._session)
-        return result.deleted_count
+            if stamps_for_writing(self.kind, paths):
+                return await self._store.transaction(write)
+            return await write(self._store)
+
+    def _stamp(self, tx: "Store", *paths: str) -> None:
+        tx.stamps.add(self.kind, self._account, stamps_for_writing(self.kind, paths))
 
     async def _find(self, where: Document, projection: Document, limit: int) -> list[Document]:
         with translated():

@@ -12,6 +12,8 @@ from pymongo.asynchronous.client_session import AsyncClientSession
 from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.client import Database, settled
+from adapters.mongo.counts import Counts
+from adapters.mongo.editions import Stamps, Stripes
 from adapters.mongo.failures import Contended, translated
 from adapters.mongo.outside import OutsideCalls, StartOver
 from adapters.mongo.records import Records
@@ -29,15 +31,19 @@ class Store:
         database: Database,
         session: AsyncClientSession | None = None,
         calls: OutsideCalls | None = None,
+        parent: "Store | None" = None,
     ) -> None:
         self.database = database
         self.session = session
         self.is_discarded = False
+        self.counts: Counts = parent.counts if parent else Counts()
+        self.stamps = Stamps()
+        self._stripes: Stripes = parent._stripes if parent else Stripes()
         self._calls = calls
         self._afterwards: list[Callable[[Store], Awaitable[object]]] = []
 
     def records(self, kind: Kind[R], account: str) -> Records[R]:
-        return Records(self.database[kind.collection], self.session, kind, account)
+        return Records(self, kind, account)
 
     async def across_accounts(
         self, kind: Kind[R], where: Document, fields: tuple[str, ...] | None = None
@@ -102,7 +108,7 @@ class Store:
     async def _attempt(
         self, change: Callable[["Store"], Awaitable[T]], calls: OutsideCalls
     ) -> tuple["Store", T]:
-        with translated():
+        with self._stripes.one() as stripe, translated():
             session: AsyncClientSession = await settled(self.database.client.start_session())
             # Leaving the session aborts whatever was not committed.
             async with session:
@@ -111,9 +117,10 @@ class Store:
                         ReadConcern("snapshot"), WriteConcern("majority"), ReadPreference.PRIMARY
                     )
                 )
-                tx = Store(self.database, session, calls)
+                tx = Store(self.database, session, calls, self)
                 result = await change(tx)
                 if not tx.is_discarded:
+                    await tx.stamps.write(self.database, session, stripe)
                     await session.commit_transaction()
                 return tx, result
 

@@ -40,9 +40,12 @@ async def test_links_take_one_query_each_however_many_records(api, backend, clus
         await create_cluster(api, name)
         await seed(backend, api.account, name, *(o for x in "abc" for o in one_of_each_kind(x)))
 
+    async with queries_of(backend) as counting:
+        await api.nodes(FLEET)
     async with queries_of(backend) as queries:
         found = await api.nodes(FLEET)
 
+    assert sum("$count" in str(each["command"]) for each in counting) == 1
     read = sorted(each["ns"].partition(".")[2] for each in queries)
     assert read == [
         "clusters",
@@ -69,8 +72,10 @@ async def test_links_take_one_query_each_however_many_records(api, backend, clus
     [("edges { cursor }", False), ("... on PodPaginatedRecords { n: totalCount }", True)],
 )
 async def test_the_total_is_counted_only_when_selected(api, backend, selection, counted):
+    await create_cluster(api, "c")
+    await seed(backend, api.account, "c", *one_of_each_kind("a"))
     async with queries_of(backend) as queries:
-        await api.call(f"{{ infra_listPods {{ {selection} }} }}")
+        await api.call(f"{{ infra_listPods(pq: {{first: 0}}) {{ {selection} }} }}")
     assert ("$count" in str(queries)) == counted
 
 

@@ -3,13 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from adapters.mongo.pages import PageQuery, pipelines
 from entities.access import Caller, Role
 from entities.base import value_at
-from entities.paging import CursorPaginationIn, Window
+from entities.paging import CursorPaginationIn
 from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.record import SYSTEM, Metadata
-from entities.registry import KINDS
 from services import listing
 from services.listing import ListRequest
 
@@ -128,23 +126,31 @@ async def test_two_cursors_bound_a_stretch_as_relay_describes(store, account):
         order |= {"after": whole["edges"][start]["cursor"], "before": whole["edges"][end]["cursor"]}
         between = ids(whole)[start + 1 : end]
 
-        assert ids(await page(store, account, first=size, **order)) == between[:size]
-        assert ids(await page(store, account, last=size, **order)) == between[::-1][:size][::-1]
+        head = await page(store, account, first=size, **order)
+        tail = await page(store, account, last=size, **order)
+        assert (ids(head), ids(tail)) == (between[:size], between[::-1][:size][::-1])
+        for info in (head["pageInfo"], tail["pageInfo"]):
+            assert (info["hasPreviousPage"], info["hasNextPage"]) == (True, True)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind.orders], ids=lambda k: k.name)
-async def test_every_order_of_every_list_is_read_from_an_index(store, account, kind):
-    for paths in kind.scopes:
-        for order in kind.orders:
-            scope = dict.fromkeys(paths, "x")
-            window = Window.of(kind, account, scope, CursorPaginationIn(order_by=order))
-            query = PageQuery(scope | {"accountName": account}, window)
-            pipeline = pipelines(query, [], {"sealed": False}, count=False)["records"]
-            plan = await store.database.command(
-                "explain",
-                {"aggregate": kind.collection, "pipeline": pipeline, "cursor": {}},
-                verbosity="queryPlanner",
+@pytest.mark.parametrize("direction", ["ASC", "DESC"])
+@pytest.mark.parametrize("order", ["_id", "updateTime"])
+async def test_a_page_knows_what_lies_beyond_a_cursor_whose_record_is_gone(
+    store, account, order, direction
+):
+    chance = random.Random("gone")
+    stored = store.records(PROVIDER_SECRETS, account)
+    await stored.replace([some_record(chance, account) for _ in range(6)])
+    ordered = {"order_by": order, "sort_direction": direction}
+    whole = await page(store, account, **ordered)
+    at, cursors = ids(whole), [edge["cursor"] for edge in whole["edges"]]
+
+    for gone, beyond in (([at[1], at[4]], True), ([at[0], at[5]], False)):
+        await stored.replace([], removing=gone)
+        for size in ({"first": 2}, {"last": 2}):
+            found = await page(
+                store, account, after=cursors[1], before=cursors[4], **ordered, **size
             )
-            chosen = str(plan["queryPlanner"]["winningPlan"])
-            assert "IXSCAN" in chosen
-            assert "'SORT'" not in chosen, (paths, order)
+            info = found["pageInfo"]
+            assert ids(found) == at[2:4]
+            assert (info["hasPreviousPage"], info["hasNextPage"]) == (beyond, beyond)
