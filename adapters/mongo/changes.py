@@ -86,7 +86,9 @@ class ChangeStream:
                 opening = self._database.aggregate(pipeline, batchSize=_BATCH)
                 async with await settled(opening) as cursor:
                     # Motor logs an error of its own if the first fetch is cancelled.
-                    if first := await asyncio.shield(anext(cursor, None)):
+                    fetch = asyncio.ensure_future(anext(cursor, None))
+                    fetch.add_done_callback(lambda done: done.cancelled() or done.exception())
+                    if first := await asyncio.shield(fetch):
                         yield await self._passed(first)
                     while cursor.alive:
                         async for event in cursor:
