@@ -9,6 +9,7 @@ from entities.hosted_cluster import HostedCluster
 from entities.hosted_pki import HostedPki, Leaves, current_leaves
 from entities.kubeconfig import ClusterAccess
 from entities.managed_cluster import BuiltCluster
+from entities.sealed_places import CLUSTER_LEAVES, CLUSTER_PKI
 from services.backend import Backend
 
 
@@ -54,8 +55,8 @@ def renew_leaves(
 
 
 def _leaves_binding(cluster: HostedCluster) -> str:
-    return f"{_binding(cluster)}/leaves"
+    return CLUSTER_LEAVES.binding(cluster.account_name, cluster.id)
 
 
 def _binding(cluster: BuiltCluster) -> str:
-    return f"{cluster.account_name}/{cluster.id}/pki"
+    return CLUSTER_PKI.binding(cluster.account_name, cluster.id)

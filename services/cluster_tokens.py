@@ -5,21 +5,19 @@ from adapters.mongo.store import Store
 from entities.agent import AGENT_CONNECTIONS, new_cluster_token
 from entities.cluster import BYOKCluster
 from entities.record import Sealed
+from entities.sealed_places import CLUSTER_TOKEN
 
 
 def give_token(keys: KeyRing, cluster: BYOKCluster) -> None:
     token = new_cluster_token(cluster.id).encode()
-    cluster.sealed_token = keys.seal_bytes(token, _binding(cluster.account_name, cluster.id))
+    binding = CLUSTER_TOKEN.binding(cluster.account_name, cluster.id)
+    cluster.sealed_token = keys.seal_bytes(token, binding)
 
 
 def open_token(keys: KeyRing, account: str, cluster_id: str, sealed: Sealed) -> str:
-    return keys.open_bytes(sealed, _binding(account, cluster_id)).decode()
+    return keys.open_bytes(sealed, CLUSTER_TOKEN.binding(account, cluster_id)).decode()
 
 
 async def cut_tunnels(tx: Store, cluster: BYOKCluster) -> None:
     """In a transaction that also writes the cluster, which an agent's sign-in cannot slip past."""
     await tx.records(AGENT_CONNECTIONS, cluster.account_name).delete({"clusterId": cluster.id})
-
-
-def _binding(account: str, cluster_id: str) -> str:
-    return f"{account}/{cluster_id}/token"

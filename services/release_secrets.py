@@ -12,6 +12,7 @@ from entities.record import Sealed
 from entities.release import RELEASES, HelmRelease
 from entities.release_spec import Hook, ReleaseSecrets
 from entities.release_status import ReleaseReport
+from entities.sealed_places import RELEASE_REPORT
 from services.backend import Backend
 
 _IN_SECRETS = frozenset({"values", "valuesYaml", *Hook})
@@ -28,7 +29,7 @@ def report_of(backend: Backend, release: HelmRelease) -> ReleaseReport:
 
 
 def seal_report(backend: Backend, release: HelmRelease, report: ReleaseReport) -> Sealed:
-    binding = _report_binding(release.account_name, release.id)
+    binding = RELEASE_REPORT.binding(release.account_name, release.id)
     return backend.keys.seal_bytes(report.model_dump_json().encode(), binding)
 
 
@@ -82,9 +83,5 @@ def _open_report(
 ) -> ReleaseReport:
     if sealed is None:
         return ReleaseReport()
-    plain = backend.keys.open_bytes(sealed, _report_binding(account, release_id))
+    plain = backend.keys.open_bytes(sealed, RELEASE_REPORT.binding(account, release_id))
     return ReleaseReport.model_validate_json(plain)
-
-
-def _report_binding(account: str, release_id: str) -> str:
-    return f"{account}/{release_id}/report"

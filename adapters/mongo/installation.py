@@ -1,48 +1,104 @@
 """The one document that describes a database: its id, its format and a proof of its key."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime
 
 from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
-from entities.base import Model
+from entities.base import Document, Model
 from entities.errors import StartupError
 from entities.record import Sealed
 
 Migration = Callable[[Store], Awaitable[None]]
 
-_COLLECTION = "installation"
+INSTALLATION = "installation"
 _THE_ONE = {"_id": "installation"}
+_RESTORE = {"_id": "restore"}
+"""Stands in for it from the first write of a restore to the last."""
+
+
+class Pause(Model):
+    """Of the reconcilers, after a restore."""
+
+    backup_time: datetime
 
 
 class Installation(Model):
     id: str
     format_version: int
     key_proof: Sealed
+    """Under the key that servers seal with."""
+    previous_proof: Sealed | None = None
+    """Under the key before that one, until a rotation has resealed everything."""
+    pause: Pause | None = None
+
+    @property
+    def proofs(self) -> list[Sealed]:
+        return [each for each in (self.key_proof, self.previous_proof) if each]
 
 
 async def read_installation(store: Store) -> Installation | None:
     with translated():
-        found = await store.database[_COLLECTION].find_one(_THE_ONE, session=store.session)
+        found = await store.database[INSTALLATION].find_one(_THE_ONE, session=store.session)
     return Installation.model_validate(found) if found else None
 
 
 async def create_installation(tx: Store, installation: Installation) -> None:
     with translated():
-        await tx.database[_COLLECTION].insert_one(
+        await tx.database[INSTALLATION].insert_one(
             _THE_ONE | installation.document(), session=tx.session
+        )
+
+
+async def set_proofs(tx: Store, current: Sealed, previous: Sealed | None) -> None:
+    proofs = {"keyProof": current.document(), "previousProof": previous and previous.document()}
+    await _update(tx, {"$set": proofs})
+
+
+async def end_pause(store: Store) -> bool:
+    """False if there was none."""
+    return await _update(store, {"$unset": {"pause": True}})
+
+
+async def unfinished_restore(store: Store) -> list[str] | None:
+    """The collections that it may have written to."""
+    with translated():
+        found = await store.database[INSTALLATION].find_one(_RESTORE, session=store.session)
+    return list(found["collections"]) if found else None
+
+
+async def begin_restore(tx: Store, collections: Sequence[str]) -> None:
+    with translated():
+        await tx.database[INSTALLATION].replace_one(
+            _RESTORE, {"collections": list(collections)}, upsert=True, session=tx.session
+        )
+
+
+async def finish_restore(tx: Store, installation: Installation) -> None:
+    await create_installation(tx, installation)
+    with translated():
+        await tx.database[INSTALLATION].delete_one(_RESTORE, session=tx.session)
+
+
+def require_known_format(version: int, latest: int, subject: str = "database") -> None:
+    if version > latest:
+        raise StartupError(
+            f"The {subject} has format {version}, and this fleetgraph reads formats up to "
+            f"{latest}. Run the newer fleetgraph that last used it."
         )
 
 
 async def migrate(store: Store, version: int, migrations: Sequence[Migration]) -> None:
     """The first migration takes format 1 to format 2, and so on."""
-    if version > len(migrations) + 1:
-        raise StartupError(
-            f"The database has format {version}, and this fleetgraph reads formats up to "
-            f"{len(migrations) + 1}. Run the newer fleetgraph that last used it."
-        )
+    require_known_format(version, len(migrations) + 1)
     for reached, migration in enumerate(migrations[version - 1 :], start=version + 1):
         await migration(store)
-        with translated():
-            await store.database[_COLLECTION].update_one(
-                _THE_ONE, {"$set": {"formatVersion": reached}}
-            )
+        await _update(store, {"$set": {"formatVersion": reached}})
+
+
+async def _update(store: Store, change: Document) -> bool:
+    with translated():
+        result = await store.database[INSTALLATION].update_one(
+            _THE_ONE, change, session=store.session
+        )
+    return result.modified_count > 0
