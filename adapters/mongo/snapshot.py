@@ -1,0 +1,94 @@
+"""Whole collections as BSON: read as they were at one moment, and written back."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import cast
+
+from bson import decode_all
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
+from pymongo.errors import OperationFailure
+
+from adapters.mongo.claims import HOLDS
+from adapters.mongo.client import settled
+from adapters.mongo.editions import EDITIONS
+from adapters.mongo.failures import translated
+from adapters.mongo.installation import INSTALLATION
+from adapters.mongo.key_holders import KEY_HOLDERS
+from adapters.mongo.leases import LEASES
+from adapters.mongo.store import Store
+from entities.agent import AGENT_CONNECTIONS
+from entities.errors import StartupError
+from entities.session import SESSIONS, SIGN_IN_LINKS
+
+_TRANSIENT = {
+    LEASES,
+    HOLDS,
+    KEY_HOLDERS,
+    EDITIONS,
+    AGENT_CONNECTIONS.collection,
+    # Or a restore would undo a sign-out, and make a used link work again.
+    SESSIONS.collection,
+    SIGN_IN_LINKS.collection,
+}
+_BATCH = 2000
+_SNAPSHOT_TOO_OLD, _SNAPSHOT_UNAVAILABLE = 239, 246
+
+
+@asynccontextmanager
+async def snapshot(store: Store) -> AsyncIterator[Store]:
+    """A store whose reads all see the moment of its first. It holds up no writer."""
+    try:
+        async with await settled(store.database.client.start_session(snapshot=True)) as session:
+            yield Store(store.database, session)
+    except OperationFailure as error:
+        if error.code == _SNAPSHOT_TOO_OLD:
+            raise StartupError(
+                "The backup took longer than MongoDB keeps a snapshot, so nothing was saved. Write "
+                "it to a faster disk, or raise mongod's minSnapshotHistoryWindowInSeconds, which "
+                "is 300 by default."
+            ) from None
+        if error.code == _SNAPSHOT_UNAVAILABLE:
+            raise StartupError(
+                "A collection or an index changed during the backup, so nothing was saved. Run "
+                "it again."
+            ) from None
+        raise
+
+
+async def lasting_collections(store: Store) -> list[str]:
+    """Known or not. The installation is not among them: a restore writes it apart, and last."""
+    with translated():
+        names = await store.database.list_collection_names(filter={"type": "collection"})
+    left_out = {*_TRANSIENT, INSTALLATION}
+    return sorted(n for n in names if n not in left_out and not n.startswith("system."))
+
+
+async def read_batches(store: Store, collection: str) -> AsyncIterator[tuple[bytes, int]]:
+    """Documents, at most 16 MiB at a time, and how many they are."""
+    with translated():
+        cursor = store.database[collection].find_raw_batches(
+            batch_size=_BATCH, session=store.session
+        )
+        async for batch in cursor:
+            if raw := cast(bytes, batch):
+                yield raw, len(_documents(raw))
+
+
+async def write_batch(store: Store, collection: str, batch: bytes) -> None:
+    with translated():
+        await store.database[collection].insert_many(_documents(batch))
+
+
+async def with_documents(store: Store, collections: Iterable[str]) -> list[str]:
+    with translated():
+        return [name for name in collections if await store.database[name].find_one({}, ["_id"])]
+
+
+async def drop(store: Store, collections: Iterable[str]) -> None:
+    with translated():
+        for name in collections:
+            await store.database.drop_collection(name)
+
+
+def _documents(batch: bytes) -> list[RawBSONDocument]:
+    return decode_all(batch, DEFAULT_RAW_BSON_OPTIONS)
