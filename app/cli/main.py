@@ -10,7 +10,20 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from app.cli import changing, cluster, gateway, login, query, reading, serve, token, vpn
+from app.cli import (
+    backup,
+    changing,
+    cluster,
+    doctor,
+    gateway,
+    keys,
+    login,
+    query,
+    reading,
+    serve,
+    token,
+    vpn,
+)
 from app.cli.exit_codes import ExitCode, TimedOut
 from entities.errors import ApiError, StartupError
 
@@ -55,7 +68,12 @@ app.command()(reading.kubeconfig)
 app.command()(reading.events)
 app.command()(query.query)
 app.command()(gateway.gateway)
+app.command()(doctor.doctor)
+app.command()(backup.backup)
+app.command()(backup.restore)
+app.command()(backup.resume)
 app.add_typer(cluster.app, name="cluster", cls=_Commands)
+app.add_typer(keys.app, name="keys", cls=_Commands)
 app.add_typer(token.app, name="token", cls=_Commands)
 app.add_typer(vpn.app, name="vpn", cls=_Commands)
 

@@ -1,8 +1,6 @@
 """`fleetgraph token`: makes tokens and sign-in links, by going to the database itself."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,7 +9,6 @@ from app.cli.connection import DataDirOption
 from entities.errors import StartupError
 
 if TYPE_CHECKING:
-    from adapters.mongo.store import Store
     from app.settings import Settings
     from entities.access import TokenIn
 
@@ -79,14 +76,16 @@ def link(data_dir: DataDirOption = None) -> None:
 
 
 async def _issue(settings: "Settings", wanted: "TokenIn", *, operator: bool) -> str:
+    from app.cli.servers_database import servers_store
     from services.tokens import LOCAL_OPERATOR, create_token
 
-    async with _servers_store(settings) as store:
+    async with servers_store(settings) as store:
         token = await create_token(store, LOCAL_OPERATOR, wanted, operator=operator)
     return str(token["secret"])
 
 
 async def _link_code(settings: "Settings") -> str:
+    from app.cli.servers_database import servers_store
     from entities.errors import Unauthenticated
     from services.sessions import create_link
 
@@ -94,7 +93,7 @@ async def _link_code(settings: "Settings") -> str:
     secret = os.environ.get("FLEETGRAPH_TOKEN") or (
         saved.read_text() if saved.exists() else chosen.get_secret_value() if chosen else ""
     )
-    async with _servers_store(settings) as store:
+    async with servers_store(settings) as store:
         try:
             return await create_link(store, secret.strip())
         except Unauthenticated:
@@ -102,21 +101,3 @@ async def _link_code(settings: "Settings") -> str:
                 f"The link needs a working token in FLEETGRAPH_TOKEN or, without that, in {saved}. "
                 "`fleetgraph token create` saves a new one there."
             ) from None
-
-
-@asynccontextmanager
-async def _servers_store(settings: "Settings") -> AsyncIterator["Store"]:
-    from app.runtime import open_store
-    from services.installation import installation_id
-
-    directory = settings.directory()
-    never_served = StartupError(
-        "No server has used this database yet. Give this command the server's --data-dir "
-        f"(now {directory.path}) or FLEETGRAPH_MONGO_URL, or run `fleetgraph serve` first."
-    )
-    if not settings.mongo_url and not directory.database.exists():
-        raise never_served
-    async with open_store(settings, share=True) as store:
-        if not await installation_id(store):
-            raise never_served
-        yield store
