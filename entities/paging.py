@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, Self
 
@@ -112,6 +113,11 @@ class Order:
         raise ValueError("is a cursor of another list or order; start again without it")
 
 
+@lru_cache(maxsize=1024)
+def _order(path: str, descending: bool, list_identity: bytes) -> Order:
+    return Order(path, descending, hashlib.sha256(list_identity).hexdigest()[:12])
+
+
 @dataclass(frozen=True)
 class Window:
     """The stretch of a list that a page request asks for."""
@@ -135,7 +141,7 @@ class Window:
             raise BadInput([*faults, Violation("orderBy", f"must be one of {choices}")])
         descending = asked.sort_direction is CursorPaginationSortDirection.DESC
         identity = orjson.dumps([kind.name, account, scope, path, descending])
-        order = Order(path, descending, hashlib.sha256(identity).hexdigest()[:12])
+        order = _order(path, descending, identity)
         bounds = {}
         for name, cursor in (("after", asked.after), ("before", asked.before)):
             try:
@@ -145,7 +151,7 @@ class Window:
         if faults:
             raise BadInput(faults)
         from_end = asked.last is not None or (asked.first is None and bool(asked.before))
-        size = page_size(pagination.document() if pagination else None)
+        size = page_size({"first": asked.first, "last": asked.last} if pagination else None)
         return cls(order, size, from_end, bounds["after"], bounds["before"])
 
 

@@ -3,13 +3,12 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
-from inspect import isawaitable
-from typing import Any
 
 import strawberry
 from cachetools import LRUCache
 from graphql import (
     DocumentNode,
+    ExecutionResult,
     GraphQLError,
     OperationDefinitionNode,
     get_operation_ast,
@@ -83,8 +82,7 @@ class Executor:
                 "", "Subscribe over a WebSocket to this address, with `graphql-transport-ws`."
             )
         if executor := self._fast and self._fast.executor(operation, context):
-            result = executor.execute_operation()
-            return _response(await result if isawaitable(result) else result, request_id)
+            return _response(await executor.run(), request_id)
         return _response(await self._schema.execute(**_arguments(operation, context)), request_id)
 
     async def subscribe(
@@ -175,7 +173,9 @@ def _arguments(operation: Operation, context: object) -> Document:
     }
 
 
-def _response(result: Any, request_id: str) -> Document:
+def _response(
+    result: ExecutionResult | strawberry.types.ExecutionResult, request_id: str
+) -> Document:
     if not result.errors:
         return {"data": result.data}
     return {"data": result.data, "errors": [field_error(e, request_id) for e in result.errors]}

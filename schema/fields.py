@@ -19,6 +19,7 @@ from entities.base import Document, GeneratedModel, Model
 from entities.record_view import RecordView
 from entities.validation import validated
 from schema.derive import Types, prose, published_fields
+from schema.fast.arguments import DIRECT
 from schema.fast.executor import view_of_nodes
 from schema.selections import selected_names
 
@@ -72,29 +73,34 @@ class Resolver:
 
     def field(self, types: Types) -> StrawberryField:
         model = self.arguments or _signature_model(self.function)
+        has_arguments = bool(model.model_fields)
 
         def call_with(call: Call[Any], checked: Model) -> Any:
             if self.arguments:
                 return self.function(call, checked)
-            return self.function(call, **dict(checked))
+            return self.function(call, **vars(checked))
 
         async def resolve_large(call: Call[Any], given: Document) -> Any:
             result = call_with(call, await asyncio.to_thread(validated, model, given))
             return await result if inspect.isawaitable(result) else result
 
-        def resolve(root: Document, info: strawberry.Info, **sent: Any) -> Any:
+        def start(root: Document, info: strawberry.Info, given: Document) -> Any:
             call = Call(info.context, root, info)
-            if not model.model_fields:
+            if not has_arguments:
                 return self.function(call)
+            if isinstance(self.owner, str) and len(repr(given)) > _LARGE_ARGUMENTS:
+                return resolve_large(call, given)
+            return call_with(call, validated(model, given))
+
+        def resolve(root: Document, info: strawberry.Info, **sent: Any) -> Any:
             given = {
                 name.removesuffix("_"): value
                 for name, value in sent.items()
                 if value is not None and value is not strawberry.UNSET
             }
-            if isinstance(self.owner, str) and len(repr(given)) > _LARGE_ARGUMENTS:
-                return resolve_large(call, given)
-            return call_with(call, validated(model, given))
+            return start(root, info, given)
 
+        setattr(resolve, DIRECT, start)
         resolve.__signature__ = _signature(model, types)  # type: ignore[attr-defined]
         declared: StrawberryField = strawberry.field(
             resolver=resolve,

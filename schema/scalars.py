@@ -15,8 +15,10 @@ Representation = NewType("Representation", Document)
 
 
 def _rfc3339(moment: datetime) -> str:
-    precision = "milliseconds" if moment.microsecond else "seconds"
-    return moment.astimezone(UTC).isoformat(timespec=precision).removesuffix("+00:00") + "Z"
+    text = moment.isoformat()
+    if text[-6:] != "+00:00":
+        text = moment.astimezone(UTC).isoformat()
+    return text[: 23 if moment.microsecond else 19] + "Z"
 
 
 SCALARS: dict[object, ScalarDefinition] = {

@@ -2,9 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+# While a read is under way, the next gathers sharers; but a stuck one holds up nobody for long.
+_GATHER_SECONDS = 0.05
 
 
 class SharedReads(Generic[T]):
@@ -13,20 +17,31 @@ class SharedReads(Generic[T]):
 
     def __init__(self) -> None:
         self._waiting: dict[Hashable, list[asyncio.Future[T]]] = {}
-        self._running: set[asyncio.Future[None]] = set()
+        self._latest: dict[Hashable, asyncio.Future[None]] = {}
+        self._tasks: set[asyncio.Future[None]] = set()
 
     async def read(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
         """All sharers get the same object, so none may alter it."""
         if key not in self._waiting:
             self._waiting[key] = []
-            task = asyncio.ensure_future(self._read_for_all(key, read))
-            self._running.add(task)
-            task.add_done_callback(self._running.discard)
+            task = asyncio.ensure_future(self._read_for_all(key, read, self._latest.get(key)))
+            self._latest[key] = task
+            self._tasks.add(task)
+            task.add_done_callback(partial(self._forget, key))
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting[key].append(answer)
         return await answer
 
-    async def _read_for_all(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> None:
+    def _forget(self, key: Hashable, task: asyncio.Future[None]) -> None:
+        self._tasks.discard(task)
+        if self._latest.get(key) is task:
+            del self._latest[key]
+
+    async def _read_for_all(
+        self, key: Hashable, read: Callable[[], Awaitable[T]], earlier: asyncio.Future[None] | None
+    ) -> None:
+        if earlier:
+            await asyncio.wait([earlier], timeout=_GATHER_SECONDS)
         answers = self._waiting.pop(key)
         try:
             result = await read()

@@ -3,7 +3,14 @@
 from collections.abc import Awaitable
 from typing import Any, cast
 
-from graphql import GraphQLObjectType, GraphQLResolveInfo, GraphQLSchema, get_named_type
+from graphql import (
+    ExecutionResult,
+    GraphQLError,
+    GraphQLObjectType,
+    GraphQLResolveInfo,
+    GraphQLSchema,
+    get_named_type,
+)
 from graphql.execution import default_field_resolver, default_type_resolver
 from graphql.execution.collect_fields import FieldDetails, FieldDetailsList
 from graphql.execution.values import VariableValues
@@ -12,6 +19,7 @@ from strawberry.execution import optimized_is_awaitable
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from entities.base import Document
+from schema.fast.arguments import DirectResolvers
 from schema.fast.plans import Plan
 from schema.fast.views import RenderedRecords, View
 
@@ -26,6 +34,7 @@ class FastExecutor(StrawberryGraphQLCoreExecutionContext):
         variables: VariableValues,
         context: object,
         rendered: RenderedRecords,
+        resolvers: DirectResolvers,
     ) -> None:
         super().__init__(
             schema,
@@ -38,10 +47,21 @@ class FastExecutor(StrawberryGraphQLCoreExecutionContext):
             default_field_resolver,
             default_type_resolver,
             default_field_resolver,
+            middleware_manager=resolvers,
             is_awaitable=optimized_is_awaitable,
             operation_extensions={_SELF: self},
         )
         self._plan, self._rendered = plan, rendered
+
+    async def run(self) -> ExecutionResult:
+        root = self._plan.root
+        data: Any = None
+        try:
+            outcome = self.execute_fields(root, None, None, self._plan.root_fields, None)
+            data = await outcome if self.is_awaitable(outcome) else outcome
+        except GraphQLError as error:
+            self.collected_errors.add(error, None)
+        return ExecutionResult(data, self.collected_errors.errors or None)
 
     def collect_and_execute_subfields(
         self,

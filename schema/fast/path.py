@@ -4,6 +4,7 @@ from cachetools import LRUCache
 from graphql import GraphQLSchema, OperationType
 from graphql.execution.values import VariableValues
 
+from schema.fast.arguments import DirectResolvers
 from schema.fast.executor import FastExecutor
 from schema.fast.plans import Plan
 from schema.fast.views import rendered_records
@@ -17,6 +18,7 @@ _FIELDS_KEPT = 30_000
 class FastPath:
     def __init__(self, schema: GraphQLSchema) -> None:
         self._schema, self._rendered = schema, rendered_records()
+        self._resolvers = DirectResolvers(schema)
         self._plans: LRUCache[tuple[object, ...], tuple[Plan, int]] = LRUCache(
             _FIELDS_KEPT, getsizeof=lambda entry: entry[1]
         )
@@ -40,4 +42,6 @@ class FastPath:
             entry = plan, checked.fields + len(operation.query) // 8
             if entry[1] <= _FIELDS_KEPT // 4:
                 self._plans[key] = entry
-        return FastExecutor(self._schema, entry[0], operation.values, context, self._rendered)
+        return FastExecutor(
+            self._schema, entry[0], operation.values, context, self._rendered, self._resolvers
+        )

@@ -8,7 +8,12 @@ from graphql import (
     get_named_type,
     is_abstract_type,
 )
-from graphql.execution.collect_fields import FieldDetailsList, FragmentDetails, collect_subfields
+from graphql.execution.collect_fields import (
+    FieldDetailsList,
+    FragmentDetails,
+    collect_fields,
+    collect_subfields,
+)
 from graphql.execution.values import VariableValues
 
 from schema.fast.shapes import Shape
@@ -31,6 +36,10 @@ class Plan:
         self.fragments = {
             name: FragmentDetails(each) for name, each in self.fragment_definitions.items()
         }
+        assert schema.query_type
+        self.root = schema.query_type
+        collected = collect_fields(schema, self.fragments, conditions, self.root, operation)
+        self.root_fields = collected.grouped_field_set
         self._shapes: dict[tuple[object, ...], Shape] = {}
         self._renderings: dict[Shape, Rendering | None] = {}
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from graphql import (
+    GraphQLEnumType,
     GraphQLList,
     GraphQLNonNull,
     GraphQLOutputType,
-    Undefined,
     assert_leaf_type,
     is_object_type,
 )
@@ -17,7 +17,13 @@ from orjson import Fragment
 from entities.base import Document
 
 Complete = Callable[[Any], Any]
-_SERVED_AS_STORED: dict[str, type] = {"String": str, "ID": str, "Boolean": bool, "Long": int}
+_SERVED_AS_STORED: dict[str, type] = {
+    "String": str,
+    "ID": str,
+    "Boolean": bool,
+    "Long": int,
+    "Map": dict,
+}
 
 
 class Anomaly(Exception):
@@ -79,7 +85,10 @@ def _completion(
         assert shape
         return None, False, shape.copy_from
     leaf = assert_leaf_type(type_)
-    return _SERVED_AS_STORED.get(leaf.name), False, _of_leaf(leaf.coerce_output_value)
+    complete = leaf.coerce_output_value
+    if isinstance(leaf, GraphQLEnumType):
+        complete = {each.value: name for name, each in leaf.values.items()}.__getitem__
+    return _SERVED_AS_STORED.get(leaf.name), False, complete
 
 
 def _of_list(ready: type | None, required: bool, complete: Complete) -> Complete:
@@ -89,13 +98,3 @@ def _of_list(ready: type | None, required: bool, complete: Complete) -> Complete
         return [each if each is None or type(each) is ready else complete(each) for each in items]
 
     return complete_list
-
-
-def _of_leaf(coerce: Complete) -> Complete:
-    def complete_leaf(value: Any) -> Any:
-        coerced = coerce(value)
-        if coerced is None or coerced is Undefined:
-            raise Anomaly
-        return coerced
-
-    return complete_leaf

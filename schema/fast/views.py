@@ -51,8 +51,11 @@ class View:
         self._rendering.is_warm = value
 
     def recall(self, document: Document) -> orjson.Fragment | None:
-        entry = self._cache.get((self._prefix, document["_id"]))
-        return entry[1] if entry and entry[0] == document.get(REVISION) else None
+        try:
+            revision, rendered, _ = self._cache[self._prefix, document["_id"]]
+        except KeyError:
+            return None
+        return rendered if revision == document.get(REVISION) else None
 
     def render(self, document: Document) -> object:
         try:
