@@ -3,6 +3,7 @@
 from adapters.mongo.store import Store
 from app.settings import Settings
 from entities.session import LINK_MINUTES
+from services.pause import pause_notice
 from services.sessions import create_link
 
 
@@ -43,6 +44,7 @@ async def announcement(settings: Settings, store: Store, new_token: str | None) 
     ]
     if directory.operator_token.exists():
         lines.append(f"  Operator token: {directory.operator_token}")
+    lines += await pause_notice(store)
     if not new_token:
         return "\n".join([*lines, "", "`fleetgraph token link` prints a link that signs you in."])
     lines += [

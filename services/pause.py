@@ -23,6 +23,12 @@ def explained(pause: Pause) -> str:
     )
 
 
+async def pause_notice(store: Store) -> list[str]:
+    """Lines for what a server prints as it starts."""
+    installation = await read_installation(store)
+    return ["", explained(installation.pause)] if installation and installation.pause else []
+
+
 async def once_resumed(
     store: Store, reconcile: Callable[[], Awaitable[None]], pause: float = _LOOK_SECONDS
 ) -> None:
@@ -34,7 +40,7 @@ async def once_resumed(
             if not (installation and installation.pause):
                 break
             if not is_announced:
-                log.warning(explained(installation.pause))
+                log.warning("reconcilers are paused after a restore, until `fleetgraph resume`")
                 is_announced = True
         await asyncio.sleep(pause)
     if is_announced:
