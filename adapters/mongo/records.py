@@ -120,6 +120,19 @@ class Records(Generic[R]):
         rekeys = any(f"{key}.".startswith(f"{path}.") for key in self.kind.key for path in fields)
         return await self._update_one(where, fields, removed=frozenset(), rekeys=rekeys)
 
+    async def set_each(self, changes: Sequence[tuple[Document, Document]]) -> int:
+        """`set` for many pairs of `where` and `fields`, none of which may be part of the key.
+        Returns how many found their record."""
+        paths = {path for _, fields in changes for path in fields}
+        writes = [UpdateOne(self._own(where), _update(fields)) for where, fields in changes]
+
+        async def write(tx: "Store") -> int:
+            result = await self._collection.bulk_write(writes, session=tx.session)
+            self._stamp(tx, *paths)
+            return result.matched_count
+
+        return await self._writing(write, *paths)
+
     async def replace(self, records: Sequence[R], *, removing: Sequence[str] = ()) -> None:
         """Delete the records with the ids in `removing`, then write `records` whole. One that is
         stored already must keep its key. Outside a transaction, 500 are written at a time."""
