@@ -1,6 +1,7 @@
 """HTTP sessions for addresses that callers supply."""
 
 import socket
+from collections.abc import Callable
 from typing import Any
 
 import aiohttp
@@ -11,7 +12,11 @@ from entities.egress import EgressPolicy, EgressRefused
 _REFUSED_ERRNO = -403
 
 
-def guarded_session(policy: EgressPolicy, **options: Any) -> aiohttp.ClientSession:
+def guarded_session(
+    policy: EgressPolicy,
+    connector: Callable[..., aiohttp.TCPConnector] = aiohttp.TCPConnector,
+    **options: Any,
+) -> aiohttp.ClientSession:
     """A session that asks `policy` before every connection; `options` go to `ClientSession`.
 
     With a proxy, the connection is to the proxy: what that dials is beyond this check.
@@ -29,7 +34,7 @@ def guarded_session(policy: EgressPolicy, **options: Any) -> aiohttp.ClientSessi
         return socket.socket(family, kind, protocol)
 
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(socket_factory=open_socket),
+        connector=connector(socket_factory=open_socket),
         cookie_jar=aiohttp.DummyCookieJar(),
         trust_env=False,
         **options,

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from typing import Self
 from urllib.parse import quote, urlencode
 
@@ -21,6 +22,7 @@ from adapters.kubernetes.failures import (
     from_network,
     not_kubernetes,
 )
+from adapters.kubernetes.lean_tls import LeanConnector
 from entities.base import Document
 from entities.egress import EgressPolicy
 from entities.kubeconfig import ClusterAccess
@@ -29,6 +31,8 @@ PAGE_SIZE = 500
 MAX_PAGES = 10_000
 MAX_TEXT_BYTES = 8 * 2**20
 FIELD_MANAGER = "fleetgraph"
+# Longer than a heartbeat, which would otherwise cost a handshake.
+_KEEP_ALIVE_SECONDS = 20
 
 Params = Mapping[str, str | int | bool]
 
@@ -69,7 +73,10 @@ class KubeClient:
 
     async def __aenter__(self) -> Self:
         self._tls = tls_context(self._access)
-        self._session = guarded_session(self._policy)
+        connector = aiohttp.TCPConnector if self._access.proxy_url else LeanConnector
+        self._session = guarded_session(
+            self._policy, partial(connector, keepalive_timeout=_KEEP_ALIVE_SECONDS)
+        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
