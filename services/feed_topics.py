@@ -1,14 +1,12 @@
-"""Which writes concern which listeners."""
+"""What can be listened to, and what a listener is told."""
 
 import asyncio
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from adapters.mongo.changes import Write
-from adapters.mongo.store import Store
-from entities.base import Document, value_at
-from entities.changes import IDENTITY_PATHS, RecordChangeType
+from entities.base import Document
+from entities.changes import RecordChangeType
 from entities.errors import LimitExceeded
 from entities.kind import Kind
 
@@ -72,56 +70,3 @@ class Topic:
     where: tuple[tuple[str, str], ...] = ()
     """Values at some of `IDENTITY_PATHS`."""
     only_new: bool = False
-
-
-class Audience:
-    """The listeners of one topic.
-
-    An update or a deletion names only an id. So the identities of the topic's records are read
-    once and kept current, and no write costs a read.
-    """
-
-    def __init__(self, topic: Topic) -> None:
-        self._topic = topic
-        self._where = {**dict(topic.where), **topic.kind.subset, "accountName": topic.account}
-        self.listeners: set[Listener] = set()
-        self._members: dict[str, Document] = {}
-        self._is_loaded = topic.only_new or topic.account is None
-        self._loading = asyncio.Lock()
-        self._heard_meanwhile: list[Write] | None = None
-
-    async def load(self, store: Store) -> None:
-        async with self._loading:
-            if self._is_loaded or self._topic.account is None:
-                return
-            records = store.records(self._topic.kind, self._topic.account)
-            meanwhile = self._heard_meanwhile = []
-            try:
-                found = await records.documents(self._where, IDENTITY_PATHS)
-            finally:
-                self._heard_meanwhile = None
-            self._members, self._is_loaded = {each["_id"]: each for each in found}, True
-            for write in meanwhile:
-                self.hear(write)
-
-    def hear(self, write: Write) -> None:
-        if self._heard_meanwhile is not None:
-            self._heard_meanwhile.append(write)
-        elif (identity := self._identity_if_concerned(write)) is not None:
-            change = Change(self._topic.kind, write.id, write.type, identity)
-            for listener in self.listeners:
-                listener.tell(change)
-
-    def _identity_if_concerned(self, write: Write) -> Document | None:
-        if self._topic.account is None:
-            return {} if write.is_new_version or write.gives_access else None
-        if write.type is RecordChangeType.DELETED:
-            return self._members.pop(write.id, None)
-        if write.identity is None:
-            return self._members.get(write.id)
-        if any(value_at(write.identity, path) != value for path, value in self._where.items()):
-            has_moved_away = self._members.pop(write.id, None) is not None
-            return write.identity if has_moved_away else None
-        if not self._topic.only_new:
-            self._members[write.id] = write.identity
-        return write.identity

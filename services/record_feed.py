@@ -14,7 +14,8 @@ from adapters.mongo.changes import ChangeStream
 from adapters.mongo.store import Store
 from entities.errors import LimitExceeded, Unavailable
 from entities.registry import KINDS
-from services.feed_topics import Audience, Change, Listener, Topic
+from services.feed_audiences import Audience, Audiences
+from services.feed_topics import Change, Listener, Topic
 
 log = structlog.get_logger()
 
@@ -41,7 +42,7 @@ def _cancel_surely(task: asyncio.Future[Any]) -> None:
 class RecordFeed:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._audiences: defaultdict[str, dict[Topic, Audience]] = defaultdict(dict)
+        self._audiences: defaultdict[str, Audiences] = defaultdict(Audiences)
         """By collection."""
         self._followers: Counter[str | None] = Counter()
         self._reader: asyncio.Future[None] | None = None
@@ -108,20 +109,13 @@ class RecordFeed:
 
     @contextmanager
     def _joined(self, topics: Sequence[Topic], listener: Listener) -> Iterator[list[Audience]]:
-        joined = {
-            topic: self._audiences[topic.kind.collection].setdefault(topic, Audience(topic))
-            for topic in topics
-        }
-        for audience in joined.values():
-            audience.listeners.add(listener)
+        homes = {topic: self._audiences[topic.kind.collection] for topic in topics}
+        joined = [home.join(topic, listener) for topic, home in homes.items()]
         try:
-            yield list(joined.values())
+            yield joined
         finally:
-            for topic, audience in joined.items():
-                audience.listeners.remove(listener)
-                present = self._audiences[topic.kind.collection]
-                if not audience.listeners and present.get(topic) is audience:
-                    del present[topic]
+            for topic, home in homes.items():
+                home.leave(topic, listener)
 
     async def _keep_reading(self) -> None:
         stream: ChangeStream | None = None
@@ -133,8 +127,7 @@ class RecordFeed:
                     self._has_place.set()
                 async with aclosing(stream.writes()) as writes:
                     async for write in writes:
-                        for audience in self._audiences[write.collection].values():
-                            audience.hear(write)
+                        self._audiences[write.collection].offer(write)
             except Unavailable:
                 log.warning("the change stream is waiting for the database")
             except Exception:
@@ -146,7 +139,7 @@ class RecordFeed:
     def _cut_off_everyone(self) -> None:
         self._has_place.clear()
         for audiences in self._audiences.values():
-            for audience in audiences.values():
+            for audience in audiences:
                 for listener in audience.listeners:
                     listener.cut_off()
         self._audiences.clear()

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, aclosing
 
 import psutil
 import pytest
+from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.client import open_database, settled
 from adapters.mongo.embedded import embedded_mongo
@@ -44,7 +45,8 @@ async def streams_on(database):
         {"$currentOp": {"idleCursors": True}},
         {"$match": {"cursor.tailable": True, "ns": {"$regex": f"^{database.name}\\."}}},
     ]
-    found = await (await settled(database.client.admin.aggregate(pipeline))).to_list(None)
+    admin = database.client.admin.with_options(read_concern=ReadConcern("local"))
+    found = await (await settled(admin.aggregate(pipeline))).to_list(None)
     return {each["cursor"]["cursorId"] for each in found}
 
 

@@ -1,0 +1,33 @@
+from adapters.mongo.changes import Write
+from entities.changes import RecordChangeType
+from entities.mirrored import PODS
+from services.feed_audiences import Audience, Audiences
+from services.feed_topics import Listener, Topic
+
+
+def write(type_, identity=None):
+    return Write(PODS.collection, "an-id", type_, True, identity, False)
+
+
+async def test_a_write_is_offered_only_to_those_whom_it_may_concern(monkeypatch):
+    audiences, offered, hear = Audiences(), [], Audience.hear
+    monkeypatch.setattr(Audience, "hear", lambda *a: offered.append(hear(*a)))
+    listeners = {
+        Topic(PODS, account, (("clusterName", f"c{number}"),)): Listener()
+        for account in ("ours", "theirs")
+        for number in range(100)
+    }
+    for topic, listener in listeners.items():
+        audiences.join(topic, listener)
+    concerned = listeners[Topic(PODS, "ours", (("clusterName", "c7"),))]
+
+    identity = {"accountName": "ours", "clusterName": "c7", "metadata": {"name": "web"}}
+    for each in (write(RecordChangeType.CREATED, identity), write(RecordChangeType.UPDATED)):
+        audiences.offer(each)
+        [change] = await concerned.take()
+        assert (change.type, change.identity) == (each.type, identity)
+    assert len(offered) == 2
+
+    for topic, listener in listeners.items():
+        audiences.leave(topic, listener)
+    assert vars(audiences) == vars(Audiences())
