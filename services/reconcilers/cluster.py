@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from entities.base import Document, value_at
 from entities.cluster import ClusterRecord
 from entities.hosted_cluster import HOSTED_CLUSTERS
 from entities.managed_cluster import MANAGED_CLUSTERS
@@ -14,6 +15,12 @@ from services.reconcilers.hosted import reconcile_hosted
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster import reconcile_managed
 from services.reconcilers.tasks import race, wait_for_event
+
+
+def is_movable(cluster: Document) -> bool:
+    """A control plane that runs as processes stays with the replica that started them."""
+    hosted = value_at(cluster, "spec.hosted")
+    return hosted is None or "hostCluster" in hosted
 
 
 async def reconcile_cluster(backend: Backend, job: Job[ClusterRecord]) -> float | None:

@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import aclosing
+from itertools import count
 from typing import Any
 
 import structlog
@@ -15,7 +16,7 @@ import structlog
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.mongo.leases import LeaseLost
 from entities.base import now
-from entities.cluster import ClusterRecord, is_online
+from entities.cluster import ONLINE_FOR, ClusterRecord, is_online
 from entities.errors import ApiError
 from entities.kubeconfig import ClusterAccess
 from entities.mirrored import MIRRORED_KINDS, SERVICES, MirroredKind
@@ -33,7 +34,10 @@ from services.reconcilers.tasks import Backoff, race
 log = structlog.get_logger()
 
 _OUR_FAULT = "The server could not store these objects. Its log has the cause."
+_QUEUED = "The server is busy with other clusters, and has yet to list these again."
 HEARTBEAT_SECONDS = 15
+THOROUGH_EVERY = 4
+"""Every so many heartbeats also look at what seldom changes."""
 _HEALTHY_WATCH_SECONDS = 10
 _BOOTING_SECONDS = 2
 CONNECTION, _IDENTITY = "connection", "identity"
@@ -102,16 +106,30 @@ class _Session:
         self._kube, self._reconnects = kube, reconnects
         self._domains = IngressDomains(backend.store, job)
         self._sinks = [_sink(backend, job, kind) for kind in MIRRORED_KINDS]
+        self._queued_since: dict[str, float] = {}
 
     async def run(self) -> None:
-        await self._probe()
+        async with self._job.crowd.starts.turn():
+            await self._probe()
+            self._cluster.last_online_at = now()
+            await self._job.publish()
         await race(self._heartbeat(), *map(self._mirror, [*self._sinks, self._domains]))
 
     async def _heartbeat(self) -> None:
-        while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            await self._probe()
-            await self._domains.claim_freed_hosts()
+        started = time.monotonic()
+        for beat in count(1):
+            await asyncio.sleep(max(0, started + HEARTBEAT_SECONDS - time.monotonic()))
+            started, is_thorough = time.monotonic(), beat % THOROUGH_EVERY == 0
+            if is_thorough or not self._cluster.cluster_uid:
+                await self._probe()
+            else:
+                await verify_identity(self._kube, self._cluster)
+            for check, since in self._queued_since.items():
+                if started - since > ONLINE_FOR.total_seconds():
+                    self._progress.running(check, _QUEUED)
+            await self._job.publish_time("last_online_at", now())
+            if is_thorough or self._domains.lacks_hosts:
+                await self._domains.claim_freed_hosts()
             self._reconnects.reset()
 
     async def _probe(self) -> None:
@@ -127,8 +145,7 @@ class _Session:
                 raise
             # Never pinned, so there is no other cluster to mistake this one for.
             progress.failed(_IDENTITY, str(error), error.failure)
-        cluster.kubernetes_version, cluster.last_online_at = version, now()
-        await self._job.publish()
+        cluster.kubernetes_version = version
 
     async def _version(self) -> str | None:
         try:
@@ -163,15 +180,21 @@ class _Session:
             await asyncio.sleep(backoff.next())
 
     async def _list(self, sink: Sink) -> str:
-        await verify_identity(self._kube, self._cluster)
-        await sink.begin_list()
-        version = ""
-        async for page in self._kube.list_pages(sink.path):
-            await sink.take_page(page.items)
-            version = page.resource_version
-        await sink.end_list()
-        self._progress.passed(sink.check)
-        await self._job.publish()
+        pacer, version = self._job.crowd.bulk, ""
+        self._queued_since[sink.check] = time.monotonic()
+        async with pacer.turn():
+            del self._queued_since[sink.check]
+            await verify_identity(self._kube, self._cluster)
+            with pacer.working():
+                await sink.begin_list()
+            async for page in self._kube.list_pages(sink.path):
+                with pacer.working():
+                    await sink.take_page(page.items)
+                version = page.resource_version
+            with pacer.working():
+                await sink.end_list()
+                self._progress.passed(sink.check)
+                await self._job.publish()
         return version
 
     async def _follow(self, sink: Sink, version: str) -> None:
@@ -190,6 +213,7 @@ class _Session:
                             }
                         )
                         version = events[-1].object["metadata"]["resourceVersion"]
+                        del events
             except KubeError as error:
                 # Load balancers cut long connections. That alone does not make a cluster stale.
                 lasted = time.monotonic() - started > _HEALTHY_WATCH_SECONDS

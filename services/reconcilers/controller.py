@@ -1,13 +1,13 @@
 """Keeps one worker running for each record of a kind.
 
-A worker takes the record's lease and keeps it, so one replica owns a record until it stops. It
-calls the reconciler with the record's present state, never with an event: again whenever a caller
-changes the record, and after the pause that the reconciler asks for.
+A worker takes the record's lease and keeps it, so one replica owns a record until it stops or has
+more than its share. It calls the reconciler with the record's present state, never with an event:
+again whenever a caller changes the record, and after the pause that the reconciler asks for.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic
 
 import structlog
@@ -17,12 +17,14 @@ from adapters.mongo.store import Store
 from entities.base import Document
 from entities.errors import Unavailable
 from entities.kind import Kind, R
+from services.reconcilers.crowd import Crowd
 from services.reconcilers.job import Job, Superseded, lease_key
+from services.reconcilers.share import Claim, Share
 from services.reconcilers.tasks import Backoff, race, stop, wait_for_event
 
 log = structlog.get_logger()
 
-_SCHEDULING_FIELDS = ("accountName", "clusterName", "recordVersion")
+_SCHEDULING_FIELDS = ("accountName", "clusterName", "recordVersion", "spec.hosted")
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,10 @@ class Reconciler(Generic[R]):
     """Whether a change to a cluster counts as a change to the records in that cluster, and to
     those of its account that are in none."""
     keeps_lease: bool = True
-    """Whether the lease is kept while waiting for a change. Each one has to be renewed, so a kind
-    with very many idle records gives them back."""
+    """Whether the lease is kept while waiting for a change. Every replica reads all leases, so a
+    kind with very many idle records gives them back."""
+    is_movable: Callable[[Document], bool] = lambda _: False
+    """Whether a record, given by its scheduling fields, may be moved to even out the replicas."""
 
 
 @dataclass
@@ -47,13 +51,18 @@ class _Worker:
     cluster: str | None
     version: int
     """The version that the latest run started from."""
-    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    claim: Claim
+
+    @property
+    def changed(self) -> asyncio.Event:
+        return self.claim.wake
 
 
 class Controller(Generic[R]):
     def __init__(self, store: Store, leases: Leases, reconciler: Reconciler[R]) -> None:
-        self._store, self._leases, self._reconciler = store, leases, reconciler
-        self.kind = reconciler.kind
+        self._store, self._reconciler = store, reconciler
+        self.kind, self.share = reconciler.kind, Share(leases)
+        self._crowd = Crowd(self.kind)
         self._workers: dict[str, _Worker] = {}
         self._tasks: set[asyncio.Future[object]] = set()
 
@@ -65,11 +74,15 @@ class Controller(Generic[R]):
         for record in found:
             if (worker := self._workers.get(record["_id"])) is None:
                 place = record["accountName"], record.get("clusterName")
-                self._start(_Worker(record["_id"], *place, record["recordVersion"]))
+                key = lease_key(self.kind, record["_id"])
+                claim = Claim(key, self._reconciler.is_movable(record))
+                self._start(_Worker(record["_id"], *place, record["recordVersion"], claim))
             elif record["recordVersion"] > worker.version:
+                worker.claim.is_urgent = True
                 worker.changed.set()
         for gone in expected - {record["_id"] for record in found}:
             if worker := self._workers.get(gone):
+                worker.claim.is_urgent = True
                 worker.changed.set()
 
     def cluster_changed(self, account: str, name: str) -> None:
@@ -84,6 +97,7 @@ class Controller(Generic[R]):
 
     async def stop(self) -> None:
         await stop(*self._tasks)
+        await self._crowd.stop()
 
     def _wake(self, is_concerned: Callable[[_Worker], bool]) -> None:
         if self._reconciler.follows_clusters:
@@ -92,30 +106,27 @@ class Controller(Generic[R]):
 
     def _start(self, worker: _Worker) -> None:
         self._workers[worker.id] = worker
+        self.share.add(worker.claim)
         task: asyncio.Future[object] = asyncio.ensure_future(self._work(worker))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
     async def _work(self, worker: _Worker) -> None:
-        backoff, lease = Backoff(longest=60), None
+        backoff = Backoff(longest=60)
         while True:
-            worker.changed.clear()
             try:
-                if lease is None or lease.lost.is_set():
-                    lease = await self._leases.acquire(lease_key(self.kind, worker.id))
-                record = await self._store.records(self.kind, worker.account).get(
-                    {"_id": worker.id}
-                )
+                async with self._crowd.starts.turn():
+                    worker.changed.clear()
+                    lease = await self.share.hold(worker.claim)
+                    stored = self._store.records(self.kind, worker.account)
+                    record = await stored.get({"_id": worker.id})
                 if record is None:
                     break
                 worker.version = record.record_version
-                pause = (
-                    await self._run(worker, record, lease) if lease else self._leases.seconds / 4
-                )
+                pause = await self._run(worker, record, lease) if lease else None
                 backoff.reset()
                 if lease and pause is None and not self._reconciler.keeps_lease:
-                    await self._leases.release(lease)
-                    lease = None
+                    await self.share.release(worker.claim)
             except (Superseded, LeaseLost):
                 pause = 0
             except Unavailable:
@@ -125,11 +136,11 @@ class Controller(Generic[R]):
                 pause = backoff.next()
             await wait_for_event(worker.changed, pause)
         del self._workers[worker.id]
-        if lease:
-            await self._leases.release(lease)
+        await self.share.remove(worker.claim)
 
     async def _run(self, worker: _Worker, record: R, lease: Lease) -> float | None:
-        run = asyncio.ensure_future(self._reconciler.reconcile(Job(self.kind, record, lease)))
+        job = Job(self.kind, record, lease, self._crowd)
+        run = asyncio.ensure_future(self._reconciler.reconcile(job))
         events = [lease.lost, worker.changed] if self._reconciler.interruptible else [lease.lost]
         await race(run, *(event.wait() for event in events))
         return 0 if run.cancelled() else run.result()

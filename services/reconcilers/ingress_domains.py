@@ -25,6 +25,8 @@ class IngressDomains:
         self._store, self._job, self._cluster = store, job, job.record
         self._hosts: dict[ObjectKey, set[str]] = {}
         self._listed: dict[ObjectKey, set[str]] = {}
+        self.lacks_hosts = False
+        """Whether somebody else held one of the hosts at the last look."""
 
     async def begin_list(self) -> None:
         self._listed = {}
@@ -68,14 +70,17 @@ class IngressDomains:
         ]
         entries: list[DomainEntry] = []
         removed: list[str] = []
+        lacks_hosts = False
         for entry in await store.records(DOMAINS, self._cluster.account_name).all({"$or": where}):
             ingresses = wanted.pop(entry.domain_name, None)
             if entry.cluster_id != self._cluster.id or not entry.ingresses:
+                lacks_hosts |= ingresses is not None
                 continue
             if ingresses is None:
                 removed.append(entry.id)
             elif ingresses != entry.ingresses:
                 entries.append(entry.model_copy(update={"ingresses": ingresses}))
+        self.lacks_hosts = lacks_hosts
         return entries + [self._new_entry(*each) for each in sorted(wanted.items())], removed
 
     def _new_entry(self, host: str, ingresses: list[str]) -> DomainEntry:

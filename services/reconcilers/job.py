@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from adapters.mongo.leases import Lease
@@ -12,6 +13,7 @@ from entities.base import now
 from entities.kind import Kind, R
 from entities.record import SYSTEM, Record
 from entities.reports import Reported
+from services.reconcilers.crowd import Crowd
 from services.records import finish_deletion
 
 T = TypeVar("T")
@@ -27,8 +29,10 @@ def lease_key(kind: Kind[Any], record_id: str) -> str:
 
 
 class Job(Generic[R]):
-    def __init__(self, kind: Kind[R], record: R, lease: Lease) -> None:
+    def __init__(self, kind: Kind[R], record: R, lease: Lease, crowd: Crowd | None = None) -> None:
         self._kind, self._lease = kind, lease
+        self.crowd = crowd or Crowd(kind)
+        self._has_told_all = False
         self._published: R | None = record
         self._publishing = asyncio.Lock()
         self.record = record.model_copy(deep=True)
@@ -59,19 +63,39 @@ class Job(Generic[R]):
     async def as_kind(self, store: Store, kind: Kind[S]) -> "Job[S] | None":
         """The same hold on the record as a narrower kind, if it is of that kind."""
         record = await store.records(kind, self.record.account_name).get({"_id": self.record.id})
-        return Job(kind, record, self._lease) if record else None
+        return Job(kind, record, self._lease, self.crowd) if record else None
 
     async def publish(self) -> None:
         """Store what has changed in the working copy, and tell the timeline what is news."""
         async with self._publishing:
-            after = self.record.model_copy(deep=True)
-            if after != self._published:
+            if self.record != self._published:
+                after = self.record.model_copy(deep=True)
                 # A write that is cancelled may commit all the same.
                 self._published = None
-                await self.write(lambda tx: self._save(tx, after))
+                self._has_told_all = await self.write(lambda tx: self._save(tx, after))
                 self._published = after
 
-    async def _save(self, tx: Store, after: R) -> None:
+    async def publish_time(self, field: str, moment: datetime) -> None:
+        """Set a top-level time and `publish`. If it is all that has changed, it is stored within a
+        second, together with those of other records."""
+        record, published = self.record, self._published
+        # The end of a spell of flapping is news that only time brings.
+        is_all = self._has_told_all and record == published
+        setattr(record, field, moment)
+        if is_all:
+            setattr(published, field, moment)
+            stored = {self._kind.model.model_fields[field].alias or field: moment}
+            try:
+                if await self.crowd.write(self._lease, record, stored):
+                    return
+            except asyncio.CancelledError:
+                self._published = None
+                raise
+            self._published = None
+        await self.publish()
+
+    async def _save(self, tx: Store, after: R) -> bool:
+        """Returns whether the timeline now shows the record's whole state."""
         records = tx.records(self._kind, after.account_name)
         this_version = {"_id": after.id, "recordVersion": after.record_version}
         if (found := await records.get_with_notes(this_version)) is None:
@@ -84,3 +108,4 @@ class Job(Generic[R]):
         for report in news:
             entry = entry_about(self._kind, after.document(), SYSTEM, **vars(report))
             await tx.records(AUDIT, entry.account_name).insert(entry)
+        return all(topic.told is not None for topic in reported.topics)

@@ -16,7 +16,7 @@ from entities.kind import NAME
 from services.backend import Backend
 from services.feed_topics import FellBehind, Topic
 from services.reconcilers.admission import admission_reconcilers
-from services.reconcilers.cluster import reconcile_cluster
+from services.reconcilers.cluster import is_movable, reconcile_cluster
 from services.reconcilers.controller import Controller, Reconciler
 from services.reconcilers.event_retention import retention_reconciler
 from services.reconcilers.machine import machine_reconciler
@@ -26,7 +26,7 @@ from services.reconcilers.pool import pool_reconciler
 from services.reconcilers.release import release_reconciler
 from services.reconcilers.site import site_reconciler
 from services.reconcilers.tasks import race
-from services.record_feed import RecordFeed
+from services.record_feed import RecordFeed, patiently
 
 log = structlog.get_logger()
 
@@ -37,7 +37,9 @@ _Controllers = dict[str, Controller[Any]]
 
 def reconcilers(backend: Backend) -> list[Reconciler[Any]]:
     return [
-        Reconciler(CLUSTERS, partial(reconcile_cluster, backend), interruptible=True),
+        Reconciler(
+            CLUSTERS, partial(reconcile_cluster, backend), interruptible=True, is_movable=is_movable
+        ),
         site_reconciler(backend),
         machine_reconciler(backend),
         pool_reconciler(backend),
@@ -54,8 +56,14 @@ async def supervise(
 ) -> None:
     """Runs until cancelled."""
     controllers = {each.kind.collection: Controller(store, leases, each) for each in wanted}
+
+    def reconsider() -> None:
+        for controller in controllers.values():
+            controller.share.reconsider()
+
     try:
-        await race(_keep_scheduling(store, feed, controllers), leases.keep_renewing())
+        await patiently(leases.join)
+        await race(_keep_scheduling(store, feed, controllers), leases.keep_renewing(reconsider))
     finally:
         await asyncio.gather(*(controller.stop() for controller in controllers.values()))
         await leases.release_all()

@@ -1,8 +1,14 @@
 import asyncio
 
 import pytest
+from pymongo.errors import OperationFailure
 
-from adapters.mongo.leases import LeaseLost, Leases, revoke
+from adapters.mongo import lease_holders
+from adapters.mongo.client import open_database, settled
+from adapters.mongo.embedded import embedded_mongo
+from adapters.mongo.leases import Lease, LeaseLost, Leases, revoke
+from adapters.mongo.store import Store
+from adapters.toolchain import MONGOD, locate
 from services.reconcilers.tasks import race
 from tests.support.waiting import eventually
 
@@ -32,11 +38,13 @@ async def test_a_holder_frozen_past_its_lease_can_write_nothing(store, account):
 
 
 async def test_renewal_moves_the_expiry_and_notices_a_revocation(store, account):
-    leases = Leases(store, seconds=0.4)
+    leases = Leases(store, seconds=60)
+    leases.seconds = 0.1
     lease = await leases.acquire(account)
 
     async def expiry():
-        return (await store.database.leases.find_one({"_id": account}))["expiresAt"]
+        holder = (await store.database.leases.find_one({"_id": account}))["holder"]
+        return (await store.database.leases.find_one({"_id": holder}))["expiresAt"]
 
     async def renewed_then_revoked():
         first = await expiry()
@@ -52,3 +60,77 @@ async def test_renewal_moves_the_expiry_and_notices_a_revocation(store, account)
     await race(leases.keep_renewing(), renewed_then_revoked())
     with pytest.raises(LeaseLost):
         await lease.fenced(write_nothing)
+
+
+async def expire_holder_of(store, key):
+    holder = (await store.database.leases.find_one({"_id": key}))["holder"]
+    await store.database.leases.update_one({"_id": holder}, [{"$set": {"expiresAt": "$$NOW"}}])
+
+
+async def test_a_holder_that_was_taken_for_dead_gives_up_every_lease(store, account):
+    frozen = Leases(store, seconds=60)
+    taken, other = await frozen.acquire(account), await frozen.acquire(f"{account}-other")
+    await expire_holder_of(store, account)
+    assert await Leases(store).acquire(account)
+
+    frozen.seconds = 0.1
+    await race(frozen.keep_renewing(), other.lost.wait())
+
+    assert taken.lost.is_set()
+    assert await frozen.acquire(account) is None
+    assert await frozen.acquire(other.key)
+
+
+async def test_a_lease_whose_release_failed_does_not_last_for_ever(store, account):
+    leases = Leases(store, seconds=60)
+    lease = await leases.acquire(account)
+    stored = await store.database.leases.find_one({"_id": account})
+    await leases.release(lease)
+    await store.database.leases.insert_one(stored)
+
+    leases.seconds = 0.1
+    await race(leases.keep_renewing(), eventually(lambda: Leases(store).acquire(account)))
+
+    assert await leases.acquire(account) is None
+
+
+async def test_a_write_under_many_leases_needs_them_all(store, account):
+    leases = Leases(store, seconds=60)
+    both = [await leases.acquire(f"{account}-{number}") for number in range(2)]
+    await store.database.notes.insert_one({"_id": account, "writes": 0})
+
+    async def count(tx):
+        more = {"$inc": {"writes": 1}}
+        await tx.database.notes.update_one({"_id": account}, more, session=tx.session)
+        return True
+
+    assert await Lease.fenced_together(both, count)
+    await store.transaction(lambda tx: revoke(tx, both[1].key))
+    assert not await Lease.fenced_together(both, count)
+    assert (await store.database.notes.find_one({"_id": account}))["writes"] == 1
+
+
+@pytest.mark.slow
+async def test_a_dead_replicas_open_transaction_does_not_hold_up_its_successor(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(lease_holders, "_ABANDONED_SECONDS", 0)
+    # It would abort other tests' transactions in a shared database.
+    async with (
+        embedded_mongo(tmp_path, await locate(MONGOD)) as url,
+        open_database(url, "motor") as database,
+        await settled(database.client.start_session()) as session,
+    ):
+        store = Store(database)
+        dead = Leases(store, seconds=60)
+        await dead.join()
+        await dead.acquire("key")
+        await settled(session.start_transaction())
+        await database.leases.update_one({"_id": "key"}, {"$inc": {"writes": 1}}, session=session)
+        await expire_holder_of(store, "key")
+
+        successor = await Leases(store).acquire("key")
+
+        assert await successor.fenced(write_nothing) == "written"
+        with pytest.raises(OperationFailure, match="aborted"):
+            await session.commit_transaction()

@@ -1,0 +1,96 @@
+"""The processes that hold leases. A lease lasts as long as its holder's entry, so a process renews
+one document however many it holds, and one that no transaction writes.
+
+An expired entry is deleted by whoever finds it, and its id is never used again. Expiry is judged by
+the database's clock alone.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from pymongo.errors import OperationFailure
+from pymongo.read_concern import ReadConcern
+
+from adapters.mongo.client import Database, settled
+from entities.base import Document
+
+LEASES = "leases"
+"""Holders' entries are kept beside their leases."""
+PREFIX = "holders/"
+HAS_EXPIRED = {"$lte": ["$expiresAt", "$$NOW"]}
+_ABANDONED_SECONDS = 10
+
+
+class Holder:
+    """This process. `on_end` is called when its entry turns out to be gone."""
+
+    def __init__(self, database: Database, seconds: float, on_end: Callable[[], None]) -> None:
+        self._collection, self._seconds, self._on_end = database[LEASES], seconds, on_end
+        self._renewing = asyncio.Lock()
+        self._renewed: float | None = None
+        self.id = PREFIX + secrets.token_hex(8)
+        self.is_replica = False
+
+    def is_older_than(self, seconds: float) -> bool:
+        return self._renewed is None or time.monotonic() - self._renewed >= seconds
+
+    async def renew(self, if_older_than: float = 0) -> None:
+        if not self.is_older_than(if_older_than):
+            return
+        async with self._renewing:
+            started = time.monotonic()
+            if not self.is_older_than(if_older_than):
+                return
+            while not await self._extend():
+                self._end()
+            self._renewed = started
+
+    async def leave(self) -> None:
+        """Frees all its leases at once."""
+        former = self.id
+        self._end()
+        await self._collection.delete_one({"_id": former})
+        await self._collection.delete_many({"holder": former})
+
+    async def _extend(self) -> bool:
+        expiry = {"$add": ["$$NOW", int(self._seconds * 1000)]}
+        is_new = self._renewed is None
+        result = await self._collection.update_one(
+            {"_id": self.id},
+            [{"$set": {"expiresAt": expiry, "isReplica": self.is_replica}}],
+            upsert=is_new,
+        )
+        return is_new or result.matched_count > 0
+
+    def _end(self) -> None:
+        self.id, self._renewed = PREFIX + secrets.token_hex(8), None
+        self._on_end()
+
+
+async def has_ended(database: Database, holder: str) -> bool:
+    """Once this is true, it stays so."""
+    expired = await database[LEASES].find_one_and_delete({"_id": holder, "$expr": HAS_EXPIRED})
+    if expired and expired["isReplica"]:
+        await _abort_abandoned_transactions(database)
+    return bool(expired) or await database[LEASES].find_one({"_id": holder}) is None
+
+
+async def _abort_abandoned_transactions(database: Database) -> None:
+    """MongoDB would keep a dead replica's open transactions for 60 to 90 seconds, and with them
+    the locks on its leases. A transaction that is aborted by mistake is run again by its owner."""
+    admin = database.client.admin.with_options(read_concern=ReadConcern("local"))
+    abandoned = {
+        "type": "idleSession",
+        "appName": "fleetgraph",
+        "transaction.timeInactiveMicros": {"$gt": _ABANDONED_SECONDS * 1_000_000},
+    }
+    pipeline: list[Document] = [{"$currentOp": {}}, {"$match": abandoned}]
+    # A user may see and end its own sessions, but not on every hosted service.
+    with suppress(OperationFailure):
+        found = await (await settled(admin.aggregate(pipeline))).to_list(None)
+        # An empty list would mean all sessions.
+        if found:
+            await admin.command("killSessions", [{"id": each["lsid"]["id"]} for each in found])
