@@ -38,12 +38,12 @@ async def first_sync(scene: Scene, clusters: int, objects: int) -> Document:
         for number, kubeconfig in waiting:
             await scene.ask(_ATTACH, name=cluster_name(number), kubeconfig=kubeconfig)
 
-    async def is_ready() -> bool:
-        return bool((await scene.ask(_READY))["totalCount"] == clusters)
+    async def unready() -> int:
+        return int(clusters - (await scene.ask(_READY))["totalCount"])
 
     with usage(scene) as figures:
         await asyncio.gather(*(attach() for _ in range(_ATTACHING_AT_ONCE)))
-        await scene.until("every cluster is ready", is_ready, every=0.5)
+        await scene.wait_out("clusters are not ready", unready, every=0.5)
     database = scene.database.store.database
     stored = sum([await database[kind.collection].count_documents({}) for kind in MIRRORED_KINDS])
     if stored != clusters * objects:
@@ -69,11 +69,11 @@ async def delays(scene: Scene, clusters: int, changes: int) -> Document:
         number = random.randrange(clusters)
         change = await scene.order("change", cluster=number)
 
-        async def shows() -> bool:
+        async def missing() -> int:
             pod = await scene.ask(_RESTARTS, cluster=cluster_name(number), name=change["name"])
-            return bool(pod["status"]["restarts"] >= change["restarts"])
+            return int(pod["status"]["restarts"] < change["restarts"])
 
-        await scene.until("a change shows", shows, every=POLL_SECONDS)
+        await scene.wait_out("change does not show", missing, every=POLL_SECONDS)
         return float(time.monotonic() - change["at"])
 
     with usage(scene) as figures:
@@ -85,15 +85,15 @@ async def delays(scene: Scene, clusters: int, changes: int) -> Document:
 async def relist(scene: Scene) -> Document:
     """Every watch gets a 410 at once. A new watch shows that its list has been dealt with."""
 
-    async def all_are_watched() -> bool:
+    async def unwatched() -> int:
         counts = await scene.order("counts")
-        return bool(counts["watches"] == counts["collections"])
+        return int(counts["collections"] - counts["watches"])
 
-    await scene.until("every kind is watched", all_are_watched, every=0.25)
+    await scene.wait_out("kinds are not watched", unwatched, every=0.25)
     before = await _revisions(scene)
     with usage(scene) as figures:
         expired = await scene.order("expire")
-        await scene.until("every kind is watched again", all_are_watched, every=0.25)
+        await scene.wait_out("kinds are not watched again", unwatched, every=0.25)
     after = await _revisions(scene)
     return figures | {
         "lists": (await scene.order("counts"))["lists"] - expired["lists"],

@@ -1,6 +1,7 @@
 """A database, a server and the simulator, and the calls that the benchmark makes to them."""
 
 import asyncio
+import math
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -15,7 +16,7 @@ from benchmarks.fleet import simulator
 from benchmarks.served import ROOT, Served, free_port, served, served_fleetgraph
 from entities.base import Document
 
-_PATIENCE_SECONDS = 1800
+_PATIENCE_SECONDS = 90
 
 
 class Failed(Exception):
@@ -45,12 +46,15 @@ class Scene:
         async with self.http.post(f"{self.simulator.url}/{name}", params=parameters) as response:
             return await response.json()
 
-    async def until(self, what: str, holds: Callable[[], Awaitable[bool]], every: float) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not await holds():
-            if time.monotonic() > deadline:
+    async def wait_out(self, what: str, count: Callable[[], Awaitable[int]], every: float) -> None:
+        """Until `count` is 0. It fails once that has stopped falling."""
+        fewest, since = math.inf, time.monotonic()
+        while (left := await count()) > 0:
+            if left < fewest:
+                fewest, since = left, time.monotonic()
+            elif time.monotonic() - since > _PATIENCE_SECONDS:
                 ending = self.server.log.read_text()[-2000:]
-                raise Failed(f"Gave up waiting until {what}. The server's log ends:\n{ending}")
+                raise Failed(f"{left} {what}. The server's log ends:\n{ending}")
             await asyncio.sleep(every)
 
 
