@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import NewType
 
+import orjson
 import strawberry
 from strawberry.types.scalar import ScalarDefinition
 
@@ -15,10 +16,10 @@ Representation = NewType("Representation", Document)
 
 
 def _rfc3339(moment: datetime) -> str:
-    text = moment.isoformat()
-    if text[-6:] != "+00:00":
-        text = moment.astimezone(UTC).isoformat()
-    return text[: 23 if moment.microsecond else 19] + "Z"
+    """A time without a zone is in UTC. orjson is faster than `isoformat`."""
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC)
+    return orjson.dumps(moment).decode()[1 : 24 if moment.microsecond else 20] + "Z"
 
 
 SCALARS: dict[object, ScalarDefinition] = {

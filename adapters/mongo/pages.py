@@ -17,6 +17,7 @@ from adapters.mongo.client import settled
 from adapters.mongo.counts import CountQuery, Counts
 from adapters.mongo.editions import EDITIONS, edition_stages
 from adapters.mongo.filters import filters_of
+from adapters.mongo.one_by_one import Consumer, consumed
 from adapters.mongo.scans import best_index, hinted_scan, matching, sorting, unhinted_scan
 from adapters.mongo.search_failures import explained
 from entities.base import Document
@@ -57,9 +58,11 @@ class PageReader:
         kind: Kind[Any],
         search: Search | None,
         projection: Document,
+        consume: Consumer | None = None,
     ) -> None:
         self._collection, self._kind, self._search = collection, kind, search
         self._filters, self._projection = filters_of(search), projection
+        self._consume = consume
 
     async def read(self, queries: Sequence[PageQuery], counts: Counts | None) -> list[Page]:
         """With `counts`, the pages have totals. A cursor belongs to one list, so it comes alone."""
@@ -100,7 +103,7 @@ class PageReader:
         sort = sorting(order, forward=not window.from_end)
         limit = window.size + (2 if window.after or window.before else 1)
         if len(queries) == 1 and not edition:
-            return {0: await self._find(match, hint, sort, limit, self._projection)}
+            return {0: await self._find(match, hint, sort, limit, self._projection, self._consume)}
 
         def stages(match: Document) -> list[Document]:
             rest: list[Document] = [
@@ -126,6 +129,9 @@ class PageReader:
         # MongoDB does not promise an order across `$unionWith`.
         for at in range(len(queries)):
             found[at].sort(key=order.place, reverse=order.descending != window.from_end)
+            if self._consume:
+                for document in found[at]:
+                    self._consume(document)
         return found
 
     async def _page(self, query: PageQuery, met: list[Document]) -> Page:
@@ -154,9 +160,16 @@ class PageReader:
         return bool(await self._find(match, hint, sort, 1, {"_id": True}))
 
     async def _find(
-        self, match: Document, hint: str | None, sort: Document, limit: int, projection: Document
+        self,
+        match: Document,
+        hint: str | None,
+        sort: Document,
+        limit: int,
+        projection: Document,
+        consume: Consumer | None = None,
     ) -> list[Document]:
-        return await self._collection.find(
+        find = self._collection.find_raw_batches if consume else self._collection.find
+        found: list[Any] = await find(
             match,
             projection,
             sort=sort,
@@ -165,6 +178,7 @@ class PageReader:
             max_time_ms=TIME_LIMIT_MS,
             batch_size=_ONE_BATCH,
         ).to_list(None)
+        return consumed(found, consume, next(iter(sort))) if consume else found
 
 
 def _joined(collection: str, stages: list[Document], part: int) -> Document:

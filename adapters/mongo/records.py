@@ -14,6 +14,7 @@ from pymongo.errors import DuplicateKeyError
 from adapters.mongo.client import settled
 from adapters.mongo.editions import CONTENTS, MEMBERS, stamps_for_writing
 from adapters.mongo.failures import translated
+from adapters.mongo.one_by_one import Consumer
 from adapters.mongo.pages import PageQuery, PageReader
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
@@ -64,16 +65,20 @@ class Records(Generic[R]):
         queries: Sequence[PageQuery],
         search: Search | None,
         fields: Collection[str] = (),
+        consume: Consumer | None = None,
         *,
         count: bool,
     ) -> list[Page]:
-        """With top-level `fields`, records hold only those and what their cursors need."""
+        """With top-level `fields`, records hold only those and what their cursors need.
+
+        `consume` gets each record that is read, and the pages may then keep only the latter.
+        """
         projection = dict.fromkeys(fields, True)
         for path in {query.window.order.path for query in queries} if fields else ():
             if path.partition(".")[0] not in fields:
                 projection[path] = True
         scoped = [PageQuery(self._own(query.where), query.window) for query in queries]
-        reader = PageReader(self._collection, self.kind, search, projection or _NOT_SERVED)
+        reader = PageReader(self._collection, self.kind, search, projection or _NOT_SERVED, consume)
         with translated():
             return await reader.read(scoped, self._store.counts if count else None)
 

@@ -4,7 +4,6 @@ import secrets
 from dataclasses import replace
 from functools import partial
 
-import orjson
 from graphql import OperationType
 from starlette.requests import Request
 from starlette.responses import Response
@@ -25,6 +24,7 @@ from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthentic
 from entities.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
 from resolvers.context import Context
 from resolvers.idempotency import KeyedContext
+from schema.encoding import encoded
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest
 from schema.operations import Operation
@@ -57,17 +57,17 @@ class GraphQLEndpoint:
             if media_type is None:
                 raise HttpRefusal(406, BadInput.at("", f"Accept {JSON} or {GRAPHQL_JSON}."))
             answer, headers = await self._answer(request, request_id)
-            body = _encoded(answer)
+            body = encoded(answer)
         except HttpRefusal as refused:
             status, headers = refused.status, refused.headers
-            body = _encoded({"errors": [refusal(refused.error)]})
+            body = encoded({"errors": [refusal(refused.error)]})
         except InvalidRequest as error:
-            status, body = invalid, _encoded({"errors": error.entries})
+            status, body = invalid, encoded({"errors": error.entries})
         except ApiError as error:
             status, headers = _STATUSES.get(type(error), (invalid, {}))
-            body = _encoded({"errors": [refusal(error)]})
+            body = encoded({"errors": [refusal(error)]})
         except Exception as error:
-            status, body = 500, _encoded({"errors": [internal(error, request_id)]})
+            status, body = 500, encoded({"errors": [internal(error, request_id)]})
         headers = headers | {"X-Request-Id": request_id, "Cache-Control": "no-store"}
         return Response(body, status, headers, f"{media_type or JSON}; charset=utf-8")
 
@@ -114,7 +114,3 @@ def _keyed_request(request: Request, operation: Operation) -> KeyedRequest | Non
         return KeyedRequest.of(keys[0], [operation.query, name, operation.variables])
     except BadInput as error:
         raise HttpRefusal(400, error) from None
-
-
-def _encoded(body: Document) -> bytes:
-    return orjson.dumps(body, option=orjson.OPT_UTC_Z)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Annotated, Literal
 
-import orjson
 from pydantic import Field
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
@@ -13,6 +12,7 @@ from app.http.graphql_request import HttpRefusal, parsed_json
 from entities.base import Document, Model
 from entities.errors import ApiError, BadInput, Unavailable
 from entities.validation import validated
+from schema.encoding import encoded
 
 PROTOCOL = "graphql-transport-ws"
 STALL_SECONDS = 10.0
@@ -86,7 +86,7 @@ class Socket:
 
     async def send(self, type_: str, **fields: object) -> None:
         """It waits while the connection's buffers are full, but not for long."""
-        text = orjson.dumps({"type": type_, **fields}, option=orjson.OPT_UTC_Z).decode()
+        text = encoded({"type": type_, **fields}).decode()
         try:
             async with asyncio.timeout(STALL_SECONDS):
                 await self._websocket.send_text(text)

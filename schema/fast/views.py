@@ -8,6 +8,7 @@ from cachetools import LRUCache
 
 from entities.base import Document
 from entities.record_view import REVISION
+from schema.encoding import encoded
 from schema.fast.shapes import Shape
 
 CACHE_BYTES = 32 * 2**20
@@ -59,7 +60,7 @@ class View:
 
     def render(self, document: Document) -> object:
         try:
-            text = orjson.dumps(self._rendering.shape.copy_from(document), option=orjson.OPT_UTC_Z)
+            text = encoded(self._rendering.shape.copy_from(document))
         except Exception:
             # The executor meets the same fault, and reports it where it lies.
             return document

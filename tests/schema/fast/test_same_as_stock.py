@@ -14,6 +14,7 @@ from entities.registry import KINDS
 from resolvers.context import Context
 from resolvers.registry import build_schema
 from schema import errors
+from schema.encoding import encoded
 from schema.execution import Executor
 from schema.fast.views import View
 from schema.limits import QueryLimits
@@ -69,7 +70,7 @@ async def answer(executor, backend, caller, text, variables):
     operation = await executor.prepare(text, None, variables, anonymous=False)
     response = await executor.run(operation, Context(backend, caller), "request")
     try:
-        return orjson.loads(orjson.dumps(response, option=orjson.OPT_UTC_Z))
+        return orjson.loads(encoded(response))
     except TypeError:
         return {"data": "cannot be sent"}
 
