@@ -78,7 +78,9 @@ class Connection(asyncio.Protocol):
 
 
 @asynccontextmanager
-async def connected(server: Served, count: int) -> AsyncIterator[list[Connection]]:
+async def connected(
+    server: Served, count: int, *, settle: float = 0
+) -> AsyncIterator[list[Connection]]:
     loop = asyncio.get_running_loop()
     opened: list[Connection] = []
     try:
@@ -91,6 +93,8 @@ async def connected(server: Served, count: int) -> AsyncIterator[list[Connection
                 output = server.log.read_text()[-2000:]
                 raise BadAnswer(f"it no longer listens. It printed:\n{output}") from None
             opened.append(connection)
+        # Accepting them must not count towards the first requests.
+        await asyncio.sleep(settle)
         yield opened
     finally:
         for connection in opened:

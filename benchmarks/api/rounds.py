@@ -83,7 +83,9 @@ class Rounds:
         while sample.seconds < self._pace.seconds:
             requests = await self._requests(contender)
             await self._until_quiet()
-            async with connected(server, self._pace.concurrency) as connections:
+            async with connected(
+                server, self._pace.concurrency, settle=_QUIET_SECONDS
+            ) as connections:
                 database_before = cpu_seconds(database) if database else 0
                 server_before, start = cpu_seconds(server.pid), time.perf_counter()
                 left = self._pace.seconds - sample.seconds
