@@ -51,7 +51,9 @@ def hinted_scan(
     if lead:
         ranges = [each | {lead.path: value} for value in lead.values for each in ranges]
         filters = [each for each in filters if each is not lead]
-    branches = [matching(each, filters) for each in ranges]
+    # A filter could leave the scope's path without any value, and then MongoDB plans a sort.
+    clauses = [unindexed(each.clause) if each.path in where else each.clause for each in filters]
+    branches = [{"$and": [each, *clauses]} for each in ranges] if clauses else ranges
     # A subscription asks for a few new events by id, which no index of a list would find quickly.
     by_id = any(each.path == "_id" for each in filters)
     return branches[0] if len(branches) == 1 else {"$or": branches}, None if by_id else index

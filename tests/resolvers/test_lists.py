@@ -151,6 +151,26 @@ async def test_a_regex_that_gives_up_on_a_record_does_not_just_skip_it(api, back
     assert refusal["code"] == "LIMIT_EXCEEDED"
 
 
+@pytest.mark.parametrize("regex", ["a*a*x|b$", "a*?x|.*-B", "a?[^x]+\\-b"])
+async def test_a_regex_without_groups_finishes_on_the_longest_name(api, backend, regex):
+    await create_cluster(api, "c")
+    await seed(backend, api.account, "c", claim("a" * 251 + "-b"))
+    assert len(await api.nodes(LIST, search={"text": match("regex", regex)})) == 1
+
+
+async def test_a_regex_with_many_repeats_does_not_just_skip_a_record(api, backend):
+    await create_cluster(api, "c")
+    await seed(backend, api.account, "c", claim("a" * 251 + "-b"))
+    refusal = await api.refusal(LIST, search={"text": match("regex", "a*a*a*a*a*[xy]|b$")})
+    assert refusal["code"] == "LIMIT_EXCEEDED"
+
+
+@pytest.mark.parametrize("regex", ["*a", "[z-a]"])
+async def test_an_invalid_regex_without_groups_is_bad_input(api, regex):
+    refusal = await api.refusal(LIST, search={"text": match("regex", regex)})
+    assert (refusal["code"], refusal["paths"]) == ("BAD_INPUT", ["search.text.regex"])
+
+
 async def test_a_regex_is_text_even_when_it_looks_like_a_path_or_meets_no_text(fleet):
     assert await fleet.nodes(LIST, search={"text": match("regex", "$metadata.name")}) == []
     assert len(await fleet.nodes(LIST, search={"phase": match("regex", "")})) == 2
