@@ -15,6 +15,7 @@ from adapters.mongo.client import open_database
 from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.store import Store
 from adapters.toolchain import MONGOD, locate
+from entities.errors import StartupError
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ async def throwaway_database(mongo_url: str | None = None) -> AsyncIterator[Benc
         url = mongo_url or await stack.enter_async_context(
             embedded_mongo(directory / "mongo", await locate(MONGOD))
         )
-        database = await stack.enter_async_context(open_database(url, "pymongo", name))
+        try:
+            database = await stack.enter_async_context(open_database(url, "pymongo", name))
+        except StartupError as error:
+            raise StartupError(str(error).replace("FLEETGRAPH_MONGO_URL", "--mongo-url")) from None
         if mongo_url:
             stack.push_async_callback(database.command, "dropDatabase")
         store, version = Store(database), (await database.command("buildInfo"))["version"]
