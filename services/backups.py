@@ -121,9 +121,9 @@ def _ring_for(manifest: Manifest, path: Path) -> KeyRing:
     if keys and not lacking:
         return keys
     raise StartupError(
-        f"A backup holds no keys, and {path} {'lacks' if keys else 'is missing, and with it'} "
-        f"what this one needs: key {', '.join(lacking)}. Give --keys the file that `fleetgraph "
-        "keys export` saved, or the old server's key ring. Nothing was changed."
+        f"A backup holds no keys. This one needs key {', '.join(lacking)}, and {path} "
+        f"{'lacks that' if keys else 'is missing'}. Give --keys the file that `fleetgraph keys "
+        "export` saved, or the old server's key ring. Nothing was changed."
     )
 
 

@@ -1,4 +1,4 @@
-"""What `fleetgraph doctor` looks at. It changes no record, index or key, and installs nothing."""
+"""What `fleetgraph doctor` looks at. It changes no record, index or key."""
 
 import re
 import stat

@@ -1,14 +1,17 @@
 """What MongoDB says of itself, and how its indexes differ from the wanted ones. It only reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from pymongo import IndexModel
+from pymongo.errors import OperationFailure
 
 from adapters.mongo.client import settled
 from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
+from entities.errors import StartupError
 
 _OPTIONS = ("unique", "sparse", "hidden", "expireAfterSeconds", "partialFilterExpression")
 
@@ -29,6 +32,19 @@ class IndexDifferences:
     missing: list[str] = field(default_factory=list)
     different: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def refusals_explained() -> Iterator[None]:
+    """For an operator's command. MongoDB's own message can quote a record."""
+    try:
+        yield
+    except OperationFailure as error:
+        name = (error.details or {}).get("codeName", type(error).__name__)
+        raise StartupError(
+            f"MongoDB refused a request: {name} (code {error.code}). Check its log, its free "
+            "space, and that the user in FLEETGRAPH_MONGO_URL has the readWrite role."
+        ) from None
 
 
 async def deployment(store: Store) -> Deployment:

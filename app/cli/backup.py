@@ -22,10 +22,8 @@ def backup(
 
     It holds no keys: `fleetgraph keys export` saves those.
     """
-    import asyncio
-
     from app.cli.client.terminal import note, say
-    from app.cli.servers_database import key_ring_path, servers_settings, servers_store
+    from app.cli.servers_database import key_ring_path, run_to_end, servers_settings, servers_store
     from services.backups import take_backup
 
     settings = servers_settings(data_dir)
@@ -34,7 +32,7 @@ def backup(
         async with servers_store(settings) as store:
             return await take_backup(store, key_ring_path(settings), file, replace=force)
 
-    manifest = asyncio.run(run())
+    manifest = run_to_end(run())
     say(f"Saved {_contents(manifest)} in {file}.")
     note(
         f"A backup holds no keys, and restoring this one needs key {', '.join(manifest.key_ids)}. "
@@ -65,10 +63,8 @@ def restore(
 
     A server then starts with its reconcilers paused, until `fleetgraph resume`.
     """
-    import asyncio
-
     from app.cli.client.terminal import note, say
-    from app.cli.servers_database import key_ring_path, servers_settings
+    from app.cli.servers_database import key_ring_path, run_to_end, servers_settings
     from services.backups import checked_backup
     from services.pause import explained
 
@@ -77,7 +73,7 @@ def restore(
         if check:
             say(f"{file} is whole, and its keys are at hand: {_contents(checked.manifest)}.")
             return
-        pause = asyncio.run(_load(settings, checked, keys))
+        pause = run_to_end(_load(settings, checked, keys))
     say(f"Restored {_contents(checked.manifest)}.")
     note(explained(pause))
     if not settings.directory().operator_token.exists():
@@ -90,17 +86,15 @@ def resume(data_dir: DataDirOption = None) -> None:
     Running servers obey within seconds. They make clouds and clusters match the restored
     records, and so end a cluster's machines that are newer than the backup.
     """
-    import asyncio
-
     from adapters.mongo.installation import end_pause
     from app.cli.client.terminal import say
-    from app.cli.servers_database import servers_settings, servers_store
+    from app.cli.servers_database import run_to_end, servers_settings, servers_store
 
     async def run() -> bool:
         async with servers_store(servers_settings(data_dir)) as store:
             return await end_pause(store)
 
-    say("Reconcilers are resuming." if asyncio.run(run()) else "Reconcilers were not paused.")
+    say("Reconcilers are resuming." if run_to_end(run()) else "Reconcilers were not paused.")
 
 
 async def _load(settings: "Settings", checked: "Backup", keys: Path | None) -> "Pause":

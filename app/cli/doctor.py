@@ -19,10 +19,8 @@ def doctor(data_dir: DataDirOption = None) -> None:
 
     Run it with the server's settings, whether or not that is running. It repairs nothing.
     """
-    import asyncio
-
     from app.cli.client.terminal import one_line, say
-    from app.cli.servers_database import servers_settings
+    from app.cli.servers_database import run_to_end, servers_settings
     from services.diagnosis import Verdict
 
     async def report() -> set[Verdict]:
@@ -32,7 +30,7 @@ def doctor(data_dir: DataDirOption = None) -> None:
             verdicts.add(each.verdict)
         return verdicts
 
-    if Verdict.FAILED in asyncio.run(report()):
+    if Verdict.FAILED in run_to_end(report()):
         raise typer.Exit(ExitCode.FAILURE)
 
 

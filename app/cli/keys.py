@@ -29,10 +29,8 @@ def rotate(
     """
     patience = seconds_in(timeout)
 
-    import asyncio
-
     from app.cli.client.terminal import note, say
-    from app.cli.servers_database import key_ring_path, servers_settings, servers_store
+    from app.cli.servers_database import key_ring_path, run_to_end, servers_settings, servers_store
     from services import key_rotation
     from services.key_check import some_of
 
@@ -45,7 +43,7 @@ def rotate(
             )
 
     try:
-        rotated = asyncio.run(run())
+        rotated = run_to_end(run())
     except key_rotation.ServersBehind as error:
         raise TimedOut(str(error)) from None
     say(f"Secrets are sealed with key {rotated.key_id}. Resealed: {rotated.resealed}.")
@@ -69,11 +67,9 @@ def export(
 
     The file is itself a key ring. It replaces only an earlier export whose keys it all has.
     """
-    import asyncio
-
     from adapters.key_file import KeyFile
     from app.cli.client.terminal import emit, note
-    from app.cli.servers_database import key_ring_path, servers_settings, servers_store
+    from app.cli.servers_database import key_ring_path, run_to_end, servers_settings, servers_store
     from entities.errors import Unavailable
     from services.installation import current_installation, ring_of
 
@@ -91,7 +87,7 @@ def export(
         else:
             ring_of(path, installation)
 
-    asyncio.run(check())
+    run_to_end(check())
     if add_key:
         ring = ring.with_new_key()
     if str(file) == "-":

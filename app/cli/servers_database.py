@@ -1,9 +1,13 @@
 """How an operator's command reaches a server's database and keys, whether or not it runs."""
 
-from collections.abc import AsyncIterator
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TypeVar
 
+from adapters.mongo.health import refusals_explained
 from adapters.mongo.store import Store
 from app.logs import configure_logs
 from app.runtime import open_store
@@ -11,11 +15,28 @@ from app.settings import Settings
 from entities.errors import StartupError
 from services.installation import installation_id
 
+T = TypeVar("T")
+
 
 def servers_settings(data_dir: Path | None) -> Settings:
     settings = Settings.load(data_dir=data_dir)
     configure_logs("warning")
     return settings
+
+
+def run_to_end(work: Awaitable[T]) -> T:
+    """SIGTERM ends it as Ctrl-C does: drafts are removed, and leases handed back."""
+
+    async def stoppable() -> T:
+        task = asyncio.ensure_future(work)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await task
+
+    try:
+        with refusals_explained():
+            return asyncio.run(stoppable())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 def key_ring_path(settings: Settings) -> Path:

@@ -11,8 +11,9 @@ from adapters.mongo.client import open_database
 from adapters.mongo.installation import end_pause, read_installation
 from adapters.mongo.snapshot import lasting_collections, snapshot
 from adapters.mongo.store import Store
+from entities.base import now
 from entities.errors import StartupError
-from services import backups, restoring
+from services import backups, pause, restoring
 from services.backups import checked_backup, take_backup
 from services.diagnosis import Verdict, examine_database
 from services.installation import prepare
@@ -99,13 +100,11 @@ async def test_a_restore_that_broke_off_is_no_database_and_can_be_run_again(
     assert await target.database["sessions"].count_documents({}) == 0
     restored = await read_installation(target)
     assert restored.model_copy(update={"pause": None}) == await read_installation(source)
-    (pause,) = await complaints(target, ring)
-    assert pause.startswith("warning Reconcilers are paused")
+    (warning,) = await complaints(target, ring)
+    assert warning.startswith("warning Reconcilers are paused")
 
 
 async def test_reconcilers_wait_for_the_end_of_a_pause(source, monkeypatch):
-    from services import pause
-
     looks, began = [], asyncio.Event()
 
     async def counted(store):
@@ -115,7 +114,7 @@ async def test_reconcilers_wait_for_the_end_of_a_pause(source, monkeypatch):
     async def reconcile():
         began.set()
 
-    paused = {"$set": {"pause": {"backupTime": backups.now()}}}
+    paused = {"$set": {"pause": {"backupTime": now()}}}
     await source.database["installation"].update_one({"_id": "installation"}, paused)
     monkeypatch.setattr(pause, "read_installation", counted)
     gate = asyncio.ensure_future(once_resumed(source, reconcile, 0.01))
@@ -204,8 +203,8 @@ async def test_missing_keys_and_alterations_are_refused_before_any_write(
     KeyRing.create(tmp_path / "other")
 
     for path, keys, cause in (
-        (saved, tmp_path / "none", f"holds no keys.*is missing.*{needed}"),
-        (saved, tmp_path / "other", f"holds no keys.*lacks.*{needed}"),
+        (saved, tmp_path / "none", f"holds no keys.*{needed}.*is missing"),
+        (saved, tmp_path / "other", f"holds no keys.*{needed}.*lacks"),
         (tmp_path / "altered", ring, "signature is wrong"),
         (tmp_path / "unsigned", ring, "signature is wrong"),
         (tmp_path / "half", ring, "cut short"),
