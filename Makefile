@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 WEB := $(BIN)/python -m adapters.web_bundle
 WEB_IF_POSSIBLE := $(WEB) build || echo "Serving the API anyway. To try again: make web" >&2
 
-.PHONY: run demo web test test-fast test-full lint format schema lock
+.PHONY: run demo web test test-fast test-full bench lint format schema lock
 
 run: $(VENV)/.runtime ## Serve; pass flags as ARGS="--port 9000"
 	@$(WEB_IF_POSSIBLE)
@@ -31,6 +31,9 @@ test-fast: $(VENV)/.dev ## The tests that need no cluster
 test-full: test ## Every test
 	$(PYTEST) -m full $(ARGS)
 
+bench: $(VENV)/.runtime ## Compare the API with other GraphQL servers; ARGS="--help" lists options
+	@$(BIN)/python -m benchmarks.api $(ARGS)
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -38,7 +41,7 @@ lint: $(VENV)/.dev
 	cd examples/admission-plugin && ../../$(BIN)/mypy --strict --cache-dir ../../.mypy_cache/example *.py
 	$(BIN)/lint-imports
 	$(BIN)/fleetgraph schema | diff -u schema/schema.graphql - || { echo "Run: make schema"; exit 1; }
-	$(WEB) run lint typecheck
+	$(WEB) run lint typecheck lint:peers
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
