@@ -1,10 +1,12 @@
 """What one process serves: the API, the reconcilers, or both."""
 
+import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 from starlette.applications import Starlette
@@ -20,8 +22,10 @@ from app.runtime import connect, prepare_backend
 from app.settings import Settings
 from entities.access import new_secret
 from services.backend import Backend
+from services.key_watch import watch_keys
+from services.pause import once_resumed
 from services.reconcilers.supervisor import reconcilers, supervise
-from services.reconcilers.tasks import race
+from services.reconcilers.tasks import race, stop
 
 log = structlog.get_logger()
 
@@ -46,11 +50,21 @@ class Server:
         return await announcement(settings, self.backend.store, self.new_token)
 
     async def run(self, listeners: list[socket.socket]) -> None:
-        """Until `http` is stopped. Requests finish first, and then the leases are handed back."""
-        work: list[Awaitable[None]] = [self.http.serve(listeners)]
-        if self.settings.role != "api":
-            work.append(_reconcile(self.backend))
-        await race(*work)
+        """Until `http` is stopped. The leases are handed back while requests finish.
+
+        A process that is draining would otherwise take over those of others that stop with it.
+        """
+        store, stopping = self.backend.store, self.backend.feed.stopping
+        serving: asyncio.Future[object] = asyncio.ensure_future(
+            race(self.http.serve(listeners), watch_keys(store, self.backend.keys))
+        )
+        try:
+            if self.settings.role != "api":
+                reconciling = once_resumed(store, partial(_reconcile, self.backend))
+                await race(reconciling, stopping.wait(), asyncio.shield(serving))
+            await serving
+        finally:
+            await stop(serving)
 
 
 def load(role: str) -> None:

@@ -19,12 +19,11 @@ def attribute_docs(cls: type) -> dict[str, str]:
 
 @lru_cache(maxsize=16)
 def _docs_by_class(module: str) -> dict[str, dict[str, str]]:
-    loader = getattr(sys.modules.get(module), "__loader__", None)
     try:
-        source = loader.get_source(module) if loader else None
-    except (AttributeError, ImportError):
-        source = None
-    return dict(_classes(ast.parse(source or "").body, ""))
+        source = inspect.getsource(sys.modules[module])
+    except (KeyError, OSError, TypeError):
+        return {}
+    return dict(_classes(ast.parse(source).body, ""))
 
 
 def _classes(body: list[ast.stmt], prefix: str) -> Iterator[tuple[str, dict[str, str]]]:

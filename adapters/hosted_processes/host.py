@@ -5,9 +5,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from adapters.hosted_processes.claim import revoke_claim
 from adapters.hosted_processes.ports import free_ports
 from adapters.hosted_processes.process import end_leftover
 from adapters.hosted_processes.supervised import Supervised
+from adapters.private_files import private_directory
 from adapters.toolchain import ETCD, kubernetes_program
 from entities.errors import Unavailable
 from entities.hosted_cluster import Component
@@ -18,8 +20,11 @@ class ProcessHost:
     ETCD_DATA = "data"
     """Each program runs in a directory of its own, and its definition's paths start there."""
 
-    def __init__(self, directory: Path, cache: Path | None, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(
+        self, directory: Path, cache: Path | None, capacity: int, *, is_shared: bool = False
+    ) -> None:
+        """`is_shared` says that other processes use the directory too."""
+        self.capacity, self._is_shared = capacity, is_shared
         self._directory, self._cache = directory, cache
         self._running: dict[tuple[str, Component], Supervised] = {}
         self._given_ports: dict[str, list[int]] = {}
@@ -43,7 +48,7 @@ class ProcessHost:
             if current.definition == definition and not current.is_stopping:
                 return current
             await current.stop()
-        if cluster_id in self._removed:
+        if cluster_id in self._removed or self._tombstone(cluster_id).exists():
             raise Unavailable("The cluster is being deleted.")
         is_etcd = component is Component.ETCD
         program = ETCD if is_etcd else kubernetes_program(definition.program, release)
@@ -55,7 +60,13 @@ class ProcessHost:
     async def remove(self, cluster_id: str) -> None:
         # After a forced deletion, the cluster's reconciler may still be in the middle of a pass.
         self._removed.add(cluster_id)
+        if self._is_shared:
+            with suppress(OSError):
+                private_directory(self._tombstone(cluster_id).parent)
+                self._tombstone(cluster_id).touch(mode=0o600)
         await self._stop(cluster_id)
+        for component in Component:
+            revoke_claim(self._home(cluster_id, component))
         for component in Component:
             await end_leftover(self._home(cluster_id, component))
         try:
@@ -72,6 +83,10 @@ class ProcessHost:
             if current := self.running(cluster_id, component):
                 await current.stop()
                 self._running.pop((cluster_id, component), None)
+
+    def _tombstone(self, cluster_id: str) -> Path:
+        """Tells the other processes what `_removed` tells this one."""
+        return self._directory.with_name(f"{self._directory.name}-removed") / cluster_id
 
     def _data(self, cluster_id: str) -> Path:
         return self._home(cluster_id, Component.ETCD) / self.ETCD_DATA / "member"

@@ -3,16 +3,18 @@
 import asyncio
 import ssl
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
 import structlog
 
+from adapters.hosted_processes.claim import Claim
 from adapters.hosted_processes.output import keep_output
 from adapters.hosted_processes.ports import is_free
 from adapters.hosted_processes.process import component_process, end_leftover
-from adapters.private_files import private_directory, write_private
+from adapters.private_files import write_private
 from adapters.toolchain import Program, locate
 from entities.errors import StartupError
 from entities.hosted_components import Definition
@@ -32,6 +34,10 @@ class Problem:
     reason: str
 
 
+class _TakenOver(Exception):
+    pass
+
+
 class Supervised:
     def __init__(
         self,
@@ -49,6 +55,9 @@ class Supervised:
         self._problem: Problem | None = None
         self._delay = _FIRST_DELAY
         self.is_installed = False
+        self._claim = Claim(directory)
+        with suppress(OSError):  # The first run tries again, and reports it.
+            self._claim.take()
         self._task = asyncio.create_task(self._keep_running())
 
     @property
@@ -99,6 +108,8 @@ class Supervised:
         while True:
             try:
                 self._problem = await self._run()
+            except _TakenOver:
+                return
             except StartupError as error:
                 self._problem = Problem(str(error), "INSTALL")
             except OSError as error:
@@ -116,9 +127,11 @@ class Supervised:
         name = self.program.executable
         executable = await locate(self.program, cache_dir=self._cache)
         self.is_installed = True
+        self._require_claim()
         if self._has_answered and self._state and not self._state.is_dir():
             return Problem(f"The data of {name} is gone.", "DATA_LOST")
         await end_leftover(self._directory)
+        self._require_claim()
         for port in self.definition.ports.values():
             if not is_free(port):
                 return Problem(f"Another program has the port {port} of {name}.", PORT_IN_USE)
@@ -132,13 +145,18 @@ class Supervised:
                 status = await run.wait()
         finally:
             self._started = None
+        self._require_claim()
         if status < 0:
             return Problem(f"{name} ended on signal {-status}, and is started again.", "CRASHED")
         return Problem(f"{name} exited with status {status}: {last_words}", "CRASHED")
 
+    def _require_claim(self) -> None:
+        if not self._claim.was_taken:
+            self._claim.take()
+        elif self._claim.is_lost:
+            raise _TakenOver
+
     def _write_files(self) -> None:
-        for directory in (self._directory.parent.parent, self._directory.parent, self._directory):
-            private_directory(directory)
         for name, text in self.definition.files.items():
             path = self._directory / name
             if not path.is_file() or path.read_bytes() != text.encode():

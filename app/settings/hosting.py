@@ -14,11 +14,13 @@ _WITH_EMBEDDED_DATABASE = 5
 class HostingSettings(BaseModel):
     max_process_clusters: NonNegativeInt | None = None
 
-    def process_host(self, data: Path, cache: Path | None, *, embedded: bool) -> "ProcessHost":
+    def process_host(
+        self, data: Path, cache: Path | None, *, embedded: bool, shared: bool
+    ) -> "ProcessHost":
         """Off by default with an outside database: replicas there do not share a machine."""
         from adapters.hosted_processes import ProcessHost
 
         capacity = self.max_process_clusters
         if capacity is None:
             capacity = _WITH_EMBEDDED_DATABASE if embedded else 0
-        return ProcessHost(data / "hosted", cache, capacity)
+        return ProcessHost(data / "hosted", cache, capacity, is_shared=shared)

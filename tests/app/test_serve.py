@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import operations as ops
 from tests.support.api import Api
-from tests.support.server import Server
+from tests.support.server import Server, has_ended
 from tests.support.waiting import eventually, free_port
 
 pytestmark = pytest.mark.slow
@@ -22,13 +22,6 @@ def mongod_of(server):
     children = psutil.Process(server.process.pid).children(recursive=True)
     (found,) = [each for each in children if each.name() == "mongod"]
     return found
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 async def test_the_first_start_shows_the_token_once_and_a_restart_keeps_everything(server):

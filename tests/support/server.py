@@ -6,9 +6,11 @@ import signal
 import ssl
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from tests.support.api import Api
@@ -50,9 +52,7 @@ class Server:
         self.tls.check_hostname = host == "127.0.0.1"
 
     async def __aenter__(self):
-        self._http = httpx.AsyncClient(
-            base_url=self.url, verify=self.tls, trust_env=False, timeout=60
-        )
+        self._http = self.new_client()
         try:
             await self.start()
         except BaseException:
@@ -77,6 +77,20 @@ class Server:
     @property
     def api(self):
         return Api(self._http, self.token)
+
+    @property
+    def members(self):
+        """The processes of `--workers`."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.Error):
+                if "app.pool.main" in child.cmdline():
+                    found.append(child)
+        return found
+
+    def new_client(self):
+        """It has connections of its own."""
+        return httpx.AsyncClient(base_url=self.url, verify=self.tls, trust_env=False, timeout=60)
 
     async def start(self):
         with self._log.open("w") as log:
@@ -109,6 +123,13 @@ class Server:
             text=True,
             timeout=300,
         )
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @pytest.fixture
