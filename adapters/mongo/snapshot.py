@@ -1,11 +1,11 @@
 """Whole collections as BSON: read as they were at one moment, and written back."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from typing import cast
 
 from bson import decode_all
-from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS
 from pymongo.errors import OperationFailure
 
 from adapters.mongo.claims import HOLDS
@@ -30,7 +30,10 @@ _TRANSIENT = {
     SESSIONS.collection,
     SIGN_IN_LINKS.collection,
 }
-_BATCH = 2000
+_BATCH = 100
+"""Each of Motor's threads holds on to the memory of the largest batch that it has read."""
+_PIECE_BYTES = 1024 * 1024
+"""Writing a piece back takes many times its size in memory."""
 _SNAPSHOT_TOO_OLD, _SNAPSHOT_UNAVAILABLE = 239, 246
 
 
@@ -64,19 +67,19 @@ async def lasting_collections(store: Store) -> list[str]:
 
 
 async def read_batches(store: Store, collection: str) -> AsyncIterator[tuple[bytes, int]]:
-    """Documents, at most 16 MiB at a time, and how many they are."""
+    """Whole documents, about a mebibyte at a time, and how many they are."""
     with translated():
         cursor = store.database[collection].find_raw_batches(
             batch_size=_BATCH, session=store.session
         )
         async for batch in cursor:
-            if raw := cast(bytes, batch):
-                yield raw, len(_documents(raw))
+            for piece in _pieces(cast(bytes, batch)):
+                yield piece
 
 
 async def write_batch(store: Store, collection: str, batch: bytes) -> None:
     with translated():
-        await store.database[collection].insert_many(_documents(batch))
+        await store.database[collection].insert_many(decode_all(batch, DEFAULT_RAW_BSON_OPTIONS))
 
 
 async def with_documents(store: Store, collections: Iterable[str]) -> list[str]:
@@ -90,5 +93,11 @@ async def drop(store: Store, collections: Iterable[str]) -> None:
             await store.database.drop_collection(name)
 
 
-def _documents(batch: bytes) -> list[RawBSONDocument]:
-    return decode_all(batch, DEFAULT_RAW_BSON_OPTIONS)
+def _pieces(batch: bytes) -> Iterator[tuple[bytes, int]]:
+    start = end = count = 0
+    while end < len(batch):
+        # A BSON document begins with its length.
+        end, count = end + int.from_bytes(batch[end : end + 4], "little"), count + 1
+        if end - start >= _PIECE_BYTES or end == len(batch):
+            yield batch[start:end], count
+            start, count = end, 0

@@ -39,7 +39,7 @@ def ring(tmp_path_factory):
 async def source(mongo_url, ring):
     async with new_store(mongo_url, "motor") as store:
         await prepare(store, ring, lambda: "token")
-        many = [{"_id": n, "long": Int64(n), "bytes": b"\0"} for n in range(4500)]
+        many = [{"_id": n, "long": Int64(n), "bytes": bytes(15_000)} for n in range(250)]
         await store.database["unheard-of"].insert_many(many)
         await store.database["sessions"].insert_one({"digest": "signed out since"})
         yield store
@@ -96,7 +96,7 @@ async def test_a_restore_that_broke_off_is_no_database_and_can_be_run_again(
     await restore(target, saved, ring)
 
     assert await contents(target) == await contents(source)
-    assert await target.database["unheard-of"].count_documents({}) == 4500
+    assert await target.database["unheard-of"].count_documents({}) == 250
     assert await target.database["sessions"].count_documents({}) == 0
     restored = await read_installation(target)
     assert restored.model_copy(update={"pause": None}) == await read_installation(source)
@@ -149,7 +149,7 @@ async def test_a_backup_shows_one_moment(source, mongo_url, ring, tmp_path, monk
         manifest = await take_backup(Store(database), ring, tmp_path / "it", replace=False)
 
     assert (await late.delete_many({"late": True})).deleted_count > 1
-    assert manifest.counts["unheard-of"] == 4500
+    assert manifest.counts["unheard-of"] == 250
     assert (tmp_path / "it").stat().st_mode & 0o777 == 0o600
 
 
