@@ -18,6 +18,8 @@ NEVER_DIALLED = tuple(
         "::/128",
     )
 )
+UNROUTABLE = tuple(map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4")))
+"""No network that the server lays out may overlap these."""
 _NAT64 = IPv6Network("64:ff9b::/96")
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, StringConstraints
 
 from entities.base import Model
+from entities.egress import UNROUTABLE
 from entities.errors import Violation
 from entities.names import HostName, Line
 
@@ -18,7 +19,6 @@ MAX_API_CIDRS = 40
 MAX_MIRRORS, _MAX_MIRROR_ENDPOINTS, _MAX_MIRROR_TEXT = 8, 3, 200
 
 _HOME_NETWORK = IPv4Network("10.0.0.0/16")
-_UNROUTABLE = tuple(map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4")))
 _HOST = r"[A-Za-z0-9][\w.-]*(:\d{1,5})?"
 
 
@@ -35,7 +35,7 @@ def _inner_range(prefixes: range, text: str) -> str:
     network = IPv4Network(_cidr(text))
     if network.prefixlen not in prefixes:
         raise ValueError(f"must have a size from /{prefixes[0]} to /{prefixes[-1]}")
-    if any(map(network.overlaps, _UNROUTABLE)):
+    if any(map(network.overlaps, UNROUTABLE)):
         raise ValueError("overlaps reserved addresses; choose a private range")
     return str(network)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Network, collapse_addresses
 from socket import inet_ntoa
 from typing import Self
 
-from entities.egress import NEVER_DIALLED
+from entities.egress import NEVER_DIALLED, UNROUTABLE
 from entities.errors import BadInput
 
 DEFAULT_NETWORK = IPv4Network("100.64.0.0/10")
@@ -17,10 +17,9 @@ MAX_DEVICES = 100_000
 FIRST_DEVICE = 3
 """After the network's own address, the gateway and the cluster-local device."""
 
-_UNROUTABLE = [
-    IPv4Network(each) for each in ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
-]
-NEVER_FORWARDED = sorted({*_UNROUTABLE, *(n for n in NEVER_DIALLED if isinstance(n, IPv4Network))})
+# A cluster's pods may live in 240.0.0.0/4, but not every device can reach it.
+_UNUSABLE = tuple(collapse_addresses([*UNROUTABLE, IPv4Network("240.0.0.0/4")]))
+NEVER_FORWARDED = sorted({*_UNUSABLE, *(n for n in NEVER_DIALLED if isinstance(n, IPv4Network))})
 """Loopback, link-local, multicast and the clouds' metadata services, which trust the hub."""
 # Clear of the usual pod, Service, Docker and home networks.
 _SPARE_NETWORKS = [IPv4Network(f"10.{second}.0.0/12") for second in (192, 208, 224, 176, 160)]
@@ -36,7 +35,7 @@ def checked_network(text: str) -> str:
         raise ValueError("must be an IPv4 network such as 100.64.0.0/10")
     if IPv4Address(text.strip().partition("/")[0]) != network.network_address:
         raise ValueError(f"must start at its network's first address: {network}")
-    if special := next(filter(network.overlaps, _UNROUTABLE), None):
+    if special := next(filter(network.overlaps, _UNUSABLE), None):
         raise ValueError(f"overlaps {special}, whose addresses cannot be used in a VPN")
     return str(network)
 
