@@ -1,8 +1,10 @@
 """Cloud credentials as the adapters take them, and what a cloud says to them."""
 
 import base64
+import hashlib
 import json
 import re
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -16,6 +18,8 @@ from entities.errors import BadInput
 GOOGLE_TOKEN_URI = "https://oauth2.googleapis.com/token"
 
 _RSA_BITS = range(1024, 4096 + 1)
+# Digests of keys whose primes were tested. That takes 50 ms, and each cloud call reads its key.
+_SOUND_KEYS: deque[bytes] = deque(maxlen=4096)
 # Older projects carry their organisation's domain: `example.com:shop`.
 _PROJECT_ID = r"([a-z0-9][a-z0-9.-]{0,252}:)?[a-z][a-z0-9-]{0,62}"
 _EMAIL = r"[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9.-]{1,253}"
@@ -185,8 +189,9 @@ def _private_key(fields: dict[str, Any]) -> str:
         # Full validation tests primes, which takes minutes on a huge key: look at sizes first.
         key = load_pem_private_key(pem.encode(), None, unsafe_skip_rsa_key_validation=True)
         usable = isinstance(key, RSAPrivateKey) and _has_usable_size(key)
-        if usable:
+        if usable and (digest := hashlib.sha256(pem.encode()).digest()) not in _SOUND_KEYS:
             load_pem_private_key(pem.encode(), None)
+            _SOUND_KEYS.append(digest)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         raise _bad("has a private_key that is damaged or encrypted") from None
     if not usable:
