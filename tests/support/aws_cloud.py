@@ -2,12 +2,13 @@
 
 import asyncio
 import os
-import socket
+from contextlib import ExitStack
 
 from entities.cloud_access import AwsBroker, AwsRole
-from tests.support.aws_http import Gateway
+from tests.support.aws_http import responder
 from tests.support.aws_identities import STACK_PROFILE, allow, stack_policy
 from tests.support.aws_metadata import Metadata
+from tests.support.cloud_server import serving_on
 from tests.support.simulated import Faults, loopback_address
 
 
@@ -31,13 +32,12 @@ class SimulatedAws:
         self.administrator = self._identities.add_user("administrator", allow("*"))
         broker_keys = self._identities.add_user("broker", allow("sts:AssumeRole"))
         self.broker = AwsBroker(broker_keys, self._identities.arn("user/broker"))
-        listener = self._listener or socket.create_server(("127.0.0.1", 0))
-        self.url = "http://{}:{}".format(*listener.getsockname())
-        self._gateway = Gateway(listener, self._account.answer)
+        self._serving, respond = ExitStack(), responder(self._account.answer)
+        self.url = self._serving.enter_context(serving_on(self._listener, respond))
         return self
 
     async def __aexit__(self, *_):
-        await asyncio.to_thread(self._gateway.stop)
+        await asyncio.to_thread(self._serving.close)
         self._account.close()
 
     def _open_account(self):

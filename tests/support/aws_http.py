@@ -1,18 +1,15 @@
-"""The simulated AWS's HTTP server, and the forms of its requests and errors."""
+"""The forms of the simulated AWS's requests, answers and errors."""
 
 import hashlib
 import hmac
 import json
 import re
-import socket
-import socketserver
-import threading
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs
 from xml.sax.saxutils import escape
+
+from tests.support.canned_http import Answer
 
 _AUTHORIZATION = re.compile(
     r"AWS4-HMAC-SHA256 Credential=(?P<key>[^/]+)/(?P<scope>\d+/(?P<region>[^/]+)/"
@@ -75,52 +72,16 @@ def _sha256(data):
     return hashlib.sha256(data).hexdigest()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+def responder(answer):
+    """For `serving_on`. `answer(call)` gives a status and a body, or None to hang up."""
 
-    def handle(self):
-        self.server.connections.add(self.connection)
-        with suppress(ConnectionError):
-            super().handle()
-        self.server.connections.discard(self.connection)
+    def respond(request):
+        call = Call({name.lower(): value for name, value in request.headers.items()}, request.body)
+        if (answered := answer(call)) is None:
+            return None
+        media_type = "application/x-amz-json-1.1" if call.service == "ssm" else "text/xml"
+        return Answer(
+            *answered, {"Content-Type": media_type, "x-amzn-RequestId": str(uuid.uuid4())}
+        )
 
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        call = Call({name.lower(): value for name, value in self.headers.items()}, body)
-        answer = self.server.answer(call)
-        if answer is None:
-            self.close_connection = True
-            return
-        status, text = answer
-        data = text.encode()
-        self.send_response(status)
-        is_json = call.service == "ssm"
-        self.send_header("Content-Type", "application/x-amz-json-1.1" if is_json else "text/xml")
-        self.send_header("x-amzn-RequestId", str(uuid.uuid4()))
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
-
-
-class Gateway(socketserver.ThreadingTCPServer):
-    """`answer(call)` gives a status and a body, or None to hang up."""
-
-    daemon_threads = True
-
-    def __init__(self, listener, answer):
-        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
-        self.socket.close()
-        self.socket, self.answer, self.connections = listener, answer, set()
-        listener.listen(128)
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def stop(self):
-        self.shutdown()
-        self.server_close()
-        for connection in list(self.connections):
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+    return respond

@@ -1,12 +1,16 @@
 """Handing one call to moto, without its web server."""
 
 import json
+from functools import cache
 
 from botocore.parsers import create_parser
+from moto.core import responses
 from moto.core.request import Request
 from moto.core.responses import ActionResult
 from moto.core.utils import get_service_model
+from moto.ec2.models.core import TaggedEC2Resource
 from moto.ec2.responses import EC2Response
+from moto.ec2.utils import EC2_PREFIX_TO_RESOURCE, get_prefix
 from moto.elb.responses import ELBResponse
 from moto.elbv2.responses import ELBV2Response
 from moto.iam.responses import IamResponse
@@ -23,6 +27,22 @@ _HANDLERS = {
     "ssm": SimpleSystemManagerResponse,
     "sts": TokenResponse,
 }
+
+
+def _own_tags(resource):
+    if not resource.id:
+        return []
+    kind = EC2_PREFIX_TO_RESOURCE.get(get_prefix(resource.id), "")
+    return [
+        {"resource_id": resource.id, "key": key, "value": value, "resource_type": kind}
+        for key, value in resource.ec2_backend.tags.get(resource.id, {}).items()
+    ]
+
+
+# The same answers, sooner: moto searches all tags for each resource, and lists its handler's
+# methods for each call.
+TaggedEC2Resource.get_tags = _own_tags
+responses.method_names_from_class = cache(responses.method_names_from_class)
 
 
 class Moto:

@@ -17,11 +17,11 @@ import pytest
 
 from tests.support import gcp_compute, gcp_machines
 from tests.support.canned_http import Answer
+from tests.support.cloud_server import serving_on
 from tests.support.gcp_accounts import Accounts
 from tests.support.gcp_catalogue import PUBLIC_IMAGES
 from tests.support.gcp_creation import Call
 from tests.support.gcp_discovery import InvalidRequest, validate
-from tests.support.gcp_server import serving_on
 from tests.support.gcp_store import Refused, Store
 from tests.support.simulated import Faults, loopback_address
 
@@ -87,11 +87,14 @@ class SimulatedGcp:
     async def __aexit__(self, *_):
         self.__exit__()
 
-    def create_key(self, project="demo-project", **overrides):
-        """The key file of a new service account. `overrides` replace fields of the file."""
+    def create_key(self, project="demo-project", *, unique=False, **overrides):
+        """The key file of a new service account. `overrides` replace fields of the file.
+
+        Private keys are slow to make, so only a `unique` account has one of its own.
+        """
         with self._lock:
             self.store.open_project(project)
-        return self.accounts.create_key(project, f"{self.url}/token", overrides)
+        return self.accounts.create_key(project, f"{self.url}/token", overrides, unique=unique)
 
     def revoke(self, key_json):
         self.accounts.revoke(key_json)

@@ -5,6 +5,7 @@ import json
 import secrets
 import time
 from dataclasses import dataclass
+from functools import cache
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
@@ -31,14 +32,21 @@ def _decoded(segment):
     return base64.urlsafe_b64decode(segment + "==")
 
 
+def _new_private_key():
+    return rsa.generate_private_key(65537, 2048)
+
+
+_shared_private_key = cache(_new_private_key)
+
+
 class Accounts:
     def __init__(self):
         self._accounts = {}
         self._tokens = {}
 
-    def create_key(self, project, token_uri, overrides):
+    def create_key(self, project, token_uri, overrides, *, unique):
         """The key file of a new service account. `overrides` replace fields of the file."""
-        private_key = rsa.generate_private_key(65537, 2048)
+        private_key = _new_private_key() if unique else _shared_private_key()
         key_id = secrets.token_hex(20)
         email = f"fleetgraph-{key_id[:8]}@{project}.iam.gserviceaccount.com"
         self._accounts[key_id] = _Account(email, project, private_key.public_key())

@@ -87,7 +87,7 @@ async def test_an_expired_token_is_renewed_and_a_revoked_key_is_named(simulated_
 
 async def test_a_token_is_never_lent_to_another_key(simulated_gcp):
     cloud = new_cloud(simulated_gcp)
-    key, other = (parse_gcp_key(simulated_gcp.create_key()) for _ in range(2))
+    key, other = (parse_gcp_key(simulated_gcp.create_key(unique=True)) for _ in range(2))
     await cloud.site(key, REGION).regions()
     mixed = cloud.site(replace(key, private_key=other.private_key), REGION)
     assert (await failure_of(mixed.regions))[0] is CloudFailure.CREDENTIALS

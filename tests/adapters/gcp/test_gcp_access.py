@@ -59,7 +59,7 @@ async def test_a_key_works_until_it_is_revoked(gcp, cloud):
 
 
 async def test_another_accounts_private_key_does_not_sign_in(gcp, cloud, key):
-    mixed = replace(key, private_key=parse_gcp_key(gcp.create_key()).private_key)
+    mixed = replace(key, private_key=parse_gcp_key(gcp.create_key(unique=True)).private_key)
     assert_failed(await cloud.check_access(mixed), "Invalid JWT Signature")
 
 

@@ -33,6 +33,26 @@ async def is_interrupted(cloud, call_number, work):
     return False
 
 
+async def distinct_calls(cloud, work):
+    """The numbers of the calls that are the first of their name or that find the cloud changed.
+
+    A crash at any other leaves the same cloud as a crash one call earlier.
+    """
+    seen = []
+
+    def note(name):
+        statuses = [each["status"] for each in cloud.store.operations.values()]
+        seen.append((name, repr((cloud.store.resources, cloud.store.members, statuses))))
+
+    cloud.faults.after_call = note
+    await work
+    cloud.faults.after_call = None
+    names, states = zip(*seen, strict=True)
+    return [
+        n for n, name in enumerate(names) if name not in names[:n] or states[n] != states[n - 1]
+    ]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("endpoint", [Endpoint.ADDRESS, Endpoint.LOAD_BALANCER])
 async def test_a_crash_after_any_call_leaves_no_duplicate_and_no_leftover(simulated_gcp, endpoint):
@@ -44,20 +64,20 @@ async def test_a_crash_after_any_call_leaves_no_duplicate_and_no_leftover(simula
         restarted._journal.clear()
         return restarted.site(key, REGION)
 
-    await create(restart(), endpoint)
+    creation = await distinct_calls(simulated_gcp, create(restart(), endpoint))
     complete = simulated_gcp.leftovers()
-    await destroy(restart())
-    for call in itertools.count():
-        cut_create = await is_interrupted(simulated_gcp, call, create(restart(), endpoint))
+    sweep = await distinct_calls(simulated_gcp, destroy(restart()))
+    assert min(len(creation), len(sweep)) > len(complete)
+    for in_creation, in_sweep in itertools.zip_longest(creation, sweep):
+        if in_creation is not None:
+            assert await is_interrupted(simulated_gcp, in_creation, create(restart(), endpoint))
         network, [instance] = await create(restart(), endpoint)
         assert simulated_gcp.leftovers() == complete
         assert simulated_gcp.endpoints() == {network.endpoint: [instance.id]}
-        cut_sweep = await is_interrupted(simulated_gcp, call, destroy(restart()))
+        if in_sweep is not None:
+            assert await is_interrupted(simulated_gcp, in_sweep, destroy(restart()))
         await destroy(restart())
         assert simulated_gcp.leftovers() == []
-        if not (cut_create or cut_sweep):
-            break
-    assert call > 2 * len(complete)
 
 
 async def test_a_lost_answer_is_asked_for_again_and_a_failure_is_not_replayed(simulated_gcp, site):

@@ -1,4 +1,4 @@
-"""An HTTP server that keeps connections open, as Google does, and can drop one unanswered."""
+"""An HTTP server that keeps connections open, as the clouds do, and can drop one unanswered."""
 
 import json
 import socket
@@ -30,7 +30,8 @@ class _Handler(BaseHTTPRequestHandler):
             answer.body if isinstance(answer.body, str) else json.dumps(answer.body)
         ).encode()
         self.send_response(answer.status)
-        self.send_header("Content-Type", "application/json")
+        for name, value in ({"Content-Type": "application/json"} | answer.headers).items():
+            self.send_header(name, value)
         self.send_header("Content-Length", str(len(payload)))
         self.end_headers()
         self.wfile.write(payload)
@@ -44,7 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def serving_on(listener, respond):
     """Yield the server's URL. Where `respond` returns None, the connection is closed."""
-    listener = listener or socket.create_server(("127.0.0.1", 0), backlog=128)
+    listener = listener or socket.create_server(("127.0.0.1", 0))
+    listener.listen(128)
     host, port = listener.getsockname()[:2]
     with ThreadingTCPServer((host, port), _Handler, bind_and_activate=False) as server:
         server.socket.close()
