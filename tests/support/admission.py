@@ -16,7 +16,7 @@ import pytest
 
 from adapters.toolchain import Program
 from app.settings import Settings
-from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend
+from tests.support.api import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.managed_clusters import add_gcp_secret
 from tests.support.waiting import eventually
 
@@ -196,7 +196,7 @@ async def bench_on(backend, api):
 async def own_installation(mongo_url, directory, gcp):
     """A bench whose reconcilers a test may run. Paused clusters leave the shared cloud empty."""
     async with (
-        installed_backend(mongo_url, directory, OPERATOR_TOKEN, gcp_endpoint=gcp.url) as backend,
+        recycled_backend(mongo_url, directory, OPERATOR_TOKEN, gcp_endpoint=gcp.url) as backend,
         client_of(backend) as http,
     ):
         api = await Api(http, OPERATOR_TOKEN).new_account()

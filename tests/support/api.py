@@ -59,11 +59,11 @@ class Api:
 
 
 @asynccontextmanager
-async def installed_backend(mongo_url, directory, token, **settings):
+async def installed_backend(mongo_url, directory, token, *, database=None, **settings):
     from app.runtime import open_store, prepare_backend
     from app.settings import Settings
 
-    url = mongo_url.replace("/?", f"/test_{secrets.token_hex(4)}?")
+    url = mongo_url.replace("/?", f"/{database or _new_database()}?")
     chosen = Settings(mongo_url=url, data_dir=directory, **settings)
     async with open_store(chosen) as store:
         backend = await prepare_backend(chosen, store, lambda: token)
@@ -71,6 +71,27 @@ async def installed_backend(mongo_url, directory, token, **settings):
             yield backend
         finally:
             await backend.close()
+
+
+_spare_databases = []
+
+
+def _new_database():
+    return f"test_{secrets.token_hex(4)}"
+
+
+@asynccontextmanager
+async def recycled_backend(mongo_url, directory, token, **settings):
+    """A new installation in an emptied database, whose indexes would take a second to create."""
+    from adapters.mongo.client import open_database
+
+    name = _spare_databases.pop() if _spare_databases else _new_database()
+    async with open_database(mongo_url, "pymongo", name) as database:
+        for collection in await database.list_collection_names():
+            await database[collection].delete_many({})
+    async with installed_backend(mongo_url, directory, token, database=name, **settings) as backend:
+        yield backend
+    _spare_databases.append(name)
 
 
 @asynccontextmanager

@@ -91,9 +91,7 @@ class PaperCloud:
             self.gcp = await enter(SimulatedGcp(allocate=allocate))
             clouds = {"AWS_ENDPOINT_URL": self.aws.url, "gcp_endpoint": self.gcp.url}
             self.backend = await enter(
-                api.installed_backend(
-                    self._mongo_url, self._directory, api.OPERATOR_TOKEN, **clouds
-                )
+                api.recycled_backend(self._mongo_url, self._directory, api.OPERATOR_TOKEN, **clouds)
             )
             operator = api.Api(await enter(api.client_of(self.backend)), api.OPERATOR_TOKEN)
             self.api = await operator.new_account()

@@ -2,6 +2,7 @@
 
 from uuid import uuid4
 
+from adapters.mongo.client import settled
 from entities.cluster import CLUSTERS
 from entities.mirrored import MIRRORED_KINDS
 from entities.mirroring import Observation
@@ -74,8 +75,16 @@ async def seed(backend, account, cluster_name, *objects):
 async def dump(backend, account=None):
     """Every stored document, or those of one account, by collection."""
     database, where = backend.store.database, {"accountName": account} if account else {}
-    return {
-        name: await database[name].find(where).sort("_id").to_list(None)
-        for name in await database.list_collection_names()
-        if not name.startswith("system.")
-    }
+    names = await database.list_collection_names()
+    stored = {name: [] for name in names if not name.startswith("system.")}
+
+    def documents_in(name):
+        wrapped = {"_id": 0, "collection": {"$literal": name}, "document": "$$ROOT"}
+        return [{"$match": where}, {"$sort": {"_id": 1}}, {"$project": wrapped}]
+
+    first, *others = stored
+    unions = [{"$unionWith": {"coll": name, "pipeline": documents_in(name)}} for name in others]
+    cursor = await settled(database[first].aggregate(documents_in(first) + unions))
+    for each in await cursor.to_list(None):
+        stored[each["collection"]].append(each["document"])
+    return stored
