@@ -39,7 +39,10 @@ async def pool(tmp_path_factory):
 
 
 def client_ports(pool, member):
-    connections = member.net_connections("tcp")
+    try:
+        connections = member.net_connections("tcp")
+    except psutil.Error:
+        return set()
     return {each.raddr.port for each in connections if each.laddr.port == pool.port and each.raddr}
 
 
@@ -109,8 +112,15 @@ async def test_a_signal_lets_a_request_finish_and_a_kill_leaves_nothing_running(
     members = pool.members
     (mongod,) = (each for each in family_of(pool) if each.name() == "mongod")
 
-    stopping = asyncio.create_task(pool.stop())
-    await eventually(lambda: any(map(has_ended, members)))
+    _, own_port = writer.get_extra_info("sockname")
+
+    def only_the_request_is_left():
+        return {port for each in members for port in client_ports(pool, each)} == {own_port}
+
+    async with AsyncExitStack() as idle:
+        await clients_by_member(pool, idle, 2)
+        stopping = asyncio.create_task(pool.stop())
+        await eventually(only_the_request_is_left)
     writer.write(body)
     assert b'"isOperator":true' in await reader.read()
     writer.close()
