@@ -3,6 +3,7 @@
 import signal
 import ssl
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import httpx
 import pytest
@@ -31,7 +32,7 @@ class ControlPlane(ClusterAccess):
         self._controllers = controllers
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._apiserver = None
-        self._running = AsyncExitStack()
+        self._running, self._clients = AsyncExitStack(), AsyncExitStack()
 
         self._ca = self.authority.identity.write(directory, "ca")
         self._serving = self.authority.server("127.0.0.1", "localhost").write(directory, "serving")
@@ -44,12 +45,6 @@ class ControlPlane(ClusterAccess):
             await self._start_etcd(stack)
             stack.push_async_callback(self.stop_apiserver)
             await self.start_apiserver()
-            if self._controllers:
-                await _spawn(stack, self, KUBE_SCHEDULER, *_client_flags(self))
-                manager = await self._start_controller_manager(stack, self)
-                # Pods are refused until their namespace has this account.
-                account = f"{self.url}/api/v1/namespaces/default/serviceaccounts/default"
-                await manager.wait_until(lambda: self._answers(account))
             self._running = stack.pop_all()
         return self
 
@@ -58,13 +53,17 @@ class ControlPlane(ClusterAccess):
 
     async def start_apiserver(self):
         """Have the API server ready at `url`, whether it is stopped, paused or running."""
-        if self._apiserver is None:
+        if is_new := self._apiserver is None:
             self._apiserver = await self._spawn_apiserver(self, self.port)
         self.resume_apiserver()
         await self._apiserver.wait_until(lambda: self._answers(f"{self.url}/readyz"))
+        if is_new and self._controllers:
+            await self._start_clients()
 
     async def stop_apiserver(self):
         """Kill it: an orderly shutdown waits a minute for open watches."""
+        # They would back off for up to a minute, well into the tests that follow.
+        await self._clients.aclose()
         if self._apiserver is not None:
             await self._apiserver.kill()
             self._apiserver = None
@@ -92,6 +91,16 @@ class ControlPlane(ClusterAccess):
             if self._controllers:
                 await self._start_controller_manager(stack, side)
             yield side
+
+    async def _start_clients(self):
+        accounts = f"{self.url}/api/v1/namespaces/{{}}/serviceaccounts/default"
+        # Its return shows that the controllers are at work.
+        await self._answers(accounts.format("kube-public"), "DELETE")
+        await _spawn(self._clients, self, KUBE_SCHEDULER, *_client_flags(self))
+        manager = await self._start_controller_manager(self._clients, self)
+        # Pods are refused until their namespace has this account.
+        for namespace in ("kube-public", "default"):
+            await manager.wait_until(partial(self._answers, accounts.format(namespace)))
 
     async def _start_etcd(self, stack):
         peer_url = f"http://127.0.0.1:{free_port()}"
@@ -143,10 +152,10 @@ class ControlPlane(ClusterAccess):
             "--kube-api-burst=400",
         )
 
-    async def _answers(self, url):
+    async def _answers(self, url, method="GET"):
         async with httpx.AsyncClient(verify=self._tls, trust_env=False) as client:
             try:
-                return (await client.get(url)).is_success
+                return (await client.request(method, url)).is_success
             except httpx.TransportError:
                 return False
 
