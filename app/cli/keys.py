@@ -7,10 +7,12 @@ import typer
 
 from app.cli.connection import DataDirOption
 from app.cli.exit_codes import TimedOut
+from app.cli.first_keys import create
 from app.cli.options import seconds_in
 from entities.errors import StartupError
 
-app = typer.Typer(help="Rotate and export the keys that seal secrets.", no_args_is_help=True)
+app = typer.Typer(help="Manage the keys that seal secrets.", no_args_is_help=True)
+app.command()(create)
 
 
 @app.command()

@@ -1,0 +1,31 @@
+"""`fleetgraph keys create`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from entities.errors import StartupError
+
+
+def create(
+    file: Annotated[Path, typer.Argument(help="The file to write, or - for standard output.")],
+) -> None:
+    """Make a key ring for a new database, for servers that cannot write their own.
+
+    It needs no database and no settings, and replaces no file.
+    """
+    from adapters.key_file import KeyFile
+    from app.cli.client.terminal import emit, note
+
+    ring = KeyFile.generate()
+    if str(file) == "-":
+        emit(ring.content().decode())
+    elif os.path.lexists(file):
+        raise StartupError(
+            f"{file} exists. Choose another file, or add a key to a ring with `keys rotate`."
+        )
+    else:
+        ring.write_new(file)
+    note(f"Made key {ring.active}. Keep a copy secret, and apart from the backups.")
