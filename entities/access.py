@@ -14,6 +14,7 @@ from entities.base import Internal, Model, now
 from entities.errors import Forbidden
 from entities.kind import RECORD_ORDERS, Kind
 from entities.names import Name
+from entities.quotas import QuotasIn
 from entities.record import SYSTEM, CreatedOrUpdatedBy, Record
 from entities.search import Matches, MatchFilterIn, Search
 
@@ -96,6 +97,7 @@ class Account(Record):
 
     name: str
     """The value for the `X-Account` header."""
+    quotas: Annotated[QuotasIn, Internal] = Field(default_factory=QuotasIn)
 
 
 class Token(Record):

@@ -1,5 +1,6 @@
 """The errors that callers see. A message names the cause and the remedy, and never a secret."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -15,6 +16,8 @@ class Violation:
 class ApiError(Exception):
     code: ClassVar[str]
     retryable: ClassVar[bool] = False
+    retry_after: float = 0
+    """Seconds to wait before trying again, where that is known."""
 
 
 class BadInput(ApiError, ValueError):
@@ -74,6 +77,24 @@ class LimitExceeded(ApiError):
 class Unavailable(ApiError):
     code = "UNAVAILABLE"
     retryable = True
+
+
+class _Deferral(Exception):
+    retry_after: float
+
+    def __init__(self, cause: str, seconds: float) -> None:
+        self.retry_after = math.ceil(seconds)
+        super().__init__(f"{cause} Try again in {self.retry_after} s.")
+
+
+class RateLimited(_Deferral, LimitExceeded):
+    """This caller asks for too much at the moment."""
+
+    retryable = True
+
+
+class Overloaded(_Deferral, Unavailable):
+    """All callers together do."""
 
 
 class StartupError(Exception):

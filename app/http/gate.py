@@ -1,0 +1,151 @@
+"""Lets a request in, or refuses it at once. Nothing queues here, and each process counts alone."""
+
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Self, TypeVar
+
+from starlette.requests import HTTPConnection
+
+from app.settings import Settings
+from entities.access import Caller
+from entities.allowances import Places, Rate
+from entities.errors import ApiError, Overloaded, RateLimited, Unavailable
+from services.failed_sign_ins import FailedSignIns, network_of
+
+T = TypeVar("T")
+
+RETRY_SECONDS = 2
+_CHECKING = object()
+
+
+def retry_later(error: ApiError) -> tuple[int, dict[str, str]] | None:
+    """The status and headers of a refusal that may pass by itself."""
+    if not isinstance(error, RateLimited | Unavailable):
+        return None
+    status = 429 if isinstance(error, RateLimited) else 503
+    return status, {"Retry-After": f"{error.retry_after or RETRY_SECONDS:.0f}"}
+
+
+class _Room(Places):
+    def __init__(self, total: int, share: int, things: str, holder: str) -> None:
+        super().__init__(total, share)
+        self._things, self._holder = things, holder
+
+    def require_space(self) -> None:
+        if self.is_full():
+            raise Overloaded(
+                f"The server is at its limit of {self.total} {self._things}.", RETRY_SECONDS
+            )
+
+    def enter(self, holder: Hashable) -> None:
+        self.require_space()
+        if self.has_its_share(holder):
+            raise RateLimited(
+                f"{self._holder} may have {self.share} {self._things}.", RETRY_SECONDS
+            )
+        self.take(holder)
+
+    @contextmanager
+    def visit(self, holder: Hashable) -> Iterator[None]:
+        self.enter(holder)
+        try:
+            yield
+        finally:
+            self.leave(holder)
+
+
+class Work:
+    """One request's place among those in progress, which it gives up while it only waits."""
+
+    def __init__(self, requests: _Room, waits: _Room, holder: Hashable) -> None:
+        self._requests, self._waits, self._holder = requests, waits, holder
+        self._waiting = 0
+        self._is_over = False
+        self.refusal: ApiError | None = None
+        """Why one of its waits had no place."""
+
+    def __enter__(self) -> Self:
+        self._requests.enter(self._holder)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over = True
+        if not self._waiting:
+            self._requests.leave(self._holder)
+
+    @contextmanager
+    def waiting(self, account: str) -> Iterator[None]:
+        """Around a long poll or a subscription. Either may outlive a request that has failed."""
+        try:
+            self._waits.enter(account)
+        except ApiError as error:
+            self.refusal = error
+            raise
+        if not (self._waiting or self._is_over):
+            self._requests.leave(self._holder)
+        self._waiting += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+            self._waits.leave(account)
+            if not (self._waiting or self._is_over):
+                self._requests.take(self._holder)
+
+
+class Gate:
+    def __init__(self, settings: Settings) -> None:
+        self._failures = FailedSignIns(settings.max_failed_sign_ins_per_minute)
+        # Apart, so that strangers cannot crowd out what is remembered of a subject.
+        self._subjects = Rate(settings.max_requests_per_minute)
+        self._addresses = Rate(settings.max_requests_per_minute)
+        requests, sockets = settings.max_requests_in_progress, settings.max_websockets
+        self._requests = _Room(requests, _half(requests), "requests in progress", "One caller")
+        self.sockets = _Room(sockets, _half(sockets), "WebSockets", "One account")
+        self._waits = _Room(
+            settings.max_subscriptions,
+            settings.max_account_subscriptions,
+            "waits and subscriptions",
+            "One account",
+        )
+
+    async def checked(
+        self, connection: HTTPConnection, secret: str, check: Callable[[], Awaitable[T]]
+    ) -> T:
+        """Every credential that arrives is checked through this."""
+        self._requests.require_space()
+        self._requests.take(_CHECKING)
+        try:
+            return await self._failures.checked(_host(connection), secret, check)
+        finally:
+            self._requests.leave(_CHECKING)
+
+    def work_for(self, caller: Caller) -> Work:
+        """All tokens, JWTs and sessions of a subject count together, in whichever account."""
+        subject = caller.author.user_id
+        # Without the prefix of an operator or an issuer, it is a name within one account.
+        return self.work_as(subject if ":" in subject else f"{caller.account}/{subject}")
+
+    def work_as(self, subject: str) -> Work:
+        _spend(self._subjects, subject)
+        return Work(self._requests, self._waits, subject)
+
+    def work_for_stranger(self, connection: HTTPConnection, route: str) -> Work:
+        """All who have no credential share one caller's places on a route."""
+        _spend(self._addresses, network_of(_host(connection)))
+        return Work(self._requests, self._waits, ("strangers", route))
+
+
+def _spend(rate: Rate, key: str) -> None:
+    if seconds := rate.wait(key):
+        raise RateLimited(f"One caller may send {rate.per_minute} requests a minute.", seconds)
+    rate.spend(key)
+
+
+def _half(total: int) -> int:
+    return (total + 1) // 2
+
+
+def _host(connection: HTTPConnection) -> str:
+    client = connection.scope.get("client")
+    return client[0] if client else ""

@@ -1,0 +1,61 @@
+"""Counting use against a rate, and against a number of places. Both keep bounded state."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+
+MAX_KEYS = 50_000
+"""Beyond these, the key that was used longest ago is forgotten."""
+
+Clock = Callable[[], float]
+
+
+class Rate:
+    """Each key may spend a minute's allowance at once, and earns it back evenly."""
+
+    def __init__(self, per_minute: int, clock: Clock = time.monotonic) -> None:
+        self.per_minute, self._interval, self._clock = per_minute, 60 / per_minute, clock
+        self._spent: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
+        """How much, as of when."""
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._spent
+
+    def wait(self, key: Hashable) -> float:
+        """Seconds until the key may spend again; 0 if it may now."""
+        return max(self._owed(key, self._clock()) + 1 - self.per_minute, 0) * self._interval
+
+    def spend(self, key: Hashable) -> None:
+        """Even beyond the allowance, which then takes longer to come back."""
+        moment = self._clock()
+        self._spent[key] = self._owed(key, moment) + 1, moment
+        self._spent.move_to_end(key)
+        if len(self._spent) > MAX_KEYS:
+            self._spent.popitem(last=False)
+
+    def _owed(self, key: Hashable, moment: float) -> float:
+        spent, since = self._spent.get(key, (0, moment))
+        return max(spent - (moment - since) / self._interval, 0)
+
+
+class Places:
+    """A number of places, of which one holder may have only a share."""
+
+    def __init__(self, total: int, share: int) -> None:
+        self.total, self.share, self.taken = total, share, 0
+        self._held: dict[Hashable, int] = {}
+
+    def is_full(self) -> bool:
+        return self.taken >= self.total
+
+    def has_its_share(self, holder: Hashable) -> bool:
+        return self._held.get(holder, 0) >= self.share
+
+    def take(self, holder: Hashable) -> None:
+        self.taken += 1
+        self._held[holder] = self._held.get(holder, 0) + 1
+
+    def leave(self, holder: Hashable) -> None:
+        self.taken -= 1
+        if left := self._held.pop(holder) - 1:
+            self._held[holder] = left
