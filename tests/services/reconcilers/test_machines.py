@@ -142,7 +142,7 @@ async def test_labels_and_taints_are_kept_current_and_other_peoples_stay(cloud, 
     await cloud.until(current)
 
 
-async def test_a_lost_answer_and_a_full_zone_add_no_machine(cloud):
+async def test_a_lost_answer_and_a_full_zone_add_no_machine(cloud, monkeypatch):
     faults, before = cloud.aws.faults, instance_ids(cloud.aws)
     faults.zones_without_capacity = {"eu-west-1b"}
     worker = await cloud.add_worker("shop", wait=False)
@@ -151,7 +151,10 @@ async def test_a_lost_answer_and_a_full_zone_add_no_machine(cloud):
     faults.after_call, faults.invisible_for = lambda call: call == "RunInstances", 2
     faults.zones_without_capacity = set()
     try:
-        worker = await cloud.in_phase(worker, MachinePhase.RUNNING)
+        with monkeypatch.context() as patch:
+            # The cloud hides things for a number of reads, however long those take.
+            patch.setattr(pace, "VISIBILITY", 600)
+            worker = await cloud.in_phase(worker, MachinePhase.RUNNING)
     finally:
         faults.after_call, faults.invisible_for = None, 0
     assert instance_ids(cloud.aws) - before == {worker.instance_id}

@@ -1,5 +1,7 @@
 """Pools on one cluster with a real scheduler. Each test's pods only tolerate its own pools."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.node_pools import (
@@ -197,13 +199,11 @@ async def test_a_spot_pool_tries_each_type_and_then_waits(pools, monkeypatch):
 async def test_a_pool_whose_machines_do_not_join_stops_until_it_is_updated(pools, monkeypatch):
     cloud = pools.cloud
 
-    def fails_to_boot(machine):
-        cloud.aws.consoles[machine.instance_id] = "no route to the mirror"
-        return False
-
     with monkeypatch.context() as patch:
-        patch.setattr("services.reconcilers.site.pace.JOIN", 1.5)
-        patch.setattr(cloud, "joins", fails_to_boot)
+        patch.setattr("services.reconcilers.site.pace.JOIN", 0)
+        patch.setattr(cloud, "joins", lambda _: False)
+        every_console = SimpleNamespace(get=lambda *_: "no route to the mirror")
+        patch.setattr(cloud.aws, "consoles", every_console)
         await pools.create("broken", 1, 1)
         await pools.saying("broken", "machines", "no more are launched")
         pool = await pools.when("broken", lambda pool: not pool["machines"])

@@ -5,11 +5,12 @@ import shutil
 import socket
 import ssl
 import stat
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from types import SimpleNamespace
 
 import httpx
+import psutil
 import pytest
 
 from entities import hosted_pki
@@ -131,7 +132,9 @@ async def test_a_program_that_crashes_is_started_again(running):
 async def port_taken_from(running, program, port):
     def take():
         if process := processes_in(running.home).get(program):
-            process.kill()
+            # It may be the one that the last attempt killed.
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         try:
             return socket.create_server(("127.0.0.1", port))
         except OSError:

@@ -10,7 +10,7 @@ from entities.cloud import CloudError
 from entities.machine import MachinePhase
 from services.machines import resume
 from services.reconcilers.managed_cluster import teardown
-from services.reconcilers.site import inventory
+from services.reconcilers.site import inventory, pace
 from tests.support.gcp import compute_error
 from tests.support.operations import secret_input
 from tests.support.paper_cloud import REGIONS
@@ -61,8 +61,11 @@ async def test_a_blocked_deletion_names_what_remains_and_outlasts_late_visibilit
     cloud = paper_cloud
     cloud.joins = lambda machine: False
     cloud.aws.faults.invisible_for = 2
-    await cloud.create_cluster("shop", wait=False)
-    site = await home_when(cloud, lambda site: site.routed)
+    with pytest.MonkeyPatch.context() as patch:
+        # The cloud hides things for a number of reads, however long those take.
+        patch.setattr(pace, "VISIBILITY", 600)
+        await cloud.create_cluster("shop", wait=False)
+        site = await home_when(cloud, lambda site: site.routed)
     ec2 = cloud.aws.client("ec2", region=REGIONS["aws"])
     subnet = next(iter(site.network.subnets.values()))
     stranger = await asyncio.to_thread(ec2.create_network_interface, SubnetId=subnet)
