@@ -29,7 +29,7 @@ from services.reconcilers.job import Job, Superseded
 from services.reconcilers.mirrored_objects import MirroredObjects
 from services.reconcilers.service_addresses import ServiceAddresses
 from services.reconcilers.sink import Sink
-from services.reconcilers.tasks import Backoff, race
+from services.reconcilers.tasks import Backoff, race, wait_for_event
 
 log = structlog.get_logger()
 
@@ -40,6 +40,7 @@ THOROUGH_EVERY = 4
 """Every so many heartbeats also look at what seldom changes."""
 _HEALTHY_WATCH_SECONDS = 10
 _BOOTING_SECONDS = 2
+_OTHER_LISTS_SECONDS = 0.5
 CONNECTION, _IDENTITY = "connection", "identity"
 MIRROR_STEPS = (
     CheckMeta(name=CONNECTION, title="Reach the API server"),
@@ -107,6 +108,7 @@ class _Session:
         self._domains = IngressDomains(backend.store, job)
         self._sinks = [_sink(backend, job, kind) for kind in MIRRORED_KINDS]
         self._queued_since: dict[str, float] = {}
+        self._listing, self._all_listed = 0, asyncio.Event()
 
     async def run(self) -> None:
         async with self._job.crowd.starts.turn():
@@ -118,14 +120,16 @@ class _Session:
     async def _heartbeat(self) -> None:
         started = time.monotonic()
         for beat in count(1):
-            await asyncio.sleep(max(0, started + HEARTBEAT_SECONDS - time.monotonic()))
+            # On whole seconds, so that the process wakes once for many clusters.
+            await asyncio.sleep(max(0, round(started + HEARTBEAT_SECONDS) - time.monotonic()))
             started, is_thorough = time.monotonic(), beat % THOROUGH_EVERY == 0
             if is_thorough or not self._cluster.cluster_uid:
                 await self._probe()
             else:
                 await verify_identity(self._kube, self._cluster)
             for check, since in self._queued_since.items():
-                if started - since > ONLINE_FOR.total_seconds():
+                looks_current = self._cluster.status.checks[check].status
+                if looks_current and started - since > ONLINE_FOR.total_seconds():
                     self._progress.running(check, _QUEUED)
             await self._job.publish_time("last_online_at", now())
             if is_thorough or self._domains.lacks_hosts:
@@ -180,6 +184,21 @@ class _Session:
             await asyncio.sleep(backoff.next())
 
     async def _list(self, sink: Sink) -> str:
+        self._listing += 1
+        self._all_listed.clear()
+        try:
+            version = await self._list_in_turn(sink)
+        finally:
+            self._listing -= 1
+            if not self._listing:
+                self._all_listed.set()
+        self._progress.passed(sink.check)
+        # Kinds that are listed side by side are reported in one write.
+        await wait_for_event(self._all_listed, _OTHER_LISTS_SECONDS)
+        await self._job.publish()
+        return version
+
+    async def _list_in_turn(self, sink: Sink) -> str:
         pacer, version = self._job.crowd.bulk, ""
         self._queued_since[sink.check] = time.monotonic()
         async with pacer.turn():
@@ -193,8 +212,6 @@ class _Session:
                 version = page.resource_version
             with pacer.working():
                 await sink.end_list()
-                self._progress.passed(sink.check)
-                await self._job.publish()
         return version
 
     async def _follow(self, sink: Sink, version: str) -> None:

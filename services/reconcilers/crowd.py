@@ -18,7 +18,7 @@ from services.reconcilers.tasks import stop
 
 log = structlog.get_logger()
 
-GATHER_SECONDS = 1.0
+GATHER_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Crowd:
 
     async def write(self, lease: Lease, record: Record, fields: Document) -> bool:
         """Set paths of a record, fenced and at its version, in one transaction with the other
-        writes of the same second. After False, the caller writes alone and so learns why."""
+        writes of that moment. After False, the caller writes alone and so learns why."""
         write = _Write(lease, record, fields)
         if not self._gathered:
             task: asyncio.Future[object] = asyncio.ensure_future(self._write_soon())

@@ -2,12 +2,18 @@
 
 import base64
 import socket
+from datetime import timedelta
 
 import pytest
 
 from entities.cluster import CLUSTERS
+from services.reconcilers import cluster_mirror
+from services.reconcilers.attached_cluster import reconcile_attached
+from services.reconcilers.pacer import Pacer
+from services.reconcilers.tasks import race
 from tests.support import operations as ops
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
+from tests.support.events import StandIn
 from tests.support.seeding import claim, manifest, volume
 from tests.support.waiting import eventually
 
@@ -19,7 +25,7 @@ UPDATE = """mutation ($kubeconfig: String, $confirm: Boolean) {
   ) { id }
 }"""
 NAMESPACES = """{ infra_listNamespaces(pq: {}) {
-  staleClusters edges { node { displayName stale metadata { uid } } }
+  staleClusters edges { node { displayName stale markedForDeletion metadata { uid } } }
 } }"""
 
 
@@ -38,6 +44,12 @@ def trusting(plane):
 
 async def uids(api):
     return {each["metadata"]["uid"] for each in await api.nodes(NAMESPACES)}
+
+
+async def lasting_uids(api):
+    """Without the namespaces of earlier tests, which go at any moment."""
+    found = await api.nodes(NAMESPACES)
+    return {each["metadata"]["uid"] for each in found if not each["markedForDeletion"]}
 
 
 @pytest.fixture
@@ -142,7 +154,7 @@ async def test_credentials_that_turn_out_to_lead_elsewhere_mirror_nothing(
     live_api, control_plane, other_control_plane
 ):
     await ops.attach(live_api, "c", control_plane.kubeconfig)
-    mirrored = await uids(live_api)
+    mirrored = await lasting_uids(live_api)
     await other_control_plane.stop_apiserver()
     try:
         await live_api.call(UPDATE, kubeconfig=other_control_plane.kubeconfig)
@@ -153,7 +165,7 @@ async def test_credentials_that_turn_out_to_lead_elsewhere_mirror_nothing(
         live_api, "c", lambda c: failures(c) == {"identity": "DIFFERENT_CLUSTER"}
     )
 
-    assert await uids(live_api) == mirrored
+    assert await lasting_uids(live_api) == mirrored
     refusal = await live_api.refusal('mutation { infra_deletePV(clusterName: "c", pvName: "any") }')
     assert refusal["code"] == "CONFLICT"
 
@@ -226,3 +238,26 @@ async def test_a_kind_that_cannot_be_stored_is_stale_until_it_can(
     assert (failures(cluster), cluster["stale"]) == ({"persistentvolumes": "INTERNAL"}, True)
     await ops.cluster_when(live_api, "c", ops.is_synced)
     assert await live_api.one('{ infra_getPV(clusterName: "c", name: "unstorable") { id } }')
+
+
+async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_stale(
+    api, backend, control_plane, monkeypatch
+):
+    await ops.create_cluster(api, "c", kubeconfig=control_plane.kubeconfig)
+    stand_in = StandIn(backend, api.account, CLUSTERS, "c")
+    first = await stand_in.job()
+    await race(reconcile_attached(backend, first), ops.cluster_when(api, "c", ops.is_synced))
+    monkeypatch.setattr(cluster_mirror, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(cluster_mirror, "ONLINE_FOR", timedelta(0))
+    job = await stand_in.job()
+    job.crowd.bulk = Pacer(at_once=1, patience=0)
+
+    async def crowded_then_not():
+        with job.crowd.bulk.working():
+            queued = await ops.cluster_when(api, "c", lambda c: c["stale"])
+        assert queued["status"]["checks"]["connection"]["status"]
+        assert "busy with other clusters" in queued["status"]["checks"]["pods"]["message"]
+        listed = await ops.cluster_when(api, "c", lambda c: not c["stale"])
+        await ops.cluster_when(api, "c", lambda c: c["lastOnlineAt"] > listed["lastOnlineAt"])
+
+    await race(reconcile_attached(backend, job), crowded_then_not())
