@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,12 +16,13 @@ from benchmarks.fleet import mirror, objects, report, simulator, subscribers
 from benchmarks.fleet.scene import Failed, open_scene
 from entities.base import Document
 from entities.errors import StartupError
-from services.reconcilers.cluster_mirror import HEARTBEAT_SECONDS
+from services.reconcilers.cluster_mirror import HEARTBEAT_SECONDS, THOROUGH_EVERY
 from services.reconcilers.supervisor import RESYNC_SECONDS
 
 _PERIODS = {
-    "lease renewal": f"{LEASE_SECONDS / 4:g} s",
+    "lease renewal and survey": f"{LEASE_SECONDS / 4:g} s",
     "heartbeat": f"{HEARTBEAT_SECONDS} s",
+    "version and domain check": f"{HEARTBEAT_SECONDS * THOROUGH_EVERY} s",
     "resync": f"{RESYNC_SECONDS} s",
     "bookmark": f"{simulator.BOOKMARK_SECONDS} s",
     "watch time-out": "{} to {} s, from a random age".format(*simulator.WATCH_SECONDS),
@@ -70,13 +71,14 @@ async def _measure(options: argparse.Namespace) -> Document:
             "machine": {"cores": os.cpu_count(), "python": platform.python_version()},
             "mongodb": scene.database.version,
         }
-        for name, step in {
+        steps: dict[str, Callable[[], Awaitable[Document]]] = {
             "firstSync": lambda: mirror.first_sync(scene, clusters, options.objects),
             "delays": lambda: mirror.delays(scene, clusters, options.changes),
             "idle": lambda: mirror.rest(scene, options.idle_seconds),
             "relist": lambda: mirror.relist(scene),
             "fanOut": lambda: subscribers.fan_out(scene, options.subscribers),
-        }.items():
+        }
+        for name, step in steps.items():
             results[name] = await step()
             sys.stderr.write(f"{name} took {results[name]['seconds']:.0f} s\n")
     return results

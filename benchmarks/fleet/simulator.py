@@ -189,7 +189,7 @@ def allow_many_connections() -> None:
 async def _serve(clusters: int, count: int, port: int, control_port: int) -> None:
     simulator, loop = _Simulator(clusters, count, port), asyncio.get_running_loop()
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.sni_callback = simulator.choose_certificate  # type: ignore[assignment]
+    tls.sni_callback = simulator.choose_certificate
     api = web.Server(
         simulator.answer,
         handler_cancellation=True,

@@ -68,9 +68,9 @@ async def _reach_all(scene: Scene, sockets: list[_Socket]) -> float:
 
 
 async def _next_change(socket: _Socket) -> Document:
-    message = await socket.receive_json(timeout=_ANSWER_SECONDS)
-    if message["type"] != "next":
-        raise Failed(f"A subscriber was sent {message}.")
+    frame = await socket.receive(timeout=_ANSWER_SECONDS)
+    if frame.type is not aiohttp.WSMsgType.TEXT or (message := frame.json())["type"] != "next":
+        raise Failed(f"A subscriber was sent {frame}.")
     change: Document = message["payload"]["data"]["infra_recordChanges"]
     return change
 

@@ -9,7 +9,7 @@ from benchmarks.served import ROOT
 
 @pytest.mark.full
 def test_the_fleet_benchmark_runs_and_a_forced_relist_writes_nothing(tmp_path):
-    sizes = ["--clusters", "3", "--objects", "20", "--idle-seconds", "1", "--changes", "5", "--subscribers", "5"]
+    sizes = ["--clusters=3", "--objects=20", "--idle-seconds=1", "--changes=5", "--subscribers=5"]
     command = [sys.executable, "-m", "benchmarks.fleet", *sizes, "--json", tmp_path / "out.json"]
 
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
