@@ -4,7 +4,7 @@ FROM python:3.13-slim AS build
 COPY . /src
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheels /src
 
-FROM python:3.13-slim
+FROM python:3.13-slim AS installed
 
 COPY requirements/runtime.txt /tmp/requirements.txt
 RUN pip install --no-cache-dir -r /tmp/requirements.txt
@@ -15,6 +15,16 @@ RUN pip install --no-cache-dir --no-deps /wheels/*.whl \
     && useradd --uid 10001 --create-home fleetgraph \
     && install -d -o fleetgraph -m 700 /data
 
+# Otherwise every new container would fetch helm, and could not where it has no way out.
+FROM installed AS helm
+
+RUN python -c "import asyncio, shutil; from adapters.toolchain import HELM, locate; shutil.copy(asyncio.run(locate(HELM)), '/helm')"
+
+FROM installed
+
+COPY --from=helm /helm /usr/local/bin/helm
+
+# It writes only to /data and /tmp, so the rest may be read-only.
 USER 10001
 ENV FLEETGRAPH_HOST=0.0.0.0 FLEETGRAPH_DATA_DIR=/data FLEETGRAPH_CACHE_DIR=/data/cache
 VOLUME /data

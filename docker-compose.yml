@@ -3,6 +3,11 @@ services:
   fleetgraph:
     build: .
     init: true
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    # Docker's 10 seconds would cut short the draining of requests.
+    stop_grace_period: 30s
     restart: unless-stopped
     ports:
       - 127.0.0.1:8000:8000
