@@ -1,0 +1,1 @@
+"""What a page and its count cost in a list of a million claims."""
