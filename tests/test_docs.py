@@ -31,6 +31,6 @@ def test_links_lead_to_files_and_headings_that_exist(page):
 
 
 def test_every_setting_and_page_is_listed():
-    text = (ROOT / "docs/configuration.md").read_text()
+    text = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("configuration", "limits"))
     assert [name for name in Settings.model_fields if f"{name.upper()}`" not in text] == []
     assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
