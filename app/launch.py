@@ -12,6 +12,7 @@ from importlib import import_module
 
 from app import collector
 from app.database import database_address
+from app.monitoring import monitored, pool_metrics
 from app.pool.leader import Pool
 from app.settings import Settings
 from app.signals import StopSignals
@@ -35,7 +36,7 @@ async def _alone(settings: Settings, signals: StopSignals, *, demo: bool) -> Non
         from app.server import prepared_server
 
         # The port comes before the first token, so a failed start cannot use up its showing.
-        with _listen(settings) as listener:
+        with _listen(settings) as listener, monitored(settings):
             async with prepared_server(settings, database) as server:
                 signals.on_stop = server.http.stop
                 _say(await server.announce(listener.getsockname()[1]))
@@ -48,7 +49,7 @@ async def _as_pool(settings: Settings, signals: StopSignals, *, demo: bool) -> N
         await pool.spawn()
         async with database_address(settings) as database:
             try:
-                with _listen(settings) as listener:
+                with _listen(settings) as listener, pool_metrics(settings, pool.metrics_ports):
                     announcement = await pool.start(database, listener.getsockname()[1])
                     collector.resume()
                     signals.on_stop = pool.stop

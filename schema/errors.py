@@ -5,6 +5,7 @@ import re
 import structlog
 from graphql import GraphQLError
 
+from adapters.telemetry.served import INTERNAL, note_error
 from entities.base import Document
 from entities.errors import ApiError, BadInput, Violation
 
@@ -21,13 +22,17 @@ _VARIABLE = re.compile(r"Variable '\$(\w+)' has invalid value(?: at (\S+))?: (.*
 
 
 def refusal(error: ApiError) -> Document:
+    note_error(error.code)
     extensions: Document = {"code": error.code, "retryable": error.retryable}
+    if error.retry_after:
+        extensions["retryAfterSeconds"] = error.retry_after
     if isinstance(error, BadInput):
         extensions["violations"] = [vars(each) for each in error.violations]
     return {"message": str(error), "extensions": extensions}
 
 
 def internal(error: BaseException, request_id: str) -> Document:
+    note_error(INTERNAL)
     log.error("request failed", request_id=request_id, exc_info=error)
     return {
         "message": f"Internal error. The server's log has the cause under request {request_id}.",

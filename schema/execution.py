@@ -19,6 +19,7 @@ from graphql import (
 from graphql.validation.rules import overlapping_fields_can_be_merged
 from strawberry.extensions import SchemaExtension
 
+from adapters.telemetry.served import note_operation
 from entities.access import NO_TOKEN
 from entities.base import Document
 from entities.errors import BadInput, LimitExceeded, Unauthenticated
@@ -66,6 +67,7 @@ class Executor:
         """Raises `InvalidRequest` or an `ApiError`."""
         try:
             checked = await self._operation(query, operation_name, anonymous=anonymous)
+            note_operation(checked.definition.operation.value, checked.root_fields)
             values = get_variable_values(
                 self._core, checked.definition.variable_definitions or (), variables, max_errors=50
             )

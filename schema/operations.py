@@ -16,7 +16,7 @@ from graphql.execution.values import VariableValues
 
 from entities.base import Document
 from schema.limits import Meter, QueryLimits, enforce, requested_size
-from schema.selections import condition_variables, fragments_of
+from schema.selections import condition_variables, fragments_of, selected_names
 
 _ADMITTED_SIZES = 8
 
@@ -31,6 +31,8 @@ class CheckedOperation:
         self.fields = Meter(schema, document, self._note_sized).operation(definition).cost
         """About how many fields it selects, were each page to hold one record."""
         self.conditions = condition_variables(definition.selection_set, fragments_of(document))
+        roots = selected_names([definition.selection_set], fragments_of(document))
+        self.root_fields = tuple(sorted(set(roots)))
 
     def admit(self, limits: QueryLimits, variables: Document) -> None:
         """Variables change an operation's cost only through its page sizes."""

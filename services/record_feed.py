@@ -5,6 +5,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
+from contextvars import Context
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,15 +13,13 @@ import structlog
 
 from adapters.mongo.changes import ChangeStream
 from adapters.mongo.store import Store
-from entities.errors import LimitExceeded, Unavailable
+from entities.errors import Unavailable
 from entities.registry import KINDS
 from services.feed_audiences import Audience, Audiences
 from services.feed_topics import Change, Listener, Topic
 
 log = structlog.get_logger()
 
-MAX_LISTENERS = 10_000
-"""For each account."""
 RETRY_SECONDS = 1.0
 T = TypeVar("T")
 
@@ -91,11 +90,6 @@ class RecordFeed:
 
     @contextmanager
     def _counted(self, account: str | None) -> Iterator[None]:
-        if self._followers[account] >= MAX_LISTENERS:
-            raise LimitExceeded(
-                f"Account {account!r} has {MAX_LISTENERS} waits and subscriptions open on this "
-                "server. End some, or subscribe to a whole kind at once."
-            )
         self._followers[account] += 1
         self._reader = self._reader or self._start(self._keep_reading())
         try:
@@ -145,7 +139,8 @@ class RecordFeed:
         self._audiences.clear()
 
     def _start(self, work: Awaitable[T]) -> asyncio.Future[T]:
-        task = asyncio.ensure_future(work)
+        # It works for all listeners, so its log lines must not name the request of the first.
+        task = Context().run(lambda: asyncio.ensure_future(work))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from adapters.aws.api import Api, unusable_keys
@@ -10,6 +9,8 @@ from adapters.aws.site import AwsSite
 from adapters.aws.tags import Json
 from adapters.aws.unseen import Unseen
 from adapters.cloud_site import CloudSite
+from adapters.telemetry.cloud_calls import measured
+from adapters.telemetry.threads import ContextThreads
 from entities.cloud_access import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address
 from entities.errors import StartupError, Unsupported
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 DEADLINE_SECONDS = 30.0
 
 # Not the loop's default executor: a hanging cloud would starve DNS lookups and the database.
-_THREADS = ThreadPoolExecutor(max_workers=16, thread_name_prefix="aws")
+_THREADS = ContextThreads(max_workers=16, thread_name_prefix="aws")
 
 
 class AwsCloud:
@@ -56,6 +57,9 @@ class AwsCloud:
             self.require_broker()
         elif problem := unusable_keys(credentials):
             return AccessCheck.refused(problem)
+        return await measured("aws", "check_access", self._ask_sts(credentials))
+
+    async def _ask_sts(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 loop = asyncio.get_running_loop()
@@ -76,10 +80,11 @@ class AwsCloud:
     async def _send(
         self, credentials: AwsKeys | AwsRole, region: str, service: str, method: str, request: Json
     ) -> Json:
-        return await asyncio.get_running_loop().run_in_executor(
+        call = asyncio.get_running_loop().run_in_executor(
             _THREADS,
             lambda: self._load_sessions().call(credentials, region, service, method, request),
         )
+        return await measured("aws", f"{service}.{method}", call)
 
     def _load_sessions(self) -> "Sessions":
         with self._sessions_lock:

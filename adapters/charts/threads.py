@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
+
+from adapters.telemetry.threads import ContextThreads
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 # Few, because each competes with the event loop for the interpreter and may hold a whole chart.
-_THREADS = ThreadPoolExecutor(max_workers=2, thread_name_prefix="charts")
+_THREADS = ContextThreads(max_workers=2, thread_name_prefix="charts")
 
 
 async def off_loop(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:

@@ -10,6 +10,7 @@ from adapters.gcp.session import Session
 from adapters.gcp.site import GcpSite
 from adapters.gcp.threads import off_loop
 from adapters.gcp.tokens import NoToken, TokenSource
+from adapters.telemetry.cloud_calls import measured
 from entities.cloud_access import AccessCheck, GcpKey, is_web_address
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
@@ -40,6 +41,9 @@ class GcpCloud:
 
     async def check_access(self, key: GcpKey) -> AccessCheck:
         """Sign in with the key and list one Compute Engine region of its project."""
+        return await measured("gcp", "check_access", self._ask_compute(key))
+
+    async def _ask_compute(self, key: GcpKey) -> AccessCheck:
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 token = await self._tokens.fetch(key)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from adapters.gcp.refusals import Refusal, from_check
 from adapters.gcp.threads import off_loop, off_loop_to_the_end
 from adapters.gcp.tokens import NoToken, TokenSource
+from adapters.telemetry.cloud_calls import measured
 from entities.base import Document
 from entities.cloud import CloudError, CloudFailure
 from entities.cloud_access import GcpKey
@@ -31,6 +32,12 @@ class Session:
 
     async def call(
         self, service: str, method: str, parameters: Document, body: Document | None = None
+    ) -> Document:
+        call = self._call(service, method, parameters, body)
+        return await measured("gcp", f"{service}.{method}", call)
+
+    async def _call(
+        self, service: str, method: str, parameters: Document, body: Document | None
     ) -> Document:
         run = off_loop if method.startswith(("get", "list")) else off_loop_to_the_end
         # A second round signs in again, which renews the token or tells why the key is refused.

@@ -5,11 +5,12 @@ Not the loop's default executor: a hanging cloud would starve DNS lookups and th
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from adapters.telemetry.threads import ContextThreads
+
 _Result = TypeVar("_Result")
-_THREADS = ThreadPoolExecutor(max_workers=16, thread_name_prefix="gcp")
+_THREADS = ContextThreads(max_workers=16, thread_name_prefix="gcp")
 
 
 async def off_loop(work: Callable[[], _Result]) -> _Result:

@@ -40,7 +40,7 @@ def serve(
     from app.settings import Settings
 
     settings = Settings.load(host=host, port=port, data_dir=data_dir, workers=workers, role=role)
-    configure_logs(settings.log_level)
+    configure_logs(settings.log_level, settings.log_format)
 
     from app import launch
 

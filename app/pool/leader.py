@@ -56,6 +56,9 @@ class Pool:
         keepers = map(self._keep_filled, range(len(self._members)))
         await race(*keepers, self._accept(listener), self._stopping.wait())
 
+    def metrics_ports(self) -> list[int | None]:
+        return [member.metrics_port for member in self._members]
+
     def stop(self, hurry: bool) -> None:
         self._stopping.set()
         for member in self._members if hurry else ():

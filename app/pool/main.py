@@ -24,7 +24,7 @@ def main() -> None:
     with socket.socket(fileno=int(descriptor)) as channel:
         channel.set_inheritable(False)
         if orders := Orders.receive(channel):
-            logs.configure_logs(orders.settings.log_level)
+            logs.configure_logs(orders.settings.log_level, orders.settings.log_format)
             uvloop.run(serve(orders, channel))
 
 

@@ -25,6 +25,11 @@ class Member:
         self._lifeline = os.fdopen(lifeline, "wb")
         self._untaken: deque[socket.socket] = deque()
         self._is_serving = False
+        self._metrics_port: int | None = None
+
+    @property
+    def metrics_port(self) -> int | None:
+        return self._metrics_port if self._is_serving else None
 
     @classmethod
     async def spawn(cls, role: str) -> Self:
@@ -63,6 +68,7 @@ class Member:
         report = Report.decoded(line)
         if report.failure:
             raise StartupError(report.failure)
+        self._metrics_port = report.metrics_port
         return report.announcement
 
     def offer(self, connection: socket.socket) -> bool:

@@ -43,6 +43,7 @@ class Orders:
 class Report:
     announcement: str = ""
     failure: str | None = None
+    metrics_port: int | None = None
 
     def encoded(self) -> bytes:
         return json.dumps(asdict(self)).encode() + b"\n"

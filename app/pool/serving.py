@@ -5,6 +5,7 @@ import socket
 from contextlib import suppress
 
 from app.http_server import HttpServer
+from app.monitoring import monitored
 from app.pool.messages import CONNECTION, HURRY, TAKEN, Orders, Report
 from app.server import prepared_server
 from app.signals import StopSignals
@@ -14,14 +15,16 @@ from entities.errors import ApiError, StartupError
 async def serve(orders: Orders, channel: socket.socket) -> None:
     signals, loop = StopSignals(), asyncio.get_running_loop()
     try:
-        async with prepared_server(orders.settings, orders.database, orders.slot) as server:
-            port = orders.port_to_announce
-            channel.sendall(Report(await server.announce(port) if port else "").encoded())
-            intake = _Intake(channel, server.http)
-            # Only the leader can ask for haste: a service manager signals both it and its members.
-            signals.on_stop = lambda _: intake.stop()
-            loop.add_reader(channel, intake.receive)
-            await server.run([])
+        with monitored(orders.settings) as metrics_port:
+            async with prepared_server(orders.settings, orders.database, orders.slot) as server:
+                port = orders.port_to_announce
+                announcement = await server.announce(port) if port else ""
+                channel.sendall(Report(announcement, metrics_port=metrics_port).encoded())
+                intake = _Intake(channel, server.http)
+                # Only the leader can ask for haste: a service manager signals its members too.
+                signals.on_stop = lambda _: intake.stop()
+                loop.add_reader(channel, intake.receive)
+                await server.run([])
     except (ApiError, StartupError) as error:
         if signals.on_stop:
             raise

@@ -19,6 +19,7 @@ from entities.errors import Unavailable
 from entities.kind import Kind, R
 from services.reconcilers.crowd import Crowd
 from services.reconcilers.job import Job, Superseded, lease_key
+from services.reconcilers.meter import Meter
 from services.reconcilers.share import Claim, Share
 from services.reconcilers.tasks import Backoff, race, stop, wait_for_event
 
@@ -52,6 +53,7 @@ class _Worker:
     version: int
     """The version that the latest run started from."""
     claim: Claim
+    version_run: int | None = None
 
     @property
     def changed(self) -> asyncio.Event:
@@ -62,7 +64,7 @@ class Controller(Generic[R]):
     def __init__(self, store: Store, leases: Leases, reconciler: Reconciler[R]) -> None:
         self._store, self._reconciler = store, reconciler
         self.kind, self.share = reconciler.kind, Share(leases)
-        self._crowd = Crowd(self.kind)
+        self._crowd, self._meter = Crowd(self.kind), Meter(self.kind)
         self._workers: dict[str, _Worker] = {}
         self._tasks: set[asyncio.Future[object]] = set()
 
@@ -96,6 +98,7 @@ class Controller(Generic[R]):
         self._wake(lambda _: True)
 
     async def stop(self) -> None:
+        self._meter.close()
         await stop(*self._tasks)
         await self._crowd.stop()
 
@@ -139,8 +142,11 @@ class Controller(Generic[R]):
         await self.share.remove(worker.claim)
 
     async def _run(self, worker: _Worker, record: R, lease: Lease) -> float | None:
+        self._meter.note_start(record, worker.version_run)
+        worker.version_run = record.record_version
         job = Job(self.kind, record, lease, self._crowd)
         run = asyncio.ensure_future(self._reconciler.reconcile(job))
         events = [lease.lost, worker.changed] if self._reconciler.interruptible else [lease.lost]
-        await race(run, *(event.wait() for event in events))
+        with self._meter.running(job, run):
+            await race(run, *(event.wait() for event in events))
         return 0 if run.cancelled() else run.result()

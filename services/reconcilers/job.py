@@ -32,6 +32,8 @@ class Job(Generic[R]):
     def __init__(self, kind: Kind[R], record: R, lease: Lease, crowd: Crowd | None = None) -> None:
         self._kind, self._lease = kind, lease
         self.crowd = crowd or Crowd(kind)
+        self.narrowed: Job[Any] | None = None
+        """What `as_kind` last gave, which then has the working copy."""
         self._has_told_all = False
         self._published: R | None = record
         self._publishing = asyncio.Lock()
@@ -63,7 +65,8 @@ class Job(Generic[R]):
     async def as_kind(self, store: Store, kind: Kind[S]) -> "Job[S] | None":
         """The same hold on the record as a narrower kind, if it is of that kind."""
         record = await store.records(kind, self.record.account_name).get({"_id": self.record.id})
-        return Job(kind, record, self._lease, self.crowd) if record else None
+        self.narrowed = Job(kind, record, self._lease, self.crowd) if record else None
+        return self.narrowed
 
     async def publish(self) -> None:
         """Store what has changed in the working copy, and tell the timeline what is news."""

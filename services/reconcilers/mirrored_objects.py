@@ -1,9 +1,11 @@
 """Writes one kind of a cluster's objects to the store. What has not changed is not written."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
 from adapters.mongo.store import Store
+from adapters.telemetry.metrics import MIRROR_WRITE_SECONDS
 from entities.base import Document
 from entities.cluster import ClusterRecord
 from entities.kind import NAME
@@ -38,11 +40,13 @@ class MirroredObjects:
 
     async def take_changes(self, changes: Mapping[ObjectKey, Document | None]) -> None:
         if changes:
+            started = time.monotonic()
             where = {
                 NAME: {"$in": [name for _, name in changes]},
                 NAMESPACE: {"$in": list({namespace for namespace, _ in changes})},
             }
             await self._write(changes, await self._stored(self._scope | where))
+            MIRROR_WRITE_SECONDS.observe(time.monotonic() - started, self._kind.resource)
 
     async def _stored(self, where: Document) -> dict[ObjectKey, Document]:
         found = await self._records.documents(where, COMPARED_FIELDS)
