@@ -18,6 +18,7 @@ from app import tls
 from app.database import DatabaseAddress, database_address
 from app.settings import Settings
 from entities.agent_bundle import AgentBundle
+from entities.quotas import QuotasIn
 from services.agent_tunnels import AgentTunnels, PeerListener
 from services.backend import Backend
 from services.installation import installation_id, prepare
@@ -83,6 +84,11 @@ async def prepare_backend(
         agent_bundle=agent_bundle,
         hook_image=settings.hook_image,
         event_retention=timedelta(days=settings.event_retention_days),
+        quotas=QuotasIn(
+            clusters=settings.quota_clusters,
+            nodes=settings.quota_nodes,
+            devices=settings.quota_devices,
+        ),
         aws_broker_arn=settings.aws_broker_arn,
         aws_template_url=_text(settings.aws_template_url),
     )

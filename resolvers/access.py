@@ -5,11 +5,12 @@ from typing import Annotated
 from entities.access import Account, AccountAccess, IssuedToken, Me, SearchTokens, Token, TokenIn
 from entities.base import Document, Id
 from entities.names import Name
+from entities.quotas import Quotas, QuotasIn
 from resolvers.arguments import FILTERS, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import accounts, tokens
+from services import accounts, quotas, tokens
 
 fields = Fields()
 
@@ -36,6 +37,21 @@ async def list_accounts(call: Call) -> list[Document]:
 async def create_account(call: Call, name: Annotated[Name, about("The new name.")]) -> Document:
     """Create an account. For operators."""
     return await accounts.create_account(call.context.store, call.context.caller, name)
+
+
+@fields.query("infra_getQuotas", Quotas | None)
+async def get_quotas(call: Call) -> Document:
+    """The account's quotas, and how much of each is used."""
+    return await quotas.get_quotas(call.context.backend, call.context.caller)
+
+
+@fields.mutation("infra_setQuotas", Quotas | None)
+async def set_quotas(
+    call: Call, limits: Annotated[QuotasIn, about("They replace all of the account's own.")]
+) -> Document:
+    """Set the quotas of the request's account. One below present use only stops growth. For
+    operators."""
+    return await quotas.set_quotas(call.context.backend, call.context.caller, limits)
 
 
 @fields.query("infra_listTokens", connection(Token) | None)

@@ -69,8 +69,8 @@ async def update_pool(
     call: Call, cluster_name: ClusterName, pool: _Pool, expected_version: ExpectedVersion = None
 ) -> Document:
     """Change a pool; what is left out stays. Any update retries a pool whose machines failed."""
-    store, caller = call.context.store, call.context.caller
-    return await node_pools.update_pool(store, caller, cluster_name, pool, expected_version)
+    backend, caller = call.context.backend, call.context.caller
+    return await node_pools.update_pool(backend, caller, cluster_name, pool, expected_version)
 
 
 @fields.mutation("infra_deleteNodePool", bool)

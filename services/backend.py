@@ -14,6 +14,7 @@ from adapters.mongo.store import Store
 from adapters.oidc import Issuers
 from entities.agent_bundle import AgentBundle
 from entities.egress import EgressPolicy
+from entities.quotas import QuotasIn
 from services.agent_tunnels import AgentTunnels
 from services.record_feed import RecordFeed
 
@@ -37,6 +38,8 @@ class Backend:
     """None without an https address for agents to call."""
     hook_image: str
     event_retention: timedelta
+    quotas: QuotasIn
+    """For accounts without their own."""
     aws_broker_arn: str | None = None
     aws_template_url: str | None = None
 

@@ -18,6 +18,7 @@ from entities.kind import NAME
 from entities.managed_cluster import BUILT_CLUSTERS, BuiltCluster
 from entities.managed_cluster_input import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
 from entities.provider_secret import CloudProvider
+from entities.quotas import Resource
 from entities.vpn import DEFAULT_VPN
 from services import records
 from services.admission import admit
@@ -26,6 +27,7 @@ from services.backend import Backend
 from services.cloud_cluster_builder import CLOUD_BUILDER
 from services.cluster_builder import ClusterBuilder
 from services.hosted_clusters import HOSTED_BUILDER
+from services.quotas import nodes_of, require_room
 from services.vpn_members import join_vpn
 
 _ADMISSIONS = 3
@@ -51,6 +53,8 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
 
     async def create(tx: Store) -> Document:
         cluster = planned.model_copy(deep=True)
+        await require_room(backend, tx, caller.account, Resource.CLUSTERS)
+        await require_room(backend, tx, caller.account, Resource.NODES, nodes_of(cluster))
         await builder.hold(backend, tx, caller, cluster)
         await join_vpn(backend, tx, caller, cluster, cluster.global_vpn)
         created = await records.create(tx, caller, builder.kind, cluster)

@@ -22,6 +22,7 @@ from entities.egress import EgressRefused
 from entities.errors import BadInput, Conflict
 from entities.kind import NAME, Kind
 from entities.kubeconfig import ClusterAccess
+from entities.quotas import Resource
 from entities.registry import CLUSTER_CONTENTS
 from entities.status import Status
 from services import listing, records
@@ -31,6 +32,7 @@ from services.cluster_access import identify
 from services.cluster_tokens import cut_tunnels, give_token
 from services.hosting import require_no_guests
 from services.listing import ListRequest
+from services.quotas import require_room
 from services.reconcilers.job import lease_key
 from services.vpn_blocks import hand_out_blocks
 from services.vpn_members import join_vpn
@@ -65,6 +67,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn
         raise BadInput.at("cluster.kubeconfig", "is the mask, and a new cluster has none to keep")
 
     async def create(tx: Store) -> Document:
+        await require_room(backend, tx, caller.account, Resource.CLUSTERS)
         await join_vpn(backend, tx, caller, cluster, wanted.global_vpn)
         return await records.create(tx, caller, BYOK_CLUSTERS, cluster)
 

@@ -10,12 +10,14 @@ from entities.kind import NAME
 from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
 from entities.node_pool import NODE_POOLS, NodePoolFailure
 from entities.node_pool_input import NodePoolIn
+from entities.quotas import Resource
 from services import listing, records
 from services.backend import Backend
 from services.clusters import hold_cluster
 from services.listing import ListRequest
 from services.node_pool_design import design_pool
 from services.provider_secrets import hold_secret
+from services.quotas import require_room
 
 _SPEC = "pool.spec"
 
@@ -66,6 +68,7 @@ async def create_pool(
         raise error.under(_SPEC) from None
 
     async def create(tx: Store) -> Document:
+        await require_room(backend, tx, caller.account, Resource.NODES, pool.spec.max_count)
         if (await hold_cluster(tx, caller, cluster_name)).id != cluster.id:
             raise records.missing(CLUSTERS, caller.account, {NAME: cluster_name})
         await hold_secret(tx, caller, pool.place.secret_name)
@@ -75,7 +78,7 @@ async def create_pool(
 
 
 async def update_pool(
-    store: Store, caller: Caller, cluster_name: str, wanted: NodePoolIn, expected: int | None
+    backend: Backend, caller: Caller, cluster_name: str, wanted: NodePoolIn, expected: int | None
 ) -> Document:
     caller.require(Role.MEMBER)
     wanted.check()
@@ -88,9 +91,11 @@ async def update_pool(
         after = before.model_copy(deep=True)
         wanted.apply_to(after)
         after.scaling.failed_attempts = 0
+        growth = after.spec.max_count - before.spec.max_count
+        await require_room(backend, tx, caller.account, Resource.NODES, growth)
         return await records.update(tx, caller, NODE_POOLS, before, after)
 
-    return await store.transaction(update)
+    return await backend.store.transaction(update)
 
 
 async def delete_pool(store: Store, caller: Caller, cluster_name: str, name: str) -> bool:

@@ -15,6 +15,7 @@ from entities.audit import AuditAction
 from entities.base import Document, now
 from entities.errors import BadInput, Forbidden, LimitExceeded
 from entities.kind import NAME
+from entities.quotas import Resource
 from entities.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPNS, GlobalVPN
 from entities.vpn_device import VPN_DEVICES, VPN_NAME, GlobalVPNDevice, GlobalVPNDeviceIn
 from entities.vpn_gateway import VPN_GATEWAYS
@@ -22,6 +23,7 @@ from entities.wireguard import WireGuardSecret, new_key_pair
 from services import listing, records
 from services.backend import Backend
 from services.listing import ListRequest
+from services.quotas import require_room
 from services.vpn_allocation import choose, queue_of
 from services.vpns import hold_vpn
 
@@ -47,6 +49,7 @@ async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDevic
         raise BadInput.at("gvpnDevice.metadata.name", "is a system device's; choose another name")
 
     async def create(tx: Store) -> Document:
+        await require_room(backend, tx, caller.account, Resource.DEVICES)
         vpn = await hold_vpn(backend.keys, tx, caller, wanted.global_vpn_name)
         device = GlobalVPNDevice(
             account_name=caller.account,

@@ -24,6 +24,8 @@ from app.settings.admission import AdmissionSettings
 from app.settings.agents import AgentSettings
 from app.settings.hosting import HostingSettings
 from app.settings.identity import IdentitySettings
+from app.settings.monitoring import MonitoringSettings
+from app.settings.traffic import TrafficSettings
 from entities.cloud_access import AwsBroker, AwsKeys
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
@@ -33,7 +35,15 @@ _PREFIX = "FLEETGRAPH_"
 _LAST_PORT = 65535
 
 
-class Settings(BaseSettings, AdmissionSettings, AgentSettings, HostingSettings, IdentitySettings):
+class Settings(
+    BaseSettings,
+    AdmissionSettings,
+    AgentSettings,
+    HostingSettings,
+    IdentitySettings,
+    MonitoringSettings,
+    TrafficSettings,
+):
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_ignore_empty=True, hide_input_in_errors=True
     )
@@ -137,7 +147,7 @@ class Settings(BaseSettings, AdmissionSettings, AgentSettings, HostingSettings, 
         return DataDirectory.at(self.data_dir)
 
     def egress_policy(self) -> EgressPolicy:
-        only_local = _is_loopback(self.host) and self.public_url is None
+        only_local = _is_loopback(self.host) and not (self.public_url or self.trusted_proxies)
         return EgressPolicy(allow_loopback=only_local, allow_only=self.egress_allow)
 
     def query_limits(self) -> QueryLimits:

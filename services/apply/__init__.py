@@ -46,6 +46,7 @@ from services.apply import writes
 from services.apply.cloud_resources import planned_resources
 from services.apply.views import differences
 from services.backend import Backend
+from services.quotas import hold_quotas
 
 MAX_SECONDS = 40
 """Of one run of the transaction, which MongoDB would end after 60."""
@@ -116,6 +117,7 @@ class _Run:
 
     async def _hold_everything(self) -> None:
         """Reconcilers write all the time, and a long run would lose to one of them every time."""
+        await hold_quotas(self._backend, self._tx, self._caller.account)
         steps = [step for step in self._plan.steps if not step.violations]
         needed = {each for step in steps for _, each in step.needs()}
         held = [(kind, {NAME: name}) for kind, _, name in needed]

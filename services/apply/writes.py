@@ -111,7 +111,7 @@ async def pool(it: Write[NodePool]) -> None:
     wanted.apply_to(after)
     # An update with nothing new would still retry a pool that has failed.
     if after != it.before or [*wanted.spec.changes_to(it.before), *wanted.spec.misplaced()]:
-        await node_pools.update_pool(it.backend.store, it.caller, cluster_name, wanted, None)
+        await node_pools.update_pool(it.backend, it.caller, cluster_name, wanted, None)
 
 
 async def release(it: Write[HelmRelease]) -> None:
