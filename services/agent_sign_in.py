@@ -30,11 +30,14 @@ class Greeting:
     """The address of this replica that the call came in at."""
 
 
+async def cluster_id_of(backend: Backend, token: str) -> str:
+    """Outside a transaction, so that a stranger's call costs one read."""
+    offered_bundle(backend)
+    return (await _cluster_of(backend, backend.store, token)).id
+
+
 async def sign_in(backend: Backend, greeting: Greeting) -> AgentConnection:
     """The stored connection, for `AgentTunnels.hold`."""
-    offered_bundle(backend)
-    # Also outside the transaction, so that a stranger's call costs one read.
-    await _cluster_of(backend, backend.store, greeting.token)
     if not (_WORD.fullmatch(greeting.version) and _WORD.fullmatch(greeting.cluster_uid)):
         raise BadInput.at("", "The agent must state its version and its cluster's UID.")
     connection = await backend.store.transaction(lambda tx: _register(backend, tx, greeting))

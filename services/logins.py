@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from adapters.key_ring import BrokenSeal
 from adapters.oidc import Attempt, Login
+from entities.access import secret_digest
 from entities.base import Model, now
 from entities.errors import NotFound, Unauthenticated
 from entities.record import Sealed
@@ -22,6 +23,8 @@ class _Ticket(Model):
     attempt: Attempt
     page: str
     expires_at: datetime
+    replaces: str | None = None
+    """The digest of the browser's session, whose cookie does not come back from another site."""
 
 
 class Logins:
@@ -33,12 +36,15 @@ class Logins:
             if (client := issuer.trusted.login)
         }
 
-    async def begin(self, login_id: str, redirect_uri: str, page: str) -> tuple[str, str]:
+    async def begin(
+        self, login_id: str, redirect_uri: str, page: str, session_secret: str | None
+    ) -> tuple[str, str]:
         """Where to send the browser, and the ticket that it must come back with."""
         attempt = Attempt.new(redirect_uri)
         url = await self._login(login_id).authorization_url(attempt)
         expiry = now() + timedelta(seconds=LOGIN_SECONDS)
-        ticket = _Ticket(attempt=attempt, page=page, expires_at=expiry)
+        replaces = session_secret and secret_digest(session_secret)
+        ticket = _Ticket(attempt=attempt, page=page, expires_at=expiry, replaces=replaces)
         sealed = self._keys.seal_bytes(ticket.model_dump_json().encode(), f"login/{login_id}")
         return url, f"{sealed.key_id}.{base64.urlsafe_b64encode(sealed.data).decode().rstrip('=')}"
 
@@ -63,6 +69,8 @@ class Logins:
         claims = await login.claims(ticket.attempt, answer["code"])
         identity = trusted.identity(claims)
         session = await sessions.open_for_identity(self._store, identity, claims, self._lifetime)
+        if ticket.replaces:
+            await sessions.end_by_digest(self._store, ticket.replaces)
         return session, ticket.page
 
     def _login(self, login_id: str) -> Login:

@@ -68,7 +68,11 @@ async def holder_of(store: Store, issuers: Issuers, secret: str) -> Token | Iden
 
 
 async def end(store: Store, secret: str) -> None:
-    await store.records(SESSIONS, NO_ACCOUNT).delete({"digest": secret_digest(secret)})
+    await end_by_digest(store, secret_digest(secret))
+
+
+async def end_by_digest(store: Store, digest: str) -> None:
+    await store.records(SESSIONS, NO_ACCOUNT).delete({"digest": digest})
 
 
 async def create_link(store: Store, token_secret: str) -> str:

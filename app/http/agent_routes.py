@@ -12,7 +12,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from adapters.agent_program import tunnel
 from adapters.agent_program.tunnel import TunnelError
-from app.settings import Settings
+from app.http.gate import Gate, retry_later
 from entities.agent_bundle import MANIFEST_PATH, PROGRAM_PATH, AgentBundle
 from entities.errors import (
     ApiError,
@@ -20,10 +20,9 @@ from entities.errors import (
     Conflict,
     LimitExceeded,
     Unauthenticated,
-    Unavailable,
     Unsupported,
 )
-from services.agent_sign_in import Greeting, sign_in
+from services.agent_sign_in import Greeting, cluster_id_of, sign_in
 from services.agents import offered_bundle
 from services.backend import Backend
 
@@ -34,13 +33,12 @@ _STATUSES = {
     Unsupported: 404,
     Conflict: 409,
     LimitExceeded: 429,
-    Unavailable: 503,
 }
 _GONE = (WebSocketDisconnect, RuntimeError, OSError)
 _MAX_CLOSE_REASON = 123
 
 
-def routes(backend: Backend, settings: Settings) -> list[BaseRoute]:
+def routes(backend: Backend, gate: Gate) -> list[BaseRoute]:
     def download(path: str, media_type: str, content: Callable[[AgentBundle], bytes]) -> Route:
         async def respond(_: Request) -> Response:
             try:
@@ -56,7 +54,7 @@ def routes(backend: Backend, settings: Settings) -> list[BaseRoute]:
         download(MANIFEST_PATH, "application/json", lambda bundle: bundle.manifest),
         download(PROGRAM_PATH, "application/zip", lambda bundle: bundle.program),
         Route(tunnel.PATH, _not_upgraded),
-        WebSocketRoute(tunnel.PATH, partial(_serve_tunnel, backend)),
+        WebSocketRoute(tunnel.PATH, partial(_serve_tunnel, backend, gate)),
     ]
 
 
@@ -77,9 +75,12 @@ class _Link:
             raise TunnelError("the connection ended") from None
 
 
-async def _serve_tunnel(backend: Backend, socket: WebSocket) -> None:
+async def _serve_tunnel(backend: Backend, gate: Gate, socket: WebSocket) -> None:
     try:
-        connection = await sign_in(backend, _greeting(socket))
+        greeting = _greeting(socket)
+        check = partial(cluster_id_of, backend, greeting.token)
+        with gate.work_as(f"agent:{await gate.checked(socket, greeting.token, check)}"):
+            connection = await sign_in(backend, greeting)
     except ApiError as error:
         with suppress(*_GONE):
             await socket.send_denial_response(_refusal(error))
@@ -121,4 +122,5 @@ async def _not_upgraded(_: Request) -> Response:
 
 
 def _refusal(error: ApiError) -> Response:
-    return PlainTextResponse(str(error), _STATUSES.get(type(error), 400))
+    status, headers = retry_later(error) or (_STATUSES.get(type(error), 400), {})
+    return PlainTextResponse(str(error), status, headers)

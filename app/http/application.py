@@ -1,10 +1,14 @@
 """The routes."""
 
 from fastapi import FastAPI
+from starlette.routing import Route
 
 from app.http import agent_routes, gateway_routes, probes, session_routes, subscriptions
+from app.http.gate import Gate
 from app.http.graphql_endpoint import GraphQLEndpoint
+from app.http.origins import cors_middleware, proxy_middleware
 from app.http.pages import Pages
+from app.http.request_ids import as_operation, identified
 from app.settings import Settings
 from resolvers.registry import build_schema
 from schema.execution import Executor
@@ -13,17 +17,21 @@ from services.backend import Backend
 
 def create_application(backend: Backend, settings: Settings) -> FastAPI:
     executor = Executor(build_schema(), settings.query_limits())
-    endpoint = GraphQLEndpoint(backend, executor, settings)
+    gate = Gate(settings)
+    endpoint = GraphQLEndpoint(backend, executor, settings, gate)
     pages = Pages(settings)
-    application = FastAPI(openapi_url=None)
-    for path in ("/graphql", "/query"):
-        application.add_route(path, pages.with_graphiql(endpoint.handle), ["GET", "POST"])
+    application = FastAPI(openapi_url=None, middleware=proxy_middleware(settings))
+    api, cors = pages.with_graphiql(as_operation(endpoint.handle)), cors_middleware(settings)
+    methods = ["GET", "POST", *(["OPTIONS"] if cors else [])]
     application.router.routes += [
+        *(Route(path, api, methods=methods, middleware=cors) for path in ("/graphql", "/query")),
         *probes.routes(backend.store),
         *pages.routes(),
-        *session_routes.routes(backend, settings),
-        *subscriptions.routes(backend, executor, settings),
-        *agent_routes.routes(backend, settings),
-        *gateway_routes.routes(backend, settings),
     ]
+    application.router.routes += identified(
+        *session_routes.routes(backend, settings, gate),
+        *subscriptions.routes(backend, executor, settings, gate),
+        *agent_routes.routes(backend, gate),
+        *gateway_routes.routes(backend, gate),
+    )
     return application

@@ -4,7 +4,6 @@ GET answers with the gateway's plan, and POST takes its report.
 """
 
 import hashlib
-import secrets
 from functools import partial
 
 import orjson
@@ -12,8 +11,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
+from adapters.telemetry import served
+from app.http.gate import Gate, retry_later
 from app.http.graphql_request import JSON
-from app.settings import Settings
 from entities.base import Document
 from entities.errors import (
     ApiError,
@@ -22,10 +22,11 @@ from entities.errors import (
     Forbidden,
     LimitExceeded,
     Unauthenticated,
-    Unavailable,
 )
 from entities.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterReport, HubReport
 from entities.validation import validated
+from entities.vpn import GlobalVPN
+from entities.vpn_gateway import VPNGateway
 from schema.errors import internal, refusal
 from services import gateway_plans, gateway_reports, vpn_gateways
 from services.backend import Backend
@@ -36,34 +37,37 @@ _STATUSES = {
     Forbidden: 403,
     Conflict: 409,
     LimitExceeded: 413,
-    Unavailable: 503,
 }
 _NO_STORE = {"Cache-Control": "no-store"}
 
 
-def routes(backend: Backend, settings: Settings) -> list[BaseRoute]:
+def routes(backend: Backend, gate: Gate) -> list[BaseRoute]:
     return [
-        Route(path, partial(_handle, backend, path == HUB_PATH), methods=["GET", "POST"])
+        Route(path, partial(_handle, backend, gate, path == HUB_PATH), methods=["GET", "POST"])
         for path in (HUB_PATH, CLUSTER_PATH)
     ]
 
 
-async def _handle(backend: Backend, is_hub: bool, request: Request) -> Response:
+async def _handle(backend: Backend, gate: Gate, is_hub: bool, request: Request) -> Response:
+    scheme, _, sent = request.headers.get("authorization", "").partition(" ")
+    credential = sent.strip() if scheme.lower() == "bearer" else ""
+    check = partial(vpn_gateways.authenticate, backend.store, credential, as_hub=is_hub)
     try:
-        return await _answer(backend, is_hub, request)
+        gateway, vpn = await gate.checked(request, credential, check)
+        with gate.work_as(f"gateway:{gateway.id}"):
+            return await _answer(backend, is_hub, request, gateway, vpn)
     except ApiError as error:
-        status, entry = _STATUSES.get(type(error), 400), refusal(error)
+        status, headers = retry_later(error) or (_STATUSES.get(type(error), 400), {})
+        entry = refusal(error)
     except Exception as error:
-        status, entry = 500, internal(error, secrets.token_hex(8))
-    return Response(orjson.dumps({"errors": [entry]}), status, _NO_STORE, JSON)
+        status, headers, entry = 500, {}, internal(error, served.request_id())
+    return Response(orjson.dumps({"errors": [entry]}), status, _NO_STORE | headers, JSON)
 
 
-async def _answer(backend: Backend, is_hub: bool, request: Request) -> Response:
+async def _answer(
+    backend: Backend, is_hub: bool, request: Request, gateway: VPNGateway, vpn: GlobalVPN
+) -> Response:
     store = backend.store
-    scheme, _, credential = request.headers.get("authorization", "").partition(" ")
-    gateway, vpn = await vpn_gateways.authenticate(
-        store, credential.strip() if scheme.lower() == "bearer" else "", as_hub=is_hub
-    )
     if request.method != "POST":
         if is_hub:
             return _plan(request, await gateway_plans.hub_plan(backend, vpn))

@@ -1,6 +1,5 @@
 """`/graphql`, by the GraphQL-over-HTTP specification."""
 
-import secrets
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +7,9 @@ from graphql import OperationType
 from starlette.requests import Request
 from starlette.responses import Response
 
+from adapters.telemetry import served
 from app.http.credentials import credentials
+from app.http.gate import Gate, Work, retry_later
 from app.http.graphql_request import (
     GRAPHQL_JSON,
     JSON,
@@ -20,7 +21,7 @@ from app.http.long_polls import attend
 from app.settings import Settings
 from entities.access import Caller, Role
 from entities.base import Document
-from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated, Unavailable
+from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated
 from entities.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
 from resolvers.context import Context
 from resolvers.idempotency import KeyedContext
@@ -37,19 +38,21 @@ _STATUSES: dict[type[ApiError], tuple[int, dict[str, str]]] = {
     Unauthenticated: (401, {"WWW-Authenticate": "Bearer"}),
     Forbidden: (403, {}),
     NotFound: (404, {}),
-    Unavailable: (503, {"Retry-After": "2"}),
 }
 
 
 class GraphQLEndpoint:
-    def __init__(self, backend: Backend, executor: Executor, settings: Settings) -> None:
+    def __init__(
+        self, backend: Backend, executor: Executor, settings: Settings, gate: Gate
+    ) -> None:
+        self._gate = gate
         self._backend, self._executor, self._watch = backend, executor, AccessWatch(backend)
         self._callers: SharedReads[Caller] = SharedReads()
         self._max_body_bytes = settings.max_body_bytes
         self._public_url = str(settings.public_url) if settings.public_url else None
 
     async def handle(self, request: Request) -> Response:
-        request_id, media_type = secrets.token_hex(8), response_type(request)
+        request_id, media_type = served.request_id(), response_type(request)
         # Clients of plain JSON expect 200 for every well-formed request.
         status, invalid = 200, 400 if media_type == GRAPHQL_JSON else 200
         headers: dict[str, str] = {}
@@ -64,7 +67,7 @@ class GraphQLEndpoint:
         except InvalidRequest as error:
             status, body = invalid, encoded({"errors": error.entries})
         except ApiError as error:
-            status, headers = _STATUSES.get(type(error), (invalid, {}))
+            status, headers = retry_later(error) or _STATUSES.get(type(error), (invalid, {}))
             body = encoded({"errors": [refusal(error)]})
         except Exception as error:
             status, body = 500, encoded({"errors": [internal(error, request_id)]})
@@ -73,24 +76,40 @@ class GraphQLEndpoint:
 
     async def _answer(self, request: Request, request_id: str) -> tuple[Document, dict[str, str]]:
         secret, account = credentials(request, self._public_url)
-        caller = await self._caller(secret, account, request_id) if secret else None
+        caller = await self._caller(request, secret, account, request_id) if secret else None
+        if caller:
+            served.note_caller(caller.account, caller.author.user_id)
+        gate = self._gate
+        with gate.work_for(caller) if caller else gate.work_for_stranger(request, "api") as work:
+            context = Context(self._backend, caller)
+            if secret and caller:
+                context.attend = partial(
+                    attend, request, work, self._watch, secret, account, caller
+                )
+            return await self._run(request, request_id, context, caller, work)
+
+    async def _run(
+        self, request: Request, request_id: str, context: Context, caller: Caller | None, work: Work
+    ) -> tuple[Document, dict[str, str]]:
         sent = await read_request(request, self._max_body_bytes)
         operation = await self._executor.prepare(
             sent.query, sent.operation_name, sent.variables, anonymous=caller is None
         )
         _admit(request, operation, caller)
-        context = Context(self._backend, caller)
-        if secret and caller:
-            context.attend = partial(attend, request, self._watch, secret, account, caller)
         if keyed := _keyed_request(request, operation):
             context = KeyedContext(context, keyed)
         answer = await self._executor.run(operation, context, request_id)
+        if work.refusal:
+            raise work.refusal
         is_replay = isinstance(context, KeyedContext) and context.has_replayed
         return answer, {REPLAY_HEADER: "true"} if is_replay else {}
 
-    async def _caller(self, secret: str, account: str | None, request_id: str) -> Caller:
+    async def _caller(
+        self, request: Request, secret: str, account: str | None, request_id: str
+    ) -> Caller:
         look_up = partial(authenticate, self._backend, secret, account, "")
-        return replace(await self._callers.read((secret, account), look_up), request_id=request_id)
+        check = partial(self._callers.read, (secret, account), look_up)
+        return replace(await self._gate.checked(request, secret, check), request_id=request_id)
 
 
 def _admit(request: Request, operation: Operation, caller: Caller | None) -> None:

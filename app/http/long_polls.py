@@ -2,6 +2,7 @@
 
 from starlette.requests import Request
 
+from app.http.gate import Work
 from entities.access import Caller
 from entities.errors import Unavailable
 from services.access_watch import AccessWatch
@@ -9,9 +10,15 @@ from services.reconcilers.tasks import race
 
 
 async def attend(
-    request: Request, watch: AccessWatch, secret: str, account: str | None, caller: Caller
+    request: Request,
+    work: Work,
+    watch: AccessWatch,
+    secret: str,
+    account: str | None,
+    caller: Caller,
 ) -> None:
-    await race(_raise_when_gone(request), watch.raise_when_lost(secret, account, caller))
+    with work.waiting(caller.account):
+        await race(_raise_when_gone(request), watch.raise_when_lost(secret, account, caller))
 
 
 async def _raise_when_gone(request: Request) -> None:

@@ -24,7 +24,7 @@ def proxy_middleware(settings: Settings) -> list[Middleware]:
         for each in settings.trusted_proxies
         if isinstance(each, IPv4Network)
     ]
-    return [Middleware(ProxyHeadersMiddleware, trusted)]  # type: ignore[arg-type]
+    return [Middleware(ProxyHeadersMiddleware, trusted)]
 
 
 def cors_middleware(settings: Settings) -> list[Middleware]:

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from urllib.parse import quote
 
 import orjson
@@ -13,10 +14,12 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE, is_from_our_pages
+from app.http.gate import Gate, retry_later
 from app.http.graphql_request import JSON
 from app.http.security_headers import COMMON_HEADERS
 from app.http.session_cookies import LOGIN_COOKIE, Cookies
 from app.settings import Settings
+from entities.access import Caller
 from entities.errors import (
     ApiError,
     BadInput,
@@ -24,13 +27,13 @@ from entities.errors import (
     LimitExceeded,
     NotFound,
     Unauthenticated,
-    Unavailable,
 )
 from entities.session import OpenedSession
 from schema.errors import internal, refusal
 from services import sessions
 from services.authentication import authenticate, sign_in
 from services.backend import Backend
+from services.failed_sign_ins import TooManyFailures
 from services.logins import Logins
 
 _Handler = Callable[[Request], Awaitable[Response]]
@@ -41,15 +44,14 @@ _STATUSES = {
     Forbidden: 403,
     NotFound: 404,
     LimitExceeded: 413,
-    Unavailable: 503,
 }
 _OUR_PAGE = re.compile(r"/((?:graphql|ui(?:/[\w-][\w~%:.-]*)*/?)(?:[?#][!-~]*)?)", re.ASCII)
 _LONGEST_PAGE = 1500
 """The page travels in a cookie, which may hold 4,096 bytes."""
 
 
-def routes(backend: Backend, settings: Settings) -> list[BaseRoute]:
-    door = _Door(backend, settings)
+def routes(backend: Backend, settings: Settings, gate: Gate) -> list[BaseRoute]:
+    door = _Door(backend, settings, gate)
     return [
         Route(f"/auth/{path}", _answering(handler), methods=[method])
         for method, path, handler in (
@@ -64,7 +66,8 @@ def routes(backend: Backend, settings: Settings) -> list[BaseRoute]:
 
 
 class _Door:
-    def __init__(self, backend: Backend, settings: Settings) -> None:
+    def __init__(self, backend: Backend, settings: Settings, gate: Gate) -> None:
+        self._gate = gate
         self._backend, self._lifetime = backend, timedelta(hours=settings.session_hours)
         self._logins = Logins(backend, self._lifetime)
         self._public_url = str(settings.public_url) if settings.public_url else None
@@ -73,8 +76,11 @@ class _Door:
         """Lets a page ask without provoking a 401, which browsers log as an error."""
         self._require_our_page(request)
         if secret := request.cookies.get(TOKEN_COOKIE):
-            with suppress(Unauthenticated, Forbidden, NotFound):
-                await authenticate(self._backend, secret, None, "")
+            # Whoever has an old cookie must get to the sign-in form, even beside a guesser.
+            with (
+                suppress(Unauthenticated, Forbidden, NotFound, TooManyFailures),
+                self._gate.work_for(await self._caller(request, secret)),
+            ):
                 return JSONResponse({"signedIn": True})
         return JSONResponse({"signedIn": False})
 
@@ -82,9 +88,11 @@ class _Door:
         self._require_our_page(request)
         match await _sent_json(request):
             case {"token": str(token), **rest} if not rest:
-                session = await sign_in(self._backend, token.strip(), self._lifetime)
+                with self._gate.work_for(await self._caller(request, token.strip())):
+                    session = await sign_in(self._backend, token.strip(), self._lifetime)
             case {"code": str(code), **rest} if not rest:
-                session = await sessions.open_by_link(self._backend.store, code, self._lifetime)
+                redeem = partial(sessions.open_by_link, self._backend.store, code, self._lifetime)
+                session = await self._gate.checked(request, code, redeem)
             case _:
                 raise BadInput.at("", f'Send {{"token": "..."}} or {{"code": "..."}} as {JSON}.')
         return await self._admit(request, session, JSONResponse({"signedIn": True}))
@@ -92,7 +100,8 @@ class _Door:
     async def sign_out(self, request: Request) -> Response:
         self._require_our_page(request)
         if secret := request.cookies.get(TOKEN_COOKIE):
-            await sessions.end(self._backend.store, secret)
+            with self._gate.work_for_stranger(request, "auth"):
+                await sessions.end(self._backend.store, secret)
         response = JSONResponse({"signedIn": False})
         self._cookies(request).end_session(response)
         return response
@@ -112,7 +121,9 @@ class _Door:
         page = wanted[1] if wanted and len(wanted[1]) <= _LONGEST_PAGE else ""
         try:
             callback = f"{cookies.root}auth/callback/{login_id}"
-            url, ticket = await self._logins.begin(login_id, callback, page)
+            earlier = request.cookies.get(TOKEN_COOKIE)
+            with self._gate.work_for_stranger(request, "auth"):
+                url, ticket = await self._logins.begin(login_id, callback, page, earlier)
         except ApiError as error:
             return _back_to(f"#error={quote(str(error))}")
         response = RedirectResponse(url, 303)
@@ -121,10 +132,10 @@ class _Door:
 
     async def from_issuer(self, request: Request) -> Response:
         ticket = request.cookies.get(LOGIN_COOKIE, "")
+        answer = request.query_params
+        finish = partial(self._logins.finish, request.path_params["id"], ticket, answer)
         try:
-            session, page = await self._logins.finish(
-                request.path_params["id"], ticket, request.query_params
-            )
+            session, page = await self._gate.checked(request, f"{ticket} {answer}", finish)
             response = await self._admit(request, session, _back_to(page))
         except ApiError as error:
             return _back_to(f"#error={quote(str(error))}")
@@ -145,6 +156,10 @@ class _Door:
                 # It was the choice of whoever used this browser before.
                 cookies.forget_account(response)
         return response
+
+    async def _caller(self, request: Request, secret: str) -> Caller:
+        check = partial(authenticate, self._backend, secret, None, "")
+        return await self._gate.checked(request, secret, check)
 
     def _cookies(self, request: Request) -> Cookies:
         return Cookies(request, self._public_url)
@@ -178,7 +193,8 @@ def _answering(handler: _Handler) -> _Handler:
         try:
             response = await handler(request)
         except ApiError as error:
-            response = JSONResponse({"errors": [refusal(error)]}, _STATUSES.get(type(error), 400))
+            status, headers = retry_later(error) or (_STATUSES.get(type(error), 400), {})
+            response = JSONResponse({"errors": [refusal(error)]}, status, headers)
         except Exception as error:
             response = JSONResponse({"errors": [internal(error, secrets.token_hex(8))]}, 500)
         response.headers.update(COMMON_HEADERS | {"Cache-Control": "no-store"})

@@ -1,13 +1,16 @@
 """The operations that run on one authenticated WebSocket."""
 
 import asyncio
-import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from graphql import OperationType
 
+from adapters.telemetry import served
+from app.http.gate import Gate, Work
+from app.http.request_ids import socket_operation
 from app.http.socket_protocol import Close, CloseCode, Socket, Subscribe
 from entities.access import Caller
 from entities.base import Document
@@ -25,10 +28,10 @@ MAX_OPERATIONS = 100
 
 class Operations:
     def __init__(
-        self, socket: Socket, backend: Backend, executor: Executor, caller: Caller
+        self, socket: Socket, backend: Backend, executor: Executor, gate: Gate, caller: Caller
     ) -> None:
         self._socket, self._backend, self._executor = socket, backend, executor
-        self._caller = caller
+        self._gate, self._caller = gate, caller
         self._running: dict[str, asyncio.Future[object]] = {}
         self._fatal: asyncio.Queue[BaseException] = asyncio.Queue()
 
@@ -63,14 +66,15 @@ class Operations:
 
     async def _answer(self, id_: str, payload: Document) -> None:
         errors: list[Document] = []
-        async with aclosing(self._responses(payload)) as responses:
-            async for response in responses:
-                if "data" in response:
-                    await self._socket.send("next", id=id_, payload=response)
-                    # A backlog is sent without any wait, and would hold up everybody else.
-                    await asyncio.sleep(0)
-                else:
-                    errors = response["errors"]
+        with socket_operation():
+            async with aclosing(self._responses(payload)) as responses:
+                async for response in responses:
+                    if "data" in response:
+                        await self._socket.send("next", id=id_, payload=response)
+                        # A backlog is sent without any wait, and would hold up everybody else.
+                        await asyncio.sleep(0)
+                    else:
+                        errors = response["errors"]
         # The client may use the id again as soon as it has the last message.
         del self._running[id_]
         if errors:
@@ -80,21 +84,12 @@ class Operations:
 
     async def _responses(self, payload: Document) -> AsyncGenerator[Document, None]:
         """The bodies that HTTP would answer with. One without `data` is the last."""
-        request_id, executor = secrets.token_hex(8), self._executor
-        context = Context(self._backend, replace(self._caller, request_id=request_id))
+        request_id = served.request_id()
         try:
-            sent = validated(Subscribe, payload)
-            operation = await executor.prepare(
-                sent.query, sent.operation_name, sent.variables or {}, anonymous=False
-            )
-            if operation.definition.operation is OperationType.MUTATION:
-                raise Unsupported("Mutations do not run over a WebSocket. POST them over HTTP.")
-            if not operation.is_subscription:
-                yield await executor.run(operation, context, request_id)
-                return
-            async with aclosing(executor.subscribe(operation, context, request_id)) as responses:
-                async for response in responses:
-                    yield response
+            with self._gate.work_for(self._caller) as work:
+                async with aclosing(self._results(payload, request_id, work)) as results:
+                    async for result in results:
+                        yield result
         except FellBehind:
             raise Close.too_slow() from None
         except InvalidRequest as error:
@@ -103,3 +98,28 @@ class Operations:
             yield {"errors": [refusal(error)]}
         except Exception as error:
             yield {"errors": [internal(error, request_id)]}
+
+    async def _results(
+        self, payload: Document, request_id: str, work: Work
+    ) -> AsyncGenerator[Document, None]:
+        executor, caller = self._executor, replace(self._caller, request_id=request_id)
+        context = Context(self._backend, caller, partial(_attend, work, caller.account))
+        sent = validated(Subscribe, payload)
+        operation = await executor.prepare(
+            sent.query, sent.operation_name, sent.variables or {}, anonymous=False
+        )
+        if operation.definition.operation is OperationType.MUTATION:
+            raise Unsupported("Mutations do not run over a WebSocket. POST them over HTTP.")
+        if not operation.is_subscription:
+            yield await executor.run(operation, context, request_id)
+            return
+        with work.waiting(caller.account):
+            async with aclosing(executor.subscribe(operation, context, request_id)) as responses:
+                async for response in responses:
+                    yield response
+
+
+async def _attend(work: Work, account: str) -> None:
+    """The connection itself notices a client that has gone or lost its access."""
+    with work.waiting(account):
+        await asyncio.Future()

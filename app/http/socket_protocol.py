@@ -10,7 +10,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from app.http.graphql_request import HttpRefusal, parsed_json
 from entities.base import Document, Model
-from entities.errors import ApiError, BadInput, Unavailable
+from entities.errors import ApiError, BadInput, RateLimited, Unavailable
 from entities.validation import validated
 from schema.encoding import encoded
 
@@ -42,7 +42,8 @@ class Close(Exception):
 
     @classmethod
     def refusing(cls, error: ApiError) -> "Close":
-        code = CloseCode.TRY_AGAIN if isinstance(error, Unavailable) else CloseCode.FORBIDDEN
+        may_pass = isinstance(error, RateLimited | Unavailable)
+        code = CloseCode.TRY_AGAIN if may_pass else CloseCode.FORBIDDEN
         return cls(code, f"{error.code}: {error}")
 
     @classmethod

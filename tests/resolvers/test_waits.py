@@ -7,7 +7,7 @@ import pytest
 from entities.cluster import CLUSTERS
 from entities.mirrored import PODS
 from entities.status import CheckMeta, Progress
-from services import record_feed
+from tests.support.api import Api, client_of
 from tests.support.operations import (
     CREATE_DOMAIN,
     create_cluster,
@@ -128,16 +128,17 @@ async def test_a_wait_that_makes_no_sense_is_refused(operator, arguments, path):
     assert (await operator.refusal(WAIT, name="a", **arguments))["paths"] == [path]
 
 
-async def test_waits_are_limited_in_a_request_and_in_an_account(api, backend, report, monkeypatch):
+async def test_waits_are_limited_in_a_request_and_in_an_account(api, backend, report):
     aliases = " ".join(f'a{n}: infra_wait(kind: Pod, name: "a") {{ outcome }}' for n in range(26))
     refusal = await api.refusal(f"{{ ...all }} fragment all on Query {{ {aliases} }}")
     assert (refusal["code"], "25 waits" in refusal["message"]) == ("LIMIT_EXCEEDED", True)
 
-    monkeypatch.setattr(record_feed, "MAX_LISTENERS", 1)
-    waiting = await begun(backend, api, "Cluster", "prod")
-    assert (await api.refusal(WAIT, kind="Cluster", name="prod"))["code"] == "LIMIT_EXCEEDED"
-    await report("reach", "mirror")
-    assert (await waiting)["outcome"] == "REACHED"
+    async with client_of(backend, max_account_subscriptions=1) as http:
+        api = Api(http, api.token, api.account)
+        waiting = await begun(backend, api, "Cluster", "prod")
+        assert (await api.refusal(WAIT, kind="Cluster", name="prod"))["code"] == "LIMIT_EXCEEDED"
+        await report("reach", "mirror")
+        assert (await waiting)["outcome"] == "REACHED"
 
 
 async def test_a_server_that_stops_tells_its_waiters_to_try_again(

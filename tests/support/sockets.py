@@ -24,7 +24,8 @@ CHANGES = """subscription ($kind: RecordKind!, $name: String, $cluster: String) 
 async def listening(backend, **settings):
     """Yields the WebSocket's URL."""
     application = create_application(backend, Settings(**settings))
-    server = uvicorn.Server(uvicorn.Config(application, lifespan="off", log_config=None))
+    config = uvicorn.Config(application, lifespan="off", log_config=None, proxy_headers=False)
+    server = uvicorn.Server(config)
     server.capture_signals = nullcontext
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"ws://127.0.0.1:{listener.getsockname()[1]}/graphql"

@@ -196,3 +196,17 @@ async def test_a_login_to_an_account_that_does_not_exist_yet_says_so(site, issue
         assert "hotspot-session" not in http.cookies
         pasted = await http.post("/auth/session", json={"token": issuer.token(groups="ops")})
         assert (pasted.status_code, "unborn" in pasted.text) == (404, True)
+
+
+async def test_a_login_ends_the_session_that_it_replaces(site, issuer):
+    async with site() as http:
+        await finish(http, issuer, await begin(http))
+        earlier, asked = http.cookies["hotspot-session"], await begin(http)
+        # A browser keeps a strict cookie to itself on its way back from another site.
+        del http.cookies["hotspot-session"], issuer.answers["/token"]
+        await finish(http, issuer, asked)
+        replaced = await http.post(
+            "/graphql", json=ME, headers={"Authorization": f"Bearer {earlier}"}
+        )
+        assert replaced.status_code == 401
+        assert (await http.post("/graphql", json=ME)).status_code == 200
