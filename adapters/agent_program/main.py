@@ -16,13 +16,14 @@ from .api_server import ApiServer
 from .credentials import read_token, trusting
 from .pipes import first_of
 from .tunnel import CLUSTER_HEADER, PATH, VERSION_HEADER, Stream, Tunnel
-from .websocket import WebSocket
+from .websocket import Refused, WebSocket
 
 log = logging.getLogger("agent")
 
 _SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _CONNECT_SECONDS = 20
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 20.0
+_LONGEST_ASKED_PAUSE = 300
 _STABLE_SECONDS = 10
 
 
@@ -45,7 +46,7 @@ class Agent:
     async def run(self) -> None:
         pause = _FIRST_PAUSE
         while True:
-            connected_at = None
+            connected_at, asked = None, 0
             try:
                 with closing(await self._connect()) as socket:
                     connected_at = time.monotonic()
@@ -54,10 +55,12 @@ class Agent:
                     await Tunnel(socket, self._accept).run()
             except OSError as error:
                 log.warning("not connected: %s", str(error) or "no answer in time")
+                if isinstance(error, Refused):
+                    asked = min(error.retry_after, _LONGEST_ASKED_PAUSE)
             if connected_at and time.monotonic() - connected_at > _STABLE_SECONDS:
                 pause = _FIRST_PAUSE
             # Spread, so that a restarted server is not met by its whole fleet at once.
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            await asyncio.sleep(asked + pause * random.uniform(0.5, 1))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def _connect(self) -> WebSocket:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import hashlib
 import os
+import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +18,13 @@ _ACCEPT_SALT = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 _CONTINUATION, _BINARY, _CLOSE, _PING, _PONG = 0, 2, 8, 9, 10
 _FINAL = _MASKED = 0x80
 _MAX_REFUSAL = 600
+_RETRY_AFTER = re.compile(rb"\r\nretry-after: *(\d{1,9})\r\n", re.IGNORECASE)
+
+
+class Refused(TunnelError):
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class WebSocket:
@@ -76,7 +84,9 @@ class WebSocket:
             raise TunnelError("the server did not answer in HTTP") from None
         status = _text(head.partition(b"\r\n")[0]).partition(" ")[2]
         if not status.startswith("101"):
-            raise TunnelError(f"the server answered {status}. {await self._refusal()}".strip())
+            message = f"the server answered {status}. {await self._refusal()}".strip()
+            asked = _RETRY_AFTER.search(head)
+            raise Refused(message, int(asked[1]) if asked else 0)
         proof = hashlib.sha1(key + _ACCEPT_SALT, usedforsecurity=False).digest()
         if base64.b64encode(proof) not in head:
             raise TunnelError("the server did not answer as a WebSocket; check any proxy before it")

@@ -1,6 +1,7 @@
 """The fleetgraph server, as a gateway sees it."""
 
 import ssl
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -17,6 +18,7 @@ from entities.validation import violations_of
 P = TypeVar("P", bound=Model)
 
 _TIMEOUT = httpx.Timeout(10, connect=3)
+_LONGEST_ASKED_PAUSE = 60
 _REFUSALS = {each.code: each for each in (Unauthenticated, Forbidden, Conflict)}
 LOCAL_HOSTS = ("127.0.0.1", "::1", "localhost")
 
@@ -29,6 +31,8 @@ class GatewayServer(Generic[P]):
     ) -> None:
         self._url, self._credential, self._tls, self._plan = url, credential, tls, plan
         self._version = ""
+        self._quiet_until, self._why_quiet = 0.0, ""
+        """After a refusal with `Retry-After`, calls fail alike without being sent."""
         self._http = self._client()
 
     async def aclose(self) -> None:
@@ -61,6 +65,8 @@ class GatewayServer(Generic[P]):
         )
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
+        if time.monotonic() < self._quiet_until:
+            raise Unavailable(self._why_quiet)
         try:
             response = await self._http.send(request)
         except httpx.HTTPError as error:
@@ -78,4 +84,7 @@ class GatewayServer(Generic[P]):
             refusal = _REFUSALS.get(entry["extensions"]["code"], Unavailable)(entry["message"])
         except (ValueError, KeyError, TypeError):
             refusal = Unavailable(f"{self._url} answered {response.status_code}.")
+        if (asked := response.headers.get("retry-after", "")).isdecimal():
+            self._quiet_until = time.monotonic() + min(float(asked), _LONGEST_ASKED_PAUSE)
+            self._why_quiet = str(refusal)
         raise refusal

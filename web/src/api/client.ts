@@ -11,14 +11,38 @@ export const mutations = new Store(0);
 /** The server's last refusal of the session. */
 export const sessionRefusal = new Store<ApiError | undefined>(undefined);
 
+const TOO_MANY_REQUESTS = 429;
+const LONGEST_QUIET_SECONDS = 60;
+const LONGEST_UNEXPLAINED_MS = 5_000;
+
+/** Until then the server has asked, with `Retry-After`, to be left alone. */
+let quietUntil = 0;
+
+async function fetchInTurn(method: string, path: string, body: unknown): Promise<Response> {
+  // Taken now, so that a request that waits cannot end up in another account.
+  const headers = { "Content-Type": "application/json", ...accountHeaders() };
+  const pause = quietUntil - performance.now();
+  if (pause > LONGEST_UNEXPLAINED_MS) {
+    const message = `The server is limiting requests. Try again in ${Math.ceil(pause / 1000)} s.`;
+    throw new ApiError(message, "LIMIT_EXCEEDED");
+  }
+  if (pause > 0) await new Promise((done) => setTimeout(done, pause));
+  const response = await fetch(ROOT + path, { method, headers, body: JSON.stringify(body) }).catch(
+    () => {
+      throw new ApiError("The server did not answer. Check that it is running.", "UNAVAILABLE");
+    },
+  );
+  const seconds = Math.min(Number(response.headers.get("Retry-After")), LONGEST_QUIET_SECONDS);
+  // A mistyped token must not hold up the right one.
+  if (seconds > 0 && path === "graphql") quietUntil = performance.now() + seconds * 1000;
+  return response;
+}
+
 export async function send<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
-  const response = await fetch(ROOT + path, {
-    method,
-    headers: { "Content-Type": "application/json", ...accountHeaders() },
-    body: JSON.stringify(body),
-  }).catch(() => {
-    throw new ApiError("The server did not answer. Check that it is running.", "UNAVAILABLE");
-  });
+  let response = await fetchInTurn(method, path, body);
+  // What was refused so has not run, so even a mutation can be sent again.
+  if (response.status === TOO_MANY_REQUESTS && quietUntil > performance.now())
+    response = await fetchInTurn(method, path, body);
   const answer = (await response.json().catch(() => null)) as { errors?: ReportedError[] } | null;
   if (answer?.errors?.[0]) throw ApiError.reported(answer.errors[0]);
   if (!response.ok) {
