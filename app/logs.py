@@ -88,9 +88,9 @@ def _name_the_request(_: object, __: str, line: _Line) -> _Line:
     return line
 
 
-def _traceback(info: tuple[object, BaseException, object]) -> str:
+def _traceback(exc_info: tuple[object, BaseException, object]) -> str:
     """A request's faults are shown without their messages, which may quote what it sent."""
-    error: BaseException | None = info[1]
+    error: BaseException | None = exc_info[1]
     if current() is None:
         return "".join(traceback.format_exception(error)).rstrip()
     chain: dict[int, str] = {}

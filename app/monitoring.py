@@ -63,8 +63,8 @@ def _tracing(url: str) -> Iterator[Watcher]:
     except ImportError:
         raise StartupError(
             "FLEETGRAPH_OTLP_ENDPOINT is set, but the OpenTelemetry SDK is not installed. Install "
-            "fleetgraph with its `traces` extra (`pip install '.[traces]'` in its source "
-            "directory), or unset the variable."
+            "fleetgraph with its `traces` extra (`pipx install '.[traces]'` in a clone), "
+            "or unset the variable."
         ) from None
     tracing = Tracing(url)
     try:
