@@ -1,4 +1,5 @@
 PYTHON ?= python3
+OF ?= api
 VENV := .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
@@ -8,7 +9,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 WEB := $(BIN)/python -m adapters.web_bundle
 WEB_IF_POSSIBLE := $(WEB) build || echo "Serving the API anyway. To try again: make web" >&2
 
-.PHONY: run demo web test test-fast test-full bench lint format schema lock
+.PHONY: run demo web test test-fast test-full bench lint format schema baseline lock
 
 run: $(VENV)/.runtime ## Serve; pass flags as ARGS="--port 9000"
 	@$(WEB_IF_POSSIBLE)
@@ -31,8 +32,8 @@ test-fast: $(VENV)/.dev ## The tests that need no cluster
 test-full: test ## Every test
 	$(PYTEST) -m full $(ARGS)
 
-bench: $(VENV)/.runtime ## Compare the API with other GraphQL servers; ARGS="--help" lists options
-	@$(BIN)/python -m benchmarks.api $(ARGS)
+bench: $(VENV)/.runtime ## Measure; OF is api, paging, fleet or startup, and ARGS="--help" lists options
+	@$(BIN)/python -m benchmarks.$(OF) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -51,9 +52,12 @@ format: $(VENV)/.dev
 schema: $(VENV)/.runtime ## Rewrite the committed SDL
 	$(BIN)/fleetgraph schema > $(VENV)/schema.graphql && mv $(VENV)/schema.graphql schema/
 
+baseline: $(VENV)/.dev schema ## At a release: record what later versions must not break
+	$(BIN)/python -m tests.support.release_baseline
+
 lock: $(UV) ## Rewrite the lock files after a change to pyproject.toml
-	$(COMPILE) pyproject.toml --extra dev -o requirements/dev.txt
-	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
+	$(COMPILE) pyproject.toml --extra dev --extra traces -o requirements/dev.txt
+	$(COMPILE) pyproject.toml --extra traces -c requirements/dev.txt -o requirements/runtime.txt
 
 $(UV):
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fleetgraph needs Python 3.11 or newer: make PYTHON=python3.12 ...")'
@@ -63,4 +67,5 @@ $(UV):
 # Without compiled bytecode the Google SDK takes over ten seconds to import.
 $(VENV)/.runtime $(VENV)/.dev: $(VENV)/.%: requirements/%.txt pyproject.toml | $(UV)
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -r $< -e .
+	@$(BIN)/python -m compileall -q adapters app entities resolvers schema services
 	@touch $@

@@ -39,13 +39,13 @@ class DirectResolvers:
 
 
 def _direct(field: GraphQLField) -> GraphQLFieldResolver | None:
-    declared = field.extensions.get("strawberry-definition")
+    declared: Any = field.extensions.get("strawberry-definition")
     resolver = declared and declared.base_resolver
     start: Callable[..., Any] | None = resolver and getattr(resolver.wrapped_func, DIRECT, None)
     if not start:
         return None
 
-    def resolve(parent: Any, info: GraphQLResolveInfo, /, **sent: Any) -> Any:
+    def resolve(parent: Any, info: GraphQLResolveInfo[Any], /, **sent: Any) -> Any:
         return start(parent, strawberry.Info(info, declared), _given(field.args, sent))
 
     return resolve

@@ -85,7 +85,7 @@ class FastExecutor(StrawberryGraphQLCoreExecutionContext):
         return response | cast(Document, resolved)
 
 
-def view_of_nodes(info: GraphQLResolveInfo, audience: str) -> View | None:
+def view_of_nodes(info: GraphQLResolveInfo[Any], audience: str) -> View | None:
     """For the resolver of a connection. None when its records must be read whole."""
     executor = (getattr(info, "operation_extensions", None) or {}).get(_SELF)
     if not isinstance(executor, FastExecutor):
