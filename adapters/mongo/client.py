@@ -26,6 +26,8 @@ _OPTIONS: dict[str, Any] = {
     "w": "majority",
     # A write that a failover rolls back must never be seen: its revision would be used again.
     "readConcernLevel": "majority",
+    # A secondary may not have heard yet of a write, such as a token's revocation.
+    "readPreference": "primary",
     "appname": "fleetgraph",
     "serverSelectionTimeoutMS": 5_000,
     "connectTimeoutMS": 5_000,
