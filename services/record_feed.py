@@ -17,6 +17,7 @@ from entities.errors import Unavailable
 from entities.registry import KINDS
 from services.feed_audiences import Audience, Audiences
 from services.feed_topics import Change, Listener, Topic
+from services.shared_reads import SharedReads
 
 log = structlog.get_logger()
 
@@ -47,7 +48,7 @@ class RecordFeed:
         self._reader: asyncio.Future[None] | None = None
         self._tasks: set[asyncio.Future[Any]] = set()
         self._has_place = asyncio.Event()
-        self._reads: dict[Hashable, asyncio.Future[Any]] = {}
+        self._reads: SharedReads[Any] = SharedReads(self._start)
         self.stopping = asyncio.Event()
         """Set when the server begins to stop, so that waiters do not hold it up."""
 
@@ -71,15 +72,7 @@ class RecordFeed:
     async def shared(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
         """All who were woken by one change and give the same key share one read, so none may
         alter what it gets. An outage is waited out."""
-
-        async def read_for_all() -> T:
-            # Whoever comes after the read has begun may know of a later change.
-            del self._reads[key]
-            return await patiently(read)
-
-        if key not in self._reads:
-            self._reads[key] = self._start(read_for_all())
-        result: T = await asyncio.shield(self._reads[key])
+        result: T = await self._reads.read(key, partial(patiently, read))
         return result
 
     async def close(self) -> None:

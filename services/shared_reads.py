@@ -15,27 +15,36 @@ class SharedReads(Generic[T]):
     """Nothing is cached: each read begins after the last of its sharers asked, so it sees every
     write that any of them could know of."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, start: Callable[[Awaitable[None]], asyncio.Future[None]] = asyncio.ensure_future
+    ) -> None:
+        """`start` makes the task of a read. If that is cancelled, so are its sharers."""
+        self._start = start
         self._waiting: dict[Hashable, list[asyncio.Future[T]]] = {}
         self._latest: dict[Hashable, asyncio.Future[None]] = {}
         self._tasks: set[asyncio.Future[None]] = set()
 
     async def read(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
         """All sharers get the same object, so none may alter it."""
-        if key not in self._waiting:
-            self._waiting[key] = []
-            task = asyncio.ensure_future(self._read_for_all(key, read, self._latest.get(key)))
+        if (answers := self._waiting.get(key)) is None:
+            answers = self._waiting[key] = []
+            task = self._start(self._read_for_all(key, read, self._latest.get(key)))
             self._latest[key] = task
             self._tasks.add(task)
-            task.add_done_callback(partial(self._forget, key))
+            task.add_done_callback(partial(self._forget, key, answers))
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting[key].append(answer)
+        answers.append(answer)
         return await answer
 
-    def _forget(self, key: Hashable, task: asyncio.Future[None]) -> None:
+    def _forget(
+        self, key: Hashable, answers: list[asyncio.Future[T]], task: asyncio.Future[None]
+    ) -> None:
         self._tasks.discard(task)
         if self._latest.get(key) is task:
             del self._latest[key]
+            self._waiting.pop(key, None)
+        for answer in answers:
+            answer.cancel()
 
     async def _read_for_all(
         self, key: Hashable, read: Callable[[], Awaitable[T]], earlier: asyncio.Future[None] | None
@@ -53,6 +62,3 @@ class SharedReads(Generic[T]):
             for answer in answers:
                 if not answer.done():
                     answer.set_result(result)
-        finally:
-            for answer in answers:
-                answer.cancel()

@@ -58,3 +58,24 @@ async def test_a_sharer_that_leaves_does_not_take_the_answer_from_the_others():
     source.may_answer.set()
     with pytest.raises(LookupError):
         await stayer
+
+
+async def test_a_read_that_is_cancelled_before_it_begins_leaves_nobody_waiting():
+    tasks, stuck, source = [], Source(), Source()
+
+    def start(work):
+        tasks.append(asyncio.ensure_future(work))
+        return tasks[-1]
+
+    shared = SharedReads(start)
+    early = asyncio.ensure_future(shared.read("key", stuck.read))
+    await stuck.has_begun.wait()
+    late = asyncio.ensure_future(shared.read("key", stuck.read))
+    await asyncio.sleep(0)
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait([early, late])
+    assert early.cancelled()
+    assert late.cancelled()
+    source.may_answer.set()
+    assert await shared.read("key", source.read) == "old"
