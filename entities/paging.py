@@ -89,9 +89,11 @@ class Order:
     @property
     def place(self) -> Callable[[Document], tuple[Any, str]]:
         """Gives a record's sort value and id."""
-        if "." in self.path:
-            return lambda document: (value_at(document, self.path), document["_id"])
-        return itemgetter(self.path, "_id")
+        if (path := self.path) == "_id":
+            return itemgetter(path, path)
+        if "." in path:
+            return lambda document: (value_at(document, path), document["_id"])
+        return lambda document: (document.get(path), document["_id"])
 
     def cursors(self, documents: Iterable[Document]) -> list[str]:
         mark, encode = (self.fingerprint,), binascii.b2a_base64

@@ -29,7 +29,9 @@ from schema.limits import Meter, QueryLimits, Size, enforce
 from schema.operations import CheckedOperation, Operation
 from schema.selections import fragments_of, selected_names
 
-_CACHED_QUERIES = 256
+_CHARACTERS_KEPT = 2**18
+"""Of all cached queries. Once parsed, a character can take 200 bytes."""
+_CHARACTERS_AROUND_A_QUERY = 100
 _LONG_QUERY = 16 * 1024
 
 # Checking repeated fields is quadratic, and the library's own budget for it lasts seconds.
@@ -58,7 +60,9 @@ class Executor:
         self, schema: strawberry.Schema, limits: QueryLimits, *, fast: bool = True
     ) -> None:
         self._schema, self._core, self._limits = schema, schema._schema, limits
-        self._valid: LRUCache[tuple[str, str | None], CheckedOperation] = LRUCache(_CACHED_QUERIES)
+        self._valid: LRUCache[tuple[str, str | None], CheckedOperation] = LRUCache(
+            _CHARACTERS_KEPT, getsizeof=lambda each: each.length + _CHARACTERS_AROUND_A_QUERY
+        )
         self._fast = FastPath(self._core) if fast else None
 
     async def prepare(
@@ -126,7 +130,7 @@ class Executor:
                     "Select each field once."
                 )
             raise InvalidRequest(errors)
-        return CheckedOperation(self._core, document, _chosen_operation(document, name))
+        return CheckedOperation(self._core, document, _chosen_operation(document, name), len(query))
 
     def _require_introspection(self, document: DocumentNode) -> None:
         """GraphiQL reads the schema before it has a token. Aliases would only multiply that."""

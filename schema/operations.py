@@ -23,9 +23,15 @@ _ADMITTED_SIZES = 8
 
 class CheckedOperation:
     def __init__(
-        self, schema: GraphQLSchema, document: DocumentNode, definition: OperationDefinitionNode
+        self,
+        schema: GraphQLSchema,
+        document: DocumentNode,
+        definition: OperationDefinitionNode,
+        length: int,
     ) -> None:
         self._schema, self.document, self.definition = schema, document, definition
+        self.length = length
+        """Of the whole document's text."""
         self._sized: list[FieldNode] = []
         self._admitted: LRUCache[tuple[int, ...], Any] = LRUCache(_ADMITTED_SIZES)
         self.fields = Meter(schema, document, self._note_sized).operation(definition).cost

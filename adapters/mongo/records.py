@@ -4,6 +4,7 @@ Every write raises the record's internal `revision`. One that could alter a coun
 collection's edition in its transaction, and gets a transaction if it has none.
 """
 
+import random
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence, Set
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -21,6 +22,7 @@ from entities.errors import AlreadyExists, Conflict
 from entities.kind import LABEL_TERMS, Kind, R
 from entities.labels import label_terms
 from entities.paging import Page
+from entities.record_view import REVISION
 from entities.seals import keeping_reseals
 from entities.search import Search
 
@@ -32,7 +34,7 @@ T = TypeVar("T")
 _AT_ONCE = 500
 _NOTES = "reconcilerNotes"
 _NOT_SERVED = {"sealed": False, LABEL_TERMS: False, _NOTES: False}
-_NEXT_REVISION = {"$inc": {"revision": 1}}
+_LONGEST_STEP = 2**20
 
 
 class Records(Generic[R]):
@@ -94,7 +96,7 @@ class Records(Generic[R]):
         return {"$unionWith": {"coll": self._collection.name, "pipeline": pipeline}}
 
     async def insert(self, record: R) -> None:
-        document = {"_id": record.id, "revision": 1, **self._stored(record)}
+        document = {"_id": record.id, REVISION: 1, **self._stored(record)}
 
         async def write(tx: "Store") -> None:
             await self._collection.insert_one(document, session=tx.session)
@@ -149,7 +151,9 @@ class Records(Generic[R]):
             document = self._stored(record)
             # With another key it matches nothing, and then its id is refused as a duplicate.
             same = self._own({"_id": record.id} | self.kind.key_of(document))
-            update = _update(document, removed=fields - document.keys())
+            # A record that was deleted comes back with its id, but must not with an old revision.
+            step = random.randint(2, _LONGEST_STEP)
+            update = _update(document, removed=fields - document.keys(), step=step)
             writes.append(UpdateOne(same, update, upsert=True, hint="_id_"))
 
         async def write(batch: Sequence[DeleteMany | UpdateOne], tx: "Store") -> None:
@@ -231,6 +235,6 @@ class Records(Generic[R]):
         return document
 
 
-def _update(fields: Document, removed: Iterable[str] = ()) -> Document:
-    operators = {"$set": fields, "$unset": dict.fromkeys(removed, True)}
-    return {name: value for name, value in operators.items() if value} | _NEXT_REVISION
+def _update(fields: Document, removed: Iterable[str] = (), step: int = 1) -> Document:
+    operators = {"$set": fields, "$unset": dict.fromkeys(removed, True), "$inc": {REVISION: step}}
+    return {name: value for name, value in operators.items() if value}

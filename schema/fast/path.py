@@ -39,7 +39,7 @@ class FastPath:
             only_conditions = VariableValues({}, conditions)
             plan = Plan(self._schema, checked.document, checked.definition, only_conditions)
             # A plan keeps its whole document, which may hold much more than this operation.
-            entry = plan, checked.fields + len(operation.query) // 8
+            entry = plan, checked.fields + checked.length // 8
             if entry[1] <= _FIELDS_KEPT // 4:
                 self._plans[key] = entry
         return FastExecutor(

@@ -2,8 +2,10 @@ import asyncio
 from contextlib import aclosing
 
 import pytest
+from pymongo import ReadPreference
 
 from adapters.mongo.changes import ChangeStream
+from adapters.mongo.client import open_database
 from entities.errors import AlreadyExists, Conflict
 from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.record import SYSTEM, Metadata
@@ -27,6 +29,15 @@ def records(store, account):
 async def test_a_record_reads_back_as_it_was_written(records, account):
     await records.insert(written := secret(account))
     assert await records.get({"_id": written.id}) == written
+
+
+@pytest.mark.parametrize("driver", ["motor", "pymongo"])
+async def test_no_url_makes_reads_go_to_a_member_that_may_lag(mongo_url, driver):
+    lax = "readPreference=secondaryPreferred&readConcernLevel=local&w=1"
+    url = f"{mongo_url}{'&' if '?' in mongo_url else '?'}{lax}"
+    async with open_database(url, driver) as database:
+        assert database.read_preference == ReadPreference.PRIMARY
+        assert database.read_concern.level == database.write_concern.document["w"] == "majority"
 
 
 async def test_no_query_reaches_another_account(store, records, account):

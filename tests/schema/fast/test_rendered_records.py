@@ -68,6 +68,15 @@ async def test_every_replica_shows_a_write_at_once(api, claims, backend):
             assert phases(await replica.nodes(LIST)) == ["Lost", *["Bound"] * 3]
 
 
+async def test_a_record_that_is_written_again_after_its_deletion_is_shown_anew(api, claims):
+    await claims.replace(whole := await claims.all({}), removing=[each.id for each in whole])
+    await polled(api)
+    for each in whole:
+        each.status.phase = type(each.status.phase)("Lost")
+    await claims.replace(whole, removing=[each.id for each in whole])
+    assert "Lost" in phases(await api.nodes(LIST))
+
+
 @pytest.mark.parametrize("change", ["update", "deletion"])
 async def test_a_record_that_leaves_the_list_between_its_two_reads_is_not_shown(
     api, claims, monkeypatch, change
@@ -105,6 +114,14 @@ async def test_the_same_id_in_another_account_is_another_record(api, claims, ope
     moved = {"$set": {"accountName": stranger.account, "status.phase": "Lost"}}
     await backend.store.database[CLAIMS.collection].update_one({"_id": first["id"]}, moved)
     assert phases(await polled(stranger)) == ["Lost"]
+
+
+async def test_a_record_without_its_sort_value_is_listed_however_it_is_read(api, claims, backend):
+    first, *_ = await api.nodes(LIST)
+    lost = {"$unset": {"creationTime": True}, "$inc": {"revision": 1}}
+    await backend.store.database[CLAIMS.collection].update_one({"_id": first["id"]}, lost)
+    by_time = LIST.replace("first: 20", 'first: 20, orderBy: "creationTime"')
+    assert [(await api.nodes(by_time))[0] for _ in range(3)] == [first] * 3
 
 
 async def test_what_is_kept_is_bounded(api, claims, backend, renders, monkeypatch):

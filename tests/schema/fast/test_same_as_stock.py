@@ -19,12 +19,11 @@ from schema.execution import Executor
 from schema.fast.views import View
 from schema.limits import QueryLimits
 from tests.support.furnished import NAME, furnish
-from tests.support.generated_queries import GeneratedQuery, damaged, record_fields
+from tests.support.generated_queries import GeneratedQuery, damaged, root_fields
 from tests.support.seeding import seed
 
-# What the store itself needs to find a record, keep it unique and put it in order.
+# What the store itself needs to find a record and keep it unique.
 SPARED = {"_id", "accountName", "revision", "metadata", "name", "namespace", "clusterName"}
-SPARED |= {"creationTime", "displayName"}
 SPARED |= {path for kind in KINDS for paths in (kind.key, *kind.unique) for path in paths}
 
 
@@ -66,8 +65,8 @@ def seen(monkeypatch):
     return counts
 
 
-async def answer(executor, backend, caller, text, variables):
-    operation = await executor.prepare(text, None, variables, anonymous=False)
+async def answer(executor, backend, caller, query, variables):
+    operation = await executor.prepare(query.text, query.name, variables, anonymous=False)
     response = await executor.run(operation, Context(backend, caller), "request")
     try:
         return orjson.loads(encoded(response))
@@ -98,7 +97,7 @@ def comparable(response, *, has_races):
     ids=["briefly", "at length"],
 )
 async def test_generated_queries_get_the_same_response(backend, viewer, damage, seen, rounds):
-    limits, roots = QueryLimits(cost=10**12), record_fields()
+    limits, roots = QueryLimits(cost=10**12, aliases=10**4), root_fields()
     fast, stock = (Executor(build_schema(), limits, fast=each) for each in (True, False))
     for number in range(rounds):
         chance = random.Random(number)
@@ -110,8 +109,7 @@ async def test_generated_queries_get_the_same_response(backend, viewer, damage, 
             query = GeneratedQuery(chance, chosen, with_resolvers=with_resolvers)
             for variables in (query.variables(), *[query.variables()] * 2):
                 got, wanted = [
-                    await answer(each, backend, viewer, query.text, variables)
-                    for each in (fast, stock)
+                    await answer(each, backend, viewer, query, variables) for each in (fast, stock)
                 ]
                 races = with_resolvers or wanted["data"] is None
                 assert comparable(got, has_races=races) == comparable(wanted, has_races=races), (
