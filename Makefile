@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 WEB := $(BIN)/python -m adapters.web_bundle
 WEB_IF_POSSIBLE := $(WEB) build || echo "Serving the API anyway. To try again: make web" >&2
 
-.PHONY: run demo web test test-fast test-full bench lint format schema baseline lock
+.PHONY: run demo web test test-fast test-full chaos bench lint format schema baseline lock
 
 run: $(VENV)/.runtime ## Serve; pass flags as ARGS="--port 9000"
 	@$(WEB_IF_POSSIBLE)
@@ -31,6 +31,9 @@ test-fast: $(VENV)/.dev ## The tests that need no cluster
 
 test-full: test ## Every test
 	$(PYTEST) -m full $(ARGS)
+
+chaos: $(VENV)/.dev ## Break a running fleet at full size, and print the figures
+	$(PYTEST) --chaos -m "" --timeout 3600 tests/chaos $(ARGS)
 
 bench: $(VENV)/.runtime ## Measure; OF is api, paging, fleet or startup, and ARGS="--help" lists options
 	@$(BIN)/python -m benchmarks.$(OF) $(ARGS)

@@ -40,5 +40,6 @@ pytest_plugins = [
         "api",
         "server",
         "paper_cloud",
+        "chaos",
     )
 ]
