@@ -106,6 +106,7 @@ class RecordFeed:
 
     async def _keep_reading(self) -> None:
         stream: ChangeStream | None = None
+        has_warned = False
         while True:
             try:
                 if stream is None:
@@ -115,8 +116,11 @@ class RecordFeed:
                 async with aclosing(stream.writes()) as writes:
                     async for write in writes:
                         self._audiences[write.collection].offer(write)
+                        has_warned = False
             except Unavailable:
-                log.warning("the change stream is waiting for the database")
+                if not has_warned:
+                    log.warning("the change stream is waiting for the database")
+                has_warned = True
             except Exception:
                 log.exception("the change stream lost its place")
                 stream = None
