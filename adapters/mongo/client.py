@@ -63,6 +63,17 @@ async def open_database(
         await settled(client.close())
 
 
+def watching_client(url: str) -> AsyncMongoClient[Document]:
+    """For asking how the database is. It shares no thread or connection with the work."""
+    brisk = {"socketTimeoutMS": 5_000, "serverSelectionTimeoutMS": 1_000}
+    return AsyncMongoClient(url, **_OPTIONS | brisk, heartbeatFrequencyMS=1_000, minPoolSize=0)
+
+
+def cause_of(error: Exception) -> str:
+    """Without the settings and the list of members that the driver appends."""
+    return str(error).split(", Timeout:")[0].split(" (configured timeouts")[0]
+
+
 def _client(url: str, driver: Driver) -> AsyncMongoClient[Document]:
     if driver == "pymongo":
         return AsyncMongoClient(url, **_OPTIONS)
@@ -76,9 +87,8 @@ async def _require_replica_set(database: Database) -> None:
         hello = await database.command("hello")
         await database.list_collection_names()
     except (ConnectionFailure, ConfigurationError) as error:
-        cause = str(error).split(", Timeout:")[0].split(" (configured timeouts")[0]
         raise StartupError(
-            f"Cannot reach a MongoDB replica set at FLEETGRAPH_MONGO_URL: {cause}"
+            f"Cannot reach a MongoDB replica set at FLEETGRAPH_MONGO_URL: {cause_of(error)}"
         ) from None
     except OperationFailure as error:
         raise StartupError(

@@ -1,11 +1,11 @@
 """Translates the drivers' failures into the errors that callers see."""
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError, WriteConcernError
 
+from adapters.mongo.outage import NOT_ANSWERING, Call
 from entities.errors import Unavailable
 
 # The server is shutting down, changing its primary or out of disk.
@@ -19,7 +19,7 @@ class Contended(Unavailable):
 @contextmanager
 def translated() -> Iterator[None]:
     try:
-        with _cancellable():
+        with Call():
             yield
     except PyMongoError as error:
         if isinstance(error, OperationFailure) and error.has_error_label(
@@ -29,21 +29,5 @@ def translated() -> Iterator[None]:
         if isinstance(error, ConnectionFailure | WriteConcernError) or (
             isinstance(error, OperationFailure) and error.code in _OUTAGE_CODES
         ):
-            raise Unavailable("The database is not answering. Try again shortly.") from error
+            raise Unavailable(NOT_ANSWERING) from error
         raise
-
-
-@contextmanager
-def _cancellable() -> Iterator[None]:
-    """On Python 3.11, PyMongo drops a cancellation that coincides with a reply, so it is raised
-    again here. One that came before the call is being cleaned up after, and is left alone."""
-    task = asyncio.current_task()
-    assert task
-    earlier = task.cancelling()
-    try:
-        yield
-    except Exception:
-        if task.cancelling() <= earlier:
-            raise
-    if task.cancelling() > earlier:
-        raise asyncio.CancelledError
