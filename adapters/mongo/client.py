@@ -13,6 +13,7 @@ from pymongo import AsyncMongoClient
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailure
 
+from adapters.mongo.elections import CaughtUp
 from entities.base import Document
 from entities.errors import StartupError
 
@@ -32,6 +33,8 @@ _OPTIONS: dict[str, Any] = {
     "serverSelectionTimeoutMS": 5_000,
     "connectTimeoutMS": 5_000,
     "socketTimeoutMS": 30_000,
+    # A new primary is used from the first heartbeat that shows it caught up.
+    "heartbeatFrequencyMS": 1_000,
 }
 
 
@@ -75,11 +78,13 @@ def cause_of(error: Exception) -> str:
 
 
 def _client(url: str, driver: Driver) -> AsyncMongoClient[Document]:
+    caught_up = CaughtUp()
+    options = _OPTIONS | {"event_listeners": [caught_up], "server_selector": caught_up.select}
     if driver == "pymongo":
-        return AsyncMongoClient(url, **_OPTIONS)
+        return AsyncMongoClient(url, **options)
     from motor.motor_asyncio import AsyncIOMotorClient
 
-    return cast(AsyncMongoClient[Document], AsyncIOMotorClient(url, **_OPTIONS))
+    return cast(AsyncMongoClient[Document], AsyncIOMotorClient(url, **options))
 
 
 async def _require_replica_set(database: Database) -> None:
