@@ -22,6 +22,7 @@ from app.runtime import connect, prepare_backend
 from app.settings import Settings
 from entities.access import new_secret
 from services.backend import Backend
+from services.format_watch import raise_when_outdated
 from services.key_watch import watch_keys
 from services.pause import once_resumed
 from services.reconcilers.supervisor import reconcilers, supervise
@@ -58,13 +59,17 @@ class Server:
         serving: asyncio.Future[object] = asyncio.ensure_future(
             race(self.http.serve(listeners), watch_keys(store, self.backend.keys))
         )
+        outdated: asyncio.Future[object] = asyncio.ensure_future(raise_when_outdated(store))
+        outdated.add_done_callback(lambda _: self.http.stop(hurry=False))
         try:
             if self.settings.role != "api":
                 reconciling = once_resumed(store, partial(_reconcile, self.backend))
                 await race(reconciling, stopping.wait(), asyncio.shield(serving))
             await serving
+            if outdated.done():
+                outdated.result()
         finally:
-            await stop(serving)
+            await stop(serving, outdated)
 
 
 def load(role: str) -> None:

@@ -99,3 +99,7 @@ class Overloaded(_Deferral, Unavailable):
 
 class StartupError(Exception):
     """The server or a command cannot begin; the message tells its operator what to do."""
+
+
+class NewerFormat(StartupError):
+    """Only a newer fleetgraph may use the data, so trying again cannot help."""

@@ -11,7 +11,7 @@ from adapters.key_file import KeyFile
 from adapters.key_ring import KeyRing
 from adapters.mongo.health import compare_indexes, deployment
 from adapters.mongo.indexes import wanted_indexes
-from adapters.mongo.installation import Installation, require_known_format
+from adapters.mongo.installation import Installation
 from adapters.mongo.key_holders import key_holders
 from adapters.mongo.store import Store
 from adapters.toolchain import Program
@@ -74,7 +74,6 @@ async def examine_database(store: Store, key_ring: Path) -> AsyncIterator[Findin
     if (installation := await whole_installation(store)) is None:
         yield Finding(Verdict.WARNING, "database", "No server has used it yet.")
         return
-    require_known_format(installation.format_version, FORMAT)
     text = f"Installation {installation.id}, in format {installation.format_version}."
     if installation.format_version < FORMAT:
         yield Finding(Verdict.WARNING, "database", f"{text} The next start migrates it.")

@@ -11,6 +11,7 @@ from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.installation import (
     Installation,
     create_installation,
+    format_needed,
     migrate,
     read_installation,
     require_known_format,
@@ -39,6 +40,8 @@ _KEY_REMEDY = (
 
 async def prepare(store: Store, key_ring: Path, first_secret: Callable[[], str]) -> KeyRing:
     """`first_secret` is called on the first start only, before its token is stored."""
+    # Also before the lease, which a newer server holds for as long as it migrates.
+    require_known_format(await format_needed(store), FORMAT)
     return await exclusively(
         store, START_UP, lambda lease: _prepare(store, lease, key_ring, first_secret)
     )
@@ -52,6 +55,7 @@ async def installation_id(store: Store) -> str | None:
 
 async def whole_installation(store: Store) -> Installation | None:
     """None before the first start."""
+    require_known_format(await format_needed(store), FORMAT)
     installation = await read_installation(store)
     if installation is None and await unfinished_restore(store) is not None:
         raise StartupError(
@@ -62,10 +66,8 @@ async def whole_installation(store: Store) -> Installation | None:
 
 
 async def current_installation(store: Store) -> Installation:
-    """For commands that must know where this format keeps its secrets."""
     if (installation := await whole_installation(store)) is None:
         raise StartupError("No server has used this database yet. Run `fleetgraph serve` first.")
-    require_known_format(installation.format_version, FORMAT)
     return installation
 
 

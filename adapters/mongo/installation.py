@@ -6,7 +6,7 @@ from datetime import datetime
 from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
 from entities.base import Document, Model
-from entities.errors import StartupError
+from entities.errors import NewerFormat
 from entities.record import Sealed
 
 Migration = Callable[[Store], Awaitable[None]]
@@ -26,6 +26,8 @@ class Pause(Model):
 class Installation(Model):
     id: str
     format_version: int
+    migrating_to: int | None = None
+    """Set before a migration's first write, so that older servers stop and do not start again."""
     key_proof: Sealed
     """Under the key that servers seal with."""
     previous_proof: Sealed | None = None
@@ -41,6 +43,13 @@ async def read_installation(store: Store) -> Installation | None:
     with translated():
         found = await store.database[INSTALLATION].find_one(_THE_ONE, session=store.session)
     return Installation.model_validate(found) if found else None
+
+
+async def format_needed(store: Store) -> int:
+    """0 before the first start. Every format keeps these two fields, whatever else it changes."""
+    with translated():
+        found = await store.database[INSTALLATION].find_one(_THE_ONE, session=store.session) or {}
+    return max(int(found.get(name, 0)) for name in ("formatVersion", "migratingTo"))
 
 
 async def create_installation(tx: Store, installation: Installation) -> None:
@@ -82,7 +91,7 @@ async def finish_restore(tx: Store, installation: Installation) -> None:
 
 def require_known_format(version: int, latest: int, subject: str = "database") -> None:
     if version > latest:
-        raise StartupError(
+        raise NewerFormat(
             f"The {subject} has format {version}, and this fleetgraph reads formats up to "
             f"{latest}. Run the newer fleetgraph that last used it."
         )
@@ -90,10 +99,14 @@ def require_known_format(version: int, latest: int, subject: str = "database") -
 
 async def migrate(store: Store, version: int, migrations: Sequence[Migration]) -> None:
     """The first migration takes format 1 to format 2, and so on."""
-    require_known_format(version, len(migrations) + 1)
+    latest = len(migrations) + 1
+    require_known_format(version, latest)
+    if version < latest:
+        await _update(store, {"$max": {"migratingTo": latest}})
     for reached, migration in enumerate(migrations[version - 1 :], start=version + 1):
         await migration(store)
         await _update(store, {"$set": {"formatVersion": reached}})
+    await _update(store, {"$unset": {"migratingTo": True}})
 
 
 async def _update(store: Store, change: Document) -> bool:

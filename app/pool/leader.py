@@ -13,7 +13,7 @@ from app.database import DatabaseAddress
 from app.pool.member import Member
 from app.pool.messages import Orders
 from app.settings import Settings
-from entities.errors import StartupError
+from entities.errors import NewerFormat, StartupError
 from services.reconcilers.tasks import Backoff, race, stop, wait_for_event
 
 log = structlog.get_logger()
@@ -113,6 +113,8 @@ class Pool:
             try:
                 member = self._members[slot] = await Member.spawn(self._settings.role)
                 await member.start(Orders(self._settings, self._database, slot))
+            except NewerFormat:
+                raise
             except StartupError as error:
                 log.error("a worker process did not start; trying again", reason=str(error))
                 await self._members[slot].close()

@@ -13,9 +13,7 @@ def main() -> None:
     threading.Thread(target=_end_with_leader, daemon=True).start()
     logs.load_without_rich()
 
-    import uvloop
-
-    from app import server
+    from app import event_loop, server
     from app.pool.messages import Orders
     from app.pool.serving import serve
 
@@ -25,7 +23,7 @@ def main() -> None:
         channel.set_inheritable(False)
         if orders := Orders.receive(channel):
             logs.configure_logs(orders.settings.log_level, orders.settings.log_format)
-            uvloop.run(serve(orders, channel))
+            event_loop.run(serve(orders, channel))
 
 
 def _end_with_leader() -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Self
 
 from app.pool.messages import CONNECTION, HURRY, Orders, Report
-from entities.errors import StartupError
+from entities.errors import NewerFormat, StartupError
 
 # A member that is stuck holds up no more connections than these.
 _MAX_UNTAKEN = 32
@@ -67,7 +67,7 @@ class Member:
             raise StartupError(f"A worker process ended with status {status} as it started.")
         report = Report.decoded(line)
         if report.failure:
-            raise StartupError(report.failure)
+            raise (NewerFormat if report.is_outdated else StartupError)(report.failure)
         self._metrics_port = report.metrics_port
         return report.announcement
 

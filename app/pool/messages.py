@@ -44,6 +44,8 @@ class Report:
     announcement: str = ""
     failure: str | None = None
     metrics_port: int | None = None
+    is_outdated: bool = False
+    """Whether the failure is that the database has a newer format."""
 
     def encoded(self) -> bytes:
         return json.dumps(asdict(self)).encode() + b"\n"

@@ -9,7 +9,7 @@ from app.monitoring import monitored
 from app.pool.messages import CONNECTION, HURRY, TAKEN, Orders, Report
 from app.server import prepared_server
 from app.signals import StopSignals
-from entities.errors import ApiError, StartupError
+from entities.errors import ApiError, NewerFormat, StartupError
 
 
 async def serve(orders: Orders, channel: socket.socket) -> None:
@@ -26,9 +26,11 @@ async def serve(orders: Orders, channel: socket.socket) -> None:
                 loop.add_reader(channel, intake.receive)
                 await server.run([])
     except (ApiError, StartupError) as error:
-        if signals.on_stop:
+        is_outdated = isinstance(error, NewerFormat)
+        if not signals.on_stop:
+            channel.sendall(Report(failure=str(error), is_outdated=is_outdated).encoded())
+        elif not is_outdated:  # Otherwise its replacement tells the leader.
             raise
-        channel.sendall(Report(failure=str(error)).encoded())
     except asyncio.CancelledError:
         pass
     finally:

@@ -8,8 +8,9 @@ from adapters.mongo.client import open_database
 from adapters.mongo.installation import migrate, read_installation
 from adapters.mongo.store import Store
 from entities.access import TOKENS
-from entities.errors import StartupError
-from services.installation import prepare
+from entities.errors import NewerFormat, StartupError
+from services.format_watch import raise_when_outdated
+from services.installation import FORMAT, prepare
 
 
 @pytest.fixture
@@ -50,8 +51,28 @@ async def test_migrations_resume_where_they_stopped_and_an_older_server_refuses(
 
     with pytest.raises(ConnectionError):
         await migrate(store, 1, [works, crashes])
+    with pytest.raises(StartupError, match="has format 3"):
+        await prepare(store, tmp_path / "ring", lambda: "token")
     await migrate(store, (await read_installation(store)).format_version, [crashes, works])
 
     assert ran == ["works", "works"]
+    assert (await read_installation(store)).migrating_to is None
     with pytest.raises(StartupError, match="has format 3"):
+        await prepare(store, tmp_path / "ring", lambda: "token")
+
+
+async def test_a_running_server_stops_while_a_newer_one_still_migrates(store, tmp_path):
+    await prepare(store, tmp_path / "ring", lambda: "token")
+    watch = asyncio.ensure_future(raise_when_outdated(store, 0.01))
+    await prepare(store, tmp_path / "ring", lambda: "token")
+    assert not watch.done()
+
+    async def outlasts_it(_):
+        await store.database["installation"].update_one({}, {"$unset": {"keyProof": True}})
+        with pytest.raises(NewerFormat, match=f"to format {FORMAT + 1}.*has stopped"):
+            await asyncio.wait_for(watch, 60)
+
+    await migrate(store, FORMAT, [outlasts_it] * FORMAT)
+
+    with pytest.raises(NewerFormat, match=f"has format {FORMAT + 1}"):
         await prepare(store, tmp_path / "ring", lambda: "token")
