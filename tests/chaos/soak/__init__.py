@@ -1,0 +1,1 @@
+"""The load and the gauges of `test_soak.py`."""
