@@ -9,19 +9,14 @@ import asyncio
 import secrets
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
-from pymongo.errors import OperationFailure
-from pymongo.read_concern import ReadConcern
-
-from adapters.mongo.client import Database, settled
-from entities.base import Document
+from adapters.mongo.abandoned import abort_abandoned
+from adapters.mongo.client import Database
 
 LEASES = "leases"
 """Holders' entries are kept beside their leases."""
 PREFIX = "holders/"
 HAS_EXPIRED = {"$lte": ["$expiresAt", "$$NOW"]}
-_ABANDONED_SECONDS = 10
 
 
 class Holder:
@@ -36,6 +31,12 @@ class Holder:
 
     def is_older_than(self, seconds: float) -> bool:
         return self._renewed is None or time.monotonic() - self._renewed >= seconds
+
+    def patience(self) -> float:
+        """How long a renewal may take from now before the entry must be taken for expired. After a
+        stall of this process it still gets a chance, as nobody may have noticed."""
+        age = 0 if self._renewed is None else time.monotonic() - self._renewed
+        return max(self._seconds - age, self._seconds / 4)
 
     async def renew(self, if_older_than: float = 0) -> None:
         if not self.is_older_than(if_older_than):
@@ -57,7 +58,9 @@ class Holder:
 
     async def _extend(self) -> bool:
         expiry = {"$add": ["$$NOW", int(self._seconds * 1000)]}
-        is_new = self._renewed is None
+        if is_new := self._renewed is None:
+            # An attempt whose answer was lost may have made an entry, and that may have ended.
+            self.id = PREFIX + secrets.token_hex(8)
         result = await self._collection.update_one(
             {"_id": self.id},
             [{"$set": {"expiresAt": expiry, "isReplica": self.is_replica}}],
@@ -74,23 +77,5 @@ async def has_ended(database: Database, holder: str) -> bool:
     """Once this is true, it stays so."""
     expired = await database[LEASES].find_one_and_delete({"_id": holder, "$expr": HAS_EXPIRED})
     if expired and expired["isReplica"]:
-        await _abort_abandoned_transactions(database)
+        await abort_abandoned(database)
     return bool(expired) or await database[LEASES].find_one({"_id": holder}) is None
-
-
-async def _abort_abandoned_transactions(database: Database) -> None:
-    """MongoDB would keep a dead replica's open transactions for 60 to 90 seconds, and with them
-    the locks on its leases. A transaction that is aborted by mistake is run again by its owner."""
-    admin = database.client.admin.with_options(read_concern=ReadConcern("local"))
-    abandoned = {
-        "type": "idleSession",
-        "appName": "fleetgraph",
-        "transaction.timeInactiveMicros": {"$gt": _ABANDONED_SECONDS * 1_000_000},
-    }
-    pipeline: list[Document] = [{"$currentOp": {}}, {"$match": abandoned}]
-    # A user may see and end its own sessions, but not on every hosted service.
-    with suppress(OperationFailure):
-        found = await (await settled(admin.aggregate(pipeline))).to_list(None)
-        # An empty list would mean all sessions.
-        if found:
-            await admin.command("killSessions", [{"id": each["lsid"]["id"]} for each in found])

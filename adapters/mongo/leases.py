@@ -79,7 +79,8 @@ class Lease:
             return False
 
         async with AsyncExitStack() as turns:
-            for lease in leases:
+            # In one order, or two of these could wait for each other.
+            for lease in sorted(leases, key=lambda each: each.key):
                 await turns.enter_async_context(lease._turn)
             return await leases[0]._store.transaction(guarded)
 
@@ -111,7 +112,9 @@ class Leases:
         try:
             with translated():
                 await self._holder.renew(if_older_than=self.seconds / 2)
-                if not await self._take({"_id": key, "holder": self._holder.id, "token": token}):
+                holder = self._holder.id
+                is_taken = await self._take({"_id": key, "holder": holder, "token": token})
+                if not is_taken or holder != self._holder.id:
                     return None
         finally:
             self._asked_for.remove(token)
@@ -150,11 +153,18 @@ class Leases:
     async def _keep_alive(self) -> None:
         while True:
             await asyncio.sleep(self.seconds / 4)
+            # Others take over whether the renewal fails or hangs.
+            expiry = asyncio.get_running_loop().call_later(self._holder.patience(), self._lose_all)
+            try:
+                await self._until_renewed()
+            finally:
+                expiry.cancel()
+
+    async def _until_renewed(self) -> None:
+        while True:
             with suppress(Unavailable, PyMongoError), translated():
-                await self._holder.renew()
-                continue
-            if self._holder.is_older_than(self.seconds):
-                self._lose_all()
+                return await self._holder.renew()
+            await asyncio.sleep(self.seconds / 15)
 
     async def _take(self, wanted: Document) -> bool:
         with suppress(DuplicateKeyError):
@@ -188,6 +198,8 @@ class Leases:
         for lease in believed:
             if lease.token not in ours:
                 lease.lost.set()
+                if self._held.get(lease.key) is lease:
+                    del self._held[lease.key]
         # A release that failed, or an attempt that was given up, would otherwise never expire.
         if strays := ours - self._asked_for - {each.token for each in self._held.values()}:
             await self._collection.delete_many({"holder": own_id, "token": {"$in": list(strays)}})

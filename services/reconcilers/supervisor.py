@@ -8,6 +8,7 @@ from typing import Any
 
 import structlog
 
+from adapters.mongo.abandoned import keep_aborting_abandoned
 from adapters.mongo.leases import Leases
 from adapters.mongo.store import Store
 from entities.cluster import CLUSTERS
@@ -63,7 +64,11 @@ async def supervise(
 
     try:
         await patiently(leases.join)
-        await race(_keep_scheduling(store, feed, controllers), leases.keep_renewing(reconsider))
+        await race(
+            _keep_scheduling(store, feed, controllers),
+            leases.keep_renewing(reconsider),
+            keep_aborting_abandoned(store.database),
+        )
     finally:
         await asyncio.gather(*(controller.stop() for controller in controllers.values()))
         await leases.release_all()

@@ -1,14 +1,16 @@
 import asyncio
+from contextlib import suppress
 
 import pytest
-from pymongo.errors import OperationFailure
+from pymongo.errors import AutoReconnect, OperationFailure
 
-from adapters.mongo import lease_holders
+from adapters.mongo import abandoned
 from adapters.mongo.client import open_database, settled
 from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.leases import Lease, LeaseLost, Leases, revoke
 from adapters.mongo.store import Store
 from adapters.toolchain import MONGOD, locate
+from entities.errors import Unavailable
 from services.reconcilers.tasks import race
 from tests.support.waiting import eventually
 
@@ -110,11 +112,46 @@ async def test_a_write_under_many_leases_needs_them_all(store, account):
     assert (await store.database.notes.find_one({"_id": account}))["writes"] == 1
 
 
+async def test_writes_under_the_same_leases_in_another_order_both_end(store, account):
+    leases = Leases(store, seconds=60)
+    both = [await leases.acquire(f"{account}-{number}") for number in range(2)]
+    writes = (Lease.fenced_together(each, write_nothing) for each in (both, both, both[::-1]))
+    assert await asyncio.wait_for(asyncio.gather(*writes), 30) == [True] * 3
+
+
+async def test_a_holder_whose_renewal_hangs_gives_up_its_leases(store, account, monkeypatch):
+    leases = Leases(store, seconds=0.5)
+    lease = await leases.acquire(account)
+    monkeypatch.setattr(leases._holder, "renew", asyncio.Event().wait)
+    await asyncio.wait_for(race(leases.keep_renewing(), lease.lost.wait()), 30)
+
+
+async def test_a_holder_whose_first_answer_was_lost_is_not_taken_for_dead(
+    store, account, monkeypatch
+):
+    unlucky, other = Leases(store, seconds=60), Leases(store, seconds=60)
+    extend = unlucky._holder._extend
+
+    async def without_an_answer():
+        await extend()
+        raise AutoReconnect
+
+    with monkeypatch.context() as patch, suppress(Unavailable):
+        patch.setattr(unlucky._holder, "_extend", without_an_answer)
+        await unlucky.acquire(account)
+    expiry = [{"$set": {"expiresAt": "$$NOW"}}]
+    await store.database.leases.update_one({"_id": unlucky._holder.id}, expiry)
+    await other._survey()
+
+    assert await unlucky.acquire(account)
+    assert await other.acquire(account) is None
+
+
 @pytest.mark.slow
 async def test_a_dead_replicas_open_transaction_does_not_hold_up_its_successor(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(lease_holders, "_ABANDONED_SECONDS", 0)
+    monkeypatch.setattr(abandoned, "IDLE_SECONDS", 0)
     # It would abort other tests' transactions in a shared database.
     async with (
         embedded_mongo(tmp_path, await locate(MONGOD)) as url,
