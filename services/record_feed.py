@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import structlog
 
-from adapters.mongo.changes import ChangeStream
+from adapters.mongo.changes import ChangeStream, HistoryLost
 from adapters.mongo.store import Store
 from entities.errors import Unavailable
 from entities.registry import KINDS
@@ -121,8 +121,11 @@ class RecordFeed:
                 if not has_warned:
                     log.warning("the change stream is waiting for the database")
                 has_warned = True
-            except Exception:
-                log.exception("the change stream lost its place")
+            except Exception as error:
+                if isinstance(error, HistoryLost):
+                    log.warning("the change stream's history is gone", cause=str(error))
+                else:
+                    log.exception("the change stream lost its place")
                 stream = None
                 self._cut_off_everyone()
             await asyncio.sleep(RETRY_SECONDS)

@@ -13,7 +13,9 @@ from entities.base import Document
 from entities.changes import IDENTITY_PATHS, RecordChangeType
 
 _BATCH = 1000
+_EMPTY = "nothing"
 _CURSOR_LOST = {43, 175, 237}
+_HISTORY_LOST = {136, 280, 286}
 _TYPES = {
     "insert": RecordChangeType.CREATED,
     "update": RecordChangeType.UPDATED,
@@ -41,6 +43,10 @@ _KEPT = (
 )
 
 
+class HistoryLost(LookupError):
+    """The database no longer knows what happened since a stream's place."""
+
+
 @dataclass(frozen=True)
 class Write:
     collection: str
@@ -64,8 +70,11 @@ class ChangeStream:
 
     @classmethod
     async def from_now(cls, database: Database, collections: Iterable[str]) -> "ChangeStream":
+        """From what a read sees now. The primary's latest write may have yet to reach a majority,
+        and would be missed by both the stream and the read."""
         with translated():
-            latest: Timestamp = (await database.command("ping"))["operationTime"]
+            read = await database.command("find", _EMPTY, readConcern={"level": "majority"})
+        latest: Timestamp = read["operationTime"]
         return cls(database, collections, Timestamp(latest.time, latest.inc + 1))
 
     async def writes(self) -> AsyncGenerator[Write, None]:
@@ -94,10 +103,14 @@ class ChangeStream:
                         async for event in cursor:
                             yield await self._passed(event)
         except OperationFailure as error:
-            if error.code not in _CURSOR_LOST:
+            if error.code in _HISTORY_LOST:
+                raise HistoryLost("The oplog has rolled over.") from error
+            if not (
+                error.code in _CURSOR_LOST or error.has_error_label("ResumableChangeStreamError")
+            ):
                 raise
         else:
-            raise LookupError("The database was dropped, and its history with it.")
+            raise HistoryLost("The database was dropped.")
 
     async def _passed(self, event: Document) -> Write:
         collection, key = event["ns"]["coll"], event["documentKey"]

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from pymongo import ReadPreference, WriteConcern
 from pymongo.asynchronous.client_session import AsyncClientSession
+from pymongo.errors import ConnectionFailure
 from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.client import Database, settled
@@ -18,6 +19,7 @@ from adapters.mongo.failures import Contended, translated
 from adapters.mongo.outside import OutsideCalls, StartOver
 from adapters.mongo.records import Records
 from entities.base import Document
+from entities.errors import Unavailable
 from entities.kind import Kind, R
 
 T = TypeVar("T")
@@ -99,8 +101,8 @@ class Store:
             except StartOver:
                 await calls.settle()
                 deadline = time.monotonic() + _RETRY_SECONDS
-            except Contended:
-                if time.monotonic() > deadline:
+            except Unavailable as error:
+                if not _may_run_again(error) or time.monotonic() > deadline:
                     raise
                 await asyncio.sleep(random.uniform(0, pause))
                 pause = min(pause * 2, 0.5)
@@ -121,9 +123,33 @@ class Store:
                 result = await change(tx)
                 if not tx.is_discarded:
                     await tx.stamps.write(self.database, session, stripe)
-                    await session.commit_transaction()
+                    await _commit(session)
                 return tx, result
 
     async def ping(self) -> None:
         with translated():
             await self.database.command("ping")
+
+
+def _may_run_again(error: Unavailable) -> bool:
+    """It lost to another transaction, or its primary went away before the commit."""
+    cause = error.__cause__
+    return isinstance(error, Contended) or (
+        isinstance(cause, ConnectionFailure)
+        and cause.has_error_label("TransientTransactionError")
+        and not cause.timeout
+    )
+
+
+async def _commit(session: AsyncClientSession) -> None:
+    """The driver has already asked a second time if the first answer was lost."""
+    try:
+        with translated():
+            await session.commit_transaction()
+    except Contended:
+        raise
+    except Unavailable:
+        raise Unavailable(
+            "The database is not answering, and the change may have been made. Read the record "
+            "before you try again, or repeat the request with its Idempotency-Key."
+        ) from None
