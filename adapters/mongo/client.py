@@ -69,7 +69,7 @@ async def open_database(
 def watching_client(url: str) -> AsyncMongoClient[Document]:
     """For asking how the database is. It shares no thread or connection with the work."""
     brisk = {"socketTimeoutMS": 5_000, "serverSelectionTimeoutMS": 1_000}
-    return AsyncMongoClient(url, **_OPTIONS | brisk, heartbeatFrequencyMS=1_000, minPoolSize=0)
+    return AsyncMongoClient(url, **_OPTIONS | brisk, minPoolSize=0)
 
 
 def cause_of(error: Exception) -> str:
