@@ -9,11 +9,14 @@ from cachetools import LRUCache
 from entities.base import Document
 from entities.record_view import REVISION
 from schema.encoding import encoded
-from schema.fast.shapes import Shape
+from schema.fast.shapes import Complete, Shape
+from schema.fast.unrolled import unrolled
 
 CACHE_BYTES = 32 * 2**20
 _LARGEST_RECORD = CACHE_BYTES // 256
 _BYTES_AROUND_AN_ENTRY = 600
+UNROLL_AFTER = 500
+"""Records. Unrolling a selection takes as long as copying 150."""
 
 RenderedRecords = LRUCache[Hashable, tuple[int, orjson.Fragment, int]]
 """By selection, audience and id: the revision, its JSON, and the memory that the entry takes."""
@@ -27,9 +30,16 @@ class Rendering:
     """One way of showing one type's records. Queries that select alike have equal digests."""
 
     def __init__(self, type_name: str, shape: Shape) -> None:
-        self.shape, self.is_warm = shape, False
+        self._shape, self._copies, self.is_warm = shape, 0, False
+        self.copy_from: Complete = self._counted_copy
         self.fields = frozenset(each.name for each in shape.stored)
         self.digest = hashlib.sha256(orjson.dumps([type_name, _outline(shape)])).digest()
+
+    def _counted_copy(self, document: Document) -> object:
+        self._copies += 1
+        if self._copies == UNROLL_AFTER:
+            self.copy_from = unrolled(self._shape)
+        return self._shape.copy_from(document)
 
 
 class View:
@@ -60,7 +70,7 @@ class View:
 
     def render(self, document: Document) -> object:
         try:
-            text = encoded(self._rendering.shape.copy_from(document))
+            text = encoded(self._rendering.copy_from(document))
         except Exception:
             # The executor meets the same fault, and reports it where it lies.
             return document

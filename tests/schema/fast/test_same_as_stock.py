@@ -16,6 +16,8 @@ from resolvers.registry import build_schema
 from schema import errors
 from schema.encoding import encoded
 from schema.execution import Executor
+from schema.fast import views
+from schema.fast.unrolled import unrolled
 from schema.fast.views import View
 from schema.limits import QueryLimits
 from tests.support.furnished import NAME, furnish
@@ -60,9 +62,29 @@ def seen(monkeypatch):
         counts["recalled" if found else "rendered"] += 1
         return found
 
+    def compared(shape):
+        """An unrolled copy that fails needlessly would be hidden by the stock executor."""
+        copy = unrolled(shape)
+
+        def both(document):
+            is_same = attempt(copy, document) == attempt(shape.copy_from, document)
+            counts["unrolled" if is_same else "unrolled wrongly"] += 1
+            return copy(document)
+
+        return both
+
     monkeypatch.setattr(View, "recall", counted)
+    monkeypatch.setattr(views, "UNROLL_AFTER", 2)
+    monkeypatch.setattr(views, "unrolled", compared)
     monkeypatch.setattr(errors, "log", Mock())
     return counts
+
+
+def attempt(copy, document):
+    try:
+        return repr(copy(document))
+    except Exception:
+        return None
 
 
 async def answer(executor, backend, caller, query, variables):
@@ -122,3 +144,5 @@ async def test_generated_queries_get_the_same_response(backend, viewer, damage, 
 
     for outcome in ("clean", "INTERNAL", "FORBIDDEN", "BAD_INPUT", "rendered", "recalled"):
         assert seen[outcome], outcome
+    assert seen["unrolled"]
+    assert not seen["unrolled wrongly"]
