@@ -90,7 +90,8 @@ async def relist(scene: Scene) -> Document:
         return int(counts["collections"] - counts["watches"])
 
     await scene.wait_out("kinds are not watched", unwatched, every=0.25)
-    before = await _revisions(scene)
+    timeline = scene.database.store.database[AUDIT.collection]
+    before, entries = await _revisions(scene), await timeline.count_documents({})
     with usage(scene) as figures:
         expired = await scene.order("expire")
         await scene.wait_out("kinds are not watched again", unwatched, every=0.25)
@@ -98,6 +99,7 @@ async def relist(scene: Scene) -> Document:
     return figures | {
         "lists": (await scene.order("counts"))["lists"] - expired["lists"],
         "writes": sum(abs(after.get(id_, 0) - before.get(id_, 0)) for id_ in before | after),
+        "timelineEntries": await timeline.count_documents({}) - entries,
     }
 
 
@@ -105,6 +107,6 @@ async def _revisions(scene: Scene) -> dict[str, int]:
     """Every write of a record raises its revision. Clusters are left out for their heartbeats."""
     return {
         each["_id"]: each["revision"]
-        for kind in (*MIRRORED_KINDS, DOMAINS, SERVICE_ADDRESSES, AUDIT)
+        for kind in (*MIRRORED_KINDS, DOMAINS, SERVICE_ADDRESSES)
         for each in await scene.database.store.across_accounts(kind, {}, ("revision",))
     }

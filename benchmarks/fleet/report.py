@@ -37,6 +37,7 @@ def rows(results: Document) -> list[Row]:
         ),
         Row(f"Relist of everything ({relist['lists']:,} lists)", _spent(relist)),
         Row("Records written by it", f"{relist['writes']:,}", "none", relist["writes"] == 0),
+        Row("Timeline entries meanwhile", f"{relist['timelineEntries']:,}"),
         Row(
             f"Change streams before and with {results['subscribers']:,} subscribers",
             f"{streams[0]} and {streams[1]}",
