@@ -66,6 +66,7 @@ async def next_write(stream):
         return await anext(writes)
 
 
+@pytest.mark.full
 async def test_a_transaction_that_a_step_down_aborts_runs_again(mongo, store):
     runs = []
 

@@ -1,0 +1,1 @@
+"""The parts of the experiment in `tests/chaos/test_failover.py`."""

@@ -1,0 +1,98 @@
+"""Three server processes on a three-member replica set, with clusters and a cloud to look after."""
+
+import asyncio
+import signal
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass
+
+import aiohttp
+import pytest
+
+from tests.chaos.failover.client import Client
+from tests.chaos.failover.cloud import PatientCloud, Scaler
+from tests.chaos.failover.load import HOME, Load
+from tests.chaos.failover.mirrors import Mirrors, simulated_clusters
+from tests.chaos.failover.subscriber import Subscriber
+from tests.support import api
+from tests.support.operations import CREATE_CLUSTER, cluster_input
+from tests.support.replica_set import ReplicaSet
+from tests.support.server import Server
+
+DRIVERS = ("motor", "pymongo", "motor")
+_DATABASE = "failover"
+
+
+class Replica(Server):
+    _earlier_output = ""
+
+    @property
+    def whole_output(self):
+        return self._earlier_output + self.output
+
+    async def restart(self):
+        self._earlier_output = self.whole_output
+        await self.start()
+
+    async def stop(self, how=signal.SIGKILL):
+        """It may be frozen."""
+        return await super().stop(how)
+
+
+@dataclass
+class Scene:
+    mongo: ReplicaSet
+    replicas: list[Replica]
+    client: Client
+    load: Load
+    subscribers: dict[Replica, Subscriber]
+    mirrors: Mirrors
+    scaler: Scaler
+
+
+@asynccontextmanager
+async def open_scene(directory, mongod, *, clusters, election_seconds):
+    """`clusters` includes the managed one and the home of the domains."""
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        mongo = await enter(ReplicaSet(directory / "mongo", mongod, election_seconds))
+        orders = await enter(simulated_clusters(clusters - 2))
+        with pytest.MonkeyPatch.context() as patch:
+            # The cloud's own backend only reads; the replicas do the work.
+            patch.setattr(api, "reconciling", lambda _: nullcontext())
+            patch.setattr(api, "recycled_backend", _backend)
+            (directory / "cloud").mkdir()
+            cloud = await enter(PatientCloud(mongo.url, directory / "cloud"))
+        env = {
+            "FLEETGRAPH_MONGO_URL": mongo.url.replace("/?", f"/{_DATABASE}?"),
+            "FLEETGRAPH_KEY_RING": str(directory / "cloud/key-ring.json"),
+            "FLEETGRAPH_BOOTSTRAP_TOKEN": api.OPERATOR_TOKEN,
+            "AWS_ENDPOINT_URL": cloud.aws.url,
+        }
+        replicas = [
+            Replica(directory / f"replica-{number}", env | {"FLEETGRAPH_MONGO_DRIVER": driver})
+            for number, driver in enumerate(DRIVERS)
+        ]
+        async with asyncio.TaskGroup() as starts:
+            for replica in replicas:
+                starts.create_task(enter(replica))
+        unlimited = {"connector": aiohttp.TCPConnector(limit=0), "timeout": aiohttp.ClientTimeout()}
+        http = await enter(aiohttp.ClientSession(**unlimited))
+        client = Client(http, replicas, cloud.api.headers)
+        await client.ask(CREATE_CLUSTER, cluster=cluster_input(HOME))
+        subscribers = {each: Subscriber(client, each) for each in replicas}
+        listening = await enter(asyncio.TaskGroup())
+        for subscriber in subscribers.values():
+            stack.callback(listening.create_task(subscriber.listen()).cancel)
+        yield Scene(
+            mongo,
+            replicas,
+            client,
+            Load(client),
+            subscribers,
+            Mirrors(client, http, orders, cloud.backend.store.database),
+            Scaler(client, cloud),
+        )
+
+
+def _backend(*arguments, **settings):
+    return api.installed_backend(*arguments, database=_DATABASE, **settings)
