@@ -12,6 +12,7 @@ import structlog
 from starlette.applications import Starlette
 
 from adapters.mongo.leases import Leases
+from adapters.mongo.watch import outages_noticed
 from adapters.private_files import write_private
 from app import collector, tls
 from app.announcement import announcement, local_url, worker_announcement
@@ -89,13 +90,14 @@ async def prepared_server(
     first_token, context = _FirstToken(settings), _tls_context(settings)
     async with connect(settings, database) as store:
         backend = await prepare_backend(settings, store, first_token, slot)
-        try:
-            application, stopping = _application(backend, settings), backend.feed.stopping
-            http = HttpServer(application, context, settings.max_body_bytes, stopping)
-            collector.resume()
-            yield Server(settings, backend, http, first_token.generated)
-        finally:
-            await backend.close()
+        async with outages_noticed(database.url):
+            try:
+                application, stopping = _application(backend, settings), backend.feed.stopping
+                http = HttpServer(application, context, settings.max_body_bytes, stopping)
+                collector.resume()
+                yield Server(settings, backend, http, first_token.generated)
+            finally:
+                await backend.close()
 
 
 async def _reconcile(backend: Backend) -> None:
