@@ -14,14 +14,13 @@ from entities.base import value_at
 from entities.cluster import BYOK_CLUSTERS, CLUSTERS
 from entities.errors import StartupError
 from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.plugin_installation import INSTALLATIONS, ClusterPluginInstallation, log_binding
+from entities.plugin_installation import INSTALLATIONS
 from entities.provider_secret import PROVIDER_SECRETS, CloudCredentials
-from entities.record import SYSTEM
 from entities.release import RELEASES
 from entities.release_status import ReleaseReport
 from entities.sealed_places import SEALED_PLACES
 from services import key_rotation
-from services.cluster_pki import hosted_pki_of, renew_leaves
+from services.cluster_pki import hosted_pki_of
 from services.cluster_tokens import open_token
 from services.installation import prepare
 from services.key_check import open_all
@@ -34,6 +33,7 @@ from tests.support import hosted_clusters
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend
 from tests.support.furnished import NAME, furnish
 from tests.support.operations import CREATE_CLUSTER, cluster_input
+from tests.support.sealing import seal_as_reconcilers_do
 
 pytestmark = pytest.mark.slow
 ACCOUNT = "default"
@@ -63,7 +63,7 @@ async def furnished(mongo_url, tmp_path_factory, gcp):
         await api.call(hosted_clusters.CREATE, c=hosted_clusters.hosted_input())
         keyed = {"query": CREATE_CLUSTER, "variables": {"cluster": cluster_input("by-agent")}}
         await http.post("/graphql", json=keyed, headers=api.headers | {"Idempotency-Key": "k"})
-        await seal_as_reconcilers_do(backend)
+        await seal_as_reconcilers_do(backend, ACCOUNT)
         yield backend
 
 
@@ -71,28 +71,6 @@ async def furnished(mongo_url, tmp_path_factory, gcp):
 async def server(furnished):
     async with watching(furnished.store, furnished.keys):
         yield furnished
-
-
-async def seal_as_reconcilers_do(backend):
-    records = backend.store.records
-    before = await records(HOSTED_CLUSTERS, ACCOUNT).get({})
-    renew_leaves(backend, after := before.model_copy(), ["127.0.0.1"], ["127.0.0.1"])
-    await records(HOSTED_CLUSTERS, ACCOUNT).save(before, after)
-
-    report = seal_report(backend, await release_of(backend), ReleaseReport(notes="noted"))
-    await records(RELEASES, ACCOUNT).set({}, {"status.report": report.document()})
-
-    names = dict.fromkeys(("display_name", "plugin_name", "cluster_name", "plugin_id"), NAME)
-    run = ClusterPluginInstallation(
-        account_name=ACCOUNT,
-        created_by=SYSTEM,
-        action="install",
-        spec_revision=1,
-        cluster_id=NAME,
-        **names,
-    )
-    run.sealed_log = backend.keys.seal_bytes(b"log", log_binding(ACCOUNT, run.id))
-    await records(INSTALLATIONS, ACCOUNT).insert(run)
 
 
 async def release_of(backend):

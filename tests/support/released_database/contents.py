@@ -1,0 +1,118 @@
+"""What a whole database holds, and what two states of one differ by."""
+
+import pkgutil
+import re
+from importlib import import_module
+from pathlib import Path
+
+import entities
+from adapters import mongo
+from adapters.mongo.claims import HOLDS
+from adapters.mongo.indexes import wanted_indexes
+from adapters.mongo.sealed_values import sealed_values
+from entities.base import value_at
+from entities.cluster_pki import ClusterPki
+from entities.hosted_pki import Leaves
+from entities.idempotency import FirstAnswer
+from entities.kind import Kind
+from entities.kubeconfig import ClusterAccess
+from entities.plugin import PluginPods
+from entities.provider_secret import CloudCredentials
+from entities.registry import KINDS
+from entities.release_spec import ReleaseSecrets
+from entities.release_status import ReleaseReport
+from entities.sealed_places import SEALED_PLACES
+from entities.wireguard import WireGuardSecret
+from services.reconcilers.machine.join import _Token
+
+SECRET_SHAPES = {
+    "agentConnections.sealed": ClusterAccess,
+    "clusters.sealed": ClusterAccess,
+    "clusters.sealedLeaves": Leaves,
+    "clusters.sealedPki": ClusterPki,
+    "releases.sealed": ReleaseSecrets,
+    "releases.status.report": ReleaseReport,
+    "kept_results.sealed": FirstAnswer,
+    "machines.sealed": _Token,
+    "plugins.sealed": PluginPods,
+    "provider_secrets.sealed": CloudCredentials,
+    "vpn_devices.sealed": WireGuardSecret,
+    "vpns.sealed": WireGuardSecret,
+}
+"""Of the places that hold JSON."""
+_WITHOUT_SECRETS = {
+    "accounts",
+    "admission_registrations",
+    "domains",
+    "node_pools",
+    "plugin_installations",
+    "service_addresses",
+    "sessions",
+    "signInLinks",
+    "sites",
+    "tokens",
+    "vpn_blocks",
+    "vpn_gateways",
+}
+"""The envelope gives them a `sealed`, and the product never fills it."""
+
+
+def all_kinds():
+    """Also those that are a part of another's collection. The narrowest come first."""
+    modules = pkgutil.walk_packages(entities.__path__, "entities.")
+    values = (value for each in modules for value in vars(import_module(each.name)).values())
+    kinds = {each for each in (*KINDS, *values) if isinstance(each, Kind)}
+    return sorted(kinds, key=lambda kind: (-len(kind.model.__mro__), kind.name, str(kind.subset)))
+
+
+def gaps(documents):
+    """What the product can store, and these documents by collection have no example of."""
+    # A hold never outlasts its transaction.
+    names = {*wanted_indexes(KINDS), *_named_collections(), *documents} - {HOLDS}
+    found = [f"collection {name}" for name in names if not documents.get(name)]
+    for kind in all_kinds():
+        if not any(_is_in(kind, each) for each in documents.get(kind.collection, ())):
+            found.append(f"kind {kind.name} {kind.subset}")
+    for place in SEALED_PLACES:
+        is_used = place.path != "sealed" or place.collection not in _WITHOUT_SECRETS
+        stored = documents.get(place.collection, ())
+        if is_used and not any(value_at(each, place.path) for each in stored):
+            found.append(f"secret {place.collection}.{place.path}")
+    return sorted(found)
+
+
+def _named_collections():
+    """Those without a kind, which the adapter reaches as `database[CONSTANT]`."""
+    for path in Path(mongo.__file__).parent.glob("*.py"):
+        for constant in re.findall(r"database\[([A-Z_]+)\]", path.read_text()):
+            yield getattr(import_module(f"{mongo.__name__}.{path.stem}"), constant)
+
+
+def _is_in(kind, document):
+    return all(
+        value_at(document, path) in (wanted["$in"] if isinstance(wanted, dict) else [wanted])
+        for path, wanted in kind.subset.items()
+    )
+
+
+async def opened_secrets(backend):
+    """By place and record id."""
+    return {
+        (f"{place.collection}.{place.path}", value.record_id): backend.keys.open_bytes(
+            value.sealed, value.binding
+        )
+        for place in SEALED_PLACES
+        async for values in sealed_values(backend.store, place)
+        for value in values
+    }
+
+
+def losses(before, after, path=""):
+    """The paths that `after` lacks or has another value at. It may have further keys."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        inner = [(key, value, after.get(key, ...)) for key, value in before.items()]
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        inner = zip(range(len(before)), before, after, strict=True)
+    else:
+        return [] if before == after else [path]
+    return [each for key, old, new in inner for each in losses(old, new, f"{path}/{key}")]

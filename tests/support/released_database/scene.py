@@ -1,0 +1,112 @@
+"""Fills a database through the product. Each step returns requests to record, by name."""
+
+from datetime import timedelta
+
+from app.http.credentials import TOKEN_COOKIE
+from entities.gateway_protocol import HUB_PATH
+from entities.idempotency import KEY_HEADER
+from services import agent_sign_in, sessions
+from services.authentication import sign_in
+from tests.support import admission, hosted_clusters, plugins, releases, vpn_lab
+from tests.support.agents import token_of
+from tests.support.api import OPERATOR_TOKEN, Api, client_of
+from tests.support.canned_http import serving
+from tests.support.charts import ChartRepository
+from tests.support.furnished import NAME, furnish
+from tests.support.managed_clusters import add_pool, managed_input
+from tests.support.node_pools import on_demand
+from tests.support.operations import CREATE_CLUSTER, cluster_input, is_synced
+from tests.support.released_database.exchanges import graphql_request, reads
+from tests.support.sealing import seal_as_reconcilers_do
+
+_CLUSTER = "shop"
+_ME = "{ infra_me { userId accountName role isOperator } }"
+_SET_QUOTAS = "mutation { infra_setQuotas(limits: {clusters: 20, nodes: 200}) { nodes { used } } }"
+_RECONCILED = (
+    "Clusters",
+    "NodePools",
+    "Machines",
+    "Services",
+    "HelmReleases",
+    "ClusterPlugins",
+)
+
+
+async def reconciled_account(cloud):
+    """What reconcilers store: a running cluster, with a release, a plugin and a joining worker."""
+    api, repository = cloud.api, ChartRepository()
+    await cloud.create_cluster(_CLUSTER, "aws", distribution="kubeadm")
+    with serving(repository.respond) as origin:
+        repository.publish(releases.app_chart(NAME, "1.0.0"))
+        chart = {"chartRepoURL": f"{origin}/public", "chartName": NAME}
+        release = releases.release_input(NAME, **chart, values={"password": "marker-secret"})
+        await api.call(releases.CREATE, cluster=_CLUSTER, release=release)
+
+        async def is_deployed():
+            return is_synced(await api.one(releases.GET, cluster=_CLUSTER, name=NAME))
+
+        await cloud.until(is_deployed)
+    await api.call(plugins.CREATE, p=plugins.plugin_input(targets={"selector": ""}))
+
+    async def has_a_run():
+        found = plugins.installations(await api.one(plugins.GET))
+        return found and found[_CLUSTER]["lastRun"]
+
+    await cloud.until(has_a_run)
+    cloud.joins = lambda machine: machine.is_control_plane
+    await add_pool(api, _CLUSTER, NAME, 1, cloudProvider="aws", gcp=None, aws=on_demand(gpu=False))
+
+    async def has_a_join_token():
+        return any(each.sealed and each.secret_given_at for each in await cloud.machines(_CLUSTER))
+
+    await cloud.until(has_a_join_token)
+    return {
+        f"{name} as reconciled": request
+        for name, request in reads(api.headers, {"clusterName": _CLUSTER})
+        if name.removeprefix("infra_list") in _RECONCILED
+    }
+
+
+async def furnished_account(backend, gcp):
+    """One of everything that callers store. No reconciler may run."""
+    async with client_of(backend) as http:
+        api = Api(http, OPERATOR_TOKEN, "default")
+        await furnish(api, backend, gcp)
+        await api.call(hosted_clusters.CREATE, c=hosted_clusters.hosted_input())
+        await seal_as_reconcilers_do(backend, api.account)
+        await api.call(_SET_QUOTAS)
+        await _register_with_a_plugin(backend, api)
+        keyed = await _connect_an_agent(backend, api)
+        found = dict(reads(api.headers, {}))
+        # First, because reading a credential adds an event.
+        events = {"infra_listEvents": found.pop("infra_listEvents")}
+        return events | found | keyed | await _credentials(backend, api)
+
+
+async def _register_with_a_plugin(backend, api):
+    async with admission.bench_on(backend, api) as bench:
+        await bench.plugin(NAME, Deregister=None)
+        admitted = managed_input("admitted", spec=admission.using((NAME, {"tier": "gold"})))
+        await (await bench.serve()).call(admission.CREATE, c=admitted)
+        await bench.backend.admission.close()
+
+
+async def _connect_an_agent(backend, api):
+    headers = api.headers | {KEY_HEADER: "once"}
+    keyed = graphql_request(headers, CREATE_CLUSTER, cluster=cluster_input("by-agent"))
+    await api.http.request(**keyed)
+    greeting = agent_sign_in.Greeting(await token_of(api, "by-agent"), "1", NAME, "127.0.0.1")
+    await agent_sign_in.sign_in(backend, greeting)
+    return {"a repeated mutation": keyed}
+
+
+async def _credentials(backend, api):
+    viewer = await api.with_role("viewer")
+    session = await sign_in(backend, viewer.token, timedelta(hours=1))
+    await sessions.create_link(backend.store, OPERATOR_TOKEN)
+    hub = {"Authorization": f"Bearer {await vpn_lab.issue(api, gvpn=NAME)}"}
+    return {
+        "a viewer's token": graphql_request(viewer.headers, _ME),
+        "a session": graphql_request({"Cookie": f"{TOKEN_COOKIE}={session.secret}"}, _ME),
+        "a gateway's plan": {"method": "GET", "url": HUB_PATH, "headers": hub},
+    }

@@ -1,0 +1,33 @@
+"""Fills the sealed places that only reconcilers write, in an account where none runs."""
+
+from entities.hosted_cluster import HOSTED_CLUSTERS
+from entities.plugin_installation import INSTALLATIONS, ClusterPluginInstallation, log_binding
+from entities.record import SYSTEM
+from entities.release import RELEASES
+from entities.release_status import ReleaseReport
+from services.cluster_pki import renew_leaves
+from services.release_secrets import seal_report
+from tests.support.furnished import NAME
+
+
+async def seal_as_reconcilers_do(backend, account):
+    """The account is furnished, and has a hosted cluster."""
+    clusters, releases = (backend.store.records(k, account) for k in (HOSTED_CLUSTERS, RELEASES))
+    before = await clusters.get({})
+    renew_leaves(backend, after := before.model_copy(), ["127.0.0.1"], ["127.0.0.1"])
+    await clusters.save(before, after)
+
+    report = seal_report(backend, await releases.get({}), ReleaseReport(notes="noted"))
+    await releases.set({}, {"status.report": report.document()})
+
+    names = dict.fromkeys(("display_name", "plugin_name", "cluster_name", "plugin_id"), NAME)
+    run = ClusterPluginInstallation(
+        account_name=account,
+        created_by=SYSTEM,
+        action="install",
+        spec_revision=1,
+        cluster_id=NAME,
+        **names,
+    )
+    run.sealed_log = backend.keys.seal_bytes(b"log", log_binding(account, run.id))
+    await backend.store.records(INSTALLATIONS, account).insert(run)
