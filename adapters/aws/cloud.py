@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 from typing import TYPE_CHECKING
 
 from adapters.aws.api import Api, unusable_keys
@@ -9,8 +10,8 @@ from adapters.aws.site import AwsSite
 from adapters.aws.tags import Json
 from adapters.aws.unseen import Unseen
 from adapters.cloud_site import CloudSite
+from adapters.lanes import Lanes
 from adapters.telemetry.cloud_calls import measured
-from adapters.telemetry.threads import ContextThreads
 from entities.cloud_access import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address
 from entities.errors import StartupError, Unsupported
 
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
 
 DEADLINE_SECONDS = 30.0
 
-# Not the loop's default executor: a hanging cloud would starve DNS lookups and the database.
-_THREADS = ContextThreads(max_workers=16, thread_name_prefix="aws")
+_LANES = Lanes("aws")
 
 
 class AwsCloud:
@@ -62,8 +62,7 @@ class AwsCloud:
     async def _ask_sts(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
-                loop = asyncio.get_running_loop()
-                return await loop.run_in_executor(_THREADS, self._check, credentials)
+                return await _LANES.run(credentials, partial(self._check, credentials))
         except TimeoutError:
             return AccessCheck.unanswered(
                 f"AWS did not answer within {DEADLINE_SECONDS:g} s; try again"
@@ -80,8 +79,8 @@ class AwsCloud:
     async def _send(
         self, credentials: AwsKeys | AwsRole, region: str, service: str, method: str, request: Json
     ) -> Json:
-        call = asyncio.get_running_loop().run_in_executor(
-            _THREADS,
+        call = _LANES.run(
+            (credentials, region),
             lambda: self._load_sessions().call(credentials, region, service, method, request),
         )
         return await measured("aws", f"{service}.{method}", call)

@@ -47,7 +47,7 @@ class GcpCloud:
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 token = await self._tokens.fetch(key)
-                return await off_loop(lambda: self._check_compute(key, token))
+                return await off_loop(key, lambda: self._check_compute(key, token))
         except NoToken as failure:
             return failure.check
         except TimeoutError:

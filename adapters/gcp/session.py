@@ -43,8 +43,9 @@ class Session:
         # A second round signs in again, which renews the token or tells why the key is refused.
         for _ in range(2):
             clients, token = await self._sign_in()
+            request = partial(clients.call, token, service, method, parameters, body)
             try:
-                return await run(partial(clients.call, token, service, method, parameters, body))
+                return await run(self.key, request)
             except Refusal as refusal:
                 if refusal.status != 401:
                     raise
@@ -83,7 +84,7 @@ class Session:
                     raise from_check(failure.check) from None
                 self._renew_at = time.monotonic() + _RENEW_AFTER_SECONDS
             if self._clients is None:
-                self._clients = await off_loop(self._load_clients)
+                self._clients = await off_loop(self.key, self._load_clients)
             return self._clients, self._token
 
     def _load_clients(self) -> "Clients":

@@ -1,25 +1,23 @@
-"""Where the SDK loads and runs.
-
-Not the loop's default executor: a hanging cloud would starve DNS lookups and the database.
-"""
+"""Where the SDK loads and runs: in a lane for each key, so one that hangs delays no other."""
 
 import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from adapters.telemetry.threads import ContextThreads
+from adapters.lanes import Lanes
+from entities.cloud_access import GcpKey
 
 _Result = TypeVar("_Result")
-_THREADS = ContextThreads(max_workers=16, thread_name_prefix="gcp")
+_LANES = Lanes("gcp")
 
 
-async def off_loop(work: Callable[[], _Result]) -> _Result:
-    return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
+async def off_loop(key: GcpKey, work: Callable[[], _Result]) -> _Result:
+    return await _LANES.run(key, work)
 
 
-async def off_loop_to_the_end(work: Callable[[], _Result]) -> _Result:
+async def off_loop_to_the_end(key: GcpKey, work: Callable[[], _Result]) -> _Result:
     """For writes: once cancelled, none is left in flight to land behind a later sweep."""
-    job = _THREADS.submit(work)
+    job = _LANES.submit(key, work)
     outcome = asyncio.wrap_future(job)
     try:
         return await asyncio.shield(outcome)

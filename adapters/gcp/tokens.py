@@ -38,7 +38,7 @@ class TokenSource:
     policy: EgressPolicy
 
     async def fetch(self, key: GcpKey) -> str:
-        assertion = await off_loop(lambda: _assertion(key))
+        assertion = await off_loop(key, lambda: _assertion(key))
         if self.endpoint and _is_googles(key.token_uri):
             status, answer = await _post(f"{self.endpoint}/token", assertion, policy=None)
         else:

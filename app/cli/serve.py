@@ -34,14 +34,12 @@ def serve(
     """Run the server, with a MongoDB of its own unless FLEETGRAPH_MONGO_URL names one."""
     collector.pause()
 
-    import uvloop
-
     from app.logs import configure_logs
     from app.settings import Settings
 
     settings = Settings.load(host=host, port=port, data_dir=data_dir, workers=workers, role=role)
     configure_logs(settings.log_level, settings.log_format)
 
-    from app import launch
+    from app import event_loop, launch
 
-    uvloop.run(launch.serve(settings, demo=demo))
+    event_loop.run(launch.serve(settings, demo=demo))

@@ -1,0 +1,46 @@
+import asyncio
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from adapters.lanes import LANE_THREADS, SPARE_THREADS, Lanes
+from tests.support.waiting import eventually
+
+
+@contextmanager
+def hanging(lanes, peers, calls):
+    """Yields the peers of the calls that have begun."""
+    begun, over = [], threading.Event()
+    for peer in range(peers):
+        for _ in range(calls):
+            lanes.submit(peer, lambda peer=peer: (begun.append(peer), over.wait()))
+    try:
+        yield begun
+    finally:
+        over.set()
+
+
+async def test_hanging_peers_take_the_spare_threads_and_leave_every_other_peer_one():
+    lanes = Lanes("test")
+    with hanging(lanes, peers=10, calls=30) as begun:
+        await eventually(lambda: len(begun) >= 10 + SPARE_THREADS)
+        assert await asyncio.wait_for(lanes.run("healthy", lambda: 7), 60) == 7
+        assert len(begun) == 10 + SPARE_THREADS
+        assert max(map(begun.count, range(10))) == LANE_THREADS
+    await eventually(lambda: len(begun) == 300 and not lanes._lanes)
+
+
+async def test_a_call_that_is_given_up_in_the_queue_never_runs():
+    lanes, ran = Lanes("test"), []
+    with hanging(lanes, peers=1, calls=LANE_THREADS):
+        assert lanes.submit(0, lambda: ran.append(True)).cancel()
+    await eventually(lambda: not lanes._lanes)
+    assert ran == []
+
+
+async def test_a_failure_reaches_its_caller_alone():
+    lanes = Lanes("test")
+    with pytest.raises(ZeroDivisionError):
+        await lanes.run("peer", lambda: 1 / 0)
+    assert await lanes.run("peer", int) == 0
