@@ -1,4 +1,4 @@
-"""Starts the members, deals connections to them, and replaces those that die."""
+"""Starts the members, deals connections to them, and replaces those that die or freeze."""
 
 import asyncio
 import socket

@@ -10,13 +10,22 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
-from app.pool.messages import CONNECTION, HURRY, Orders, Report
+import structlog
+
+from app.pool.messages import CONNECTION, HURRY, PING, TAKEN, Orders, Report
 from entities.errors import NewerFormat, StartupError
+from services.reconcilers.tasks import race
+
+log = structlog.get_logger()
 
 # A member that is stuck holds up no more connections than these.
 _MAX_UNTAKEN = 32
 # Draining requests, stopping hosted control planes, and giving up on a database that is gone.
 _STOP_SECONDS = 45
+# Silence is counted in ticks, so that a pause of the whole machine is not blamed on a member.
+_TICK_SECONDS = 1.0
+_TICKS_UNTIL_SKIPPED = 5
+_TICKS_UNTIL_KILLED = 60
 
 
 class Member:
@@ -25,6 +34,7 @@ class Member:
         self._lifeline = os.fdopen(lifeline, "wb")
         self._untaken: deque[socket.socket] = deque()
         self._is_serving = False
+        self._silent_ticks = 0
         self._metrics_port: int | None = None
 
     @property
@@ -73,7 +83,8 @@ class Member:
 
     def offer(self, connection: socket.socket) -> bool:
         """The leader's copy stays open until it is taken, so that a death loses nothing."""
-        if not self._is_serving or len(self._untaken) >= _MAX_UNTAKEN:
+        is_stuck = len(self._untaken) >= _MAX_UNTAKEN or self._silent_ticks > _TICKS_UNTIL_SKIPPED
+        if not self._is_serving or is_stuck:
             return False
         try:
             socket.send_fds(self._channel, [CONNECTION], [connection.fileno()])
@@ -86,11 +97,7 @@ class Member:
         """Until it takes no more connections. Returns those that it left."""
         self._is_serving = True
         on_room()
-        with suppress(ConnectionError):
-            while taken := await asyncio.get_running_loop().sock_recv(self._channel, _MAX_UNTAKEN):
-                for _ in taken:
-                    self._untaken.popleft().close()
-                on_room()
+        await race(self._listen(on_room), self._kill_when_frozen())
         self._is_serving = False
         left, self._untaken = list(self._untaken), deque()
         return left
@@ -114,3 +121,23 @@ class Member:
         self._channel.close()
         self._lifeline.close()
         return status
+
+    async def _listen(self, on_room: Callable[[], None]) -> None:
+        with suppress(ConnectionError):
+            while said := await asyncio.get_running_loop().sock_recv(self._channel, _MAX_UNTAKEN):
+                self._silent_ticks = 0
+                for _ in range(said.count(TAKEN)):
+                    self._untaken.popleft().close()
+                on_room()
+
+    async def _kill_when_frozen(self) -> None:
+        """No probe from outside would do it, because the other members answer those."""
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            self._silent_ticks += 1
+            with suppress(OSError):
+                if self._silent_ticks == 1:
+                    self._channel.send(PING)
+                elif self._silent_ticks == _TICKS_UNTIL_KILLED:
+                    log.error("a worker process does not answer; killing it", pid=self.process.pid)
+                    self.process.kill()

@@ -1,8 +1,8 @@
 """What a leader and a member say over the socket pair between them.
 
 The leader sends `Orders`, and from then on single bytes. The member answers with a `Report` on one
-line, and from then on an empty line for each connection that it has taken. It closes its sending
-half when it takes no more.
+line, and from then on `TAKEN` for each connection that it has taken and `PING` for each `PING`. It
+closes its sending half when it takes no more.
 """
 
 import json
@@ -17,6 +17,7 @@ from app.settings import Settings
 CONNECTION = b"c"
 """Carries a descriptor."""
 HURRY = b"h"
+PING = b"p"
 TAKEN = b"\n"
 _LENGTH_BYTES = 4
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from app.http_server import HttpServer
 from app.monitoring import monitored
-from app.pool.messages import CONNECTION, HURRY, TAKEN, Orders, Report
+from app.pool.messages import CONNECTION, HURRY, PING, TAKEN, Orders, Report
 from app.server import prepared_server
 from app.signals import StopSignals
 from entities.errors import ApiError, NewerFormat, StartupError
@@ -52,6 +52,8 @@ class _Intake:
             message, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
             if message == HURRY:
                 self._http.stop(hurry=True)
+            elif message == PING:
+                self._channel.send(PING)
             elif message == CONNECTION:
                 self._take([socket.socket(fileno=each) for each in descriptors])
 

@@ -3,11 +3,16 @@
 import asyncio
 import json
 import signal
+import socket
 from contextlib import AsyncExitStack, suppress
 
 import psutil
 import pytest
 
+from app.database import DatabaseAddress
+from app.pool.member import Member
+from app.pool.messages import Orders
+from app.settings import Settings
 from tests.support import operations as ops
 from tests.support.agents import AgentProcess, paste, setup_commands, state_when
 from tests.support.api import Api
@@ -144,6 +149,31 @@ async def test_a_setting_that_the_members_refuse_is_named_once(tmp_path, mongo_u
     assert result.returncode == 1
     assert result.stderr.count("FLEETGRAPH_OIDC_ISSUERS") == 1
     assert "Traceback" not in result.stderr
+
+
+async def test_a_frozen_member_is_skipped_and_then_killed_and_an_idle_one_is_not(
+    tmp_path, mongo_url, monkeypatch
+):
+    monkeypatch.setattr("app.pool.member._TICK_SECONDS", 0.01)
+    monkeypatch.setattr("app.pool.member._TICKS_UNTIL_KILLED", 300)
+    url, answers = mongo_url.replace("/?", "/frozen?"), []
+    settings = Settings(mongo_url=url, data_dir=tmp_path, role="worker")
+    member = await Member.spawn(settings.role)
+    try:
+        await member.start(Orders(settings, DatabaseAddress(url), 0))
+        serving = asyncio.ensure_future(member.serve(lambda: answers.append(None)))
+        await eventually(lambda: len(answers) > 20)
+        assert not serving.done()
+
+        member.process.send_signal(signal.SIGSTOP)
+        with socket.socket() as early, socket.socket() as late:
+            await eventually(lambda: member.offer(early))
+            await asyncio.sleep(1)
+            assert not member.offer(late)
+            assert await asyncio.wait_for(serving, 120) == [early]
+    finally:
+        status = await member.close()
+    assert status == -signal.SIGKILL
 
 
 @pytest.mark.full
