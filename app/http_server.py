@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from adapters.agent_program.tunnel import MAX_FRAME
+from app.http_heads import BoundedHeads
 
 _DRAIN_SECONDS = 10
 # Above clients' and load balancers' own limits (commonly 60 s), so that they hang up first and
@@ -30,6 +31,7 @@ class HttpServer(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 application,
+                http=BoundedHeads,
                 lifespan="off",
                 log_config=None,
                 access_log=False,
