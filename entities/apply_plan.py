@@ -17,7 +17,7 @@ from entities.record_kinds import RecordKind
 from entities.template_field import near_matches
 from entities.template_input import ManagedServiceIn
 from entities.validation import validated
-from entities.yaml_text import YamlRefused
+from entities.yaml_size import YamlRefused, YamlSize
 
 Identity: TypeAlias = tuple[RecordKind, str | None, str | None]
 """A kind, the cluster or VPN within which its names are unique, and a name."""
@@ -90,6 +90,8 @@ class Plan:
 
 
 def plan_of(request: ApplyRequest) -> Plan:
+    if too_big := _first_look(request):
+        return Plan(unread=[too_big])
     plan, reader = Plan(), ManifestReader()
     manifests = [Manifest(each, path=f"records.{at}") for at, each in enumerate(request.records)]
     for file in request.files:
@@ -97,10 +99,7 @@ def plan_of(request: ApplyRequest) -> Plan:
             manifests += manifests_in(reader, file.name, file.text)
         except YamlRefused as refusal:
             plan.unread.append(PlacedViolation("", str(refusal), file=file.name, line=refusal.line))
-    if len(manifests) > MAX_RECORDS:
-        raise LimitExceeded(
-            f"These are {len(manifests)} manifests, and one call takes {MAX_RECORDS}. Split them."
-        )
+    _require_room(len(manifests))
     if request.files and not (manifests or plan.unread):
         # As a failed step of a pipeline leaves them. Applying nothing must not pass for success.
         plan.unread = [PlacedViolation("", "holds no manifest", file=request.files[0].name)]
@@ -112,6 +111,26 @@ def plan_of(request: ApplyRequest) -> Plan:
     _refuse_repeats(plan.steps)
     plan.steps = _in_order(plan.steps)
     return plan
+
+
+def _first_look(request: ApplyRequest) -> PlacedViolation | None:
+    """Files that are too much together are refused before any is read, which takes far longer."""
+    size = YamlSize()
+    for file in request.files:
+        try:
+            size.add(file.text)
+        except YamlRefused as refusal:
+            if size.is_too_big:
+                return PlacedViolation("", str(refusal), file=file.name)
+    _require_room(len(request.records) + size.entries)
+    return None
+
+
+def _require_room(manifests: int) -> None:
+    if manifests > MAX_RECORDS:
+        raise LimitExceeded(
+            f"These are {manifests} manifests, and one call takes {MAX_RECORDS}. Split them."
+        )
 
 
 def _placed(manifest: Manifest, violation: Violation, code: str = BadInput.code) -> PlacedViolation:

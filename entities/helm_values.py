@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from entities.helm_yaml import MAX_DEPTH, YamlError, read_documents
+from entities.yaml_size import MAX_VALUES
 
 MAX_KEY_CHARACTERS = 1022
 """YAML looks 1024 characters ahead for a key's colon, and the quotes count."""
@@ -29,7 +30,7 @@ def check_values_yaml(text: str) -> None:
 
     Helm takes empty text, a byte order mark, repeated keys, and several documents, which it merges.
     """
-    for document in read_documents(text):
+    for document in read_documents(text, MAX_VALUES):
         if not isinstance(document.value, dict):
             raise YamlError(
                 "must be a mapping of `key: value` lines", document.line, document.column

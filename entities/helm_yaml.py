@@ -51,7 +51,7 @@ class YamlDocument:
     column: int
 
 
-def read_documents(text: str) -> Iterator[YamlDocument]:
+def read_documents(text: str, most_values: int = MAX_VALUES) -> Iterator[YamlDocument]:
     """The documents that are not empty. Raises `YamlError`."""
     if found := _UNPRINTABLE.search(text):
         at = found.start()
@@ -59,7 +59,7 @@ def read_documents(text: str) -> Iterator[YamlDocument]:
         raise YamlError("holds a control character; escape it inside double quotes", line, column)
     size = _Size()
     for line, part in _parts(text):
-        document = _Reader(part, line, size).document()
+        document = _Reader(part, line, size, most_values).document()
         if document and document.value is not None:
             yield document
 
@@ -83,10 +83,10 @@ class _Size:
 
 
 class _Reader:
-    def __init__(self, text: str, first_line: int, size: _Size) -> None:
+    def __init__(self, text: str, first_line: int, size: _Size, most_values: int) -> None:
         self._events = yaml.parse(text, Loader=yaml.CBaseLoader)
         self._first_line = first_line
-        self._size = size
+        self._size, self._most_values = size, most_values
         self._values_before = size.values
         self._aliased = 0
         self._deepest = 0
@@ -155,9 +155,9 @@ class _Reader:
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             raise self._refusal(f"is nested more than {MAX_DEPTH} levels deep", event)
-        if self._size.values > MAX_VALUES or self._size.characters > MAX_CHARACTERS:
+        if self._size.values > self._most_values or self._size.characters > MAX_CHARACTERS:
             raise self._refusal(
-                f"holds more than {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters, "
+                f"holds more than {self._most_values:,} values or {MAX_CHARACTERS:,} characters, "
                 "aliases written out",
                 event,
             )

@@ -9,7 +9,7 @@ from typing import Any
 
 from entities.errors import BadInput
 from entities.manifest_text import ManifestReader, items_of, text_at
-from entities.yaml_text import YamlRefused
+from entities.yaml_size import YamlRefused
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from typing import Any
 
 from ruamel.yaml.nodes import ScalarNode, SequenceNode
 
-from entities.yaml_text import Values, YamlRefused, compose
+from entities.yaml_size import YamlRefused
+from entities.yaml_text import Values, compose
 
 _HELMS_BOOLEANS = {"y", "yes", "on", "n", "no", "off"}
 

@@ -17,26 +17,20 @@ from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scanner import Scanner
 
 from entities.errors import BadInput
-
-MAX_CHARACTERS = 4_000_000
-MAX_VALUES = 100_000
-"""Like the characters, counted with every alias written out."""
-MAX_DEPTH = 64
+from entities.yaml_size import (
+    MAX_CHARACTERS,
+    MAX_DEPTH,
+    MAX_VALUES,
+    TOO_BIG,
+    TOO_DEEP,
+    YamlRefused,
+    YamlSize,
+)
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {_TAG + name for name in ("str", "timestamp", "binary", "value", "merge")}
 _NUMBER_TAGS = {_TAG + "int", _TAG + "float"}
 _ONLY_IN_JSON = re.compile(r"[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]")
-_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, or refers to itself"
-_TOO_BIG = (
-    f"holds more than {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters, aliases written out"
-)
-
-
-class YamlRefused(Exception):
-    def __init__(self, reason: str, mark: Any = None, line: int | None = None) -> None:
-        super().__init__(f"{reason} ({_position(mark)})" if mark else reason)
-        self.line: int | None = mark.line + 1 if mark else line
 
 
 def read_yaml(text: str, *, path: str = "", numbers_as_text: bool = False) -> Any:
@@ -58,7 +52,8 @@ def compose(text: str) -> list[Node]:
     """The documents that are not empty, for `Values` to write out."""
     text = text.removeprefix("\ufeff")
     if len(text) > MAX_CHARACTERS:
-        raise YamlRefused(_TOO_BIG)
+        raise YamlRefused(TOO_BIG)
+    YamlSize().add(text)
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _BoundedScanner
     yaml.Composer = _BoundedComposer
@@ -89,10 +84,6 @@ def _json_as_yaml(text: str) -> str:
     return _ONLY_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\t", " "))
 
 
-def _position(mark: Any) -> str:
-    return f"line {mark.line + 1}, column {mark.column + 1}"
-
-
 def _syntax_error(error: MarkedYAMLError, text: str) -> YamlRefused:
     mark = error.problem_mark or error.context_mark
     if mark and text[mark.index : mark.index + 1] == "\t":
@@ -113,7 +104,7 @@ class _BoundedScanner(Scanner):
 
     def fetch_more_tokens(self) -> Any:
         if self.flow_level > MAX_DEPTH:
-            raise YamlRefused(_TOO_DEEP, self.reader.get_mark())
+            raise YamlRefused(TOO_DEEP, self.reader.get_mark())
         return super().fetch_more_tokens()
 
 
@@ -130,9 +121,9 @@ class _BoundedComposer(Composer):
         self._level += 1
         self._count += 1
         if self._level > MAX_DEPTH:
-            raise YamlRefused(_TOO_DEEP, self.parser.peek_event().start_mark)
+            raise YamlRefused(TOO_DEEP, self.parser.peek_event().start_mark)
         if self._count > MAX_VALUES:
-            raise YamlRefused(_TOO_BIG)
+            raise YamlRefused(TOO_BIG)
         node = super().compose_node(parent, index)
         self._level -= 1
         return node
@@ -149,7 +140,7 @@ class Values:
 
     def of(self, node: Node, depth: int) -> Any:
         if depth > MAX_DEPTH:
-            raise YamlRefused(_TOO_DEEP, node.start_mark)
+            raise YamlRefused(TOO_DEEP, node.start_mark)
         self._count(node)
         if isinstance(node, ScalarNode):
             return self._scalar(node)
@@ -163,7 +154,7 @@ class Values:
         self._values += 1
         self._characters += len(node.value) if isinstance(node, ScalarNode) else 0
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
-            raise YamlRefused(_TOO_BIG)
+            raise YamlRefused(TOO_BIG)
 
     def _sequence(self, node: SequenceNode, depth: int) -> list[Any]:
         return [self.of(item, depth + 1) for item in node.value]
