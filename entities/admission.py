@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from entities.base import Model
 from entities.errors import Unavailable, Violation
 from entities.names import Name
+from entities.validation import at_most
 
 MAX_REGISTERED = 32
 MAX_PARAMETERS = 64
@@ -32,7 +33,7 @@ Parameters = Annotated[
         Annotated[str, AfterValidator(_checked_key)],
         Annotated[str, StringConstraints(max_length=MAX_PARAMETER_LENGTH)],
     ],
-    Field(max_length=MAX_PARAMETERS),
+    at_most(MAX_PARAMETERS),
 ]
 
 

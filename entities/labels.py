@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, StringConstraints
+
+from entities.validation import at_most
 
 MAX_LABELS = 256
 MAX_ANNOTATION_BYTES = 256 * 1024
@@ -44,9 +46,7 @@ def _within_size(annotations: dict[str, str]) -> dict[str, str]:
 
 
 _Key = Annotated[str, AfterValidator(_checked_key)]
-Labels = Annotated[
-    dict[_Key, Annotated[str, AfterValidator(_checked_value)]], Field(max_length=MAX_LABELS)
-]
+Labels = Annotated[dict[_Key, Annotated[str, AfterValidator(_checked_value)]], at_most(MAX_LABELS)]
 Annotations = Annotated[dict[_Key, str], AfterValidator(_within_size)]
 
 

@@ -21,6 +21,8 @@ from entities.template_field import near_matches
 from entities.template_input import ManagedServiceIn
 
 _MAX_FAULTS = 50
+_DEEPEST_GAP = 200
+"""In dots, of which a label's key may have 130, and a wrong one any number."""
 _INT_BITS = {int: 31, Long: 63}
 _VERSION_KEY = re.compile(r"(tag|version)$", re.IGNORECASE)
 # What follows a colon or a space in a mistyped key may be a secret.
@@ -58,8 +60,8 @@ class Reading:
 
     def explains(self, violation: Violation) -> bool:
         """Whether a model's violation only follows from something that was left out."""
-        path = f"{violation.path}."
-        return any(path.startswith(f"{gap}.") for gap in self._gaps)
+        steps = violation.path.split(".", _DEEPEST_GAP)
+        return any(".".join(steps[: n + 1]) in self._gaps for n in range(len(steps)))
 
     def object(self, fields: Mapping[str, Any], given: Document, path: str = "") -> Document:
         read = {}

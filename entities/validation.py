@@ -1,13 +1,16 @@
-"""Turns callers' input into models, or into every violation at once."""
+"""Turns callers' input into models, or into their violations, all at once."""
 
+from itertools import chain, islice
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from entities.errors import BadInput, Violation
 
 M = TypeVar("M", bound=BaseModel)
+
+MAX_VIOLATIONS = 100
 
 # Our own wording, so that no message depends on pydantic leaving the value out.
 _REASONS = {
@@ -36,7 +39,19 @@ def validated(model: type[M], raw: object) -> M:
 
 
 def violations_of(error: ValidationError) -> list[Violation]:
-    return [each for details in error.errors(include_input=False) for each in _violations(details)]
+    found = error.errors(include_url=False, include_input=False)
+    return list(islice(chain.from_iterable(map(_violations, found)), MAX_VIOLATIONS))
+
+
+def at_most(entries: int) -> BeforeValidator:
+    """For a map. `max_length` would count its entries only after it has checked them all."""
+
+    def counted(given: object) -> object:
+        if isinstance(given, dict) and len(given) > entries:
+            raise ValueError(_REASONS["too_long"].format(max_length=entries))
+        return given
+
+    return BeforeValidator(counted)
 
 
 def _violations(details: ErrorDetails) -> tuple[Violation, ...]:
