@@ -14,6 +14,7 @@ from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailure
 
 from adapters.mongo.elections import CaughtUp
+from adapters.mongo.sessions import make_motor_take_turns
 from entities.base import Document
 from entities.errors import StartupError
 
@@ -84,6 +85,7 @@ def _client(url: str, driver: Driver) -> AsyncMongoClient[Document]:
         return AsyncMongoClient(url, **options)
     from motor.motor_asyncio import AsyncIOMotorClient
 
+    make_motor_take_turns()
     return cast(AsyncMongoClient[Document], AsyncIOMotorClient(url, **options))
 
 

@@ -18,6 +18,7 @@ from adapters.mongo.editions import Stamps, Stripes
 from adapters.mongo.failures import Contended, translated
 from adapters.mongo.outside import OutsideCalls, StartOver
 from adapters.mongo.records import Records
+from adapters.mongo.sessions import ended_afterwards
 from entities.base import Document
 from entities.errors import Unavailable
 from entities.kind import Kind, R
@@ -112,8 +113,7 @@ class Store:
     ) -> tuple["Store", T]:
         with self._stripes.one() as stripe, translated():
             session: AsyncClientSession = await settled(self.database.client.start_session())
-            # Leaving the session aborts whatever was not committed.
-            async with session:
+            async with ended_afterwards(session):
                 await settled(
                     session.start_transaction(
                         ReadConcern("snapshot"), WriteConcern("majority"), ReadPreference.PRIMARY
