@@ -80,7 +80,8 @@ def cause_of(error: Exception) -> str:
 
 def _client(url: str, driver: Driver) -> AsyncMongoClient[Document]:
     caught_up = CaughtUp()
-    options = _OPTIONS | {"event_listeners": [caught_up], "server_selector": caught_up.select}
+    listeners = [*_OPTIONS.get("event_listeners", ()), caught_up]
+    options = _OPTIONS | {"event_listeners": listeners, "server_selector": caught_up.select}
     if driver == "pymongo":
         return AsyncMongoClient(url, **options)
     from motor.motor_asyncio import AsyncIOMotorClient
