@@ -2,7 +2,7 @@
 
 from adapters.gcp.ownership import instance_name, is_owned, label_filter, read_mark
 from adapters.gcp.references import INSTANCES, Reference, name_of
-from adapters.gcp.refusals import is_pending, is_under_way, pending
+from adapters.gcp.refusals import is_pending, is_under_way, never_quoting, pending
 from adapters.gcp.region import RegionApi
 from entities.base import Document
 from entities.cloud import GCP_SECRET_KEY, CloudError, Instance, InstanceState, Owner
@@ -60,7 +60,8 @@ async def set_secret(api: RegionApi, owner: Owner, instance: Instance, secret: s
         wanted = present | {GCP_SECRET_KEY: secret}
         items = [{"key": key, "value": value} for key, value in wanted.items() if value is not None]
         body = {"items": items, "fingerprint": metadata["fingerprint"]}
-        await api.change(target, "setMetadata", body)
+        with never_quoting(secret or present[GCP_SECRET_KEY]):
+            await api.change(target, "setMetadata", body)
 
 
 async def console_output(api: RegionApi, instance: Instance) -> str:

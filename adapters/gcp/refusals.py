@@ -1,11 +1,13 @@
 """What a refused request or a failed operation means to a reconciler."""
 
 import re
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
 
 from entities.base import Document
 from entities.cloud import CloudError, CloudFailure
 from entities.cloud_access import AccessCheck
+from entities.quoted_secrets import without_secrets
 
 _MAX_QUOTE = 400
 _THROTTLED = {"ratelimitexceeded", "userratelimitexceeded", "resourceoperationrateexceeded"}
@@ -21,6 +23,15 @@ class Refusal(CloudError):
     def __init__(self, failure: CloudFailure, message: str, status: int) -> None:
         super().__init__(failure, message)
         self.status = status
+
+
+@contextmanager
+def never_quoting(secret: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refused:
+        message = without_secrets(str(refused), [secret])
+        raise Refusal(refused.failure, message, refused.status) from None
 
 
 def pending(message: str) -> CloudError:

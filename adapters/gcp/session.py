@@ -5,7 +5,7 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING
 
-from adapters.gcp.refusals import Refusal, from_check
+from adapters.gcp.refusals import Refusal, from_check, never_quoting
 from adapters.gcp.threads import off_loop, off_loop_to_the_end
 from adapters.gcp.tokens import NoToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
@@ -45,7 +45,8 @@ class Session:
             clients, token = await self._sign_in()
             request = partial(clients.call, token, service, method, parameters, body)
             try:
-                return await run(self.key, request)
+                with never_quoting(token):
+                    return await run(self.key, request)
             except Refusal as refusal:
                 if refusal.status != 401:
                     raise

@@ -7,5 +7,15 @@ client keys to temporary files.
 from adapters.kubernetes.answers import Page, WatchEvent
 from adapters.kubernetes.client import KubeClient, segment
 from adapters.kubernetes.failures import Failure, KubeError, tolerating
+from adapters.kubernetes.object_secrets import secrets_in
 
-__all__ = ["Failure", "KubeClient", "KubeError", "Page", "WatchEvent", "segment", "tolerating"]
+__all__ = [
+    "Failure",
+    "KubeClient",
+    "KubeError",
+    "Page",
+    "WatchEvent",
+    "secrets_in",
+    "segment",
+    "tolerating",
+]

@@ -23,6 +23,7 @@ from adapters.kubernetes.failures import (
     not_kubernetes,
 )
 from adapters.kubernetes.lean_tls import LeanConnector
+from adapters.kubernetes.object_secrets import secrets_in
 from entities.base import Document
 from entities.egress import EgressPolicy
 from entities.kubeconfig import ClusterAccess
@@ -155,12 +156,7 @@ class KubeClient:
         body: Document | None = None,
         content_type: str = "application/json",
     ) -> Document:
-        content = (
-            None
-            if body is None
-            else aiohttp.BytesPayload(orjson.dumps(body), content_type=content_type)
-        )
-        async with self._request(method, path, params, content) as response:
+        async with self._request(method, path, params, body, content_type) as response:
             return await answers.read_document(response)
 
     @asynccontextmanager
@@ -169,13 +165,19 @@ class KubeClient:
         method: str,
         path: str,
         params: Params | None,
-        content: aiohttp.BytesPayload | None = None,
+        body: Document | None = None,
+        content_type: str = "application/json",
         *,
         accept: str = "application/json",
         endless: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._session.closed:
             raise KubeError(Failure.CONNECTION, "the connection to the cluster was closed; retry")
+        content = (
+            None
+            if body is None
+            else aiohttp.BytesPayload(orjson.dumps(body), content_type=content_type)
+        )
         try:
             if self._access.proxy_url:
                 # The session sees only the proxy's address.
@@ -196,7 +198,7 @@ class KubeClient:
             async with response:
                 if not 200 <= response.status < 300:
                     async with asyncio.timeout_at(deadline.when()):
-                        raise await answers.read_error(response, self._secrets)
+                        raise await answers.read_error(response, self._secrets + secrets_in(body))
                 if endless:
                     yield response
                 else:

@@ -16,6 +16,7 @@ from adapters.agent_program.messages import UNREACHABLE, UNREACHABLE_REASON
 from adapters.guarded_http import egress_refusal
 from entities.base import Document
 from entities.kubeconfig import ClusterAccess
+from entities.quoted_secrets import without_secrets
 
 
 class Failure(StrEnum):
@@ -79,13 +80,14 @@ def from_status(status: Document, code: int, secrets: Iterable[str]) -> KubeErro
     """An error that the cluster described in a Status object."""
     message = status.get("message")
     message = message if isinstance(message, str) and message else f"HTTP {code}"
-    for secret in secrets:
-        message = message.replace(secret, "********")
+    is_anonymous = 'User "system:anonymous"' in message
+    # Masks shorten it, so more is read than is shown.
+    message = without_secrets(message[: 20 * _MAX_MESSAGE], secrets)
     message = "".join(c if c.isprintable() else " " for c in message[:_MAX_MESSAGE])
     if status.get("reason") == UNREACHABLE_REASON:
         return KubeError(Failure.CONNECTION, message.removeprefix(UNREACHABLE))
     failure = _BY_CODE.get(code, Failure.INVALID if 400 <= code < 500 else Failure.SERVER)
-    if failure is Failure.PERMISSION and 'User "system:anonymous"' in message:
+    if failure is Failure.PERMISSION and is_anonymous:
         failure = Failure.AUTHENTICATION
     return KubeError(failure, _WORDING[failure].format(message))
 

@@ -12,8 +12,9 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
+from adapters.kubernetes import Failure, KubeClient, KubeError, secrets_in, segment, tolerating
 from entities.base import Document, value_at
+from entities.quoted_secrets import without_secrets
 from services.reconcilers.pod_diagnosis import (
     log_tail,
     objects_at,
@@ -28,7 +29,6 @@ from services.reconcilers.tasks import Backoff
 MAX_REASON = 1500
 # How long past its timeout a Job may take to stop its pods.
 _GRACE_SECONDS = 90
-_SHORTEST_SECRET = 4
 _REFUSALS = (Failure.INVALID, Failure.PERMISSION)
 
 OnProgress = Callable[[str, str], Awaitable[None]]
@@ -162,7 +162,7 @@ class _Run:
         self, kube: KubeClient, namespace: str, name: str, pod_spec: Document, timeout: int
     ) -> None:
         self._kube, self._namespace, self._name, self._timeout = kube, namespace, name, timeout
-        self._secrets = _env_values(pod_spec)
+        self._secrets = secrets_in(pod_spec)
         self._title = f"Job {namespace}/{name}"
         self._problem = self._tail = ""
         self._has_pod = self._is_running = False
@@ -228,23 +228,9 @@ class _Run:
     def _for_viewers(self, text: str) -> str:
         """The API server and its webhooks may quote the spec that they refuse."""
         before, title, after = text.partition(self._title)
-        for secret in self._secrets:
-            after = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "********", after)
-        return shortened(before + title + after, MAX_REASON)
+        return shortened(before + title + without_secrets(after, self._secrets), MAX_REASON)
 
 
 def _condition(job: Document, name: str) -> Document | None:
     conditions = objects_at(job, "status.conditions")
     return next((c for c in conditions if (c.get("type"), c.get("status")) == (name, "True")), None)
-
-
-def _env_values(pod_spec: Document) -> list[str]:
-    """Longest first, each also as it looks between quotes."""
-    values = {
-        form
-        for container in objects_at(pod_spec, "initContainers") + objects_at(pod_spec, "containers")
-        for variable in objects_at(container, "env")
-        if isinstance(value := variable.get("value"), str) and len(value) >= _SHORTEST_SECRET
-        for form in (value, json.dumps(value, ensure_ascii=False)[1:-1])
-    }
-    return sorted(values, key=len, reverse=True)

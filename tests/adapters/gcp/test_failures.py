@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -146,6 +147,22 @@ async def test_a_bad_source_or_secret_is_invalid_and_not_echoed(site):
         failure, message = await failure_of(step, OWNER, *arguments)
         assert failure is CloudFailure.INVALID
         assert "hunter2" not in message
+
+
+async def test_a_refusal_quotes_neither_the_secret_nor_the_token(simulated_gcp, site, monkeypatch):
+    _, [instance] = await create(site, Endpoint.NONE)
+    secret, compute = "hunter2" * 100, simulated_gcp._compute
+    bearer = Mock(wraps=simulated_gcp.accounts.bearer)
+
+    def quoting(account, method, *request):
+        if "setMetadata" not in method:
+            return compute(account, method, *request)
+        return compute_error(400, "invalid", f"{bearer.call_args.args[0]} sent {secret}")
+
+    monkeypatch.setattr(simulated_gcp.accounts, "bearer", bearer)
+    monkeypatch.setattr(simulated_gcp, "_compute", quoting)
+    _, message = await failure_of(site.give_secret, OWNER, instance, secret)
+    assert "Bearer ******** sent ********;" in message
 
 
 @pytest.mark.parametrize("region", ["eu-west-1", "Not/A Region"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_network
 
@@ -93,6 +94,25 @@ async def test_a_strange_answer_is_an_error_and_never_an_empty_list(answer, fail
         async with connect(url) as kube:
             assert (await error_of(drain(kube.list_pages("/x"), []))).failure is failure
     assert len(requests) == 1
+
+
+KEY_FILE = "private-key-file\n" * 100
+
+
+@pytest.mark.parametrize(
+    ("sent", "quoted"),
+    [
+        ({"kind": "Secret", "stringData": {"key": KEY_FILE}}, KEY_FILE),
+        ({"kind": "Secret", "data": {"key": "cHJpdmF0ZQ=="}}, "cHJpdmF0ZQ== private"),
+        ({"spec": {"containers": [{"env": [{"value": KEY_FILE}]}]}}, KEY_FILE[:50]),
+    ],
+    ids=["text", "base64", "variable"],
+)
+async def test_a_refusal_does_not_quote_the_secrets_of_what_was_sent(sent, quoted):
+    with canned(Answer(403, {"kind": "Status", "message": f"<{quoted}> is denied"})) as (url, _):
+        async with connect(url) as kube:
+            message = str(await error_of(kube.create("/x", sent)))
+    assert re.search(r"<[* ]+> is denied", message)
 
 
 async def test_a_list_that_repeats_itself_is_given_up():
