@@ -13,6 +13,7 @@ from pymongo import AsyncMongoClient
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailure
 
+from adapters.mongo import lock_waits
 from adapters.mongo.elections import CaughtUp
 from adapters.mongo.sessions import make_motor_take_turns
 from entities.base import Document
@@ -37,6 +38,8 @@ _OPTIONS: dict[str, Any] = {
     # A new primary is used from the first heartbeat that shows it caught up.
     "heartbeatFrequencyMS": 1_000,
 }
+
+lock_waits.make_cancellable()
 
 
 @overload
