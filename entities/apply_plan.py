@@ -135,7 +135,7 @@ def _require_room(manifests: int) -> None:
 
 def _placed(manifest: Manifest, violation: Violation, code: str = BadInput.code) -> PlacedViolation:
     path = ".".join(filter(None, (manifest.path, violation.path)))
-    line = line_at(manifest.content, violation.path, manifest.line) or None
+    line = line_at(manifest.content, violation.path, manifest.line) if manifest.line else None
     return PlacedViolation(path, violation.message, code, manifest.file, line)
 
 

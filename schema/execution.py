@@ -25,7 +25,7 @@ from entities.base import Document
 from entities.errors import BadInput, LimitExceeded, Unauthenticated
 from schema.errors import field_error, request_error
 from schema.fast.path import FastPath
-from schema.limits import Meter, QueryLimits, Size, enforce
+from schema.limits import Meter, QueryLimits, Size, enforce, limit_input_objects
 from schema.operations import CheckedOperation, Operation
 from schema.selections import fragments_of, selected_names
 
@@ -72,6 +72,7 @@ class Executor:
         try:
             checked = await self._operation(query, operation_name, anonymous=anonymous)
             note_operation(checked.definition.operation.value, checked.root_fields)
+            limit_input_objects(checked.object_variables, variables)
             values = get_variable_values(
                 self._core, checked.definition.variable_definitions or (), variables, max_errors=50
             )

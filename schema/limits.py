@@ -1,6 +1,6 @@
 """Refuses queries that would cost too much, before they are validated or run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from graphql import (
@@ -8,6 +8,7 @@ from graphql import (
     FieldNode,
     FragmentSpreadNode,
     GraphQLField,
+    GraphQLInputObjectType,
     GraphQLNamedType,
     GraphQLSchema,
     InlineFragmentNode,
@@ -31,6 +32,8 @@ _INTROSPECTION_SIZES = {"types": 200, "fields": 20, "inputFields": 5, "args": 2}
 _SDL_COST = 10_000
 _ENTITIES, _WAIT = "_entities", "infra_wait"
 MAX_WAITS = 25
+MAX_INPUT_OBJECTS = 10_000
+"""Each is coerced and converted, on the event loop, before any list's own limit applies."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,26 @@ def requested_size(node: FieldNode, variables: Document) -> int:
         if isinstance(pagination, dict)
     ]
     return max(sizes, default=page_size(None))
+
+
+def limit_input_objects(types: Mapping[str, GraphQLInputObjectType], variables: Document) -> None:
+    """The variables are as they were sent, and may not fit their types."""
+    pending, count = [(type_, variables.get(name)) for name, type_ in types.items()], 0
+    while pending:
+        type_, value = pending.pop()
+        if isinstance(value, list):
+            pending += [(type_, each) for each in value]
+        elif isinstance(value, dict):
+            if (count := count + 1) > MAX_INPUT_OBJECTS:
+                raise LimitExceeded(
+                    f"The variables hold more than {MAX_INPUT_OBJECTS:,} input objects. "
+                    "Split the request."
+                )
+            for name, each in value.items():
+                if isinstance(each, dict | list) and (field := type_.fields.get(name)):
+                    inner = get_named_type(field.type)
+                    if isinstance(inner, GraphQLInputObjectType):
+                        pending.append((inner, each))
 
 
 def enforce(limits: QueryLimits, size: Size) -> None:

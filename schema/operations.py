@@ -8,9 +8,12 @@ from cachetools import LRUCache
 from graphql import (
     DocumentNode,
     FieldNode,
+    GraphQLInputObjectType,
     GraphQLSchema,
     OperationDefinitionNode,
     OperationType,
+    get_named_type,
+    type_from_ast,
 )
 from graphql.execution.values import VariableValues
 
@@ -39,6 +42,13 @@ class CheckedOperation:
         self.conditions = condition_variables(definition.selection_set, fragments_of(document))
         roots = selected_names([definition.selection_set], fragments_of(document))
         self.root_fields = tuple(sorted(set(roots)))
+        self.object_variables = {
+            each.variable.name.value: type_
+            for each in definition.variable_definitions or ()
+            if isinstance(
+                type_ := get_named_type(type_from_ast(schema, each.type)), GraphQLInputObjectType
+            )
+        }
 
     def admit(self, limits: QueryLimits, variables: Document) -> None:
         """Variables change an operation's cost only through its page sizes."""

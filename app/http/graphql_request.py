@@ -13,6 +13,8 @@ JSON = "application/json"
 GRAPHQL_JSON = "application/graphql-response+json"
 HTML = "text/html"
 MAX_JSON_DEPTH = 100
+MAX_JSON_VALUES = 100_000
+"""Variables are checked value by value, on the event loop."""
 
 _PARAMETERS = {"query": str, "operationName": str, "variables": dict, "extensions": dict}
 
@@ -97,12 +99,15 @@ def parsed_json(text: bytes, what: str) -> Any:
             raise too_deep from None
         place = f"line {error.lineno}, column {error.colno}"
         raise _bad(f"Cannot read {what} as UTF-8 JSON: {error.msg} at {place}.") from None
-    level = [value]
+    level, count = [value], 1
     for _ in range(MAX_JSON_DEPTH + 1):
+        parents = [each for each in level if isinstance(each, dict | list)]
+        if (count := count + sum(map(len, parents))) > MAX_JSON_VALUES:
+            message = f"The JSON holds more than {MAX_JSON_VALUES:,} values. Split the request."
+            raise HttpRefusal(400, LimitExceeded(message))
         level = [
             child
-            for each in level
-            if isinstance(each, dict | list)
+            for each in parents
             for child in (each.values() if isinstance(each, dict) else each)
         ]
         if not level:

@@ -40,9 +40,10 @@ async def test_a_mutation_cannot_be_sent_by_get(api):
             "LIMIT_EXCEEDED",
         ),
         (b"[" * 100_000 + b"]" * 100_000, 400, "LIMIT_EXCEEDED"),
+        (b'{"query": "", "variables": {"a": [' + b"1," * 100_000 + b"1]}}", 400, "LIMIT_EXCEEDED"),
         (b" " * (4 * 1024 * 1024 + 1), 413, "LIMIT_EXCEEDED"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 async def test_a_malformed_body_gets_a_clear_error(api, body, status, expected):
     response = await api.http.post("/graphql", content=body, headers=api.headers | JSON)

@@ -110,3 +110,12 @@ async def test_the_schema_cannot_be_asked_for_many_times_over(api):
 
 async def test_an_anonymous_query_is_refused_before_it_is_validated(api):
     assert (await Api(api.http, None).refusal("{ noSuchField }"))["code"] == "UNAUTHENTICATED"
+
+
+@pytest.mark.parametrize(("count", "code"), [(9_997, "BAD_INPUT"), (9_998, "LIMIT_EXCEEDED")])
+async def test_input_objects_are_counted_before_they_are_coerced_and_maps_are_not(api, count, code):
+    query = """mutation ($r: HelmReleaseIn!) {
+      infra_createHelmRelease(clusterName: "a", release: $r) { id }
+    }"""
+    spec = {"jobVars": {"tolerations": [{}] * count}, "values": {"a": [{}] * 100}}
+    assert (await api.refusal(query, r={"spec": spec}))["code"] == code
