@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import re
+import time
 from collections import Counter
 from contextlib import asynccontextmanager
 from statistics import median
@@ -19,7 +20,9 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.slow
 
 MUTATIONS = 10_000
+TURNS = 3
 TAKEOVER_SECONDS = 30
+LONGEST_LOAD_SECONDS = 1200
 UNEXPECTED = re.compile(r"\[(?:error|critical) *\] (?!the database is down).*|Traceback.*")
 TIMELINE = f"""query ($search: SearchEvents, $page: CursorPaginationIn) {{
   infra_listEvents(search: $search, pagination: $page) {{
@@ -36,7 +39,7 @@ async def test_nothing_is_lost_or_doubled_while_replicas_and_primaries_fail(
         size = {"clusters": 9, "election_seconds": 4}
     async with open_scene(tmp_path, mongod_path, **size) as scene:
         faults, load = Faults(scene), scene.load
-        await asyncio.gather(scene.scaler.build(), scene.mirrors.attach(), load.prepare())
+        await asyncio.gather(scene.scaler.build(), load.prepare())
         await scene.mirrors.until_all_are_watched(scene.replicas[0])
         figure("clusters of each replica", await scene.mirrors.until_shared_evenly(3))
 
@@ -71,19 +74,21 @@ async def each_fault_once(scene, faults):
 
 async def every_fault_in_turn(scene, faults):
     """Each replica is killed and frozen, and each driver loses its history."""
-    for turn in itertools.count():
-        if turn >= len(scene.replicas) and len(scene.load.acks) > MUTATIONS:
-            return
+    deadline = time.monotonic() + LONGEST_LOAD_SECONDS
+    for turn in range(TURNS):
         frozen, killed, witness = (scene.replicas[(turn + n) % 3] for n in range(3))
         await faults.stop_replica(witness, killed)
         await scene.mirrors.until_shared_evenly(3)
         await faults.kill_replica(killed, witness)
         await faults.step_primary_down()
         await scene.mirrors.until_shared_evenly(3)
-        await faults.freeze_replica(frozen, witness, losing_history=turn % 3 < 2)
+        await faults.freeze_replica(frozen, witness, losing_history=turn < 2)
         await faults.kill_primary()
         await faults.freeze_primary()
         await scene.mirrors.until_shared_evenly(3)
+    while len(scene.load.acks) <= MUTATIONS and time.monotonic() < deadline:
+        await faults.step_primary_down()
+        await asyncio.sleep(15)
 
 
 @asynccontextmanager

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+import zlib
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,13 +15,13 @@ from tests.support.operations import domain_input
 from tests.support.vpns import DELETE_DEVICE, device_input
 from tests.support.waits import WAIT
 
-HOME = "home"
-"""The cluster of the domains."""
 FIELDS = "id recordVersion displayName"
 PAGE = "pageInfo { endCursor hasNextPage }"
-_SHARED_RECORDS = 6
+_SHARED_RECORDS = 12
 _CONTESTED_NAMES = 60
 _KEPT_BY_A_WORKER = 3
+_HOMES = 8
+"""Changes of the domains of one cluster take turns, so they are spread over several."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,11 @@ DOMAINS = Sort(
     "DomainEntry",
     "domainEntry",
     FIELDS,
-    lambda name: domain_input(f"{name}.example.test", HOME),
+    lambda name: domain_input(f"{name}.load.test", f"cluster-{zlib.crc32(name.encode()) % _HOMES}"),
     "mutation ($name: String!) { infra_deleteDomainEntry(domainName: $name) }",
     "infra_getDomainEntry(domainName: $name)",
-    f"""infra_listDomainEntries(
-      search: {{clusterName: {{matchType: exact, exact: "{HOME}"}}}}, pagination: $page
+    """infra_listDomainEntries(
+      search: {text: {matchType: regex, regex: "load.test$"}}, pagination: $page
     )""",
 )
 DEVICES = Sort(

@@ -10,11 +10,10 @@ import pytest
 
 from tests.chaos.failover.client import Client
 from tests.chaos.failover.cloud import PatientCloud, Scaler
-from tests.chaos.failover.load import HOME, Load
+from tests.chaos.failover.load import Load
 from tests.chaos.failover.mirrors import Mirrors, simulated_clusters
 from tests.chaos.failover.subscriber import Subscriber
 from tests.support import api
-from tests.support.operations import CREATE_CLUSTER, cluster_input
 from tests.support.replica_set import ReplicaSet
 from tests.support.server import Server
 
@@ -51,11 +50,11 @@ class Scene:
 
 @asynccontextmanager
 async def open_scene(directory, mongod, *, clusters, election_seconds):
-    """`clusters` includes the managed one and the home of the domains."""
+    """`clusters` includes the managed one."""
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         mongo = await enter(ReplicaSet(directory / "mongo", mongod, election_seconds))
-        orders = await enter(simulated_clusters(clusters - 2))
+        orders = await enter(simulated_clusters(clusters - 1))
         with pytest.MonkeyPatch.context() as patch:
             # The cloud's own backend only reads; the replicas do the work.
             patch.setattr(api, "reconciling", lambda _: nullcontext())
@@ -78,7 +77,8 @@ async def open_scene(directory, mongod, *, clusters, election_seconds):
         unlimited = {"connector": aiohttp.TCPConnector(limit=0), "timeout": aiohttp.ClientTimeout()}
         http = await enter(aiohttp.ClientSession(**unlimited))
         client = Client(http, replicas, cloud.api.headers)
-        await client.ask(CREATE_CLUSTER, cluster=cluster_input(HOME))
+        mirrors = Mirrors(client, http, orders, cloud.backend.store.database)
+        await mirrors.attach()
         subscribers = {each: Subscriber(client, each) for each in replicas}
         listening = await enter(asyncio.TaskGroup())
         for subscriber in subscribers.values():
@@ -89,7 +89,7 @@ async def open_scene(directory, mongod, *, clusters, election_seconds):
             client,
             Load(client),
             subscribers,
-            Mirrors(client, http, orders, cloud.backend.store.database),
+            mirrors,
             Scaler(client, cloud),
         )
 
