@@ -8,8 +8,9 @@ from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError, Wr
 from adapters.mongo.outage import NOT_ANSWERING, Call
 from entities.errors import Unavailable
 
-# The server is shutting down, changing its primary or out of disk.
-_OUTAGE_CODES = {91, 189, 262, 10107, 11600, 11601, 11602, 13435, 13436, 14031}
+# The server is shutting down or changing its primary.
+_OUTAGE_CODES = {91, 189, 262, 10107, 11600, 11601, 11602, 13435, 13436}
+_OUT_OF_DISK = 14031
 
 
 class Contended(Unavailable):
@@ -26,6 +27,10 @@ def translated() -> Iterator[None]:
             "TransientTransactionError"
         ):
             raise Contended("Too many changes to this record at once. Try again.") from error
+        if isinstance(error, OperationFailure) and error.code == _OUT_OF_DISK:
+            raise Unavailable(
+                "The database's disk is too full. MongoDB needs 500 MB free to build an index."
+            ) from error
         if isinstance(error, ConnectionFailure | WriteConcernError) or (
             isinstance(error, OperationFailure) and error.code in _OUTAGE_CODES
         ):

@@ -1,6 +1,7 @@
 """Starts mongod, restarts it when it dies, and stops it."""
 
 import asyncio
+import shutil
 import signal
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Callable
@@ -22,6 +23,8 @@ _START_TIMEOUT = 300
 _UPKEEP_INTERVAL = 5.0
 _FIRST_RESTART_DELAY = 0.2
 _LONGEST_RESTART_DELAY = 10.0
+_LEAST_FREE_BYTES = 32 * 2**20
+"""Two files of the journal."""
 
 logger = structlog.get_logger(__name__)
 
@@ -130,6 +133,10 @@ class _Supervisor:
             cause = f"it ended on signal {-status} ({signal.strsignal(-status)})"
         if status == -signal.SIGILL:
             cause += "; MongoDB needs a CPU with AVX, or ARMv8.2-A"
+        # Its log is on the same disk, and so cannot say this.
+        with suppress(OSError):
+            if shutil.disk_usage(self._directory).free < _LEAST_FREE_BYTES:
+                cause += f"; the disk of {self._directory} is full"
         return ": ".join(filter(None, (cause, self._log.complaints())))
 
 

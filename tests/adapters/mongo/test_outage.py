@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from pymongo.errors import OperationFailure
 
 from adapters.mongo import outage
 from adapters.mongo.failures import translated
@@ -39,6 +40,11 @@ async def test_a_call_is_refused_during_an_outage_and_only_then():
         await hang()
     with translated():
         pass
+
+
+async def test_a_lack_of_disk_space_is_named():
+    with pytest.raises(Unavailable, match="disk is too full"), translated():
+        raise OperationFailure("available disk space is less than required", 14031)
 
 
 async def test_a_waiting_call_and_then_its_clean_up_end_with_unavailable():
