@@ -17,10 +17,10 @@ from benchmarks.served import ROOT, cpu_seconds, served
 from entities.audit import AUDIT
 from entities.kubeconfig import parse_kubeconfig
 from entities.registry import KINDS
+from tests.chaos.patient_api import PatientApi
 from tests.chaos.soak.gauges import MIB, NOISE, Reading, growth
 from tests.chaos.soak.load import SIMULATED_CLUSTERS, Load
 from tests.support import vpns
-from tests.support.api import Api
 from tests.support.operations import detach_all
 from tests.support.releases import App
 from tests.support.server import Server
@@ -62,7 +62,7 @@ class Soak:
         """Afterwards no cluster is attached and no client is connected."""
         order, kubeconfigs, cluster, repository = self._surroundings
         async with self.server.new_client() as http:
-            api = Api(http, self.server.token)
+            api = PatientApi(http, self.server.token)
             port = self.server.env["FLEETGRAPH_METRICS_PORT"]
             load = Load(api, order, kubeconfigs, port, App(api, cluster, repository))
             await load.attach()
@@ -113,7 +113,7 @@ async def soak(mongo_url, tmp_path, other_control_plane, chart_repo):
         open_database(mongo_url, "pymongo", name) as database,
     ):
         async with server.new_client() as http:
-            await vpns.create_vpn(Api(http, server.token))
+            await vpns.create_vpn(PatientApi(http, server.token))
         yield Soak(server, database, *simulated, other_control_plane, chart_repo)
 
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 from adapters.mongo.counts import KEPT_COUNTS
 from schema.fast.views import CACHE_BYTES
+from tests.chaos.patient_api import PatientApi
 from tests.support import operations as ops
 from tests.support import releases, vpns
-from tests.support.api import Api
 from tests.support.monitoring import scrape
 from tests.support.sockets import CHANGES, connected, opened
 from tests.support.waits import wait
@@ -121,7 +121,7 @@ class Load:
     async def records(self):
         name = self._name()
         token = await self._api.one(_NEW_TOKEN, t={"name": name, "role": "member"})
-        api, domain = Api(self._api.http, token["secret"]), f"{name}.example.test"
+        api, domain = PatientApi(self._api.http, token["secret"]), f"{name}.example.test"
         keys = {"accessKey": "AKIASOAK", "secretKey": secrets.token_hex()}
         aws = {"authMechanism": "secret_keys", "authSecretKeys": keys}
         await api.call(ops.CREATE_SECRET, secret=ops.secret_input(name, aws=aws))
@@ -195,7 +195,7 @@ class Load:
 
     @_every(1)
     async def failed_sign_ins(self):
-        stranger = Api(self._api.http, secrets.token_urlsafe())
+        stranger = PatientApi(self._api.http, secrets.token_urlsafe())
         assert (await stranger.post("{ infra_me { role } }")).status_code == 401
         async with opened(self._socket_url) as client:
             await client.send("connection_init", payload=stranger.headers)

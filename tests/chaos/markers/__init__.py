@@ -1,0 +1,1 @@
+"""The markers, planters and searches of `test_marker_secrets.py`."""
