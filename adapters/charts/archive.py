@@ -7,6 +7,7 @@ files that were checked here, packed anew.
 import hashlib
 import re
 from pathlib import Path
+from typing import TypeAlias
 
 import yaml
 
@@ -23,13 +24,16 @@ _SCHEMA = re.compile(rf"({_SUBCHART}/)*values\.schema\.json")
 _PACKED_SUBCHART = re.compile(rf"({_SUBCHART}/)*{_SUBCHART}\.tgz")
 _MAX_APP_VERSION = 256
 
+_Tree: TypeAlias = dict[str, "bytes | _Tree"]
+"""Files by path, with each packed subchart opened."""
+
 
 def vet_archive(archive: bytes) -> Chart:
     """Raises a permanent `ChartError`. A large chart takes a second: call it off the event loop."""
     allowance = Allowance()
     files = unpack(archive, "the chart's archive", allowance)
     name, version, app_version = _identity(files)
-    vetted = pack(name, _vetted(files, (), allowance))
+    vetted = _packed(name, _vetted(files, (), allowance))
     return Chart(name, version, app_version, digest_of(archive), vetted)
 
 
@@ -67,21 +71,28 @@ def _identity(files: dict[str, bytes]) -> tuple[str, str, str | None]:
     return found["name"], found["version"], found.get("appVersion", "")[:_MAX_APP_VERSION] or None
 
 
-def _vetted(
-    files: dict[str, bytes], parents: tuple[str, ...], allowance: Allowance
-) -> dict[str, bytes]:
+def _vetted(files: dict[str, bytes], parents: tuple[str, ...], allowance: Allowance) -> _Tree:
     if len(parents) > limits.ARCHIVE_NESTING:
         raise ChartError(
             f"the chart nests packed subcharts more than {limits.ARCHIVE_NESTING} deep; flatten it"
         )
-    repacked = {}
+    tree: _Tree = dict(files)
     for path, content in files.items():
         if _SCHEMA.fullmatch(path):
             vet_schema(content, _label(*parents, path))
         elif _PACKED_SUBCHART.fullmatch(path):
             inner = unpack(content, _label(*parents, path), allowance)
-            repacked[path] = pack("subchart", _vetted(inner, (*parents, path), allowance))
-    return files | repacked
+            tree[path] = _vetted(inner, (*parents, path), allowance)
+    return tree
+
+
+def _packed(folder: str, tree: _Tree) -> bytes:
+    """Packing is the slow part, so it waits until nothing can be refused."""
+    files = {
+        path: each if isinstance(each, bytes) else _packed("subchart", each)
+        for path, each in tree.items()
+    }
+    return pack(folder, files)
 
 
 def _label(*paths: str) -> str:

@@ -1,6 +1,7 @@
 """From a caller's repository, name and version range to a vetted chart."""
 
 import asyncio
+import traceback
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -33,12 +34,22 @@ async def fetch_chart(source: ChartSource, policy: EgressPolicy) -> Chart:
             async with open_downloads(policy, source.ca_pem) as downloads:
                 version, archive = await fetch(downloads, source)
             return replace(await off_loop(vet_archive, archive), version=version)
+    except ChartError as error:
+        _let_go(error)
+        raise
     except TimeoutError:
         raise ChartError(
             f"fetching {source.name} from {source.repo_url} took more than "
             f"{limits.FETCH_SECONDS} seconds; try later, or use a closer mirror",
             permanent=False,
         ) from None
+
+
+def _let_go(error: BaseException | None) -> None:
+    """Its frames hold all that was unpacked, until the rare collection that frees its cycle."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def _checked(source: ChartSource) -> ChartSource:

@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import hashlib
 import socket
+import tracemalloc
 from dataclasses import replace
 from ipaddress import ip_network
 
@@ -275,6 +276,21 @@ async def test_a_fetched_chart_is_vetted(chart_repo):
     chart_repo.publish(build_chart("prying", "1.0.0", {}, files=files))
 
     assert "`$ref` to another file" in str(await failure(chart_repo.url, "prying"))
+
+
+async def test_a_refusal_does_not_keep_what_was_unpacked():
+    files = {"zeros": bytes(20 * limits.MIB), "values.schema.json": "{"}
+    pages = {"/web.tgz": Answer(200, build_chart("web", "1.0.0", {}, files=files))}
+    with site(pages | {"/index.yaml": index(digest="")}) as url:
+        tracemalloc.start()
+        try:
+            error = await failure(url)
+            kept, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+
+    assert "not valid JSON" in str(error)
+    assert kept < 5 * limits.MIB < 20 * limits.MIB < peak
 
 
 @pytest.mark.parametrize("change", [{"repo_url": "/srv"}, {"name": "../x"}, {"version": "new"}])
