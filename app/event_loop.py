@@ -13,7 +13,7 @@ _LOOKUPS = Lanes("names")
 
 
 class _Loop(uvloop.Loop):
-    async def getaddrinfo(  # type: ignore[override]
+    async def getaddrinfo(
         self, host: str | bytes | None, port: str | bytes | int | None, **hints: int
     ) -> list[Any]:
         """uvloop looks up two names at a time, and callers choose names whose servers can hang."""

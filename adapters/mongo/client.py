@@ -72,7 +72,7 @@ async def open_database(
 
 def watching_client(url: str) -> AsyncMongoClient[Document]:
     """For asking how the database is. It shares no thread or connection with the work."""
-    brisk = {"socketTimeoutMS": 5_000, "serverSelectionTimeoutMS": 1_000}
+    brisk: dict[str, Any] = {"socketTimeoutMS": 5_000, "serverSelectionTimeoutMS": 1_000}
     return AsyncMongoClient(url, **_OPTIONS | brisk, minPoolSize=0)
 
 
@@ -84,7 +84,11 @@ def cause_of(error: Exception) -> str:
 def _client(url: str, driver: Driver) -> AsyncMongoClient[Document]:
     caught_up = CaughtUp()
     listeners = [*_OPTIONS.get("event_listeners", ()), caught_up]
-    options = _OPTIONS | {"event_listeners": listeners, "server_selector": caught_up.select}
+    options: dict[str, Any] = {
+        **_OPTIONS,
+        "event_listeners": listeners,
+        "server_selector": caught_up.select,
+    }
     if driver == "pymongo":
         return AsyncMongoClient(url, **options)
     from motor.motor_asyncio import AsyncIOMotorClient
