@@ -1,0 +1,1 @@
+"""Generators of odd requests, and the sealed server that they are sent to."""
