@@ -40,7 +40,7 @@ _LONGEST_STEP = 2**20
 class Records(Generic[R]):
     def __init__(self, store: "Store", kind: Kind[R], account: str) -> None:
         self._store, self._session = store, store.session
-        self._collection = store.database[kind.collection]
+        self._collection = store.collection(kind)
         self.kind, self._account = kind, account
 
     async def get(self, where: Document) -> R | None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from pymongo import ReadPreference, WriteConcern
 from pymongo.asynchronous.client_session import AsyncClientSession
+from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.errors import ConnectionFailure
 from pymongo.read_concern import ReadConcern
 
@@ -42,20 +43,27 @@ class Store:
         self.counts: Counts = parent.counts if parent else Counts()
         self.stamps = Stamps()
         self._stripes: Stripes = parent._stripes if parent else Stripes()
+        self._collections: dict[str, AsyncCollection[Document]] = (
+            parent._collections if parent else {}
+        )
         self._calls = calls
         self._afterwards: list[Callable[[Store], Awaitable[object]]] = []
 
     def records(self, kind: Kind[R], account: str) -> Records[R]:
         return Records(self, kind, account)
 
+    def collection(self, kind: Kind[R]) -> AsyncCollection[Document]:
+        """The drivers build a new one whenever they are asked."""
+        if (name := kind.collection) not in self._collections:
+            self._collections[name] = self.database[name]
+        return self._collections[name]
+
     async def across_accounts(
         self, kind: Kind[R], where: Document, fields: tuple[str, ...] | None = None
     ) -> list[Document]:
         """For finding a token's account and for scheduling work; never for a caller's lists."""
         with translated():
-            cursor = self.database[kind.collection].find(
-                where | kind.subset, fields, session=self.session
-            )
+            cursor = self.collection(kind).find(where | kind.subset, fields, session=self.session)
             return await cursor.to_list(None)
 
     async def transaction(self, change: Callable[["Store"], Awaitable[T]]) -> T:

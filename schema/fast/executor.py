@@ -61,7 +61,12 @@ class FastExecutor(StrawberryGraphQLCoreExecutionContext):
             data = await outcome if self.is_awaitable(outcome) else outcome
         except GraphQLError as error:
             self.collected_errors.add(error, None)
-        return ExecutionResult(data, self.collected_errors.errors or None)
+        result = ExecutionResult(data, self.collected_errors.errors or None)
+        # It refers to itself, which would keep the whole request until a collection. After an
+        # error, other fields may still be at work with it.
+        if not result.errors:
+            vars(self).clear()
+        return result
 
     def collect_and_execute_subfields(
         self,

@@ -1,5 +1,7 @@
 """Lists reuse what they have rendered, and are never stale for it."""
 
+import gc
+import weakref
 from collections import Counter
 
 import pytest
@@ -8,6 +10,7 @@ from adapters.mongo.records import Records
 from benchmarks.seeding import claim_object
 from entities.mirrored import CLAIMS
 from schema.fast import views
+from schema.fast.executor import FastExecutor
 from schema.fast.views import View
 from tests.support.api import Api, client_of
 from tests.support.operations import create_cluster
@@ -129,3 +132,19 @@ async def test_what_is_kept_is_bounded(api, claims, backend, renders, monkeypatc
     async with client_of(backend) as http:
         assert len(await polled(Api(http, api.token, api.account))) == 5
     assert min(renders.values()) > 1
+
+
+async def test_a_query_is_freed_without_the_garbage_collector(api, claims, monkeypatch):
+    executors, run = [], FastExecutor.run
+
+    def noted(executor):
+        executors.append(weakref.ref(executor))
+        return run(executor)
+
+    monkeypatch.setattr(FastExecutor, "run", noted)
+    gc.disable()
+    try:
+        assert len(await polled(api)) == 5
+        assert [each() for each in executors] == [None] * 3
+    finally:
+        gc.enable()
