@@ -5,9 +5,10 @@ leases and idempotency keys. One that is ended by mistake is run again by its ow
 """
 
 import asyncio
+import time
 from contextlib import suppress
 
-from pymongo.errors import OperationFailure, PyMongoError
+from pymongo.errors import PyMongoError
 from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.client import Database, settled
@@ -16,27 +17,39 @@ from entities.base import Document
 from entities.errors import Unavailable
 
 IDLE_SECONDS = 10.0
+_BETWEEN_STATEMENTS = {
+    "type": "idleSession",
+    "appName": "fleetgraph",
+    "transaction.timeActiveMicros": {"$exists": True},
+}
 
-
-async def abort_abandoned(database: Database) -> None:
-    admin = database.client.admin.with_options(read_concern=ReadConcern("local"))
-    abandoned = {
-        "type": "idleSession",
-        "appName": "fleetgraph",
-        "transaction.timeInactiveMicros": {"$gt": IDLE_SECONDS * 1_000_000},
-    }
-    pipeline: list[Document] = [{"$currentOp": {}}, {"$match": abandoned}]
-    # A user may see and end its own sessions, but not on every hosted service.
-    with suppress(OperationFailure):
-        found = await (await settled(admin.aggregate(pipeline))).to_list(None)
-        # An empty list would mean all sessions.
-        if found:
-            await admin.command("killSessions", [{"id": each["lsid"]["id"]} for each in found])
+_Gap = tuple[object, int, int]
+"""A session, its transaction's number, and the time that its statements have taken so far."""
 
 
 async def keep_aborting_abandoned(database: Database) -> None:
-    """A process that only serves the API holds no lease whose end would give it away."""
+    """MongoDB reports only the sum of a transaction's gaps, which a busy one runs up too. So a gap
+    is timed here, from when it was first seen."""
+    admin = database.client.admin.with_options(read_concern=ReadConcern("local"))
+    first_seen: dict[_Gap, float] = {}
     while True:
-        await asyncio.sleep(IDLE_SECONDS / 2)
+        # A user may see and end its own sessions, but not on every hosted service.
         with suppress(Unavailable, PyMongoError), translated():
-            await abort_abandoned(database)
+            overdue = time.monotonic() - IDLE_SECONDS
+            first_seen = {gap: first_seen.get(gap, time.monotonic()) for gap in await _gaps(admin)}
+            # An empty list would mean all sessions.
+            if sessions := [{"id": gap[0]} for gap, seen in first_seen.items() if seen < overdue]:
+                await admin.command("killSessions", sessions)
+        await asyncio.sleep(IDLE_SECONDS / 5)
+
+
+async def _gaps(admin: Database) -> list[_Gap]:
+    pipeline: list[Document] = [{"$currentOp": {}}, {"$match": _BETWEEN_STATEMENTS}]
+    return [
+        (
+            each["lsid"]["id"],
+            each["transaction"]["parameters"]["txnNumber"],
+            each["transaction"]["timeActiveMicros"],
+        )
+        for each in await (await settled(admin.aggregate(pipeline))).to_list(None)
+    ]

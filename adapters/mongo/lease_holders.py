@@ -10,7 +10,6 @@ import secrets
 import time
 from collections.abc import Callable
 
-from adapters.mongo.abandoned import abort_abandoned
 from adapters.mongo.client import Database
 
 LEASES = "leases"
@@ -76,6 +75,4 @@ class Holder:
 async def has_ended(database: Database, holder: str) -> bool:
     """Once this is true, it stays so."""
     expired = await database[LEASES].find_one_and_delete({"_id": holder, "$expr": HAS_EXPIRED})
-    if expired and expired["isReplica"]:
-        await abort_abandoned(database)
     return bool(expired) or await database[LEASES].find_one({"_id": holder}) is None

@@ -151,7 +151,7 @@ async def test_a_holder_whose_first_answer_was_lost_is_not_taken_for_dead(
 async def test_a_dead_replicas_open_transaction_does_not_hold_up_its_successor(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(abandoned, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(abandoned, "IDLE_SECONDS", 1)
     # It would abort other tests' transactions in a shared database.
     async with (
         embedded_mongo(tmp_path, await locate(MONGOD)) as url,
@@ -166,8 +166,9 @@ async def test_a_dead_replicas_open_transaction_does_not_hold_up_its_successor(
         await database.leases.update_one({"_id": "key"}, {"$inc": {"writes": 1}}, session=session)
         await expire_holder_of(store, "key")
 
-        successor = await Leases(store).acquire("key")
+        taking_over = asyncio.ensure_future(Leases(store).acquire("key"))
+        await race(taking_over, abandoned.keep_aborting_abandoned(database))
 
-        assert await successor.fenced(write_nothing) == "written"
+        assert await taking_over.result().fenced(write_nothing) == "written"
         with pytest.raises(OperationFailure, match="aborted"):
             await session.commit_transaction()
