@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Iterable
 from typing import Any
 
+import structlog
 from pymongo import IndexModel
+from pymongo.errors import NetworkTimeout
 
 from adapters.mongo.client import Database
 from adapters.mongo.editions import EDITIONS
@@ -14,6 +16,8 @@ from adapters.mongo.list_indexes import list_indexes
 from entities.access import TOKENS
 from entities.idempotency import KEPT_RESULTS
 from entities.kind import Kind
+
+log = structlog.get_logger()
 
 
 def wanted_indexes(kinds: Iterable[Kind[Any]]) -> dict[str, list[IndexModel]]:
@@ -30,9 +34,18 @@ def wanted_indexes(kinds: Iterable[Kind[Any]]) -> dict[str, list[IndexModel]]:
 async def ensure_indexes(database: Database, kinds: Iterable[Kind[Any]]) -> None:
     wanted = wanted_indexes(kinds)
     with translated():
-        await asyncio.gather(
-            *(database[name].create_indexes(each) for name, each in wanted.items())
-        )
+        await asyncio.gather(*(_build(database, name, each) for name, each in wanted.items()))
+
+
+async def _build(database: Database, collection: str, indexes: list[IndexModel]) -> None:
+    """A build goes on when its call times out, and asking again joins it. A database that is
+    down fails the next call in another way."""
+    while True:
+        try:
+            await database[collection].create_indexes(indexes)
+            return
+        except NetworkTimeout:
+            log.info("waiting for indexes to be built", collection=collection)
 
 
 def _indexes(kind: Kind[Any]) -> list[IndexModel]:

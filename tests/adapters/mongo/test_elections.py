@@ -6,13 +6,17 @@ from contextlib import AsyncExitStack, aclosing
 
 import pytest
 from pymongo.read_concern import ReadConcern
+from structlog.testing import capture_logs
 
-from adapters.mongo import abandoned
+from adapters.mongo import abandoned, client
 from adapters.mongo.changes import ChangeStream
 from adapters.mongo.claims import take_turn
 from adapters.mongo.client import open_database
+from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.store import Store
+from entities.access import TOKENS
 from entities.errors import Unavailable
+from entities.idempotency import KEPT_RESULTS
 from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.record import SYSTEM, Metadata
 from services.reconcilers.tasks import race
@@ -146,3 +150,33 @@ async def test_an_abandoned_transaction_does_not_hold_up_others(store, monkeypat
     await has_its_turn.wait()
     blocked = store.transaction(lambda tx: take_turn(tx, "subject"))
     await race(blocked, frozen, abandoned.keep_aborting_abandoned(store.database))
+
+
+async def test_a_slow_transaction_that_keeps_working_is_not_taken_for_abandoned(store, monkeypatch):
+    monkeypatch.setattr(abandoned, "IDLE_SECONDS", 2)
+    runs = []
+
+    async def dawdle(tx):
+        runs.append(tx)
+        assert len(runs) == 1
+        for number in range(80):
+            await add(tx, f"slow-{number}")
+            await asyncio.sleep(0.05)
+
+    await race(store.transaction(dawdle), abandoned.keep_aborting_abandoned(store.database))
+    assert len(await names(store)) == 81
+
+
+@pytest.mark.full
+async def test_an_index_build_may_outlast_a_calls_timeout(mongo, store, monkeypatch):
+    monkeypatch.setitem(client._OPTIONS, "socketTimeoutMS", 1000)
+    name, kinds = PROVIDER_SECRETS.collection, [PROVIDER_SECRETS, TOKENS, KEPT_RESULTS]
+    async with open_database(mongo.url, "motor", store.database.name) as hasty:
+        async with (await mongo.primary()).failing("hangAfterInitializingIndexBuild"):
+            with capture_logs() as logged:
+                building = asyncio.ensure_future(ensure_indexes(hasty, kinds))
+                await eventually(lambda: building.done() or name in str(logged))
+        await building
+
+    indexes = await store.database[name].index_information()
+    assert any(each.get("unique") for each in indexes.values())
