@@ -90,6 +90,8 @@ class _Rotation:
         file = KeyFile.read(path)
         if file.active != self.keys.active:
             self.tell(f"Rotating to key {file.active}, which {path} already holds.")
+            if new_key and is_writable(path):
+                self.tell("That key is not new. If the ring has leaked, run this a second time.")
         elif new_key and not is_writable(path):
             raise StartupError(
                 f"{path} is read-only, and holds no new key. Make a ring that has one with "

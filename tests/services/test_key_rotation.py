@@ -214,6 +214,15 @@ async def test_nothing_is_sealed_with_a_key_until_every_server_holds_it(server, 
             await rotate(server, mounted)
 
 
+async def test_a_ring_that_is_ahead_of_the_database_is_not_passed_off_as_a_new_key(server):
+    ahead, told = KeyFile.read(server.keys.path).with_new_key(), []
+    ahead.write(server.keys.path)
+
+    assert (await rotate(server, tell=told.append)).key_id == ahead.active
+    assert any("not new" in each for each in told)
+    assert (await rotate(server)).key_id not in ahead.keys
+
+
 async def test_a_value_that_does_not_open_is_named_and_left(server, tmp_path):
     runs = server.store.records(INSTALLATIONS, ACCOUNT)
     run, foreign = await runs.get({}), KeyRing.create(tmp_path / "other").seal_bytes(b"", "")
