@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 
 import httpx
 import pytest
+from pymongo.read_concern import ReadConcern
 
 from adapters.key_ring import KeyRing
 from adapters.mongo.client import open_database
@@ -88,11 +89,12 @@ async def test_an_apply_whose_process_is_killed_is_done_once_by_its_retries(repl
     names = (f"site-{number}.example.com" for number in range(DOMAIN_COUNT))
     records = [m.attached(), *(m.manifest("DomainEntry", n, clusterName="prod") for n in names)]
     domains = database[DOMAINS.collection]
+    admin = database.client.get_database("admin", read_concern=ReadConcern("local"))
 
     async def has_reached_the_domains():
         running = {"transaction": {"$exists": True}, "ns": domains.full_name}
         stages = [{"$currentOp": {}}, {"$match": running}]
-        return await (await database.client.admin.aggregate(stages)).to_list()
+        return await (await admin.aggregate(stages)).to_list()
 
     lost = asyncio.ensure_future(send(doomed, "apply", m.APPLY, records=records))
     await eventually(has_reached_the_domains, interval=0)
