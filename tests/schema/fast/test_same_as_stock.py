@@ -15,7 +15,7 @@ from resolvers.context import Context
 from resolvers.registry import build_schema
 from schema import errors
 from schema.encoding import encoded
-from schema.execution import Executor
+from schema.execution import Executor, InvalidRequest
 from schema.fast import views
 from schema.fast.unrolled import unrolled
 from schema.fast.views import View
@@ -24,6 +24,7 @@ from tests.support.furnished import NAME, furnish
 from tests.support.generated_queries import GeneratedQuery, damaged, root_fields
 from tests.support.seeding import seed
 
+TOO_DEEP = "Maximum introspection depth exceeded"
 # What the store itself needs to find a record and keep it unique.
 SPARED = {"_id", "accountName", "revision", "metadata", "name", "namespace", "clusterName"}
 SPARED |= {path for kind in KINDS for paths in (kind.key, *kind.unique) for path in paths}
@@ -88,7 +89,13 @@ def attempt(copy, document):
 
 
 async def answer(executor, backend, caller, query, variables):
-    operation = await executor.prepare(query.text, query.name, variables, anonymous=False)
+    try:
+        operation = await executor.prepare(query.text, query.name, variables, anonymous=False)
+    except InvalidRequest as error:
+        # The one rule of validation that the generator can break.
+        if [each["message"] for each in error.entries] != [TOO_DEEP]:
+            raise
+        return {"data": None, "errors": error.entries}
     response = await executor.run(operation, Context(backend, caller), "request")
     try:
         return orjson.loads(encoded(response))
