@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import orjson
 import pytest
+from pymongo.errors import WriteError
 
 from benchmarks.seeding import claim_object
 from entities.access import Caller, Role
@@ -24,6 +25,7 @@ from tests.support.furnished import NAME, furnish
 from tests.support.generated_queries import GeneratedQuery, damaged, root_fields
 from tests.support.seeding import seed
 
+PARALLEL_ARRAYS = 171
 TOO_DEEP = "Maximum introspection depth exceeded"
 # What the store itself needs to find a record and keep it unique.
 SPARED = {"_id", "accountName", "revision", "metadata", "name", "namespace", "clusterName"}
@@ -48,7 +50,12 @@ async def damage(backend, viewer):
     async def store(change):
         for name, document in whole:
             document["revision"] += 1
-            await database[name].replace_one({"_id": document["_id"]}, change(document))
+            try:
+                await database[name].replace_one({"_id": document["_id"]}, change(document))
+            except WriteError as error:
+                # Damage that MongoDB cannot store leaves the record as it was.
+                if error.code != PARALLEL_ARRAYS:
+                    raise
 
     yield lambda chance: store(lambda document: damaged(chance, document, SPARED))
     await store(lambda document: document)
