@@ -16,6 +16,8 @@ from tests.support.furnished import NAME, furnish
 from tests.support.root_fields import entities_call
 from tests.support.seeding import dump
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = build_schema()
 QUERIES = sorted(SCHEMA._schema.query_type.fields)
 MUTATIONS = sorted(SCHEMA._schema.mutation_type.fields)
