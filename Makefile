@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 WEB := $(BIN)/python -m adapters.web_bundle
 WEB_IF_POSSIBLE := $(WEB) build || echo "Serving the API anyway. To try again: make web" >&2
 
-.PHONY: run demo web test test-fast test-full chaos bench lint format schema baseline lock
+.PHONY: run demo web test test-fast test-full chaos bench lint format schema database baseline lock
 
 run: $(VENV)/.runtime ## Serve; pass flags as ARGS="--port 9000"
 	@$(WEB_IF_POSSIBLE)
@@ -55,7 +55,10 @@ format: $(VENV)/.dev
 schema: $(VENV)/.runtime ## Rewrite the committed SDL
 	$(BIN)/fleetgraph schema > $(VENV)/schema.graphql && mv $(VENV)/schema.graphql schema/
 
-baseline: $(VENV)/.dev schema ## At a release: record what later versions must not break
+database: $(VENV)/.dev ## Record this version's database for the tests, unless it has one
+	$(BIN)/python -m tests.support.released_database.recording
+
+baseline: database schema ## At a release: record what later versions must not break
 	$(BIN)/python -m tests.support.release_baseline
 
 lock: $(UV) ## Rewrite the lock files after a change to pyproject.toml

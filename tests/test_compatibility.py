@@ -2,13 +2,18 @@
 
 import copy
 import json
+import re
 
 import graphql
 import pytest
 
+from tests.support import intended_breaks
 from tests.support import release_baseline as baseline
 
-REMEDY = "This breaks users of the last release. Keep the old form beside the new one."
+REMEDY = (
+    "This breaks users of the last release. If they gain by it, give the upgrade step in "
+    "CHANGELOG.md and list it in tests/support/intended_breaks.py."
+)
 
 
 def parsed(sdl):
@@ -31,7 +36,8 @@ def breaks(released, sdl):
 
 
 def test_the_schema_breaks_no_client_of_the_last_release(released):
-    assert breaks(released, baseline.SCHEMA.read_text()) == [], REMEDY
+    found = breaks(released, baseline.SCHEMA.read_text())
+    assert set(found) == set(intended_breaks.SCHEMA), REMEDY
 
 
 def test_a_lost_field_and_a_new_demand_are_breaks_and_additions_are_not(released):
@@ -43,7 +49,18 @@ def test_a_lost_field_and_a_new_demand_are_breaks_and_additions_are_not(released
 
 
 def test_no_command_flag_or_variable_of_the_last_release_is_lost(released_names):
-    assert baseline.broken_names(released_names, baseline.current_names()) == [], REMEDY
+    found = baseline.broken_names(released_names, baseline.current_names())
+    assert set(found) == set(intended_breaks.NAMES), REMEDY
+
+
+def test_every_intended_break_has_an_upgrade_step_in_the_changelog():
+    changelog = (baseline.ROOT / "CHANGELOG.md").read_text()
+    sections = re.findall(r"^### Upgrading\n(.*?)(?=^#)", changelog, re.DOTALL | re.MULTILINE)
+    steps = " ".join("".join(sections).split())
+    lists = [intended_breaks.SCHEMA, intended_breaks.NAMES, *intended_breaks.ANSWERS.values()]
+    entries = {entry for each in lists for entry in each.values()}
+    assert sections
+    assert [each for each in entries if not each or each not in steps] == []
 
 
 def test_lost_names_and_new_demands_are_breaks_and_additions_are_not(released_names):

@@ -8,7 +8,8 @@ from app.settings import Settings
 from resolvers.registry import build_schema
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -33,4 +34,4 @@ def test_links_lead_to_files_and_headings_that_exist(page):
 def test_every_setting_and_page_is_listed():
     text = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("configuration", "limits"))
     assert [name for name in Settings.model_fields if f"{name.upper()}`" not in text] == []
-    assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
+    assert [p.name for p in DOCS if f"(docs/{p.name})" not in PAGES[0].read_text()] == []

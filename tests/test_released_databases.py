@@ -1,4 +1,4 @@
-"""The database of every release opens whole. `make baseline` records this version's."""
+"""The database of every release opens whole. `make database` records this version's."""
 
 import hashlib
 import json
@@ -16,6 +16,7 @@ from services.backups import checked_backup
 from services.diagnosis import Verdict, examine_database
 from services.installation import FORMAT
 from services.restoring import restore
+from tests.support import intended_breaks
 from tests.support.api import client_of, installed_backend
 from tests.support.released_database import contents
 from tests.support.released_database.contents import losses
@@ -25,7 +26,7 @@ from tests.support.seeding import dump
 
 REMEDY = (
     "Add it to tests/support/released_database/scene.py. Raise the version if it is released, or "
-    "else delete its folder in tests/released. Then run `make baseline`."
+    "else delete its folder in tests/released. Then run `make database`."
 )
 _OF_THE_STORE = {"_id", "labelTerms", "reconcilerNotes"}
 
@@ -66,10 +67,14 @@ async def opened(folder, mongo_url, nothing_expires, tmp_path_factory):
 async def changed_answers(backend, folder):
     async with client_of(backend) as http:
         return {
-            each["name"]: lost
+            f"{each['name']}: {path}"
             for each in folder.facts["exchanges"]
-            if (lost := losses(each["answer"], await answer_to(http, each["request"])))
+            for path in losses(each["answer"], await answer_to(http, each["request"]))
         }
+
+
+def intended(folder):
+    return set(intended_breaks.ANSWERS.get(folder.path.name, ()))
 
 
 async def changed_secrets(backend, folder):
@@ -92,7 +97,7 @@ async def test_a_start_keeps_every_record_and_leaves_nothing_to_repair(opened, f
 
 
 async def test_old_credentials_and_requests_get_the_old_answers(opened, folder):
-    assert await changed_answers(opened, folder) == {}
+    assert await changed_answers(opened, folder) == intended(folder)
 
 
 async def test_every_secret_opens_to_what_it_was_and_is_understood(opened, folder):
@@ -133,12 +138,13 @@ async def test_the_old_backup_restores(folder, mongo_url, nothing_expires, tmp_p
         assert {each["place"] for each in await changed_secrets(backend, folder)} == {
             "agentConnections.sealed"
         }
-        assert (await changed_answers(backend, folder)).keys() == {"a session"}
+        changed = await changed_answers(backend, folder) - intended(folder)
+        assert {each.partition(": ")[0] for each in changed} == {"a session"}
 
 
 def test_this_version_has_a_database_with_every_collection_kind_and_secret():
     current = Folder(RELEASED / this_version())
-    assert current.path.exists(), "This version has no recorded database. Run `make baseline`."
+    assert current.path.exists(), "This version has no recorded database. Run `make database`."
     assert contents.gaps(current.documents) == [], REMEDY
     assert current.documents["installation"][0]["formatVersion"] == FORMAT, REMEDY
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
@@ -76,6 +76,26 @@ app.add_typer(cluster.app, name="cluster", cls=_Commands)
 app.add_typer(keys.app, name="keys", cls=_Commands)
 app.add_typer(token.app, name="token", cls=_Commands)
 app.add_typer(vpn.app, name="vpn", cls=_Commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"fleetgraph {version('fleetgraph')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 class Shell(StrEnum):

@@ -1,6 +1,5 @@
 """What the last release promised. Run this module to advance that to the working tree."""
 
-import asyncio
 import json
 from pathlib import Path
 
@@ -63,8 +62,5 @@ def _usage(parameters):
 
 
 if __name__ == "__main__":
-    from tests.support.released_database.recording import record_this_version
-
-    print(asyncio.run(record_this_version()))  # noqa: T201
     RELEASED_SCHEMA.write_bytes(SCHEMA.read_bytes())
     RELEASED_NAMES.write_text(json.dumps(current_names(), indent=2) + "\n")

@@ -1,5 +1,6 @@
 """Records this version's database, unless it has one."""
 
+import asyncio
 import hashlib
 import json
 import os
@@ -97,3 +98,7 @@ def _require_nothing_of_this_machine(folder, scratch):
         text = path.read_text()
         for local in (scratch, f"{ROOT}/", f"{Path.home()}/", f'"{socket.gethostname()} '):
             assert local not in text, f"{path.name} mentions {local}"
+
+
+if __name__ == "__main__":
+    print(asyncio.run(record_this_version()))  # noqa: T201
