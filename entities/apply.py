@@ -71,6 +71,8 @@ class AppliedRecord(Model):
     """Whether it is new, differs or stays."""
     record_version: int
     """Its version afterwards."""
+    failure: str | None = None
+    """Why it has failed for good, if it has and this apply does not try it again."""
     changes: list[FieldChange]
     """The values that differ, with secrets withheld."""
     cloud_resources: list[PlannedCloudResource]

@@ -14,6 +14,8 @@ from entities.manifest_kinds import MANIFEST_KINDS
 from entities.manifest_text import ManifestReader, line_at, text_at
 from entities.names import Line
 from entities.record_kinds import RecordKind
+from entities.release import DEFAULT_NAMESPACE
+from entities.release_change import for_another_namespace
 from entities.template_field import near_matches
 from entities.template_input import ManagedServiceIn
 from entities.validation import validated
@@ -205,7 +207,16 @@ def _refuse_repeats(steps: list[Step]) -> None:
     for step in steps:
         if step.name and (first := firsts.setdefault(step.identity, step)) is not step:
             place = first.manifest.path or f"{first.manifest.file}:{first.manifest.line}"
-            step.refuse([Violation(NAME, f"names the same record as {place}; keep one of them")])
+            problem = f"names the same record as {place}; keep one of them"
+            namespace = _namespace_of(step)
+            if step.kind is RecordKind.HELM_RELEASE and namespace != _namespace_of(first):
+                hint = for_another_namespace(step.name, namespace)
+                problem = f"names the same record as {place}. {hint}"
+            step.refuse([Violation(NAME, problem)])
+
+
+def _namespace_of(step: Step) -> str:
+    return text_at(step.manifest.content, "metadata.namespace") or DEFAULT_NAMESPACE
 
 
 def _in_order(steps: list[Step]) -> list[Step]:

@@ -108,6 +108,15 @@ def origin(spec: HelmChartSpec) -> tuple[str, str, bool]:
     return parts.scheme, parts.netloc.lower(), parts.scheme == "oci" and spec.plain_http
 
 
+def for_another_namespace(name: str, namespace: str) -> str:
+    """Helm's names are unique in a namespace, and those of records in a cluster."""
+    return (
+        f"A record's name is unique in its cluster. To install {name!r} in {namespace!r} as well, "
+        f"give that record another metadata.name, such as '{name}-{namespace}', and "
+        f"spec.releaseName: {name}."
+    )
+
+
 def _deployed(spec: HelmChartSpec, secrets: ReleaseSecrets) -> str:
     scripts = [secrets.scripts.get(hook) for hook in (Hook.PRE_INSTALL, Hook.POST_INSTALL)]
     return _exactly([spec.chart, secrets.values, secrets.values_yaml, scripts])
@@ -127,12 +136,11 @@ def _name_violations(release: HelmRelease, wanted: HelmReleaseIn) -> Iterator[Vi
             yield Violation("spec.releaseName", f"is too long: {limit}")
         else:
             yield Violation("metadata.name", f"needs a shorter spec.releaseName: {limit}")
-    for path, given, fixed in (
-        ("metadata.namespace", wanted.named.namespace, release.namespace),
-        ("spec.releaseName", wanted.spec.release_name, release.spec.release_name),
-    ):
-        if given and given != fixed:
-            yield Violation(path, f"cannot change from {fixed!r}; create another release")
+    if (namespace := wanted.named.namespace) and namespace != release.namespace:
+        hint = for_another_namespace(release.metadata.name, namespace)
+        yield Violation("metadata.namespace", f"cannot change from {release.namespace!r}. {hint}")
+    if (given := wanted.spec.release_name) and given != (fixed := release.spec.release_name):
+        yield Violation("spec.releaseName", f"cannot change from {fixed!r}; create another release")
 
 
 def _chart_violations(spec: HelmChartSpec) -> Iterator[Violation]:

@@ -6,7 +6,7 @@ from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.base import Document
 from entities.egress import EgressRefused
-from entities.errors import BadInput
+from entities.errors import AlreadyExists, BadInput
 from entities.kind import NAME
 from entities.release import (
     BUILTIN_CHARTS,
@@ -20,6 +20,7 @@ from entities.release_change import (
     blank_release,
     changed,
     differ,
+    for_another_namespace,
     has_failed,
     masked,
     needs_rollout,
@@ -53,6 +54,7 @@ async def create_release(
     async def create(tx: Store) -> Document:
         await require_may_install(tx, caller, cluster_name)
         release.cluster_id = (await hold_cluster(tx, caller, cluster_name)).id
+        await _refuse_namesake(tx, release)
         return await records.create(tx, caller, RELEASES, release)
 
     created = await backend.store.transaction(create)
@@ -122,6 +124,18 @@ def proposed(
     secrets = with_lasting_values(backend.catalogue.template_of(after), stored, secrets)
     after.spec = masked(after.spec, secrets)
     return after, secrets
+
+
+async def _refuse_namesake(tx: Store, release: HelmRelease) -> None:
+    """The index would refuse it too, but not say how to get what was meant."""
+    name = release.metadata.name
+    key = release_key(release.cluster_name, name)
+    other = await tx.records(RELEASES, release.account_name).get(key)
+    if other and other.namespace != release.namespace:
+        raise AlreadyExists(
+            f"The {RELEASES.describe(key)} exists already, in namespace {other.namespace!r}. "
+            + for_another_namespace(name, release.namespace)
+        )
 
 
 def _is_uninstalling(release: HelmRelease, skip_hooks: bool) -> bool:

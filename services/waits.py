@@ -40,6 +40,17 @@ async def wait_for(
     return result
 
 
+async def standing_for(
+    backend: Backend, caller: Caller, kind: RecordKind, record: Document
+) -> Standing:
+    """With as much of a failure's details as the caller's role allows."""
+    (record,) = await shown(backend, caller, kind, [record], {"checks"})
+    if kind in CLUSTER_KINDS:
+        status = await managed_clusters.status_of(backend.store, caller, record)
+        record = record | {"status": status}
+    return standing_of(kind, record)
+
+
 async def _refuse_when_stopping(backend: Backend) -> None:
     await backend.feed.stopping.wait()
     raise Unavailable("The server is stopping. Send the wait again.")
@@ -71,7 +82,7 @@ class _Waiter:
         if record is None:
             outcome = WaitOutcome.FAILED if for_ready else WaitOutcome.REACHED
             return WaitResult(outcome=outcome, message=f"{self._subject} is deleted.")
-        standing = await self._standing(self._wanted.kind, record)
+        standing = await standing_for(self._backend, self._caller, self._wanted.kind, record)
         is_deleting = record["markedForDeletion"]
         if for_ready != is_deleting:
             standing = await self._with_its_cluster(standing) if for_ready else standing
@@ -100,22 +111,15 @@ class _Waiter:
             raise records.missing(self._kind, self._caller.account, self._where)
         return None
 
-    async def _standing(self, kind: RecordKind, record: Document) -> Standing:
-        """With as much of a failure's details as the caller's role allows."""
-        backend, caller = self._backend, self._caller
-        (record,) = await shown(backend, caller, kind, [record], {"checks"})
-        if kind in CLUSTER_KINDS:
-            status = await managed_clusters.status_of(backend.store, caller, record)
-            record = record | {"status": status}
-        return standing_of(kind, record)
-
     async def _with_its_cluster(self, standing: Standing) -> Standing:
         """A pool or a release would wait for ever for a cluster that has failed to come up."""
         if standing.is_ready or standing.failure or self._wanted.kind not in _NEED_THEIR_CLUSTER:
             return standing
         clusters = self._backend.store.records(CLUSTERS, self._caller.account)
         for cluster in await clusters.documents({NAME: self._where[CLUSTER_NAME]}):
-            failure = (await self._standing(RecordKind.CLUSTER, cluster)).failure
+            failure = (
+                await standing_for(self._backend, self._caller, RecordKind.CLUSTER, cluster)
+            ).failure
             if failure and not is_online(cluster.get("lastOnlineAt")):
                 failure.title = f"Cluster {value_at(cluster, NAME)}: {failure.title}"
                 return replace(standing, failure=failure)

@@ -9,8 +9,6 @@ from app.cli import options as o
 from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect
 from app.cli.exit_codes import ExitCode
 
-_TIMEOUT = "30m"
-
 
 class Condition(StrEnum):
     READY = "ready"
@@ -21,7 +19,7 @@ def apply(
     files: o.FilesOption,
     recursive: o.RecursiveOption = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until all are ready.")] = False,
-    timeout: o.TimeoutOption = _TIMEOUT,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check everything and change nothing.")
     ] = False,
@@ -40,6 +38,7 @@ def apply(
     api = connect(url, account, data_dir)
     records = applying.apply(api, manifests, dry_run=dry_run)
     applying.print_outcomes(records, output, dry_run=dry_run)
+    applying.require_no_failure(records)
     if wait:
         targets, quiet = map(applying.target_of, records), output is not o.Format.TABLE
         waiting.wait_for(api, targets, "READY", waiting.Deadline(seconds), quiet=quiet)
@@ -58,7 +57,7 @@ def diff(
 
     manifests = sources.read_manifests(files, recursive=recursive)
     records = applying.apply(connect(url, account, data_dir), manifests, dry_run=True)
-    differing = [each for each in records if each["outcome"] != "unchanged"]
+    differing = [each for each in records if applying.differs(each)]
     applying.print_differences(differing, output)
     if differing:
         raise typer.Exit(ExitCode.DIFFERENCES)
@@ -72,7 +71,7 @@ def delete(
     cluster: o.ClusterOption = None,
     vpn: o.VpnOption = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until all are gone.")] = False,
-    timeout: o.TimeoutOption = _TIMEOUT,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
     cascade: Annotated[
         bool, typer.Option("--cascade", help="Delete a cluster with its pools and releases.")
     ] = False,
@@ -109,7 +108,7 @@ def wait(
     condition: Annotated[
         str, typer.Option("--for", metavar="ready|deleted", help="What to wait for.")
     ] = "ready",
-    timeout: o.TimeoutOption = _TIMEOUT,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
     files: o.OptionalFilesOption = None,
     recursive: o.RecursiveOption = False,
     selector: o.SelectorOption = None,

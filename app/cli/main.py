@@ -20,6 +20,7 @@ from app.cli import (
     login,
     query,
     reading,
+    recovery,
     serve,
     token,
     vpn,
@@ -64,6 +65,9 @@ app.command()(changing.apply)
 app.command()(changing.diff)
 app.command()(changing.delete)
 app.command()(changing.wait)
+app.command()(recovery.retry)
+app.command()(recovery.rollback)
+app.command()(recovery.history)
 app.command()(reading.kubeconfig)
 app.command()(reading.events)
 app.command()(query.query)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+DEFAULT_TIMEOUT = "30m"
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
 
 

@@ -47,6 +47,7 @@ from services.apply.cloud_resources import planned_resources
 from services.apply.views import differences
 from services.backend import Backend
 from services.quotas import hold_quotas
+from services.waits import standing_for
 
 MAX_SECONDS = 40
 """Of one run of the transaction, which MongoDB would end after 60."""
@@ -178,9 +179,15 @@ class _Run:
             global_vpn_name=step.manifest.vpn_name,
             outcome=outcome,
             record_version=after.record_version,
+            failure=await self._failure(step, after),
             changes=differences(self._backend, self._caller, step.kind, before, after),
             cloud_resources=await planned_resources(self._tx, before, after),
         )
+
+    async def _failure(self, step: Step, record: Record) -> str | None:
+        standing = await standing_for(self._backend, self._caller, step.kind, record.document())
+        check = standing.failure
+        return f"{check.title}: {check.message}" if check else None
 
     async def _stored(self, step: Step) -> Record | None:
         """Another kind of cluster may have the name, which creating this one then shows."""

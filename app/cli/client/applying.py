@@ -9,14 +9,14 @@ from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.kinds import IN_CLUSTER, kind_named
 from app.cli.client.sources import Source
 from app.cli.client.targets import Target
-from app.cli.client.terminal import emit, note, one_line, say
+from app.cli.client.terminal import emit, indented, note, one_line, say
 from app.cli.options import Format
 from entities.errors import ApiError, BadInput, Violation
 
 _APPLY = """mutation ($files: [ManifestFileIn!], $dryRun: Boolean) {
   infra_apply(files: $files, dryRun: $dryRun) {
     records {
-      kind name clusterName globalVPNName outcome recordVersion
+      kind name clusterName globalVPNName outcome recordVersion failure
       changes { path before after redacted }
       cloudResources { provider region type count description }
     }
@@ -55,8 +55,24 @@ def print_outcomes(records: list[Json], output: Format, *, dry_run: bool) -> Non
         return
     for record in records:
         target = target_of(record)
-        outcome = f"{target} {record['outcome']}{' (dry run)' if dry_run else ''}"
+        word = "failed" if record["failure"] else record["outcome"]
+        outcome = f"{target} {word}{' (dry run)' if dry_run else ''}"
         say(target.reference if output is Format.NAME else outcome)
+
+
+def require_no_failure(records: list[Json]) -> None:
+    failed = [each for each in records if each["failure"]]
+    for record in failed:
+        note(indented(f"{target_of(record)} has failed. {record['failure']}"))
+    if failed:
+        raise ApiError(
+            "A manifest that has not changed does not try a failed record again. Mend the "
+            "manifest, or run `fleetgraph retry`."
+        )
+
+
+def differs(record: Json) -> bool:
+    return bool(record["outcome"] != "unchanged" or record["failure"])
 
 
 def print_differences(records: list[Json], output: Format) -> None:
@@ -70,6 +86,8 @@ def print_differences(records: list[Json], output: Format) -> None:
 def _differences(record: Json) -> Iterator[str]:
     mark = "+" if record["outcome"] == "created" else "~"
     yield f"{mark} {target_of(record)}"
+    if record["failure"]:
+        yield from indented(f"    ! has failed. {record['failure']}", "      ").split("\n")
     for change in record["changes"]:
         path, before, after = change["path"], change["before"], change["after"]
         if change["redacted"]:

@@ -11,7 +11,7 @@ from app.cli.client.listing import find_all, print_documents, without_blanks
 from app.cli.client.lookup import Found, exactly
 from app.cli.client.selections import Shapes
 from app.cli.client.targets import Target
-from app.cli.client.terminal import one_line, say, table
+from app.cli.client.terminal import indented, one_line, say, table
 from app.cli.client.waiting import look
 from app.cli.options import Format
 
@@ -20,6 +20,7 @@ _ENVELOPE = (
     "creationTime createdBy.userName updateTime lastUpdatedBy.userName markedForDeletion stale "
     "status.isReady syncStatus.state syncStatus.error"
 )
+_NAMES = ("kind", "metadata", "clusterName")
 _LATEST_EVENTS = 15
 
 
@@ -52,13 +53,19 @@ def _description(api: ApiClient, found: Found) -> Json:
 
 def _text(description: Json) -> str:
     steps, events = description.pop("steps", []), description.pop("events", [])
-    lines = list(_outline(description, ""))
+    names = {key: description.pop(key) for key in _NAMES if key in description}
+    lines = list(_outline(names, ""))
     if steps:
-        rows = [[each["state"].lower(), each["title"], each["message"]] for each in steps]
-        lines += ["steps:", table(rows, indent="  ")]
+        lines += ["steps:", table([row for each in steps for row in _rows(each)], indent="  ")]
+    lines += _outline(description, "")
     if events:
         lines += ["events:", table([timeline.row(each, named=False) for each in events], "  ")]
     return "\n".join(lines)
+
+
+def _rows(step: Json) -> list[list[str]]:
+    first, *further = step["message"].rstrip().split("\n")
+    return [[step["state"].lower(), step["title"], first], *(["", "", each] for each in further)]
 
 
 def _outline(value: Json, indent: str) -> Iterator[str]:
@@ -74,6 +81,8 @@ def _outline(value: Json, indent: str) -> Iterator[str]:
             for each in item:
                 for index, line in enumerate(_outline(each, f"{indent}    ")):
                     yield line if index else f"{indent}  - {line.lstrip()}"
+        elif key == "error":
+            yield indented(f"{label} {item}", f"{indent}  ")
         else:
             yield f"{label} {one_line(plain(item))}"
 

@@ -21,6 +21,11 @@ def one_line(text: str) -> str:
     return printable(text.replace("\n", "\\n"))
 
 
+def indented(text: str, indent: str = "    ") -> str:
+    """With its further lines set in, so that none can pass for a line of ours."""
+    return f"\n{indent}".join(text.rstrip().split("\n"))
+
+
 def say(text: str) -> None:
     """A result, on standard output."""
     emit(f"{printable(text)}\n")
