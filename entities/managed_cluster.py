@@ -18,6 +18,8 @@ from entities.site import Place
 from entities.status import Status
 
 NOT_AN_OBJECT = Deprecated("A cluster is not a Kubernetes object.")
+DISABLED_ADDONS = ("traefik",)
+"""For new clusters. Traefik's Jobs wait for a worker, so a pool at zero would launch one."""
 
 
 class ClusterPhase(StrEnum):
@@ -81,6 +83,9 @@ class BuiltCluster(ClusterRecord):
     founded_at: Annotated[datetime | None, Internal] = None
     """When its control plane first came up. From then on it has state, and is never founded
     again."""
+    disabled_addons: Annotated[list[str], Internal] = Field(default_factory=list)
+    """What k3s must not install. It never changes: a server that starts with another list than
+    the others installs the difference, or uninstalls it."""
     forgotten: Annotated[bool, Internal] = False
     """Set by a forced deletion: the records go, whatever the outside world still holds."""
 

@@ -4,7 +4,7 @@ from adapters.mongo.store import Store
 from entities.access import Caller
 from entities.distribution import Distribution, default_version
 from entities.errors import BadInput
-from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
+from entities.managed_cluster import DISABLED_ADDONS, MANAGED_CLUSTERS, Cluster
 from entities.managed_cluster_clouds import (
     AWS_INSTANCE_TYPE,
     GCP_MACHINE_TYPE,
@@ -54,6 +54,7 @@ class _CloudBuilder:
             created_by=caller.author,
             metadata=wanted.metadata.metadata(),
             cluster_dns_suffix=f"{wanted.metadata.name}.local",
+            disabled_addons=list(DISABLED_ADDONS),
             spec=await plan_cluster(backend, caller, wanted),
         )
         wanted.apply_to(cluster)

@@ -10,6 +10,7 @@ from entities.egress import EgressRefused
 from entities.errors import BadInput, Conflict, LimitExceeded, Unsupported, Violation
 from entities.hosted_cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
 from entities.kind import NAME
+from entities.managed_cluster import DISABLED_ADDONS
 from entities.managed_cluster_input import ClusterIn
 from services.backend import Backend
 from services.cluster_pki import give_pki
@@ -51,6 +52,7 @@ class _HostedBuilder:
             created_by=caller.author,
             metadata=wanted.metadata.metadata(),
             cluster_dns_suffix=f"{wanted.metadata.name}.local",
+            disabled_addons=list(DISABLED_ADDONS),
             spec=hosted_rules.plan(caller.account, spec),
         )
         wanted.apply_to(cluster)

@@ -11,6 +11,9 @@ from entities.k3s_keys import key_files
 
 _CONFIG = "/etc/rancher/k3s"
 _TLS = "/var/lib/rancher/k3s/server/tls"
+_FLANNEL_CONFIG = f"{_CONFIG}/flannel.json"
+# k3s's own, and an MTU. Otherwise an AWS node sends 9001 bytes to regions that take 1500 or 1460.
+_FLANNEL_BACKEND = {"Type": "wireguard", "PersistentKeepaliveInterval": 25, "MTU": 1460}
 
 
 def public_files(boot: NodeBoot) -> Files:
@@ -21,6 +24,7 @@ def public_files(boot: NodeBoot) -> Files:
             f"{taint.key}{f'={taint.value}' if taint.value else ''}:{taint.effect}"
             for taint in boot.first_taints
         ],
+        "flannel-conf": _FLANNEL_CONFIG,
     }
     if boot.role == NodeRole.FIRST:
         config["cluster-init"] = True
@@ -30,7 +34,10 @@ def public_files(boot: NodeBoot) -> Files:
         config |= _server_settings(boot)
     if boot.gpu:
         config["default-runtime"] = "nvidia"
-    files = {f"{_CONFIG}/config.yaml": as_json({key: v for key, v in config.items() if v})}
+    files = {
+        f"{_CONFIG}/config.yaml": as_json({key: v for key, v in config.items() if v}),
+        _FLANNEL_CONFIG: as_json({"Network": boot.pod_cidr, "Backend": _FLANNEL_BACKEND}),
+    }
     return files | mirror_files(boot.registry_mirrors)
 
 
@@ -71,6 +78,7 @@ def _server_settings(boot: NodeBoot) -> Document:
         "service-cidr": boot.service_cidr,
         "cluster-dns": str(IPv4Network(boot.service_cidr)[10]),
         "cluster-domain": boot.dns_domain,
+        "disable": list(boot.disabled_addons),
         "flannel-backend": "wireguard-native",
         "flannel-external-ip": True,
         # A remote node reaches servers only through the endpoint, so it cannot keep a tunnel to

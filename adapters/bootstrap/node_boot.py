@@ -61,6 +61,8 @@ class NodeBoot:
     gpu: bool = False
     remote: bool = False
     """Whether the machine is in another network than the control plane."""
+    disabled_addons: Sequence[str] = ()
+    """What k3s would otherwise install."""
 
     def __post_init__(self) -> None:
         for name in ("cluster_id", "node_name", "region", "endpoint", "dns_domain"):

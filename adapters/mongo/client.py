@@ -11,13 +11,14 @@ from typing import Any, Literal, TypeAlias, TypeVar, cast, overload
 
 from pymongo import AsyncMongoClient
 from pymongo.asynchronous.database import AsyncDatabase
-from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailure
+from pymongo.errors import ConfigurationError, InvalidName
 
 from adapters.mongo import lock_waits
 from adapters.mongo.elections import CaughtUp
+from adapters.mongo.requirements import require_suitable
 from adapters.mongo.sessions import make_motor_take_turns
+from adapters.mongo.url import check_url, unusable_url
 from entities.base import Document
-from entities.errors import StartupError
 
 T = TypeVar("T")
 Driver: TypeAlias = Literal["motor", "pymongo"]
@@ -54,17 +55,15 @@ async def settled(result: Any) -> Any:
 async def open_database(
     url: str, driver: Driver, name: str | None = None
 ) -> AsyncIterator[Database]:
+    check_url(url)
     try:
         client = _client(url, driver)
     except (ConfigurationError, ValueError) as error:
-        # The driver's message can quote the URL, password and all.
-        raise StartupError(
-            f"FLEETGRAPH_MONGO_URL is not a usable MongoDB URL ({type(error).__name__}). Write it "
-            "as mongodb://USER:PASSWORD@HOST:27017/?replicaSet=NAME, with the password URL-encoded."
-        ) from None
+        # What is left after the check are options that contradict each other.
+        raise unusable_url(f"{str(error).rstrip('.')}.") from None
     try:
-        database = client[name] if name else client.get_default_database(DEFAULT_DATABASE)
-        await _require_replica_set(database)
+        database = _database(client, name)
+        await require_suitable(database)
         yield database
     finally:
         await settled(client.close())
@@ -76,9 +75,11 @@ def watching_client(url: str) -> AsyncMongoClient[Document]:
     return AsyncMongoClient(url, **_OPTIONS | brisk, minPoolSize=0)
 
 
-def cause_of(error: Exception) -> str:
-    """Without the settings and the list of members that the driver appends."""
-    return str(error).split(", Timeout:")[0].split(" (configured timeouts")[0]
+def _database(client: AsyncMongoClient[Document], name: str | None) -> Database:
+    try:
+        return client[name] if name else client.get_default_database(DEFAULT_DATABASE)
+    except InvalidName:
+        raise unusable_url("MongoDB does not allow its database's name.") from None
 
 
 def _client(url: str, driver: Driver) -> AsyncMongoClient[Document]:
@@ -95,24 +96,3 @@ def _client(url: str, driver: Driver) -> AsyncMongoClient[Document]:
 
     make_motor_take_turns()
     return cast(AsyncMongoClient[Document], AsyncIOMotorClient(url, **options))
-
-
-async def _require_replica_set(database: Database) -> None:
-    try:
-        hello = await database.command("hello")
-        await database.list_collection_names()
-    except (ConnectionFailure, ConfigurationError) as error:
-        raise StartupError(
-            f"Cannot reach a MongoDB replica set at FLEETGRAPH_MONGO_URL: {cause_of(error)}"
-        ) from None
-    except OperationFailure as error:
-        raise StartupError(
-            f"MongoDB refused the user in FLEETGRAPH_MONGO_URL (code {error.code}). Check its "
-            f"password, and that it has the readWrite role on the database {database.name!r}."
-        ) from None
-    if "setName" not in hello and hello.get("msg") != "isdbgrid":
-        raise StartupError(
-            "FLEETGRAPH_MONGO_URL names a standalone MongoDB, and fleetgraph needs a replica set "
-            "for transactions and change streams. Start mongod with --replSet rs0 and run "
-            "rs.initiate() once, or unset the variable to let fleetgraph run its own."
-        )

@@ -11,10 +11,21 @@ from entities.errors import Unavailable
 # The server is shutting down or changing its primary.
 _OUTAGE_CODES = {91, 189, 262, 10107, 11600, 11601, 11602, 13435, 13436}
 _OUT_OF_DISK = 14031
+ACCESS_CODES = (13, 18)
+"""The user lacks a right, or cannot sign in."""
 
 
 class Contended(Unavailable):
     """A transaction lost to another one, and can be run again."""
+
+
+class AccessRefused(Unavailable):
+    """The database answers, but not to this server's user."""
+
+
+def cause_of(error: Exception) -> str:
+    """Without the settings and the list of members that the driver appends."""
+    return str(error).split(", Timeout:")[0].split(" (configured timeouts")[0]
 
 
 @contextmanager
@@ -30,6 +41,11 @@ def translated() -> Iterator[None]:
         if isinstance(error, OperationFailure) and error.code == _OUT_OF_DISK:
             raise Unavailable(
                 "The database's disk is too full. MongoDB needs 500 MB free to build an index."
+            ) from error
+        if isinstance(error, OperationFailure) and error.code in ACCESS_CODES:
+            raise AccessRefused(
+                f"MongoDB refused the user in FLEETGRAPH_MONGO_URL (code {error.code}). The "
+                "server's operator must check its password, and that it has the readWrite role."
             ) from error
         if isinstance(error, ConnectionFailure | WriteConcernError) or (
             isinstance(error, OperationFailure) and error.code in _OUTAGE_CODES

@@ -1,4 +1,4 @@
-"""What MongoDB says of itself, and how its indexes differ from the wanted ones. It only reads."""
+"""What MongoDB says of itself, and how its indexes differ from the wanted ones, without writing."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from pymongo.errors import OperationFailure
 
 from adapters.mongo.client import settled
 from adapters.mongo.failures import translated
+from adapters.mongo.installation import INSTALLATION
 from adapters.mongo.store import Store
 from entities.errors import StartupError
 
@@ -45,6 +46,15 @@ def refusals_explained() -> Iterator[None]:
             f"MongoDB refused a request: {name} (code {error.code}). Check its log, its free "
             "space, and that the user in FLEETGRAPH_MONGO_URL has the readWrite role."
         ) from None
+
+
+async def require_usable(store: Store) -> None:
+    """A ping needs no rights. This needs those to read and to write, and matches no document."""
+    no_change: dict[str, Any] = {"query": {"_id": {"$in": []}}, "update": {"$set": {"id": ""}}}
+    with translated():
+        await store.database.command(
+            "findAndModify", INSTALLATION, writeConcern={"w": 1}, **no_change
+        )
 
 
 async def deployment(store: Store) -> Deployment:

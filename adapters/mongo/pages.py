@@ -26,8 +26,10 @@ from entities.kind import Kind
 from entities.paging import Page, Position, Window
 from entities.search import Search
 
-# These keep the joined pipeline within MongoDB's 1,000 stages and 16 MB.
-_PAGES_AT_ONCE = 50
+# Atlas's shared tiers allow 50 stages. The first page takes four, and each further page and the
+# edition take one.
+_PAGES_AT_ONCE = 46
+# A command may have 16 MB.
 _FILTER_BYTES_AT_ONCE = 2 * 2**20
 TIME_LIMIT_MS = 5_000
 _PART = "_part"

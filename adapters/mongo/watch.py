@@ -12,7 +12,8 @@ import structlog
 from pymongo import AsyncMongoClient
 from pymongo.errors import OperationFailure
 
-from adapters.mongo.client import cause_of, watching_client
+from adapters.mongo.client import watching_client
+from adapters.mongo.failures import cause_of
 from adapters.mongo.outage import interrupt_calls, refusing_calls, successes
 from entities.base import Document
 

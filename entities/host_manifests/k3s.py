@@ -60,6 +60,11 @@ def _server(image: str) -> Document:
     command = ["k3s", "server", "--config", f"{FILES}/config.yaml"]
     server = workloads.container(NAME, image, command, has_data=True)
     server["securityContext"]["readOnlyRootFilesystem"] = False
+    # Even without an agent, k3s keeps a node password in /etc/rancher/node before it starts its API
+    # server, and only root could create that folder in the image.
+    server["volumeMounts"].append(
+        {"name": "data", "mountPath": "/etc/rancher", "subPath": "rancher"}
+    )
     # Its API server refuses anonymous callers, even at /readyz.
     ready = ["kubectl", f"--kubeconfig={DATA}/kubeconfig", "get", "--raw=/readyz"]
     return server | {
@@ -90,6 +95,7 @@ def _config(
         "cluster-domain": spec.dns_domain,
         "flannel-backend": "wireguard-native",
         "disable-agent": True,
+        **({"disable": cluster.disabled_addons} if cluster.disabled_addons else {}),
         # Without an agent, it reaches pods and Services only through its workers' tunnels.
         "egress-selector-mode": "cluster",
     }

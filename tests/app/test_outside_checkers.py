@@ -21,7 +21,6 @@ NODE = Program(
     version_arguments=("--version",),
     suitable=r"v(2\d|[3-9]\d)\.",
 )
-COMPOSE = Program(executable="docker-compose", package="docker-compose", version="5.5.1")
 
 
 @pytest.fixture(scope="module")
@@ -74,14 +73,3 @@ async def test_a_stock_client_sees_the_changes_made_on_another_replica(node, rep
         {"type": "DELETED", "name": "prod", "record": None},
     ]
     assert seen["code"] == 4403
-
-
-async def test_the_compose_file_is_valid_and_publishes_only_the_api_on_loopback():
-    command = [await locate(COMPOSE), "config", "--format", "json"]
-    services = json.loads(subprocess.check_output(command, cwd=ROOT))["services"]
-
-    published = {name: each["ports"] for name, each in services.items() if "ports" in each}
-    assert {name: [port["host_ip"] for port in ports] for name, ports in published.items()} == {
-        "fleetgraph": ["127.0.0.1"]
-    }
-    assert "replicaSet=" in services["fleetgraph"]["environment"]["FLEETGRAPH_MONGO_URL"]

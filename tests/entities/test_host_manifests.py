@@ -79,3 +79,11 @@ def test_k3s_is_restarted_in_time_to_renew_its_certificates():
 
     assert at_age(0) == at_age(89)
     assert at_age(365 - 120) != at_age(364)
+
+
+def test_k3s_keeps_its_node_password_on_its_volume():
+    (server,) = k3s_template(k3s_cluster())["spec"]["containers"]
+    mounts = {each["mountPath"]: each for each in server["volumeMounts"]}
+    assert mounts["/etc/rancher"]["name"] == mounts["/data"]["name"]
+    assert mounts["/etc/rancher"]["subPath"] not in ("", "k3s", "kubeconfig")
+    assert not mounts["/etc/rancher"].get("readOnly")

@@ -1,5 +1,7 @@
 # Flannel with its WireGuard backend. Each node is known by its node address, which is public only
 # on remote nodes. The others keep their tunnels alive, and so show remote nodes the way back.
+# Without an MTU, flannel takes that of the interface with the node's address: 65536 for `lo` on a
+# remote node, and 9001 on AWS. 1460 fits Google Cloud's networks and the internet.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: flannel, namespace: kube-system}
@@ -21,7 +23,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: flannel, namespace: kube-system}
 data:
-  net-conf.json: '{"Network":"POD_CIDR","Backend":{"Type":"wireguard","PersistentKeepaliveInterval":25}}'
+  net-conf.json: '{"Network":"POD_CIDR","Backend":{"Type":"wireguard","PersistentKeepaliveInterval":25,"MTU":1460}}'
   cni.json: '{"name":"pods","cniVersion":"1.0.0","plugins":[{"type":"flannel","delegate":{"hairpinMode":true,"isDefaultGateway":true}},{"type":"portmap","capabilities":{"portMappings":true}}]}'
 ---
 apiVersion: apps/v1

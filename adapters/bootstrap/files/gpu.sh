@@ -1,6 +1,10 @@
 if ! has nvidia-smi; then
   step "installing NVIDIA's driver"
-  packages "linux-headers-$(uname -r)" nvidia-headless-580-server nvidia-utils-580-server
+  # The newest GPUs work only with the open modules, and those before Turing only with the
+  # proprietary ones. Turing's PCI device ids start at 0x1E00, and class 03 is that of GPUs.
+  modules=-open
+  if grep -qsE '^pci:v000010DEd0000(0|1[0-9A-D]).*bc03' /sys/bus/pci/devices/*/modalias; then modules=; fi
+  packages "linux-headers-$(uname -r)" "nvidia-headless-580-server$modules" nvidia-utils-580-server
   modprobe -r nouveau || true
   modprobe nvidia
 fi

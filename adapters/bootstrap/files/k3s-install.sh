@@ -11,3 +11,5 @@ if [ ! -e $installer ]; then
   download "raw.githubusercontent.com/k3s-io/k3s/${VERSION/+/%2B}/install.sh" installer
   install "$work/installer" $installer
 fi
+# k3s turns it on only at its start, and Google's images turn it off whenever sysctls are reloaded.
+echo net.ipv4.ip_forward=1 >/etc/sysctl.d/99-fleetgraph.conf

@@ -7,13 +7,13 @@ for file in /etc/fleetgraph/{node,address,boot}.env; do
 done
 
 # Pods must not read the join secret or the machine's credentials. GCP's DNS has the same address.
-IFS=: read -r host port <<<"${METADATA_URL#*//}"
+IFS=: read -r host _ <<<"${METADATA_URL#*//}"
 nft -f - <<END
 table ip fleetgraph
 delete table ip fleetgraph
 add table ip fleetgraph
 add chain ip fleetgraph pods { type filter hook prerouting priority -300; }
-add rule ip fleetgraph pods ip daddr $host tcp dport ${port:-80} drop
+add rule ip fleetgraph pods ip daddr $host tcp dport != 53 drop
 END
 
 if [ -n "$REMOTE" ]; then

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from adapters.mongo.embedded import without_rseq
 from adapters.mongo.embedded.address import SOCKET
 from adapters.mongo.embedded.log_file import LogFile
 from adapters.tethered_process import ends_within, leftover, tethered
@@ -42,7 +43,7 @@ async def mongod_process(directory: Path, mongod: Path, log: LogFile) -> AsyncIt
     with log.open_for_run() as output:
         async with tethered(
             directory,
-            [str(mongod), *_ARGUMENTS],
+            [*without_rseq.launcher(), str(mongod), *_ARGUMENTS],
             output=output,
             stop_seconds=_STOP_TIMEOUT,
             when_orphaned=signal.SIGTERM,

@@ -72,6 +72,7 @@ def node_boot(scene: Scene) -> NodeBoot:
         taints=machine.spec.node_taints,
         gpu=machine.spec.gpu,
         remote=scene.site is not home,
+        disabled_addons=scene.cluster.disabled_addons,
     )
 
 

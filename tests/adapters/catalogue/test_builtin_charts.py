@@ -8,6 +8,7 @@ from adapters.toolchain import HELM, locate
 from entities.chart import ChartError
 from entities.template_values import install_values
 from tests.support.lab.processes import run
+from tests.support.waiting import free_port
 
 TEMPLATES = {item.name: item for each in Catalogue().categories for item in each.items}
 
@@ -78,3 +79,17 @@ async def test_a_chart_used_without_its_template_refuses_what_would_break(
 ):
     with pytest.raises(Exception, match=told):
         await helm("template", release, chart="mysql", values={"auth": auth})
+
+
+async def test_mongodb_starts_on_new_kernels(helm, mongod_path, tmp_path):
+    objects = by_kind(await helm("template", "db", chart="mongodb", values={}))
+    (container,) = objects["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    of_image = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+    env = of_image | {each["name"]: each["value"] for each in container["env"] if "value" in each}
+
+    # It checks the kernel before it looks for its data.
+    nowhere = (f"--dbpath={tmp_path}/none", f"--port={free_port()}", "--nounixsocket")
+    log = await run(mongod_path, *nowhere, env=env, check=False)
+
+    assert "NonExistentPath" in log
+    assert env["GLIBC_TUNABLES"] == "glibc.pthread.rseq=1"

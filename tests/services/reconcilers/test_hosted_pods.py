@@ -279,6 +279,7 @@ async def test_k3s_runs_behind_a_load_balancer_and_its_volume_goes_with_it(host)
     assert pod["spec"]["containers"][0]["image"] == "rancher/k3s:v1.34.3-k3s1"
     assert files["server-ca.crt"] == pki_of(host.backend, host.record).server_ca.certificate
     assert json.loads(files["config.yaml"])["tls-san"] == ["127.0.0.9"]
+    assert json.loads(files["config.yaml"])["disable"] == ["traefik"]
 
     claim = await host.get("PersistentVolumeClaim", "data-k3s-0")
     made, manual = [await add_volume(host, claim, each) for each in ("made", "manual")]

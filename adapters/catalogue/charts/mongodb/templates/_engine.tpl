@@ -13,6 +13,8 @@ password: {{ randAlphaNum 32 | quote }}
 env:
   {{- include "secretEnv" (list . "MONGO_INITDB_ROOT_USERNAME" "username") | nindent 2 }}
   {{- include "secretEnv" (list . "MONGO_INITDB_ROOT_PASSWORD" "password") | nindent 2 }}
+  # With the image's own value, MongoDB 8 exits on Linux 6.19 and newer.
+  - {name: GLIBC_TUNABLES, value: glibc.pthread.rseq=1}
 volumeMounts:
   - {name: data, mountPath: /data/db}
   - {name: run, mountPath: /data/configdb}
