@@ -24,6 +24,7 @@ pytestmark = pytest.mark.slow
 
 COMPOSE = Program(executable="docker-compose", package="docker-compose", version="5.5.1")
 IMAGE_ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+BRISK = {"directConnection": True, "serverSelectionTimeoutMS": 1000}
 STORED_MEMBER = "mongo:27017"
 """What the volumes of 0.1.0 hold."""
 
@@ -73,7 +74,7 @@ async def fill_as_released(network, volumes, mongod):
     port = await network.forward(await network.gateway(), 27017)
     async with (
         container(network, volumes, [], {}, command) as daemon,
-        AsyncMongoClient("127.0.0.1", port, directConnection=True, w="majority") as client,
+        AsyncMongoClient("127.0.0.1", port, w="majority", **BRISK) as client,
     ):
         await daemon.wait_until(lambda: is_primary(client, STORED_MEMBER))
         await client.fleetgraph.notes.insert_one({"_id": "earlier"})
@@ -108,7 +109,7 @@ async def test_only_the_server_reaches_mongodb(services, volumes, mongod_path, e
         port = await network.forward("127.0.0.1", 27017)
         async with (
             container(network, volumes, hosts, environment, [mongod_path, *arguments]) as daemon,
-            AsyncMongoClient("127.0.0.1", port, directConnection=True) as check,
+            AsyncMongoClient("127.0.0.1", port, **BRISK) as check,
         ):
             await daemon.wait_until(lambda: is_primary(check, member))
 
