@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from entities.base import Internal, Model, now
+from entities.base import Id, Internal, Model, now
 from entities.errors import Forbidden
 from entities.kind import RECORD_ORDERS, Kind
 from entities.names import Name
@@ -46,6 +46,10 @@ class Me(CreatedOrUpdatedBy):
     """The caller's role there."""
     is_operator: bool
     """Operators manage accounts and are admins of each."""
+    token_id: Id | None = None
+    """The API token of this request or of its session. Null for an issuer's identity."""
+    token_expires_at: datetime | None = None
+    """When that token stops working. No token that it creates lasts longer."""
 
 
 class AccountAccess(Model):
@@ -66,6 +70,8 @@ class Caller:
     request_id: str = ""
     other_roles: Mapping[str, Role] = field(default_factory=dict, hash=False)
     """By account: what sign-in rules grant besides `role`."""
+    token: "Token | None" = field(default=None, compare=False, repr=False)
+    """The API token that it signed in with, directly or through a session."""
 
     def role_in(self, account: str) -> Role | None:
         if self.is_operator:
@@ -89,6 +95,8 @@ class Caller:
             account_name=self.account,
             role=self.role,
             is_operator=self.is_operator,
+            token_id=self.token.id if self.token else None,
+            token_expires_at=self.token.expires_at if self.token else None,
         )
 
 
@@ -98,6 +106,17 @@ class Account(Record):
     name: str
     """The value for the `X-Account` header."""
     quotas: Annotated[QuotasIn, Internal] = Field(default_factory=QuotasIn)
+
+
+class CreatingToken(Model):
+    """The API token that created another. Revoking it leaves the other working."""
+
+    id: Id
+    """It may have been revoked since."""
+    name: str
+    """The subject that it acted as."""
+    capped_expiry: bool
+    """True if the new token got this one's expiry, because it asked for a later one or none."""
 
 
 class Token(Record):
@@ -111,6 +130,8 @@ class Token(Record):
     """Operator tokens manage accounts and are admins of each."""
     expires_at: datetime | None = None
     """When the token stops working."""
+    created_by_token: CreatingToken | None = None
+    """Null if it was made on the server's machine, by an issuer's identity, or before 0.2.0."""
     digest: Annotated[str, Internal]
 
     def has_expired(self) -> bool:
@@ -139,7 +160,8 @@ class TokenIn(Model):
     account_name: Name | None = None
     """The request's account by default. Only operators may name another."""
     expires_in_seconds: int | None = Field(default=None, ge=1, le=2**31 - 1)
-    """Without it, the token lasts until it is revoked."""
+    """Without it, the token lasts until it is revoked. Either way it expires no later than the
+    API token that creates it."""
 
     @field_validator("name")
     @classmethod

@@ -34,6 +34,7 @@ class AuditAction(StrEnum):
     ISSUE_KUBECONFIG = "issue_kubeconfig"
     READ_CREDENTIAL = "read_credential"
     ISSUE_CREDENTIAL = "issue_credential"
+    COMPARE_CREDENTIAL = "compare_credential"
     ROTATE = "rotate"
     CHECK_PASSED = "check_passed"
     CHECK_FAILED = "check_failed"

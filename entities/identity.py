@@ -1,7 +1,8 @@
 """Trusted OpenID Connect issuers, and the rules that turn their claims into access."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
 from pathlib import Path
@@ -19,6 +20,14 @@ from pydantic import (
 
 from entities.access import Role
 from entities.base import Document, Model, value_at
+from entities.email_proof import (
+    ADDRESS_CLAIMS,
+    GOOGLE,
+    PROOFS,
+    has_proven_email,
+    is_address,
+    is_email_denied,
+)
 from entities.errors import BadInput, Forbidden, Violation
 from entities.names import Name
 from entities.open_rules import why_too_open
@@ -80,9 +89,15 @@ class Rule(_Setting):
             raise ValueError("needs either `accounts` and `role`, or `operator: true` alone")
         return self
 
-    def matches(self, claims: Document) -> bool:
+    def matches(self, claims: Document, unproven: Collection[str] = ()) -> bool:
+        """A pattern for an address does not match the claims in `unproven`."""
         return all(
-            any(_fits(value, pattern) for value in _values(claims, name) for pattern in patterns)
+            any(
+                _fits(value, pattern)
+                for pattern in patterns
+                if name not in unproven or (name != "email" and _is_for_a_prefix(pattern))
+                for value in _values(claims, name)
+            )
             for name, patterns in self.claims.items()
         )
 
@@ -93,6 +108,8 @@ class Identity:
     grants: dict[str, Role]
     """The highest role in each account, in the order of the rules."""
     is_operator: bool
+    causes: Callable[[], str] = field(default=str, compare=False, repr=False)
+    """Why rules did not match, as sentences that each end with a space."""
 
     @property
     def is_admitted(self) -> bool:
@@ -102,7 +119,7 @@ class Identity:
         if not self.is_admitted:
             raise Forbidden(
                 "The JWT is valid, but no sign-in rule matches the claims of "
-                f"{self.author.user_id!r}. Ask this server's operator for one."
+                f"{self.author.user_id!r}. {self.causes()}Ask this server's operator."
             )
 
 
@@ -123,6 +140,8 @@ class TrustedIssuer(_Setting):
     rules: list[Rule] = Field(min_length=1)
     name_claim: _Text | None = None
     ca_file: Path | None = None
+    trust_emails: bool = False
+    """Says that nobody can choose their own address at this issuer, so it needs no proof."""
     login: LoginClient | None = None
 
     @model_validator(mode="after")
@@ -144,21 +163,77 @@ class TrustedIssuer(_Setting):
 
     def identity(self, claims: Document) -> Identity:
         """Whom a verified token's claims stand for."""
-        if _as_text(claims.get("email_verified", True)) != "true":
-            claims = {name: value for name, value in claims.items() if name != "email"}
-        rules = [rule for rule in self.rules if rule.matches(claims)]
+        unproven = self._unproven(claims)
+        rules = [rule for rule in self.rules if rule.matches(claims, unproven)]
         grants: dict[str, Role] = {}
         for rule in rules:
             for account in rule.accounts:
                 if rule.role and rule.role.includes(grants.get(account, Role.VIEWER)):
                     grants[account] = rule.role
+        shown = claims | {"email": None} if "email" in unproven else claims
         author = CreatedOrUpdatedBy(
             # No token's name has a colon, and no issuer's URL a `#`.
             user_id=f"oidc:{self.url}#{claims['sub']}",
-            user_name=_label(claims, self.name_claim, "preferred_username", "email", "sub"),
-            user_email=_label(claims, "email", "user_email"),
+            user_name=_label(shown, self.name_claim, "preferred_username", "email", "sub"),
+            user_email=_label(shown, "email", "user_email"),
         )
-        return Identity(author, grants, any(rule.operator for rule in rules))
+        is_operator = any(rule.operator for rule in rules)
+        return Identity(author, grants, is_operator, lambda: "".join(self._causes(claims)))
+
+    def absent_claims(self, claims: Document) -> set[str]:
+        """Those that the rules or `nameClaim` need, and `claims` lacks."""
+        named = self._named_claims() | ({self.name_claim} if self.name_claim else set())
+        absent = {name for name in named if name not in claims and value_at(claims, name) is None}
+        if "email" in absent or named & self._unproven(claims):
+            absent |= {"email", *PROOFS} - claims.keys()
+        return absent
+
+    def _named_claims(self) -> set[str]:
+        return {name for rule in self.rules for name in rule.claims}
+
+    def _unproven(self, claims: Document) -> set[str]:
+        """The claims that hold an address for which the issuer does not vouch."""
+        if self.trust_emails and not is_email_denied(claims):
+            return set()
+        domains = [each for rule in self.rules for each in rule.claims.get("hd", ())]
+        proven = _values(claims, "email") if has_proven_email(self.url, claims, domains) else []
+        return {
+            name
+            for name in ADDRESS_CLAIMS
+            for value in _values(claims, name)
+            if (name == "email" or is_address(value))
+            and value.lower() not in map(str.lower, proven)
+        }
+
+    def _causes(self, claims: Document) -> Iterator[str]:
+        unproven = self._unproven(claims)
+        failed = [rule for rule in self.rules if not rule.matches(claims, unproven)]
+
+        def would_match(changed: Document) -> bool:
+            return any(rule.matches(claims | changed) for rule in failed)
+
+        if would_match({}):
+            proof = "`hd`" if self.url == GOOGLE else "`email_verified`, or Entra's `xms_edov`"
+            yield f"A rule matches your address, but the issuer sent no proof of it ({proof}). "
+            if is_email_denied(claims):
+                yield "Verify the address at the issuer. "
+            else:
+                yield "If nobody can choose their address there, `trustEmails` waives the proof. "
+            return
+        absent = sorted(self.absent_claims(claims) & self._named_claims())
+        is_overage = claims.get("hasgroups") or value_at(claims, "_claim_names.groups")
+        if "groups" in absent and is_overage:
+            yield (
+                "The issuer left `groups` out because you are in too many groups; Entra does "
+                "above 200. Have it send only the groups assigned to the application, or match "
+                "app roles in `roles`. "
+            )
+        elif absent:
+            yield f"The issuer sent no claim `{'` or `'.join(absent)}`. "
+        if would_match({"groups": [each.removeprefix("/") for each in _values(claims, "groups")]}):
+            yield "Your groups come as full paths, so a rule must name them with the leading `/`. "
+        if would_match({"sub": re.sub(r"@\d+(?=[/:])", "", claims["sub"])}):
+            yield "This `sub` holds ids that the rule lacks; match `repository` instead. "
 
 
 class TrustedIssuers(_Setting):
@@ -185,6 +260,11 @@ def _values(claims: Document, name: str) -> list[str]:
 
 def _fits(value: str, pattern: str) -> bool:
     return fnmatchcase(value, re.sub(r"[\[?]", r"[\g<0>]", pattern))
+
+
+def _is_for_a_prefix(pattern: str) -> bool:
+    """Such as `ldap|*`, which says where a subject comes from and nothing of its address."""
+    return bool(re.fullmatch(r"([^@*]*[|:/])?\*", pattern))
 
 
 def _label(claims: Document, *names: str | None) -> str:

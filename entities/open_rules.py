@@ -10,7 +10,11 @@ from collections.abc import Mapping, Sequence
 _EXACT = r"[^*]+"
 _OWNER_FIRST = r"[^*/]+/.*"
 _NAMESPACE = r"[^*/]+(/.*)?"
-_OWN_DOMAIN = r"[^*]+|.*@(?!(?i:gmail|googlemail)\.com$)[^*@]+"
+# Only PROJECT.iam.gserviceaccount.com belongs to one project, unless Google keeps agents there.
+_SHARED_DOMAIN = r"(?i:gmail|googlemail|([^.]+|gcp-sa-[^.]+\.iam)\.gserviceaccount)\.com"
+_OWN_DOMAIN = rf"[^*]+|.*@(?!{_SHARED_DOMAIN}$)[^*@]+"
+# A name cannot hold `@`, so what follows it is the owner's id and needs no pin of its own.
+_GITHUB_SUBJECT = r"repo:[^*/@]+(@[^/]+)?/.*"
 
 _PINS: dict[str, dict[str, str]] = {
     # Not `job_workflow_ref`: anybody may call a public repository's reusable workflow.
@@ -21,7 +25,7 @@ _PINS: dict[str, dict[str, str]] = {
         "repository_owner_id": _EXACT,
         "enterprise_id": _EXACT,
         "workflow_ref": _OWNER_FIRST,
-        "sub": f"repo:{_OWNER_FIRST}",
+        "sub": _GITHUB_SUBJECT,
     },
     "https://gitlab.com": {
         "project_path": _OWNER_FIRST,
@@ -37,7 +41,7 @@ _PINS: dict[str, dict[str, str]] = {
 """For each public issuer, its claims that name an owner and the form of a pattern that pins one."""
 
 _SAY_NOTHING_OF_WHO = {
-    *("iss", "aud", "azp", "typ", "amr", "acr", "email_verified"),
+    *("iss", "aud", "azp", "typ", "amr", "acr", "email_verified", "xms_edov"),
     *("ref", "ref_path", "ref_type", "ref_protected", "environment", "environment_protected"),
     *("event_name", "pipeline_source", "workflow", "runner_environment", "repository_visibility"),
 }

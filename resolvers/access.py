@@ -73,5 +73,6 @@ async def create_token(call: Call, token: Annotated[TokenIn, about("What to crea
 
 @fields.mutation("infra_revokeToken", bool)
 async def revoke_token(call: Call, id: Annotated[Id, about("The token's id.")]) -> bool:  # noqa: A002
-    """End a token at once. For admins."""
+    """End a token at once; those that it created keep working. True also for a token that the
+    timeline shows as revoked. Anything else is `NOT_FOUND`. For admins."""
     return await tokens.revoke_token(call.context.store, call.context.caller, id)

@@ -70,8 +70,8 @@ async def _admit(store: Store, identity: Identity, wanted: str | None, request_i
     identity.require_admission()
     if wanted and wanted not in grants:
         raise Forbidden(
-            f"No sign-in rule admits {author.user_name!r} to that account. X-Account may be: "
-            f"{some_of(list(grants), 20)}."
+            f"No sign-in rule admits {author.user_name!r} to that account. {identity.causes()}"
+            f"X-Account may be: {some_of(list(grants), 20)}."
         )
     account = await first_existing(store, [wanted] if wanted else list(grants))
     others = {name: role for name, role in grants.items() if name != account}

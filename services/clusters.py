@@ -32,6 +32,7 @@ from services.cluster_access import identify
 from services.cluster_tokens import cut_tunnels, give_token
 from services.hosting import require_no_guests
 from services.listing import ListRequest
+from services.mistaken_names import refuse_other_kind_of_cluster
 from services.quotas import require_room
 from services.reconcilers.job import lease_key
 from services.vpn_blocks import hand_out_blocks
@@ -111,6 +112,8 @@ async def delete_cluster(store: Store, caller: Caller, name: str) -> bool:
 
     async def mark(tx: Store) -> BYOKCluster | None:
         cluster = await tx.records(BYOK_CLUSTERS, caller.account).get({NAME: name})
+        if cluster is None:
+            await refuse_other_kind_of_cluster(tx, caller.account, name, "infra_deleteCluster")
         if cluster is None or cluster.marked_for_deletion:
             return cluster
         await require_no_guests(tx, cluster)

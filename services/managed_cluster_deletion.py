@@ -18,6 +18,7 @@ from services import records
 from services.backend import Backend
 from services.clusters import purge
 from services.hosting import require_no_guests
+from services.mistaken_names import refuse_other_kind_of_cluster
 from services.reconcilers.job import lease_key
 
 
@@ -28,6 +29,8 @@ async def delete_cluster(
 
     async def mark(tx: Store) -> BuiltCluster | None:
         cluster = await tx.records(BUILT_CLUSTERS, caller.account).get({NAME: name})
+        if cluster is None:
+            await refuse_other_kind_of_cluster(tx, caller.account, name, "infra_deleteBYOKCluster")
         if cluster and not cluster.marked_for_deletion:
             await _require_deletable(tx, cluster, cascade=cascade)
             cluster = await begin_deletion(tx, caller, cluster, "A deletion was requested.")

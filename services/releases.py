@@ -31,6 +31,7 @@ from services import records
 from services.backend import Backend
 from services.clusters import hold_cluster
 from services.hosting import require_may_install
+from services.mistaken_names import refuse_helms_name
 from services.release_secrets import reveal, secrets_of
 
 
@@ -101,6 +102,8 @@ async def delete_release(
 
     async def delete(tx: Store) -> None:
         release = await tx.records(RELEASES, caller.account).get(release_key(cluster_name, name))
+        if release is None:
+            await refuse_helms_name(tx, caller.account, cluster_name, name)
         if release and force:
             await records.remove(tx, caller, RELEASES, release)
         elif release and not _is_uninstalling(release, skip_hooks):

@@ -4,17 +4,20 @@ from datetime import timedelta
 
 from adapters.mongo.store import Store
 from entities.access import (
+    ACCOUNTS,
     DEFAULT_ACCOUNT,
     TOKENS,
     Caller,
+    CreatingToken,
     Role,
     Token,
     TokenIn,
     new_secret,
     secret_digest,
 )
+from entities.audit import AUDIT, AuditAction
 from entities.base import Document, now
-from entities.errors import Forbidden, Unauthenticated
+from entities.errors import Forbidden, NotFound, Unauthenticated
 from entities.record import SYSTEM
 from services import listing, records
 from services.accounts import require_account
@@ -48,7 +51,7 @@ async def caller_of(store: Store, token: Token, account: str | None, request_id:
                 f"This token belongs to account {token.account_name!r} and can act in no other."
             )
         await require_account(store, account)
-    return Caller(token.subject(), account, token.role, token.is_operator, request_id)
+    return Caller(token.subject(), account, token.role, token.is_operator, request_id, token=token)
 
 
 async def create_token(
@@ -84,6 +87,16 @@ async def add_token(
         digest=secret_digest(secret),
     )
     message = "It is an operator's." if operator else f"Its role is {token.role}."
+    if maker := caller.token:
+        limit = maker.expires_at
+        is_capped = limit is not None and (token.expires_at is None or token.expires_at > limit)
+        token.created_by_token = CreatingToken(
+            id=maker.id, name=maker.name, capped_expiry=is_capped
+        )
+        message += f" It was created with the token {maker.id}."
+        if is_capped:
+            token.expires_at = limit
+            message += " It expires when that one does."
     return await records.create(tx, caller, TOKENS, token, message=message)
 
 
@@ -94,15 +107,37 @@ async def list_tokens(store: Store, caller: Caller, request: ListRequest) -> Doc
 
 
 async def revoke_token(store: Store, caller: Caller, token_id: str) -> bool:
+    """`token_id` may be a secret that was sent by mistake, so no error repeats it."""
     caller.require(Role.ADMIN)
 
     async def revoke(tx: Store) -> None:
         reach = {} if caller.is_operator else {"accountName": caller.account}
-        for found in await tx.across_accounts(TOKENS, {"_id": token_id} | reach):
-            token = Token.model_validate(found)
+        if found := await tx.across_accounts(TOKENS, {"_id": token_id} | reach):
+            token = Token.model_validate(found[0])
             if token.is_operator:
                 caller.require_operator()
             await records.remove(tx, caller, TOKENS, token)
+        elif not await _was_revoked(tx, caller, token_id):
+            where = "" if caller.is_operator else f" in account {caller.account!r}"
+            raise NotFound(
+                f"No token{where} has that id, so nothing was revoked. Give the `id` from "
+                "infra_listTokens or `fleetgraph token list`, not a token's name or secret."
+            )
 
     await store.transaction(revoke)
     return True
+
+
+async def _was_revoked(tx: Store, caller: Caller, token_id: str) -> bool:
+    """A revoked token's record is gone, but the timeline remembers it."""
+    accounts = [caller.account]
+    if caller.is_operator:
+        # The timeline's indexes all start with the account.
+        accounts = [each["name"] for each in await tx.across_accounts(ACCOUNTS, {}, ("name",))]
+    revocation = {
+        "accountName": {"$in": accounts},
+        "subjectId": token_id,
+        "subjectKind": TOKENS.name,
+        "action": AuditAction.DELETE,
+    }
+    return bool(await tx.across_accounts(AUDIT, revocation, ("_id",)))

@@ -5,13 +5,27 @@ import hashlib
 import secrets
 from urllib.parse import quote_plus
 
+import structlog
 from yarl import URL
 
 from adapters.oidc.issuers import Issuer
 from adapters.oidc.provider import Provider, ProviderError
 from entities.base import Document, Model
+from entities.email_proof import PROOFS
 from entities.errors import Unauthenticated, Unavailable
 from entities.identity import LoginClient
+
+log = structlog.get_logger()
+
+_CHECK_CLIENT = "Ask this server's operator to check its `clientId` and `clientSecret`."
+_REMEDIES = {
+    "invalid_client": _CHECK_CLIENT,
+    "unauthorized_client": _CHECK_CLIENT,
+    "invalid_scope": (
+        "Ask this server's operator to take out of `scopes` those that the issuer lacks. "
+        "Keycloak has no `groups` scope unless one is added."
+    ),
+}
 
 
 class Attempt(Model):
@@ -54,15 +68,32 @@ class Login:
         )
 
     async def claims(self, attempt: Attempt, code: str) -> Document:
-        """The verified claims of the ID token that `code` buys."""
-        claims = await self.issuer.verified_claims(await self._id_token(attempt, code))
+        """The verified claims of the ID token that `code` buys, and what rules need of userinfo."""
+        tokens = await self._tokens(attempt, code)
+        claims = await self.issuer.verified_claims(tokens["id_token"])
         ours, audience = self.client.client_id, claims["aud"]
         is_ours = ours in (audience if isinstance(audience, list) else [audience])
         if not is_ours or claims.get("azp", ours) != ours or claims.get("nonce") != attempt.nonce:
             raise Unauthenticated("The issuer's ID token is for another sign-in. Try again.")
-        return claims
+        return await self._with_userinfo(claims, tokens.get("access_token"))
 
-    async def _id_token(self, attempt: Attempt, code: str) -> str:
+    async def _with_userinfo(self, claims: Document, access_token: object) -> Document:
+        trusted, discovery = self.issuer.trusted, await self.issuer.keys.discovery()
+        absent = trusted.absent_claims(claims)
+        if not (absent and isinstance(access_token, str) and "userinfo_endpoint" in discovery):
+            return claims
+        try:
+            userinfo = await self._provider.userinfo(discovery, access_token)
+            if userinfo.get("sub") != claims["sub"]:
+                raise ProviderError("its userinfo is about another `sub` than the ID token")
+        except ProviderError as error:
+            if not trusted.identity(claims).is_admitted:
+                raise self._failure(error) from None
+            log.warning("an issuer's userinfo cannot be read", issuer=trusted.url, cause=str(error))
+            return claims
+        return _completed(claims, userinfo, absent)
+
+    async def _tokens(self, attempt: Attempt, code: str) -> Document:
         discovery = await self.issuer.keys.discovery()
         fields, headers = self._client_credentials(discovery)
         form = fields | {
@@ -76,18 +107,14 @@ class Login:
             answer = await self._provider.post(url, form, headers)
         except ProviderError as error:
             raise self._failure(error) from None
-        if isinstance(token := answer.get("id_token"), str):
-            return token
+        if isinstance(answer.get("id_token"), str):
+            return answer
         raise self.refusal(answer.get("error"))
 
     def refusal(self, code: object) -> Unauthenticated:
         """Only the error's code is repeated. Its description is anybody's text."""
         is_plain = isinstance(code, str) and len(code) <= 64 and code.isidentifier()
-        remedy = (
-            "Ask this server's operator to check its `clientId` and `clientSecret`."
-            if code in ("invalid_client", "unauthorized_client")
-            else "Try again, or ask this server's operator."
-        )
+        remedy = _REMEDIES.get(str(code), "Try again, or ask this server's operator.")
         cause = code if is_plain else "no ID token"
         return Unauthenticated(f"{self.client.name} did not sign you in ({cause}). {remedy}")
 
@@ -105,3 +132,13 @@ class Login:
 
     def _failure(self, error: ProviderError) -> Unavailable:
         return Unavailable(f"Cannot sign in with {self.client.name}: {error}.")
+
+
+def _completed(claims: Document, userinfo: Document, absent: set[str]) -> Document:
+    """Userinfo replaces nothing that the ID token says."""
+    wanted = absent | {name.partition(".")[0] for name in absent}
+    has_its_own = any(name in claims for name in ("email", *PROOFS))
+    if has_its_own and userinfo.get("email") != claims.get("email"):
+        # The proof of one address must not be taken for that of another.
+        wanted -= {"email", *PROOFS}
+    return {name: userinfo[name] for name in wanted & userinfo.keys()} | claims

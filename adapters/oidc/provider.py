@@ -1,4 +1,4 @@
-"""Requests to an issuer: for its discovery document, its signing keys and its tokens."""
+"""Requests to an issuer: for its discovery document, its signing keys, tokens and userinfo."""
 
 import asyncio
 import ssl
@@ -10,6 +10,7 @@ import jwt
 import orjson
 from yarl import URL
 
+from adapters.tls_trust import accepting_private_cas
 from entities.base import Document
 from entities.errors import StartupError
 from entities.identity import TrustedIssuer, is_loopback_url
@@ -47,10 +48,10 @@ class Provider:
 
     def __init__(self, issuer: TrustedIssuer) -> None:
         self._url, self._is_local = issuer.url, is_loopback_url(issuer.url)
+        self._tls: ssl.SSLContext | bool = True
         try:
-            self._tls = (
-                ssl.create_default_context(cafile=issuer.ca_file) if issuer.ca_file else True
-            )
+            if issuer.ca_file or issuer.url.startswith("https:"):
+                self._tls = accepting_private_cas(ssl.create_default_context(cafile=issuer.ca_file))
         except OSError as error:
             raise StartupError(
                 f"The caFile of the issuer {issuer.url} must be a file of PEM certificates, and "
@@ -78,6 +79,11 @@ class Provider:
     async def post(self, url: str, form: dict[str, str], headers: dict[str, str]) -> Document:
         """Also returns an OAuth error, which comes with status 400 or 401."""
         return await self._send("POST", url, (200, 400, 401), data=form, headers=headers)
+
+    async def userinfo(self, discovery: Document, access_token: str) -> Document:
+        url = self.endpoint(discovery, "userinfo_endpoint")
+        headers = {"Authorization": f"Bearer {access_token}"}
+        return await self._send("GET", url, (200,), headers=headers)
 
     def _is_safe(self, url: str) -> bool:
         try:

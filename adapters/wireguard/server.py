@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 import httpx
 from pydantic import ValidationError
 
+from adapters.tls_trust import accepting_private_cas
 from entities.base import Model
 from entities.errors import Conflict, Forbidden, StartupError, Unauthenticated, Unavailable
 from entities.gateway_protocol import Report
@@ -57,11 +58,13 @@ class GatewayServer(Generic[P]):
         await self._send(self._http.build_request("POST", self._url, json=body))
 
     def _client(self) -> httpx.AsyncClient:
+        trust_env = httpx.URL(self._url).host not in LOCAL_HOSTS
+        tls = self._tls() or accepting_private_cas(httpx.create_ssl_context(trust_env=trust_env))
         return httpx.AsyncClient(
             headers={"Authorization": f"Bearer {self._credential}"},
-            verify=self._tls() or True,
+            verify=tls,
             timeout=_TIMEOUT,
-            trust_env=httpx.URL(self._url).host not in LOCAL_HOSTS,
+            trust_env=trust_env,
         )
 
     async def _send(self, request: httpx.Request) -> httpx.Response:

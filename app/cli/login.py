@@ -1,4 +1,4 @@
-"""`fleetgraph login` and `logout`."""
+"""`fleetgraph login`, `logout` and `whoami`."""
 
 import os
 import sys
@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connection import AccountOption, DataDirOption, not_empty
+from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect, not_empty
+from app.cli.options import Format, OutputOption
 from entities.errors import StartupError
 
 ServerArgument = Annotated[
@@ -67,6 +68,18 @@ def logout(url: ServerArgument = None, data_dir: DataDirOption = None) -> None:
     if server.login:
         server.logins.remove(server.url)
     say(f"{'Logged out of' if server.login else 'Not logged in to'} {server.url}.")
+
+
+def whoami(
+    output: OutputOption = Format.TABLE,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Show the server, subject, account, role and token that commands use."""
+    from app.cli.client.tokens import print_caller
+
+    print_caller(connect(url, account, data_dir), output)
 
 
 def _read_token(url: str) -> str:

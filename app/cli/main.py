@@ -59,6 +59,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command(context_settings={"allow_extra_args": True})(login.login)
 app.command()(login.logout)
+app.command()(login.whoami)
 app.command()(reading.get)
 app.command()(reading.describe)
 app.command()(changing.apply)

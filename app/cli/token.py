@@ -1,18 +1,19 @@
-"""`fleetgraph token`: makes tokens and sign-in links, by going to the database itself."""
+"""`fleetgraph token`: `create` and `link` go to the database itself, the others to the API."""
 
 import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.connection import DataDirOption
+from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect, not_empty
+from app.cli.options import Format, OutputOption
 from entities.errors import StartupError
 
 if TYPE_CHECKING:
     from app.settings import Settings
     from entities.access import TokenIn
 
-app = typer.Typer(help="Manage tokens on the server's machine.", no_args_is_help=True)
+app = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
 
 
 @app.command()
@@ -25,7 +26,7 @@ def create(
     expires_in_seconds: Annotated[int | None, typer.Option(help="The token's lifetime.")] = None,
     data_dir: DataDirOption = None,
 ) -> None:
-    """Print a new token. It works whether or not the server is running.
+    """Print a new token. Run it on the server's machine; the server need not be running.
 
     An operator token that does not expire is also saved for the local command line.
     """
@@ -73,6 +74,42 @@ def link(data_dir: DataDirOption = None) -> None:
     configure_logs("warning")
     typer.echo(sign_in_link(browser_url(settings), asyncio.run(_link_code(settings))))
     typer.echo(f"It works once, within {LINK_MINUTES} minutes.", err=True)
+
+
+@app.command("list")
+def list_tokens(
+    output: OutputOption = Format.TABLE,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """List an account's tokens, without their secrets. For admins."""
+    from app.cli.client.tokens import print_tokens
+
+    print_tokens(connect(url, account, data_dir), output)
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def revoke(
+    context: typer.Context,
+    token: Annotated[
+        str, typer.Argument(metavar="ID|NAME", callback=not_empty, help="From `token list`.")
+    ],
+    every: Annotated[bool, typer.Option("--all", help="Revoke every token of that name.")] = False,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """End a token and its sessions at once. For admins.
+
+    The tokens that it created keep working.
+    """
+    from app.cli.client import tokens
+
+    # Typer's own complaint would repeat them, and one may be a secret.
+    if context.args:
+        raise typer.BadParameter("give one id or name.")
+    tokens.revoke(connect(url, account, data_dir), token, every=every)
 
 
 async def _issue(settings: "Settings", wanted: "TokenIn", *, operator: bool) -> str:

@@ -40,10 +40,12 @@ from entities.managed_cluster import MANAGED_CLUSTERS
 from entities.manifest_kinds import MANIFEST_KINDS
 from entities.record import Record
 from entities.record_kinds import RecordKind
+from entities.release import HelmRelease, HelmReleaseIn
 from entities.vpn import DEFAULT_VPN
 from services import records
 from services.apply import writes
 from services.apply.cloud_resources import planned_resources
+from services.apply.password_guesses import count_guess
 from services.apply.views import differences
 from services.backend import Backend
 from services.quotas import hold_quotas
@@ -71,13 +73,14 @@ class _Progress:
     """What outlasts a run of the transaction. A step that was refused stays so."""
 
     plan: Plan
+    is_dry_run: bool
     was_contended: bool = False
 
 
 async def apply_manifests(backend: Backend, caller: Caller, request: ApplyRequest) -> Document:
     caller.require(Role.MEMBER)
     progress = await backend.store.outside(
-        "manifests", lambda: asyncio.to_thread(lambda: _Progress(plan_of(request)))
+        "manifests", lambda: asyncio.to_thread(lambda: _Progress(plan_of(request), request.dry_run))
     )
 
     async def run(tx: Store) -> Document:
@@ -165,6 +168,12 @@ class _Run:
             await records.load_for_update(self._tx, self._caller, step.kind.stored, step.key, None)
             if "displayName" not in step.given:
                 wanted.display_name = before.display_name
+        if (
+            self._progress.is_dry_run
+            and isinstance(before, HelmRelease)
+            and isinstance(wanted, HelmReleaseIn)
+        ):
+            await count_guess(self._backend, self._caller, before, wanted)
         await _WRITES[step.kind](writes.Write(self._backend, self._caller, step, wanted, before))
         after = await self._stored(step)
         assert after

@@ -59,7 +59,8 @@ async def test_a_person_signs_in_to_a_server_through_a_real_provider(tmp_path, m
             "FLEETGRAPH_MONGO_URL": mongo_url.replace("/?", "/test_sign_in?"),
         }
         async with Server(tmp_path / "server", env) as server:
-            token = await sign_in(url, "u1", email="one@example.com", groups=["sales", "ops"])
+            address = {"email": "one@example.com", "email_verified": True}
+            token = await sign_in(url, "u1", **address, groups=["sales", "ops"])
             person = Api(server.api.http, token)
             stranger = Api(server.api.http, await sign_in(url, "u2", groups=["sales"]))
 

@@ -26,6 +26,22 @@ async def test_a_token_is_shown_once_and_its_revocation_ends_its_session(ui, adm
     await expect(other.page.get_by_text("Your session has ended")).to_be_visible()
 
 
+async def test_a_token_that_cannot_outlast_its_maker_says_so(ui, admin, browser):
+    maker = await admin.one(
+        "mutation ($t: TokenIn!) { infra_createToken(token: $t) { id secret } }",
+        t={"name": "brief", "role": "admin", "expiresInSeconds": 3600},
+    )
+    brief = await Dashboard(await browser.new_page(), ui.url).signed_in(maker["secret"])
+    await brief.visit("tokens")
+    await brief.press("Create token")
+    await brief.submit("Create", {"Name": "ci", "Role": "member", "Expires": "In 7 days"})
+    await expect(brief.dialog).to_contain_text("it cannot outlast the token brief")
+    await brief.page.keyboard.press("Escape")
+    await expect(brief.page.get_by_role("row").filter(has_text="Capped")).to_contain_text(
+        maker["id"]
+    )
+
+
 async def test_a_device_gets_its_qr_code_once_the_vpn_has_an_endpoint(ui):
     await ui.visit("vpn")
     devices = ui.card("Devices in default")

@@ -12,6 +12,7 @@ from urllib.request import getproxies
 
 import httpx
 
+from adapters.tls_trust import accepting_private_cas
 from app.cli.client.terminal import note
 from entities.errors import ApiError, BadInput, StartupError, Unavailable, Violation
 
@@ -49,7 +50,9 @@ class ApiClient:
             self._headers[b"X-Account"] = account.encode()
         # A proxy has no business with the token of a server on this machine.
         self._trust_env = not (is_local or is_loopback(url))
-        self._verify = tls or httpx.create_ssl_context(verify=url.startswith("https:"))
+        self._verify = tls or accepting_private_cas(
+            httpx.create_ssl_context(verify=url.startswith("https:"))
+        )
 
     def call(self, query: str, /, **variables: Any) -> Json:
         """The answer's data. Raises its first error."""

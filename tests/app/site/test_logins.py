@@ -2,12 +2,15 @@
 
 import base64
 import hashlib
+import re
 import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
+import yaml
 
 from adapters.oidc import Issuers
 from services import logins
@@ -22,9 +25,11 @@ LOGIN = {"name": "Staff", "clientId": AUDIENCE, "clientSecret": "s3cret/+"}
 class LoginIssuer(BareIssuer):
     def __init__(self):
         super().__init__()
-        self.discovered, self.exchanges = {}, []
+        self.discovered, self.exchanges, self.userinfo_requests = {}, [], []
 
     def respond(self, request):
+        if request.target == "/userinfo":
+            self.userinfo_requests.append(request.headers["Authorization"])
         answer = super().respond(request) if request.target != "/token" else self.answers["/token"]
         if request.target == "/token":
             self.exchanges.append((dict(parse_qsl(request.body.decode())), request.headers))
@@ -44,8 +49,10 @@ def issuer():
 @pytest.fixture
 def site(backend, issuer):
     @asynccontextmanager
-    async def site(group="ops", role="member", login=LOGIN, account="default", **settings):
-        rule = {"claims": {"groups": group}, "accounts": account, "role": role}
+    async def site(
+        group="ops", role="member", login=LOGIN, account="default", by="groups", **settings
+    ):
+        rule = {"claims": {by: group}, "accounts": account, "role": role}
         trusted = issuer.trusted(rules=[rule], login=login, audiences=[AUDIENCE, "ci"])
         async with client_of(replace(backend, issuers=Issuers([trusted])), **settings) as http:
             yield http
@@ -61,7 +68,8 @@ async def begin(http, **query):
 async def finish(http, issuer, asked, answer=None, **claims):
     """Where the browser is sent."""
     usual = {"nonce": asked["nonce"], "groups": ["ops"], "preferred_username": "one"}
-    issuer.answers.setdefault("/token", Answer(200, {"id_token": issuer.token(**usual | claims)}))
+    tokens = {"id_token": issuer.token(**usual | claims), "access_token": "the-access-token"}
+    issuer.answers.setdefault("/token", Answer(200, tokens))
     query = {"code": "the-code", "state": asked["state"]} | (answer or {})
     response = await http.get("/auth/callback/sso", params=query)
     return unquote(str(response.next_request.url).removeprefix("http://127.0.0.1"))
@@ -210,3 +218,65 @@ async def test_a_login_ends_the_session_that_it_replaces(site, issuer):
         )
         assert replaced.status_code == 401
         assert (await http.post("/graphql", json=ME)).status_code == 200
+
+
+def offer_userinfo(issuer, claims, status=200):
+    issuer.discovered = {"userinfo_endpoint": f"{issuer.url}/userinfo"}
+    issuer.answers = {"/userinfo": Answer(status, {"sub": "job"} | claims)}
+
+
+async def test_groups_that_are_only_in_userinfo_are_read(site, issuer):
+    offer_userinfo(issuer, {"groups": ["ops"], "iss": "https://another.example"})
+    async with site() as http:
+        assert await finish(http, issuer, await begin(http), groups=None) == "/"
+        assert "member" in (await http.post("/graphql", json=ME)).text
+    assert issuer.userinfo_requests == ["Bearer the-access-token"]
+
+
+async def test_userinfo_is_not_asked_for_what_the_id_token_says(site, issuer):
+    offer_userinfo(issuer, {"groups": ["ops"]})
+    async with site() as http:
+        assert "no sign-in rule" in await finish(http, issuer, await begin(http), groups=["sales"])
+    assert issuer.userinfo_requests == []
+
+
+async def test_userinfo_that_fails_or_is_somebody_elses_is_the_cause(site, issuer):
+    async with site() as http:
+        for claims, status, cause in [({"sub": "x"}, 200, "another `sub`"), ({}, 502, "502")]:
+            offer_userinfo(issuer, {"groups": ["ops"]} | claims, status)
+            assert cause in await finish(http, issuer, await begin(http), groups=None)
+            assert "hotspot-session" not in http.cookies
+
+
+async def test_a_failure_of_userinfo_keeps_out_nobody_whom_the_id_token_admits(backend, issuer):
+    offer_userinfo(issuer, {}, 502)
+    rules = [{"claims": {name: "ops"}, "operator": True} for name in ("groups", "teams")]
+    issuers = Issuers([issuer.trusted(rules=rules, login=LOGIN)])
+    async with client_of(replace(backend, issuers=issuers)) as http:
+        assert await finish(http, issuer, await begin(http)) == "/"
+    assert len(issuer.userinfo_requests) == 1
+
+
+async def test_a_proof_in_userinfo_counts_only_for_its_own_address(site, issuer):
+    ours, other = {"email": "one@example.com"}, {"email": "one@other.example"}
+    proof = {"email_verified": True}
+    async with site("*@example.com", by="email") as http:
+        for in_token, in_userinfo, admitted in [
+            (ours, ours | proof, True),
+            ({}, ours | proof, True),
+            (ours, other | proof, False),
+            (proof, ours, False),
+            (ours | {"email_verified": False}, ours | proof, False),
+        ]:
+            offer_userinfo(issuer, in_userinfo)
+            assert (await finish(http, issuer, await begin(http), **in_token) == "/") is admitted
+
+
+async def test_the_manuals_login_asks_only_for_scopes_that_every_keycloak_has(site, issuer):
+    manual = (Path(__file__).parents[3] / "docs/sign-in.md").read_text()
+    (example,) = re.findall(r"^    login:\n((?:      .*\n)+)", manual, re.MULTILINE)
+    async with site(login=yaml.safe_load(example)) as http:
+        asked = await begin(http)
+        assert asked["scope"] == "openid email profile"
+        refused = await finish(http, issuer, asked, {"code": "", "error": "invalid_scope"})
+    assert "`scopes`" in refused

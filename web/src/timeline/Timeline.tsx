@@ -16,6 +16,7 @@ const ACTIONS: Record<AuditAction, [string, Tone]> = {
   removed: ["Removed", "idle"],
   issue_kubeconfig: ["Kubeconfig issued", "idle"],
   issue_credential: ["Credential issued", "idle"],
+  compare_credential: ["Password compared", "idle"],
   read_credential: ["Credential read", "idle"],
   rotate: ["Rotated", "idle"],
   check_passed: ["Step done", "good"],

@@ -4,6 +4,7 @@ import {
   CreateTokenDocument,
   RevokeTokenDocument,
   TokensDocument,
+  type CreateTokenMutation,
   type Role,
 } from "../api/generated";
 import { topicsOf } from "../api/live";
@@ -15,8 +16,10 @@ import { Form } from "../forms/Form";
 import type { FormValues } from "../forms/FormValues";
 import { created, expires } from "../lists/columns";
 import { RecordList } from "../lists/RecordList";
+import { Badge } from "../ui/Badge";
 import { Copyable } from "../ui/Copyable";
 import { Empty, Notice } from "../ui/states";
+import { Time } from "../ui/Time";
 
 const ROLES: Role[] = ["viewer", "member", "admin"];
 
@@ -40,9 +43,31 @@ export function TokenList() {
       }
       columns={[
         { title: "Name", orderBy: "displayName", cell: ({ name }) => name },
+        { title: "ID", look: "minor", cell: ({ id }) => <code>{id}</code> },
         { title: "Role", cell: ({ role, isOperator }) => (isOperator ? "operator" : role) },
-        expires,
-        { title: "Created by", look: "minor", cell: ({ createdBy }) => createdBy.userName },
+        {
+          ...expires,
+          cell: (token) => (
+            <>
+              {expires.cell(token)}{" "}
+              {token.createdByToken?.cappedExpiry && <Badge tone="warning">Capped</Badge>}
+            </>
+          ),
+        },
+        {
+          title: "Created by",
+          look: "minor",
+          cell: ({ createdBy, createdByToken }) => (
+            <>
+              {createdBy.userName}
+              {createdByToken && (
+                <div>
+                  with <code>{createdByToken.id}</code>
+                </div>
+              )}
+            </>
+          ),
+        },
         created,
         {
           title: "Actions",
@@ -51,7 +76,7 @@ export function TokenList() {
             <DestructiveButton
               label="Revoke"
               name={name}
-              consequence="Whoever uses this token loses access at once."
+              consequence="Whoever uses this token loses access at once. Tokens that it created keep working."
               action={() => mutate(RevokeTokenDocument, { id })}
             />
           ),
@@ -62,7 +87,7 @@ export function TokenList() {
 }
 
 function TokenForm() {
-  const [secret, setSecret] = useState<string>();
+  const [issued, setIssued] = useState<CreateTokenMutation["token"]>();
 
   async function create(values: FormValues) {
     const token = {
@@ -70,13 +95,20 @@ function TokenForm() {
       role: values.text("role") as Role,
       expiresInSeconds: values.number("expiresInSeconds"),
     };
-    setSecret((await mutate(CreateTokenDocument, { token })).token?.secret);
+    setIssued((await mutate(CreateTokenDocument, { token })).token);
   }
 
-  if (secret) {
+  if (issued) {
+    const { secret, expiresAt, createdByToken } = issued;
     return (
       <>
         <Notice tone="warning">Copy it now. It is shown only once.</Notice>
+        {expiresAt && createdByToken?.cappedExpiry && (
+          <Notice tone="warning">
+            It expires <Time at={expiresAt} isDeadline />, sooner than you asked: it cannot outlast
+            the token {createdByToken.name}, which you signed in with.
+          </Notice>
+        )}
         <Copyable label="Token" text={secret} />
       </>
     );

@@ -1,0 +1,61 @@
+"""Keeps dry runs from searching for a repository's password, which members may not read.
+
+A dry run must say whether the password would change, and that answers a guess. Other write-only
+credentials are keys, which are too long to guess. A real apply replaces what it guesses wrong.
+"""
+
+from datetime import timedelta
+from hmac import compare_digest
+
+from adapters.mongo.claims import take_turn
+from adapters.mongo.store import Store
+from entities.access import Caller, secret_digest
+from entities.audit import AUDIT, AuditAction
+from entities.base import now
+from entities.errors import LimitExceeded
+from entities.record import MASK
+from entities.release import RELEASES, HelmRelease, HelmReleaseIn
+from services import records
+from services.backend import Backend
+from services.release_secrets import secrets_of
+
+MAX_GUESSES_PER_HOUR = 10
+"""For each release. Past it the right password is refused too, or the refusal would answer."""
+
+
+async def count_guess(
+    backend: Backend, caller: Caller, release: HelmRelease, wanted: HelmReleaseIn
+) -> None:
+    """`backend.store` is the dry run's transaction."""
+    login, stored = wanted.spec.repo_credentials, secrets_of(backend, release).repo_password
+    if not (login and stored) or login.password in ("", MASK):
+        return
+    guess = secret_digest(login.password)
+
+    async def count(tx: Store) -> None:
+        await take_turn(tx, f"password-guess/{release.id}")
+        recent = {
+            "subjectId": release.id,
+            "action": AuditAction.COMPARE_CREDENTIAL,
+            "creationTime": {"$gt": now() - timedelta(hours=1)},
+        }
+        earlier = await tx.records(AUDIT, caller.account).documents(recent, ["_id"])
+        if len(earlier) >= MAX_GUESSES_PER_HOUR:
+            raise LimitExceeded(
+                f"Dry runs have sent {MAX_GUESSES_PER_HOUR} repository passwords other than this "
+                f"release's within an hour. Send {MASK} as the password, or try again later."
+            )
+        if not compare_digest(guess, secret_digest(stored)):
+            message = "A dry run sent a repository password that is not the stored one."
+            await records.audit(
+                tx,
+                caller,
+                AuditAction.COMPARE_CREDENTIAL,
+                RELEASES,
+                release.document(),
+                message=message,
+            )
+
+    # The dry run's own transaction is discarded, so the event needs another.
+    apart = Store(backend.store.database, parent=backend.store)
+    await backend.store.outside(("guess", release.id, guess), lambda: apart.transaction(count))
