@@ -11,6 +11,7 @@ from typing import Self
 import orjson
 
 from adapters.private_files import private_draft
+from adapters.system_user import SystemUser
 from entities.errors import StartupError
 
 _KEY_BYTES = 32
@@ -51,10 +52,12 @@ class KeyFile:
         options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
         return orjson.dumps({"active": self.active, "keys": keys}, option=options)
 
-    def write_new(self, path: Path) -> None:
+    def write_new(self, path: Path, owner: SystemUser | None = None) -> None:
         try:
             with private_draft(path, replace=False) as draft:
                 draft.write(self.content())
+                if owner:
+                    os.fchown(draft.fileno(), owner.uid, owner.gid)
         except OSError as error:
             raise _not_written(path, error) from None
 

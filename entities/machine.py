@@ -138,9 +138,17 @@ class SearchMachines(NamedSearch):
 
 def new_machine_name(cluster_name: str, pool_name: str | None) -> str:
     """Never used before, and fit for a node, a label's value and a Compute Engine instance."""
+    return f"{_name_prefix(cluster_name, pool_name)}-{secrets.token_hex(5)}"
+
+
+def is_control_plane_name(cluster_name: str, name: str) -> bool:
+    return name.rpartition("-")[0] == _name_prefix(cluster_name, None)
+
+
+def _name_prefix(cluster_name: str, pool_name: str | None) -> str:
     words = [word[:20].rstrip("-") for word in (cluster_name, pool_name or "control-plane")]
-    name = "-".join([*words, secrets.token_hex(5)])
-    return name if name[0].isalpha() else f"m{name}"
+    prefix = "-".join(words)
+    return prefix if prefix[0].isalpha() else f"m{prefix}"
 
 
 MACHINES = Kind(

@@ -74,6 +74,8 @@ class BuiltCluster(ClusterRecord):
     deletion_protection: Annotated[bool, Internal] = False
     expires_at: datetime | None = None
     """When the cluster is deleted, with its pools."""
+    held_expiry: Annotated[datetime | None, Internal] = None
+    """The `expires_at` that a restore brought back. That one deletes nothing."""
     api_version: Annotated[str | None, NOT_AN_OBJECT] = None
     """Always null."""
     kind: Annotated[str | None, NOT_AN_OBJECT] = None

@@ -40,6 +40,8 @@ class Site(ReconciledRecord):
     instances: list[Instance] = Field(default_factory=list)
     observed_at: datetime | None = None
     """When the listing that gave `instances` began."""
+    unrecorded: list[str] = Field(default_factory=list)
+    """The instances that the timeline has reported as having no machine record."""
     resources: list[CloudResource] = Field(default_factory=list)
     firewall: Firewall | None = None
     """The rules that are in force."""

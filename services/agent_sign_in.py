@@ -33,6 +33,7 @@ class Greeting:
 async def cluster_id_of(backend: Backend, token: str) -> str:
     """Outside a transaction, so that a stranger's call costs one read."""
     offered_bundle(backend)
+    await backend.pause.require_resumed(backend.store)
     return (await _cluster_of(backend, backend.store, token)).id
 
 

@@ -18,6 +18,7 @@ async def authenticate(
     backend: Backend, secret: str, account: str | None, request_id: str
 ) -> Caller:
     holder = await _holder(backend, secret)
+    await _require_resumed(backend, holder)
     if isinstance(holder, Token):
         return await tokens.caller_of(backend.store, holder, account, request_id)
     return await _admit(backend.store, holder, account, request_id)
@@ -28,9 +29,16 @@ async def sign_in(backend: Backend, secret: str, lifetime: timedelta) -> OpenedS
     if issuer := _trusted_issuer(backend, secret):
         claims = await issuer.verified_claims(secret)
         identity, left = issuer.trusted.identity(claims), sessions.remaining_life(claims, lifetime)
+        await _require_resumed(backend, identity)
         return await sessions.open_for_identity(backend.store, identity, claims, left)
     token = await _token(backend.store, secret)
+    await _require_resumed(backend, token)
     return await sessions.open_for_token(backend.store, token, lifetime)
+
+
+async def _require_resumed(backend: Backend, holder: Token | Identity) -> None:
+    if not holder.is_operator:
+        await backend.pause.require_resumed(backend.store)
 
 
 async def _holder(backend: Backend, secret: str) -> Token | Identity:

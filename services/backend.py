@@ -1,6 +1,6 @@
 """Everything outside the process that the services work with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from adapters.admission import AdmissionPlugins
@@ -16,6 +16,7 @@ from entities.agent_bundle import AgentBundle
 from entities.egress import EgressPolicy
 from entities.quotas import QuotasIn
 from services.agent_tunnels import AgentTunnels
+from services.pause import PauseCheck
 from services.record_feed import RecordFeed
 
 
@@ -42,6 +43,7 @@ class Backend:
     """For accounts without their own."""
     aws_broker_arn: str | None = None
     aws_template_url: str | None = None
+    pause: PauseCheck = field(default_factory=PauseCheck)
 
     async def close(self) -> None:
         await self.tunnels.close()

@@ -13,6 +13,7 @@ from entities.managed_cluster_members import Members
 from entities.managed_cluster_spec import ClusterSpec
 from entities.provider_secret import CloudProvider
 from entities.status import SyncState
+from entities.unrecorded import unrecorded_control_plane
 from services import records
 from services.machines import console_tail, machines_of, resume, retire
 from services.sites import sites_of
@@ -25,12 +26,14 @@ async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
         before = await records.load_for_update(tx, caller, MANAGED_CLUSTERS, {NAME: name}, None)
         machines = await machines_of(tx, before)
         members = Members(machines)
-        if before.founded_at and not members.can_have_quorum:
+        sites = await sites_of(tx, before)
+        is_known = not any(unrecorded_control_plane(each, machines) for each in sites)
+        if before.founded_at and is_known and not members.can_have_quorum:
             raise Conflict(
                 f"The cluster {name!r} has lost its control plane, and its state with it. "
                 "A retry cannot bring that back: delete the cluster and create it again."
             )
-        for site in await sites_of(tx, before):
+        for site in sites:
             if site.sync_status.state is SyncState.ERRORED_AT_AGENT:
                 await resume(tx, site)
         for machine in machines:

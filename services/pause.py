@@ -1,4 +1,4 @@
-"""After a restore, reconcilers wait until an operator has compared the records with the world."""
+"""After a restore, only operators get in and reconcilers wait, until `fleetgraph resume`."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -15,29 +15,48 @@ log = structlog.get_logger()
 _LOOK_SECONDS = 1.0
 
 
+class PauseCheck:
+    """Only a restore pauses, and no server runs during one, so the end of a pause is final."""
+
+    def __init__(self) -> None:
+        self._is_over = False
+
+    async def require_resumed(self, store: Store) -> None:
+        """`Unavailable`, so that gateways and agents keep what they have and try again."""
+        if not self._is_over and await current_pause(store):
+            raise Unavailable(
+                "This server was restored from a backup, and admits only operators until one of "
+                "them runs `fleetgraph resume`."
+            )
+        self._is_over = True
+
+
+async def current_pause(store: Store) -> Pause | None:
+    installation = await read_installation(store)
+    return installation.pause if installation else None
+
+
 def explained(pause: Pause) -> str:
     return (
-        "Reconcilers are paused, because this database was restored from a backup of "
-        f"{pause.backup_time:%Y-%m-%d %H:%M:%S} UTC. Once they run, they end a cluster's machines "
-        "that are newer than that. Check what has changed since, then run `fleetgraph resume`."
+        "Reconcilers are paused and only operators get in, because this database was restored "
+        f"from a backup of {pause.backup_time:%Y-%m-%d %H:%M:%S} UTC. `fleetgraph resume` shows "
+        "what would be undone and which credentials come back, and asks before it goes on."
     )
 
 
 async def pause_notice(store: Store) -> list[str]:
     """Lines for what a server prints as it starts."""
-    installation = await read_installation(store)
-    return ["", explained(installation.pause)] if installation and installation.pause else []
+    pause = await current_pause(store)
+    return ["", explained(pause)] if pause else []
 
 
 async def once_resumed(
     store: Store, reconcile: Callable[[], Awaitable[None]], pause: float = _LOOK_SECONDS
 ) -> None:
-    """Only a restore pauses, and no server runs during one, so this looks no more afterwards."""
     is_announced = False
     while True:
         with suppress(Unavailable):
-            installation = await read_installation(store)
-            if not (installation and installation.pause):
+            if not await current_pause(store):
                 break
             if not is_announced:
                 log.warning("reconcilers are paused after a restore, until `fleetgraph resume`")

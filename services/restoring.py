@@ -20,10 +20,13 @@ from adapters.mongo.installation import (
 from adapters.mongo.leases import Lease
 from adapters.mongo.snapshot import drop, lasting_collections, with_documents, write_batch
 from adapters.mongo.store import Store
+from adapters.system_user import SystemUser
+from entities.base import now
 from entities.errors import StartupError
 from entities.registry import KINDS
 from services.backups import Backup
 from services.exclusive_work import START_UP, exclusively
+from services.held_expiries import hold_expiries
 from services.installation import FORMAT
 
 
@@ -49,10 +52,10 @@ async def require_empty(store: Store) -> list[str]:
     return leftovers
 
 
-def install_keys(exported: Path, key_ring: Path) -> None:
+def install_keys(exported: Path, key_ring: Path, owner: SystemUser | None) -> None:
     wanted = KeyFile.read(exported)
     if not os.path.lexists(key_ring):
-        wanted.write_new(key_ring)
+        wanted.write_new(key_ring, owner)
     elif not wanted.keys.items() <= KeyFile.read(key_ring).keys.items():
         raise StartupError(
             f"{key_ring} is there already, and lacks keys of {exported}. It is never overwritten: "
@@ -71,8 +74,10 @@ async def _load(store: Store, lease: Lease, backup: Backup) -> Pause:
         if collection not in collections:
             raise backup.reader.damaged("it changed while it was read")
         await write_batch(store, collection, batch)
+    await hold_expiries(store)
     # The backup of a database that was still paused is as old as the one before it.
-    pause = installation.pause or Pause(backup_time=backup.manifest.time)
+    taken = installation.pause.backup_time if installation.pause else backup.manifest.time
+    pause = Pause(backup_time=taken, restored_at=now())
     restored = installation.model_copy(update={"pause": pause})
     await lease.fenced(lambda tx: finish_restore(tx, restored))
     return pause

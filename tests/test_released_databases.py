@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from adapters.mongo.client import open_database
-from adapters.mongo.installation import read_installation
+from adapters.mongo.installation import end_pause, read_installation
 from adapters.mongo.store import Store
 from adapters.private_files import write_private
 from entities.registry import KINDS
@@ -130,6 +130,7 @@ async def test_the_old_backup_restores(folder, mongo_url, nothing_expires, tmp_p
     async def from_backup(database):
         with checked_backup(folder.backup, folder.key_ring) as backup:
             await restore(Store(database), backup, print)
+        await end_pause(Store(database))
 
     async with started(mongo_url, tmp_path, folder, from_backup) as backend:
         restored = ids_in(await dump(backend))

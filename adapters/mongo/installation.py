@@ -18,9 +18,11 @@ _RESTORE = {"_id": "restore"}
 
 
 class Pause(Model):
-    """Of the reconcilers, after a restore."""
+    """After a restore: no reconciler runs, and only operators get in."""
 
     backup_time: datetime
+    restored_at: datetime | None = None
+    """None after a restore by 0.1.0, which held no expiries."""
 
 
 class Installation(Model):

@@ -1,4 +1,4 @@
-"""`fleetgraph backup`, `restore` and `resume`."""
+"""`fleetgraph backup` and `restore`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.connection import DataDirOption
+from app.cli.resume import credentials_table
 
 if TYPE_CHECKING:
     from adapters.mongo.installation import Pause
     from app.settings import Settings
     from services.backups import Backup, Manifest
+    from services.restored_credentials import Credential
 
 
 def backup(
@@ -61,7 +63,7 @@ def restore(
 ) -> None:
     """Check a backup, and load it into an empty database.
 
-    A server then starts with its reconcilers paused, until `fleetgraph resume`.
+    Until `fleetgraph resume`, reconcilers are paused and only operators get in.
     """
     from app.cli.client.terminal import note, say
     from app.cli.servers_database import key_ring_path, run_to_end, servers_settings
@@ -73,41 +75,36 @@ def restore(
         if check:
             say(f"{file} is whole, and its keys are at hand: {_contents(checked.manifest)}.")
             return
-        pause = run_to_end(_load(settings, checked, keys))
+        pause, operators = run_to_end(_load(settings, checked, keys))
     say(f"Restored {_contents(checked.manifest)}.")
     note(explained(pause))
+    if operators:
+        note(
+            "\nThese work from the first start, even if they were revoked since the backup. End "
+            f"one before that with `fleetgraph resume --revoke ID`.\n{credentials_table(operators)}"
+        )
     if not settings.directory().operator_token.exists():
-        note("Its tokens still work. `fleetgraph token create` saves one for this machine.")
+        note("`fleetgraph token create` saves an operator token for this machine.")
 
 
-def resume(data_dir: DataDirOption = None) -> None:
-    """Let reconcilers run again after a restore.
-
-    Running servers obey within seconds. They make clouds and clusters match the restored
-    records, and so end a cluster's machines that are newer than the backup.
-    """
-    from adapters.mongo.installation import end_pause
-    from app.cli.client.terminal import say
-    from app.cli.servers_database import run_to_end, servers_settings, servers_store
-
-    async def run() -> bool:
-        async with servers_store(servers_settings(data_dir)) as store:
-            return await end_pause(store)
-
-    say("Reconcilers are resuming." if run_to_end(run()) else "Reconcilers were not paused.")
-
-
-async def _load(settings: "Settings", checked: "Backup", keys: Path | None) -> "Pause":
+async def _load(
+    settings: "Settings", checked: "Backup", keys: Path | None
+) -> tuple["Pause", list["Credential"]]:
     from app.cli.client.terminal import note
     from app.cli.servers_database import key_ring_path
     from app.runtime import open_store
     from services import restoring
+    from services.restored_credentials import OPERATOR_TOKEN, restored_tokens
 
     async with open_store(settings, share=True) as store:
         await restoring.require_empty(store)
         if keys:
-            restoring.install_keys(keys, key_ring_path(settings))
-        return await restoring.restore(store, checked, note)
+            restoring.install_keys(
+                keys, key_ring_path(settings), settings.directory().other_owner()
+            )
+        pause = await restoring.restore(store, checked, note)
+        tokens = await restored_tokens(store, pause)
+        return pause, [each for each in tokens if each.what == OPERATOR_TOKEN]
 
 
 def _contents(manifest: "Manifest") -> str:

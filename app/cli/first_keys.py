@@ -17,6 +17,7 @@ def create(
     It needs no database and no settings, and replaces no file.
     """
     from adapters.key_file import KeyFile
+    from adapters.system_user import SystemUser
     from app.cli.client.terminal import emit, note
 
     ring = KeyFile.generate()
@@ -27,5 +28,6 @@ def create(
             f"{file} exists. Choose another file, or add a key to a ring with `keys rotate`."
         )
     else:
-        ring.write_new(file)
+        # In a user's folder, it is for a server that runs as that user.
+        ring.write_new(file, SystemUser.behind(file.parent))
     note(f"Made key {ring.active}. Keep a copy secret, and apart from the backups.")

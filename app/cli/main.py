@@ -21,8 +21,10 @@ from app.cli import (
     query,
     reading,
     recovery,
+    resume,
     serve,
     token,
+    unrecorded,
     vpn,
 )
 from app.cli.exit_codes import ExitCode, TimedOut
@@ -76,10 +78,11 @@ app.command()(gateway.gateway)
 app.command()(doctor.doctor)
 app.command()(backup.backup)
 app.command()(backup.restore)
-app.command()(backup.resume)
+app.command()(resume.resume)
 app.add_typer(cluster.app, name="cluster", cls=_Commands)
 app.add_typer(keys.app, name="keys", cls=_Commands)
 app.add_typer(token.app, name="token", cls=_Commands)
+app.add_typer(unrecorded.app, name="unrecorded", cls=_Commands)
 app.add_typer(vpn.app, name="vpn", cls=_Commands)
 
 

@@ -33,6 +33,7 @@ def create(
     import asyncio
 
     from adapters.private_files import write_private
+    from adapters.system_user import acting_as
     from app.logs import configure_logs
     from app.settings import Settings
     from entities.access import Role, TokenIn
@@ -53,7 +54,8 @@ def create(
     typer.echo(secret)
     if role is None and expires_in_seconds is None:
         saved = settings.directory().operator_token
-        write_private(saved, f"{secret}\n".encode())
+        with acting_as(settings.directory().other_owner()):
+            write_private(saved, f"{secret}\n".encode())
         typer.echo(f"Saved in {saved}. Earlier tokens work until they are revoked.", err=True)
 
 

@@ -53,6 +53,8 @@ async def _handle(backend: Backend, gate: Gate, is_hub: bool, request: Request) 
     credential = sent.strip() if scheme.lower() == "bearer" else ""
     check = partial(vpn_gateways.authenticate, backend.store, credential, as_hub=is_hub)
     try:
+        # First, because a gateway whose credential is refused takes its network down.
+        await backend.pause.require_resumed(backend.store)
         gateway, vpn = await gate.checked(request, credential, check)
         with gate.work_as(f"gateway:{gateway.id}"):
             return await _answer(backend, is_hub, request, gateway, vpn)

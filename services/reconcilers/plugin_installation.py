@@ -19,6 +19,7 @@ from entities.plugin_installation import (
     log_binding,
 )
 from entities.plugin_pod import PluginPod
+from entities.record import new_id
 from services.backend import Backend
 from services.cluster_access import NOT_CONNECTED, DifferentCluster, stored_access, verify_identity
 from services.reconcilers.cluster_jobs import delete_jobs, job_name, run_job, wait_for_pods_to_stop
@@ -138,7 +139,8 @@ class _Installation:
             await delete_jobs(kube, self._namespace, self._labels)
             await self.report(self._busy, "Waiting for the pods of the previous Job to stop.")
             await wait_for_pods_to_stop(kube, self._namespace, self._labels)
-        name = job_name(record.plugin_name, record.action, record.record_version, record.id)
+        # A restore rewinds the version, and a Job of the same name would pass for this run.
+        name = job_name(record.plugin_name, record.action, record.record_version, new_id())
         record.sealed_log = None
         record.last_run = run = PluginRun(
             action=record.action,

@@ -1,9 +1,12 @@
 import os
+import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
-from adapters.private_files import private_directory, write_private
+from adapters.private_files import private_directory, private_draft, write_private
 
 
 def mode(path):
@@ -37,3 +40,43 @@ def test_a_directory_is_private_whether_new_or_not(tmp_path):
     assert mode(path) == 0o700
     path.chmod(0o755)
     assert mode(private_directory(path)) == 0o700
+
+
+_KILLED_WHILE_WRITING = """
+import os, pathlib, signal, sys
+from adapters.private_files import private_draft
+if sys.argv[2] == "named":
+    vars(os).pop("O_TMPFILE", None)
+with private_draft(pathlib.Path(sys.argv[1])) as file:
+    file.write(b"half a secret")
+    file.flush()
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def kill_a_write(path, draft):
+    killed = subprocess.run([sys.executable, "-c", _KILLED_WHILE_WRITING, path, draft], check=False)
+    assert killed.returncode == -signal.SIGKILL
+
+
+def test_a_killed_write_leaves_nothing(tmp_path):
+    try:
+        os.close(os.open(tmp_path, os.O_TMPFILE | os.O_WRONLY))
+    except (AttributeError, OSError):
+        pytest.skip("This file system has no unnamed files.")
+    kill_a_write(tmp_path / "monday.backup", "unnamed")
+
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_unnamed_files_the_next_write_removes_only_abandoned_drafts(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    (tmp_path / ".monday.backup.mine").write_text("not a draft")
+    with private_draft(tmp_path / "slow.backup") as slow:
+        slow.write(b"under way")
+        slow.flush()
+        kill_a_write(tmp_path / "monday.backup", "named")
+        write_private(tmp_path / "tuesday.backup", b"whole")
+
+    names = {each.name for each in tmp_path.iterdir()}
+    assert names == {".monday.backup.mine", "slow.backup", "tuesday.backup"}

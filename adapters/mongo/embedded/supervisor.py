@@ -31,7 +31,11 @@ logger = structlog.get_logger(__name__)
 
 @asynccontextmanager
 async def embedded_mongo(
-    directory: Path, mongod: Path, meanwhile: Callable[[], object] | None = None
+    directory: Path,
+    mongod: Path,
+    meanwhile: Callable[[], object] | None = None,
+    *,
+    restart: bool = True,
 ) -> AsyncIterator[str]:
     """Yield the URL of a writable primary. The caller must be the directory's only owner.
 
@@ -49,7 +53,8 @@ async def embedded_mongo(
         supervisor = _Supervisor(home, mongod.absolute(), address)  # noqa: ASYNC240
         stack.push_async_callback(supervisor.stop)
         await supervisor.start(meanwhile)
-        stack.push_async_callback(_cancel, asyncio.create_task(supervisor.keep_running()))
+        if restart:
+            stack.push_async_callback(_cancel, asyncio.create_task(supervisor.keep_running()))
         yield url_of(address)
 
 

@@ -60,11 +60,13 @@ CLUSTER = Kind(
         Column("PROVIDER", "spec.cloudProvider"),
         Column("REGION", "spec.aws.region spec.gcp.region", c.first),
         _VERSION,
-        c.EXPIRES,
+        Column(
+            "EXPIRES", "expiresAt expiryHeld", lambda at, held: "held" if held else c.time_left(at)
+        ),
         c.AGE,
     ),
     f"{_ANY_CLUSTER} expiresAt paused deletionProtection spec status.phase status.reason "
-    "status.hosted",
+    "status.hosted expiryHeld unrecordedMachines",
     has_manifest=True,
     has_checks=True,
     deletion=Deletion("infra_deleteCluster", "name", 2, ("cascade", "force")),

@@ -9,10 +9,13 @@ from entities.base import now
 from entities.machine import Machine, MachinePhase, MachineRole
 from entities.managed_cluster import Cluster
 from entities.managed_cluster_members import Members
+from entities.site import site_at
 from entities.status import CheckState
+from entities.unrecorded import unrecorded_control_plane
 from services.machines import add_machine, machines_of, retire
 from services.reconcilers.job import Job, Superseded
 from services.reconcilers.managed_cluster.outcome import PASSED, PAUSED, Outcome, running
+from services.sites import sites_of
 
 REPLACE_EVERY = timedelta(minutes=5)
 _CONTROL_PLANE = {"spec.role": MachineRole.CONTROL_PLANE}
@@ -27,6 +30,10 @@ class ControlPlane:
         members = Members(await machines_of(self._store, cluster, _CONTROL_PLANE))
         joined = (each.joined_at for each in members.all if each.joined_at)
         cluster.founded_at = cluster.founded_at or next(joined, None)
+        home = site_at(await sites_of(self._store, cluster), cluster.place())
+        is_whole = len(members.running) >= cluster.spec.availability_mode.machines
+        if home and not is_whole and (unrecorded := unrecorded_control_plane(home, members.all)):
+            return _undecided([each.name for each in unrecorded])
         if cluster.founded_at and not members.can_have_quorum:
             return _lost(members)
         if members.leaving:
@@ -110,6 +117,15 @@ def _death_of(machine: Machine) -> Outcome:
 def _never_founded(first: Machine) -> Outcome:
     outcome = _death_of(first).followed_by("infra_retryCluster starts again with a new machine.")
     return replace(outcome, is_permanent=True)
+
+
+def _undecided(names: list[str]) -> Outcome:
+    """They may be members of etcd, so neither its size nor its quorum is known."""
+    message = (
+        f"The control plane has machines without a record: {', '.join(names)}. Nothing in it is "
+        "replaced until they are adopted or removed with `fleetgraph unrecorded`."
+    )
+    return Outcome(CheckState.FAILED, message, "UNRECORDED_MACHINES")
 
 
 def _lost(members: Members) -> Outcome:

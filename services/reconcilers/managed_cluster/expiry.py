@@ -38,6 +38,8 @@ async def expire_when_due(job: Job[Any]) -> None:
 def _seconds_left(cluster: BuiltCluster) -> float:
     if cluster.expires_at is None or cluster.deletion_protection:
         return math.inf
+    if cluster.expires_at == cluster.held_expiry:
+        return math.inf
     return (cluster.expires_at - now()) / timedelta(seconds=1)
 
 

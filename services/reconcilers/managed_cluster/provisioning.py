@@ -16,6 +16,7 @@ from services.reconcilers.managed_cluster.control_plane import ControlPlane
 from services.reconcilers.managed_cluster.outcome import PASSED, PAUSED, Outcome, running
 from services.reconcilers.managed_cluster.phase import conclude
 from services.sites import ensure_site, sites_of
+from services.unrecorded_machines import unrecorded_in
 
 BUSY_SECONDS = 1.0
 SETTLED_SECONDS = 10.0
@@ -87,7 +88,10 @@ class Provisioning:
         admitted = set(site.firewall.api_sources if site.firewall else ())
         if others := admitted - asked:
             machines = await machines_of(self._store, self._cluster)
+            sites = await sites_of(self._store, self._cluster)
+            unrecorded = await unrecorded_in(self._store, self._cluster, sites, machines)
             others -= {f"{each.public_address}/32" for each in machines}
+            others -= {f"{each.public_address}/32" for each in unrecorded}
         return asked <= admitted and not others
 
 

@@ -86,7 +86,7 @@ async def _keep(scene: Scene) -> None:
     await inventory.observe(scene)
     if not is_wanted:
         return
-    rules, targets = network.wanted_firewall(scene), network.wanted_targets(scene)
+    rules, targets = await network.wanted_firewall(scene), network.wanted_targets(scene)
     await steps.run(
         "firewall",
         lambda: network.set_firewall(scene, built, rules),
@@ -114,6 +114,11 @@ async def _take_down(scene: Scene) -> bool:
         if has_built:
             await inventory.observe(scene)
         return False
+    if has_built and not scene.cluster.marked_for_deletion:
+        # A sweep ends every instance, and nobody asked for that.
+        if not await inventory.observe(scene):
+            return False
+        await teardown.keep_for_unrecorded(scene)
     steps.progress.passed("instances")
     return await steps.run("sweep", lambda: teardown.sweep(scene))
 

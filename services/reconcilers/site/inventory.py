@@ -2,22 +2,31 @@
 
 from collections import Counter
 
+from adapters.mongo.store import Store
+from entities.audit import AUDIT, AuditAction
+from entities.audit_entries import entry_about
 from entities.base import now
 from entities.cloud import CloudResource, InstanceState
 from entities.machine import Machine, MachinePhase
+from entities.managed_cluster import MANAGED_CLUSTERS
+from entities.names import some_of
+from entities.record import SYSTEM
 from entities.site import Site
+from entities.unrecorded import unrecorded_instances
 from services.machines import machines_of
 from services.reconcilers.site import pace
 from services.reconcilers.site.scene import Scene
 
 # AWS takes no idempotency key for these, so a crash while one is not yet listed makes a second.
 _ONE_OF_EACH = ("vpc", "internet-gateway", "address")
+_MOST_NAMED = 10
 
 
-async def observe(scene: Scene) -> None:
+async def observe(scene: Scene) -> bool:
+    """Whether the latest listing succeeded."""
     site = scene.site
     awaited = [each.id for each in scene.machines if _awaits_listing(site, each)]
-    await scene.steps.run(
+    return await scene.steps.run(
         "instances",
         lambda: _list_instances(scene, is_awaited=bool(awaited)),
         # Routing an address to a machine changes its public one.
@@ -58,10 +67,22 @@ async def _list_instances(scene: Scene, *, is_awaited: bool) -> None:
     if is_awaited or found != site.instances:
         site.instances, site.observed_at = found, began
     # Read after the listing: a machine's record is older than its instance.
-    named = {each.metadata.name for each in await machines_of(scene.backend.store, scene.cluster)}
-    for instance in found:
-        if instance.name not in named and instance.state is not InstanceState.ENDING:
-            await cloud.terminate(scene.owner, instance)
+    unrecorded = unrecorded_instances(site, await machines_of(scene.backend.store, scene.cluster))
+    names = [each.name for each in unrecorded]
+    if news := [name for name in names if name not in site.unrecorded]:
+        await scene.job.write(lambda tx: _announce(tx, scene, news))
+    site.unrecorded = names
+
+
+async def _announce(tx: Store, scene: Scene, names: list[str]) -> None:
+    message = (
+        f"These machines have no record, and are kept: {some_of(names, _MOST_NAMED)}. Adopt or "
+        "remove them with `fleetgraph unrecorded`."
+    )
+    details = {"changed_fields": ["unrecordedMachines"], "message": message}
+    cluster = scene.cluster.document()
+    entry = entry_about(MANAGED_CLUSTERS, cluster, SYSTEM, AuditAction.UPDATE, **details)
+    await tx.records(AUDIT, entry.account_name).insert(entry)
 
 
 async def _list_resources(scene: Scene) -> None:

@@ -2,8 +2,10 @@
 
 from entities.base import now
 from entities.cloud import Endpoint, Firewall, Instance, InstanceState, Network, NetworkPlan
-from entities.machine import Machine, MachinePhase
+from entities.machine import Machine, MachinePhase, MachineRole
+from entities.unrecorded import unrecorded_control_plane
 from services.reconcilers.site.scene import Scene
+from services.unrecorded_machines import unrecorded_in
 
 _ANYONE = "0.0.0.0/0"
 
@@ -16,15 +18,27 @@ async def build(scene: Scene) -> None:
     site.network = await cloud.ensure_network(scene.owner, plan)
 
 
-def wanted_firewall(scene: Scene) -> Firewall:
+async def wanted_firewall(scene: Scene) -> Firewall:
     if not scene.is_home:
-        control_plane = [each for each in scene.all_machines if each.is_control_plane]
+        members = await _members(scene)
+        control_plane = [address for role, address in members if role is MachineRole.CONTROL_PLANE]
         return Firewall(api_sources=(), kubelet_sources=_addresses(control_plane))
     allowed = tuple(scene.cluster.spec.api_cidrs) or (_ANYONE,)
     if _ANYONE not in allowed:
         # Nodes reach the endpoint over the internet, even from its own network.
-        allowed = tuple(dict.fromkeys([*allowed, *_addresses(scene.all_machines)]))
+        own = _addresses([address for _, address in await _members(scene)])
+        allowed = tuple(dict.fromkeys([*allowed, *own]))
     return Firewall(api_sources=allowed, kubelet_sources=())
+
+
+async def _members(scene: Scene) -> list[tuple[MachineRole, str | None]]:
+    """The role and public address of each machine, with a record or without."""
+    sites = [scene.site, *(each for each in scene.sites if each.id != scene.site.id)]
+    unrecorded = await unrecorded_in(scene.backend.store, scene.cluster, sites, scene.all_machines)
+    return [
+        *((each.spec.role, each.public_address) for each in scene.all_machines),
+        *((each.role, each.public_address) for each in unrecorded),
+    ]
 
 
 def admits(firewall: Firewall | None, address: str | None) -> bool:
@@ -45,6 +59,8 @@ def wanted_targets(scene: Scene) -> list[Instance]:
         and (instance := site.instance(machine.metadata.name))
         and instance.state is InstanceState.RUNNING
     ]
+    unrecorded = unrecorded_control_plane(site, scene.all_machines)
+    targets += [each for each in unrecorded if each.state is InstanceState.RUNNING]
     if site.endpoint is Endpoint.ADDRESS:
         return sorted(targets, key=lambda each: each.name not in site.routed)[:1]
     return targets if site.endpoint is Endpoint.LOAD_BALANCER else []
@@ -66,5 +82,5 @@ def _serves(machine: Machine) -> bool:
     )
 
 
-def _addresses(machines: list[Machine]) -> tuple[str, ...]:
-    return tuple(sorted({f"{each.public_address}/32" for each in machines if each.public_address}))
+def _addresses(addresses: list[str | None]) -> tuple[str, ...]:
+    return tuple(sorted({f"{each}/32" for each in addresses if each}))

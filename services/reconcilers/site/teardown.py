@@ -3,7 +3,11 @@
 from adapters.mongo.store import Store
 from entities.names import some_of
 from entities.node_pool import NODE_POOLS
+from entities.record import SYSTEM
+from entities.site import SITES
+from entities.unrecorded import unrecorded_instances
 from services.machines import machines_of, retire
+from services.reconcilers.job import Superseded
 from services.reconcilers.site import pace
 from services.reconcilers.site.inventory import in_order
 from services.reconcilers.site.scene import Scene
@@ -22,6 +26,21 @@ async def retire_if_unused(scene: Scene) -> None:
 
     if not (scene.is_home or scene.machines or await _is_used(scene.backend.store, scene)):
         await scene.job.write(retire_unless_used)
+
+
+async def keep_for_unrecorded(scene: Scene) -> None:
+    """Calls off the site's deletion if it holds machines that have no record."""
+    site = scene.site
+
+    async def keep(tx: Store) -> None:
+        metadata = site.metadata.model_copy(update={"deletion_timestamp": None})
+        kept = site.model_copy(update={"marked_for_deletion": False, "metadata": metadata})
+        await tx.records(SITES, site.account_name).save(site, kept.revised(SYSTEM))
+
+    if unrecorded_instances(site, scene.all_machines):
+        await scene.job.publish()
+        await scene.job.act(keep)
+        raise Superseded
 
 
 async def outlast_machines(scene: Scene) -> None:
@@ -47,7 +66,8 @@ async def _is_used(store: Store, scene: Scene) -> bool:
     cluster, place = scene.cluster, scene.site.place
     pools = store.records(NODE_POOLS, cluster.account_name)
     return bool(
-        await pools.documents(cluster.contents() | {"place": place.document()}, ["_id"], limit=1)
+        unrecorded_instances(scene.site, scene.all_machines)
+        or await pools.documents(cluster.contents() | {"place": place.document()}, ["_id"], limit=1)
         or await machines_of(store, cluster, {"spec.place": place.document()})
         or any(each.shares == place for each in await sites_of(store, cluster))
     )

@@ -39,7 +39,7 @@ async def test_an_embedded_database_moves_to_an_external_one_across_a_rotation(
         assert "Reconcilers are paused" in await succeeds(moved, "doctor")
         assert await moved.api.one(GET_CLUSTER, name="new") == waiting
 
-        await succeeds(moved, "resume")
+        await succeeds(moved, "resume", "--yes")
         await cluster_when(moved.api, "new", lambda cluster: cluster != waiting)
 
 

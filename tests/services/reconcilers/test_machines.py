@@ -14,6 +14,7 @@ from services.reconcilers.site import pace
 from services.sites import cloud_site
 from tests.support.aws_clusters import settled
 from tests.support.paper_cloud import REGIONS, PaperCloud
+from tests.support.restores import ADOPT, REMOVE, unrecorded
 
 pytestmark = pytest.mark.slow
 
@@ -261,7 +262,7 @@ async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(
     await cloud.machine_when(worker, lambda it: it.status.is_ready)
 
 
-async def test_an_instance_that_no_machine_names_is_ended(cloud):
+async def test_an_instance_that_no_machine_names_is_kept_until_it_is_removed(cloud):
     cluster, (site,) = await cloud.cluster("shop"), await cloud.sites("shop")
     aws = await cloud_site(cloud.backend, site.account_name, site.place)
     image = await aws.image(None, "amd64")
@@ -269,7 +270,12 @@ async def test_an_instance_that_no_machine_names_is_ended(cloud):
     owner, before = cluster.owner(cloud.backend.installation_id), instance_ids(cloud.aws)
     stray = await settled(lambda: aws.launch(owner, site.network, plan))
 
-    assert stray.id not in before
+    await listings(cloud, 3)
+    assert instance_ids(cloud.aws) == {*before, stray.id}
+
+    await cloud.until(lambda: unrecorded(cloud.api))
+    assert (await cloud.api.refusal(ADOPT, name="stray"))["code"] == "CONFLICT"
+    await cloud.api.call(REMOVE, name="stray")
     await cloud.until(lambda: instance_ids(cloud.aws) == before)
 
 

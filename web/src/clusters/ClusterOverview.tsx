@@ -13,6 +13,7 @@ export function ClusterOverview({ cluster }: { cluster: ClusterDetailsFragment }
   const isAttached = spec.cloudProvider === "byok";
   const awaitsAgent =
     useHasRole("member") && isAttached && !cluster.endpoint && !cluster.lastOnlineAt;
+  const unrecorded = cluster.unrecordedMachines.map(({ name }) => name).join(", ");
   const labels = Object.entries(metadata.labels ?? {}).map(([key, value]) => (
     <code key={key}>{`${key}=${formatValue(value)}`}</code>
   ));
@@ -25,6 +26,16 @@ export function ClusterOverview({ cluster }: { cluster: ClusterDetailsFragment }
       {awaitsAgent && (
         <Notice tone="warning">
           The cluster is waiting for its agent. <strong>Agent setup</strong> has the commands.
+        </Notice>
+      )}
+      {cluster.expiryHeld && (
+        <Notice tone="warning">
+          The expiry comes from a restored backup, so it is held. Change it, or delete the cluster.
+        </Notice>
+      )}
+      {unrecorded && (
+        <Notice tone="warning">
+          {`These machines have no record, and keep running: ${unrecorded}. Adopt or remove them with \`fleetgraph unrecorded\`.`}
         </Notice>
       )}
       <div className="columns">

@@ -33,10 +33,13 @@ export const created: Column<{ creationTime: string }> = {
   cell: ({ creationTime }) => <Time at={creationTime} />,
 };
 
-export const expires: Column<{ expiresAt: string | null }> = {
+export const expires: Column<{ expiresAt: string | null; expiryHeld?: boolean }> = {
   title: "Expires",
   look: "minor",
-  cell: ({ expiresAt }) => (expiresAt ? <Time at={expiresAt} isDeadline /> : "Never"),
+  cell: ({ expiresAt, expiryHeld }) => {
+    if (expiryHeld) return "Held";
+    return expiresAt ? <Time at={expiresAt} isDeadline /> : "Never";
+  },
 };
 
 export const namespaceFilter = { name: "namespace", label: "Namespace" } as const;

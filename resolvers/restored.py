@@ -1,0 +1,48 @@
+"""What a restore leaves for a person to decide: machines without a record, and expiries."""
+
+from typing import Annotated
+
+from entities.base import Document
+from entities.machine import Machine
+from entities.managed_cluster import Cluster
+from entities.names import Line
+from entities.unrecorded import UnrecordedMachine
+from resolvers.arguments import ClusterName
+from resolvers.context import Call
+from schema.fields import Fields, about
+from services import unrecorded_machines
+
+fields = Fields()
+
+MachineName = Annotated[Line, about("Its name in the cluster's `unrecordedMachines`.")]
+
+
+@fields.on(Cluster, "expiryHeld", bool)
+def expiry_held(call: Call) -> bool:
+    """True while `expiresAt` is that of a restored backup. It may have been extended since, so it
+    deletes nothing. Set another expiry, or delete the cluster."""
+    held = call.parent.get("heldExpiry")
+    return held is not None and held == call.parent.get("expiresAt")
+
+
+@fields.on(Cluster, "unrecordedMachines", list[UnrecordedMachine])
+async def unrecorded(call: Call) -> list[Document]:
+    """Its machines that have no record, such as those newer than a restored backup. They keep
+    running until somebody adopts or removes them, or deletes the cluster."""
+    store, caller = call.context.store, call.context.caller
+    return await unrecorded_machines.list_unrecorded(store, caller, call.parent["id"])
+
+
+@fields.mutation("infra_adoptUnrecordedMachine", Machine | None)
+async def adopt(call: Call, cluster_name: ClusterName, name: MachineName) -> Document:
+    """Make a machine that has no record part of its node pool or control plane again."""
+    store, caller = call.context.store, call.context.caller
+    return await unrecorded_machines.adopt_machine(store, caller, cluster_name, name)
+
+
+@fields.mutation("infra_removeUnrecordedMachine", Machine | None)
+async def remove(call: Call, cluster_name: ClusterName, name: MachineName) -> Document:
+    """Drain a machine that has no record, and end it with its disk. Until it has ended, it is
+    listed as a machine that is being deleted."""
+    store, caller = call.context.store, call.context.caller
+    return await unrecorded_machines.remove_machine(store, caller, cluster_name, name)
