@@ -89,6 +89,7 @@ async def test_a_first_node_and_a_remote_worker_become_ready(cloud_lab):
 
     # The lab has neither add-on's image, but its API server can judge the manifests.
     addons = await cloud_lab.machine(first.id).run("cat", "/etc/fleetgraph/addons.yaml")
+    await cluster.kubectl("create", "namespace", "local-path")
     judged = await cluster.kubectl("apply", "--dry-run=server", "--filename=-", stdin=addons)
     assert "daemonset.apps/flannel created" in judged
     assert "storageclass.storage.k8s.io/local-path created" in judged
