@@ -21,9 +21,9 @@ from entities.kind import Kind
 from entities.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.labels import Annotations, Labels
 from entities.names import Line
-from entities.record import MASK, MetadataIn, Sealed
+from entities.record import MASK, CreatedOrUpdatedBy, MetadataIn, Sealed
 from entities.search import Matches, MatchFilterIn, MatchType, NamedSearch
-from entities.status import ReconciledRecord
+from entities.status import CATCHING_UP, ReconciledRecord
 from entities.validation import violations_of
 
 ONLINE_FOR = timedelta(seconds=60)
@@ -74,6 +74,9 @@ class ClusterRecord(ReconciledRecord):
     """Its block of that VPN's addresses; empty while the VPN has none to give."""
     through_agent: Annotated[bool, Internal] = False
     """True from when an agent first connects until the cluster is given a kubeconfig."""
+    deletion_protection: Annotated[bool, Internal] = False
+    """Resolvers publish this and the next, which older records lack."""
+    protected_by: Annotated[CreatedOrUpdatedBy | None, Internal] = None
 
 
 class BYOKSpec(Model):
@@ -104,8 +107,9 @@ def is_stale(cluster: Document, check: str | None = None) -> bool:
     # The steps that build a cluster come before the mirror's.
     mirrors = set(dropwhile(lambda name: name != "connection", checks)) - {UPGRADE_CHECK}
     names = {check} if check else mirrors
-    passed = names and all(value_at(checks, f"{name}.status") for name in names)
-    return not (passed and is_online(cluster.get("lastOnlineAt")))
+    found = [checks.get(name, {}) for name in names]
+    are_current = [each.get("status") and each.get("reason") != CATCHING_UP for each in found]
+    return not (found and all(are_current) and is_online(cluster.get("lastOnlineAt")))
 
 
 def _access_in(kubeconfig: str | None, context: str | None) -> ClusterAccess | None:
@@ -163,6 +167,8 @@ class BYOKClusterIn(_WithKubeconfig):
     """A `userId`. Lists hide the cluster from others unless they ask for `allClusters`."""
     global_vpn: Line | None = Field(default=None, alias="globalVPN")
     """The VPN to join; `default` by default."""
+    deletion_protection: bool | None = None
+    """While true, the cluster cannot be detached."""
 
 
 class BYOKClusterChange(_WithKubeconfig):
@@ -176,6 +182,8 @@ class BYOKClusterChange(_WithKubeconfig):
     """Replaces the annotations."""
     owned_by: Line | None = None
     """A `userId`, or the empty string for nobody."""
+    deletion_protection: bool | None = None
+    """While true, the cluster cannot be detached. Only an admin or whoever set it may lift it."""
     use_agent: bool = False
     """Forget the kubeconfig and wait for an agent. A new `kubeconfig` switches back."""
     confirm_different_cluster: bool = False
@@ -193,6 +201,10 @@ class SearchCluster(NamedSearch):
     """Matches the cloud region. Attached clusters have none."""
     is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady")] = None
     """Matches `status.isReady`."""
+    cluster_uid: Annotated[MatchFilterIn | None, Matches("clusterUID")] = Field(
+        default=None, alias="clusterUID"
+    )
+    """Matches the UID of the cluster's `kube-system` namespace."""
     all_clusters: MatchFilterIn | None = None
     """With `exact: true`, also lists clusters whose `ownedBy` is somebody else."""
 

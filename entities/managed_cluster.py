@@ -68,10 +68,9 @@ class BuiltCluster(ClusterRecord):
     """What clusters in a cloud and hosted ones share. Change a spec only through its own kind."""
 
     spec: Annotated[BuiltSpec, Internal]
-    """Resolvers publish this and the next three, which attached clusters store differently."""
+    """Resolvers publish this and the next two, which attached clusters store differently."""
     status: Annotated[ClusterStatus, Internal] = Field(default_factory=ClusterStatus)
     paused: Annotated[bool, Internal] = False
-    deletion_protection: Annotated[bool, Internal] = False
     expires_at: datetime | None = None
     """When the cluster is deleted, with its pools."""
     held_expiry: Annotated[datetime | None, Internal] = None

@@ -156,7 +156,8 @@ class ClusterIn(Model):
     paused: bool | None = None
     """While true, nothing of the cluster is created, changed or replaced, except certificates."""
     deletion_protection: bool | None = None
-    """While true, the cluster can neither be deleted nor expire."""
+    """While true, the cluster can neither be deleted nor expire. Only an admin or whoever set it
+    may lift it."""
     expires_at: Annotated[datetime, AfterValidator(_as_stored)] | None = None
     """When to delete the cluster, with its pools."""
     ttl_seconds: int | None = Field(default=None, ge=0, le=MAX_TTL_SECONDS)

@@ -65,6 +65,10 @@ class CheckState(StrEnum):
     PASSED = "finished-reconcilation"
 
 
+CATCHING_UP = "CATCHING_UP"
+"""The `reason` of a check that has passed, but whose findings are being brought up to date."""
+
+
 class Check(Model):
     status: bool = False
     state: CheckState = CheckState.WAITING
@@ -174,6 +178,13 @@ class Progress:
 
     def failed(self, name: str, error: str, reason: str = "") -> None:
         self._set(name, Check(state=CheckState.FAILED, message=error, error=error, reason=reason))
+
+    def catching_up(self, name: str, message: str) -> None:
+        """Marks a check that has passed, until it is set again. Readiness stays as it is."""
+        checks = self._record.status.checks
+        if checks[name].status:
+            marks = {"reason": CATCHING_UP, "message": message}
+            checks[name] = checks[name].model_copy(update=marks)
 
     def _set(self, name: str, check: Check) -> None:
         status = self._record.status

@@ -15,6 +15,7 @@ from entities.cluster import (
 )
 from entities.kind import NAME
 from entities.managed_cluster import Cluster
+from entities.record import CreatedOrUpdatedBy
 from resolvers.arguments import FILTERS, ClusterName, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection
@@ -53,14 +54,34 @@ async def create_cluster(
 
 @fields.mutation("infra_updateBYOKCluster", BYOKCluster | None, arguments=BYOKClusterChange)
 async def update_cluster(call: Call, change: BYOKClusterChange) -> Document:
-    """Rename or relabel a cluster, or give it new credentials. What is left out stays."""
+    """Rename, relabel or protect a cluster, or give it new credentials, which are tried first.
+    What is left out stays."""
     return await clusters.update_cluster(call.context.backend, call.context.caller, change)
 
 
 @fields.mutation("infra_deleteBYOKCluster", bool)
-async def delete_cluster(call: Call, name: ClusterName) -> bool:
+async def delete_cluster(
+    call: Call,
+    name: ClusterName,
+    cascade: Annotated[
+        bool, about("Also forget its releases, with their values, and its plugin installations.")
+    ] = False,
+) -> bool:
     """Detach a cluster and forget its records. Nothing in the cluster is changed."""
-    return await clusters.delete_cluster(call.context.store, call.context.caller, name)
+    store, caller = call.context.store, call.context.caller
+    return await clusters.delete_cluster(store, caller, name, cascade=cascade)
+
+
+@fields.on(ClusterRecord, "deletionProtection", bool)
+def deletion_protection(call: Call) -> bool:
+    """While true, the cluster cannot be deleted or detached, and does not expire."""
+    return bool(call.parent.get("deletionProtection"))
+
+
+@fields.on(ClusterRecord, "protectedBy", CreatedOrUpdatedBy | None)
+def protected_by(call: Call) -> Document | None:
+    """Who set `deletionProtection`, and so may lift it. Admins always may."""
+    return call.parent.get("protectedBy")
 
 
 @fields.on(ClusterRecord, "stale", bool)

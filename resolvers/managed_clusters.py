@@ -120,12 +120,6 @@ def paused(call: Call) -> bool:
     return bool(call.parent.get("paused"))
 
 
-@fields.on(Cluster, "deletionProtection", bool)
-def deletion_protection(call: Call) -> bool:
-    """While true, the cluster can neither be deleted nor expire."""
-    return bool(call.parent.get("deletionProtection"))
-
-
 @fields.on(Cluster, "cloudResources", list[CloudResource])
 async def cloud_resources(call: Call) -> list[Document]:
     """What it owns in the clouds, as last seen."""

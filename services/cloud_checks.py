@@ -1,6 +1,7 @@
 """Trying a provider secret against its cloud."""
 
 from adapters.aws import installation_url, stack_parameters
+from adapters.mongo.store import Store
 from entities.access import Caller
 from entities.base import Document
 from entities.cloud_access import AccessCheck, AwsKeys, AwsRole, GcpKey, parse_gcp_key
@@ -11,12 +12,13 @@ from entities.provider_secret import (
     AWSSecretCredentials,
     CheckAwsAccessOutput,
     CheckGcpAccessOutput,
+    CloudCredentials,
     CloudProviderSecret,
 )
 from services import records
 from services.backend import Backend
-from services.provider_secrets import credentials_of
 
+_Credentials = AwsKeys | AwsRole | GcpKey
 _NO_KEYS = AccessCheck(
     ok=False,
     identity=None,
@@ -48,6 +50,41 @@ async def check_gcp(backend: Backend, caller: Caller, name: str) -> Document:
         raise BadInput.at("cloudproviderName", "is a secret for aws; use infra_checkAwsAccess")
     key = gcp_key(backend, secret)
     return CheckGcpAccessOutput(**_outcome(await backend.gcp.check_access(key))).document()
+
+
+async def require_no_loss_of_access(
+    backend: Backend, tx: Store, before: CloudProviderSecret, after: CloudProviderSecret
+) -> None:
+    """Refuse credentials that the cloud rejects, if they would replace ones that it accepts."""
+    old, new = _credentials(backend, before), _credentials(backend, after)
+    # A role can be made only once its secret has been given an external id.
+    is_new_role = isinstance(new, AwsRole) and not isinstance(old, AwsRole)
+    if old is None or new is None or old == new or is_new_role:
+        return
+    check = await _checked(backend, tx, new)
+    if not (check.ok or check.retryable) and (await _checked(backend, tx, old)).ok:
+        raise BadInput.at(
+            "secret.gcp.serviceAccountJSON" if after.gcp else "secret.aws",
+            f"does not work: {(check.reason or '').rstrip('.')}. The stored credentials do, and "
+            "were kept",
+        )
+
+
+def _credentials(backend: Backend, secret: CloudProviderSecret) -> _Credentials | None:
+    return gcp_key(backend, secret) if secret.gcp else aws_credentials(backend, secret)
+
+
+async def _checked(backend: Backend, tx: Store, credentials: _Credentials) -> AccessCheck:
+    async def check() -> AccessCheck:
+        if isinstance(credentials, GcpKey):
+            return await backend.gcp.check_access(credentials)
+        return await backend.aws.check_access(credentials)
+
+    return await tx.outside(("cloud credentials", credentials), check)
+
+
+def credentials_of(backend: Backend, secret: CloudProviderSecret) -> CloudCredentials:
+    return backend.keys.open(secret, CloudCredentials) or CloudCredentials()
 
 
 def aws_credentials(backend: Backend, secret: CloudProviderSecret) -> AwsKeys | AwsRole | None:

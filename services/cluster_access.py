@@ -1,6 +1,5 @@
 """Reaching a cluster with its stored credentials, and only if it is still the same cluster."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -15,7 +14,6 @@ NOT_CONNECTED = (
     "infra_getBYOKClusterSetupInstructions, run `fleetgraph cluster attach`, or give "
     "infra_updateBYOKCluster a kubeconfig."
 )
-_IDENTIFY_SECONDS = 10
 
 
 class DifferentCluster(Conflict):
@@ -31,14 +29,6 @@ def stored_access(backend: Backend, cluster: ClusterRecord) -> ClusterAccess | N
     if cluster.through_agent:
         return backend.tunnels.access(cluster)
     return backend.keys.open(cluster, ClusterAccess)
-
-
-async def identify(backend: Backend, access: ClusterAccess) -> str:
-    try:
-        async with asyncio.timeout(_IDENTIFY_SECONDS), KubeClient(access, backend.egress) as kube:
-            return await kube.cluster_uid()
-    except TimeoutError:
-        raise KubeError(Failure.TIMEOUT, "the cluster did not answer in time") from None
 
 
 async def verify_identity(kube: KubeClient, cluster: ClusterRecord) -> None:

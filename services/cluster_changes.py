@@ -12,7 +12,8 @@ from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.admission import PLUGINS_PATH, faults_of_choice, with_mandatory
 from entities.admission_definition import Definition
-from entities.base import Document
+from entities.base import Document, now
+from entities.cluster_protection import record_protection
 from entities.errors import BadInput, Conflict
 from entities.kind import NAME
 from entities.managed_cluster import BUILT_CLUSTERS, BuiltCluster
@@ -45,6 +46,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
     async def check(patched: ClusterIn) -> tuple[BuiltCluster, ClusterIn]:
         cluster = await builder.new(backend, caller, patched)
         cluster.global_vpn = patched.global_vpn or DEFAULT_VPN
+        record_protection(caller, cluster, was_protected=False, asked=wanted.deletion_protection)
         return cluster, builder.as_input(cluster)
 
     filled = builder.with_defaults(_with_plugins(backend, wanted, None))
@@ -141,7 +143,21 @@ class _Update:
             raise BadInput([*error.violations, *faults]) from None
         if faults:
             raise BadInput(faults)
+        was_protected, asked = before.deletion_protection, self._wanted.deletion_protection
+        record_protection(self._caller, after, was_protected=was_protected, asked=asked)
+        if was_protected and not after.deletion_protection:
+            _require_not_overdue(after)
         return after
+
+
+def _require_not_overdue(cluster: BuiltCluster) -> None:
+    expiry = cluster.expires_at
+    if expiry and expiry != cluster.held_expiry and expiry <= now():
+        raise BadInput.at(
+            "cluster.expiresAt",
+            "has passed, so the cluster would be deleted as soon as its protection is lifted; "
+            "give a later time in the same update, or ttlSeconds: 0 for never",
+        )
 
 
 def _with_plugins(backend: Backend, wanted: ClusterIn, before: BuiltCluster | None) -> ClusterIn:

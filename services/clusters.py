@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from adapters.kubernetes import Failure, KubeError
 from adapters.mongo.leases import revoke
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
-from entities.base import Document
+from entities.base import Document, value_at
 from entities.cluster import (
     BYOK_CLUSTERS,
     CLUSTERS,
@@ -18,17 +17,21 @@ from entities.cluster import (
     ClusterVisibilityMode,
     SearchCluster,
 )
+from entities.cluster_protection import record_protection, require_unprotected
 from entities.egress import EgressRefused
-from entities.errors import BadInput, Conflict
+from entities.errors import BadInput, InUse
 from entities.kind import NAME, Kind
 from entities.kubeconfig import ClusterAccess
+from entities.names import some_of
+from entities.plugin_installation import INSTALLATIONS
 from entities.quotas import Resource
 from entities.registry import CLUSTER_CONTENTS
+from entities.release import RELEASES
 from entities.status import Status
 from services import listing, records
 from services.agents import offered_bundle
 from services.backend import Backend
-from services.cluster_access import identify
+from services.cluster_credentials import require_usable
 from services.cluster_tokens import cut_tunnels, give_token
 from services.hosting import require_no_guests
 from services.listing import ListRequest
@@ -38,7 +41,7 @@ from services.reconcilers.job import lease_key
 from services.vpn_blocks import hand_out_blocks
 from services.vpn_members import join_vpn
 
-_CONFIRM = "Use other credentials, or pass confirmDifferentCluster: true to go ahead."
+_MAX_NAMED = 20
 
 
 async def list_clusters(
@@ -60,6 +63,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn
         visibility=ClusterVisibility(mode=wanted.visibility.mode),
         cluster_dns_suffix=f"{wanted.metadata.name}.local",
     )
+    _protect(caller, cluster, wanted.deletion_protection)
     give_token(backend.keys, cluster)
     if wanted.access:
         _check_address(backend, wanted.access, "cluster.kubeconfig")
@@ -88,8 +92,12 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
         if change.use_agent:
             raise BadInput.at("useAgent", "contradicts `kubeconfig`; send one of them")
         _check_address(backend, change.access, "kubeconfig")
-        if not change.confirm_different_cluster:
-            await _require_same_cluster(backend, await current(backend.store), change.access)
+        await require_usable(
+            backend,
+            await current(backend.store),
+            change.access,
+            any_cluster=change.confirm_different_cluster,
+        )
 
     async def update(tx: Store) -> Document:
         before = await current(tx)
@@ -99,6 +107,7 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
             after.display_name = change.display_name
         if change.owned_by is not None:
             after.owned_by = change.owned_by or None
+        _protect(caller, after, change.deletion_protection)
         _change_access(backend, after, change)
         if (after.sealed, after.cluster_uid) != (before.sealed, before.cluster_uid):
             await cut_tunnels(tx, after)
@@ -107,7 +116,7 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
     return await backend.store.transaction(update)
 
 
-async def delete_cluster(store: Store, caller: Caller, name: str) -> bool:
+async def delete_cluster(store: Store, caller: Caller, name: str, *, cascade: bool) -> bool:
     caller.require(Role.MEMBER)
 
     async def mark(tx: Store) -> BYOKCluster | None:
@@ -116,7 +125,10 @@ async def delete_cluster(store: Store, caller: Caller, name: str) -> bool:
             await refuse_other_kind_of_cluster(tx, caller.account, name, "infra_deleteCluster")
         if cluster is None or cluster.marked_for_deletion:
             return cluster
+        require_unprotected(cluster, "infra_updateBYOKCluster")
         await require_no_guests(tx, cluster)
+        if not cascade:
+            await _require_nothing_installed(tx, cluster)
         # Stops the mirror from writing behind the purge.
         await revoke(tx, lease_key(BYOK_CLUSTERS, cluster.id))
         await cut_tunnels(tx, cluster)
@@ -143,6 +155,30 @@ async def hold_cluster(tx: Store, caller: Caller, name: str) -> ClusterRecord:
     cluster = await records.load_for_update(tx, caller, CLUSTERS, {NAME: name}, None)
     await tx.records(CLUSTERS, caller.account).set({"_id": cluster.id}, {})
     return cluster
+
+
+async def _require_nothing_installed(tx: Store, cluster: BYOKCluster) -> None:
+    name, found = cluster.metadata.name, []
+    users: list[tuple[Kind[Any], str, str]] = [
+        (RELEASES, NAME, "releases"),
+        (INSTALLATIONS, "pluginName", "plugins"),
+    ]
+    for kind, path, noun in users:
+        where = {"clusterName": name, "clusterId": cluster.id}
+        if stored := await tx.records(kind, cluster.account_name).documents(where, [path]):
+            names = sorted(repr(value_at(each, path)) for each in stored)
+            found.append(f"the {noun} {some_of(names, _MAX_NAMED)}")
+    if found:
+        raise InUse(
+            f"The cluster {name!r} has {' and '.join(found)}. Remove them first, or detach with "
+            "cascade, which leaves them running and forgets their records and values."
+        )
+
+
+def _protect(caller: Caller, cluster: BYOKCluster, asked: bool | None) -> None:
+    if asked is not None:
+        was_protected, cluster.deletion_protection = cluster.deletion_protection, asked
+        record_protection(caller, cluster, was_protected=was_protected, asked=asked)
 
 
 def _check_address(backend: Backend, access: ClusterAccess, path: str) -> None:
@@ -178,27 +214,3 @@ def _wait_for_agent(backend: Backend, cluster: BYOKCluster) -> None:
         cluster.status = Status()
     if not cluster.sealed_token:
         give_token(backend.keys, cluster)
-
-
-async def _require_same_cluster(
-    backend: Backend, cluster: BYOKCluster, access: ClusterAccess
-) -> None:
-    if cluster.cluster_uid is None:
-        return
-    try:
-        found = await backend.store.outside(
-            ("identify", cluster.id), lambda: identify(backend, access)
-        )
-    except KubeError as error:
-        if error.failure is Failure.PERMISSION:
-            raise Conflict(
-                "These credentials may not read the namespace kube-system, so they cannot show "
-                f"that they lead to the same cluster. {_CONFIRM}"
-            ) from None
-        # The mirror makes the same check before it reads anything.
-        return
-    if found != cluster.cluster_uid:
-        raise Conflict(
-            f"These credentials lead to another cluster than {cluster.metadata.name!r}: its "
-            f"kube-system namespace has the UID {found}, not {cluster.cluster_uid}. {_CONFIRM}"
-        )

@@ -9,7 +9,8 @@ from entities.access import Caller, Role
 from entities.audit import AUDIT, AuditAction, AuditEntry
 from entities.base import value_at
 from entities.cloud import CloudResource
-from entities.errors import Conflict, InUse, Unavailable
+from entities.cluster_protection import require_unprotected
+from entities.errors import InUse, Unavailable
 from entities.kind import NAME
 from entities.managed_cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS, BuiltCluster, ClusterPhase
 from entities.node_pool import NODE_POOLS
@@ -66,11 +67,7 @@ async def cloud_resources(store: Store, account: str, name: str) -> list[CloudRe
 
 async def _require_deletable(tx: Store, cluster: BuiltCluster, *, cascade: bool) -> None:
     name = cluster.metadata.name
-    if cluster.deletion_protection:
-        raise Conflict(
-            f"The cluster {name!r} is protected. To delete it, first set deletionProtection: "
-            "false with infra_updateCluster."
-        )
+    require_unprotected(cluster, "infra_updateCluster")
     where = cluster.contents() | {"markedForDeletion": False}
     pools = await tx.records(NODE_POOLS, cluster.account_name).documents(where, [NAME])
     if pools and not cascade:

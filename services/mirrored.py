@@ -38,6 +38,6 @@ async def get_object(
 
 
 async def stale_clusters(store: Store, caller: Caller, kind: MirroredKind[Any]) -> list[str]:
-    fields = [NAME, "lastOnlineAt", f"status.checks.{kind.resource}.status"]
+    fields = [NAME, "lastOnlineAt", f"status.checks.{kind.resource}"]
     clusters = await store.records(CLUSTERS, caller.account).documents({}, fields)
     return sorted(value_at(each, NAME) for each in clusters if is_stale(each, kind.resource))

@@ -28,6 +28,7 @@ from entities.record import MASK
 from entities.site import SITES
 from services import records
 from services.backend import Backend
+from services.cloud_checks import credentials_of, require_no_loss_of_access
 
 _NOTHING_TO_KEEP = "is the mask, but no value is stored yet; send the real one"
 
@@ -68,6 +69,7 @@ async def update_secret(
             wanted.metadata.labels, wanted.metadata.annotations
         )
         _take_credentials(backend, after, wanted)
+        await require_no_loss_of_access(backend, tx, before, after)
         return await records.update(tx, caller, PROVIDER_SECRETS, before, after)
 
     return await backend.store.transaction(update)
@@ -108,10 +110,6 @@ async def _users_of(tx: Store, account: str, name: str) -> list[str]:
         *(MANAGED_CLUSTERS.describe({NAME: each}) for each in sorted(names)),
         *(NODE_POOLS.describe(NODE_POOLS.key_of(each)) for each in pools),
     ]
-
-
-def credentials_of(backend: Backend, secret: CloudProviderSecret) -> CloudCredentials:
-    return backend.keys.open(secret, CloudCredentials) or CloudCredentials()
 
 
 def _take_credentials(

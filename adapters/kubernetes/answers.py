@@ -1,7 +1,7 @@
 """Reads what a server answers, trusting neither its size nor its shape."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from adapters.kubernetes.failures import (
     from_http_code,
     from_status,
     not_kubernetes,
+    retry_seconds,
 )
 from entities.base import Document
 
@@ -21,6 +22,10 @@ MAX_ANSWER_BYTES = 128 * 2**20
 MAX_EVENT_BYTES = 16 * 2**20
 MAX_STATUS_BYTES = 2**20
 MAX_BATCH = 500
+_QUIET_SECONDS = 0.25
+# A read that gives less than this found aiohttp's buffer with room to spare.
+_FULL_READ_BYTES = 2**16
+_RECENT_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +61,12 @@ async def read_document(response: aiohttp.ClientResponse) -> Document:
 async def read_error(response: aiohttp.ClientResponse, secrets: Iterable[str]) -> KubeError:
     status = _json_object(await read_up_to(response, MAX_STATUS_BYTES))
     if response.status >= 400 and status and status.get("kind") == "Status":
-        return from_status(status, response.status, secrets)
-    return from_http_code(response.status, is_api_server="Audit-Id" in response.headers)
+        error = from_status(status, response.status, secrets)
+    else:
+        error = from_http_code(response.status, is_api_server="Audit-Id" in response.headers)
+    if error.failure is Failure.SERVER:
+        error.retry_after = retry_seconds(response.headers.get("Retry-After")) or error.retry_after
+    return error
 
 
 def page_of(answer: Document) -> tuple[Page, str]:
@@ -80,15 +89,20 @@ def metadata_text(document: Any, key: str) -> str:
 
 
 async def read_events(
-    response: aiohttp.ClientResponse, idle_timeout: float, secrets: Iterable[str]
+    response: aiohttp.ClientResponse,
+    idle_timeout: float,
+    secrets: Iterable[str],
+    on_caught_up: Callable[[], None],
 ) -> AsyncGenerator[list[WatchEvent]]:
-    pending = bytearray()
+    """`on_caught_up` is called whenever the consumer has dealt with all that the server sent."""
+    pending, loop = bytearray(), asyncio.get_running_loop()
     while True:
         try:
             async with asyncio.timeout(idle_timeout):
-                chunk = await response.content.readany()
+                chunk = await _next_chunk(response, None if pending else on_caught_up)
         except TimeoutError:
             return
+        read_at, was_all = loop.time(), len(chunk) < _FULL_READ_BYTES
         if not chunk and not pending.strip():
             return
         pending += chunk
@@ -106,6 +120,19 @@ async def read_events(
                     raise error
         if len(pending) > MAX_EVENT_BYTES:
             raise not_kubernetes(f"sent an event of more than {MAX_EVENT_BYTES >> 20} MiB")
+        if was_all and not pending and loop.time() - read_at < _RECENT_SECONDS:
+            on_caught_up()
+
+
+async def _next_chunk(
+    response: aiohttp.ClientResponse, on_quiet: Callable[[], None] | None
+) -> bytes:
+    timer = on_quiet and asyncio.get_running_loop().call_later(_QUIET_SECONDS, on_quiet)
+    try:
+        return await response.content.readany()
+    finally:
+        if timer:
+            timer.cancel()
 
 
 def _events_of(

@@ -1,7 +1,7 @@
 """Calls to one cluster. Whatever the network or the server does, they raise only `KubeError`."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import Self
@@ -30,6 +30,7 @@ from entities.kubeconfig import ClusterAccess
 
 PAGE_SIZE = 500
 MAX_PAGES = 10_000
+MAX_RETRIES = 10
 MAX_TEXT_BYTES = 8 * 2**20
 FIELD_MANAGER = "fleetgraph"
 # Longer than a heartbeat, which would otherwise cost a handshake.
@@ -84,6 +85,16 @@ class KubeClient:
         await self._session.close()
 
     async def get(self, path: str, params: Params | None = None) -> Document:
+        """Repeated as `Retry-After` asks, while the pauses fit into one request's timeout."""
+        waited = 0.0
+        for _ in range(MAX_RETRIES):
+            try:
+                return await self._call("GET", path, params)
+            except KubeError as error:
+                waited += error.retry_after
+                if not error.retry_after or waited > self._request_timeout:
+                    raise
+                await asyncio.sleep(error.retry_after)
         return await self._call("GET", path, params)
 
     async def text(self, path: str, params: Params | None = None) -> str:
@@ -133,7 +144,23 @@ class KubeClient:
             query.pop("resourceVersionMatch", None)
         raise not_kubernetes("sent a list that never ends")
 
-    async def watch(self, path: str, resource_version: str) -> AsyncGenerator[list[WatchEvent]]:
+    async def list_at_once(self, path: str) -> AsyncGenerator[Page]:
+        """As `list_pages`, but from a single answer, so that no continue token can expire."""
+        try:
+            whole, token = answers.page_of(await self.get(path))
+            if token:
+                raise not_kubernetes("sent only a part of the list")
+        except KubeError as error:
+            if error.failure not in (Failure.PROTOCOL, Failure.TIMEOUT):
+                raise
+            message = f"the list expired between its pages, and reading it whole failed: {error}"
+            raise KubeError(Failure.SERVER, message) from None
+        for start in range(0, len(whole.items) or 1, PAGE_SIZE):
+            yield Page(whole.items[start : start + PAGE_SIZE], whole.resource_version)
+
+    async def watch(
+        self, path: str, resource_version: str, on_caught_up: Callable[[], None] = lambda: None
+    ) -> AsyncGenerator[list[WatchEvent]]:
         """Batches of events, until the server closes the watch or falls silent."""
         params: Params = {
             "watch": True,
@@ -142,7 +169,9 @@ class KubeClient:
         }
         async with (
             self._request("GET", path, params, endless=True) as response,
-            aclosing(answers.read_events(response, self._idle_timeout, self._secrets)) as batches,
+            aclosing(
+                answers.read_events(response, self._idle_timeout, self._secrets, on_caught_up)
+            ) as batches,
         ):
             async for batch in batches:
                 yield batch

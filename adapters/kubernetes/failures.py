@@ -39,11 +39,16 @@ class KubeError(Exception):
     def __init__(self, failure: Failure, message: str) -> None:
         super().__init__(message)
         self.failure = failure
+        self.is_throttling = False
+        """Whether the answer was a 429."""
+        self.retry_after = 0.0
+        """The seconds that the server asked to be left alone for."""
 
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
 """What aiohttp raises; `from_network` words each."""
 
+MAX_RETRY_AFTER = 300
 _MAX_MESSAGE = 1000
 _BY_CODE = {
     401: Failure.AUTHENTICATION,
@@ -89,7 +94,18 @@ def from_status(status: Document, code: int, secrets: Iterable[str]) -> KubeErro
     failure = _BY_CODE.get(code, Failure.INVALID if 400 <= code < 500 else Failure.SERVER)
     if failure is Failure.PERMISSION and is_anonymous:
         failure = Failure.AUTHENTICATION
-    return KubeError(failure, _WORDING[failure].format(message))
+    error = KubeError(failure, _WORDING[failure].format(message))
+    error.is_throttling = code == 429
+    details = status.get("details")
+    if failure is Failure.SERVER and isinstance(details, dict):
+        error.retry_after = retry_seconds(details.get("retryAfterSeconds"))
+    return error
+
+
+def retry_seconds(asked: object) -> float:
+    """As in client-go, only whole seconds count."""
+    text = str(asked).strip()
+    return min(float(text), MAX_RETRY_AFTER) if text.isascii() and text.isdigit() else 0
 
 
 def from_http_code(code: int, *, is_api_server: bool) -> KubeError:

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from adapters.kubernetes.client import KubeClient
-from adapters.kubernetes.failures import Failure, KubeError
+from adapters.kubernetes.failures import Failure, KubeError, tolerating
 from entities import kubeconfig_fields as fields
-from entities.base import Document
+from entities.base import Document, value_at
 from entities.egress import EgressPolicy
 from entities.errors import BadInput, Unavailable
 from entities.kubeconfig import ClusterAccess
@@ -22,6 +22,7 @@ GRANT_TIMEOUT = 10
 
 _OWN_MACHINE = EgressPolicy(allow_loopback=True)
 _RBAC = "rbac.authorization.k8s.io"
+_AUTHENTICATION = "authentication.k8s.io/v1"
 _IN_NAMESPACE = f"/api/v1/namespaces/{NAMESPACE}"
 _MIRRORED = {
     "": ["namespaces", "persistentvolumes", "persistentvolumeclaims", "nodes", "pods", "services"],
@@ -43,6 +44,12 @@ def account_name(read_only: bool) -> str:
     return "fleetgraph-read-only" if read_only else "fleetgraph"
 
 
+async def identify(user: ClusterAccess) -> str:
+    """The cluster's UID. This changes nothing."""
+    async with _connected(user) as cluster:
+        return await cluster.cluster_uid()
+
+
 async def enrol(user: ClusterAccess, route: Route, *, read_only: bool) -> ClusterAccess:
     """Access as the ServiceAccount, holding nothing of the user's own. Safe to repeat."""
     user = _without_wildcard_address(user)
@@ -51,10 +58,10 @@ async def enrol(user: ClusterAccess, route: Route, *, read_only: bool) -> Cluste
         raise BadInput.at(
             "--server", "a token cannot be sent over plain HTTP; give the cluster's https address"
         )
-    async with KubeClient(_through_own_proxy(user), _OWN_MACHINE) as cluster:
+    async with _connected(user) as cluster:
         await cluster.cluster_uid()
         account_uid = await _grant(cluster, read_only)
-        token, authority = await _issue_token(cluster, account_name(read_only), account_uid)
+        token, authority = await _working_token(cluster, account_name(read_only), account_uid)
     account = ClusterAccess(
         server=user.server,
         certificate_authority=user.certificate_authority,
@@ -84,6 +91,10 @@ async def enrol(user: ClusterAccess, route: Route, *, read_only: bool) -> Cluste
         tls_server_name=route.tls_server_name,
         token=token,
     )
+
+
+def _connected(user: ClusterAccess) -> KubeClient:
+    return KubeClient(_through_own_proxy(_without_wildcard_address(user)), _OWN_MACHINE)
 
 
 def _object(api_version: str, kind: str, name: str, **content: object) -> Document:
@@ -121,9 +132,35 @@ async def _grant(cluster: KubeClient, read_only: bool) -> str:
     return str(account["metadata"]["uid"])
 
 
-async def _issue_token(cluster: KubeClient, account: str, uid: str) -> tuple[str, str | None]:
-    """The long-lived token and the cluster's own CA."""
+async def _working_token(cluster: KubeClient, account: str, uid: str) -> tuple[str, str | None]:
+    """A Secret keeps its token after the cluster's signing key was rotated, so it is made anew."""
     name = f"{account}-token"
+    token, authority = await _issue_token(cluster, name, account, uid)
+    if not await _is_rejected(cluster, token):
+        return token, authority
+    with tolerating(Failure.NOT_FOUND):
+        await cluster.delete(f"{_IN_NAMESPACE}/secrets/{name}")
+    return await _issue_token(cluster, name, account, uid)
+
+
+async def _is_rejected(cluster: KubeClient, token: str) -> bool:
+    """The API server is asked for a review, because a gateway before it rejects good tokens too."""
+    review = {"apiVersion": _AUTHENTICATION, "kind": "TokenReview", "spec": {"token": token}}
+    with tolerating(Failure.PERMISSION, Failure.NOT_FOUND):
+        # Twice, so that one failed lookup in the API server does not revoke a token in use.
+        for pause in (0, 1):
+            await asyncio.sleep(pause)
+            answer = await cluster.create(f"/apis/{_AUTHENTICATION}/tokenreviews", review)
+            if value_at(answer, "status.authenticated"):
+                return False
+        return True
+    return False
+
+
+async def _issue_token(
+    cluster: KubeClient, name: str, account: str, uid: str
+) -> tuple[str, str | None]:
+    """The long-lived token in the Secret `name`, and the cluster's own CA."""
     secret = _object("v1", "Secret", name, type="kubernetes.io/service-account-token")
     secret["metadata"]["annotations"] = {"kubernetes.io/service-account.name": account}
     with suppress(TimeoutError):

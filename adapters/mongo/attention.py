@@ -42,6 +42,7 @@ class _Symptom:
 
 async def expiring_clusters(store: Store, account: str, by: datetime, limit: int) -> Document:
     where = {"expiresAt": {"$lte": by}, "markedForDeletion": False}
+    where["deletionProtection"] = {"$ne": True}
     fields = {"$project": {"id": True, "name": "$metadata.name", "expiresAt": True}}
     order = {"expiresAt": 1, "_id": 1}
     return await first_and_total(store, CLUSTERS, account, where, [fields], order, limit)

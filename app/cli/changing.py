@@ -73,7 +73,11 @@ def delete(
     wait: Annotated[bool, typer.Option("--wait", help="Wait until all are gone.")] = False,
     timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
     cascade: Annotated[
-        bool, typer.Option("--cascade", help="Delete a cluster with its pools and releases.")
+        bool,
+        typer.Option(
+            "--cascade",
+            help="Delete or detach a cluster with its pools, releases and plugins.",
+        ),
     ] = False,
     force: Annotated[
         bool,

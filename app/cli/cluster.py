@@ -47,6 +47,19 @@ def attach(
             "--confirm-different-cluster", help="Point an existing NAME at another cluster."
         ),
     ] = False,
+    allow_duplicate: Annotated[
+        bool,
+        typer.Option(
+            "--allow-duplicate", help="Go on although the cluster is on record under another name."
+        ),
+    ] = False,
+    deletion_protection: Annotated[
+        bool | None,
+        typer.Option(
+            help="Refuse to detach the cluster. Only you or an admin can lift that.",
+            show_default="as it is",
+        ),
+    ] = None,
     wait: Annotated[bool, typer.Option(help="Wait until the cluster is ready.")] = True,
     url: UrlOption = None,
     account: AccountOption = None,
@@ -61,11 +74,19 @@ def attach(
 
     route = attachment.checked_route(server, tls_server_name)
     api = connect(url, account, data_dir)
-    version = attachment.check_caller_and_name(api, name)
-    access = attachment.create_account(kubeconfig, context, route, read_only)
-    if version is not None:
-        attachment.refresh(api, name, display_name, access, confirm_different_cluster)
+    existing = attachment.check_caller_and_name(api, name)
+    user, uid = attachment.read_context(kubeconfig, context)
+    pinned = existing["clusterUID"] if existing else None
+    if pinned not in (None, uid) and not confirm_different_cluster:
+        raise attachment.other_cluster(name)
+    if pinned != uid and not allow_duplicate:
+        attachment.require_not_on_record(api, uid)
+    access = attachment.create_account(user, route, read_only)
+    if existing:
+        attachment.refresh(
+            api, name, display_name, access, deletion_protection, confirm_different_cluster
+        )
     else:
-        attachment.register(api, name, display_name or name, access)
+        attachment.register(api, name, display_name or name, access, deletion_protection)
     if wait:
-        attachment.wait_until_ready(api, name, version)
+        attachment.wait_until_ready(api, name, existing["recordVersion"] if existing else None)

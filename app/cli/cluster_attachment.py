@@ -2,19 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from pathlib import Path
+from typing import Any, TypeVar
 
 import typer
 
 from adapters.kubernetes import Failure, KubeError
-from adapters.kubernetes.local_enrolment import NAMESPACE, Route, account_name, enrol
+from adapters.kubernetes.local_enrolment import NAMESPACE, Route, account_name, enrol, identify
 from adapters.kubernetes.local_kubeconfig import load_local_access
 from app.cli.client.api import ApiClient
+from app.cli.client.lookup import exactly
 from entities import kubeconfig_fields as fields
 from entities.base import Document
-from entities.errors import BadInput, Conflict, Forbidden, NotFound, Unavailable
+from entities.errors import AlreadyExists, BadInput, Conflict, Forbidden, NotFound, Unavailable
 from entities.kubeconfig import ClusterAccess
+
+T = TypeVar("T")
 
 READY_TIMEOUT = 180
 # Longer than the server's longest pause between two attempts.
@@ -27,20 +31,26 @@ _CALLER_AND_NAME = """query($name: String!) {
 _STATUS = """query($name: String!) {
   infra_getBYOKCluster(name: $name) {
     recordVersion
+    clusterUID
     syncStatus { state error }
     status { isReady checks }
   }
+}"""
+_ON_RECORD = """query($search: SearchCluster) {
+  infra_listBYOKClusters(search: $search) { edges { node { metadata { name } } } }
+  infra_listClusters(search: $search) { edges { node { metadata { name } } } }
 }"""
 _CREATE = """mutation($cluster: BYOKClusterIn!) {
   infra_createBYOKCluster(cluster: $cluster) { recordVersion }
 }"""
 _UPDATE = """mutation(
-  $name: String!, $displayName: String, $kubeconfig: String!, $confirm: Boolean!
+  $name: String!, $displayName: String, $kubeconfig: String!, $protect: Boolean, $confirm: Boolean!
 ) {
   infra_updateBYOKCluster(
     clusterName: $name
     displayName: $displayName
     kubeconfig: $kubeconfig
+    deletionProtection: $protect
     confirmDifferentCluster: $confirm
   ) { recordVersion }
 }"""
@@ -64,8 +74,8 @@ def _checked(option: str, value: str | None, check: Callable[[str], str]) -> str
         raise BadInput.at(option, str(error)) from None
 
 
-def check_caller_and_name(api: ApiClient, name: str) -> int | None:
-    """The version of `name`, if it is attached. Raises what would otherwise surface too late."""
+def check_caller_and_name(api: ApiClient, name: str) -> Document | None:
+    """The record `name`, if it is attached. Raises what would otherwise surface too late."""
     answer = api.call(_CALLER_AND_NAME, name=name)
     if answer["infra_me"]["role"] == "viewer":
         raise Forbidden("a viewer cannot attach clusters; use a member's or an admin's token")
@@ -73,7 +83,7 @@ def check_caller_and_name(api: ApiClient, name: str) -> int | None:
     if availability["result"]:
         return None
     try:
-        return int(api.call(_STATUS, name=name)["infra_getBYOKCluster"]["recordVersion"])
+        return dict(api.call(_STATUS, name=name)["infra_getBYOKCluster"])
     except (NotFound, BadInput):
         raise BadInput.at(
             "NAME",
@@ -82,43 +92,76 @@ def check_caller_and_name(api: ApiClient, name: str) -> int | None:
         ) from None
 
 
-def create_account(
-    kubeconfig: Path | None, context: str | None, route: Route, read_only: bool
-) -> ClusterAccess:
+def read_context(kubeconfig: Path | None, context: str | None) -> tuple[ClusterAccess, str]:
+    """The user's own access, and the UID of the cluster that it leads to."""
     context, user = load_local_access(kubeconfig, context)
     typer.echo(f"Using the context {context} at {user.server}")
+    return user, _in_cluster(identify(user))
+
+
+def other_cluster(name: str) -> Conflict:
+    return Conflict(
+        f"This context leads to another cluster than {name}, so nothing was changed. If {name} is "
+        "meant to become this cluster, add --confirm-different-cluster."
+    )
+
+
+def require_not_on_record(api: ApiClient, uid: str) -> None:
+    search = {"clusterUID": exactly(uid), "allClusters": exactly(True)}
+    lists = api.call(_ON_RECORD, search=search).values()
+    if names := [edge["node"]["metadata"]["name"] for each in lists for edge in each["edges"]]:
+        raise AlreadyExists(
+            f"This cluster is already on record as {', '.join(names)}, so nothing was changed. "
+            "Use that name, or add --allow-duplicate for a second record, which the fleet's "
+            "totals count again."
+        )
+
+
+def _in_cluster(call: Coroutine[Any, Any, T]) -> T:
     try:
-        access = asyncio.run(enrol(user, route, read_only=read_only))
+        return asyncio.run(call)
     except KubeError as error:
         raise Unavailable(f"{error}. {_ADVICE.get(error.failure, '')}".strip()) from None
+
+
+def create_account(user: ClusterAccess, route: Route, read_only: bool) -> ClusterAccess:
+    access = _in_cluster(enrol(user, route, read_only=read_only))
     rights = "read-only access" if read_only else "the role cluster-admin"
     typer.echo(f"The ServiceAccount {NAMESPACE}/{account_name(read_only)} has {rights}")
     return access
 
 
-def register(api: ApiClient, name: str, display_name: str, access: ClusterAccess) -> None:
+def register(
+    api: ApiClient, name: str, display_name: str, access: ClusterAccess, protect: bool | None
+) -> None:
     cluster = {
         "displayName": display_name,
         "metadata": {"name": name},
         "visibility": {"mode": "private"},
         "kubeconfig": access.to_kubeconfig(),
+        "deletionProtection": protect,
     }
     api.call(_CREATE, cluster=cluster)
     typer.echo(f"Attached {name}")
 
 
 def refresh(
-    api: ApiClient, name: str, display_name: str | None, access: ClusterAccess, confirm: bool
+    api: ApiClient,
+    name: str,
+    display_name: str | None,
+    access: ClusterAccess,
+    protect: bool | None,
+    confirm: bool,
 ) -> None:
-    renaming = {"displayName": display_name} if display_name else {}
+    changes = {"displayName": display_name or None, "protect": protect}
     try:
-        api.call(_UPDATE, name=name, kubeconfig=access.to_kubeconfig(), confirm=confirm, **renaming)
+        api.call(_UPDATE, name=name, kubeconfig=access.to_kubeconfig(), confirm=confirm, **changes)
     except Conflict as error:
         if confirm:
             raise
         raise Conflict(
             f"{error}\nIf {name} is meant to become this cluster, add --confirm-different-cluster. "
-            f"If the context was wrong, delete the ServiceAccount in its namespace {NAMESPACE}."
+            "Otherwise check --server."
         ) from None
     typer.echo(f"Refreshed the credentials of {name}")
 

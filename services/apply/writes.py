@@ -81,7 +81,7 @@ async def attached_cluster(it: Write[BYOKCluster]) -> None:
         if value_at(it.step.given, path) not in (None, "", value_at(stored, path))
     ]:
         raise BadInput(faults)
-    change = wanted.model_dump(include={"display_name", "owned_by"})
+    change = wanted.model_dump(include={"display_name", "owned_by", "deletion_protection"})
     change |= wanted.metadata.model_dump(include={"labels", "annotations"})
     # The same credentials again need no call to the cluster to show that it is the same one.
     if wanted.access != it.backend.keys.open(it.before, ClusterAccess):

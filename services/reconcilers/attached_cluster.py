@@ -14,8 +14,9 @@ from services.backend import Backend
 from services.cluster_access import NOT_CONNECTED, stored_access
 from services.clusters import purge
 from services.reconcilers.agent_upgrade import UPGRADE_STEP, upgrade_agent, upgraded_to
-from services.reconcilers.cluster_mirror import CONNECTION, MIRROR_STEPS, keep_mirrored
+from services.reconcilers.cluster_mirror import keep_mirrored
 from services.reconcilers.job import Job
+from services.reconcilers.mirror_findings import CONNECTION, MIRROR_STEPS
 from services.reconcilers.tasks import Backoff, race
 
 _LOOK_SECONDS = 2
@@ -50,7 +51,9 @@ class _AgentCluster:
             if connection and not connection.refused:
                 await self._note_arrival(connection)
                 await race(
-                    self._until_replaced(connection), self._mirror(), self._upgrade(connection)
+                    self._until_replaced(connection),
+                    self._mirror(connection),
+                    self._upgrade(connection),
                 )
             else:
                 await self._note_absence(connection)
@@ -66,6 +69,7 @@ class _AgentCluster:
         await self._job.publish()
 
     async def _note_absence(self, stranger: AgentConnection | None) -> None:
+        await self._job.background.stop()
         cluster, progress = self._cluster, self._progress
         for step in MIRROR_STEPS:
             if step.name != CONNECTION:
@@ -80,9 +84,9 @@ class _AgentCluster:
             progress.waiting(CONNECTION, NOT_CONNECTED)
         await self._job.publish()
 
-    async def _mirror(self) -> None:
+    async def _mirror(self, connection: AgentConnection) -> None:
         access = self._backend.tunnels.access(self._cluster)
-        await keep_mirrored(self._backend, self._job, self._progress, access)
+        await keep_mirrored(self._backend, self._job, self._progress, access, tunnel=connection.id)
 
     async def _upgrade(self, connection: AgentConnection) -> None:
         await upgrade_agent(self._backend, self._job, self._progress, connection.version)

@@ -24,6 +24,8 @@ def is_movable(cluster: Document) -> bool:
 
 
 async def reconcile_cluster(backend: Backend, job: Job[ClusterRecord]) -> float | None:
+    if job.record.marked_for_deletion:
+        await job.background.stop()
     if managed := await job.as_kind(backend.store, MANAGED_CLUSTERS):
         return await _with_reports(backend, managed, reconcile_managed)
     if hosted := await job.as_kind(backend.store, HOSTED_CLUSTERS):

@@ -7,7 +7,7 @@ again whenever a caller changes the record, and after the pause that the reconci
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic
 
 import structlog
@@ -17,6 +17,7 @@ from adapters.mongo.store import Store
 from entities.base import Document
 from entities.errors import Unavailable
 from entities.kind import Kind, R
+from services.reconcilers.background import Background
 from services.reconcilers.crowd import Crowd
 from services.reconcilers.job import Job, Superseded, lease_key
 from services.reconcilers.meter import Meter
@@ -54,6 +55,7 @@ class _Worker:
     """The version that the latest run started from."""
     claim: Claim
     version_run: int | None = None
+    background: Background = field(default_factory=Background)
 
     @property
     def changed(self) -> asyncio.Event:
@@ -115,16 +117,27 @@ class Controller(Generic[R]):
         task.add_done_callback(self._tasks.discard)
 
     async def _work(self, worker: _Worker) -> None:
+        try:
+            await self._run_until_gone(worker)
+        finally:
+            await worker.background.stop()
+        del self._workers[worker.id]
+        await self.share.remove(worker.claim)
+
+    async def _run_until_gone(self, worker: _Worker) -> None:
         backoff = Backoff(longest=60)
         while True:
             try:
                 async with self._crowd.starts.turn():
                     worker.changed.clear()
+                    held = worker.claim.lease
                     lease = await self.share.hold(worker.claim)
+                    if lease is not held:
+                        await worker.background.stop()
                     stored = self._store.records(self.kind, worker.account)
                     record = await stored.get({"_id": worker.id})
                 if record is None:
-                    break
+                    return
                 worker.version = record.record_version
                 pause = await self._run(worker, record, lease) if lease else None
                 backoff.reset()
@@ -137,14 +150,14 @@ class Controller(Generic[R]):
             except Exception:
                 log.exception("reconciler failed", kind=self.kind.name, id=worker.id)
                 pause = backoff.next()
+            if pause != 0:
+                await worker.background.stop()
             await wait_for_event(worker.changed, pause)
-        del self._workers[worker.id]
-        await self.share.remove(worker.claim)
 
     async def _run(self, worker: _Worker, record: R, lease: Lease) -> float | None:
         self._meter.note_start(record, worker.version_run)
         worker.version_run = record.record_version
-        job = Job(self.kind, record, lease, self._crowd)
+        job = Job(self.kind, record, lease, self._crowd, worker.background)
         run = asyncio.ensure_future(self._reconciler.reconcile(job))
         events = [lease.lost, worker.changed] if self._reconciler.interruptible else [lease.lost]
         with self._meter.running(job, run):

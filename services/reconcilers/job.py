@@ -13,6 +13,7 @@ from entities.base import now
 from entities.kind import Kind, R
 from entities.record import SYSTEM, Record
 from entities.reports import Reported
+from services.reconcilers.background import Background
 from services.reconcilers.crowd import Crowd
 from services.records import finish_deletion
 
@@ -29,9 +30,17 @@ def lease_key(kind: Kind[Any], record_id: str) -> str:
 
 
 class Job(Generic[R]):
-    def __init__(self, kind: Kind[R], record: R, lease: Lease, crowd: Crowd | None = None) -> None:
+    def __init__(
+        self,
+        kind: Kind[R],
+        record: R,
+        lease: Lease,
+        crowd: Crowd | None = None,
+        background: Background | None = None,
+    ) -> None:
         self._kind, self._lease = kind, lease
         self.crowd = crowd or Crowd(kind)
+        self.background = background or Background()
         self.narrowed: Job[Any] | None = None
         """What `as_kind` last gave, which then has the working copy."""
         self._has_told_all = False
@@ -65,7 +74,9 @@ class Job(Generic[R]):
     async def as_kind(self, store: Store, kind: Kind[S]) -> "Job[S] | None":
         """The same hold on the record as a narrower kind, if it is of that kind."""
         record = await store.records(kind, self.record.account_name).get({"_id": self.record.id})
-        self.narrowed = Job(kind, record, self._lease, self.crowd) if record else None
+        self.narrowed = (
+            Job(kind, record, self._lease, self.crowd, self.background) if record else None
+        )
         return self.narrowed
 
     async def publish(self) -> None:

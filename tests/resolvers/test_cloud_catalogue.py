@@ -69,10 +69,19 @@ async def test_an_answer_is_kept_until_its_secret_changes(cloud):
     await cloud.api.one(REGIONS, s="changing")
     assert calls.count("DescribeRegions") == 1
 
-    keys = {"accessKey": "AKIAUNKNOWN", "secretKey": "wrong"}
+    new = await cloud.aws.create_stack_user()
+    keys = {"accessKey": new.access_key, "secretKey": new.secret_key}
     aws = {"authMechanism": "secret_keys", "authSecretKeys": keys}
     await cloud.api.call(UPDATE_SECRET, secret=secret_input("changing", aws=aws))
-    assert (await cloud.api.refusal(REGIONS, s="changing"))["code"] == "CONFLICT"
+    await cloud.api.one(REGIONS, s="changing")
+    assert calls.count("DescribeRegions") == 2
+
+
+async def test_keys_that_the_cloud_rejects_are_a_conflict(cloud):
+    keys = {"accessKey": "AKIAUNKNOWN", "secretKey": "wrong"}
+    aws = {"authMechanism": "secret_keys", "authSecretKeys": keys}
+    await cloud.api.call(CREATE_SECRET, secret=secret_input("rejected", aws=aws))
+    assert (await cloud.api.refusal(REGIONS, s="rejected"))["code"] == "CONFLICT"
 
 
 async def test_an_answer_is_not_shared_with_another_accounts_secret_of_that_name(cloud):

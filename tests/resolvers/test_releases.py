@@ -7,7 +7,7 @@ import pytest
 from adapters.key_ring import KeyRing
 from entities.audit import AUDIT
 from entities.release import RELEASES
-from tests.support.operations import DELETE_CLUSTER, create_cluster
+from tests.support.operations import DELETE_WITH_CONTENTS, create_cluster
 from tests.support.releases import (
     CLUSTER,
     CREATE,
@@ -216,7 +216,7 @@ async def test_a_list_covers_one_cluster_or_all_and_goes_with_its_cluster(api):
 
     assert await clusters() == [CLUSTER, "away"]
     assert await clusters(**{"in": "away"}) == ["away"]
-    await api.call(DELETE_CLUSTER, name="away")
+    await api.call(DELETE_WITH_CONTENTS, name="away")
     assert await clusters() == [CLUSTER]
 
 

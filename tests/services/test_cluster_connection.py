@@ -7,12 +7,13 @@ from datetime import timedelta
 import pytest
 
 from entities.cluster import CLUSTERS
-from services.reconcilers import cluster_mirror
+from services.reconcilers import mirror, mirror_findings
 from services.reconcilers.attached_cluster import reconcile_attached
 from services.reconcilers.pacer import Pacer
 from services.reconcilers.tasks import race
 from tests.support import operations as ops
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
+from tests.support.api_proxy import ApiProxy, status
 from tests.support.events import StandIn
 from tests.support.seeding import claim, manifest, volume
 from tests.support.waiting import eventually
@@ -153,21 +154,20 @@ async def test_credentials_for_another_cluster_need_confirming(
 async def test_credentials_that_turn_out_to_lead_elsewhere_mirror_nothing(
     live_api, control_plane, other_control_plane
 ):
-    await ops.attach(live_api, "c", control_plane.kubeconfig)
-    mirrored = await lasting_uids(live_api)
-    await other_control_plane.stop_apiserver()
-    try:
-        await live_api.call(UPDATE, kubeconfig=other_control_plane.kubeconfig)
-    finally:
-        await other_control_plane.start_apiserver()
+    async with ApiProxy(control_plane) as first, ApiProxy(other_control_plane) as second:
+        await ops.attach(live_api, "c", first.kubeconfig)
+        mirrored = await lasting_uids(live_api)
+        first.intercept = second.intercept = lambda _: status(503)
+        await live_api.call(UPDATE, kubeconfig=second.kubeconfig)
+        second.intercept = None
 
-    await ops.cluster_when(
-        live_api, "c", lambda c: failures(c) == {"identity": "DIFFERENT_CLUSTER"}
-    )
+        await ops.cluster_when(
+            live_api, "c", lambda c: failures(c) == {"identity": "DIFFERENT_CLUSTER"}
+        )
 
-    assert await lasting_uids(live_api) == mirrored
-    refusal = await live_api.refusal('mutation { infra_deletePV(clusterName: "c", pvName: "any") }')
-    assert refusal["code"] == "CONFLICT"
+        assert await lasting_uids(live_api) == mirrored
+        deletion = 'mutation { infra_deletePV(clusterName: "c", pvName: "any") }'
+        assert (await live_api.refusal(deletion))["code"] == "CONFLICT"
 
 
 async def test_a_replica_takes_over_and_catches_up_with_what_it_missed(
@@ -247,8 +247,9 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
     stand_in = StandIn(backend, api.account, CLUSTERS, "c")
     first = await stand_in.job()
     await race(reconcile_attached(backend, first), ops.cluster_when(api, "c", ops.is_synced))
-    monkeypatch.setattr(cluster_mirror, "HEARTBEAT_SECONDS", 0.05)
-    monkeypatch.setattr(cluster_mirror, "ONLINE_FOR", timedelta(0))
+    await first.background.stop()
+    monkeypatch.setattr(mirror, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(mirror_findings, "ONLINE_FOR", timedelta(0))
     job = await stand_in.job()
     job.crowd.bulk = Pacer(at_once=1, patience=0)
 
@@ -260,4 +261,7 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
         listed = await ops.cluster_when(api, "c", lambda c: not c["stale"])
         await ops.cluster_when(api, "c", lambda c: c["lastOnlineAt"] > listed["lastOnlineAt"])
 
-    await race(reconcile_attached(backend, job), crowded_then_not())
+    try:
+        await race(reconcile_attached(backend, job), crowded_then_not())
+    finally:
+        await job.background.stop()

@@ -8,6 +8,9 @@ CREATE_CLUSTER = """mutation ($cluster: BYOKClusterIn!) {
   infra_createBYOKCluster(cluster: $cluster) { id recordVersion }
 }"""
 DELETE_CLUSTER = "mutation ($name: String!) { infra_deleteBYOKCluster(name: $name) }"
+DELETE_WITH_CONTENTS = """mutation ($name: String!) {
+  infra_deleteBYOKCluster(name: $name, cascade: true)
+}"""
 GET_CLUSTER = """query ($name: String!) { infra_getBYOKCluster(name: $name) {
   id displayName recordVersion updateTime stale lastOnlineAt clusterUID kubernetesVersion endpoint
   metadata { labels annotations generation }
@@ -62,7 +65,7 @@ async def detach_all(api):
       pagination: {}, search: {allClusters: {matchType: exact, exact: true}}
     ) { edges { node { metadata { name } } } } }"""
     for cluster in await api.nodes(everything):
-        await api.call(DELETE_CLUSTER, name=cluster["metadata"]["name"])
+        await api.call(DELETE_WITH_CONTENTS, name=cluster["metadata"]["name"])
 
 
 def kubeconfig_for(server, token="a-token", **cluster):

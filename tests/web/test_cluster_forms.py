@@ -93,6 +93,10 @@ async def test_domains_volumes_and_credentials_of_an_attached_cluster_are_manage
     rule = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get", "list", "watch"]}
     await ui.complete("Replace", {"Kubeconfig": await control_plane.kubeconfig_for("few", [rule])})
     await expect(ui.header).to_contain_text("Failing")
+    await ui.press("Protect")
+    await expect(ui.card("Details")).to_contain_text("Protected by")
+    await ui.press("Lift protection")
+    await expect(ui.card("Details")).not_to_contain_text("Protected")
     await ui.press("Detach lab")
     await ui.confirm("Detach", "lab")
     await expect(ui.card("Attached")).to_contain_text("None yet")

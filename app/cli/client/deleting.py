@@ -7,7 +7,7 @@ from itertools import groupby
 from app.cli.client.api import ApiClient
 from app.cli.client.kinds import CLUSTER, Deletion
 from app.cli.client.lookup import Found, find, scope_arguments
-from app.cli.client.targets import Target
+from app.cli.client.targets import Target, covered
 from app.cli.client.terminal import note, say
 from app.cli.client.waiting import Deadline, look, wait_for
 from entities.errors import Conflict, InUse, NotFound, Unsupported
@@ -48,7 +48,7 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
 
 def _present(api: ApiClient, target: Target) -> list[Found]:
     try:
-        found = find(api, target, lambda kind: [_PROTECTION] if kind is CLUSTER else [])
+        found = find(api, target, lambda kind: [_PROTECTION] if kind in covered(CLUSTER) else [])
     except NotFound:  # Its cluster or VPN has gone, and it with them.
         found = []
     if not found and target.name:

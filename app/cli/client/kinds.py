@@ -61,12 +61,16 @@ CLUSTER = Kind(
         Column("REGION", "spec.aws.region spec.gcp.region", c.first),
         _VERSION,
         Column(
-            "EXPIRES", "expiresAt expiryHeld", lambda at, held: "held" if held else c.time_left(at)
+            "EXPIRES",
+            "expiresAt expiryHeld deletionProtection",
+            lambda at, held, protected: (
+                "protected" if protected else "held" if held else c.time_left(at)
+            ),
         ),
         c.AGE,
     ),
-    f"{_ANY_CLUSTER} expiresAt paused deletionProtection spec status.phase status.reason "
-    "status.hosted expiryHeld unrecordedMachines",
+    f"{_ANY_CLUSTER} expiresAt paused deletionProtection protectedBy.userName spec status.phase "
+    "status.reason status.hosted expiryHeld unrecordedMachines",
     has_manifest=True,
     has_checks=True,
     deletion=Deletion("infra_deleteCluster", "name", 2, ("cascade", "force")),
@@ -77,10 +81,10 @@ BYOK_CLUSTER = Kind(
     "infra_listBYOKClusters",
     "SearchCluster",
     (c.STATUS, Column("PROVIDER", "", lambda: "byok"), _VERSION, c.AGE),
-    f"{_ANY_CLUSTER} visibility agent",
+    f"{_ANY_CLUSTER} deletionProtection protectedBy.userName visibility agent",
     has_manifest=True,
     has_checks=True,
-    deletion=Deletion("infra_deleteBYOKCluster", "name", 3),
+    deletion=Deletion("infra_deleteBYOKCluster", "name", 3, ("cascade",)),
 )
 NODE_POOL = Kind(
     "NodePool",

@@ -11,12 +11,12 @@ from entities.hosted_spec import HostedPort, HostedStatus
 from entities.status import CheckMeta, CheckState, Progress
 from services.backend import Backend
 from services.cluster_pki import hosted_pki_of, renew_leaves
-from services.reconcilers.cluster_mirror import MIRROR_STEPS
 from services.reconcilers.hosted.runtime import Exposure, Runtime
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster.access import renew_access
 from services.reconcilers.managed_cluster.outcome import PASSED, PAUSED, Outcome
 from services.reconcilers.managed_cluster.phase import conclude
+from services.reconcilers.mirror_findings import MIRROR_STEPS
 
 SETTLED_SECONDS = 10.0
 _FAILING_SECONDS = 2.0

@@ -7,12 +7,12 @@ and reports what they report.
 from entities.managed_cluster import Cluster
 from entities.status import Progress
 from services.backend import Backend
-from services.reconcilers.cluster_mirror import MIRROR_STEPS
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster.access import stay_connected
 from services.reconcilers.managed_cluster.expiry import expire_if_due, expire_when_due
 from services.reconcilers.managed_cluster.provisioning import STEPS, Provisioning
 from services.reconcilers.managed_cluster.teardown import Teardown
+from services.reconcilers.mirror_findings import MIRROR_STEPS
 from services.reconcilers.tasks import race
 
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from entities.kubeconfig import parse_kubeconfig
+from tests.support import operations as ops
 from tests.support.control_plane import ControlPlane
 from tests.support.server import Server
 
@@ -17,9 +18,15 @@ CLUSTER = """query ($name: String!) {
 
 
 @pytest.fixture(scope="module")
-async def server(tmp_path_factory):
+async def shared_server(tmp_path_factory):
     async with Server(tmp_path_factory.mktemp("attach")) as running:
         yield running
+
+
+@pytest.fixture
+async def server(shared_server):
+    yield shared_server
+    await ops.detach_all(shared_server.api)
 
 
 @pytest.fixture
@@ -90,11 +97,62 @@ async def test_a_cluster_that_the_server_cannot_reach_fails_with_its_check(serve
     assert repaired.returncode == 0, repaired.stderr
 
 
-async def test_a_name_moves_to_another_cluster_only_when_confirmed(server, kubeconfig, tmp_path):
+async def test_a_cluster_that_is_on_record_is_named_and_left_untouched(server, other_control_plane):
+    plane = other_control_plane
+    await ops.attach(server.api, "first", plane.kubeconfig, ownedBy="somebody-else")
+
+    refused = await attach(server, plane.kubeconfig_path, "second")
+
+    assert refused.returncode == 1
+    assert "already on record as first" in refused.stderr
+    assert "--allow-duplicate" in refused.stderr
+    assert "fleetgraph-system" not in await plane.kubectl("get", "namespaces")
+    assert (await server.api.refusal(CLUSTER, name="second"))["code"] == "NOT_FOUND"
+
+
+async def test_a_second_record_is_made_and_protected_when_asked_for(
+    server, kubeconfig, control_plane
+):
+    await ops.attach(server.api, "first", control_plane.kubeconfig)
+
+    made = await attach(server, kubeconfig, "second", "--allow-duplicate", "--deletion-protection")
+    refreshed = await attach(server, kubeconfig, "second")
+    kept = await server.api.refusal(ops.DELETE_CLUSTER, name="second")
+    lifted = await attach(server, kubeconfig, "second", "--no-deletion-protection")
+
+    assert [each.returncode for each in (made, refreshed, lifted)] == [0, 0, 0]
+    assert kept["code"] == "CONFLICT"
+    assert await server.api.one(ops.DELETE_CLUSTER, name="second")
+
+
+@pytest.fixture(scope="module")
+async def own_plane(tmp_path_factory):
+    async with ControlPlane(tmp_path_factory.mktemp("own-plane")) as plane:
+        yield plane
+
+
+async def test_a_name_moves_to_another_cluster_only_when_confirmed(server, kubeconfig, own_plane):
     assert (await attach(server, kubeconfig, "moving")).returncode == 0
-    async with ControlPlane(tmp_path / "other") as other:
-        refused = await attach(server, other.kubeconfig_path, "moving")
-        assert refused.returncode == 1
-        assert "--confirm-different-cluster" in refused.stderr
-        moved = await attach(server, other.kubeconfig_path, "moving", "--confirm-different-cluster")
-        assert moved.returncode == 0, moved.stderr
+    refused = await attach(server, own_plane.kubeconfig_path, "moving", "--read-only")
+    assert refused.returncode == 1
+    assert "--confirm-different-cluster" in refused.stderr
+    assert "fleetgraph-read-only" not in await own_plane.kubectl(
+        "get", "serviceaccounts", "--all-namespaces", "--output=name"
+    )
+    moved = await attach(server, own_plane.kubeconfig_path, "moving", "--confirm-different-cluster")
+    assert moved.returncode == 0, moved.stderr
+
+
+async def test_attaching_again_after_the_signing_key_was_rotated_makes_a_new_token(
+    server, own_plane
+):
+    assert (await attach(server, own_plane.kubeconfig_path, "rotated")).returncode == 0
+    await own_plane.stop_apiserver()
+    own_plane.authority.client("new key").write(own_plane.directory, "tokens")
+    await own_plane.start_apiserver()
+
+    again = await attach(server, own_plane.kubeconfig_path, "rotated")
+
+    assert again.returncode == 0, again.stderr
+    cluster = await server.api.one(ops.GET_CLUSTER, name="rotated")
+    assert (cluster["recordVersion"], cluster["status"]["isReady"]) == (2, True)

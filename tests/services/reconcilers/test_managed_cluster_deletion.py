@@ -73,7 +73,7 @@ async def test_a_cluster_expires_with_its_pools_unless_it_is_protected(paper_clo
 
     await until_gone(api)
     assert not (await api.one(GET, name="kept"))["markedForDeletion"]
-    await api.call(UPDATE, c=change("kept", deletionProtection=False))
+    await api.call(UPDATE, c=change("kept", deletionProtection=False, ttlSeconds=1))
     await until_gone(api, "kept")
     assert cloud.leftovers() == []
     entries = await audited(paper_cloud.backend, api, "delete")

@@ -9,10 +9,10 @@ from entities.base import now
 from entities.cluster import CLUSTERS
 from entities.errors import Unavailable
 from entities.status import Progress
-from services.reconcilers.cluster_mirror import CONNECTION, MIRROR_STEPS
 from services.reconcilers.controller import Controller, Reconciler
 from services.reconcilers.job import Superseded
 from services.reconcilers.meter import mirror_lag
+from services.reconcilers.mirror_findings import CONNECTION, MIRROR_STEPS
 from tests.support import operations as ops
 from tests.support.monitoring import measuring, scrape
 from tests.support.waiting import eventually

@@ -6,7 +6,7 @@ import pytest
 
 from entities.plugin_installation import INSTALLATIONS
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
-from tests.support.operations import DELETE_CLUSTER, attach, create_cluster
+from tests.support.operations import DELETE_WITH_CONTENTS, attach, create_cluster
 from tests.support.plugins import (
     CREATE,
     DELETE,
@@ -309,7 +309,7 @@ async def test_an_unreachable_cluster_holds_up_the_uninstall_and_offers_force(
 
 async def test_detaching_a_cluster_uninstalls_nothing(api, namespace, installed):
     jobs = await namespace.jobs()
-    await api.call(DELETE_CLUSTER, name="one")
+    await api.call(DELETE_WITH_CONTENTS, name="one")
     await plugin_when(api, {})
     await api.call(DELETE)
     await plugin_is_gone(api)

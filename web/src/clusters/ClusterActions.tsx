@@ -4,6 +4,7 @@ import {
   DeleteClusterDocument,
   DetachClusterDocument,
   KubeconfigDocument,
+  ProtectAttachedClusterDocument,
   RetryClusterDocument,
   UpdateClusterDocument,
   type ClusterDetailsFragment,
@@ -24,13 +25,24 @@ export function ClusterActions({ cluster }: { cluster: ClusterDetailsFragment })
     return (
       <>
         {cluster.endpoint ? <ReplaceKubeconfig name={name} /> : <AgentSetup name={name} />}
+        <Protection cluster={cluster} />
         <DestructiveButton
           label="Detach"
           look="destructive"
           name={name}
-          consequence="Its records go, those of releases too. Nothing in the cluster changes."
-          action={() => mutate(DetachClusterDocument, { name }).then(showClusters)}
-        />
+          consequence="Its records go. Nothing in the cluster changes."
+          action={(values) =>
+            mutate(DetachClusterDocument, { name, cascade: values.flag("cascade") }).then(
+              showClusters,
+            )
+          }
+        >
+          <CheckboxField
+            name="cascade"
+            label="Also forget its releases and plugins"
+            hint="They keep running, but the releases’ stored values cannot be got back."
+          />
+        </DestructiveButton>
       </>
     );
   }
@@ -43,6 +55,7 @@ export function ClusterActions({ cluster }: { cluster: ClusterDetailsFragment })
         <ActionButton label="Download kubeconfig" action={() => downloadKubeconfig(name)} />
       )}
       {!cluster.markedForDeletion && <ChangeExpiry cluster={cluster} />}
+      {!cluster.markedForDeletion && <Protection cluster={cluster} />}
       <DestructiveButton
         label="Delete"
         look="destructive"
@@ -78,17 +91,32 @@ async function downloadKubeconfig(name: string) {
   saveFile(`${name}.kubeconfig`, decodeBase64(encoded));
 }
 
+function update(
+  { displayName, metadata, spec }: ClusterDetailsFragment,
+  changes: { ttlSeconds?: number; deletionProtection?: boolean },
+) {
+  return mutate(UpdateClusterDocument, {
+    cluster: {
+      displayName,
+      metadata: { name: metadata.name },
+      spec: { cloudProvider: spec.cloudProvider, availabilityMode: spec.availabilityMode },
+      ...changes,
+    },
+  });
+}
+
+function Protection({ cluster }: { cluster: ClusterDetailsFragment }) {
+  const deletionProtection = !cluster.deletionProtection;
+  const save = () =>
+    cluster.spec.cloudProvider === "byok"
+      ? mutate(ProtectAttachedClusterDocument, { name: cluster.metadata.name, deletionProtection })
+      : update(cluster, { deletionProtection });
+  return <ActionButton label={deletionProtection ? "Protect" : "Lift protection"} action={save} />;
+}
+
 function ChangeExpiry({ cluster }: { cluster: ClusterDetailsFragment }) {
-  const { displayName, metadata, spec } = cluster;
-  const save = (values: FormValues) =>
-    mutate(UpdateClusterDocument, {
-      cluster: {
-        displayName,
-        metadata: { name: metadata.name },
-        spec: { cloudProvider: spec.cloudProvider, availabilityMode: spec.availabilityMode },
-        ttlSeconds: values.number("ttlSeconds"),
-      },
-    });
+  const { metadata } = cluster;
+  const save = (values: FormValues) => update(cluster, { ttlSeconds: values.number("ttlSeconds") });
   const consequence = "When it expires, the server deletes the cluster with all its data.";
   const field = { name: "ttlSeconds", label: "Expires", required: true };
   if (!cluster.expiresAt) {

@@ -14,7 +14,13 @@ type Cluster = Reconciled &
 /** It has answered before, and now refuses or has gone silent while its checks still stand. */
 function isOffline({ stale, lastOnlineAt, status }: Cluster) {
   const connection = status.checks.connection as { error: string } | undefined;
-  return stale && lastOnlineAt && (connection?.error || status.isReady);
+  return stale && lastOnlineAt && (connection?.error || (status.isReady && !isBehind(status)));
+}
+
+function isBehind({ checks }: Cluster["status"]) {
+  return Object.values(checks).some(
+    (check) => (check as { reason?: string }).reason === "CATCHING_UP",
+  );
 }
 
 export function ClusterHealth({ cluster }: { cluster: Cluster }) {
@@ -22,6 +28,9 @@ export function ClusterHealth({ cluster }: { cluster: Cluster }) {
   if (cluster.markedForDeletion) return <Readiness record={cluster} working="Deleting" />;
   if (phase === "Failed") return <Badge tone="bad">Failed</Badge>;
   if (isOffline(cluster)) return <Badge tone="bad">Offline</Badge>;
+  if (cluster.status.isReady && isBehind(cluster.status)) {
+    return <Badge tone="warning">Catching up</Badge>;
+  }
   return <Readiness record={cluster} working={phase ? "Provisioning" : "Connecting"} />;
 }
 

@@ -46,7 +46,7 @@ export function ClusterLists() {
           },
           { title: "Region", look: "minor", cell: ({ spec }) => (spec.aws ?? spec.gcp)?.region },
           { title: "Version", look: "minor", cell: (row) => row.kubernetesVersion },
-          expires,
+          { ...expires, cell: (row) => (row.deletionProtection ? "Protected" : expires.cell(row)) },
           created,
         ]}
       />

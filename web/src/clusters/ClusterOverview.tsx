@@ -58,8 +58,17 @@ export function ClusterOverview({ cluster }: { cluster: ClusterDetailsFragment }
               VPN: cluster.globalVPN,
               Labels: labels,
               "Last answer": cluster.lastOnlineAt ? <Time at={cluster.lastOnlineAt} /> : "Never",
-              Expires: cluster.expiresAt && <Time at={cluster.expiresAt} isDeadline />,
-              Deletion: cluster.deletionProtection && "Protected",
+              Expires: cluster.expiresAt && (
+                <>
+                  <Time at={cluster.expiresAt} isDeadline={!cluster.deletionProtection} />
+                  {cluster.deletionProtection && ", but not while it is protected"}
+                </>
+              ),
+              Deletion:
+                cluster.deletionProtection &&
+                (cluster.protectedBy
+                  ? `Protected by ${cluster.protectedBy.userName}`
+                  : "Protected"),
               Created: (
                 <>
                   <Time at={cluster.creationTime} /> by {cluster.createdBy.userName}
