@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import AfterValidator, StringConstraints
 
+from entities.repo_url import masked_url
 from entities.version_range import Range, newest_first
 
 _CHART_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,249}")
@@ -31,11 +32,13 @@ def checked_repo_url(text: str) -> str:
         raise ValueError(f"must start with http://, https:// or oci://, {_EXAMPLES}")
     if not text.isprintable() or re.search(r"[ \\]", text):
         raise ValueError("must not contain spaces, backslashes or control characters")
-    if re.match(r"[^/]*//[^/]*@", text):
+    if re.match(r"[^/]*//[^/?]*@", text):
         raise ValueError("must not contain credentials; give the username and password separately")
-    if re.search(r"[?#]", text):
-        raise ValueError("must not have a query or a fragment; give any credentials separately")
+    if "#" in text:
+        raise ValueError("must not have a fragment; write a # that belongs to it as %23")
     url = _with_valid_host(text)
+    if url.scheme == "oci" and "?" in text:
+        raise ValueError("must not have a query with oci://; give any credentials separately")
     if url.scheme == "oci" and not _OCI_PATH.fullmatch(url.path):
         raise ValueError(
             "must have a path of lowercase letters, digits and inner '.', '_' or '-', with no tag "
@@ -85,11 +88,20 @@ class RepoCredentials:
     # Some registries take a token as the username.
     username: str = field(repr=False)
     password: str = field(repr=False)
+    is_confined: bool = False
+    """A cloud's login, which not even the registry may send on to another host."""
+
+
+@dataclass(frozen=True)
+class ClientCertificate:
+    certificate_pem: str = field(repr=False)
+    key_pem: str = field(repr=False)
 
 
 @dataclass(frozen=True)
 class ChartSource:
-    repo_url: RepoUrl
+    repo_url: RepoUrl = field(repr=False)
+    """It can hold a secret: messages use `shown_url`."""
     name: ChartName
     version: VersionRange
     credentials: RepoCredentials | None = None
@@ -97,6 +109,18 @@ class ChartSource:
     """Trusted beside the system's authorities."""
     plain_http: bool = False
     """Reach an `oci://` registry without TLS."""
+    pass_credentials: bool = False
+    """Send the credentials to whichever host the index names for the archive."""
+    verify_tls: bool = True
+    certificate: ClientCertificate | None = None
+    digest: str | None = None
+    """The one that the archive, or its OCI manifest, must have."""
+    validate_values: bool = True
+    """False leaves out every `values.schema.json`."""
+
+    @property
+    def shown_url(self) -> str:
+        return masked_url(self.repo_url)
 
 
 @dataclass(frozen=True)
@@ -109,6 +133,12 @@ class Chart:
     """`sha256:` and the hash of the archive as it was published."""
     archive: bytes = field(repr=False)
     """The vetted files, packed anew: the only bytes to hand to Helm."""
+    remark: str = ""
+    """What a user should know, although it stops nothing."""
+
+    @property
+    def summary(self) -> str:
+        return ". ".join(filter(None, (f"{self.name} {self.version}", self.remark)))
 
 
 class ChartError(Exception):
@@ -118,6 +148,16 @@ class ChartError(Exception):
         super().__init__(message)
         self.permanent = permanent
         """False if the same request may succeed later."""
+
+    def deferred(self) -> str:
+        """One word that Helm can repeat in an error, however it quotes it."""
+        return f"chart-error-{int(self.permanent)}-{str(self).encode().hex()}"
+
+    @classmethod
+    def deferred_in(cls, output: str) -> Self | None:
+        if not (found := re.search(r"chart-error-([01])-((?:[0-9a-f]{2}){1,2000})", output)):
+            return None
+        return cls(bytes.fromhex(found[2]).decode(errors="replace"), permanent=found[1] == "1")
 
     @classmethod
     def unknown_chart(cls, source: ChartSource, names: Iterable[str]) -> Self:
@@ -129,11 +169,11 @@ class ChartError(Exception):
             if near
             else "check the chart's name and the repository's URL"
         )
-        return cls(f"{source.repo_url} has no chart named {source.name}; {remedy}")
+        return cls(f"{source.shown_url} has no chart named {source.name}; {remedy}")
 
     @classmethod
     def no_version(cls, source: ChartSource, versions: Iterable[str]) -> Self:
         wanted = f"version that matches {source.version}" if source.version else "stable version"
         newest = ", ".join(newest_first(versions)[:5])
         remedy = f"ask for another: the newest are {newest}" if newest else "publish one"
-        return cls(f"{source.name} in {source.repo_url} has no {wanted}; {remedy}")
+        return cls(f"{source.name} in {source.shown_url} has no {wanted}; {remedy}")

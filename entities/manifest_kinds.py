@@ -61,7 +61,9 @@ MANIFEST_KINDS: Mapping[RecordKind, ManifestKind] = {
     RecordKind.NODE_POOL: ManifestKind(
         NodePoolIn, "pool", {"clusterName": _CLUSTER, "spec.secretName": _SECRET}
     ),
-    RecordKind.HELM_RELEASE: ManifestKind(HelmReleaseIn, "release", {"clusterName": _CLUSTER}),
+    RecordKind.HELM_RELEASE: ManifestKind(
+        HelmReleaseIn, "release", {"clusterName": _CLUSTER, "spec.providerSecretName": _SECRET}
+    ),
     RecordKind.CLUSTER_PLUGIN: ManifestKind(ClusterPluginIn, "plugin"),
     RecordKind.DOMAIN_ENTRY: ManifestKind(DomainEntryIn, "domainEntry", {"clusterName": _CLUSTER}),
     RecordKind.GLOBAL_VPN_DEVICE: ManifestKind(

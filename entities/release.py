@@ -5,11 +5,12 @@ from typing import Annotated
 from pydantic import Field
 
 from entities.base import Deprecated, Internal, Model
+from entities.chart_spec import BUILTIN_CHARTS
 from entities.errors import BadInput
 from entities.kind import NAME, Kind
 from entities.names import Line
 from entities.record import MetadataIn
-from entities.release_spec import BUILTIN_CHARTS, HelmChartSpec, HelmChartSpecIn
+from entities.release_spec import HelmChartSpec, HelmChartSpecIn
 from entities.release_status import HelmChartStatus, HelmRevision
 from entities.search import Matches, MatchFilterIn, NamedSearch
 from entities.status import ReconciledRecord

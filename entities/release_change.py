@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
+from entities.chart_change import pins_another_chart, take_source
 from entities.errors import BadInput, Violation
 from entities.names import is_name
 from entities.record import MASK, CreatedOrUpdatedBy
@@ -12,7 +12,6 @@ from entities.release import DEFAULT_NAMESPACE, HelmRelease, HelmReleaseIn
 from entities.release_spec import (
     MASKED_VALUES,
     MAX_RELEASE_NAME_LENGTH,
-    ChartRepoCredentials,
     HelmChartSpec,
     HelmChartSpecIn,
     Hook,
@@ -54,16 +53,14 @@ def changed(
     after.spec = after.spec.model_copy(
         update=given.model_dump(by_alias=False, exclude=_MERGED_BY_HAND, exclude_none=True)
     )
-    after.spec.repo_ca_pem = after.spec.repo_ca_pem or None
     if given.job_vars:
         kept = before.spec.job_vars.document() if before.spec.job_vars else {}
         after.spec.job_vars = JobVars.model_validate(kept | given.job_vars.document())
     violations = [
         *_name_violations(before, wanted),
-        *_chart_violations(after.spec),
+        *take_source(before, after.spec, secrets, given),
         *_take_values(secrets, given),
         *_take_scripts(secrets, given),
-        *_take_login(before.spec, after.spec, secrets, given),
     ]
     if violations:
         raise BadInput(violations).under("release")
@@ -88,6 +85,8 @@ def needs_rollout(
 ) -> bool:
     if has_failed(before) or _deployed(before.spec, stored) != _deployed(after.spec, secrets):
         return True
+    if pins_another_chart(before, after.spec):
+        return True
     # A rollout in flight goes by the timeout, login and Job settings that it started with.
     return not before.is_rolled_out and (before.spec != after.spec or differ(stored, secrets))
 
@@ -100,12 +99,6 @@ def has_failed(release: HelmRelease) -> bool:
         for name, check in release.status.checks.items()
         if name not in excused
     )
-
-
-def origin(spec: HelmChartSpec) -> tuple[str, str, bool]:
-    """What a repository's password is entrusted to."""
-    parts = urlsplit(spec.chart_repo_url)
-    return parts.scheme, parts.netloc.lower(), parts.scheme == "oci" and spec.plain_http
 
 
 def for_another_namespace(name: str, namespace: str) -> str:
@@ -141,13 +134,6 @@ def _name_violations(release: HelmRelease, wanted: HelmReleaseIn) -> Iterator[Vi
         yield Violation("metadata.namespace", f"cannot change from {release.namespace!r}. {hint}")
     if (given := wanted.spec.release_name) and given != (fixed := release.spec.release_name):
         yield Violation("spec.releaseName", f"cannot change from {fixed!r}; create another release")
-
-
-def _chart_violations(spec: HelmChartSpec) -> Iterator[Violation]:
-    if not spec.chart_repo_url:
-        yield Violation("spec.chartRepoURL", "is required")
-    if not spec.chart_name:
-        yield Violation("spec.chartName", "is required")
 
 
 def _take_values(secrets: ReleaseSecrets, given: HelmChartSpecIn) -> list[Violation]:
@@ -197,23 +183,3 @@ def _take_scripts(secrets: ReleaseSecrets, given: HelmChartSpecIn) -> Iterator[V
             secrets.scripts[hook] = script
         elif script is not None:
             secrets.scripts.pop(hook, None)
-
-
-def _take_login(
-    before: HelmChartSpec, after: HelmChartSpec, secrets: ReleaseSecrets, given: HelmChartSpecIn
-) -> Iterator[Violation]:
-    path, login = "spec.repoCredentials.password", given.repo_credentials
-    if login:
-        named = ChartRepoCredentials(username=login.username)
-        after.repo_credentials = named if login.username else None
-    if login and login.password != MASK:
-        secrets.repo_password = login.password
-    elif login and not secrets.repo_password:
-        yield Violation(path, _NOTHING_TO_KEEP)
-    elif secrets.repo_password and origin(before) != origin(after):
-        # Otherwise any member could read the password by pointing the release at their own server.
-        yield Violation(
-            path,
-            "must be sent again when the repository's host or its use of TLS changes; an empty "
-            "login removes it",
-        )

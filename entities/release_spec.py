@@ -8,22 +8,17 @@ from pydantic import (
     BeforeValidator,
     Field,
     StringConstraints,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
     model_validator,
 )
 
 from entities.base import Model
-from entities.chart import ChartName, RepoUrl, VersionRange
+from entities.chart_spec import ChartSecrets, ChartSpec, ChartSpecIn
 from entities.errors import BadInput
 from entities.helm_values import check_values, check_values_yaml
 from entities.kubernetes.scheduling import Affinity, Toleration
 from entities.labels import Labels
 from entities.names import Line, Name
 from entities.record import MASK
-
-BUILTIN_CHARTS = "builtin://charts"
-"""The `chartRepoURL` of the charts that ship with the server."""
 
 MASKED_VALUES = {MASK: MASK}
 MAX_RELEASE_NAME_LENGTH = 53
@@ -56,36 +51,15 @@ class JobVars(Model):
     that is an admin of that namespace alone."""
 
 
-class ChartRepoCredentials(Model):
-    """A login to a chart repository or registry."""
-
-    username: str
-    """The user."""
-    password: str = MASK
-    """Always `********`."""
-
-
-class HelmChartSpec(Model):
+class HelmChartSpec(ChartSpec):
     """What to install, and how."""
 
-    chart_repo_url: str = Field(alias="chartRepoURL")
-    """An HTTP repository, an `oci://` registry path, or `builtin://charts`."""
-    chart_name: str
-    """The chart's name there."""
-    chart_version: str = ""
-    """A version or a range. `status.resolvedVersion` tells what it came to."""
     release_name: str
     """The name that Helm knows the release by. It never changes."""
     values: dict[str, Any] = Field(default_factory=dict)
     """The chart's values. Viewers get `{"********": "********"}` if there are any."""
     values_yaml: str | None = None
     """The chart's values as the text of a values file. Viewers get `********`."""
-    repo_credentials: ChartRepoCredentials | None = None
-    """The login to the repository."""
-    repo_ca_pem: str | None = None
-    """The certificate authority that the repository's certificate is checked against."""
-    plain_http: bool = False
-    """Whether an OCI registry is reached without TLS."""
     wait: bool = False
     """Whether the release is ready only once its workloads are."""
     timeout_seconds: int = 300
@@ -109,20 +83,11 @@ class HelmChartSpec(Model):
     job_vars: JobVars | None = None
     """How the scripts' Jobs run."""
 
-    @property
-    def chart(self) -> list[str]:
-        return [self.chart_repo_url, self.chart_name, self.chart_version]
 
-
-class ReleaseSecrets(Model):
+class ReleaseSecrets(ChartSecrets):
     values: dict[str, Any] = Field(default_factory=dict, repr=False)
     values_yaml: str = Field(default="", repr=False)
-    repo_password: str = Field(default="", repr=False)
     scripts: dict[Hook, str] = Field(default_factory=dict, repr=False)
-
-
-def _or_builtin(url: object, check: ValidatorFunctionWrapHandler) -> Any:
-    return url if url == BUILTIN_CHARTS else check(url)
 
 
 def _mask_as_map(values: object) -> object:
@@ -140,45 +105,14 @@ def _checked_yaml(text: str) -> str:
     return text
 
 
-def _checked_pem(text: str) -> str:
-    if "PRIVATE KEY" in text or (text and "-----BEGIN CERTIFICATE-----" not in text):
-        raise ValueError("must hold PEM certificates and no private key")
-    return text
-
-
 _Script = Annotated[str, StringConstraints(max_length=MAX_SCRIPT_LENGTH)]
 _Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
-_Pem = Annotated[str, StringConstraints(max_length=512 * 1024), AfterValidator(_checked_pem)]
 _Values = Annotated[dict[str, Any], BeforeValidator(_mask_as_map), AfterValidator(_checked_values)]
 
 
-class ChartRepoCredentialsIn(Model):
-    """A login to a chart repository or registry. Leave both empty to remove it."""
-
-    username: Line
-    """The user."""
-    password: Annotated[str, StringConstraints(max_length=16 * 1024)] = Field(repr=False)
-    """The password or token, or `********` to keep the stored one."""
-
-    @model_validator(mode="after")
-    def _both_or_neither(self) -> Self:
-        if bool(self.username) != bool(self.password):
-            missing = "password" if self.username else "username"
-            raise BadInput.at(missing, "is required with the other half of the login")
-        return self
-
-
-class HelmChartSpecIn(Model):
+class HelmChartSpecIn(ChartSpecIn):
     """What to install, and how. An update keeps what it leaves out or sends as `********`."""
 
-    chart_repo_url: Annotated[RepoUrl, WrapValidator(_or_builtin)] | None = Field(
-        default=None, alias="chartRepoURL"
-    )
-    """An HTTP repository, an `oci://` registry path, or `builtin://charts`. Required at first."""
-    chart_name: ChartName | None = None
-    """The chart's name there. Required at first."""
-    chart_version: VersionRange | None = None
-    """A version, a range such as `^1.2`, or empty for the latest. It is resolved once."""
     release_name: Name | None = None
     """The name that Helm knows the release by; `metadata.name` by default. It never changes."""
     values: _Values | None = Field(default=None, repr=False)
@@ -187,12 +121,6 @@ class HelmChartSpecIn(Model):
         default=None, repr=False
     )
     """Replaces the chart's values with the text of a values file, which Helm gets untouched."""
-    repo_credentials: ChartRepoCredentialsIn | None = None
-    """The login to the repository."""
-    repo_ca_pem: _Pem | None = None
-    """A certificate authority for the repository, in PEM form; empty for the public ones."""
-    plain_http: bool | None = None
-    """Reach an OCI registry without TLS."""
     wait: bool | None = None
     """Count the release as ready only once its workloads are."""
     timeout_seconds: _Seconds | None = None

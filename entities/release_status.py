@@ -47,6 +47,8 @@ class HelmRevision(Model):
 class Repository(Model):
     url: str
     plain_http: bool
+    sealed_url_id: str | None = None
+    digest: str | None = None
 
 
 class Ledger(Model):

@@ -23,13 +23,14 @@ from entities.access import DEFAULT_ACCOUNT, Role, TokenIn
 from entities.errors import StartupError
 from entities.registry import KINDS
 from services.accounts import add_account
+from services.chart_url_migration import seal_stored_chart_urls
 from services.exclusive_work import START_UP, exclusively
 from services.key_watch import report_keys
 from services.tokens import LOCAL_OPERATOR, add_token
 from services.vpn_members import put_stored_clusters_into_vpns
 
 OPERATOR_NAME = "operator"
-_MIGRATIONS = (put_stored_clusters_into_vpns,)
+_MIGRATIONS = (put_stored_clusters_into_vpns, seal_stored_chart_urls)
 """Only ever append. Each must be safe to run again after a crash."""
 FORMAT = len(_MIGRATIONS) + 1
 _KEY_REMEDY = (

@@ -25,6 +25,7 @@ from entities.provider_secret import (
     require_supported,
 )
 from entities.record import MASK
+from entities.release import RELEASES
 from entities.site import SITES
 from services import records
 from services.backend import Backend
@@ -105,10 +106,14 @@ async def _users_of(tx: Store, account: str, name: str) -> list[str]:
     placed = {"place.secretName": name}
     sites = await tx.records(SITES, account).documents(placed, ["clusterName"])
     pools = await tx.records(NODE_POOLS, account).documents(placed, ["clusterName", NAME])
+    releases = await tx.records(RELEASES, account).documents(
+        {"spec.providerSecretName": name}, ["clusterName", NAME]
+    )
     names = {value_at(each, NAME) for each in clusters} | {each["clusterName"] for each in sites}
     return [
         *(MANAGED_CLUSTERS.describe({NAME: each}) for each in sorted(names)),
         *(NODE_POOLS.describe(NODE_POOLS.key_of(each)) for each in pools),
+        *(RELEASES.describe(RELEASES.key_of(each)) for each in releases),
     ]
 
 

@@ -4,25 +4,18 @@ import asyncio
 
 from adapters.charts import fetch_chart
 from adapters.helm import Revision
-from entities.chart import Chart, ChartSource, RepoCredentials
+from entities.chart import Chart
 from entities.release import BUILTIN_CHARTS, OWNER_LABEL, HelmRelease
 from entities.release_spec import ReleaseSecrets
 from services.backend import Backend
+from services.chart_sources import source_of
 
 
 async def chart_of(backend: Backend, release: HelmRelease, secrets: ReleaseSecrets) -> Chart:
-    spec, login = release.spec, release.spec.repo_credentials
+    spec = release.spec
     if spec.chart_repo_url == BUILTIN_CHARTS:
         return await asyncio.to_thread(backend.catalogue.builtin_chart, spec.chart_name)
-    source = ChartSource(
-        repo_url=spec.chart_repo_url,
-        name=spec.chart_name,
-        version=release.pinned_version or spec.chart_version,
-        credentials=RepoCredentials(login.username, secrets.repo_password) if login else None,
-        ca_pem=spec.repo_ca_pem,
-        plain_http=spec.plain_http,
-    )
-    return await fetch_chart(source, backend.egress)
+    return await fetch_chart(await source_of(backend, release, secrets), backend.egress)
 
 
 def is_ours(release: HelmRelease, revision: Revision) -> bool:

@@ -9,13 +9,14 @@ from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.base import Document
 from entities.chart import ChartError
+from entities.chart_change import return_to
 from entities.cluster import CLUSTERS
 from entities.errors import BadInput, Conflict, Unavailable
 from entities.helm_values import values_file
 from entities.kind import NAME
 from entities.manifest_diff import diff_manifests
 from entities.release import RELEASES, ROLLOUT_LABEL, HelmRelease, HelmReleaseIn, Rollout
-from entities.release_change import blank_release, masked, origin
+from entities.release_change import blank_release, masked
 from entities.release_diff import HelmReleaseDiff, HelmResourceChange
 from entities.release_status import Repository
 from entities.template import MsvcTemplateEntry
@@ -90,9 +91,7 @@ async def rollback_release(
         before = await current(tx)
         after, secrets = before.model_copy(deep=True), secrets_of(backend, before)
         spec = after.spec
-        spec.chart_repo_url, spec.plain_http = repository.url, repository.plain_http
-        if origin(spec) != origin(before.spec):
-            spec.repo_credentials, secrets.repo_password = None, ""
+        return_to(repository, spec, secrets)
         spec.chart_name, spec.chart_version = target.chart_name, target.chart_version
         secrets.values, secrets.values_yaml = values, ""
         after.spec, after.sealed = masked(spec, secrets), backend.keys.seal(after, secrets)

@@ -29,6 +29,7 @@ from entities.release_spec import ReleaseSecrets
 from entities.template_release import with_lasting_values
 from services import records
 from services.backend import Backend
+from services.chart_sources import hold_provider_secret
 from services.clusters import hold_cluster
 from services.hosting import require_may_install
 from services.mistaken_names import refuse_helms_name
@@ -56,6 +57,7 @@ async def create_release(
         await require_may_install(tx, caller, cluster_name)
         release.cluster_id = (await hold_cluster(tx, caller, cluster_name)).id
         await _refuse_namesake(tx, release)
+        await hold_provider_secret(tx, caller, release.spec)
         return await records.create(tx, caller, RELEASES, release)
 
     created = await backend.store.transaction(create)
@@ -78,6 +80,7 @@ async def update_release(
         before = await records.load_for_update(tx, caller, RELEASES, key, expected_version)
         stored = secrets_of(backend, before)
         after, secrets = proposed(backend, before, wanted)
+        await hold_provider_secret(tx, caller, after.spec)
         if differ(stored, secrets):
             after.sealed = backend.keys.seal(after, secrets)
         if needs_rollout(before, stored, after, secrets):

@@ -6,12 +6,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from adapters.aws.api import Api, unusable_keys
+from adapters.aws.ecr import ecr_login
 from adapters.aws.site import AwsSite
 from adapters.aws.tags import Json
 from adapters.aws.unseen import Unseen
 from adapters.cloud_site import CloudSite
 from adapters.lanes import Lanes
 from adapters.telemetry.cloud_calls import measured
+from entities.chart import RepoCredentials
 from entities.cloud_access import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address
 from entities.errors import StartupError, Unsupported
 
@@ -41,6 +43,10 @@ class AwsCloud:
         who = credentials.role_arn if isinstance(credentials, AwsRole) else credentials.access_key
         api = Api(self._send, credentials, region, Unseen(self._unseen, f"{who} {region}"))
         return AwsSite(api, instance_profile, self._region)
+
+    async def registry_login(self, credentials: AwsKeys | AwsRole, region: str) -> RepoCredentials:
+        """For every ECR registry in `region` that the credentials may read. Raises `CloudError`."""
+        return await ecr_login(Api(self._send, credentials, region, Unseen({}, "")))
 
     def require_broker(self) -> AwsBroker:
         if self.broker is None:

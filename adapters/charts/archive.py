@@ -6,6 +6,8 @@ files that were checked here, packed anew.
 
 import hashlib
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,7 +15,7 @@ import yaml
 
 from adapters.charts import limits
 from adapters.charts.tarball import Allowance, pack, shown, unpack
-from adapters.charts.values_schema import vet_schema
+from adapters.charts.values_schema import is_self_contained
 from adapters.charts.yaml_stream import YamlStream, position
 from entities.chart import Chart, ChartError, is_chart_name
 from entities.version_range import parse_version
@@ -28,13 +30,44 @@ _Tree: TypeAlias = dict[str, "bytes | _Tree"]
 """Files by path, with each packed subchart opened."""
 
 
+@dataclass(frozen=True, repr=False)
+class SchemaFile:
+    """A `values.schema.json` that Helm must not see as it is."""
+
+    path: tuple[str, ...]
+    """Those of the packed subcharts around it, then its own."""
+    content: bytes
+
+    @property
+    def label(self) -> str:
+        return _label(*self.path)
+
+    @property
+    def is_in_subchart(self) -> bool:
+        return self.path != ("values.schema.json",)
+
+
 def vet_archive(archive: bytes) -> Chart:
-    """Raises a permanent `ChartError`. A large chart takes a second: call it off the event loop."""
-    allowance = Allowance()
-    files = unpack(archive, "the chart's archive", allowance)
+    """For a chart that needs nothing from outside."""
+    if isinstance(outcome := repacked(archive, {}), Chart):
+        return outcome
+    raise ChartError(f"{outcome[0].label} is not valid JSON, or not self-contained; correct it")
+
+
+def repacked(
+    archive: bytes, schemas: Mapping[SchemaFile, bytes] | None
+) -> Chart | list[SchemaFile]:
+    """The chart, or else the files that `schemas` has yet to replace. None leaves out every schema.
+
+    Raises a permanent `ChartError`. A large chart takes a second: call it off the event loop.
+    """
+    vetting = _Vetting(schemas)
+    files = unpack(archive, "the chart's archive", vetting.allowance)
     name, version, app_version = _identity(files)
-    vetted = _packed(name, _vetted(files, (), allowance))
-    return Chart(name, version, app_version, digest_of(archive), vetted)
+    tree = vetting.vetted(files, ())
+    if vetting.unreplaced:
+        return sorted(vetting.unreplaced, key=lambda each: each.is_in_subchart)
+    return Chart(name, version, app_version, digest_of(archive), _packed(name, tree))
 
 
 def pack_chart(directory: Path) -> Chart:
@@ -71,19 +104,32 @@ def _identity(files: dict[str, bytes]) -> tuple[str, str, str | None]:
     return found["name"], found["version"], found.get("appVersion", "")[:_MAX_APP_VERSION] or None
 
 
-def _vetted(files: dict[str, bytes], parents: tuple[str, ...], allowance: Allowance) -> _Tree:
-    if len(parents) > limits.ARCHIVE_NESTING:
-        raise ChartError(
-            f"the chart nests packed subcharts more than {limits.ARCHIVE_NESTING} deep; flatten it"
-        )
-    tree: _Tree = dict(files)
-    for path, content in files.items():
-        if _SCHEMA.fullmatch(path):
-            vet_schema(content, _label(*parents, path))
-        elif _PACKED_SUBCHART.fullmatch(path):
-            inner = unpack(content, _label(*parents, path), allowance)
-            tree[path] = _vetted(inner, (*parents, path), allowance)
-    return tree
+class _Vetting:
+    def __init__(self, schemas: Mapping[SchemaFile, bytes] | None) -> None:
+        self._schemas = schemas
+        self.allowance = Allowance()
+        self.unreplaced: list[SchemaFile] = []
+
+    def vetted(self, files: dict[str, bytes], parents: tuple[str, ...]) -> _Tree:
+        if len(parents) > limits.ARCHIVE_NESTING:
+            raise ChartError(
+                f"the chart nests packed subcharts more than {limits.ARCHIVE_NESTING} deep; "
+                "flatten it"
+            )
+        tree: _Tree = {}
+        for path, content in files.items():
+            if _PACKED_SUBCHART.fullmatch(path):
+                inner = unpack(content, _label(*parents, path), self.allowance)
+                tree[path] = self.vetted(inner, (*parents, path))
+            elif not _SCHEMA.fullmatch(path):
+                tree[path] = content
+            elif self._schemas is not None:
+                file = SchemaFile((*parents, path), content)
+                if file in self._schemas or is_self_contained(content):
+                    tree[path] = self._schemas.get(file, content)
+                else:
+                    self.unreplaced.append(file)
+        return tree
 
 
 def _packed(folder: str, tree: _Tree) -> bytes:

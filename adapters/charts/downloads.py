@@ -1,32 +1,24 @@
 """GET requests under the egress policy, with bounded answers and no stray credentials."""
 
-import base64
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
 
 from adapters.charts import limits
-from adapters.charts.failures import NETWORK_ERRORS, from_network, from_status
-from adapters.charts.threads import off_loop
+from adapters.charts.failures import NETWORK_ERRORS, from_network, from_proxy, from_status
+from adapters.charts.logins import Authorization
+from adapters.charts.proxies import check_target, proxy_for
 from adapters.guarded_http import guarded_session
-from entities.chart import ChartError, RepoCredentials
+from entities.chart import ChartError
 from entities.egress import EgressPolicy
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-
-
-@dataclass(frozen=True, repr=False)
-class Authorization:
-    """A header, and a URL of the one origin that may see it."""
-
-    origin: URL
-    header: str
 
 
 @dataclass(frozen=True)
@@ -65,9 +57,12 @@ class Answer:
 
 @dataclass(frozen=True)
 class Downloads:
-    session: aiohttp.ClientSession
+    direct: aiohttp.ClientSession
+    proxied: aiohttp.ClientSession
+    """It dials only the operator's proxies, wherever the policy lets callers go."""
     tls: ssl.SSLContext
     policy: EgressPolicy
+    checked_hosts: set[str | None] = field(default_factory=set)
 
     @asynccontextmanager
     async def get(
@@ -78,8 +73,16 @@ class Downloads:
         headers: Mapping[str, str] | None = None,
     ) -> AsyncIterator[Answer]:
         """The answer, of any status, after redirects."""
+        may_follow = authorization is not None and authorization.is_for(url)
         for _ in range(limits.REDIRECTS + 1):
-            async with await self._send(url, authorization, dict(headers or {})) as response:
+            login = authorization if authorization and authorization.is_for(url) else None
+            response = await self._send(url, login, dict(headers or {}))
+            may_follow = may_follow and bool(authorization and authorization.may_follow_to(url))
+            # Only when it is asked for: storage refuses a login beside a signed URL.
+            if response.status in (401, 403) and may_follow and not login:
+                response.close()
+                response = await self._send(url, authorization, dict(headers or {}))
+            async with response:
                 if response.status not in _REDIRECTS or "Location" not in response.headers:
                     yield Answer(response, url, what)
                     return
@@ -92,44 +95,39 @@ class Downloads:
     async def _send(
         self, url: URL, authorization: Authorization | None, headers: dict[str, str]
     ) -> aiohttp.ClientResponse:
-        if authorization and same_origin(url, authorization.origin):
+        if authorization:
             headers["Authorization"] = authorization.header
             url = url.with_user(None)
+        if (proxy := proxy_for(url)) and url.raw_host not in self.checked_hosts:
+            await check_target(url, self.policy)
+            self.checked_hosts.add(url.raw_host)
         try:
-            return await self.session.get(
+            return await (self.proxied if proxy else self.direct).get(
                 url,
                 headers=headers,
+                proxy=proxy,
                 ssl=self.tls,
                 allow_redirects=False,
                 # Some servers label a `.tgz` as gzip-encoded, yet its digest covers it as it is.
                 auto_decompress="Accept-Encoding" in headers,
             )
         except NETWORK_ERRORS as error:
-            raise from_network(error, url) from None
+            raise (proxy and from_proxy(error, url, proxy)) or from_network(error, url) from None
 
 
 @asynccontextmanager
-async def open_downloads(policy: EgressPolicy, ca_pem: str | None) -> AsyncIterator[Downloads]:
-    tls = await off_loop(_tls_context, ca_pem)
-    async with guarded_session(
-        policy,
-        headers={"User-Agent": "fleetgraph", "Accept-Encoding": "identity"},
-        timeout=aiohttp.ClientTimeout(
+async def open_downloads(policy: EgressPolicy, tls: ssl.SSLContext) -> AsyncIterator[Downloads]:
+    options: dict[str, Any] = {
+        "headers": {"User-Agent": "fleetgraph", "Accept-Encoding": "identity"},
+        "timeout": aiohttp.ClientTimeout(
             connect=limits.CONNECT_SECONDS, sock_read=limits.SILENCE_SECONDS
         ),
-    ) as session:
-        yield Downloads(session, tls, policy)
-
-
-def basic(origin: URL, credentials: RepoCredentials | None) -> Authorization | None:
-    if credentials is None:
-        return None
-    pair = f"{credentials.username}:{credentials.password}".encode(errors="replace")
-    return Authorization(origin, f"Basic {base64.b64encode(pair).decode()}")
-
-
-def same_origin(one: URL, other: URL) -> bool:
-    return (one.scheme, one.raw_host, one.port) == (other.scheme, other.raw_host, other.port)
+    }
+    async with (
+        guarded_session(policy, **options) as direct,
+        aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), **options) as proxied,
+    ):
+        yield Downloads(direct, proxied, tls, policy)
 
 
 def linked(base: URL, reference: str) -> URL:
@@ -145,20 +143,3 @@ def linked(base: URL, reference: str) -> URL:
         f"{base.host_port_subcomponent} points to something that is not an http:// or https:// "
         "URL; its owner has to correct that"
     )
-
-
-@lru_cache(maxsize=16)
-def _tls_context(ca_pem: str | None) -> ssl.SSLContext:
-    # Not create_default_context: from Python 3.13 it rejects private CAs that Helm accepts.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    # A private registry often redirects to public storage, so the system's authorities stay.
-    context.load_default_certs()
-    try:
-        if ca_pem:
-            context.load_verify_locations(cadata=ca_pem.encode("ascii", "ignore").decode() or "?")
-    except (ssl.SSLError, ValueError):
-        raise ChartError(
-            "the repository's CA certificate cannot be read; give it as PEM text"
-        ) from None
-    return context

@@ -8,11 +8,13 @@ from pydantic import BaseModel
 from yarl import URL
 
 from adapters.charts import limits
-from adapters.charts.archive import vet_archive
+from adapters.charts.archive import repacked
 from adapters.charts.downloads import open_downloads
 from adapters.charts.registry import from_registry
 from adapters.charts.repository import from_repository
+from adapters.charts.schema_downloads import self_contained
 from adapters.charts.threads import off_loop
+from adapters.charts.tls import tls_context
 from entities.chart import Chart, ChartError, ChartName, ChartSource, RepoUrl, VersionRange
 from entities.egress import EgressPolicy
 from entities.errors import BadInput
@@ -28,21 +30,39 @@ class _Wanted(BaseModel):
 async def fetch_chart(source: ChartSource, policy: EgressPolicy) -> Chart:
     """Resolve the version against the repository as it is now. Raises `ChartError`."""
     source = _checked(source)
-    fetch = from_registry if URL(source.repo_url).scheme == "oci" else from_repository
     try:
         async with asyncio.timeout(limits.FETCH_SECONDS):
-            async with open_downloads(policy, source.ca_pem) as downloads:
-                version, archive = await fetch(downloads, source)
-            return replace(await off_loop(vet_archive, archive), version=version)
+            return await _fetch(source, policy)
     except ChartError as error:
         _let_go(error)
         raise
     except TimeoutError:
         raise ChartError(
-            f"fetching {source.name} from {source.repo_url} took more than "
+            f"fetching {source.name} from {source.shown_url} took more than "
             f"{limits.FETCH_SECONDS} seconds; try later, or use a closer mirror",
             permanent=False,
         ) from None
+
+
+async def _fetch(source: ChartSource, policy: EgressPolicy) -> Chart:
+    fetch = from_registry if URL(source.repo_url).scheme == "oci" else from_repository
+    tls = await off_loop(tls_context, source.ca_pem, source.certificate, source.verify_tls)
+    async with open_downloads(policy, tls) as downloads:
+        published = await fetch(downloads, source)
+    if source.digest and source.digest not in (digests := published.digests):
+        raise ChartError(
+            f"{source.name} {published.version} in {source.shown_url} has the digest {digests[0]}, "
+            "not the one in chartDigest; if that is the chart you want, change chartDigest"
+        )
+    chart = await off_loop(repacked, published.archive, {} if source.validate_values else None)
+    # It is unpacked a second time, so that no unpacked chart waits in memory for a download.
+    while not isinstance(chart, Chart):
+        # Schemas are on any host, which gets nothing that was meant for the repository.
+        tls = await off_loop(tls_context, source.ca_pem, None, True)
+        async with open_downloads(policy, tls) as downloads:
+            schemas = await self_contained(chart, downloads)
+        chart = await off_loop(repacked, published.archive, schemas)
+    return replace(chart, version=published.version or chart.version, remark=published.remark)
 
 
 def _let_go(error: BaseException | None) -> None:

@@ -6,6 +6,7 @@ from typing import IO, NamedTuple, TypeAlias
 import yaml
 
 from adapters.charts import limits
+from adapters.charts.json_as_yaml import JsonAsYaml, is_json
 from adapters.charts.yaml_stream import YamlStream, position
 from entities.chart import ChartError
 
@@ -25,7 +26,7 @@ Index: TypeAlias = dict[str, dict[str, Listing]]
 def parse_index(file: IO[bytes], repo_url: str) -> Index:
     index, where = None, ""
     try:
-        stream = YamlStream(file)
+        stream = YamlStream(JsonAsYaml(file) if is_json(file) else file)
         for key in stream.keys():  # noqa: SIM118
             if key == "entries":
                 index = _entries(stream, repo_url)

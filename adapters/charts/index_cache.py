@@ -14,10 +14,11 @@ from weakref import WeakValueDictionary
 from yarl import URL
 
 from adapters.charts import limits
-from adapters.charts.downloads import Downloads, basic
+from adapters.charts.downloads import Downloads
 from adapters.charts.index import Index, parse_index
+from adapters.charts.logins import basic
 from adapters.charts.threads import off_loop
-from entities.chart import ChartError, ChartSource, RepoCredentials
+from entities.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
 from entities.egress import EgressPolicy
 
 _MAX_KEPT = 64
@@ -25,7 +26,9 @@ _MAX_KEPT_BYTES = 2 * limits.INDEX_BYTES
 """Of index text; about a quarter as much stays in memory."""
 
 # All that decides who may read an index, so that no caller is served on another's rights.
-_Key: TypeAlias = tuple[URL, RepoCredentials | None, str | None, EgressPolicy]
+_Key: TypeAlias = tuple[
+    URL, RepoCredentials | None, str | None, ClientCertificate | None, bool, EgressPolicy
+]
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,15 @@ _queues: WeakValueDictionary[_Key, _Queue] = WeakValueDictionary()
 _kept: dict[_Key, _Parsed] = {}
 
 
-async def current_index(downloads: Downloads, base: URL, source: ChartSource) -> Index:
-    key = (base, source.credentials, source.ca_pem, downloads.policy)
+async def current_index(downloads: Downloads, url: URL, source: ChartSource) -> Index:
+    key = (
+        url,
+        source.credentials,
+        source.ca_pem,
+        source.certificate,
+        source.verify_tls,
+        downloads.policy,
+    )
     queue = _queues.setdefault(key, _Queue())
     queue.arrivals += 1
     ticket = queue.arrivals
@@ -58,7 +68,7 @@ async def current_index(downloads: Downloads, base: URL, source: ChartSource) ->
         if queue.answered < ticket:
             waiting = queue.arrivals
             try:
-                parsed = await _refreshed(downloads, base, source, _kept.get(key))
+                parsed = await _refreshed(downloads, url, source, _kept.get(key))
                 _keep(key, parsed)
                 queue.outcome = parsed.index
             except ChartError as error:
@@ -70,15 +80,15 @@ async def current_index(downloads: Downloads, base: URL, source: ChartSource) ->
 
 
 async def _refreshed(
-    downloads: Downloads, base: URL, source: ChartSource, known: _Parsed | None
+    downloads: Downloads, url: URL, source: ChartSource, known: _Parsed | None
 ) -> _Parsed:
     headers = {"Accept-Encoding": "gzip"}
     if known and known.etag:
         headers["If-None-Match"] = known.etag
-    authorization = basic(base, source.credentials)
+    authorization = basic(url, source.credentials)
     content_hash = hashlib.sha256()
     with tempfile.SpooledTemporaryFile(max_size=limits.MIB) as file:
-        async with downloads.get(base / "index.yaml", "index.yaml", authorization, headers) as got:
+        async with downloads.get(url, "index.yaml", authorization, headers) as got:
             if known and got.response.status == 304:
                 return known
             got.require_success(has_credentials=authorization is not None)
@@ -91,7 +101,7 @@ async def _refreshed(
             return replace(known, etag=usable_etag)
         size = file.tell()
         file.seek(0)
-        index = await off_loop(parse_index, file, source.repo_url)
+        index = await off_loop(parse_index, file, source.shown_url)
     return _Parsed(index, content_hash.digest(), size, usable_etag)
 
 

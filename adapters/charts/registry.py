@@ -3,6 +3,8 @@
 import hashlib
 import re
 from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from yarl import URL
@@ -11,21 +13,24 @@ from adapters.charts import limits
 from adapters.charts.archive import digest_of
 from adapters.charts.downloads import Downloads
 from adapters.charts.failures import Denied, Missing
+from adapters.charts.published import Published
 from adapters.charts.registry_client import RegistryClient, registry_origin
 from adapters.charts.threads import off_loop
 from entities.chart import ChartError, ChartSource
-from entities.version_range import is_exact, pick_version
+from entities.version_range import is_exact, parse_version, pick_version
 
-_MANIFESTS = (
-    "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, "
-    "application/vnd.docker.distribution.manifest.v2+json"
+_MANIFEST_TYPES = (
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
 )
+_MANIFESTS = ", ".join(_MANIFEST_TYPES)
 _CHART_LAYERS = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 
 
-async def from_registry(downloads: Downloads, source: ChartSource) -> tuple[str, bytes]:
-    """The version that `source` resolves to, and its archive."""
+async def from_registry(downloads: Downloads, source: ChartSource) -> Published:
     url = URL(source.repo_url)
     origin = registry_origin(url, plain_http=source.plain_http)
     client = RegistryClient(downloads, origin, source.credentials)
@@ -47,34 +52,41 @@ async def from_registry(downloads: Downloads, source: ChartSource) -> tuple[str,
     raise await off_loop(ChartError.unknown_chart, source, names)
 
 
-async def pull_tag(client: RegistryClient, repository: str, version: str) -> tuple[bytes, str]:
-    """The chart's archive and the digest of its manifest."""
+async def pull_tag(client: RegistryClient, repository: str, version: str) -> Published:
+    """`version` may also be a manifest's digest."""
     root = client.origin / "v2" / repository
-    what = f"the manifest of {repository} {version}"
     # A tag cannot hold a `+`.
-    tag = version.replace("+", "_")
-    manifest = await client.get(root / "manifests" / tag, what, accept=_MANIFESTS)
-    if manifest.digest and _DIGEST.fullmatch(manifest.digest):
-        _require_digest(manifest.body, manifest.digest, what)
-    digest = _chart_layer(client.json_object(manifest.body, what))
-    if digest is None:
-        raise ChartError(
-            f"{repository} {version} is not a Helm chart, perhaps an image; name one that was "
-            "published with `helm push`"
-        )
-    what = f"the archive of {repository} {version}"
-    blob = await client.get(root / "blobs" / digest, what, limit=limits.ARCHIVE_BYTES)
-    _require_digest(blob.body, digest, what)
-    return blob.body, digest_of(manifest.body)
+    unread: list[tuple[str, tuple[str, ...]]] = [(version.replace("+", "_"), ())]
+    for reference, parents in islice(unread, limits.MANIFESTS):
+        what = f"the manifest of {repository} {version}"
+        reply = await client.get(root / "manifests" / reference, what, accept=_MANIFESTS)
+        for claimed in filter(_DIGEST.fullmatch, (reference, reply.digest or "")):
+            _require_digest(reply.body, claimed, what)
+        manifest, path = client.json_object(reply.body, what), (*parents, digest_of(reply.body))
+        for digest in _digests(manifest, "layers", _CHART_LAYERS):
+            what = f"the archive of {repository} {version}"
+            blob = await client.get(root / "blobs" / digest, what, limit=limits.ARCHIVE_BYTES)
+            _require_digest(blob.body, digest, what)
+            return Published(version, blob.body, path)
+        # An index lists further manifests, such as the chart's beside those of its images.
+        unread += [(each, path) for each in _digests(manifest, "manifests", _MANIFEST_TYPES)]
+    raise ChartError(
+        f"{repository} {version} is not a Helm chart, perhaps an image; name one that was "
+        "published with `helm push`"
+    )
 
 
 async def _from_repository(
     client: RegistryClient, repository: str, source: ChartSource
-) -> tuple[str, bytes] | None:
+) -> Published | None:
     """None if the registry has no such repository."""
-    if is_exact(source.version):
+    if source.digest and not source.version:
         with suppress(Missing):
-            return source.version, (await pull_tag(client, repository, source.version))[0]
+            return replace(await pull_tag(client, repository, source.digest), version=None)
+    # To Helm, `2.5` is a tag. Without such a tag it is the range `2.5.x` here.
+    if parse_version(source.version):
+        with suppress(Missing) if is_exact(source.version) else suppress(Missing, Denied):
+            return await pull_tag(client, repository, source.version)
     url = client.origin / "v2" / repository / "tags" / "list"
     try:
         tags = await _listed(client, url, "tags", f"the tags of {repository}")
@@ -82,15 +94,15 @@ async def _from_repository(
         return None
     if not tags:
         return None
-    version = await off_loop(_resolve, tags, source)
-    return version, (await pull_tag(client, repository, version))[0]
+    return await pull_tag(client, repository, await off_loop(_resolve, tags, source))
 
 
 def _resolve(tags: list[str], source: ChartSource) -> str:
-    # Tags such as `2` or `20240131` are not chart versions.
-    versions = list(filter(is_exact, (tag.replace("_", "+") for tag in tags)))
+    # As in Helm, a range passes over tags such as `2.5` or `20240131`.
+    spelled = [tag.replace("_", "+") for tag in tags]
+    versions = list(filter(is_exact, spelled))
     if (version := pick_version(versions, source.version)) is None:
-        raise ChartError.no_version(source, versions)
+        raise ChartError.no_version(source, versions or spelled)
     return version
 
 
@@ -124,13 +136,16 @@ async def _chart_names(client: RegistryClient, prefix: str) -> list[str]:
     return []
 
 
-def _chart_layer(manifest: dict[str, Any]) -> str | None:
-    layers = manifest.get("layers")
-    for layer in layers if isinstance(layers, list) else []:
-        if isinstance(layer, dict) and layer.get("mediaType") in _CHART_LAYERS:
-            digest = layer.get("digest")
-            return digest if isinstance(digest, str) and _DIGEST.fullmatch(digest) else None
-    return None
+def _digests(manifest: dict[str, Any], key: str, media_types: tuple[str, ...]) -> list[str]:
+    """What is for a platform comes last, since that is an image."""
+    listed = manifest.get(key)
+    suitable = [
+        each
+        for each in (listed if isinstance(listed, list) else [])
+        if isinstance(each, dict) and each.get("mediaType") in media_types
+    ]
+    digests = (each.get("digest") for each in sorted(suitable, key=lambda each: "platform" in each))
+    return [digest for digest in digests if isinstance(digest, str) and _DIGEST.fullmatch(digest)]
 
 
 def _require_digest(content: bytes, digest: str, what: str) -> None:

@@ -8,7 +8,9 @@ from typing import Any
 from yarl import URL
 
 from adapters.charts import limits
-from adapters.charts.downloads import Answer, Authorization, Downloads, basic, linked, same_origin
+from adapters.charts.downloads import Answer, Downloads, linked
+from adapters.charts.failures import Denied
+from adapters.charts.logins import Authorization, basic, is_same_or_secured, same_origin
 from entities.chart import ChartError, RepoCredentials
 
 _PARAMETER = re.compile(r'\b(\w+)=(?:"([^"]*)"|([^\s,]*))')
@@ -44,7 +46,7 @@ class RegistryClient:
         headers = {"Accept": accept}
         async with self._downloads.get(url, what, self._authorization, headers) as answer:
             # Storage that the registry redirects to must not choose where the password goes.
-            if answer.response.status != 401 or not same_origin(answer.url, self.origin):
+            if answer.response.status != 401 or not is_same_or_secured(answer.url, self.origin):
                 return await self._reply(answer, limit)
             challenges = answer.response.headers.getall("WWW-Authenticate", [])
         self._authorization = await self._log_in(challenges)
@@ -66,6 +68,18 @@ class RegistryClient:
         )
 
     async def _reply(self, answer: Answer, limit: int) -> Reply:
+        if (
+            answer.response.status in (401, 403)
+            and self._credentials
+            and self._credentials.is_confined
+        ):
+            # Granting the right does not touch the release, so it has to try again.
+            raise Denied(
+                f"{answer.url.host_port_subcomponent} answered HTTP {answer.response.status} for "
+                f"{answer.what}; check the path, and that the provider secret has the rights of "
+                "`fleetgraph aws-template` or `fleetgraph gcp-role` there",
+                permanent=False,
+            )
         answer.require_success(has_credentials=self._credentials is not None)
         headers = answer.response.headers
         link = _NEXT_PAGE.search(",".join(headers.getall("Link", [])))
@@ -101,6 +115,15 @@ class RegistryClient:
             raise ChartError(
                 f"{self.origin.host_port_subcomponent} asks for the password to be sent without "
                 "TLS; its owner has to give its token service an https:// URL"
+            )
+        if (
+            self._credentials
+            and self._credentials.is_confined
+            and not same_origin(realm, self.origin)
+        ):
+            raise ChartError(
+                f"{self.origin.host_port_subcomponent} asks for the cloud's login to be sent to "
+                f"{realm.host_port_subcomponent}, which never gets it; check the registry's URL"
             )
         query = [("service", told["service"])] if told.get("service") else []
         return realm.extend_query(query + [("scope", s) for s in told.get("scope", "").split()])

@@ -1,4 +1,4 @@
-"""Refuses a `values.schema.json` that would make Helm open a file or a URL.
+"""Tells whether a `values.schema.json` could make Helm open a file or a URL.
 
 Helm loads whatever a reference or `$schema` names and quotes it in its errors. Every object in the
 document is checked, examples and defaults too, since a `#/...` pointer can make any of them a
@@ -11,13 +11,10 @@ from collections import defaultdict
 from typing import Any
 
 from adapters.charts import limits
-from entities.chart import ChartError
+from adapters.charts.schema_drafts import built_in_draft
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _KEYWORDS = {*_REFERENCES, "$schema", "$id", "id"}
-_BUILT_INTO_HELM = re.compile(
-    r"https?://json-schema\.org/(draft-0[467]/|draft/2019-09/|draft/2020-12/)?schema#?"
-)
 # Helm resolves `#/...` against the nearest id and fetches the result unless it is spelled like
 # that id. A query, an escape or an empty segment can change the spelling on the way.
 _SEGMENT = r"[\w~@+.-]+"
@@ -29,33 +26,26 @@ _PLAIN_ID = re.compile(
 _MAX_ID = 2000
 
 
-def vet_schema(content: bytes, label: str) -> None:
+def is_self_contained(content: bytes) -> bool:
+    """False when in doubt."""
     if not content.strip():
-        return
-    schema, used = _read(content, label)
-    if not all(map(_BUILT_INTO_HELM.fullmatch, used["$schema"])):
-        raise ChartError(
-            f"{label} has a `$schema` that Helm would load from a file or a URL; use a standard "
-            "one, such as https://json-schema.org/draft/2020-12/schema"
-        )
+        return True
+    if len(content) > limits.SCHEMA_BYTES:
+        return False
+    try:
+        schema, used = _read(content)
+    except (ValueError, RecursionError):
+        return False
     uses_draft_4 = any("draft-04" in dialect for dialect in used["$schema"])
     inside = {""} if uses_draft_4 else {"", *_bundled_ids(schema)}
-    for keyword in _REFERENCES:
-        for target in map(_document, used[keyword]):
-            if target not in inside and not _BUILT_INTO_HELM.fullmatch(target):
-                raise ChartError(
-                    f"{label} has a `{keyword}` to another file or a URL, which the server does "
-                    "not open; copy the target into the schema and refer to it as `#/$defs/NAME`"
-                )
+    targets = {_document(reference) for keyword in _REFERENCES for reference in used[keyword]}
     ids = (used["$id"] | used["id"]) if uses_draft_4 else used["$id"]
-    if any(used[keyword] for keyword in _REFERENCES) and not all(map(_is_plain_id, ids)):
-        raise ChartError(
-            f"{label} has an `$id` or `id` that can turn its references into downloads; remove "
-            "it, or make it a plain URL with no query and no escapes"
-        )
+    return all(map(built_in_draft, used["$schema"] | (targets - inside))) and (
+        not targets or all(map(_is_plain_id, ids))
+    )
 
 
-def _read(content: bytes, label: str) -> tuple[Any, dict[str, set[str]]]:
+def _read(content: bytes) -> tuple[Any, dict[str, set[str]]]:
     """The schema, and every text that a keyword has anywhere in it, under a repeated key too."""
     used: dict[str, set[str]] = defaultdict(set)
 
@@ -65,17 +55,8 @@ def _read(content: bytes, label: str) -> tuple[Any, dict[str, set[str]]]:
                 used[key].add(value)
         return dict(pairs)
 
-    if len(content) > limits.SCHEMA_BYTES:
-        raise ChartError(
-            f"{label} is larger than {limits.SCHEMA_BYTES // limits.MIB} MiB; shorten it"
-        )
-    try:
-        text = content.decode("utf-8-sig", "replace")
-        return json.loads(text, object_pairs_hook=note, parse_int=float), used
-    except json.JSONDecodeError as error:
-        raise ChartError(f"{label} is not valid JSON (line {error.lineno}); correct it") from None
-    except RecursionError:
-        raise ChartError(f"{label} is nested too deeply; flatten it") from None
+    text = content.decode("utf-8-sig", "replace")
+    return json.loads(text, object_pairs_hook=note, parse_int=float), used
 
 
 def _document(reference: str) -> str:

@@ -4,11 +4,14 @@ Scalars stay text, so the version `1.10` is not the number 1.1.
 """
 
 from collections.abc import Collection, Iterator
-from typing import IO
+from typing import TYPE_CHECKING
 
 import yaml
 
 from adapters.charts import limits
+
+if TYPE_CHECKING:
+    from _typeshed import SupportsRead
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _OPENING = (yaml.MappingStartEvent, yaml.SequenceStartEvent)
@@ -23,7 +26,7 @@ class YamlStream:
     A value of another shape than the one asked for counts as empty. Raises `yaml.YAMLError`.
     """
 
-    def __init__(self, source: IO[bytes] | bytes) -> None:
+    def __init__(self, source: "SupportsRead[bytes] | bytes") -> None:
         self._next = _LOADER(source).get_event
         self._anchors: dict[str, str] = {}
         self._next()

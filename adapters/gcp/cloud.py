@@ -5,12 +5,14 @@ from functools import lru_cache
 
 from adapters.cloud_site import CloudSite
 from adapters.gcp.operations import Journal, Operations
+from adapters.gcp.refusals import from_check
 from adapters.gcp.region import RegionApi
 from adapters.gcp.session import Session
 from adapters.gcp.site import GcpSite
 from adapters.gcp.threads import off_loop
 from adapters.gcp.tokens import NoToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
+from entities.chart import RepoCredentials
 from entities.cloud_access import AccessCheck, GcpKey, is_web_address
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
@@ -38,6 +40,15 @@ class GcpCloud:
 
     def _open_session(self, key: GcpKey) -> Session:
         return Session(key, self._tokens, self._endpoint)
+
+    async def registry_login(self, key: GcpKey) -> RepoCredentials:
+        """For reading from Artifact Registry, for an hour. Raises `CloudError`."""
+        try:
+            fetch = self._tokens.fetch(key, "devstorage.read_only")
+            token = await measured("gcp", "registry_login", fetch)
+        except NoToken as failure:
+            raise from_check(failure.check) from None
+        return RepoCredentials("oauth2accesstoken", token, is_confined=True)
 
     async def check_access(self, key: GcpKey) -> AccessCheck:
         """Sign in with the key and list one Compute Engine region of its project."""

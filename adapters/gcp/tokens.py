@@ -37,8 +37,8 @@ class TokenSource:
     endpoint: str | None
     policy: EgressPolicy
 
-    async def fetch(self, key: GcpKey) -> str:
-        assertion = await off_loop(key, lambda: _assertion(key))
+    async def fetch(self, key: GcpKey, scope: str = "compute") -> str:
+        assertion = await off_loop(key, lambda: _assertion(key, scope))
         if self.endpoint and _is_googles(key.token_uri):
             status, answer = await _post(f"{self.endpoint}/token", assertion, policy=None)
         else:
@@ -53,14 +53,14 @@ def _is_googles(uri: str) -> bool:
     return f".{urlsplit(uri).hostname}".rstrip(".").endswith(_GOOGLE_DOMAINS)
 
 
-def _assertion(key: GcpKey) -> str:
+def _assertion(key: GcpKey, scope: str) -> str:
     from google.auth import crypt, jwt
 
     issued = int(time.time())
     claims = {
         "iss": key.client_email,
         "aud": GOOGLE_TOKEN_URI,
-        "scope": "https://www.googleapis.com/auth/compute",
+        "scope": f"https://www.googleapis.com/auth/{scope}",
         "iat": issued,
         "exp": issued + 3600,
     }

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from adapters.kubernetes import Failure, KubeError
+from entities.chart import ChartError
 from entities.status import ResourceRef
 
 MAX_MESSAGE = 4000
@@ -56,6 +57,8 @@ def from_output(output: str, paths: Mapping[str, str], secrets: Iterable[str]) -
     # Warnings and log lines come before the error.
     start = re.search(r"^Error: ", output, re.MULTILINE)
     message = output[start.end() :] if start else output
+    if deferred := ChartError.deferred_in(message):
+        message = str(deferred)
     for secret in sorted(secrets, key=len, reverse=True):
         message = message.replace(secret, "********")
     for path in sorted(paths, key=len, reverse=True):
@@ -67,4 +70,6 @@ def from_output(output: str, paths: Mapping[str, str], secrets: Iterable[str]) -
     message = "".join(c if c.isprintable() or c == "\n" else " " for c in message)
     cut_short = _NEVER_LOOKED_AT.search(message) and not _WAITED.search(message)
     passing = (cut_short or _PASSING.search(message)) and not _FROM_TEMPLATE.match(message)
+    if deferred:
+        return HelmError(message, permanent=deferred.permanent)
     return HelmError(message or "Helm failed without a message", permanent=not passing)

@@ -49,15 +49,18 @@ async def test_migrations_resume_where_they_stopped_and_an_older_server_refuses(
     async def crashes(_):
         raise ConnectionError
 
+    earlier = [crashes] * (FORMAT - 2)
     with pytest.raises(ConnectionError):
-        await migrate(store, 1, [works, crashes])
-    with pytest.raises(StartupError, match="has format 3"):
+        await migrate(store, FORMAT - 1, [*earlier, works, crashes])
+    with pytest.raises(StartupError, match=f"has format {FORMAT + 1}"):
         await prepare(store, tmp_path / "ring", lambda: "token")
-    await migrate(store, (await read_installation(store)).format_version, [crashes, works])
+    await migrate(
+        store, (await read_installation(store)).format_version, [*earlier, crashes, works]
+    )
 
     assert ran == ["works", "works"]
     assert (await read_installation(store)).migrating_to is None
-    with pytest.raises(StartupError, match="has format 3"):
+    with pytest.raises(StartupError, match=f"has format {FORMAT + 1}"):
         await prepare(store, tmp_path / "ring", lambda: "token")
 
 

@@ -3,7 +3,7 @@ from entities.cluster import CLUSTERS, BYOKCluster, ClusterVisibility
 from entities.record import SYSTEM, Metadata
 from entities.vpn import VPNS
 from entities.wireguard import public_key_of
-from services.installation import prepare
+from services.installation import FORMAT, prepare
 from services.vpns import hub_private_key
 from tests.support.api import installed_backend
 
@@ -31,7 +31,7 @@ async def test_stored_clusters_get_their_vpn_and_block_once(mongo_url, tmp_path)
         async def start_on_format_1():
             await store.database["installation"].update_one({}, {"$set": {"formatVersion": 1}})
             await prepare(store, ring, lambda: "token")
-            assert (await read_installation(store)).format_version == 2
+            assert (await read_installation(store)).format_version == FORMAT
 
         await store_as_format_1(store, "one", "z-oldest", has_fields=True)
         await store_as_format_1(store, "one", "managed", has_fields=False)

@@ -15,12 +15,17 @@ import httpx
 import pytest
 import yaml
 
+from adapters.charts import fetch_chart
 from adapters.toolchain import HELM, locate
+from entities.chart import ChartSource
+from entities.egress import EgressPolicy
 from tests.support.canned_http import Answer, serving
 from tests.support.lab.processes import SYSTEM_PATH, Daemon, run
 from tests.support.pki import Authority
 from tests.support.requirements import require
 from tests.support.waiting import free_port
+
+LOOPBACK = EgressPolicy(allow_loopback=True)
 
 
 def build_chart(name, version, templates, values="", files=None):
@@ -64,6 +69,13 @@ def basic_header(username, password):
 async def offline_helm(home, *arguments, env=None):
     """Run Helm with no cluster and none of the user's settings, and return its output."""
     return await run(await locate(HELM), *arguments, env={"HOME": str(home), **(env or {})})
+
+
+async def fetched(archive, policy=LOOPBACK, **options):
+    """What the server makes of an archive that a repository serves."""
+    index = {"entries": {"any": [{"version": "1.0.0", "urls": ["any.tgz"]}]}}
+    with serving(lambda got: Answer(200, index if "index" in got.target else archive)) as url:
+        return await fetch_chart(ChartSource(url, "any", "", **options), policy)
 
 
 class ChartRepository:

@@ -4,10 +4,11 @@ from contextlib import suppress
 
 from adapters.helm import HelmError, ReleaseState
 from entities.chart import Chart
+from entities.chart_change import repository_of
 from entities.helm_values import values_file
 from entities.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.release_spec import Hook
-from entities.release_status import Repository, Step
+from entities.release_status import Step
 from services.reconcilers.pod_diagnosis import diagnose
 from services.reconcilers.release.checks import StepFailed
 from services.reconcilers.release.hooks import run_hook
@@ -42,9 +43,9 @@ async def fetch(session: Session) -> Chart:
     chart = await chart_of(session.backend, release, session.secrets)
     status.resolved_version, status.chart_digest = chart.version, chart.digest
     status.ledger.resolved_for = spec.chart
-    repository = Repository(url=spec.chart_repo_url, plain_http=spec.plain_http)
+    repository = repository_of(spec, chart.digest)
     status.ledger.repositories[str(release.rollout.number)] = repository
-    session.checks.passed(Step.CHART, f"{chart.name} {chart.version}")
+    session.checks.passed(Step.CHART, chart.summary)
     return chart
 
 

@@ -220,7 +220,6 @@ async def test_an_untidy_index_is_read_with_its_versions_as_text(text):
         (index("http://[hunter2"), "not an http:// or https:// URL", True),
         (index("oci://hunter2"), "malformed oci:// URL", True),
         (index("gone.tgz?key=hunter2"), "HTTP 404 for the archive of web 1.0.0", True),
-        (index(digest="0" * 64), "does not have the digest", True),
         (index("index.yaml", digest=""), "not a gzipped tar file", True),
     ],
 )
@@ -275,7 +274,7 @@ async def test_a_fetched_chart_is_vetted(chart_repo):
     files = {"values.schema.json": '{"$ref": "other.json"}'}
     chart_repo.publish(build_chart("prying", "1.0.0", {}, files=files))
 
-    assert "`$ref` to another file" in str(await failure(chart_repo.url, "prying"))
+    assert "refers to a local file" in str(await failure(chart_repo.url, "prying"))
 
 
 async def test_a_refusal_does_not_keep_what_was_unpacked():

@@ -5,10 +5,9 @@ from contextlib import suppress
 
 import pytest
 
-from adapters.charts import vet_archive
 from entities.chart import ChartError
 from tests.support.canned_http import Answer, canned
-from tests.support.charts import build_chart, offline_helm, tarball
+from tests.support.charts import build_chart, fetched, files_of, offline_helm, tarball
 from tests.support.lab.processes import CommandFailed
 
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"
@@ -21,7 +20,7 @@ USES_URL = {"properties": {"a": {"$ref": "URL/a"}}}
 
 @pytest.fixture(scope="module")
 def server():
-    with canned(Answer(200, {})) as running:
+    with canned(Answer(200, {"$anchor": "node"})) as running:
         yield running
 
 
@@ -76,14 +75,16 @@ def chart_with(schema, url="", name="web"):
     ],
     ids=ascii,
 )
-async def test_a_schema_that_sends_helm_to_a_url_is_refused(schema, url, requests, render):
+async def test_helm_is_never_sent_to_a_url(schema, url, requests, render):
     archive = chart_with(schema, url)
     with suppress(CommandFailed):
         await render(archive)
     assert requests
 
-    with pytest.raises(ChartError, match=r"values\.schema\.json has an? `"):
-        vet_archive(archive)
+    chart = await fetched(archive)
+    requests.clear()
+    assert "kind: A" in await render(chart.archive)
+    assert not requests
 
 
 @pytest.mark.parametrize("prefix", ["file://", "", "."])
@@ -93,8 +94,8 @@ async def test_a_schema_that_sends_helm_to_a_file_is_refused(prefix, tmp_path, r
     with pytest.raises(CommandFailed, match="text-of-the-file"):
         await render(archive)
 
-    with pytest.raises(ChartError, match="to another file or a URL"):
-        vet_archive(archive)
+    with pytest.raises(ChartError, match="refers to a local file"):
+        await fetched(archive)
 
 
 @pytest.mark.parametrize(
@@ -126,8 +127,10 @@ async def test_a_schema_is_found_wherever_helm_finds_it(path, url, requests, ren
     await render(archive)
     assert requests
 
-    with pytest.raises(ChartError, match="to another file or a URL"):
-        vet_archive(archive)
+    chart = await fetched(archive)
+    requests.clear()
+    await render(chart.archive)
+    assert not requests
 
 
 @pytest.mark.parametrize(
@@ -153,7 +156,11 @@ async def test_a_schema_is_found_wherever_helm_finds_it(path, url, requests, ren
     ids=ascii,
 )
 async def test_a_self_contained_schema_passes(schema, url, requests, render):
-    assert "kind: A" in await render(vet_archive(chart_with(schema, url)).archive)
+    archive = chart_with(schema, url)
+    chart = await fetched(archive)
+
+    assert files_of(chart.archive) == files_of(archive)
+    assert "kind: A" in await render(chart.archive)
     assert not requests
 
 
@@ -162,6 +169,6 @@ async def test_a_self_contained_schema_passes(schema, url, requests, render):
     [("{\n,}", "not valid JSON .line 2"), ("[" * 100_000, "too deeply"), ("1" * 2**24, "10 MiB")],
     ids=["broken", "deep", "large"],
 )
-def test_a_schema_that_cannot_be_checked_is_refused(schema, message):
+async def test_a_schema_that_cannot_be_checked_is_refused(schema, message):
     with pytest.raises(ChartError, match=message):
-        vet_archive(chart_with(schema))
+        await fetched(chart_with(schema))
