@@ -15,8 +15,8 @@ from entities import kubeconfig_fields as fields
 from entities.base import Document, Model
 from entities.egress import EgressPolicy
 from entities.errors import BadInput, Violation
+from entities.kubeconfig_yaml import read_like_kubectl
 from entities.names import some_of
-from entities.yaml_text import read_yaml
 
 _TEXT = "kubeconfig"
 _CONTEXT = "kubeconfigContext"
@@ -135,7 +135,7 @@ class Kubeconfig:
                 )
                 for kind, entry in missing
             )
-        return self.clusters[cluster], self.users.get(user, {})
+        return self.clusters[cluster], _without_unused_key(self.users.get(user, {}))
 
     def context_name(self, context: str | None) -> str:
         if not self.contexts:
@@ -162,7 +162,7 @@ def parse_kubeconfig(text: str, context: str | None) -> ClusterAccess:
 
 
 def read_kubeconfig(text: str) -> Kubeconfig:
-    document = read_yaml(text, path=_TEXT, numbers_as_text=True) or {}
+    document = read_like_kubectl(text, _TEXT) or {}
     if not isinstance(document, dict):
         raise BadInput.at(_TEXT, _what_was_sent(text.strip()))
     if document.get("kind") not in (None, "", "Config"):
@@ -192,6 +192,14 @@ def access_from(cluster: Document, user: Document) -> ClusterAccess:
     if problems:
         raise BadInput(Violation(_TEXT, problem) for problem in problems)
     return ClusterAccess(**values)
+
+
+def _without_unused_key(user: Document) -> Document:
+    """kubectl does not look at a client key that has no certificate, if there is another way in."""
+    has_certificate = user.get("client-certificate-data") or user.get("client-certificate")
+    if has_certificate or not any(map(user.get, ("token", "tokenFile", "username", *_PLUGINS))):
+        return user
+    return {key: value for key, value in user.items() if not key.startswith("client-key")}
 
 
 def _by_name(document: Document, kind: str) -> dict[str, Document]:

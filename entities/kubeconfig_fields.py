@@ -54,9 +54,9 @@ def lines_by_key(value: Any) -> dict[str, list[str]]:
 def flag(value: Any) -> bool:
     # kubectl reads YAML 1.1, where these words are booleans too.
     word = str(value).lower()
-    if word not in ("true", "yes", "on", "false", "no", "off"):
+    if word not in ("true", "yes", "y", "on", "false", "no", "n", "off"):
         raise FieldError("must be true or false")
-    return word in ("true", "yes", "on")
+    return word in ("true", "yes", "y", "on")
 
 
 def token(value: Any) -> str:

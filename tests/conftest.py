@@ -37,6 +37,7 @@ pytest_plugins = [
         "aws",
         "gcp",
         "charts",
+        "chart_hosts",
         "api",
         "server",
         "paper_cloud",

@@ -96,6 +96,7 @@ def _with_files_inlined(entry: Document) -> Document:
     inlined = {key: value for key, value in entry.items() if key not in _INLINE_KEYS}
     for key, inline in _INLINE_KEYS.items():
         # A token file is rotated, so it is newer than a token written beside it.
-        if entry.get(key) and (key == "tokenFile" or not entry.get(inline)):
+        is_newer = key == "tokenFile" and os.access(str(entry.get(key)), os.R_OK)
+        if entry.get(key) and (is_newer or not entry.get(inline)):
             inlined[inline] = _text_of(Path(entry[key]))
     return inlined
