@@ -1,4 +1,5 @@
-# `docker compose up --build` prints the operator token on the first start.
+# After `docker compose up --build`, get a sign-in link with
+# `docker compose exec fleetgraph fleetgraph token link`.
 services:
   fleetgraph:
     build: .

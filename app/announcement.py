@@ -1,4 +1,9 @@
-"""What a server prints once it is ready. It goes to standard output, never through the log."""
+"""What a server prints once it is ready. It goes to standard output, never through the log.
+
+Output that is no terminal is most likely kept, by Docker or systemd, so it gets no credential.
+"""
+
+import sys
 
 from adapters.mongo.store import Store
 from app.settings import Settings
@@ -31,7 +36,9 @@ def worker_announcement(settings: Settings, port: int, new_token: str | None) ->
         "fleetgraph is ready, as a worker: it runs reconcilers and serves no API.",
         f"  Probes: {local_url(settings, port)}/healthz and /readyz",
     ]
-    return "\n".join(lines + (_showing(new_token) if new_token else []))
+    if new_token:
+        lines.append(f"  Operator token: {settings.directory().operator_token}")
+    return "\n".join(lines + (_showing(new_token) if new_token and sys.stdout.isatty() else []))
 
 
 async def announcement(settings: Settings, store: Store, new_token: str | None) -> str:
@@ -45,7 +52,7 @@ async def announcement(settings: Settings, store: Store, new_token: str | None) 
     if directory.operator_token.exists():
         lines.append(f"  Operator token: {directory.operator_token}")
     lines += await pause_notice(store)
-    if not new_token:
+    if not (new_token and sys.stdout.isatty()):
         return "\n".join([*lines, "", "`fleetgraph token link` prints a link that signs you in."])
     lines += [
         *_showing(new_token),

@@ -8,10 +8,10 @@ from dataclasses import replace
 from entities.access import Caller
 from entities.base import Document, value_at
 from entities.changes import CLUSTER_KINDS, CLUSTER_NAME
-from entities.cluster import CLUSTERS, is_online
+from entities.cluster import CLUSTERS, is_online, is_stale
 from entities.errors import BadInput, Unavailable
 from entities.kind import NAME
-from entities.mirrored import NAMESPACE
+from entities.mirrored import NAMESPACE, MirroredKind
 from entities.readiness import Standing, standing_of
 from entities.record_kinds import RecordKind
 from entities.vpn_device import VPN_NAME
@@ -67,7 +67,7 @@ class _Waiter:
     async def follow(self) -> WaitResult:
         account, wanted = self._caller.account, self._wanted
         topics = [Topic(self._kind, account, tuple(self._where.items()))]
-        if wanted.kind in _NEED_THEIR_CLUSTER:
+        if wanted.kind in _NEED_THEIR_CLUSTER or isinstance(self._kind, MirroredKind):
             topics.append(Topic(CLUSTERS, account, ((NAME, self._where[CLUSTER_NAME]),)))
         async with aclosing(self._backend.feed.follow(*topics)) as news:
             while True:
@@ -78,6 +78,26 @@ class _Waiter:
 
     async def look(self) -> WaitResult:
         """The result if the wait were to end now."""
+        # The cluster is read first, so a mirror that has just caught up vouches for no older state.
+        is_outdated = await self._is_last_known_state()
+        result = await self._judge()
+        was_seen_to_go = self._id is not None and result.record_version is None
+        if is_outdated and result.outcome is WaitOutcome.REACHED and not was_seen_to_go:
+            result.outcome = WaitOutcome.TIMED_OUT
+            result.message = (
+                f"{self._subject} cannot be judged: cluster {self._where[CLUSTER_NAME]!r} is not "
+                "being mirrored, so what is known of it is stale."
+            )
+        return result
+
+    async def _is_last_known_state(self) -> bool:
+        if not isinstance(self._kind, MirroredKind):
+            return False
+        clusters = self._backend.store.records(CLUSTERS, self._caller.account)
+        found = await clusters.documents({NAME: self._where[CLUSTER_NAME]})
+        return bool(found) and is_stale(found[0], self._kind.resource)
+
+    async def _judge(self) -> WaitResult:
         record, for_ready = await self._record(), self._wanted.condition is WaitCondition.READY
         if record is None:
             outcome = WaitOutcome.FAILED if for_ready else WaitOutcome.REACHED

@@ -4,10 +4,15 @@ The provider is never made the global one: FastAPI would then add spans of its o
 the URL's query, which for a GET is the operation's text and variables.
 """
 
+import os
+import ssl
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from importlib.metadata import version
+from typing import Any
 
+import requests
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
@@ -17,6 +22,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, format_trace_id
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from adapters.telemetry.served import INTERNAL, UNKNOWN, Served
+from adapters.tls_trust import accepting_private_cas
 from entities.errors import Unavailable
 
 _LAST_EXPORT_SECONDS = 3
@@ -28,7 +34,9 @@ class Tracing:
         ours = {"service.name": "fleetgraph", "service.version": version("fleetgraph")}
         resource = Resource.create(ours).merge(OTELResourceDetector().detect())
         self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url)))
+        self._provider.add_span_processor(
+            BatchSpanProcessor(OTLPSpanExporter(url, session=_session()))
+        )
         self._tracer = self._provider.get_tracer("fleetgraph")
         self._propagator = TraceContextTextMapPropagator()
 
@@ -46,6 +54,28 @@ class Tracing:
         sender = threading.Thread(target=self._provider.shutdown, daemon=True)
         sender.start()
         sender.join(_LAST_EXPORT_SECONDS)
+
+
+class _TlsAdapter(requests.adapters.HTTPAdapter):
+    def build_connection_pool_key_attributes(self, *args: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*args, **options)
+        return host, {**pool, "ssl_context": self._tls}
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """requests adds the authorities that OpenTelemetry's variables name, or else certifi's."""
+        return accepting_private_cas(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+
+
+def _session() -> requests.Session | None:
+    """None where a credential provider of OpenTelemetry's brings its own."""
+    if any(
+        name.startswith("OTEL_") and name.endswith("_CREDENTIAL_PROVIDER") for name in os.environ
+    ):
+        return None
+    session = requests.Session()
+    session.mount("https://", _TlsAdapter())
+    return session
 
 
 def _end(span: Span, served: Served) -> None:

@@ -70,8 +70,7 @@ def family_of(pool):
 async def test_there_is_one_database_one_announcement_and_one_first_token(pool):
     assert [each.name() for each in family_of(pool)].count("mongod") == 1
     assert pool.first_output.count("is ready") == 1
-    assert pool.first_output.count("#code=") == 1
-    assert pool.first_output.count(pool.token) == 1
+    assert pool.token not in pool.first_output
     assert await pool.api.one("{ infra_listTokens { totalCount } }") == {"totalCount": 1}
 
 

@@ -2,14 +2,18 @@
 
 import ssl
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from ipaddress import ip_address
 
 import pytest
+import urllib3.connection
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from adapters.oidc import Issuers
+from adapters.telemetry.served import Served
+from adapters.telemetry.traces import Tracing
 from adapters.wireguard.server import GatewayServer
 from app.cli.client.api import ApiClient
 from entities.base import Model
@@ -21,14 +25,14 @@ from tests.support.pki import Authority, Identity
 
 @pytest.fixture(autouse=True)
 def _strict_as_python_3_13(monkeypatch):
-    usual = ssl.create_default_context
-
-    def strict(*arguments, **options):
+    def strict(usual, *arguments, **options):
         context = usual(*arguments, **options)
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         return context
 
-    monkeypatch.setattr(ssl, "create_default_context", strict)
+    makers = {ssl: "create_default_context", urllib3.connection: "create_urllib3_context"}
+    for module, name in makers.items():
+        monkeypatch.setattr(module, name, partial(strict, getattr(module, name)))
 
 
 @pytest.fixture
@@ -101,3 +105,20 @@ async def test_a_gateway(server_tls, ca_file, monkeypatch):
             assert await server.new_plan() == Model()
         finally:
             await server.aclose()
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+def test_a_trace_collector(server_tls, ca_file, monkeypatch, is_trusted):
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", str(ca_file))
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "10" if is_trusted else "0.2")
+    monkeypatch.setenv("no_proxy", "*")
+    if not is_trusted:
+        ca_file.write_text(Authority().pem)
+    received = []
+    with serving(lambda request: received.append(request) or Answer(200), server_tls) as url:
+        tracing = Tracing(f"{url}/v1/traces")
+        tracing.watch(Served())()
+        tracing.close()
+    assert bool(received) is is_trusted

@@ -24,9 +24,11 @@ def mongod_of(server):
     return found
 
 
-async def test_the_first_start_shows_the_token_once_and_a_restart_keeps_everything(server):
+async def test_the_first_start_logs_no_credential_and_a_restart_keeps_everything(server):
     assert f"{server.url}/graphql" in server.output
-    assert server.token in server.output
+    assert server.token not in server.output
+    assert "#code=" not in server.output
+    assert "`fleetgraph token link`" in server.output
     assert await server.api.one(ME) == OPERATOR
     for path in ("/healthz", "/readyz"):
         assert (await server.api.http.get(path)).status_code == 200
@@ -40,8 +42,6 @@ async def test_the_first_start_shows_the_token_once_and_a_restart_keeps_everythi
     assert has_ended(mongod)
     await server.start()
 
-    assert server.token not in server.output
-    assert "#code=" not in server.output
     assert (await server.api.one(ops.GET_CLUSTER, name="c"))["id"] == created["id"]
 
 
@@ -156,4 +156,4 @@ async def test_a_taken_port_is_reported_before_a_token_is_made(tmp_path):
     assert result.returncode == 1
     assert "--port" in result.stderr
     async with server:
-        assert server.token in server.output
+        assert await server.api.one(ME) == OPERATOR

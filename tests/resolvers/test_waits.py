@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from entities.base import now
 from entities.cluster import CLUSTERS
 from entities.mirrored import PODS
 from entities.status import CheckMeta, Progress
@@ -13,7 +14,7 @@ from tests.support.operations import (
     create_cluster,
     domain_input,
 )
-from tests.support.seeding import pod, seed
+from tests.support.seeding import mirror_pods_as_of, pod, seed
 from tests.support.waits import WAIT, begun, wait
 
 STEPS = [CheckMeta(name=name, title=name.title()) for name in ("reach", "mirror")]
@@ -101,6 +102,7 @@ async def test_a_record_that_nothing_reconciles_is_ready_at_once(api, report):
 
 async def test_a_mirrored_object_is_judged_by_its_own_status(api, backend, report):
     await seed(backend, api.account, "prod", pod("web", "a"), pod("web", "b"))
+    await mirror_pods_as_of(backend, api.account, "prod", now())
     assert (await api.refusal(WAIT, kind="Pod", name="web", cluster="prod"))["paths"] == [
         "namespace"
     ]

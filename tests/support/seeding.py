@@ -6,6 +6,7 @@ from adapters.mongo.client import settled
 from entities.cluster import CLUSTERS
 from entities.mirrored import MIRRORED_KINDS
 from entities.mirroring import Observation
+from entities.status import Check, CheckState
 
 
 def manifest(kind, name, spec, namespace=None, api_version="v1", **metadata):
@@ -70,6 +71,13 @@ async def seed(backend, account, cluster_name, *objects):
             if each["kind"] == kind.name
         ]
         await backend.store.records(kind, account).replace(records)
+
+
+async def mirror_pods_as_of(backend, account, cluster_name, time):
+    """Has the cluster's record say that it last answered then."""
+    passed = Check(status=True, state=CheckState.PASSED, generation=1).document()
+    seen = {"lastOnlineAt": time, "status.checks.pods": passed}
+    await backend.store.records(CLUSTERS, account).set({"metadata.name": cluster_name}, seen)
 
 
 async def dump(backend, account=None):

@@ -7,11 +7,12 @@ import pytest
 
 from app.cli.client import waiting
 from app.cli.client.steps import showing_steps
+from entities.base import now
 from entities.errors import Unavailable
 from entities.mirrored import PODS
 from tests.support import managed_clusters
 from tests.support.operations import create_cluster
-from tests.support.seeding import pod, seed
+from tests.support.seeding import mirror_pods_as_of, pod, seed
 
 pytestmark = pytest.mark.slow
 
@@ -24,6 +25,7 @@ async def test_ready_failed_and_timed_out_have_exit_codes_of_their_own(api, cli,
     await create_cluster(api, "home")
     phases = ("Succeeded", "Failed", "Pending")
     await seed(backend, api.account, "home", *(pod_that_is(each, each.lower()) for each in phases))
+    await mirror_pods_as_of(backend, api.account, "home", now())
 
     ready, failed, late, absent = [
         await cli("wait", f"pod/{name.lower()}", "-c", "home", "--timeout", "0")
@@ -40,6 +42,7 @@ async def test_ready_failed_and_timed_out_have_exit_codes_of_their_own(api, cli,
 async def test_a_wait_logs_each_step_once_and_outlasts_an_outage(api, cli, backend, monkeypatch):
     await create_cluster(api, "home")
     await seed(backend, api.account, "home", pod_that_is("Pending"))
+    await mirror_pods_as_of(backend, api.account, "home", now())
     loop, look, script = asyncio.get_running_loop(), waiting.look, [None, None, "down", "Succeeded"]
 
     def eventful_look(client, target, condition, _):
