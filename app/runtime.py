@@ -64,7 +64,7 @@ async def prepare_backend(
     )
     # Last, because a bad setting above must not end a first start half-way.
     key_ring = settings.key_ring or settings.directory().key_ring
-    keys = await prepare(store, key_ring, first_secret)
+    keys = await prepare(store, key_ring, first_secret, settings.masking())
     tunnels = AgentTunnels(store, keys, _peer_listener(settings, slot) if agent_bundle else None)
     await tunnels.start()
     return Backend(
@@ -84,6 +84,7 @@ async def prepare_backend(
         agent_bundle=agent_bundle,
         hook_image=settings.hook_image,
         event_retention=timedelta(days=settings.event_retention_days),
+        masking=settings.masking(),
         quotas=QuotasIn(
             clusters=settings.quota_clusters,
             nodes=settings.quota_nodes,

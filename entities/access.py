@@ -14,6 +14,7 @@ from entities.base import Id, Internal, Model, now
 from entities.errors import Forbidden
 from entities.kind import RECORD_ORDERS, Kind
 from entities.names import Name
+from entities.operands import OneOf
 from entities.quotas import QuotasIn
 from entities.record import SYSTEM, CreatedOrUpdatedBy, Record
 from entities.search import Matches, MatchFilterIn, Search
@@ -176,7 +177,7 @@ class SearchTokens(Search):
 
     text: Annotated[MatchFilterIn | None, Matches("name")] = None
     """Matches the name."""
-    role: Annotated[MatchFilterIn | None, Matches("role")] = None
+    role: Annotated[MatchFilterIn | None, Matches("role", OneOf(Role))] = None
     """Matches the role."""
 
 

@@ -21,6 +21,7 @@ from entities.kind import Kind
 from entities.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.labels import Annotations, Labels
 from entities.names import Line
+from entities.operands import BOOLEAN
 from entities.record import MASK, CreatedOrUpdatedBy, MetadataIn, Sealed
 from entities.search import Matches, MatchFilterIn, MatchType, NamedSearch
 from entities.status import CATCHING_UP, ReconciledRecord
@@ -199,18 +200,20 @@ class SearchCluster(NamedSearch):
     """Matches the provider, which is `byok` for attached clusters."""
     region: Annotated[MatchFilterIn | None, Matches("spec.region")] = None
     """Matches the cloud region. Attached clusters have none."""
-    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady")] = None
+    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady", BOOLEAN)] = None
     """Matches `status.isReady`."""
     cluster_uid: Annotated[MatchFilterIn | None, Matches("clusterUID")] = Field(
         default=None, alias="clusterUID"
     )
     """Matches the UID of the cluster's `kube-system` namespace."""
-    all_clusters: MatchFilterIn | None = None
+    all_clusters: Annotated[MatchFilterIn | None, Matches(None, BOOLEAN)] = None
     """With `exact: true`, also lists clusters whose `ownedBy` is somebody else."""
 
     def includes_others(self) -> bool:
         asked = self.all_clusters
-        return bool(asked and asked.match_type is MatchType.EXACT and asked.exact is True)
+        if asked is None:
+            return False
+        return (True in asked.values()) != (asked.match_type is MatchType.NOT_IN_ARRAY)
 
 
 CLUSTERS = Kind(ClusterRecord, "cluster", "clusters", lookups=(("globalVPN",),))

@@ -6,8 +6,15 @@ from typing import Annotated
 
 from pydantic import AfterValidator, field_validator
 
+from entities.access import ACCOUNTS, TOKENS
+from entities.audit import AuditAction
+from entities.operands import OneOf
+from entities.plugin_installation import INSTALLATIONS
 from entities.record_kinds import RecordKind
 from entities.search import Matches, MatchFilterIn, Period, Search
+from entities.vpn_gateway import VPN_GATEWAYS
+
+_KINDS = (*RecordKind, *(kind.name for kind in (ACCOUNTS, INSTALLATIONS, TOKENS, VPN_GATEWAYS)))
 
 
 def _with_offset(moment: datetime) -> datetime:
@@ -24,7 +31,7 @@ _Moment = Annotated[datetime, AfterValidator(_with_offset)]
 class SearchEvents(Search):
     """Filters for events; all must match."""
 
-    kind: Annotated[MatchFilterIn | None, Matches("subjectKind")] = None
+    kind: Annotated[MatchFilterIn | None, Matches("subjectKind", OneOf(_KINDS))] = None
     """Matches the record's kind. `BYOKCluster` is taken to mean `Cluster`."""
     name: Annotated[MatchFilterIn | None, Matches("displayName")] = None
     """Matches the record's name."""
@@ -36,7 +43,7 @@ class SearchEvents(Search):
     """Matches the actor's `userId`, which is `system` for the server itself."""
     actor_name: Annotated[MatchFilterIn | None, Matches("createdBy.userName")] = None
     """Matches the actor's `userName`."""
-    action: Annotated[MatchFilterIn | None, Matches("action")] = None
+    action: Annotated[MatchFilterIn | None, Matches("action", OneOf(AuditAction))] = None
     """Matches the action."""
     since: _Moment | None = None
     """Events at this time or later."""

@@ -53,6 +53,8 @@ class VolumeCounts(Model):
     """All of them."""
     by_phase: list[ValueCount]
     """By `status.phase`, the largest count first."""
+    by_status: list[ValueCount]
+    """By `status.displayStatus`, in which a volume that is being deleted is `Terminating`."""
 
 
 class DeviceCounts(Model):
@@ -137,6 +139,8 @@ class FleetSummary(Model):
     """Its node pools."""
     nodes: ReadyCounts
     """The nodes of its clusters."""
+    nodes_by_status: list[ValueCount]
+    """The same nodes by `status.displayStatus`, which tells the cordoned ones from the others."""
     releases: ReleaseCounts
     """Its Helm releases."""
     volumes: VolumeCounts

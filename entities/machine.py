@@ -10,6 +10,7 @@ from pydantic import Field
 from entities.base import Internal, Model
 from entities.kind import NAME, Kind
 from entities.kubernetes.scheduling import Taint
+from entities.operands import OneOf
 from entities.search import Matches, MatchFilterIn, NamedSearch
 from entities.site import Place
 from entities.status import ReconciledRecord
@@ -132,7 +133,7 @@ class SearchMachines(NamedSearch):
 
     pool_name: Annotated[MatchFilterIn | None, Matches("poolName")] = None
     """Matches the node pool's name."""
-    phase: Annotated[MatchFilterIn | None, Matches("phase")] = None
+    phase: Annotated[MatchFilterIn | None, Matches("phase", OneOf(MachinePhase))] = None
     """Matches the phase."""
 
 

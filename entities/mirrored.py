@@ -6,17 +6,33 @@ from typing import Annotated, Any
 from entities.base import Internal
 from entities.kind import LABEL_TERMS, NAME, RECORD_ORDERS, Kind, R
 from entities.kubernetes.attachment import VolumeAttachmentSpec, VolumeAttachmentStatus
-from entities.kubernetes.claim import PersistentVolumeClaimSpec, PersistentVolumeClaimStatus
-from entities.kubernetes.namespace import NamespaceSpec, NamespaceStatus
+from entities.kubernetes.claim import (
+    PersistentVolumeClaimPhase,
+    PersistentVolumeClaimSpec,
+    PersistentVolumeClaimStatus,
+)
+from entities.kubernetes.display_status import (
+    CLAIM_STATUSES,
+    COMMON_POD_STATUSES,
+    NODE_STATUSES,
+    VOLUME_STATUSES,
+)
+from entities.kubernetes.namespace import NamespacePhase, NamespaceSpec, NamespaceStatus
 from entities.kubernetes.node import NodeSpec, NodeStatus
-from entities.kubernetes.pod import PodSpec, PodStatus
-from entities.kubernetes.service import ServiceSpec, ServiceStatus
-from entities.kubernetes.volume import PersistentVolumeSpec, PersistentVolumeStatus
+from entities.kubernetes.pod import PodPhase, PodSpec, PodStatus
+from entities.kubernetes.service import ServiceSpec, ServiceStatus, ServiceType
+from entities.kubernetes.volume import (
+    PersistentVolumePhase,
+    PersistentVolumeSpec,
+    PersistentVolumeStatus,
+)
+from entities.operands import BOOLEAN, COUNT, OneOf, Text
 from entities.record import Metadata, Record
 from entities.search import Matches, MatchFilterIn, NamedSearch
 from entities.status import SyncStatus
 
 NAMESPACE = "metadata.namespace"
+_PHASE, _STATUS = "status.phase", "status.displayStatus"
 
 
 class MirroredRecord(Record):
@@ -103,9 +119,9 @@ class _MirroredSearch(NamedSearch):
     """Matches the cluster's name."""
 
 
-class _ByPhase(_MirroredSearch):
-    phase: Annotated[MatchFilterIn | None, Matches("status.phase")] = None
-    """Matches `status.phase`."""
+class _ByReadiness(_MirroredSearch):
+    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady", BOOLEAN)] = None
+    """Matches `status.isReady`."""
 
 
 class _ByNamespace(_MirroredSearch):
@@ -123,37 +139,73 @@ class _ByNode(_MirroredSearch):
     """Matches the node's name."""
 
 
-class SearchNamespaces(_ByPhase):
+class SearchNamespaces(_MirroredSearch):
     """Filters for namespaces; all must match."""
 
+    phase: Annotated[MatchFilterIn | None, Matches(_PHASE, OneOf(NamespacePhase))] = None
+    """Matches `status.phase`."""
+    display_status: Annotated[MatchFilterIn | None, Matches(_STATUS, OneOf(NamespacePhase))] = None
+    """Matches `status.displayStatus`, which is the phase."""
 
-class SearchPersistentVolumes(_ByPhase, _ByStorageClass):
+
+class SearchPersistentVolumes(_ByStorageClass):
     """Filters for volumes; all must match."""
 
+    phase: Annotated[MatchFilterIn | None, Matches(_PHASE, OneOf(PersistentVolumePhase))] = None
+    """Matches `status.phase`."""
+    display_status: Annotated[MatchFilterIn | None, Matches(_STATUS, OneOf(VOLUME_STATUSES))] = None
+    """Matches `status.displayStatus`, a phase or `Terminating`."""
 
-class SearchPersistentVolumeClaims(_ByPhase, _ByStorageClass, _ByNamespace):
+
+class SearchPersistentVolumeClaims(_ByStorageClass, _ByNamespace):
     """Filters for claims; all must match."""
+
+    phase: Annotated[MatchFilterIn | None, Matches(_PHASE, OneOf(PersistentVolumeClaimPhase))] = (
+        None
+    )
+    """Matches `status.phase`."""
+    display_status: Annotated[MatchFilterIn | None, Matches(_STATUS, OneOf(CLAIM_STATUSES))] = None
+    """Matches `status.displayStatus`, a phase or `Terminating`."""
 
 
 class SearchVolumeAttachments(_ByNode):
     """Filters for volume attachments; all must match."""
 
 
-class SearchNodes(_MirroredSearch):
+class SearchNodes(_ByReadiness):
     """Filters for nodes; all must match."""
 
-    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady")] = None
-    """Matches `status.isReady`."""
+    display_status: Annotated[MatchFilterIn | None, Matches(_STATUS, OneOf(NODE_STATUSES))] = None
+    """Matches `status.displayStatus`, such as `Ready,SchedulingDisabled`."""
 
 
-class SearchPods(_ByPhase, _ByNamespace, _ByNode):
+class SearchPods(_ByReadiness, _ByNamespace, _ByNode):
     """Filters for pods; all must match."""
+
+    phase: Annotated[MatchFilterIn | None, Matches(_PHASE, OneOf(PodPhase))] = None
+    """Matches `status.phase`."""
+    display_status: Annotated[MatchFilterIn | None, Matches(_STATUS, Text(COMMON_POD_STATUSES))] = (
+        None
+    )
+    """Matches `status.displayStatus`, such as `CrashLoopBackOff`."""
+    display_restarts: Annotated[MatchFilterIn | None, Matches("status.displayRestarts", COUNT)] = (
+        None
+    )
+    """Matches `status.displayRestarts`."""
+    ready_containers: Annotated[MatchFilterIn | None, Matches("status.readyContainers", COUNT)] = (
+        None
+    )
+    """Matches `status.readyContainers`."""
+    total_containers: Annotated[MatchFilterIn | None, Matches("status.totalContainers", COUNT)] = (
+        None
+    )
+    """Matches `status.totalContainers`."""
 
 
 class SearchServices(_ByNamespace):
     """Filters for services; all must match."""
 
-    type: Annotated[MatchFilterIn | None, Matches("spec.type")] = None
+    type: Annotated[MatchFilterIn | None, Matches("spec.type", OneOf(ServiceType))] = None
     """Matches the service's type."""
 
 

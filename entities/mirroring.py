@@ -6,20 +6,23 @@ from typing import Any, Self, get_args
 
 import orjson
 
-from entities.base import Document, now
+from entities.base import Document, now, value_at
 from entities.cluster import ClusterRecord
+from entities.kubernetes.display_status import fill_display_status
+from entities.kubernetes.masking import Masking
 from entities.kubernetes.tolerant import read_tolerantly
 from entities.mirrored import MirroredKind, MirroredRecord
 from entities.record import SYSTEM, Metadata, new_id
 from entities.status import SyncAction, SyncState, SyncStatus
 
-# Deployment tools keep a whole copy of the object in these, environment values included.
+# Deployment tools keep a whole copy of the object in these. Not even their keys are of use.
 _OBJECT_COPIES = (
     "kubectl.kubernetes.io/last-applied-configuration",
     "kapp.k14s.io/original",
     "objectset.rio.cattle.io/applied",
     "banzaicloud.com/last-applied",
 )
+_DEFAULT_MASKING = Masking()
 
 ObjectKey = tuple[str | None, str]
 """A namespace and a name."""
@@ -53,8 +56,25 @@ class Observation:
     status_digest: str
 
     @classmethod
-    def of(cls, kind: MirroredKind[Any], raw: Document) -> Self | None:
+    def of(
+        cls, kind: MirroredKind[Any], raw: Document, masking: Masking = _DEFAULT_MASKING
+    ) -> Self | None:
         """None for an object that lacks what no Kubernetes API server leaves out."""
+        return cls._read(kind, raw, masking, is_whole=True)
+
+    @classmethod
+    def of_format_3(
+        cls, kind: MirroredKind[Any], stored: Document, masking: Masking
+    ) -> Self | None:
+        """Format 3 did not keep which init containers are sidecars, so a pod that has any gets no
+        display status until it is listed again."""
+        is_whole = not value_at(stored, "spec.initContainers")
+        return cls._read(kind, stored, masking, is_whole=is_whole)
+
+    @classmethod
+    def _read(
+        cls, kind: MirroredKind[Any], raw: Document, masking: Masking, *, is_whole: bool
+    ) -> Self | None:
         metadata = read_tolerantly(Metadata, {"generation": 0, **raw["metadata"]})
         if metadata is None:
             return None
@@ -67,6 +87,11 @@ class Observation:
             parts[name] = read_tolerantly(model, raw.get(name) or {})
             if parts[name] is None and field.is_required():
                 return None
+        for each in filter(None, (metadata, *parts.values())):
+            masking.apply(each)
+        if is_whole:
+            deleting = metadata.deletion_timestamp is not None
+            fill_display_status(parts["spec"], parts["status"], deleting=deleting)
         return cls(
             kind, metadata, parts, _digest(metadata, parts["spec"]), _digest(parts["status"])
         )

@@ -12,6 +12,7 @@ from entities.errors import BadInput, Violation
 from entities.kind import Kind
 from entities.labels import Selector, selects
 from entities.names import Line, Name, is_name
+from entities.operands import BOOLEAN
 from entities.plugin_pod import PluginPod
 from entities.plugin_volumes import exactly_one
 from entities.record import MASK, MetadataIn
@@ -210,7 +211,7 @@ class ClusterPluginChange(Model):
 class SearchClusterPlugins(NamedSearch):
     """Filters for cluster plugins; all must match."""
 
-    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady")] = None
+    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady", BOOLEAN)] = None
     """Matches `status.isReady`."""
 
 

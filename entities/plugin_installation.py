@@ -12,6 +12,7 @@ from pydantic import Field
 
 from entities.base import Internal, Model, now
 from entities.kind import NAME, RECORD_ORDERS, Kind
+from entities.operands import OneOf
 from entities.plugin import PluginAction
 from entities.record import CreatedOrUpdatedBy, Record, Sealed
 from entities.search import Matches, MatchFilterIn, Search
@@ -99,7 +100,7 @@ class SearchClusterPluginInstallations(Search):
     """Matches the cluster's name."""
     plugin_name: Annotated[MatchFilterIn | None, Matches("pluginName")] = None
     """Matches the plugin's name."""
-    phase: Annotated[MatchFilterIn | None, Matches("phase")] = None
+    phase: Annotated[MatchFilterIn | None, Matches("phase", OneOf(PluginPhase))] = None
     """Matches the phase."""
 
 

@@ -9,6 +9,7 @@ from entities.chart_spec import BUILTIN_CHARTS
 from entities.errors import BadInput
 from entities.kind import NAME, Kind
 from entities.names import Line
+from entities.operands import BOOLEAN
 from entities.record import MetadataIn
 from entities.release_spec import HelmChartSpec, HelmChartSpecIn
 from entities.release_status import HelmChartStatus, HelmRevision
@@ -124,7 +125,7 @@ class HelmReleaseIn(Model):
 class SearchHelmRelease(NamedSearch):
     """Filters for releases; all must match."""
 
-    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady")] = None
+    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady", BOOLEAN)] = None
     """Matches `status.isReady`."""
     cluster_name: Annotated[MatchFilterIn | None, Matches("clusterName")] = None
     """Matches the cluster's name."""
@@ -132,7 +133,7 @@ class SearchHelmRelease(NamedSearch):
     """Matches the namespace."""
     chart_name: Annotated[MatchFilterIn | None, Matches("spec.chartName")] = None
     """Matches the chart's name."""
-    drifted: Annotated[MatchFilterIn | None, Matches("status.drifted")] = None
+    drifted: Annotated[MatchFilterIn | None, Matches("status.drifted", BOOLEAN)] = None
     """Matches `status.drifted`."""
 
 

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from itertools import islice
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from entities.base import Model
-from entities.errors import BadInput
+from entities.errors import BadInput, Violation
 from entities.kind import NAME
 from entities.labels import Selector
 from entities.names import Line
+from entities.operands import TEXT, Operands
+from entities.validation import MAX_VIOLATIONS
 
 MAX_FILTER_VALUES = 10_000
 
@@ -35,7 +38,8 @@ _OPERANDS = {
 
 
 class MatchFilterIn(Model):
-    """A condition on one field. Give the operand that `matchType` names."""
+    """A condition on one field. Give the operand that `matchType` names. A value that the field
+    can never hold is `BAD_INPUT`."""
 
     match_type: MatchType
     """Which operand applies."""
@@ -56,12 +60,25 @@ class MatchFilterIn(Model):
             )
         return self
 
-    def values(self) -> list[str | bool]:
-        """The values to compare with. Searchable fields hold text or a truth value, so anything
-        else, an object that looks like a database operator included, equals none of them."""
+    def values(self) -> list[str | int]:
+        """The values to compare with, which are never objects that look like database operators."""
         operand = getattr(self, self.match_type.value)
         given = [operand] if self.match_type is MatchType.EXACT else operand
-        return [value for value in given if isinstance(value, str | bool)]
+        return [value for value in given if isinstance(value, str | int)]
+
+    def violations(self, operands: Operands) -> Iterator[Violation]:
+        name, operand = _OPERANDS[self.match_type], getattr(self, self.match_type.value)
+        if self.match_type is MatchType.REGEX:
+            if not operands.is_text:
+                message = "must be exact, array or not_in_array, because this field is not text"
+                yield Violation("matchType", message)
+        elif self.match_type is MatchType.EXACT:
+            if fault := operands.fault(operand):
+                yield Violation(name, fault)
+        else:
+            for index, each in enumerate(operand):
+                if fault := operands.fault(each):
+                    yield Violation(f"{name}.{index}", fault)
 
     def replacing(self, old: str, new: str) -> Self:
         """The same condition, with one value in the place of another."""
@@ -75,9 +92,11 @@ class MatchFilterIn(Model):
 
 @dataclass(frozen=True)
 class Matches:
-    """Names, through `Annotated`, the stored path that a filter applies to."""
+    """Names, through `Annotated`, the stored path that a filter applies to and what it holds."""
 
-    path: str
+    path: str | None
+    """None for a filter that its service applies."""
+    operands: Operands = TEXT
 
 
 @dataclass(frozen=True)
@@ -97,10 +116,20 @@ class Period:
 
 
 class Search(Model):
+    @field_validator("*")
+    @classmethod
+    def _operands_fit(cls, match: object, info: ValidationInfo) -> object:
+        if isinstance(match, MatchFilterIn):
+            markers = cls.model_fields[info.field_name or ""].metadata
+            operands = next(each.operands for each in markers if isinstance(each, Matches))
+            if found := list(islice(match.violations(operands), MAX_VIOLATIONS)):
+                raise BadInput(found)
+        return match
+
     def conditions(self) -> Iterator[Condition]:
         for name, field in type(self).model_fields.items():
             for marker in field.metadata:
-                if isinstance(marker, Matches) and (match := getattr(self, name)):
+                if isinstance(marker, Matches) and marker.path and (match := getattr(self, name)):
                     yield Condition(field.alias or name, marker.path, match)
 
     def periods(self) -> Iterator[Period]:

@@ -14,6 +14,7 @@ from adapters.mongo.store import Store
 from adapters.oidc import Issuers
 from entities.agent_bundle import AgentBundle
 from entities.egress import EgressPolicy
+from entities.kubernetes.masking import Masking
 from entities.quotas import QuotasIn
 from services.agent_tunnels import AgentTunnels
 from services.pause import PauseCheck
@@ -39,6 +40,7 @@ class Backend:
     """None without an https address for agents to call."""
     hook_image: str
     event_retention: timedelta
+    masking: Masking
     quotas: QuotasIn
     """For accounts without their own."""
     aws_broker_arn: str | None = None

@@ -21,6 +21,7 @@ from entities.vpn_device import VPN_DEVICES
 
 CONNECTED_FOR = timedelta(minutes=5)
 _READY = {"ready": "status.isReady"}
+_STATUS = {"status": "status.displayStatus"}
 _Rows = list[Document]
 
 
@@ -29,10 +30,11 @@ async def fleet_summary(
 ) -> Document:
     account = caller.account
     counts = _Counts(store, account)
-    parts: dict[str, Callable[[], Awaitable[Document]]] = {
+    parts: dict[str, Callable[[], Awaitable[object]]] = {
         "clusters": counts.clusters,
         "nodePools": counts.node_pools,
         "nodes": counts.nodes,
+        "nodesByStatus": counts.nodes_by_status,
         "releases": counts.releases,
         "volumes": counts.volumes,
         "vpnDevices": counts.devices,
@@ -74,13 +76,16 @@ class _Counts:
     async def nodes(self) -> Document:
         return _counts(await self._node_rows(), "ready")
 
+    async def nodes_by_status(self) -> list[Document]:
+        return _by(await self._node_rows(), "status")
+
     async def releases(self) -> Document:
         by = _READY | {"drifted": "status.drifted"}
         return _counts(await tally(self._store, RELEASES, self._account, by), *by)
 
     async def volumes(self) -> Document:
         rows = await self._volume_rows()
-        return _counts(rows) | {"byPhase": _by(rows, "phase")}
+        return _counts(rows) | {"byPhase": _by(rows, "phase"), "byStatus": _by(rows, "status")}
 
     async def devices(self) -> Document:
         by = {"connected": is_after("lastHandshakeAt", now() - CONNECTED_FOR)}
@@ -100,6 +105,7 @@ class _Counts:
         # These two are stored as quantities, such as `1k`, and few of them differ.
         by: dict[str, str | Document] = {
             **_READY,
+            **_STATUS,
             "pods": "status.capacity.pods",
             "gpus": values_of_keys("status.capacity", "/gpu$"),
         }
@@ -107,7 +113,7 @@ class _Counts:
         return await tally(self._store, NODES, self._account, by, sums)
 
     async def _tally_volumes(self) -> _Rows:
-        by, sums = {"phase": "status.phase"}, {"bytes": "spec.capacityBytes"}
+        by, sums = {"phase": "status.phase", **_STATUS}, {"bytes": "spec.capacityBytes"}
         return await tally(self._store, VOLUMES, self._account, by, sums)
 
 

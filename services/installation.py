@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
@@ -21,16 +21,22 @@ from adapters.mongo.leases import Lease
 from adapters.mongo.store import Store
 from entities.access import DEFAULT_ACCOUNT, Role, TokenIn
 from entities.errors import StartupError
+from entities.kubernetes.masking import Masking
 from entities.registry import KINDS
 from services.accounts import add_account
 from services.chart_url_migration import seal_stored_chart_urls
 from services.exclusive_work import START_UP, exclusively
 from services.key_watch import report_keys
+from services.mirror_migration import mask_stored_objects
 from services.tokens import LOCAL_OPERATOR, add_token
 from services.vpn_members import put_stored_clusters_into_vpns
 
 OPERATOR_NAME = "operator"
-_MIGRATIONS = (put_stored_clusters_into_vpns, seal_stored_chart_urls)
+_MIGRATIONS: tuple[Callable[..., Awaitable[None]], ...] = (
+    put_stored_clusters_into_vpns,
+    seal_stored_chart_urls,
+    mask_stored_objects,
+)
 """Only ever append. Each must be safe to run again after a crash."""
 FORMAT = len(_MIGRATIONS) + 1
 _KEY_REMEDY = (
@@ -39,12 +45,16 @@ _KEY_REMEDY = (
 )
 
 
-async def prepare(store: Store, key_ring: Path, first_secret: Callable[[], str]) -> KeyRing:
+async def prepare(
+    store: Store, key_ring: Path, first_secret: Callable[[], str], masking: Masking | None = None
+) -> KeyRing:
     """`first_secret` is called on the first start only, before its token is stored."""
     # Also before the lease, which a newer server holds for as long as it migrates.
     require_known_format(await format_needed(store), FORMAT)
     return await exclusively(
-        store, START_UP, lambda lease: _prepare(store, lease, key_ring, first_secret)
+        store,
+        START_UP,
+        lambda lease: _prepare(store, lease, key_ring, first_secret, masking or Masking()),
     )
 
 
@@ -88,11 +98,16 @@ def ring_of(path: Path, installation: Installation) -> KeyRing:
 
 
 async def _prepare(
-    store: Store, lease: Lease, key_ring: Path, first_secret: Callable[[], str]
+    store: Store, lease: Lease, key_ring: Path, first_secret: Callable[[], str], masking: Masking
 ) -> KeyRing:
     if installation := await whole_installation(store):
         keys = ring_of(key_ring, installation)
-        migrations = [partial(each, keys=keys) for each in _MIGRATIONS]
+        migrations = [
+            partial(each, masking=masking)
+            if each is mask_stored_objects
+            else partial(each, keys=keys)
+            for each in _MIGRATIONS
+        ]
         await migrate(store, installation.format_version, migrations)
     else:
         keys = _first_ring(key_ring)

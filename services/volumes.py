@@ -10,6 +10,7 @@ from entities.base import Document, value_at
 from entities.cluster import CLUSTERS
 from entities.errors import InUse
 from entities.kind import NAME
+from entities.kubernetes.display_status import TERMINATING
 from entities.mirrored import VOLUMES
 from entities.status import SyncAction, SyncState
 from services import records
@@ -21,6 +22,7 @@ _ATTEMPTS = 3
 _VOLUME_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _MARKED = {
     "markedForDeletion": True,
+    "status.displayStatus": TERMINATING,
     "syncStatus.action": SyncAction.DELETE,
     "syncStatus.state": SyncState.DELETING_AT_AGENT,
 }

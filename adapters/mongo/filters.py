@@ -19,7 +19,7 @@ _SHORT_REGEX = 100
 class Filter:
     path: str
     clause: Document
-    values: Sequence[str | bool] = ()
+    values: Sequence[str | int] = ()
     """When the filter asks for any of some values: those."""
 
 
@@ -62,7 +62,7 @@ def _compared(condition: Condition) -> Filter:
     return Filter(path, strict_match(condition))
 
 
-def _membership(path: str, values: Sequence[str | bool], *, negated: bool) -> Filter:
+def _membership(path: str, values: Sequence[str | int], *, negated: bool) -> Filter:
     distinct = list(dict.fromkeys(values))
     clause = {path: {"$nin" if negated else "$in": distinct}}
     if path == LABEL_TERMS and (negated or len(distinct) > 1):

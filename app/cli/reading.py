@@ -16,6 +16,12 @@ def get(
     cluster: o.ClusterOption = None,
     namespace: o.NamespaceOption = None,
     vpn: o.VpnOption = None,
+    status: Annotated[
+        str | None,
+        typer.Option(
+            "--status", metavar="STATUS", help="Only objects with it, such as CrashLoopBackOff."
+        ),
+    ] = None,
     output: o.OutputOption = o.Format.TABLE,
     url: UrlOption = None,
     account: AccountOption = None,
@@ -29,7 +35,7 @@ def get(
     from app.cli.client import listing
     from app.cli.client.targets import parse_targets
 
-    targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector))
+    targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector), status)
     listing.get(connect(url, account, data_dir), targets, output)
 
 
@@ -77,6 +83,9 @@ def events(
     from app.cli.client import timeline
     from app.cli.client.targets import parse_targets
 
+    for option, value in {"--cluster": cluster, "--actor": actor, "--action": action}.items():
+        if value is not None and not value.strip():
+            raise typer.BadParameter(f"{option} is empty.")
     target, *others = parse_targets(words) if words else [None]
     if others:
         raise typer.BadParameter("name one kind or one record.")

@@ -24,6 +24,7 @@ from app.settings.admission import AdmissionSettings
 from app.settings.agents import AgentSettings
 from app.settings.hosting import HostingSettings
 from app.settings.identity import IdentitySettings
+from app.settings.mirror import MirrorSettings
 from app.settings.monitoring import MonitoringSettings
 from app.settings.traffic import TrafficSettings
 from entities.cloud_access import AwsBroker, AwsKeys
@@ -41,6 +42,7 @@ class Settings(
     AgentSettings,
     HostingSettings,
     IdentitySettings,
+    MirrorSettings,
     MonitoringSettings,
     TrafficSettings,
 ):

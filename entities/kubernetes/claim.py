@@ -128,6 +128,8 @@ class PersistentVolumeClaimStatus(Model):
     """Progress and failures of changes to the volume."""
     current_volume_attributes_class_name: str | None = None
     """The VolumeAttributesClass now in effect."""
+    display_status: str | None = None
+    """What kubectl prints under STATUS: the phase, or `Terminating` while it is being deleted."""
     modify_volume_status: ModifyVolumeStatus | None = None
     """Present while a move to another VolumeAttributesClass is unfinished."""
     phase: PersistentVolumeClaimPhase | None = None

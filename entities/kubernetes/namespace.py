@@ -51,5 +51,7 @@ class NamespaceStatus(Model):
 
     conditions: list[NamespaceCondition] | None = None
     """Why a deletion has not finished yet."""
+    display_status: str | None = None
+    """What kubectl prints under STATUS, which is the phase."""
     phase: NamespacePhase | None = None
     """Whether it is in use or being deleted."""

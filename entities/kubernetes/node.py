@@ -85,6 +85,9 @@ class NodeStatus(Model):
     """Its readiness, and shortages such as `MemoryPressure`."""
     cpu_millicores: Long | None = None
     """Its processors in thousandths of a core, worked out from `capacity`."""
+    display_status: str | None = None
+    """What kubectl prints under STATUS: `Ready`, `NotReady` or `Unknown`, and after it
+    `,SchedulingDisabled` if it is cordoned."""
     is_ready: bool = False
     """Whether its `Ready` condition is `True`."""
     memory_bytes: Long | None = None

@@ -53,6 +53,8 @@ class Container(Model):
     """The ports it declares."""
     resources: ResourceRequirements | None = None
     """What it reserves and what it may use."""
+    restart_policy: str | None = None
+    """Its own rule for restarts. `Always` makes an init container a sidecar."""
 
 
 class PersistentVolumeClaimVolumeSource(Model):
@@ -155,6 +157,8 @@ class ContainerStatus(Model):
     """Whether it passes its readiness check."""
     restart_count: int
     """How often it was started again."""
+    started: bool | None = None
+    """Whether it runs and has passed its startup check."""
     state: ContainerState | None = None
     """What it is doing now."""
 
@@ -191,6 +195,11 @@ class PodStatus(Model):
     """Its milestones, such as `PodScheduled` and `Ready`."""
     container_statuses: list[ContainerStatus] | None = None
     """The state of each main container."""
+    display_restarts: int | None = None
+    """What kubectl prints under RESTARTS. Init containers other than sidecars count only until the
+    pod is initialised."""
+    display_status: str | None = None
+    """What kubectl prints under STATUS, such as `CrashLoopBackOff`, `Init:0/2` or `Terminating`."""
     host_ip: str | None = Field(default=None, alias="hostIP")
     """Address of its node."""
     init_container_statuses: list[ContainerStatus] | None = None
@@ -200,19 +209,23 @@ class PodStatus(Model):
     message: str | None = None
     """Why it is in this phase, written for people."""
     phase: PodPhase | None = None
-    """Whether it is starting, running or finished."""
+    """Whether it is starting, running or finished. `displayStatus` tells how that is going."""
     pod_ip: str | None = Field(default=None, alias="podIP")
     """Its primary address."""
     pod_ips: list[PodIP] | None = Field(default=None, alias="podIPs")
     """Its addresses, one for each IP family."""
     qos_class: PodQOSClass | None = None
     """How firmly its resources are reserved."""
+    ready_containers: int | None = None
+    """How many of `totalContainers` are ready: what kubectl prints under READY."""
     reason: str | None = None
     """A one-word cause of its phase, such as `Evicted`."""
     restarts: int = 0
     """Restarts of all its containers together, init containers included."""
     start_time: datetime | None = None
     """When its node took it on."""
+    total_containers: int | None = None
+    """How many main containers and sidecars it has."""
 
     @model_validator(mode="after")
     def _summarise(self) -> Self:

@@ -143,6 +143,8 @@ class PersistentVolumePhase(StrEnum):
 class PersistentVolumeStatus(Model):
     """The state of a volume as its cluster reports it."""
 
+    display_status: str | None = None
+    """What kubectl prints under STATUS: the phase, or `Terminating` while it is being deleted."""
     last_phase_transition_time: datetime | None = None
     """When it entered its present phase."""
     message: str | None = None

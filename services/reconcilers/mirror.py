@@ -91,7 +91,7 @@ class Mirror:
 
     def _sink(self, kind: MirroredKind[Any]) -> Sink:
         store, job = self._backend.store, self._job
-        objects = MirroredObjects(store, job, kind)
+        objects = MirroredObjects(store, job, kind, self._backend.masking)
         return ServiceAddresses(store, job, objects) if kind is SERVICES else objects
 
     async def _heartbeat(self, kube: KubeClient, domains: IngressDomains) -> None:

@@ -9,6 +9,7 @@ from adapters.telemetry.metrics import MIRROR_WRITE_SECONDS
 from entities.base import Document
 from entities.cluster import ClusterRecord
 from entities.kind import NAME
+from entities.kubernetes.masking import Masking
 from entities.mirrored import NAMESPACE, MirroredKind, MirroredRecord
 from entities.mirroring import COMPARED_FIELDS, ObjectKey, Observation, object_key
 from services.reconcilers.job import Job
@@ -17,9 +18,12 @@ _DELETES_AT_ONCE = 500
 
 
 class MirroredObjects:
-    def __init__(self, store: Store, job: Job[ClusterRecord], kind: MirroredKind[Any]) -> None:
+    def __init__(
+        self, store: Store, job: Job[ClusterRecord], kind: MirroredKind[Any], masking: Masking
+    ) -> None:
         self.check, self.path = kind.resource, kind.path
         self._job, self._kind, self._cluster = job, kind, job.record
+        self._masking = masking
         self._records = store.records(kind, job.record.account_name)
         self._scope = {"clusterName": job.record.metadata.name}
         self._unlisted: dict[ObjectKey, Document] = {}
@@ -57,7 +61,8 @@ class MirroredObjects:
     ) -> None:
         records, removed = [], []
         for key, raw in changes.items():
-            seen, stored = Observation.of(self._kind, raw) if raw else None, known.get(key)
+            seen = Observation.of(self._kind, raw, self._masking) if raw else None
+            stored = known.get(key)
             if stored and not (seen and seen.is_same_object(stored)):
                 removed.append(stored["id"])
                 stored = None

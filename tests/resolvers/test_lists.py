@@ -58,8 +58,6 @@ def match(kind, operand):
         ({"text": match("array", [])}, ""),
         ({"text": match("not_in_array", ["cache"])}, "db-data db-logs uploads.v2"),
         ({"text": match("not_in_array", [])}, "db-data db-logs cache uploads.v2"),
-        ({"text": match("exact", {"$ne": None})}, ""),
-        ({"text": match("array", [{"$regex": "."}, 2**63, ["cache"], "cache"])}, "cache"),
         ({"text": match("exact", "$metadata.name")}, ""),
         ({"phase": match("not_in_array", ["Bound"])}, "db-logs uploads.v2"),
         ({"namespace": match("exact", "web")}, "cache uploads.v2"),
@@ -92,6 +90,11 @@ def cursor(text):
     ("arguments", "paths"),
     [
         ({"search": {"text": {"matchType": "exact"}}}, ["search.text.exact"]),
+        ({"search": {"text": match("exact", {"$ne": None})}}, ["search.text.exact"]),
+        (
+            {"search": {"text": match("array", [{"$regex": "."}, 2**63, ["cache"], "cache"])}},
+            [f"search.text.array.{index}" for index in range(3)],
+        ),
         (
             {"search": {"text": {"matchType": "not_in_array", "array": []}}},
             ["search.text.notInArray"],
@@ -174,8 +177,6 @@ async def test_an_invalid_regex_without_groups_is_bad_input(api, regex):
 async def test_a_regex_is_text_even_when_it_looks_like_a_path_or_meets_no_text(fleet):
     assert await fleet.nodes(LIST, search={"text": match("regex", "$metadata.name")}) == []
     assert len(await fleet.nodes(LIST, search={"phase": match("regex", "")})) == 2
-    clusters = "query ($s: SearchCluster) { infra_listBYOKClusters(search: $s) { totalCount } }"
-    assert await fleet.one(clusters, s={"isReady": match("regex", "a")}) == {"totalCount": 0}
 
 
 async def test_the_largest_filter_works_in_a_nested_list(api):

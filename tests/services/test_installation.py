@@ -41,7 +41,7 @@ async def test_a_missing_or_wrong_key_ring_stops_the_start_and_changes_nothing(s
 
 async def test_migrations_resume_where_they_stopped_and_an_older_server_refuses(store, tmp_path):
     await prepare(store, tmp_path / "ring", lambda: "token")
-    ran = []
+    ran, earlier = [], [None] * (FORMAT - 2)
 
     async def works(_):
         ran.append("works")

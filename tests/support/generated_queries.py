@@ -27,6 +27,8 @@ _MATCHES = (
     {"matchType": "exact", "exact": NAME, "regex": None},
     {"matchType": "exact", "exact": {"inner": None}},
     {"matchType": "array", "array": [NAME, MANAGED, "Bound", {"inner": None}, True]},
+    {"matchType": "array", "array": [NAME, MANAGED, "Bound"]},
+    {"matchType": "exact", "exact": False},
     {"matchType": "array", "array": NAME},
     {"matchType": "not_in_array", "notInArray": [NAME]},
     {"matchType": "regex", "regex": "[a-m1-3]"},

@@ -37,7 +37,7 @@ class ServedList:
             name: marker.path
             for name, field in fields.items()
             for marker in field.metadata
-            if isinstance(marker, Matches)
+            if isinstance(marker, Matches) and marker.path
         }
 
     def __str__(self):

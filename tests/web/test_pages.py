@@ -146,7 +146,7 @@ async def test_the_overview_begins_with_what_is_wrong_and_leads_to_it(fleet, sit
     await expect(ui.card("Expiring within a day")).to_contain_text("preview-42in 3 h")
     await first.get_by_role("link", name="worker-4").click()
     await expect(ui.card("Nodes").locator("tbody tr")).to_have_count(1)
-    await expect(ui.row("Nodes", "worker-4")).to_contain_text("Not ready")
+    await expect(ui.row("Nodes", "worker-4")).to_contain_text("NotReady")
     await ui.move_to("timeline?events.q=checkout")
     await expect(ui.row("Events", "Step failed").first).to_contain_text("the release's checks")
 

@@ -48,8 +48,8 @@ def time_left(time: str | None) -> str:
     return _span(_seconds_until(time)) if time else NONE
 
 
-def ratio(part: int, whole: int) -> str:
-    return f"{part}/{whole}"
+def ratio(part: int | None, whole: int | None) -> str:
+    return NONE if whole is None else f"{part}/{whole}"
 
 
 def ports(numbers: list[int] | None, protocols: list[str | None] | None) -> str:
@@ -65,8 +65,14 @@ def _status(deleting: bool, ready: bool, ready_at: int | None, version: int, syn
     return "Error" if sync == "ERRORED_AT_AGENT" else "Pending"
 
 
-def _cluster_status(phase: str | None, paused: bool, *standing: Any) -> str:
+def _mirrored_status(stale: bool, *standing: Any) -> str:
+    """A cluster stays ready in its record while no reconciler looks at it."""
     status = _status(*standing)
+    return "Stale" if stale and status == "Ready" else status
+
+
+def _cluster_status(phase: str | None, paused: bool, *standing: Any) -> str:
+    status = _mirrored_status(*standing)
     if status != "Deleting" and (paused or phase == "Failed"):
         return "Paused" if paused else "Failed"
     return "Provisioning" if (status, phase) == ("Pending", "Provisioning") else status
@@ -87,8 +93,10 @@ _STANDING = (
     "markedForDeletion status.isReady status.lastReadyGeneration recordVersion syncStatus.state"
 )
 STATUS = Column("STATUS", _STANDING, _status)
-CLUSTER_STATUS = Column("STATUS", f"status.phase paused {_STANDING}", _cluster_status)
-PHASE = Column("STATUS", "status.phase")
+ATTACHED_STATUS = Column("STATUS", f"stale {_STANDING}", _mirrored_status)
+CLUSTER_STATUS = Column("STATUS", f"status.phase paused stale {_STANDING}", _cluster_status)
+OBJECT_STATUS = Column("STATUS", "status.displayStatus")
+MIRROR = Column("MIRROR", "stale", lambda stale: "stale" if stale else "current")
 AGE = Column("AGE", "creationTime", age)
 OBJECT_AGE = Column("AGE", "metadata.creationTimestamp", age)
 EXPIRES = Column("EXPIRES", "expiresAt", time_left)

@@ -80,7 +80,7 @@ BYOK_CLUSTER = Kind(
     ("byokcluster", "byokclusters", "byok"),
     "infra_listBYOKClusters",
     "SearchCluster",
-    (c.STATUS, Column("PROVIDER", "", lambda: "byok"), _VERSION, c.AGE),
+    (c.ATTACHED_STATUS, Column("PROVIDER", "", lambda: "byok"), _VERSION, c.AGE),
     f"{_ANY_CLUSTER} deletionProtection protectedBy.userName visibility agent",
     has_manifest=True,
     has_checks=True,
@@ -228,13 +228,12 @@ def _mirrored(
 
 
 _CLASS = Column("CLASS", "spec.storageClassName")
-_READY = Column("READY", "status.isReady")
 MIRRORED = (
-    _mirrored("Namespace", "ns", c.PHASE),
+    _mirrored("Namespace", "ns", c.OBJECT_STATUS),
     _mirrored(
         "Node",
         "no",
-        _READY,
+        c.OBJECT_STATUS,
         Column("ROLE", "role"),
         Column("POOL", "poolName"),
         Column("VERSION", "status.nodeInfo.kubeletVersion"),
@@ -242,9 +241,9 @@ MIRRORED = (
     _mirrored(
         "Pod",
         "po",
-        c.PHASE,
-        _READY,
-        Column("RESTARTS", "status.restarts"),
+        c.OBJECT_STATUS,
+        Column("READY", "status.readyContainers status.totalContainers", c.ratio),
+        Column("RESTARTS", "status.displayRestarts"),
         Column("NODE", "spec.nodeName"),
         namespaced=True,
     ),
@@ -259,7 +258,7 @@ MIRRORED = (
     _mirrored(
         "PersistentVolume",
         "pv",
-        c.PHASE,
+        c.OBJECT_STATUS,
         Column("CAPACITY", "spec.capacity", lambda sizes: c.plain(c.value_at(sizes, "storage"))),
         Column("CLAIM", "spec.claimRef.name"),
         _CLASS,
@@ -269,7 +268,7 @@ MIRRORED = (
     _mirrored(
         "PersistentVolumeClaim",
         "pvc",
-        c.PHASE,
+        c.OBJECT_STATUS,
         Column("VOLUME", "spec.volumeName"),
         _CLASS,
         listed_as="PVC",

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from app.cli.client.api import ApiClient, Json
-from app.cli.client.columns import NONE, Column
+from app.cli.client.columns import MIRROR, NONE, Column
 from app.cli.client.formats import as_json, as_yaml
-from app.cli.client.kinds import IN_CLUSTER, IN_NAMESPACE, IN_VPN, Kind
+from app.cli.client.kinds import IN_CLUSTER, IN_NAMESPACE, IN_VPN, MIRRORED, Kind
 from app.cli.client.lookup import Fields, Found, find, missing
 from app.cli.client.selections import Shapes
 from app.cli.client.targets import Target
@@ -45,14 +45,41 @@ def get(api: ApiClient, targets: Sequence[Target], output: Format) -> None:
 def find_all(
     api: ApiClient, targets: Sequence[Target], fields: Fields
 ) -> list[tuple[Target, list[Found]]]:
-    """Raises if a record that was named is not there."""
-    found = [(target, find(api, target, fields)) for target in targets]
+    """Raises if a record that was named is not there. Mirrored objects come with `stale`."""
+
+    def with_staleness(kind: Kind) -> list[str]:
+        return [*fields(kind), *(["stale"] if kind in MIRRORED else [])]
+
+    found = [(target, find(api, target, with_staleness)) for target in targets]
+    _warn_of_stale_clusters(api, found)
     for target, records in found:
         if target.name and not records:
             raise missing(target)
     if not any(records for _, records in found):
         note(f"No {' or '.join(map(str, targets))} found.")
     return found
+
+
+def _warn_of_stale_clusters(api: ApiClient, found: list[tuple[Target, list[Found]]]) -> None:
+    """Also of those that gave no row: an empty list must not read as "nothing is broken"."""
+    mirrored = [(target, records) for target, records in found if target.kind in MIRRORED]
+    names = {
+        each.record[IN_CLUSTER] for _, records in mirrored for each in records if _is_stale(each)
+    }
+    for kind, cluster in {(target.kind, target.cluster) for target, _ in mirrored}:
+        query = f"""query ($cluster: String) {{
+          {kind.list_field}(clusterName: $cluster, pagination: {{first: 0}}) {{ staleClusters }}
+        }}"""
+        names.update(api.one(query, cluster=cluster)["staleClusters"])
+    if clusters := ", ".join(f"cluster/{name}" for name in sorted(names)):
+        note(
+            f"Warning: the objects of {clusters} are stale: they may be missing or out of date. "
+            "`fleetgraph describe cluster/NAME` says why."
+        )
+
+
+def _is_stale(found: Found) -> bool:
+    return bool(found.record.get("stale"))
 
 
 def print_documents(documents: list[Json], targets: Sequence[Target], output: Format) -> None:
@@ -84,9 +111,10 @@ def _document(found: Found) -> Json:
 
 def _table(kind: Kind, found: list[Found], with_kind: bool) -> str:
     places = [Column(_PLACES[path], path) for path in kind.within]
-    rows = [["NAME", *(column.header for column in (*places, *kind.columns))]]
+    marks = [MIRROR] if kind in MIRRORED and any(map(_is_stale, found)) else []
+    rows = [["NAME", *(column.header for column in (*places, *kind.columns, *marks))]]
     for each in found:
-        own = (*places, *each.target.kind.columns)
+        own = (*places, *each.target.kind.columns, *marks)
         cells = {column.header: column.cell(each.record) for column in own}
         name = each.target.reference if with_kind else str(each.target.name)
         rows.append([name, *(cells.get(header, NONE) for header in rows[0][1:])])

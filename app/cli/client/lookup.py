@@ -98,6 +98,7 @@ def _search(target: Target) -> Json:
     filters = {
         "text": name,
         "namespace": target.namespace,
+        "displayStatus": target.status,
         IN_CLUSTER: target.cluster if target.kind is DOMAIN else None,
         "allClusters": target.kind in covered(CLUSTER),
     }

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import typer
 
-from app.cli.client.columns import value_at
+from app.cli.client.columns import OBJECT_STATUS, value_at
 from app.cli.client.kinds import (
     BYOK_CLUSTER,
     CLUSTER,
@@ -34,6 +34,7 @@ class Target:
     selector: str | None = None
     is_exact: bool = False
     """In a manifest, `Cluster` does not cover attached clusters."""
+    status: str | None = None
 
     @classmethod
     def of(cls, kind: Kind, record: dict[str, Any]) -> Self:
@@ -67,23 +68,29 @@ def parse_targets(
     namespace: str | None = None,
     vpn: str | None = None,
     selector: str | None = None,
+    status: str | None = None,
 ) -> list[Target]:
     """An option applies to the kinds that have such a thing, and must apply to one of them."""
     pairs = _pairs(words)
     options = {"--cluster": cluster, "--namespace": namespace, "--vpn": vpn, "-l": selector}
+    options["--status"] = status
     for option, value in options.items():
         # Most likely a script's variable that is not set. Ignoring it would choose everything.
         if value is not None and not value.strip():
             raise typer.BadParameter(f"{option} is empty.")
         if value and not any(_takes(kind, option) for kind, _ in pairs):
             raise typer.BadParameter(f"{option} does not apply to {pairs[0][0].plural}.")
+    if status and any(name or not _takes(kind, "--status") for kind, name in pairs):
+        raise typer.BadParameter(
+            "--status goes with pods, nodes, namespaces, pv and pvc, and without names."
+        )
     if selector and any(name or kind is DOMAIN for kind, name in pairs):
         raise typer.BadParameter("-l goes with kinds that have labels, and without names.")
 
     def target(kind: Kind, name: str | None) -> Target:
         own = {option: value for option, value in options.items() if _takes(kind, option)}
         place = own.get("--cluster"), own.get("--namespace"), own.get("--vpn")
-        return Target(kind, name, *place, own.get("-l"))
+        return Target(kind, name, *place, own.get("-l"), status=own.get("--status"))
 
     return [target(kind, name) for kind, name in pairs]
 
@@ -94,6 +101,7 @@ def _takes(kind: Kind, option: str) -> bool:
         "--namespace": IN_NAMESPACE in kind.within or kind is RELEASE,
         "--vpn": IN_VPN in kind.within,
         "-l": kind is not DOMAIN,
+        "--status": OBJECT_STATUS in kind.columns,
     }[option]
 
 

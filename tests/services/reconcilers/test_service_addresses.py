@@ -36,7 +36,8 @@ async def mirror(api, backend):
     job = Job(CLUSTERS, cluster, await leases.acquire(lease_key(CLUSTERS, cluster.id)))
 
     async def relist(*pages, complete=True):
-        sink = ServiceAddresses(backend.store, job, MirroredObjects(backend.store, job, SERVICES))
+        mirror = MirroredObjects(backend.store, job, SERVICES, backend.masking)
+        sink = ServiceAddresses(backend.store, job, mirror)
         await sink.begin_list()
         for page in pages:
             await sink.take_page(page)

@@ -1,9 +1,8 @@
 import { NodesDocument } from "../api/generated";
 import { cluster, objectName, readinessFilter } from "../lists/columns";
 import { RecordList } from "../lists/RecordList";
-import { Badge } from "../ui/Badge";
 import { formatBytes, formatCount } from "../ui/format";
-import { mirroredTopics, noneYet, type Scope } from "./mirrored";
+import { displayStatus, mirroredTopics, noneYet, type Scope } from "./mirrored";
 
 export function NodeList({ clusterName }: Scope) {
   return (
@@ -18,19 +17,7 @@ export function NodeList({ clusterName }: Scope) {
       columns={[
         objectName,
         !clusterName && cluster,
-        {
-          title: "Status",
-          cell: ({ spec, status }) => (
-            <>
-              {status?.isReady ? (
-                <Badge tone="good">Ready</Badge>
-              ) : (
-                <Badge tone="bad">Not ready</Badge>
-              )}{" "}
-              {spec?.unschedulable && <Badge tone="idle">Cordoned</Badge>}
-            </>
-          ),
-        },
+        displayStatus,
         {
           title: "Role",
           look: "minor",

@@ -1,11 +1,24 @@
 import { PodsDocument, type PodPhase } from "../api/generated";
 import { cluster, namespace, namespaceFilter, objectName } from "../lists/columns";
 import { RecordList } from "../lists/RecordList";
-import { Badge, Phase } from "../ui/Badge";
-import { age, mirroredTopics, noneYet, type Scope } from "./mirrored";
+import { age, displayStatus, mirroredTopics, noneYet, statusFilter, type Scope } from "./mirrored";
 
 const PHASES: PodPhase[] = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
-const STARTING = ["ContainerCreating", "PodInitializing"];
+const STATUSES = [
+  "Running",
+  "Pending",
+  "ContainerCreating",
+  "Terminating",
+  "Completed",
+  "CrashLoopBackOff",
+  "Init:CrashLoopBackOff",
+  "ImagePullBackOff",
+  "ErrImagePull",
+  "CreateContainerConfigError",
+  "OOMKilled",
+  "Error",
+  "Evicted",
+];
 
 export function PodList({ clusterName }: Scope) {
   return (
@@ -15,34 +28,24 @@ export function PodList({ clusterName }: Scope) {
       operation={PodsDocument}
       scope={{ clusterName }}
       topics={mirroredTopics("Pod", clusterName)}
-      filters={[namespaceFilter, { name: "phase", label: "Phase", options: PHASES }]}
+      filters={[
+        namespaceFilter,
+        statusFilter(STATUSES),
+        { name: "phase", label: "Phase", options: PHASES },
+      ]}
       empty={noneYet("pods", clusterName)}
       columns={[
         objectName,
         namespace,
         !clusterName && cluster,
-        {
-          title: "Status",
-          cell: ({ status }) => {
-            // A pod that crashes in a loop is still in the phase Running.
-            const reason = status?.containerStatuses
-              ?.map(({ state }) => state?.waiting?.reason)
-              .find(Boolean);
-            if (!reason) return <Phase phase={status?.phase} />;
-            return <Badge tone={STARTING.includes(reason) ? "busy" : "bad"}>{reason}</Badge>;
-          },
-        },
+        displayStatus,
         {
           title: "Ready",
           look: "minor",
-          cell: ({ status }) => {
-            const containers = status?.containerStatuses;
-            return (
-              containers && `${containers.filter(({ ready }) => ready).length}/${containers.length}`
-            );
-          },
+          cell: ({ status }) =>
+            status?.totalContainers && `${status.readyContainers}/${status.totalContainers}`,
         },
-        { title: "Restarts", look: "minor", cell: ({ status }) => status?.restarts },
+        { title: "Restarts", look: "minor", cell: ({ status }) => status?.displayRestarts },
         { title: "Node", look: "minor", cell: ({ spec }) => spec?.nodeName },
         { title: "Address", look: "minor", cell: ({ status }) => status?.podIP },
         age,

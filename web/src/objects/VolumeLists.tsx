@@ -4,9 +4,11 @@ import { DestructiveButton } from "../forms/DestructiveButton";
 import { cluster, namespace, namespaceFilter, objectName } from "../lists/columns";
 import { RecordList } from "../lists/RecordList";
 import { Link } from "../shell/router";
-import { Phase } from "../ui/Badge";
 import { formatBytes } from "../ui/format";
-import { age, mirroredTopics, noneYet, type Scope } from "./mirrored";
+import { age, displayStatus, mirroredTopics, noneYet, statusFilter, type Scope } from "./mirrored";
+
+const VOLUME_PHASES = ["Available", "Bound", "Released", "Failed", "Pending"];
+const CLAIM_PHASES = ["Bound", "Pending", "Lost"];
 
 export function VolumeLists({ clusterName }: Scope) {
   return (
@@ -36,22 +38,14 @@ function Volumes({ clusterName }: Scope) {
       scope={{ clusterName }}
       topics={mirroredTopics("PersistentVolume", clusterName)}
       filters={[
-        {
-          name: "phase",
-          label: "Phase",
-          options: ["Available", "Bound", "Released", "Failed", "Pending"],
-        },
+        statusFilter([...VOLUME_PHASES, "Terminating"]),
+        { name: "phase", label: "Phase", options: VOLUME_PHASES },
       ]}
       empty={noneYet("persistent volumes", clusterName)}
       columns={[
         objectName,
         !clusterName && cluster,
-        {
-          title: "Status",
-          cell: ({ markedForDeletion, status }) => (
-            <Phase phase={markedForDeletion ? "Terminating" : status?.phase} />
-          ),
-        },
+        displayStatus,
         { title: "Size", look: "minor", cell: ({ spec }) => formatBytes(spec?.capacityBytes) },
         {
           title: "Claim",
@@ -97,14 +91,15 @@ function Claims({ clusterName }: Scope) {
       topics={mirroredTopics("PersistentVolumeClaim", clusterName)}
       filters={[
         namespaceFilter,
-        { name: "phase", label: "Phase", options: ["Bound", "Pending", "Lost"] },
+        statusFilter([...CLAIM_PHASES, "Terminating"]),
+        { name: "phase", label: "Phase", options: CLAIM_PHASES },
       ]}
       empty={noneYet("claims", clusterName)}
       columns={[
         objectName,
         namespace,
         !clusterName && cluster,
-        { title: "Status", cell: ({ status }) => <Phase phase={status?.phase} /> },
+        displayStatus,
         {
           title: "Size",
           cell: ({ spec, status }) => formatBytes(status?.capacityBytes ?? spec?.requestedBytes),

@@ -59,7 +59,10 @@ function Welcome() {
 
 function Summary({ summary }: { summary: SummaryFragment }) {
   const { clusters, nodes, releases, volumes, vpnDevices, capacity, expiring } = summary;
-  const bound = volumes.byPhase.find(({ value }) => value === "Bound")?.count ?? 0;
+  const bound = volumes.byStatus.find(({ value }) => value === "Bound")?.count ?? 0;
+  const cordoned = summary.nodesByStatus
+    .filter(({ value }) => value?.endsWith(",SchedulingDisabled"))
+    .reduce((sum, { count }) => sum + count, 0);
   const drifted = releases.drifted ? `, ${releases.drifted} drifted` : "";
   return (
     <>
@@ -71,7 +74,13 @@ function Summary({ summary }: { summary: SummaryFragment }) {
           part={clusters.ready}
           state="ready"
         />
-        <Tile to="nodes" label="Nodes" total={nodes.total} part={nodes.ready} state="ready" />
+        <Tile
+          to="nodes"
+          label="Nodes"
+          total={nodes.total}
+          part={nodes.ready}
+          state={cordoned ? `ready, ${cordoned} cordoned` : "ready"}
+        />
         <Tile
           to="releases"
           label="Releases"
