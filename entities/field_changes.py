@@ -35,7 +35,8 @@ _SECRET_PATHS = {
     PLUGINS.collection: ("spec.*.env.*.value",),
     PROVIDER_SECRETS.collection: ("aws.*.secretKey", "gcp.serviceAccountJSON"),
     RELEASES.collection: tuple(
-        f"spec.{key}" for key in ("values", "valuesYaml", "repoCredentials.password", *Hook)
+        f"spec.{key}"
+        for key in ("values", "valuesYaml", "repoCredentials.password", "repoKeyPem", *Hook)
     ),
 }
 

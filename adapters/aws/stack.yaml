@@ -180,6 +180,18 @@ Resources:
             Effect: Allow
             Action: ssm:GetParameter
             Resource: !Sub arn:${AWS::Partition}:ssm:*::parameter/aws/service/*
+          # This action has no resource. The login that it gives may do only what PullCharts allows.
+          - Sid: LogInToRegistry
+            Effect: Allow
+            Action: ecr:GetAuthorizationToken
+            Resource: "*"
+          - Sid: PullCharts
+            Effect: Allow
+            Action:
+              - ecr:BatchGetImage
+              - ecr:GetDownloadUrlForLayer
+              - ecr:ListImages
+            Resource: !Sub arn:${AWS::Partition}:ecr:*:*:repository/*
           - Sid: FindNodeProfile
             Effect: Allow
             Action: iam:GetInstanceProfile

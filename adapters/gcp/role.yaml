@@ -1,8 +1,9 @@
 # gcloud iam roles create fleetgraph --project PROJECT --file THIS_FILE
 title: fleetgraph
-description: Lets fleetgraph create and delete Kubernetes clusters on Compute Engine.
+description: Lets fleetgraph create and delete Kubernetes clusters on Compute Engine, and read charts.
 stage: GA
 includedPermissions:
+  - artifactregistry.repositories.downloadArtifacts
   - compute.addresses.create
   - compute.addresses.delete
   - compute.addresses.get

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from entities.access import Caller
 from entities.audit import FieldChange
 from entities.base import Document
+from entities.chart_change import whole_url
 from entities.field_changes import field_changes
 from entities.plugin import ClusterPlugin
 from entities.record import Record
@@ -28,7 +29,12 @@ def differences(
     backend: Backend, caller: Caller, kind: RecordKind, before: Record | None, after: Record
 ) -> list[FieldChange]:
     old = _opened(backend, caller, before) if before else None
-    return field_changes(kind.stored, old, _opened(backend, caller, after))
+    changes = field_changes(kind.stored, old, _opened(backend, caller, after))
+    if isinstance(before, HelmRelease) and isinstance(after, HelmRelease):
+        urls = {whole_url(each.spec, secrets_of(backend, each)) for each in (before, after)}
+        if len(urls) > 1 and before.spec.chart_repo_url == after.spec.chart_repo_url:
+            changes.append(FieldChange(path="spec.chartRepoURL", redacted=True))
+    return changes
 
 
 def _opened(backend: Backend, caller: Caller, record: Record) -> Document:
@@ -40,6 +46,7 @@ def _opened(backend: Backend, caller: Caller, record: Record) -> Document:
         secrets = secrets_of(backend, record)
         spec = document["spec"] | secrets.document()["scripts"]
         spec |= {"values": secrets.values, "valuesYaml": secrets.values_yaml or None}
+        spec["repoKeyPem"] = secrets.repo_key_pem or None
         if login := spec.get("repoCredentials"):
             login["password"] = secrets.repo_password
         return document | {"spec": spec, "sealed": None}

@@ -84,7 +84,7 @@ class Account:
         caller = self.identities.authenticate(call)
         if call.region not in aws_catalogue.REGIONS:
             raise Refused("AuthFailure", "The region is not enabled", 401)
-        moto = Moto(call, self.id)
+        moto = None if call.service == "ecr" else Moto(call, self.id)
         is_write = not call.name.startswith(_READS)
         if call.service == "ec2" and not call.name.startswith("Describe"):
             self._require_visible(call)
@@ -93,6 +93,8 @@ class Account:
                 codes = ("UnauthorizedOperation", "AccessDeniedException", "AccessDenied")
                 message = f"{caller.arn} may not {action} on {resource}"
                 raise Refused(call.by_service(*codes), message, call.by_service(403, 400, 403))
+        if call.name == "GetAuthorizationToken":
+            return self._cloud.ecr_logins.issue(call, caller)
         if call.service == "sts":
             return moto.text(self.identities.sts(call, caller))
         return self._write(call, moto) if is_write else self._read(call, moto)

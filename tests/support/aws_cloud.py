@@ -8,6 +8,7 @@ from entities.cloud_access import AwsBroker, AwsRole
 from tests.support.aws_http import responder
 from tests.support.aws_identities import STACK_PROFILE, allow, stack_policy
 from tests.support.aws_metadata import Metadata
+from tests.support.cloud_registries import EcrLogins
 from tests.support.cloud_server import serving_on
 from tests.support.simulated import Faults, loopback_address
 
@@ -21,6 +22,7 @@ class SimulatedAws:
         self.allocate = allocate
         self.faults = Faults()
         self.consoles = {}
+        self.ecr_logins = EcrLogins()
         self.page_size = 200
         self._listener = listener
 

@@ -57,7 +57,7 @@ class Call:
 
     def by_service(self, ec2, ssm, others):
         """Each family of services has its own code for the same error."""
-        return {"ec2": ec2, "ssm": ssm}.get(self.service, others)
+        return {"ec2": ec2, "ssm": ssm, "ecr": ssm}.get(self.service, others)
 
     def error(self, refused):
         fields = f"<Code>{refused.code}</Code><Message>{escape(str(refused))}</Message>"
@@ -79,7 +79,7 @@ def responder(answer):
         call = Call({name.lower(): value for name, value in request.headers.items()}, request.body)
         if (answered := answer(call)) is None:
             return None
-        media_type = "application/x-amz-json-1.1" if call.service == "ssm" else "text/xml"
+        media_type = "application/x-amz-json-1.1" if "x-amz-target" in call.headers else "text/xml"
         return Answer(
             *answered, {"Content-Type": media_type, "x-amzn-RequestId": str(uuid.uuid4())}
         )

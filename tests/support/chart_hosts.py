@@ -154,6 +154,7 @@ def chart_proxy(monkeypatch):
 
     with proxying() as proxy:
         monkeypatch.setattr(aiohttp.DefaultResolver, "resolve", resolve)
-        for name, value in (proxy.env | {"NO_PROXY": "", "no_proxy": ""}).items():
+        for name, value in (proxy.env | {"NO_PROXY": "127.0.0.1"}).items():
+            monkeypatch.delenv(name.lower(), raising=False)
             monkeypatch.setenv(name, value)
         yield proxy

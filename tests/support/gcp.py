@@ -119,6 +119,16 @@ class SimulatedGcp:
         self._refusals.pop(project, None)
         self._denied = {denial for denial in self._denied if denial[0] != project}
 
+    def may_pull(self, token, project):
+        """From the project's Artifact Registry."""
+        account = self.accounts.bearer(f"Bearer {token}", "registry")
+        permission = "artifactregistry.repositories.downloadArtifacts"
+        is_granted = account and account.project == project and permission in role_permissions()
+        if not is_granted or (project, permission) in self._denied:
+            return False
+        self.used_permissions.add(permission)
+        return True
+
     def instances(self):
         with self._lock:
             return [gcp_machines.shown(one) for one in gcp_machines.running(self.store).values()]

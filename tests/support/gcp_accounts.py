@@ -14,7 +14,14 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from tests.support.canned_http import Answer
 
 _AUDIENCE = "https://oauth2.googleapis.com/token"
-_SCOPES = {f"https://www.googleapis.com/auth/{name}" for name in ("compute", "cloud-platform")}
+_SCOPES = {
+    f"https://www.googleapis.com/auth/{name}": apis
+    for name, apis in {
+        "compute": {"compute"},
+        "devstorage.read_only": {"registry"},
+        "cloud-platform": {"compute", "registry"},
+    }.items()
+}
 
 
 @dataclass(frozen=True)
@@ -73,8 +80,9 @@ class Accounts:
     def expire_tokens(self):
         self._tokens.clear()
 
-    def bearer(self, authorization):
-        return self._accounts.get(self._tokens.get(authorization))
+    def bearer(self, authorization, api="compute"):
+        key_id, apis = self._tokens.get(authorization, (None, ()))
+        return self._accounts.get(key_id) if api in apis else None
 
     def issue_token(self, form):
         if form.get("grant_type") != "urn:ietf:params:oauth:grant-type:jwt-bearer":
@@ -92,10 +100,11 @@ class Accounts:
                 "Invalid JWT: Token must be a short-lived token (60 minutes) and in a reasonable "
                 "timeframe.",
             )
-        if not _SCOPES & set(claims.get("scope", "").split()):
+        apis = {api for scope in claims.get("scope", "").split() for api in _SCOPES.get(scope, ())}
+        if not apis:
             return _oauth_error("invalid_scope", "Invalid OAuth scope.")
         token = secrets.token_urlsafe()
-        self._tokens[f"Bearer {token}"] = key_id
+        self._tokens[f"Bearer {token}"] = key_id, apis
         return Answer(200, {"access_token": token, "expires_in": 3599, "token_type": "Bearer"})
 
     def _verified(self, assertion):

@@ -92,7 +92,8 @@ def test_the_policy_cannot_widen_itself(policy):
     assert iam["iam:PassRole"]["Resource"] == {"Fn::GetAtt": ["NodeRole", "Arn"]}
     for action, statement in grants(policy):
         assert "*" not in action
-        assert ":Describe" in action or "Condition" in statement or statement["Resource"] != "*"
+        has_no_resource = ":Describe" in action or action == "ecr:GetAuthorizationToken"
+        assert has_no_resource or "Condition" in statement or statement["Resource"] != "*"
         if action in ("ec2:CreateTags", "elasticloadbalancing:AddTags"):
             assert statement["Condition"] == {
                 "Null": {f"{action.split(':')[0]}:CreateAction": "false"}

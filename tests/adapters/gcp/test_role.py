@@ -1,8 +1,10 @@
 import pytest
 from ruamel.yaml import YAML
 
-from adapters.gcp import role_definition
+from adapters.gcp import GcpCloud, role_definition
 from entities.cloud import Endpoint, Firewall
+from entities.cloud_access import parse_gcp_key
+from tests.support.charts import LOOPBACK
 from tests.support.gcp_clusters import OWNER, REGION, create, destroy, machine, plant
 
 pytestmark = pytest.mark.slow
@@ -23,5 +25,8 @@ async def test_the_role_grants_nothing_that_goes_unused(simulated_gcp, site):
     plant(simulated_gcp, "global/routes/pods", network=node["networkInterfaces"][0]["network"])
     plant(simulated_gcp, f"regions/{REGION}/targetPools/web", instances=[node["selfLink"]])
     await destroy(site)
+    key = parse_gcp_key(simulated_gcp.create_key())
+    login = await GcpCloud(simulated_gcp.url, LOOPBACK).registry_login(key)
+    assert simulated_gcp.may_pull(login.password, key.project_id)
     granted = YAML(typ="safe").load(role_definition())["includedPermissions"]
     assert sorted(simulated_gcp.used_permissions) == sorted(granted)
