@@ -84,6 +84,10 @@ class KubeClient:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
+    def use_certificate(self, access: ClusterAccess) -> None:
+        """For later requests. `access` differs only in its client certificate and key."""
+        self._access, self._tls = access, tls_context(access)
+
     async def get(self, path: str, params: Params | None = None) -> Document:
         """Repeated as `Retry-After` asks, while the pauses fit into one request's timeout."""
         waited = 0.0

@@ -10,6 +10,7 @@ from typing import Any
 
 from entities.cluster import ClusterRecord
 from entities.kubeconfig import ClusterAccess
+from entities.managed_cluster import BuiltCluster
 from entities.status import Progress
 from services.backend import Backend
 from services.reconcilers.job import Job
@@ -31,6 +32,8 @@ async def keep_mirrored(
 ) -> None:
     """Runs until cancelled. `tunnel` is the id of the agent's connection, if there is one."""
     mirror = job.background.work
+    if isinstance(mirror, Mirror) and isinstance(job.record, BuiltCluster):
+        mirror.renew_certificate(access)
     if not (isinstance(mirror, Mirror) and mirror.suits(job.record, access, tunnel)):
         mirror = Mirror(backend, job, access, tunnel)
         await job.background.start(mirror)

@@ -45,6 +45,15 @@ class Mirror:
         self.is_booting: Callable[[], bool] = lambda: False
         """While a cluster boots, it is expected not to answer."""
         self._reconnects = Backoff(longest=HEARTBEAT_SECONDS)
+        self._kube: KubeClient | None = None
+
+    def renew_certificate(self, access: ClusterAccess) -> None:
+        """If that is all that differs. Open watches carry on."""
+        renewed = {"client_certificate": access.client_certificate, "client_key": access.client_key}
+        if access != self._access and access == self._access.model_copy(update=renewed):
+            self._access = access
+            if self._kube:
+                self._kube.use_certificate(access)
 
     def suits(self, cluster: ClusterRecord, access: ClusterAccess, tunnel: str | None) -> bool:
         mine = self.findings.cluster
@@ -61,8 +70,8 @@ class Mirror:
             retry_after = 0.0
             try:
                 client = KubeClient(self._access, egress, idle_timeout=_SILENT_WATCH_SECONDS)
-                async with client as kube:
-                    await self._session(kube)
+                async with client as self._kube:
+                    await self._session(client)
             except KubeError as error:
                 retry_after = error.retry_after
                 if self.is_booting() and error.failure is not Failure.EGRESS:

@@ -176,7 +176,7 @@ async def test_objects_are_stale_while_they_are_listed_again(live_api, proxy, ad
         return expire(request)
 
     proxy.intercept = expire_and_hold
-    proxy.cut_watch(VOLUMES)
+    proxy.end_watch(VOLUMES)
     missed = await add_volume()
     await until_volumes_are_stale(live_api)
     assert missed not in await volumes(live_api)
@@ -203,6 +203,20 @@ async def test_objects_are_stale_after_a_restart_until_they_are_listed(
                 await until_volumes_are_stale(api)
             await until_fresh(api, missed)
         assert await timeline(api) == told
+
+
+async def test_objects_are_stale_while_their_watch_cannot_be_renewed(
+    live_api, proxy, add_volume, impatient
+):
+    await add_volume()
+    await ops.attach(live_api, "c", proxy.kubeconfig)
+
+    async with holding(proxy, is_volume_watch):
+        proxy.end_watch(VOLUMES)
+        missed = await add_volume()
+        await until_volumes_are_stale(live_api)
+
+    await until_fresh(live_api, missed)
 
 
 async def test_a_broken_watch_is_stale_until_it_resumes_from_its_version(

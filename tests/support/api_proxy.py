@@ -59,17 +59,21 @@ class ApiProxy:
         return [url.query for url in self.requests if url.path == path and "watch" in url.query]
 
     def cut_watch(self, path):
-        self._watches.pop(path).abort()
+        self._watches.pop(path)[0].transport.abort()
+
+    def end_watch(self, path):
+        """In good order, as an API server does after a while."""
+        self._watches.pop(path)[1].close()
 
     async def _handle(self, request):
         self.requests.append(request.rel_url)
         answer = self.intercept and self.intercept(request)
         if (answer := await answer if inspect.isawaitable(answer) else answer) is not None:
             return answer
-        if "watch" in request.query:
-            self._watches[request.path] = request.transport
         url = URL(self._plane.url + request.raw_path, encoded=True)
         async with self._session.get(url, ssl=self._upstream_tls) as upstream:
+            if "watch" in request.query:
+                self._watches[request.path] = request, upstream
             response = web.StreamResponse(status=upstream.status)
             with suppress(ConnectionError, aiohttp.ClientError):
                 await response.prepare(request)

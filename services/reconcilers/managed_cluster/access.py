@@ -29,7 +29,7 @@ async def stay_connected(
     has_endpoint: asyncio.Event,
     is_booting: Callable[[], bool],
 ) -> None:
-    """A new certificate takes a new session, which leaves checks and records as they are."""
+    """The mirror takes up a new certificate without listing anything again."""
     cluster: BuiltCluster = job.record
     await has_endpoint.wait()
     while True:

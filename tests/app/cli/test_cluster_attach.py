@@ -101,12 +101,12 @@ async def test_a_cluster_that_is_on_record_is_named_and_left_untouched(server, o
     plane = other_control_plane
     await ops.attach(server.api, "first", plane.kubeconfig, ownedBy="somebody-else")
 
-    refused = await attach(server, plane.kubeconfig_path, "second")
+    refused = await attach(server, plane.kubeconfig_path, "second", "--read-only")
 
     assert refused.returncode == 1
     assert "already on record as first" in refused.stderr
     assert "--allow-duplicate" in refused.stderr
-    assert "fleetgraph-system" not in await plane.kubectl("get", "namespaces")
+    assert "fleetgraph-read-only" not in await plane.kubectl("get", "serviceaccounts", "-A")
     assert (await server.api.refusal(CLUSTER, name="second"))["code"] == "NOT_FOUND"
 
 
