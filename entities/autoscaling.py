@@ -1,6 +1,6 @@
 """One round of a pool's decisions: which machines to launch and which to retire."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -8,7 +8,7 @@ from entities import autoscaling_state as state
 from entities.autoscaling_demand import Demand, Survey
 from entities.cloud import InstanceType
 from entities.machine import Machine, MachinePhase
-from entities.node_pool import NodePool, NodePoolFailure
+from entities.node_pool import NodePool, NodePoolFailure, Scaling
 
 REPLACEMENTS, REPLACEMENT_WINDOW_SECONDS = 5, 300
 STALE_SECONDS = 180
@@ -28,18 +28,23 @@ def decide(
     machines: Sequence[Machine],
     moment: datetime,
     seen: tuple[Survey, Demand] | None = None,
+    holders: Collection[str] = (),
 ) -> Decision:
-    """Without a fresh look at the cluster, it neither grows for pods nor shrinks for idleness."""
+    """Without a fresh look at the cluster, it neither grows for pods nor shrinks for idleness.
+
+    `holders` names the machines that hold local volumes. Shrinking passes them over.
+    """
     decision = Decision(pool.model_copy(deep=True))
+    _forget_the_future(decision.pool.scaling, moment)
     _note_success(decision.pool, machines)
     _clear_away_broken(decision, machines, moment)
-    kept = _trim(decision, state.staying(machines))
+    kept = _trim(decision, state.staying(machines), holders)
     _move_on_from_sold_out(decision, kept, moment)
     growth = seen[1].growth.get(pool.metadata.name, []) if seen else []
     _fill(decision, kept, growth, moment)
     if seen:
         _note_idleness(decision.pool, kept, *seen, moment)
-        _shrink(decision, kept, moment)
+        _shrink(decision, kept, holders, moment)
     return decision
 
 
@@ -51,6 +56,19 @@ def explain(machine: Machine) -> str:
     return messages[0] if messages else machine.phase.lower()
 
 
+def _forget_the_future(scaling: Scaling, moment: datetime) -> None:
+    """Times that were noted while the clock was ahead would hold the pool up until they come."""
+    latest = moment + timedelta(seconds=state.HOLD_SECONDS)
+    scaling.no_growth_until = scaling.no_growth_until and min(scaling.no_growth_until, latest)
+    scaling.no_shrinking_until = scaling.no_shrinking_until and min(
+        scaling.no_shrinking_until, latest
+    )
+    scaling.failed_at = scaling.failed_at and min(scaling.failed_at, moment)
+    scaling.idle_since = {name: min(at, moment) for name, at in scaling.idle_since.items()}
+    scaling.replaced_at = [min(at, moment) for at in scaling.replaced_at]
+    scaling.sold_out_at = [(name, min(at, moment)) for name, at in scaling.sold_out_at]
+
+
 def _note_success(pool: NodePool, machines: Sequence[Machine]) -> None:
     failed_at = pool.scaling.failed_at
     if failed_at and any(each.joined_at and each.creation_time >= failed_at for each in machines):
@@ -60,8 +78,7 @@ def _note_success(pool: NodePool, machines: Sequence[Machine]) -> None:
 def _clear_away_broken(decision: Decision, machines: Sequence[Machine], moment: datetime) -> None:
     pool, scaling = decision.pool, decision.pool.scaling
     for machine in machines:
-        is_broken = machine.phase in (MachinePhase.FAILED, MachinePhase.LOST)
-        if machine.marked_for_deletion or not is_broken:
+        if machine.marked_for_deletion or not machine.is_broken:
             continue
         decision.retire.append(machine)
         if machine.joined_at:
@@ -78,21 +95,23 @@ def _clear_away_broken(decision: Decision, machines: Sequence[Machine], moment: 
         )
 
 
-def _trim(decision: Decision, machines: list[Machine]) -> list[Machine]:
-    """Down to the maximum. The oldest nodes that have work stay."""
+def _trim(decision: Decision, machines: list[Machine], holders: Collection[str]) -> list[Machine]:
+    """Down to the maximum. All holders stay, and then the oldest nodes that have work."""
     limit, scaling = decision.pool.spec.max_count, decision.pool.scaling
     by_worth = sorted(
         machines,
         key=lambda each: (
+            each.metadata.name not in holders,
             each.joined_at is None,
             not each.status.is_ready,
             each.metadata.name in scaling.idle_since,
             each.id,
         ),
     )
-    kept = by_worth[:limit]
-    decision.retire += by_worth[limit:]
-    scaling.replacements_due = min(scaling.replacements_due, limit - len(kept))
+    kept = by_worth[: max(limit, sum(each.metadata.name in holders for each in machines))]
+    decision.retire += by_worth[len(kept) :]
+    scaling.kept_over_max = max(0, len(kept) - limit)
+    scaling.replacements_due = min(scaling.replacements_due, max(0, limit - len(kept)))
     names = {each.metadata.name for each in kept}
     scaling.idle_since = {name: at for name, at in scaling.idle_since.items() if name in names}
     return kept
@@ -152,13 +171,16 @@ def _note_idleness(
     scaling.surveyed_at = moment
 
 
-def _shrink(decision: Decision, kept: list[Machine], moment: datetime) -> None:
+def _shrink(
+    decision: Decision, kept: list[Machine], holders: Collection[str], moment: datetime
+) -> None:
     spec, scaling = decision.pool.spec, decision.pool.scaling
     if scaling.no_shrinking_until and moment < scaling.no_shrinking_until:
         return
     nodes = {each.metadata.name: each for each in kept if each.phase is MachinePhase.RUNNING}
     deadline = moment - timedelta(seconds=spec.scale_down_after_seconds)
-    overdue = sorted((at, name) for name, at in scaling.idle_since.items() if at <= deadline)
+    idle = ((at, name) for name, at in scaling.idle_since.items() if name not in holders)
+    overdue = sorted((at, name) for at, name in idle if at <= deadline)
     for _, name in overdue[: max(0, len(nodes) - spec.min_count)]:
         decision.retire.append(nodes[name])
         del scaling.idle_since[name]

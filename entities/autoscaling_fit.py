@@ -10,6 +10,7 @@ from entities.base import Document, value_at
 from entities.cloud import InstanceType
 from entities.kubernetes.quantity import to_thousandths, to_units
 from entities.kubernetes.scheduling import TaintEffect
+from entities.machine import HOSTNAME_LABEL
 from entities.node_pool import NodePool
 
 GPU = "nvidia.com/gpu"
@@ -54,7 +55,7 @@ class Room:
     @classmethod
     def on_new_node(cls, pool: NodePool, size: InstanceType, name: str = "") -> Self:
         spec = pool.machine_spec(size)
-        labels = spec.all_labels(pool.metadata.name) | {"kubernetes.io/hostname": name}
+        labels = spec.all_labels(pool.metadata.name) | {HOSTNAME_LABEL: name}
         for prefix in ("kubernetes.io", "beta.kubernetes.io"):
             labels |= {f"{prefix}/os": "linux", f"{prefix}/arch": size.architecture}
         allocatable = {
@@ -82,9 +83,14 @@ class Room:
         self.free.subtract(needs.requests)
 
     def _meets(self, term: Document) -> bool:
-        tests = [(each, self.labels) for each in term.get("matchExpressions") or ()]
-        tests += [(each, {"metadata.name": self.name}) for each in term.get("matchFields") or ()]
-        return bool(tests) and all(_passes(test, known.get(test["key"])) for test, known in tests)
+        return meets_term(term, self.name, self.labels)
+
+
+def meets_term(term: Document, node_name: str, labels: Mapping[str, str]) -> bool:
+    """`term` is one of a node selector's `nodeSelectorTerms`."""
+    tests = [(each, labels) for each in term.get("matchExpressions") or ()]
+    tests += [(each, {"metadata.name": node_name}) for each in term.get("matchFields") or ()]
+    return bool(tests) and all(_passes(test, known.get(test["key"])) for test, known in tests)
 
 
 def _passes(test: Document, value: str | None) -> bool:

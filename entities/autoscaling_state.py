@@ -12,6 +12,8 @@ FIRST_RETRY_SECONDS = 30
 SOLD_OUT_SECONDS = 600
 STALLED_SECONDS = 600
 LAUNCHES_AT_ONCE = 50
+HOLD_SECONDS = 300
+"""How long the autoscaler leaves a caller's choice alone."""
 
 _ARRIVING = (MachinePhase.LAUNCHING, MachinePhase.JOINING)
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from typing import Self
 
@@ -17,7 +17,10 @@ from entities.distribution import Distribution
 from entities.kubeconfig import ClusterAccess
 
 _AUTHORITY_LIFETIME = timedelta(days=3653)
-_CLOCK_SKEW = timedelta(minutes=10)
+_AUTHORITIES_VALID_FROM = datetime(2020, 1, 1, tzinfo=UTC)
+"""Machines keep their own copies of an authority, so it must not depend on this server's clock."""
+CLOCK_SKEW = timedelta(minutes=10)
+"""How long before its issue a leaf certificate is valid."""
 _MAX_COMMON_NAME_BYTES = 64
 
 
@@ -26,6 +29,11 @@ class KeyPair(Model):
 
     certificate: str = Field(repr=False)
     key: str = Field(repr=False)
+
+    @property
+    def is_not_yet_valid(self) -> bool:
+        """As happens when it was issued while the clock was ahead."""
+        return now() < _read_certificate(self).not_valid_before_utc
 
 
 class ClusterPki(Model):
@@ -56,6 +64,12 @@ class ClusterPki(Model):
             server_token=secrets.token_hex(32),
             agent_token=secrets.token_hex(32),
         )
+
+    def valid_now(self) -> Self:
+        """With a new certificate for each authority that is not yet valid."""
+        pairs = {name: each for name, each in self if isinstance(each, KeyPair)}
+        early = {name: _backdated(each) for name, each in pairs.items() if each.is_not_yet_valid}
+        return self.model_copy(update=early)
 
     @property
     def service_account_public_key(self) -> str:
@@ -111,25 +125,35 @@ def _authority(name: str) -> KeyPair:
     return _issue(subject, _AUTHORITY_LIFETIME, signer=None)
 
 
+def _backdated(authority: KeyPair) -> KeyPair:
+    """Its key, name and end stay, so either certificate verifies whatever the other signed."""
+    old = _read_certificate(authority)
+    if old.not_valid_before_utc <= _AUTHORITIES_VALID_FROM:
+        return authority
+    lifetime = old.not_valid_after_utc - now()
+    return _issue(old.subject, lifetime, signer=None, key=_read_key(authority.key))
+
+
 def _issue(
     subject: x509.Name,
     lifetime: timedelta,
     signer: KeyPair | None,
     extensions: Sequence[x509.ExtensionType] = (),
+    key: ec.EllipticCurvePrivateKey | None = None,
 ) -> KeyPair:
     """A leaf certificate, or without a signer an authority's."""
-    key = ec.generate_private_key(ec.SECP256R1())
+    key = key or ec.generate_private_key(ec.SECP256R1())
     signing_key, issuer = key, subject
     if signer:
         signing_key = _read_key(signer.key)
-        issuer = x509.load_pem_x509_certificate(signer.certificate.encode()).subject
+        issuer = _read_certificate(signer).subject
     builder = (
         x509.CertificateBuilder()
         .subject_name(subject)
         .issuer_name(issuer)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(now() - _CLOCK_SKEW)
+        .not_valid_before(now() - CLOCK_SKEW if signer else _AUTHORITIES_VALID_FROM)
         .not_valid_after(now() + lifetime)
         .add_extension(x509.BasicConstraints(ca=not signer, path_length=None), critical=True)
         .add_extension(_key_usage(signs_certificates=not signer), critical=True)
@@ -168,6 +192,10 @@ def _key_text(key: ec.EllipticCurvePrivateKey) -> str:
         serialization.PrivateFormat.TraditionalOpenSSL,
         serialization.NoEncryption(),
     ).decode()
+
+
+def _read_certificate(pair: KeyPair) -> x509.Certificate:
+    return x509.load_pem_x509_certificate(pair.certificate.encode())
 
 
 def _read_key(text: str) -> ec.EllipticCurvePrivateKey:

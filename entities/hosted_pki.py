@@ -70,7 +70,8 @@ def current_leaves(
     api_names: Sequence[str],
     etcd_names: Sequence[str],
 ) -> Leaves:
-    """`known`, with a new certificate for each that is missing, due, or for other names."""
+    """`known`, with a new certificate for each that is missing, due, not yet valid, or for other
+    names."""
     local = (LOOPBACK, "localhost")
     api = sorted({*local, *api_names, *_inner_names(spec)})
     cluster, etcd = authorities.server_ca, authorities.etcd_ca
@@ -89,19 +90,22 @@ def current_leaves(
 
 def _current(known: IssuedLeaf | None, request: _Request) -> IssuedLeaf:
     names = list(request.names)
-    if known and known.names == names and now() < known.expires_at - RENEW_BEFORE:
+    moment, lifetime = now().replace(microsecond=0), LIFETIME
+    if known and known.is_not_yet_valid:
+        # Its end is not brought forward, in case it is the present clock that is wrong.
+        lifetime = max(lifetime, known.expires_at - moment)
+    elif known and known.names == names and moment < known.expires_at - RENEW_BEFORE:
         return known
-    expires_at = now().replace(microsecond=0) + LIFETIME
     pair = issue_leaf(
         request.signer,
         request.user,
-        LIFETIME,
+        lifetime,
         group=request.group,
         names=names,
         is_client=request.is_client,
     )
     return IssuedLeaf(
-        certificate=pair.certificate, key=pair.key, names=names, expires_at=expires_at
+        certificate=pair.certificate, key=pair.key, names=names, expires_at=moment + lifetime
     )
 
 

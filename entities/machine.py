@@ -20,6 +20,7 @@ WORKER_LABEL = "node-role.kubernetes.io/worker"
 POOL_LABEL = "fleetgraph.io/pool"
 PROVIDER_LABEL = "fleetgraph.io/provider"
 INSTANCE_ID_LABEL = "fleetgraph.io/instance-id"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
 REGION_LABEL = "topology.kubernetes.io/region"
 ZONE_LABEL = "topology.kubernetes.io/zone"
 INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
@@ -122,6 +123,23 @@ class Machine(ReconciledRecord):
     """The keys that were put on its node, and so may be taken off again."""
     own_taints: Annotated[list[str], Internal] = Field(default_factory=list)
     """Likewise, as `key:effect`."""
+    removal_requested: Annotated[bool, Internal] = False
+    """Whether a caller asked for this very machine to go, rather than its pool."""
+    may_destroy_volumes: Annotated[bool, Internal] = False
+    """Set when it is retired with a caller's consent, or as failed or lost."""
+    was_cordoned: Annotated[bool, Internal] = False
+    """Stored before its drain cordons the node, so that nobody else's cordon is lifted."""
+
+    @property
+    def is_broken(self) -> bool:
+        return self.phase in (MachinePhase.FAILED, MachinePhase.LOST)
+
+    @property
+    def may_hold_volumes(self) -> bool:
+        """Whether its cluster must be asked for local volumes before it is ended."""
+        could_run_pods = bool(self.joined_at or self.secret_given_at or self.holds_secret)
+        is_given_up = self.is_broken or self.may_destroy_volumes
+        return could_run_pods and not (is_given_up or self.is_control_plane)
 
     @property
     def is_control_plane(self) -> bool:

@@ -74,6 +74,10 @@ class Scaling(Model):
     failed_at: datetime | None = None
     sold_out_at: list[tuple[str, datetime]] = Field(default_factory=list)
     """Instance types that the cloud lately had none of."""
+    spared_volumes: str = ""
+    """For messages: the local volumes that keep it from shrinking."""
+    kept_over_max: int = 0
+    """How many machines it has above `maxCount`, which the account's quota counts too."""
 
 
 class NodePool(ReconciledRecord):
@@ -100,6 +104,8 @@ class NodePool(ReconciledRecord):
     sizes: Annotated[list[InstanceType], Internal]
     """What its machines may be, the preferred first."""
     scaling: Annotated[Scaling, Internal] = Field(default_factory=Scaling)
+    may_destroy_volumes: Annotated[bool, Internal] = False
+    """Whether it was deleted with consent to destroy its machines' local volumes."""
 
     def machine_spec(self, size: InstanceType) -> MachineSpec:
         return self.template.model_copy(

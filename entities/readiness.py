@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from entities.autoscaling_state import MAX_ATTEMPTS
 from entities.base import Document, value_at
+from entities.local_volumes import LOCAL_VOLUMES
 from entities.machine import MachinePhase
 from entities.managed_cluster import ClusterPhase
 from entities.plugin_installation import FAILED_PHASES
@@ -46,13 +47,15 @@ def _cluster(cluster: Document, check: WaitCheck) -> bool:
 
 
 def _pool(pool: Document, check: WaitCheck) -> bool:
+    if check.reason == LOCAL_VOLUMES:
+        return True
     has_given_up = pool["scaling"]["failedAttempts"] >= MAX_ATTEMPTS
     return has_given_up and check.reason == "JOIN" and not pool["markedForDeletion"]
 
 
-def _machine(machine: Document, _: WaitCheck) -> bool:
+def _machine(machine: Document, check: WaitCheck) -> bool:
     is_final = machine["phase"] in (MachinePhase.FAILED, MachinePhase.LOST)
-    return is_final and not machine["markedForDeletion"]
+    return check.reason == LOCAL_VOLUMES or (is_final and not machine["markedForDeletion"])
 
 
 def _release(release: Document, check: WaitCheck) -> bool:

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from entities.base import Document
+from entities.local_volumes import LocalVolume
 from entities.machine import MACHINES, Machine, SearchMachines
 from entities.managed_cluster import Cluster
 from entities.names import Line
@@ -14,12 +15,15 @@ from resolvers.context import Call
 from resolvers.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import node_pool_workers, node_pools, records
+from services import local_volumes, node_pool_workers, node_pools, records
 
 fields = Fields()
 
 _PoolName = Annotated[Line, about("The pool's name.")]
 _Pool = Annotated[NodePoolIn, about("The pool.")]
+_DestroyVolumes = Annotated[
+    bool | None, about("Consent to end machines that hold local volumes, whose data is then lost.")
+]
 
 
 def _in_pool(pool: Document) -> Document:
@@ -35,6 +39,14 @@ nested_list(fields, NodePool, "machines", MACHINES, SearchMachines, _in_pool)
 def console_tail(call: Call) -> str | None:
     """The end of the machine's console output. Null for viewers."""
     return node_pools.console_tail(call.context.caller, call.parent)
+
+
+@fields.on(NodePool, "localVolumes", list[LocalVolume])
+async def volumes_of(call: Call) -> list[Document]:
+    """The bound and retained volumes on its machines' own disks, as last mirrored."""
+    store, caller, pool = call.context.store, call.context.caller, call.parent
+    names = pool["clusterName"], pool["metadata"]["name"]
+    return [each.document() for each in await local_volumes.mirrored_volumes(store, caller, *names)]
 
 
 @fields.query("infra_listNodePools", connection(NodePool) | None)
@@ -74,10 +86,18 @@ async def update_pool(
 
 
 @fields.mutation("infra_deleteNodePool", bool)
-async def delete_pool(call: Call, cluster_name: ClusterName, pool_name: _PoolName) -> bool:
-    """Drain and end a pool's machines. Its record goes once they have."""
+async def delete_pool(
+    call: Call,
+    cluster_name: ClusterName,
+    pool_name: _PoolName,
+    destroy_volumes: _DestroyVolumes = None,
+) -> bool:
+    """Drain and end a pool's machines. Its record goes once they have. Those that hold local
+    volumes are kept, and named in its `removal` check, until a call has `destroyVolumes`."""
     store, caller = call.context.store, call.context.caller
-    return await node_pools.delete_pool(store, caller, cluster_name, pool_name)
+    return await node_pools.delete_pool(
+        store, caller, cluster_name, pool_name, destroy_volumes=bool(destroy_volumes)
+    )
 
 
 @fields.mutation("infra_addNode", Machine | None)
@@ -89,9 +109,14 @@ async def add_node(call: Call, cluster_name: ClusterName, pool_name: _PoolName) 
 
 @fields.mutation("infra_removeNode", bool)
 async def remove_node(
-    call: Call, cluster_name: ClusterName, node_name: Annotated[Line, about("The worker's name.")]
+    call: Call,
+    cluster_name: ClusterName,
+    node_name: Annotated[Line, about("The worker's name.")],
+    destroy_volumes: _DestroyVolumes = None,
 ) -> bool:
     """Drain and end one worker, down to `minCount`. Its pool then does not grow for five
-    minutes."""
-    store, caller = call.context.store, call.context.caller
-    return await node_pool_workers.remove_node(store, caller, cluster_name, node_name)
+    minutes. One that holds local volumes is `IN_USE` without `destroyVolumes`."""
+    backend, caller = call.context.backend, call.context.caller
+    return await node_pool_workers.remove_node(
+        backend, caller, cluster_name, node_name, destroy_volumes=bool(destroy_volumes)
+    )

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from adapters.key_ring import BrokenSeal
 from entities.cluster_pki import ClusterPki
+from entities.distribution import Distribution
 from entities.hosted_cluster import HostedCluster
 from entities.hosted_pki import HostedPki, Leaves, current_leaves
 from entities.kubeconfig import ClusterAccess
@@ -14,8 +15,23 @@ from services.backend import Backend
 
 
 def give_pki(backend: Backend, cluster: BuiltCluster) -> None:
-    plain = ClusterPki.generate().model_dump_json().encode()
-    cluster.sealed_pki = backend.keys.seal_bytes(plain, _binding(cluster))
+    _seal(backend, cluster, ClusterPki.generate())
+
+
+def backdate_authorities(backend: Backend, cluster: BuiltCluster) -> None:
+    """In the given copy of the record, those that are not yet valid.
+
+    Not for a k3s server that has them already: it keeps its copy, and its join tokens pin the text.
+    """
+    stored = pki_of(backend, cluster)
+    if (valid := stored.valid_now()) != stored:
+        _seal(backend, cluster, valid)
+        # The server's own access holds a copy.
+        cluster.access_issued_at = None
+
+
+def _seal(backend: Backend, cluster: BuiltCluster, pki: ClusterPki) -> None:
+    cluster.sealed_pki = backend.keys.seal_bytes(pki.model_dump_json().encode(), _binding(cluster))
 
 
 def pki_of(backend: Backend, cluster: BuiltCluster) -> ClusterPki:
@@ -44,7 +60,9 @@ def hosted_pki_of(backend: Backend, cluster: HostedCluster) -> HostedPki | None:
 def renew_leaves(
     backend: Backend, cluster: HostedCluster, api_names: Sequence[str], etcd_names: Sequence[str]
 ) -> HostedPki:
-    """In the given copy of the record, as far as they are missing or due."""
+    """In the given copy of the record, as far as they are missing, due or not yet valid."""
+    if cluster.spec.distribution is not Distribution.K3S or cluster.sealed_leaves is None:
+        backdate_authorities(backend, cluster)
     stored = hosted_pki_of(backend, cluster)
     authorities, known = pki_of(backend, cluster), stored.leaves if stored else None
     leaves = current_leaves(authorities, known, cluster.spec, api_names, etcd_names)

@@ -9,7 +9,7 @@ from entities.base import Document
 from entities.cluster import CLUSTERS
 from entities.kind import NAME, Kind
 from entities.kubernetes.scheduling import Taint
-from entities.machine import MACHINES, Machine, MachineSpec, new_machine_name
+from entities.machine import MACHINES, Machine, MachinePhase, MachineSpec, new_machine_name
 from entities.managed_cluster import Cluster
 from entities.record import SYSTEM, Metadata
 from entities.site import SITES, Site
@@ -77,8 +77,31 @@ async def respec_machine(
         await _revise(tx, machine, {"spec": spec})
 
 
-async def retire(tx: Store, record: Machine | Site) -> None:
-    await _revise(tx, record, {"marked_for_deletion": True})
+async def retire(
+    tx: Store, record: Machine | Site, *, destroy_volumes: bool = False, is_requested: bool = False
+) -> None:
+    """A machine that is going already can still be given consent, or be asked for by a caller."""
+    if isinstance(record, Site):
+        await _revise(tx, record, {"marked_for_deletion": True})
+        return
+    machines = tx.records(MACHINES, record.account_name)
+    if before := await machines.get({"_id": record.id}):
+        after = before.model_copy(update={"marked_for_deletion": True})
+        after.may_destroy_volumes |= destroy_volumes or before.is_broken
+        after.removal_requested |= is_requested
+        if after != before:
+            await machines.save(before, after.revised(SYSTEM))
+
+
+async def reinstate(tx: Store, machine: Machine) -> None:
+    """Call off a machine's removal. Its node must not be left cordoned."""
+    machines = tx.records(MACHINES, machine.account_name)
+    if before := await machines.get({"_id": machine.id}):
+        phase = MachinePhase.RUNNING if before.joined_at else MachinePhase.JOINING
+        change = {"marked_for_deletion": False, "was_cordoned": False, "phase": phase}
+        after = before.model_copy(update=change).revised(SYSTEM)
+        after.metadata.deletion_timestamp = None
+        await machines.save(before, after)
 
 
 async def resume(tx: Store, record: Machine | Site) -> None:

@@ -1,25 +1,26 @@
 """Adding and removing single workers of a pool."""
 
 from datetime import timedelta
+from functools import partial
 
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.audit import AuditAction
-from entities.autoscaling_state import available_sizes, is_serving, staying
+from entities.autoscaling_state import HOLD_SECONDS, available_sizes, is_serving, staying
 from entities.base import Document, now
-from entities.errors import BadInput, Conflict
+from entities.errors import BadInput, Conflict, InUse, Unavailable
 from entities.kind import NAME
-from entities.machine import MACHINES
+from entities.local_volumes import named, remedy
+from entities.machine import MACHINES, Machine
 from entities.managed_cluster import Cluster
 from entities.mirrored import NODES
 from entities.node_pool import NODE_POOLS, NodePool
 from services import records
+from services.backend import Backend
 from services.clusters import hold_cluster
+from services.local_volumes import live_volumes
 from services.machines import add_machine, machines_of, retire
-from services.node_pools import managed_cluster, pool_key
-
-HOLD_SECONDS = 300
-"""How long the autoscaler leaves a caller's choice alone."""
+from services.node_pools import CONSENT, managed_cluster, pool_key
 
 
 async def add_node(store: Store, caller: Caller, cluster_name: str, pool_name: str) -> Document:
@@ -46,7 +47,9 @@ async def add_node(store: Store, caller: Caller, cluster_name: str, pool_name: s
     return await store.transaction(add)
 
 
-async def remove_node(store: Store, caller: Caller, cluster_name: str, node_name: str) -> bool:
+async def remove_node(
+    backend: Backend, caller: Caller, cluster_name: str, node_name: str, *, destroy_volumes: bool
+) -> bool:
     caller.require(Role.MEMBER)
     key = {"clusterName": cluster_name, NAME: node_name}
 
@@ -59,7 +62,8 @@ async def remove_node(store: Store, caller: Caller, cluster_name: str, node_name
             return
         if machine.pool_name is None:
             raise BadInput.at("nodeName", "is in the control plane; only workers can be removed")
-        if machine.marked_for_deletion:
+        is_settled = machine.removal_requested and not destroy_volumes
+        if machine.marked_for_deletion and (is_settled or not machine.may_hold_volumes):
             return
         await _hold_unpaused(tx, caller, cluster)
         pool = await records.load(tx, caller, NODE_POOLS, pool_key(cluster_name, machine.pool_name))
@@ -70,11 +74,30 @@ async def remove_node(store: Store, caller: Caller, cluster_name: str, node_name
                     f"{pool.spec.min_count}. Lower that, or first add a node with infra_addNode."
                 )
             await _restrain(tx, caller, pool, grew=False)
-        await retire(tx, machine)
-        await records.audit(tx, caller, AuditAction.DELETE, MACHINES, machine.document())
+        if not destroy_volumes:
+            await _require_no_volumes(backend, tx, cluster, machine)
+        await retire(tx, machine, destroy_volumes=destroy_volumes, is_requested=True)
+        subject, message = machine.document(), CONSENT if destroy_volumes else ""
+        await records.audit(tx, caller, AuditAction.DELETE, MACHINES, subject, message=message)
 
-    await store.transaction(remove)
+    await backend.store.transaction(remove)
     return True
+
+
+async def _require_no_volumes(
+    backend: Backend, tx: Store, cluster: Cluster, machine: Machine
+) -> None:
+    ask = partial(live_volumes, backend, cluster, [machine])
+    try:
+        volumes = await tx.outside(("local volumes", machine.id), ask)
+    except Unavailable:
+        # The machine's own reconciler asks too, and keeps it until it has an answer.
+        return
+    if volumes:
+        raise InUse(
+            f"Removing the node would destroy local volumes: {named(volumes)}. "
+            + remedy("infra_removeNode")
+        )
 
 
 async def _hold_unpaused(tx: Store, caller: Caller, cluster: Cluster) -> None:

@@ -2,6 +2,7 @@
 
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
+from entities.audit import AuditAction
 from entities.base import Document
 from entities.cluster import CLUSTERS
 from entities.errors import BadInput, Unsupported
@@ -19,6 +20,7 @@ from services.node_pool_design import design_pool
 from services.provider_secrets import hold_secret
 from services.quotas import require_room
 
+CONSENT = "With consent to destroy local volumes."
 _SPEC = "pool.spec"
 
 
@@ -92,19 +94,34 @@ async def update_pool(
         wanted.apply_to(after)
         after.scaling.failed_attempts = 0
         growth = after.spec.max_count - before.spec.max_count
-        await require_room(backend, tx, caller.account, Resource.NODES, growth)
+        # Machines that were kept above the old maximum are counted already.
+        counted = min(max(0, growth), before.scaling.kept_over_max)
+        after.scaling.kept_over_max -= counted
+        await require_room(backend, tx, caller.account, Resource.NODES, growth - counted)
         return await records.update(tx, caller, NODE_POOLS, before, after)
 
     return await backend.store.transaction(update)
 
 
-async def delete_pool(store: Store, caller: Caller, cluster_name: str, name: str) -> bool:
+async def delete_pool(
+    store: Store, caller: Caller, cluster_name: str, name: str, *, destroy_volumes: bool
+) -> bool:
+    """Consent can also be given later, for a pool that has kept machines."""
     caller.require(Role.MEMBER)
 
     async def mark(tx: Store) -> None:
-        pool = await tx.records(NODE_POOLS, caller.account).get(pool_key(cluster_name, name))
-        if pool and not pool.marked_for_deletion:
-            await records.mark_for_deletion(tx, caller, NODE_POOLS, pool)
+        pools = tx.records(NODE_POOLS, caller.account)
+        if (before := await pools.get(pool_key(cluster_name, name))) is None:
+            return
+        after = before.model_copy(update={"marked_for_deletion": True})
+        after.may_destroy_volumes |= destroy_volumes
+        if after != before:
+            after, message = after.revised(caller.author), CONSENT if destroy_volumes else ""
+            await pools.save(before, after)
+            subject = after.document()
+            await records.audit(
+                tx, caller, AuditAction.DELETE, NODE_POOLS, subject, message=message
+            )
 
     await store.transaction(mark)
     return True

@@ -88,9 +88,10 @@ async def _take_turn(tx: Store, account: str, resource: Resource) -> None:
 async def _used(store: Store, account: str, resource: Resource) -> int:
     """What is being deleted counts until it is gone."""
     if resource is Resource.NODES:
-        pools = await tally(store, NODE_POOLS, account, {}, {"most": "spec.maxCount"})
+        sums = {"most": "spec.maxCount", "over": "scaling.keptOverMax"}
+        pools = await tally(store, NODE_POOLS, account, {}, sums)
         planes = await tally(store, MANAGED_CLUSTERS, account, {"mode": "spec.availabilityMode"})
         machines = [AvailabilityMode(row["mode"]).machines * row["count"] for row in planes]
-        return sum([*(row["most"] for row in pools), *machines])
+        return sum([*(row["most"] + row["over"] for row in pools), *machines])
     kind = CLUSTERS if resource is Resource.CLUSTERS else VPN_DEVICES
     return sum(row["count"] for row in await tally(store, kind, account, {}))

@@ -85,6 +85,12 @@ def delete(
             "--force", help="Forget a cluster, release or plugin, leaving what it made behind."
         ),
     ] = False,
+    destroy_volumes: Annotated[
+        bool,
+        typer.Option(
+            "--destroy-volumes", help="End a pool's machines even if they hold local volumes."
+        ),
+    ] = False,
     url: UrlOption = None,
     account: AccountOption = None,
     data_dir: DataDirOption = None,
@@ -93,7 +99,8 @@ def delete(
     from app.cli.client import deleting, waiting
     from app.cli.client.choice import chosen
 
-    options = deleting.DeleteOptions(wait, cascade, force, waiting.Deadline(o.seconds_in(timeout)))
+    deadline = waiting.Deadline(o.seconds_in(timeout))
+    options = deleting.DeleteOptions(wait, cascade, force, deadline, destroy_volumes)
     targets = chosen(words, files, recursive, cluster=cluster, vpn=vpn, selector=o.all_of(selector))
     deleting.delete(connect(url, account, data_dir), targets, options)
 

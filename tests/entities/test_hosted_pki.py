@@ -8,6 +8,7 @@ from entities.base import now
 from entities.cluster_pki import ClusterPki
 from entities.hosted_pki import LIFETIME, RENEW_BEFORE, Leaf, Leaves, current_leaves
 from entities.managed_cluster_input import ClusterSpecIn
+from tests.support.wrong_clock import NINE_HOURS, clock_off_by, is_valid
 
 AUTHORITIES = ClusterPki.generate()
 WANTED = ClusterSpecIn(cloud_provider="hosted", service_cidr="10.9.0.0/24", dns_domain="ci.test")
@@ -57,3 +58,18 @@ def test_certificates_are_kept_until_they_are_due_and_renewed_before_they_expire
     assert replaced(first, leaves(first)) == set()
     monkeypatch.setattr(hosted_pki, "now", lambda: due + timedelta(hours=1))
     assert replaced(first, leaves(first)) == set(Leaf)
+
+
+def test_certificates_that_are_not_yet_valid_are_replaced_once():
+    with clock_off_by(NINE_HOURS):
+        early = leaves()
+    valid = leaves(early)
+    assert all(is_valid(each.certificate) for each in valid.issued.values())
+    assert replaced(valid, leaves(valid)) == set()
+
+
+def test_a_clock_that_is_years_behind_issues_none_that_has_expired():
+    first = leaves()
+    with clock_off_by(timedelta(days=-800)):
+        second = leaves(first)
+    assert all(is_valid(each.certificate) for each in second.issued.values())

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from app.cli.client.api import ApiClient
-from app.cli.client.kinds import CLUSTER, Deletion
+from app.cli.client.kept_volumes import explain_kept, kept_volumes
+from app.cli.client.kinds import CLUSTER, NODE_POOL, Deletion
 from app.cli.client.lookup import Found, find, scope_arguments
 from app.cli.client.targets import Target, covered
 from app.cli.client.terminal import note, say
@@ -21,6 +22,7 @@ class DeleteOptions:
     cascade: bool
     force: bool
     deadline: Deadline
+    destroy_volumes: bool
 
 
 def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) -> None:
@@ -34,14 +36,20 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
             f"First apply it with `{_PROTECTION}: false`."
         )
     present = list(dict.fromkeys(each.target for each in found))
+    going = {each.name for each in present if each.kind is CLUSTER}
     if options.cascade:
-        going = {each.name for each in present if each.kind is CLUSTER}
         present = [each for each in present if each.cluster not in going]
     pending: list[Target] = []
     for _, stage in groupby(sorted(present, key=_stage), _stage):
         # A cluster that went first would take away the means of uninstalling its releases.
         wait_for(api, pending, "DELETED", options.deadline, quiet=False)
         pending = _delete_stage(api, list(stage), options)
+        pools = [each for each in pending if each.kind is NODE_POOL and not options.destroy_volumes]
+        for pool in pools:
+            if (volumes := kept_volumes(api, pool)) and pool.cluster in going:
+                pending.remove(pool)  # Its cluster takes what it keeps.
+            elif volumes:
+                explain_kept(pool, volumes)
     if options.wait:
         wait_for(api, pending, "DELETED", options.deadline, quiet=False)
 
@@ -79,7 +87,8 @@ def _delete_one(api: ApiClient, target: Target, options: DeleteOptions) -> list[
     texts = scope_arguments(target) | {deletion.name_argument: str(target.name)}
     declared = ", ".join(f"${name}: String!" for name in texts)
     passed = [f"{name}: ${name}" for name in texts]
-    passed += [f"{flag}: true" for flag in deletion.flags if getattr(options, flag)]
+    given = vars(options) | {"destroyVolumes": options.destroy_volumes}
+    passed += [f"{flag}: true" for flag in deletion.flags if given[flag]]
     api.call(f"mutation ({declared}) {{ {deletion.field}({', '.join(passed)}) }}", **texts)
     is_gone = look(api, target, "DELETED", 0)["outcome"] == "REACHED"
     say(f"{target} {'deleted' if is_gone else 'deleting'}")

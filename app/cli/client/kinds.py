@@ -102,7 +102,7 @@ NODE_POOL = Kind(
     within=(IN_CLUSTER,),
     has_manifest=True,
     has_checks=True,
-    deletion=Deletion("infra_deleteNodePool", "poolName", 1),
+    deletion=Deletion("infra_deleteNodePool", "poolName", 1, ("destroyVolumes",)),
 )
 MACHINE = Kind(
     "Machine",
@@ -120,7 +120,7 @@ MACHINE = Kind(
     "phase poolName instanceId privateAddress publicAddress joinedAt spec",
     within=(IN_CLUSTER,),
     has_checks=True,
-    deletion=Deletion("infra_removeNode", "nodeName", 1),
+    deletion=Deletion("infra_removeNode", "nodeName", 1, ("destroyVolumes",)),
 )
 RELEASE = Kind(
     "HelmRelease",

@@ -9,6 +9,7 @@ from entities.status import CheckMeta
 from services.backend import Backend
 from services.reconcilers.controller import Reconciler
 from services.reconcilers.job import Job
+from services.reconcilers.machine import volumes
 from services.reconcilers.machine.join import join
 from services.reconcilers.machine.launch import launch, loss, note_instance
 from services.reconcilers.machine.removal import remove
@@ -23,6 +24,7 @@ _LIVING = (
     CheckMeta(name="join", title="Join the cluster"),
     CheckMeta(name="node", title="Keep the node ready and labelled"),
 )
+_VOLUMES = CheckMeta(name=volumes.STEP, title="Check for local volumes")
 _DRAIN = CheckMeta(name="drain", title="Drain the node")
 _ETCD = CheckMeta(name="etcd", title="Leave etcd")
 _ENDING = (
@@ -67,7 +69,7 @@ async def _reconcile(backend: Backend, job: Job[Machine], memory: Memory) -> flo
 def _checks(machine: Machine) -> tuple[CheckMeta, ...]:
     if not machine.marked_for_deletion:
         return _LIVING
-    return (_DRAIN, _ETCD, *_ENDING) if machine.is_control_plane else (_DRAIN, *_ENDING)
+    return (_DRAIN, _ETCD, *_ENDING) if machine.is_control_plane else (_VOLUMES, _DRAIN, *_ENDING)
 
 
 async def _live(scene: Scene) -> None:

@@ -20,6 +20,8 @@ async def drain(scene: Scene) -> str | None:
         if node is None:
             return None
         if not value_at(node, "spec.unschedulable"):
+            scene.machine.was_cordoned = True
+            await scene.job.publish()
             await kube.patch(scene.node_path, {"spec": {"unschedulable": True}})
         if _is_dead(scene, node):
             return "The machine is dead, so its pods have nothing to finish."

@@ -4,6 +4,7 @@ from adapters.bootstrap import remove_etcd_member
 from adapters.kubernetes import Failure, tolerating
 from entities.cloud import InstanceState
 from entities.machine import Machine, MachinePhase
+from services.reconcilers.machine import volumes
 from services.reconcilers.machine.drain import drain
 from services.reconcilers.machine.join import delete_token, withdraw_secret
 from services.reconcilers.machine.scene import Scene, readiness
@@ -18,14 +19,22 @@ async def remove(scene: Scene) -> bool:
         machine.phase = MachinePhase.DRAINING
         if not await _leave_cluster(scene):
             return False
-    for name in ("drain", "etcd"):
-        if name in machine.status.checks and not steps.holds(name):
-            steps.progress.passed(name, "Not needed.")
+    _skip(scene, "drain", "etcd")
+    # Again, since a pod may have got a volume up to the end of the drain.
+    if uses_api and not await volumes.may_end(scene):
+        return False
+    _skip(scene, volumes.STEP)
     machine.phase = MachinePhase.TERMINATING
     await scene.job.publish()
     if not await steps.run("terminate", lambda: _terminate(scene), subject=scene.instance):
         return False
     return not uses_api or await steps.run("unregister", lambda: _unregister(scene))
+
+
+def _skip(scene: Scene, *names: str) -> None:
+    for name in names:
+        if name in scene.machine.status.checks and not scene.steps.holds(name):
+            scene.steps.progress.passed(name, "Not needed.")
 
 
 async def _concerns_the_cluster(scene: Scene) -> bool:
@@ -42,6 +51,10 @@ async def _concerns_the_cluster(scene: Scene) -> bool:
 
 async def _leave_cluster(scene: Scene) -> bool:
     machine, steps = scene.machine, scene.steps
+    if not machine.may_hold_volumes:
+        _skip(scene, volumes.STEP)
+    elif not (steps.holds(volumes.STEP) or await volumes.may_end(scene)):
+        return False
     is_drained = steps.holds("drain") or not machine.joined_at
     if not (is_drained or await steps.run("drain", lambda: drain(scene), subject=scene.is_running)):
         return False

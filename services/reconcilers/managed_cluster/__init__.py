@@ -7,6 +7,8 @@ and reports what they report.
 from entities.managed_cluster import Cluster
 from entities.status import Progress
 from services.backend import Backend
+from services.cluster_pki import backdate_authorities
+from services.machines import machines_of
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster.access import stay_connected
 from services.reconcilers.managed_cluster.expiry import expire_if_due, expire_when_due
@@ -22,6 +24,9 @@ async def reconcile_managed(backend: Backend, job: Job[Cluster]) -> float | None
         return await Teardown(backend, job).step()
     if await expire_if_due(job):
         return 0
+    if not (cluster.founded_at or await _has_handed_out_keys(backend, cluster)):
+        backdate_authorities(backend, cluster)
+        await job.publish()
     progress = Progress(cluster, (*STEPS, *MIRROR_STEPS))
     provisioning = Provisioning(backend.store, job, progress)
     await race(
@@ -30,3 +35,8 @@ async def reconcile_managed(backend: Backend, job: Job[Cluster]) -> float | None
         expire_when_due(job),
     )
     return 0
+
+
+async def _has_handed_out_keys(backend: Backend, cluster: Cluster) -> bool:
+    machines = await machines_of(backend.store, cluster, {"markedForDeletion": False})
+    return any(each.holds_secret or each.secret_given_at for each in machines)

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from entities.base import now
+from entities.cluster_pki import CLOCK_SKEW
 from entities.managed_cluster import BuiltCluster
 from entities.status import Progress
 from services.backend import Backend
@@ -39,19 +40,22 @@ async def stay_connected(
         assert access
         await race(
             keep_mirrored(backend, job, progress, access, is_booting),
-            count_down(partial(_seconds_left, cluster, access.server)),
+            count_down(partial(_seconds_left, cluster, access.server, cluster.access_issued_at)),
         )
 
 
 def renew_access(backend: Backend, cluster: BuiltCluster) -> None:
     """In the working copy, if it is due."""
     access = stored_access(backend, cluster)
-    if cluster.endpoint and _seconds_left(cluster, access.server if access else None) <= 0:
+    server = access.server if access else None
+    if cluster.endpoint and _seconds_left(cluster, server, cluster.access_issued_at) <= 0:
         access = issue_access(backend, cluster, cluster.endpoint, _USER, LIFETIME)
         cluster.sealed, cluster.access_issued_at = backend.keys.seal(cluster, access), now()
 
 
-def _seconds_left(cluster: BuiltCluster, server: str | None) -> float:
-    if cluster.access_issued_at is None or server != cluster.endpoint:
+def _seconds_left(cluster: BuiltCluster, server: str | None, issued_at: datetime | None) -> float:
+    """Of the access that was issued then. It has none if it was replaced or is not yet valid."""
+    is_current = (server, issued_at) == (cluster.endpoint, cluster.access_issued_at)
+    if issued_at is None or not is_current or now() < issued_at - CLOCK_SKEW:
         return 0
-    return (cluster.access_issued_at + RENEW_AFTER - now()).total_seconds()
+    return (issued_at + RENEW_AFTER - now()).total_seconds()

@@ -5,6 +5,8 @@ from datetime import datetime
 
 from entities import autoscaling_state as state
 from entities.autoscaling import REPLACEMENT_WINDOW_SECONDS, REPLACEMENTS, explain
+from entities.errors import ApiError
+from entities.local_volumes import LOCAL_VOLUMES, remedy
 from entities.machine import Machine
 from entities.node_pool import NodePool
 from entities.status import CheckMeta, Progress
@@ -37,6 +39,10 @@ def report_machines(
         )
         cause = f"{failure.machine_name} did not become a node: {failure.message.rstrip('.')}."
         progress.failed(MACHINES, f"{cause} {outlook}", "JOIN")
+    elif pool.scaling.kept_over_max and (volumes := pool.scaling.spared_volumes):
+        cause = f"It stays above its maxCount of {pool.spec.max_count} for local volumes"
+        message = f"{ready} {cause}: {volumes}. {remedy('infra_removeNode')}"
+        progress.failed(MACHINES, message, LOCAL_VOLUMES)
     elif unsettled:
         report_unsettled(progress, MACHINES, ready, unsettled)
     elif due := pool.scaling.replacements_due:
@@ -47,8 +53,20 @@ def report_machines(
         )
     elif len(staying) < pool.spec.min_count:
         progress.running(MACHINES, f"{ready} The minimum is {pool.spec.min_count}.")
+    elif len(staying) > pool.spec.max_count:
+        progress.running(MACHINES, f"{ready} The maximum is {pool.spec.max_count}.")
     else:
         progress.passed(MACHINES, ready)
+
+
+def report_autoscaling(progress: Progress, pool: NodePool, failure: ApiError | None) -> None:
+    if failure:
+        progress.failed(AUTOSCALING, str(failure), failure.code)
+    elif volumes := pool.scaling.spared_volumes:
+        progress.passed(AUTOSCALING, f"Machines that hold local volumes are kept: {volumes}.")
+    else:
+        is_fixed = pool.spec.min_count == pool.spec.max_count
+        progress.passed(AUTOSCALING, "The pool has a fixed size." if is_fixed else "")
 
 
 def report_unsettled(

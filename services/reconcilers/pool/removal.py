@@ -1,10 +1,17 @@
-"""Taking a pool down: its machines go first, then its record."""
+"""Taking a pool down: its machines go first, then its record.
+
+Without consent, machines that hold local volumes stay as they are, and the record with them.
+"""
 
 from adapters.mongo.store import Store
+from entities.errors import ApiError
+from entities.local_volumes import LOCAL_VOLUMES, named, remedy
+from entities.machine import Machine
 from entities.managed_cluster import Cluster
 from entities.node_pool import NodePool
 from entities.status import Progress
 from services.backend import Backend
+from services.local_volumes import live_volumes
 from services.machines import machines_of, retire
 from services.reconcilers.job import Job
 from services.reconcilers.pool import checks
@@ -12,23 +19,48 @@ from services.reconcilers.pool import checks
 
 async def remove(backend: Backend, job: Job[NodePool], cluster: Cluster) -> bool:
     """Returns whether something is in transition."""
-    progress = Progress(job.record, checks.REMOVAL_STEPS)
+    pool = job.record
+    progress = Progress(pool, checks.REMOVAL_STEPS)
     if cluster.paused and not cluster.marked_for_deletion:
         progress.running(checks.REMOVAL, checks.PAUSED)
         await job.publish()
         return False
-    machines = await machines_of(backend.store, cluster, {"poolName": job.record.metadata.name})
-    staying = [each for each in machines if not each.marked_for_deletion]
-
-    async def retire_all(tx: Store) -> None:
-        for machine in staying:
-            await retire(tx, machine)
-
+    machines = await machines_of(backend.store, cluster, {"poolName": pool.metadata.name})
     if not machines:
         await job.forget()
         return True
-    if staying:
+    summary = f"Machines left: {len(machines)}."
+    due = [each for each in machines if not each.marked_for_deletion]
+    kept: set[str] = set()
+    if pool.may_destroy_volumes:
+        due = [each for each in machines if not each.may_destroy_volumes]
+    elif not cluster.marked_for_deletion:
+        kept = await _keep_holders(backend, progress, cluster, due, summary)
+    due = [each for each in due if each.metadata.name not in kept]
+
+    async def retire_all(tx: Store) -> None:
+        for machine in due:
+            await retire(tx, machine, destroy_volumes=pool.may_destroy_volumes)
+
+    if due:
         await job.write(retire_all)
-    checks.report_unsettled(progress, checks.REMOVAL, f"Machines left: {len(machines)}.", machines)
+    if not kept:
+        checks.report_unsettled(progress, checks.REMOVAL, summary, machines)
     await job.publish()
-    return True
+    return not kept
+
+
+async def _keep_holders(
+    backend: Backend, progress: Progress, cluster: Cluster, machines: list[Machine], summary: str
+) -> set[str]:
+    """The names of the machines that must stay. If there are any, the check says why."""
+    try:
+        volumes = await live_volumes(backend, cluster, machines)
+    except ApiError as error:
+        message = f"{summary} They are kept until their volumes are known. {error}"
+        progress.failed(checks.REMOVAL, message, error.code)
+        return {each.metadata.name for each in machines if each.may_hold_volumes}
+    if volumes:
+        cause = f"{summary} Those that hold local volumes are kept: {named(volumes)}."
+        progress.failed(checks.REMOVAL, f"{cause} {remedy('infra_deleteNodePool')}", LOCAL_VOLUMES)
+    return {each.machine_name for each in volumes}

@@ -1,7 +1,8 @@
 """A living pool's round: look, decide, and carry it out unless something has moved meanwhile."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from adapters.mongo.store import Store
 from entities.autoscaling import Decision, decide
@@ -10,6 +11,7 @@ from entities.autoscaling_state import is_arriving, staying
 from entities.base import now
 from entities.cluster import is_online
 from entities.errors import ApiError
+from entities.local_volumes import LocalVolume, named
 from entities.machine import Machine
 from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
 from entities.managed_cluster_clouds import GcpVPCParams
@@ -17,6 +19,7 @@ from entities.node_pool import NODE_POOLS, NodePool
 from entities.site import site_at
 from entities.status import Progress
 from services.backend import Backend
+from services.local_volumes import live_volumes
 from services.machines import add_machine, machines_of, respec_machine, retire
 from services.reconcilers.job import Job, Superseded
 from services.reconcilers.pool import checks
@@ -97,19 +100,36 @@ async def _decide(
 ) -> Decision:
     own = [each for each in machines if each.pool_name == pool.metadata.name]
     pools = await backend.store.records(NODE_POOLS, pool.account_name).all(cluster.contents())
-    moment = now()
+    moment, failure = now(), None
     try:
         survey = await survey_if_needed(backend, cluster, pool, own, moment)
     except ApiError as error:
-        progress.failed(checks.AUTOSCALING, str(error), error.code)
         pool.scaling.idle_since, pool.scaling.surveyed_at = {}, None
-        return decide(pool, own, moment)
-    is_fixed = pool.spec.min_count == pool.spec.max_count
-    progress.passed(checks.AUTOSCALING, "The pool has a fixed size." if is_fixed else "")
-    if survey is None:
-        return decide(pool, own, moment)
-    demand = await asyncio.to_thread(plan_demand, pools, machines, survey, moment)
-    return decide(pool, own, moment, (survey, demand))
+        survey, failure = None, error
+    seen = None
+    if survey:
+        seen = survey, await asyncio.to_thread(plan_demand, pools, machines, survey, moment)
+    decide_with = partial(decide, pool, own, moment, seen)
+    decision = decide_with()
+    # The volumes are read only when a machine would go.
+    if any(each.may_hold_volumes for each in decision.retire):
+        try:
+            decision = _sparing(decide_with, await live_volumes(backend, cluster, staying(own)))
+        except ApiError as error:
+            decision = decide_with({each.metadata.name for each in own if each.may_hold_volumes})
+            decision.pool.scaling.spared_volumes, failure = "", error
+    elif seen or len(staying(own)) <= pool.spec.min_count:
+        decision.pool.scaling.spared_volumes = ""
+    checks.report_autoscaling(progress, decision.pool, failure)
+    return decision
+
+
+def _sparing(decide_with: Callable[[set[str]], Decision], volumes: list[LocalVolume]) -> Decision:
+    decision = decide_with({each.machine_name for each in volumes})
+    scaling = decision.pool.scaling
+    spared = [v for v in volumes if scaling.kept_over_max or v.machine_name in scaling.idle_since]
+    scaling.spared_volumes = named(spared)
+    return decision
 
 
 async def _carry_out(

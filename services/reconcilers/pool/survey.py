@@ -34,7 +34,7 @@ async def survey_if_needed(
 ) -> Survey | None:
     """Raises an ApiError rather than give a part of the picture."""
     last = pool.scaling.surveyed_at
-    age = (moment - last).total_seconds() if last else float("inf")
+    age = (moment - last).total_seconds() if last and last <= moment else float("inf")
     nodes = sum(m.phase is MachinePhase.RUNNING and not m.marked_for_deletion for m in machines)
     may_shrink = pool.spec.min_count < min(nodes, pool.spec.max_count) and age >= min(
         IDLE_SURVEY_SECONDS, pool.spec.scale_down_after_seconds / 4

@@ -27,6 +27,7 @@ from tests.support.operations import attach, create_cluster, kubeconfig_for
 from tests.support.pod_hosting import HOST, check_says, guest_input, guest_when
 from tests.support.pods import client_for, pods_in, set_pod_status, waiting
 from tests.support.waiting import eventually
+from tests.support.wrong_clock import NINE_HOURS, clock_off_by, is_valid
 
 pytestmark = pytest.mark.slow
 
@@ -368,3 +369,20 @@ async def test_a_host_that_never_answered_is_named_and_does_not_hold_up_deletion
 
     await live_api.call(clusters.DELETE, name="guest")
     await clusters.until_gone(live_api, "guest")
+
+
+async def test_pods_get_valid_certificates_once_a_clock_that_was_ahead_is_corrected(host):
+    async def certificates_are_valid():
+        files = await host.files("etcd")
+        return [is_valid(text) for name, text in files.items() if name.endswith(".crt")]
+
+    with clock_off_by(NINE_HOURS):
+        await host.create(access=NOWHERE)
+        early = digest_of(await host.get("StatefulSet", "etcd"))
+        assert await certificates_are_valid() == [False, False]
+
+    async def has_rolled():
+        return digest_of(await host.get("StatefulSet", "etcd")) != early
+
+    await eventually(has_rolled)
+    assert await certificates_are_valid() == [True, True]

@@ -1,12 +1,11 @@
-import { mutate } from "../api/client";
-import { DeletePoolDocument, PoolsDocument, type PoolFragment } from "../api/generated";
+import { PoolsDocument, type PoolFragment } from "../api/generated";
 import { topicsOf } from "../api/live";
 import type { Cloud } from "../clusters/CloudFields";
-import { DestructiveButton } from "../forms/DestructiveButton";
 import { RecordList } from "../lists/RecordList";
 import { Readiness } from "../ui/Badge";
 import { Message } from "../ui/Message";
 import { RecordName } from "../ui/RecordName";
+import { DeletePool } from "./DeletePool";
 import { AddPool, ScalePool } from "./PoolForms";
 
 function machinesOf({ spec: { aws, gcp } }: PoolFragment) {
@@ -51,12 +50,7 @@ export function PoolList({ clusterName, cloud }: { clusterName: string; cloud: C
           cell: (pool) => (
             <>
               <ScalePool pool={pool} />
-              <DestructiveButton
-                label="Delete"
-                name={pool.metadata.name}
-                consequence="Its machines are drained and terminated."
-                action={() => mutate(DeletePoolDocument, { clusterName, name: pool.metadata.name })}
-              />
+              <DeletePool pool={pool} />
             </>
           ),
         },

@@ -1,0 +1,65 @@
+"""Finding the local volumes that would end with machines."""
+
+import asyncio
+from collections.abc import Sequence
+
+from adapters.kubernetes import KubeClient
+from adapters.mongo.store import Store
+from entities.access import Caller
+from entities.base import Document
+from entities.errors import Unavailable
+from entities.local_volumes import LocalVolume, VolumeIndex, has_data_to_keep
+from entities.machine import MACHINES, Machine
+from entities.managed_cluster import Cluster
+from entities.mirrored import NODES, VOLUMES
+from services.backend import Backend
+from services.cluster_access import live_cluster
+from services.shared_reads import SharedReads
+
+_DEADLINE_SECONDS = 45
+_PINNED = {"spec.nodeAffinity": {"$ne": None}}
+_reads: SharedReads[VolumeIndex] = SharedReads()
+
+
+async def live_volumes(
+    backend: Backend, cluster: Cluster, machines: Sequence[Machine]
+) -> list[LocalVolume]:
+    """From the cluster, because the mirror may be behind. Raises an ApiError if it cannot tell."""
+    if not (at_risk := [each for each in machines if each.may_hold_volumes]):
+        return []
+    return (await _reads.read(cluster.id, lambda: _index(backend, cluster))).on(at_risk)
+
+
+async def mirrored_volumes(
+    store: Store, caller: Caller, cluster_name: str, pool_name: str
+) -> list[LocalVolume]:
+    """For showing. No decision rests on them."""
+    account, where = caller.account, {"clusterName": cluster_name}
+    machines = await store.records(MACHINES, account).all(where | {"poolName": pool_name})
+    if not machines:
+        return []
+    fields = ["metadata.name", "spec", "status.phase"]
+    volumes = await store.records(VOLUMES, account).documents(where | _PINNED, fields)
+    nodes = await store.records(NODES, account).documents(where, ["metadata"])
+    return VolumeIndex(volumes, nodes).on(machines)
+
+
+async def _index(backend: Backend, cluster: Cluster) -> VolumeIndex:
+    try:
+        async with asyncio.timeout(_DEADLINE_SECONDS), live_cluster(backend, cluster) as kube:
+            volumes = [
+                each
+                async for page in kube.list_pages(VOLUMES.path)
+                for each in page.items
+                if has_data_to_keep(each)
+            ]
+            return VolumeIndex(volumes, await _nodes(kube) if volumes else [])
+    except TimeoutError:
+        raise Unavailable(
+            f"Cluster {cluster.metadata.name!r} did not list its volumes in time."
+        ) from None
+
+
+async def _nodes(kube: KubeClient) -> list[Document]:
+    pages = kube.list_pages(NODES.path)
+    return [{"metadata": each["metadata"]} async for page in pages for each in page.items]
