@@ -1,5 +1,5 @@
-# After `docker compose up --build`, get a sign-in link with
-# `docker compose exec fleetgraph fleetgraph token link`.
+# `docker compose up --build` prints a sign-in link on the first start, and
+# `docker compose exec fleetgraph fleetgraph token link` prints another.
 services:
   fleetgraph:
     build: .

@@ -1,6 +1,7 @@
 """What a server prints once it is ready. It goes to standard output, never through the log.
 
-Output that is no terminal is most likely kept, by Docker or systemd, so it gets no credential.
+Output that is no terminal is most likely kept, by Docker or systemd, so it gets no token.
+The sign-in link works once and soon expires.
 """
 
 import sys
@@ -38,7 +39,7 @@ def worker_announcement(settings: Settings, port: int, new_token: str | None) ->
     ]
     if new_token:
         lines.append(f"  Operator token: {settings.directory().operator_token}")
-    return "\n".join(lines + (_showing(new_token) if new_token and sys.stdout.isatty() else []))
+    return "\n".join(lines + (_showing(new_token) if new_token else []))
 
 
 async def announcement(settings: Settings, store: Store, new_token: str | None) -> str:
@@ -52,7 +53,7 @@ async def announcement(settings: Settings, store: Store, new_token: str | None) 
     if directory.operator_token.exists():
         lines.append(f"  Operator token: {directory.operator_token}")
     lines += await pause_notice(store)
-    if not (new_token and sys.stdout.isatty()):
+    if not new_token:
         return "\n".join([*lines, "", "`fleetgraph token link` prints a link that signs you in."])
     lines += [
         *_showing(new_token),
@@ -65,6 +66,8 @@ async def announcement(settings: Settings, store: Store, new_token: str | None) 
 
 
 def _showing(token: str) -> list[str]:
+    if not sys.stdout.isatty():
+        return []
     return [
         "",
         "For scripts, the operator token is shown only now:",

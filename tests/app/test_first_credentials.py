@@ -1,4 +1,4 @@
-"""Only a person at a terminal is shown the first start's credentials."""
+"""Only a person at a terminal is shown the first start's token."""
 
 import os
 import re

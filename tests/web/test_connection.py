@@ -12,10 +12,10 @@ from tests.web.dashboard import Dashboard
 pytestmark = pytest.mark.full
 
 
-async def test_a_link_signs_in_once_and_the_page_outlasts_a_restart(tmp_path, browser):
+async def test_the_first_link_signs_in_once_and_the_page_outlasts_a_restart(tmp_path, browser):
     async with Server(tmp_path, authority=Authority("site")) as server:
         ui = Dashboard(await browser.new_page(ignore_https_errors=True), server.url)
-        link = re.search(r"https://\S+#code=\S+", (await server.cli("token", "link")).stdout)[0]
+        link = re.search(r"https://\S+#code=\S+", server.output)[0]
         await ui.page.goto(link)
         await ui.press("Attach cluster")
         assert "code" not in ui.page.url

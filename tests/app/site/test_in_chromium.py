@@ -79,8 +79,8 @@ async def run(page, text_in_editor):
     await page.locator(".graphiql-execute-button").click()
 
 
-async def test_a_link_signs_in_once_and_a_command_prints_another(site, browser):
-    (link,) = re.findall(rf"{site.url}/#code=\S+", (await site.cli("token", "link")).stdout)
+async def test_the_first_starts_link_signs_in_once_and_a_command_prints_another(site, browser):
+    (link,) = re.findall(rf"{site.url}/#code=\S+", site.output)
     first, second = await browser.new_page(), await browser.new_page()
     await first.goto(link)
     await expect(sign_out_button(first)).to_be_visible()
@@ -93,7 +93,7 @@ async def test_a_link_signs_in_once_and_a_command_prints_another(site, browser):
     fresh = (await site.cli("token", "link")).stdout.strip()
     await second.goto(fresh)
     await expect(sign_out_button(second)).to_be_visible()
-    assert [site.output.count(each.partition("=")[2]) for each in (link, fresh)] == [0, 0]
+    assert [site.output.count(each.partition("=")[2]) for each in (link, fresh)] == [1, 0]
 
 
 async def test_a_person_signs_in_at_the_provider_and_graphiql_shares_the_session(site, page):
