@@ -66,5 +66,8 @@ def acting_as(user: SystemUser | None) -> Iterator[None]:
         try:
             yield
         except (StartupError, PermissionError, ImportError) as error:
-            text = f"{str(error).rstrip('.')}. Root acted as {user.name}, who owns the files."
+            text = (
+                f"{str(error).rstrip('.')}. Root acted as {user.name}, who owns the server's "
+                "files, so use the server's own settings and installation."
+            )
             raise (type(error) if isinstance(error, StartupError) else StartupError)(text) from None

@@ -20,6 +20,11 @@ from entities.status import Status
 NOT_AN_OBJECT = Deprecated("A cluster is not a Kubernetes object.")
 DISABLED_ADDONS = ("traefik",)
 """For new clusters. Traefik's Jobs wait for a worker, so a pool at zero would launch one."""
+EXPIRY_HELD: Document = {
+    "heldExpiry": {"$ne": None},
+    "$expr": {"$eq": ["$heldExpiry", "$expiresAt"]},
+}
+"""The query for clusters whose expiry a restore has held."""
 
 
 class ClusterPhase(StrEnum):

@@ -5,12 +5,10 @@ from functools import partial
 from adapters.mongo.store import Store
 from entities.audit import AuditAction
 from entities.base import Document
-from entities.managed_cluster import BUILT_CLUSTERS
+from entities.managed_cluster import BUILT_CLUSTERS, EXPIRY_HELD
 from services import records
 from services.tokens import LOCAL_OPERATOR
 
-HELD: Document = {"heldExpiry": {"$ne": None}, "$expr": {"$eq": ["$heldExpiry", "$expiresAt"]}}
-"""The query for clusters whose expiry is held."""
 _NOTICE = (
     "Its expiry comes from a backup and may have been extended since, so it is held. Set a new "
     "one, or delete the cluster."
@@ -24,7 +22,7 @@ async def hold_expiries(store: Store) -> None:
 
 
 async def release_expiries(store: Store) -> None:
-    for each in await store.across_accounts(BUILT_CLUSTERS, HELD, ("accountName",)):
+    for each in await store.across_accounts(BUILT_CLUSTERS, EXPIRY_HELD, ("accountName",)):
         await _set(store, each, None)
 
 
@@ -37,7 +35,7 @@ async def announce_held_expiries(store: Store) -> None:
             tx, LOCAL_OPERATOR, action, BUILT_CLUSTERS, cluster, ["expiryHeld"], message=_NOTICE
         )
 
-    for each in await store.across_accounts(BUILT_CLUSTERS, HELD):
+    for each in await store.across_accounts(BUILT_CLUSTERS, EXPIRY_HELD):
         await store.transaction(partial(announce, each))
 
 

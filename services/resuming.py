@@ -11,7 +11,7 @@ from entities.base import Document, now, value_at
 from entities.cloud import CloudError
 from entities.kind import Kind
 from entities.machine import MACHINES, Machine, MachinePhase
-from entities.managed_cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS, Cluster
+from entities.managed_cluster import BUILT_CLUSTERS, EXPIRY_HELD, MANAGED_CLUSTERS, Cluster
 from entities.node_pool import NODE_POOLS
 from entities.plugin import PLUGINS
 from entities.plugin_installation import FAILED_PHASES, INSTALLATIONS, PluginPhase
@@ -81,7 +81,7 @@ async def review(backend: Backend, pause: Pause, *, trust_expiries: bool) -> Rev
     found = Review(await restored_credentials(store, pause))
     for kind, where, text in _EFFECTS:
         found.undone += [_item(kind, each, text) for each in await _named(store, kind, where)]
-    for each in await _named(store, BUILT_CLUSTERS, held_expiries.HELD | _STAYING):
+    for each in await _named(store, BUILT_CLUSTERS, EXPIRY_HELD | _STAYING):
         due = f"{each['expiresAt']:%Y-%m-%d %H:%M:%S} UTC"
         if trust_expiries:
             found.undone.append(_item(BUILT_CLUSTERS, each, f"Its expiry of {due} deletes it."))

@@ -9,7 +9,7 @@ from adapters.mongo.store import Store
 from adapters.mongo.tallies import first_and_total
 from entities.base import Document, now
 from entities.cluster import CLUSTERS, ONLINE_FOR
-from entities.managed_cluster import ClusterPhase
+from entities.managed_cluster import EXPIRY_HELD, ClusterPhase
 from entities.record_kinds import RecordKind
 from entities.status import ReconciledRecord
 
@@ -42,7 +42,7 @@ class _Symptom:
 
 async def expiring_clusters(store: Store, account: str, by: datetime, limit: int) -> Document:
     where = {"expiresAt": {"$lte": by}, "markedForDeletion": False}
-    where["deletionProtection"] = {"$ne": True}
+    where |= {"deletionProtection": {"$ne": True}, "$nor": [EXPIRY_HELD]}
     fields = {"$project": {"id": True, "name": "$metadata.name", "expiresAt": True}}
     order = {"expiresAt": 1, "_id": 1}
     return await first_and_total(store, CLUSTERS, account, where, [fields], order, limit)

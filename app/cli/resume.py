@@ -121,7 +121,7 @@ def _show(reviewed: "Review", pause: "Pause") -> None:
     if reviewed.credentials:
         say("\nThese credentials work, even if they were revoked since. --revoke ID ends one:")
         say(credentials_table(reviewed.credentials))
-    say("\nTokens, gateways, agents and VPN devices that got their credential since are refused.")
+    say("\nTokens, gateways, agents and VPN devices whose credential the backup lacks are refused.")
 
 
 def _confirm() -> None:

@@ -171,6 +171,8 @@ async def test_a_restored_expiry_deletes_nothing_until_it_is_set_again(expired):
         for name in ("ci", "shop"):
             assert re.search(rf"cluster {name} +Its expiry of .* is held", shown)
             assert await api.one(EXPIRY, name=name) == {"expiryHeld": True}
+        summary = await api.one("{ infra_fleetSummary { expiring { total } } }")
+        assert summary == {"expiring": {"total": 0}}
 
         await api.call(managed_clusters.UPDATE, c=managed_clusters.change(displayName="Renamed"))
         assert await api.one(EXPIRY, name="shop") == {"expiryHeld": True}
