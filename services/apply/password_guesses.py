@@ -4,6 +4,7 @@ A dry run must say whether the password would change, and that answers a guess. 
 credentials are keys, which are too long to guess. A real apply replaces what it guesses wrong.
 """
 
+from collections.abc import Iterator
 from datetime import timedelta
 from hmac import compare_digest
 
@@ -12,9 +13,12 @@ from adapters.mongo.store import Store
 from entities.access import Caller, secret_digest
 from entities.audit import AUDIT, AuditAction
 from entities.base import now
+from entities.chart_change import whole_url
 from entities.errors import LimitExceeded
 from entities.record import MASK
 from entities.release import RELEASES, HelmRelease, HelmReleaseIn
+from entities.release_spec import ReleaseSecrets
+from entities.repo_url import masked_url
 from services import records
 from services.backend import Backend
 from services.release_secrets import secrets_of
@@ -23,14 +27,24 @@ MAX_GUESSES_PER_HOUR = 10
 """For each release. Past it the right password is refused too, or the refusal would answer."""
 
 
+def _guesses(
+    release: HelmRelease, secrets: ReleaseSecrets, wanted: HelmReleaseIn
+) -> Iterator[tuple[str, str]]:
+    """Each with the stored secret. One in the repository's URL is a password too."""
+    login, url = wanted.spec.repo_credentials, wanted.spec.chart_repo_url
+    if login and secrets.repo_password and login.password not in ("", MASK):
+        yield login.password, secrets.repo_password
+    if url and url != masked_url(url) == release.spec.chart_repo_url:
+        yield url, whole_url(release.spec, secrets)
+
+
 async def count_guess(
     backend: Backend, caller: Caller, release: HelmRelease, wanted: HelmReleaseIn
 ) -> None:
     """`backend.store` is the dry run's transaction."""
-    login, stored = wanted.spec.repo_credentials, secrets_of(backend, release).repo_password
-    if not (login and stored) or login.password in ("", MASK):
+    if not (pairs := list(_guesses(release, secrets_of(backend, release), wanted))):
         return
-    guess = secret_digest(login.password)
+    guess, stored = (secret_digest(repr(side)) for side in zip(*pairs, strict=True))
 
     async def count(tx: Store) -> None:
         await take_turn(tx, f"password-guess/{release.id}")
@@ -45,7 +59,7 @@ async def count_guess(
                 f"Dry runs have sent {MAX_GUESSES_PER_HOUR} repository passwords other than this "
                 f"release's within an hour. Send {MASK} as the password, or try again later."
             )
-        if not compare_digest(guess, secret_digest(stored)):
+        if not compare_digest(guess, stored):
             message = "A dry run sent a repository password that is not the stored one."
             await records.audit(
                 tx,

@@ -86,6 +86,18 @@ async def test_only_a_new_signature_is_like_a_new_password(
     ]
 
 
+async def test_a_dry_run_that_guesses_a_signature_is_counted(api):
+    await api.call(CREATE, **given(chartRepoURL=f"{HOST}?sig=right"))
+
+    for query in ("sig=right", MASK, "sig=wrong"):
+        spec = {"chartRepoURL": f"{HOST}?{query}"}
+        await apply(
+            api, manifest("HelmRelease", "web", clusterName=CLUSTER, spec=spec), dryRun=True
+        )
+
+    assert len(await timeline(api, action="compare_credential")) == 1
+
+
 @pytest.mark.parametrize("switch", ["passCredentials", "insecureSkipTLSVerify"])
 async def test_a_stored_password_is_not_exposed_by_a_switch(api, switch):
     await api.call(CREATE, **given(chartRepoURL=HOST, repoCredentials=LOGIN))

@@ -1,6 +1,7 @@
 """One release made twice in one cluster, by plain Helm and by fleetgraph, each in its namespace."""
 
 import json
+from pprint import pformat
 
 import yaml
 
@@ -98,7 +99,8 @@ class HelmPair:
             self._kinds |= {each["kind"] for each in manifest if each}
         expected = await self.objects(self.plain)
         assert expected, "plain Helm installed nothing"
-        assert await self.objects(self.by_hand) == expected
+        found = await self.objects(self.by_hand)
+        assert found == expected, f"plain Helm: {pformat(expected)}\nfleetgraph: {pformat(found)}"
 
     async def objects(self, side):
         """The live objects of a side's release, with NAMESPACE in place of its namespace."""
