@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from entities.kubernetes.integers import INT_RANGE
@@ -25,10 +26,12 @@ class Text:
     def fault(self, operand: object) -> str | None:
         if not isinstance(operand, str):
             return "must be a string, in quotes"
-        for each in self.common:
-            if operand != each and operand.lower() == each.lower():
-                return f"must be spelled {each}"
-        return None
+        spelling = self._spellings.get(operand.lower(), operand)
+        return None if spelling == operand else f"must be spelled {spelling}"
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {each.lower(): each for each in self.common}
 
 
 @dataclass(frozen=True)

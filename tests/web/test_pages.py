@@ -1,9 +1,12 @@
 """Every page, with a small fleet on it."""
 
+import json
+
 import pytest
 from playwright.async_api import expect
 
 from tests.support.control_plane import ControlPlane
+from tests.support.object_states import waiting_pod
 from tests.support.operations import (
     attach,
     detach_all,
@@ -110,7 +113,11 @@ async def fleet(site, aws_account, gcp, chart_repo, tmp_path_factory):
     operator.account = "shop"
     api = await operator.with_role("admin", "platform")
     async with ControlPlane(tmp_path_factory.mktemp("prod")) as plane:
-        await plane.apply(*_objects())
+        looping = waiting_pod("looping", "Running", "CrashLoopBackOff", 9, node="worker-1")
+        await plane.apply(*_objects(), looping)
+        status = "--subresource=status", "--type=merge", "-p", json.dumps(looping)
+        await plane.kubectl("patch", "pod", "looping", *status)
+        await plane.kubectl("cordon", "worker-3")
         await attach(
             api, "prod", plane.kubeconfig, displayName="Production", labels={"env": "prod"}
         )
@@ -149,6 +156,18 @@ async def test_the_overview_begins_with_what_is_wrong_and_leads_to_it(fleet, sit
     await expect(ui.row("Nodes", "worker-4")).to_contain_text("NotReady")
     await ui.move_to("timeline?events.q=checkout")
     await expect(ui.row("Events", "Step failed").first).to_contain_text("the release's checks")
+
+
+async def test_objects_show_and_are_filtered_by_kubectls_status(fleet, site, page):
+    ui = await Dashboard(page, site.url).signed_in(fleet.token)
+    await ui.visit()
+    await expect(page.get_by_role("link", name="Nodes").last).to_contain_text("1 cordoned")
+    await ui.move_to("nodes")
+    await expect(ui.row("Nodes", "worker-3")).to_contain_text("Ready,SchedulingDisabled")
+    await ui.move_to("pods")
+    await ui.card("Pods").get_by_label("Status").select_option("CrashLoopBackOff")
+    await expect(ui.card("Pods").locator("tbody tr")).to_have_count(1)
+    await expect(ui.row("Pods", "looping")).to_contain_text("CrashLoopBackOff0/19")
 
 
 async def test_a_viewer_sees_no_write_control(fleet, site, page):
