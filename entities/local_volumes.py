@@ -11,6 +11,8 @@ from entities.names import some_of
 
 LOCAL_VOLUMES = "LOCAL_VOLUMES"
 """The reason of a check that waits for consent to destroy volumes."""
+CONSENT = "With consent to destroy local volumes."
+"""For the audit trail."""
 _MAX_NAMED = 10
 
 
@@ -87,7 +89,7 @@ def named(volumes: Sequence[LocalVolume]) -> str:
 def remedy(mutation: str) -> str:
     return (
         f"Move the data and delete the volumes, or call {mutation} with destroyVolumes: true "
-        "(`fleetgraph delete --destroy-volumes`)."
+        "(`--destroy-volumes` on the command line)."
     )
 
 

@@ -21,7 +21,7 @@ fields = Fields()
 
 _PoolName = Annotated[Line, about("The pool's name.")]
 _Pool = Annotated[NodePoolIn, about("The pool.")]
-_DestroyVolumes = Annotated[
+DestroyVolumes = Annotated[
     bool | None, about("Consent to end machines that hold local volumes, whose data is then lost.")
 ]
 
@@ -90,7 +90,7 @@ async def delete_pool(
     call: Call,
     cluster_name: ClusterName,
     pool_name: _PoolName,
-    destroy_volumes: _DestroyVolumes = None,
+    destroy_volumes: DestroyVolumes = None,
 ) -> bool:
     """Drain and end a pool's machines. Its record goes once they have. Those that hold local
     volumes are kept, and named in its `removal` check, until a call has `destroyVolumes`."""
@@ -112,7 +112,7 @@ async def remove_node(
     call: Call,
     cluster_name: ClusterName,
     node_name: Annotated[Line, about("The worker's name.")],
-    destroy_volumes: _DestroyVolumes = None,
+    destroy_volumes: DestroyVolumes = None,
 ) -> bool:
     """Drain and end one worker, down to `minCount`. Its pool then does not grow for five
     minutes. One that holds local volumes is `IN_USE` without `destroyVolumes`."""

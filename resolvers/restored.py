@@ -9,6 +9,7 @@ from entities.names import Line
 from entities.unrecorded import UnrecordedMachine
 from resolvers.arguments import ClusterName
 from resolvers.context import Call
+from resolvers.node_pools import DestroyVolumes
 from schema.fields import Fields, about
 from services import unrecorded_machines
 
@@ -41,8 +42,13 @@ async def adopt(call: Call, cluster_name: ClusterName, name: MachineName) -> Doc
 
 
 @fields.mutation("infra_removeUnrecordedMachine", Machine | None)
-async def remove(call: Call, cluster_name: ClusterName, name: MachineName) -> Document:
+async def remove(
+    call: Call, cluster_name: ClusterName, name: MachineName, destroy_volumes: DestroyVolumes = None
+) -> Document:
     """Drain a machine that has no record, and end it with its disk. Until it has ended, it is
-    listed as a machine that is being deleted."""
-    store, caller = call.context.store, call.context.caller
-    return await unrecorded_machines.remove_machine(store, caller, cluster_name, name)
+    listed as a machine that is being deleted. One that holds local volumes is `IN_USE` without
+    `destroyVolumes`."""
+    backend, caller = call.context.backend, call.context.caller
+    return await unrecorded_machines.remove_machine(
+        backend, caller, cluster_name, name, destroy_volumes=bool(destroy_volumes)
+    )

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from adapters.kubernetes import KubeClient
 from adapters.mongo.store import Store
 from entities.access import Caller
 from entities.base import Document
-from entities.errors import Unavailable
-from entities.local_volumes import LocalVolume, VolumeIndex, has_data_to_keep
+from entities.errors import InUse, Unavailable
+from entities.local_volumes import LocalVolume, VolumeIndex, has_data_to_keep, named, remedy
 from entities.machine import MACHINES, Machine
 from entities.managed_cluster import Cluster
 from entities.mirrored import NODES, VOLUMES
@@ -28,6 +29,20 @@ async def live_volumes(
     if not (at_risk := [each for each in machines if each.may_hold_volumes]):
         return []
     return (await _reads.read(cluster.id, lambda: _index(backend, cluster))).on(at_risk)
+
+
+async def require_no_volumes(
+    backend: Backend, tx: Store, cluster: Cluster, machine: Machine, mutation: str
+) -> None:
+    """For a removal that a caller asks for without consent."""
+    ask = partial(live_volumes, backend, cluster, [machine])
+    try:
+        volumes = await tx.outside(("local volumes", cluster.id, machine.metadata.name), ask)
+    except Unavailable:
+        # The machine's own reconciler asks too, and keeps it until it has an answer.
+        return
+    if volumes:
+        raise InUse(f"That would destroy local volumes: {named(volumes)}. {remedy(mutation)}")
 
 
 async def mirrored_volumes(

@@ -1,26 +1,25 @@
 """Adding and removing single workers of a pool."""
 
 from datetime import timedelta
-from functools import partial
 
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.audit import AuditAction
 from entities.autoscaling_state import HOLD_SECONDS, available_sizes, is_serving, staying
 from entities.base import Document, now
-from entities.errors import BadInput, Conflict, InUse, Unavailable
+from entities.errors import BadInput, Conflict
 from entities.kind import NAME
-from entities.local_volumes import named, remedy
-from entities.machine import MACHINES, Machine
+from entities.local_volumes import CONSENT
+from entities.machine import MACHINES
 from entities.managed_cluster import Cluster
 from entities.mirrored import NODES
 from entities.node_pool import NODE_POOLS, NodePool
 from services import records
 from services.backend import Backend
 from services.clusters import hold_cluster
-from services.local_volumes import live_volumes
+from services.local_volumes import require_no_volumes
 from services.machines import add_machine, machines_of, retire
-from services.node_pools import CONSENT, managed_cluster, pool_key
+from services.node_pools import managed_cluster, pool_key
 
 
 async def add_node(store: Store, caller: Caller, cluster_name: str, pool_name: str) -> Document:
@@ -60,14 +59,15 @@ async def remove_node(
             if await tx.records(NODES, caller.account).documents(key, [NAME]):
                 raise BadInput.at("nodeName", "is a node of no pool; remove it with kubectl")
             return
-        if machine.pool_name is None:
+        if machine.is_control_plane:
             raise BadInput.at("nodeName", "is in the control plane; only workers can be removed")
         is_settled = machine.removal_requested and not destroy_volumes
         if machine.marked_for_deletion and (is_settled or not machine.may_hold_volumes):
             return
         await _hold_unpaused(tx, caller, cluster)
-        pool = await records.load(tx, caller, NODE_POOLS, pool_key(cluster_name, machine.pool_name))
-        if is_serving(machine) and not pool.marked_for_deletion:
+        pools = tx.records(NODE_POOLS, caller.account)
+        pool = await pools.get(pool_key(cluster_name, machine.pool_name or ""))
+        if pool and is_serving(machine) and not pool.marked_for_deletion:
             if await _size(tx, cluster, pool) <= pool.spec.min_count:
                 raise Conflict(
                     f"The node pool {machine.pool_name!r} is at its minCount of "
@@ -75,29 +75,13 @@ async def remove_node(
                 )
             await _restrain(tx, caller, pool, grew=False)
         if not destroy_volumes:
-            await _require_no_volumes(backend, tx, cluster, machine)
+            await require_no_volumes(backend, tx, cluster, machine, "infra_removeNode")
         await retire(tx, machine, destroy_volumes=destroy_volumes, is_requested=True)
         subject, message = machine.document(), CONSENT if destroy_volumes else ""
         await records.audit(tx, caller, AuditAction.DELETE, MACHINES, subject, message=message)
 
     await backend.store.transaction(remove)
     return True
-
-
-async def _require_no_volumes(
-    backend: Backend, tx: Store, cluster: Cluster, machine: Machine
-) -> None:
-    ask = partial(live_volumes, backend, cluster, [machine])
-    try:
-        volumes = await tx.outside(("local volumes", machine.id), ask)
-    except Unavailable:
-        # The machine's own reconciler asks too, and keeps it until it has an answer.
-        return
-    if volumes:
-        raise InUse(
-            f"Removing the node would destroy local volumes: {named(volumes)}. "
-            + remedy("infra_removeNode")
-        )
 
 
 async def _hold_unpaused(tx: Store, caller: Caller, cluster: Cluster) -> None:

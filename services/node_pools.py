@@ -8,6 +8,7 @@ from entities.cluster import CLUSTERS
 from entities.errors import BadInput, Unsupported
 from entities.hosted_cluster import HOSTED_CLUSTERS
 from entities.kind import NAME
+from entities.local_volumes import CONSENT
 from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
 from entities.node_pool import NODE_POOLS, NodePoolFailure
 from entities.node_pool_input import NodePoolIn
@@ -20,7 +21,6 @@ from services.node_pool_design import design_pool
 from services.provider_secrets import hold_secret
 from services.quotas import require_room
 
-CONSENT = "With consent to destroy local volumes."
 _SPEC = "pool.spec"
 
 

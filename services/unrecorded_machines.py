@@ -9,6 +9,7 @@ from entities.base import Document, now
 from entities.cloud import Instance, InstanceState
 from entities.errors import Conflict, NotFound
 from entities.kind import LABEL_TERMS, NAME
+from entities.local_volumes import CONSENT
 from entities.machine import (
     INSTANCE_ID_LABEL,
     MACHINES,
@@ -25,6 +26,8 @@ from entities.record import Metadata
 from entities.site import SITES, Site, site_at
 from entities.unrecorded import UnrecordedMachine, unrecorded_machines
 from services import records
+from services.backend import Backend
+from services.local_volumes import require_no_volumes
 from services.machines import machines_of, retire
 from services.sites import hold_sites, sites_of
 
@@ -79,7 +82,9 @@ async def adopt_machine(store: Store, caller: Caller, cluster_name: str, name: s
     return await store.transaction(adopt)
 
 
-async def remove_machine(store: Store, caller: Caller, cluster_name: str, name: str) -> Document:
+async def remove_machine(
+    backend: Backend, caller: Caller, cluster_name: str, name: str, *, destroy_volumes: bool
+) -> Document:
     caller.require(Role.MEMBER)
 
     async def remove(tx: Store) -> Document:
@@ -87,12 +92,16 @@ async def remove_machine(store: Store, caller: Caller, cluster_name: str, name: 
         update = {"role": found.report.role, "place": found.site.place}
         spec = found.cluster.spec.control_plane.model_copy(update=update)
         machine = _record(caller, found, spec, None)
+        machine.removal_requested, machine.may_destroy_volumes = True, destroy_volumes
+        mutation = "infra_removeUnrecordedMachine"
+        await require_no_volumes(backend, tx, found.cluster, machine, mutation)
         machine = machine.model_copy(update={"marked_for_deletion": True}).revised(caller.author)
         await tx.records(MACHINES, caller.account).insert(machine)
-        await records.audit(tx, caller, AuditAction.DELETE, MACHINES, machine.document())
+        subject, message = machine.document(), CONSENT if destroy_volumes else ""
+        await records.audit(tx, caller, AuditAction.DELETE, MACHINES, subject, message=message)
         return machine.document()
 
-    return await store.transaction(remove)
+    return await backend.store.transaction(remove)
 
 
 async def _find(tx: Store, caller: Caller, cluster_name: str, name: str) -> _Found:

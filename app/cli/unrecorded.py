@@ -62,6 +62,9 @@ def adopt(
 def remove(
     cluster: ClusterArgument,
     machine: MachineArgument,
+    destroy_volumes: Annotated[
+        bool, typer.Option("--destroy-volumes", help="End it even if it holds local volumes.")
+    ] = False,
     url: UrlOption = None,
     account: AccountOption = None,
     data_dir: DataDirOption = None,
@@ -69,6 +72,7 @@ def remove(
     """Drain a machine, and end it with its disk."""
     from app.cli.client.terminal import say
 
-    mutation = _DECIDE % ("infra_removeUnrecordedMachine", "")
+    consent = ", destroyVolumes: true" if destroy_volumes else ""
+    mutation = _DECIDE % ("infra_removeUnrecordedMachine", consent)
     connect(url, account, data_dir).call(mutation, c=cluster, n=machine)
     say(f"machine/{machine} deleting")

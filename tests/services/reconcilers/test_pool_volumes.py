@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from playwright.async_api import expect
 
+from entities.kind import NAME
+from entities.machine import MACHINES
 from tests.support.browser import browser, bundle, chromium, page  # noqa: F401
 from tests.support.live_pools import CLUSTER, live_pools, message, names
 from tests.support.local_volumes import claim, volume
@@ -42,11 +44,12 @@ def cli(pools, url, tmp_path):
     async def run(*words, stdin=""):
         done = await asyncio.to_thread(
             subprocess.run,
-            [COMMAND, *words, "--timeout=2m"],
+            [COMMAND, *words],
             env=os.environ | env,
             input=stdin,
             capture_output=True,
             text=True,
+            timeout=180,
         )
         return done.returncode, " ".join(done.stderr.split())
 
@@ -94,8 +97,8 @@ async def test_an_idle_node_stays_while_its_volume_is_bound_or_retained(pools):
     assert await outcome(pools, "idle", "autoscaling", "default/rows", 1) == [holder]
 
     await pools.plane.kubectl("delete", "pvc", "rows")
-    await pools.update("idle", 0, 3)
-    assert names(await pools.settled("idle", 1)) == [holder]
+    await pools.plane.kubectl("wait", "pv/rows", "--for=jsonpath={.status.phase}=Released")
+    assert (await pools.api.refusal(REMOVE_NODE, cluster=CLUSTER, name=holder))["code"] == "IN_USE"
     await pools.plane.kubectl("delete", "pv", "rows")
     assert message(await pools.settled("idle", 0), "autoscaling") == ""
     await pools.delete("idle")
@@ -184,6 +187,20 @@ async def test_a_volume_that_appears_during_the_drain_saves_its_machine(pools, w
     await pools.plane.kubectl("delete", "pvc", way)
     await pools.settled(way, 0)
     await pools.delete(way)
+
+
+async def test_removing_a_machine_that_has_no_record_needs_consent_too(pools, cli):
+    cloud = pools.cloud
+    machine = await cloud.add_worker(CLUSTER)
+    name = machine.metadata.name
+    await give_volume(pools, "newer", name)
+    await cloud.backend.store.records(MACHINES, pools.api.account).delete({NAME: name})
+
+    code, said = await cli("unrecorded", "remove", CLUSTER, name)
+    assert (code, "claim default/newer" in said) == (1, True), said
+    code, said = await cli("unrecorded", "remove", CLUSTER, name, "--destroy-volumes")
+    assert code == 0, said
+    await cloud.until(lambda: machine.instance_id not in [e.id for e in cloud.aws.instances()])
 
 
 async def test_machines_stay_while_their_volumes_cannot_be_read(pools):
