@@ -117,6 +117,8 @@ class ChartSource:
     """The one that the archive, or its OCI manifest, must have."""
     validate_values: bool = True
     """False leaves out every `values.schema.json`."""
+    version_only: bool = False
+    """Resolve the version, and download no archive."""
 
     @property
     def shown_url(self) -> str:

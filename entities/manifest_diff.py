@@ -1,20 +1,21 @@
-"""What one manifest changes in another, object by object, without the contents of Secrets."""
+"""What a write changes in live objects, without the contents of Secrets."""
 
 import difflib
 import json
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 import yaml
 
 from entities.base import Document
-from entities.helm_manifest import ManifestObject, api_group, manifest_objects
 from entities.status import ResourceRef
 
 HIDDEN = "(hidden)"
 HIDDEN_AND_CHANGED = "(hidden, changed)"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_BOOKKEEPING = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "uid")
 
 
 class ChangeType(StrEnum):
@@ -26,6 +27,15 @@ class ChangeType(StrEnum):
 
 
 @dataclass(frozen=True)
+class ObjectChange:
+    """None stands for an object that is not there."""
+
+    resource: ResourceRef
+    live: Document | None = field(repr=False)
+    proposed: Document | None = field(repr=False)
+
+
+@dataclass(frozen=True)
 class ResourceChange:
     resource: ResourceRef
     change: ChangeType
@@ -33,33 +43,30 @@ class ResourceChange:
     """A unified diff of the object as YAML with sorted keys."""
 
 
-def diff_manifests(old: str, new: str, namespace: str) -> list[ResourceChange]:
-    """Comments, quoting and the order of keys or objects are no change.
-
-    Raises `ValueError` if either is not YAML. A server calls this off its event loop.
-    """
-    before, after = _by_identity(old, namespace), _by_identity(new, namespace)
+def diff_objects(objects: Iterable[ObjectChange]) -> list[ResourceChange]:
+    """Those that differ, by kind and name. A server calls this off its event loop."""
     changes = []
-    for identity, subject in sorted((before | after).items()):
-        was = before[identity].body if identity in before else None
-        now = after[identity].body if identity in after else None
+    for each in objects:
+        was, now = _content(each.live), _content(each.proposed)
         # Python holds 1 and True equal, and JSON does not.
         if json.dumps(was, sort_keys=True) == json.dumps(now, sort_keys=True):
             continue
         lines = difflib.unified_diff(
-            _lines(_masked(was, None)), _lines(_masked(now, was)), "deployed", "proposed"
+            _lines(_masked(was, None)), _lines(_masked(now, was)), "live", "proposed"
         )
         if diff := "".join(lines):
             change = ChangeType.CHANGED if was else ChangeType.ADDED
-            changes.append(ResourceChange(subject.ref, change if now else ChangeType.REMOVED, diff))
-    return changes
+            changes.append(
+                ResourceChange(each.resource, change if now else ChangeType.REMOVED, diff)
+            )
+    return sorted(changes, key=lambda c: (c.resource.kind, c.resource.namespace, c.resource.name))
 
 
-def _by_identity(manifest: str, namespace: str) -> dict[tuple[str, ...], ManifestObject]:
-    return {
-        (each.ref.kind, each.ref.namespace, each.ref.name, api_group(each.ref)): each
-        for each in manifest_objects(manifest, namespace)
-    }
+def _content(body: Document | None) -> Document | None:
+    if body is None:
+        return None
+    metadata = {key: each for key, each in body["metadata"].items() if key not in _BOOKKEEPING}
+    return {key: each for key, each in body.items() if key != "status"} | {"metadata": metadata}
 
 
 def _masked(value: Any, earlier: Any) -> Any:

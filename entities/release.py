@@ -1,6 +1,7 @@
 """Helm releases: a chart that is kept installed in a cluster."""
 
-from typing import Annotated
+from secrets import token_hex
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -58,9 +59,19 @@ class Rollout(Model):
     """One request to act on the cluster. Changes that the cluster would not notice make none."""
 
     number: int = 1
+    token: str = ""
+    """A restore rewinds the number, and the cluster remembers what came after the backup."""
     rollback_to: int | None = None
     rollback_from: int = 0
     skip_hooks: bool = False
+
+    @property
+    def label(self) -> str:
+        """Its name in the cluster. A record's first rollout, and those of 0.1.0, have no token."""
+        return f"{self.number}-{self.token}" if self.token else str(self.number)
+
+    def next(self, **fields: Any) -> "Rollout":
+        return Rollout(number=self.number + 1, token=token_hex(8), **fields)
 
 
 class HelmRelease(ReconciledRecord):
@@ -86,6 +97,12 @@ class HelmRelease(ReconciledRecord):
     """Always null."""
     cluster_id: Annotated[str, Internal]
     rollout: Annotated[Rollout, Internal] = Field(default_factory=Rollout)
+    repairs: Annotated[int, Internal] = 0
+    """How many were asked for."""
+    completions: Annotated[int, Internal] = 0
+    """Likewise, the repairs that only create missing objects again."""
+    waits_if_pods_run: Annotated[bool, Internal] = False
+    """Whether the first deploy turns `spec.wait` off if the cluster cannot run pods."""
 
     @property
     def namespace(self) -> str:
@@ -94,6 +111,21 @@ class HelmRelease(ReconciledRecord):
     @property
     def is_rolled_out(self) -> bool:
         return self.status.ledger.finished == self.rollout.number
+
+    @property
+    def is_to_be_repaired(self) -> bool:
+        return self.status.ledger.repaired != self.repairs
+
+    @property
+    def is_to_be_completed(self) -> bool:
+        return self.status.ledger.completed != self.completions
+
+    def end_repairs(self) -> None:
+        self.status.ledger.repaired, self.status.ledger.completed = self.repairs, self.completions
+
+    @property
+    def corrects_drift(self) -> bool:
+        return self.spec.correct_drift or self.is_to_be_repaired
 
     @property
     def pinned_version(self) -> str | None:

@@ -9,6 +9,7 @@ from entities.errors import BadInput, Violation
 from entities.names import is_name
 from entities.record import MASK, CreatedOrUpdatedBy
 from entities.release import DEFAULT_NAMESPACE, HelmRelease, HelmReleaseIn
+from entities.release_policies import HelmCrdPolicy
 from entities.release_spec import (
     MASKED_VALUES,
     MAX_RELEASE_NAME_LENGTH,
@@ -21,7 +22,7 @@ from entities.release_spec import (
 from entities.release_status import Step
 
 _NOTHING_TO_KEEP = "is the mask, but no value is stored yet; send the real one"
-_MERGED_BY_HAND = {"values", "values_yaml", "repo_credentials", "job_vars"}
+_MERGED_BY_HAND = {"values", "values_yaml", "repo_credentials", "job_vars", "drift_ignore"}
 
 
 def blank_release(
@@ -53,6 +54,10 @@ def changed(
     after.spec = after.spec.model_copy(
         update=given.model_dump(by_alias=False, exclude=_MERGED_BY_HAND, exclude_none=True)
     )
+    if given.drift_ignore is not None:
+        after.spec.drift_ignore = given.drift_ignore
+    if after.spec.wait != before.spec.wait:
+        after.waits_if_pods_run = False
     if given.job_vars:
         kept = before.spec.job_vars.document() if before.spec.job_vars else {}
         after.spec.job_vars = JobVars.model_validate(kept | given.job_vars.document())
@@ -83,12 +88,27 @@ def differ(one: ReleaseSecrets, other: ReleaseSecrets) -> bool:
 def needs_rollout(
     before: HelmRelease, stored: ReleaseSecrets, after: HelmRelease, secrets: ReleaseSecrets
 ) -> bool:
-    if has_failed(before) or _deployed(before.spec, stored) != _deployed(after.spec, secrets):
+    if has_failed(before) or deploys_something_else(before, stored, after, secrets):
         return True
-    if pins_another_chart(before, after.spec):
+    if before.spec.crds != after.spec.crds and _has_crds_to_apply(before, after.spec.crds):
         return True
     # A rollout in flight goes by the timeout, login and Job settings that it started with.
     return not before.is_rolled_out and (before.spec != after.spec or differ(stored, secrets))
+
+
+def deploys_something_else(
+    before: HelmRelease, stored: ReleaseSecrets, after: HelmRelease, secrets: ReleaseSecrets
+) -> bool:
+    return (
+        _deployed(before.spec, stored) != _deployed(after.spec, secrets)
+        or pins_another_chart(before, after.spec)
+        or before.status.resolved_version != after.status.resolved_version
+    )
+
+
+def lacks_objects(release: HelmRelease) -> bool:
+    check = release.status.checks.get(Step.DRIFT)
+    return check is not None and check.reason == "DRIFT"
 
 
 def has_failed(release: HelmRelease) -> bool:
@@ -108,6 +128,11 @@ def for_another_namespace(name: str, namespace: str) -> str:
         f"give that record another metadata.name, such as '{name}-{namespace}', and "
         f"spec.releaseName: {name}."
     )
+
+
+def _has_crds_to_apply(release: HelmRelease, policy: HelmCrdPolicy) -> bool:
+    may_lack_some = release.status.outdated_crds or release.spec.crds is HelmCrdPolicy.SKIP
+    return bool(may_lack_some) and policy is not HelmCrdPolicy.SKIP
 
 
 def _deployed(spec: HelmChartSpec, secrets: ReleaseSecrets) -> str:
@@ -137,6 +162,16 @@ def _name_violations(release: HelmRelease, wanted: HelmReleaseIn) -> Iterator[Vi
 
 
 def _take_values(secrets: ReleaseSecrets, given: HelmChartSpecIn) -> list[Violation]:
+    adopted = secrets.values if secrets.are_values_adopted else None
+    if adopted and given.adopt and not (given.values or given.values_yaml):
+        # The input that adopted the release is sent again, and still gives no values.
+        return []
+    faults = _replace_values(secrets, given)
+    secrets.are_values_adopted = secrets.values == adopted
+    return faults
+
+
+def _replace_values(secrets: ReleaseSecrets, given: HelmChartSpecIn) -> list[Violation]:
     faults: list[Violation] = []
     if given.values_yaml == MASK:
         if not secrets.values_yaml:

@@ -19,6 +19,12 @@ from entities.kubernetes.scheduling import Affinity, Toleration
 from entities.labels import Labels
 from entities.names import Line, Name
 from entities.record import MASK
+from entities.release_policies import (
+    MAX_DRIFT_RULES,
+    DriftIgnoreRule,
+    HelmApplyMethod,
+    HelmCrdPolicy,
+)
 
 MASKED_VALUES = {MASK: MASK}
 MAX_RELEASE_NAME_LENGTH = 53
@@ -68,6 +74,14 @@ class HelmChartSpec(ChartSpec):
     """Whether a failed upgrade is rolled back and a failed install removed. It implies `wait`."""
     adopt: bool = False
     """Whether a Helm release of this name that somebody else installed may be taken over."""
+    force_conflicts: bool = False
+    """Whether a deploy overwrites fields that other managers own, or stops and names them."""
+    apply_method: HelmApplyMethod = HelmApplyMethod.AUTO
+    """Whether Helm applies objects server-side or client-side."""
+    crds: HelmCrdPolicy = HelmCrdPolicy.UPGRADE
+    """What happens to the CRDs under the chart's `crds/`."""
+    drift_ignore: list[DriftIgnoreRule] = Field(default_factory=list)
+    """Objects and fields whose changes are neither reported nor undone."""
     correct_drift: bool = False
     """Whether changes made behind the server's back are undone, or only reported."""
     drift_interval_seconds: int = 300
@@ -84,9 +98,19 @@ class HelmChartSpec(ChartSpec):
     """How the scripts' Jobs run."""
 
 
+class ValuesFile(Model):
+    text: str = Field(repr=False)
+    rollouts: list[str]
+    """The labels of those that deployed it."""
+
+
 class ReleaseSecrets(ChartSecrets):
     values: dict[str, Any] = Field(default_factory=dict, repr=False)
     values_yaml: str = Field(default="", repr=False)
+    are_values_adopted: bool = False
+    """Whether `values` are still those that the release had before it was adopted."""
+    earlier_files: list[ValuesFile] = Field(default_factory=list, repr=False)
+    """Newest first, for rollbacks."""
     scripts: dict[Hook, str] = Field(default_factory=dict, repr=False)
 
 
@@ -128,7 +152,16 @@ class HelmChartSpecIn(ChartSpecIn):
     rollback_on_failure: bool | None = None
     """Roll a failed upgrade back, and remove a failed install. It implies `wait`."""
     adopt: bool | None = None
-    """Take over a Helm release of this name, and objects, that somebody else installed."""
+    """Take over a Helm release of this name, and objects, that somebody else installed. The
+    release keeps its version and its values unless others are given."""
+    force_conflicts: bool | None = None
+    """Overwrite fields that other managers own. Otherwise a deploy stops and names them."""
+    apply_method: HelmApplyMethod | None = None
+    """How Helm applies objects from the next deploy on; `AUTO` by default."""
+    crds: HelmCrdPolicy | None = None
+    """What happens to the CRDs under the chart's `crds/`; `UPGRADE` by default."""
+    drift_ignore: list[DriftIgnoreRule] | None = Field(default=None, max_length=MAX_DRIFT_RULES)
+    """Replaces the list of objects and fields whose changes are neither reported nor undone."""
     correct_drift: bool | None = None
     """Undo changes that are made behind the server's back."""
     drift_interval_seconds: _Seconds | None = None

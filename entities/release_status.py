@@ -40,6 +40,8 @@ class HelmRevision(Model):
     """The version of the software in the chart."""
     updated: datetime | None = None
     """When Helm made it."""
+    has_worked: bool | None = None
+    """False if it failed or never finished, so that it cannot be rolled back to."""
     description: str = ""
     """Helm's account of it. Empty for viewers."""
 
@@ -49,6 +51,22 @@ class Repository(Model):
     plain_http: bool
     sealed_url_id: str | None = None
     digest: str | None = None
+
+
+class ChartCrd(Model):
+    """One of the CRDs under a chart's `crds/`."""
+
+    name: str
+    digest: str
+    """Of its spec in a cluster that has the chart's."""
+    obstacle: str = ""
+    """Why the cluster did not get the chart's."""
+
+    @property
+    def ref(self) -> ResourceRef:
+        return ResourceRef(
+            api_version="apiextensions.k8s.io/v1", kind="CustomResourceDefinition", name=self.name
+        )
 
 
 class Ledger(Model):
@@ -64,9 +82,18 @@ class Ledger(Model):
     resolved_for: list[str] = Field(default_factory=list)
     """The chart fields that `resolvedVersion` belongs to."""
     repositories: dict[str, Repository] = Field(default_factory=dict)
-    """By rollout, where the charts of past revisions came from. Helm does not record that."""
+    """By rollout label, where the charts of past revisions came from. Helm does not record that."""
     revision: int = 0
     """The revision that matches the spec."""
+    deployed_at: datetime | None = None
+    """When Helm made it. Helm's numbers start again after an uninstall."""
+    repaired: int = 0
+    completed: int = 0
+    versions_checked_at: datetime | None = None
+    versions_checked_for: int = 0
+    """The `recordVersion` at that time."""
+    crds: list[ChartCrd] | None = None
+    """None until the chart has been looked at."""
     used_hooks: bool = False
     uninstalling: bool = False
 
@@ -81,13 +108,20 @@ class HelmChartStatus(Status):
     revision: int | None = None
     """The latest revision."""
     resolved_version: str | None = None
-    """The version that `spec.chartVersion` came to. It stays until a chart field changes."""
+    """The version that `spec.chartVersion` came to, which is wanted but may not be deployed. It
+    stays until a chart field changes, or `infra_upgradeHelmRelease` is called."""
+    deployed_version: str | None = None
+    """The chart's version in the revision that is deployed; null without one."""
+    available_version: str | None = None
+    """A version newer than `resolvedVersion` that `spec.chartVersion` allows, if there is one."""
     chart_digest: str | None = None
-    """The digest of that version's archive."""
+    """The digest of the archive of `resolvedVersion`."""
     drifted: bool = False
     """True when the cluster differs from what was deployed. The check `drift` says how."""
     drifted_resources: list[ResourceRef] = Field(default_factory=list)
     """The objects that were changed or deleted behind the server's back."""
+    outdated_crds: list[str] = Field(default_factory=list)
+    """The CRDs that differ from those under the chart's `crds/`. The check `drift` says why."""
     last_drift_correction: datetime | None = None
     """When drift was last undone."""
     ledger: Annotated[Ledger, Internal] = Field(default_factory=Ledger)

@@ -33,6 +33,7 @@ class ManagedServiceIn(Model):
     """Answers by field name, with numbers in the field's `displayUnit`. Numbers and booleans may
     be strings. A field that is left out, null or empty gets its default."""
     wait: bool | None = None
-    """Count the release as ready only once its workloads are."""
+    """Count the release as ready only once its workloads are. By default that is so if the
+    cluster has a node that takes pods when the release is first deployed."""
     timeout_seconds: int | None = Field(default=None, ge=1, le=MAX_SECONDS)
     """The time allowed for Helm; 300 by default."""

@@ -62,7 +62,7 @@ async def get_release(call: Call, cluster_name: ClusterName, name: _Name) -> Doc
 
 @fields.query("infra_diffHelmRelease", HelmReleaseDiff | None)
 async def diff_release(call: Call, cluster_name: ClusterName, release: _Release) -> Document:
-    """What creating or updating this release would change. It asks the cluster; members only."""
+    """What creating or updating this release would change in the live objects. Members only."""
     backend, caller = call.context.backend, call.context.caller
     return await release_revisions.diff_release(backend, caller, cluster_name, release)
 
@@ -92,7 +92,7 @@ async def rollback_release(
     cluster_name: ClusterName,
     name: _Name,
     revision: Annotated[
-        int | None, about("From `history`; the last successful one before the latest by default.")
+        int | None, about("From `history`; the successful one before the last change by default.")
     ] = None,
     expected_version: ExpectedVersion = None,
 ) -> Document:
@@ -100,6 +100,28 @@ async def rollback_release(
     backend, caller = call.context.backend, call.context.caller
     return await release_revisions.rollback_release(
         backend, caller, cluster_name, name, revision, expected_version
+    )
+
+
+@fields.mutation("infra_upgradeHelmRelease", HelmRelease | None)
+async def upgrade_release(
+    call: Call, cluster_name: ClusterName, name: _Name, expected_version: ExpectedVersion = None
+) -> Document:
+    """Move to the newest version that `spec.chartVersion` allows. Without one nothing changes."""
+    backend, caller = call.context.backend, call.context.caller
+    return await release_revisions.upgrade_release(
+        backend, caller, cluster_name, name, expected_version
+    )
+
+
+@fields.mutation("infra_repairHelmRelease", HelmRelease | None)
+async def repair_release(
+    call: Call, cluster_name: ClusterName, name: _Name, expected_version: ExpectedVersion = None
+) -> Document:
+    """Undo a release's drift once, as `correctDrift` would. A failed release is then retried."""
+    backend, caller = call.context.backend, call.context.caller
+    return await release_revisions.repair_release(
+        backend, caller, cluster_name, name, expected_version
     )
 
 

@@ -28,6 +28,7 @@ from services.chart_url_migration import seal_stored_chart_urls
 from services.exclusive_work import START_UP, exclusively
 from services.key_watch import report_keys
 from services.mirror_migration import mask_stored_objects
+from services.release_migration import complete_stored_releases
 from services.tokens import LOCAL_OPERATOR, add_token
 from services.vpn_members import put_stored_clusters_into_vpns
 
@@ -36,6 +37,7 @@ _MIGRATIONS: tuple[Callable[..., Awaitable[None]], ...] = (
     put_stored_clusters_into_vpns,
     seal_stored_chart_urls,
     mask_stored_objects,
+    complete_stored_releases,
 )
 """Only ever append. Each must be safe to run again after a crash."""
 FORMAT = len(_MIGRATIONS) + 1

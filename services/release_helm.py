@@ -1,12 +1,17 @@
 """What the reconciler and the live operations share: a release's chart, and whose release it is."""
 
 import asyncio
+from dataclasses import dataclass, field, replace
 
-from adapters.charts import fetch_chart
-from adapters.helm import Revision
+from adapters.charts import fetch_chart, resolve_version
+from adapters.helm import Drift, Release, ReleaseState, Revision, Writing
 from entities.chart import Chart
+from entities.manifest_diff import ObjectChange
 from entities.release import BUILTIN_CHARTS, OWNER_LABEL, HelmRelease
+from entities.release_history import keep_live
+from entities.release_policies import HelmCrdPolicy
 from entities.release_spec import ReleaseSecrets
+from entities.version_range import is_exact, parse_version
 from services.backend import Backend
 from services.chart_sources import source_of
 
@@ -16,6 +21,85 @@ async def chart_of(backend: Backend, release: HelmRelease, secrets: ReleaseSecre
     if spec.chart_repo_url == BUILTIN_CHARTS:
         return await asyncio.to_thread(backend.catalogue.builtin_chart, spec.chart_name)
     return await fetch_chart(await source_of(backend, release, secrets), backend.egress)
+
+
+async def newer_version(
+    backend: Backend, release: HelmRelease, secrets: ReleaseSecrets
+) -> str | None:
+    """The newest version that the spec allows, if it is newer than the one that was resolved."""
+    spec, present = release.spec, parse_version(release.pinned_version or "")
+    if present is None or spec.chart_digest:
+        return None
+    if spec.chart_repo_url == BUILTIN_CHARTS:
+        newest = (await chart_of(backend, release, secrets)).version
+    elif is_exact(spec.chart_version):
+        return None
+    else:
+        source = replace(await source_of(backend, release, secrets), version=spec.chart_version)
+        newest = await resolve_version(source, backend.egress)
+    return newest if (parse_version(newest) or present) > present else None
+
+
+async def keep_what_is_live(
+    helm: Release, release: HelmRelease, secrets: ReleaseSecrets
+) -> ReleaseState | None:
+    """For an adoption. Returns the latest revision if the spec then asks for nothing else."""
+    if (live := await helm.in_force()) is None:
+        return None
+    values = await helm.values(live.revision)
+    is_same = keep_live(release, secrets, live.chart_name, live.chart_version, values)
+    return live if is_same and live.status == "deployed" and live == await helm.state() else None
+
+
+def writing_of(release: HelmRelease) -> Writing:
+    return Writing(release.spec.apply_method, release.spec.force_conflicts)
+
+
+def crd_policy(release: HelmRelease) -> HelmCrdPolicy:
+    """The chart of a rollback never replaces a CRD."""
+    is_back = release.rollout.rollback_to and release.spec.crds is not HelmCrdPolicy.SKIP
+    return HelmCrdPolicy.CREATE if is_back else release.spec.crds
+
+
+@dataclass
+class CrdFindings:
+    missing: list[Drift] = field(default_factory=list)
+    outdated: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+async def compare_crds(helm: Release, release: HelmRelease) -> CrdFindings:
+    spec = release.spec
+    known = [
+        each
+        for each in release.status.ledger.crds or ()
+        if spec.crds is not HelmCrdPolicy.SKIP
+        and not any(rule.exempts(each.ref) for rule in spec.drift_ignore)
+    ]
+    digests = await helm.definitions.digests([each.name for each in known])
+    found = CrdFindings()
+    for each in known:
+        if each.name not in digests:
+            found.remarks.append(f"The credentials may not read the CRD {each.name}.")
+        elif digests[each.name] is None and not each.obstacle:
+            stub = {"kind": each.ref.kind, "metadata": {"name": each.name}}
+            found.missing.append(Drift(ObjectChange(each.ref, None, stub)))
+        elif digests[each.name] != each.digest:
+            found.outdated.append(each.name)
+            found.remarks.append(
+                outdated_crd(each.name, each.obstacle or "somebody has changed it")
+            )
+    return found
+
+
+def outdated_crd(name: str, obstacle: str) -> str:
+    return f"The CRD {name} is outdated: {obstacle}."
+
+
+def is_as_deployed(release: HelmRelease, latest: Revision) -> bool:
+    ledger = release.status.ledger
+    is_same = latest.revision == ledger.revision and ledger.deployed_at in (None, latest.updated)
+    return is_same and latest.status == "deployed" and is_ours(release, latest)
 
 
 def is_ours(release: HelmRelease, revision: Revision) -> bool:

@@ -13,18 +13,20 @@ from entities.release import (
     RELEASES,
     HelmRelease,
     HelmReleaseIn,
-    Rollout,
     TemplateOrigin,
 )
 from entities.release_change import (
     blank_release,
     changed,
+    deploys_something_else,
     differ,
     for_another_namespace,
     has_failed,
+    lacks_objects,
     masked,
     needs_rollout,
 )
+from entities.release_history import keep_values_file
 from entities.release_spec import ReleaseSecrets
 from entities.template_release import with_lasting_values
 from services import records
@@ -52,6 +54,8 @@ async def create_release(
     blank = blank_release(caller.account, caller.author, cluster_name, wanted)
     release, secrets = proposed(backend, blank, wanted)
     release.template, release.sealed = template, backend.keys.seal(release, secrets)
+    if template and wanted.spec.wait is None:
+        release.spec.wait = release.waits_if_pods_run = True
 
     async def create(tx: Store) -> Document:
         await require_may_install(tx, caller, cluster_name)
@@ -81,10 +85,12 @@ async def update_release(
         stored = secrets_of(backend, before)
         after, secrets = proposed(backend, before, wanted)
         await hold_provider_secret(tx, caller, after.spec)
+        if needs_rollout(before, stored, after, secrets):
+            start_rollout(before, stored, after, secrets)
+        elif lacks_objects(before):
+            after.completions += 1
         if differ(stored, secrets):
             after.sealed = backend.keys.seal(after, secrets)
-        if needs_rollout(before, stored, after, secrets):
-            after.rollout = Rollout(number=before.rollout.number + 1)
         return await records.update(tx, caller, RELEASES, before, after)
 
     updated = await backend.store.transaction(update)
@@ -110,7 +116,7 @@ async def delete_release(
         if release and force:
             await records.remove(tx, caller, RELEASES, release)
         elif release and not _is_uninstalling(release, skip_hooks):
-            rollout = Rollout(number=release.rollout.number + 1, skip_hooks=skip_hooks)
+            rollout = release.rollout.next(skip_hooks=skip_hooks)
             marked = await records.mark_for_deletion(tx, caller, RELEASES, release)
             await tx.records(RELEASES, caller.account).set(
                 {"_id": marked.id}, {"rollout": rollout.document()}
@@ -118,6 +124,25 @@ async def delete_release(
 
     await store.transaction(delete)
     return True
+
+
+def start_rollout(
+    before: HelmRelease, stored: ReleaseSecrets, after: HelmRelease, secrets: ReleaseSecrets
+) -> None:
+    """The caller seals `secrets` afterwards."""
+    keep_values_file(before, stored, secrets)
+    last = before.rollout
+    is_kept = any(each.revision == last.rollback_to for each in before.history)
+    is_retry = not (before.is_rolled_out or deploys_something_else(before, stored, after, secrets))
+    if is_kept and is_retry:
+        # As an upgrade it would run the scripts, and need a chart that may be gone.
+        after.rollout = last.next(
+            rollback_to=last.rollback_to, rollback_from=last.rollback_from, skip_hooks=True
+        )
+    else:
+        after.rollout = last.next()
+    if after.pinned_version in (None, after.status.available_version):
+        after.status.available_version = None
 
 
 def proposed(

@@ -2,6 +2,8 @@
 
 import asyncio
 import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -10,6 +12,7 @@ from yarl import URL
 from adapters.charts import limits
 from adapters.charts.archive import repacked
 from adapters.charts.downloads import open_downloads
+from adapters.charts.published import Published
 from adapters.charts.registry import from_registry
 from adapters.charts.repository import from_repository
 from adapters.charts.schema_downloads import self_contained
@@ -30,9 +33,22 @@ class _Wanted(BaseModel):
 async def fetch_chart(source: ChartSource, policy: EgressPolicy) -> Chart:
     """Resolve the version against the repository as it is now. Raises `ChartError`."""
     source = _checked(source)
+    async with _within_limits(source):
+        return await _fetch(source, policy)
+
+
+async def resolve_version(source: ChartSource, policy: EgressPolicy) -> str:
+    """The version that `fetch_chart` would get, from the index or the tags alone."""
+    source = replace(_checked(source), version_only=True)
+    async with _within_limits(source):
+        return (await _published(source, policy)).version or ""
+
+
+@asynccontextmanager
+async def _within_limits(source: ChartSource) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(limits.FETCH_SECONDS):
-            return await _fetch(source, policy)
+            yield
     except ChartError as error:
         _let_go(error)
         raise
@@ -44,11 +60,15 @@ async def fetch_chart(source: ChartSource, policy: EgressPolicy) -> Chart:
         ) from None
 
 
-async def _fetch(source: ChartSource, policy: EgressPolicy) -> Chart:
+async def _published(source: ChartSource, policy: EgressPolicy) -> Published:
     fetch = from_registry if URL(source.repo_url).scheme == "oci" else from_repository
     tls = await off_loop(tls_context, source.ca_pem, source.certificate, source.verify_tls)
     async with open_downloads(policy, tls) as downloads:
-        published = await fetch(downloads, source)
+        return await fetch(downloads, source)
+
+
+async def _fetch(source: ChartSource, policy: EgressPolicy) -> Chart:
+    published = await _published(source, policy)
     if source.digest and source.digest not in (digests := published.digests):
         raise ChartError(
             f"{source.name} {published.version} in {source.shown_url} has the digest {digests[0]}, "

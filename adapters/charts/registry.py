@@ -84,7 +84,7 @@ async def _from_repository(
         with suppress(Missing):
             return replace(await pull_tag(client, repository, source.digest), version=None)
     # To Helm, `2.5` is a tag. Without such a tag it is the range `2.5.x` here.
-    if parse_version(source.version):
+    if parse_version(source.version) and not source.version_only:
         with suppress(Missing) if is_exact(source.version) else suppress(Missing, Denied):
             return await pull_tag(client, repository, source.version)
     url = client.origin / "v2" / repository / "tags" / "list"
@@ -94,6 +94,9 @@ async def _from_repository(
         return None
     if not tags:
         return None
+    if source.version_only:
+        is_tag = source.version in tags
+        return Published(source.version if is_tag else await off_loop(_resolve, tags, source), b"")
     return await pull_tag(client, repository, await off_loop(_resolve, tags, source))
 
 

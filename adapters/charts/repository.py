@@ -31,6 +31,8 @@ async def from_repository(downloads: Downloads, source: ChartSource) -> Publishe
     base = URL(address.rstrip("/") + "/")
     index = await current_index(downloads, _located(base, "index.yaml", query), source)
     version, listing = await off_loop(_resolve, index, source)
+    if source.version_only:
+        return Published(version, b"")
     if listing.url.startswith("oci://"):
         found = await _from_listed_registry(downloads, base, source, version, listing)
     else:

@@ -3,6 +3,15 @@
 from adapters.helm.errors import HelmError
 from adapters.helm.program import Helm
 from adapters.helm.release import Release
-from adapters.helm.state import Drift, ReleaseState, Revision
+from adapters.helm.state import Drift, Forecast, ReleaseState, Revision, Writing
 
-__all__ = ["Drift", "Helm", "HelmError", "Release", "ReleaseState", "Revision"]
+__all__ = [
+    "Drift",
+    "Forecast",
+    "Helm",
+    "HelmError",
+    "Release",
+    "ReleaseState",
+    "Revision",
+    "Writing",
+]

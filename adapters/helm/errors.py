@@ -39,6 +39,11 @@ class HelmError(Exception):
         self.rolled_back = False
         """True if `rollback_on_failure` undid that revision."""
 
+    @property
+    def is_conflict(self) -> bool:
+        """Whether Helm stopped at a field that another manager owns."""
+        return bool(re.search(r"Apply failed with \d+ conflict", str(self)))
+
 
 def from_cluster(error: KubeError) -> HelmError:
     return HelmError(str(error), permanent=error.failure is Failure.INVALID, failure=error.failure)

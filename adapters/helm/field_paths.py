@@ -1,47 +1,37 @@
 """Where two forms of an object differ."""
 
-import json
-import re
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 from entities.base import Document, value_at
+from entities.object_path import ObjectPath
 
-MAX_PATHS = 100
-_PLAIN_KEY = re.compile(r"[A-Za-z_][\w-]*")
-
-
-def declared(body: Document) -> Document:
-    """A copy without the blanks that a chart leaves for others to fill."""
-    copy: Document = _without_blanks(body)
-    if "aggregationRule" in copy:
-        copy.pop("rules", None)
-    return copy
+# The keys by which Kubernetes merges the items of its lists. A mount or a port also has a name.
+_ITEM_KEYS = ("mountPath", "devicePath", "containerPort", "port", "ip", "topologyKey", "name")
 
 
-def changed(wanted: Document, live: Document) -> tuple[str, ...]:
-    """Both come from the API server."""
-    paths = _differences(_comparable(wanted), _comparable(live), "", whole=True)
-    return tuple(islice(paths, MAX_PATHS))
+def changed(wanted: Document, live: Document) -> list[ObjectPath]:
+    return list(_differences(_comparable(wanted), _comparable(live), ()))
 
 
-def unmet(written: Document, live: Document) -> tuple[str, ...]:
-    """Rougher: what the manifest says and the object does not, to the letter."""
-    paths = _differences(_comparable(written), _comparable(live), "", whole=False)
-    return tuple(islice(paths, MAX_PATHS))
+def item_key(*lists: list[Any]) -> str | None:
+    """The key that tells the items of these lists apart, if they all have one."""
+    items = [item for each in lists for item in each]
+    for key in _ITEM_KEYS:
+        if all(isinstance(item, dict) and isinstance(item.get(key), str | int) for item in items):
+            return key
+    return None
 
 
-def _without_blanks(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_blanks(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: _without_blanks(item)
-        for key, item in value.items()
-        if item is not None and (key, item) != ("caBundle", "")
-    }
+def counterparts(items: list[Any], others: list[Any]) -> list[int | None]:
+    """For each item, the index of the same one among `others`: by its key, or else by place."""
+    if (key := item_key(items, others)) is None:
+        return [at if at < len(others) else None for at in range(len(items))]
+    places: dict[Any, deque[int]] = defaultdict(deque)
+    for at, other in enumerate(others):
+        places[other[key]].append(at)
+    return [places[item[key]].popleft() if places[item[key]] else None for item in items]
 
 
 def _comparable(body: Document) -> Document:
@@ -49,17 +39,15 @@ def _comparable(body: Document) -> Document:
     return body | {"metadata": metadata, "status": None}
 
 
-def _differences(wanted: Any, live: Any, path: str, *, whole: bool) -> Iterator[str]:
-    if wanted == live or (wanted is None and not whole):
+def _differences(wanted: Any, live: Any, path: ObjectPath) -> Iterator[ObjectPath]:
+    if wanted == live:
         return
     if isinstance(wanted, dict | None) and isinstance(live, dict | None):
         wanted, live = wanted or {}, live or {}
         for key in sorted(wanted.keys() | live.keys()):
-            step = f".{key}" if _PLAIN_KEY.fullmatch(key) else f"[{json.dumps(key)}]"
-            below = (path + step).removeprefix(".")
-            yield from _differences(wanted.get(key), live.get(key), below, whole=whole)
+            yield from _differences(wanted.get(key), live.get(key), (*path, key))
     elif isinstance(wanted, list) and isinstance(live, list) and len(wanted) == len(live):
         for index, (ours, theirs) in enumerate(zip(wanted, live, strict=True)):
-            yield from _differences(ours, theirs, f"{path}[{index}]", whole=whole)
+            yield from _differences(ours, theirs, (*path, index))
     else:
         yield path

@@ -1,33 +1,47 @@
-"""Compares a manifest with the objects in the cluster, and puts it back.
+"""Compares manifests with the objects in the cluster, and puts a manifest back.
 
-The API server judges: a dry run of the apply that Helm makes gives what each object should be, with
+The API server judges: a dry run of the write that Helm makes gives what each object should be, with
 defaults filled in, quantities normalised and other managers' fields kept.
 """
 
-import asyncio
-from dataclasses import dataclass
-from urllib.parse import quote
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from adapters.helm import field_paths
-from adapters.helm.discovery import BROKEN_API, api_root, served_kinds
+from adapters.helm.client_side import patched
+from adapters.helm.discovery import BROKEN_API
 from adapters.helm.errors import HelmError
-from adapters.helm.state import Drift
-from adapters.kubernetes import Failure, KubeClient, KubeError, segment
+from adapters.helm.field_managers import installers, overwritten
+from adapters.helm.placeholders import as_filled_in
+from adapters.helm.state import Drift, Forecast, ReleaseState
+from adapters.helm.targets import Target, as_stored, at_version_of, targets_of, with_metadata
+from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.base import Document, value_at
-from entities.helm_manifest import ManifestObject, manifest_objects
+from entities.manifest_diff import ObjectChange
+from entities.object_path import ObjectPath, PathPattern, path_text
+from entities.release_diff import HelmFieldConflict
+from entities.release_policies import DriftIgnoreRule
 from entities.status import ResourceRef
 
+MAX_PATHS = 100
 _COMPARISONS = 3
-# Under any other manager's name, fields would outlive their removal from the chart.
-_MANAGER = "helm"
+_POLICY = "helm.sh/resource-policy"
 
 
 @dataclass(frozen=True)
-class _Target:
-    ref: ResourceRef
-    path: str | None
-    """None if the cluster does not serve the kind."""
+class _Trial:
+    """A write that was tried out."""
+
+    live: Document
     body: Document
+    result: Document
+    refusal: str = ""
+    """If the cluster gave one, `result` is what the manifest says to the letter."""
+
+    @property
+    def is_current(self) -> bool:
+        version = "metadata.resourceVersion"
+        return bool(value_at(self.result, version) == value_at(self.live, version))
 
 
 class LiveObjects:
@@ -35,23 +49,27 @@ class LiveObjects:
         self._client, self._namespace, self._release = client, namespace, release
 
     async def resources(self, manifest: str) -> list[ResourceRef]:
-        targets = await self._targets(manifest, BROKEN_API)
+        targets = await targets_of(self._client, manifest, self._namespace, BROKEN_API)
         return [target.ref for target in targets]
 
-    async def drift(self, manifest: str) -> list[Drift]:
-        return [drift for each in await self._targets(manifest) if (drift := await self._of(each))]
+    async def drift(self, state: ReleaseState, rules: Sequence[DriftIgnoreRule]) -> list[Drift]:
+        found = [await _drift(each, state, rules) for each in await self._targets(state.manifest)]
+        return [drift for drift, _ in filter(None, found)]
 
-    async def correct(self, manifest: str) -> None:
-        refusals = []
-        for target in await self._targets(manifest):
-            if not await self._of(target):
+    async def correct(
+        self, state: ReleaseState, rules: Sequence[DriftIgnoreRule], *, only_missing: bool
+    ) -> bool:
+        refusals, has_drifted = [], False
+        for target in await self._targets(state.manifest):
+            found = await _drift(target, state, rules)
+            if found is None or (only_missing and not found[0].missing):
                 continue
-            ref = target.ref
-            if target.path is None:
+            ref, has_drifted = target.ref, True
+            if not target.path:
                 refusals.append(f"the cluster does not serve {ref.kind} in {ref.api_version}")
                 continue
             try:
-                await self._client.apply(target.path, self._applied(target), manager=_MANAGER)
+                await _put_back(target, found[1], server_side=state.is_server_side)
             except KubeError as error:
                 if error.failure not in (Failure.INVALID, Failure.NOT_FOUND):
                     raise
@@ -59,63 +77,118 @@ class LiveObjects:
         if refusals:
             # A definition restored just now takes a moment to be served.
             raise HelmError("; ".join(refusals[:5]), permanent=False)
+        return has_drifted
 
-    async def _of(self, target: _Target) -> Drift | None:
-        if target.path is None:
-            return Drift(target.ref, missing=True)
-        applied = self._applied(target)
-        for _ in range(_COMPARISONS):
-            try:
-                live = await self._client.get(target.path)
-                wanted = await self._client.apply(
-                    target.path, applied, dry_run=True, manager=_MANAGER
-                )
-            except KubeError as error:
-                if error.failure is Failure.NOT_FOUND:
-                    expires = value_at(applied, "spec.ttlSecondsAfterFinished") is not None
-                    return None if expires else Drift(target.ref, missing=True)
-                if error.failure is not Failure.INVALID or " is invalid" not in str(error):
-                    raise
-                # It was made anew with another value in a field that cannot change.
-                return Drift(target.ref, fields=field_paths.unmet(applied, live))
-            fields = field_paths.changed(wanted, live)
-            version = "metadata.resourceVersion"
-            if not fields or value_at(wanted, version) == value_at(live, version):
-                break
-        return Drift(target.ref, fields=fields) if fields else None
+    async def forecast(self, deployed: str, manifest: str, *, server_side: bool) -> Forecast:
+        """What Helm does to the cluster when it goes from one manifest to the other."""
+        forecast = Forecast()
+        earlier = {each.identity: each for each in await self._targets(deployed)}
+        for target in await self._targets(manifest):
+            old = earlier.pop(target.identity, None)
+            await _foresee(forecast, target, old.body if old else {}, server_side=server_side)
+        for target in earlier.values():
+            live = await target.read()
+            if live and (value_at(live, "metadata.annotations") or {}).get(_POLICY) != "keep":
+                forecast.changes.append(ObjectChange(target.ref, live, None))
+        return forecast
 
-    def _applied(self, target: _Target) -> Document:
-        body = field_paths.declared(target.body)
-        metadata = body["metadata"]
-        metadata.pop("namespace", None)
-        marks = {
-            "labels": {"app.kubernetes.io/managed-by": "Helm"},
-            "annotations": {
-                "meta.helm.sh/release-name": self._release,
-                "meta.helm.sh/release-namespace": self._namespace,
-            },
+    async def _targets(self, manifest: str) -> list[Target]:
+        """With the marks that Helm adds."""
+        labels = {"app.kubernetes.io/managed-by": "Helm"}
+        annotations = {
+            "meta.helm.sh/release-name": self._release,
+            "meta.helm.sh/release-namespace": self._namespace,
         }
-        for key, helms in marks.items():
-            own = metadata.get(key)
-            metadata[key] = (own if isinstance(own, dict) else {}) | helms
-        return body
-
-    async def _targets(self, manifest: str, tolerated: tuple[Failure, ...] = ()) -> list[_Target]:
-        try:
-            objects = await asyncio.to_thread(manifest_objects, manifest, self._namespace)
-        except ValueError as error:
-            raise HelmError(f"the release's manifest {error}") from None
-        versions = {each.ref.api_version for each in objects}
-        served = {each: await served_kinds(self._client, each, tolerated) for each in versions}
-        return [_target(each, served[each.ref.api_version]) for each in objects]
+        return [
+            replace(each, body=with_metadata(each.body, labels=labels, annotations=annotations))
+            for each in await targets_of(self._client, manifest, self._namespace)
+        ]
 
 
-def _target(subject: ManifestObject, kinds: dict[str, Document]) -> _Target:
-    ref, kind = subject.ref, kinds.get(subject.ref.kind)
-    if kind is None:
-        return _Target(ref, None, subject.body)
-    if not kind.get("namespaced"):
-        ref = ref.model_copy(update={"namespace": ""})
-    scope = f"/namespaces/{segment(ref.namespace)}" if ref.namespace else ""
-    path = f"{api_root(ref.api_version)}{scope}/{quote(str(kind['name']))}/{segment(ref.name)}"
-    return _Target(ref, path, subject.body)
+async def _drift(
+    target: Target, state: ReleaseState, rules: Sequence[DriftIgnoreRule]
+) -> tuple[Drift, _Trial | None] | None:
+    if any(rule.exempts(target.ref) for rule in rules):
+        return None
+    paths = (rule.path for rule in rules if rule.applies_to(target.ref))
+    exempt = [PathPattern.parse(path) for path in paths if path]
+    declared = as_stored(target.body)
+    fields: list[ObjectPath] = []
+    for attempt in range(_COMPARISONS):
+        if (live := await target.read()) is None:
+            if value_at(declared, "spec.ttlSecondsAfterFinished") is not None:
+                return None
+            return Drift(ObjectChange(target.ref, None, target.body)), None
+        body = as_filled_in(declared, live, exempt, fields)
+        trial = await _try(target, live, None, body, server_side=state.is_server_side)
+        fields = fields + (differing := field_paths.changed(trial.result, live))
+        differing = [path for path in differing if not any(each.covers(path) for each in exempt)]
+        if not differing:
+            return None
+        # The first comparison shows which empty maps and lists somebody has filled.
+        if trial.is_current and (attempt or as_filled_in(declared, live, exempt, fields) == body):
+            break
+    change = ObjectChange(target.ref, live, trial.result)
+    return Drift(change, tuple(map(path_text, differing[:MAX_PATHS]))), trial
+
+
+async def _put_back(target: Target, trial: _Trial | None, *, server_side: bool) -> None:
+    if trial and server_side:
+        await target.apply(at_version_of(trial.live, trial.body))
+    elif trial:
+        await target.patch(trial.live, patched(trial.live, {}, trial.body))
+    elif server_side:
+        await target.apply(target.body)
+    else:
+        await target.create()
+
+
+async def _foresee(forecast: Forecast, target: Target, old: Document, *, server_side: bool) -> None:
+    for _ in range(_COMPARISONS):
+        if (live := await target.read()) is None:
+            return forecast.changes.append(ObjectChange(target.ref, None, target.body))
+        trial = await _try(target, live, old, target.body, server_side=server_side)
+        if trial.is_current:
+            break
+    live = trial.live
+    # Only a server-side apply takes Helm under another name for somebody else.
+    helms = installers(live) if old and not server_side else set()
+    forecast.changes.append(ObjectChange(target.ref, live, trial.result))
+    if trial.refusal:
+        forecast.warnings.append(f"{target.ref.kind} {target.ref.name}: {trial.refusal}")
+    forecast.conflicts += [
+        HelmFieldConflict(resource=target.ref, path=path_text(path), manager=manager)
+        for path, manager in overwritten(live, trial.result)
+        if manager not in helms and not _was_written_as_text(path, old, live)
+    ]
+    return None
+
+
+def _was_written_as_text(path: ObjectPath, old: Document, live: Document) -> bool:
+    """Writing a Secret's `stringData` takes no field from the last manager of its `data`."""
+    key = path[-1]
+    if path != ("data", key) or key not in (old.get("stringData") or ()):
+        return False
+    return bool(as_stored(old).get("data", {}).get(key) == live["data"][key])
+
+
+async def _try(
+    target: Target, live: Document, old: Document | None, new: Document, *, server_side: bool
+) -> _Trial:
+    """`old` is the object in the manifest that a deploy starts from, and None for a correction."""
+    merged = patched(
+        live, as_stored(old or {}), as_stored(new), as_upgrade=bool(old) and not server_side
+    )
+    try:
+        if server_side:
+            return _Trial(live, new, await target.apply(new, dry_run=True))
+        return _Trial(live, new, await target.patch(live, merged, dry_run=True))
+    except KubeError as error:
+        # Such as another value in a field that cannot change.
+        is_invalid = error.failure is Failure.INVALID and " is invalid" in str(error)
+        # In an upgrade, a new CRD or a hook may yet remove the cause. Helm finds that out.
+        if not (
+            is_invalid or (old is not None and error.failure in (Failure.INVALID, *BROKEN_API))
+        ):
+            raise
+        return _Trial(live, new, merged, str(error))

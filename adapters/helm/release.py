@@ -5,31 +5,31 @@ pending for `recover`, and rolls nothing back.
 """
 
 import asyncio
-import io
 import re
-import tarfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import orjson
 
+from adapters.helm.definitions import DefinitionPlan, Definitions, without_templates
 from adapters.helm.discovery import capabilities
 from adapters.helm.errors import HelmError, cluster_errors
 from adapters.helm.live_objects import LiveObjects
 from adapters.helm.runner import Command
-from adapters.helm.state import Drift, ReleaseState, Revision
+from adapters.helm.state import INTERRUPTED, Drift, Forecast, ReleaseState, Revision, Writing
 from adapters.helm.storage import Record, Storage
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.chart import Chart
+from entities.release_policies import DriftIgnoreRule, HelmCrdPolicy
 from entities.status import ResourceRef
 
 MAX_HISTORY = 10
 
-_UPGRADING = ("--install", "--reset-values", "--enable-dns=false")
-_REINSTALLING = ("--replace", "--enable-dns=false")
+_UPGRADING = ("--install", "--reset-values", "--skip-crds", "--enable-dns=false")
+_REINSTALLING = ("--replace", "--skip-crds", "--enable-dns=false")
 _LABEL = re.compile(r"[\w./-]+=[\w.-]*", re.ASCII)
-_INTERRUPTED = "Interrupted: Helm stopped before it finished"
+_AS_HELM_WOULD = Writing()
 
 
 class Release:
@@ -44,6 +44,7 @@ class Release:
         self._namespace, self._name = namespace, name
         self._storage = Storage(client, namespace, name)
         self._live = LiveObjects(client, namespace, name)
+        self.definitions = Definitions(client, namespace, name)
 
     async def state(self, revision: int | None = None) -> ReleaseState | None:
         """The latest revision, whatever its status, unless one is named."""
@@ -70,6 +71,18 @@ class Release:
     async def labels(self, revision: int) -> dict[str, str]:
         return (await self._record(revision)).summary.labels
 
+    async def label(self, labels: dict[str, str], revision: int | None = None) -> None:
+        """Add labels to one revision, or to all. This makes no revision and touches no object."""
+        await self._storage.label(labels, revision)
+
+    async def in_force(self) -> ReleaseState | None:
+        """The revision that Helm upgrades from: the deployed one, or else the latest."""
+        latest = await self.state()
+        if latest is None or latest.status in ("deployed", "uninstalled"):
+            return latest if latest and latest.status == "deployed" else None
+        deployed = [each.revision for each in await self.history() if each.status == "deployed"]
+        return await self.state(deployed[-1]) if deployed else latest
+
     async def deploy(
         self,
         chart: Chart,
@@ -79,12 +92,14 @@ class Release:
         wait: bool,
         timeout: int,
         rollback_on_failure: bool,
+        writing: Writing = _AS_HELM_WOULD,
         take_ownership: bool = False,
         is_repeat: bool = False,
         before_rollback: Callable[[HelmError], Awaitable[None]] | None = None,
     ) -> ReleaseState:
         """Install or upgrade. As in Helm, `rollback_on_failure` implies `wait`.
 
+        The chart's `crds/` are left to `definitions`.
         A rollback removes the failing pods: `before_rollback` is the moment to look at them.
         `is_repeat` says that the latest revision was an attempt with this chart and these values.
         """
@@ -93,11 +108,12 @@ class Release:
         # the last attempt had and this one has not.
         reinstalls = is_repeat and await self._never_installed()
         verb, mode = ("install", _REINSTALLING) if reinstalls else ("upgrade", _UPGRADING)
-        flags = [*mode, *_applying(wait or rollback_on_failure), *_label_flags(labels)]
+        flags = [*mode, *writing.flags(_installed(previous)), *_label_flags(labels)]
+        flags.append(_wait_flag(wait or rollback_on_failure))
         if not reinstalls:
             flags.append(_history_flag())
         if previous and previous.status == "uninstalling":
-            await self._storage.mark_failed(previous, _INTERRUPTED)
+            await self._storage.mark_failed(previous, INTERRUPTED)
         if take_ownership:
             flags.append("--take-ownership")
         if previous is None and await self._lacks_namespace():
@@ -112,15 +128,17 @@ class Release:
                     await before_rollback(error)
                 # Uninstalling would also delete the objects that were there before.
                 is_new = reinstalls or previous is None or previous.status == "uninstalled"
-                await self._undo(error, timeout, uninstall=is_new and not take_ownership)
+                await self._undo(error, timeout, writing, uninstall=is_new and not take_ownership)
             raise
         return await self._existing_state()
 
-    async def rollback(self, revision: int, *, wait: bool, timeout: int) -> ReleaseState:
+    async def rollback(
+        self, revision: int, *, wait: bool, timeout: int, writing: Writing = _AS_HELM_WOULD
+    ) -> ReleaseState:
         """Make a new revision that is a copy of `revision`."""
-        await self._record(revision)
+        target = (await self._record(revision)).summary
         previous = await self._latest()
-        flags = [*_applying(wait), _history_flag()]
+        flags = [*writing.flags(target), _wait_flag(wait), _history_flag()]
         try:
             await self._helm("rollback", flags, str(revision), timeout=_seconds(timeout))
         except HelmError as error:
@@ -146,7 +164,7 @@ class Release:
         latest = await self._latest()
         if latest is None or not latest.is_pending:
             return False
-        return await self._storage.mark_failed(latest, _INTERRUPTED)
+        return await self._storage.mark_failed(latest, INTERRUPTED)
 
     async def render(self, chart: Chart, values: bytes, *, take_ownership: bool = False) -> str:
         """The manifest that `deploy` would give."""
@@ -154,46 +172,90 @@ class Release:
         flags = ["--dry-run=server", *(["--take-ownership"] if take_ownership else [])]
         if latest and (latest.is_pending or latest.status == "uninstalling"):
             # Helm refuses even the dry run of an upgrade while another operation is under way.
-            return await self._template(chart, values, [*flags, "--is-upgrade"])
+            return await self._template(chart.archive, values, [*flags, "--is-upgrade"])
         flags += [*_UPGRADING, "--output=json"]
         try:
             output = await self._helm("upgrade", flags, chart=chart.archive, values=values)
         except HelmError as error:
-            is_new = latest is None or latest.status == "uninstalled"
-            if not (is_new and "no matches for kind" in str(error)):
+            if "no matches for kind" not in str(error):
                 raise
-            if not await asyncio.to_thread(_brings_definitions, chart):
+            if not await asyncio.to_thread(without_templates, chart.archive):
                 raise
-            # An install creates the chart's `crds/` first, and a dry run cannot.
+            # A deploy creates the chart's `crds/` first, and a dry run cannot.
             with cluster_errors():
                 version, served = await capabilities(self._client)
             flags = [f"--kube-version={version}", *(f"--api-versions={each}" for each in served)]
-            return await self._template(chart, values, flags)
+            flags += ["--is-upgrade"] if _installed(latest) else []
+            return await self._template(chart.archive, values, flags)
         try:
             return str(orjson.loads(output).get("manifest", ""))
         except (ValueError, AttributeError):
             raise HelmError("Helm printed no release; check FLEETGRAPH_HELM_PATH") from None
 
-    async def drift(self, state: ReleaseState) -> list[Drift]:
+    async def forecast(self, manifest: str, writing: Writing) -> Forecast:
+        """What a deploy that renders `manifest` does to the live objects."""
+        server_side = writing.is_server_side(_installed(await self._latest()))
+        return await self._forecast(await self.in_force(), manifest, server_side=server_side)
+
+    async def forecast_rollback(self, revision: int, writing: Writing) -> Forecast:
+        target = await self._record(revision)
+        server_side = writing.is_server_side(target.summary)
+        return await self._forecast(
+            await self.state(), target.text("manifest"), server_side=server_side
+        )
+
+    async def plan_definitions(
+        self, chart: Chart, values: bytes, policy: HelmCrdPolicy
+    ) -> list[DefinitionPlan]:
+        """Helm picks them, because the values decide which subcharts take part."""
+        if policy is HelmCrdPolicy.SKIP:
+            return []
+        if (bare := await asyncio.to_thread(without_templates, chart.archive)) is None:
+            return []
+        with cluster_errors():
+            version = (await self._client.get("/version")).get("gitVersion")
+            manifest = await self._template(
+                bare, values, ["--include-crds", f"--kube-version={version}"]
+            )
+            return await self.definitions.plan(manifest, policy)
+
+    async def drift(
+        self, state: ReleaseState, ignore: Sequence[DriftIgnoreRule] = ()
+    ) -> list[Drift]:
         """The objects that are no longer as the manifest says."""
         with cluster_errors():
-            return await self._live.drift(state.manifest)
+            return await self._live.drift(state, ignore)
 
-    async def correct(self, state: ReleaseState) -> None:
-        """Apply the drifted objects again. This runs no hook and makes no revision."""
+    async def correct(
+        self,
+        state: ReleaseState,
+        ignore: Sequence[DriftIgnoreRule] = (),
+        *,
+        only_missing: bool = False,
+    ) -> bool:
+        """Apply the drifted objects again, with no hook and no revision. False without any."""
         latest = await self._latest()
         if latest is None or (latest.revision, latest.status) != (state.revision, state.status):
             raise HelmError("the release has changed meanwhile; read it again", permanent=False)
         with cluster_errors():
-            await self._live.correct(state.manifest)
+            return await self._live.correct(state, ignore, only_missing=only_missing)
+
+    async def _forecast(
+        self, deployed: ReleaseState | None, manifest: str, *, server_side: bool
+    ) -> Forecast:
+        # A dry run of a server-side apply would keep what a client-side one has set.
+        server_side = server_side and (deployed is None or deployed.is_server_side)
+        old = deployed.manifest if deployed else ""
+        with cluster_errors():
+            return await self._live.forecast(old, manifest, server_side=server_side)
 
     async def _helm(self, verb: str, flags: list[str], *operands: str, **rest: Any) -> bytes:
         flags = [f"--namespace={self._namespace}", *flags]
         return await self._run(Command(verb, flags, [self._name, *operands], **rest))
 
-    async def _template(self, chart: Chart, values: bytes, flags: list[str]) -> str:
+    async def _template(self, archive: bytes, values: bytes, flags: list[str]) -> str:
         flags = [*flags, "--no-hooks", "--enable-dns=false"]
-        output = await self._helm("template", flags, chart=chart.archive, values=values)
+        output = await self._helm("template", flags, chart=archive, values=values)
         return output.decode(errors="replace")
 
     async def _latest(self) -> Revision | None:
@@ -247,7 +309,9 @@ class Release:
                 return await self._live.resources(record.unfinished_hooks)
         return []
 
-    async def _undo(self, error: HelmError, timeout: int, *, uninstall: bool) -> None:
+    async def _undo(
+        self, error: HelmError, timeout: int, writing: Writing, *, uninstall: bool
+    ) -> None:
         """What `--rollback-on-failure` does, except that Helm would also do it when cancelled."""
         outcome = "there is no successful revision to roll back to"
         try:
@@ -255,7 +319,7 @@ class Release:
                 await self.uninstall(wait=True, timeout=timeout)
                 outcome, error.rolled_back = "the failed release was uninstalled", True
             elif target := _last_good(await self.history()):
-                await self.rollback(target, wait=True, timeout=timeout)
+                await self.rollback(target, wait=True, timeout=timeout, writing=writing)
                 outcome, error.rolled_back = (
                     f"the release was rolled back to revision {target}",
                     True,
@@ -266,23 +330,13 @@ class Release:
         error.args = (f"{error}; {outcome}",)
 
 
-def _brings_definitions(chart: Chart) -> bool:
-    with tarfile.open(fileobj=io.BytesIO(chart.archive)) as archive:
-        # A packed subchart may have some.
-        return any("/crds/" in each.name or each.name.endswith(".tgz") for each in archive)
+def _installed(latest: Revision | None) -> Revision | None:
+    return None if latest is None or latest.status == "uninstalled" else latest
 
 
 def _last_good(history: list[Revision]) -> int | None:
-    # A failed rollback marks the failed revision before it as superseded.
-    for status in ("deployed", "superseded"):
-        with suppress(ValueError):
-            return max(each.revision for each in history if each.status == status)
-    return None
-
-
-def _applying(wait: bool) -> list[str]:
-    # Helm would go on applying a Helm 3 release on the client, where it cannot force conflicts.
-    return ["--server-side=true", "--force-conflicts", _wait_flag(wait)]
+    good = [(each.status == "deployed", each.revision) for each in history if each.has_worked]
+    return max(good)[1] if good else None
 
 
 def _history_flag() -> str:

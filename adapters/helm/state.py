@@ -1,9 +1,37 @@
 """What is known of a release."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from entities.manifest_diff import ObjectChange
+from entities.release_diff import HelmFieldConflict
+from entities.release_policies import HelmApplyMethod
 from entities.status import ResourceRef
+
+INTERRUPTED = "Interrupted: Helm stopped before it finished"
+_FAILURE = re.compile(
+    rf'(Release|Upgrade|Rollback) "[^"]*" failed|{INTERRUPTED}|Initial install underway'
+    r"|Preparing upgrade"
+)
+
+
+@dataclass(frozen=True)
+class Writing:
+    """How Helm writes a release's objects."""
+
+    method: HelmApplyMethod = HelmApplyMethod.AUTO
+    force_conflicts: bool = False
+
+    def is_server_side(self, like: "Revision | None") -> bool:
+        if self.method is HelmApplyMethod.AUTO:
+            return like is None or like.is_server_side
+        return self.method is HelmApplyMethod.SERVER_SIDE
+
+    def flags(self, like: "Revision | None") -> list[str]:
+        if not self.is_server_side(like):
+            return ["--server-side=false"]
+        return ["--server-side=true", *(["--force-conflicts"] if self.force_conflicts else [])]
 
 
 @dataclass(frozen=True)
@@ -19,6 +47,14 @@ class Revision:
     updated: datetime
     labels: dict[str, str]
     """Without Helm's own. An upgrade inherits them, and a rollback restores its target's."""
+    is_server_side: bool
+
+    @property
+    def has_worked(self) -> bool:
+        """Helm also calls a failed revision superseded, after a rollback or a first success."""
+        if self.status == "superseded":
+            return not _FAILURE.match(self.description)
+        return self.status == "deployed"
 
     @property
     def is_pending(self) -> bool:
@@ -35,7 +71,22 @@ class ReleaseState(Revision):
 
 @dataclass(frozen=True)
 class Drift:
-    resource: ResourceRef
-    missing: bool = False
+    correction: ObjectChange
     fields: tuple[str, ...] = ()
     """Paths such as `spec.template.spec.containers[0].image`."""
+
+    @property
+    def resource(self) -> ResourceRef:
+        return self.correction.resource
+
+    @property
+    def missing(self) -> bool:
+        return self.correction.live is None
+
+
+@dataclass
+class Forecast:
+    changes: list[ObjectChange] = field(default_factory=list)
+    """Also of the objects that stay as they are."""
+    conflicts: list[HelmFieldConflict] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

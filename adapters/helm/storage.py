@@ -79,6 +79,15 @@ class Storage:
             await self._client.patch(f"{self._path}/{segment(metadata['name'])}", change)
         return True
 
+    async def label(self, labels: dict[str, str], revision: int | None = None) -> None:
+        """Every revision unless one is named, and the latest last."""
+        for _, secret in sorted((await self._secrets(revision)).items()):
+            metadata = secret["metadata"]
+            if not labels.items() <= metadata["labels"].items():
+                path = f"{self._path}/{segment(metadata['name'])}"
+                with cluster_errors():
+                    await self._client.patch(path, {"metadata": {"labels": labels}})
+
     async def _secrets(self, revision: int | None = None) -> dict[int, Document]:
         selector = f"owner=helm,name={self._name}"
         if revision is not None:
@@ -111,6 +120,8 @@ def _record(revision: int, secret: Document) -> Record:
         description=_text(content, "info.description"),
         updated=_time(_text(content, "info.last_deployed")),
         labels={key: str(value) for key, value in labels.items() if key not in _HELMS_LABELS},
+        # Helm 3 records no method.
+        is_server_side=_text(content, "apply_method") == "ssa",
     )
     return Record(summary, content)
 

@@ -106,8 +106,8 @@ class KubeClient:
         async with self._request("GET", path, params, accept="*/*") as response:
             return (await answers.read_up_to(response, MAX_TEXT_BYTES)).decode(errors="replace")
 
-    async def create(self, path: str, body: Document) -> Document:
-        return await self._call("POST", path, {"fieldManager": FIELD_MANAGER}, body)
+    async def create(self, path: str, body: Document, *, manager: str = FIELD_MANAGER) -> Document:
+        return await self._call("POST", path, {"fieldManager": manager}, body)
 
     async def apply(
         self, path: str, body: Document, *, dry_run: bool = False, manager: str = FIELD_MANAGER
@@ -118,8 +118,10 @@ class KubeClient:
             params["dryRun"] = "All"
         return await self._call("PATCH", path, params, body, "application/apply-patch+yaml")
 
-    async def patch(self, path: str, body: Document) -> Document:
-        params = {"fieldManager": FIELD_MANAGER}
+    async def patch(
+        self, path: str, body: Document, *, dry_run: bool = False, manager: str = FIELD_MANAGER
+    ) -> Document:
+        params = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
         return await self._call("PATCH", path, params, body, "application/merge-patch+json")
 
     async def delete(self, path: str, options: Document | None = None) -> Document:

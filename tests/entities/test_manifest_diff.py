@@ -2,7 +2,22 @@ import json
 
 import pytest
 
-from entities.manifest_diff import diff_manifests
+from entities.helm_manifest import manifest_objects
+from entities.manifest_diff import ObjectChange, diff_objects
+
+
+def diff_manifests(old, new, namespace):
+    """As if the cluster held the objects of `old` to the letter."""
+    live, proposed = (
+        {(each.ref.kind, each.ref.name): each for each in manifest_objects(text, namespace)}
+        for text in (old, new)
+    )
+    return diff_objects(
+        ObjectChange(
+            each.ref, *(side[key].body if key in side else None for side in (live, proposed))
+        )
+        for key, each in (live | proposed).items()
+    )
 
 
 def manifest(*objects):
@@ -37,11 +52,10 @@ def test_spelling_is_no_change():
     assert diff_manifests(old, new, "shop") == []
 
 
-def test_a_new_api_version_changes_an_object_and_a_new_group_replaces_it():
-    old = manifest(thing("A", version="a.test/v1"))
-    for version, expected in [("a.test/v2", ["CHANGED"]), ("b.test/v1", ["REMOVED", "ADDED"])]:
-        new = manifest(thing("A", version=version))
-        assert [change.change for change in diff_manifests(old, new, "shop")] == expected
+def test_what_the_cluster_keeps_for_itself_is_no_change():
+    live = thing("A", status={"phase": "Up"})
+    live["metadata"] |= {"generation": 2, "resourceVersion": "7", "managedFields": [{}]}
+    assert diff_manifests(manifest(live), manifest(thing("A")), "shop") == []
 
 
 @pytest.mark.parametrize("section", ["data", "stringData"])

@@ -4,7 +4,7 @@ import pytest
 
 from entities.hosted_cluster import HOSTED_CLUSTERS
 from services.hosted_clusters import HOSTED_BUILDER
-from tests.support import node_pools, operations, plugins, releases, templates
+from tests.support import node_pools, operations, plugins, release_changes, releases, templates
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend
 from tests.support.hosted_clusters import CREATE, GET, UPDATE, forget_all, hosted_input, names
 from tests.support.managed_clusters import DELETE, change
@@ -234,6 +234,8 @@ async def test_only_operators_create_or_put_anything_into_a_process_cluster(root
         (releases.CREATE, release),
         (releases.DIFF, release),
         (releases.ROLLBACK, {"cluster": "prod", "name": "db"}),
+        (release_changes.REPAIR, {"cluster": "prod", "name": "db"}),
+        (release_changes.UPGRADE, {"cluster": "prod", "name": "db"}),
         (templates.INSTALL, {"service": templates.service(name="other")}),
         (templates.CHANGE_SPEC, {"name": "db", "spec": {"wait": True}}),
         (templates.CHANGE_FIELDS, {"name": "db", "fields": {}}),

@@ -78,6 +78,13 @@ def _cluster_status(phase: str | None, paused: bool, *standing: Any) -> str:
     return "Provisioning" if (status, phase) == ("Pending", "Provisioning") else status
 
 
+def _release_status(drifted: bool, *standing: Any) -> str:
+    status = _status(*standing)
+    if drifted and status in ("Ready", "Error"):
+        return "Drifted" if status == "Ready" else "Error,Drifted"
+    return status
+
+
 def _seconds_until(time: str) -> float:
     return (datetime.fromisoformat(time) - datetime.now(UTC)).total_seconds()
 
@@ -95,6 +102,7 @@ _STANDING = (
 STATUS = Column("STATUS", _STANDING, _status)
 ATTACHED_STATUS = Column("STATUS", f"stale {_STANDING}", _mirrored_status)
 CLUSTER_STATUS = Column("STATUS", f"status.phase paused stale {_STANDING}", _cluster_status)
+RELEASE_STATUS = Column("STATUS", f"status.drifted {_STANDING}", _release_status)
 OBJECT_STATUS = Column("STATUS", "status.displayStatus")
 MIRROR = Column("MIRROR", "stale", lambda stale: "stale" if stale else "current")
 AGE = Column("AGE", "creationTime", age)

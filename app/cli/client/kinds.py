@@ -128,16 +128,19 @@ RELEASE = Kind(
     "infra_listHelmReleases",
     "SearchHelmRelease",
     (
-        c.STATUS,
+        c.RELEASE_STATUS,
         Column("NAMESPACE", IN_NAMESPACE),
         Column("CHART", "spec.chartName"),
-        Column("VERSION", "status.resolvedVersion spec.chartVersion", c.first),
+        Column("VERSION", "status.deployedVersion"),
         Column("REVISION", "status.revision"),
+        Column("AVAILABLE", "status.availableVersion"),
         c.AGE,
     ),
     "spec.chartRepoURL spec.chartName spec.chartVersion spec.releaseName spec.wait "
     "spec.timeoutSeconds spec.rollbackOnFailure spec.correctDrift status.releaseStatus "
-    "status.resolvedVersion status.revision status.drifted status.driftedResources "
+    "spec.forceConflicts spec.applyMethod spec.crds spec.driftIgnore status.resolvedVersion "
+    "status.deployedVersion status.availableVersion status.revision status.drifted "
+    "status.driftedResources status.outdatedCrds "
     "status.resources template history",
     within=(IN_CLUSTER,),
     has_manifest=True,

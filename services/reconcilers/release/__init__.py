@@ -1,7 +1,7 @@
 """Keeps Helm releases as their records ask.
 
-A change that the cluster would notice gets a new rollout number, which goes onto Helm's revision as
-a label and into the names of the hooks' Jobs. So a run can tell from the cluster what is done
+A change that the cluster would notice gets a new rollout, whose label goes onto Helm's revision
+and into the names of the hooks' Jobs. So a run can tell from the cluster what is done
 already, and a restart or a rename repeats nothing. Only a new rollout interrupts a run.
 """
 
@@ -9,12 +9,14 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
+from entities.base import Document
 from entities.errors import Unavailable
 from entities.release import RELEASES, HelmRelease
 from services.backend import Backend
 from services.reconcilers.controller import Reconciler
 from services.reconcilers.job import Job, Superseded
 from services.reconcilers.release.attempt import attempt
+from services.reconcilers.release.newer_version import note_newer_version
 from services.reconcilers.tasks import race
 
 _POLL_SECONDS = 0.5
@@ -30,13 +32,20 @@ async def _reconcile(backend: Backend, job: Job[HelmRelease]) -> float | None:
     if job.record.status.ledger.abandoned == job.record.rollout.number:
         return None
     work = asyncio.ensure_future(attempt(backend, job))
-    await race(work, _until_superseded(backend, job.record))
+    release = job.record
+    await race(
+        work, _until_superseded(backend, release, {"rollout.number": release.rollout.number})
+    )
+    if release.is_rolled_out and not (release.marked_for_deletion or job.narrowed):
+        # A slow repository must not hold up any change.
+        changed = _until_superseded(backend, release, {"recordVersion": release.record_version})
+        await race(note_newer_version(backend, job), changed)
     return work.result()
 
 
-async def _until_superseded(backend: Backend, release: HelmRelease) -> None:
+async def _until_superseded(backend: Backend, release: HelmRelease, same: Document) -> None:
     releases = backend.store.records(RELEASES, release.account_name)
-    unchanged = {"_id": release.id, "rollout.number": release.rollout.number}
+    unchanged = {"_id": release.id, **same}
     while True:
         await asyncio.sleep(_POLL_SECONDS)
         # The lease decides how long work may go on without the database.

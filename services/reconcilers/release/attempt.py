@@ -96,10 +96,10 @@ async def _work(
         checks.passed(Step.CONNECTION)
         if release.marked_for_deletion:
             await uninstall(session, latest)
-        elif release.is_rolled_out:
-            await check_drift(session, latest)
-        else:
-            await roll_out(session, latest)
+            return
+        if not release.is_rolled_out:
+            latest = await roll_out(session, latest)
+        await check_drift(session, latest)
 
 
 async def _forget(job: Job[HelmRelease]) -> float:
@@ -143,6 +143,7 @@ def _record_failure(release: HelmRelease, checks: Checks, error: _Error) -> floa
     if release.is_rolled_out and step in (Step.CONNECTION, Step.DRIFT):
         return _spread(release.spec.drift_interval_seconds)
     ledger.abandoned = release.rollout.number
+    release.end_repairs()
     return None
 
 

@@ -87,8 +87,13 @@ class Checks:
         status.resources = latest.resources if latest else []
         self._report.notes = latest.notes if latest else ""
         self._report.descriptions = {each.revision: each.description for each in history}
-        release.history = [HelmRevision(**vars(each) | {"description": ""}) for each in history]
-        in_use = {str(release.rollout.number), *(r.labels.get(ROLLOUT_LABEL) for r in history)}
+        release.history = [
+            HelmRevision(**vars(each) | {"description": "", "has_worked": each.has_worked})
+            for each in history
+        ]
+        deployed = [each.chart_version for each in history if each.status == "deployed"]
+        status.deployed_version = deployed[-1] if deployed else None
+        in_use = {release.rollout.label, *(r.labels.get(ROLLOUT_LABEL) for r in history)}
         known = status.ledger.repositories
         status.ledger.repositories = {key: known[key] for key in known if key in in_use}
 

@@ -39,7 +39,7 @@ async def run_hook(session: Session, hook: Hook) -> None:
     outcome = await run_job(
         session.kube,
         namespace=release.namespace,
-        name=job_name(release.spec.release_name, hook, release.rollout.number, release.id),
+        name=job_name(release.spec.release_name, hook, release.rollout.label, release.id),
         pod_spec=_pod_spec(session, hook, job_vars),
         backoff_limit=job_vars.back_off_limit or 0,
         timeout=release.spec.timeout_seconds,

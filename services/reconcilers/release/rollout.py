@@ -1,8 +1,9 @@
 """Installing, upgrading and rolling back, with the hooks around that."""
 
 from contextlib import suppress
+from functools import partial
 
-from adapters.helm import HelmError, ReleaseState
+from adapters.helm import Forecast, HelmError, ReleaseState
 from entities.chart import Chart
 from entities.chart_change import repository_of
 from entities.helm_values import values_file
@@ -10,31 +11,62 @@ from entities.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.release_spec import Hook
 from entities.release_status import Step
 from services.reconcilers.pod_diagnosis import diagnose
+from services.reconcilers.release.adoption import adopt_as_it_is
 from services.reconcilers.release.checks import StepFailed
+from services.reconcilers.release.conflicts import CONFLICT, REMEDY, refuse_conflicts
+from services.reconcilers.release.crds import apply_crds
 from services.reconcilers.release.hooks import run_hook
+from services.reconcilers.release.nodes import can_run_pods
 from services.reconcilers.release.session import Session
-from services.release_helm import chart_of, is_foreign, is_installed, is_ours, not_ours
-
-NO_DRIFT = "The cluster matches the release."
+from services.release_helm import chart_of, is_foreign, is_installed, is_ours, not_ours, writing_of
 
 
-async def roll_out(session: Session, latest: ReleaseState | None) -> None:
+async def roll_out(session: Session, latest: ReleaseState | None) -> ReleaseState:
     release, checks = session.release, session.checks
     checks.current = Step.DEPLOY
     if latest is None or not _is_result(release, latest):
         _require_ownership(release, latest, may_adopt=release.spec.adopt)
         if target := release.rollout.rollback_to:
             latest = await _roll_back(session, target)
+        elif is_foreign(release, latest) and await adopt_as_it_is(session):
+            latest = await _result(session)
         else:
-            chart = await fetch(session)
-            await run_hook(session, Hook.PRE_INSTALL)
-            latest = await deploy(session, chart, may_adopt=release.spec.adopt)
+            latest = await _install_or_upgrade(session)
+    if release.spec.adopt:
+        # A rollback by hand brings its target's labels, and must not disown the release.
+        await session.helm.label({OWNER_LABEL: release.id})
     for step in checks.steps[: checks.steps.index(Step.DEPLOY)]:
         checks.still_passed(step)
     record_deployed(session, latest)
     await run_hook(session, Hook.POST_INSTALL)
-    checks.passed(Step.DRIFT, NO_DRIFT)
     release.status.ledger.finished = release.rollout.number
+    return latest
+
+
+async def _install_or_upgrade(session: Session) -> ReleaseState:
+    release, checks = session.release, session.checks
+    chart = await fetch(session)
+    if release.waits_if_pods_run:
+        release.spec.wait, release.waits_if_pods_run = await can_run_pods(session.kube), False
+    if Hook.PRE_INSTALL in checks.steps and not checks.has_passed(Hook.PRE_INSTALL.value):
+        checks.current = Step.DEPLOY
+        # The script may provide what the chart needs in order to render.
+        with suppress(HelmError):
+            await _refuse_conflicts(session, chart, may_adopt=release.spec.adopt)
+    await run_hook(session, Hook.PRE_INSTALL)
+    return await deploy(session, chart, may_adopt=release.spec.adopt)
+
+
+async def _refuse_conflicts(session: Session, chart: Chart, *, may_adopt: bool) -> None:
+    helm, secrets = session.helm, session.secrets
+
+    async def foresee() -> Forecast:
+        values = values_file(secrets.values, secrets.values_yaml)
+        manifest = await helm.render(chart, values, take_ownership=may_adopt)
+        return await helm.forecast(manifest, writing_of(session.release))
+
+    if may_adopt or is_installed(await helm.state()):
+        await refuse_conflicts(session, foresee)
 
 
 async def fetch(session: Session) -> Chart:
@@ -44,7 +76,7 @@ async def fetch(session: Session) -> Chart:
     status.resolved_version, status.chart_digest = chart.version, chart.digest
     status.ledger.resolved_for = spec.chart
     repository = repository_of(spec, chart.digest)
-    status.ledger.repositories[str(release.rollout.number)] = repository
+    status.ledger.repositories[release.rollout.label] = repository
     session.checks.passed(Step.CHART, chart.summary)
     return chart
 
@@ -56,13 +88,15 @@ async def deploy(session: Session, chart: Chart, *, may_adopt: bool) -> ReleaseS
     latest = await helm.state()
     _require_ownership(release, latest, may_adopt=may_adopt)
     await helm.recover()
-    labels = {OWNER_LABEL: release.id, ROLLOUT_LABEL: str(release.rollout.number)}
+    labels = {OWNER_LABEL: release.id, ROLLOUT_LABEL: release.rollout.label}
     findings: list[str] = []
 
     async def look_at_pods(error: HelmError) -> None:
         findings.append(await diagnose(session.kube, error.resources))
 
     try:
+        await apply_crds(session, chart)
+        await _refuse_conflicts(session, chart, may_adopt=may_adopt)
         await helm.deploy(
             chart,
             values_file(session.secrets.values, session.secrets.values_yaml),
@@ -70,6 +104,7 @@ async def deploy(session: Session, chart: Chart, *, may_adopt: bool) -> ReleaseS
             wait=spec.wait,
             timeout=spec.timeout_seconds,
             rollback_on_failure=spec.rollback_on_failure,
+            writing=writing_of(release),
             take_ownership=may_adopt,
             is_repeat=latest is not None and labels.items() <= latest.labels.items(),
             before_rollback=look_at_pods,
@@ -82,7 +117,7 @@ async def deploy(session: Session, chart: Chart, *, may_adopt: bool) -> ReleaseS
 
 def record_deployed(session: Session, latest: ReleaseState) -> None:
     status = session.release.status
-    status.ledger.revision = latest.revision
+    status.ledger.revision, status.ledger.deployed_at = latest.revision, latest.updated
     status.drifted, status.drifted_resources = False, []
     session.checks.passed(Step.DEPLOY, f"Revision {latest.revision} is deployed.")
 
@@ -98,9 +133,12 @@ async def helm_failure(
     with suppress(HelmError):
         await session.observe()
     undone = ", and the attempt was undone" if error.rolled_back else ""
+    message, reason = f"Helm could not {verb} the release{undone}.", "HELM"
+    if error.is_conflict:
+        message, reason = f"{message} Others have set some of its fields. {REMEDY}", CONFLICT
     return StepFailed(
-        f"Helm could not {verb} the release{undone}.",
-        "ROLLED_BACK" if error.rolled_back else "HELM",
+        message,
+        "ROLLED_BACK" if error.rolled_back else reason,
         f"{error}\n{findings}",
         permanent=error.permanent,
     )
@@ -114,8 +152,12 @@ async def _roll_back(session: Session, target: int) -> ReleaseState:
     await session.checks.running(Step.DEPLOY, f"Rolling back to revision {target}.")
     await session.helm.recover()
     wait = spec.wait or spec.rollback_on_failure
+    helm, writing = session.helm, writing_of(session.release)
     try:
-        await session.helm.rollback(target, wait=wait, timeout=spec.timeout_seconds)
+        await refuse_conflicts(session, partial(helm.forecast_rollback, target, writing))
+        # The new revision gets the labels of its target, which may be from before an adoption.
+        await helm.label({OWNER_LABEL: session.release.id}, target)
+        await helm.rollback(target, wait=wait, timeout=spec.timeout_seconds, writing=writing)
     except HelmError as error:
         raise await helm_failure(session, "roll back", error) from None
     return await _result(session)
@@ -134,7 +176,7 @@ def _is_result(release: HelmRelease, latest: ReleaseState) -> bool:
     if latest.status != "deployed" or not is_ours(release, latest):
         return False
     if rollout.rollback_to is None:
-        return latest.labels.get(ROLLOUT_LABEL) == str(rollout.number)
+        return latest.labels.get(ROLLOUT_LABEL) == rollout.label
     # A rollback brings the labels of its target.
     is_new = latest.revision > rollout.rollback_from
     return is_new and latest.description == f"Rollback to {rollout.rollback_to}"

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from adapters.helm import Writing
 from entities.kubeconfig import parse_kubeconfig
+from entities.release_policies import HelmCrdPolicy
 from entities.status import ResourceRef
 from tests.adapters.helm.samples import (
     NEVER_READY,
@@ -18,6 +20,7 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
+FORCING = Writing(force_conflicts=True)
 ROLE = """
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -59,7 +62,8 @@ async def test_a_release_lives_as_helm_and_kubectl_see_it(
     assert "colour" not in repr(state)
 
     await kubectl("patch", "configmap/settings", '--patch={"data": {"colour": "edited"}}')
-    state = await deploy(release, chart(SETTINGS, version="2.0.0"), labels={"a.test/n": "2"})
+    second = chart(SETTINGS, version="2.0.0")
+    state = await deploy(release, second, labels={"a.test/n": "2"}, writing=FORCING)
     assert (state.chart_name, state.chart_version, await colour()) == ("demo", "2.0.0", "grey")
     assert [await release.values(n) for n in (1, 2)] == [{"colour": "red"}, {}]
 
@@ -166,7 +170,7 @@ async def test_existing_objects_are_taken_only_when_asked(release, namespace, ku
     await kubectl("create", "configmap", "settings", "--from-literal=colour=theirs")
     assert "cannot be imported" in str(await failure_of(deploy(release, chart(SETTINGS))))
     assert await colour() == "theirs"
-    await deploy(release, chart(SETTINGS), take_ownership=True)
+    await deploy(release, chart(SETTINGS), take_ownership=True, writing=FORCING)
     assert await colour() == "grey"
 
 
@@ -212,6 +216,8 @@ async def test_a_chart_that_brings_its_own_kinds_renders_before_they_exist(relea
     bringing = chart(GADGET, files={"crds/gadgets.yaml": GADGETS})
     manifest = await release.render(bringing, b"")
     assert await kubectl("get", "crd/gadgets.helm.test", "--ignore-not-found") == ""
+    plans = await release.plan_definitions(bringing, b"", HelmCrdPolicy.CREATE)
+    await release.definitions.carry_out(plans)
     state = await deploy(release, bringing)
     assert manifest.strip() == state.manifest.strip()
     assert state.resources == [ResourceRef(api_version="helm.test/v1", kind="Gadget", name="one")]

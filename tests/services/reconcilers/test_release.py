@@ -6,6 +6,7 @@ import json
 import pytest
 
 from entities.cluster import CLUSTERS
+from entities.kubeconfig import parse_kubeconfig
 from services.reconcilers.tasks import stop
 from tests.support.api import OPERATOR_TOKEN, Api
 from tests.support.canned_http import Answer, serving
@@ -49,6 +50,15 @@ def hook_job(event):
         "spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}},
     }
     return json.dumps(job, indent=1)
+
+
+async def cut_off(app, backend):
+    """The API would refuse credentials that do not work in place of ones that do."""
+    clusters = backend.store.records(CLUSTERS, app.api.account)
+    cluster = await clusters.get({})
+    closed = app.cluster.kubeconfig.replace(app.cluster.url, "https://127.0.0.1:1")
+    sealed = backend.keys.seal(cluster, parse_kubeconfig(closed, None)).document()
+    await clusters.set({}, {"sealed": sealed, "recordVersion": cluster.record_version + 1})
 
 
 async def until_helm_waits(app, revision):
@@ -224,7 +234,7 @@ async def test_a_rollback_takes_the_revisions_chart_and_values_and_lasts(app):
     assert (await app.api.refusal(ROLLBACK, **app.key, revision=9))["paths"] == ["revision"]
 
     spec = (await app.api.one(ROLLBACK, **app.key, revision=1))["spec"]
-    assert (spec["chartVersion"], spec["values"]) == ("1.0.0", {"greeting": "first"})
+    assert (spec["chartVersion"], spec["valuesYaml"]) == ("1.0.0", "greeting: first")
     await app.when(is_synced)
     after = await app.upgrade(display_name="Web")
     assert (after["status"]["resolvedVersion"], after["status"]["drifted"]) == ("1.0.0", False)
@@ -257,7 +267,7 @@ async def test_drift_is_reported_and_corrected_on_request(app):
     await app.kubectl("patch", "configmap", app.name, '--patch={"data": {"greeting": "edited"}}')
     await app.kubectl("delete", "secret", app.name)
     drifted = await app.when(lambda release: len(release["status"]["driftedResources"]) == 2)
-    assert (drifted["status"]["drifted"], drifted["status"]["isReady"]) == (True, True)
+    assert (drifted["status"]["drifted"], drifted["status"]["isReady"]) == (True, False)
     assert "ConfigMap web: data.greeting" in check(drifted, "drift")["message"]
     assert (await app.data())["greeting"] == "edited"
 
@@ -307,8 +317,7 @@ async def test_somebody_elses_release_is_touched_only_once_adopted(app):
     assert await app.helm_history() == [(1, "deployed")]
 
     await app.install(adopt=True)
-    assert (await app.data())["greeting"] == "hello"
-    assert (await app.api.refusal(ROLLBACK, **app.key, revision=1))["code"] == "BAD_INPUT"
+    assert (await app.data())["greeting"] == "theirs"
     await app.delete()
     await app.gone()
     assert not await app.helm_releases()
@@ -342,10 +351,9 @@ async def test_a_release_waits_for_its_clusters_credentials(live_api, control_pl
     await app.when(is_synced)
 
 
-async def test_a_delete_on_an_unreachable_cluster_says_so_and_offers_force(app):
+async def test_a_delete_on_an_unreachable_cluster_says_so_and_offers_force(app, live_backend):
     await app.install()
-    unreachable = app.cluster.kubeconfig.replace(app.cluster.url, "https://127.0.0.1:1")
-    await app.api.call(RECONNECT, kubeconfig=unreachable)
+    await cut_off(app, live_backend)
     await app.delete()
     stuck = await app.when(has_failed)
     assert "cannot be reached" in stuck["syncStatus"]["error"]
@@ -355,10 +363,9 @@ async def test_a_delete_on_an_unreachable_cluster_says_so_and_offers_force(app):
     assert await app.helm_releases() == [app.name]
 
 
-async def test_an_outage_is_reported_and_its_end_makes_no_revision(app):
+async def test_an_outage_is_reported_and_its_end_makes_no_revision(app, live_backend):
     await app.install()
-    unreachable = app.cluster.kubeconfig.replace(app.cluster.url, "https://127.0.0.1:1")
-    await app.api.call(RECONNECT, kubeconfig=unreachable)
+    await cut_off(app, live_backend)
     assert check(await app.when(has_failed), "connection")["reason"] == "CONNECTION"
     await app.update(display_name="Web")
     await app.api.call(RECONNECT, kubeconfig=app.cluster.kubeconfig)

@@ -52,6 +52,13 @@ function ChartFields({ stored }: { stored?: StoredSpec }) {
         label="Be ready only once the workloads are"
         defaultChecked={stored?.wait}
       />
+      {stored && (
+        <CheckboxField
+          name="spec.forceConflicts"
+          label="Overwrite fields that others have set"
+          defaultChecked={stored.forceConflicts}
+        />
+      )}
       <details>
         <summary>Repository login</summary>
         <div className="field-row">
@@ -79,6 +86,7 @@ function specOf(values: FormValues, stored?: StoredSpec): HelmChartSpecIn {
     chartName: values.text("spec.chartName"),
     chartVersion: values.text("spec.chartVersion"),
     wait: values.flag("spec.wait"),
+    forceConflicts: stored && values.flag("spec.forceConflicts"),
     repoCredentials: username || password ? { username, password } : undefined,
     ...(isEdited && (text.trim() ? { valuesYaml: text } : noValues)),
   };

@@ -34,9 +34,9 @@ export function ReleaseHistory({ release }: { release: ReleaseDetailsFragment })
             {
               title: "Actions",
               look: "controls",
-              cell: ({ revision, status, chartVersion }) =>
+              cell: ({ revision, hasWorked, chartVersion }) =>
                 revision !== revisions[0]?.revision &&
-                status !== "failed" && (
+                hasWorked !== false && (
                   <DestructiveButton
                     label="Roll back"
                     subject={`to revision ${revision}`}

@@ -42,7 +42,7 @@ export function ReleaseList({ clusterName }: { clusterName?: string }) {
         {
           title: "Chart",
           look: "minor",
-          cell: ({ spec, status }) => `${spec.chartName} ${status.resolvedVersion ?? ""}`,
+          cell: ({ spec, status }) => `${spec.chartName} ${status.deployedVersion ?? ""}`,
         },
         { title: "Revision", look: "minor", cell: ({ status }) => status.revision },
         {

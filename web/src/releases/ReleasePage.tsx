@@ -1,13 +1,16 @@
 import { mutate } from "../api/client";
 import {
+  MoveToNewerVersionDocument,
   ReleaseDocument,
   ReleaseOutputsDocument,
+  RepairReleaseDocument,
   UninstallReleaseDocument,
   type ReleaseDetailsFragment,
 } from "../api/generated";
 import { topicsOf } from "../api/live";
 import { useQuery } from "../api/useQuery";
 import { LastContact } from "../clusters/ClusterHealth";
+import { ActionButton } from "../forms/ActionButton";
 import { DestructiveButton } from "../forms/DestructiveButton";
 import { DialogButton } from "../forms/Dialog";
 import { CheckboxField } from "../forms/fields";
@@ -53,6 +56,21 @@ export function ReleasePage({ clusterName, name }: ReleaseKey) {
                   <Outputs clusterName={clusterName} name={name} />
                 </DialogButton>
               )}
+              {release.status.drifted && (
+                <DestructiveButton
+                  label="Repair"
+                  look="destructive"
+                  name={name}
+                  consequence="What was edited or deleted in the cluster is put back as the chart has it."
+                  action={() => mutate(RepairReleaseDocument, { clusterName, name })}
+                />
+              )}
+              {release.status.availableVersion && (
+                <ActionButton
+                  label={`Move to ${release.status.availableVersion}`}
+                  action={() => mutate(MoveToNewerVersionDocument, { clusterName, name })}
+                />
+              )}
               <UpgradeRelease clusterName={clusterName} name={name} />
               <DestructiveButton
                 label="Uninstall"
@@ -92,7 +110,13 @@ function Details({ release }: { release: ReleaseDetailsFragment }) {
             facts={{
               Name: metadata.name,
               Namespace: metadata.namespace,
-              Chart: `${spec.chartName} ${status.resolvedVersion ?? ""}`,
+              Chart: `${spec.chartName} ${status.deployedVersion ?? ""}`,
+              ...(status.resolvedVersion !== status.deployedVersion && {
+                "Wanted version": status.resolvedVersion,
+              }),
+              ...(status.outdatedCrds.length > 0 && {
+                "Outdated CRDs": status.outdatedCrds.join(", "),
+              }),
               Repository: spec.chartRepoURL,
               Objects: status.resources?.map(({ kind, name }, place) => (
                 <code key={place}>{`${kind}/${name}`}</code>

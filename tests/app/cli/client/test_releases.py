@@ -71,6 +71,22 @@ async def test_a_failed_release_is_called_failed_until_a_retry_deploys_it(app, c
     assert (await cli("apply", "-f", "-", stdin=text)).out == "helmrelease/web in home unchanged\n"
 
 
+async def test_a_drifted_release_is_shown_so_with_the_version_that_is_deployed(app, cli):
+    async def row():
+        header, cells = (await cli("get", "releases", *HERE)).rows
+        return dict(zip(header, cells, strict=True))
+
+    await app.install(driftIntervalSeconds=1)
+    await app.kubectl("patch", "configmap", app.name, '--patch={"data": {"greeting": "edited"}}')
+    await app.when(lambda release: release["status"]["drifted"])
+    assert (await row())["STATUS"] == "Drifted"
+
+    app.publish("2.0.0")
+    await app.update(chartVersion="2.0.0")
+    await app.when(releases.has_failed)
+    assert (await row())["VERSION"] == "1.0.0"
+
+
 async def test_history_and_rollback_agree_with_helm(app, cli):
     await app.install(values={"greeting": "first"})
     await app.upgrade(values={"greeting": "second"})

@@ -1,0 +1,102 @@
+"""The objects of a manifest at their addresses in a cluster, and writes to them in Helm's name."""
+
+import asyncio
+from base64 import b64encode
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from adapters.helm.client_side import merge_patch
+from adapters.helm.discovery import api_root, served_kinds
+from adapters.helm.errors import HelmError
+from adapters.helm.field_managers import HELM_MANAGER
+from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from entities.base import Document, value_at
+from entities.helm_manifest import ManifestObject, api_group, manifest_objects
+from entities.status import ResourceRef
+
+
+@dataclass(frozen=True)
+class Target:
+    ref: ResourceRef
+    path: str
+    """Empty if the cluster does not serve the kind."""
+    body: Document = field(repr=False)
+    client: KubeClient
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.ref.kind, self.ref.namespace, self.ref.name, api_group(self.ref)
+
+    async def read(self) -> Document | None:
+        if self.path:
+            with tolerating(Failure.NOT_FOUND):
+                return await self.client.get(self.path)
+        return None
+
+    async def create(self) -> Document:
+        return await self.client.create(
+            self.path.rpartition("/")[0], self.body, manager=HELM_MANAGER
+        )
+
+    async def apply(self, body: Document, *, dry_run: bool = False) -> Document:
+        """Server-side, taking over the fields of other managers."""
+        return await self.client.apply(self.path, body, dry_run=dry_run, manager=HELM_MANAGER)
+
+    async def patch(self, live: Document, wanted: Document, *, dry_run: bool = False) -> Document:
+        """Client-side. The cluster refuses it if the object has changed since it was `live`."""
+        patch = merge_patch(live, wanted)
+        if not dry_run:
+            patch = at_version_of(live, patch)
+        return await self.client.patch(self.path, patch, dry_run=dry_run, manager=HELM_MANAGER)
+
+
+async def targets_of(
+    client: KubeClient, manifest: str, namespace: str, tolerated: tuple[Failure, ...] = ()
+) -> list[Target]:
+    try:
+        objects = await asyncio.to_thread(manifest_objects, manifest, namespace)
+    except ValueError as error:
+        raise HelmError(f"the release's manifest {error}") from None
+    versions = {each.ref.api_version for each in objects}
+    served = {each: await served_kinds(client, each, tolerated) for each in versions}
+    return [_target(client, each, served[each.ref.api_version]) for each in objects]
+
+
+def with_metadata(body: Document, **additions: Document) -> Document:
+    """A copy with further `labels` or `annotations`, to be sent to the object's own path."""
+    metadata = {key: each for key, each in body["metadata"].items() if key != "namespace"}
+    for key, added in additions.items():
+        own = metadata.get(key)
+        metadata[key] = (own if isinstance(own, dict) else {}) | added
+    return body | {"metadata": metadata}
+
+
+def at_version_of(live: Document, body: Document) -> Document:
+    version = {"resourceVersion": value_at(live, "metadata.resourceVersion")}
+    return body | {"metadata": body.get("metadata", {}) | version}
+
+
+def as_stored(body: Document) -> Document:
+    """With a Secret's `stringData` under `data`, where the API server puts it."""
+    texts, data = body.get("stringData"), body.get("data") or {}
+    is_secret = (body.get("apiVersion"), body.get("kind")) == ("v1", "Secret")
+    if not (is_secret and isinstance(texts, dict) and isinstance(data, dict)):
+        return body
+    encoded = {
+        key: b64encode(text.encode(errors="replace")).decode() if isinstance(text, str) else text
+        for key, text in texts.items()
+    }
+    blanks = {key: "" for key, text in texts.items() if text is None}
+    rest = {key: each for key, each in body.items() if key != "stringData"}
+    return rest | {"data": data | encoded | blanks}
+
+
+def _target(client: KubeClient, subject: ManifestObject, kinds: dict[str, Document]) -> Target:
+    ref, kind = subject.ref, kinds.get(subject.ref.kind)
+    if kind is None:
+        return Target(ref, "", subject.body, client)
+    if not kind.get("namespaced"):
+        ref = ref.model_copy(update={"namespace": ""})
+    scope = f"/namespaces/{segment(ref.namespace)}" if ref.namespace else ""
+    path = f"{api_root(ref.api_version)}{scope}/{quote(str(kind['name']))}/{segment(ref.name)}"
+    return Target(ref, path, subject.body, client)
