@@ -28,15 +28,15 @@ class _Trial:
 async def require_usable(
     backend: Backend, cluster: ClusterRecord, access: ClusterAccess, *, any_cluster: bool
 ) -> None:
-    """While the cluster answers to neither the old credentials nor the new, the new are accepted.
-    The mirror checks the cluster's identity before it reads anything."""
+    """Credentials that get no answer are accepted if the stored ones do not work either, or if the
+    caller gives up the old cluster. The mirror checks the identity before it reads anything."""
     if (stored := stored_access(backend, cluster)) is None and cluster.cluster_uid is None:
         return
     trial = await _tried(backend, access)
     if trial.error is None:
         if cluster.cluster_uid and not any_cluster:
             _require_same_cluster(cluster, trial.cluster_uid)
-    elif stored and stored != access:
+    elif stored and stored != access and (trial.error.failure in _REJECTIONS or not any_cluster):
         await _require_no_loss(backend, stored, trial.error)
 
 

@@ -44,7 +44,7 @@ async def test_a_cluster_keeps_its_credentials_unless_the_new_ones_work(live_api
     await ops.attach(live_api, "c", control_plane.kubeconfig)
 
     for cause, kubeconfig in useless:
-        for confirm in (False, True):
+        for confirm in (False,) if cause == "cannot connect" else (False, True):
             refusal = await live_api.refusal(REPLACE, kubeconfig=kubeconfig, confirm=confirm)
             assert (refusal["code"], refusal["paths"]) == ("BAD_INPUT", ["kubeconfig"])
             assert cause in refusal["message"]
@@ -54,6 +54,8 @@ async def test_a_cluster_keeps_its_credentials_unless_the_new_ones_work(live_api
 
     cluster = await live_api.one(ops.GET_CLUSTER, name="c")
     assert (cluster["recordVersion"], cluster["status"]["isReady"]) == (1, True)
+    _, unreachable = useless[-1]
+    assert await live_api.one(REPLACE, kubeconfig=unreachable, confirm=True) == {"recordVersion": 2}
 
 
 @pytest.mark.slow

@@ -46,9 +46,12 @@ async def attach_cluster(scene):
     await vpns.create_vpn(scene.admin, NAME, endpoint=vpns.ENDPOINT, CIDR="10.192.0.0/12")
 
 
+def _trust(scene):
+    return {"certificate-authority-data": base64.b64encode(scene.authority.pem.encode()).decode()}
+
+
 async def echoing_clusters(scene):
-    new, url = scene.markers.new, scene.tls_echo_url
-    trust = {"certificate-authority-data": base64.b64encode(scene.authority.pem.encode()).decode()}
+    new, url, trust = scene.markers.new, scene.tls_echo_url, _trust(scene)
     basic = json.loads(ops.kubeconfig_for(f"{url}/401", **trust))
     basic["users"][0]["user"] = {"username": "me", "password": new("echoed cluster password")}
     proxy = {"proxy-url": f"http://me:{new('proxy password')}@{urlsplit(scene.echo_url).netloc}"}
@@ -172,7 +175,9 @@ async def applied_manifests(scene):
         keys = {"accessKey": "AKIAAPPLIED", "secretKey": new("applied AWS key")}
         aws = {"authMechanism": "secret_keys", "authSecretKeys": keys}
         chart = {"chartRepoURL": f"{scene.echo_url}/403", "values": {"key": new("applied values")}}
-        kubeconfig = ops.kubeconfig_for(f"{scene.tls_echo_url}/403", new("applied kubeconfig"))
+        kubeconfig = ops.kubeconfig_for(
+            f"{scene.tls_echo_url}/500", new("applied kubeconfig"), **_trust(scene)
+        )
         plugin = {
             "install": plugins.pod(KEY=new("applied variable")),
             "targets": {"selector": "no"},

@@ -6,6 +6,7 @@ import pytest
 
 from entities.plugin_installation import INSTALLATIONS
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
+from tests.support.lost_clusters import misdirect
 from tests.support.operations import DELETE_WITH_CONTENTS, attach, create_cluster
 from tests.support.plugins import (
     CREATE,
@@ -292,7 +293,7 @@ async def test_clusters_that_cannot_be_reached_delay_no_other_and_catch_up(
 async def test_an_unreachable_cluster_holds_up_the_uninstall_and_offers_force(
     api, live_backend, namespace, installed, nowhere
 ):
-    await api.call(RECONNECT, name="one", kubeconfig=nowhere)
+    await misdirect(api, "one", nowhere)
     await api.call(RELABEL, name="one", labels={})
     await plugin_when(api, {"one": "unreachable"})
     await api.call(RELABEL, name="one", labels=PROD)
@@ -321,11 +322,7 @@ async def test_another_cluster_behind_the_same_name_is_not_touched_until_it_is_c
 ):
     other = other_control_plane
     # Credentials that cannot be checked when they are given are checked before each use.
-    await other.stop_apiserver()
-    try:
-        await api.call(RECONNECT, name="one", kubeconfig=other.kubeconfig)
-    finally:
-        await other.start_apiserver()
+    await misdirect(api, "one", other.kubeconfig)
     await api.call(UPDATE, p=change(install=pod("second")))
 
     async def is_refused():
