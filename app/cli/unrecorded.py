@@ -19,7 +19,12 @@ _COLUMNS = {
     "STATE": "instanceState",
     "NODE": "hasNode",
 }
-_DECIDE = "mutation ($c: String!, $n: String!) { %s(clusterName: $c, name: $n%s) { id } }"
+_ADOPT = """mutation ($c: String!, $n: String!) {
+  infra_adoptUnrecordedMachine(clusterName: $c, name: $n) { id }
+}"""
+_REMOVE = """mutation ($c: String!, $n: String!, $consent: Boolean) {
+  infra_removeUnrecordedMachine(clusterName: $c, name: $n, destroyVolumes: $consent) { id }
+}"""
 
 
 @app.command("list")
@@ -53,8 +58,7 @@ def adopt(
     """Make a machine part of its node pool or control plane again."""
     from app.cli.client.terminal import say
 
-    mutation = _DECIDE % ("infra_adoptUnrecordedMachine", "")
-    connect(url, account, data_dir).call(mutation, c=cluster, n=machine)
+    connect(url, account, data_dir).call(_ADOPT, c=cluster, n=machine)
     say(f"machine/{machine} adopted")
 
 
@@ -72,7 +76,5 @@ def remove(
     """Drain a machine, and end it with its disk."""
     from app.cli.client.terminal import say
 
-    consent = ", destroyVolumes: true" if destroy_volumes else ""
-    mutation = _DECIDE % ("infra_removeUnrecordedMachine", consent)
-    connect(url, account, data_dir).call(mutation, c=cluster, n=machine)
+    connect(url, account, data_dir).call(_REMOVE, c=cluster, n=machine, consent=destroy_volumes)
     say(f"machine/{machine} deleting")

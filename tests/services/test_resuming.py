@@ -20,7 +20,7 @@ from tests.support import agents, hosted_clusters, managed_clusters, releases, s
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, reconciling, recycled_backend
 from tests.support.oidc import bare_issuer
 from tests.support.operations import create_cluster
-from tests.support.restores import Restored
+from tests.support.restores import Restored, http_root
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -94,7 +94,7 @@ async def test_only_operators_get_in_until_somebody_confirms_what_comes_back(old
         restored.started(**WITH_AGENTS) as (backend, operator),
         sockets.listening(backend) as socket_url,
     ):
-        url, http = re.sub(r"^ws(://[^/]+).*", r"http\1", socket_url), operator.http
+        url, http = http_root(socket_url), operator.http
         assert [await status_of(http, each.token) for each in (leaver, operator)] == [503, 200]
         async with httpx.AsyncClient(base_url=url, trust_env=False) as browser:
             sent = {"json": {"token": leaver.token}, "headers": {"Origin": url}}

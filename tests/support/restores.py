@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
 
 from services.backups import take_backup
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend
@@ -20,6 +21,10 @@ _UNRECORDED = """{ infra_getCluster(name: "shop") {
 
 async def unrecorded(api):
     return {each.pop("name"): each for each in (await api.one(_UNRECORDED))["unrecordedMachines"]}
+
+
+def http_root(socket_url):
+    return f"http://{urlsplit(socket_url).netloc}"
 
 
 class Restored:
@@ -41,8 +46,12 @@ class Restored:
     async def restore(self):
         return await self.command("restore", self._file)
 
-    async def command(self, *arguments, code=0):
-        done = await self.server.cli(*arguments)
+    async def client_command(self, socket_url, api, *arguments):
+        where = ("--url", http_root(socket_url), "--account", api.account)
+        return await self.command(*arguments, *where, env={"FLEETGRAPH_TOKEN": api.token})
+
+    async def command(self, *arguments, code=0, env=None):
+        done = await self.server.cli(*arguments, env=env)
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout + done.stderr
 

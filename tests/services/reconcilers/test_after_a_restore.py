@@ -1,5 +1,6 @@
 """A cluster that went on changing after the backup that is restored."""
 
+from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
@@ -8,8 +9,9 @@ from entities.audit import AUDIT
 from entities.machine import MACHINES, MachinePhase
 from entities.site import SITES
 from services.machines import retire
-from tests.support import node_pools
+from tests.support import node_pools, sockets
 from tests.support.api import reconciling
+from tests.support.local_volumes import claim, volume
 from tests.support.managed_clusters import UPDATE, add_pool, change, is_ready, managed_when, says
 from tests.support.paper_cloud import PaperCloud
 from tests.support.restores import ADOPT, REMOVE, Restored, unrecorded
@@ -111,8 +113,20 @@ async def test_newer_machines_keep_running_and_reachable_until_somebody_decides(
         assert "raise its maxCount to 1" in (await api.refusal(ADOPT, name=kept))["message"]
         await resize(api, 0, 1)
         assert await api.one(ADOPT, name=kept) == {"poolName": "web"}
-        await api.call(ADOPT, name=member)
-        await api.call(REMOVE, name=unwanted)
+        await cloud.planes["shop"].apply(
+            volume("rows", unwanted, persistentVolumeReclaimPolicy="Retain")
+        )
+        await cloud.planes["shop"].apply(claim("rows"))
+        await cloud.planes["shop"].kubectl(
+            "wait", "pv/rows", "--for=jsonpath={.status.phase}=Bound"
+        )
+        refusal = await api.refusal(REMOVE, name=unwanted)
+        assert (refusal["code"], "default/rows" in refusal["message"]) == ("IN_USE", True)
+        async with sockets.listening(backend) as url:
+            command = partial(restored.client_command, url, api, "unrecorded")
+            assert member in await command("list", "shop")
+            await command("adopt", "shop", member)
+            await command("remove", "shop", unwanted, "--destroy-volumes")
         assert (await api.refusal(REMOVE, name=kept))["code"] == "NOT_FOUND"
 
         assert (await running(cloud, backend.store, 4)).keys() == present.keys() - {unwanted}
