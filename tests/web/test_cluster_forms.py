@@ -4,6 +4,7 @@ import pytest
 import yaml
 from playwright.async_api import expect
 
+from tests.support import releases
 from tests.support.operations import attach
 from tests.support.seeding import volume
 from tests.web.sample_charts import MARKUP, publish_storefront
@@ -97,8 +98,13 @@ async def test_domains_volumes_and_credentials_of_an_attached_cluster_are_manage
     await expect(ui.card("Details")).to_contain_text("Protected by")
     await ui.press("Lift protection")
     await expect(ui.card("Details")).not_to_contain_text("Protected")
+    chart = {"chartRepoURL": "http://127.0.0.1:1", "chartName": "app", "chartVersion": "1.0.0"}
+    await admin.call(releases.CREATE, cluster="lab", release=releases.release_input("web", **chart))
     await ui.press("Detach lab")
-    await ui.confirm("Detach", "lab")
+    await ui.submit("Detach", {"Type lab to confirm": "lab"})
+    await expect(ui.page.get_by_role("dialog")).to_contain_text("has the releases 'web'")
+    await ui.page.get_by_label("Also forget its releases and plugins").check()
+    await ui.complete("Detach")
     await expect(ui.card("Attached")).to_contain_text("None yet")
 
 
