@@ -28,6 +28,7 @@ _CLOUD_SECONDS = 60
 _CLUSTERS_AT_ONCE = 8
 _GOING, _STAYING = {"markedForDeletion": True}, {"markedForDeletion": False}
 _ROLLING_OUT = {"$expr": {"$ne": ["$status.ledger.finished", "$rollout.number"]}}
+_TO_REPAIR = {"$expr": {"$gt": ["$repairs", {"$ifNull": ["$status.ledger.repaired", 0]}]}}
 _NOT_RUN = {"phase": {"$nin": [PluginPhase.INSTALLED, *FAILED_PHASES]}}
 _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
     (BUILT_CLUSTERS, _GOING, "Its deletion goes on."),
@@ -38,8 +39,8 @@ _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
     (RELEASES, _STAYING | _ROLLING_OUT, "The recorded version and values are deployed."),
     (
         RELEASES,
-        _STAYING | {"spec.correctDrift": True, "$nor": [_ROLLING_OUT]},
-        "correctDrift undoes any later upgrade or uninstall.",
+        _STAYING | {"$or": [{"spec.correctDrift": True}, _TO_REPAIR], "$nor": [_ROLLING_OUT]},
+        "Its drift is corrected, which undoes any later upgrade or uninstall.",
     ),
     (INSTALLATIONS, _NOT_RUN | {"action": "install"}, "The recorded install runs."),
     (INSTALLATIONS, _NOT_RUN | {"action": "uninstall"}, "The recorded uninstall runs."),

@@ -15,6 +15,7 @@ from adapters.wireguard.server import GatewayServer
 from entities.errors import Unauthenticated, Unavailable
 from entities.gateway_protocol import HUB_PATH, HubPlan
 from entities.managed_cluster import BUILT_CLUSTERS
+from entities.release import RELEASES
 from services.agent_sign_in import cluster_id_of
 from tests.support import agents, hosted_clusters, managed_clusters, releases, sockets, vpns
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, reconciling, recycled_backend
@@ -85,7 +86,17 @@ async def test_only_operators_get_in_until_somebody_confirms_what_comes_back(old
     await create_cluster(old, "edge")
     agent = await agents.token_of(old, "edge")
     chart = {"chartRepoURL": "https://127.0.0.1:1", "chartName": "db"}
-    await old.call(releases.CREATE, cluster="edge", release=releases.release_input("db", **chart))
+    rolled_out = {"status.ledger.finished": 1}
+    for name, state in {
+        "db": {},
+        "settled": rolled_out,
+        "healing": rolled_out | {"spec.correctDrift": True},
+        "repairing": rolled_out | {"repairs": 1},
+        "going": rolled_out | {"markedForDeletion": True},
+    }.items():
+        release = releases.release_input(name, **chart)
+        await old.call(releases.CREATE, cluster="edge", release=release)
+        await old.store.records(RELEASES, "default").set({"metadata.name": name}, state)
     await restored.take_backup(old.store)
     newer_hub = (await old.one(ISSUE, rotate=True))["secret"]
     told = await restored.restore()
@@ -121,7 +132,12 @@ async def test_only_operators_get_in_until_somebody_confirms_what_comes_back(old
             "viewer token",
         ]
         assert ids["operator"] in told
-        assert re.search(r"release edge/db +The recorded version and values are deployed", shown)
+        assert dict(re.findall(r"release edge/(\w+) +(\w+ \w+ \w+)", shown)) == {
+            "db": "The recorded version",
+            "healing": "Its drift is",
+            "repairing": "Its drift is",
+            "going": "It is uninstalled",
+        }
         assert "--yes" in shown
 
         revoking = [f"--revoke={ids[name]}" for name in ("leaver", "stolen-laptop", "edge")]
