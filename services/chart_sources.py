@@ -25,10 +25,12 @@ async def source_of(backend: Backend, release: HelmRelease, secrets: ReleaseSecr
     if spec.provider_secret_name:
         credentials = await _cloud_login(backend, release)
     certificate = spec.repo_cert_pem
+    # Another digest may be that of another version in the range.
+    is_same_chart = spec.chart_digest in (None, release.status.chart_digest)
     return ChartSource(
         repo_url=whole_url(spec, secrets),
         name=spec.chart_name,
-        version=release.pinned_version or spec.chart_version,
+        version=(is_same_chart and release.pinned_version) or spec.chart_version,
         credentials=credentials,
         ca_pem=spec.repo_ca_pem,
         plain_http=spec.plain_http,

@@ -22,6 +22,7 @@ from entities.chart import Chart, ChartError, ChartName, ChartSource, RepoUrl, V
 from entities.egress import EgressPolicy
 from entities.errors import BadInput
 from entities.validation import validated
+from entities.version_range import pick_version
 
 
 class _Wanted(BaseModel):
@@ -82,6 +83,15 @@ async def _fetch(source: ChartSource, policy: EgressPolicy) -> Chart:
         async with open_downloads(policy, tls) as downloads:
             schemas = await self_contained(chart, downloads)
         chart = await off_loop(repacked, published.archive, schemas)
+    if (
+        not published.version
+        and source.version
+        and not pick_version([chart.version], source.version)
+    ):
+        raise ChartError(
+            f"chartDigest is that of {source.name} {chart.version}, which does not match "
+            f"{source.version}; change one of them"
+        )
     return replace(chart, version=published.version or chart.version, remark=published.remark)
 
 

@@ -80,7 +80,7 @@ async def _from_repository(
     client: RegistryClient, repository: str, source: ChartSource
 ) -> Published | None:
     """None if the registry has no such repository."""
-    if source.digest and not source.version:
+    if source.digest and not is_exact(source.version):
         with suppress(Missing):
             return replace(await pull_tag(client, repository, source.digest), version=None)
     # To Helm, `2.5` is a tag. Without such a tag it is the range `2.5.x` here.

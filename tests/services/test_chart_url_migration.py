@@ -1,5 +1,7 @@
 """A token that 0.1.0 stored in a repository's URL is sealed, and the release goes on as it was."""
 
+import pytest
+
 from entities.release import RELEASES
 from services.chart_sources import source_of
 from services.chart_url_migration import seal_stored_chart_urls
@@ -8,6 +10,8 @@ from tests.support.api import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.operations import create_cluster
 from tests.support.releases import CLUSTER, CREATE, UPDATE, release_input
 from tests.support.seeding import dump
+
+pytestmark = pytest.mark.slow
 
 TOKENS = ("Xk4mQ9zR2vLp7TnB", "aB3dE5gH7jK9mN1p")
 EARLIER, CURRENT = (f"https://127.0.0.1:1/{token}/charts" for token in TOKENS)

@@ -138,6 +138,7 @@ RELEASE = Kind(
     ),
     "spec.chartRepoURL spec.chartName spec.chartVersion spec.releaseName spec.wait "
     "spec.timeoutSeconds spec.rollbackOnFailure spec.correctDrift status.releaseStatus "
+    "spec.chartDigest spec.providerSecretName status.chartDigest "
     "spec.forceConflicts spec.applyMethod spec.crds spec.driftIgnore status.resolvedVersion "
     "status.deployedVersion status.availableVersion status.revision status.drifted "
     "status.driftedResources status.outdatedCrds "

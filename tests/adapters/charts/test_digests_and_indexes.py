@@ -52,11 +52,18 @@ async def test_a_registry_takes_the_digest_that_helm_push_prints():
     pushed = digest(answers["/v2/web/manifests/1.0.0"].body)
     with serving(pages(answers)) as origin:
         url = origin.replace("http", "oci")
-        for version, pin in (("", pushed), ("1.0.0", pushed), ("1.0.0", digest(OLD))):
+        for version, pin in (
+            ("", pushed),
+            ("^1", pushed),
+            ("1.0.0", pushed),
+            ("1.0.0", digest(OLD)),
+        ):
             chart = await fetch(url, version, digest=pin)
             assert (chart.version, chart.digest) == ("1.0.0", digest(OLD))
         with pytest.raises(ChartError, match="not the one in chartDigest"):
             await fetch(url, "1.1.0", digest=pushed)
+        with pytest.raises(ChartError, match=r"does not match ~1\.1"):
+            await fetch(url, "~1.1", digest=pushed)
 
 
 async def test_a_manifest_under_an_index_must_have_its_digest():

@@ -79,3 +79,14 @@ async def test_a_pinned_digest_stops_a_chart_that_was_replaced(app):
     await app.when(is_synced)
     await app.update(values={"greeting": "once more"})
     assert digest(first) in check(await app.when(has_failed), "chart")["error"]
+
+
+async def test_another_digest_moves_a_release_within_its_range(app):
+    await app.install(chartVersion="^1")
+    archives = [app_chart(app.chart, version) for version in ("1.1.0", "1.2.0")]
+    for archive in archives:
+        app.repository.publish(archive)
+
+    moved = await app.upgrade(chartDigest=digest(archives[0]))
+
+    assert moved["status"]["resolvedVersion"] == "1.1.0"

@@ -13,6 +13,7 @@ import { Form } from "../forms/Form";
 import type { FormValues } from "../forms/FormValues";
 import { Loaded } from "../ui/states";
 import { PlacementFields, placementOf, type ReleaseKey } from "./placement";
+import { SourceOptions, sourceOptionsOf } from "./SourceOptions";
 
 type StoredSpec = NonNullable<ReleaseSpecQuery["release"]>["spec"];
 
@@ -70,6 +71,7 @@ function ChartFields({ stored }: { stored?: StoredSpec }) {
           />
         </div>
       </details>
+      <SourceOptions stored={stored} />
     </>
   );
 }
@@ -88,6 +90,7 @@ function specOf(values: FormValues, stored?: StoredSpec): HelmChartSpecIn {
     wait: values.flag("spec.wait"),
     forceConflicts: stored && values.flag("spec.forceConflicts"),
     repoCredentials: username || password ? { username, password } : undefined,
+    ...sourceOptionsOf(values),
     ...(isEdited && (text.trim() ? { valuesYaml: text } : noValues)),
   };
 }
