@@ -11,6 +11,7 @@ from entities.base import Document, Model
 from entities.errors import BadInput, Violation
 from entities.names import Line
 from entities.record_kinds import RecordKind
+from entities.release_diff import HelmReleaseDiff
 
 MAX_RECORDS = 500
 
@@ -56,6 +57,17 @@ class PlannedCloudResource(Model):
     """What they are for, and their size."""
 
 
+class ReleasePreview(Model):
+    """What a dry run found out about a release."""
+
+    values: list[FieldChange]
+    """The values that differ. Those that look like credentials are withheld."""
+    diff: HelmReleaseDiff | None = None
+    """How its objects would change, or how they have drifted. Null with `notChecked`."""
+    not_checked: str | None = None
+    """What could not be checked, and why, as when the cluster is down or does not exist yet."""
+
+
 class AppliedRecord(Model):
     """What became of one manifest."""
 
@@ -77,6 +89,8 @@ class AppliedRecord(Model):
     """The values that differ, with secrets withheld."""
     cloud_resources: list[PlannedCloudResource]
     """What the server goes on to create in the clouds for it."""
+    release: ReleasePreview | None = None
+    """Only for a release in a dry run, and null for one with a `failure`."""
 
 
 class ApplyViolation(Model):

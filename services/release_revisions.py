@@ -49,16 +49,27 @@ async def diff_release(
     stored = await backend.store.records(RELEASES, caller.account).get(key)
     before = stored or blank_release(caller.account, caller.author, cluster_name, wanted)
     release, secrets = proposed(backend, before, wanted)
-    deploys = not before.is_rolled_out or needs_rollout(
-        before, secrets_of(backend, before), release, secrets
-    )
     try:
-        async with _live_release(backend, caller, release) as helm:
-            return (await _diff(backend, helm, release, secrets, deploys=deploys)).document()
+        return (await live_diff(backend, caller, stored, release, secrets)).document()
     except (ChartError, HelmError) as error:
         if error.permanent:
             raise BadInput.at("release.spec", str(error)) from None
         raise Unavailable(str(error)) from None
+
+
+async def live_diff(
+    backend: Backend,
+    caller: Caller,
+    stored: HelmRelease | None,
+    release: HelmRelease,
+    secrets: ReleaseSecrets,
+) -> HelmReleaseDiff:
+    """Of `release`, which would replace `stored`. Raises `ChartError` and `HelmError` too."""
+    deploys = not (stored and stored.is_rolled_out) or needs_rollout(
+        stored, secrets_of(backend, stored), release, secrets
+    )
+    async with _live_release(backend, caller, release) as helm:
+        return await _diff(backend, helm, release, secrets, deploys=deploys)
 
 
 async def _diff(

@@ -40,6 +40,11 @@ class HelmError(Exception):
         """True if `rollback_on_failure` undid that revision."""
 
     @property
+    def lacks_a_kind(self) -> bool:
+        """Whether the chart has an object whose kind the cluster does not serve."""
+        return "no matches for kind" in str(self)
+
+    @property
     def is_conflict(self) -> bool:
         """Whether Helm stopped at a field that another manager owns."""
         return bool(re.search(r"Apply failed with \d+ conflict", str(self)))

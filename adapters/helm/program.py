@@ -1,5 +1,6 @@
 """The way to a release."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -7,9 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from adapters.helm.errors import HelmError, cluster_errors
+from adapters.helm.offline import may_differ_in_a_cluster
 from adapters.helm.release import Release
-from adapters.helm.runner import Runner
+from adapters.helm.runner import Command, Runner
 from adapters.kubernetes import KubeClient
+from entities.chart import Chart
 from entities.egress import EgressPolicy
 from entities.kubeconfig import ClusterAccess
 
@@ -24,6 +27,17 @@ class Helm:
     ) -> None:
         self._policy = policy
         self._runner = Runner(policy, override, cache_dir)
+
+    async def render_offline(self, chart: Chart, values: bytes, namespace: str, name: str) -> None:
+        """Raises `HelmError`, which is permanent only if no cluster could make the chart render."""
+        flags = [f"--namespace={namespace}", "--enable-dns=false"]
+        try:
+            await self._runner.run(None, Command("template", flags, [name], chart.archive, values))
+        except HelmError as error:
+            error.permanent = not await asyncio.to_thread(
+                may_differ_in_a_cluster, error, chart.archive
+            )
+            raise
 
     @asynccontextmanager
     async def release(

@@ -177,7 +177,7 @@ class Release:
         try:
             output = await self._helm("upgrade", flags, chart=chart.archive, values=values)
         except HelmError as error:
-            if "no matches for kind" not in str(error):
+            if not error.lacks_a_kind:
                 raise
             if not await asyncio.to_thread(without_templates, chart.archive):
                 raise

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,15 +43,18 @@ class Runner:
         self._locating = asyncio.Lock()
         self._starts = asyncio.Semaphore(CONCURRENT_STARTS)
 
-    async def run(self, access: ClusterAccess, command: Command) -> bytes:
-        """What the command printed."""
-        program = await self._located()
+    async def run(self, access: ClusterAccess | None, command: Command) -> bytes:
+        """What the command printed. Without `access`, Helm has no cluster."""
+        program, tunnel = await self._located(), None
         try:
-            async with Tunnel(access, self._policy) as tunnel:
-                with Workspace() as workspace:
-                    tunnelled = access.model_copy(update={"proxy_url": tunnel.url})
-                    words = [str(program), *_arguments(command, tunnelled, workspace)]
-                    outcome = await process.run(words, workspace, self._starts, command.deadline)
+            async with AsyncExitStack() as stack:
+                kubeconfig = ""
+                if access:
+                    tunnel = await stack.enter_async_context(Tunnel(access, self._policy))
+                    kubeconfig = access.model_copy(update={"proxy_url": tunnel.url}).to_kubeconfig()
+                workspace = stack.enter_context(Workspace())
+                words = [str(program), *_arguments(command, kubeconfig, workspace)]
+                outcome = await process.run(words, workspace, self._starts, command.deadline)
         except OSError as error:
             raise HelmError(
                 f"the server cannot run Helm ({error.strerror}); check its temporary directory "
@@ -59,6 +63,8 @@ class Runner:
             ) from None
         if outcome.status == 0:
             return outcome.output
+        if not (access and tunnel):
+            raise from_output(outcome.errors, workspace.names, ())
         if tunnel.failure:
             raise from_cluster(tunnel.failure)
         names = workspace.names | {tunnel.address: "the server's relay"}
@@ -77,9 +83,9 @@ class Runner:
             return self._program
 
 
-def _arguments(command: Command, access: ClusterAccess, workspace: Workspace) -> list[str]:
-    kubeconfig = workspace.input("kubeconfig", access.to_kubeconfig().encode())
-    flags, operands = [f"--kubeconfig={kubeconfig}", *command.flags], list(command.operands)
+def _arguments(command: Command, kubeconfig: str, workspace: Workspace) -> list[str]:
+    path = workspace.input("kubeconfig", kubeconfig.encode())
+    flags, operands = [f"--kubeconfig={path}", *command.flags], list(command.operands)
     if command.timeout:
         flags.append(f"--timeout={command.timeout}s")
     if command.values is not None:

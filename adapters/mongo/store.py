@@ -80,6 +80,10 @@ class Store:
             await effect(self)
         return result
 
+    def apart(self) -> "Store":
+        """The same database, outside this transaction."""
+        return Store(self.database, parent=self)
+
     def discard(self) -> None:
         """Have this transaction, and any that it has joined, end without changing anything."""
         assert self.session

@@ -1,4 +1,4 @@
-"""`fleetgraph apply`, `diff`, `delete` and `wait`."""
+"""`fleetgraph apply`, `diff`, `delete`, `retry` and `wait`."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -18,7 +18,7 @@ class Condition(StrEnum):
 def apply(
     files: o.FilesOption,
     recursive: o.RecursiveOption = False,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait until all are ready.")] = False,
+    wait: o.WaitOption = False,
     timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check everything and change nothing.")
@@ -103,6 +103,30 @@ def delete(
     options = deleting.DeleteOptions(wait, cascade, force, deadline, destroy_volumes)
     targets = chosen(words, files, recursive, cluster=cluster, vpn=vpn, selector=o.all_of(selector))
     deleting.delete(connect(url, account, data_dir), targets, options)
+
+
+def retry(
+    words: o.Words = None,
+    files: o.OptionalFilesOption = None,
+    recursive: o.RecursiveOption = False,
+    selector: o.SelectorOption = None,
+    cluster: o.ClusterOption = None,
+    wait: o.WaitOption = False,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Try failed releases, plugins, pools or clusters again, without changing them."""
+    from app.cli.client import retrying, waiting
+    from app.cli.client.choice import chosen
+
+    deadline = waiting.Deadline(o.seconds_in(timeout))
+    targets = chosen(words, files, recursive, cluster=cluster, selector=o.all_of(selector))
+    api = connect(url, account, data_dir)
+    retried = retrying.retry(api, targets, skip_other_kinds=bool(files))
+    if wait:
+        waiting.wait_for(api, retried, "READY", deadline, quiet=False)
 
 
 def _condition(text: str) -> Condition:

@@ -20,7 +20,7 @@ from app.cli import (
     login,
     query,
     reading,
-    recovery,
+    releases,
     resume,
     serve,
     token,
@@ -68,9 +68,11 @@ app.command()(changing.apply)
 app.command()(changing.diff)
 app.command()(changing.delete)
 app.command()(changing.wait)
-app.command()(recovery.retry)
-app.command()(recovery.rollback)
-app.command()(recovery.history)
+app.command()(changing.retry)
+app.command()(releases.history)
+app.command()(releases.rollback)
+app.command()(releases.repair)
+app.command()(releases.upgrade)
 app.command()(reading.kubeconfig)
 app.command()(reading.events)
 app.command()(query.query)

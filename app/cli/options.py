@@ -79,6 +79,7 @@ OptionalFilesOption = Annotated[list[str] | None, _FILES]
 RecursiveOption = Annotated[
     bool, typer.Option("--recursive", "-R", help="Also read the folders in a folder.")
 ]
+WaitOption = Annotated[bool, typer.Option("--wait", help="Wait until ready.")]
 TimeoutOption = Annotated[
     str, typer.Option(metavar="DURATION", help="How long to wait in all. 0 looks once.")
 ]

@@ -46,6 +46,7 @@ from services import records
 from services.apply import writes
 from services.apply.cloud_resources import planned_resources
 from services.apply.password_guesses import count_guess
+from services.apply.release_previews import ProposedRelease, Refusal, preview_releases
 from services.apply.views import differences
 from services.backend import Backend
 from services.quotas import hold_quotas
@@ -101,12 +102,13 @@ class _Run:
         self._backend, self._tx, self._caller = backend, backend.store, caller
         self._progress, self._plan = progress, progress.plan
         self._left_out: set[Identity] = set()
+        self._releases: list[ProposedRelease] = []
 
     async def apply(self) -> list[AppliedRecord]:
         deadline = time.monotonic() + MAX_SECONDS
         if self._progress.was_contended:
             await self._hold_everything()
-        applied = []
+        applied: dict[Identity, AppliedRecord] = {}
         for step in self._plan.steps:
             if time.monotonic() > deadline:
                 raise LimitExceeded(
@@ -114,10 +116,28 @@ class _Run:
                     "records at once."
                 )
             if not step.violations and (record := await self._try(step)):
-                applied.append(record)
+                applied[step.identity] = record
             else:
                 self._left_out.add(step.identity)
-        return applied
+        if self._progress.is_dry_run and self._releases:
+            await self._preview_releases(applied)
+        return list(applied.values())
+
+    async def _preview_releases(self, applied: dict[Identity, AppliedRecord]) -> None:
+        backend = replace(self._backend, store=self._tx.apart())
+        changed = {key for key, it in applied.items() if it.outcome is not ApplyOutcome.UNCHANGED}
+        releases = [each for each in self._releases if not applied[each.step.identity].failure]
+        found = await self._tx.outside(
+            ("previews", id(self._plan)),
+            lambda: preview_releases(backend, self._caller, releases, changed),
+        )
+        for step in (each.step for each in releases):
+            result = found.get(step.identity)
+            if isinstance(result, Refusal):
+                step.refuse([Violation("spec", result.message)], result.code)
+                del applied[step.identity]
+            else:
+                applied[step.identity].release = result
 
     async def _hold_everything(self) -> None:
         """Reconcilers write all the time, and a long run would lose to one of them every time."""
@@ -177,6 +197,8 @@ class _Run:
         await _WRITES[step.kind](writes.Write(self._backend, self._caller, step, wanted, before))
         after = await self._stored(step)
         assert after
+        if isinstance(after, HelmRelease) and isinstance(before, HelmRelease | None):
+            self._releases.append(ProposedRelease(step, before, after))
         outcome = ApplyOutcome.CREATED
         if before:
             has_moved = after.record_version != before.record_version

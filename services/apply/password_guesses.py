@@ -71,5 +71,5 @@ async def count_guess(
             )
 
     # The dry run's own transaction is discarded, so the event needs another.
-    apart = Store(backend.store.database, parent=backend.store)
+    apart = backend.store.apart()
     await backend.store.outside(("guess", release.id, guess), lambda: apart.transaction(count))

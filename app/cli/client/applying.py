@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from app.cli.client.api import ApiClient, Json, violation_of
+from app.cli.client.columns import value_at
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.kinds import IN_CLUSTER, kind_named
 from app.cli.client.sources import Source
@@ -19,10 +20,20 @@ _APPLY = """mutation ($files: [ManifestFileIn!], $dryRun: Boolean) {
       kind name clusterName globalVPNName outcome recordVersion failure
       changes { path before after redacted }
       cloudResources { provider region type count description }
+      release {
+        values { path before after redacted }
+        diff {
+          chartVersion deploys warnings
+          changes { resource { kind namespace name } change diff }
+        }
+        notChecked
+      }
     }
     violations { path message file line }
   }
 }"""
+_VALUES = ("spec.values", "spec.valuesYaml")
+_MARKS = {"ADDED": "+", "CHANGED": "~", "REMOVED": "-"}
 
 
 def apply(api: ApiClient, sources: Sequence[Source], *, dry_run: bool) -> list[Json]:
@@ -33,7 +44,16 @@ def apply(api: ApiClient, sources: Sequence[Source], *, dry_run: bool) -> list[J
         raise refusal(error.violations) from None
     if result["violations"]:
         raise refusal(map(violation_of, result["violations"]))
+    for record in result["records"]:
+        for remark in _remarks(record["release"] or {}):
+            note(indented(f"{target_of(record)}: {remark}"))
     return list(result["records"])
+
+
+def _remarks(preview: Json) -> list[str]:
+    if unchecked := preview.get("notChecked"):
+        return [f"not fully checked. {unchecked}"]
+    return list(value_at(preview, "diff.warnings") or ())
 
 
 def refusal(violations: Iterable[Violation]) -> ApiError:
@@ -56,6 +76,7 @@ def print_outcomes(records: list[Json], output: Format, *, dry_run: bool) -> Non
     for record in records:
         target = target_of(record)
         word = "failed" if record["failure"] else record["outcome"]
+        word += ", drifted" if _has_drifted(record) else ""
         outcome = f"{target} {word}{' (dry run)' if dry_run else ''}"
         say(target.reference if output is Format.NAME else outcome)
 
@@ -72,7 +93,12 @@ def require_no_failure(records: list[Json]) -> None:
 
 
 def differs(record: Json) -> bool:
-    return bool(record["outcome"] != "unchanged" or record["failure"])
+    return bool(record["outcome"] != "unchanged" or record["failure"] or _has_drifted(record))
+
+
+def _has_drifted(record: Json) -> bool:
+    diff = value_at(record, "release.diff")
+    return bool(diff and diff["changes"] and not diff["deploys"])
 
 
 def print_differences(records: list[Json], output: Format) -> None:
@@ -88,19 +114,33 @@ def _differences(record: Json) -> Iterator[str]:
     yield f"{mark} {target_of(record)}"
     if record["failure"]:
         yield from indented(f"    ! has failed. {record['failure']}", "      ").split("\n")
+    values = value_at(record, "release.values") or ()
     for change in record["changes"]:
-        path, before, after = change["path"], change["before"], change["after"]
-        if change["redacted"]:
-            yield f"    {mark} {path}: (hidden)"
-        elif before is None:
-            yield f"    + {path}: {_value(after)}"
-        elif after is None:
-            yield f"    - {path}: {_value(before)}"
-        else:
-            yield f"    ~ {path}: {_value(before)} -> {_value(after)}"
+        if not (values and change["path"] in _VALUES):
+            yield _change(change, mark)
+    for change in values:
+        yield _change(change | {"path": f"spec.values.{change['path']}"}, mark)
+    if _has_drifted(record):
+        yield "    ! has drifted. `fleetgraph repair` would do this:"
+    for each in value_at(record, "release.diff.changes") or ():
+        where = "/".join(filter(None, (each["resource"]["namespace"], each["resource"]["name"])))
+        yield f"    {_MARKS[each['change']]} {each['resource']['kind']} {where}"
+        # Its first two lines name the sides.
+        yield from (f"        {line}" for line in each["diff"].split("\n")[2:] if line)
     for each in record["cloudResources"]:
         place = f"{each['provider']} {each['region']}"
         yield f"    creates {each['count']} {each['type']} in {place}: {each['description']}"
+
+
+def _change(change: Json, mark: str) -> str:
+    path, before, after = change["path"], change["before"], change["after"]
+    if change["redacted"]:
+        return f"    {mark} {path}: (hidden)"
+    if before is None:
+        return f"    + {path}: {_value(after)}"
+    if after is None:
+        return f"    - {path}: {_value(before)}"
+    return f"    ~ {path}: {_value(before)} -> {_value(after)}"
 
 
 def _value(value: Any) -> str:

@@ -10,13 +10,13 @@ from app.cli.client.lookup import find
 from app.cli.client.targets import Target
 from app.cli.client.terminal import say
 from app.cli.client.waiting import look
-from entities.errors import Unsupported
+from entities.errors import ApiError, Unsupported
 
 _CLUSTER = "mutation ($name: String!) { infra_retryCluster(name: $name) { id } }"
 _PLUGIN = "mutation ($name: String!) { infra_retryClusterPlugin(name: $name) { id } }"
 _RELEASE = """mutation ($cluster: String!, $name: String!) {
   infra_updateHelmRelease(clusterName: $cluster, release: {metadata: {name: $name}, spec: {}}) {
-    id
+    syncStatus { state }
   }
 }"""
 _POOL = """mutation ($cluster: String!, $pool: NodePoolIn!, $version: Int) {
@@ -49,6 +49,15 @@ def retry(api: ApiClient, targets: Sequence[Target], *, skip_other_kinds: bool) 
     return pending
 
 
+def _update_release(api: ApiClient, target: Target) -> None:
+    release = api.one(_RELEASE, cluster=target.cluster, name=target.name)
+    if release["syncStatus"]["state"] != "IN_QUEUE":
+        raise ApiError(
+            f"{target} has no failed change to retry. `fleetgraph describe` shows what is wrong, "
+            "and `fleetgraph repair` undoes drift."
+        )
+
+
 def _update_pool(api: ApiClient, target: Target) -> None:
     for found in find(api, target, lambda _: _NEEDED_TO_UPDATE_A_POOL.split()):
         pool = {key: found.record[key] for key in ("displayName", "metadata", "spec")}
@@ -56,7 +65,7 @@ def _update_pool(api: ApiClient, target: Target) -> None:
 
 
 _RETRIES: Mapping[Kind, Callable[[ApiClient, Target], object]] = {
-    RELEASE: lambda api, it: api.call(_RELEASE, cluster=it.cluster, name=it.name),
+    RELEASE: _update_release,
     PLUGIN: lambda api, it: api.call(_PLUGIN, name=it.name),
     NODE_POOL: _update_pool,
     CLUSTER: lambda api, it: api.call(_CLUSTER, name=it.name),

@@ -1,4 +1,4 @@
-"""A release's revisions: listing them, and going back to one."""
+"""A release's revisions: listing them, going back or ahead, and returning to the latest."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from app.cli.client.kinds import RELEASE
 from app.cli.client.listing import print_documents
 from app.cli.client.targets import Target, parse_targets
 from app.cli.client.terminal import note, say, table
+from app.cli.client.waiting import Deadline, wait_for
 from app.cli.options import Format
 
 _HISTORY = """query ($cluster: String!, $name: String!) {
@@ -20,6 +21,16 @@ _HISTORY = """query ($cluster: String!, $name: String!) {
 _ROLLBACK = """mutation ($cluster: String!, $name: String!, $revision: Int) {
   infra_rollbackHelmRelease(clusterName: $cluster, name: $name, revision: $revision) {
     spec { chartName chartVersion }
+  }
+}"""
+_REPAIR = """mutation ($cluster: String!, $name: String!) {
+  infra_repairHelmRelease(clusterName: $cluster, name: $name) { id }
+}"""
+_UPGRADE = """mutation ($cluster: String!, $name: String!) {
+  infra_upgradeHelmRelease(clusterName: $cluster, name: $name) {
+    spec { chartVersion }
+    status { resolvedVersion deployedVersion }
+    syncStatus { state }
   }
 }"""
 _HEADERS = ("REVISION", "UPDATED", "STATUS", "CHART", "APP-VERSION", "DESCRIPTION")
@@ -36,10 +47,33 @@ def one_release(words: Sequence[str], cluster: str | None) -> Target:
     return target.pinned()
 
 
-def roll_back(api: ApiClient, target: Target, revision: int | None) -> None:
+def roll_back(api: ApiClient, target: Target, revision: int | None, wait: int | None) -> None:
     spec = api.one(_ROLLBACK, cluster=target.cluster, name=target.name, revision=revision)["spec"]
     say(f"{target} rolling back to {spec['chartName']} {spec['chartVersion']}")
     note("Change its manifest to match, or the next apply undoes this.")
+    _wait(api, target, wait)
+
+
+def repair(api: ApiClient, target: Target, wait: int | None) -> None:
+    api.call(_REPAIR, cluster=target.cluster, name=target.name)
+    say(f"{target} repairing")
+    _wait(api, target, wait)
+
+
+def upgrade(api: ApiClient, target: Target, wait: int | None) -> None:
+    release = api.one(_UPGRADE, cluster=target.cluster, name=target.name)
+    version, deployed = (release["status"][f"{each}Version"] for each in ("resolved", "deployed"))
+    if version not in (None, deployed) and release["syncStatus"]["state"] == "IN_QUEUE":
+        say(f"{target} upgrading to {version}")
+    else:
+        allowed = release["spec"]["chartVersion"]
+        say(f"{target} has no newer version{f' within {allowed}' if allowed else ''}")
+    _wait(api, target, wait)
+
+
+def _wait(api: ApiClient, target: Target, seconds: int | None) -> None:
+    if seconds is not None:
+        wait_for(api, [target], "READY", Deadline(seconds), quiet=False)
 
 
 def print_history(api: ApiClient, target: Target, output: Format) -> None:

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from tests.support import releases
-from tests.support.operations import attach
+from tests.support.furnished import NOWHERE
+from tests.support.manifests import attached
+from tests.support.operations import attach, kubeconfig_for
 from tests.support.releases import CLUSTER, App
 from tests.support.sockets import listening
 
@@ -124,3 +126,104 @@ async def test_a_name_that_is_reused_for_another_namespace_gets_the_remedy(app, 
     assert (await cli("apply", "-f", "-", "--wait", stdin=text_of(second))).code == 0
     app.namespace = other
     assert await app.helm_releases() == ["web"]
+
+
+async def test_a_dry_run_refuses_what_would_not_deploy_and_changes_nothing(app, cli):
+    faults = {
+        "chartName": ("absent", "absent"),
+        "chartVersion": ("9.9.9", "9.9.9"),
+        "values": ({"refuse": True}, "refused none"),
+        "chartRepoURL": (NOWHERE, "127.0.0.1"),
+    }
+    for field, (value, words) in faults.items():
+        text = text_of(manifest_of(app, **{field: value}))
+        for command in (["apply", "--dry-run"], ["diff"]):
+            refused = await cli(*command, "-f", "-", stdin=text)
+            assert (refused.code, refused.out) == (1, ""), field
+            assert words in refused.err
+
+    passed = await cli("apply", "--dry-run", "-f", "-", stdin=text_of(manifest_of(app)))
+
+    assert (passed.code, passed.err) == (0, "")
+    assert (await cli("get", "releases", "-o", "name")).out == ""
+    assert app.namespace not in await app.cluster.kubectl("get", "namespaces")
+
+
+async def test_a_diff_shows_values_objects_drift_and_conflicts(app, cli):
+    def diff(**values):
+        return cli("diff", "-f", "-", stdin=text_of(manifest_of(app, values=values)))
+
+    installed = {"greeting": "old", "password": "marker-old"}
+    await app.install(values=installed)
+    assert (await diff(**installed)).code == 0
+
+    changed = await diff(greeting="new", password="marker-new")
+    lines = [line.strip() for line in changed.lines]
+    assert changed.code == 4
+    assert '~ spec.values.greeting: "old" -> "new"' in lines
+    assert "~ spec.values.password: (hidden)" in lines
+    assert {f"~ ConfigMap {app.namespace}/web", "-  greeting: old", "+  greeting: new"} <= {*lines}
+    assert "marker" not in changed.out + changed.err
+
+    await app.kubectl("delete", "configmap", "web")
+    drifted = await diff(**installed)
+    assert (drifted.code, "has drifted" in drifted.out) == (4, True)
+    assert f"    + ConfigMap {app.namespace}/web" in drifted.lines
+    assert (await cli("repair", "web", *HERE, "--wait")).code == 0
+    assert ((await diff(**installed)).code, (await app.data())["greeting"]) == (0, "old")
+
+    await app.kubectl("patch", "configmap", "web", '--patch={"data": {"greeting": "edited"}}')
+    blocked = await diff(**installed, extra={"a": 1})
+    assert blocked.code == 1
+    assert "data.greeting, set by kubectl-patch" in blocked.err
+
+
+async def test_without_its_cluster_a_chart_is_rendered_alone_and_the_rest_is_named(app, cli):
+    def dry_run(cluster, **spec):
+        release = manifest_of(app, **spec) | {"clusterName": cluster["metadata"]["name"]}
+        return cli("apply", "--dry-run", "-f", "-", stdin=text_of(cluster, release))
+
+    new, down = attached("new"), attached("down", kubeconfig=kubeconfig_for(NOWHERE, "token"))
+    await cli("apply", "-f", "-", stdin=text_of(down))
+    for cluster, cause in ((new, "does not exist yet"), (down, "is not up yet")):
+        passed = await dry_run(cluster)
+        assert passed.code == 0
+        assert "not fully checked. The chart renders, but was not compared" in passed.err
+        assert cause in passed.err
+    assert (await dry_run(new, chartName="absent")).code == 1
+    assert (await dry_run(new, values={"refuse": True})).code == 1
+
+    needy = '{{ if not (.Capabilities.APIVersions.Has "a.example/v1") }}{{ fail "no a" }}{{ end }}'
+    app.publish("1.1.0", {"needy.yaml": needy})
+    undecided = await dry_run(new)
+    assert undecided.code == 0
+    assert "could not be rendered without its cluster" in undecided.err
+
+
+async def test_a_kind_that_another_manifest_may_bring_is_not_checked(app, cli):
+    app.publish("1.1.0", {"x.yaml": "apiVersion: x.example/v1\nkind: X\nmetadata: {name: x}"})
+    user, other = manifest_of(app), manifest_of(app, chartVersion="1.0.0")
+    other["metadata"]["name"] = "operator"
+
+    alone = await cli("apply", "--dry-run", "-f", "-", stdin=text_of(user))
+    together = await cli("apply", "--dry-run", "-f", "-", stdin=text_of(user, other))
+
+    assert (alone.code, together.code) == (1, 0)
+    assert "helmrelease/web in home: not fully checked" in together.err
+    assert 'no matches for kind "X"' in together.err
+
+
+async def test_upgrade_moves_within_the_range_and_retry_installs_what_was_uninstalled(app, cli):
+    await app.install(chartVersion="^1", driftIntervalSeconds=1)
+    app.publish("2.0.0")
+    assert "has no newer version within ^1" in (await cli("upgrade", "web", *HERE)).out
+
+    app.publish("1.1.0")
+    upgraded = await cli("upgrade", "web", *HERE, "--wait")
+    assert upgraded.lines[0] == "helmrelease/web in home upgrading to 1.1.0"
+    assert f"{app.chart}-1.1.0" in await app.helm("list")
+
+    await app.helm("uninstall", "web")
+    await app.when(lambda release: not release["status"]["isReady"])
+    retried = await cli("retry", "release/web", *HERE, "--wait")
+    assert (retried.code, await app.helm_releases()) == (0, ["web"])
