@@ -6,7 +6,14 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 
-from adapters.wireguard.programs import MACHINE, Daemon, Namespace, ProgramFailed, find
+from adapters.wireguard.programs import (
+    MACHINE,
+    Daemon,
+    Namespace,
+    ProgramFailed,
+    find,
+    removed_if_killed,
+)
 from entities.errors import StartupError
 from entities.gateway_protocol import Sighting
 from entities.wireguard import Interface, Peer, checked_endpoint, render_config
@@ -66,6 +73,9 @@ async def wireguard(name: str, owner: str, namespace: Namespace) -> AsyncIterato
     await remove_leftover(name, owner)
     async with AsyncExitStack() as stack:
         daemon = await _create(name, stack)
+        if daemon is None and not namespace.path:
+            # The kernel would go on forwarding, for expired and revoked devices too.
+            await stack.enter_async_context(removed_if_killed(name))
         stack.push_async_callback(MACHINE.remove_link, name)
         await MACHINE.ip("link", "set", "dev", name, "alias", owner, "mtu", MTU)
         if namespace.path:
@@ -76,7 +86,7 @@ async def wireguard(name: str, owner: str, namespace: Namespace) -> AsyncIterato
 
 
 async def remove_leftover(name: str, owner: str) -> None:
-    """The kernel's interfaces outlive a gateway that was killed."""
+    """The kernel's interfaces outlive a gateway that was killed together with its children."""
     for link in json.loads(await MACHINE.ip("-json", "link")):
         if link.get("ifname") != name:
             continue

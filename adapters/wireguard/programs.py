@@ -132,6 +132,20 @@ async def private_namespace() -> AsyncIterator[Namespace]:
         os.close(descriptor)
 
 
+@asynccontextmanager
+async def removed_if_killed(link: str) -> AsyncIterator[None]:
+    """Deletes one of the machine's interfaces if this process ends inside the block.
+
+    A shell waits for a pipe from this process, which closes however the process ends.
+    """
+    script = 'read -r _ || exec "$0" link delete dev "$1"'
+    watcher = await _spawn("/bin/sh", "-c", script, _path("ip"), link, stdin=PIPE, stderr=DEVNULL)
+    try:
+        yield
+    finally:
+        await watcher.communicate(b"\n")
+
+
 class Daemon:
     """A program that ends when the gateway does, however that happens."""
 
