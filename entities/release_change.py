@@ -69,6 +69,10 @@ def changed(
     ]
     if violations:
         raise BadInput(violations).under("release")
+    ledger = after.status.ledger
+    is_adopted = ledger.adopted_version and before.pinned_version == ledger.adopted_version
+    if is_adopted and before.spec.chart[1:] == after.spec.chart[1:]:
+        ledger.resolved_for = after.spec.chart
     return after, secrets
 
 

@@ -21,14 +21,14 @@ def keep_live(
     True if it then asks for just what is live.
     """
     spec, status = release.spec, release.status
-    if not (secrets.values or secrets.values_yaml):
+    if secrets.are_values_adopted or not (secrets.values or secrets.values_yaml):
         secrets.values, secrets.are_values_adopted = values, bool(values)
         release.spec = masked(spec, secrets)
     is_allowed = not spec.chart_version or Range.parse(spec.chart_version).admits(version)
     if chart != spec.chart_name or not is_allowed or spec.chart_digest:
         return False
     status.resolved_version, status.chart_digest = version, None
-    status.ledger.resolved_for = spec.chart
+    status.ledger.resolved_for, status.ledger.adopted_version = spec.chart, version
     return _are_same(current_values(secrets), values)
 
 

@@ -81,6 +81,8 @@ class Ledger(Model):
     """Temporary failures in a row."""
     resolved_for: list[str] = Field(default_factory=list)
     """The chart fields that `resolvedVersion` belongs to."""
+    adopted_version: str | None = None
+    """The version that an adoption kept. It also outlasts a change of the repository."""
     repositories: dict[str, Repository] = Field(default_factory=dict)
     """By rollout label, where the charts of past revisions came from. Helm does not record that."""
     revision: int = 0

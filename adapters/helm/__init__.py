@@ -1,11 +1,13 @@
 """Helm releases. The real `helm` program changes them; its records in the cluster describe them."""
 
+from adapters.helm.definitions import DefinitionPlan
 from adapters.helm.errors import HelmError
 from adapters.helm.program import Helm
 from adapters.helm.release import Release
 from adapters.helm.state import Drift, Forecast, ReleaseState, Revision, Writing
 
 __all__ = [
+    "DefinitionPlan",
     "Drift",
     "Forecast",
     "Helm",

@@ -47,12 +47,17 @@ class DefinitionPlan:
             return None
         return ObjectChange(self.target.ref, self.live, self.result)
 
-    def expectation(self, *, is_carried_out: bool) -> ChartCrd | None:
+    def expectation(self, *, is_carried_out: bool, is_rollback: bool) -> ChartCrd | None:
         """What later checks compare with. None for the other objects that `crds/` may hold."""
         if self.target.ref.kind != _KIND:
             return None
         obstacle = self.obstacle
-        if self.change and not is_carried_out:
+        if is_rollback and self.live and obstacle:
+            # A CRD that has more than the earlier chart's is meant to stay.
+            if _loss(self.live, self.result):
+                return ChartCrd(name=self.target.ref.name, digest=_digest(self.live))
+            obstacle = "a rollback upgrades no CRD"
+        elif self.change and not is_carried_out:
             obstacle = "the next deploy, or infra_repairHelmRelease, applies the chart's"
         return ChartCrd(name=self.target.ref.name, digest=_digest(self.result), obstacle=obstacle)
 

@@ -12,26 +12,35 @@ HELM_MANAGER = "helm"
 # It writes a ClusterRole's rules again at once.
 _AGGREGATOR = "clusterrole-aggregation-controller"
 _OF_NO_VALUE = ("kubectl.kubernetes.io/restartedAt",)
+_RELEASE_MARKS = ("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
 
 
-def overwritten(live: Document, result: Document) -> list[tuple[ObjectPath, str]]:
-    """Each field that another manager than Helm set and `result` changes, with that manager."""
-    afterwards = _fields_by_manager(result)
+def overwritten(
+    live: Document, result: Document, *, server_side: bool = True
+) -> list[tuple[ObjectPath, str]]:
+    """Each field that somebody else has set and `result` changes, with its manager."""
+    afterwards, own = _fields_by_manager(result), _own_managers(live, result, server_side)
     return [
         (path, manager[0])
         for manager, fields in _fields_by_manager(live).items()
-        if manager[0] not in (HELM_MANAGER, _AGGREGATOR)
+        if manager[0] not in own
         for path in _changed(fields, afterwards.get(manager), live, result, ())
         if path[0] != "status" and path[-1] not in _OF_NO_VALUE
     ]
 
 
-def installers(live: Document) -> set[str]:
-    """The names under which Helm wrote an object. Programs that embed Helm use their own."""
-    return {
+def _own_managers(live: Document, result: Document, server_side: bool) -> set[str]:
+    was, now = (value_at(each, "metadata.annotations") or {} for each in (live, result))
+    if any(was.get(key) not in (None, now.get(key)) for key in _RELEASE_MARKS):
+        # Helm wrote it for another release.
+        return set()
+    if server_side:
+        return {HELM_MANAGER}
+    # Programs that embed Helm write under their own names.
+    return {HELM_MANAGER, _AGGREGATOR} | {
         manager[0]
         for manager, fields in _fields_by_manager(live).items()
-        if "f:meta.helm.sh/release-name" in (value_at(fields, "f:metadata.f:annotations") or ())
+        if f"f:{_RELEASE_MARKS[0]}" in (value_at(fields, "f:metadata.f:annotations") or ())
     }
 
 

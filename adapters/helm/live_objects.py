@@ -11,7 +11,7 @@ from adapters.helm import field_paths
 from adapters.helm.client_side import patched
 from adapters.helm.discovery import BROKEN_API
 from adapters.helm.errors import HelmError
-from adapters.helm.field_managers import installers, overwritten
+from adapters.helm.field_managers import overwritten
 from adapters.helm.placeholders import as_filled_in
 from adapters.helm.state import Drift, Forecast, ReleaseState
 from adapters.helm.targets import Target, as_stored, at_version_of, targets_of, with_metadata
@@ -151,15 +151,13 @@ async def _foresee(forecast: Forecast, target: Target, old: Document, *, server_
         if trial.is_current:
             break
     live = trial.live
-    # Only a server-side apply takes Helm under another name for somebody else.
-    helms = installers(live) if old and not server_side else set()
     forecast.changes.append(ObjectChange(target.ref, live, trial.result))
     if trial.refusal:
         forecast.warnings.append(f"{target.ref.kind} {target.ref.name}: {trial.refusal}")
     forecast.conflicts += [
         HelmFieldConflict(resource=target.ref, path=path_text(path), manager=manager)
-        for path, manager in overwritten(live, trial.result)
-        if manager not in helms and not _was_written_as_text(path, old, live)
+        for path, manager in overwritten(live, trial.result, server_side=server_side)
+        if not _was_written_as_text(path, old, live)
     ]
     return None
 

@@ -1,9 +1,8 @@
 """Keeping the CRDs under a chart's `crds/` in the cluster, and remembering them."""
 
-from adapters.helm import HelmError
+from adapters.helm import DefinitionPlan, HelmError
 from entities.chart import Chart, ChartError
 from entities.helm_values import values_file
-from entities.release_status import ChartCrd
 from services.reconcilers.release.session import Session
 from services.release_helm import chart_of, crd_policy
 
@@ -12,7 +11,7 @@ async def apply_crds(session: Session, chart: Chart) -> None:
     release, helm = session.release, session.helm
     plans = await helm.plan_definitions(chart, _values(session), crd_policy(release))
     await helm.definitions.carry_out(plans)
-    _remember(session, [plan.expectation(is_carried_out=True) for plan in plans])
+    _remember(session, plans, is_carried_out=True)
 
 
 async def survey_crds(session: Session) -> str:
@@ -29,16 +28,16 @@ async def survey_crds(session: Session) -> str:
         if error.failure:
             raise
         return "Helm cannot read the chart's CRDs, so they were not compared."
-    _remember(session, [plan.expectation(is_carried_out=False) for plan in plans])
+    _remember(session, plans, is_carried_out=False)
     return ""
 
 
-def _remember(session: Session, found: list[ChartCrd | None]) -> None:
-    release = session.release
-    # After a rollback the CRDs are meant to be newer than the chart's.
-    release.status.ledger.crds = [
-        each for each in found if each and not (each.obstacle and release.rollout.rollback_to)
-    ]
+def _remember(session: Session, plans: list[DefinitionPlan], *, is_carried_out: bool) -> None:
+    is_rollback = bool(session.release.rollout.rollback_to)
+    found = (
+        each.expectation(is_carried_out=is_carried_out, is_rollback=is_rollback) for each in plans
+    )
+    session.release.status.ledger.crds = [each for each in found if each]
 
 
 def _values(session: Session) -> bytes:

@@ -148,6 +148,8 @@ async def _roll_back(session: Session, target: int) -> ReleaseState:
     spec, status = session.release.spec, session.release.status
     status.resolved_version, status.chart_digest = spec.chart_version, None
     status.ledger.resolved_for = spec.chart
+    if status.ledger.crds:
+        status.ledger.crds = None
     session.checks.passed(Step.CHART, f"Helm keeps the chart of revision {target}.")
     await session.checks.running(Step.DEPLOY, f"Rolling back to revision {target}.")
     await session.helm.recover()

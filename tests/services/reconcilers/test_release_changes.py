@@ -98,6 +98,26 @@ async def test_adopting_loose_objects_overwrites_nothing_unasked(app):
     assert check(stopped, "deploy")["reason"] == "CONFLICT"
 
 
+async def test_adopting_takes_no_object_from_another_release_unasked(app):
+    shared = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: shared}\ndata: {by: NAME}"
+    app.publish("2.0.0", {"shared.yaml": shared.replace("NAME", '"{{ .Release.Name }}"')})
+    await app.install()
+    app.name = "other"
+    await app.create(adopt=True)
+    stopped = await settled(app)
+    assert await app.data("shared") == {"by": "web"}
+    assert "ConfigMap shared: data.by, set by helm" in check(stopped, "deploy")["error"]
+
+
+async def test_an_adopted_version_outlasts_the_correction_of_a_wrong_repository(app):
+    await app.helm_by_hand()
+    app.publish("2.0.0")
+    adopted = await app.install(adopt=True, chartRepoURL=f"{app.repository.url}/wrong")
+    assert "The chart cannot be fetched" in check(adopted, "drift")["message"]
+    corrected = await app.upgrade(chartRepoURL=app.repository.url)
+    assert corrected["history"][-1]["chartVersion"] == "1.0.0"
+
+
 async def test_an_adoption_that_names_a_version_keeps_the_values_and_its_diff_says_so(app):
     await app.helm_by_hand("--set=greeting=theirs")
     app.publish("2.0.0")
