@@ -12,7 +12,8 @@ ADDRESS_CLAIMS = ("email", "sub", "preferred_username")
 """Some issuers fill the last two with the address too."""
 
 _GOOGLES_OWN = re.compile(r"(gmail|googlemail|.+\.gserviceaccount)\.com")
-_ADDRESS = re.compile(r".+@[^@\s:/]+\.[^@\s:/]+", re.DOTALL)
+# No top-level domain starts with a digit. A CI job's subject may end in a tag such as `app@1.2.3`.
+_ADDRESS = re.compile(r".+@[^@\s:/]+\.(?!\d)[^@\s:/.]+\.?", re.DOTALL)
 
 
 def has_proven_email(issuer: str, claims: Document, named_domains: Collection[str]) -> bool:

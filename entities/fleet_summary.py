@@ -21,7 +21,7 @@ class ReadyCounts(Model):
     total: int
     """All of them."""
     ready: int
-    """Those whose `status.isReady` is true."""
+    """Those whose `status.isReady` is true, except offline clusters and stale nodes."""
 
 
 class ClusterCounts(ReadyCounts):
@@ -54,7 +54,8 @@ class VolumeCounts(Model):
     by_phase: list[ValueCount]
     """By `status.phase`, the largest count first."""
     by_status: list[ValueCount]
-    """By `status.displayStatus`, in which a volume that is being deleted is `Terminating`."""
+    """By `status.displayStatus`, in which a volume that is being deleted is `Terminating`. Stale
+    volumes count as `Stale`."""
 
 
 class DeviceCounts(Model):
@@ -140,7 +141,8 @@ class FleetSummary(Model):
     nodes: ReadyCounts
     """The nodes of its clusters."""
     nodes_by_status: list[ValueCount]
-    """The same nodes by `status.displayStatus`, which tells the cordoned ones from the others."""
+    """The same nodes by `status.displayStatus`, which tells the cordoned ones from the others.
+    Stale nodes count as `Stale`."""
     releases: ReleaseCounts
     """Its Helm releases."""
     volumes: VolumeCounts

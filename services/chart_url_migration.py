@@ -17,13 +17,15 @@ from entities.record import Sealed
 from entities.release import RELEASES
 from entities.repo_url import masked_url
 from entities.seals import record_binding
+from services.migration_inputs import MigrationInputs
 
 _URL_IN_TEXT = re.compile(r"(?i)https?://[^\s/]+/\S*[^\s;,.]")
 _NEW_SWITCHES = ("passCredentials", "insecureSkipTLSVerify", "skipSchemaValidation")
 _MESSAGES = ("status.checks", "status.message", "syncStatus.error")
 
 
-async def seal_stored_chart_urls(store: Store, keys: KeyRing) -> None:
+async def seal_stored_chart_urls(store: Store, inputs: MigrationInputs) -> None:
+    keys = inputs.keys
     for each in await store.across_accounts(RELEASES, {}, ("accountName",)):
         await store.transaction(
             partial(_migrate, keys=keys, account=each["accountName"], release_id=each["_id"])

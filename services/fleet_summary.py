@@ -1,27 +1,30 @@
-"""The fleet at a glance, from the database alone: at most eight aggregations."""
+"""The fleet at a glance, from the database alone: at most ten reads."""
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from functools import cache
+from typing import Any
 
 from adapters.mongo.attention import expiring_clusters, unhealthy_records
 from adapters.mongo.store import Store
-from adapters.mongo.tallies import is_after, tally, values_of_keys
+from adapters.mongo.tallies import is_after, is_among, tally, values_of_keys
 from entities.access import Caller
 from entities.base import Document, now
 from entities.cluster import CLUSTERS, ONLINE_FOR
 from entities.kubernetes.integers import LONG_RANGE
 from entities.kubernetes.quantity import to_units
-from entities.mirrored import NODES, VOLUMES
+from entities.mirrored import NODES, VOLUMES, MirroredKind
 from entities.node_pool import NODE_POOLS
 from entities.release import RELEASES
 from entities.vpn_device import VPN_DEVICES
+from services.mirrored import stale_clusters
 
 CONNECTED_FOR = timedelta(minutes=5)
 _READY = {"ready": "status.isReady"}
 _STATUS = {"status": "status.displayStatus"}
+_STALE = {"ready": False, "status": "Stale"}
 _Rows = list[Document]
 
 
@@ -29,7 +32,7 @@ async def fleet_summary(
     store: Store, caller: Caller, selected: Collection[str], expiring_within: timedelta, limit: int
 ) -> Document:
     account = caller.account
-    counts = _Counts(store, account)
+    counts = _Counts(store, caller)
     parts: dict[str, Callable[[], Awaitable[object]]] = {
         "clusters": counts.clusters,
         "nodePools": counts.node_pools,
@@ -47,8 +50,8 @@ async def fleet_summary(
 
 
 class _Counts:
-    def __init__(self, store: Store, account: str) -> None:
-        self._store, self._account = store, account
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._store, self._caller, self._account = store, caller, caller.account
         # Counts and capacity share these.
         self._node_rows = cache(lambda: asyncio.ensure_future(self._tally_nodes()))
         self._volume_rows = cache(lambda: asyncio.ensure_future(self._tally_volumes()))
@@ -62,6 +65,8 @@ class _Counts:
             "phase": "status.phase",
         }
         rows = await tally(self._store, CLUSTERS, self._account, by)
+        # A cluster stays ready in its record while no reconciler looks at it.
+        rows = [row | {"ready": row["ready"] and row["online"]} for row in rows]
         counts = _counts(rows, "ready", "online")
         return counts | {
             "offline": counts["total"] - counts["online"],
@@ -110,11 +115,18 @@ class _Counts:
             "gpus": values_of_keys("status.capacity", "/gpu$"),
         }
         sums = {"cpu": "status.cpuMillicores", "memory": "status.memoryBytes"}
-        return await tally(self._store, NODES, self._account, by, sums)
+        return await self._tally_mirrored(NODES, by, sums)
 
     async def _tally_volumes(self) -> _Rows:
         by, sums = {"phase": "status.phase", **_STATUS}, {"bytes": "spec.capacityBytes"}
-        return await tally(self._store, VOLUMES, self._account, by, sums)
+        return await self._tally_mirrored(VOLUMES, by, sums)
+
+    async def _tally_mirrored(
+        self, kind: MirroredKind[Any], by: Mapping[str, str | Document], sums: Mapping[str, str]
+    ) -> _Rows:
+        is_stale = is_among("clusterName", await stale_clusters(self._store, self._caller, kind))
+        rows = await tally(self._store, kind, self._account, {**by, "stale": is_stale}, sums)
+        return [row | _STALE if row["stale"] else row for row in rows]
 
 
 def _counts(rows: _Rows, *flags: str) -> Document:

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -27,13 +27,15 @@ from services.accounts import add_account
 from services.chart_url_migration import seal_stored_chart_urls
 from services.exclusive_work import START_UP, exclusively
 from services.key_watch import report_keys
+from services.migration_inputs import MigrationInputs
 from services.mirror_migration import mask_stored_objects
+from services.older_servers import wait_for_older_servers
 from services.release_migration import complete_stored_releases
 from services.tokens import LOCAL_OPERATOR, add_token
 from services.vpn_members import put_stored_clusters_into_vpns
 
 OPERATOR_NAME = "operator"
-_MIGRATIONS: tuple[Callable[..., Awaitable[None]], ...] = (
+_MIGRATIONS = (
     put_stored_clusters_into_vpns,
     seal_stored_chart_urls,
     mask_stored_objects,
@@ -104,13 +106,8 @@ async def _prepare(
 ) -> KeyRing:
     if installation := await whole_installation(store):
         keys = ring_of(key_ring, installation)
-        migrations = [
-            partial(each, masking=masking)
-            if each is mask_stored_objects
-            else partial(each, keys=keys)
-            for each in _MIGRATIONS
-        ]
-        await migrate(store, installation.format_version, migrations)
+        migrations = [partial(each, inputs=MigrationInputs(keys, masking)) for each in _MIGRATIONS]
+        await migrate(store, installation.format_version, migrations, wait_for_older_servers)
     else:
         keys = _first_ring(key_ring)
     await ensure_indexes(store.database, KINDS)

@@ -11,17 +11,18 @@ from entities.kubernetes.masking import Masking
 from entities.labels import label_terms
 from entities.mirrored import MIRRORED_KINDS, MirroredKind
 from entities.mirroring import Observation
+from services.migration_inputs import MigrationInputs
 
 _AT_ONCE = 200
 
 
-async def mask_stored_objects(store: Store, masking: Masking) -> None:
+async def mask_stored_objects(store: Store, inputs: MigrationInputs) -> None:
     """The mirror would only rewrite the objects of clusters that still answer."""
     for kind in MIRRORED_KINDS:
         async for batch in in_batches(store, kind, _AT_ONCE):
             changes: defaultdict[str, list[tuple[Document, Document]]] = defaultdict(list)
             for stored in batch:
-                if fields := _changed_fields(kind, stored, masking):
+                if fields := _changed_fields(kind, stored, inputs.masking):
                     changes[stored["accountName"]].append(({"_id": stored["_id"]}, fields))
             for account, each in changes.items():
                 await store.records(kind, account).set_each(each)

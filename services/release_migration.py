@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from adapters.key_ring import KeyRing
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.release import RELEASES
+from services.migration_inputs import MigrationInputs
 
 _DEFAULTS: Document = {
     "spec.forceConflicts": False,
@@ -16,7 +16,7 @@ _DEFAULTS: Document = {
 }
 
 
-async def complete_stored_releases(store: Store, keys: KeyRing) -> None:
+async def complete_stored_releases(store: Store, inputs: MigrationInputs) -> None:
     """It changes no `recordVersion` and no rollout, so nothing is deployed."""
     pending = {"spec.chartName": {"$exists": True}, "spec.crds": {"$exists": False}}
     for release in await store.across_accounts(RELEASES, pending, ("accountName", "history")):

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from adapters.key_ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.cluster import CLUSTERS, ClusterRecord
 from entities.errors import BadInput, NotFound
 from entities.record import SYSTEM
 from services.backend import Backend
+from services.migration_inputs import MigrationInputs
 from services.vpn_blocks import claim_block, hand_out_blocks
 from services.vpns import hold_vpn
 
@@ -33,14 +33,14 @@ async def join_vpn(
         await tx.once_committed(partial(hand_out_blocks, cluster=cluster))
 
 
-async def put_stored_clusters_into_vpns(store: Store, keys: KeyRing) -> None:
+async def put_stored_clusters_into_vpns(store: Store, inputs: MigrationInputs) -> None:
     """The migration from format 1, which had no VPNs. Older clusters get the lower blocks."""
 
     async def join(tx: Store, account: str, cluster_id: str) -> None:
         clusters = tx.records(CLUSTERS, account)
         if cluster := await clusters.get({"_id": cluster_id, **_IN_NO_VPN}):
             server = Caller(SYSTEM, account, Role.ADMIN)
-            vpn = await hold_vpn(keys, tx, server, None)
+            vpn = await hold_vpn(inputs.keys, tx, server, None)
             block = await claim_block(tx, server, vpn, cluster)
             await clusters.set(
                 {"_id": cluster_id}, {"globalVPN": vpn.metadata.name, "clusterSvcCIDR": block}

@@ -99,12 +99,20 @@ def require_known_format(version: int, latest: int, subject: str = "database") -
         )
 
 
-async def migrate(store: Store, version: int, migrations: Sequence[Migration]) -> None:
-    """The first migration takes format 1 to format 2, and so on."""
+async def migrate(
+    store: Store,
+    version: int,
+    migrations: Sequence[Migration],
+    once_marked: Migration | None = None,
+) -> None:
+    """The first migration takes format 1 to format 2, and so on. `once_marked` runs before those
+    that are due."""
     latest = len(migrations) + 1
     require_known_format(version, latest)
     if version < latest:
         await _update(store, {"$max": {"migratingTo": latest}})
+        if once_marked:
+            await once_marked(store)
     for reached, migration in enumerate(migrations[version - 1 :], start=version + 1):
         await migration(store)
         await _update(store, {"$set": {"formatVersion": reached}})

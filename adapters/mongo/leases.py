@@ -218,3 +218,18 @@ async def revoke(tx: Store, key: str) -> None:
             upsert=True,
             session=tx.session,
         )
+
+
+async def has_live_replica(store: Store) -> bool:
+    """Whether any process runs reconcilers."""
+    live = {"isReplica": True, "$expr": {"$not": HAS_EXPIRED}}
+    with translated():
+        return await store.database[LEASES].find_one(live) is not None
+
+
+async def revoke_replicas(store: Store) -> None:
+    """Takes every lease from the processes that run reconcilers."""
+    leases = store.database[LEASES]
+    with translated():
+        replicas = await leases.distinct("_id", {"isReplica": True})
+        await leases.delete_many({"holder": {"$in": replicas}})

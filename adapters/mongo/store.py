@@ -138,10 +138,6 @@ class Store:
                     await _commit(session)
                 return tx, result
 
-    async def ping(self) -> None:
-        with translated():
-            await self.database.command("ping")
-
 
 def _may_run_again(error: Unavailable) -> bool:
     """It lost to another transaction, or its primary went away before the commit."""

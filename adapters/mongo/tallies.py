@@ -14,6 +14,11 @@ def is_after(path: str, moment: datetime) -> Document:
     return {"$gt": [f"${path}", moment]}
 
 
+def is_among(path: str, values: Sequence[str]) -> Document:
+    """An expression to group by."""
+    return {"$in": [f"${path}", {"$literal": list(values)}]}
+
+
 def values_of_keys(path: str, pattern: str) -> Document:
     """An expression to group by: the values of a map whose keys match a regular expression."""
     entries = {"$objectToArray": {"$ifNull": [f"${path}", {}]}}

@@ -14,11 +14,19 @@ _PASSWORD = re.compile(r"passw(?:or)?d|passphrase|passcode")
 _CREDENTIAL = re.compile(
     r"secret(?!ar)|token(?!i[sz])|credential|kubeconfig|conn(?:ection)?str"
     r"|(?:api|app|access|account|auth|private|licen[cs]e|master|encryption|signing)key"
+    r"|snmpcommunity"
 )
 _CREDENTIAL_WORDS = frozenset(("creds", "dsn", "psk", "pw", "pwd", "sas"))
 _CREDENTIAL_LAST_WORDS = frozenset(
-    "auth authorization bearer cookie jwt otp pass pat pin salt sig signature webhook".split()  # noqa: SIM905
+    "auth authorization bearer cookie jwt otp pass pat pin pw salt sig signature webhook".split()  # noqa: SIM905
 )
+# A word such as `dbpass` or `sshkey`, which no capital or hyphen divides.
+_JOINED = re.compile(r"(.*?)(pass|pw|keys?)")
+_OTHER_WORDS = frozenset(
+    "bypass compass donkey hockey hotkey jockey monkey multipass turkey turnkey valkey".split()  # noqa: SIM905
+)
+# `key-data` and `auth-header` hold what the word before names. `b` is what is left of `b64`.
+_FORM_WORDS = frozenset(("b", "base", "data", "header", "pem", "string"))
 # `secretName` and `token-ttl` say something about a credential, and do not hold one.
 _DESCRIBING_WORDS = frozenset(
     """
@@ -26,6 +34,8 @@ _DESCRIBING_WORDS = frozenset(
     name names namespace path policy provider ref role seconds timeout ttl type uri url version
     """.split()  # noqa: SIM905
 )
+# Vault's AppRole logs in with the first, and whoever has the second can post to it.
+_MISLEADING_ENDS = frozenset((("secret", "id"), ("webhook", "url")))
 _ORDINARY_KEYS = frozenset(
     """
     cache group hash idempotency issue kms label lookup object partition primary project pub public
@@ -44,7 +54,7 @@ _ASSIGNMENT = re.compile(
     r"""
     (?<![\w.-])(?P<key>[\w.-]++)["']?
     (?: [ \t]*+=[ \t]*+ | (?P<colon>:[ \t]*+) | (?P<space>[ \t]++) | > )
-    (?=["']?(?P<value>[^\s,;&"']{1,16}))
+    (?=["']?(?P<value>[^\s"'][^\s,;&"']{0,15}))
     """,
     re.VERBOSE,
 )
@@ -54,9 +64,13 @@ _LOGIN = re.compile(
     r"""
       ://(?!git@)[^\s/@]++@                          # A URL with a password, or a token as its user
     | ://[^\s/@:]*+:(?!\d++[/?])[^\s@]{1,128}+@      # The same, with a slash in the password
+    | (?<![\w.:/-])[\w.-]++:[^\s@/]{1,128}+@[\w.-]++:\d++(?!\w)    # The same, without a scheme
     | @tcp\( | :thin:[^\s@]{1,128}+@                 # Go's MySQL driver, and Oracle's JDBC driver
     | user(?:name)?=[^\s,%=]++%(?![0-9A-F]{2})       # mount.cifs
     | [ ](?:-u|--user)[ =][^\s:=]++:                 # curl
+    | (?:mysql|mysqldump|mariadb)[ ][^\n;|&]{0,128}?(?<=[ ])-p\S
+    | sshpass[ ]-p | redis-cli[ ][^\n;|&]{0,128}?(?<=[ ])-a[ ]
+    | Authorization(?::[ ]|[ ]")[A-Z] | _header[ ]Authorization[ ]
     | [Bb]earer[ ](?![a-z]++[.,]?(?:\s|$))[\w.~+/-]{8}
     | Basic[ ][A-Za-z][a-z]*+[A-Z0-9][A-Za-z0-9+/=]{5}
     | PRIVATE[ ]KEY
@@ -71,6 +85,7 @@ _ISSUED_TOKEN = re.compile(
       (?:AKIA|ASIA)[A-Z0-9]{16}
     | (?:gh[opsur]_|github_pat_|glpat-|xox[abeprs]-|[rs]k_(?:live|test)_|hv[bs]\.|AIza|ya29\.|fg_)
       [\w-]{16}
+    | (?:AGE-SECRET-KEY-|glsa_|tskey-|SG\.)[\w-]{16}
     | (?:sk-|npm_|hf_|dop_v1_|dckr_pat_)(?:[a-z]{1,8}-){0,2}[A-Za-z0-9]{20}
     | (?:eyJ|H4sI|LS0t|YXBpVmVyc2lvb)[\w+/-]{12}     # Base64 of JSON (so a JWT), gzip, PEM or YAML
     | K10[0-9a-f]{64}::                              # k3s
@@ -110,10 +125,11 @@ def _suggests_credential(key: str) -> bool:
     # A prefix names a tool, such as `external-secrets.io`, and seldom the value.
     prefix, _, name = key.rpartition("/")
     words = [word.lower() for word in _WORDS.findall(name)]
-    before, last = ["", "", *words][-2:]
+    before, last = _last_words(words)
+    if (before, last) in _MISLEADING_ENDS or (last == "key" and "pagerduty" in key.lower()):
+        return True
     if last in _DESCRIBING_WORDS or last.endswith(("file", "name", "path")):
-        # Vault's AppRole logs in with this.
-        return (before, last) == ("secret", "id")
+        return False
     joined = "".join(words)
     return bool(
         _PASSWORD.search(prefix.lower() + joined)
@@ -122,6 +138,13 @@ def _suggests_credential(key: str) -> bool:
         or last in _CREDENTIAL_LAST_WORDS
         or (last in ("key", "keys") and before not in _ORDINARY_KEYS)
     )
+
+
+def _last_words(words: list[str]) -> tuple[str, str]:
+    before, last = ["", "", *(words[:-1] if _FORM_WORDS & {*words[-1:]} else words)][-2:]
+    if last not in _OTHER_WORDS and (joined := _JOINED.fullmatch(last)):
+        return joined[1] or before, joined[2]
+    return before, last
 
 
 def _embeds_document(text: str) -> bool:
@@ -135,9 +158,9 @@ def _embeds_document(text: str) -> bool:
 
 
 def _assigns_credential(found: re.Match[str]) -> bool:
-    """`password=x`, `password: x`, `--password x` or `<password>x`."""
+    """`password=x`, `password: x`, `--password x`, `X-Password x` or `<password>x`."""
     key, text = found["key"], found.string
-    if found["space"] and not key.startswith("-"):
+    if found["space"] and not key.startswith(("-", "X-", "x-")):
         return False
     if not suggests_credential(key) or found["value"].lower() in _SWITCHES:
         return False

@@ -1,5 +1,6 @@
 """Writes one kind of a cluster's objects to the store. What has not changed is not written."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +16,9 @@ from entities.mirroring import COMPARED_FIELDS, ObjectKey, Observation, object_k
 from services.reconcilers.job import Job
 
 _DELETES_AT_ONCE = 500
+_BLOCKING_SECONDS = 0.05
+"""Masking an object with the most annotations that Kubernetes allows takes 0.1 s. A page of those
+must not hold up requests and the renewal of leases."""
 
 
 class MirroredObjects:
@@ -60,7 +64,11 @@ class MirroredObjects:
         self, changes: Mapping[ObjectKey, Document | None], known: Mapping[ObjectKey, Document]
     ) -> None:
         records, removed = [], []
+        resumed = time.monotonic()
         for key, raw in changes.items():
+            if time.monotonic() - resumed >= _BLOCKING_SECONDS:
+                await asyncio.sleep(0)
+                resumed = time.monotonic()
             seen = Observation.of(self._kind, raw, self._masking) if raw else None
             stored = known.get(key)
             if stored and not (seen and seen.is_same_object(stored)):

@@ -83,6 +83,8 @@ async def test_an_address_without_proof_names_nobody(trusting):
         (GOOGLE, {"email": "one@gmail.com"}, VERIFIED | {"email": "one@gmail.com"}, True),
         (GOOGLE, {"email": "*@shop.iam.gserviceaccount.com"}, VERIFIED | {"email": ROBOT}, True),
         (GITHUB, {"sub": "repo:a@1/b.js@2:*"}, {"sub": "repo:a@1/b.js@2:ref:refs/tags/v1.x"}, True),
+        (GITHUB, {"sub": "repo:a/*:ref:*"}, {"sub": "repo:a/b:ref:refs/tags/app@1.2.3"}, True),
+        (PRIVATE, {"sub": "*.example.com"}, {"sub": "one@1.2.example.com"}, False),
     ],
 )
 def test_which_addresses_count(url, wanted, claims, admitted):

@@ -4,6 +4,7 @@ import pytest
 
 from entities.base import now
 from entities.cluster import CLUSTERS
+from entities.mirrored import NODES, VOLUMES
 from entities.release import RELEASES
 from entities.vpn_device import VPN_DEVICES
 from tests.resolvers.test_links import queries_of
@@ -39,6 +40,13 @@ def node(name, ready="True", **capacity):
     return manifest("Node", name, {}) | {"status": status}
 
 
+def mirrored(last_heard):
+    """The fields of a ready cluster whose nodes and volumes were listed."""
+    passed = {"status": True, "state": "finished-reconcilation"}
+    checks = {f"status.checks.{kind.resource}": passed for kind in (NODES, VOLUMES)}
+    return checks | {"lastOnlineAt": last_heard, "status.isReady": True}
+
+
 def pairs(counts):
     return [(each["value"], each["count"]) for each in counts]
 
@@ -53,7 +61,7 @@ async def fleet(operator, backend, gcp):
     await api.call(managed_clusters.CREATE, c=managed_clusters.managed_input())
     await managed_clusters.add_pool(api, "shop", "workers")
     for name, fields in {
-        "up": {"lastOnlineAt": now() + timedelta(hours=1), "status.isReady": True},
+        "up": mirrored(now() + timedelta(hours=1)),
         "silent": {"lastOnlineAt": now() - timedelta(hours=1)},
         "shop": {"expiresAt": now() + timedelta(hours=2)},
     }.items():
@@ -90,6 +98,21 @@ async def test_records_are_counted_and_capacity_is_added_up(fleet):
         "pods": 2110,
         "storageBytes": 10 * 2**30,
     }
+
+
+async def test_what_a_silent_cluster_last_said_is_not_counted_as_ready(api, backend):
+    bound = volume("v") | {"status": {"phase": "Bound"}}
+    for name, hours in (("live", 1), ("dead", -1)):
+        await create_cluster(api, name)
+        await seed(backend, api.account, name, node("a"), node("b"), bound)
+        heard = mirrored(now() + timedelta(hours=hours))
+        await backend.store.records(CLUSTERS, api.account).set({"metadata.name": name}, heard)
+
+    found = await summary(api, "clusters { total ready } nodes { total ready }")
+    assert found == {"clusters": {"total": 2, "ready": 1}, "nodes": {"total": 4, "ready": 2}}
+    found = await summary(api, "nodesByStatus { value count } volumes { byStatus { value count } }")
+    assert pairs(found["nodesByStatus"]) == [("Ready", 2), ("Stale", 2)]
+    assert pairs(found["volumes"]["byStatus"]) == [("Bound", 1), ("Stale", 1)]
 
 
 async def test_clusters_expire_soon_within_the_time_asked_for(fleet):
@@ -139,11 +162,11 @@ async def test_devices_count_as_connected_after_a_recent_handshake(api, backend)
 
 
 @pytest.mark.parametrize(
-    ("selection", "aggregations"),
-    [("nodes { total }", 1), (CAPACITY, 2), (COUNTS + CAPACITY + UNHEALTHY + EXPIRING, 8)],
+    ("selection", "reads"),
+    [("nodePools { total }", 1), (CAPACITY, 4), (COUNTS + CAPACITY + UNHEALTHY + EXPIRING, 10)],
     ids=["one part", "capacity", "everything"],
 )
-async def test_only_what_is_selected_is_computed(fleet, backend, selection, aggregations):
+async def test_only_what_is_selected_is_computed(fleet, backend, selection, reads):
     async with queries_of(backend) as queries:
         await summary(fleet, selection)
-    assert len([each for each in queries if not each["ns"].endswith(".tokens")]) == aggregations
+    assert len([each for each in queries if not each["ns"].endswith(".tokens")]) == reads

@@ -2,9 +2,11 @@
 
 import pytest
 
+from entities.kubernetes.masking import Masking
 from entities.release import RELEASES
 from services.chart_sources import source_of
 from services.chart_url_migration import seal_stored_chart_urls
+from services.migration_inputs import MigrationInputs
 from services.release_secrets import secrets_of
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.operations import create_cluster
@@ -54,9 +56,9 @@ async def test_stored_tokens_are_sealed_once_and_nothing_is_deployed(mongo_url, 
         releases = backend.store.records(RELEASES, api.account)
         before = await releases.get({})
 
-        await seal_stored_chart_urls(backend.store, backend.keys)
+        await seal_stored_chart_urls(backend.store, MigrationInputs(backend.keys, Masking()))
         after = await releases.get({})
-        await seal_stored_chart_urls(backend.store, backend.keys)
+        await seal_stored_chart_urls(backend.store, MigrationInputs(backend.keys, Masking()))
 
         assert (await releases.get({})).sealed == after.sealed
         stored = await dump(backend)

@@ -5,10 +5,12 @@ import pytest
 
 from adapters.key_ring import KeyRing
 from adapters.mongo.client import open_database
-from adapters.mongo.installation import migrate, read_installation
+from adapters.mongo.installation import INSTALLATION, migrate, read_installation
+from adapters.mongo.leases import LeaseLost, Leases
 from adapters.mongo.store import Store
 from entities.access import TOKENS
 from entities.errors import NewerFormat, StartupError
+from services import older_servers
 from services.format_watch import raise_when_outdated
 from services.installation import FORMAT, prepare
 
@@ -79,3 +81,35 @@ async def test_a_running_server_stops_while_a_newer_one_still_migrates(store, tm
 
     with pytest.raises(NewerFormat, match=f"has format {FORMAT + 1}"):
         await prepare(store, tmp_path / "ring", lambda: "token")
+
+
+async def test_a_migration_waits_until_older_servers_cannot_write(store, tmp_path, monkeypatch):
+    await prepare(store, tmp_path / "ring", lambda: "token")
+    await store.database[INSTALLATION].update_one({}, {"$set": {"formatVersion": FORMAT - 1}})
+    older = Leases(store, seconds=600)
+    await older.join()
+    lease, seen = await older.acquire("a cluster"), []
+
+    async def look(tx):
+        found = await read_installation(tx)
+        seen.append((found.format_version, found.migrating_to))
+
+    monkeypatch.setattr(older_servers, "_let_them_stop", lambda: lease.fenced(look))
+    await prepare(store, tmp_path / "ring", lambda: "token")
+
+    assert seen == [(FORMAT - 1, FORMAT)]
+    # This one was frozen, and has not seen the mark.
+    with pytest.raises(LeaseLost):
+        await lease.fenced(look)
+
+
+@pytest.mark.parametrize(("version", "lease_seconds"), [(FORMAT, 600), (FORMAT - 1, 0)])
+async def test_a_start_waits_for_no_current_or_dead_replica(
+    store, tmp_path, monkeypatch, version, lease_seconds
+):
+    await prepare(store, tmp_path / "ring", lambda: "token")
+    await store.database[INSTALLATION].update_one({}, {"$set": {"formatVersion": version}})
+    await Leases(store, lease_seconds).join()
+    monkeypatch.setattr(older_servers, "_let_them_stop", lambda: pytest.fail("It waited."))
+    await prepare(store, tmp_path / "ring", lambda: "token")
+    assert (await read_installation(store)).format_version == FORMAT

@@ -9,6 +9,7 @@ from collections import UserDict
 from pymongo.client_session import ClientSession
 
 from adapters.mongo.client import open_database
+from adapters.mongo.health import require_usable
 from adapters.mongo.store import Store
 from services.reconcilers.tasks import stop
 
@@ -18,11 +19,11 @@ async def test_work_ends_whenever_it_is_stopped_and_its_clean_up_runs_whole(mong
         try:
             began.set()
             for _ in range(200):
-                await store.ping()
+                await require_usable(store)
             steps.append("never stopped")
         finally:
-            await store.ping()
-            await store.ping()
+            await require_usable(store)
+            await require_usable(store)
             steps.append("cleaned up")
 
     async with open_database(mongo_url, "pymongo", f"stop_{secrets.token_hex(4)}") as database:

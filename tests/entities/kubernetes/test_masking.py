@@ -42,12 +42,19 @@ ORDINARY = {
     "diskformat": "thin",
     "eks.amazonaws.com/role-arn": "arn:aws:iam::111122223333:role/AmazonEKS_EBS_CSI_DriverRole",
     "encryptionKMSID": "vault-1",
+    "example.com/bypass": "cache",
+    "example.com/cache": "valkey:6379",
+    "example.com/command": "mysql -h db -p shop; mkdir -p /data; docker run -p8080:80 shop",
+    "example.com/contact": "mailto:ops@example.com",
     "example.com/docs": "https://wiki.example.com/display/OPS/Token+Rotation?page=2#keys",
+    "example.com/headers": "X-Forwarded-Proto https",
     "example.com/image": f"registry.example.com/external-secrets:v0.9.1@sha256:{DIGEST}",
     "example.com/notes": "Serves the shop.\nAsk in the payments channel before a restart.",
     "example.com/repository": "ssh://git@git.example.com/shop/deploy.git",
+    "example.com/routing-key": "orders",
     "example.com/source": "arn:aws:secretsmanager:eu-west-1:111122223333:secret:shop/db-AbCdEf",
     "example.com/upstream": "http://token:8080/v1/users/ann@example.com",
+    "example.com/valkey": "sessions",
     "external-dns.alpha.kubernetes.io/hostname": "auth.example.com,*.token.example.com",
     "flannel.alpha.coreos.com/public-ip": "192.0.2.10",
     "fluentbit.io/parser": "json",
@@ -92,6 +99,7 @@ ORDINARY = {
     "vault.hashicorp.com/agent-inject-token": "true",
     "vault.hashicorp.com/auth-path": "auth/kubernetes",
     "vault.hashicorp.com/role": "shop",
+    "topologykey": "zone",
     "volume.kubernetes.io/selected-node": "gke-shop-default-pool-8f3a2b1c-x7k2",
     "volume.kubernetes.io/storage-provisioner": "pd.csi.storage.gke.io",
 }
@@ -100,6 +108,8 @@ CREDENTIAL_KEYS = """
     encryptionPassphrase secret clientSecret s3-secret-access-key secret_id token authToken APIKey
     api-key apikey azurestorageaccountkey userKey key newrelic.com/license-key credentials creds
     sentry.io/dsn connectionString sasToken authorization basic-auth slack-webhook checksum/secret
+    DBPASS adminpass bindpw restuserkey sshkey client-key-data key_base64 authorization-header
+    slack_webhook_url pagerduty.com/routing-key snmp-community
 """.split()  # noqa: SIM905
 CREDENTIAL_TEXTS = [
     '{"instances": [{"host": "db"}]}',
@@ -126,6 +136,16 @@ CREDENTIAL_TEXTS = [
     "user:app token:hunter2",
     "<password>hunter2</password>",
     "Bearer abc123def456",
+    "Authorization: Token abcdef0123456789",
+    'proxy_set_header X-Api-Key "hunter2";',
+    "proxy_set_header Authorization hunter2;",
+    "X-Auth-Token hunter2",
+    "root:hunter2@db:3306",
+    "mysql -uroot -phunter2 shop",
+    "sshpass -p hunter2 ssh db",
+    "redis-cli -h db -a hunter2 ping",
+    "password=&hunter2",
+    "AGE-SECRET-KEY-1" + "Q" * 58,
     "Basic YXBwOmh1bnRlcjI=",
     "-----BEGIN EC " + "PRIVATE KEY-----",
     "app:$apr1$abc$def",

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from entities.kubernetes.masking import Masking
 from entities.release import RELEASES, ROLLOUT_LABEL
+from services.migration_inputs import MigrationInputs
 from services.release_migration import complete_stored_releases
 from tests.support.operations import attach, is_synced
 from tests.support.release_changes import (
@@ -259,7 +261,9 @@ async def test_a_release_of_the_last_version_is_not_deployed_again(app, live_bac
         {"accountName": app.api.account},
         {"$unset": dict.fromkeys(newer.split(), ""), "$set": {"status.ledger.finished": 1}},
     )
-    await complete_stored_releases(live_backend.store, live_backend.keys)
+    await complete_stored_releases(
+        live_backend.store, MigrationInputs(live_backend.keys, Masking())
+    )
     assert (await status_of(app))["deployedVersion"] == "1.0.0"
 
     assert not (await app.upgrade(display_name="Woken"))["status"]["drifted"]

@@ -57,13 +57,20 @@ function Welcome() {
   );
 }
 
+function countOf(counts: SummaryFragment["nodesByStatus"], status: RegExp) {
+  return counts.reduce((sum, { value, count }) => sum + (status.test(value ?? "") ? count : 0), 0);
+}
+
+function also(count: number, state: string) {
+  return count ? `, ${count} ${state}` : "";
+}
+
 function Summary({ summary }: { summary: SummaryFragment }) {
   const { clusters, nodes, releases, volumes, vpnDevices, capacity, expiring } = summary;
-  const bound = volumes.byStatus.find(({ value }) => value === "Bound")?.count ?? 0;
-  const cordoned = summary.nodesByStatus
-    .filter(({ value }) => value?.endsWith(",SchedulingDisabled"))
-    .reduce((sum, { count }) => sum + count, 0);
-  const drifted = releases.drifted ? `, ${releases.drifted} drifted` : "";
+  const cordoned = also(countOf(summary.nodesByStatus, /,SchedulingDisabled$/), "cordoned");
+  const staleNodes = also(countOf(summary.nodesByStatus, /^Stale$/), "stale");
+  const staleVolumes = also(countOf(volumes.byStatus, /^Stale$/), "stale");
+  const drifted = also(releases.drifted, "drifted");
   return (
     <>
       <div className="tiles">
@@ -79,7 +86,7 @@ function Summary({ summary }: { summary: SummaryFragment }) {
           label="Nodes"
           total={nodes.total}
           part={nodes.ready}
-          state={cordoned ? `ready, ${cordoned} cordoned` : "ready"}
+          state={`ready${cordoned}${staleNodes}`}
         />
         <Tile
           to="releases"
@@ -88,7 +95,13 @@ function Summary({ summary }: { summary: SummaryFragment }) {
           part={releases.ready}
           state={`ready${drifted}`}
         />
-        <Tile to="volumes" label="Volumes" total={volumes.total} part={bound} state="bound" />
+        <Tile
+          to="volumes"
+          label="Volumes"
+          total={volumes.total}
+          part={countOf(volumes.byStatus, /^Bound$/)}
+          state={`bound${staleVolumes}`}
+        />
         <Tile
           to="vpn"
           label="VPN devices"

@@ -1,0 +1,12 @@
+"""What every migration is given besides the store."""
+
+from dataclasses import dataclass
+
+from adapters.key_ring import KeyRing
+from entities.kubernetes.masking import Masking
+
+
+@dataclass(frozen=True)
+class MigrationInputs:
+    keys: KeyRing
+    masking: Masking
