@@ -73,3 +73,8 @@ def now() -> datetime:
     """The time in whole milliseconds, which is what MongoDB keeps."""
     moment = datetime.now(UTC)
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+
+
+def at_most_now(moment: datetime | None) -> datetime | None:
+    """For the start of a timer. One that a wrong clock put in the future would wait for it."""
+    return moment and min(moment, now())

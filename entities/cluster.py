@@ -99,7 +99,8 @@ class BYOKCluster(ClusterRecord):
 
 
 def is_online(last_online_at: datetime | None) -> bool:
-    return last_online_at is not None and now() - last_online_at < ONLINE_FOR
+    """A time far ahead was noted by a wrong clock, and says nothing about the present."""
+    return last_online_at is not None and abs(now() - last_online_at) < ONLINE_FOR
 
 
 def is_stale(cluster: Document, check: str | None = None) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from adapters.mongo.attention import expiring_clusters, unhealthy_records
 from adapters.mongo.store import Store
-from adapters.mongo.tallies import is_after, is_among, tally, values_of_keys
+from adapters.mongo.tallies import is_among, is_recent, tally, values_of_keys
 from entities.access import Caller
 from entities.base import Document, now
 from entities.cluster import CLUSTERS, ONLINE_FOR
@@ -59,7 +59,7 @@ class _Counts:
     async def clusters(self) -> Document:
         by: dict[str, str | Document] = {
             **_READY,
-            "online": is_after("lastOnlineAt", now() - ONLINE_FOR),
+            "online": is_recent("lastOnlineAt", ONLINE_FOR),
             "provider": "spec.cloudProvider",
             "region": "spec.region",
             "phase": "status.phase",
@@ -93,7 +93,7 @@ class _Counts:
         return _counts(rows) | {"byPhase": _by(rows, "phase"), "byStatus": _by(rows, "status")}
 
     async def devices(self) -> Document:
-        by = {"connected": is_after("lastHandshakeAt", now() - CONNECTED_FOR)}
+        by = {"connected": is_recent("lastHandshakeAt", CONNECTED_FOR)}
         return _counts(await tally(self._store, VPN_DEVICES, self._account, by), *by)
 
     async def capacity(self) -> Document:

@@ -7,8 +7,9 @@ from typing import Any
 
 from adapters.mongo.installation import Pause, end_pause
 from adapters.mongo.store import Store
+from entities.autoscaling_state import staying
 from entities.base import Document, now, value_at
-from entities.cloud import CloudError
+from entities.cloud import CloudError, Instance, InstanceState
 from entities.kind import Kind
 from entities.machine import MACHINES, Machine, MachinePhase
 from entities.managed_cluster import BUILT_CLUSTERS, EXPIRY_HELD, MANAGED_CLUSTERS, Cluster
@@ -26,6 +27,7 @@ from services.sites import pinned_cloud_site, sites_of
 
 _CLOUD_SECONDS = 60
 _CLUSTERS_AT_ONCE = 8
+_AT_RISK = "so it may be replaced, and its disk lost."
 _GOING, _STAYING = {"markedForDeletion": True}, {"markedForDeletion": False}
 _ROLLING_OUT = {"$expr": {"$ne": ["$status.ledger.finished", "$rollout.number"]}}
 _TO_REPAIR = {"$expr": {"$gt": ["$repairs", {"$ifNull": ["$status.ledger.repaired", 0]}]}}
@@ -139,7 +141,12 @@ async def _compare(backend: Backend, cluster: Cluster, found: Review) -> None:
             for each in unrecorded_instances(site, machines)
         ]
         own = [each for each in machines if site_at(sites, each.spec.place) is site]
-        found.undone += _ended(site, own)
+        found.undone += _replaced(site, own)
+    for pool in await store.records(NODE_POOLS, account).all(cluster.contents() | _STAYING):
+        count = sum(each.pool_name == pool.metadata.name for each in staying(machines))
+        if count > (most := pool.spec.max_count):
+            text = f"It has {count} machines and a maxCount of {most}, so some may be ended."
+            found.undone.append(_item(NODE_POOLS, pool.document(), text))
 
 
 async def _list_instances(backend: Backend, cluster: Cluster, site: Site) -> str | None:
@@ -157,12 +164,21 @@ async def _list_instances(backend: Backend, cluster: Cluster, site: Site) -> str
     return None
 
 
-def _ended(site: Site, machines: list[Machine]) -> Iterator[Item]:
+def _replaced(site: Site, machines: list[Machine]) -> Iterator[Item]:
     for machine in machines:
         name = machine.metadata.name
-        if not (machine.marked_for_deletion or site.instance(name)):
-            text = "It has no instance, so one may be launched."
+        if not machine.marked_for_deletion and (text := _fate(machine, site.instance(name))):
             yield Item(site.account_name, f"machine {site.cluster_name}/{name}", text)
+
+
+def _fate(machine: Machine, instance: Instance | None) -> str | None:
+    if instance is None:
+        return "It has no instance, so one may be launched."
+    if instance.state is InstanceState.STOPPED:
+        return f"It is stopped, {_AT_RISK}"
+    if machine.is_broken:
+        return f"It is recorded as {machine.phase.lower()}, {_AT_RISK}"
+    return None
 
 
 async def _named(store: Store, kind: Kind[Any], where: Document) -> list[Document]:

@@ -24,6 +24,7 @@ from services.record_feed import patiently
 from services.record_views import shown
 
 _NEED_THEIR_CLUSTER = (RecordKind.NODE_POOL, RecordKind.HELM_RELEASE)
+_READY_IF_ONLINE = (*CLUSTER_KINDS, *_NEED_THEIR_CLUSTER)
 
 
 async def wait_for(
@@ -85,17 +86,28 @@ class _Waiter:
         if is_outdated and result.outcome is WaitOutcome.REACHED and not was_seen_to_go:
             result.outcome = WaitOutcome.TIMED_OUT
             result.message = (
-                f"{self._subject} cannot be judged: cluster {self._where[CLUSTER_NAME]!r} is not "
+                f"{self._subject} cannot be judged: cluster {self._cluster_name!r} is not "
                 "being mirrored, so what is known of it is stale."
             )
         return result
 
     async def _is_last_known_state(self) -> bool:
-        if not isinstance(self._kind, MirroredKind):
+        kind, wanted = self._kind, self._wanted
+        needs_contact = wanted.condition is WaitCondition.READY and wanted.kind in _READY_IF_ONLINE
+        if not (needs_contact or isinstance(kind, MirroredKind)):
             return False
         clusters = self._backend.store.records(CLUSTERS, self._caller.account)
-        found = await clusters.documents({NAME: self._where[CLUSTER_NAME]})
-        return bool(found) and is_stale(found[0], self._kind.resource)
+        if not (found := await clusters.documents({NAME: self._cluster_name})):
+            return False
+        if isinstance(kind, MirroredKind):
+            return is_stale(found[0], kind.resource)
+        # No status changes while no reconciler runs, as after a restore.
+        last_answer = found[0].get("lastOnlineAt")
+        return last_answer is not None and not is_online(last_answer)
+
+    @property
+    def _cluster_name(self) -> object:
+        return self._where[NAME if self._wanted.kind in CLUSTER_KINDS else CLUSTER_NAME]
 
     async def _judge(self) -> WaitResult:
         record, for_ready = await self._record(), self._wanted.condition is WaitCondition.READY

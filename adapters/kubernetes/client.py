@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Self
 from urllib.parse import quote, urlencode
@@ -134,6 +136,14 @@ class KubeClient:
             raise not_kubernetes("answered with something other than the kube-system namespace")
         return uid
 
+    async def clock(self) -> datetime | None:
+        """The API server's time. It also tells that when it refuses the credentials."""
+        async with self._request("GET", "/version", None, any_status=True) as response:
+            with suppress(ValueError):
+                told = parsedate_to_datetime(response.headers.get("Date", ""))
+                return told.replace(tzinfo=told.tzinfo or UTC)
+        return None
+
     async def list_pages(self, path: str, params: Params | None = None) -> AsyncGenerator[Page]:
         """At least one page. The list is complete only if this ends without an error."""
         query = {"limit": PAGE_SIZE, **(params or {})}
@@ -205,6 +215,7 @@ class KubeClient:
         *,
         accept: str = "application/json",
         endless: bool = False,
+        any_status: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._session.closed:
             raise KubeError(Failure.CONNECTION, "the connection to the cluster was closed; retry")
@@ -231,7 +242,7 @@ class KubeClient:
                 )
             # Leaving this block closes the connection unless the answer was read to its end.
             async with response:
-                if not 200 <= response.status < 300:
+                if not (any_status or 200 <= response.status < 300):
                     async with asyncio.timeout_at(deadline.when()):
                         raise await answers.read_error(response, self._secrets + secrets_in(body))
                 if endless:

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from adapters.mongo.store import Store
-from adapters.mongo.tallies import first_and_total
-from entities.base import Document, now
+from adapters.mongo.tallies import first_and_total, is_recent
+from entities.base import Document
 from entities.cluster import CLUSTERS, ONLINE_FOR
 from entities.managed_cluster import EXPIRY_HELD, ClusterPhase
 from entities.record_kinds import RecordKind
@@ -83,11 +83,15 @@ def _symptoms() -> Iterator[_Symptom]:
 
 def _troubled_clusters() -> _Symptom:
     """One that has never answered is on its way, unless a check has failed."""
-    cutoff = now() - ONLINE_FOR
-    offline = {"lastOnlineAt": {"$lte": cutoff}, "markedForDeletion": False}
+    is_online = is_recent("lastOnlineAt", ONLINE_FOR)
+    offline = {
+        "lastOnlineAt": {"$ne": None},
+        "$expr": {"$not": is_online},
+        "markedForDeletion": False,
+    }
     has_failed = {"$eq": ["$status.phase", ClusterPhase.FAILED.value]}
     verdict = {"$cond": [has_failed, "$status.reason", None]}
-    offline_since = {"$cond": [{"$lte": ["$lastOnlineAt", cutoff]}, "$lastOnlineAt", None]}
+    offline_since = {"$cond": [is_online, None, "$lastOnlineAt"]}
     return _Symptom(
         RecordKind.CLUSTER,
         {

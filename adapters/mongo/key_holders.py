@@ -1,13 +1,13 @@
 """What each running server says of its keys. Expiry is judged by the database's clock alone."""
 
 from adapters.mongo.failures import translated
+from adapters.mongo.lease_holders import HAS_EXPIRED
 from adapters.mongo.store import Store
 from entities.base import Model
 from entities.record import Sealed
 
 KEY_HOLDERS = "keyHolders"
 PRESENT_SECONDS = 20
-_EXPIRED = {"$lte": ["$expiresAt", "$$NOW"]}
 
 
 class KeyHolder(Model):
@@ -31,11 +31,13 @@ async def withdraw_holder(store: Store, holder_id: str) -> None:
     """Also sweeps up after servers that were killed."""
     with translated():
         await store.database[KEY_HOLDERS].delete_many(
-            {"$or": [{"_id": holder_id}, {"$expr": _EXPIRED}]}
+            {"$or": [{"_id": holder_id}, {"$expr": HAS_EXPIRED}]}
         )
 
 
 async def key_holders(store: Store) -> list[KeyHolder]:
     with translated():
-        cursor = store.database[KEY_HOLDERS].find({"$expr": {"$not": _EXPIRED}}, sort=[("name", 1)])
+        cursor = store.database[KEY_HOLDERS].find(
+            {"$expr": {"$not": HAS_EXPIRED}}, sort=[("name", 1)]
+        )
         return [KeyHolder.model_validate(each) for each in await cursor.to_list(None)]

@@ -15,7 +15,14 @@ from adapters.mongo.client import Database
 LEASES = "leases"
 """Holders' entries are kept beside their leases."""
 PREFIX = "holders/"
-HAS_EXPIRED = {"$lte": ["$expiresAt", "$$NOW"]}
+_FURTHEST_EXPIRY_MS = 15 * 60 * 1000
+HAS_EXPIRED = {
+    "$or": [
+        {"$lte": ["$expiresAt", "$$NOW"]},
+        # Written while the database's clock was ahead, and not renewed since its correction.
+        {"$gt": ["$expiresAt", {"$add": ["$$NOW", _FURTHEST_EXPIRY_MS]}]},
+    ]
+}
 
 
 class Holder:

@@ -1,17 +1,18 @@
 """Counts and sums over one account's records. Each is one aggregation, whatever their number."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import timedelta
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.base import Document
+from entities.base import Document, now
 from entities.kind import Kind
 
 
-def is_after(path: str, moment: datetime) -> Document:
-    """An expression to group by. A missing time is after nothing."""
-    return {"$gt": [f"${path}", moment]}
+def is_recent(path: str, period: timedelta) -> Document:
+    """An expression: whether a time is within `period` of now, on either side. None is not."""
+    moment, time = now(), f"${path}"
+    return {"$and": [{"$gt": [time, moment - period]}, {"$lt": [time, moment + period]}]}
 
 
 def is_among(path: str, values: Sequence[str]) -> Document:

@@ -61,7 +61,7 @@ async def fleet(operator, backend, gcp):
     await api.call(managed_clusters.CREATE, c=managed_clusters.managed_input())
     await managed_clusters.add_pool(api, "shop", "workers")
     for name, fields in {
-        "up": mirrored(now() + timedelta(hours=1)),
+        "up": mirrored(now() + timedelta(seconds=50)),
         "silent": {"lastOnlineAt": now() - timedelta(hours=1)},
         "shop": {"expiresAt": now() + timedelta(hours=2)},
     }.items():
@@ -102,7 +102,7 @@ async def test_records_are_counted_and_capacity_is_added_up(fleet):
 
 async def test_what_a_silent_cluster_last_said_is_not_counted_as_ready(api, backend):
     bound = volume("v") | {"status": {"phase": "Bound"}}
-    for name, hours in (("live", 1), ("dead", -1)):
+    for name, hours in (("live", 0), ("dead", -1)):
         await create_cluster(api, name)
         await seed(backend, api.account, name, node("a"), node("b"), bound)
         heard = mirrored(now() + timedelta(hours=hours))

@@ -24,13 +24,13 @@ async def reconcile_hosted(backend: Backend, job: Job[HostedCluster]) -> float |
     runtime = _runtime(backend, job)
     if job.record.marked_for_deletion:
         return await _take_down(backend, job, runtime)
-    if await expire_if_due(job):
+    if await expire_if_due(backend, job):
         return 0
     bring_up = BringUp(backend, job, runtime)
     await race(
         bring_up.run(),
         stay_connected(backend, job, bring_up.progress, bring_up.is_founded, bring_up.is_booting),
-        expire_when_due(job),
+        expire_when_due(backend, job),
     )
     return 0
 

@@ -3,6 +3,7 @@
 It never lists instances itself: its site does that for all of its machines at once.
 """
 
+from entities.base import at_most_now
 from entities.machine import MACHINES, Machine, MachinePhase
 from entities.managed_cluster import MANAGED_CLUSTERS
 from entities.status import CheckMeta
@@ -53,6 +54,9 @@ async def _reconcile(backend: Backend, job: Job[Machine], memory: Memory) -> flo
     is_doomed = cluster.marked_for_deletion and not machine.marked_for_deletion
     if cluster.paused or cluster.forgotten or is_doomed:
         return pace.IDLE
+    machine.launch_requested_at = at_most_now(machine.launch_requested_at)
+    machine.secret_given_at = at_most_now(machine.secret_given_at)
+    machine.unready_since = at_most_now(machine.unready_since)
     steps = Steps(machine, _checks(machine), memory)
     scene = Scene(backend, job, steps, cluster, await sites_of(backend.store, cluster))
     note_instance(scene)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from adapters.cloud_site import CloudSite
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from adapters.mongo.store import Store
-from entities.base import Document
+from entities.base import Document, now
 from entities.cloud import Instance, InstanceState, Owner
 from entities.machine import Machine, MachinePhase, MachineRole
 from entities.managed_cluster import Cluster
@@ -70,7 +70,9 @@ class Scene:
         is_established = machine.joined_at or machine.phase is MachinePhase.TERMINATING
         if machine.was_listed and is_established:
             return True
-        return site.observed_at > machine.launch_requested_at + timedelta(seconds=pace.VISIBILITY)
+        visible_at = machine.launch_requested_at + timedelta(seconds=pace.VISIBILITY)
+        # A listing that a wrong clock dated ahead may be older than the launch.
+        return visible_at < site.observed_at <= now()
 
     @property
     def is_running(self) -> bool:

@@ -22,7 +22,7 @@ async def reconcile_managed(backend: Backend, job: Job[Cluster]) -> float | None
     cluster = job.record
     if cluster.marked_for_deletion:
         return await Teardown(backend, job).step()
-    if await expire_if_due(job):
+    if await expire_if_due(backend, job):
         return 0
     if not (cluster.founded_at or await _has_handed_out_keys(backend, cluster)):
         backdate_authorities(backend, cluster)
@@ -32,7 +32,7 @@ async def reconcile_managed(backend: Backend, job: Job[Cluster]) -> float | None
     await race(
         provisioning.run(),
         stay_connected(backend, job, progress, provisioning.has_endpoint, provisioning.is_booting),
-        expire_when_due(job),
+        expire_when_due(backend, job),
     )
     return 0
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from adapters.mongo.store import Store
-from entities.base import now
+from entities.base import at_most_now, now
 from entities.machine import Machine, MachinePhase, MachineRole
 from entities.managed_cluster import Cluster
 from entities.managed_cluster_members import Members
@@ -70,6 +70,7 @@ class ControlPlane:
             return outcome.followed_by("It is replaced once the cluster is no longer paused.")
         if not members.has_quorum:
             return outcome.followed_by("It is replaced once the others are ready.")
+        cluster.replaced_at = at_most_now(cluster.replaced_at)
         if cluster.replaced_at and now() < (due := cluster.replaced_at + REPLACE_EVERY):
             return outcome.followed_by(
                 f"It is replaced at {due:%H:%M:%S} UTC, or sooner with infra_retryCluster."

@@ -2,25 +2,35 @@
 
 import asyncio
 import math
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+import structlog
+
+from adapters.kubernetes import KubeClient, KubeError
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.base import now
+from entities.cluster_pki import CLOCK_SKEW
 from entities.errors import InUse
 from entities.managed_cluster import BUILT_CLUSTERS, BuiltCluster
 from entities.record import SYSTEM
+from services.backend import Backend
+from services.cluster_access import stored_access
 from services.managed_cluster_deletion import begin_deletion
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster.clock import count_down
 
+log = structlog.get_logger()
+
 IN_USE_SECONDS = 30.0
+_ASKING_SECONDS = 5
 
 
-async def expire_if_due(job: Job[Any]) -> bool:
+async def expire_if_due(backend: Backend, job: Job[Any]) -> bool:
     """Whether its deletion has begun."""
-    if _seconds_left(job.record) > 0:
+    if _seconds_left(job.record) > 0 or await _is_early_by_its_clock(backend, job.record):
         return False
     try:
         await job.act(lambda tx: _expire(tx, job.record))
@@ -29,10 +39,26 @@ async def expire_if_due(job: Job[Any]) -> bool:
     return True
 
 
-async def expire_when_due(job: Job[Any]) -> None:
-    await count_down(lambda: _seconds_left(job.record))
-    while not await expire_if_due(job):  # noqa: ASYNC110
+async def expire_when_due(backend: Backend, job: Job[Any]) -> None:
+    while True:
+        await count_down(lambda: _seconds_left(job.record))
+        if await expire_if_due(backend, job):
+            return
         await asyncio.sleep(IN_USE_SECONDS)
+
+
+async def _is_early_by_its_clock(backend: Backend, cluster: BuiltCluster) -> bool:
+    """The server's own clock may be ahead. A cluster that does not answer has no say."""
+    if not (cluster.founded_at and (access := stored_access(backend, cluster))):
+        return False
+    told = None
+    with suppress(KubeError):
+        async with KubeClient(access, backend.egress, request_timeout=_ASKING_SECONDS) as kube:
+            told = await kube.clock()
+    if told and cluster.expires_at and told < cluster.expires_at - CLOCK_SKEW:
+        log.warning("an expiry waits, as the cluster's clock is behind", cluster=cluster.id)
+        return True
+    return False
 
 
 def _seconds_left(cluster: BuiltCluster) -> float:

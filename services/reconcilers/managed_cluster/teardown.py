@@ -78,7 +78,8 @@ class Teardown:
             obstacle = str(error)
         except TimeoutError:
             obstacle = "The cluster does not answer."
-        if check.state is CheckState.RUNNING and now() - check.started_at > SERVICES_DEADLINE:
+        # A start that a wrong clock dated far ahead does not prolong the wait.
+        if check.state is CheckState.RUNNING and abs(now() - check.started_at) > SERVICES_DEADLINE:
             warning = "Load balancers that were made for Services may be left in the cloud."
             return Outcome(CheckState.PASSED, obstacle).followed_by(warning)
         return running(obstacle)

@@ -2,6 +2,7 @@
 
 import math
 
+from entities.base import at_most_now
 from entities.kind import NAME
 from entities.machine import MachinePhase
 from entities.managed_cluster import MANAGED_CLUSTERS
@@ -56,6 +57,7 @@ async def _reconcile(backend: Backend, job: Job[Site], memory: Memory) -> float 
         return None
     if cluster.paused or cluster.forgotten:
         return pace.IDLE
+    site.built_at = at_most_now(site.built_at)
     checks = _DELETING if site.marked_for_deletion else _SHARING if site.shares else _KEEPING
     sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
     scene = Scene(backend, job, Steps(site, checks, memory), cluster, sites, machines)

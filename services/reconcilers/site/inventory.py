@@ -64,7 +64,8 @@ def _awaits_listing(site: Site, machine: Machine) -> bool:
 async def _list_instances(scene: Scene, *, is_awaited: bool) -> None:
     site, cloud, began = scene.site, await scene.cloud(), now()
     found = sorted(await cloud.instances(scene.owner), key=lambda each: (each.name, each.id))
-    if is_awaited or found != site.instances:
+    is_dated_ahead = site.observed_at and site.observed_at > began
+    if is_awaited or is_dated_ahead or found != site.instances:
         site.instances, site.observed_at = found, began
     # Read after the listing: a machine's record is older than its instance.
     unrecorded = unrecorded_instances(site, await machines_of(scene.backend.store, scene.cluster))
