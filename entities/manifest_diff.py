@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from entities.base import Document
+from entities.hidden_credentials import HiddenCredentials
 from entities.status import ResourceRef
 
 HIDDEN = "(hidden)"
@@ -43,7 +44,9 @@ class ResourceChange:
     """A unified diff of the object as YAML with sorted keys."""
 
 
-def diff_objects(objects: Iterable[ObjectChange]) -> list[ResourceChange]:
+def diff_objects(
+    objects: Iterable[ObjectChange], hidden: HiddenCredentials | None = None
+) -> list[ResourceChange]:
     """Those that differ, by kind and name. A server calls this off its event loop."""
     changes = []
     for each in objects:
@@ -51,9 +54,10 @@ def diff_objects(objects: Iterable[ObjectChange]) -> list[ResourceChange]:
         # Python holds 1 and True equal, and JSON does not.
         if json.dumps(was, sort_keys=True) == json.dumps(now, sort_keys=True):
             continue
-        lines = difflib.unified_diff(
-            _lines(_masked(was, None)), _lines(_masked(now, was)), "live", "proposed"
-        )
+        old, new = _masked(was, None), _masked(now, was)
+        if hidden:
+            old, new = hidden.in_object(old), hidden.in_object(new)
+        lines = difflib.unified_diff(_lines(old), _lines(new), "live", "proposed")
         if diff := "".join(lines):
             change = ChangeType.CHANGED if was else ChangeType.ADDED
             changes.append(

@@ -43,7 +43,9 @@ class HelmReleaseDiff(Model):
     """False if Helm would not run. `changes` is then the drift, which a repair undoes."""
     conflicts: list[HelmFieldConflict] = Field(default_factory=list)
     """The fields of other managers among the changes."""
+    refusals: list[str] = Field(default_factory=list)
+    """What else would stop the deploy: invalid objects, and an adoption that deletes some."""
     is_blocked: bool = False
-    """True if `conflicts` would stop the deploy, because `forceConflicts` is off."""
+    """True if there are `refusals`, or `conflicts` while `forceConflicts` is off."""
     warnings: list[str] = Field(default_factory=list)
-    """CRDs that would stay outdated, and changes that the cluster refused in a dry run."""
+    """CRDs that would stay outdated, and refusals whose cause a hook or a script may remove."""

@@ -29,6 +29,11 @@ def keep_live(
         return False
     status.resolved_version, status.chart_digest = version, None
     status.ledger.resolved_for, status.ledger.adopted_version = spec.chart, version
+    return has_values(secrets, values)
+
+
+def has_values(secrets: ReleaseSecrets, values: Document) -> bool:
+    """`values` are a revision's."""
     return _are_same(current_values(secrets), values)
 
 

@@ -25,6 +25,13 @@ def value_changes(before: Document, after: Document) -> list[FieldChange]:
     return changes
 
 
+def credentials_in(values: Document) -> Iterator[str]:
+    """The texts that `value_changes` hides."""
+    for path, value in _leaves(values, ()):
+        if isinstance(value, str) and _is_secret(path, value, values):
+            yield value
+
+
 def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     if value and isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):

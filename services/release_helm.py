@@ -4,16 +4,18 @@ import asyncio
 from dataclasses import dataclass, field, replace
 
 from adapters.charts import fetch_chart, resolve_version
-from adapters.helm import Drift, Release, ReleaseState, Revision, Writing
+from adapters.helm import Drift, Forecast, Release, ReleaseState, Revision, Writing
 from entities.chart import Chart
 from entities.manifest_diff import ObjectChange
-from entities.release import BUILTIN_CHARTS, OWNER_LABEL, HelmRelease
-from entities.release_history import keep_live
+from entities.release import BUILTIN_CHARTS, OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
+from entities.release_history import has_values, keep_live
 from entities.release_policies import HelmCrdPolicy
-from entities.release_spec import ReleaseSecrets
+from entities.release_spec import Hook, ReleaseSecrets
 from entities.version_range import is_exact, parse_version
 from services.backend import Backend
 from services.chart_sources import source_of
+
+_MAX_NAMES = 20
 
 
 async def chart_of(backend: Backend, release: HelmRelease, secrets: ReleaseSecrets) -> Chart:
@@ -49,6 +51,36 @@ async def keep_what_is_live(
     values = await helm.values(live.revision)
     is_same = keep_live(release, secrets, live.chart_name, live.chart_version, values)
     return live if is_same and live.status == "deployed" and live == await helm.state() else None
+
+
+def deletions_of_adoption(release: HelmRelease, latest: Revision | None, forecast: Forecast) -> str:
+    """Why an adoption has to stop, if it has. Values that leave some out are an easy mistake."""
+    if release.spec.force_conflicts or not (is_foreign(release, latest) and forecast.deleted):
+        return ""
+    names = ", ".join(f"{each.kind} {each.name}" for each in forecast.deleted[:_MAX_NAMES])
+    more = ", …" if len(forecast.deleted) > _MAX_NAMES else ""
+    return (
+        f"The adoption would delete {names}{more}. Give the release's own chart, version and all "
+        "of its values, which `helm get values` prints, or set spec.forceConflicts: true to "
+        "delete them."
+    )
+
+
+async def asks_for_what_is_deployed(
+    helm: Release, release: HelmRelease, secrets: ReleaseSecrets, chart: Chart
+) -> bool:
+    """As after a change that was stopped and then taken back."""
+    latest = await helm.state()
+    if latest is None or not is_as_deployed(release, latest):
+        return False
+    source = release.status.ledger.repositories.get(latest.labels.get(ROLLOUT_LABEL, ""))
+    return (
+        # Nothing records which scripts have run.
+        secrets.scripts.keys().isdisjoint((Hook.PRE_INSTALL, Hook.POST_INSTALL))
+        and (latest.chart_name, latest.chart_version) == (release.spec.chart_name, chart.version)
+        and (source is None or source.digest in (None, chart.digest))
+        and has_values(secrets, await helm.values(latest.revision))
+    )
 
 
 def writing_of(release: HelmRelease) -> Writing:

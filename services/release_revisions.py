@@ -1,10 +1,9 @@
 """Previewing a change of a release, going back or ahead, and repairing it."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from adapters.helm import Forecast, HelmError, Release, Revision
+from adapters.helm import HelmError, Release, Revision
 from adapters.mongo.store import Store
 from entities.access import Caller, Role
 from entities.base import Document
@@ -12,12 +11,10 @@ from entities.chart import ChartError
 from entities.chart_change import repository_of, return_to
 from entities.cluster import CLUSTERS
 from entities.errors import BadInput, Conflict, Unavailable
-from entities.helm_values import values_file
 from entities.kind import NAME
-from entities.manifest_diff import diff_objects
 from entities.release import RELEASES, ROLLOUT_LABEL, HelmRelease, HelmReleaseIn
 from entities.release_change import blank_release, differ, masked, needs_rollout
-from entities.release_diff import HelmReleaseDiff, HelmResourceChange
+from entities.release_diff import HelmReleaseDiff
 from entities.release_history import keep_values_file, restore_values
 from entities.release_spec import ReleaseSecrets
 from entities.template import MsvcTemplateEntry
@@ -26,16 +23,11 @@ from services import records
 from services.backend import Backend
 from services.cluster_access import live_cluster, stored_access
 from services.hosting import require_may_install
+from services.release_diffs import diff_of
 from services.release_helm import (
-    chart_of,
-    compare_crds,
-    is_as_deployed,
     is_foreign,
-    keep_what_is_live,
     newer_version,
     not_ours,
-    outdated_crd,
-    writing_of,
 )
 from services.release_secrets import reveal, secrets_of
 from services.releases import proposed, release_key, start_rollout
@@ -63,54 +55,17 @@ async def live_diff(
     stored: HelmRelease | None,
     release: HelmRelease,
     secrets: ReleaseSecrets,
+    *,
+    hides_credentials: bool = False,
 ) -> HelmReleaseDiff:
     """Of `release`, which would replace `stored`. Raises `ChartError` and `HelmError` too."""
     deploys = not (stored and stored.is_rolled_out) or needs_rollout(
         stored, secrets_of(backend, stored), release, secrets
     )
     async with _live_release(backend, caller, release) as helm:
-        return await _diff(backend, helm, release, secrets, deploys=deploys)
-
-
-async def _diff(
-    backend: Backend, helm: Release, release: HelmRelease, secrets: ReleaseSecrets, *, deploys: bool
-) -> HelmReleaseDiff:
-    spec, latest = release.spec, await helm.state()
-    staying = latest if latest and not deploys and is_as_deployed(release, latest) else None
-    if is_foreign(release, latest):
-        if not spec.adopt:
-            raise Conflict(not_ours(release))
-        staying = await keep_what_is_live(helm, release, secrets)
-    if staying:
-        # Rendering again would show the chart's random values and its placeholders as changes.
-        crds = await compare_crds(helm, release)
-        drift = crds.missing + await helm.drift(staying, spec.drift_ignore)
-        forecast = Forecast([each.correction for each in drift], warnings=crds.remarks)
-        version, deploys = staying.chart_version, False
-        if is_foreign(release, latest):
-            try:
-                await chart_of(backend, release, secrets)
-            except ChartError as error:
-                forecast.warnings.append(f"The chart cannot be fetched for later changes: {error}.")
-    else:
-        chart = await chart_of(backend, release, secrets)
-        version, values = chart.version, values_file(secrets.values, secrets.values_yaml)
-        manifest = await helm.render(chart, values, take_ownership=spec.adopt)
-        forecast = await helm.forecast(manifest, writing_of(release))
-        for plan in await helm.plan_definitions(chart, values, spec.crds):
-            if plan.change:
-                forecast.changes.append(plan.change)
-            elif plan.obstacle:
-                forecast.warnings.append(outdated_crd(plan.target.ref.name, plan.obstacle))
-    found = await asyncio.to_thread(diff_objects, forecast.changes)
-    return HelmReleaseDiff(
-        chart_version=version,
-        changes=[HelmResourceChange(**vars(each)) for each in found],
-        deploys=deploys,
-        conflicts=forecast.conflicts,
-        is_blocked=deploys and bool(forecast.conflicts) and not spec.force_conflicts,
-        warnings=forecast.warnings,
-    )
+        return await diff_of(
+            backend, helm, release, secrets, deploys=deploys, hides_credentials=hides_credentials
+        )
 
 
 async def rollback_release(

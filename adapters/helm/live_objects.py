@@ -13,9 +13,10 @@ from adapters.helm.discovery import BROKEN_API
 from adapters.helm.errors import HelmError
 from adapters.helm.field_managers import overwritten
 from adapters.helm.placeholders import as_filled_in
-from adapters.helm.state import Drift, Forecast, ReleaseState
+from adapters.helm.state import Drift, Forecast, Refusal, ReleaseState
 from adapters.helm.targets import Target, as_stored, at_version_of, targets_of, with_metadata
 from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.kubernetes.failures import MISFITS_SCHEMA
 from entities.base import Document, value_at
 from entities.manifest_diff import ObjectChange
 from entities.object_path import ObjectPath, PathPattern, path_text
@@ -146,6 +147,8 @@ async def _put_back(target: Target, trial: _Trial | None, *, server_side: bool) 
 async def _foresee(forecast: Forecast, target: Target, old: Document, *, server_side: bool) -> None:
     for _ in range(_COMPARISONS):
         if (live := await target.read()) is None:
+            if server_side and target.path:
+                forecast.refusals += await _try_creating(target)
             return forecast.changes.append(ObjectChange(target.ref, None, target.body))
         trial = await _try(target, live, old, target.body, server_side=server_side)
         if trial.is_current:
@@ -153,13 +156,28 @@ async def _foresee(forecast: Forecast, target: Target, old: Document, *, server_
     live = trial.live
     forecast.changes.append(ObjectChange(target.ref, live, trial.result))
     if trial.refusal:
-        forecast.warnings.append(f"{target.ref.kind} {target.ref.name}: {trial.refusal}")
+        is_certain = server_side and _blames_the_object(trial.refusal)
+        forecast.refusals.append(Refusal(target.ref, trial.refusal, is_certain))
     forecast.conflicts += [
         HelmFieldConflict(resource=target.ref, path=path_text(path), manager=manager)
         for path, manager in overwritten(live, trial.result, server_side=server_side)
         if not _was_written_as_text(path, old, live)
     ]
     return None
+
+
+async def _try_creating(target: Target) -> list[Refusal]:
+    """Other failures say nothing: the object's namespace, for one, may be yet to come."""
+    try:
+        await target.apply(target.body, dry_run=True)
+    except KubeError as error:
+        if error.failure is Failure.INVALID and _blames_the_object(str(error)):
+            return [Refusal(target.ref, str(error), is_certain=True)]
+    return []
+
+
+def _blames_the_object(refusal: str) -> bool:
+    return " is invalid" in refusal or MISFITS_SCHEMA in refusal
 
 
 def _was_written_as_text(path: ObjectPath, old: Document, live: Document) -> bool:

@@ -17,7 +17,15 @@ from adapters.helm.discovery import capabilities
 from adapters.helm.errors import HelmError, cluster_errors
 from adapters.helm.live_objects import LiveObjects
 from adapters.helm.runner import Command
-from adapters.helm.state import INTERRUPTED, Drift, Forecast, ReleaseState, Revision, Writing
+from adapters.helm.state import (
+    INTERRUPTED,
+    Drift,
+    Forecast,
+    ReleaseState,
+    Rendering,
+    Revision,
+    Writing,
+)
 from adapters.helm.storage import Record, Storage
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.chart import Chart
@@ -168,11 +176,14 @@ class Release:
 
     async def render(self, chart: Chart, values: bytes, *, take_ownership: bool = False) -> str:
         """The manifest that `deploy` would give."""
+        return (await self.rendering(chart, values, take_ownership=take_ownership)).manifest
+
+    async def rendering(self, chart: Chart, values: bytes, *, take_ownership: bool) -> Rendering:
         latest = await self._latest()
         flags = ["--dry-run=server", *(["--take-ownership"] if take_ownership else [])]
         if latest and (latest.is_pending or latest.status == "uninstalling"):
             # Helm refuses even the dry run of an upgrade while another operation is under way.
-            return await self._template(chart.archive, values, [*flags, "--is-upgrade"])
+            return Rendering(await self._template(chart.archive, values, [*flags, "--is-upgrade"]))
         flags += [*_UPGRADING, "--output=json"]
         try:
             output = await self._helm("upgrade", flags, chart=chart.archive, values=values)
@@ -186,9 +197,12 @@ class Release:
                 version, served = await capabilities(self._client)
             flags = [f"--kube-version={version}", *(f"--api-versions={each}" for each in served)]
             flags += ["--is-upgrade"] if _installed(latest) else []
-            return await self._template(chart.archive, values, flags)
+            return Rendering(await self._template(chart.archive, values, flags))
+        event = "pre-upgrade" if _installed(latest) else "pre-install"
         try:
-            return str(orjson.loads(output).get("manifest", ""))
+            printed = orjson.loads(output)
+            events = (each.get("events") or () for each in printed.get("hooks") or ())
+            return Rendering(str(printed.get("manifest", "")), any(event in it for it in events))
         except (ValueError, AttributeError):
             raise HelmError("Helm printed no release; check FLEETGRAPH_HELM_PATH") from None
 

@@ -84,9 +84,33 @@ class Drift:
         return self.correction.live is None
 
 
+@dataclass(frozen=True)
+class Rendering:
+    manifest: str = field(repr=False)
+    may_run_hooks_first: bool = True
+    """Such a hook can change the cluster before Helm writes the manifest."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The cluster's answer to the dry run of one write."""
+
+    resource: ResourceRef
+    message: str
+    is_certain: bool
+    """The write was the very one that Helm makes, and the fault is in the object."""
+
+    def __str__(self) -> str:
+        return f"{self.resource.kind} {self.resource.name}: {self.message}"
+
+
 @dataclass
 class Forecast:
     changes: list[ObjectChange] = field(default_factory=list)
     """Also of the objects that stay as they are."""
     conflicts: list[HelmFieldConflict] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+
+    @property
+    def deleted(self) -> list[ResourceRef]:
+        return [each.resource for each in self.changes if each.proposed is None]

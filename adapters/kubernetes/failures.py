@@ -18,6 +18,8 @@ from entities.base import Document
 from entities.kubeconfig import ClusterAccess
 from entities.quoted_secrets import without_secrets
 
+MISFITS_SCHEMA = "failed to create typed patch object"
+
 
 class Failure(StrEnum):
     DNS = "DNS"
@@ -92,6 +94,9 @@ def from_status(status: Document, code: int, secrets: Iterable[str]) -> KubeErro
     if status.get("reason") == UNREACHABLE_REASON:
         return KubeError(Failure.CONNECTION, message.removeprefix(UNREACHABLE))
     failure = _BY_CODE.get(code, Failure.INVALID if 400 <= code < 500 else Failure.SERVER)
+    # A server-side apply answers a misspelt or mistyped field with status 500.
+    if message.startswith(MISFITS_SCHEMA):
+        failure = Failure.INVALID
     if failure is Failure.PERMISSION and is_anonymous:
         failure = Failure.AUTHENTICATION
     error = KubeError(failure, _WORDING[failure].format(message))

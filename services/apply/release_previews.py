@@ -131,9 +131,10 @@ class _Previews:
         self, release: ProposedRelease, preview: ReleasePreview
     ) -> Refusal | None:
         before, after = release.before, release.after
+        secrets = secrets_of(self._backend, after)
         try:
             diff = await live_diff(
-                self._backend, self._caller, before, after, secrets_of(self._backend, after)
+                self._backend, self._caller, before, after, secrets, hides_credentials=True
             )
         except ChartError as error:
             return Refusal(str(error), BadInput.code if error.permanent else Unavailable.code)
@@ -143,6 +144,8 @@ class _Previews:
             if not error.permanent or (error.lacks_a_kind and self._may_get_kinds(release)):
                 raise
             return Refusal(str(error))
+        if diff.is_blocked and diff.refusals:
+            return Refusal(" ".join(f"{each.rstrip('.')}." for each in diff.refusals))
         if diff.is_blocked:
             fields = "; ".join(map(str, diff.conflicts))
             return Refusal(

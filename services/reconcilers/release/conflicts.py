@@ -10,7 +10,7 @@ from adapters.helm import Forecast
 from entities.base import now
 from services.reconcilers.release.checks import StepFailed
 from services.reconcilers.release.session import Session
-from services.release_helm import is_ours
+from services.release_helm import deletions_of_adoption, is_ours
 
 CONFLICT = "CONFLICT"
 REMEDY = (
@@ -24,7 +24,10 @@ async def refuse_conflicts(session: Session, foresee: Callable[[], Awaitable[For
     release = session.release
     if release.spec.force_conflicts:
         return
-    conflicts = (await foresee()).conflicts
+    forecast = await foresee()
+    if deletions := deletions_of_adoption(release, await session.helm.state(), forecast):
+        raise StepFailed(f"Helm was not run. {deletions}", CONFLICT)
+    conflicts = forecast.conflicts
     if conflicts and release.corrects_drift and await _put_back(session):
         conflicts = (await foresee()).conflicts
     if conflicts:

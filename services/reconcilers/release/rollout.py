@@ -18,7 +18,15 @@ from services.reconcilers.release.crds import apply_crds
 from services.reconcilers.release.hooks import run_hook
 from services.reconcilers.release.nodes import can_run_pods
 from services.reconcilers.release.session import Session
-from services.release_helm import chart_of, is_foreign, is_installed, is_ours, not_ours, writing_of
+from services.release_helm import (
+    asks_for_what_is_deployed,
+    chart_of,
+    is_foreign,
+    is_installed,
+    is_ours,
+    not_ours,
+    writing_of,
+)
 
 
 async def roll_out(session: Session, latest: ReleaseState | None) -> ReleaseState:
@@ -54,7 +62,15 @@ async def _install_or_upgrade(session: Session) -> ReleaseState:
         with suppress(HelmError):
             await _refuse_conflicts(session, chart, may_adopt=release.spec.adopt)
     await run_hook(session, Hook.PRE_INSTALL)
-    return await deploy(session, chart, may_adopt=release.spec.adopt)
+    try:
+        return await deploy(session, chart, may_adopt=release.spec.adopt)
+    except StepFailed as failure:
+        # The conflict that stopped a change must not also stop the way back.
+        if failure.reason == CONFLICT and await asks_for_what_is_deployed(
+            session.helm, release, session.secrets, chart
+        ):
+            return await _result(session)
+        raise
 
 
 async def _refuse_conflicts(session: Session, chart: Chart, *, may_adopt: bool) -> None:
@@ -162,6 +178,11 @@ async def _roll_back(session: Session, target: int) -> ReleaseState:
         await helm.rollback(target, wait=wait, timeout=spec.timeout_seconds, writing=writing)
     except HelmError as error:
         raise await helm_failure(session, "roll back", error) from None
+    except StepFailed:
+        # A conflict need not stop the way back to the revision that is still deployed.
+        latest = await _result(session)
+        if (latest.revision, latest.status) != (target, "deployed"):
+            raise
     return await _result(session)
 
 

@@ -73,6 +73,7 @@ async def test_its_own_crds_are_upgraded_unless_that_loses_something_or_is_a_rol
 
     diff = await diff_of(app, chartVersion="2.0.0")
     assert "colour" in diff["changes"]["CustomResourceDefinition"]["diff"]
+    assert (diff["isBlocked"], diff["warnings"]) == (False, [])
     assert await app.fields() == {"size"}
     await app.upgrade(chartVersion="2.0.0")
     assert await app.fields() == {"size", "colour"}

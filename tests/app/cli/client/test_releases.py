@@ -8,6 +8,7 @@ from tests.support import releases
 from tests.support.furnished import NOWHERE
 from tests.support.manifests import attached
 from tests.support.operations import attach, kubeconfig_for
+from tests.support.release_changes import BLANK_KEY, WORKLOAD, encoded, filling
 from tests.support.releases import CLUSTER, App
 from tests.support.sockets import listening
 
@@ -227,3 +228,88 @@ async def test_upgrade_moves_within_the_range_and_retry_installs_what_was_uninst
     await app.when(lambda release: not release["status"]["isReady"])
     retried = await cli("retry", "release/web", *HERE, "--wait")
     assert (retried.code, await app.helm_releases()) == (0, ["web"])
+
+
+def sending(app, cli):
+    def send(*command, **spec):
+        return cli(*command, "-f", "-", stdin=text_of(manifest_of(app, **spec)))
+
+    return send
+
+
+async def test_a_diff_prints_no_credential_that_a_chart_puts_outside_a_secret(app, cli):
+    settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {line: LINE}}"
+    line = '"connect db as app with {{ .Values.password }}"'
+    app.publish("2.0.0", {"app.yaml": WORKLOAD, "settings.yaml": settings.replace("LINE", line)})
+
+    def values(turn):
+        return {"password": f"marker-{turn}", "env": [{"name": "TURN", "value": turn}]}
+
+    await app.install(values=values("old"))
+    await app.kubectl("set", "env", "deployment/app", "API_TOKEN=marker-live")
+
+    shown = await sending(app, cli)("diff", values=values("new"))
+
+    assert "marker" not in shown.out + shown.err
+    assert {
+        "- line: connect db as app with (hidden 1)",
+        "+ line: connect db as app with (hidden 2)",
+        "+ value: new",
+        "- name: API_TOKEN",
+    } <= {" ".join(line.split()) for line in shown.lines}
+
+
+async def test_an_adoption_with_some_of_the_values_deletes_nothing_unasked(app, cli):
+    send, partial = sending(app, cli), {"adopt": True, "values": {"greeting": "hi"}}
+    await app.helm_by_hand("--set=pod.image=none.invalid/none,pod.script=sleep")
+
+    refusals = [await send("diff", **partial), await send("apply", "--wait", **partial)]
+
+    assert "/web" in await app.kubectl("get", "deployments", "--output=name")
+    for refused in refusals:
+        assert (refused.code, "Deployment web" in refused.err) == (1, True)
+        assert "helm get values" in refused.err
+    assert await app.helm_history() == [(1, "deployed")]
+    assert (await send("apply", "--wait", forceConflicts=True, **partial)).code == 0
+    assert not await app.kubectl("get", "deployments", "--output=name")
+
+
+async def test_a_change_that_stopped_at_a_conflict_can_be_taken_back(app, cli):
+    send = sending(app, cli)
+    app.publish("2.0.0", {"key.yaml": BLANK_KEY})
+    await app.install(values={"greeting": "old"})
+    await app.kubectl(*filling("secret/serving", "rotator", {"data": {"tls.key": encoded("key")}}))
+
+    assert (await send("apply", "--wait", values={"greeting": "new"})).code == 1
+    assert (await cli("retry", "release", "web", *HERE, "--wait")).code == 1
+    assert (await send("apply", "--dry-run", values={"greeting": "old"})).code == 0
+    assert (await send("apply", "--wait", values={"greeting": "old"})).code == 0
+
+    assert (await send("apply", "--wait", values={"greeting": "new"})).code == 1
+    assert (await cli("rollback", "web", *HERE, "--wait")).code == 0
+
+    assert await app.helm_history() == [(1, "deployed")]
+    assert (await app.get())["spec"]["values"] == {"greeting": "old"}
+    assert encoded("key") in await app.kubectl("get", "secret/serving", "--output=yaml")
+
+
+async def test_a_dry_run_fails_on_an_object_that_the_cluster_refuses(app, cli):
+    send = sending(app, cli)
+    app.publish("2.0.0", {"app.yaml": WORKLOAD})
+    misspelt = {"env": [{"name": "A", "valu": "1"}]}
+    new = await send("apply", "--dry-run", values=misspelt)
+    assert (new.code, "valu: field not declared" in new.err) == (1, True)
+    assert "try again later" not in new.err
+
+    await app.install()
+    reselected = {"app.yaml": WORKLOAD.replace("{app: app}", "{app: other}")}
+    app.publish("3.0.0", reselected)
+    changed = await send("apply", "--dry-run", chartVersion="3.0.0")
+    assert (changed.code, "field is immutable" in changed.err) == (1, True)
+
+    # A script or a hook may delete the Deployment first.
+    hook = "{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {helm.sh/hook: HOOK}}}"
+    app.publish("4.0.0", reselected | {"hook.yaml": hook.replace("HOOK", "pre-upgrade")})
+    for spec in ({"chartVersion": "3.0.0", "preInstall": "true"}, {"chartVersion": "4.0.0"}):
+        warned = await send("apply", "--dry-run", **spec)
+        assert (warned.code, "field is immutable" in warned.err) == (0, True)

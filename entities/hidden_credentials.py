@@ -1,0 +1,62 @@
+"""Hides the credentials that a chart puts outside Secrets, for a diff that a CI log keeps."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable
+from typing import Any
+
+from entities.kubernetes.credentials import is_sensitive, is_sensitive_text, suggests_credential
+
+_SHORTEST = 6
+"""A shorter credential would match ordinary text, so only the key beside it gives it away."""
+_MARK = re.compile(r"\(hidden(?: \d+|, changed)?\)")
+_NAMED = re.compile(r"""[\s"'-]*+(?:export )?[\w.-]{1,64}+["']?(?: ?= ?|: )""")
+
+
+class HiddenCredentials:
+    """Equal texts get equal numbers, so a diff still shows which of them changed."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        texts = {each.strip() for each in known if len(each.strip()) >= _SHORTEST}
+        texts |= {b64encode(each.encode(errors="replace")).decode() for each in texts}
+        longest_first = sorted(texts, key=len, reverse=True)
+        self._known = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._numbers: dict[str, int] = {}
+
+    def in_message(self, text: str) -> str:
+        return self._known.sub(lambda found: self._mark(found[0]), text)
+
+    def in_object(self, value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            # In Kubernetes' own fields, `key` names an entry of a Secret, a label or a taint.
+            names = {"key": "", "value": str(value.get("name", ""))}
+            return {k: self.in_object(value[k], names.get(k, k)) for k in sorted(value)}
+        if isinstance(value, list):
+            return [
+                self.in_object(each, _option(value[at - 1] if at else None) or key)
+                for at, each in enumerate(value)
+            ]
+        return self._text(key, value) if isinstance(value, str) else value
+
+    def _text(self, key: str, text: str) -> str:
+        if _MARK.fullmatch(text):
+            return text
+        if "PRIVATE KEY" in text or (suggests_credential(key) and is_sensitive(key, text)):
+            return self._mark(text)
+        return "\n".join(map(self._line, self.in_message(text).split("\n")))
+
+    def _line(self, line: str) -> str:
+        if not is_sensitive_text(line):
+            return line
+        named = _NAMED.match(line)
+        name = named[0] if named and not is_sensitive_text(named[0]) else ""
+        rest = line.removeprefix(name)
+        return line if _MARK.fullmatch(rest) else name + self._mark(rest)
+
+    def _mark(self, text: str) -> str:
+        return f"(hidden {self._numbers.setdefault(text, len(self._numbers) + 1)})"
+
+
+def _option(word: object) -> str:
+    """The name of an option whose value is the next word of a command."""
+    return word.lstrip("-") if isinstance(word, str) and re.fullmatch(r"-[\w.-]+", word) else ""
