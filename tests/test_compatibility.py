@@ -10,6 +10,7 @@ import pytest
 from tests.support import intended_breaks
 from tests.support import release_baseline as baseline
 
+CHANGELOG = baseline.ROOT / "CHANGELOG.md"
 REMEDY = (
     "This breaks users of the last release. If they gain by it, give the upgrade step in "
     "CHANGELOG.md and list it in tests/support/intended_breaks.py."
@@ -53,13 +54,25 @@ def test_no_command_flag_or_variable_of_the_last_release_is_lost(released_names)
     assert set(found) == set(intended_breaks.NAMES), REMEDY
 
 
-def test_every_intended_break_has_an_upgrade_step_in_the_changelog():
-    changelog = (baseline.ROOT / "CHANGELOG.md").read_text()
-    sections = re.findall(r"^### Upgrading\n(.*?)(?=^#)", changelog, re.DOTALL | re.MULTILINE)
-    steps = " ".join("".join(sections).split())
+def upgrade_steps(changelog):
+    sections = re.findall(r"^### Upgrading\n(.*?)(?=^###? )", changelog, re.DOTALL | re.MULTILINE)
+    entries = re.findall(r"^- (.*(?:\n  .*)*)", "".join(sections), re.MULTILINE)
+    return [" ".join(each.split()) for each in entries]
+
+
+def test_the_intended_changes_of_behaviour_are_exactly_those_in_the_changelog():
+    _, latest, *_ = CHANGELOG.read_text().split("\n## ")
+    steps = upgrade_steps(f"{latest}\n## ") if "(unreleased)" in latest else []
+    listed = intended_breaks.BEHAVIOUR
+    assert [next(filter(each.startswith, listed), each) for each in steps] == list(listed), REMEDY
+    assert [each for each in listed.values() if not (baseline.ROOT / "tests" / each).exists()] == []
+
+
+def test_every_intended_finding_has_an_upgrade_step_in_the_changelog():
+    steps = " ".join(upgrade_steps(CHANGELOG.read_text()))
     lists = [intended_breaks.SCHEMA, intended_breaks.NAMES, *intended_breaks.ANSWERS.values()]
     entries = {entry for each in lists for entry in each.values()}
-    assert sections
+    assert steps
     assert [each for each in entries if not each or each not in steps] == []
 
 
