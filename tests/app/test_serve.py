@@ -24,10 +24,10 @@ def mongod_of(server):
     return found
 
 
-async def test_the_first_start_logs_no_credential_and_a_restart_keeps_everything(server):
+async def test_the_first_start_logs_no_token_and_a_restart_keeps_everything(server):
     assert f"{server.url}/graphql" in server.output
     assert server.token not in server.output
-    assert "#code=" not in server.output
+    assert server.output.count("#code=") == 1
     assert "`fleetgraph token link`" in server.output
     assert await server.api.one(ME) == OPERATOR
     for path in ("/healthz", "/readyz"):
@@ -42,6 +42,7 @@ async def test_the_first_start_logs_no_credential_and_a_restart_keeps_everything
     assert has_ended(mongod)
     await server.start()
 
+    assert server.token not in server.output
     assert (await server.api.one(ops.GET_CLUSTER, name="c"))["id"] == created["id"]
 
 

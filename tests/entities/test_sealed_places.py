@@ -80,6 +80,7 @@ def test_nothing_else_declares_a_sealed_field():
 
 def test_whatever_seals_under_a_binding_of_its_own_has_a_place_or_stores_nothing():
     with_a_place = {
+        "services.chart_url_migration",
         "services.cluster_pki",
         "services.cluster_tokens",
         "services.reconcilers.plugin_installation",

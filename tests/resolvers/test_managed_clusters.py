@@ -159,8 +159,8 @@ async def test_gets_and_links_find_both_kinds_and_the_rest_keep_to_their_own(api
     assert (await api.refusal(UPDATE, c=change("attached")))["code"] == "NOT_FOUND"
     assert (await api.refusal(RETRY, name="attached"))["code"] == "NOT_FOUND"
     assert (await api.refusal(GET_CLUSTER, name="shop"))["code"] == "NOT_FOUND"
-    assert await api.one(DELETE, name="attached", force=True)
-    assert await api.one(DELETE_CLUSTER, name="shop")
+    assert (await api.refusal(DELETE, name="attached", force=True))["code"] == "BAD_INPUT"
+    assert (await api.refusal(DELETE_CLUSTER, name="shop"))["code"] == "BAD_INPUT"
     for name in ("shop", "attached"):
         assert not (await api.one(GET, name=name))["markedForDeletion"]
 
