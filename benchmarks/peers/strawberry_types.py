@@ -122,6 +122,7 @@ class PersistentVolumeClaimStatus:
     capacity_bytes: Long | None
     conditions: list[PersistentVolumeClaimCondition] | None
     current_volume_attributes_class_name: str | None
+    display_status: str | None
     modify_volume_status: ModifyVolumeStatus | None
     phase: claim.PersistentVolumeClaimPhase | None
 
