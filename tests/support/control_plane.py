@@ -171,10 +171,19 @@ def _client_flags(access):
 
 
 @pytest.fixture(scope="session")
-async def control_plane(tmp_path_factory):
-    """Shared by all tests. One that stops or pauses it calls `start_apiserver` in a `finally`."""
+async def _shared_control_plane(tmp_path_factory):
     async with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
         yield plane
+
+
+@pytest.fixture(scope="module")
+async def control_plane(_shared_control_plane):
+    """Shared by all tests. One that stops or pauses it calls `start_apiserver` in a `finally`.
+
+    Each file finds it without nodes, because a template's release waits for its pods if it has one.
+    """
+    await _shared_control_plane.kubectl("delete", "nodes", "--all")
+    return _shared_control_plane
 
 
 @pytest.fixture(scope="session")
