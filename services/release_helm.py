@@ -7,6 +7,7 @@ from adapters.charts import fetch_chart, resolve_version
 from adapters.helm import Drift, Forecast, Release, ReleaseState, Revision, Writing
 from entities.chart import Chart
 from entities.manifest_diff import ObjectChange
+from entities.names import some_of
 from entities.release import BUILTIN_CHARTS, OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.release_history import has_values, keep_live
 from entities.release_policies import HelmCrdPolicy
@@ -57,10 +58,9 @@ def deletions_of_adoption(release: HelmRelease, latest: Revision | None, forecas
     """Why an adoption has to stop, if it has. Values that leave some out are an easy mistake."""
     if release.spec.force_conflicts or not (is_foreign(release, latest) and forecast.deleted):
         return ""
-    names = ", ".join(f"{each.kind} {each.name}" for each in forecast.deleted[:_MAX_NAMES])
-    more = ", …" if len(forecast.deleted) > _MAX_NAMES else ""
+    names = some_of([f"{each.kind} {each.name}" for each in forecast.deleted], _MAX_NAMES)
     return (
-        f"The adoption would delete {names}{more}. Give the release's own chart, version and all "
+        f"The adoption would delete {names}. Give the release's own chart, version and all "
         "of its values, which `helm get values` prints, or set spec.forceConflicts: true to "
         "delete them."
     )

@@ -210,7 +210,7 @@ class _Run:
             global_vpn_name=step.manifest.vpn_name,
             outcome=outcome,
             record_version=after.record_version,
-            failure=await self._failure(step, after),
+            failure=await self._failure(step, after) if before else None,
             changes=differences(self._backend, self._caller, step.kind, before, after),
             cloud_resources=await planned_resources(self._tx, before, after),
         )

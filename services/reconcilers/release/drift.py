@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from adapters.helm import Drift, HelmError, ReleaseState
 from entities.base import now
+from entities.names import some_of
 from entities.release_status import Step
 from services.reconcilers.release.checks import StepFailed
 from services.reconcilers.release.crds import apply_crds, survey_crds
@@ -139,9 +140,8 @@ def _report(session: Session, message: str, found: list[Drift] | None = None) ->
     status.drifted, status.drifted_resources = True, [each.resource for each in found]
     detail = "\n".join(map(_line, found[:_MAX_LINES]))
     if missing := [each.resource for each in found if each.missing]:
-        names = ", ".join(f"{each.kind} {each.name}" for each in missing[:_MAX_FIELDS])
-        more = ", …" if len(missing) > _MAX_FIELDS else ""
-        message = f"The cluster lacks {names}{more}. infra_repairHelmRelease undoes that. {message}"
+        names = some_of([f"{each.kind} {each.name}" for each in missing], _MAX_FIELDS)
+        message = f"The cluster lacks {names}. infra_repairHelmRelease undoes that. {message}"
         session.checks.failed(Step.DRIFT, StepFailed(message, "DRIFT", detail))
     else:
         session.checks.passed(Step.DRIFT, message, detail)
