@@ -7,7 +7,7 @@ only with `CloudError`. None waits for the cloud: any write that is not done yet
 from collections.abc import Sequence
 from typing import Protocol
 
-from entities.cloud import (
+from entities.clouds.cloud import (
     CloudResource,
     Firewall,
     Instance,

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from adapters.key_file import KeyFile
 from entities.base import Model
 from entities.errors import StartupError
-from entities.record import NONCE_BYTES, Record, Sealed
-from entities.seals import record_binding
+from entities.records.record import NONCE_BYTES, Record, Sealed
+from entities.records.seals import record_binding
 
 M = TypeVar("M", bound=Model)
 
@@ -83,7 +83,7 @@ class KeyRing:
         return model.model_validate_json(self.open_bytes(owner.sealed, binding))
 
     def seal_bytes(self, plain: bytes, binding: str) -> Sealed:
-        """Whatever is stored needs its place in `entities.sealed_places`, or rotation misses it."""
+        """Whatever is stored needs its place in `entities.installation.sealed_places`, or rotation misses it."""
         return self._seal(self.active, plain, binding)
 
     def open_bytes(self, sealed: Sealed, binding: str) -> bytes:

@@ -8,7 +8,7 @@ import sys
 
 from adapters.mongo.store import Store
 from app.settings import Settings
-from entities.session import LINK_MINUTES
+from entities.access.session import LINK_MINUTES
 from services.pause import pause_notice
 from services.sessions import create_link
 

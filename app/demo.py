@@ -14,9 +14,9 @@ from app.cli.client.api import ApiClient
 from app.cli.client.servers import connect_locally
 from app.settings import Settings
 from entities.base import Document, value_at
+from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
 from entities.errors import AlreadyExists, ApiError, Conflict, NotFound, StartupError, Unavailable
-from entities.kubeconfig import parse_kubeconfig
 
 CLUSTER, RELEASE, VOLUME = "demo", "cache", "demo-volume"
 _POLL_SECONDS = 0.25

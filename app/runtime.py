@@ -17,8 +17,8 @@ from adapters.mongo.store import Store
 from app import tls
 from app.database import DatabaseAddress, database_address
 from app.settings import Settings
-from entities.agent_bundle import AgentBundle
-from entities.quotas import QuotasIn
+from entities.access.quotas import QuotasIn
+from entities.agents.bundle import AgentBundle
 from services.agent_tunnels import AgentTunnels, PeerListener
 from services.backend import Backend
 from services.installation import installation_id, prepare

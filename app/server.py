@@ -21,7 +21,7 @@ from app.http import probes
 from app.http_server import HttpServer
 from app.runtime import connect, prepare_backend
 from app.settings import Settings
-from entities.access import new_secret
+from entities.access.accounts import new_secret
 from services.backend import Backend
 from services.format_watch import raise_when_outdated
 from services.key_watch import watch_keys

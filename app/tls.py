@@ -26,7 +26,7 @@ def save_certificate(directory: DataDirectory, chain: Path) -> None:
 
 def read_certificates(variable: str, path: Path) -> str:
     """Only the certificates, so that a key in the same file is never handed on."""
-    from entities import kubeconfig_fields as fields
+    from entities.clusters import kubeconfig_fields as fields
 
     try:
         return fields.certificates(_read(variable, path))

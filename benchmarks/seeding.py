@@ -8,12 +8,17 @@ from typing import cast
 from uuid import UUID
 
 from adapters.mongo.store import Store
-from entities.access import DEFAULT_ACCOUNT
+from entities.access.accounts import DEFAULT_ACCOUNT
 from entities.base import Document
-from entities.cluster import BYOK_CLUSTERS, BYOKCluster, ClusterVisibility, ClusterVisibilityMode
-from entities.mirrored import CLAIMS, PersistentVolumeClaim
-from entities.mirroring import Observation
-from entities.record import SYSTEM, Metadata
+from entities.clusters.cluster import (
+    BYOK_CLUSTERS,
+    BYOKCluster,
+    ClusterVisibility,
+    ClusterVisibilityMode,
+)
+from entities.mirror.kinds import CLAIMS, PersistentVolumeClaim
+from entities.mirror.observation import Observation
+from entities.records.record import SYSTEM, Metadata
 
 _BATCH = 1000
 _EPOCH = datetime(2025, 1, 1, tzinfo=UTC)

@@ -19,7 +19,7 @@ import psutil
 from adapters.private_files import write_private
 from adapters.tethered_process import tethered
 from benchmarks.database import BenchDatabase
-from entities.access import Role, TokenIn
+from entities.access.accounts import Role, TokenIn
 from entities.errors import StartupError
 from services.tokens import LOCAL_OPERATOR, create_token
 

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from entities.record import MASK
+from entities.records.record import MASK
 
 _PIECE = 12
 """Shorter pieces of a long value, such as a script, would be the ordinary words of the message."""

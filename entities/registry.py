@@ -2,27 +2,27 @@
 
 from typing import Any
 
-from entities.access import ACCOUNTS, TOKENS
-from entities.admission_registration import REGISTRATIONS
-from entities.agent import AGENT_CONNECTIONS
-from entities.audit import AUDIT
-from entities.cluster import CLUSTERS
-from entities.domain import DOMAINS
-from entities.idempotency import KEPT_RESULTS
-from entities.kind import Kind
-from entities.machine import MACHINES
-from entities.mirrored import MIRRORED_KINDS
-from entities.node_pool import NODE_POOLS
-from entities.plugin import PLUGINS
-from entities.plugin_installation import INSTALLATIONS
-from entities.provider_secret import PROVIDER_SECRETS
-from entities.release import RELEASES
-from entities.service_address import SERVICE_ADDRESSES
-from entities.session import SESSIONS, SIGN_IN_LINKS
-from entities.site import SITES
-from entities.vpn import CLUSTER_BLOCKS, VPNS
-from entities.vpn_device import VPN_DEVICES
-from entities.vpn_gateway import VPN_GATEWAYS
+from entities.access.accounts import ACCOUNTS, TOKENS
+from entities.access.session import SESSIONS, SIGN_IN_LINKS
+from entities.admission.registration import REGISTRATIONS
+from entities.agents.agent import AGENT_CONNECTIONS
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clouds.site import SITES
+from entities.clusters.cluster import CLUSTERS
+from entities.domains.domain import DOMAINS
+from entities.events.event import AUDIT
+from entities.machines.machine import MACHINES
+from entities.mirror.kinds import MIRRORED_KINDS
+from entities.node_pools.pool import NODE_POOLS
+from entities.plugins.installation import INSTALLATIONS
+from entities.plugins.plugin import PLUGINS
+from entities.records.idempotency import KEPT_RESULTS
+from entities.records.kind import Kind
+from entities.releases.release import RELEASES
+from entities.vpns.device import VPN_DEVICES
+from entities.vpns.gateway import VPN_GATEWAYS
+from entities.vpns.service_address import SERVICE_ADDRESSES
+from entities.vpns.vpn import CLUSTER_BLOCKS, VPNS
 
 CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     *MIRRORED_KINDS,

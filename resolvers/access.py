@@ -2,10 +2,18 @@
 
 from typing import Annotated
 
-from entities.access import Account, AccountAccess, IssuedToken, Me, SearchTokens, Token, TokenIn
+from entities.access.accounts import (
+    Account,
+    AccountAccess,
+    IssuedToken,
+    Me,
+    SearchTokens,
+    Token,
+    TokenIn,
+)
+from entities.access.quotas import Quotas, QuotasIn
 from entities.base import Document, Id
 from entities.names import Name
-from entities.quotas import Quotas, QuotasIn
 from resolvers.arguments import FILTERS, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection

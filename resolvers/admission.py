@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from entities.admission import AdmissionPlugin
+from entities.admission.plugin import AdmissionPlugin
 from entities.base import Document
-from entities.managed_cluster import ClusterStatus
+from entities.built_clusters.cluster import ClusterStatus
 from resolvers.context import Call
 from schema.fields import Fields
 from services import admission

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from entities.agent import BYOKSetupInstruction, ClusterAgent
+from entities.agents.agent import BYOKSetupInstruction, ClusterAgent
 from entities.base import Document
-from entities.cluster import BYOKCluster
+from entities.clusters.cluster import BYOKCluster
 from resolvers.arguments import ClusterName, ExpectedVersion
 from resolvers.context import Call
 from schema.fields import Fields, about

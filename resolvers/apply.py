@@ -5,11 +5,11 @@ from weakref import WeakKeyDictionary
 
 from strawberry.dataloader import DataLoader
 
-from entities.apply import ApplyRequest, ApplyResult
 from entities.base import Document, Model
-from entities.managed_cluster import Cluster
-from entities.manifest_kinds import MANIFEST_KINDS, manifest_of
-from entities.record_kinds import RecordKind
+from entities.built_clusters.cluster import Cluster
+from entities.manifests.apply import ApplyRequest, ApplyResult
+from entities.manifests.kinds import MANIFEST_KINDS, manifest_of
+from entities.records.public_kinds import RecordKind
 from resolvers.context import Call, Context
 from schema.fields import Fields
 from services import apply

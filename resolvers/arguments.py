@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from entities.names import Line
-from entities.paging import CursorPaginationIn
-from entities.search import Search
+from entities.records.paging import CursorPaginationIn
+from entities.records.search import Search
 from resolvers.context import Call
 from schema.fields import about
 from services.listing import ListRequest

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from entities.base import Document, Model
-from entities.changes import NewEvent, RecordChange, RecordSelector
-from entities.event_search import SearchEvents
-from entities.managed_cluster import Cluster
-from entities.record_kinds import RecordKind
-from entities.waiting import Wait, WaitResult
+from entities.built_clusters.cluster import Cluster
+from entities.events.search import SearchEvents
+from entities.records.changes import NewEvent, RecordChange, RecordSelector
+from entities.records.public_kinds import RecordKind
+from entities.records.waiting import Wait, WaitResult
 from resolvers.arguments import FILTERS
 from resolvers.context import Call
 from schema.fields import Fields

@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from entities.base import Document
-from entities.cloud import InstanceType, Region
-from entities.cloud_catalogue import InstanceTypeFiltersIn, fits_control_plane
+from entities.clouds.catalogue import InstanceTypeFiltersIn, fits_control_plane
+from entities.clouds.cloud import InstanceType, Region
 from entities.names import Line
 from resolvers.arguments import FILTERS
 from resolvers.context import Call

@@ -3,7 +3,8 @@
 from typing import Annotated
 
 from entities.base import Document, Model
-from entities.cluster import (
+from entities.built_clusters.cluster import Cluster
+from entities.clusters.cluster import (
     BYOK_CLUSTERS,
     CLUSTERS,
     BYOKCluster,
@@ -13,9 +14,8 @@ from entities.cluster import (
     SearchCluster,
     is_stale,
 )
-from entities.kind import NAME
-from entities.managed_cluster import Cluster
-from entities.record import CreatedOrUpdatedBy
+from entities.records.kind import NAME
+from entities.records.record import CreatedOrUpdatedBy
 from resolvers.arguments import FILTERS, ClusterName, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection

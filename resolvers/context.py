@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 from strawberry.dataloader import DataLoader
 
-from entities.access import NO_TOKEN, Caller
+from entities.access.accounts import NO_TOKEN, Caller
 from entities.base import Document
 from entities.errors import Unauthenticated
-from entities.kind import Kind
+from entities.records.kind import Kind
 from schema import fields
 from services import listing, records
 from services.backend import Backend

@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from entities.base import Document
-from entities.cluster import ClusterRecord
-from entities.domain import DOMAINS, DomainEntry, DomainEntryIn, SearchDomainEntry
+from entities.clusters.cluster import ClusterRecord
+from entities.domains.domain import DOMAINS, DomainEntry, DomainEntryIn, SearchDomainEntry
 from entities.names import HostName
 from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.clusters import link_to_cluster

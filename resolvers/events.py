@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from entities.audit import AUDIT, Event
 from entities.base import Document
-from entities.domain import DomainEntry
-from entities.event_search import SearchEvents
-from entities.paging import CursorPaginationIn
-from entities.record import NamedRecord
+from entities.domains.domain import DomainEntry
+from entities.events.event import AUDIT, Event
+from entities.events.search import SearchEvents
+from entities.records.paging import CursorPaginationIn
+from entities.records.record import NamedRecord
 from resolvers.arguments import FILTERS, list_request
 from resolvers.context import Call
 from schema.connections import connection

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from entities.access import Role
+from entities.access.accounts import Role
 from entities.base import Document, Model, value_at
-from entities.changes import CLUSTER_NAME
 from entities.errors import BadInput, Violation
-from entities.kind import NAME
-from entities.record_kinds import RecordKind
+from entities.records.changes import CLUSTER_NAME
+from entities.records.kind import NAME
+from entities.records.public_kinds import RecordKind
 from resolvers.changes import TYPES
 from resolvers.context import Call
 from schema.fields import Fields

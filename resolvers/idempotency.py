@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any
 
-from entities.idempotency import KeyedRequest
+from entities.records.idempotency import KeyedRequest
 from resolvers.context import Call, Context
 from schema.fields import MUTATION, Fields, Resolver
 from services.backend import Backend

@@ -3,7 +3,7 @@
 from typing import Any
 
 from entities.base import Document, value_at
-from entities.kind import Kind
+from entities.records.kind import Kind
 from resolvers.context import Call
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from entities import node_facts
 from entities.base import Document
-from entities.cluster import ClusterRecord
-from entities.kind import NAME
-from entities.machine import MACHINES, Machine, MachineRole, SearchMachines
-from entities.mirrored import NODES, Node
+from entities.clusters.cluster import ClusterRecord
+from entities.machines.machine import MACHINES, Machine, MachineRole, SearchMachines
+from entities.mirror import node_facts
+from entities.mirror.kinds import NODES, Node
 from entities.names import Line
+from entities.records.kind import NAME
 from resolvers.arguments import FILTERS, Pagination, list_request
 from resolvers.clusters import link_to_cluster
 from resolvers.context import Call

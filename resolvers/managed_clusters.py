@@ -3,13 +3,13 @@
 from typing import Annotated
 
 from entities.base import Document, value_at
-from entities.cloud import CloudResource
-from entities.cluster import CLUSTERS, SearchCluster
-from entities.kind import NAME
-from entities.managed_cluster import BUILT_CLUSTERS, Cluster, ClusterStatus, EncodedValue
-from entities.managed_cluster_input import ClusterIn
-from entities.managed_cluster_spec import ClusterSpec
+from entities.built_clusters.cluster import BUILT_CLUSTERS, Cluster, ClusterStatus, EncodedValue
+from entities.built_clusters.inputs import ClusterIn
+from entities.built_clusters.spec import ClusterSpec
+from entities.clouds.cloud import CloudResource
+from entities.clusters.cluster import CLUSTERS, SearchCluster
 from entities.names import Line
+from entities.records.kind import NAME
 from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any
 
-from entities import mirrored as kinds
 from entities.base import Document
-from entities.cluster import ClusterRecord, is_stale
+from entities.clusters.cluster import ClusterRecord, is_stale
 from entities.errors import BadInput
-from entities.mirrored import MirroredKind
+from entities.mirror import kinds
+from entities.mirror.kinds import MirroredKind
 from entities.names import Line
-from entities.search import Search
+from entities.records.search import Search
 from resolvers.arguments import FILTERS, ClusterName, Pagination, list_request
 from resolvers.clusters import cluster_of, link_to_cluster
 from resolvers.context import Call

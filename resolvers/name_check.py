@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from entities.base import Document
-from entities.name_check import CheckNameAvailabilityOutput, ResType
 from entities.names import Line
+from entities.records.name_check import CheckNameAvailabilityOutput, ResType
 from resolvers.context import Call
 from schema.fields import Fields, about
 from services.name_check import check_name

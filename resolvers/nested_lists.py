@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from entities.base import Document, Model
-from entities.kind import Kind
-from entities.search import Search
+from entities.records.kind import Kind
+from entities.records.search import Search
 from resolvers.arguments import FILTERS, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from entities.base import Document
-from entities.local_volumes import LocalVolume
-from entities.machine import MACHINES, Machine, SearchMachines
-from entities.managed_cluster import Cluster
+from entities.built_clusters.cluster import Cluster
+from entities.machines.local_volumes import LocalVolume
+from entities.machines.machine import MACHINES, Machine, SearchMachines
 from entities.names import Line
-from entities.node_pool import NODE_POOLS, NodePool, NodePoolFailure, SearchNodepool
-from entities.node_pool_input import NodePoolIn
+from entities.node_pools.inputs import NodePoolIn
+from entities.node_pools.pool import NODE_POOLS, NodePool, NodePoolFailure, SearchNodepool
 from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Pagination, list_request
 from resolvers.clusters import link_to_cluster
 from resolvers.context import Call

@@ -1,8 +1,8 @@
 """Links to and from nodes."""
 
 from entities.base import Document
-from entities.kind import NAME
-from entities.mirrored import NODES, PODS, Node, Pod, SearchPods, VolumeAttachment
+from entities.mirror.kinds import NODES, PODS, Node, Pod, SearchPods, VolumeAttachment
+from entities.records.kind import NAME
 from resolvers.context import Call
 from resolvers.links import neighbour
 from resolvers.nested_lists import nested_list

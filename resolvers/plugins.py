@@ -4,18 +4,18 @@ from collections.abc import Callable
 from typing import Annotated
 
 from entities.base import Document, Model
-from entities.cluster import ClusterRecord
+from entities.clusters.cluster import ClusterRecord
 from entities.names import Line
-from entities.plugin import (
+from entities.plugins.installation import (
+    INSTALLATIONS,
+    ClusterPluginInstallation,
+    SearchClusterPluginInstallations,
+)
+from entities.plugins.plugin import (
     ClusterPlugin,
     ClusterPluginChange,
     ClusterPluginIn,
     SearchClusterPlugins,
-)
-from entities.plugin_installation import (
-    INSTALLATIONS,
-    ClusterPluginInstallation,
-    SearchClusterPluginInstallations,
 )
 from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Pagination, list_request
 from resolvers.clusters import link_to_cluster

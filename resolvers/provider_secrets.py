@@ -3,9 +3,7 @@
 from typing import Annotated
 
 from entities.base import Document
-from entities.kind import NAME
-from entities.names import Line
-from entities.provider_secret import (
+from entities.clouds.provider_secret import (
     PROVIDER_SECRETS,
     CheckAwsAccessOutput,
     CheckGcpAccessOutput,
@@ -13,6 +11,8 @@ from entities.provider_secret import (
     CloudProviderSecretIn,
     SearchProviderSecret,
 )
+from entities.names import Line
+from entities.records.kind import NAME
 from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection

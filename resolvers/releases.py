@@ -3,10 +3,10 @@
 from typing import Annotated
 
 from entities.base import Document
-from entities.cluster import ClusterRecord
+from entities.clusters.cluster import ClusterRecord
 from entities.names import Line
-from entities.release import RELEASES, HelmRelease, HelmReleaseIn, SearchHelmRelease
-from entities.release_diff import HelmReleaseDiff
+from entities.releases.diff import HelmReleaseDiff
+from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn, SearchHelmRelease
 from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Pagination, list_request
 from resolvers.clusters import link_to_cluster
 from resolvers.context import Call

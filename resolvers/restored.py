@@ -3,10 +3,10 @@
 from typing import Annotated
 
 from entities.base import Document
-from entities.machine import Machine
-from entities.managed_cluster import Cluster
+from entities.built_clusters.cluster import Cluster
+from entities.machines.machine import Machine
+from entities.machines.unrecorded import UnrecordedMachine
 from entities.names import Line
-from entities.unrecorded import UnrecordedMachine
 from resolvers.arguments import ClusterName
 from resolvers.context import Call
 from resolvers.node_pools import DestroyVolumes

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from entities.base import Document
-from entities.fleet_summary import FleetSummary
-from entities.paging import PAGE_LIMIT
+from entities.events.fleet_summary import FleetSummary
+from entities.records.paging import PAGE_LIMIT
 from resolvers.context import Call
 from schema.fields import Fields, about
 from services.fleet_summary import fleet_summary

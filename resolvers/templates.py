@@ -6,9 +6,9 @@ from pydantic import Field
 
 from entities.base import Document
 from entities.names import Line
-from entities.release import HelmRelease
-from entities.template import MsvcTemplate, MsvcTemplateEntry, ServiceOutput
-from entities.template_input import ManagedServiceIn
+from entities.releases.release import HelmRelease
+from entities.templates.inputs import ManagedServiceIn
+from entities.templates.template import MsvcTemplate, MsvcTemplateEntry, ServiceOutput
 from resolvers.arguments import ClusterName, ExpectedVersion
 from resolvers.context import Call
 from schema.fields import Fields, about

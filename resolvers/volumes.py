@@ -3,8 +3,7 @@
 from typing import Annotated
 
 from entities.base import Document, value_at
-from entities.kind import NAME
-from entities.mirrored import (
+from entities.mirror.kinds import (
     CLAIMS,
     NAMESPACE,
     VOLUMES,
@@ -13,6 +12,7 @@ from entities.mirrored import (
     VolumeAttachment,
 )
 from entities.names import Line
+from entities.records.kind import NAME
 from resolvers.arguments import ClusterName
 from resolvers.context import Call
 from resolvers.links import neighbour

@@ -8,11 +8,10 @@ from weakref import WeakKeyDictionary
 from strawberry.dataloader import DataLoader
 
 from entities.base import Document
-from entities.managed_cluster import EncodedValue
+from entities.built_clusters.cluster import EncodedValue
 from entities.names import Line
-from entities.record import MASK
-from entities.vpn_config import device_config, why_no_config
-from entities.vpn_device import (
+from entities.records.record import MASK
+from entities.vpns.device import (
     VPN_DEVICES,
     VPN_NAME,
     GlobalVPNDevice,
@@ -20,7 +19,8 @@ from entities.vpn_device import (
     SearchGlobalVPNDevices,
     is_expired,
 )
-from entities.wireguard import PublicKey
+from entities.vpns.device_config import device_config, why_no_config
+from entities.vpns.wireguard import PublicKey
 from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.context import Call, Context
 from resolvers.vpns import vpn_named

@@ -1,13 +1,13 @@
 """VPN gateways, and the addresses that they give to Services."""
 
 from entities.base import Document
-from entities.cluster import ClusterRecord, is_online
-from entities.kind import NAME
-from entities.mirrored import NAMESPACE, Service
-from entities.service_address import SERVICE_ADDRESSES, dns_name, why_no_address
-from entities.vpn import GlobalVPN
-from entities.vpn_device import VPN_NAME
-from entities.vpn_gateway import VPN_GATEWAYS, CredentialRequest, VPNGateway, VPNGatewayCredential
+from entities.clusters.cluster import ClusterRecord, is_online
+from entities.mirror.kinds import NAMESPACE, Service
+from entities.records.kind import NAME
+from entities.vpns.device import VPN_NAME
+from entities.vpns.gateway import VPN_GATEWAYS, CredentialRequest, VPNGateway, VPNGatewayCredential
+from entities.vpns.service_address import SERVICE_ADDRESSES, dns_name, why_no_address
+from entities.vpns.vpn import GlobalVPN
 from resolvers.clusters import cluster_of
 from resolvers.context import Call
 from resolvers.links import neighbour

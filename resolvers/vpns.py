@@ -3,13 +3,13 @@
 from typing import Annotated, Any
 
 from entities.base import Document
-from entities.cluster import ClusterRecord
-from entities.kind import NAME, Kind
+from entities.clusters.cluster import ClusterRecord
 from entities.names import Line
-from entities.paging import CursorPaginationIn
-from entities.vpn import CLUSTER_BLOCKS, VPNS, GlobalVPN, SearchGlobalVPNs
-from entities.vpn_device import VPN_DEVICES, VPN_NAME
-from entities.vpn_input import GlobalVPNIn
+from entities.records.kind import NAME, Kind
+from entities.records.paging import CursorPaginationIn
+from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.inputs import GlobalVPNIn
+from entities.vpns.vpn import CLUSTER_BLOCKS, VPNS, GlobalVPN, SearchGlobalVPNs
 from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection

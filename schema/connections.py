@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import create_model
 
 from entities.base import GeneratedModel, Model
-from entities.paging import PageInfo
+from entities.records.paging import PageInfo
 from schema.fields import about
 
 CONNECTION_SUFFIX = "PaginatedRecords"

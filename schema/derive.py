@@ -17,7 +17,7 @@ from strawberry.types.field import StrawberryField
 from strawberry.types.union import StrawberryUnion
 
 from entities.base import Deprecated, Document, Id, Internal, Model
-from entities.paging import PageInfo
+from entities.records.paging import PageInfo
 from schema.scalars import AnyValue, Map, Representation
 from schema.unions import OneOf
 

@@ -20,7 +20,7 @@ from graphql.validation.rules import overlapping_fields_can_be_merged
 from strawberry.extensions import SchemaExtension
 
 from adapters.telemetry.served import note_operation
-from entities.access import NO_TOKEN
+from entities.access.accounts import NO_TOKEN
 from entities.base import Document
 from entities.errors import BadInput, LimitExceeded, Unauthenticated
 from schema.errors import field_error, request_error

@@ -21,9 +21,9 @@ from graphql import (
 
 from entities.base import Document
 from entities.errors import LimitExceeded
-from entities.paging import PAGE_LIMIT, page_size
-from entities.query_limits import QueryLimits as QueryLimits
+from entities.records.paging import PAGE_LIMIT, page_size
 from schema.connections import CONNECTION_SUFFIX
+from schema.query_limits import QueryLimits as QueryLimits
 from schema.selections import fragments_of
 
 _PAGINATION_ARGUMENTS = ("pagination", "pq")

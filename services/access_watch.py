@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.errors import Unauthenticated, Unavailable
 from services.authentication import authenticate
 from services.backend import Backend

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from adapters.mongo.store import Store
-from entities.access import ACCOUNTS, Account, AccountAccess, Caller
+from entities.access.accounts import ACCOUNTS, Account, AccountAccess, Caller
 from entities.base import Document
 from entities.errors import NotFound
 from services import records

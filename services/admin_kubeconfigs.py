@@ -3,10 +3,10 @@
 import base64
 from datetime import timedelta
 
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.managed_cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS, EncodedValue
+from entities.built_clusters.cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS, EncodedValue
+from entities.events.event import AuditAction
 from services import records
 from services.backend import Backend
 from services.cluster_pki import issue_access

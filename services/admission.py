@@ -8,13 +8,13 @@ import structlog
 
 from adapters.admission import AdmissionPlugins
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.admission import AdmissionPlugin, PluginDown
-from entities.admission_definition import Definition
-from entities.admission_patch import patched
+from entities.access.accounts import Caller, Role
+from entities.admission.definition import Definition
+from entities.admission.patch import patched
+from entities.admission.plugin import AdmissionPlugin, PluginDown
 from entities.base import Document
+from entities.built_clusters.inputs import ClusterIn
 from entities.errors import BadInput, Violation
-from entities.managed_cluster_input import ClusterIn
 from services.backend import Backend
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import orjson
 
 from adapters.admission import AdmissionPlugins
 from adapters.mongo.store import Store
-from entities.admission_definition import Definition
-from entities.admission_registration import REGISTRATIONS, Registration
-from entities.record import SYSTEM
+from entities.admission.definition import Definition
+from entities.admission.registration import REGISTRATIONS, Registration
+from entities.records.record import SYSTEM
 from services.cluster_builder import C, ClusterBuilder
 
 

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 
 from adapters.mongo.store import Store
-from entities.agent import AGENT_CONNECTIONS, MAX_CONNECTIONS, AgentConnection, cluster_id_in
+from entities.agents.agent import AGENT_CONNECTIONS, MAX_CONNECTIONS, AgentConnection, cluster_id_in
 from entities.base import now
-from entities.cluster import BYOK_CLUSTERS, BYOKCluster
+from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster
 from entities.errors import BadInput, Conflict, LimitExceeded, Unauthenticated
-from entities.record import SYSTEM
+from entities.records.record import SYSTEM
 from services.agents import HAS_KUBECONFIG, offered_bundle
 from services.backend import Backend
 from services.cluster_tokens import open_token

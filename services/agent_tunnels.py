@@ -17,11 +17,11 @@ from adapters.agent_program.pipes import Pipe
 from adapters.agent_program.tunnel import Link, Tunnel, TunnelError
 from adapters.key_ring import KeyRing
 from adapters.mongo.store import Store
-from entities.agent import AGENT_CONNECTIONS, PRESENT_FOR, AgentConnection
+from entities.agents.agent import AGENT_CONNECTIONS, PRESENT_FOR, AgentConnection
 from entities.base import now
-from entities.cluster import ClusterRecord
+from entities.clusters.cluster import ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.errors import StartupError, Unavailable
-from entities.kubeconfig import ClusterAccess
 from services.reconcilers.tasks import race
 
 NO_AGENT = (

@@ -1,16 +1,16 @@
 """What callers do with a cluster's agent: install it, upgrade it and replace its token."""
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.agent import AgentUpgrade
-from entities.agent_bundle import AgentBundle
-from entities.agent_setup import setup_commands, setup_values
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
+from entities.agents.agent import AgentUpgrade
+from entities.agents.bundle import AgentBundle
+from entities.agents.setup import setup_commands, setup_values
 from entities.base import Document
-from entities.cluster import BYOK_CLUSTERS
+from entities.clusters.cluster import BYOK_CLUSTERS
 from entities.errors import Conflict, Unsupported
-from entities.kind import NAME
-from entities.record import MASK, Sealed
+from entities.events.event import AuditAction
+from entities.records.kind import NAME
+from entities.records.record import MASK, Sealed
 from services import records
 from services.backend import Backend
 from services.cluster_tokens import cut_tunnels, give_token, open_token

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from adapters.mongo.store import Store
 from adapters.oidc import Issuer, claimed_issuer
-from entities.access import DEFAULT_ACCOUNT, Caller, Role, Token
+from entities.access.accounts import DEFAULT_ACCOUNT, Caller, Role, Token
+from entities.access.issuers import Identity
+from entities.access.session import SESSION_PREFIX, OpenedSession
 from entities.errors import Forbidden, Unauthenticated
-from entities.identity import Identity
 from entities.names import some_of
-from entities.session import SESSION_PREFIX, OpenedSession
 from services import sessions, tokens
 from services.accounts import first_existing
 from services.backend import Backend

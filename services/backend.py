@@ -12,10 +12,10 @@ from adapters.hosted_processes import ProcessHost
 from adapters.key_ring import KeyRing
 from adapters.mongo.store import Store
 from adapters.oidc import Issuers
-from entities.agent_bundle import AgentBundle
+from entities.access.quotas import QuotasIn
+from entities.agents.bundle import AgentBundle
 from entities.egress import EgressPolicy
 from entities.kubernetes.masking import Masking
-from entities.quotas import QuotasIn
 from services.agent_tunnels import AgentTunnels
 from services.pause import PauseCheck
 from services.record_feed import RecordFeed

@@ -16,9 +16,9 @@ from adapters.mongo.store import Store
 from adapters.private_files import private_draft
 from entities.base import Model, now
 from entities.errors import StartupError
-from entities.idempotency import packed, unpacked
-from entities.record import Sealed
-from entities.sealed_places import SEALED_PLACES
+from entities.installation.sealed_places import SEALED_PLACES
+from entities.records.idempotency import packed, unpacked
+from entities.records.record import Sealed
 from services.installation import FORMAT, current_installation, ring_of
 
 

@@ -1,16 +1,16 @@
 """Where a release's chart is fetched from, with its secrets opened and its cloud login made."""
 
 from adapters.mongo.store import Store
-from entities.access import Caller
-from entities.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
-from entities.chart_change import whole_url
-from entities.cloud import CloudError, CloudFailure
-from entities.cloud_registry import EXAMPLES, cloud_of, ecr_region
+from entities.access.accounts import Caller
+from entities.charts.change import whole_url
+from entities.charts.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
+from entities.clouds.cloud import CloudError, CloudFailure
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
+from entities.clouds.registry_hosts import EXAMPLES, cloud_of, ecr_region
 from entities.errors import BadInput, NotFound
-from entities.kind import NAME
-from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
-from entities.release import HelmRelease
-from entities.release_spec import HelmChartSpec, ReleaseSecrets
+from entities.records.kind import NAME
+from entities.releases.release import HelmRelease
+from entities.releases.spec import HelmChartSpec, ReleaseSecrets
 from services.backend import Backend
 from services.cloud_checks import aws_credentials, gcp_key
 from services.provider_secrets import hold_secret

@@ -11,12 +11,12 @@ from pydantic import ValidationError
 
 from adapters.key_ring import BrokenSeal, KeyRing
 from adapters.mongo.store import Store
-from entities.audit import AUDIT
 from entities.base import Document, value_at
-from entities.record import Sealed
-from entities.release import RELEASES
-from entities.repo_url import masked_url
-from entities.seals import record_binding
+from entities.charts.repo_url import masked_url
+from entities.events.event import AUDIT
+from entities.records.record import Sealed
+from entities.records.seals import record_binding
+from entities.releases.release import RELEASES
 from services.migration_inputs import MigrationInputs
 
 _URL_IN_TEXT = re.compile(r"(?i)https?://[^\s/]+/\S*[^\s;,.]")

@@ -8,15 +8,15 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 from adapters.cloud_site import CloudSite
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document
-from entities.cloud import CloudError, CloudFailure, InstanceType, Region
-from entities.cloud_catalogue import InstanceTypeFiltersIn
-from entities.cloud_catalogue import fits_control_plane as fits_control_plane
+from entities.clouds.catalogue import InstanceTypeFiltersIn
+from entities.clouds.catalogue import fits_control_plane as fits_control_plane
+from entities.clouds.cloud import CloudError, CloudFailure, InstanceType, Region
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider
+from entities.clouds.site import Place
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
-from entities.kind import NAME
-from entities.provider_secret import PROVIDER_SECRETS, CloudProvider
-from entities.site import Place
+from entities.records.kind import NAME
 from services import records
 from services.backend import Backend
 from services.sites import cloud_site

@@ -2,12 +2,10 @@
 
 from adapters.aws import installation_url, stack_parameters
 from adapters.mongo.store import Store
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document
-from entities.cloud_access import AccessCheck, AwsKeys, AwsRole, GcpKey, parse_gcp_key
-from entities.errors import BadInput
-from entities.kind import NAME
-from entities.provider_secret import (
+from entities.clouds.credentials import AccessCheck, AwsKeys, AwsRole, GcpKey, parse_gcp_key
+from entities.clouds.provider_secret import (
     PROVIDER_SECRETS,
     AWSSecretCredentials,
     CheckAwsAccessOutput,
@@ -15,6 +13,8 @@ from entities.provider_secret import (
     CloudCredentials,
     CloudProviderSecret,
 )
+from entities.errors import BadInput
+from entities.records.kind import NAME
 from services import records
 from services.backend import Backend
 

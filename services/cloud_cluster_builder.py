@@ -1,19 +1,19 @@
 """The builder of clusters in a cloud account."""
 
 from adapters.mongo.store import Store
-from entities.access import Caller
-from entities.distribution import Distribution, default_version
+from entities.access.accounts import Caller
+from entities.built_clusters.cluster import DISABLED_ADDONS, MANAGED_CLUSTERS, Cluster
+from entities.built_clusters.distribution import Distribution, default_version
+from entities.built_clusters.inputs import ClusterIn
+from entities.built_clusters.network import ANYWHERE, DNS_DOMAIN, POD_CIDR, SERVICE_CIDR
+from entities.built_clusters.spec import AvailabilityMode
 from entities.errors import BadInput
-from entities.managed_cluster import DISABLED_ADDONS, MANAGED_CLUSTERS, Cluster
-from entities.managed_cluster_clouds import (
+from entities.managed_clusters.clouds import (
     AWS_INSTANCE_TYPE,
     GCP_MACHINE_TYPE,
     AWSK3sMastersConfigIn,
     GCPMasterNodesConfigIn,
 )
-from entities.managed_cluster_input import ClusterIn
-from entities.managed_cluster_network import ANYWHERE, DNS_DOMAIN, POD_CIDR, SERVICE_CIDR
-from entities.managed_cluster_spec import AvailabilityMode
 from services.backend import Backend
 from services.cluster_builder import ClusterBuilder
 from services.cluster_pki import give_pki

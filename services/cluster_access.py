@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from adapters.kubernetes import Failure, KubeClient, KubeError
-from entities.cluster import ClusterRecord
+from entities.clusters.cluster import ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.errors import ApiError, Conflict, Forbidden, Unavailable
-from entities.kubeconfig import ClusterAccess
 from services.backend import Backend
 
 NOT_CONNECTED = (

@@ -3,10 +3,10 @@
 from typing import Protocol, TypeVar
 
 from adapters.mongo.store import Store
-from entities.access import Caller
-from entities.kind import Kind
-from entities.managed_cluster import BuiltCluster
-from entities.managed_cluster_input import ClusterIn
+from entities.access.accounts import Caller
+from entities.built_clusters.cluster import BuiltCluster
+from entities.built_clusters.inputs import ClusterIn
+from entities.records.kind import Kind
 from services.backend import Backend
 
 C = TypeVar("C", bound=BuiltCluster)

@@ -9,18 +9,18 @@ from dataclasses import replace
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.admission import PLUGINS_PATH, faults_of_choice, with_mandatory
-from entities.admission_definition import Definition
+from entities.access.accounts import Caller, Role
+from entities.access.quotas import Resource
+from entities.admission.definition import Definition
+from entities.admission.plugin import PLUGINS_PATH, faults_of_choice, with_mandatory
 from entities.base import Document, now
-from entities.cluster_protection import record_protection
+from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
+from entities.built_clusters.inputs import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
+from entities.clouds.provider_secret import CloudProvider
+from entities.clusters.protection import record_protection
 from entities.errors import BadInput, Conflict
-from entities.kind import NAME
-from entities.managed_cluster import BUILT_CLUSTERS, BuiltCluster
-from entities.managed_cluster_input import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
-from entities.provider_secret import CloudProvider
-from entities.quotas import Resource
-from entities.vpn import DEFAULT_VPN
+from entities.records.kind import NAME
+from entities.vpns.vpn import DEFAULT_VPN
 from services import records
 from services.admission import admit
 from services.admission_registrations import register

@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
-from entities.cluster import ClusterRecord
+from entities.clusters.cluster import ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.errors import BadInput, Conflict, Unavailable
-from entities.kubeconfig import ClusterAccess
-from entities.mirrored import MIRRORED_KINDS
+from entities.mirror.kinds import MIRRORED_KINDS
 from services.backend import Backend
 from services.cluster_access import stored_access
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from adapters.key_ring import BrokenSeal
-from entities.cluster_pki import ClusterPki
-from entities.distribution import Distribution
-from entities.hosted_cluster import HostedCluster
-from entities.hosted_pki import HostedPki, Leaves, current_leaves
-from entities.kubeconfig import ClusterAccess
-from entities.managed_cluster import BuiltCluster
-from entities.sealed_places import CLUSTER_LEAVES, CLUSTER_PKI
+from entities.built_clusters.cluster import BuiltCluster
+from entities.built_clusters.distribution import Distribution
+from entities.built_clusters.pki import ClusterPki
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.pki import HostedPki, Leaves, current_leaves
+from entities.installation.sealed_places import CLUSTER_LEAVES, CLUSTER_PKI
 from services.backend import Backend
 
 

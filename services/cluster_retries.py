@@ -2,12 +2,12 @@
 
 from adapters.hosted_processes import PORT_IN_USE
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.kind import NAME
-from entities.managed_cluster import MANAGED_CLUSTERS, ClusterPhase
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
+from entities.events.event import AuditAction
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.records.kind import NAME
 from services import managed_clusters, records
 
 

@@ -2,10 +2,10 @@
 
 from adapters.key_ring import KeyRing
 from adapters.mongo.store import Store
-from entities.agent import AGENT_CONNECTIONS, new_cluster_token
-from entities.cluster import BYOKCluster
-from entities.record import Sealed
-from entities.sealed_places import CLUSTER_TOKEN
+from entities.agents.agent import AGENT_CONNECTIONS, new_cluster_token
+from entities.clusters.cluster import BYOKCluster
+from entities.installation.sealed_places import CLUSTER_TOKEN
+from entities.records.record import Sealed
 
 
 def give_token(keys: KeyRing, cluster: BYOKCluster) -> None:

@@ -4,9 +4,10 @@ from typing import Any
 
 from adapters.mongo.leases import revoke
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
+from entities.access.quotas import Resource
 from entities.base import Document, value_at
-from entities.cluster import (
+from entities.clusters.cluster import (
     BYOK_CLUSTERS,
     CLUSTERS,
     BYOKCluster,
@@ -17,17 +18,16 @@ from entities.cluster import (
     ClusterVisibilityMode,
     SearchCluster,
 )
-from entities.cluster_protection import record_protection, require_unprotected
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.clusters.protection import record_protection, require_unprotected
 from entities.egress import EgressRefused
 from entities.errors import BadInput, InUse
-from entities.kind import NAME, Kind
-from entities.kubeconfig import ClusterAccess
 from entities.names import some_of
-from entities.plugin_installation import INSTALLATIONS
-from entities.quotas import Resource
+from entities.plugins.installation import INSTALLATIONS
+from entities.records.kind import NAME, Kind
+from entities.records.status import Status
 from entities.registry import CLUSTER_CONTENTS
-from entities.release import RELEASES
-from entities.status import Status
+from entities.releases.release import RELEASES
 from services import listing, records
 from services.agents import offered_bundle
 from services.backend import Backend

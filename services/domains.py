@@ -1,9 +1,9 @@
 """Domain entries that callers manage. The mirror adds those of Ingresses."""
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.domain import DOMAINS, DomainEntry, DomainEntryIn
+from entities.domains.domain import DOMAINS, DomainEntry, DomainEntryIn
 from entities.errors import InUse
 from services import records
 from services.clusters import hold_cluster

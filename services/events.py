@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
-from entities.access import Caller, Role
-from entities.audit import AUDIT, Audience, as_event
+from entities.access.accounts import Caller, Role
 from entities.base import Document, now
-from entities.event_search import SearchEvents
-from entities.paging import DEFAULT_PAGE_SIZE, CursorPaginationIn, CursorPaginationSortDirection
+from entities.events.event import AUDIT, Audience, as_event
+from entities.events.search import SearchEvents
+from entities.records.paging import (
+    DEFAULT_PAGE_SIZE,
+    CursorPaginationIn,
+    CursorPaginationSortDirection,
+)
 from services import listing
 from services.backend import Backend
 from services.listing import ListRequest

@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import TypeVar
 
-from entities.access import secret_digest
+from entities.access.accounts import secret_digest
 from entities.allowances import MAX_KEYS, Clock, Rate
 from entities.errors import RateLimited, Unauthenticated
 

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 from adapters.mongo.changes import Write
 from adapters.mongo.store import Store
 from entities.base import Document, value_at
-from entities.changes import CLUSTER_NAME, IDENTITY_PATHS, RecordChangeType
-from entities.kind import NAME
+from entities.records.changes import CLUSTER_NAME, IDENTITY_PATHS, RecordChangeType
+from entities.records.kind import NAME
 from services.feed_topics import Change, Listener, Topic
 
 _EVERY_WRITE = None

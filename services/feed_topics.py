@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any
 
 from entities.base import Document
-from entities.changes import RecordChangeType
 from entities.errors import LimitExceeded
-from entities.kind import Kind
+from entities.records.changes import RecordChangeType
+from entities.records.kind import Kind
 
 MAX_BACKLOG = 10_000
 BATCH_SIZE = 100

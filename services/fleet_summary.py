@@ -10,15 +10,15 @@ from typing import Any
 from adapters.mongo.attention import expiring_clusters, unhealthy_records
 from adapters.mongo.store import Store
 from adapters.mongo.tallies import is_among, is_recent, tally, values_of_keys
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document, now
-from entities.cluster import CLUSTERS, ONLINE_FOR
+from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
 from entities.kubernetes.integers import LONG_RANGE
 from entities.kubernetes.quantity import to_units
-from entities.mirrored import NODES, VOLUMES, MirroredKind
-from entities.node_pool import NODE_POOLS
-from entities.release import RELEASES
-from entities.vpn_device import VPN_DEVICES
+from entities.mirror.kinds import NODES, VOLUMES, MirroredKind
+from entities.node_pools.pool import NODE_POOLS
+from entities.releases.release import RELEASES
+from entities.vpns.device import VPN_DEVICES
 from services.mirrored import stale_clusters
 
 CONNECTED_FOR = timedelta(minutes=5)

@@ -1,17 +1,17 @@
-"""What the server tells a gateway, in the shapes of `entities.gateway_protocol`.
+"""What the server tells a gateway, in the shapes of `entities.vpns.gateway_protocol`.
 
 Gateways ask every second, so a plan is put together from a few fields of stored documents.
 """
 
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict
-from entities.kind import NAME
-from entities.service_address import SERVICE_ADDRESSES, dns_name, dns_zone, gateway_address
-from entities.vpn import GlobalVPN
-from entities.vpn_device import VPN_DEVICES, VPN_NAME
-from entities.vpn_gateway import VPN_GATEWAYS, VPNGateway
+from entities.records.kind import NAME
+from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
+from entities.vpns.service_address import SERVICE_ADDRESSES, dns_name, dns_zone, gateway_address
+from entities.vpns.vpn import GlobalVPN
 from services.backend import Backend
 from services.vpns import hub_private_key
 

@@ -3,10 +3,10 @@
 from adapters.mongo.store import Store
 from entities.base import Document, now
 from entities.errors import Conflict
-from entities.gateway_protocol import ClusterReport, HubReport, Report, Sighting
-from entities.vpn import VPNS, GlobalVPN
-from entities.vpn_device import VPN_DEVICES, VPN_NAME
-from entities.vpn_gateway import VPN_GATEWAYS, VPNGateway
+from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
+from entities.vpns.gateway_protocol import ClusterReport, HubReport, Report, Sighting
+from entities.vpns.vpn import VPNS, GlobalVPN
 
 
 async def take_hub_report(

@@ -3,9 +3,9 @@
 from functools import partial
 
 from adapters.mongo.store import Store
-from entities.audit import AuditAction
 from entities.base import Document
-from entities.managed_cluster import BUILT_CLUSTERS, EXPIRY_HELD
+from entities.built_clusters.cluster import BUILT_CLUSTERS, EXPIRY_HELD
+from entities.events.event import AuditAction
 from services import records
 from services.tokens import LOCAL_OPERATOR
 

@@ -2,16 +2,16 @@
 
 from adapters.mongo.claims import take_turn
 from adapters.mongo.store import Store
-from entities import hosted_rules
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import value_at
-from entities.cluster import CLUSTERS
+from entities.built_clusters.cluster import DISABLED_ADDONS
+from entities.built_clusters.inputs import ClusterIn
+from entities.clusters.cluster import CLUSTERS
 from entities.egress import EgressRefused
 from entities.errors import BadInput, Conflict, LimitExceeded, Unsupported, Violation
-from entities.hosted_cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
-from entities.kind import NAME
-from entities.managed_cluster import DISABLED_ADDONS
-from entities.managed_cluster_input import ClusterIn
+from entities.hosted_clusters import rules
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
+from entities.records.kind import NAME
 from services.backend import Backend
 from services.cluster_pki import give_pki
 from services.hosting import (
@@ -29,16 +29,14 @@ class _HostedBuilder:
     kind = HOSTED_CLUSTERS
 
     def with_defaults(self, wanted: ClusterIn) -> ClusterIn:
-        return wanted.model_copy(update={"spec": hosted_rules.with_defaults(wanted.spec)})
+        return wanted.model_copy(update={"spec": rules.with_defaults(wanted.spec)})
 
     def as_input(self, cluster: HostedCluster) -> ClusterIn:
-        return ClusterIn.model_validate(
-            cluster.document() | {"spec": hosted_rules.as_input(cluster.spec)}
-        )
+        return ClusterIn.model_validate(cluster.document() | {"spec": rules.as_input(cluster.spec)})
 
     async def new(self, backend: Backend, caller: Caller, wanted: ClusterIn) -> HostedCluster:
-        spec = hosted_rules.with_defaults(wanted.spec)
-        faults = [*hosted_rules.faults(spec), *_address_faults(backend, wanted)]
+        spec = rules.with_defaults(wanted.spec)
+        faults = [*rules.faults(spec), *_address_faults(backend, wanted)]
         if host := spec.hosted and spec.hosted.host_cluster:
             faults += await _host_faults(backend.store, caller, host)
         elif not backend.processes.capacity:
@@ -53,7 +51,7 @@ class _HostedBuilder:
             metadata=wanted.metadata.metadata(),
             cluster_dns_suffix=f"{wanted.metadata.name}.local",
             disabled_addons=list(DISABLED_ADDONS),
-            spec=hosted_rules.plan(caller.account, spec),
+            spec=rules.plan(caller.account, spec),
         )
         wanted.apply_to(cluster)
         give_pki(backend, cluster)
@@ -62,9 +60,9 @@ class _HostedBuilder:
     async def changed(
         self, backend: Backend, caller: Caller, before: HostedCluster, wanted: ClusterIn
     ) -> HostedCluster:
-        faults = [*hosted_rules.change_faults(before.spec, wanted.spec)]
+        faults = [*rules.change_faults(before.spec, wanted.spec)]
         after = before.model_copy(deep=True)
-        after.spec.hosted = hosted_rules.changed_plan(before.spec.hosted, wanted.spec.hosted)
+        after.spec.hosted = rules.changed_plan(before.spec.hosted, wanted.spec.hosted)
         if after.spec.hosted.access != before.spec.hosted.access:
             faults += _address_faults(backend, wanted)
         _refuse(faults, [*wanted.past_expiry(before.expires_at)])

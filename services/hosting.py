@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from adapters.mongo.store import Store
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document, value_at
-from entities.cluster import ClusterRecord
+from entities.clusters.cluster import ClusterRecord
 from entities.errors import Forbidden, InUse
-from entities.hosted_cluster import HOST_CLUSTER, HOSTED_CLUSTERS, PROCESS_CLUSTERS
-from entities.kind import NAME
+from entities.hosted_clusters.cluster import HOST_CLUSTER, HOSTED_CLUSTERS, PROCESS_CLUSTERS
 from entities.names import some_of
+from entities.records.kind import NAME
 
 NO_PROCESSES = "This server runs no control planes as processes (FLEETGRAPH_MAX_PROCESS_CLUSTERS)."
 PORT_FIELDS = ("spec.hosted.access", "status.hosted")

@@ -10,10 +10,10 @@ from typing import Any
 from adapters.mongo.claims import take_turn
 from adapters.mongo.failures import Contended
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import now
 from entities.errors import Conflict, Forbidden, LimitExceeded
-from entities.idempotency import (
+from entities.records.idempotency import (
     KEPT_FOR,
     KEPT_RESULTS,
     KEY_HEADER,

@@ -19,7 +19,7 @@ from adapters.mongo.installation import (
 )
 from adapters.mongo.leases import Lease
 from adapters.mongo.store import Store
-from entities.access import DEFAULT_ACCOUNT, Role, TokenIn
+from entities.access.accounts import DEFAULT_ACCOUNT, Role, TokenIn
 from entities.errors import StartupError
 from entities.kubernetes.masking import Masking
 from entities.registry import KINDS

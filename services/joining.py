@@ -4,15 +4,15 @@ from datetime import timedelta
 
 from adapters.bootstrap import Invitation, join_token
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.cluster import CLUSTERS
+from entities.clouds.provider_secret import CloudProvider
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict, Unavailable, Unsupported
-from entities.hosted_cluster import HOSTED_CLUSTERS, HostedCluster
-from entities.join_command import JoinCommand
-from entities.kind import NAME
-from entities.provider_secret import CloudProvider
+from entities.events.event import AuditAction
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, HostedCluster
+from entities.hosted_clusters.join_command import JoinCommand
+from entities.records.kind import NAME
 from services import records
 from services.backend import Backend
 from services.cluster_access import live_cluster

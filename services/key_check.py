@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from adapters.key_ring import BrokenSeal, KeyRing
 from adapters.mongo.sealed_values import sealed_values
 from adapters.mongo.store import Store
-from entities.sealed_places import SEALED_PLACES
+from entities.installation.sealed_places import SEALED_PLACES
 
 _NAMED = 5
 

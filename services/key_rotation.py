@@ -21,7 +21,7 @@ from adapters.mongo.leases import Lease
 from adapters.mongo.sealed_values import sealed_values, swap_seals
 from adapters.mongo.store import Store
 from entities.errors import StartupError
-from entities.sealed_places import SEALED_PLACES, SealedPlace
+from entities.installation.sealed_places import SEALED_PLACES, SealedPlace
 from services.exclusive_work import START_UP, exclusively
 from services.installation import current_installation, ring_of
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from adapters.mongo.pages import PageQuery, pages_at_once
 from adapters.mongo.store import Store
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput
-from entities.kind import NAME, Kind
-from entities.paging import CursorPaginationIn, Window
-from entities.record_view import RecordView
-from entities.search import Search
+from entities.records.kind import NAME, Kind
+from entities.records.paging import CursorPaginationIn, Window
+from entities.records.search import Search
+from entities.records.view import RecordView
 from services import records
 from services.viewed_pages import read_for_view
 

@@ -6,13 +6,19 @@ from functools import partial
 
 from adapters.kubernetes import KubeClient
 from adapters.mongo.store import Store
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document
+from entities.built_clusters.cluster import Cluster
 from entities.errors import InUse, Unavailable
-from entities.local_volumes import LocalVolume, VolumeIndex, has_data_to_keep, named, remedy
-from entities.machine import MACHINES, Machine
-from entities.managed_cluster import Cluster
-from entities.mirrored import NODES, VOLUMES
+from entities.machines.local_volumes import (
+    LocalVolume,
+    VolumeIndex,
+    has_data_to_keep,
+    named,
+    remedy,
+)
+from entities.machines.machine import MACHINES, Machine
+from entities.mirror.kinds import NODES, VOLUMES
 from services.backend import Backend
 from services.cluster_access import live_cluster
 from services.shared_reads import SharedReads

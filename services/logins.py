@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 
 from adapters.key_ring import BrokenSeal
 from adapters.oidc import Attempt, Login
-from entities.access import secret_digest
+from entities.access.accounts import secret_digest
+from entities.access.session import OpenedSession
 from entities.base import Model, now
 from entities.errors import NotFound, Unauthenticated
-from entities.record import Sealed
-from entities.session import OpenedSession
+from entities.records.record import Sealed
 from services import sessions
 from services.backend import Backend
 

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.cluster import CLUSTERS
-from entities.kind import NAME, Kind
+from entities.built_clusters.cluster import Cluster
+from entities.clouds.site import SITES, Site
+from entities.clusters.cluster import CLUSTERS
 from entities.kubernetes.scheduling import Taint
-from entities.machine import MACHINES, Machine, MachinePhase, MachineSpec, new_machine_name
-from entities.managed_cluster import Cluster
-from entities.record import SYSTEM, Metadata
-from entities.site import SITES, Site
+from entities.machines.machine import MACHINES, Machine, MachinePhase, MachineSpec, new_machine_name
+from entities.records.kind import NAME, Kind
+from entities.records.record import SYSTEM, Metadata
 from services import listing, records
 from services.listing import ListRequest
 from services.sites import ensure_site

@@ -5,16 +5,21 @@ from functools import partial
 
 from adapters.mongo.leases import revoke
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AUDIT, AuditAction, AuditEntry
+from entities.access.accounts import Caller, Role
 from entities.base import value_at
-from entities.cloud import CloudResource
-from entities.cluster_protection import require_unprotected
+from entities.built_clusters.cluster import (
+    BUILT_CLUSTERS,
+    MANAGED_CLUSTERS,
+    BuiltCluster,
+    ClusterPhase,
+)
+from entities.clouds.cloud import CloudResource
+from entities.clouds.site import SITES
+from entities.clusters.protection import require_unprotected
 from entities.errors import InUse, Unavailable
-from entities.kind import NAME
-from entities.managed_cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS, BuiltCluster, ClusterPhase
-from entities.node_pool import NODE_POOLS
-from entities.site import SITES
+from entities.events.event import AUDIT, AuditAction, AuditEntry
+from entities.node_pools.pool import NODE_POOLS
+from entities.records.kind import NAME
 from services import records
 from services.backend import Backend
 from services.clusters import purge

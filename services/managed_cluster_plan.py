@@ -1,12 +1,16 @@
 """Turns a request for a cluster into its full spec, checked against what the cloud offers."""
 
-from entities.access import Caller
-from entities.cloud import CloudError, CloudFailure, InstanceType
-from entities.distribution import Distribution, check_version, default_version
+from entities.access.accounts import Caller
+from entities.built_clusters.distribution import Distribution, check_version, default_version
+from entities.built_clusters.inputs import ClusterIn, ClusterSpecIn
+from entities.built_clusters.network import ANYWHERE, DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
+from entities.built_clusters.spec import AvailabilityMode, ManagedSpec
+from entities.clouds.cloud import CloudError, CloudFailure, InstanceType
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider, CloudProviderSecret
+from entities.clouds.site import Place, site_name
 from entities.errors import BadInput, Unavailable, Violation
-from entities.kind import NAME
-from entities.machine import MachineRole, MachineSpec
-from entities.managed_cluster_clouds import (
+from entities.machines.machine import MachineRole, MachineSpec
+from entities.managed_clusters.clouds import (
     AWS_INSTANCE_TYPE,
     DISK_GIB,
     GCP_MACHINE_TYPE,
@@ -16,17 +20,7 @@ from entities.managed_cluster_clouds import (
     GCPClusterConfig,
     GCPMasterNodesConfig,
 )
-from entities.managed_cluster_input import ClusterIn, ClusterSpecIn
-from entities.managed_cluster_network import (
-    ANYWHERE,
-    DNS_DOMAIN,
-    POD_CIDR,
-    SERVICE_CIDR,
-    overlap,
-)
-from entities.managed_cluster_spec import AvailabilityMode, ManagedSpec
-from entities.provider_secret import PROVIDER_SECRETS, CloudProvider, CloudProviderSecret
-from entities.site import Place, site_name
+from entities.records.kind import NAME
 from services.backend import Backend
 from services.cloud_catalogue import fits_control_plane, require_region, require_type
 from services.sites import cloud_site

@@ -1,19 +1,19 @@
 """Retrying and reading managed clusters."""
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.admission_reports import shown_reports
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
+from entities.admission.reports import shown_reports
 from entities.base import Document, value_at
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
+from entities.built_clusters.spec import ClusterSpec
+from entities.clouds.provider_secret import CloudProvider
 from entities.errors import Conflict
-from entities.kind import NAME
-from entities.machine import MACHINES, MachinePhase
-from entities.managed_cluster import MANAGED_CLUSTERS, ClusterPhase
-from entities.managed_cluster_members import Members
-from entities.managed_cluster_spec import ClusterSpec
-from entities.provider_secret import CloudProvider
-from entities.status import SyncState
-from entities.unrecorded import unrecorded_control_plane
+from entities.events.event import AuditAction
+from entities.machines.machine import MACHINES, MachinePhase
+from entities.machines.unrecorded import unrecorded_control_plane
+from entities.managed_clusters.control_plane import Members
+from entities.records.kind import NAME
+from entities.records.status import SyncState
 from services import records
 from services.machines import console_tail, machines_of, resume, retire
 from services.sites import sites_of

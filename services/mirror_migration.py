@@ -6,11 +6,11 @@ from typing import Any
 from adapters.mongo.batches import in_batches
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.kind import LABEL_TERMS
 from entities.kubernetes.masking import Masking
 from entities.labels import label_terms
-from entities.mirrored import MIRRORED_KINDS, MirroredKind
-from entities.mirroring import Observation
+from entities.mirror.kinds import MIRRORED_KINDS, MirroredKind
+from entities.mirror.observation import Observation
+from entities.records.kind import LABEL_TERMS
 from services.migration_inputs import MigrationInputs
 
 _AT_ONCE = 200

@@ -3,12 +3,12 @@
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document, value_at
-from entities.cluster import CLUSTERS, is_stale
+from entities.clusters.cluster import CLUSTERS, is_stale
 from entities.errors import BadInput
-from entities.kind import NAME
-from entities.mirrored import NAMESPACE, MirroredKind
+from entities.mirror.kinds import NAMESPACE, MirroredKind
+from entities.records.kind import NAME
 from services import records
 
 _CANDIDATES_SHOWN = 20

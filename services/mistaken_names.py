@@ -1,10 +1,10 @@
 """Deleting what is gone answers true. These refuse a name that stands for something still there."""
 
 from adapters.mongo.store import Store
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput
-from entities.kind import NAME
-from entities.release import RELEASES
+from entities.records.kind import NAME
+from entities.releases.release import RELEASES
 
 
 async def refuse_other_kind_of_cluster(tx: Store, account: str, name: str, mutation: str) -> None:

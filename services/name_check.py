@@ -3,19 +3,19 @@
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document, value_at
-from entities.cluster import CLUSTERS
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput
-from entities.kind import NAME, Kind
-from entities.name_check import CheckNameAvailabilityOutput, ResType
 from entities.names import MAX_NAME_LENGTH, is_name, similar_name
-from entities.node_pool import NODE_POOLS
-from entities.provider_secret import PROVIDER_SECRETS
-from entities.release import RELEASES
-from entities.release_spec import MAX_RELEASE_NAME_LENGTH
-from entities.vpn import SYSTEM_DEVICES
-from entities.vpn_device import VPN_DEVICES
+from entities.node_pools.pool import NODE_POOLS
+from entities.records.kind import NAME, Kind
+from entities.records.name_check import CheckNameAvailabilityOutput, ResType
+from entities.releases.release import RELEASES
+from entities.releases.spec import MAX_RELEASE_NAME_LENGTH
+from entities.vpns.device import VPN_DEVICES
+from entities.vpns.vpn import SYSTEM_DEVICES
 
 _SUGGESTIONS = 3
 _KINDS: dict[ResType, Kind[Any]] = {

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 
 from adapters.gcp.families import boot_disk_type
-from entities.access import Caller
-from entities.cloud import InstanceType, Region
-from entities.cloud_catalogue import in_spot_range, shortlist
+from entities.access.accounts import Caller
+from entities.built_clusters.cluster import Cluster
+from entities.clouds.catalogue import in_spot_range, shortlist
+from entities.clouds.cloud import InstanceType, Region
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider, CloudProviderSecret
+from entities.clouds.site import Place
 from entities.errors import BadInput, Violation
-from entities.kind import NAME
-from entities.machine import MachineRole, MachineSpec
-from entities.managed_cluster import Cluster
-from entities.managed_cluster_clouds import DISK_GIB, GPU_DISK_GIB, SecretRef
-from entities.node_pool import NodePool, NodePoolSpec
-from entities.node_pool_clouds import (
+from entities.machines.machine import MachineRole, MachineSpec
+from entities.managed_clusters.clouds import DISK_GIB, GPU_DISK_GIB, SecretRef
+from entities.node_pools.clouds import (
     AWSNodePoolConfig,
     AWSPoolType,
     GCPNodePoolConfig,
     GCPPoolType,
 )
-from entities.node_pool_input import NodePoolIn, NodePoolSpecIn
-from entities.provider_secret import PROVIDER_SECRETS, CloudProvider, CloudProviderSecret
-from entities.site import Place
+from entities.node_pools.inputs import NodePoolIn, NodePoolSpecIn
+from entities.node_pools.pool import NodePool, NodePoolSpec
+from entities.records.kind import NAME
 from services import cloud_catalogue, records
 from services.backend import Backend
 

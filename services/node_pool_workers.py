@@ -3,17 +3,17 @@
 from datetime import timedelta
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
-from entities.autoscaling_state import HOLD_SECONDS, available_sizes, is_serving, staying
+from entities.access.accounts import Caller, Role
 from entities.base import Document, now
+from entities.built_clusters.cluster import Cluster
 from entities.errors import BadInput, Conflict
-from entities.kind import NAME
-from entities.local_volumes import CONSENT
-from entities.machine import MACHINES
-from entities.managed_cluster import Cluster
-from entities.mirrored import NODES
-from entities.node_pool import NODE_POOLS, NodePool
+from entities.events.event import AuditAction
+from entities.machines.local_volumes import CONSENT
+from entities.machines.machine import MACHINES
+from entities.mirror.kinds import NODES
+from entities.node_pools.pool import NODE_POOLS, NodePool
+from entities.node_pools.scaling_state import HOLD_SECONDS, available_sizes, is_serving, staying
+from entities.records.kind import NAME
 from services import records
 from services.backend import Backend
 from services.clusters import hold_cluster

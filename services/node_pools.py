@@ -1,18 +1,18 @@
 """Creating, changing and deleting node pools."""
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
+from entities.access.quotas import Resource
 from entities.base import Document
-from entities.cluster import CLUSTERS
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput, Unsupported
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.kind import NAME
-from entities.local_volumes import CONSENT
-from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
-from entities.node_pool import NODE_POOLS, NodePoolFailure
-from entities.node_pool_input import NodePoolIn
-from entities.quotas import Resource
+from entities.events.event import AuditAction
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.machines.local_volumes import CONSENT
+from entities.node_pools.inputs import NodePoolIn
+from entities.node_pools.pool import NODE_POOLS, NodePoolFailure
+from entities.records.kind import NAME
 from services import listing, records
 from services.backend import Backend
 from services.clusters import hold_cluster

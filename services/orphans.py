@@ -2,14 +2,14 @@
 
 import asyncio
 
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.cloud import CloudError, CloudFailure, CloudResource
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clouds.cloud import CloudError, CloudFailure, CloudResource
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider
+from entities.clouds.site import Place
 from entities.errors import Conflict, Unavailable
-from entities.kind import NAME
-from entities.managed_cluster import MANAGED_CLUSTERS
-from entities.provider_secret import PROVIDER_SECRETS, CloudProvider
-from entities.site import Place
+from entities.records.kind import NAME
 from services import records
 from services.backend import Backend
 from services.cloud_catalogue import regions, require_region

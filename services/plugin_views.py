@@ -7,12 +7,12 @@ neither. They are opened here, for members alone.
 from collections.abc import Callable
 
 from adapters.key_ring import KeyRing
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.kind import NAME
-from entities.plugin import PLUGINS, ClusterPlugin, PluginPods
-from entities.plugin_installation import log_binding
-from entities.record import Sealed
+from entities.plugins.installation import log_binding
+from entities.plugins.plugin import PLUGINS, ClusterPlugin, PluginPods
+from entities.records.kind import NAME
+from entities.records.record import Sealed
 from services import listing, records
 from services.backend import Backend
 from services.listing import ListRequest

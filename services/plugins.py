@@ -2,11 +2,11 @@
 
 from adapters.key_ring import KeyRing
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.errors import BadInput, Conflict, NotFound
-from entities.kind import NAME
-from entities.plugin import (
+from entities.plugins.installation import FAILED_PHASES, INSTALLATIONS
+from entities.plugins.plugin import (
     DEFAULT_NAMESPACE,
     PLUGINS,
     ClusterPlugin,
@@ -16,7 +16,7 @@ from entities.plugin import (
     PluginAction,
     PluginPods,
 )
-from entities.plugin_installation import FAILED_PHASES, INSTALLATIONS
+from entities.records.kind import NAME
 from services import records
 from services.backend import Backend
 from services.hosting import require_may_install

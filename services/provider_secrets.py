@@ -3,14 +3,11 @@
 import secrets
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document, value_at
-from entities.cloud_access import parse_gcp_key
-from entities.errors import BadInput, InUse, Unsupported
-from entities.kind import NAME
-from entities.managed_cluster import MANAGED_CLUSTERS
-from entities.node_pool import NODE_POOLS
-from entities.provider_secret import (
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clouds.credentials import parse_gcp_key
+from entities.clouds.provider_secret import (
     PROVIDER_SECRETS,
     AWSAssumeRoleParams,
     AwsAuthMechanism,
@@ -24,9 +21,12 @@ from entities.provider_secret import (
     GCPSecretCredentials,
     require_supported,
 )
-from entities.record import MASK
-from entities.release import RELEASES
-from entities.site import SITES
+from entities.clouds.site import SITES
+from entities.errors import BadInput, InUse, Unsupported
+from entities.node_pools.pool import NODE_POOLS
+from entities.records.kind import NAME
+from entities.records.record import MASK
+from entities.releases.release import RELEASES
 from services import records
 from services.backend import Backend
 from services.cloud_checks import credentials_of, require_no_loss_of_access

@@ -7,15 +7,15 @@ quota take turns: of two that counted the same records, one runs again.
 from adapters.mongo.claims import take_turn
 from adapters.mongo.store import Store
 from adapters.mongo.tallies import tally
-from entities.access import ACCOUNTS, Caller
+from entities.access.accounts import ACCOUNTS, Caller
+from entities.access.quotas import Quota, Quotas, QuotasIn, Resource
 from entities.base import Document
-from entities.cluster import CLUSTERS
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, BuiltCluster, Cluster
+from entities.built_clusters.spec import AvailabilityMode
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import LimitExceeded
-from entities.managed_cluster import MANAGED_CLUSTERS, BuiltCluster, Cluster
-from entities.managed_cluster_spec import AvailabilityMode
-from entities.node_pool import NODE_POOLS
-from entities.quotas import Quota, Quotas, QuotasIn, Resource
-from entities.vpn_device import VPN_DEVICES
+from entities.node_pools.pool import NODE_POOLS
+from entities.vpns.device import VPN_DEVICES
 from services import records
 from services.backend import Backend
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from copy import deepcopy
 
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.plugin import PLUGINS
-from entities.record_kinds import RecordKind
+from entities.plugins.plugin import PLUGINS
+from entities.records.public_kinds import RecordKind
 from services import plugin_views, release_secrets
 from services.backend import Backend
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access import Caller
-from entities.audit import AUDIT, AuditAction
-from entities.audit_entries import entry_about, is_public
+from entities.access.accounts import Caller
 from entities.base import Document
 from entities.errors import Conflict, NotFound
-from entities.field_changes import field_changes
-from entities.kind import Kind, R
-from entities.record import SYSTEM
+from entities.events.entries import entry_about, is_public
+from entities.events.event import AUDIT, AuditAction
+from entities.events.field_changes import field_changes
+from entities.records.kind import Kind, R
+from entities.records.record import SYSTEM
 
 _BOOKKEEPING = {"recordVersion", "updateTime", "lastUpdatedBy", "status", "syncStatus"}
 

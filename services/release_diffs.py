@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 from adapters.helm import Release, ReleaseState
 from entities.base import value_at
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 from entities.errors import Conflict
-from entities.helm_values import values_file
-from entities.hidden_credentials import HiddenCredentials
-from entities.manifest_diff import ObjectChange, diff_objects
-from entities.release import HelmRelease
-from entities.release_diff import HelmFieldConflict, HelmReleaseDiff, HelmResourceChange
-from entities.release_spec import Hook, ReleaseSecrets
-from entities.template_release import current_values
-from entities.value_changes import credentials_in
+from entities.releases.diff import HelmFieldConflict, HelmReleaseDiff, HelmResourceChange
+from entities.releases.hidden_credentials import HiddenCredentials
+from entities.releases.release import HelmRelease
+from entities.releases.rendered_diff import ObjectChange, diff_objects
+from entities.releases.spec import Hook, ReleaseSecrets
+from entities.releases.value_changes import credentials_in
+from entities.releases.values import values_file
+from entities.templates.release import current_values
 from services.backend import Backend
 from services.release_helm import (
     asks_for_what_is_deployed,

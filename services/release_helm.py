@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from adapters.charts import fetch_chart, resolve_version
 from adapters.helm import Drift, Forecast, Release, ReleaseState, Revision, Writing
-from entities.chart import Chart
-from entities.manifest_diff import ObjectChange
+from entities.charts.chart import Chart
+from entities.charts.version_range import is_exact, parse_version
 from entities.names import some_of
-from entities.release import BUILTIN_CHARTS, OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
-from entities.release_history import has_values, keep_live
-from entities.release_policies import HelmCrdPolicy
-from entities.release_spec import Hook, ReleaseSecrets
-from entities.version_range import is_exact, parse_version
+from entities.releases.history import has_values, keep_live
+from entities.releases.policies import HelmCrdPolicy
+from entities.releases.release import BUILTIN_CHARTS, OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
+from entities.releases.rendered_diff import ObjectChange
+from entities.releases.spec import Hook, ReleaseSecrets
 from services.backend import Backend
 from services.chart_sources import source_of
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.release import RELEASES
+from entities.releases.release import RELEASES
 from services.migration_inputs import MigrationInputs
 
 _DEFAULTS: Document = {

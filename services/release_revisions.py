@@ -5,20 +5,20 @@ from contextlib import asynccontextmanager
 
 from adapters.helm import HelmError, Release, Revision
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.chart import ChartError
-from entities.chart_change import repository_of, return_to
-from entities.cluster import CLUSTERS
+from entities.charts.change import repository_of, return_to
+from entities.charts.chart import ChartError
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput, Conflict, Unavailable
-from entities.kind import NAME
-from entities.release import RELEASES, ROLLOUT_LABEL, HelmRelease, HelmReleaseIn
-from entities.release_change import blank_release, differ, masked, needs_rollout
-from entities.release_diff import HelmReleaseDiff
-from entities.release_history import keep_values_file, restore_values
-from entities.release_spec import ReleaseSecrets
-from entities.template import MsvcTemplateEntry
-from entities.template_values import carried_over
+from entities.records.kind import NAME
+from entities.releases.change import blank_release, differ, masked, needs_rollout
+from entities.releases.diff import HelmReleaseDiff
+from entities.releases.history import keep_values_file, restore_values
+from entities.releases.release import RELEASES, ROLLOUT_LABEL, HelmRelease, HelmReleaseIn
+from entities.releases.spec import ReleaseSecrets
+from entities.templates.template import MsvcTemplateEntry
+from entities.templates.values import carried_over
 from services import records
 from services.backend import Backend
 from services.cluster_access import live_cluster, stored_access

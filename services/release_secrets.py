@@ -6,13 +6,13 @@ A stored release is what a viewer may see, so a path that serves it as it is lea
 
 from collections.abc import Collection, Sequence
 
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document, value_at
-from entities.record import Sealed
-from entities.release import RELEASES, HelmRelease
-from entities.release_spec import Hook, ReleaseSecrets
-from entities.release_status import ReleaseReport
-from entities.sealed_places import RELEASE_REPORT
+from entities.installation.sealed_places import RELEASE_REPORT
+from entities.records.record import Sealed
+from entities.releases.release import RELEASES, HelmRelease
+from entities.releases.spec import Hook, ReleaseSecrets
+from entities.releases.status import ReleaseReport
 from services.backend import Backend
 
 _IN_SECRETS = frozenset({"values", "valuesYaml", *Hook})

@@ -3,19 +3,12 @@
 from urllib.parse import urlsplit
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.egress import EgressRefused
 from entities.errors import AlreadyExists, BadInput
-from entities.kind import NAME
-from entities.release import (
-    BUILTIN_CHARTS,
-    RELEASES,
-    HelmRelease,
-    HelmReleaseIn,
-    TemplateOrigin,
-)
-from entities.release_change import (
+from entities.records.kind import NAME
+from entities.releases.change import (
     blank_release,
     changed,
     deploys_something_else,
@@ -26,9 +19,16 @@ from entities.release_change import (
     masked,
     needs_rollout,
 )
-from entities.release_history import keep_values_file
-from entities.release_spec import ReleaseSecrets
-from entities.template_release import with_lasting_values
+from entities.releases.history import keep_values_file
+from entities.releases.release import (
+    BUILTIN_CHARTS,
+    RELEASES,
+    HelmRelease,
+    HelmReleaseIn,
+    TemplateOrigin,
+)
+from entities.releases.spec import ReleaseSecrets
+from entities.templates.release import with_lasting_values
 from services import records
 from services.backend import Backend
 from services.chart_sources import hold_provider_secret

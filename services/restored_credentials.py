@@ -6,14 +6,14 @@ from typing import Any
 
 from adapters.mongo.installation import Pause
 from adapters.mongo.store import Store
-from entities.access import TOKENS, Token
+from entities.access.accounts import TOKENS, Token
 from entities.base import Document, now, value_at
-from entities.cluster import BYOK_CLUSTERS
+from entities.clusters.cluster import BYOK_CLUSTERS
 from entities.errors import NotFound
-from entities.kind import Kind
-from entities.record import SYSTEM
-from entities.vpn_device import VPN_DEVICES
-from entities.vpn_gateway import VPN_GATEWAYS
+from entities.records.kind import Kind
+from entities.records.record import SYSTEM
+from entities.vpns.device import VPN_DEVICES
+from entities.vpns.gateway import VPN_GATEWAYS
 from services import agents, records
 from services.backend import Backend
 from services.tokens import LOCAL_OPERATOR

@@ -7,18 +7,18 @@ from typing import Any
 
 from adapters.mongo.installation import Pause, end_pause
 from adapters.mongo.store import Store
-from entities.autoscaling_state import staying
 from entities.base import Document, now, value_at
-from entities.cloud import CloudError, Instance, InstanceState
-from entities.kind import Kind
-from entities.machine import MACHINES, Machine, MachinePhase
-from entities.managed_cluster import BUILT_CLUSTERS, EXPIRY_HELD, MANAGED_CLUSTERS, Cluster
-from entities.node_pool import NODE_POOLS
-from entities.plugin import PLUGINS
-from entities.plugin_installation import FAILED_PHASES, INSTALLATIONS, PluginPhase
-from entities.release import RELEASES
-from entities.site import SITES, Site, site_at
-from entities.unrecorded import unrecorded_instances
+from entities.built_clusters.cluster import BUILT_CLUSTERS, EXPIRY_HELD, MANAGED_CLUSTERS, Cluster
+from entities.clouds.cloud import CloudError, Instance, InstanceState
+from entities.clouds.site import SITES, Site, site_at
+from entities.machines.machine import MACHINES, Machine, MachinePhase
+from entities.machines.unrecorded import unrecorded_instances
+from entities.node_pools.pool import NODE_POOLS
+from entities.node_pools.scaling_state import staying
+from entities.plugins.installation import FAILED_PHASES, INSTALLATIONS, PluginPhase
+from entities.plugins.plugin import PLUGINS
+from entities.records.kind import Kind
+from entities.releases.release import RELEASES
 from services import held_expiries
 from services.backend import Backend
 from services.machines import machines_of

@@ -7,13 +7,9 @@ import orjson
 
 from adapters.mongo.store import Store
 from adapters.oidc import Issuers
-from entities.access import TOKENS, Token, secret_digest
-from entities.audit import AuditAction
-from entities.base import Document, now
-from entities.errors import Unauthenticated
-from entities.identity import Identity
-from entities.record import CreatedOrUpdatedBy
-from entities.session import (
+from entities.access.accounts import TOKENS, Token, secret_digest
+from entities.access.issuers import Identity
+from entities.access.session import (
     LINK_MINUTES,
     MAX_SESSIONS,
     NO_ACCOUNT,
@@ -24,6 +20,10 @@ from entities.session import (
     SignInLink,
     new_session_secret,
 )
+from entities.base import Document, now
+from entities.errors import Unauthenticated
+from entities.events.event import AuditAction
+from entities.records.record import CreatedOrUpdatedBy
 from services import records, tokens
 from services.accounts import first_existing
 

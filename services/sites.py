@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from adapters.cloud_site import CloudSite
 from adapters.mongo.store import Store
-from entities.cloud import CloudError, CloudFailure, Endpoint
-from entities.cloud_access import AwsKeys, AwsRole
-from entities.cluster import CLUSTERS
+from entities.built_clusters.cluster import Cluster
+from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
+from entities.clouds.credentials import AwsKeys, AwsRole
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
+from entities.clouds.site import SITES, Place, Site, free_cidr, site_name
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unsupported
-from entities.kind import NAME
-from entities.managed_cluster import Cluster
-from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
-from entities.record import SYSTEM, Metadata
-from entities.site import SITES, Place, Site, free_cidr, site_name
+from entities.records.kind import NAME
+from entities.records.record import SYSTEM, Metadata
 from services.backend import Backend
 from services.cloud_checks import aws_credentials, gcp_key
 

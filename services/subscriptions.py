@@ -5,14 +5,14 @@ from contextlib import aclosing
 from functools import partial
 from typing import Annotated
 
-from entities.access import Caller
-from entities.audit import AUDIT
+from entities.access.accounts import Caller
 from entities.base import Document
-from entities.changes import RecordChangeType, RecordSelector, change_of
-from entities.event_search import SearchEvents
-from entities.paging import CursorPaginationIn, CursorPaginationSortDirection
-from entities.record_kinds import RecordKind
-from entities.search import Matches, MatchFilterIn, MatchType
+from entities.events.event import AUDIT
+from entities.events.search import SearchEvents
+from entities.records.changes import RecordChangeType, RecordSelector, change_of
+from entities.records.paging import CursorPaginationIn, CursorPaginationSortDirection
+from entities.records.public_kinds import RecordKind
+from entities.records.search import Matches, MatchFilterIn, MatchType
 from services import events
 from services.backend import Backend
 from services.feed_topics import BATCH_SIZE, Topic

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 from adapters.catalogue import Catalogue
 from adapters.kubernetes import segment
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document, value_at
-from entities.cluster import CLUSTERS, is_online
+from entities.clusters.cluster import CLUSTERS, is_online
 from entities.errors import ApiError, BadInput, Conflict, Violation
-from entities.kind import NAME
 from entities.names import is_name
-from entities.release import (
+from entities.records.kind import NAME
+from entities.releases.release import (
     BUILTIN_CHARTS,
     DEFAULT_NAMESPACE,
     RELEASES,
@@ -21,13 +21,13 @@ from entities.release import (
     HelmReleaseIn,
     TemplateOrigin,
 )
-from entities.release_spec import MAX_RELEASE_NAME_LENGTH
-from entities.template import MsvcTemplateEntry
-from entities.template_field import near_matches
-from entities.template_input import ManagedServiceIn
-from entities.template_release import current_values, overlaid
-from entities.template_text import filled
-from entities.template_values import carried_over, changed_values, install_values, outputs
+from entities.releases.spec import MAX_RELEASE_NAME_LENGTH
+from entities.templates.field import near_matches
+from entities.templates.inputs import ManagedServiceIn
+from entities.templates.placeholders import filled
+from entities.templates.release import current_values, overlaid
+from entities.templates.template import MsvcTemplateEntry
+from entities.templates.values import carried_over, changed_values, install_values, outputs
 from entities.validation import validated
 from services import records
 from services.backend import Backend

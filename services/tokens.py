@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from adapters.mongo.store import Store
-from entities.access import (
+from entities.access.accounts import (
     ACCOUNTS,
     DEFAULT_ACCOUNT,
     TOKENS,
@@ -15,10 +15,10 @@ from entities.access import (
     new_secret,
     secret_digest,
 )
-from entities.audit import AUDIT, AuditAction
 from entities.base import Document, now
 from entities.errors import Forbidden, NotFound, Unauthenticated
-from entities.record import SYSTEM
+from entities.events.event import AUDIT, AuditAction
+from entities.records.record import SYSTEM
 from services import listing, records
 from services.accounts import require_account
 from services.listing import ListRequest

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
 from entities.base import Document, now
-from entities.cloud import Instance, InstanceState
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.clouds.cloud import Instance, InstanceState
+from entities.clouds.site import SITES, Site, site_at
 from entities.errors import Conflict, NotFound
-from entities.kind import LABEL_TERMS, NAME
-from entities.local_volumes import CONSENT
-from entities.machine import (
+from entities.events.event import AuditAction
+from entities.machines.local_volumes import CONSENT
+from entities.machines.machine import (
     INSTANCE_ID_LABEL,
     MACHINES,
     Machine,
@@ -18,13 +19,12 @@ from entities.machine import (
     MachineRole,
     MachineSpec,
 )
-from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
-from entities.managed_cluster_members import Members
-from entities.mirrored import NODES
-from entities.node_pool import NODE_POOLS
-from entities.record import Metadata
-from entities.site import SITES, Site, site_at
-from entities.unrecorded import UnrecordedMachine, unrecorded_machines
+from entities.machines.unrecorded import UnrecordedMachine, unrecorded_machines
+from entities.managed_clusters.control_plane import Members
+from entities.mirror.kinds import NODES
+from entities.node_pools.pool import NODE_POOLS
+from entities.records.kind import LABEL_TERMS, NAME
+from entities.records.record import Metadata
 from services import records
 from services.backend import Backend
 from services.local_volumes import require_no_volumes

@@ -8,8 +8,8 @@ from typing import Any
 
 from adapters.mongo.records import Records
 from entities.base import Document
-from entities.paging import Page
-from entities.record_view import REVISION, RecordView
+from entities.records.paging import Page
+from entities.records.view import REVISION, RecordView
 
 Nodes = dict[str, object]
 """What stands for each record, by id."""

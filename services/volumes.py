@@ -4,15 +4,15 @@ import re
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
 from entities.base import Document, value_at
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import InUse
-from entities.kind import NAME
+from entities.events.event import AuditAction
 from entities.kubernetes.display_status import TERMINATING
-from entities.mirrored import VOLUMES
-from entities.status import SyncAction, SyncState
+from entities.mirror.kinds import VOLUMES
+from entities.records.kind import NAME
+from entities.records.status import SyncAction, SyncState
 from services import records
 from services.backend import Backend
 from services.cluster_access import live_cluster

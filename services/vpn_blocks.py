@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from adapters.mongo.claims import taken_values
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.cluster import CLUSTERS, ClusterRecord
-from entities.kind import NAME
-from entities.record import SYSTEM
-from entities.vpn import CLUSTER_BLOCKS, VPNS, ClusterBlock, GlobalVPN
-from entities.vpn_device import VPN_NAME
+from entities.access.accounts import Caller, Role
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
+from entities.records.kind import NAME
+from entities.records.record import SYSTEM
+from entities.vpns.device import VPN_NAME
+from entities.vpns.vpn import CLUSTER_BLOCKS, VPNS, ClusterBlock, GlobalVPN
 from services import records
 from services.vpn_allocation import choose
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
 from entities.base import Document
-from entities.vpn_device import VPN_DEVICES
-from entities.wireguard import WireGuardSecret
+from entities.events.event import AuditAction
+from entities.vpns.device import VPN_DEVICES
+from entities.vpns.wireguard import WireGuardSecret
 from services import records
 from services.backend import Backend
 

@@ -10,16 +10,16 @@ from datetime import timedelta
 from adapters.key_ring import KeyRing
 from adapters.mongo.claims import taken_values
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
+from entities.access.quotas import Resource
 from entities.base import Document, now
 from entities.errors import BadInput, Forbidden, LimitExceeded
-from entities.kind import NAME
-from entities.quotas import Resource
-from entities.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPNS, GlobalVPN
-from entities.vpn_device import VPN_DEVICES, VPN_NAME, GlobalVPNDevice, GlobalVPNDeviceIn
-from entities.vpn_gateway import VPN_GATEWAYS
-from entities.wireguard import WireGuardSecret, new_key_pair
+from entities.events.event import AuditAction
+from entities.records.kind import NAME
+from entities.vpns.device import VPN_DEVICES, VPN_NAME, GlobalVPNDevice, GlobalVPNDeviceIn
+from entities.vpns.gateway import VPN_GATEWAYS
+from entities.vpns.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPNS, GlobalVPN
+from entities.vpns.wireguard import WireGuardSecret, new_key_pair
 from services import listing, records
 from services.backend import Backend
 from services.listing import ListRequest

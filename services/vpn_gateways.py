@@ -3,20 +3,20 @@
 import hmac
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role, secret_digest
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role, secret_digest
 from entities.base import Document
-from entities.cluster import ClusterRecord
+from entities.clusters.cluster import ClusterRecord
 from entities.errors import AlreadyExists, BadInput, Conflict, Forbidden, Unauthenticated
-from entities.service_address import gateway_address
-from entities.vpn import VPNS, GlobalVPN
-from entities.vpn_gateway import (
+from entities.events.event import AuditAction
+from entities.vpns.gateway import (
     VPN_GATEWAYS,
     CredentialRequest,
     VPNGateway,
     gateway_id_in,
     new_credential,
 )
+from entities.vpns.service_address import gateway_address
+from entities.vpns.vpn import VPNS, GlobalVPN
 from services import records
 from services.backend import Backend
 from services.clusters import hold_cluster

@@ -3,10 +3,10 @@
 from functools import partial
 
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.cluster import CLUSTERS, ClusterRecord
+from entities.access.accounts import Caller, Role
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.errors import BadInput, NotFound
-from entities.record import SYSTEM
+from entities.records.record import SYSTEM
 from services.backend import Backend
 from services.migration_inputs import MigrationInputs
 from services.vpn_blocks import claim_block, hand_out_blocks

@@ -6,15 +6,19 @@ from typing import Any
 from adapters.key_ring import KeyRing
 from adapters.mongo.claims import hold_alone, hold_shared, take_turn
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.audit import AuditAction
+from entities.access.accounts import Caller, Role
 from entities.base import Document, value_at
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput, Forbidden, InUse
-from entities.kind import NAME, Kind
+from entities.events.event import AuditAction
 from entities.names import some_of
-from entities.record import Metadata
-from entities.vpn import (
+from entities.records.kind import NAME, Kind
+from entities.records.record import Metadata
+from entities.vpns.addresses import DEFAULT_NETWORK, AddressPlan, spare_network
+from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.gateway import VPN_GATEWAYS
+from entities.vpns.inputs import GlobalVPNIn
+from entities.vpns.vpn import (
     CLUSTER_LOCAL_DEVICE,
     DEFAULT_INTERFACE,
     DEFAULT_VPN,
@@ -23,11 +27,7 @@ from entities.vpn import (
     GlobalVPN,
     SystemDevice,
 )
-from entities.vpn_addresses import DEFAULT_NETWORK, AddressPlan, spare_network
-from entities.vpn_device import VPN_DEVICES, VPN_NAME
-from entities.vpn_gateway import VPN_GATEWAYS
-from entities.vpn_input import GlobalVPNIn
-from entities.wireguard import WireGuardSecret, new_key_pair
+from entities.vpns.wireguard import WireGuardSecret, new_key_pair
 from services import records
 from services.backend import Backend
 from services.vpn_blocks import serve_waiting_clusters

@@ -5,17 +5,17 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document, value_at
-from entities.changes import CLUSTER_KINDS, CLUSTER_NAME
-from entities.cluster import CLUSTERS, is_online, is_stale
+from entities.clusters.cluster import CLUSTERS, is_online, is_stale
 from entities.errors import BadInput, Unavailable
-from entities.kind import NAME
-from entities.mirrored import NAMESPACE, MirroredKind
-from entities.readiness import Standing, standing_of
-from entities.record_kinds import RecordKind
-from entities.vpn_device import VPN_NAME
-from entities.waiting import Wait, WaitCheckState, WaitCondition, WaitOutcome, WaitResult
+from entities.mirror.kinds import NAMESPACE, MirroredKind
+from entities.records.changes import CLUSTER_KINDS, CLUSTER_NAME
+from entities.records.kind import NAME
+from entities.records.public_kinds import RecordKind
+from entities.records.readiness import Standing, standing_of
+from entities.records.waiting import Wait, WaitCheckState, WaitCondition, WaitOutcome, WaitResult
+from entities.vpns.device import VPN_NAME
 from services import managed_clusters, records
 from services.backend import Backend
 from services.feed_topics import Topic

@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import ConfigDict, field_validator, model_validator
 
-from entities.admission import AdmissionPlugin
+from entities.admission.plugin import AdmissionPlugin
 from entities.names import Line
 
 _ADDRESS = re.compile(r"([A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:.]+\]):([1-9]\d{0,4})", re.ASCII)

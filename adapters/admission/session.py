@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from adapters.admission.endpoint import Endpoint
 from adapters.admission.wire import MESSAGES, SERVICE
-from entities.admission import PluginDown, PluginFault
+from entities.admission.plugin import PluginDown, PluginFault
 from entities.base import Document
 from entities.errors import Violation
 

@@ -26,7 +26,7 @@ from adapters.agent_program.messages import END, RequestHead, refusal, unreachab
 from adapters.agent_program.pipes import Pipe, SocketPipe, splice
 from adapters.kubernetes.credentials import load_identity, tls_context
 from entities.base import now
-from entities.kubeconfig import ClusterAccess
+from entities.clusters.kubeconfig import ClusterAccess
 
 log = structlog.get_logger()
 

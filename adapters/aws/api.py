@@ -13,8 +13,8 @@ from typing import Any, Self
 from adapters.aws.refusals import Refusal
 from adapters.aws.tags import Json
 from adapters.aws.unseen import Unseen
-from entities.cloud import CloudError, CloudFailure, Owner
-from entities.cloud_access import AwsKeys, AwsRole
+from entities.clouds.cloud import CloudError, CloudFailure, Owner
+from entities.clouds.credentials import AwsKeys, AwsRole
 
 _READS = ("describe_", "get_", "list_")
 _READ_PAUSES_SECONDS = (0.1, 0.5)

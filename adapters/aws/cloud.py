@@ -13,8 +13,8 @@ from adapters.aws.unseen import Unseen
 from adapters.cloud_site import CloudSite
 from adapters.lanes import Lanes
 from adapters.telemetry.cloud_calls import measured
-from entities.chart import RepoCredentials
-from entities.cloud_access import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address
+from entities.charts.chart import RepoCredentials
+from entities.clouds.credentials import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address
 from entities.errors import StartupError, Unsupported
 
 if TYPE_CHECKING:

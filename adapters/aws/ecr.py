@@ -3,8 +3,8 @@
 import base64
 
 from adapters.aws.api import Api
-from entities.chart import RepoCredentials
-from entities.cloud import CloudError, CloudFailure
+from entities.charts.chart import RepoCredentials
+from entities.clouds.cloud import CloudError, CloudFailure
 
 
 async def ecr_login(api: Api) -> RepoCredentials:

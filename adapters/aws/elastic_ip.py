@@ -6,7 +6,7 @@ from adapters.aws import firewall
 from adapters.aws.api import Api, pending
 from adapters.aws.details import ADDRESS
 from adapters.aws.tags import Json, owned_by, tag_specifications, tags_for, tags_of
-from entities.cloud import Instance, InstanceState, Network, Owner
+from entities.clouds.cloud import Instance, InstanceState, Network, Owner
 
 _CHOICE = "fleetgraph-address"
 

@@ -5,7 +5,7 @@ import re
 from botocore import exceptions
 from botocore.parsers import ResponseParserError
 
-from entities.cloud_access import AccessCheck, AwsBroker, AwsRole
+from entities.clouds.credentials import AccessCheck, AwsBroker, AwsRole
 
 # The last two are what a success from something other than AWS turns into.
 FAILURES = (exceptions.BotoCoreError, exceptions.ClientError, ResponseParserError, KeyError)

@@ -8,7 +8,7 @@ from adapters.aws.api import Api, pending
 from adapters.aws.details import ADDRESS, API_GROUP, NODE_GROUP
 from adapters.aws.refusals import Refusal
 from adapters.aws.tags import Json, owned_by, tag_specifications, tags_for, where
-from entities.cloud import (
+from entities.clouds.cloud import (
     API_PORT,
     KUBELET_PORT,
     WIREGUARD_PORT,

@@ -6,7 +6,7 @@ from adapters.aws.api import Api
 from adapters.aws.node_profile import iam_path, list_under
 from adapters.aws.refusals import Refusal
 from adapters.aws.tags import CLUSTER_ID, INSTALLATION, Json, tagged, tags_of, where
-from entities.cloud import aws_secret_name
+from entities.clouds.cloud import aws_secret_name
 
 _EC2_KINDS = {
     "vpc": ("vpcs", "VpcId"),

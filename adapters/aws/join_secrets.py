@@ -3,7 +3,7 @@
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
 from adapters.aws.tags import INSTANCE, tags_for
-from entities.cloud import CloudError, CloudFailure, Instance, Owner, aws_secret_name
+from entities.clouds.cloud import CloudError, CloudFailure, Instance, Owner, aws_secret_name
 
 MOST_SECRET_BYTES = 8192
 

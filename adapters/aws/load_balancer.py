@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from adapters.aws.api import Api, pending
 from adapters.aws.details import API_GROUP, TARGET_GROUP
 from adapters.aws.tags import Json, tags_for
-from entities.cloud import (
+from entities.clouds.cloud import (
     API_PORT,
     CloudError,
     CloudFailure,

@@ -18,7 +18,7 @@ from adapters.aws.tags import (
     tags_of,
     where,
 )
-from entities.cloud import (
+from entities.clouds.cloud import (
     CloudError,
     CloudFailure,
     Instance,

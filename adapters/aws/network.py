@@ -17,7 +17,7 @@ from adapters.aws.tags import (
     tags_of,
     where,
 )
-from entities.cloud import CloudError, CloudFailure, Endpoint, Network, NetworkPlan, Owner
+from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, Network, NetworkPlan, Owner
 
 _ANYWHERE = "0.0.0.0/0"
 _SUBNET_BITS = 4

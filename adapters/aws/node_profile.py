@@ -5,7 +5,7 @@ import json
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
 from adapters.aws.tags import INSTANCE, Json, digest, tags_for
-from entities.cloud import CloudError, CloudFailure, Owner, aws_secret_name
+from entities.clouds.cloud import CloudError, CloudFailure, Owner, aws_secret_name
 
 POLICY_NAME = "read-own-join-secret"
 

@@ -1,7 +1,7 @@
 """What AWS's error codes mean to a reconciler."""
 
 from adapters.aws.tags import Json
-from entities.cloud import CloudError, CloudFailure
+from entities.clouds.cloud import CloudError, CloudFailure
 
 _DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
 _BAD_CREDENTIALS = {

@@ -8,7 +8,7 @@ from adapters.aws.api import Api
 from adapters.aws.details import ADDRESS, TARGET_GROUP
 from adapters.aws.firewall import set_firewall
 from adapters.aws.network import ensure_network
-from entities.cloud import (
+from entities.clouds.cloud import (
     CloudResource,
     Firewall,
     Instance,

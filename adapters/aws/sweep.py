@@ -7,7 +7,7 @@ from adapters.aws.firewall import change_rules, rules_of
 from adapters.aws.inventory import Found, inventory
 from adapters.aws.refusals import Refusal
 from adapters.aws.tags import ACCOUNT, CLUSTER, CLUSTER_ID, INSTALLATION, NAME
-from entities.cloud import CloudFailure, CloudResource, Owner
+from entities.clouds.cloud import CloudFailure, CloudResource, Owner
 
 # In the order of deletion: the service, the method and the parameter that takes the id.
 _DELETIONS = {

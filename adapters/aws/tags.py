@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any, TypeAlias
 
-from entities.cloud import Owner
+from entities.clouds.cloud import Owner
 
 Json: TypeAlias = dict[str, Any]
 

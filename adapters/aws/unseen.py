@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from adapters.aws.refusals import Refusal
-from entities.cloud import Owner
+from entities.clouds.cloud import Owner
 
 PATIENCE_SECONDS = 60.0
 

@@ -9,8 +9,8 @@ from ipaddress import IPv4Network
 from adapters.bootstrap import k3s, kubeadm
 from adapters.bootstrap.node_boot import NodeBoot, NodeRole
 from adapters.bootstrap.package_files import HOME, Files, packaged
-from entities.cloud import GCP_SECRET_KEY, aws_secret_name
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.clouds.cloud import GCP_SECRET_KEY, aws_secret_name
 
 MAX_USER_DATA_BYTES = 16_384
 

@@ -8,8 +8,8 @@ from hashlib import sha256
 from adapters.kubernetes.client import KubeClient, segment
 from adapters.kubernetes.failures import Failure, KubeError
 from entities.base import Document, value_at
-from entities.cloud import CloudError, CloudFailure
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.clouds.cloud import CloudError, CloudFailure
 
 _PODS = "/api/v1/namespaces/kube-system/pods"
 _LABEL = "fleetgraph.io/etcd-removal"

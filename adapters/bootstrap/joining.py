@@ -14,9 +14,9 @@ from adapters.bootstrap import k3s, kubeadm
 from adapters.bootstrap.node_boot import NodeBoot, NodeRole
 from adapters.bootstrap.package_files import HOME, Files
 from entities.base import Document, now
-from entities.cloud import CloudError, CloudFailure, Instance
-from entities.cluster_pki import ClusterPki
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.built_clusters.pki import ClusterPki
+from entities.clouds.cloud import CloudError, CloudFailure, Instance
 
 
 @dataclass(frozen=True, repr=False)

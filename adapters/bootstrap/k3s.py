@@ -6,8 +6,8 @@ from ipaddress import IPv4Network
 from adapters.bootstrap.node_boot import Mirrors, NodeBoot, NodeRole
 from adapters.bootstrap.package_files import Files, as_json
 from entities.base import Document
-from entities.cluster_pki import ClusterPki
-from entities.k3s_keys import key_files
+from entities.built_clusters.k3s_keys import key_files
+from entities.built_clusters.pki import ClusterPki
 
 _CONFIG = "/etc/rancher/k3s"
 _TLS = "/var/lib/rancher/k3s/server/tls"

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from adapters.bootstrap.node_boot import Mirrors, NodeBoot, NodeRole
 from adapters.bootstrap.package_files import HOME, Files, as_json, packaged
 from entities.base import Document
-from entities.cluster_pki import ClusterPki
+from entities.built_clusters.pki import ClusterPki
 
 _PKI = "/etc/kubernetes/pki"
 _VERSION = {"apiVersion": "kubeadm.k8s.io/v1beta4"}

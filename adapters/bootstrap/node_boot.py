@@ -9,8 +9,8 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from entities.cloud import API_PORT
-from entities.distribution import Distribution, check_version
+from entities.built_clusters.distribution import Distribution, check_version
+from entities.clouds.cloud import API_PORT
 from entities.kubernetes.scheduling import Taint, TaintEffect
 from entities.labels import Labels
 

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from adapters.bootstrap import k3s, kubeadm
 from adapters.bootstrap.node_boot import Mirrors
 from adapters.bootstrap.package_files import packaged
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
 
 _AS_ROOT = '$([ "$(id -u)" = 0 ] || echo sudo)'
 _END = "END_OF_JOIN"

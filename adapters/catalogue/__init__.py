@@ -5,9 +5,9 @@ from pathlib import Path
 
 from adapters.catalogue.builtin_charts import builtin_chart
 from adapters.catalogue.catalogue_file import read_catalogue
-from entities.chart import Chart
-from entities.release import HelmRelease
-from entities.template import MsvcTemplate, MsvcTemplateEntry
+from entities.charts.chart import Chart
+from entities.releases.release import HelmRelease
+from entities.templates.template import MsvcTemplate, MsvcTemplateEntry
 
 DEFAULT_CATALOGUE = Path(__file__).with_name("catalogue.yaml")
 

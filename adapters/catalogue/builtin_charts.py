@@ -6,8 +6,8 @@ from shutil import copyfile
 from tempfile import TemporaryDirectory
 
 from adapters.charts import pack_chart
-from entities.chart import Chart, ChartError
-from entities.template_field import near_matches
+from entities.charts.chart import Chart, ChartError
+from entities.templates.field import near_matches
 
 _CHARTS = Path(__file__).with_name("charts")
 _SHARED_TEMPLATES = Path(__file__).with_name("chart_templates")

@@ -6,10 +6,10 @@ from typing import Any
 
 from adapters.catalogue.builtin_charts import builtin_names
 from entities.errors import BadInput, StartupError, Violation
-from entities.template import CatalogueFile, MsvcTemplate
-from entities.template_field import near_matches
+from entities.templates.field import near_matches
+from entities.templates.template import CatalogueFile, MsvcTemplate
 from entities.validation import validated
-from entities.yaml_text import read_yaml
+from entities.yaml.text import read_yaml
 
 
 def read_catalogue(path: Path) -> list[MsvcTemplate]:

@@ -17,8 +17,8 @@ from adapters.charts import limits
 from adapters.charts.tarball import Allowance, pack, shown, unpack
 from adapters.charts.values_schema import is_self_contained
 from adapters.charts.yaml_stream import YamlStream, position
-from entities.chart import Chart, ChartError, is_chart_name
-from entities.version_range import parse_version
+from entities.charts.chart import Chart, ChartError, is_chart_name
+from entities.charts.version_range import parse_version
 
 # Helm passes over entries of `charts/` that start with `_` or `.`.
 _SUBCHART = r"charts/[^/_.][^/]*"

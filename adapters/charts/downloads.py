@@ -15,7 +15,7 @@ from adapters.charts.failures import NETWORK_ERRORS, from_network, from_proxy, f
 from adapters.charts.logins import Authorization
 from adapters.charts.proxies import check_target, proxy_for
 from adapters.guarded_http import guarded_session
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 from entities.egress import EgressPolicy
 
 _REDIRECTS = (301, 302, 303, 307, 308)

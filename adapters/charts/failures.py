@@ -10,7 +10,7 @@ from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from adapters.guarded_http import egress_refusal
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
 _HUNG_UP = (aiohttp.ServerDisconnectedError, ConnectionResetError, BrokenPipeError, ssl.SSLEOFError)

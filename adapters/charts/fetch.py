@@ -18,11 +18,11 @@ from adapters.charts.repository import from_repository
 from adapters.charts.schema_downloads import self_contained
 from adapters.charts.threads import off_loop
 from adapters.charts.tls import tls_context
-from entities.chart import Chart, ChartError, ChartName, ChartSource, RepoUrl, VersionRange
+from entities.charts.chart import Chart, ChartError, ChartName, ChartSource, RepoUrl, VersionRange
+from entities.charts.version_range import pick_version
 from entities.egress import EgressPolicy
 from entities.errors import BadInput
 from entities.validation import validated
-from entities.version_range import pick_version
 
 
 class _Wanted(BaseModel):

@@ -8,7 +8,7 @@ import yaml
 from adapters.charts import limits
 from adapters.charts.json_as_yaml import JsonAsYaml, is_json
 from adapters.charts.yaml_stream import YamlStream, position
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 
 _FIELDS = frozenset({"version", "urls", "digest"})
 _VERSIONS_BETWEEN_PAUSES = 5

@@ -18,7 +18,7 @@ from adapters.charts.downloads import Downloads
 from adapters.charts.index import Index, parse_index
 from adapters.charts.logins import basic
 from adapters.charts.threads import off_loop
-from entities.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
+from entities.charts.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
 from entities.egress import EgressPolicy
 
 _MAX_KEPT = 64

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from yarl import URL
 
-from entities.chart import RepoCredentials
+from entities.charts.chart import RepoCredentials
 
 
 @dataclass(frozen=True, repr=False)

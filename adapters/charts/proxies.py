@@ -13,7 +13,7 @@ import aiohttp
 from yarl import URL
 
 from adapters.charts import limits
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 from entities.egress import EgressPolicy, EgressRefused
 
 

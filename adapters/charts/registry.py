@@ -16,8 +16,8 @@ from adapters.charts.failures import Denied, Missing
 from adapters.charts.published import Published
 from adapters.charts.registry_client import RegistryClient, registry_origin
 from adapters.charts.threads import off_loop
-from entities.chart import ChartError, ChartSource
-from entities.version_range import is_exact, parse_version, pick_version
+from entities.charts.chart import ChartError, ChartSource
+from entities.charts.version_range import is_exact, parse_version, pick_version
 
 _MANIFEST_TYPES = (
     "application/vnd.oci.image.manifest.v1+json",

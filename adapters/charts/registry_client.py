@@ -11,7 +11,7 @@ from adapters.charts import limits
 from adapters.charts.downloads import Answer, Downloads, linked
 from adapters.charts.failures import Denied
 from adapters.charts.logins import Authorization, basic, is_same_or_secured, same_origin
-from entities.chart import ChartError, RepoCredentials
+from entities.charts.chart import ChartError, RepoCredentials
 
 _PARAMETER = re.compile(r'\b(\w+)=(?:"([^"]*)"|([^\s,]*))')
 _NEXT_PAGE = re.compile(r'<([^<>]*)>[^<]*\brel="?next\b')

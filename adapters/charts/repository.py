@@ -14,9 +14,9 @@ from adapters.charts.published import Published
 from adapters.charts.registry import pull_tag
 from adapters.charts.registry_client import RegistryClient, registry_origin
 from adapters.charts.threads import off_loop
-from entities.chart import ChartError, ChartSource, checked_repo_url
-from entities.repo_url import requested_url
-from entities.version_range import pick_version
+from entities.charts.chart import ChartError, ChartSource, checked_repo_url
+from entities.charts.repo_url import requested_url
+from entities.charts.version_range import pick_version
 
 _OCI_REFERENCE = re.compile(r"(oci://[^/]+/[^:]+)(?::([\w.+-]{1,128}))?", re.ASCII)
 _ABSOLUTE = re.compile(r"(?i)https?:")

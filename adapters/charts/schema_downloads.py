@@ -12,7 +12,7 @@ from adapters.charts.downloads import Downloads, linked
 from adapters.charts.schema_bundle import Bundle
 from adapters.charts.schema_documents import SchemaFault, read_json
 from adapters.charts.threads import off_loop
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 
 _OR_SKIP = "skipSchemaValidation installs the chart without this check"
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from adapters.charts import limits
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 
 _BLOCK = tarfile.BLOCKSIZE
 _PAX_PATH = re.compile(rb"^[0-9]{1,9} path=(.*)$", re.MULTILINE)

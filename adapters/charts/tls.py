@@ -4,7 +4,7 @@ import ssl
 from functools import lru_cache
 
 from adapters.kubernetes.credentials import load_identity
-from entities.chart import ChartError, ClientCertificate
+from entities.charts.chart import ChartError, ClientCertificate
 
 
 @lru_cache(maxsize=16)

@@ -8,7 +8,7 @@ from adapters.gcp.references import MACHINE_TYPES, name_of, path_of
 from adapters.gcp.refusals import invalid
 from adapters.gcp.region import RegionApi
 from entities.base import Document
-from entities.cloud import InstanceType, Region
+from entities.clouds.cloud import InstanceType, Region
 
 _UBUNTU = "projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts-{architecture}"
 _IMAGE = re.compile(

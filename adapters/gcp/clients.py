@@ -15,7 +15,7 @@ from adapters.gcp.compute import GOOGLE_ENDPOINT, AccessToken
 from adapters.gcp.failures import explain_silence
 from adapters.gcp.refusals import from_check, refusal
 from entities.base import Document
-from entities.cloud import CloudError
+from entities.clouds.cloud import CloudError
 
 TIMEOUT_SECONDS = 30.0
 

@@ -12,8 +12,8 @@ from adapters.gcp.site import GcpSite
 from adapters.gcp.threads import off_loop
 from adapters.gcp.tokens import NoToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
-from entities.chart import RepoCredentials
-from entities.cloud_access import AccessCheck, GcpKey, is_web_address
+from entities.charts.chart import RepoCredentials
+from entities.clouds.credentials import AccessCheck, GcpKey, is_web_address
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
 

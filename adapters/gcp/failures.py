@@ -3,7 +3,7 @@
 from google.api_core.exceptions import GoogleAPICallError
 from requests import exceptions
 
-from entities.cloud_access import AccessCheck, GcpKey
+from entities.clouds.credentials import AccessCheck, GcpKey
 
 _THROTTLED = {"rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED"}
 _SOMETHING_ELSE = "something else answered; check the server's proxy and FLEETGRAPH_GCP_ENDPOINT"

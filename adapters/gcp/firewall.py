@@ -8,7 +8,7 @@ from adapters.gcp.references import FIREWALLS, NETWORKS
 from adapters.gcp.refusals import invalid
 from adapters.gcp.region import RegionApi, together
 from entities.base import Document
-from entities.cloud import API_PORT, KUBELET_PORT, WIREGUARD_PORT, Firewall, Owner
+from entities.clouds.cloud import API_PORT, KUBELET_PORT, WIREGUARD_PORT, Firewall, Owner
 
 MAX_SOURCES = 5000
 # Where Google probes the backends of an external passthrough load balancer from.

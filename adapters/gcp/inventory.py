@@ -8,7 +8,7 @@ from adapters.gcp.ownership import label_filter, read_mark
 from adapters.gcp.references import Reference, path_of
 from adapters.gcp.region import RegionApi, together
 from entities.base import Document
-from entities.cloud import CloudResource, Owner
+from entities.clouds.cloud import CloudResource, Owner
 
 # Each comes after those that it can hang on.
 _COLLECTIONS = (

@@ -7,7 +7,7 @@ from adapters.gcp.references import INSTANCES, MACHINE_TYPES, SUBNETWORKS
 from adapters.gcp.refusals import invalid, pending
 from adapters.gcp.region import RegionApi, checked_name
 from entities.base import Document
-from entities.cloud import Instance, MachinePlan, Owner
+from entities.clouds.cloud import Instance, MachinePlan, Owner
 
 MAX_USER_DATA_BYTES = 256 * 1024
 MAX_DISK_GIB = 65536

@@ -21,7 +21,7 @@ from adapters.gcp.references import (
 from adapters.gcp.refusals import pending
 from adapters.gcp.region import RegionApi, together
 from entities.base import Document
-from entities.cloud import API_PORT, Instance, Owner
+from entities.clouds.cloud import API_PORT, Instance, Owner
 
 _HEALTH_CHECK = {
     # k3s answers 401 to an anonymous request for /readyz.

@@ -5,7 +5,7 @@ from adapters.gcp.references import INSTANCES, Reference, name_of
 from adapters.gcp.refusals import is_pending, is_under_way, never_quoting, pending
 from adapters.gcp.region import RegionApi
 from entities.base import Document
-from entities.cloud import GCP_SECRET_KEY, CloudError, Instance, InstanceState, Owner
+from entities.clouds.cloud import GCP_SECRET_KEY, CloudError, Instance, InstanceState, Owner
 
 CONSOLE_BYTES = 64 * 1024
 _STATES = {

@@ -5,7 +5,7 @@ from adapters.gcp.load_balancer import ensure_load_balancer
 from adapters.gcp.references import ADDRESSES, NETWORKS, SUBNETWORKS
 from adapters.gcp.refusals import pending
 from adapters.gcp.region import RegionApi, together
-from entities.cloud import Endpoint, Network, NetworkPlan, Owner
+from entities.clouds.cloud import Endpoint, Network, NetworkPlan, Owner
 
 
 async def ensure_network(api: RegionApi, owner: Owner, plan: NetworkPlan) -> Network:

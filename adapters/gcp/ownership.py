@@ -10,7 +10,7 @@ import re
 from dataclasses import asdict, dataclass, fields
 
 from entities.base import Document
-from entities.cloud import Owner
+from entities.clouds.cloud import Owner
 
 NAME_PATTERN = r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?"
 _KEY = "fleetgraph"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Set
 from contextlib import contextmanager
 
 from entities.base import Document
-from entities.cloud import CloudError, CloudFailure
-from entities.cloud_access import AccessCheck
+from entities.clouds.cloud import CloudError, CloudFailure
+from entities.clouds.credentials import AccessCheck
 from entities.quoted_secrets import without_secrets
 
 _MAX_QUOTE = 400

@@ -11,7 +11,7 @@ from adapters.gcp.references import Collection, Reference, name_of
 from adapters.gcp.refusals import Refusal, invalid, is_pending, pending
 from adapters.gcp.session import Session
 from entities.base import Document
-from entities.cloud import CloudFailure, Owner
+from entities.clouds.cloud import CloudFailure, Owner
 
 _Result = TypeVar("_Result")
 

@@ -10,8 +10,8 @@ from adapters.gcp.threads import off_loop, off_loop_to_the_end
 from adapters.gcp.tokens import NoToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
 from entities.base import Document
-from entities.cloud import CloudError, CloudFailure
-from entities.cloud_access import GcpKey
+from entities.clouds.cloud import CloudError, CloudFailure
+from entities.clouds.credentials import GcpKey
 
 if TYPE_CHECKING:
     from adapters.gcp.clients import Clients

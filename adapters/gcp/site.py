@@ -12,7 +12,7 @@ from adapters.gcp.network import ensure_network
 from adapters.gcp.region import RegionApi
 from adapters.gcp.static_address import assign_address
 from adapters.gcp.sweep import sweep
-from entities.cloud import (
+from entities.clouds.cloud import (
     CloudResource,
     Endpoint,
     Firewall,

@@ -9,7 +9,7 @@ from adapters.gcp.references import Reference
 from adapters.gcp.refusals import invalid, pending
 from adapters.gcp.region import RegionApi
 from entities.base import Document
-from entities.cloud import Instance, Owner
+from entities.clouds.cloud import Instance, Owner
 
 
 async def assign_address(

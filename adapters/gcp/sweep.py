@@ -7,7 +7,7 @@ from adapters.gcp.inventory import as_resource, take_inventory
 from adapters.gcp.references import Reference
 from adapters.gcp.refusals import is_under_way
 from adapters.gcp.region import RegionApi, together
-from entities.cloud import CloudError, CloudFailure, CloudResource, Owner
+from entities.clouds.cloud import CloudError, CloudFailure, CloudResource, Owner
 
 _STAGES = (
     {kinds.FORWARDING_RULES},

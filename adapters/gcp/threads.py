@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from adapters.lanes import Lanes
-from entities.cloud_access import GcpKey
+from entities.clouds.credentials import GcpKey
 
 _Result = TypeVar("_Result")
 _LANES = Lanes("gcp")

@@ -15,7 +15,7 @@ import aiohttp
 
 from adapters.gcp.connections import GuardedConnector
 from adapters.gcp.threads import off_loop
-from entities.cloud_access import GOOGLE_TOKEN_URI, AccessCheck, GcpKey
+from entities.clouds.credentials import GOOGLE_TOKEN_URI, AccessCheck, GcpKey
 from entities.egress import EgressPolicy
 
 TIMEOUT_SECONDS = 10.0

@@ -16,11 +16,11 @@ from adapters.helm.placeholders import as_filled_in
 from adapters.helm.targets import Target, at_version_of, targets_of, with_metadata
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
 from entities.base import Document, value_at
-from entities.crd_losses import losses
-from entities.manifest_diff import ObjectChange
-from entities.object_path import path_text
-from entities.release_policies import HelmCrdPolicy
-from entities.release_status import ChartCrd
+from entities.kubernetes.object_path import path_text
+from entities.releases.crd_losses import losses
+from entities.releases.policies import HelmCrdPolicy
+from entities.releases.rendered_diff import ObjectChange
+from entities.releases.status import ChartCrd
 
 INSTALLED_BY = "fleetgraph.io/installed-by"
 """An annotation: the namespace and name of the release that created the CRD."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from adapters.kubernetes import Failure, KubeError
-from entities.chart import ChartError
-from entities.status import ResourceRef
+from entities.charts.chart import ChartError
+from entities.records.status import ResourceRef
 
 MAX_MESSAGE = 4000
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from entities.base import Document, value_at
-from entities.object_path import ObjectPath
+from entities.kubernetes.object_path import ObjectPath
 
 # Under any other manager's name, fields would outlive their removal from the chart.
 HELM_MANAGER = "helm"

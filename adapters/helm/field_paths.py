@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from entities.base import Document, value_at
-from entities.object_path import ObjectPath
+from entities.kubernetes.object_path import ObjectPath
 
 # The keys by which Kubernetes merges the items of its lists. A mount or a port also has a name.
 _ITEM_KEYS = ("mountPath", "devicePath", "containerPort", "port", "ip", "topologyKey", "name")

@@ -18,11 +18,11 @@ from adapters.helm.targets import Target, as_stored, at_version_of, targets_of, 
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.kubernetes.failures import MISFITS_SCHEMA
 from entities.base import Document, value_at
-from entities.manifest_diff import ObjectChange
-from entities.object_path import ObjectPath, PathPattern, path_text
-from entities.release_diff import HelmFieldConflict
-from entities.release_policies import DriftIgnoreRule
-from entities.status import ResourceRef
+from entities.kubernetes.object_path import ObjectPath, PathPattern, path_text
+from entities.records.status import ResourceRef
+from entities.releases.diff import HelmFieldConflict
+from entities.releases.policies import DriftIgnoreRule
+from entities.releases.rendered_diff import ObjectChange
 
 MAX_PATHS = 100
 _COMPARISONS = 3

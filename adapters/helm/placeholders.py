@@ -8,7 +8,7 @@ from typing import Any
 
 from adapters.helm.field_paths import counterparts
 from entities.base import Document
-from entities.object_path import ObjectPath, PathPattern
+from entities.kubernetes.object_path import ObjectPath, PathPattern
 
 _PLACEHOLDER = re.compile(
     r"|[<_]*(place.?holder|dummy|todo|tbd|(change|replace|fill|inject).?me|injected"

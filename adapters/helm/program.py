@@ -12,9 +12,9 @@ from adapters.helm.offline import may_differ_in_a_cluster
 from adapters.helm.release import Release
 from adapters.helm.runner import Command, Runner
 from adapters.kubernetes import KubeClient
-from entities.chart import Chart
+from entities.charts.chart import Chart
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from entities.kubeconfig import ClusterAccess
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 

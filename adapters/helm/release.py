@@ -28,9 +28,9 @@ from adapters.helm.state import (
 )
 from adapters.helm.storage import Record, Storage
 from adapters.kubernetes import Failure, KubeClient, KubeError
-from entities.chart import Chart
-from entities.release_policies import DriftIgnoreRule, HelmCrdPolicy
-from entities.status import ResourceRef
+from entities.charts.chart import Chart
+from entities.records.status import ResourceRef
+from entities.releases.policies import DriftIgnoreRule, HelmCrdPolicy
 
 MAX_HISTORY = 10
 

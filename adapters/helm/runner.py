@@ -13,9 +13,9 @@ from adapters.helm.tunnel import Tunnel
 from adapters.helm.workspace import Workspace, sweep
 from adapters.kubernetes.credentials import sent_secrets
 from adapters.toolchain import HELM, locate
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
-from entities.kubeconfig import ClusterAccess
 
 CONCURRENT_STARTS = min(max(os.cpu_count() or 2, 2), 8)
 

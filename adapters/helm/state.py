@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from entities.manifest_diff import ObjectChange
-from entities.release_diff import HelmFieldConflict
-from entities.release_policies import HelmApplyMethod
-from entities.status import ResourceRef
+from entities.records.status import ResourceRef
+from entities.releases.diff import HelmFieldConflict
+from entities.releases.policies import HelmApplyMethod
+from entities.releases.rendered_diff import ObjectChange
 
 INTERRUPTED = "Interrupted: Helm stopped before it finished"
 _FAILURE = re.compile(

@@ -11,8 +11,8 @@ from adapters.helm.errors import HelmError
 from adapters.helm.field_managers import HELM_MANAGER
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from entities.base import Document, value_at
-from entities.helm_manifest import ManifestObject, api_group, manifest_objects
-from entities.status import ResourceRef
+from entities.records.status import ResourceRef
+from entities.releases.rendered import ManifestObject, api_group, manifest_objects
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from adapters.kubernetes import Failure, KubeError
 from adapters.kubernetes.credentials import tls_context
 from adapters.kubernetes.failures import from_network
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from entities.kubeconfig import ClusterAccess
 
 _CONNECT_SECONDS = 10
 _HEAD_SECONDS = 60

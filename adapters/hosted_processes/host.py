@@ -12,8 +12,8 @@ from adapters.hosted_processes.supervised import Supervised
 from adapters.private_files import private_directory
 from adapters.toolchain import ETCD, kubernetes_program
 from entities.errors import Unavailable
-from entities.hosted_cluster import Component
-from entities.hosted_components import PROGRAMS, Definition
+from entities.hosted_clusters.cluster import Component
+from entities.hosted_clusters.components import PROGRAMS, Definition
 
 
 class ProcessHost:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from itertools import islice
 
 from entities.errors import Unavailable
-from entities.hosted_pki import LOOPBACK
+from entities.hosted_clusters.pki import LOOPBACK
 
 # Below the range from which systems give ports to outgoing connections, so that none of those takes
 # one while the server is down.

@@ -17,8 +17,8 @@ from adapters.hosted_processes.process import component_process, end_leftover
 from adapters.private_files import write_private
 from adapters.toolchain import Program, locate
 from entities.errors import StartupError
-from entities.hosted_components import Definition
-from entities.hosted_pki import LOOPBACK, Leaf
+from entities.hosted_clusters.components import Definition
+from entities.hosted_clusters.pki import LOOPBACK, Leaf
 
 PORT_IN_USE = "PORT_IN_USE"
 _FIRST_DELAY, _LONGEST_DELAY = 0.2, 30.0

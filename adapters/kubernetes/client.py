@@ -27,8 +27,8 @@ from adapters.kubernetes.failures import (
 from adapters.kubernetes.lean_tls import LeanConnector
 from adapters.kubernetes.object_secrets import secrets_in
 from entities.base import Document
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from entities.kubeconfig import ClusterAccess
 
 PAGE_SIZE = 500
 MAX_PAGES = 10_000

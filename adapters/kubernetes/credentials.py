@@ -13,7 +13,7 @@ from urllib.parse import quote
 from cryptography.hazmat.primitives import serialization
 
 from adapters.kubernetes.failures import Failure, KubeError
-from entities.kubeconfig import ClusterAccess
+from entities.clusters.kubeconfig import ClusterAccess
 
 
 def request_headers(access: ClusterAccess) -> list[tuple[str, str]]:

@@ -15,7 +15,7 @@ from aiohttp.http_exceptions import ContentEncodingError
 from adapters.agent_program.messages import UNREACHABLE, UNREACHABLE_REASON
 from adapters.guarded_http import egress_refusal
 from entities.base import Document
-from entities.kubeconfig import ClusterAccess
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.quoted_secrets import without_secrets
 
 MISFITS_SCHEMA = "failed to create typed patch object"

@@ -10,11 +10,11 @@ from urllib.request import getproxies, proxy_bypass
 
 from adapters.kubernetes.client import KubeClient
 from adapters.kubernetes.failures import Failure, KubeError, tolerating
-from entities import kubeconfig_fields as fields
 from entities.base import Document, value_at
+from entities.clusters import kubeconfig_fields as fields
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 from entities.errors import BadInput, Unavailable
-from entities.kubeconfig import ClusterAccess
 
 NAMESPACE = "fleetgraph-system"
 TOKEN_TIMEOUT = 60

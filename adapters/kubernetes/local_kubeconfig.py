@@ -10,8 +10,8 @@ from pathlib import Path
 
 from adapters.kubernetes.local_plugins import plugin_credentials
 from entities.base import Document
+from entities.clusters.kubeconfig import ClusterAccess, Kubeconfig, access_from, read_kubeconfig
 from entities.errors import BadInput
-from entities.kubeconfig import ClusterAccess, Kubeconfig, access_from, read_kubeconfig
 
 _INLINE_KEYS = {
     "certificate-authority": "certificate-authority-data",

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from entities import kubeconfig_fields as fields
 from entities.base import Document, Model
+from entities.clusters import kubeconfig_fields as fields
 from entities.errors import BadInput
 
 # Long enough for a sign-in through a browser.

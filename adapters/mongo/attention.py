@@ -8,10 +8,10 @@ from typing import Any
 from adapters.mongo.store import Store
 from adapters.mongo.tallies import first_and_total, is_recent
 from entities.base import Document
-from entities.cluster import CLUSTERS, ONLINE_FOR
-from entities.managed_cluster import EXPIRY_HELD, ClusterPhase
-from entities.record_kinds import RecordKind
-from entities.status import ReconciledRecord
+from entities.built_clusters.cluster import EXPIRY_HELD, ClusterPhase
+from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
+from entities.records.public_kinds import RecordKind
+from entities.records.status import ReconciledRecord
 
 _MAX_REASON_LENGTH = 2000
 _FAILING = {"status.failure": {"$exists": True}}

@@ -6,7 +6,7 @@ from typing import Any
 from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.kind import Kind
+from entities.records.kind import Kind
 
 
 async def in_batches(store: Store, kind: Kind[Any], size: int) -> AsyncIterator[list[Document]]:

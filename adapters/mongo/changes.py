@@ -10,7 +10,7 @@ from pymongo.errors import OperationFailure
 from adapters.mongo.client import Database, settled
 from adapters.mongo.failures import translated
 from entities.base import Document
-from entities.changes import IDENTITY_PATHS, RecordChangeType
+from entities.records.changes import IDENTITY_PATHS, RecordChangeType
 
 _BATCH = 1000
 _EMPTY = "nothing"

@@ -15,7 +15,7 @@ from pymongo import DeleteMany, InsertOne
 from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.kind import Kind
+from entities.records.kind import Kind
 
 HOLDS = "holds"
 _SEATS = 512

@@ -21,7 +21,7 @@ from pymongo.asynchronous.client_session import AsyncClientSession
 from adapters.mongo.client import Database
 from adapters.mongo.failures import Contended
 from entities.base import Document
-from entities.kind import Kind
+from entities.records.kind import Kind
 
 EDITIONS = "editions"
 MEMBERS = "_members"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from entities.base import Document
-from entities.kind import LABEL_TERMS, NAME
 from entities.labels import parse_selector
-from entities.search import Condition, MatchType, Search
+from entities.records.kind import LABEL_TERMS, NAME
+from entities.records.search import Condition, MatchType, Search
 
 _ESCAPE = r"\\[^A-Za-z0-9]|\\[dws]"
 _ATOMS = rf"(?:[^\\?*+()\[{{]|{_ESCAPE}|\[\^?(?:[\w.-]|{_ESCAPE})+\])*"

@@ -13,9 +13,9 @@ from adapters.mongo.editions import EDITIONS
 from adapters.mongo.failures import translated
 from adapters.mongo.leases import LEASES
 from adapters.mongo.list_indexes import list_indexes
-from entities.access import TOKENS
-from entities.idempotency import KEPT_RESULTS
-from entities.kind import Kind
+from entities.access.accounts import TOKENS
+from entities.records.idempotency import KEPT_RESULTS
+from entities.records.kind import Kind
 
 log = structlog.get_logger()
 

@@ -7,7 +7,7 @@ from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
 from entities.base import Document, Model
 from entities.errors import NewerFormat
-from entities.record import Sealed
+from entities.records.record import Sealed
 
 Migration = Callable[[Store], Awaitable[None]]
 

@@ -4,7 +4,7 @@ from adapters.mongo.failures import translated
 from adapters.mongo.lease_holders import HAS_EXPIRED
 from adapters.mongo.store import Store
 from entities.base import Model
-from entities.record import Sealed
+from entities.records.record import Sealed
 
 KEY_HOLDERS = "keyHolders"
 PRESENT_SECONDS = 20

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from entities.kind import LABEL_TERMS, NAME, Kind
+from entities.records.kind import LABEL_TERMS, NAME, Kind
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,9 @@ from adapters.mongo.scans import best_index, hinted_scan, matching, sorting, unh
 from adapters.mongo.search_failures import explained
 from entities.base import Document
 from entities.errors import LimitExceeded
-from entities.kind import Kind
-from entities.paging import Page, Position, Window
-from entities.search import Search
+from entities.records.kind import Kind
+from entities.records.paging import Page, Position, Window
+from entities.records.search import Search
 
 # Atlas's shared tiers allow 50 stages. The first page takes four, and each further page and the
 # edition take one.

@@ -19,12 +19,12 @@ from adapters.mongo.one_by_one import Consumer
 from adapters.mongo.pages import PageQuery, PageReader
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
-from entities.kind import LABEL_TERMS, Kind, R
 from entities.labels import label_terms
-from entities.paging import Page
-from entities.record_view import REVISION
-from entities.seals import keeping_reseals
-from entities.search import Search
+from entities.records.kind import LABEL_TERMS, Kind, R
+from entities.records.paging import Page
+from entities.records.seals import keeping_reseals
+from entities.records.search import Search
+from entities.records.view import REVISION
 
 if TYPE_CHECKING:
     from adapters.mongo.store import Store

@@ -8,8 +8,8 @@ import bson
 from adapters.mongo.filters import Filter, unindexed
 from adapters.mongo.list_indexes import index_for
 from entities.base import Document
-from entities.kind import Kind
-from entities.paging import Order, Position
+from entities.records.kind import Kind
+from entities.records.paging import Order, Position
 
 _MERGED_VALUES = 200
 _MERGED_BYTES = 2**20

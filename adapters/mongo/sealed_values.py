@@ -11,8 +11,8 @@ from adapters.mongo.client import settled
 from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
 from entities.base import Document, value_at
-from entities.record import Sealed
-from entities.sealed_places import SealedPlace
+from entities.installation.sealed_places import SealedPlace
+from entities.records.record import Sealed
 
 _BATCH = 200
 

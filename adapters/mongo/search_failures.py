@@ -6,7 +6,7 @@ from pymongo.errors import ExecutionTimeout, OperationFailure
 from adapters.mongo.filters import strict_match
 from entities.base import Document
 from entities.errors import BadInput, LimitExceeded, Violation
-from entities.search import MatchType, Search
+from entities.records.search import MatchType, Search
 
 _INVALID_REGEX = (51091, 51111)
 _REGEX_GAVE_UP = (51156, 5073403)

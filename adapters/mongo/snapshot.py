@@ -16,9 +16,9 @@ from adapters.mongo.installation import INSTALLATION
 from adapters.mongo.key_holders import KEY_HOLDERS
 from adapters.mongo.leases import LEASES
 from adapters.mongo.store import Store
-from entities.agent import AGENT_CONNECTIONS
+from entities.access.session import SESSIONS, SIGN_IN_LINKS
+from entities.agents.agent import AGENT_CONNECTIONS
 from entities.errors import StartupError
-from entities.session import SESSIONS, SIGN_IN_LINKS
 
 _TRANSIENT = {
     LEASES,

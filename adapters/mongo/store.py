@@ -22,7 +22,7 @@ from adapters.mongo.records import Records
 from adapters.mongo.sessions import ended_afterwards
 from entities.base import Document
 from entities.errors import Unavailable
-from entities.kind import Kind, R
+from entities.records.kind import Kind, R
 
 T = TypeVar("T")
 

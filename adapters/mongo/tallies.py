@@ -6,7 +6,7 @@ from typing import Any
 
 from adapters.mongo.store import Store
 from entities.base import Document, now
-from entities.kind import Kind
+from entities.records.kind import Kind
 
 
 def is_recent(path: str, period: timedelta) -> Document:

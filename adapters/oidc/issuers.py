@@ -8,9 +8,9 @@ import jwt
 
 from adapters.oidc.key_cache import KeyCache
 from adapters.oidc.provider import KEY_TYPES, SigningKey
+from entities.access.issuers import MAX_SUBJECT_LENGTH, Identity, TrustedIssuer
 from entities.base import Document
 from entities.errors import Unauthenticated
-from entities.identity import MAX_SUBJECT_LENGTH, Identity, TrustedIssuer
 
 LEEWAY_SECONDS = 30
 _MAX_TOKEN_LENGTH = 64 * 1024

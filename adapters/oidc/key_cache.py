@@ -7,9 +7,9 @@ from collections.abc import Callable
 import structlog
 
 from adapters.oidc.provider import Provider, ProviderError, SigningKey
+from entities.access.issuers import TrustedIssuer
 from entities.base import Document
 from entities.errors import Unavailable
-from entities.identity import TrustedIssuer
 
 log = structlog.get_logger()
 

@@ -10,10 +10,10 @@ from yarl import URL
 
 from adapters.oidc.issuers import Issuer
 from adapters.oidc.provider import Provider, ProviderError
+from entities.access.email_proof import PROOFS
+from entities.access.issuers import LoginClient
 from entities.base import Document, Model
-from entities.email_proof import PROOFS
 from entities.errors import Unauthenticated, Unavailable
-from entities.identity import LoginClient
 
 log = structlog.get_logger()
 

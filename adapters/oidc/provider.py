@@ -11,9 +11,9 @@ import orjson
 from yarl import URL
 
 from adapters.tls_trust import accepting_private_cas
+from entities.access.issuers import TrustedIssuer, is_loopback_url
 from entities.base import Document
 from entities.errors import StartupError
-from entities.identity import TrustedIssuer, is_loopback_url
 
 TIMEOUT_SECONDS = 5
 _MAX_BYTES = 2**20

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from adapters.telemetry.metrics import CLOUD_CALL_SECONDS, CLOUD_CALLS
 from adapters.telemetry.served import ABORTED, INTERNAL, OK
-from entities.cloud import CloudError, CloudFailure
-from entities.cloud_access import AccessCheck
+from entities.clouds.cloud import CloudError, CloudFailure
+from entities.clouds.credentials import AccessCheck
 
 T = TypeVar("T")
 

@@ -21,8 +21,8 @@ from adapters.wireguard import firewall
 from adapters.wireguard.interface import MTU, WireGuard, remove_leftover, wireguard
 from adapters.wireguard.programs import MACHINE, Namespace, private_namespace
 from entities.base import now
-from entities.gateway_protocol import ClusterPlan
-from entities.wireguard import KEEPALIVE_SECONDS, Interface, Peer
+from entities.vpns.gateway_protocol import ClusterPlan
+from entities.vpns.wireguard import KEEPALIVE_SECONDS, Interface, Peer
 
 log = structlog.get_logger()
 

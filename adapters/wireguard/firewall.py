@@ -6,8 +6,8 @@ from contextlib import suppress
 from ipaddress import IPv4Address
 
 from adapters.wireguard.programs import MACHINE, Namespace, ProgramFailed
-from entities.gateway_protocol import ClusterPlan, HubPlan
-from entities.vpn_addresses import NEVER_FORWARDED
+from entities.vpns.addresses import NEVER_FORWARDED
+from entities.vpns.gateway_protocol import ClusterPlan, HubPlan
 
 
 async def load(namespace: Namespace, table: str, rules: str) -> None:

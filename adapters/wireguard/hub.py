@@ -16,8 +16,8 @@ from adapters.wireguard.interface import WireGuard, remove_leftover, wireguard
 from adapters.wireguard.name_server import NameServer, name_server
 from adapters.wireguard.programs import MACHINE
 from entities.errors import StartupError
-from entities.gateway_protocol import HubPlan, Member, Sighting
-from entities.wireguard import Interface, Peer
+from entities.vpns.gateway_protocol import HubPlan, Member, Sighting
+from entities.vpns.wireguard import Interface, Peer
 
 log = structlog.get_logger()
 

@@ -15,8 +15,8 @@ from adapters.wireguard.programs import (
     removed_if_killed,
 )
 from entities.errors import StartupError
-from entities.gateway_protocol import Sighting
-from entities.wireguard import Interface, Peer, checked_endpoint, render_config
+from entities.vpns.gateway_protocol import Sighting
+from entities.vpns.wireguard import Interface, Peer, checked_endpoint, render_config
 
 MTU = 1420
 _PEERS_AT_ONCE = 500

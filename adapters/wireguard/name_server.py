@@ -10,7 +10,7 @@ from pathlib import Path
 import structlog
 
 from adapters.wireguard.programs import Daemon, ProgramFailed
-from entities.gateway_protocol import HubPlan
+from entities.vpns.gateway_protocol import HubPlan
 
 log = structlog.get_logger()
 

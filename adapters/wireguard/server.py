@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from adapters.tls_trust import accepting_private_cas
 from entities.base import Model
 from entities.errors import Conflict, Forbidden, StartupError, Unauthenticated, Unavailable
-from entities.gateway_protocol import Report
 from entities.names import some_of
 from entities.validation import violations_of
+from entities.vpns.gateway_protocol import Report
 
 P = TypeVar("P", bound=Model)
 

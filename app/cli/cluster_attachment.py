@@ -13,10 +13,10 @@ from adapters.kubernetes.local_enrolment import NAMESPACE, Route, account_name, 
 from adapters.kubernetes.local_kubeconfig import load_local_access
 from app.cli.client.api import ApiClient
 from app.cli.client.lookup import exactly
-from entities import kubeconfig_fields as fields
 from entities.base import Document
+from entities.clusters import kubeconfig_fields as fields
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.errors import AlreadyExists, BadInput, Conflict, Forbidden, NotFound, Unavailable
-from entities.kubeconfig import ClusterAccess
 
 T = TypeVar("T")
 

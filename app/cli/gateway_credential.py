@@ -13,8 +13,8 @@ from adapters.private_files import private_directory, write_private
 from app.cli.client.servers import Server
 from app.data_directory import DataDirectory
 from entities.errors import AlreadyExists, StartupError
-from entities.vpn import DEFAULT_VPN
-from entities.vpn_gateway import CREDENTIAL_PREFIX, gateway_id_in
+from entities.vpns.gateway import CREDENTIAL_PREFIX, gateway_id_in
+from entities.vpns.vpn import DEFAULT_VPN
 
 VARIABLE = "FLEETGRAPH_GATEWAY_CREDENTIAL"
 _ISSUE = """mutation ($gvpn: String, $cluster: String, $rotate: Boolean) {

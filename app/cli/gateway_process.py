@@ -16,8 +16,8 @@ from app.cli.gateway_credential import CredentialSource
 from app.logs import configure_logs
 from entities.errors import StartupError, Unauthenticated
 from entities.names import is_name
-from entities.vpn_gateway import gateway_id_in
-from entities.wireguard import checked_endpoint, checked_interface_name
+from entities.vpns.gateway import gateway_id_in
+from entities.vpns.wireguard import checked_endpoint, checked_interface_name
 from services.gateway.roles import ClusterRole, HubOptions, HubRole, Role
 from services.gateway.runner import Gateway
 from services.gateway.state import State, exclusive_state

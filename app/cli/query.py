@@ -85,7 +85,7 @@ def _json(name: str, text: str) -> Any:
 
 def _from_file(name: str) -> dict[str, Any]:
     from app.cli.client.sources import read_source
-    from entities.yaml_text import read_yaml
+    from entities.yaml.text import read_yaml
 
     source = read_source(name)
     try:

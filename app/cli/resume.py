@@ -88,7 +88,7 @@ def _while_paused(
     from app.cli.client.terminal import say
     from app.cli.servers_database import run_to_end, servers_store
     from app.runtime import prepare_backend
-    from entities.access import new_secret
+    from entities.access.accounts import new_secret
     from services.pause import current_pause
 
     async def run() -> T | None:

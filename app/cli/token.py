@@ -11,7 +11,7 @@ from entities.errors import StartupError
 
 if TYPE_CHECKING:
     from app.settings import Settings
-    from entities.access import TokenIn
+    from entities.access.accounts import TokenIn
 
 app = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
 
@@ -36,7 +36,7 @@ def create(
     from adapters.system_user import acting_as
     from app.logs import configure_logs
     from app.settings import Settings
-    from entities.access import Role, TokenIn
+    from entities.access.accounts import Role, TokenIn
     from entities.validation import validated
 
     settings = Settings.load(data_dir=data_dir)
@@ -70,7 +70,7 @@ def link(data_dir: DataDirOption = None) -> None:
     from app.announcement import browser_url, sign_in_link
     from app.logs import configure_logs
     from app.settings import Settings
-    from entities.session import LINK_MINUTES
+    from entities.access.session import LINK_MINUTES
 
     settings = Settings.load(data_dir=data_dir)
     configure_logs("warning")

@@ -8,7 +8,7 @@ from app.cli.client.api import ApiClient
 from app.cli.vpn_file import refuse_hooks
 from entities.base import Document
 from entities.errors import Forbidden, NotFound, StartupError
-from entities.wireguard import KEY_PLACEHOLDER, checked_interface_name
+from entities.vpns.wireguard import KEY_PLACEHOLDER, checked_interface_name
 
 _DEVICE = "displayName ipAddr publicKey bringsOwnKey expired createdBy { userId userName }"
 _NAMED = "gvpn: $vpn, deviceName: $name"

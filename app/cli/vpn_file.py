@@ -5,7 +5,7 @@ from pathlib import Path
 
 from adapters.private_files import write_private
 from entities.errors import StartupError
-from entities.wireguard import public_key_of
+from entities.vpns.wireguard import public_key_of
 
 _DEVICE_SETTINGS = {
     "[Interface]",

@@ -12,7 +12,7 @@ from app.cli.vpn_enrolment import Enrolment
 from app.cli.vpn_file import ConfigFile
 from entities.base import Document
 from entities.errors import StartupError
-from entities.wireguard import new_key_pair
+from entities.vpns.wireguard import new_key_pair
 
 _WG_QUICK_FILE = re.compile(r"[A-Za-z0-9_=+.-]{1,15}\.conf")
 

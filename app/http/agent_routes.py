@@ -13,7 +13,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from adapters.agent_program import tunnel
 from adapters.agent_program.tunnel import TunnelError
 from app.http.gate import Gate, retry_later
-from entities.agent_bundle import MANIFEST_PATH, PROGRAM_PATH, AgentBundle
+from entities.agents.bundle import MANIFEST_PATH, PROGRAM_PATH, AgentBundle
 from entities.errors import (
     ApiError,
     BadInput,

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 from starlette.requests import HTTPConnection
 
 from app.settings import Settings
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.allowances import Places, Rate
 from entities.errors import ApiError, Overloaded, RateLimited, Unavailable
 from services.failed_sign_ins import FailedSignIns, network_of

@@ -23,10 +23,10 @@ from entities.errors import (
     LimitExceeded,
     Unauthenticated,
 )
-from entities.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterReport, HubReport
 from entities.validation import validated
-from entities.vpn import GlobalVPN
-from entities.vpn_gateway import VPNGateway
+from entities.vpns.gateway import VPNGateway
+from entities.vpns.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterReport, HubReport
+from entities.vpns.vpn import GlobalVPN
 from schema.errors import internal, refusal
 from services import gateway_plans, gateway_reports, vpn_gateways
 from services.backend import Backend

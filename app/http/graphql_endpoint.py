@@ -19,10 +19,10 @@ from app.http.graphql_request import (
 )
 from app.http.long_polls import attend
 from app.settings import Settings
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated
-from entities.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
+from entities.records.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
 from resolvers.context import Context
 from resolvers.idempotency import KeyedContext
 from schema.encoding import encoded

@@ -3,7 +3,7 @@
 from starlette.requests import Request
 
 from app.http.gate import Work
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.errors import Unavailable
 from services.access_watch import AccessWatch
 from services.reconcilers.tasks import race

@@ -5,7 +5,7 @@ from ipaddress import IPv4Network
 from starlette.middleware import Middleware
 
 from app.settings import Settings
-from entities.idempotency import KEY_HEADER, REPLAY_HEADER
+from entities.records.idempotency import KEY_HEADER, REPLAY_HEADER
 
 _SENT = ["Authorization", "X-Account", KEY_HEADER, "traceparent", "tracestate"]
 _SHOWN = ["Retry-After", "WWW-Authenticate", "X-Request-Id", REPLAY_HEADER]

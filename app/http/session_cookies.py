@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE
-from entities.session import OpenedSession
+from entities.access.session import OpenedSession
 from services.logins import LOGIN_SECONDS
 
 LOGIN_COOKIE = "fleetgraph-login"

@@ -19,7 +19,8 @@ from app.http.graphql_request import JSON
 from app.http.security_headers import COMMON_HEADERS
 from app.http.session_cookies import LOGIN_COOKIE, Cookies
 from app.settings import Settings
-from entities.access import Caller
+from entities.access.accounts import Caller
+from entities.access.session import OpenedSession
 from entities.errors import (
     ApiError,
     BadInput,
@@ -28,7 +29,6 @@ from entities.errors import (
     NotFound,
     Unauthenticated,
 )
-from entities.session import OpenedSession
 from schema.errors import internal, refusal
 from services import sessions
 from services.authentication import authenticate, sign_in

@@ -12,7 +12,7 @@ from adapters.telemetry import served
 from app.http.gate import Gate, Work
 from app.http.request_ids import socket_operation
 from app.http.socket_protocol import Close, CloseCode, Socket, Subscribe
-from entities.access import Caller
+from entities.access.accounts import Caller
 from entities.base import Document
 from entities.errors import ApiError, LimitExceeded, Unsupported
 from entities.validation import validated

@@ -27,10 +27,10 @@ from app.settings.identity import IdentitySettings
 from app.settings.mirror import MirrorSettings
 from app.settings.monitoring import MonitoringSettings
 from app.settings.traffic import TrafficSettings
-from entities.cloud_access import AwsBroker, AwsKeys
+from entities.clouds.credentials import AwsBroker, AwsKeys
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
-from entities.query_limits import QueryLimits
+from schema.query_limits import QueryLimits
 
 _PREFIX = "FLEETGRAPH_"
 _LAST_PORT = 65535

@@ -39,7 +39,7 @@ class AdmissionSettings(BaseModel):
 
 
 def _entries(setting: str) -> list[object]:
-    from entities.admission import MAX_REGISTERED
+    from entities.admission.plugin import MAX_REGISTERED
 
     is_inline = setting.lstrip().startswith(("[", "{"))
     try:

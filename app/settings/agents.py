@@ -26,7 +26,7 @@ class AgentSettings(BaseModel):
     @field_validator("peer_host")
     @classmethod
     def _names_a_host(cls, host: str | None) -> str | None:
-        from entities import kubeconfig_fields as fields
+        from entities.clusters import kubeconfig_fields as fields
 
         try:
             return host and fields.host_name(host)

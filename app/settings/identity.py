@@ -9,7 +9,7 @@ from entities.errors import BadInput, StartupError
 
 if TYPE_CHECKING:
     from adapters.oidc import Issuers
-    from entities.identity import TrustedIssuers
+    from entities.access.issuers import TrustedIssuers
 
 
 class IdentitySettings(BaseModel):
@@ -24,8 +24,8 @@ class IdentitySettings(BaseModel):
 
 
 def _read(path: Path) -> "TrustedIssuers":
-    from entities.identity import TrustedIssuers
-    from entities.yaml_text import read_yaml
+    from entities.access.issuers import TrustedIssuers
+    from entities.yaml.text import read_yaml
 
     try:
         found = read_yaml(path.read_text(encoding="utf-8"), numbers_as_text=True)

@@ -11,7 +11,7 @@ from adapters.toolchain import locate
 from adapters.web_bundle import NODE, WebBundle
 from benchmarks.database import BenchDatabase
 from benchmarks.served import ROOT, Served, free_port, served, served_fleetgraph
-from entities.access import Role
+from entities.access.accounts import Role
 
 PEERS = ROOT / "benchmarks/peers"
 

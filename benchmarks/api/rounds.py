@@ -15,7 +15,7 @@ from benchmarks.api.load import BadAnswer, connected, drive
 from benchmarks.api.workloads import Claim, Workload
 from benchmarks.database import BenchDatabase
 from benchmarks.served import Served, cpu_seconds, rss_bytes
-from entities.mirrored import CLAIMS
+from entities.mirror.kinds import CLAIMS
 
 _QUIET_SECONDS = 0.05
 _QUIET_SHARE = 0.1

@@ -10,7 +10,7 @@ from graphql import GraphQLNamedType, GraphQLObjectType, build_schema, get_named
 
 from benchmarks.served import ROOT
 from entities.base import Document
-from entities.mirrored import CLAIMS
+from entities.mirror.kinds import CLAIMS
 
 _EIGHT_FIELDS = (
     "id displayName clusterName creationTime metadata { name namespace } "

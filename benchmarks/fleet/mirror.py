@@ -7,11 +7,11 @@ import time
 
 from benchmarks.fleet.scene import Failed, Scene, cluster_name
 from benchmarks.fleet.usage import usage
-from entities.audit import AUDIT
 from entities.base import Document
-from entities.domain import DOMAINS
-from entities.mirrored import MIRRORED_KINDS
-from entities.service_address import SERVICE_ADDRESSES
+from entities.domains.domain import DOMAINS
+from entities.events.event import AUDIT
+from entities.mirror.kinds import MIRRORED_KINDS
+from entities.vpns.service_address import SERVICE_ADDRESSES
 
 CHANGES_A_SECOND = 20
 POLL_SECONDS = 0.01

@@ -5,7 +5,7 @@ from uuid import NAMESPACE_DNS, uuid5
 
 from benchmarks.seeding import claim_object
 from entities.base import Document
-from entities.mirrored import ATTACHMENTS, CLAIMS, NAMESPACES, NODES, PODS, SERVICES, VOLUMES
+from entities.mirror.kinds import ATTACHMENTS, CLAIMS, NAMESPACES, NODES, PODS, SERVICES, VOLUMES
 from services.reconcilers.ingress_domains import IngressDomains
 
 CLUSTER = "@cluster@"

@@ -22,9 +22,9 @@ from aiohttp import web
 from adapters.kubernetes.credentials import load_identity
 from benchmarks.fleet import objects
 from entities.base import Document
-from entities.cluster_pki import ClusterPki, issue_leaf
-from entities.kubeconfig import ClusterAccess
-from entities.mirrored import PODS
+from entities.built_clusters.pki import ClusterPki, issue_leaf
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.mirror.kinds import PODS
 
 BOOKMARK_SECONDS = 60
 WATCH_SECONDS = (1800, 3600)

@@ -2,7 +2,7 @@
 
 from benchmarks.database import BenchDatabase
 from entities.base import Document
-from entities.mirrored import CLAIMS
+from entities.mirror.kinds import CLAIMS
 
 _DAY_MS = 86_400_000
 

@@ -6,9 +6,9 @@ from benchmarks.database import BenchDatabase
 from benchmarks.paging.costs import Cost, Probe, median, require, steady_costs
 from benchmarks.paging.requests import ORDERS, PAGE_SIZE, named_like, page_after, request
 from benchmarks.served import Served
-from entities.access import DEFAULT_ACCOUNT
-from entities.mirrored import CLAIMS
-from entities.record import new_id
+from entities.access.accounts import DEFAULT_ACCOUNT
+from entities.mirror.kinds import CLAIMS
+from entities.records.record import new_id
 
 PLACES = ("short", "first", "middle", "last")
 """The first page of the short list, then three of the long one."""

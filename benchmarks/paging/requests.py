@@ -4,10 +4,10 @@ import orjson
 
 from adapters.mongo.scans import best_index
 from benchmarks.database import BenchDatabase
-from entities.access import DEFAULT_ACCOUNT
+from entities.access.accounts import DEFAULT_ACCOUNT
 from entities.base import Document
-from entities.mirrored import CLAIMS
-from entities.paging import CursorPaginationIn, Window
+from entities.mirror.kinds import CLAIMS
+from entities.records.paging import CursorPaginationIn, Window
 
 PAGE_SIZE = 20
 ORDERS = ("_id", "creationTime", "updateTime", "metadata.name")

@@ -6,7 +6,7 @@ from typing import NewType
 import strawberry
 
 from entities.kubernetes import claim, conditions, selectors
-from entities.status import SyncAction, SyncState
+from entities.records.status import SyncAction, SyncState
 
 Long = NewType("Long", int)
 Map = NewType("Map", object)

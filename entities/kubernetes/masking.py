@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin
 
 from entities.base import Model
 from entities.kubernetes.credentials import is_sensitive, is_sensitive_text, suggests_credential
-from entities.record import MASK
+from entities.records.record import MASK
 
 _QUANTITIES = frozenset(("allocatable", "allocated_resources", "capacity", "limits", "requests"))
 """The only maps whose values Kubernetes restricts to numbers."""

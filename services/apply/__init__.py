@@ -14,17 +14,9 @@ from typing import Any
 from adapters.mongo.failures import Contended
 from adapters.mongo.outside import StartOver
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
-from entities.apply import (
-    AppliedRecord,
-    ApplyOutcome,
-    ApplyRequest,
-    ApplyResult,
-    ApplyViolation,
-    ManifestsRefused,
-)
-from entities.apply_plan import Identity, Plan, Step, plan_of
+from entities.access.accounts import Caller, Role
 from entities.base import Document
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.errors import (
     AlreadyExists,
     ApiError,
@@ -34,14 +26,22 @@ from entities.errors import (
     Unavailable,
     Violation,
 )
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.kind import NAME, Kind
-from entities.managed_cluster import MANAGED_CLUSTERS
-from entities.manifest_kinds import MANIFEST_KINDS
-from entities.record import Record
-from entities.record_kinds import RecordKind
-from entities.release import HelmRelease, HelmReleaseIn
-from entities.vpn import DEFAULT_VPN
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.manifests.apply import (
+    AppliedRecord,
+    ApplyOutcome,
+    ApplyRequest,
+    ApplyResult,
+    ApplyViolation,
+    ManifestsRefused,
+)
+from entities.manifests.kinds import MANIFEST_KINDS
+from entities.manifests.plan import Identity, Plan, Step, plan_of
+from entities.records.kind import NAME, Kind
+from entities.records.public_kinds import RecordKind
+from entities.records.record import Record
+from entities.releases.release import HelmRelease, HelmReleaseIn
+from entities.vpns.vpn import DEFAULT_VPN
 from services import records
 from services.apply import writes
 from services.apply.cloud_resources import planned_resources

@@ -6,14 +6,14 @@ Firewall rules, roles and other free parts whose number varies are left out.
 from collections.abc import Iterator, Sequence
 
 from adapters.mongo.store import Store
-from entities.apply import PlannedCloudResource
-from entities.machine import MACHINES, MachineSpec
-from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
-from entities.managed_cluster_spec import AvailabilityMode
-from entities.node_pool import NODE_POOLS, NodePool
-from entities.provider_secret import CloudProvider
-from entities.record import Record
-from entities.site import SITES, Place
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.built_clusters.spec import AvailabilityMode
+from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.site import SITES, Place
+from entities.machines.machine import MACHINES, MachineSpec
+from entities.manifests.apply import PlannedCloudResource
+from entities.node_pools.pool import NODE_POOLS, NodePool
+from entities.records.record import Record
 
 _AWS, _GCP = CloudProvider.AWS, CloudProvider.GCP
 _NETWORK = {_AWS: ("vpc", "internet-gateway", "route-table"), _GCP: ("network", "subnet")}

@@ -10,15 +10,15 @@ from hmac import compare_digest
 
 from adapters.mongo.claims import take_turn
 from adapters.mongo.store import Store
-from entities.access import Caller, secret_digest
-from entities.audit import AUDIT, AuditAction
+from entities.access.accounts import Caller, secret_digest
 from entities.base import now
-from entities.chart_change import whole_url
+from entities.charts.change import whole_url
+from entities.charts.repo_url import masked_url
 from entities.errors import LimitExceeded
-from entities.record import MASK
-from entities.release import RELEASES, HelmRelease, HelmReleaseIn
-from entities.release_spec import ReleaseSecrets
-from entities.repo_url import masked_url
+from entities.events.event import AUDIT, AuditAction
+from entities.records.record import MASK
+from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn
+from entities.releases.spec import ReleaseSecrets
 from services import records
 from services.backend import Backend
 from services.release_secrets import secrets_of

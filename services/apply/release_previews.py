@@ -8,19 +8,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from adapters.helm import HelmError
-from entities.access import Caller
-from entities.apply import ReleasePreview
-from entities.apply_plan import Identity, Step
-from entities.audit import FieldChange
-from entities.chart import ChartError
-from entities.cluster import CLUSTERS
+from entities.access.accounts import Caller
+from entities.charts.chart import ChartError
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
-from entities.helm_values import values_file
-from entities.kind import NAME
-from entities.record_kinds import RecordKind
-from entities.release import HelmRelease
-from entities.template_release import current_values
-from entities.value_changes import value_changes
+from entities.events.event import FieldChange
+from entities.manifests.apply import ReleasePreview
+from entities.manifests.plan import Identity, Step
+from entities.records.kind import NAME
+from entities.records.public_kinds import RecordKind
+from entities.releases.release import HelmRelease
+from entities.releases.value_changes import value_changes
+from entities.releases.values import values_file
+from entities.templates.release import current_values
 from services.backend import Backend
 from services.cluster_access import live_cluster
 from services.release_helm import chart_of

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from entities.access import Caller
-from entities.audit import FieldChange
+from entities.access.accounts import Caller
 from entities.base import Document
-from entities.chart_change import whole_url
-from entities.field_changes import field_changes
-from entities.plugin import ClusterPlugin
-from entities.record import Record
-from entities.record_kinds import RecordKind
-from entities.release import HelmRelease
+from entities.charts.change import whole_url
+from entities.events.event import FieldChange
+from entities.events.field_changes import field_changes
+from entities.plugins.plugin import ClusterPlugin
+from entities.records.public_kinds import RecordKind
+from entities.records.record import Record
+from entities.releases.release import HelmRelease
 from services.backend import Backend
 from services.plugin_views import plugin_for
 from services.release_secrets import reveal, secrets_of

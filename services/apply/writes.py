@@ -4,27 +4,27 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Generic
 
-from entities.access import Caller
-from entities.apply_plan import Step
+from entities.access.accounts import Caller
 from entities.base import now, value_at
-from entities.cluster import BYOKCluster, BYOKClusterChange, BYOKClusterIn
-from entities.domain import DomainEntry
+from entities.built_clusters.cluster import BuiltCluster
+from entities.built_clusters.inputs import CANNOT_CHANGE, ClusterIn
+from entities.clouds.provider_secret import CloudProviderSecret
+from entities.clusters.cluster import BYOKCluster, BYOKClusterChange, BYOKClusterIn
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.domains.domain import DomainEntry
 from entities.errors import BadInput, Violation
-from entities.kind import R
-from entities.kubeconfig import ClusterAccess
-from entities.managed_cluster import BuiltCluster
-from entities.managed_cluster_input import CANNOT_CHANGE, ClusterIn
-from entities.node_pool import NodePool
-from entities.node_pool_input import NodePoolIn
-from entities.plugin import ClusterPlugin, ClusterPluginChange
-from entities.provider_secret import CloudProviderSecret
-from entities.record import Record
-from entities.release import HelmRelease, HelmReleaseIn, TemplateOrigin
-from entities.release_change import differ
-from entities.template_input import ManagedServiceIn
+from entities.manifests.plan import Step
+from entities.node_pools.inputs import NodePoolIn
+from entities.node_pools.pool import NodePool
+from entities.plugins.plugin import ClusterPlugin, ClusterPluginChange
+from entities.records.kind import R
+from entities.records.record import Record
+from entities.releases.change import differ
+from entities.releases.release import HelmRelease, HelmReleaseIn, TemplateOrigin
+from entities.templates.inputs import ManagedServiceIn
 from entities.validation import validated
-from entities.vpn import GlobalVPN
-from entities.vpn_device import GlobalVPNDevice
+from entities.vpns.device import GlobalVPNDevice
+from entities.vpns.vpn import GlobalVPN
 from services import (
     cluster_changes,
     clusters,

@@ -12,7 +12,7 @@ from adapters.wireguard.hub import HubSetup, running_hub
 from adapters.wireguard.interface import WireGuard
 from entities.base import Model
 from entities.errors import StartupError
-from entities.gateway_protocol import (
+from entities.vpns.gateway_protocol import (
     CLUSTER_PATH,
     HUB_PATH,
     MAX_SIGHTINGS,
@@ -23,7 +23,7 @@ from entities.gateway_protocol import (
     Report,
     Sighting,
 )
-from entities.wireguard import WireGuardSecret, new_key_pair, public_key_of
+from entities.vpns.wireguard import WireGuardSecret, new_key_pair, public_key_of
 from services.gateway.state import State
 
 log = structlog.get_logger()

@@ -6,9 +6,9 @@ from typing import Any
 
 import orjson
 
-from entities.admission import PluginDown, PluginFault
-from entities.admission_registration import REGISTRATIONS, Registration
-from entities.cluster import CLUSTERS
+from entities.admission.plugin import PluginDown, PluginFault
+from entities.admission.registration import REGISTRATIONS, Registration
+from entities.clusters.cluster import CLUSTERS
 from services.backend import Backend
 from services.reconcilers.controller import Reconciler
 from services.reconcilers.job import Job

@@ -11,10 +11,10 @@ from typing import Any
 
 import structlog
 
-from entities.admission import PluginDown, PluginFault
-from entities.admission_definition import Definition
-from entities.admission_reports import Report, status_text
-from entities.managed_cluster import BuiltCluster
+from entities.admission.definition import Definition
+from entities.admission.plugin import PluginDown, PluginFault
+from entities.admission.reports import Report, status_text
+from entities.built_clusters.cluster import BuiltCluster
 from services.backend import Backend
 from services.cluster_changes import builder_for
 from services.reconcilers.job import Job

@@ -5,8 +5,8 @@ import time
 from collections.abc import Collection
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
-from entities.agent import UPGRADE_CHECK
-from entities.agent_bundle import (
+from entities.agents.agent import UPGRADE_CHECK
+from entities.agents.bundle import (
     CONFIG_MAPS,
     DEPLOYMENT,
     NAME,
@@ -15,9 +15,9 @@ from entities.agent_bundle import (
     VERSION_LABEL,
     AgentBundle,
 )
-from entities.cluster import BYOKCluster
+from entities.clusters.cluster import BYOKCluster
 from entities.errors import Unsupported
-from entities.status import CheckMeta, Progress
+from entities.records.status import CheckMeta, Progress
 from services.agents import offered_bundle
 from services.backend import Backend
 from services.reconcilers.job import Job

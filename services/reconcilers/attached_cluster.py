@@ -4,10 +4,10 @@ import asyncio
 from functools import partial
 
 from adapters.mongo.store import Store
-from entities.agent import AGENT_CONNECTIONS, UPGRADE_CHECK, AgentConnection, ClusterAgent
+from entities.agents.agent import AGENT_CONNECTIONS, UPGRADE_CHECK, AgentConnection, ClusterAgent
 from entities.base import now
-from entities.cluster import BYOK_CLUSTERS, BYOKCluster, ClusterRecord
-from entities.status import Progress
+from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster, ClusterRecord
+from entities.records.status import Progress
 from services.agent_sign_in import from_another_cluster
 from services.agent_tunnels import NO_AGENT
 from services.backend import Backend

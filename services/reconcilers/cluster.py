@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from entities.base import Document, value_at
-from entities.cluster import ClusterRecord
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.managed_cluster import MANAGED_CLUSTERS
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clusters.cluster import ClusterRecord
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from services.backend import Backend
 from services.cluster_builder import C
 from services.reconcilers.admission_reports import collect_reports, drop_reports_of_leavers

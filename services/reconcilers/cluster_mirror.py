@@ -8,10 +8,10 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from entities.cluster import ClusterRecord
-from entities.kubeconfig import ClusterAccess
-from entities.managed_cluster import BuiltCluster
-from entities.status import Progress
+from entities.built_clusters.cluster import BuiltCluster
+from entities.clusters.cluster import ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.records.status import Progress
 from services.backend import Backend
 from services.reconcilers.job import Job
 from services.reconcilers.mirror import Mirror

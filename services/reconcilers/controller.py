@@ -16,7 +16,7 @@ from adapters.mongo.leases import Lease, LeaseLost, Leases
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.errors import Unavailable
-from entities.kind import Kind, R
+from entities.records.kind import Kind, R
 from services.reconcilers.background import Background
 from services.reconcilers.crowd import Crowd
 from services.reconcilers.job import Job, Superseded, lease_key

@@ -11,8 +11,8 @@ from adapters.mongo.leases import Lease
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.errors import Unavailable
-from entities.kind import Kind
-from entities.record import Record
+from entities.records.kind import Kind
+from entities.records.record import Record
 from services.reconcilers.pacer import Pacer
 from services.reconcilers.tasks import stop
 

@@ -5,9 +5,9 @@ A TTL index would fix the period in the database, where changing it needs an adm
 
 from functools import partial
 
-from entities.access import ACCOUNTS, Account
-from entities.audit import AUDIT
+from entities.access.accounts import ACCOUNTS, Account
 from entities.base import now
+from entities.events.event import AUDIT
 from services.backend import Backend
 from services.reconcilers.controller import Reconciler
 from services.reconcilers.job import Job

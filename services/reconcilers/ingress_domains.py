@@ -9,11 +9,11 @@ from contextlib import suppress
 
 from adapters.mongo.store import Store
 from entities.base import Document, value_at
-from entities.cluster import ClusterRecord
-from entities.domain import DOMAINS, DomainEntry
-from entities.mirroring import ObjectKey, object_key
+from entities.clusters.cluster import ClusterRecord
+from entities.domains.domain import DOMAINS, DomainEntry
+from entities.mirror.observation import ObjectKey, object_key
 from entities.names import host_name
-from entities.record import SYSTEM
+from entities.records.record import SYSTEM
 from services.reconcilers.job import Job
 
 

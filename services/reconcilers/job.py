@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 
 from adapters.mongo.leases import Lease
 from adapters.mongo.store import Store
-from entities.audit import AUDIT
-from entities.audit_entries import entry_about, is_public
 from entities.base import now
-from entities.kind import Kind, R
-from entities.record import SYSTEM, Record
-from entities.reports import Reported
+from entities.events.entries import entry_about, is_public
+from entities.events.event import AUDIT
+from entities.events.transitions import Reported
+from entities.records.kind import Kind, R
+from entities.records.record import SYSTEM, Record
 from services.reconcilers.background import Background
 from services.reconcilers.crowd import Crowd
 from services.records import finish_deletion

@@ -10,7 +10,7 @@ import structlog
 from adapters.kubernetes import Failure, KubeClient, KubeError, Page
 from adapters.mongo.leases import LeaseLost
 from entities.errors import ApiError
-from entities.mirroring import object_key
+from entities.mirror.observation import object_key
 from services.cluster_access import verify_identity
 from services.reconcilers.mirror_findings import LISTING, Findings
 from services.reconcilers.pacer import Pacer

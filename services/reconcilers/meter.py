@@ -10,12 +10,12 @@ from typing import Any
 from adapters.mongo.leases import LeaseLost
 from adapters.telemetry import metrics
 from entities.base import now
-from entities.cluster import ONLINE_FOR, ClusterRecord
+from entities.clusters.cluster import ONLINE_FOR, ClusterRecord
 from entities.errors import Unavailable
-from entities.kind import Kind
-from entities.mirrored import MIRRORED_KINDS
-from entities.record import Record
-from entities.status import ReconciledRecord
+from entities.mirror.kinds import MIRRORED_KINDS
+from entities.records.kind import Kind
+from entities.records.record import Record
+from entities.records.status import ReconciledRecord
 from services.reconcilers.job import Job, Superseded
 
 # The cluster withholds these objects, so there is no mirror of them that could lag.

@@ -11,9 +11,9 @@ from itertools import count
 from typing import Any
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
-from entities.cluster import ClusterRecord, is_online
-from entities.kubeconfig import ClusterAccess
-from entities.mirrored import MIRRORED_KINDS, SERVICES, MirroredKind
+from entities.clusters.cluster import ClusterRecord, is_online
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.mirror.kinds import MIRRORED_KINDS, SERVICES, MirroredKind
 from services.backend import Backend
 from services.cluster_access import DifferentCluster, verify_identity
 from services.reconcilers.ingress_domains import IngressDomains

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 
 from entities.base import now
-from entities.cluster import ONLINE_FOR, ClusterRecord, is_online
-from entities.mirrored import MIRRORED_KINDS
-from entities.status import CheckMeta, Progress
+from entities.clusters.cluster import ONLINE_FOR, ClusterRecord, is_online
+from entities.mirror.kinds import MIRRORED_KINDS
+from entities.records.status import CheckMeta, Progress
 from services.reconcilers.ingress_domains import IngressDomains
 
 CONNECTION, IDENTITY = "connection", "identity"

@@ -8,11 +8,11 @@ from typing import Any
 from adapters.mongo.store import Store
 from adapters.telemetry.metrics import MIRROR_WRITE_SECONDS
 from entities.base import Document
-from entities.cluster import ClusterRecord
-from entities.kind import NAME
+from entities.clusters.cluster import ClusterRecord
 from entities.kubernetes.masking import Masking
-from entities.mirrored import NAMESPACE, MirroredKind, MirroredRecord
-from entities.mirroring import COMPARED_FIELDS, ObjectKey, Observation, object_key
+from entities.mirror.kinds import NAMESPACE, MirroredKind, MirroredRecord
+from entities.mirror.observation import COMPARED_FIELDS, ObjectKey, Observation, object_key
+from entities.records.kind import NAME
 from services.reconcilers.job import Job
 
 _DELETES_AT_ONCE = 500

@@ -8,18 +8,18 @@ from functools import partial
 
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.cluster import CLUSTERS
-from entities.hosted_cluster import PROCESS_CLUSTERS
-from entities.kind import NAME
-from entities.plugin import PLUGINS, ClusterPlugin, PluginAction, PluginSummary
-from entities.plugin_installation import (
+from entities.clusters.cluster import CLUSTERS
+from entities.hosted_clusters.cluster import PROCESS_CLUSTERS
+from entities.plugins.installation import (
     FAILED_PHASES,
     INSTALLATIONS,
     ClusterPluginInstallation,
     PluginPhase,
 )
-from entities.record import SYSTEM
-from entities.status import CheckMeta, Progress
+from entities.plugins.plugin import PLUGINS, ClusterPlugin, PluginAction, PluginSummary
+from entities.records.kind import NAME
+from entities.records.record import SYSTEM
+from entities.records.status import CheckMeta, Progress
 from services.backend import Backend
 from services.reconcilers.controller import Reconciler
 from services.reconcilers.job import Job, Superseded

@@ -9,17 +9,23 @@ from functools import partial
 
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.base import now
-from entities.cluster import CLUSTERS, ClusterRecord
-from entities.plugin import DEFAULT_NAMESPACE, PLUGINS, ClusterPlugin, PluginAction, PluginPods
-from entities.plugin_installation import (
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
+from entities.plugins.installation import (
     INSTALLATIONS,
     ClusterPluginInstallation,
     PluginPhase,
     PluginRun,
     log_binding,
 )
-from entities.plugin_pod import PluginPod
-from entities.record import new_id
+from entities.plugins.plugin import (
+    DEFAULT_NAMESPACE,
+    PLUGINS,
+    ClusterPlugin,
+    PluginAction,
+    PluginPods,
+)
+from entities.plugins.pod import PluginPod
+from entities.records.record import new_id
 from services.backend import Backend
 from services.cluster_access import NOT_CONNECTED, DifferentCluster, stored_access, verify_identity
 from services.reconcilers.cluster_jobs import delete_jobs, job_name, run_job, wait_for_pods_to_stop

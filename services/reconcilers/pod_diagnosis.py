@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment
 from entities.base import Document, value_at
-from entities.status import ResourceRef
+from entities.records.status import ResourceRef
 
 MAX_DIAGNOSIS = 8000
 MAX_LOG_TAIL = 4000

@@ -9,10 +9,10 @@ from ipaddress import IPv4Address, IPv4Network
 
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.cluster import ClusterRecord
-from entities.mirroring import ObjectKey, object_key
-from entities.record import SYSTEM
-from entities.service_address import (
+from entities.clusters.cluster import ClusterRecord
+from entities.mirror.observation import ObjectKey, object_key
+from entities.records.record import SYSTEM
+from entities.vpns.service_address import (
     SERVICE_ADDRESSES,
     ServiceAddress,
     Target,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from entities.base import Document
-from entities.mirroring import ObjectKey
+from entities.mirror.observation import ObjectKey
 
 
 class Sink(Protocol):

@@ -11,9 +11,9 @@ import structlog
 from adapters.mongo.abandoned import keep_aborting_abandoned
 from adapters.mongo.leases import Leases
 from adapters.mongo.store import Store
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
-from entities.kind import NAME
+from entities.records.kind import NAME
 from services.backend import Backend
 from services.feed_topics import FellBehind, Topic
 from services.reconcilers.admission import admission_reconcilers

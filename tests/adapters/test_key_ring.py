@@ -1,9 +1,9 @@
 import pytest
 
 from adapters.key_ring import BrokenSeal, KeyRing
+from entities.clouds.provider_secret import CloudCredentials
 from entities.errors import StartupError
-from entities.provider_secret import CloudCredentials
-from entities.record import SYSTEM, Record
+from entities.records.record import SYSTEM, Record
 
 SECRET = CloudCredentials(aws_secret_key="marker-secret")
 

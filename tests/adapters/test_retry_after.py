@@ -10,7 +10,7 @@ from adapters.agent_program import main
 from adapters.agent_program.websocket import WebSocket
 from adapters.wireguard import server
 from entities.errors import Unavailable
-from entities.gateway_protocol import HubPlan
+from entities.vpns.gateway_protocol import HubPlan
 from tests.support.canned_http import Answer, serving
 
 SLOW_DOWN = Answer(429, "Slow down", {"Retry-After": "40"})

@@ -11,9 +11,9 @@ from pymongo.read_concern import ReadConcern
 
 from adapters.key_ring import KeyRing
 from adapters.mongo.client import open_database
-from entities.audit import AUDIT
-from entities.cluster import CLUSTERS
-from entities.domain import DOMAINS
+from entities.clusters.cluster import CLUSTERS
+from entities.domains.domain import DOMAINS
+from entities.events.event import AUDIT
 from tests.support import manifests as m
 from tests.support.server import Server
 from tests.support.waiting import eventually

@@ -16,8 +16,8 @@ from adapters.telemetry.threads import ContextThreads
 from app.logs import configure_logs
 from app.monitoring import monitored
 from app.settings import Settings
-from entities.cluster import CLUSTERS
-from entities.gateway_protocol import HUB_PATH
+from entities.clusters.cluster import CLUSTERS
+from entities.vpns.gateway_protocol import HUB_PATH
 from tests.support import operations as ops
 
 MARKER = "marker"

@@ -11,7 +11,7 @@ from websockets.exceptions import InvalidStatus
 from adapters.agent_program import tunnel
 from adapters.oidc import Issuers
 from app.settings import Settings
-from entities.agent_bundle import AgentBundle
+from entities.agents.bundle import AgentBundle
 from entities.errors import StartupError
 from tests.support.api import Api, client_of
 from tests.support.canned_http import serving

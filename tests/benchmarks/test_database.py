@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.database import throwaway_database, with_database
 from benchmarks.seeding import seed_fleet
-from entities.mirrored import CLAIMS
+from entities.mirror.kinds import CLAIMS
 
 
 @pytest.mark.parametrize(

@@ -9,18 +9,18 @@ from urllib.parse import quote
 import psutil
 import pytest
 
-from entities.access import ACCOUNTS, TOKENS
-from entities.admission_registration import REGISTRATIONS
-from entities.domain import DOMAINS
-from entities.machine import MACHINES
-from entities.node_pool import NODE_POOLS
-from entities.plugin_installation import INSTALLATIONS
-from entities.sealed_places import SEALED_PLACES
-from entities.service_address import SERVICE_ADDRESSES
-from entities.session import SESSIONS, SIGN_IN_LINKS
-from entities.site import SITES
-from entities.vpn import CLUSTER_BLOCKS
-from entities.vpn_gateway import VPN_GATEWAYS
+from entities.access.accounts import ACCOUNTS, TOKENS
+from entities.access.session import SESSIONS, SIGN_IN_LINKS
+from entities.admission.registration import REGISTRATIONS
+from entities.clouds.site import SITES
+from entities.domains.domain import DOMAINS
+from entities.installation.sealed_places import SEALED_PLACES
+from entities.machines.machine import MACHINES
+from entities.node_pools.pool import NODE_POOLS
+from entities.plugins.installation import INSTALLATIONS
+from entities.vpns.gateway import VPN_GATEWAYS
+from entities.vpns.service_address import SERVICE_ADDRESSES
+from entities.vpns.vpn import CLUSTER_BLOCKS
 from tests.chaos.markers import accepted, clouds, refused, viewing
 from tests.chaos.markers.evidence import Evidence
 from tests.chaos.markers.forms import Markers

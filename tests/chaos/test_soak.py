@@ -14,8 +14,8 @@ import pytest
 from adapters.mongo.client import open_database
 from benchmarks.fleet import simulator
 from benchmarks.served import ROOT, cpu_seconds, served
-from entities.audit import AUDIT
-from entities.kubeconfig import parse_kubeconfig
+from entities.clusters.kubeconfig import parse_kubeconfig
+from entities.events.event import AUDIT
 from entities.registry import KINDS
 from tests.chaos.patient_api import PatientApi
 from tests.chaos.soak.gauges import MIB, NOISE, Reading, growth

@@ -12,7 +12,7 @@ from prometheus_client import generate_latest
 from adapters.telemetry import metrics
 from adapters.telemetry.pooled import pooled
 from adapters.telemetry.served import INTERNAL
-from entities.cloud import CloudFailure
+from entities.clouds.cloud import CloudFailure
 from entities.errors import Unavailable
 from resolvers.registry import build_schema
 from services.reconcilers.meter import Result

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from entities.admission import AdmissionPlugin, PluginFault
-from entities.admission_definition import Definition
-from entities.admission_patch import patched
-from entities.admission_reports import shown_reports, status_text
-from entities.managed_cluster_input import ClusterIn
+from entities.admission.definition import Definition
+from entities.admission.patch import patched
+from entities.admission.plugin import AdmissionPlugin, PluginFault
+from entities.admission.reports import shown_reports, status_text
+from entities.built_clusters.inputs import ClusterIn
 from tests.support.admission import add, using
 from tests.support.managed_clusters import managed_input
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entities.autoscaling import REPLACEMENTS, decide
-from entities.autoscaling_demand import Survey, plan_demand
-from entities.autoscaling_fit import GPU, Needs
+from entities.node_pools.autoscaling import REPLACEMENTS, decide
+from entities.node_pools.demand import Survey, plan_demand
+from entities.node_pools.fit import GPU, Needs
 from tests.support.node_pools import (
     NOW,
     at,

@@ -1,7 +1,7 @@
 import pytest
 
-from entities.autoscaling_fit import GPU, Needs, Room
 from entities.kubernetes.scheduling import Taint
+from entities.node_pools.fit import GPU, Needs, Room
 from tests.support.node_pools import pod_spec, pool_record, size
 
 

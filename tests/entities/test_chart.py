@@ -1,7 +1,7 @@
 import pytest
 
 from entities.base import Model
-from entities.chart import (
+from entities.charts.chart import (
     ChartError,
     ChartName,
     ChartSource,

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entities.cloud_access import GOOGLE_TOKEN_URI, AwsBroker, AwsKeys, parse_gcp_key
+from entities.clouds.credentials import GOOGLE_TOKEN_URI, AwsBroker, AwsKeys, parse_gcp_key
 from entities.errors import BadInput
 
 

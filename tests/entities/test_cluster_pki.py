@@ -4,9 +4,9 @@ import pytest
 from cryptography import x509
 
 from entities.base import now
-from entities.cluster_pki import ClusterPki, issue_leaf
-from entities.distribution import Distribution
-from entities.kubeconfig import parse_kubeconfig
+from entities.built_clusters.distribution import Distribution
+from entities.built_clusters.pki import ClusterPki, issue_leaf
+from entities.clusters.kubeconfig import parse_kubeconfig
 from tests.support.wrong_clock import NINE_HOURS, clock_off_by, is_valid
 
 PKI = ClusterPki.generate()
@@ -47,7 +47,7 @@ def test_it_survives_storage_and_shows_no_secret():
 
 
 def test_authorities_are_valid_whatever_the_clock_said_when_they_were_made(monkeypatch):
-    monkeypatch.setattr("entities.cluster_pki.now", lambda: now() + timedelta(days=400))
+    monkeypatch.setattr("entities.built_clusters.pki.now", lambda: now() + timedelta(days=400))
     assert is_valid(ClusterPki.generate().server_ca.certificate)
 
 
@@ -69,5 +69,5 @@ def test_an_authority_that_is_not_yet_valid_is_backdated_and_keeps_its_trust():
 
 def test_a_clock_that_is_decades_behind_replaces_no_authority():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("entities.cluster_pki.now", lambda: now().replace(year=1972))
+        patch.setattr("entities.built_clusters.pki.now", lambda: now().replace(year=1972))
         assert PKI.valid_now() == PKI

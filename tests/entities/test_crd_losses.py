@@ -1,6 +1,6 @@
 import pytest
 
-from entities.crd_losses import losses
+from entities.releases.crd_losses import losses
 
 TEXT, ANY = {"type": "string"}, {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from entities.distribution import Distribution, check_version, default_version
+from entities.built_clusters.distribution import Distribution, check_version, default_version
 
 
 @pytest.mark.parametrize(

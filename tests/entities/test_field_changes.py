@@ -2,12 +2,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from entities.cluster import CLUSTERS
-from entities.field_changes import field_changes
-from entities.plugin import PLUGINS
-from entities.provider_secret import PROVIDER_SECRETS
-from entities.release import RELEASES
-from entities.vpn_device import VPN_DEVICES
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clusters.cluster import CLUSTERS
+from entities.events.field_changes import field_changes
+from entities.plugins.plugin import PLUGINS
+from entities.releases.release import RELEASES
+from entities.vpns.device import VPN_DEVICES
 
 
 def changes(kind, before, after):

@@ -1,9 +1,9 @@
 import pytest
 
 from entities.errors import BadInput
-from entities.gateway_protocol import ClusterPlan, HubPlan
 from entities.validation import validated
-from entities.wireguard import new_key_pair
+from entities.vpns.gateway_protocol import ClusterPlan, HubPlan
+from entities.vpns.wireguard import new_key_pair
 
 KEYS = new_key_pair()
 MEMBER = {"publicKey": KEYS.public_key, "addresses": "100.64.0.3/32"}

@@ -5,8 +5,8 @@ from base64 import b64decode
 import pytest
 
 from adapters.toolchain import HELM, locate
-from entities.helm_values import check_values, check_values_yaml, values_file
-from entities.helm_yaml import read_documents
+from entities.releases.values import check_values, check_values_yaml, values_file
+from entities.yaml.helm import read_documents
 from tests.support.charts import build_chart
 from tests.support.lab.processes import CommandFailed, run
 

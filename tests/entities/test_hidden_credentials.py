@@ -2,7 +2,7 @@ from base64 import b64encode
 
 import pytest
 
-from entities.hidden_credentials import HiddenCredentials
+from entities.releases.hidden_credentials import HiddenCredentials
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,16 @@ from datetime import timedelta
 
 import pytest
 
-from entities import hosted_rules
-from entities.cluster_pki import ClusterPki
-from entities.host_manifests import k3s
-from entities.host_manifests.images import DOCKER_HUB, mirrored
-from entities.host_manifests.namespace import namespace_of
-from entities.hosted_cluster import HostedCluster
-from entities.k3s_keys import key_files
-from entities.managed_cluster_input import ClusterSpecIn
+from entities.built_clusters.inputs import ClusterSpecIn
+from entities.built_clusters.k3s_keys import key_files
+from entities.built_clusters.pki import ClusterPki
+from entities.hosted_clusters import rules
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.objects import k3s
+from entities.hosted_clusters.objects.images import DOCKER_HUB, mirrored
+from entities.hosted_clusters.objects.namespace import namespace_of
 from entities.names import is_name
-from entities.record import SYSTEM
+from entities.records.record import SYSTEM
 from tests.support.pod_hosting import guest_input
 
 PKI = ClusterPki.generate()
@@ -26,7 +26,7 @@ def k3s_cluster(name="edge"):
         created_by=SYSTEM,
         metadata={"name": name},
         cluster_dns_suffix=f"{name}.local",
-        spec=hosted_rules.plan("team", hosted_rules.with_defaults(wanted)),
+        spec=rules.plan("team", rules.with_defaults(wanted)),
     )
 
 

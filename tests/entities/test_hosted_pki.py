@@ -3,16 +3,16 @@ from ipaddress import IPv4Address
 
 from cryptography import x509
 
-from entities import hosted_pki, hosted_rules
 from entities.base import now
-from entities.cluster_pki import ClusterPki
-from entities.hosted_pki import LIFETIME, RENEW_BEFORE, Leaf, Leaves, current_leaves
-from entities.managed_cluster_input import ClusterSpecIn
+from entities.built_clusters.inputs import ClusterSpecIn
+from entities.built_clusters.pki import ClusterPki
+from entities.hosted_clusters import pki, rules
+from entities.hosted_clusters.pki import LIFETIME, RENEW_BEFORE, Leaf, Leaves, current_leaves
 from tests.support.wrong_clock import NINE_HOURS, clock_off_by, is_valid
 
 AUTHORITIES = ClusterPki.generate()
 WANTED = ClusterSpecIn(cloud_provider="hosted", service_cidr="10.9.0.0/24", dns_domain="ci.test")
-SPEC = hosted_rules.plan("team", hosted_rules.with_defaults(WANTED))
+SPEC = rules.plan("team", rules.with_defaults(WANTED))
 
 
 def leaves(known=None, api_names=("api.test",)):
@@ -54,9 +54,9 @@ def test_certificates_are_kept_until_they_are_due_and_renewed_before_they_expire
     first, due = leaves(), now() + LIFETIME - RENEW_BEFORE
     assert due < certificate(first.issued[Leaf.ETCD]).not_valid_after_utc
 
-    monkeypatch.setattr(hosted_pki, "now", lambda: due - timedelta(hours=1))
+    monkeypatch.setattr(pki, "now", lambda: due - timedelta(hours=1))
     assert replaced(first, leaves(first)) == set()
-    monkeypatch.setattr(hosted_pki, "now", lambda: due + timedelta(hours=1))
+    monkeypatch.setattr(pki, "now", lambda: due + timedelta(hours=1))
     assert replaced(first, leaves(first)) == set(Leaf)
 
 

@@ -6,8 +6,8 @@ from cryptography.hazmat.primitives import serialization
 from hypothesis import given
 from hypothesis import strategies as st
 
+from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.errors import BadInput
-from entities.kubeconfig import ClusterAccess, parse_kubeconfig
 from tests.support.pki import Authority
 
 AUTHORITY = Authority()

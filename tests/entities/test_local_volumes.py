@@ -1,8 +1,8 @@
 import pytest
 
-from entities.autoscaling import decide
-from entities.autoscaling_demand import Demand, Survey
-from entities.local_volumes import VolumeIndex
+from entities.machines.local_volumes import VolumeIndex
+from entities.node_pools.autoscaling import decide
+from entities.node_pools.demand import Demand, Survey
 from tests.support.local_volumes import HOSTNAME, affinity, volume
 from tests.support.node_pools import NOW, at, machine_record, pool_record
 

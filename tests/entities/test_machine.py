@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from entities import node_facts
+from entities.clouds.site import free_cidr
 from entities.errors import LimitExceeded
-from entities.machine import new_machine_name
-from entities.site import free_cidr
+from entities.machines.machine import new_machine_name
+from entities.mirror import node_facts
 
 
 @pytest.mark.parametrize("name", ["a", "1st", "x" * 63, "nineteen-characters-and-more"])

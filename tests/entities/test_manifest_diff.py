@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from entities.helm_manifest import manifest_objects
-from entities.manifest_diff import ObjectChange, diff_objects
+from entities.releases.rendered import manifest_objects
+from entities.releases.rendered_diff import ObjectChange, diff_objects
 
 
 def diff_manifests(old, new, namespace):

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from entities.apply import ApplyRequest
-from entities.apply_plan import plan_of
 from entities.errors import BadInput
-from entities.manifest_files import read_manifests
+from entities.manifests.apply import ApplyRequest
+from entities.manifests.files import read_manifests
+from entities.manifests.plan import plan_of
 
 CLEAN = """\
 kind: Cluster

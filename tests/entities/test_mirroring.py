@@ -1,7 +1,7 @@
-from entities.cluster import BYOKCluster, ClusterVisibility
-from entities.mirrored import CLAIMS
-from entities.mirroring import Observation
-from entities.record import SYSTEM, Metadata
+from entities.clusters.cluster import BYOKCluster, ClusterVisibility
+from entities.mirror.kinds import CLAIMS
+from entities.mirror.observation import Observation
+from entities.records.record import SYSTEM, Metadata
 from tests.support.seeding import claim
 
 CLUSTER = BYOKCluster(

@@ -1,7 +1,7 @@
 import pytest
 
-from entities.cluster import BYOK_CLUSTERS
-from entities.managed_cluster import MANAGED_CLUSTERS
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clusters.cluster import BYOK_CLUSTERS
 from entities.registry import KINDS
 
 

@@ -3,7 +3,7 @@ import string
 
 import pytest
 
-from entities.repo_url import masked_url, requested_url
+from entities.charts.repo_url import masked_url, requested_url
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 from datetime import timedelta
 
 from entities.base import now
-from entities.cluster import ClusterRecord
-from entities.record import SYSTEM, Metadata
-from entities.reports import MAX_CHANGES_IN_A_ROW, STEADY_AFTER, Reported
-from entities.status import CheckMeta, Progress
+from entities.clusters.cluster import ClusterRecord
+from entities.events.transitions import MAX_CHANGES_IN_A_ROW, STEADY_AFTER, Reported
+from entities.records.record import SYSTEM, Metadata
+from entities.records.status import CheckMeta, Progress
 
 
 class Watched:

@@ -8,9 +8,9 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from entities.kind import Kind
-from entities.record import Sealed
-from entities.sealed_places import NEVER_SEALED, SEALED_PLACES
+from entities.installation.sealed_places import NEVER_SEALED, SEALED_PLACES
+from entities.records.kind import Kind
+from entities.records.record import Sealed
 
 ROOT = Path(__file__).parents[2]
 SOURCES = {
@@ -63,12 +63,12 @@ def test_nothing_else_declares_a_sealed_field():
     mentioning = modules_with(r"\bSealed\b")
     assert {name for name in mentioning if declares_a_sealed_field(SOURCES[name])} == {
         # Fields of kinds, which the test above follows.
-        "entities.cluster",
-        "entities.hosted_cluster",
-        "entities.managed_cluster",
-        "entities.plugin_installation",
-        "entities.record",
-        "entities.release_status",
+        "entities.clusters.cluster",
+        "entities.hosted_clusters.cluster",
+        "entities.built_clusters.cluster",
+        "entities.plugins.installation",
+        "entities.records.record",
+        "entities.releases.status",
         # Proofs of keys: rotation replaces the installation's, and the rest are rewritten or
         # never stored.
         "adapters.mongo.installation",

@@ -2,11 +2,11 @@ import pytest
 
 from adapters.catalogue import Catalogue
 from entities.errors import BadInput
-from entities.release_spec import ReleaseSecrets
-from entities.template import CatalogueFile
-from entities.template_release import current_values, with_lasting_values
-from entities.template_values import install_values, outputs
-from entities.yaml_text import read_yaml
+from entities.releases.spec import ReleaseSecrets
+from entities.templates.release import current_values, with_lasting_values
+from entities.templates.template import CatalogueFile
+from entities.templates.values import install_values, outputs
+from entities.yaml.text import read_yaml
 from tests.support.templates import CATALOGUE
 
 BROKER = CatalogueFile.model_validate(read_yaml(CATALOGUE)).categories[0].items[0]

@@ -1,7 +1,7 @@
 import pytest
 
 from entities.errors import BadInput, Violation
-from entities.record import MetadataIn
+from entities.records.record import MetadataIn
 from entities.validation import validated
 
 

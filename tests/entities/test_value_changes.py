@@ -1,4 +1,4 @@
-from entities.value_changes import value_changes
+from entities.releases.value_changes import value_changes
 
 
 def changes(before, after):

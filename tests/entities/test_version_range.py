@@ -5,7 +5,7 @@ import random
 import pytest
 import yaml
 
-from entities.version_range import Range, is_exact, newest_first, pick_version
+from entities.charts.version_range import Range, is_exact, newest_first, pick_version
 from tests.support.charts import build_chart, offline_helm
 from tests.support.lab.processes import CommandFailed
 

@@ -3,7 +3,7 @@ from ipaddress import IPv4Address, IPv4Network
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entities.vpn_addresses import AddressPlan, spare_network
+from entities.vpns.addresses import AddressPlan, spare_network
 
 
 def test_the_default_plan_has_the_documented_room():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entities.wireguard import (
+from entities.vpns.wireguard import (
     Interface,
     Peer,
     checked_endpoint,

@@ -2,12 +2,12 @@
 
 import pytest
 
-from entities import yaml_text
-from entities.apply import ApplyRequest
-from entities.apply_plan import plan_of
 from entities.errors import BadInput, LimitExceeded
-from entities.helm_values import check_values_yaml
-from entities.yaml_size import YamlSize
+from entities.manifests.apply import ApplyRequest
+from entities.manifests.plan import plan_of
+from entities.releases.values import check_values_yaml
+from entities.yaml import text as yaml_text
+from entities.yaml.size import YamlSize
 
 BOMB = "\n".join(["- &a0 x", *(f"- &a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(9))])
 

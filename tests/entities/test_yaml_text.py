@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entities.errors import BadInput
-from entities.yaml_size import MAX_CHARACTERS, MAX_DEPTH
-from entities.yaml_text import read_yaml
+from entities.yaml.size import MAX_CHARACTERS, MAX_DEPTH
+from entities.yaml.text import read_yaml
 
 json_values = st.recursive(
     st.none()

@@ -6,7 +6,7 @@ from base64 import b64decode
 import pytest
 
 from adapters.toolchain import HELM, MONGOD, locate
-from entities.hosted_versions import REGISTRY
+from entities.hosted_clusters.versions import REGISTRY
 from tests.support import managed_clusters as clusters
 from tests.support.cloud_lab_server import LabServer
 from tests.support.lab import volumes

@@ -5,8 +5,8 @@ from base64 import b64decode
 import pytest
 
 from adapters.kubernetes import KubeClient, KubeError
+from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
-from entities.kubeconfig import parse_kubeconfig
 from tests.support import node_pools
 from tests.support.managed_clusters import CREATE, DELETE, GET, KUBECONFIG, ORPHANS, managed_input
 from tests.support.waiting import eventually

@@ -5,8 +5,8 @@ import json
 import graphql
 import pytest
 
-from entities.access import Caller, Role
-from entities.record import SYSTEM
+from entities.access.accounts import Caller, Role
+from entities.records.record import SYSTEM
 from resolvers.context import Context
 from resolvers.registry import build_schema
 from tests.support import furnished, vpn_lab, vpns

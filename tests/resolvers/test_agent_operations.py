@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from adapters.agent import program_archive
-from entities.agent import MAX_CONNECTIONS
-from entities.agent_bundle import AgentBundle
-from entities.audit import AUDIT
-from entities.cluster import BYOK_CLUSTERS
+from entities.agents.agent import MAX_CONNECTIONS
+from entities.agents.bundle import AgentBundle
+from entities.clusters.cluster import BYOK_CLUSTERS
 from entities.errors import LimitExceeded
-from entities.record import MASK
+from entities.events.event import AUDIT
+from entities.records.record import MASK
 from services.agent_sign_in import Greeting, sign_in
 from tests.support import operations as ops
 from tests.support.agents import INSTRUCTIONS, ROTATE, UPGRADE, setup_commands, token_of

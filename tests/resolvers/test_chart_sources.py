@@ -2,7 +2,7 @@
 
 import pytest
 
-from entities.release import RELEASES
+from entities.releases.release import RELEASES
 from services.chart_sources import source_of
 from services.release_secrets import secrets_of
 from tests.support.events import timeline

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from entities.base import now
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from tests.support import managed_clusters as built
 from tests.support import manifests, plugins, releases
 from tests.support import operations as ops

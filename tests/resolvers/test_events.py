@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 
 from adapters.mongo.leases import Leases
-from entities.access import ACCOUNTS
-from entities.audit import AUDIT
+from entities.access.accounts import ACCOUNTS
 from entities.base import now
-from entities.cluster import CLUSTERS
-from entities.managed_cluster import MANAGED_CLUSTERS, ClusterPhase
-from entities.release import RELEASES
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
+from entities.clusters.cluster import CLUSTERS
+from entities.events.event import AUDIT
+from entities.releases.release import RELEASES
 from services import tokens
 from services.reconcilers.event_retention import retention_reconciler
 from services.reconcilers.job import Job, Superseded

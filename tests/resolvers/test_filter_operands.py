@@ -7,8 +7,8 @@ import graphql
 import pytest
 
 from entities.base import Model
-from entities.mirrored import MIRRORED_KINDS
-from entities.search import Matches
+from entities.mirror.kinds import MIRRORED_KINDS
+from entities.records.search import Matches
 from resolvers.registry import build_schema
 from tests.support.api import Api
 from tests.support.furnished import furnish, sample_arguments

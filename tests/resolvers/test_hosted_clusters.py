@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from entities.hosted_cluster import HOSTED_CLUSTERS
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from services.hosted_clusters import HOSTED_BUILDER
 from tests.support import node_pools, operations, plugins, release_changes, releases, templates
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend

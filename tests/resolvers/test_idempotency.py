@@ -8,9 +8,9 @@ import pytest
 
 from adapters.mongo.client import open_database
 from adapters.mongo.store import Store
-from entities.audit import AUDIT
 from entities.base import now
-from entities.idempotency import KEPT_RESULTS, packed, unpacked
+from entities.events.event import AUDIT
+from entities.records.idempotency import KEPT_RESULTS, packed, unpacked
 from resolvers.registry import build_schema
 from services import idempotency
 from tests.support import furnished

@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 import pytest
 
 from adapters.kubernetes import Failure, KubeError
-from entities.audit import AUDIT
 from entities.base import now
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.hosted_spec import HostedStatus
-from entities.kubeconfig import parse_kubeconfig
+from entities.clusters.kubeconfig import parse_kubeconfig
+from entities.events.event import AUDIT
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.hosted_clusters.spec import HostedStatus
 from services.cluster_pki import renew_leaves
 from services.reconcilers.hosted.pods import workers
 from services.reconcilers.hosted.runtime import Exposure

@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from entities.node_pool import NODE_POOLS
+from entities.node_pools.pool import NODE_POOLS
 from tests.support.node_pools import (
     ADD_NODE,
     CREATE,

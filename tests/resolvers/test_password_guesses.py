@@ -3,8 +3,8 @@
 import asyncio
 from datetime import timedelta
 
-from entities.audit import AUDIT
 from entities.base import now
+from entities.events.event import AUDIT
 from tests.support import operations as ops
 
 APPLY = """mutation ($r: [Map!], $dry: Boolean) {

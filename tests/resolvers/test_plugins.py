@@ -2,9 +2,9 @@
 
 import pytest
 
-from entities.audit import AUDIT
-from entities.plugin import PLUGINS, PluginPods
-from entities.record import MASK
+from entities.events.event import AUDIT
+from entities.plugins.plugin import PLUGINS, PluginPods
+from entities.records.record import MASK
 from tests.support.plugins import (
     CREATE,
     DELETE,

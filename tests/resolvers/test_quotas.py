@@ -5,7 +5,7 @@ import pytest
 
 from adapters.mongo.client import open_database
 from adapters.mongo.store import Store
-from entities.quotas import QuotasIn
+from entities.access.quotas import QuotasIn
 from tests.support import managed_clusters, manifests, node_pools, vpns
 from tests.support.api import Api, client_of
 from tests.support.operations import CREATE_CLUSTER, DELETE_CLUSTER, cluster_input, create_cluster

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from adapters.key_ring import KeyRing
-from entities.audit import AUDIT
-from entities.release import RELEASES
+from entities.events.event import AUDIT
+from entities.releases.release import RELEASES
 from tests.support.operations import DELETE_WITH_CONTENTS, create_cluster
 from tests.support.releases import (
     CLUSTER,

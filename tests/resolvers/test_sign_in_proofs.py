@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from adapters.oidc import Issuers
+from entities.access.issuers import TrustedIssuer
 from entities.errors import Forbidden
-from entities.identity import TrustedIssuer
 from tests.support.api import Api, client_of
 from tests.support.oidc import bare_issuer
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from entities.base import now
-from entities.mirrored import PODS
+from entities.mirror.kinds import PODS
 from tests.support import operations as ops
 from tests.support.seeding import mirror_pods_as_of, pod, seed
 from tests.support.waits import begun, wait

@@ -3,10 +3,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from entities.base import now
-from entities.cluster import CLUSTERS
-from entities.mirrored import NODES, VOLUMES
-from entities.release import RELEASES
-from entities.vpn_device import VPN_DEVICES
+from entities.clusters.cluster import CLUSTERS
+from entities.mirror.kinds import NODES, VOLUMES
+from entities.releases.release import RELEASES
+from entities.vpns.device import VPN_DEVICES
 from tests.resolvers.test_links import queries_of
 from tests.support import managed_clusters, releases
 from tests.support.events import StandIn

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from adapters.catalogue import Catalogue
-from entities.release import RELEASES
+from entities.releases.release import RELEASES
 from tests.support.api import Api, client_of
 from tests.support.operations import create_cluster
 from tests.support.templates import CATALOGUE, CHANGE_FIELDS, CHANGE_SPEC, GET, INSTALL, service

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from entities.access import TOKENS
+from entities.access.accounts import TOKENS
 from entities.base import now
 from tests.support import operations as ops
 from tests.support.api import Api, client_of

@@ -3,12 +3,12 @@ from datetime import timedelta
 import pytest
 
 from adapters.mongo.store import Store
-from entities.audit import AUDIT, AuditAction
 from entities.base import now
-from entities.record import MASK
-from entities.vpn import VPNS
-from entities.vpn_device import VPN_DEVICES
-from entities.wireguard import KEY_PLACEHOLDER, new_key_pair, public_key_of
+from entities.events.event import AUDIT, AuditAction
+from entities.records.record import MASK
+from entities.vpns.device import VPN_DEVICES
+from entities.vpns.vpn import VPNS
+from entities.vpns.wireguard import KEY_PLACEHOLDER, new_key_pair, public_key_of
 from tests.support.seeding import dump
 from tests.support.vpns import (
     CREATE_DEVICE,

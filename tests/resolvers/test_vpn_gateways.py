@@ -3,9 +3,9 @@
 import pytest
 
 from adapters.mongo.store import Store
-from entities.audit import AUDIT
-from entities.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterPlan, HubPlan
-from entities.wireguard import new_key_pair, public_key_of
+from entities.events.event import AUDIT
+from entities.vpns.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterPlan, HubPlan
+from entities.vpns.wireguard import new_key_pair, public_key_of
 from tests.support import operations as ops
 from tests.support.api import Api
 from tests.support.seeding import dump

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from entities.record import SYSTEM
-from entities.vpn_gateway import VPN_GATEWAYS, VPNGateway
+from entities.records.record import SYSTEM
+from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
 from tests.support.operations import CREATE_CLUSTER, DELETE_CLUSTER, cluster_input, create_cluster
 from tests.support.vpns import (
     CREATE_VPN,

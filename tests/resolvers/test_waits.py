@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from entities.base import now
-from entities.cluster import CLUSTERS
-from entities.mirrored import PODS
-from entities.status import CheckMeta, Progress
+from entities.clusters.cluster import CLUSTERS
+from entities.mirror.kinds import PODS
+from entities.records.status import CheckMeta, Progress
 from tests.support.api import Api, client_of
 from tests.support.operations import (
     CREATE_DOMAIN,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from entities.audit import AUDIT
+from entities.events.event import AUDIT
 from tests.support import operations as ops
 from tests.support.seeding import dump
 

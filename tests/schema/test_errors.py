@@ -3,7 +3,7 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from tests.support.operations import CREATE_SECRET, GET_CLUSTER, create_cluster, secret_input
 
 SECRET = "marker-secret"

@@ -3,7 +3,7 @@
 import pytest
 
 from entities.kubernetes.masking import Masking
-from entities.release import RELEASES
+from entities.releases.release import RELEASES
 from services.chart_sources import source_of
 from services.chart_url_migration import seal_stored_chart_urls
 from services.migration_inputs import MigrationInputs

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from services.reconcilers import mirror, mirror_findings
 from services.reconcilers.attached_cluster import reconcile_attached
 from services.reconcilers.pacer import Pacer

@@ -5,10 +5,10 @@ from contextlib import aclosing
 
 import pytest
 
-from entities.agent import ClusterAgent
+from entities.agents.agent import ClusterAgent
 from entities.base import now
-from entities.cluster import CLUSTERS
-from entities.kubeconfig import ClusterAccess
+from entities.clusters.cluster import CLUSTERS
+from entities.clusters.kubeconfig import ClusterAccess
 from services.feed_topics import Topic
 from tests.support.operations import create_cluster
 

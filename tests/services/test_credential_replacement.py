@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from entities.kubeconfig import parse_kubeconfig
+from entities.clusters.kubeconfig import parse_kubeconfig
 from tests.support import operations as ops
 from tests.support.manifests import APPLY, attached
 from tests.support.pki import Authority

@@ -1,6 +1,6 @@
 from adapters.mongo.changes import Write
-from entities.changes import RecordChangeType
-from entities.mirrored import PODS
+from entities.mirror.kinds import PODS
+from entities.records.changes import RecordChangeType
 from services.feed_audiences import Audience, Audiences
 from services.feed_topics import Listener, Topic
 

@@ -8,7 +8,7 @@ from adapters.mongo.client import open_database
 from adapters.mongo.installation import INSTALLATION, migrate, read_installation
 from adapters.mongo.leases import LeaseLost, Leases
 from adapters.mongo.store import Store
-from entities.access import TOKENS
+from entities.access.accounts import TOKENS
 from entities.errors import NewerFormat, StartupError
 from services import older_servers
 from services.format_watch import raise_when_outdated

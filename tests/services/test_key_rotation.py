@@ -11,14 +11,14 @@ from adapters.mongo.installation import read_installation
 from adapters.mongo.key_holders import KEY_HOLDERS
 from adapters.mongo.leases import Leases
 from entities.base import value_at
-from entities.cluster import BYOK_CLUSTERS, CLUSTERS
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudCredentials
+from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS
 from entities.errors import StartupError
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.plugin_installation import INSTALLATIONS
-from entities.provider_secret import PROVIDER_SECRETS, CloudCredentials
-from entities.release import RELEASES
-from entities.release_status import ReleaseReport
-from entities.sealed_places import SEALED_PLACES
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.installation.sealed_places import SEALED_PLACES
+from entities.plugins.installation import INSTALLATIONS
+from entities.releases.release import RELEASES
+from entities.releases.status import ReleaseReport
 from services import key_rotation
 from services.cluster_pki import hosted_pki_of
 from services.cluster_tokens import open_token

@@ -7,7 +7,7 @@ import pytest
 from adapters.mongo.key_holders import KEY_HOLDERS, KeyHolder, key_holders, report_holder
 from adapters.mongo.leases import LEASES, Leases
 from entities.base import now
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from tests.support.operations import create_cluster
 from tests.support.seeding import mirror_pods_as_of
 from tests.support.waits import wait

@@ -7,8 +7,8 @@ import pytest
 
 from adapters.kubernetes import KubeClient
 from adapters.mongo import outside
-from entities.audit import AUDIT
-from entities.mirrored import MIRRORED_KINDS
+from entities.events.event import AUDIT
+from entities.mirror.kinds import MIRRORED_KINDS
 from tests.support import operations as ops
 from tests.support.furnished import call_of
 from tests.support.seeding import attachment, claim, dump, manifest, pod, volume

@@ -1,8 +1,8 @@
 """A start on format 2 masks what the mirror had stored, also of clusters that never answer."""
 
 from adapters.mongo.installation import INSTALLATION
-from entities.mirrored import PODS, VOLUMES
-from entities.record import MASK
+from entities.mirror.kinds import PODS, VOLUMES
+from entities.records.record import MASK
 from tests.support.api import Api, client_of, installed_backend
 from tests.support.operations import create_cluster
 from tests.support.seeding import dump, pod, seed, volume

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from adapters.mongo.installation import INSTALLATION
-from entities.mirrored import CLAIMS, MIRRORED_KINDS, NAMESPACES, NODES, PODS, VOLUMES
-from entities.record import MASK
+from entities.mirror.kinds import CLAIMS, MIRRORED_KINDS, NAMESPACES, NODES, PODS, VOLUMES
+from entities.records.record import MASK
 from services.backups import checked_backup, take_backup
 from services.installation import prepare
 from tests.support import operations as ops

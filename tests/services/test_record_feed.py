@@ -12,9 +12,9 @@ from adapters.mongo.client import open_database, settled
 from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.records import Records
 from adapters.mongo.store import Store
-from entities.changes import RecordSelector
-from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
-from entities.record import SYSTEM, Metadata
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
+from entities.records.changes import RecordSelector
+from entities.records.record import SYSTEM, Metadata
 from services import record_feed, subscriptions
 from services.authentication import authenticate
 from services.feed_topics import Topic

@@ -2,7 +2,7 @@
 
 import pytest
 
-from entities.machine import MACHINES, MachinePhase
+from entities.machines.machine import MACHINES, MachinePhase
 from tests.support import node_pools
 from tests.support.managed_clusters import UPDATE, change
 from tests.support.paper_cloud import PaperCloud

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from entities.access import Caller, Role
-from entities.record import SYSTEM
-from entities.vpn_addresses import AddressPlan
+from entities.access.accounts import Caller, Role
+from entities.records.record import SYSTEM
+from entities.vpns.addresses import AddressPlan
 from services.vpn_allocation import choose
 
 

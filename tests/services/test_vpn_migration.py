@@ -1,8 +1,8 @@
 from adapters.mongo.installation import read_installation
-from entities.cluster import CLUSTERS, BYOKCluster, ClusterVisibility
-from entities.record import SYSTEM, Metadata
-from entities.vpn import VPNS
-from entities.wireguard import public_key_of
+from entities.clusters.cluster import CLUSTERS, BYOKCluster, ClusterVisibility
+from entities.records.record import SYSTEM, Metadata
+from entities.vpns.vpn import VPNS
+from entities.vpns.wireguard import public_key_of
 from services.installation import FORMAT, prepare
 from services.vpns import hub_private_key
 from tests.support.api import installed_backend

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.errors import InUse, NotFound
-from entities.record import SYSTEM
-from entities.vpn import VPNS
-from entities.vpn_device import GlobalVPNDeviceIn
+from entities.records.record import SYSTEM
+from entities.vpns.device import GlobalVPNDeviceIn
+from entities.vpns.vpn import VPNS
 from services import vpn_devices, vpns
 from tests.support.operations import create_cluster
 from tests.support.vpns import DELETE_VPN, GET_DEVICE, create_device, create_vpn, device_input

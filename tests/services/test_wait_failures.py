@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from entities import autoscaling_state
+from entities.node_pools import scaling_state
 from services.reconcilers.site import pace
 from tests.support import managed_clusters, plugins, releases
 from tests.support.furnished import NOWHERE
@@ -79,7 +79,7 @@ async def test_a_cluster_fails_with_what_waits_for_it_and_a_pool_after_its_attem
     paper_cloud, monkeypatch
 ):
     api = paper_cloud.api
-    monkeypatch.setattr(autoscaling_state, "FIRST_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(scaling_state, "FIRST_RETRY_SECONDS", 0.01)
     for pause in ("BUSY_SECONDS", "SETTLED_SECONDS", "survey.SURVEY_SECONDS"):
         monkeypatch.setattr(f"services.reconcilers.pool.{pause}", 0.2)
     paper_cloud.joins = lambda _: False

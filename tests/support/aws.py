@@ -14,7 +14,7 @@ from contextlib import closing
 
 import pytest
 
-from entities.cloud_access import AwsBroker, AwsKeys, AwsRole
+from entities.clouds.credentials import AwsBroker, AwsKeys, AwsRole
 from tests.support.aws_cloud import SimulatedAws
 from tests.support.waiting import eventually, free_port
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 from contextlib import ExitStack
 
-from entities.cloud_access import AwsBroker, AwsRole
+from entities.clouds.credentials import AwsBroker, AwsRole
 from tests.support.aws_http import responder
 from tests.support.aws_identities import STACK_PROFILE, allow, stack_policy
 from tests.support.aws_metadata import Metadata

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from entities.cloud import (
+from entities.clouds.cloud import (
     CloudError,
     CloudFailure,
     Endpoint,

@@ -17,7 +17,7 @@ import yaml
 
 from adapters.charts import fetch_chart
 from adapters.toolchain import HELM, locate
-from entities.chart import ChartSource
+from entities.charts.chart import ChartSource
 from entities.egress import EgressPolicy
 from tests.support.canned_http import Answer, serving
 from tests.support.lab.processes import SYSTEM_PATH, Daemon, run

@@ -5,7 +5,7 @@ from base64 import b64decode
 
 import pytest
 
-from entities.cloud import GCP_SECRET_KEY
+from entities.clouds.cloud import GCP_SECRET_KEY
 from tests.support import node_pools
 from tests.support.lab.processes import tail
 from tests.support.managed_clusters import CREATE, DELETE, KUBECONFIG, add_gcp_secret, managed_input

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from adapters.aws import AwsCloud
 from adapters.bootstrap import NodeBoot, NodeRole, join_secret, user_data
-from entities.cloud import Endpoint, MachinePlan, NetworkPlan
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.clouds.cloud import Endpoint, MachinePlan, NetworkPlan
 from tests.support import aws_clusters, gcp_clusters
 from tests.support.gcp_clusters import OWNER, settled
 from tests.support.waiting import eventually

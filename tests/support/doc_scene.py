@@ -4,16 +4,16 @@ would have done between one example and the next. No reconciler runs."""
 import re
 import secrets
 
-from entities.agent import ClusterAgent
+from entities.agents.agent import ClusterAgent
 from entities.base import now
-from entities.cluster import CLUSTERS
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.kind import NAME
-from entities.kubeconfig import parse_kubeconfig
-from entities.plugin import PLUGINS
-from entities.plugin_installation import INSTALLATIONS, ClusterPluginInstallation, PluginAction
-from entities.record_kinds import RecordKind
-from entities.release import OWNER_LABEL, RELEASES, ROLLOUT_LABEL
+from entities.clusters.cluster import CLUSTERS
+from entities.clusters.kubeconfig import parse_kubeconfig
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.plugins.installation import INSTALLATIONS, ClusterPluginInstallation, PluginAction
+from entities.plugins.plugin import PLUGINS
+from entities.records.kind import NAME
+from entities.records.public_kinds import RecordKind
+from entities.releases.release import OWNER_LABEL, RELEASES, ROLLOUT_LABEL
 from tests.support import managed_clusters, releases
 from tests.support.charts import offline_helm
 from tests.support.operations import CREATE_SECRET, create_cluster, secret_input

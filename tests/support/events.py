@@ -1,7 +1,7 @@
 """Reading the timeline, and acting as a reconciler."""
 
 from adapters.mongo.leases import Leases
-from entities.status import CheckMeta, Progress
+from entities.records.status import CheckMeta, Progress
 from services.reconcilers.job import Job, lease_key
 
 EVENTS = """query ($search: SearchEvents, $page: CursorPaginationIn) {

@@ -4,7 +4,7 @@ import re
 
 import graphql
 
-from entities.managed_cluster import MANAGED_CLUSTERS
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
 from services.machines import add_machine
 from tests.support import managed_clusters, plugins, releases, vpns

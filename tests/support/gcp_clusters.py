@@ -6,7 +6,7 @@ from ipaddress import ip_network
 import pytest
 
 from adapters.gcp import GcpCloud
-from entities.cloud import (
+from entities.clouds.cloud import (
     CloudError,
     CloudFailure,
     Endpoint,
@@ -15,7 +15,7 @@ from entities.cloud import (
     NetworkPlan,
     Owner,
 )
-from entities.cloud_access import parse_gcp_key
+from entities.clouds.credentials import parse_gcp_key
 from entities.egress import EgressPolicy
 
 PROJECT = "demo-project"

@@ -15,7 +15,7 @@ _INTERVALS = {
     "services.reconcilers.pool.BUSY_SECONDS": 0.2,
     "services.reconcilers.pool.SETTLED_SECONDS": 0.3,
     "services.reconcilers.pool.survey.SURVEY_SECONDS": 0.2,
-    "entities.autoscaling_state.FIRST_RETRY_SECONDS": 0.1,
+    "entities.node_pools.scaling_state.FIRST_RETRY_SECONDS": 0.1,
 }
 
 

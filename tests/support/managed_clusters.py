@@ -1,6 +1,6 @@
 """Operations on managed clusters, and one that exists only as a record."""
 
-from entities.audit import AUDIT
+from entities.events.event import AUDIT
 from tests.support.operations import CREATE_SECRET, secret_input
 from tests.support.waiting import eventually
 

@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
-from entities.cloud import InstanceType
-from entities.machine import Machine, MachinePhase, MachineSpec
-from entities.node_pool import NodePool, NodePoolSpec
-from entities.record import SYSTEM, Metadata
-from entities.site import Place
-from entities.status import Check
+from entities.clouds.cloud import InstanceType
+from entities.clouds.site import Place
+from entities.machines.machine import Machine, MachinePhase, MachineSpec
+from entities.node_pools.pool import NodePool, NodePoolSpec
+from entities.records.record import SYSTEM, Metadata
+from entities.records.status import Check
 
 FIELDS = """
   recordVersion displayName markedForDeletion metadata { labels }

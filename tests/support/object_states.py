@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 
-from entities.mirrored import MIRRORED_KINDS
+from entities.mirror.kinds import MIRRORED_KINDS
 from tests.support.seeding import claim, manifest, pod, volume
 
 HOLD = "test.example/hold"

@@ -10,7 +10,7 @@ import httpx
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from entities.identity import TrustedIssuer
+from entities.access.issuers import TrustedIssuer
 from tests.support.canned_http import Answer, serving
 
 AUDIENCE = "fleetgraph"

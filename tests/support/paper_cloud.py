@@ -20,11 +20,11 @@ from urllib.parse import urlsplit
 import pytest
 
 from adapters.kubernetes import KubeClient, KubeError
-from entities.kind import NAME
-from entities.machine import MACHINES, MachinePhase, MachineRole, MachineSpec
-from entities.managed_cluster import MANAGED_CLUSTERS
-from entities.provider_secret import PROVIDER_SECRETS
-from entities.site import SITES, Place
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clouds.site import SITES, Place
+from entities.machines.machine import MACHINES, MachinePhase, MachineRole, MachineSpec
+from entities.records.kind import NAME
 from services.cloud_catalogue import instance_types
 from services.cluster_pki import issue_access, pki_of
 from services.machines import add_machine, machines_of, retire

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from adapters.kubernetes import Failure, KubeError
 from adapters.toolchain import locate
-from entities.cloud import API_PORT
+from entities.clouds.cloud import API_PORT
 from tests.support.lab.cluster_access import ClusterAccess
 from tests.support.lab.processes import Daemon
 from tests.support.pki import Authority, Identity

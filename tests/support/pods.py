@@ -1,8 +1,8 @@
 """Reports on pods as a kubelet would, for control planes that have no nodes."""
 
 from adapters.kubernetes import KubeClient
+from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
-from entities.kubeconfig import parse_kubeconfig
 from tests.support.waiting import eventually
 
 NO_NODE = {"nodeSelector": {"node": "none"}}

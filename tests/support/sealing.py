@@ -1,10 +1,10 @@
 """Fills the sealed places that only reconcilers write, in an account where none runs."""
 
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.plugin_installation import INSTALLATIONS, ClusterPluginInstallation, log_binding
-from entities.record import SYSTEM
-from entities.release import RELEASES
-from entities.release_status import ReleaseReport
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.plugins.installation import INSTALLATIONS, ClusterPluginInstallation, log_binding
+from entities.records.record import SYSTEM
+from entities.releases.release import RELEASES
+from entities.releases.status import ReleaseReport
 from services.cluster_pki import renew_leaves
 from services.release_secrets import seal_report
 from tests.support.furnished import NAME

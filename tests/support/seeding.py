@@ -3,10 +3,10 @@
 from uuid import uuid4
 
 from adapters.mongo.client import settled
-from entities.cluster import CLUSTERS
-from entities.mirrored import MIRRORED_KINDS
-from entities.mirroring import Observation
-from entities.status import Check, CheckState
+from entities.clusters.cluster import CLUSTERS
+from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.observation import Observation
+from entities.records.status import Check, CheckState
 
 
 def manifest(kind, name, spec, namespace=None, api_version="v1", **metadata):

@@ -8,9 +8,9 @@ from unittest.mock import patch
 import graphql
 
 from entities.base import now
-from entities.kind import LABEL_TERMS, NAME, Kind
 from entities.labels import label_terms
-from entities.search import Matches, Search
+from entities.records.kind import LABEL_TERMS, NAME, Kind
+from entities.records.search import Matches, Search
 from resolvers.registry import build_schema
 from services import listing
 from tests.support.furnished import sample_arguments

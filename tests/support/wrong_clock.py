@@ -10,8 +10,8 @@ from entities.base import now
 
 NINE_HOURS = timedelta(hours=9)
 _READERS = (
-    "entities.cluster_pki",
-    "entities.hosted_pki",
+    "entities.built_clusters.pki",
+    "entities.hosted_clusters.pki",
     "services.reconcilers.managed_cluster.access",
 )
 
@@ -22,7 +22,9 @@ def clock_off_by(error):
     with pytest.MonkeyPatch.context() as patch:
         for module in _READERS:
             patch.setattr(f"{module}.now", lambda: now() + error)
-        patch.setattr("entities.cluster_pki._AUTHORITIES_VALID_FROM", now() + error, raising=False)
+        patch.setattr(
+            "entities.built_clusters.pki._AUTHORITIES_VALID_FROM", now() + error, raising=False
+        )
         yield
 
 

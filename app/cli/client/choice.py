@@ -14,7 +14,7 @@ from app.cli.client.targets import Target, parse_targets
 from entities.errors import BadInput, NotFound, Violation
 
 if TYPE_CHECKING:
-    from entities.manifest_files import Manifest
+    from entities.manifests.files import Manifest
 
 _WRITABLE = {kind.type: kind for kind in KINDS if kind.has_manifest}
 
@@ -53,7 +53,7 @@ def _require_one_scope(targets: Sequence[Target]) -> None:
 
 
 def _in_manifests(sources: Sequence[Source]) -> list[Target]:
-    from entities import manifest_files
+    from entities.manifests import files as manifest_files
 
     targets: list[Target] = []
     mistakes: list[Violation] = []

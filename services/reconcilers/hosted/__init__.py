@@ -1,10 +1,10 @@
 """Brings a hosted control plane up, keeps it up, and takes it down."""
 
 from adapters.kubernetes import KubeError
+from entities.built_clusters.cluster import ClusterPhase
 from entities.errors import ApiError
-from entities.hosted_cluster import HostedCluster
-from entities.managed_cluster import ClusterPhase
-from entities.status import CheckMeta, Progress
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.records.status import CheckMeta, Progress
 from services.backend import Backend
 from services.clusters import purge
 from services.reconcilers.hosted.bring_up import BringUp, failure

@@ -5,10 +5,10 @@ import asyncio
 from adapters.kubernetes import KubeError
 from entities.base import now
 from entities.errors import ApiError
-from entities.hosted_cluster import PKI_CHECK, Component, HostedCluster
-from entities.hosted_pki import HostedPki, Leaf
-from entities.hosted_spec import HostedPort, HostedStatus
-from entities.status import CheckMeta, CheckState, Progress
+from entities.hosted_clusters.cluster import PKI_CHECK, Component, HostedCluster
+from entities.hosted_clusters.pki import HostedPki, Leaf
+from entities.hosted_clusters.spec import HostedPort, HostedStatus
+from entities.records.status import CheckMeta, CheckState, Progress
 from services.backend import Backend
 from services.cluster_pki import hosted_pki_of, renew_leaves
 from services.reconcilers.hosted.runtime import Exposure, Runtime

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from adapters.hosted_processes import PORT_IN_USE, Supervised
-from entities.hosted_cluster import PROCESS_CLUSTERS, Component, HostedCluster
-from entities.hosted_components import Layout, Ports, define
-from entities.hosted_pki import LOOPBACK, HostedPki
-from entities.status import CheckMeta, CheckState
+from entities.hosted_clusters.cluster import PROCESS_CLUSTERS, Component, HostedCluster
+from entities.hosted_clusters.components import Layout, Ports, define
+from entities.hosted_clusters.pki import LOOPBACK, HostedPki
+from entities.records.status import CheckMeta, CheckState
 from services.backend import Backend
 from services.hosting import NO_PROCESSES, PORT_FIELDS, ports_of
 from services.reconcilers.hosted.runtime import Exposure

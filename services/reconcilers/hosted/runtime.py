@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from entities.hosted_pki import HostedPki
-from entities.status import CheckMeta
+from entities.hosted_clusters.pki import HostedPki
+from entities.records.status import CheckMeta
 from services.reconcilers.managed_cluster.outcome import Outcome
 
 

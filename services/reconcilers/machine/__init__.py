@@ -4,9 +4,9 @@ It never lists instances itself: its site does that for all of its machines at o
 """
 
 from entities.base import at_most_now
-from entities.machine import MACHINES, Machine, MachinePhase
-from entities.managed_cluster import MANAGED_CLUSTERS
-from entities.status import CheckMeta
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.machines.machine import MACHINES, Machine, MachinePhase
+from entities.records.status import CheckMeta
 from services.backend import Backend
 from services.reconcilers.controller import Reconciler
 from services.reconcilers.job import Job

@@ -8,8 +8,8 @@ from adapters.bootstrap import join_secret, join_token, needs_token
 from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.mongo.store import Store
 from entities.base import Document, Model, now, value_at
-from entities.cloud import CloudError, Instance, InstanceState
-from entities.machine import CONTROL_PLANE_LABEL, MACHINES, Machine, MachinePhase
+from entities.clouds.cloud import CloudError, Instance, InstanceState
+from entities.machines.machine import CONTROL_PLANE_LABEL, MACHINES, Machine, MachinePhase
 from services.cluster_pki import pki_of
 from services.reconcilers.machine.labels import keep_current
 from services.reconcilers.machine.launch import node_boot

@@ -2,8 +2,8 @@
 
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.base import Document, value_at
-from entities.machine import INSTANCE_ID_LABEL, Machine
-from entities.provider_secret import CloudProvider
+from entities.clouds.provider_secret import CloudProvider
+from entities.machines.machine import INSTANCE_ID_LABEL, Machine
 from services.reconcilers.machine.scene import Scene
 from services.reconcilers.site.steps import pending
 

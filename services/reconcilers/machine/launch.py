@@ -2,10 +2,17 @@
 
 from adapters.bootstrap import NodeBoot, NodeRole, user_data
 from entities.base import now
-from entities.cloud import CloudError, CloudFailure, Instance, InstanceState, MachinePlan, Network
-from entities.machine import MachinePhase
-from entities.provider_secret import CloudProvider
-from entities.site import Site
+from entities.clouds.cloud import (
+    CloudError,
+    CloudFailure,
+    Instance,
+    InstanceState,
+    MachinePlan,
+    Network,
+)
+from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.site import Site
+from entities.machines.machine import MachinePhase
 from services.reconcilers.machine.labels import claim
 from services.reconcilers.machine.scene import Scene
 from services.reconcilers.site.steps import Waiting

@@ -2,8 +2,8 @@
 
 from adapters.bootstrap import remove_etcd_member
 from adapters.kubernetes import Failure, tolerating
-from entities.cloud import InstanceState
-from entities.machine import Machine, MachinePhase
+from entities.clouds.cloud import InstanceState
+from entities.machines.machine import Machine, MachinePhase
 from services.reconcilers.machine import volumes
 from services.reconcilers.machine.drain import drain
 from services.reconcilers.machine.join import delete_token, withdraw_secret

@@ -7,10 +7,10 @@ from adapters.cloud_site import CloudSite
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from adapters.mongo.store import Store
 from entities.base import Document, now
-from entities.cloud import Instance, InstanceState, Owner
-from entities.machine import Machine, MachinePhase, MachineRole
-from entities.managed_cluster import Cluster
-from entities.site import Site, site_at
+from entities.built_clusters.cluster import Cluster
+from entities.clouds.cloud import Instance, InstanceState, Owner
+from entities.clouds.site import Site, site_at
+from entities.machines.machine import Machine, MachinePhase, MachineRole
 from services.backend import Backend
 from services.cluster_access import stored_access
 from services.machines import machines_of

@@ -1,10 +1,10 @@
 """The last guard of a machine's local volumes. Every removal passes it, whoever asked for it."""
 
 from adapters.kubernetes import Failure, tolerating
-from entities.cloud import InstanceState
+from entities.clouds.cloud import InstanceState
 from entities.errors import ApiError
-from entities.local_volumes import LOCAL_VOLUMES, named, remedy
-from entities.machine import MachinePhase
+from entities.machines.local_volumes import LOCAL_VOLUMES, named, remedy
+from entities.machines.machine import MachinePhase
 from services.local_volumes import live_volumes
 from services.machines import reinstate
 from services.reconcilers.job import Superseded

@@ -2,10 +2,10 @@
 
 from adapters.kubernetes import KubeClient, KubeError
 from entities.base import now
-from entities.cluster import is_online
-from entities.kind import NAME
-from entities.machine import MachinePhase
-from entities.mirrored import NODES
+from entities.clusters.cluster import is_online
+from entities.machines.machine import MachinePhase
+from entities.mirror.kinds import NODES
+from entities.records.kind import NAME
 from services.reconcilers.machine.labels import difference, keep_current
 from services.reconcilers.machine.scene import Scene, is_ready, readiness
 from services.reconcilers.site import pace

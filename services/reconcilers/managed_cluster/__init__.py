@@ -4,8 +4,8 @@ This reconciler never calls a cloud. It writes site and machine records, whose o
 and reports what they report.
 """
 
-from entities.managed_cluster import Cluster
-from entities.status import Progress
+from entities.built_clusters.cluster import Cluster
+from entities.records.status import Progress
 from services.backend import Backend
 from services.cluster_pki import backdate_authorities
 from services.machines import machines_of

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from entities.base import now
-from entities.cluster_pki import CLOCK_SKEW
-from entities.managed_cluster import BuiltCluster
-from entities.status import Progress
+from entities.built_clusters.cluster import BuiltCluster
+from entities.built_clusters.pki import CLOCK_SKEW
+from entities.records.status import Progress
 from services.backend import Backend
 from services.cluster_access import stored_access
 from services.cluster_pki import issue_access

@@ -6,12 +6,12 @@ from datetime import timedelta
 
 from adapters.mongo.store import Store
 from entities.base import at_most_now, now
-from entities.machine import Machine, MachinePhase, MachineRole
-from entities.managed_cluster import Cluster
-from entities.managed_cluster_members import Members
-from entities.site import site_at
-from entities.status import CheckState
-from entities.unrecorded import unrecorded_control_plane
+from entities.built_clusters.cluster import Cluster
+from entities.clouds.site import site_at
+from entities.machines.machine import Machine, MachinePhase, MachineRole
+from entities.machines.unrecorded import unrecorded_control_plane
+from entities.managed_clusters.control_plane import Members
+from entities.records.status import CheckState
 from services.machines import add_machine, machines_of, retire
 from services.reconcilers.job import Job, Superseded
 from services.reconcilers.managed_cluster.outcome import PASSED, PAUSED, Outcome, running

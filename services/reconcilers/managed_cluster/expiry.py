@@ -10,12 +10,12 @@ import structlog
 
 from adapters.kubernetes import KubeClient, KubeError
 from adapters.mongo.store import Store
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import now
-from entities.cluster_pki import CLOCK_SKEW
+from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
+from entities.built_clusters.pki import CLOCK_SKEW
 from entities.errors import InUse
-from entities.managed_cluster import BUILT_CLUSTERS, BuiltCluster
-from entities.record import SYSTEM
+from entities.records.record import SYSTEM
 from services.backend import Backend
 from services.cluster_access import stored_access
 from services.managed_cluster_deletion import begin_deletion

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from entities.cloud import CloudFailure
-from entities.status import CheckState, Progress, ReconciledRecord
+from entities.clouds.cloud import CloudFailure
+from entities.records.status import CheckState, Progress, ReconciledRecord
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Names the phase that follows from how a built cluster's steps stand."""
 
-from entities.managed_cluster import BuiltCluster, ClusterPhase, Culprit
-from entities.status import Progress
+from entities.built_clusters.cluster import BuiltCluster, ClusterPhase, Culprit
+from entities.records.status import Progress
 from services.reconcilers.managed_cluster.outcome import PAUSED, Outcome
 
 

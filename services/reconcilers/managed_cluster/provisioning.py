@@ -3,13 +3,13 @@
 import asyncio
 
 from adapters.mongo.store import Store
-from entities.cloud import API_PORT, Endpoint, Network
-from entities.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
-from entities.managed_cluster import Cluster, ClusterPhase
-from entities.managed_cluster_clouds import AwsSubnetWithID, AwsVPCParams, GcpVPCParams
-from entities.managed_cluster_spec import AvailabilityMode
-from entities.site import Site, site_at
-from entities.status import CheckMeta, CheckState, Progress
+from entities.built_clusters.cluster import Cluster, ClusterPhase
+from entities.built_clusters.spec import AvailabilityMode
+from entities.clouds.cloud import API_PORT, Endpoint, Network
+from entities.clouds.site import Site, site_at
+from entities.clusters.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
+from entities.managed_clusters.clouds import AwsSubnetWithID, AwsVPCParams, GcpVPCParams
+from entities.records.status import CheckMeta, CheckState, Progress
 from services.machines import machines_of
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster.control_plane import ControlPlane

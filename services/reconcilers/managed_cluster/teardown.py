@@ -8,15 +8,15 @@ from functools import partial
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from adapters.mongo.store import Store
 from entities.base import now, value_at
+from entities.built_clusters.cluster import Cluster, ClusterPhase
+from entities.clouds.site import Site
 from entities.errors import ApiError
-from entities.machine import Machine
-from entities.managed_cluster import Cluster, ClusterPhase
-from entities.managed_cluster_members import Members
+from entities.machines.machine import Machine
+from entities.managed_clusters.control_plane import Members
 from entities.names import some_of
-from entities.node_pool import NODE_POOLS
-from entities.record import SYSTEM
-from entities.site import Site
-from entities.status import CheckMeta, CheckState, Progress, ReconciledRecord
+from entities.node_pools.pool import NODE_POOLS
+from entities.records.record import SYSTEM
+from entities.records.status import CheckMeta, CheckState, Progress, ReconciledRecord
 from services.backend import Backend
 from services.cluster_access import live_cluster
 from services.clusters import purge

@@ -3,8 +3,8 @@
 It only adds and retires records. The machines' own reconciler talks to the cloud.
 """
 
-from entities.managed_cluster import MANAGED_CLUSTERS
-from entities.node_pool import NODE_POOLS, NodePool
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.node_pools.pool import NODE_POOLS, NodePool
 from services.backend import Backend
 from services.reconcilers.controller import Reconciler
 from services.reconcilers.job import Job

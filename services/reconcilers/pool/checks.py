@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from entities import autoscaling_state as state
-from entities.autoscaling import REPLACEMENT_WINDOW_SECONDS, REPLACEMENTS, explain
 from entities.errors import ApiError
-from entities.local_volumes import LOCAL_VOLUMES, remedy
-from entities.machine import Machine
-from entities.node_pool import NodePool
-from entities.status import CheckMeta, Progress
+from entities.machines.local_volumes import LOCAL_VOLUMES, remedy
+from entities.machines.machine import Machine
+from entities.node_pools import scaling_state as state
+from entities.node_pools.autoscaling import REPLACEMENT_WINDOW_SECONDS, REPLACEMENTS, explain
+from entities.node_pools.pool import NodePool
+from entities.records.status import CheckMeta, Progress
 
 CLUSTER, MACHINES, AUTOSCALING, REMOVAL = "cluster", "machines", "autoscaling", "removal"
 STEPS = (

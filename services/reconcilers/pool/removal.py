@@ -4,12 +4,12 @@ Without consent, machines that hold local volumes stay as they are, and the reco
 """
 
 from adapters.mongo.store import Store
+from entities.built_clusters.cluster import Cluster
 from entities.errors import ApiError
-from entities.local_volumes import LOCAL_VOLUMES, named, remedy
-from entities.machine import Machine
-from entities.managed_cluster import Cluster
-from entities.node_pool import NodePool
-from entities.status import Progress
+from entities.machines.local_volumes import LOCAL_VOLUMES, named, remedy
+from entities.machines.machine import Machine
+from entities.node_pools.pool import NodePool
+from entities.records.status import Progress
 from services.backend import Backend
 from services.local_volumes import live_volumes
 from services.machines import machines_of, retire

@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from adapters.mongo.store import Store
-from entities.autoscaling import Decision, decide
-from entities.autoscaling_demand import plan_demand
-from entities.autoscaling_state import is_arriving, staying
 from entities.base import now
-from entities.cluster import is_online
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.clouds.site import site_at
+from entities.clusters.cluster import is_online
 from entities.errors import ApiError
-from entities.local_volumes import LocalVolume, named
-from entities.machine import Machine
-from entities.managed_cluster import MANAGED_CLUSTERS, Cluster
-from entities.managed_cluster_clouds import GcpVPCParams
-from entities.node_pool import NODE_POOLS, NodePool
-from entities.site import site_at
-from entities.status import Progress
+from entities.machines.local_volumes import LocalVolume, named
+from entities.machines.machine import Machine
+from entities.managed_clusters.clouds import GcpVPCParams
+from entities.node_pools.autoscaling import Decision, decide
+from entities.node_pools.demand import plan_demand
+from entities.node_pools.pool import NODE_POOLS, NodePool
+from entities.node_pools.scaling_state import is_arriving, staying
+from entities.records.status import Progress
 from services.backend import Backend
 from services.local_volumes import live_volumes
 from services.machines import add_machine, machines_of, respec_machine, retire

@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
 from adapters.kubernetes import KubeClient
-from entities.autoscaling_demand import Survey, could_serve
-from entities.autoscaling_fit import Needs
-from entities.autoscaling_state import headroom
 from entities.base import Document
+from entities.built_clusters.cluster import Cluster
 from entities.errors import Unavailable
-from entities.machine import POOL_LABEL, Machine, MachinePhase
-from entities.managed_cluster import Cluster
-from entities.node_pool import NodePool
+from entities.machines.machine import POOL_LABEL, Machine, MachinePhase
+from entities.node_pools.demand import Survey, could_serve
+from entities.node_pools.fit import Needs
+from entities.node_pools.pool import NodePool
+from entities.node_pools.scaling_state import headroom
 from services.backend import Backend
 from services.cluster_access import live_cluster
 

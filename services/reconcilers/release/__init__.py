@@ -11,7 +11,7 @@ from functools import partial
 
 from entities.base import Document
 from entities.errors import Unavailable
-from entities.release import RELEASES, HelmRelease
+from entities.releases.release import RELEASES, HelmRelease
 from services.backend import Backend
 from services.reconcilers.controller import Reconciler
 from services.reconcilers.job import Job, Superseded

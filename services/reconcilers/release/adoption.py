@@ -1,9 +1,9 @@
 """Taking over a release that somebody else installed."""
 
-from entities.chart_change import repository_of
-from entities.release import OWNER_LABEL, ROLLOUT_LABEL
-from entities.release_spec import Hook
-from entities.release_status import Step
+from entities.charts.change import repository_of
+from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL
+from entities.releases.spec import Hook
+from entities.releases.status import Step
 from services.reconcilers.release.session import Session
 from services.release_helm import keep_what_is_live
 

@@ -4,13 +4,13 @@ import random
 
 from adapters.helm import HelmError
 from adapters.kubernetes import Failure, KubeClient, KubeError
-from entities.chart import ChartError
-from entities.cluster import CLUSTERS, ClusterRecord
-from entities.kubeconfig import ClusterAccess
-from entities.managed_cluster import BUILT_CLUSTERS
-from entities.release import RELEASES, HelmRelease
-from entities.release_spec import ReleaseSecrets
-from entities.release_status import Step
+from entities.built_clusters.cluster import BUILT_CLUSTERS
+from entities.charts.chart import ChartError
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.releases.release import RELEASES, HelmRelease
+from entities.releases.spec import ReleaseSecrets
+from entities.releases.status import Step
 from services.backend import Backend
 from services.cluster_access import NOT_CONNECTED, DifferentCluster, stored_access, verify_identity
 from services.reconcilers.job import Job, Superseded

@@ -1,10 +1,10 @@
 """A release's checks, each with a plain message for all and a fuller one for members."""
 
 from adapters.helm import ReleaseState, Revision
-from entities.release import ROLLOUT_LABEL, HelmRelease
-from entities.release_spec import Hook, ReleaseSecrets
-from entities.release_status import HelmRevision, Step
-from entities.status import CheckMeta, CheckState, Progress
+from entities.records.status import CheckMeta, CheckState, Progress
+from entities.releases.release import ROLLOUT_LABEL, HelmRelease
+from entities.releases.spec import Hook, ReleaseSecrets
+from entities.releases.status import HelmRevision, Step
 from services.backend import Backend
 from services.reconcilers.job import Job
 from services.release_secrets import report_of, seal_report

@@ -1,8 +1,8 @@
 """Keeping the CRDs under a chart's `crds/` in the cluster, and remembering them."""
 
 from adapters.helm import DefinitionPlan, HelmError
-from entities.chart import Chart, ChartError
-from entities.helm_values import values_file
+from entities.charts.chart import Chart, ChartError
+from entities.releases.values import values_file
 from services.reconcilers.release.session import Session
 from services.release_helm import chart_of, crd_policy
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from adapters.helm import Drift, HelmError, ReleaseState
 from entities.base import now
 from entities.names import some_of
-from entities.release_status import Step
+from entities.releases.status import Step
 from services.reconcilers.release.checks import StepFailed
 from services.reconcilers.release.crds import apply_crds, survey_crds
 from services.reconcilers.release.rollout import deploy, fetch, record_deployed

@@ -9,8 +9,8 @@ from functools import partial
 
 from adapters.kubernetes import Failure, segment, tolerating
 from entities.base import Document
-from entities.release import OWNER_LABEL, HelmRelease
-from entities.release_spec import Hook, JobVars
+from entities.releases.release import OWNER_LABEL, HelmRelease
+from entities.releases.spec import Hook, JobVars
 from services.reconcilers.cluster_jobs import delete_jobs, job_name, run_job, wait_for_pods_to_stop
 from services.reconcilers.release.checks import StepFailed
 from services.reconcilers.release.session import Session

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import timedelta
 
 from entities.base import now
-from entities.chart import ChartError
-from entities.release import HelmRelease
+from entities.charts.chart import ChartError
+from entities.releases.release import HelmRelease
 from services.backend import Backend
 from services.reconcilers.job import Job
 from services.release_helm import newer_version

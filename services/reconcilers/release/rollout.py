@@ -4,12 +4,12 @@ from contextlib import suppress
 from functools import partial
 
 from adapters.helm import Forecast, HelmError, ReleaseState
-from entities.chart import Chart
-from entities.chart_change import repository_of
-from entities.helm_values import values_file
-from entities.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
-from entities.release_spec import Hook
-from entities.release_status import Step
+from entities.charts.change import repository_of
+from entities.charts.chart import Chart
+from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
+from entities.releases.spec import Hook
+from entities.releases.status import Step
+from entities.releases.values import values_file
 from services.reconcilers.pod_diagnosis import diagnose
 from services.reconcilers.release.adoption import adopt_as_it_is
 from services.reconcilers.release.checks import StepFailed

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from adapters.helm import Release, ReleaseState
 from adapters.kubernetes import KubeClient
-from entities.release import HelmRelease
-from entities.release_spec import ReleaseSecrets
+from entities.releases.release import HelmRelease
+from entities.releases.spec import ReleaseSecrets
 from services.backend import Backend
 from services.reconcilers.release.checks import Checks
 from services.release_helm import is_ours

@@ -1,8 +1,8 @@
 """Taking a release out of its cluster. One that is somebody else's stays."""
 
 from adapters.helm import HelmError, ReleaseState
-from entities.release_spec import Hook
-from entities.release_status import Step
+from entities.releases.spec import Hook
+from entities.releases.status import Step
 from services.reconcilers.release.hooks import remove_hooks, run_hook
 from services.reconcilers.release.rollout import helm_failure
 from services.reconcilers.release.session import Session

@@ -3,12 +3,12 @@
 import math
 
 from entities.base import at_most_now
-from entities.kind import NAME
-from entities.machine import MachinePhase
-from entities.managed_cluster import MANAGED_CLUSTERS
-from entities.provider_secret import PROVIDER_SECRETS
-from entities.site import SITES, Site
-from entities.status import CheckMeta
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clouds.site import SITES, Site
+from entities.machines.machine import MachinePhase
+from entities.records.kind import NAME
+from entities.records.status import CheckMeta
 from services.backend import Backend
 from services.machines import machines_of
 from services.reconcilers.controller import Reconciler

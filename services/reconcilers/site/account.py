@@ -6,7 +6,7 @@ would adopt and sweep each other's. The first keeps the network, and a later one
 
 from adapters.mongo.store import Store
 from entities.base import Document
-from entities.site import SITES, Place, Site, site_at
+from entities.clouds.site import SITES, Place, Site, site_at
 from services.reconcilers.site.scene import Scene
 from services.reconcilers.site.steps import Waiting
 from services.sites import cloud_account, ensure_site, hold_sites, require_same_account, secret_at

@@ -3,16 +3,16 @@
 from collections import Counter
 
 from adapters.mongo.store import Store
-from entities.audit import AUDIT, AuditAction
-from entities.audit_entries import entry_about
 from entities.base import now
-from entities.cloud import CloudResource, InstanceState
-from entities.machine import Machine, MachinePhase
-from entities.managed_cluster import MANAGED_CLUSTERS
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clouds.cloud import CloudResource, InstanceState
+from entities.clouds.site import Site
+from entities.events.entries import entry_about
+from entities.events.event import AUDIT, AuditAction
+from entities.machines.machine import Machine, MachinePhase
+from entities.machines.unrecorded import unrecorded_instances
 from entities.names import some_of
-from entities.record import SYSTEM
-from entities.site import Site
-from entities.unrecorded import unrecorded_instances
+from entities.records.record import SYSTEM
 from services.machines import machines_of
 from services.reconcilers.site import pace
 from services.reconcilers.site.scene import Scene

@@ -1,9 +1,9 @@
 """A site's network, its firewall, and where its endpoint leads."""
 
 from entities.base import now
-from entities.cloud import Endpoint, Firewall, Instance, InstanceState, Network, NetworkPlan
-from entities.machine import Machine, MachinePhase, MachineRole
-from entities.unrecorded import unrecorded_control_plane
+from entities.clouds.cloud import Endpoint, Firewall, Instance, InstanceState, Network, NetworkPlan
+from entities.machines.machine import Machine, MachinePhase, MachineRole
+from entities.machines.unrecorded import unrecorded_control_plane
 from services.reconcilers.site.scene import Scene
 from services.unrecorded_machines import unrecorded_in
 

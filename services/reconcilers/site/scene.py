@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from adapters.cloud_site import CloudSite
-from entities.cloud import Owner
-from entities.machine import Machine
-from entities.managed_cluster import Cluster
-from entities.site import Site
+from entities.built_clusters.cluster import Cluster
+from entities.clouds.cloud import Owner
+from entities.clouds.site import Site
+from entities.machines.machine import Machine
 from services.backend import Backend
 from services.reconcilers.job import Job
 from services.reconcilers.site.steps import Steps

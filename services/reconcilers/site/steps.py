@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from adapters.kubernetes import KubeError
-from entities.cloud import CloudError, CloudFailure
-from entities.status import CheckMeta, Progress, ReconciledRecord
+from entities.clouds.cloud import CloudError, CloudFailure
+from entities.records.status import CheckMeta, Progress, ReconciledRecord
 from services.reconcilers.site import pace
 from services.reconcilers.tasks import Backoff
 

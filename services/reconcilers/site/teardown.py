@@ -1,11 +1,11 @@
 """Noticing that a site is unused, and sweeping it until the cloud shows nothing left."""
 
 from adapters.mongo.store import Store
+from entities.clouds.site import SITES
+from entities.machines.unrecorded import unrecorded_instances
 from entities.names import some_of
-from entities.node_pool import NODE_POOLS
-from entities.record import SYSTEM
-from entities.site import SITES
-from entities.unrecorded import unrecorded_instances
+from entities.node_pools.pool import NODE_POOLS
+from entities.records.record import SYSTEM
 from services.machines import machines_of, retire
 from services.reconcilers.job import Superseded
 from services.reconcilers.site import pace

@@ -4,8 +4,8 @@ import pytest
 
 from adapters.agent import Relay, Unreachable
 from adapters.kubernetes import Failure, KubeClient, KubeError
+from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
-from entities.kubeconfig import parse_kubeconfig
 
 
 async def nowhere(account, cluster_id, _request):

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.aws import AwsCloud
-from entities.cloud_access import AccessCheck, AwsKeys, AwsRole
+from entities.clouds.credentials import AccessCheck, AwsKeys, AwsRole
 from entities.errors import StartupError, Unsupported
 from tests.support.canned_http import Answer, canned
 from tests.support.waiting import eventually, free_port

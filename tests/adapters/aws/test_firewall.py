@@ -1,6 +1,6 @@
 import pytest
 
-from entities.cloud import CloudError, CloudFailure, Endpoint, Firewall
+from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, Firewall
 from tests.support.aws_clusters import OWNER, REGION, create, machine_plan, make_network
 
 pytestmark = pytest.mark.slow

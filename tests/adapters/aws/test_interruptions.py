@@ -9,7 +9,7 @@ import pytest
 
 from adapters.aws import AwsCloud
 from adapters.aws.unseen import Unseen
-from entities.cloud import CloudError, CloudFailure, Endpoint
+from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
 from tests.support.aws_clusters import (
     OWNER,
     REGION,

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.aws import AwsCloud
-from entities.cloud import Endpoint, InstanceState, aws_secret_name
+from entities.clouds.cloud import Endpoint, InstanceState, aws_secret_name
 from tests.support.aws_clusters import (
     OWNER,
     REGION,

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from adapters.aws import AwsCloud
-from entities.cloud import CloudError, Endpoint, InstanceState, aws_secret_name
+from entities.clouds.cloud import CloudError, Endpoint, InstanceState, aws_secret_name
 from tests.support.aws_clusters import (
     OWNER,
     REGION,

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from adapters.aws import AwsCloud, installation_url, stack_parameters, stack_template
-from entities.cloud_access import AwsKeys
+from entities.clouds.credentials import AwsKeys
 
 FOR_ROLE = {
     "role_name": "stack-role",

@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.aws import AwsCloud
-from entities.cloud import Endpoint
+from entities.clouds.cloud import Endpoint
 from tests.support.aws_clusters import OWNER, REGION, ZONES, create, delete
 
 pytestmark = pytest.mark.slow

@@ -4,10 +4,10 @@ import pytest
 
 from adapters.bootstrap import remove_etcd_member
 from adapters.kubernetes.client import KubeClient
-from entities.cloud import CloudError, CloudFailure
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.clouds.cloud import CloudError, CloudFailure
+from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
-from entities.kubeconfig import parse_kubeconfig
 
 pytestmark = pytest.mark.slow
 

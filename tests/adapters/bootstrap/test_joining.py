@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 from adapters.bootstrap import NodeRole, join_secret, join_token, needs_token
-from entities.cloud import CloudError, CloudFailure, Instance, InstanceState
-from entities.cluster_pki import ClusterPki
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.built_clusters.pki import ClusterPki
+from entities.clouds.cloud import CloudError, CloudFailure, Instance, InstanceState
 from tests.support.cloud_lab_nodes import HOUR, node_boot
 
 PKI = ClusterPki.generate()

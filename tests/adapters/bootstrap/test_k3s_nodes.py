@@ -7,8 +7,8 @@ from hashlib import sha256
 import pytest
 
 from adapters.bootstrap import NodeRole, join_token
-from entities.cluster_pki import ClusterPki
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.built_clusters.pki import ClusterPki
 from tests.support.cloud_lab_nodes import HOUR, LabSite
 
 pytestmark = [pytest.mark.slow, pytest.mark.full]

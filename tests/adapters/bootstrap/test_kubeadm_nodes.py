@@ -6,9 +6,9 @@ import pytest
 from adapters.bootstrap import NodeRole, join_token, remove_etcd_member
 from adapters.kubernetes.client import KubeClient
 from adapters.kubernetes.failures import KubeError
-from entities.cloud import CloudError, Endpoint
-from entities.cluster_pki import ClusterPki
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.built_clusters.pki import ClusterPki
+from entities.clouds.cloud import CloudError, Endpoint
 from entities.egress import EgressPolicy
 from entities.kubernetes.scheduling import Taint
 from tests.support.cloud_lab_nodes import HOUR, LabSite

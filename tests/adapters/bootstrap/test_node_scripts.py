@@ -9,8 +9,8 @@ import pytest
 
 from adapters.bootstrap import Invitation, NodeRole, user_data
 from adapters.bootstrap.package_files import packaged
-from entities.cluster_pki import ClusterPki
-from entities.distribution import Distribution
+from entities.built_clusters.distribution import Distribution
+from entities.built_clusters.pki import ClusterPki
 from tests.support.cloud_lab_nodes import node_boot
 from tests.support.lab.cloud_config import CloudConfig
 from tests.support.lab.lifetime import require_node_lab

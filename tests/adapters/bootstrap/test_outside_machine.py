@@ -6,8 +6,8 @@ from hashlib import sha256
 import pytest
 
 from adapters.bootstrap import Invitation
-from entities.cluster_pki import ClusterPki
-from entities.distribution import Distribution, default_version
+from entities.built_clusters.distribution import Distribution, default_version
+from entities.built_clusters.pki import ClusterPki
 from tests.support.requirements import require
 
 CA = ClusterPki.generate().server_ca.certificate

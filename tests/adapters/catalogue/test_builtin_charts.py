@@ -5,8 +5,8 @@ from ruamel.yaml import YAML
 
 from adapters.catalogue import Catalogue
 from adapters.toolchain import HELM, locate
-from entities.chart import ChartError
-from entities.template_values import install_values
+from entities.charts.chart import ChartError
+from entities.templates.values import install_values
 from tests.support.lab.processes import run
 from tests.support.waiting import free_port
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.charts import limits, pack_chart, vet_archive
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 from tests.support.charts import build_chart, files_of, offline_helm, tarball
 
 METADATA = ("web/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n")

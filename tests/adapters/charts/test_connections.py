@@ -9,7 +9,7 @@ from yarl import URL
 
 from adapters.charts import fetch_chart
 from adapters.charts.proxies import proxy_for
-from entities.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
+from entities.charts.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
 from entities.egress import EgressPolicy
 from tests.support.canned_http import Answer, serving
 from tests.support.chart_hosts import behind_login, index_of, pages, server_tls

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from adapters.charts import fetch_chart
 from adapters.charts.json_as_yaml import JsonAsYaml
-from entities.chart import ChartError, ChartSource
+from entities.charts.chart import ChartError, ChartSource
 from tests.support.canned_http import Answer, serving
 from tests.support.chart_hosts import digest, pages, registry_pages
 from tests.support.charts import LOOPBACK, build_chart

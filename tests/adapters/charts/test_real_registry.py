@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.charts import fetch_chart
-from entities.chart import ChartError, ChartSource, RepoCredentials
+from entities.charts.chart import ChartError, ChartSource, RepoCredentials
 from entities.egress import EgressPolicy
 from tests.support.charts import build_chart, files_of
 

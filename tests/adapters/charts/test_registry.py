@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from adapters.charts import fetch_chart, limits
-from entities.chart import ChartError, ChartSource, RepoCredentials
+from entities.charts.chart import ChartError, ChartSource, RepoCredentials
 from entities.egress import EgressPolicy
 from tests.support.canned_http import Answer, canned, serving
 from tests.support.charts import basic_header, build_chart, offline_helm

@@ -7,7 +7,7 @@ from ipaddress import ip_network
 import pytest
 
 from adapters.charts import limits
-from entities.chart import ChartError, RepoCredentials
+from entities.charts.chart import ChartError, RepoCredentials
 from entities.egress import EgressPolicy
 from tests.support.canned_http import Answer, serving
 from tests.support.chart_hosts import pages

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from adapters.charts import fetch_chart, index_cache, limits
-from entities.chart import ChartError, ChartSource, RepoCredentials
+from entities.charts.chart import ChartError, ChartSource, RepoCredentials
 from entities.egress import EgressPolicy
 from tests.support.canned_http import Answer, canned, serving
 from tests.support.charts import basic_header, build_chart, files_of, offline_helm

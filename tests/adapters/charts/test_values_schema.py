@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from entities.chart import ChartError
+from entities.charts.chart import ChartError
 from tests.support.canned_http import Answer, canned
 from tests.support.charts import build_chart, fetched, files_of, offline_helm, tarball
 from tests.support.lab.processes import CommandFailed

@@ -1,6 +1,6 @@
 import pytest
 
-from entities.cloud import CloudFailure, Region
+from entities.clouds.cloud import CloudFailure, Region
 from tests.support.gcp_clusters import PROJECT, UBUNTU, ZONES, failure_of, plant
 
 

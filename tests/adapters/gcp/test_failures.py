@@ -3,8 +3,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from entities.cloud import CloudError, CloudFailure, Endpoint, Firewall
-from entities.cloud_access import parse_gcp_key
+from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, Firewall
+from entities.clouds.credentials import parse_gcp_key
 from tests.support.canned_http import Answer
 from tests.support.gcp import compute_error
 from tests.support.gcp_clusters import (

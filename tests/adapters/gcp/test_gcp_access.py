@@ -6,7 +6,7 @@ from ipaddress import ip_network
 import pytest
 
 from adapters.gcp import GcpCloud
-from entities.cloud_access import GOOGLE_TOKEN_URI, AccessCheck, parse_gcp_key
+from entities.clouds.credentials import GOOGLE_TOKEN_URI, AccessCheck, parse_gcp_key
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
 from tests.support.canned_http import Answer, canned

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from entities.cloud import CloudError, CloudFailure, Endpoint
-from entities.cloud_access import parse_gcp_key
+from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
+from entities.clouds.credentials import parse_gcp_key
 from tests.support.gcp_clusters import (
     OWNER,
     REGION,

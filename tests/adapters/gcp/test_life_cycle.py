@@ -3,7 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from entities.cloud import GCP_SECRET_KEY, CloudFailure, Endpoint, Firewall, InstanceState, Owner
+from entities.clouds.cloud import (
+    GCP_SECRET_KEY,
+    CloudFailure,
+    Endpoint,
+    Firewall,
+    InstanceState,
+    Owner,
+)
 from tests.support.gcp_clusters import (
     OFFICE,
     OWNER,

@@ -2,8 +2,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from adapters.gcp import GcpCloud, role_definition
-from entities.cloud import Endpoint, Firewall
-from entities.cloud_access import parse_gcp_key
+from entities.clouds.cloud import Endpoint, Firewall
+from entities.clouds.credentials import parse_gcp_key
 from tests.support.charts import LOOPBACK
 from tests.support.gcp_clusters import OWNER, REGION, create, destroy, machine, plant
 

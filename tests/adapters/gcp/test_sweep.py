@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from entities.cloud import CloudError, CloudFailure, Endpoint, NetworkPlan
+from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, NetworkPlan
 from tests.support.gcp_clusters import (
     OWNER,
     PROJECT,

@@ -5,7 +5,7 @@ import pytest
 
 from adapters.helm import Helm
 from adapters.toolchain import HELM, locate
-from entities.kubeconfig import parse_kubeconfig
+from entities.clusters.kubeconfig import parse_kubeconfig
 from tests.adapters.helm.samples import LOOPBACK
 from tests.support.lab.processes import run
 

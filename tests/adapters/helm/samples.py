@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from adapters.helm import HelmError
-from entities.chart import Chart
+from entities.charts.chart import Chart
 from entities.egress import EgressPolicy
 from tests.support.charts import build_chart
 

@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.helm.placeholders import as_filled_in
-from entities.object_path import PathPattern
+from entities.kubernetes.object_path import PathPattern
 from tests.support.release_changes import encoded
 
 

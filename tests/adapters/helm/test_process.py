@@ -26,7 +26,7 @@ pytestmark = pytest.mark.slow
 SERVER = """
 import pathlib, sys, uvloop
 from adapters.helm import Helm, workspace
-from entities.kubeconfig import parse_kubeconfig
+from entities.clusters.kubeconfig import parse_kubeconfig
 from tests.adapters.helm.samples import *
 
 async def main(kubeconfig, namespace, files):

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from adapters.helm import Writing
-from entities.kubeconfig import parse_kubeconfig
-from entities.release_policies import HelmCrdPolicy
-from entities.status import ResourceRef
+from entities.clusters.kubeconfig import parse_kubeconfig
+from entities.records.status import ResourceRef
+from entities.releases.policies import HelmCrdPolicy
 from tests.adapters.helm.samples import (
     NEVER_READY,
     SETTINGS,

@@ -12,8 +12,8 @@ from adapters.helm.runner import Command, Runner
 from adapters.helm.tunnel import Tunnel
 from adapters.kubernetes import Failure
 from adapters.toolchain import locate
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from entities.kubeconfig import ClusterAccess
 from tests.adapters.helm.samples import LOOPBACK, SETTINGS, chart, deploy, failure_of
 from tests.support.canned_http import Answer, canned
 from tests.support.lab.processes import Daemon

@@ -1,8 +1,8 @@
 import pytest
 
 from adapters.kubernetes import KubeClient
+from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
-from entities.kubeconfig import parse_kubeconfig
 
 pytestmark = pytest.mark.slow
 

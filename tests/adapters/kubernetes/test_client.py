@@ -14,8 +14,8 @@ import pytest
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment
 from adapters.toolchain import locate
+from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
-from entities.kubeconfig import parse_kubeconfig
 from tests.support.lab.processes import run
 from tests.support.pki import Authority
 from tests.support.programs import KUBECTL

@@ -11,8 +11,8 @@ from aiohttp import web
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.kubernetes.credentials import load_identity
 from adapters.kubernetes.lean_tls import _Tls
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from entities.kubeconfig import ClusterAccess
 from tests.support.pki import Authority
 
 AUTHORITY = Authority()

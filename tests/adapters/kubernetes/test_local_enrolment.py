@@ -5,9 +5,9 @@ import pytest
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.kubernetes.local_enrolment import NAMESPACE, Route, enrol
 from adapters.toolchain import locate
+from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.egress import EgressPolicy
 from entities.errors import BadInput
-from entities.kubeconfig import ClusterAccess, parse_kubeconfig
 from tests.support.canned_http import Answer, canned
 from tests.support.lab.processes import Daemon
 from tests.support.programs import KUBECTL

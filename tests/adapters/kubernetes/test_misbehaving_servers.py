@@ -9,8 +9,8 @@ from ipaddress import ip_network
 import pytest
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, answers, client
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from entities.kubeconfig import ClusterAccess
 from tests.support.canned_http import Answer, canned
 
 LOOPBACK = EgressPolicy(allow_loopback=True)

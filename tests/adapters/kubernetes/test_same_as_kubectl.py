@@ -8,8 +8,8 @@ import pytest
 from adapters.kubernetes.credentials import request_headers
 from adapters.kubernetes.local_kubeconfig import load_local_access
 from adapters.toolchain import locate
+from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.errors import BadInput
-from entities.kubeconfig import parse_kubeconfig
 from tests.support.canned_http import Answer, serving
 from tests.support.lab.processes import CommandFailed, run
 from tests.support.pki import Authority

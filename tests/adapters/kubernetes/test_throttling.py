@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from adapters.kubernetes import KubeClient, KubeError
+from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from entities.kubeconfig import ClusterAccess
 from tests.support.canned_http import Answer, canned, serving
 
 

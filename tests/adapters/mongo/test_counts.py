@@ -9,16 +9,16 @@ from pymongo.errors import BulkWriteError
 
 from adapters.mongo import counts, editions, records
 from adapters.mongo.indexes import wanted_indexes
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import now
-from entities.cluster import BYOK_CLUSTERS, CLUSTERS
-from entities.domain import DOMAINS, DomainEntry
+from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS
+from entities.domains.domain import DOMAINS, DomainEntry
 from entities.errors import Conflict, LimitExceeded
-from entities.mirrored import CLAIMS, PersistentVolumeClaim, SearchPersistentVolumeClaims
-from entities.paging import CursorPaginationIn
-from entities.record import SYSTEM, Metadata
+from entities.mirror.kinds import CLAIMS, PersistentVolumeClaim, SearchPersistentVolumeClaims
+from entities.records.paging import CursorPaginationIn
+from entities.records.record import SYSTEM, Metadata
+from entities.records.status import SyncStatus
 from entities.registry import KINDS
-from entities.status import SyncStatus
 from services import listing
 from services.listing import ListRequest
 from tests.support.commands import watched_store

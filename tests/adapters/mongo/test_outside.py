@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from adapters.mongo import outside
-from entities.access import ACCOUNTS
+from entities.access.accounts import ACCOUNTS
 from entities.errors import Unavailable
 
 

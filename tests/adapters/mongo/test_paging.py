@@ -3,11 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import value_at
-from entities.paging import CursorPaginationIn
-from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
-from entities.record import SYSTEM, Metadata
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
+from entities.records.paging import CursorPaginationIn
+from entities.records.record import SYSTEM, Metadata
 from services import listing
 from services.listing import ListRequest
 

@@ -12,13 +12,13 @@ from adapters.mongo import pages, scans
 from adapters.mongo.editions import EDITIONS
 from adapters.mongo.filters import filters_of
 from adapters.mongo.indexes import ensure_indexes
-from entities.access import Caller, Role
+from entities.access.accounts import Caller, Role
 from entities.base import value_at
-from entities.mirrored import CLAIMS, PODS
-from entities.paging import CursorPaginationIn, Window
-from entities.record import SYSTEM
+from entities.mirror.kinds import CLAIMS, PODS
+from entities.records.paging import CursorPaginationIn, Window
+from entities.records.record import SYSTEM
+from entities.records.search import MatchFilterIn
 from entities.registry import KINDS
-from entities.search import MatchFilterIn
 from services import listing
 from services.listing import ListRequest
 from tests.support.api import Api

@@ -1,8 +1,8 @@
 from adapters.mongo.indexes import wanted_indexes
-from entities.access import Caller, Role
-from entities.mirrored import CLAIMS
-from entities.paging import CursorPaginationIn
-from entities.record import SYSTEM
+from entities.access.accounts import Caller, Role
+from entities.mirror.kinds import CLAIMS
+from entities.records.paging import CursorPaginationIn
+from entities.records.record import SYSTEM
 from entities.registry import KINDS
 from services import listing
 from services.listing import ListRequest

@@ -6,9 +6,9 @@ from pymongo import ReadPreference
 
 from adapters.mongo.changes import ChangeStream
 from adapters.mongo.client import open_database
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.errors import AlreadyExists, Conflict
-from entities.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
-from entities.record import SYSTEM, Metadata
+from entities.records.record import SYSTEM, Metadata
 
 
 def secret(account, name="one"):

@@ -6,8 +6,8 @@ import pytest
 from adapters.telemetry.cloud_calls import measured
 from app.monitoring import monitored
 from app.settings import Settings
-from entities.cloud import CloudError, CloudFailure
-from entities.cloud_access import parse_gcp_key
+from entities.clouds.cloud import CloudError, CloudFailure
+from entities.clouds.credentials import parse_gcp_key
 from entities.errors import StartupError
 from tests.support import operations as ops
 from tests.support.api import Api

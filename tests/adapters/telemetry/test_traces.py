@@ -5,7 +5,7 @@ from structlog.testing import capture_logs
 
 from app.monitoring import monitored
 from app.settings import Settings
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import StartupError
 from tests.support import operations as ops
 from tests.support.monitoring import attributes, collecting

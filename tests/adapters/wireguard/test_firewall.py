@@ -6,8 +6,8 @@ from ipaddress import IPv4Address, IPv4Network
 import pytest
 
 from adapters.wireguard.firewall import hub_rules
-from entities.gateway_protocol import HubPlan
-from entities.wireguard import new_key_pair
+from entities.vpns.gateway_protocol import HubPlan
+from entities.vpns.wireguard import new_key_pair
 
 
 def forward_rules(*networks):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from entities.kubeconfig import parse_kubeconfig
+from entities.clusters.kubeconfig import parse_kubeconfig
 from tests.support import operations as ops
 from tests.support.control_plane import ControlPlane
 from tests.support.server import Server

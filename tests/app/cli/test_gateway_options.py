@@ -11,9 +11,9 @@ from adapters.wireguard.server import GatewayServer
 from app.cli.gateway_credential import VARIABLE, CredentialSource
 from app.cli.gateway_process import checked_options
 from entities.errors import StartupError, Unavailable
-from entities.gateway_protocol import HubPlan
-from entities.record import new_id
-from entities.vpn_gateway import new_credential
+from entities.records.record import new_id
+from entities.vpns.gateway import new_credential
+from entities.vpns.gateway_protocol import HubPlan
 from tests.support.pki import Authority
 
 

@@ -14,8 +14,8 @@ from app.cli.main import app
 from app.cli.vpn_file import refuse_hooks
 from entities.base import now
 from entities.errors import StartupError
-from entities.vpn_device import VPN_DEVICES
-from entities.wireguard import public_key_of
+from entities.vpns.device import VPN_DEVICES
+from entities.vpns.wireguard import public_key_of
 from tests.support.vpns import (
     ENDPOINT,
     GET_DEVICE,

@@ -4,9 +4,9 @@ from http.cookies import SimpleCookie
 
 import pytest
 
-from entities.access import secret_digest
+from entities.access.accounts import secret_digest
+from entities.access.session import NO_ACCOUNT, SESSIONS, SIGN_IN_LINKS
 from entities.base import now
-from entities.session import NO_ACCOUNT, SESSIONS, SIGN_IN_LINKS
 from services import sessions
 from tests.support.api import client_of
 

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from app.http import socket_operations, socket_protocol, subscriptions
-from entities.access import TOKENS
+from entities.access.accounts import TOKENS
 from entities.base import now
-from entities.mirrored import PODS
+from entities.mirror.kinds import PODS
 from services import access_watch, feed_topics
 from tests.support.operations import CREATE_CLUSTER, cluster_input, create_cluster
 from tests.support.seeding import pod, seed

@@ -5,7 +5,7 @@ import asyncio
 import httpx
 import pytest
 
-from entities.access import TOKENS
+from entities.access.accounts import TOKENS
 from services import access_watch
 from tests.support.api import Api
 from tests.support.operations import create_cluster

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from entities.machine import MACHINES
-from entities.record_kinds import RecordKind
-from entities.release import RELEASES
-from entities.release_status import ReleaseReport
+from entities.machines.machine import MACHINES
+from entities.records.public_kinds import RecordKind
+from entities.releases.release import RELEASES
+from entities.releases.status import ReleaseReport
 from services.release_secrets import seal_report
 from tests.support import manifests as m
 from tests.support import vpns

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from entities.cluster import CLUSTERS
-from entities.mirrored import PODS
-from entities.record_kinds import RecordKind
+from entities.clusters.cluster import CLUSTERS
+from entities.mirror.kinds import PODS
+from entities.records.public_kinds import RecordKind
 from resolvers.context import Context
 from resolvers.registry import build_schema
 from tests.support import plugins, releases

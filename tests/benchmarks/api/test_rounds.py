@@ -12,7 +12,7 @@ from benchmarks.api.rounds import Pace, Rounds
 from benchmarks.api.workloads import WORKLOADS, Claim
 from benchmarks.database import throwaway_database
 from benchmarks.served import Served, free_port
-from entities.mirrored import CLAIMS
+from entities.mirror.kinds import CLAIMS
 
 CLAIMS_BY_NUMBER = [Claim({}, str(number)) for number in range(50)]
 PACE = Pace(rounds=3, seconds=0.01, warm_up=0, concurrency=1)

@@ -11,7 +11,7 @@ from functools import cache
 
 import graphql
 
-from entities.waiting import MAX_WAIT_SECONDS
+from entities.records.waiting import MAX_WAIT_SECONDS
 from tests.chaos.generated import odd_values
 from tests.chaos.generated.scene import furnished_scene, root_fields, selection
 from tests.chaos.generated.tally import a_few_at_once

@@ -6,9 +6,9 @@ import json
 from contextlib import closing, suppress
 from urllib.parse import quote, urlencode
 
-from entities.agent_bundle import MANIFEST_PATH, PROGRAM_PATH
-from entities.gateway_protocol import CLUSTER_PATH, HUB_PATH
-from entities.session import SESSION_PREFIX
+from entities.access.session import SESSION_PREFIX
+from entities.agents.bundle import MANIFEST_PATH, PROGRAM_PATH
+from entities.vpns.gateway_protocol import CLUSTER_PATH, HUB_PATH
 from tests.chaos.generated import odd_values
 from tests.chaos.generated.scene import furnished_scene
 from tests.chaos.generated.tally import a_few_at_once

@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from adapters.agent_program import tunnel
 from adapters.agent_program.pipes import CHUNK
 from adapters.agent_program.tunnel import HEADER, Frame
-from entities.mirrored import MIRRORED_KINDS
+from entities.mirror.kinds import MIRRORED_KINDS
 from tests.chaos.generated import odd_values
 from tests.chaos.generated.tally import a_few_at_once
 from tests.support import agents, seeding

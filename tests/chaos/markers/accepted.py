@@ -8,7 +8,7 @@ from websockets.asyncio.client import connect
 
 from adapters.agent_program import tunnel
 from adapters.mongo.store import Store
-from entities.gateway_protocol import HUB_PATH
+from entities.vpns.gateway_protocol import HUB_PATH
 from services.sessions import create_link
 from tests.chaos.markers.peers import quoting_policy
 from tests.chaos.patient_api import PATIENCE

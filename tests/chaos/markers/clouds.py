@@ -4,9 +4,9 @@ import json
 from base64 import b64decode
 from urllib.parse import urlsplit
 
-from entities.cluster_pki import ClusterPki
-from entities.machine import MACHINES
-from entities.sealed_places import CLUSTER_LEAVES, CLUSTER_PKI
+from entities.built_clusters.pki import ClusterPki
+from entities.installation.sealed_places import CLUSTER_LEAVES, CLUSTER_PKI
+from entities.machines.machine import MACHINES
 from tests.chaos.markers.peers import ECHOING_PROJECT
 from tests.chaos.patient_api import PATIENCE
 from tests.support import hosted_clusters

@@ -14,8 +14,8 @@ from pymongo.read_concern import ReadConcern
 from adapters.backup_file import BackupReader
 from adapters.key_ring import KeyRing
 from entities.base import value_at
-from entities.record import Sealed
-from entities.sealed_places import SEALED_PLACES
+from entities.installation.sealed_places import SEALED_PLACES
+from entities.records.record import Sealed
 from services.reconcilers.tasks import stop
 from tests.support.monitoring import scrape
 

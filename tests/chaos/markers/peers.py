@@ -7,7 +7,7 @@ import ssl
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
-from entities.cloud import GCP_SECRET_KEY
+from entities.clouds.cloud import GCP_SECRET_KEY
 from services.reconcilers.tasks import stop
 from tests.support.canned_http import Answer, serving
 from tests.support.gcp import SimulatedGcp, compute_error

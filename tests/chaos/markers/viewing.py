@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from graphql import get_named_type
 from websockets.exceptions import ConnectionClosed
 
-from entities.record_kinds import RecordKind
+from entities.records.public_kinds import RecordKind
 from resolvers.registry import build_schema
 from services.reconcilers.tasks import stop
 from tests.support.furnished import call_of

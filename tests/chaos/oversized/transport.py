@@ -8,7 +8,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
 from adapters.agent_program import tunnel
-from entities.gateway_protocol import CLUSTER_PATH
+from entities.vpns.gateway_protocol import CLUSTER_PATH
 from tests.chaos.oversized.calls import query
 from tests.chaos.oversized.capped import MIB, Limit
 from tests.support import agents, sockets

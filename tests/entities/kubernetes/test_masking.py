@@ -5,9 +5,9 @@ import pytest
 from app.settings import Settings
 from entities.errors import StartupError
 from entities.kubernetes.masking import Masking
-from entities.mirrored import MIRRORED_KINDS
-from entities.mirroring import Observation
-from entities.record import MASK
+from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.observation import Observation
+from entities.records.record import MASK
 from tests.support.seeding import attachment, claim, manifest, one_of_each_kind, pod, volume
 
 UID = "0f8fad5b-d9cb-469f-a165-70867728950e"

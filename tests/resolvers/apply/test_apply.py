@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from entities.base import now
-from entities.cluster import CLUSTERS
-from entities.manifest_kinds import MANIFEST_KINDS
-from entities.node_pool import NODE_POOLS
-from entities.release import RELEASES
+from entities.clusters.cluster import CLUSTERS
+from entities.manifests.kinds import MANIFEST_KINDS
+from entities.node_pools.pool import NODE_POOLS
+from entities.releases.release import RELEASES
 from services import apply as service
 from tests.support import manifests as m
 from tests.support.api import Api, client_of

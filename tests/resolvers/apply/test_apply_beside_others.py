@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from adapters.mongo import outside
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from services import cloud_catalogue, releases
 from tests.support import manifests as m
 from tests.support.admission import add, bench_on, using

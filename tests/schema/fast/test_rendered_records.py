@@ -8,7 +8,7 @@ import pytest
 
 from adapters.mongo.records import Records
 from benchmarks.seeding import claim_object
-from entities.mirrored import CLAIMS
+from entities.mirror.kinds import CLAIMS
 from schema.fast import views
 from schema.fast.executor import FastExecutor
 from schema.fast.views import View

@@ -9,8 +9,8 @@ import pytest
 from pymongo.errors import WriteError
 
 from benchmarks.seeding import claim_object
-from entities.access import Caller, Role
-from entities.record import SYSTEM
+from entities.access.accounts import Caller, Role
+from entities.records.record import SYSTEM
 from entities.registry import KINDS
 from resolvers.context import Context
 from resolvers.registry import build_schema

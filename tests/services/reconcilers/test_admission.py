@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 import grpc
 import pytest
 
-from entities.admission_registration import REGISTRATIONS
+from entities.admission.registration import REGISTRATIONS
 from services.reconcilers import admission, admission_reports
 from tests.support.admission import (
     CREATE,

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from entities.audit import AUDIT
-from entities.machine import MACHINES, MachinePhase
-from entities.site import SITES
+from entities.clouds.site import SITES
+from entities.events.event import AUDIT
+from entities.machines.machine import MACHINES, MachinePhase
 from services.machines import retire
 from tests.support import node_pools, sockets
 from tests.support.api import reconciling

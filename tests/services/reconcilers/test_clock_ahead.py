@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from entities.base import now
-from entities.machine import MACHINES, MachinePhase
-from entities.site import SITES
+from entities.clouds.site import SITES
+from entities.machines.machine import MACHINES, MachinePhase
 from services.reconcilers.site import inventory
 from tests.support.managed_clusters import RETRY, UPDATE, change
 from tests.support.paper_cloud import PaperCloud

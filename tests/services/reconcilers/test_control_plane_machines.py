@@ -2,7 +2,7 @@
 
 import pytest
 
-from entities.machine import MachinePhase
+from entities.machines.machine import MachinePhase
 
 pytestmark = pytest.mark.slow
 

@@ -9,14 +9,14 @@ from unittest.mock import Mock
 import pytest
 from cryptography import x509
 
-from entities import hosted_pki
 from entities.base import now
-from entities.cluster_pki import ClusterPki
+from entities.built_clusters.pki import ClusterPki
 from entities.egress import EgressPolicy
 from entities.errors import Unavailable
-from entities.host_manifests.namespace import OWNER_LABEL, namespace_of
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.hosted_versions import REGISTRY
+from entities.hosted_clusters import pki as hosted_pki
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.hosted_clusters.objects.namespace import OWNER_LABEL, namespace_of
+from entities.hosted_clusters.versions import REGISTRY
 from services.cluster_pki import pki_of
 from services.reconcilers.hosted import bring_up, pods
 from services.reconcilers.hosted.pods import objects

@@ -5,10 +5,10 @@ from base64 import b64decode
 
 import pytest
 
-from entities.cluster_pki import ClusterPki
-from entities.host_manifests import k3s
-from entities.hosted_cluster import HOSTED_CLUSTERS
-from entities.managed_cluster import MANAGED_CLUSTERS
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.built_clusters.pki import ClusterPki
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.hosted_clusters.objects import k3s
 from tests.entities.test_host_manifests import k3s_cluster
 from tests.support.lab.cloud_config import CloudConfig
 from tests.support.managed_clusters import CREATE, UPDATE, change, managed_input

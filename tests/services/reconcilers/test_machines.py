@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from entities.cloud import MachinePlan
+from entities.clouds.cloud import MachinePlan
+from entities.clouds.site import SITES
 from entities.kubernetes.scheduling import Taint
-from entities.machine import MachinePhase
-from entities.site import SITES
+from entities.machines.machine import MachinePhase
 from services.machines import respec_machine, resume
 from services.reconcilers.site import pace
 from services.sites import cloud_site

@@ -9,8 +9,8 @@ from cryptography import x509
 
 from adapters.kubernetes import KubeClient
 from entities.base import now
-from entities.kubeconfig import parse_kubeconfig
-from entities.machine import MachinePhase
+from entities.clusters.kubeconfig import parse_kubeconfig
+from entities.machines.machine import MachinePhase
 from services.cluster_access import stored_access
 from services.reconcilers.managed_cluster import access
 from services.reconcilers.site import pace

@@ -6,9 +6,9 @@ from structlog.testing import capture_logs
 
 from adapters.mongo.leases import Leases
 from entities.base import now
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
-from entities.status import Progress
+from entities.records.status import Progress
 from services.reconcilers.controller import Controller, Reconciler
 from services.reconcilers.job import Superseded
 from services.reconcilers.meter import mirror_lag

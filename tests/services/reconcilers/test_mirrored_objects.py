@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import dataclass, field
 
 from adapters.mongo.leases import Leases
-from entities.cluster import CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.kubernetes.masking import Masking
-from entities.mirrored import PODS
+from entities.mirror.kinds import PODS
 from services.reconcilers import mirrored_objects
 from services.reconcilers.job import Job, lease_key
 from tests.support.operations import create_cluster

@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from entities.plugin_installation import INSTALLATIONS
+from entities.plugins.installation import INSTALLATIONS
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
 from tests.support.lost_clusters import misdirect
 from tests.support.operations import DELETE_WITH_CONTENTS, attach, create_cluster

@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.mongo.leases import Leases
-from entities.plugin_installation import INSTALLATIONS
+from entities.plugins.installation import INSTALLATIONS
 from services.reconcilers.plugin import plugin_reconciler
 from services.reconcilers.supervisor import supervise
 from services.reconcilers.tasks import race

@@ -2,8 +2,8 @@
 
 import pytest
 
-from entities.plugin_installation import INSTALLATIONS
-from entities.status import ResourceRef
+from entities.plugins.installation import INSTALLATIONS
+from entities.records.status import ResourceRef
 from services.reconcilers.pod_diagnosis import diagnose
 from tests.support.operations import attach
 from tests.support.plugins import (

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 from playwright.async_api import expect
 
-from entities.kind import NAME
-from entities.machine import MACHINES
+from entities.machines.machine import MACHINES
+from entities.records.kind import NAME
 from tests.support.browser import browser, bundle, chromium, page  # noqa: F401
 from tests.support.live_pools import CLUSTER, live_pools, message, names
 from tests.support.local_volumes import claim, volume

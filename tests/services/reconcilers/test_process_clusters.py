@@ -13,9 +13,9 @@ import httpx
 import psutil
 import pytest
 
-from entities import hosted_pki
 from entities.base import now
-from entities.hosted_cluster import Component
+from entities.hosted_clusters import pki
+from entities.hosted_clusters.cluster import Component
 from services.reconcilers.managed_cluster import expiry
 from tests.support import plugins, templates
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
@@ -154,7 +154,7 @@ async def test_a_retry_leaves_a_taken_port_and_renewal_keeps_the_data(server, ru
             api, "prod", lambda it: it["status"]["checks"]["scheduler"]["reason"] == "PORT_IN_USE"
         )
         assert "infra_retryCluster" in blocked["status"]["reason"]
-        monkeypatch.setattr(hosted_pki, "now", lambda: now() + timedelta(days=300))
+        monkeypatch.setattr(pki, "now", lambda: now() + timedelta(days=300))
         await api.call(RETRY, name="prod")
         moved = await hosted_when(api, "prod", is_ready)
 
@@ -172,7 +172,7 @@ async def test_a_pause_does_not_let_its_certificates_run_out(server, running, mo
     await api.call(UPDATE, c=hosted_input("prod", paused=True))
     await hosted_when(api, "prod", lambda it: "paused" in (it["status"]["reason"] or ""))
 
-    monkeypatch.setattr(hosted_pki, "now", lambda: now() + timedelta(days=600))
+    monkeypatch.setattr(pki, "now", lambda: now() + timedelta(days=600))
 
     await eventually(lambda: not any(each.is_running() for each in before.values()), 120)
     kubectl = await Kubectl.of(api, "prod", server.directory)

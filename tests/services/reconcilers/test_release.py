@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from entities.cluster import CLUSTERS
-from entities.kubeconfig import parse_kubeconfig
+from entities.clusters.cluster import CLUSTERS
+from entities.clusters.kubeconfig import parse_kubeconfig
 from services.reconcilers.tasks import stop
 from tests.support.api import OPERATOR_TOKEN, Api
 from tests.support.canned_http import Answer, serving

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from entities.kubernetes.masking import Masking
-from entities.release import RELEASES, ROLLOUT_LABEL
+from entities.releases.release import RELEASES, ROLLOUT_LABEL
 from services.migration_inputs import MigrationInputs
 from services.release_migration import complete_stored_releases
 from tests.support.operations import attach, is_synced

@@ -3,9 +3,9 @@
 import pytest
 
 from adapters.mongo.leases import Leases
-from entities.cluster import CLUSTERS
-from entities.gateway_protocol import CLUSTER_PATH
-from entities.mirrored import SERVICES
+from entities.clusters.cluster import CLUSTERS
+from entities.mirror.kinds import SERVICES
+from entities.vpns.gateway_protocol import CLUSTER_PATH
 from services.reconcilers.job import Job, lease_key
 from services.reconcilers.mirrored_objects import MirroredObjects
 from services.reconcilers.service_addresses import ServiceAddresses

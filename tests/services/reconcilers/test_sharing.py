@@ -10,10 +10,10 @@ from adapters.mongo.client import open_database
 from adapters.mongo.leases import Lease, LeaseLost, Leases, revoke
 from adapters.mongo.store import Store
 from entities.base import now
-from entities.cluster import CLUSTERS, ClusterRecord
-from entities.record import SYSTEM, Metadata
-from entities.reports import MAX_CHANGES_IN_A_ROW
-from entities.status import CheckMeta, Progress
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
+from entities.events.transitions import MAX_CHANGES_IN_A_ROW
+from entities.records.record import SYSTEM, Metadata
+from entities.records.status import CheckMeta, Progress
 from services.reconcilers import crowd
 from services.reconcilers.cluster import is_movable
 from services.reconcilers.controller import Reconciler

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from entities.cloud import CloudError
-from entities.machine import MachinePhase
+from entities.clouds.cloud import CloudError
+from entities.machines.machine import MachinePhase
 from services.machines import resume
 from services.reconcilers.managed_cluster import teardown
 from services.reconcilers.site import inventory, pace

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from entities.base import now
-from entities.hosted_cluster import HOSTED_CLUSTERS
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from services.cluster_pki import pki_of
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
 from tests.support.hosted_clusters import CREATE, Kubectl, hosted_input, hosted_when, is_ready

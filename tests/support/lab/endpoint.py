@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import closing, suppress
 
-from entities.cloud import API_PORT
+from entities.clouds.cloud import API_PORT
 from tests.support.lab.network import splice
 
 

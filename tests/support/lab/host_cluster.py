@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from adapters.bootstrap import WorkerAddons
 from adapters.toolchain import Program, locate
-from entities.hosted_versions import DEFAULT_SERIES
+from entities.hosted_clusters.versions import DEFAULT_SERIES
 from tests.support.lab.images import REPOSITORY, Image, shared_libraries
 from tests.support.lab.volumes import providing_volumes
 

@@ -11,18 +11,18 @@ from adapters.mongo.claims import HOLDS
 from adapters.mongo.indexes import wanted_indexes
 from adapters.mongo.sealed_values import sealed_values
 from entities.base import value_at
-from entities.cluster_pki import ClusterPki
-from entities.hosted_pki import Leaves
-from entities.idempotency import FirstAnswer
-from entities.kind import Kind
-from entities.kubeconfig import ClusterAccess
-from entities.plugin import PluginPods
-from entities.provider_secret import CloudCredentials
+from entities.built_clusters.pki import ClusterPki
+from entities.clouds.provider_secret import CloudCredentials
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.hosted_clusters.pki import Leaves
+from entities.installation.sealed_places import SEALED_PLACES
+from entities.plugins.plugin import PluginPods
+from entities.records.idempotency import FirstAnswer
+from entities.records.kind import Kind
 from entities.registry import KINDS
-from entities.release_spec import ReleaseSecrets
-from entities.release_status import ReleaseReport
-from entities.sealed_places import SEALED_PLACES
-from entities.wireguard import WireGuardSecret
+from entities.releases.spec import ReleaseSecrets
+from entities.releases.status import ReleaseReport
+from entities.vpns.wireguard import WireGuardSecret
 from services.reconcilers.machine.join import _Token
 
 SECRET_SHAPES = {

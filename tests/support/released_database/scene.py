@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from app.http.credentials import TOKEN_COOKIE
-from entities.gateway_protocol import HUB_PATH
-from entities.idempotency import KEY_HEADER
+from entities.records.idempotency import KEY_HEADER
+from entities.vpns.gateway_protocol import HUB_PATH
 from services import agent_sign_in, sessions
 from services.authentication import sign_in
 from tests.support import admission, hosted_clusters, plugins, releases, vpn_lab

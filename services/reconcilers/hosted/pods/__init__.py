@@ -7,16 +7,16 @@ from functools import partial
 from typing import Self
 
 from adapters.kubernetes import KubeClient, KubeError
-from entities.cluster import CLUSTERS, ClusterRecord
-from entities.distribution import Distribution
+from entities.built_clusters.cluster import ClusterPhase
+from entities.built_clusters.distribution import Distribution
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.errors import ApiError, Unavailable
-from entities.host_manifests import k3s, upstream
-from entities.host_manifests.workloads import Workload
-from entities.hosted_cluster import Component, HostedCluster
-from entities.hosted_pki import HostedPki
-from entities.kind import NAME
-from entities.managed_cluster import ClusterPhase
-from entities.status import CheckMeta, CheckState
+from entities.hosted_clusters.cluster import Component, HostedCluster
+from entities.hosted_clusters.objects import k3s, upstream
+from entities.hosted_clusters.objects.workloads import Workload
+from entities.hosted_clusters.pki import HostedPki
+from entities.records.kind import NAME
+from entities.records.status import CheckMeta, CheckState
 from services.backend import Backend
 from services.cluster_access import live_cluster
 from services.reconcilers.hosted.pods import access, namespace, rollout, workers

@@ -11,11 +11,11 @@ from adapters.kubernetes import Failure, KubeClient
 from entities.base import Document
 from entities.egress import EgressPolicy, EgressRefused
 from entities.errors import Unavailable
-from entities.host_manifests import upstream
-from entities.host_manifests.namespace import api_service, namespace_of
-from entities.hosted_cluster import HostedCluster
-from entities.hosted_spec import HostedAccess, HostedAccessType
-from entities.status import CheckState
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.objects import upstream
+from entities.hosted_clusters.objects.namespace import api_service, namespace_of
+from entities.hosted_clusters.spec import HostedAccess, HostedAccessType
+from entities.records.status import CheckState
 from services.reconcilers.hosted.pods.objects import apply, is_ready, listed
 from services.reconcilers.hosted.runtime import Exposure
 from services.reconcilers.managed_cluster.outcome import Outcome, running

@@ -2,10 +2,15 @@
 
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from entities.base import Document, value_at
-from entities.host_manifests.namespace import OWNER_LABEL, is_owned_by, namespace, namespace_of
-from entities.hosted_cluster import HostedCluster
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.objects.namespace import (
+    OWNER_LABEL,
+    is_owned_by,
+    namespace,
+    namespace_of,
+)
 from entities.names import some_of
-from entities.status import CheckState, ResourceRef
+from entities.records.status import CheckState, ResourceRef
 from services.reconcilers.hosted.pods.objects import apply, find, listed, path_of
 from services.reconcilers.job import Job
 from services.reconcilers.managed_cluster.outcome import PASSED, Outcome, running

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from entities.base import Document, now, value_at
-from entities.host_manifests.namespace import is_owned_by, namespace_of
-from entities.host_manifests.workloads import Workload, digest_in, restart_patch
-from entities.hosted_cluster import HostedCluster
-from entities.status import CheckState
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.objects.namespace import is_owned_by, namespace_of
+from entities.hosted_clusters.objects.workloads import Workload, digest_in, restart_patch
+from entities.records.status import CheckState
 from services.reconcilers.hosted.pods import objects
 from services.reconcilers.managed_cluster.outcome import Outcome, running
 from services.reconcilers.pod_diagnosis import objects_at, pod_problems, pods_of, warnings_about

@@ -5,11 +5,11 @@ from ipaddress import IPv4Address
 from adapters.bootstrap import WorkerAddons
 from adapters.kubernetes import KubeClient
 from entities.base import Document, value_at
-from entities.host_manifests.images import mirrored
-from entities.hosted_cluster import HostedCluster
-from entities.hosted_pki import HostedPki
-from entities.hosted_versions import series_of, upstream_image
-from entities.status import CheckMeta, CheckState
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.objects.images import mirrored
+from entities.hosted_clusters.pki import HostedPki
+from entities.hosted_clusters.versions import series_of, upstream_image
+from entities.records.status import CheckMeta, CheckState
 from services.backend import Backend
 from services.cluster_access import live_cluster
 from services.reconcilers.hosted.pods import objects

@@ -8,8 +8,8 @@ import yaml
 
 from app.cli.client.kinds import MIRRORED
 from entities.base import now
-from entities.cluster import CLUSTERS
-from entities.mirrored import MIRRORED_KINDS
+from entities.clusters.cluster import CLUSTERS
+from entities.mirror.kinds import MIRRORED_KINDS
 from tests.support.object_states import waiting_pod
 from tests.support.operations import create_cluster
 from tests.support.seeding import claim, manifest, one_of_each_kind, seed

@@ -9,8 +9,8 @@ from app.cli.client import api as transport
 from app.cli.client import lookup
 from app.cli.client.kinds import KINDS
 from app.cli.client.terminal import printable
-from entities.manifest_kinds import MANIFEST_KINDS
-from entities.record_kinds import RecordKind
+from entities.manifests.kinds import MANIFEST_KINDS
+from entities.records.public_kinds import RecordKind
 from resolvers.registry import build_schema
 from tests.support.furnished import furnish
 from tests.support.operations import create_cluster

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from entities.cluster import CLUSTERS
-from entities.node_pool import NODE_POOLS
+from entities.clusters.cluster import CLUSTERS
+from entities.node_pools.pool import NODE_POOLS
 from tests.support import manifests
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ from app.cli.client import waiting
 from app.cli.client.steps import showing_steps
 from entities.base import now
 from entities.errors import Unavailable
-from entities.mirrored import PODS
+from entities.mirror.kinds import PODS
 from tests.support import managed_clusters
 from tests.support.operations import create_cluster
 from tests.support.seeding import mirror_pods_as_of, pod, seed

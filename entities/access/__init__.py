@@ -1,0 +1,1 @@
+"""Accounts, tokens, sign-in and quotas."""

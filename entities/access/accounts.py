@@ -1,0 +1,193 @@
+"""Accounts, tokens, roles and the caller of a request."""
+
+import hashlib
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from entities.access.quotas import QuotasIn
+from entities.base import Id, Internal, Model, now
+from entities.errors import Forbidden
+from entities.names import Name
+from entities.records.kind import RECORD_ORDERS, Kind
+from entities.records.operands import OneOf
+from entities.records.record import SYSTEM, CreatedOrUpdatedBy, Record
+from entities.records.search import Matches, MatchFilterIn, Search
+
+DEFAULT_ACCOUNT = "default"
+NO_TOKEN = (
+    "Send a token in the header `Authorization: Bearer TOKEN`. "
+    "`fleetgraph token create` makes one on the server's machine."
+)
+
+
+class Role(StrEnum):
+    """What a caller may do in an account: read, also change infrastructure, also manage tokens."""
+
+    VIEWER = "viewer"
+    MEMBER = "member"
+    ADMIN = "admin"
+
+    def includes(self, other: "Role") -> bool:
+        ranks = list(Role)
+        return ranks.index(self) >= ranks.index(other)
+
+
+class Me(CreatedOrUpdatedBy):
+    """The caller."""
+
+    account_name: str
+    """The account that this request acts in."""
+    role: Role
+    """The caller's role there."""
+    is_operator: bool
+    """Operators manage accounts and are admins of each."""
+    token_id: Id | None = None
+    """The API token of this request or of its session. Null for an issuer's identity."""
+    token_expires_at: datetime | None = None
+    """When that token stops working. No token that it creates lasts longer."""
+
+
+class AccountAccess(Model):
+    """An account that the caller can act in."""
+
+    name: str
+    """The value for the `X-Account` header."""
+    role: Role
+    """The caller's role there."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    author: CreatedOrUpdatedBy
+    account: str
+    role: Role
+    is_operator: bool = False
+    request_id: str = ""
+    other_roles: Mapping[str, Role] = field(default_factory=dict, hash=False)
+    """By account: what sign-in rules grant besides `role`."""
+    token: "Token | None" = field(default=None, compare=False, repr=False)
+    """The API token that it signed in with, directly or through a session."""
+
+    def role_in(self, account: str) -> Role | None:
+        if self.is_operator:
+            return Role.ADMIN
+        return self.role if account == self.account else self.other_roles.get(account)
+
+    def require(self, role: Role) -> None:
+        if not self.role.includes(role):
+            raise Forbidden(
+                f"This needs the role {role} in account {self.account!r}, and "
+                f"{self.author.user_name!r} is a {self.role}. Ask an admin for a higher role."
+            )
+
+    def require_operator(self) -> None:
+        if not self.is_operator:
+            raise Forbidden("Only an operator of this server may do this.")
+
+    def me(self) -> Me:
+        return Me(
+            **self.author.model_dump(),
+            account_name=self.account,
+            role=self.role,
+            is_operator=self.is_operator,
+            token_id=self.token.id if self.token else None,
+            token_expires_at=self.token.expires_at if self.token else None,
+        )
+
+
+class Account(Record):
+    """A tenant. Records never cross accounts."""
+
+    name: str
+    """The value for the `X-Account` header."""
+    quotas: Annotated[QuotasIn, Internal] = Field(default_factory=QuotasIn)
+
+
+class CreatingToken(Model):
+    """The API token that created another. Revoking it leaves the other working."""
+
+    id: Id
+    """It may have been revoked since."""
+    name: str
+    """The subject that it acted as."""
+    capped_expiry: bool
+    """True if the new token got this one's expiry, because it asked for a later one or none."""
+
+
+class Token(Record):
+    """An API token. Only a hash of its secret is stored."""
+
+    name: str
+    """The subject that the token acts as. Tokens of one name are one subject."""
+    role: Role
+    """What the token may do in its account."""
+    is_operator: bool = False
+    """Operator tokens manage accounts and are admins of each."""
+    expires_at: datetime | None = None
+    """When the token stops working."""
+    created_by_token: CreatingToken | None = None
+    """Null if it was made on the server's machine, by an issuer's identity, or before 0.2.0."""
+    digest: Annotated[str, Internal]
+
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= now()
+
+    def subject(self) -> CreatedOrUpdatedBy:
+        # No name has a colon, so an account's admin cannot pose as an operator.
+        user_id = f"operator:{self.name}" if self.is_operator else self.name
+        return CreatedOrUpdatedBy(user_id=user_id, user_name=self.name)
+
+
+class IssuedToken(Token):
+    """A new token, with its secret."""
+
+    secret: str
+    """Send it as `Authorization: Bearer SECRET`. It cannot be read again."""
+
+
+class TokenIn(Model):
+    """A token to create."""
+
+    name: Name
+    """The subject that the token acts as. Reuse a name to rotate its token."""
+    role: Role
+    """What the token may do."""
+    account_name: Name | None = None
+    """The request's account by default. Only operators may name another."""
+    expires_in_seconds: int | None = Field(default=None, ge=1, le=2**31 - 1)
+    """Without it, the token lasts until it is revoked. Either way it expires no later than the
+    API token that creates it."""
+
+    @field_validator("name")
+    @classmethod
+    def _not_the_server(cls, name: str) -> str:
+        if name == SYSTEM.user_id:
+            raise ValueError("is reserved for the server's own changes; choose another name")
+        return name
+
+
+class SearchTokens(Search):
+    """Filters for tokens; all must match."""
+
+    text: Annotated[MatchFilterIn | None, Matches("name")] = None
+    """Matches the name."""
+    role: Annotated[MatchFilterIn | None, Matches("role", OneOf(Role))] = None
+    """Matches the role."""
+
+
+def new_secret() -> str:
+    return f"fg_{secrets.token_urlsafe(32)}"
+
+
+def secret_digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+ACCOUNTS = Kind(Account, "account", "accounts", name_path="name", key=("name",), orders={})
+TOKENS = Kind(Token, "token", "tokens", name_path="name", key=("digest",), orders=RECORD_ORDERS)

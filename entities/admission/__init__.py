@@ -1,0 +1,1 @@
+"""Admission plugins, which may change or refuse a cluster before it is written."""

@@ -1,0 +1,1 @@
+"""Agents, which connect a cluster that the server cannot dial."""

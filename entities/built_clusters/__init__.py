@@ -1,0 +1,1 @@
+"""What managed and hosted clusters share."""

@@ -1,0 +1,155 @@
+"""How a caller's input, or a rollback, changes where a release's chart comes from."""
+
+from collections.abc import Iterator
+from secrets import token_hex
+from urllib.parse import urlsplit
+
+from entities.charts.repo_url import is_signed_anew, masked_url
+from entities.charts.spec import ChartRepoCredentials, ChartSecrets, ChartSpec, ChartSpecIn
+from entities.clouds.registry_hosts import EXAMPLES, cloud_of
+from entities.clusters.kubeconfig_fields import is_key_of
+from entities.errors import Violation
+from entities.records.record import MASK
+from entities.releases.release import HelmRelease
+from entities.releases.status import Repository
+
+
+def take_source(
+    before: HelmRelease, spec: ChartSpec, secrets: ChartSecrets, given: ChartSpecIn
+) -> Iterator[Violation]:
+    """Move what is secret from `spec`, which has taken all that was `given`, into `secrets`."""
+    if not spec.chart_repo_url:
+        yield Violation("spec.chartRepoURL", "is required")
+    if not spec.chart_name:
+        yield Violation("spec.chartName", "is required")
+    spec.repo_ca_pem, spec.chart_digest = spec.repo_ca_pem or None, spec.chart_digest or None
+    spec.provider_secret_name = spec.provider_secret_name or None
+    yield from _take_url(before, spec, secrets, given.chart_repo_url)
+    yield from _take_login(before.spec, spec, secrets, given)
+    yield from _take_certificate(spec, secrets, given.repo_key_pem)
+    if spec.provider_secret_name and (fault := _cloud_login_fault(spec)):
+        yield Violation("spec.providerSecretName", fault)
+
+
+def whole_url(spec: ChartSpec, secrets: ChartSecrets) -> str:
+    return secrets.repo_urls.get(spec.sealed_url_id or "", spec.chart_repo_url)
+
+
+def pins_another_chart(before: HelmRelease, after: ChartSpec) -> bool:
+    return after.chart_digest not in (None, before.spec.chart_digest, before.status.chart_digest)
+
+
+def repository_of(spec: ChartSpec, digest: str | None = None) -> Repository:
+    """What `return_to` needs."""
+    return Repository(
+        url=spec.chart_repo_url,
+        plain_http=spec.plain_http,
+        sealed_url_id=spec.sealed_url_id,
+        digest=digest,
+    )
+
+
+def return_to(repository: Repository, spec: ChartSpec, secrets: ChartSecrets) -> None:
+    """For a rollback. What was entrusted to another repository does not come along."""
+    before = spec.model_copy()
+    spec.chart_repo_url, spec.plain_http = repository.url, repository.plain_http
+    spec.sealed_url_id = repository.sealed_url_id
+    spec.chart_digest = spec.chart_digest and repository.digest
+    if spec.repository != before.repository:
+        spec.pass_credentials = False
+    if _origin(spec) != _origin(before):
+        spec.repo_credentials, secrets.repo_password = None, ""
+        spec.insecure_skip_tls_verify = False
+    if spec.plain_http or cloud_of(spec.chart_repo_url) != cloud_of(before.chart_repo_url):
+        spec.provider_secret_name = None
+
+
+def _exposes_password(before: ChartSpec, after: ChartSpec) -> bool:
+    """Whether somebody could get the password who could not before."""
+    # On a shared host, another path can be a stranger's index, which names any host it likes.
+    is_passed_on_anew = after.pass_credentials and not (
+        before.pass_credentials and before.repository == after.repository
+    )
+    loses_check = after.insecure_skip_tls_verify and not before.insecure_skip_tls_verify
+    return _origin(before) != _origin(after) or is_passed_on_anew or loses_check
+
+
+def _origin(spec: ChartSpec) -> tuple[str, str, bool]:
+    parts = urlsplit(spec.chart_repo_url)
+    return parts.scheme, parts.netloc.lower(), parts.scheme == "oci" and spec.plain_http
+
+
+def _take_url(
+    before: HelmRelease, spec: ChartSpec, secrets: ChartSecrets, url: str | None
+) -> Iterator[Violation]:
+    stored = whole_url(before.spec, secrets)
+    if url in (None, stored, before.spec.chart_repo_url):
+        spec.chart_repo_url = before.spec.chart_repo_url
+        return
+    assert url is not None
+    if MASK in url:
+        yield Violation(
+            "spec.chartRepoURL", "holds the mask, but is not the stored URL; send the whole URL"
+        )
+        return
+    spec.chart_repo_url = masked_url(url)
+    if spec.chart_repo_url == url:
+        spec.sealed_url_id = None
+    else:
+        is_same_repository = spec.sealed_url_id and is_signed_anew(stored, url)
+        spec.sealed_url_id = (is_same_repository and spec.sealed_url_id) or token_hex(8)
+        secrets.repo_urls[spec.sealed_url_id] = url
+    # A rollout in flight may yet record the URL that it started with.
+    needed = {spec.sealed_url_id, before.spec.sealed_url_id}
+    needed |= {each.sealed_url_id for each in before.status.ledger.repositories.values()}
+    secrets.repo_urls = {key: each for key, each in secrets.repo_urls.items() if key in needed}
+
+
+def _take_login(
+    before: ChartSpec, after: ChartSpec, secrets: ChartSecrets, given: ChartSpecIn
+) -> Iterator[Violation]:
+    path, login = "spec.repoCredentials.password", given.repo_credentials
+    if login:
+        named = ChartRepoCredentials(username=login.username)
+        after.repo_credentials = named if login.username else None
+    if login and login.password != MASK:
+        secrets.repo_password = login.password
+    elif login and not secrets.repo_password:
+        yield Violation(path, "is the mask, but no value is stored yet; send the real one")
+    elif secrets.repo_password and _exposes_password(before, after):
+        # Otherwise any member could read the password by pointing the release at their own server.
+        yield Violation(
+            path,
+            "must be sent again when the repository's host or its use of TLS changes, and to "
+            "be passed on by passCredentials; an empty login removes it",
+        )
+
+
+def _take_certificate(
+    spec: ChartSpec, secrets: ChartSecrets, key: str | None
+) -> Iterator[Violation]:
+    is_new_key = key not in (None, MASK)
+    if is_new_key or not spec.repo_cert_pem:
+        secrets.repo_key_pem = (is_new_key and key) or ""
+    spec.repo_cert_pem = spec.repo_cert_pem or None
+    spec.repo_key_pem = MASK if secrets.repo_key_pem else None
+    if not spec.repo_cert_pem:
+        if secrets.repo_key_pem:
+            yield Violation("spec.repoCertPem", "is required with repoKeyPem")
+    elif not secrets.repo_key_pem:
+        yield Violation("spec.repoKeyPem", "is required with repoCertPem; send the key's PEM text")
+    elif not is_key_of(spec.repo_cert_pem, secrets.repo_key_pem):
+        yield Violation("spec.repoKeyPem", "is not the key of repoCertPem; send both again")
+
+
+def _cloud_login_fault(spec: ChartSpec) -> str | None:
+    if not cloud_of(spec.chart_repo_url):
+        return (
+            f"needs a chartRepoURL such as {' or '.join(EXAMPLES.values())}, since a cloud's login "
+            "goes to no other host; an empty name removes it"
+        )
+    if spec.plain_http or spec.insecure_skip_tls_verify:
+        return "cannot be combined with plainHttp or insecureSkipTLSVerify; set those to false"
+    if spec.repo_credentials:
+        return "cannot be combined with repoCredentials; an empty login or name removes either"
+    return None

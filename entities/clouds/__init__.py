@@ -1,0 +1,1 @@
+"""Provider secrets, catalogues and sites."""

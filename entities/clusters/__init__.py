@@ -1,0 +1,1 @@
+"""What every cluster has, and the kubeconfigs that attach one."""

@@ -1,0 +1,222 @@
+"""Bring-your-own clusters: ones that exist already and are attached, directly or by an agent."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+from itertools import dropwhile
+from typing import Annotated, Self
+
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from entities.agents.agent import UPGRADE_CHECK, AgentUpgrade, ClusterAgent
+from entities.base import Deprecated, Document, Internal, Model, now, value_at
+from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
+from entities.errors import BadInput, Violation
+from entities.labels import Annotations, Labels
+from entities.names import Line
+from entities.records.kind import Kind
+from entities.records.operands import BOOLEAN
+from entities.records.record import MASK, CreatedOrUpdatedBy, MetadataIn, Sealed
+from entities.records.search import Matches, MatchFilterIn, MatchType, NamedSearch
+from entities.records.status import CATCHING_UP, ReconciledRecord
+from entities.validation import violations_of
+
+ONLINE_FOR = timedelta(seconds=60)
+MAX_KUBECONFIG_LENGTH = 1024 * 1024
+NETWORK_CHECK, CONTROL_PLANE_CHECK = "network", "controlPlane"
+"""A managed cluster's own checks. The rest are the mirror's."""
+
+
+class ClusterVisibilityMode(StrEnum):
+    """Whether a cluster has a public endpoint."""
+
+    PRIVATE = "private"
+    PUBLIC = "public"
+
+
+class ClusterVisibilityIn(Model):
+    """Whether a cluster has a public endpoint."""
+
+    mode: ClusterVisibilityMode
+    """It does not affect who may see the cluster."""
+
+
+class ClusterVisibility(ClusterVisibilityIn):
+    """Whether a cluster has a public endpoint."""
+
+    public_endpoint: str | None = None
+    """The API server's address, when the mode is `public`."""
+
+
+class ClusterRecord(ReconciledRecord):
+    """What every kind of cluster has. Its sealed part is the `ClusterAccess` to reach it with."""
+
+    owned_by: str | None = None
+    """A `userId`. Lists hide the cluster from others unless they ask for `allClusters`."""
+    endpoint: str | None = None
+    """The API server's address, once it is known."""
+    cluster_uid: str | None = Field(default=None, alias="clusterUID")
+    """The UID of its `kube-system` namespace. Credentials must lead to this cluster."""
+    kubernetes_version: str | None = None
+    """The API server's version."""
+    last_online_at: datetime | None = None
+    """When the cluster last answered. It counts as online for 60 seconds from then."""
+    cluster_dns_suffix: str = Field(alias="clusterDNSSuffix")
+    """`NAME.local`."""
+    global_vpn: str = Field(default="", alias="globalVPN")
+    """The VPN that the cluster belongs to."""
+    cluster_svc_cidr: str = Field(default="", alias="clusterSvcCIDR")
+    """Its block of that VPN's addresses; empty while the VPN has none to give."""
+    through_agent: Annotated[bool, Internal] = False
+    """True from when an agent first connects until the cluster is given a kubeconfig."""
+    deletion_protection: Annotated[bool, Internal] = False
+    """Resolvers publish this and the next, which older records lack."""
+    protected_by: Annotated[CreatedOrUpdatedBy | None, Internal] = None
+
+
+class BYOKSpec(Model):
+    cloud_provider: str = "byok"
+
+
+class BYOKCluster(ClusterRecord):
+    """A cluster that was built elsewhere and attached."""
+
+    visibility: ClusterVisibility
+    """Whether the cluster has a public endpoint."""
+    agent: ClusterAgent | None = None
+    """Its agent, once one has connected."""
+    message_queue_topic_name: Annotated[str, Deprecated("There is no message queue.")] = ""
+    """Always empty."""
+    spec: Annotated[BYOKSpec, Internal] = Field(default_factory=BYOKSpec)
+    sealed_token: Annotated[Sealed | None, Internal] = None
+    agent_upgrade: Annotated[AgentUpgrade | None, Internal] = None
+
+
+def is_online(last_online_at: datetime | None) -> bool:
+    """A time far ahead was noted by a wrong clock, and says nothing about the present."""
+    return last_online_at is not None and abs(now() - last_online_at) < ONLINE_FOR
+
+
+def is_stale(cluster: Document, check: str | None = None) -> bool:
+    """Whether what was mirrored from a cluster, or for one of its checks, may be out of date."""
+    checks: Document = value_at(cluster, "status.checks") or {}
+    # The steps that build a cluster come before the mirror's.
+    mirrors = set(dropwhile(lambda name: name != "connection", checks)) - {UPGRADE_CHECK}
+    names = {check} if check else mirrors
+    found = [checks.get(name, {}) for name in names]
+    are_current = [each.get("status") and each.get("reason") != CATCHING_UP for each in found]
+    return not (found and all(are_current) and is_online(cluster.get("lastOnlineAt")))
+
+
+def _access_in(kubeconfig: str | None, context: str | None) -> ClusterAccess | None:
+    if context and not kubeconfig:
+        raise BadInput.at("kubeconfigContext", "needs the kubeconfig that holds this context")
+    if not kubeconfig or kubeconfig == MASK or len(kubeconfig) > MAX_KUBECONFIG_LENGTH:
+        return None
+    return parse_kubeconfig(kubeconfig, context or None)
+
+
+class _WithKubeconfig(Model):
+    kubeconfig: Annotated[str, StringConstraints(max_length=MAX_KUBECONFIG_LENGTH)] | None = Field(
+        default=None, repr=False
+    )
+    """The text of a kubeconfig with embedded credentials. Only the chosen context is kept, sealed.
+    For `exec` plugins and file paths, use `fleetgraph cluster attach`."""
+    kubeconfig_context: Line | None = None
+    """The context to use; the kubeconfig's current one by default."""
+    _access: ClusterAccess | None = PrivateAttr(default=None)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_kubeconfig(cls, sent: Document, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Wraps the other fields' validation, so that their faults and these come together."""
+        access: ClusterAccess | None = None
+        faults: tuple[Violation, ...] = ()
+        try:
+            access = _access_in(sent.get("kubeconfig"), sent.get("kubeconfigContext"))
+        except BadInput as error:
+            faults = error.violations
+        try:
+            model = validate(sent)
+        except ValidationError as error:
+            raise BadInput([*violations_of(error), *faults]) from None
+        if faults:
+            raise BadInput(faults)
+        model._access = access
+        return model
+
+    @property
+    def access(self) -> ClusterAccess | None:
+        return self._access
+
+
+class BYOKClusterIn(_WithKubeconfig):
+    """A cluster to attach. Without a kubeconfig, it waits for its agent to connect."""
+
+    display_name: Line
+    """The name to show to people."""
+    metadata: MetadataIn
+    """The name and labels."""
+    visibility: ClusterVisibilityIn
+    """Whether the cluster has a public endpoint."""
+    owned_by: Line | None = None
+    """A `userId`. Lists hide the cluster from others unless they ask for `allClusters`."""
+    global_vpn: Line | None = Field(default=None, alias="globalVPN")
+    """The VPN to join; `default` by default."""
+    deletion_protection: bool | None = None
+    """While true, the cluster cannot be detached."""
+
+
+class BYOKClusterChange(_WithKubeconfig):
+    cluster_name: Line
+    """The cluster's name."""
+    display_name: Line | None = None
+    """The name to show to people."""
+    labels: Labels | None = None
+    """Replaces the labels."""
+    annotations: Annotations | None = None
+    """Replaces the annotations."""
+    owned_by: Line | None = None
+    """A `userId`, or the empty string for nobody."""
+    deletion_protection: bool | None = None
+    """While true, the cluster cannot be detached. Only an admin or whoever set it may lift it."""
+    use_agent: bool = False
+    """Forget the kubeconfig and wait for an agent. A new `kubeconfig` switches back."""
+    confirm_different_cluster: bool = False
+    """Accept credentials that lead to another cluster, whose objects replace the mirrored ones."""
+    expected_version: int | None = None
+    """Refuse with `CONFLICT` unless `recordVersion` is still this."""
+
+
+class SearchCluster(NamedSearch):
+    """Filters for clusters; all must match."""
+
+    cloud_provider_name: Annotated[MatchFilterIn | None, Matches("spec.cloudProvider")] = None
+    """Matches the provider, which is `byok` for attached clusters."""
+    region: Annotated[MatchFilterIn | None, Matches("spec.region")] = None
+    """Matches the cloud region. Attached clusters have none."""
+    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady", BOOLEAN)] = None
+    """Matches `status.isReady`."""
+    cluster_uid: Annotated[MatchFilterIn | None, Matches("clusterUID")] = Field(
+        default=None, alias="clusterUID"
+    )
+    """Matches the UID of the cluster's `kube-system` namespace."""
+    all_clusters: Annotated[MatchFilterIn | None, Matches(None, BOOLEAN)] = None
+    """With `exact: true`, also lists clusters whose `ownedBy` is somebody else."""
+
+    def includes_others(self) -> bool:
+        asked = self.all_clusters
+        if asked is None:
+            return False
+        return (True in asked.values()) != (asked.match_type is MatchType.NOT_IN_ARRAY)
+
+
+CLUSTERS = Kind(ClusterRecord, "cluster", "clusters", lookups=(("globalVPN",),))
+"""Clusters of every kind. They share one collection, and so one set of names."""
+BYOK_CLUSTERS = Kind(BYOKCluster, "cluster", "clusters", subset={"spec.cloudProvider": "byok"})

@@ -1,0 +1,47 @@
+"""Making the timeline's entry about a record of any kind."""
+
+from typing import Any
+
+from entities.access.accounts import TOKENS
+from entities.base import Document, value_at
+from entities.clusters.cluster import CLUSTERS
+from entities.events.event import CLUSTER_KIND, Audience, AuditAction, AuditEntry
+from entities.plugins.installation import INSTALLATIONS
+from entities.records.kind import Kind
+from entities.records.public_kinds import STORED_KINDS
+from entities.records.record import CreatedOrUpdatedBy
+
+_PUBLIC = {kind.collection for kind in (*STORED_KINDS.values(), INSTALLATIONS)}
+
+
+def is_public(kind: Kind[Any]) -> bool:
+    """Whether viewers can read the kind's records, so that an entry may quote them."""
+    return kind.collection in _PUBLIC
+
+
+def entry_about(
+    kind: Kind[Any],
+    subject: Document,
+    actor: CreatedOrUpdatedBy,
+    action: AuditAction,
+    **details: Any,
+) -> AuditEntry:
+    return AuditEntry(
+        account_name=subject["accountName"],
+        display_name=value_at(subject, kind.name_path),
+        created_by=actor,
+        action=action,
+        subject_kind=CLUSTER_KIND if kind.collection == CLUSTERS.collection else kind.name,
+        subject_id=subject.get("id"),
+        subject_version=subject.get("recordVersion"),
+        cluster_name=subject.get("clusterName"),
+        audience=_audience(kind, subject),
+        **details,
+    )
+
+
+def _audience(kind: Kind[Any], subject: Document) -> Audience | None:
+    """Those who can list a token can read its events."""
+    if kind is not TOKENS:
+        return None
+    return Audience.OPERATORS if subject["isOperator"] else Audience.ADMINS

@@ -1,0 +1,59 @@
+"""The timeline's filters."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, field_validator
+
+from entities.access.accounts import ACCOUNTS, TOKENS
+from entities.events.event import AuditAction
+from entities.plugins.installation import INSTALLATIONS
+from entities.records.operands import OneOf
+from entities.records.public_kinds import RecordKind
+from entities.records.search import Matches, MatchFilterIn, Period, Search
+from entities.vpns.gateway import VPN_GATEWAYS
+
+_KINDS = (*RecordKind, *(kind.name for kind in (ACCOUNTS, INSTALLATIONS, TOKENS, VPN_GATEWAYS)))
+
+
+def _with_offset(moment: datetime) -> datetime:
+    if moment.tzinfo is None:
+        raise ValueError("needs an offset from UTC, as in 2030-01-31T12:00:00Z")
+    if not 1970 <= moment.year < 9999:
+        raise ValueError("must lie between the years 1970 and 9998")
+    return moment
+
+
+_Moment = Annotated[datetime, AfterValidator(_with_offset)]
+
+
+class SearchEvents(Search):
+    """Filters for events; all must match."""
+
+    kind: Annotated[MatchFilterIn | None, Matches("subjectKind", OneOf(_KINDS))] = None
+    """Matches the record's kind. `BYOKCluster` is taken to mean `Cluster`."""
+    name: Annotated[MatchFilterIn | None, Matches("displayName")] = None
+    """Matches the record's name."""
+    record_id: Annotated[MatchFilterIn | None, Matches("subjectId")] = None
+    """Matches the record's id."""
+    cluster_name: Annotated[MatchFilterIn | None, Matches("clusterName")] = None
+    """Matches a cluster's own events and those of everything in it."""
+    actor: Annotated[MatchFilterIn | None, Matches("createdBy.userId")] = None
+    """Matches the actor's `userId`, which is `system` for the server itself."""
+    actor_name: Annotated[MatchFilterIn | None, Matches("createdBy.userName")] = None
+    """Matches the actor's `userName`."""
+    action: Annotated[MatchFilterIn | None, Matches("action", OneOf(AuditAction))] = None
+    """Matches the action."""
+    since: _Moment | None = None
+    """Events at this time or later."""
+    until: _Moment | None = None
+    """Events before this time."""
+
+    @field_validator("kind")
+    @classmethod
+    def _one_kind_of_cluster(cls, match: MatchFilterIn | None) -> MatchFilterIn | None:
+        return match and match.replacing(RecordKind.BYOK_CLUSTER, RecordKind.CLUSTER)
+
+    def periods(self) -> Iterator[Period]:
+        yield Period("creationTime", self.since, self.until)

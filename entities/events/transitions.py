@@ -1,0 +1,132 @@
+"""Which of a reconciler's findings are news.
+
+A record's state is compared with what the timeline was last told of it, topic by topic. So
+heartbeats, retries that fail again and restarts add nothing. A topic that keeps changing is
+reported once as flapping, and then not until it has been steady for a while.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from pydantic import Field
+
+from entities.base import Model
+from entities.events.event import AuditAction, FieldChange
+from entities.records.record import Record
+from entities.records.status import CheckState, ReconciledRecord
+
+MAX_CHANGES_IN_A_ROW = 6
+STEADY_AFTER = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Report:
+    action: AuditAction
+    message: str = ""
+    check: str | None = None
+    reason: str | None = None
+    changes: list[FieldChange] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Finding:
+    topic: str
+    """In words, as it begins the report of its flapping."""
+    state: str
+    report: Report
+
+
+class _Topic(Model):
+    name: str
+    state: str = ""
+    changed_at: datetime
+    version: int
+    changes_in_a_row: int = 0
+    told: str | None = None
+    """The state that the timeline shows; None after a report of flapping."""
+
+
+class Reported(Model):
+    """What the timeline knows of one record. It is stored with the record."""
+
+    topics: list[_Topic] = Field(default_factory=list)
+
+    def news(self, record: Record, moment: datetime) -> list[Report]:
+        """What to add to the timeline. From then on it counts as known."""
+        found = (self._consider(each, record.record_version, moment) for each in _findings(record))
+        return [each for each in found if each]
+
+    def _consider(self, finding: _Finding, version: int, moment: datetime) -> Report | None:
+        topic = next((each for each in self.topics if each.name == finding.topic), None)
+        if topic is None:
+            topic = _Topic(name=finding.topic, changed_at=moment, version=version)
+            self.topics.append(topic)
+        if topic.version != version or moment - topic.changed_at >= STEADY_AFTER:
+            topic.version, topic.changes_in_a_row = version, 0
+        if topic.state != finding.state:
+            topic.state, topic.changed_at = finding.state, moment
+            topic.changes_in_a_row += 1
+        told = topic.told
+        topic.told = finding.state if topic.changes_in_a_row <= MAX_CHANGES_IN_A_ROW else None
+        if topic.told == told:
+            return None
+        if topic.told is None:
+            return _flapping(finding)
+        changes = [each.model_copy(update={"before": told}) for each in finding.report.changes]
+        return replace(finding.report, changes=changes)
+
+
+def _flapping(finding: _Finding) -> Report:
+    message = (
+        f"{finding.topic} keeps changing. Further changes are left out until it has been steady "
+        f"for {STEADY_AFTER.seconds // 60} minutes; the record shows its present state."
+    )
+    return Report(AuditAction.FLAPPING, message, finding.report.check)
+
+
+def _findings(record: Record) -> Iterator[_Finding]:
+    if isinstance(record, ReconciledRecord):
+        yield from _checks(record)
+    yield from _phase(record)
+    if isinstance(record, ReconciledRecord) and not record.marked_for_deletion:
+        yield from _readiness(record)
+
+
+def _checks(record: ReconciledRecord) -> Iterator[_Finding]:
+    for step in record.status.check_list:
+        check, topic = record.status.checks[step.name], f"The check {step.name!r}"
+        if check.generation != record.record_version:
+            continue
+        if check.state is CheckState.PASSED:
+            report = Report(AuditAction.CHECK_PASSED, check.message or step.title, step.name)
+            yield _Finding(topic, "passed", report)
+        elif check.state is CheckState.FAILED:
+            # Not its message, which may hold a count or a time.
+            state = f"failed at {check.generation}: {check.reason}"
+            report = Report(AuditAction.CHECK_FAILED, check.error, step.name, check.reason or None)
+            yield _Finding(topic, state, report)
+
+
+def _phase(record: Record) -> Iterator[_Finding]:
+    for prefix, holder, words in (
+        ("", record, "message"),
+        ("status.", getattr(record, "status", None), "reason"),
+    ):
+        if phase := getattr(holder, "phase", None):
+            change = FieldChange(path=f"{prefix}phase", after=str(phase))
+            message = getattr(holder, words, None) or ""
+            report = Report(AuditAction.PHASE_CHANGED, message, changes=[change])
+            yield _Finding("The phase", str(phase), report)
+
+
+def _readiness(record: ReconciledRecord) -> Iterator[_Finding]:
+    """A record that is merely on its way to a new version has not lost its readiness."""
+    status, version = record.status, record.record_version
+    was_ready_as_it_is = status.last_ready_generation == version
+    if status.is_ready:
+        if was_ready_as_it_is:
+            yield _Finding("Readiness", f"ready at {version}", Report(AuditAction.READY))
+    elif was_ready_as_it_is or (status.failure and status.last_ready_generation):
+        cause = status.failure.message if status.failure else ""
+        yield _Finding("Readiness", "not ready", Report(AuditAction.NOT_READY, cause))

@@ -1,0 +1,1 @@
+"""Clusters whose control plane runs as processes or as pods."""

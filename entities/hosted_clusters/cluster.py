@@ -1,0 +1,77 @@
+"""Hosted clusters: control planes that run as pods of another cluster, or as processes."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+from entities.base import Internal
+from entities.built_clusters.cluster import BuiltCluster
+from entities.built_clusters.spec import BuiltSpec
+from entities.clouds.provider_secret import CloudProvider
+from entities.clusters.cluster import CLUSTERS
+from entities.hosted_clusters.spec import HostedAccess, HostedComponent, HostedEtcd, HostedSpec
+from entities.records.kind import Kind
+from entities.records.record import Sealed
+
+HOST_CLUSTER = "spec.hosted.hostCluster"
+PKI_CHECK = "pki"
+
+
+class Component(StrEnum):
+    """In the order they start. Each is the name of a check, and a field of `spec.hosted`."""
+
+    ETCD = "etcd"
+    API_SERVER = "apiServer"
+    CONTROLLER_MANAGER = "controllerManager"
+    SCHEDULER = "scheduler"
+
+
+class PlannedComponent(HostedComponent):
+    replicas: int = 1
+
+
+class PlannedEtcd(HostedEtcd):
+    replicas: int = 1
+
+
+class HostedPlan(HostedSpec):
+    """As it is stored. In a host cluster, the images in use, `etcd.storageSize` and `access.type`
+    are always set."""
+
+    etcd: PlannedEtcd = Field(default_factory=PlannedEtcd)
+    api_server: PlannedComponent = Field(default_factory=PlannedComponent)
+    controller_manager: PlannedComponent = Field(default_factory=PlannedComponent)
+    scheduler: PlannedComponent = Field(default_factory=PlannedComponent)
+    access: HostedAccess = Field(default_factory=HostedAccess)
+
+    def of(self, component: Component) -> PlannedComponent | PlannedEtcd:
+        return {
+            Component.API_SERVER: self.api_server,
+            Component.CONTROLLER_MANAGER: self.controller_manager,
+            Component.SCHEDULER: self.scheduler,
+        }.get(component, self.etcd)
+
+
+class HostedClusterSpec(BuiltSpec):
+    hosted: HostedPlan
+
+
+class HostedCluster(BuiltCluster):
+    spec: Annotated[HostedClusterSpec, Internal]
+    sealed_leaves: Annotated[Sealed | None, Internal] = None
+
+
+HOSTED_CLUSTERS = Kind(
+    HostedCluster,
+    CLUSTERS.noun,
+    CLUSTERS.collection,
+    subset={"spec.cloudProvider": CloudProvider.HOSTED},
+)
+PROCESS_CLUSTERS = Kind(
+    HostedCluster,
+    CLUSTERS.noun,
+    CLUSTERS.collection,
+    subset=HOSTED_CLUSTERS.subset | {HOST_CLUSTER: None},
+)
+"""Those that run on the server's machine."""

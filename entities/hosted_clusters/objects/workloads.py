@@ -1,0 +1,146 @@
+"""What the pods of a control plane have in common. They meet the `restricted` pod standard."""
+
+import hashlib
+import json
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from entities.base import Document, value_at
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.objects.namespace import COMPONENT_LABEL, manifest
+
+FILES = "/etc/fleetgraph"
+DATA = "/data"
+_USER = 65532
+_DIGEST = "fleetgraph.io/digest"
+_SPREAD_OVER = ("kubernetes.io/hostname", "topology.kubernetes.io/zone")
+
+
+@dataclass(frozen=True, repr=False)
+class Workload:
+    controller: Document
+    """A Deployment or a StatefulSet."""
+    secret: Document
+    needs: Sequence[Document] = ()
+    """Applied before it, like its `secret`."""
+
+
+def digest(*read_at_start: object) -> str:
+    return hashlib.sha256(json.dumps(read_at_start, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def digest_in(controller: Document) -> object:
+    return (value_at(controller, "spec.template.metadata.annotations") or {}).get(_DIGEST)
+
+
+def restart_patch(controller: Document) -> Document:
+    """Gives the pods that run this controller's digest, and leaves the rest of them as it is."""
+    return {"spec": {"template": {"metadata": {"annotations": {_DIGEST: digest_in(controller)}}}}}
+
+
+def secret(cluster: HostedCluster, name: str, files: Mapping[str, str]) -> Document:
+    data = {key: b64encode(text.encode()).decode() for key, text in files.items()}
+    return manifest(cluster, "v1", "Secret", name, data=data)
+
+
+def container(name: str, image: str, command: Sequence[str], *, has_data: bool) -> Document:
+    mounts: list[Document] = [{"name": "files", "mountPath": FILES, "readOnly": True}]
+    mounts += [{"name": "data", "mountPath": DATA}] if has_data else []
+    return {
+        "name": name,
+        "image": image,
+        "command": list(command),
+        "volumeMounts": mounts,
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+
+
+def probes(*, live: Document, ready: Document) -> Document:
+    """A start may take ten minutes, and a running program may be silent for two."""
+    patient = {"timeoutSeconds": 15}
+    return {
+        "startupProbe": live | patient | {"periodSeconds": 2, "failureThreshold": 300},
+        "livenessProbe": live | patient | {"periodSeconds": 15, "failureThreshold": 8},
+        "readinessProbe": ready | patient | {"periodSeconds": 2, "failureThreshold": 5},
+    }
+
+
+def pod_template(component: str, secret_name: str, digest: str, **spec: object) -> Document:
+    """A new `digest` replaces the pods."""
+    labels = {COMPONENT_LABEL: component}
+    apart = [
+        {"weight": 50, "podAffinityTerm": {"topologyKey": key, "labelSelector": _selector(labels)}}
+        for key in _SPREAD_OVER
+    ]
+    common = {
+        "automountServiceAccountToken": False,
+        # etcd and k3s read settings from variables that a Service's name can produce.
+        "enableServiceLinks": False,
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": apart}},
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": _USER,
+            "runAsGroup": _USER,
+            "fsGroup": _USER,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "volumes": [{"name": "files", "secret": {"secretName": secret_name, "defaultMode": 0o440}}],
+    }
+    return {"metadata": {"labels": labels, "annotations": {_DIGEST: digest}}, "spec": common | spec}
+
+
+def deployment(cluster: HostedCluster, name: str, replicas: int, template: Document) -> Document:
+    spec = {
+        "replicas": replicas,
+        "paused": False,
+        "revisionHistoryLimit": 2,
+        "selector": _selector(template["metadata"]["labels"]),
+        "strategy": {
+            "type": "RollingUpdate",
+            "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1},
+        },
+        "template": template,
+    }
+    return manifest(cluster, "apps/v1", "Deployment", name, spec=spec)
+
+
+def stateful_set(cluster: HostedCluster, name: str, replicas: int, template: Document) -> Document:
+    storage = cluster.spec.hosted.etcd
+    claim: Document = {
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": storage.storage_size}},
+    }
+    if storage.storage_class_name:
+        claim["storageClassName"] = storage.storage_class_name
+    spec = {
+        "replicas": replicas,
+        "serviceName": name,
+        # No member of etcd is ready before most of them run.
+        "podManagementPolicy": "Parallel",
+        "revisionHistoryLimit": 2,
+        "selector": _selector(template["metadata"]["labels"]),
+        "template": template,
+        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
+    }
+    return manifest(cluster, "apps/v1", "StatefulSet", name, spec=spec)
+
+
+def disruption_budget(cluster: HostedCluster, component: str) -> Document:
+    """A drain of the host's nodes takes one pod at a time."""
+    spec = {
+        "maxUnavailable": 1,
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+        "selector": _selector({COMPONENT_LABEL: component}),
+    }
+    return manifest(cluster, "policy/v1", "PodDisruptionBudget", component, spec=spec)
+
+
+def _selector(labels: Mapping[str, str]) -> Document:
+    return {"matchLabels": dict(labels)}

@@ -1,0 +1,1 @@
+"""A managed cluster's or a node pool's machines."""

@@ -1,0 +1,179 @@
+"""A machine: one cloud instance and the node that it becomes. Its name is the node's name."""
+
+import secrets
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+from entities.base import Internal, Model
+from entities.clouds.site import Place
+from entities.kubernetes.scheduling import Taint
+from entities.records.kind import NAME, Kind
+from entities.records.operands import OneOf
+from entities.records.search import Matches, MatchFilterIn, NamedSearch
+from entities.records.status import ReconciledRecord
+
+CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
+WORKER_LABEL = "node-role.kubernetes.io/worker"
+POOL_LABEL = "fleetgraph.io/pool"
+PROVIDER_LABEL = "fleetgraph.io/provider"
+INSTANCE_ID_LABEL = "fleetgraph.io/instance-id"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+REGION_LABEL = "topology.kubernetes.io/region"
+ZONE_LABEL = "topology.kubernetes.io/zone"
+INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+
+
+class MachineRole(StrEnum):
+    """What a machine is for."""
+
+    CONTROL_PLANE = "control_plane"
+    WORKER = "worker"
+
+
+class MachinePhase(StrEnum):
+    """Where a machine is in its life. Its owner replaces one that is `Failed` or `Lost`."""
+
+    LAUNCHING = "Launching"
+    JOINING = "Joining"
+    RUNNING = "Running"
+    FAILED = "Failed"
+    LOST = "Lost"
+    DRAINING = "Draining"
+    TERMINATING = "Terminating"
+
+
+class MachineSpec(Model):
+    """What a machine was asked to be."""
+
+    role: MachineRole
+    """What it is for."""
+    place: Place
+    """Where it runs."""
+    zone: str
+    """Its zone."""
+    instance_type: str
+    """Its size."""
+    architecture: str
+    """`amd64` or `arm64`."""
+    spot: bool = False
+    """Whether the cloud may take it back."""
+    gpu: bool = False
+    """Whether it is set up for its NVIDIA GPUs."""
+    disk_gib: int
+    """The size of its boot disk."""
+    disk_type: str
+    """The type of its boot disk."""
+    image: str | None = None
+    """The image asked for; null for the default."""
+    node_labels: dict[str, str] = Field(default_factory=dict)
+    """Labels that are kept on its node."""
+    node_taints: list[Taint] = Field(default_factory=list)
+    """Taints that are kept on its node."""
+
+    def all_labels(self, pool_name: str | None) -> dict[str, str]:
+        """`node_labels` and those that say what the node is. The control plane's role is left to
+        the distribution, which sets it once the node really is one."""
+        return {
+            **self.node_labels,
+            **({WORKER_LABEL: ""} if self.role is MachineRole.WORKER else {}),
+            **({POOL_LABEL: pool_name} if pool_name else {}),
+            PROVIDER_LABEL: self.place.provider.value,
+            REGION_LABEL: self.place.region,
+            ZONE_LABEL: self.zone,
+            INSTANCE_TYPE_LABEL: self.instance_type,
+        }
+
+
+class Machine(ReconciledRecord):
+    """A cloud instance of a managed cluster."""
+
+    cluster_name: str
+    """Its cluster."""
+    pool_name: str | None = None
+    """Its node pool; null in the control plane."""
+    spec: MachineSpec
+    """What it was asked to be."""
+    phase: MachinePhase = MachinePhase.LAUNCHING
+    """Where it is in its life."""
+    instance_id: str | None = None
+    """The cloud's id for it."""
+    private_address: str | None = None
+    """Its address in its network."""
+    public_address: str | None = None
+    """Its address on the internet."""
+    joined_at: datetime | None = None
+    """When its node first became ready."""
+    cluster_id: Annotated[str, Internal]
+    founds_cluster: Annotated[bool, Internal] = False
+    """True for the one machine that starts the cluster rather than joins it."""
+    console_tail: Annotated[str | None, Internal] = None
+    """The end of its console output, if it failed to join. Not for viewers."""
+    launch_requested_at: Annotated[datetime | None, Internal] = None
+    """Stored before each launch. While it is null, the cloud has no such instance."""
+    was_listed: Annotated[bool, Internal] = False
+    holds_secret: Annotated[bool, Internal] = False
+    """Stored before the join secret is given, and cleared once it has been withdrawn."""
+    secret_given_at: Annotated[datetime | None, Internal] = None
+    unready_since: Annotated[datetime | None, Internal] = None
+    """Since when a cluster that answers has shown its node as not ready."""
+    own_labels: Annotated[list[str], Internal] = Field(default_factory=list)
+    """The keys that were put on its node, and so may be taken off again."""
+    own_taints: Annotated[list[str], Internal] = Field(default_factory=list)
+    """Likewise, as `key:effect`."""
+    removal_requested: Annotated[bool, Internal] = False
+    """Whether a caller asked for this very machine to go, rather than its pool."""
+    may_destroy_volumes: Annotated[bool, Internal] = False
+    """Set when it is retired with a caller's consent, or as failed or lost."""
+    was_cordoned: Annotated[bool, Internal] = False
+    """Stored before its drain cordons the node, so that nobody else's cordon is lifted."""
+
+    @property
+    def is_broken(self) -> bool:
+        return self.phase in (MachinePhase.FAILED, MachinePhase.LOST)
+
+    @property
+    def may_hold_volumes(self) -> bool:
+        """Whether its cluster must be asked for local volumes before it is ended."""
+        could_run_pods = bool(self.joined_at or self.secret_given_at or self.holds_secret)
+        is_given_up = self.is_broken or self.may_destroy_volumes
+        return could_run_pods and not (is_given_up or self.is_control_plane)
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.spec.role is MachineRole.CONTROL_PLANE
+
+
+class SearchMachines(NamedSearch):
+    """Filters for machines; all must match."""
+
+    pool_name: Annotated[MatchFilterIn | None, Matches("poolName")] = None
+    """Matches the node pool's name."""
+    phase: Annotated[MatchFilterIn | None, Matches("phase", OneOf(MachinePhase))] = None
+    """Matches the phase."""
+
+
+def new_machine_name(cluster_name: str, pool_name: str | None) -> str:
+    """Never used before, and fit for a node, a label's value and a Compute Engine instance."""
+    return f"{_name_prefix(cluster_name, pool_name)}-{secrets.token_hex(5)}"
+
+
+def is_control_plane_name(cluster_name: str, name: str) -> bool:
+    return name.rpartition("-")[0] == _name_prefix(cluster_name, None)
+
+
+def _name_prefix(cluster_name: str, pool_name: str | None) -> str:
+    words = [word[:20].rstrip("-") for word in (cluster_name, pool_name or "control-plane")]
+    prefix = "-".join(words)
+    return prefix if prefix[0].isalpha() else f"m{prefix}"
+
+
+MACHINES = Kind(
+    Machine,
+    "machine",
+    "machines",
+    key=("clusterName", NAME),
+    scopes=((), ("clusterName",), ("clusterName", "poolName")),
+)

@@ -1,0 +1,1 @@
+"""Clusters whose control plane runs on a cloud's machines."""

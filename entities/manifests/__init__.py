@@ -1,0 +1,1 @@
+"""What `infra_apply` takes and answers."""

@@ -1,0 +1,134 @@
+"""What `infra_apply` takes and reports."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pydantic import Field
+
+from entities.base import Document, Model
+from entities.errors import BadInput, Violation
+from entities.events.event import FieldChange
+from entities.names import Line
+from entities.records.public_kinds import RecordKind
+from entities.releases.diff import HelmReleaseDiff
+
+MAX_RECORDS = 500
+
+
+class ManifestFileIn(Model):
+    """Manifests as text: YAML with any number of documents, or JSON."""
+
+    name: Line
+    """What violations call the file."""
+    text: str = Field(repr=False)
+    """Each document is a manifest or a list of them."""
+
+
+class ApplyRequest(Model):
+    records: list[Document] = Field(default_factory=list, max_length=MAX_RECORDS, repr=False)
+    """Manifests: each has `kind`, `metadata`, and the fields of that kind's input."""
+    files: list[ManifestFileIn] = Field(default_factory=list, max_length=MAX_RECORDS)
+    """Further manifests, as text."""
+    dry_run: bool = False
+    """Change nothing, and report violations in the result instead of as an error."""
+
+
+class ApplyOutcome(StrEnum):
+    """What applying did to a record, or would do."""
+
+    CREATED = "created"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+
+
+class PlannedCloudResource(Model):
+    """Things of one type that a record brings into a cloud account."""
+
+    provider: str
+    """`aws` or `gcp`."""
+    region: str
+    """Their region, or `global`."""
+    type: str
+    """What they are, such as `instance` or `subnet`."""
+    count: int
+    """How many."""
+    description: str
+    """What they are for, and their size."""
+
+
+class ReleasePreview(Model):
+    """What a dry run found out about a release."""
+
+    values: list[FieldChange]
+    """The values that differ. Those that look like credentials are withheld."""
+    diff: HelmReleaseDiff | None = None
+    """How its objects would change, or how they have drifted. Null with `notChecked`."""
+    not_checked: str | None = None
+    """What could not be checked, and why, as when the cluster is down or does not exist yet."""
+
+
+class AppliedRecord(Model):
+    """What became of one manifest."""
+
+    kind: RecordKind
+    """The record's kind."""
+    name: str
+    """Its name."""
+    cluster_name: str | None = None
+    """Its cluster, for a pool, a release or a domain."""
+    global_vpn_name: str | None = Field(default=None, alias="globalVPNName")
+    """Its VPN, for a device."""
+    outcome: ApplyOutcome
+    """Whether it is new, differs or stays."""
+    record_version: int
+    """Its version afterwards."""
+    failure: str | None = None
+    """Why it has failed for good, if it has and this apply does not try it again."""
+    changes: list[FieldChange]
+    """The values that differ, with secrets withheld."""
+    cloud_resources: list[PlannedCloudResource]
+    """What the server goes on to create in the clouds for it."""
+    release: ReleasePreview | None = None
+    """Only for a release in a dry run, and null for one with a `failure`."""
+
+
+class ApplyViolation(Model):
+    """A reason to refuse a manifest."""
+
+    path: str
+    """The field: `records.0.spec.version`, or `spec.version` in a file."""
+    message: str
+    """What is wrong, and the remedy."""
+    code: str
+    """The error code that the kind's own mutation would give, such as `FORBIDDEN`."""
+    file: str | None = None
+    """The file's `name`."""
+    line: int | None = None
+    """The line there, counted from 1."""
+
+
+class ApplyResult(Model):
+    """What `infra_apply` did, or would do."""
+
+    records: list[AppliedRecord]
+    """In the order of applying. A dry run leaves out the refused and what depends on them."""
+    violations: list[ApplyViolation]
+    """Empty except in a dry run."""
+
+
+@dataclass(frozen=True)
+class PlacedViolation(Violation):
+    code: str = BadInput.code
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(each) for each in (self.file, self.line) if each)
+        return ": ".join(filter(None, (place, self.path, self.message)))
+
+
+class ManifestsRefused(BadInput):
+    def __init__(self, violations: Iterable[Violation]) -> None:
+        super().__init__(violations)
+        self.args = (f"Nothing was applied. {'; '.join(map(str, self.violations))}",)

@@ -1,0 +1,1 @@
+"""The Kubernetes objects that are copied into the database."""

@@ -1,0 +1,198 @@
+"""What callers send to create or change a node pool."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, model_validator
+
+from entities.base import Model, value_at
+from entities.clouds.provider_secret import CloudProvider, require_supported
+from entities.errors import BadInput, Violation
+from entities.kubernetes.scheduling import Taint, TaintEffect
+from entities.labels import Labels
+from entities.machines import machine
+from entities.names import Line
+from entities.node_pools.clouds import AWSNodePoolConfigIn, AWSPoolType, GCPNodePoolConfigIn
+from entities.node_pools.pool import NodePool
+from entities.records.record import MetadataIn
+from entities.validation import violations_of
+
+MAX_COUNT = 1000
+MAX_TAINTS = 64
+MAX_SCALE_DOWN_SECONDS = 365 * 24 * 3600
+
+_LABELS: TypeAdapter[Labels] = TypeAdapter(Labels)
+_SET_BY_THE_SYSTEM = {
+    machine.CONTROL_PLANE_LABEL,
+    machine.POOL_LABEL,
+    machine.PROVIDER_LABEL,
+    machine.INSTANCE_ID_LABEL,
+    machine.REGION_LABEL,
+    machine.ZONE_LABEL,
+    machine.INSTANCE_TYPE_LABEL,
+    *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
+}
+_FIXED = (
+    "cloudProvider",
+    "secretName",
+    "region",
+    "aws.availabilityZone",
+    "aws.poolType",
+    "aws.ec2Pool.instanceType",
+    "aws.spotPool.cpuNode.vcpu",
+    "aws.spotPool.cpuNode.memoryPerVcpu",
+    "aws.spotPool.gpuNode.instanceTypes",
+    "gcp.availabilityZone",
+    "gcp.machineType",
+    "gcp.poolType",
+)
+_CANNOT_CHANGE = "cannot change once the pool exists; create another pool and delete this one"
+
+
+def _as_label(key: str, value: str) -> None:
+    try:
+        _LABELS.validate_python({key: value})
+    except ValidationError as error:
+        raise ValueError(violations_of(error)[0].message) from None
+
+
+def _checked_key(key: str) -> str:
+    _as_label(key, "")
+    return key
+
+
+def _checked_value(value: str) -> str:
+    _as_label("key", value)
+    return value
+
+
+def _not_the_systems(labels: dict[str, str]) -> dict[str, str]:
+    if taken := sorted(labels.keys() & _SET_BY_THE_SYSTEM):
+        raise BadInput(Violation(key, "is set by the system; use another key") for key in taken)
+    return labels
+
+
+class TaintIn(Model):
+    """A mark on a node that repels pods without a matching toleration."""
+
+    effect: TaintEffect
+    """What happens to those pods."""
+    key: Annotated[str, AfterValidator(_checked_key)]
+    """It follows the rules of a label's key."""
+    value: Annotated[str, AfterValidator(_checked_value)] | None = None
+    """It follows the rules of a label's value."""
+    time_added: datetime | None = None
+    """Ignored."""
+
+
+def _distinct(taints: list[TaintIn]) -> list[TaintIn]:
+    if len({(each.key, each.effect) for each in taints}) < len(taints):
+        raise ValueError("may have only one taint for each pair of key and effect")
+    return taints
+
+
+class NodePoolSpecIn(Model):
+    """What a pool is to be. Its counts, labels, taints and idle time can change later."""
+
+    cloud_provider: CloudProvider
+    """`aws` or `gcp`."""
+    secret_name: Line | None = None
+    """The provider secret; the cluster's by default. Required in another cloud."""
+    region: Line | None = None
+    """The region; the cluster's by default. Required in another cloud."""
+    aws: AWSNodePoolConfigIn | None = None
+    """Required to create a pool on AWS."""
+    gcp: GCPNodePoolConfigIn | None = None
+    """Required to create a pool on Google Cloud."""
+    min_count: int = Field(ge=0, le=MAX_COUNT)
+    """The fewest machines."""
+    max_count: int = Field(ge=0, le=MAX_COUNT)
+    """The most machines."""
+    scale_down_after_seconds: int | None = Field(default=None, ge=0, le=MAX_SCALE_DOWN_SECONDS)
+    """How long a node sits idle before it is removed; 600 by default."""
+    node_labels: Annotated[Labels, AfterValidator(_not_the_systems)] | None = None
+    """Replaces the labels that are kept on its nodes."""
+    node_taints: Annotated[list[TaintIn], AfterValidator(_distinct)] | None = Field(
+        default=None, max_length=MAX_TAINTS
+    )
+    """Replaces the taints that are kept on its nodes."""
+
+    @model_validator(mode="after")
+    def _counts_are_in_order(self) -> Self:
+        if self.min_count > self.max_count:
+            raise BadInput.at("maxCount", f"must be at least minCount, which is {self.min_count}")
+        return self
+
+    def misplaced(self) -> Iterator[Violation]:
+        """The blocks that do not go with the cloud or the pool's type."""
+        other = "gcp" if self.cloud_provider is CloudProvider.AWS else "aws"
+        if getattr(self, other):
+            yield Violation(other, f"does not belong in a pool on {self.cloud_provider}")
+        elif aws := self.aws:
+            is_spot = aws.pool_type is AWSPoolType.SPOT
+            if aws.ec2_pool if is_spot else aws.spot_pool:
+                path = "aws.ec2Pool" if is_spot else "aws.spotPool"
+                yield Violation(path, f"does not belong in a pool of the type {aws.pool_type}")
+
+    def lacking(self) -> Iterator[Violation]:
+        """What a new pool needs and an update may leave out."""
+        if not getattr(self, self.cloud_provider.value):
+            yield Violation(self.cloud_provider.value, "is required to create a pool there")
+        elif (aws := self.aws) and aws.pool_type is AWSPoolType.EC2 and not aws.ec2_pool:
+            yield Violation("aws.ec2Pool", "is required when poolType is ec2")
+        elif aws and aws.pool_type is AWSPoolType.SPOT:
+            spot = aws.spot_pool
+            if not spot or bool(spot.cpu_node) == bool(spot.gpu_node):
+                yield Violation("aws.spotPool", "needs either cpuNode or gpuNode")
+
+    def changes_to(self, pool: NodePool) -> Iterator[Violation]:
+        """The fixed fields that were sent with another value than the pool has."""
+        sent, stored = self.document(), pool.spec.document()
+        # The flag only matters for an on-demand size that has a GPU.
+        has_choice = not pool.template.spot and pool.sizes[0].gpus
+        for path in (*_FIXED, *(["aws.nvidiaGpuEnabled"] if has_choice else [])):
+            if value_at(sent, path) not in (None, "", value_at(stored, path)):
+                yield Violation(path, _CANNOT_CHANGE)
+
+
+class NodePoolIn(Model):
+    """A node pool. An update keeps whatever it leaves out."""
+
+    display_name: Line
+    """The name to show to people."""
+    sent_metadata: MetadataIn | None = Field(default=None, alias="metadata")
+    """The name and labels of the pool itself. Required."""
+    spec: NodePoolSpecIn
+    """What the pool is to be."""
+    api_version: Line | None = None
+    """Ignored."""
+    kind: Line | None = None
+    """Ignored."""
+
+    def check(self) -> None:
+        """Refuse what the schema has to admit for the sake of existing clients."""
+        if self.sent_metadata is None:
+            raise BadInput.at("pool.metadata", "is required: it holds the pool's name")
+        require_supported(self.spec.cloud_provider, "pool.spec.cloudProvider")
+
+    @property
+    def metadata(self) -> MetadataIn:
+        assert self.sent_metadata
+        return self.sent_metadata
+
+    def apply_to(self, pool: NodePool) -> None:
+        """Set the fields that can change, as far as they were sent."""
+        sent, spec = self.spec, pool.spec
+        pool.display_name = self.display_name
+        pool.metadata = pool.metadata.relabelled(self.metadata.labels, self.metadata.annotations)
+        spec.min_count, spec.max_count = sent.min_count, sent.max_count
+        if sent.scale_down_after_seconds is not None:
+            spec.scale_down_after_seconds = sent.scale_down_after_seconds
+        if sent.node_labels is not None:
+            spec.node_labels = sent.node_labels
+        if sent.node_taints is not None:
+            spec.node_taints = [
+                Taint(key=each.key, value=each.value or None, effect=each.effect)
+                for each in sent.node_taints
+            ]

@@ -1,0 +1,225 @@
+"""What reconcilers report: named checks, and the readiness that follows from them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from entities.base import Internal, Model, now
+from entities.records.record import CreatedOrUpdatedBy, NamedRecord
+
+
+class SyncAction(StrEnum):
+    """What was last asked of the outside world."""
+
+    APPLY = "APPLY"
+    DELETE = "DELETE"
+
+
+class SyncState(StrEnum):
+    """How far the last change has come."""
+
+    IDLE = "IDLE"
+    IN_QUEUE = "IN_QUEUE"
+    APPLIED_AT_AGENT = "APPLIED_AT_AGENT"
+    UPDATED_AT_AGENT = "UPDATED_AT_AGENT"
+    ERRORED_AT_AGENT = "ERRORED_AT_AGENT"
+    DELETING_AT_AGENT = "DELETING_AT_AGENT"
+    DELETED_AT_AGENT = "DELETED_AT_AGENT"
+
+
+class SyncStatus(Model):
+    """Whether the last change has taken effect."""
+
+    action: SyncAction = SyncAction.APPLY
+    """What was asked."""
+    state: SyncState = SyncState.IN_QUEUE
+    """`IN_QUEUE` after a change, then `UPDATED_AT_AGENT` or `ERRORED_AT_AGENT`."""
+    error: str | None = None
+    """Why the change has not taken effect."""
+    record_version: int = 0
+    """The last `recordVersion` that took effect."""
+    last_synced_at: datetime | None = None
+    """When it did."""
+    sync_scheduled_at: datetime | None = None
+    """When the last change was asked for."""
+
+    def queued(self, *, deleting: bool) -> Self:
+        return self.model_copy(
+            update={
+                "action": SyncAction.DELETE if deleting else SyncAction.APPLY,
+                "state": SyncState.DELETING_AT_AGENT if deleting else SyncState.IN_QUEUE,
+                "error": None,
+                "sync_scheduled_at": now(),
+            }
+        )
+
+
+class CheckState(StrEnum):
+    # Existing clients match these spellings.
+    WAITING = "yet-to-be-reconciled"
+    RUNNING = "under-reconcilation"
+    FAILED = "errored-during-reconcilation"
+    PASSED = "finished-reconcilation"
+
+
+CATCHING_UP = "CATCHING_UP"
+"""The `reason` of a check that has passed, but whose findings are being brought up to date."""
+
+
+class Check(Model):
+    status: bool = False
+    state: CheckState = CheckState.WAITING
+    message: str = ""
+    error: str = ""
+    reason: str = ""
+    """The class of a failure, for programs: `DNS`, `TLS`, `PERMISSION` and so on."""
+    started_at: datetime = Field(default_factory=now)
+    generation: int = 0
+
+
+class CheckMeta(Model):
+    """One step on the way to being ready."""
+
+    name: str
+    """The step's key in `checks`."""
+    title: str
+    """The step's name for people."""
+    description: str | None = None
+    """What the step does."""
+    debug: bool = False
+    """True for steps that only matter when debugging."""
+    hide: bool = False
+    """True for steps that a dashboard should not show."""
+
+
+class RawJson(Model):
+    """A JSON value."""
+
+    raw_message: Any = Field(default=None, alias="RawMessage")
+    """The value."""
+
+
+class ResourceRef(Model):
+    """An object in a cluster."""
+
+    api_version: str
+    """Its API group and version."""
+    kind: str
+    """Its kind."""
+    name: str
+    """Its name."""
+    namespace: str = ""
+    """Its namespace; empty for cluster-wide objects."""
+
+
+class Failure(Model):
+    """The latest error. It lasts through retries and new versions, until its check passes."""
+
+    check: str
+    message: str
+    since: datetime
+    """When the first of an unbroken run of errors was seen."""
+
+
+class Status(Model):
+    """What the server last saw."""
+
+    is_ready: bool = False
+    """True when every check has passed."""
+    check_list: list[CheckMeta] = Field(default_factory=list)
+    """The steps, in order."""
+    checks: dict[str, Check] = Field(default_factory=dict)
+    """Maps each step to `{status, state, message, error, reason, startedAt, generation}`."""
+    message: RawJson | None = None
+    """The error of the first failing check."""
+    last_ready_generation: int | None = None
+    """The last `recordVersion` at which every check passed."""
+    last_reconcile_time: datetime | None = None
+    """When a check last changed."""
+    resources: list[ResourceRef] | None = None
+    """The objects that the record put into its cluster."""
+    failure: Annotated[Failure | None, Internal] = None
+
+
+class ReconciledRecord(NamedRecord):
+    """A record that a reconciler acts on."""
+
+    status: Status = Field(default_factory=Status)
+    """What the server last saw."""
+    sync_status: SyncStatus = Field(default_factory=lambda: SyncStatus(sync_scheduled_at=now()))
+    """Whether the last change has taken effect."""
+
+    def revised(self, author: CreatedOrUpdatedBy) -> Self:
+        record = super().revised(author)
+        record.sync_status = self.sync_status.queued(deleting=record.marked_for_deletion)
+        return record
+
+
+class Progress:
+    """Records checks on a record, and keeps its readiness and sync status in line with them."""
+
+    def __init__(self, record: ReconciledRecord, steps: Sequence[CheckMeta]) -> None:
+        self._record = record
+        known = record.status.checks
+        record.status.check_list = list(steps)
+        record.status.checks = {step.name: known.get(step.name) or Check() for step in steps}
+
+    def waiting(self, name: str, message: str = "") -> None:
+        self._set(name, Check(message=message))
+
+    def running(self, name: str, message: str = "") -> None:
+        self._set(name, Check(state=CheckState.RUNNING, message=message))
+
+    def passed(self, name: str, message: str = "") -> None:
+        self._set(name, Check(status=True, state=CheckState.PASSED, message=message))
+
+    def failed(self, name: str, error: str, reason: str = "") -> None:
+        self._set(name, Check(state=CheckState.FAILED, message=error, error=error, reason=reason))
+
+    def catching_up(self, name: str, message: str) -> None:
+        """Marks a check that has passed, until it is set again. Readiness stays as it is."""
+        checks = self._record.status.checks
+        if checks[name].status:
+            marks = {"reason": CATCHING_UP, "message": message}
+            checks[name] = checks[name].model_copy(update=marks)
+
+    def _set(self, name: str, check: Check) -> None:
+        status = self._record.status
+        previous = status.checks[name]
+        check.generation = self._record.record_version
+        if (check.state, check.generation) == (previous.state, previous.generation):
+            check.started_at = previous.started_at
+        if check != previous:
+            status.checks[name] = check
+            status.last_reconcile_time = now()
+            self._conclude()
+
+    def _conclude(self) -> None:
+        record, version = self._record, self._record.record_version
+        status, sync, checks = record.status, record.sync_status, record.status.checks.values()
+        errors = [check.error for check in checks if check.error and check.generation == version]
+        status.is_ready = all(check.status for check in checks) and not record.marked_for_deletion
+        status.message = RawJson(raw_message=errors[0]) if errors else None
+        sync.error = errors[0] if errors else None
+        status.failure = self._failure()
+        if errors:
+            sync.state = SyncState.ERRORED_AT_AGENT
+        elif record.marked_for_deletion:
+            sync.state = SyncState.DELETING_AT_AGENT
+        elif status.is_ready and all(check.generation == version for check in checks):
+            sync.state, sync.last_synced_at = SyncState.UPDATED_AT_AGENT, now()
+            sync.record_version = status.last_ready_generation = version
+        else:
+            sync.state = SyncState.IN_QUEUE
+
+    def _failure(self) -> Failure | None:
+        checks, known = self._record.status.checks, self._record.status.failure
+        for name, check in checks.items():
+            if check.error and check.generation == self._record.record_version:
+                since = known.since if known else check.started_at
+                return Failure(check=name, message=check.error, since=since)
+        is_open = known and known.check in checks and not checks[known.check].status
+        return known if is_open else None

@@ -1,0 +1,179 @@
+"""Helm releases: a chart that is kept installed in a cluster."""
+
+from secrets import token_hex
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from entities.base import Deprecated, Internal, Model
+from entities.charts.spec import BUILTIN_CHARTS
+from entities.errors import BadInput
+from entities.names import Line
+from entities.records.kind import NAME, Kind
+from entities.records.operands import BOOLEAN
+from entities.records.record import MetadataIn
+from entities.records.search import Matches, MatchFilterIn, NamedSearch
+from entities.records.status import ReconciledRecord
+from entities.releases.spec import HelmChartSpec, HelmChartSpecIn
+from entities.releases.status import HelmChartStatus, HelmRevision
+
+__all__ = [
+    "BUILTIN_CHARTS",
+    "DEFAULT_NAMESPACE",
+    "OWNER_LABEL",
+    "RELEASES",
+    "ROLLOUT_LABEL",
+    "HelmChartSpecIn",
+    "HelmRelease",
+    "HelmReleaseIn",
+    "Rollout",
+    "SearchHelmRelease",
+    "TemplateOrigin",
+]
+
+DEFAULT_NAMESPACE = "default"
+OWNER_LABEL = "fleetgraph.io/release"
+"""On Helm's revisions and on the hooks' objects: the id of the record that they belong to."""
+ROLLOUT_LABEL = "fleetgraph.io/rollout"
+
+
+class TemplateOrigin(Model):
+    """A service template."""
+
+    category: str
+    """Its category."""
+    name: str
+    """Its name in the category."""
+
+
+class DispatchAddr(Model):
+    """The address of an agent."""
+
+    account_name: str
+    """Its account."""
+    cluster_name: str
+    """Its cluster."""
+
+
+class Rollout(Model):
+    """One request to act on the cluster. Changes that the cluster would not notice make none."""
+
+    number: int = 1
+    token: str = ""
+    """A restore rewinds the number, and the cluster remembers what came after the backup."""
+    rollback_to: int | None = None
+    rollback_from: int = 0
+    skip_hooks: bool = False
+
+    @property
+    def label(self) -> str:
+        """Its name in the cluster. A record's first rollout, and those of 0.1.0, have no token."""
+        return f"{self.number}-{self.token}" if self.token else str(self.number)
+
+    def next(self, **fields: Any) -> "Rollout":
+        return Rollout(number=self.number + 1, token=token_hex(8), **fields)
+
+
+class HelmRelease(ReconciledRecord):
+    """A chart that is kept installed in a cluster."""
+
+    api_version: str | None = None
+    """As the caller sent it; it has no effect."""
+    kind: str | None = None
+    """As the caller sent it; it has no effect."""
+    cluster_name: str
+    """The cluster that holds the release."""
+    spec: HelmChartSpec
+    """What to install, and how."""
+    status: HelmChartStatus = Field(default_factory=HelmChartStatus)
+    """What the server last saw."""
+    history: list[HelmRevision] = Field(default_factory=list)
+    """The revisions that Helm keeps, oldest first, as the server last saw them."""
+    template: TemplateOrigin | None = None
+    """The service template that the release was made from."""
+    dispatch_addr: Annotated[
+        DispatchAddr | None, Deprecated("There are no agents to dispatch to.")
+    ] = None
+    """Always null."""
+    cluster_id: Annotated[str, Internal]
+    rollout: Annotated[Rollout, Internal] = Field(default_factory=Rollout)
+    repairs: Annotated[int, Internal] = 0
+    """How many were asked for."""
+    completions: Annotated[int, Internal] = 0
+    """Likewise, the repairs that only create missing objects again."""
+    waits_if_pods_run: Annotated[bool, Internal] = False
+    """Whether the first deploy turns `spec.wait` off if the cluster cannot run pods."""
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace or DEFAULT_NAMESPACE
+
+    @property
+    def is_rolled_out(self) -> bool:
+        return self.status.ledger.finished == self.rollout.number
+
+    @property
+    def is_to_be_repaired(self) -> bool:
+        return self.status.ledger.repaired != self.repairs
+
+    @property
+    def is_to_be_completed(self) -> bool:
+        return self.status.ledger.completed != self.completions
+
+    def end_repairs(self) -> None:
+        self.status.ledger.repaired, self.status.ledger.completed = self.repairs, self.completions
+
+    @property
+    def corrects_drift(self) -> bool:
+        return self.spec.correct_drift or self.is_to_be_repaired
+
+    @property
+    def pinned_version(self) -> str | None:
+        is_current = self.status.ledger.resolved_for == self.spec.chart
+        return self.status.resolved_version if is_current else None
+
+
+class HelmReleaseIn(Model):
+    """A chart to keep installed. An update keeps whatever it leaves out."""
+
+    api_version: Line | None = None
+    """Stored, with no effect."""
+    kind: Line | None = None
+    """Stored, with no effect."""
+    display_name: Line | None = None
+    """The name to show to people; `metadata.name` by default."""
+    metadata: MetadataIn | None = None
+    """Required. The namespace is `default` unless given, is created, and never changes."""
+    spec: HelmChartSpecIn = Field(default_factory=HelmChartSpecIn)
+    """What to install, and how."""
+
+    @property
+    def named(self) -> MetadataIn:
+        if self.metadata is None:
+            raise BadInput.at("release.metadata", "is required: it holds the release's name")
+        return self.metadata
+
+
+class SearchHelmRelease(NamedSearch):
+    """Filters for releases; all must match."""
+
+    is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady", BOOLEAN)] = None
+    """Matches `status.isReady`."""
+    cluster_name: Annotated[MatchFilterIn | None, Matches("clusterName")] = None
+    """Matches the cluster's name."""
+    namespace: Annotated[MatchFilterIn | None, Matches("metadata.namespace")] = None
+    """Matches the namespace."""
+    chart_name: Annotated[MatchFilterIn | None, Matches("spec.chartName")] = None
+    """Matches the chart's name."""
+    drifted: Annotated[MatchFilterIn | None, Matches("status.drifted", BOOLEAN)] = None
+    """Matches `status.drifted`."""
+
+
+RELEASES = Kind(
+    HelmRelease,
+    "release",
+    "releases",
+    key=("clusterName", NAME),
+    unique=(("clusterName", "metadata.namespace", "spec.releaseName"),),
+    scopes=((), ("clusterName",)),
+)

@@ -1,0 +1,184 @@
+"""What a caller asks of a Helm release. Its secret parts are stored apart, in `ReleaseSecrets`."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    model_validator,
+)
+
+from entities.base import Model
+from entities.charts.spec import ChartSecrets, ChartSpec, ChartSpecIn
+from entities.errors import BadInput
+from entities.kubernetes.scheduling import Affinity, Toleration
+from entities.labels import Labels
+from entities.names import Line, Name
+from entities.records.record import MASK
+from entities.releases.policies import (
+    MAX_DRIFT_RULES,
+    DriftIgnoreRule,
+    HelmApplyMethod,
+    HelmCrdPolicy,
+)
+from entities.releases.values import check_values, check_values_yaml
+
+MASKED_VALUES = {MASK: MASK}
+MAX_RELEASE_NAME_LENGTH = 53
+MAX_SCRIPT_LENGTH = 128 * 1024
+MAX_SECONDS = 24 * 3600
+
+
+class Hook(StrEnum):
+    PRE_INSTALL = "preInstall"
+    POST_INSTALL = "postInstall"
+    PRE_UNINSTALL = "preUninstall"
+    POST_UNINSTALL = "postUninstall"
+
+
+class JobVars(Model):
+    """How the Jobs of a release's hooks run."""
+
+    affinity: Affinity | None = None
+    """Rules for where their pods are placed."""
+    back_off_limit: int | None = Field(default=None, ge=0, le=100)
+    """How often a failed script is run again; never by default."""
+    node_selector: Labels | None = None
+    """Labels that a node must have."""
+    tolerations: list[Toleration] | None = Field(default=None, max_length=256)
+    """Taints that their pods tolerate."""
+    image: Line | None = None
+    """The image that runs the scripts; the server's `FLEETGRAPH_HOOK_IMAGE` by default."""
+    service_account_name: Line | None = None
+    """An existing service account of the release's namespace. By default the server makes one
+    that is an admin of that namespace alone."""
+
+
+class HelmChartSpec(ChartSpec):
+    """What to install, and how."""
+
+    release_name: str
+    """The name that Helm knows the release by. It never changes."""
+    values: dict[str, Any] = Field(default_factory=dict)
+    """The chart's values. Viewers get `{"********": "********"}` if there are any."""
+    values_yaml: str | None = None
+    """The chart's values as the text of a values file. Viewers get `********`."""
+    wait: bool = False
+    """Whether the release is ready only once its workloads are."""
+    timeout_seconds: int = 300
+    """The time allowed for Helm, and for each hook."""
+    rollback_on_failure: bool = False
+    """Whether a failed upgrade is rolled back and a failed install removed. It implies `wait`."""
+    adopt: bool = False
+    """Whether a Helm release of this name that somebody else installed may be taken over."""
+    force_conflicts: bool = False
+    """Whether a deploy overwrites fields that other managers own, or stops and names them."""
+    apply_method: HelmApplyMethod = HelmApplyMethod.AUTO
+    """Whether Helm applies objects server-side or client-side."""
+    crds: HelmCrdPolicy = HelmCrdPolicy.UPGRADE
+    """What happens to the CRDs under the chart's `crds/`."""
+    drift_ignore: list[DriftIgnoreRule] = Field(default_factory=list)
+    """Objects and fields whose changes are neither reported nor undone."""
+    correct_drift: bool = False
+    """Whether changes made behind the server's back are undone, or only reported."""
+    drift_interval_seconds: int = 300
+    """The pause between checks for drift."""
+    pre_install: str | None = None
+    """A script that runs before each install or upgrade. Viewers get `********`."""
+    post_install: str | None = None
+    """A script that runs after each install or upgrade. Viewers get `********`."""
+    pre_uninstall: str | None = None
+    """A script that runs before the uninstall. Viewers get `********`."""
+    post_uninstall: str | None = None
+    """A script that runs after the uninstall. Viewers get `********`."""
+    job_vars: JobVars | None = None
+    """How the scripts' Jobs run."""
+
+
+class ValuesFile(Model):
+    text: str = Field(repr=False)
+    rollouts: list[str]
+    """The labels of those that deployed it."""
+
+
+class ReleaseSecrets(ChartSecrets):
+    values: dict[str, Any] = Field(default_factory=dict, repr=False)
+    values_yaml: str = Field(default="", repr=False)
+    are_values_adopted: bool = False
+    """Whether `values` are still those that the release had before it was adopted."""
+    earlier_files: list[ValuesFile] = Field(default_factory=list, repr=False)
+    """Newest first, for rollbacks."""
+    scripts: dict[Hook, str] = Field(default_factory=dict, repr=False)
+
+
+def _mask_as_map(values: object) -> object:
+    return MASKED_VALUES if values == MASK else values
+
+
+def _checked_values(values: dict[str, Any]) -> dict[str, Any]:
+    check_values(values)
+    return values
+
+
+def _checked_yaml(text: str) -> str:
+    if text != MASK:
+        check_values_yaml(text)
+    return text
+
+
+_Script = Annotated[str, StringConstraints(max_length=MAX_SCRIPT_LENGTH)]
+_Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
+_Values = Annotated[dict[str, Any], BeforeValidator(_mask_as_map), AfterValidator(_checked_values)]
+
+
+class HelmChartSpecIn(ChartSpecIn):
+    """What to install, and how. An update keeps what it leaves out or sends as `********`."""
+
+    release_name: Name | None = None
+    """The name that Helm knows the release by; `metadata.name` by default. It never changes."""
+    values: _Values | None = Field(default=None, repr=False)
+    """Replaces the chart's values."""
+    values_yaml: Annotated[str, AfterValidator(_checked_yaml)] | None = Field(
+        default=None, repr=False
+    )
+    """Replaces the chart's values with the text of a values file, which Helm gets untouched."""
+    wait: bool | None = None
+    """Count the release as ready only once its workloads are."""
+    timeout_seconds: _Seconds | None = None
+    """The time allowed for Helm, and for each hook; 300 by default."""
+    rollback_on_failure: bool | None = None
+    """Roll a failed upgrade back, and remove a failed install. It implies `wait`."""
+    adopt: bool | None = None
+    """Take over a Helm release of this name, and objects, that somebody else installed. The
+    release keeps its version and its values unless others are given."""
+    force_conflicts: bool | None = None
+    """Overwrite fields that other managers own. Otherwise a deploy stops and names them."""
+    apply_method: HelmApplyMethod | None = None
+    """How Helm applies objects from the next deploy on; `AUTO` by default."""
+    crds: HelmCrdPolicy | None = None
+    """What happens to the CRDs under the chart's `crds/`; `UPGRADE` by default."""
+    drift_ignore: list[DriftIgnoreRule] | None = Field(default=None, max_length=MAX_DRIFT_RULES)
+    """Replaces the list of objects and fields whose changes are neither reported nor undone."""
+    correct_drift: bool | None = None
+    """Undo changes that are made behind the server's back."""
+    drift_interval_seconds: _Seconds | None = None
+    """The pause between checks for drift; 300 by default."""
+    pre_install: _Script | None = Field(default=None, repr=False)
+    """A script to run in the cluster before each install or upgrade; empty for none."""
+    post_install: _Script | None = Field(default=None, repr=False)
+    """A script to run in the cluster after each install or upgrade; empty for none."""
+    pre_uninstall: _Script | None = Field(default=None, repr=False)
+    """A script to run in the cluster before the uninstall; empty for none."""
+    post_uninstall: _Script | None = Field(default=None, repr=False)
+    """A script to run in the cluster after the uninstall; empty for none."""
+    job_vars: JobVars | None = None
+    """How the scripts' Jobs run. An update keeps each field that it leaves out."""
+
+    @model_validator(mode="after")
+    def _one_form_of_values(self) -> Self:
+        if self.values and self.values_yaml:
+            raise BadInput.at("valuesYaml", "cannot be combined with values; send one of them")
+        return self

@@ -1,0 +1,141 @@
+"""From a caller's answers to a chart's values, and from those values to a template's outputs.
+
+A release's values are all that is stored of its answers and passwords.
+"""
+
+import secrets
+import string
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from typing import Any
+
+from entities.base import Document, value_at
+from entities.errors import BadInput, Violation
+from entities.templates.field import InputField, near_matches
+from entities.templates.placeholders import filled, placeholders
+from entities.templates.template import MsvcTemplateEntry, ServiceOutput
+
+_PASSWORD_LENGTH = 32
+
+
+def install_values(
+    template: MsvcTemplateEntry, sent: Document, kept: Mapping[str, str]
+) -> Document:
+    """`kept` holds, by path, what the data of an earlier install was set up with."""
+    answers, violations = _answers(template, sent)
+    by_path: Document = {path: kept.get(path) or _new_password() for path in template.passwords}
+    for field in template.fields:
+        earlier = kept.get(field.paths[0])
+        answer = answers.get(field.name, earlier or field.default_value)
+        if earlier and answer != earlier:
+            reason = f"must be {earlier!r}, as in the data that an earlier install left behind"
+            violations.append(Violation(field.name, f"{reason}; or choose another name"))
+        elif answer is not None:
+            by_path |= dict.fromkeys(field.paths, field.chart_value(answer))
+        elif field.required and _is_blank(sent.get(field.name)):
+            violations.append(Violation(field.name, "is required"))
+    if violations:
+        raise BadInput(violations)
+    return merged(template.values, nested(by_path))
+
+
+def changed_values(template: MsvcTemplateEntry, sent: Document, current: Document) -> Document:
+    """What to lay over the `current` values."""
+    answers, violations = _answers(template, sent)
+    by_path: Document = {}
+    for field in template.fields:
+        if field.name in answers:
+            value = field.chart_value(answers[field.name])
+            by_path |= {p: value for p in field.paths if value_at(current, p) != value}
+            if reason := _forbidden_change(field, value_at(current, field.paths[0]), value):
+                violations.append(Violation(field.name, reason))
+    if violations:
+        raise BadInput(violations)
+    return nested(by_path)
+
+
+def carried_over(template: MsvcTemplateEntry, before: Document, after: Document) -> Document:
+    """What to lay over values that replace `before`, so that they still suit the stored data."""
+    by_path: Document = {}
+    violations = []
+    lasting = {p: f for f in template.fields if f.fixed or f.grow_only for p in f.paths}
+    for path in (*template.passwords, *lasting):
+        old, new = value_at(before, path), value_at(after, path)
+        if _is_blank(new):
+            by_path |= {} if old is None else {path: old}
+        elif path not in lasting:
+            if new != old:
+                violations.append(Violation(path, "is generated and cannot change; leave it out"))
+        elif reason := _forbidden_change(lasting[path], old, new):
+            violations.append(Violation(path, reason))
+    if violations:
+        raise BadInput(violations)
+    return nested(by_path)
+
+
+def outputs(
+    template: MsvcTemplateEntry, name: str, namespace: str, values: Document
+) -> Iterator[ServiceOutput]:
+    """Those outputs whose every part is known."""
+    known = {path: value_at(values, path) for path in template.paths().values()}
+    known |= {"name": name, "namespace": namespace}
+    for output in template.outputs:
+        if not any(_is_blank(known[key]) for key in placeholders(output.value)):
+            yield ServiceOutput(**output.document() | {"value": filled(output.value, known)})
+
+
+def nested(by_path: Mapping[str, Any]) -> Document:
+    values: Document = {}
+    for path, value in by_path.items():
+        *parents, last = path.split(".")
+        owner = values
+        for key in parents:
+            owner = owner.setdefault(key, {})
+        owner[last] = value
+    return values
+
+
+def merged(base: Document, overlay: Document) -> Document:
+    """As Helm merges values files: maps by key, and anything else whole."""
+    result = deepcopy(base)
+    for key, value in overlay.items():
+        both_maps = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if both_maps else value
+    return result
+
+
+def _answers(template: MsvcTemplateEntry, sent: Document) -> tuple[Document, list[Violation]]:
+    fields = {field.name: field for field in template.fields}
+    answers: Document = {}
+    violations = []
+    for name, raw in sent.items():
+        if name not in fields:
+            reason = f"is not a field of {template.name}; {near_matches(name, fields)}"
+            violations.append(Violation(name, reason))
+        elif not _is_blank(raw):
+            try:
+                answers[name] = fields[name].answer(raw)
+            except ValueError as error:
+                violations.append(Violation(name, str(error)))
+    return answers, violations
+
+
+def _forbidden_change(field: InputField, old: Any, new: Any) -> str | None:
+    if field.fixed and new != old:
+        return "cannot change after the install; leave it out, or install another service"
+    if field.grow_only:
+        smallest, wanted = field.answer_behind(old), field.answer_behind(new)
+        if smallest is not None and wanted is not None and wanted < smallest:
+            return f"can only grow; it is {field.amount(smallest)} now"
+    return None
+
+
+def _is_blank(raw: Any) -> bool:
+    """Forms send an empty string for a box that was left empty."""
+    return raw is None or raw == ""
+
+
+def _new_password() -> str:
+    """Letters and digits need no escaping in SQL, a URI or a config file."""
+    alphabet = string.ascii_letters + string.digits
+    return "".join(secrets.choice(alphabet) for _ in range(_PASSWORD_LENGTH))
