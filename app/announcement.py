@@ -9,8 +9,8 @@ import sys
 from adapters.mongo.store import Store
 from app.settings import Settings
 from entities.access.session import LINK_MINUTES
-from services.pause import pause_notice
-from services.sessions import create_link
+from services.access.sessions import create_link
+from services.installation.pause import pause_notice
 
 
 def local_url(settings: Settings, port: int) -> str:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
+from adapters.system.tasks import race
 from app import collector
 from app.database import database_address
 from app.monitoring import monitored, pool_metrics
@@ -17,7 +18,6 @@ from app.pool.leader import Pool
 from app.settings import Settings
 from app.signals import StopSignals
 from entities.errors import StartupError
-from services.reconcilers.tasks import race
 
 _OPEN_FILES = 65_536
 _BACKLOG = 2048

@@ -19,10 +19,10 @@ from app.database import DatabaseAddress, database_address
 from app.settings import Settings
 from entities.access.quotas import QuotasIn
 from entities.agents.bundle import AgentBundle
-from services.agent_tunnels import AgentTunnels, PeerListener
+from services.agents.tunnels import AgentTunnels, PeerListener
 from services.backend import Backend
-from services.installation import installation_id, prepare
-from services.record_feed import RecordFeed
+from services.installation.start import installation_id, prepare
+from services.records.feed import RecordFeed
 
 _LOOPBACK = "127.0.0.1"
 

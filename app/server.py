@@ -14,6 +14,7 @@ from starlette.applications import Starlette
 from adapters.mongo.leases import Leases
 from adapters.mongo.watch import outages_noticed
 from adapters.private_files import write_private
+from adapters.system.tasks import race, stop
 from app import collector, tls
 from app.announcement import announcement, local_url, worker_announcement
 from app.database import DatabaseAddress
@@ -23,11 +24,10 @@ from app.runtime import connect, prepare_backend
 from app.settings import Settings
 from entities.access.accounts import new_secret
 from services.backend import Backend
-from services.format_watch import raise_when_outdated
-from services.key_watch import watch_keys
-from services.pause import once_resumed
+from services.installation.format_watch import raise_when_outdated
+from services.installation.key_watch import watch_keys
+from services.installation.pause import once_resumed
 from services.reconcilers.supervisor import reconcilers, supervise
-from services.reconcilers.tasks import race, stop
 
 log = structlog.get_logger()
 

@@ -21,7 +21,7 @@ from adapters.tethered_process import tethered
 from benchmarks.database import BenchDatabase
 from entities.access.accounts import Role, TokenIn
 from entities.errors import StartupError
-from services.tokens import LOCAL_OPERATOR, create_token
+from services.access.tokens import LOCAL_OPERATOR, create_token
 
 ROOT = Path(__file__).parents[1]
 _START_SECONDS = 300

@@ -18,7 +18,7 @@ from resolvers.arguments import FILTERS, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import accounts, quotas, tokens
+from services.access import accounts, quotas, tokens
 
 fields = Fields()
 

@@ -7,7 +7,7 @@ from entities.base import Document
 from entities.built_clusters.cluster import ClusterStatus
 from resolvers.context import Call
 from schema.fields import Fields
-from services import admission
+from services.admission import review
 
 fields = Fields()
 
@@ -15,7 +15,7 @@ fields = Fields()
 @fields.query("infra_listAdmissionPlugins", list[AdmissionPlugin])
 def list_admission_plugins(call: Call) -> list[Document]:
     """The admission plugins that operators have registered, for a cluster's `spec.plugins`."""
-    return admission.list_plugins(call.context.backend.admission, call.context.caller)
+    return review.list_plugins(call.context.backend.admission, call.context.caller)
 
 
 @fields.on(ClusterStatus, "pluginErrors", dict[str, Any] | None)

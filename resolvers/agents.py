@@ -8,7 +8,7 @@ from entities.clusters.cluster import BYOKCluster
 from resolvers.arguments import ClusterName, ExpectedVersion
 from resolvers.context import Call
 from schema.fields import Fields, about
-from services import agents
+from services.agents import setup
 
 fields = Fields()
 
@@ -30,7 +30,7 @@ async def setup_instructions(
 ) -> list[Document]:
     """The commands that install a cluster's agent, in order. They hold its token, so they are for
     members, and reading them is audited."""
-    return await agents.setup_instructions(
+    return await setup.setup_instructions(
         call.context.backend, call.context.caller, name, only_values=only_helm_values
     )
 
@@ -39,7 +39,7 @@ async def setup_instructions(
 async def upgrade_agent(call: Call, cluster_name: ClusterName) -> bool:
     """Replace a cluster's agent with the one that this server hands out. The cluster's check
     `agentUpgrade` tells how that goes."""
-    return await agents.upgrade_agent(call.context.backend, call.context.caller, cluster_name)
+    return await setup.upgrade_agent(call.context.backend, call.context.caller, cluster_name)
 
 
 @fields.mutation("infra_rotateClusterToken", BYOKCluster | None)
@@ -48,7 +48,7 @@ async def rotate_token(
 ) -> Document:
     """Give a cluster a new `clusterToken`, which cuts its agent off until the first setup command
     has been run again."""
-    return await agents.rotate_token(
+    return await setup.rotate_token(
         call.context.backend, call.context.caller, cluster_name, expected_version
     )
 
@@ -57,7 +57,7 @@ async def rotate_token(
 async def cluster_token(call: Call) -> str:
     """What the cluster's agent signs in with; empty if it has none. Viewers get a mask, and every
     other read is audited."""
-    return await agents.show_token(call.context.backend, call.context.caller, call.parent)
+    return await setup.show_token(call.context.backend, call.context.caller, call.parent)
 
 
 @fields.on(ClusterAgent, "availableVersion", str | None)

@@ -12,8 +12,8 @@ from entities.manifests.kinds import MANIFEST_KINDS, manifest_of
 from entities.records.public_kinds import RecordKind
 from resolvers.context import Call, Context
 from schema.fields import Fields
-from services import apply
-from services.apply.views import with_secrets
+from services.manifests import apply
+from services.manifests.views import with_secrets
 
 fields = Fields()
 

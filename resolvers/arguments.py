@@ -7,7 +7,7 @@ from entities.records.paging import CursorPaginationIn
 from entities.records.search import Search
 from resolvers.context import Call
 from schema.fields import about
-from services.listing import ListRequest
+from services.records.listing import ListRequest
 
 FILTERS = about("Filters; all must match.")
 Pagination = Annotated[

@@ -13,7 +13,7 @@ from resolvers.arguments import FILTERS
 from resolvers.context import Call
 from schema.fields import Fields
 from schema.unions import as_type, one_of
-from services import subscriptions, waits
+from services.records import subscriptions, waits
 
 fields = Fields()
 

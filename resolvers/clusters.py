@@ -20,7 +20,8 @@ from resolvers.arguments import FILTERS, ClusterName, Pagination, list_request
 from resolvers.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import clusters, records
+from services.clusters import attaching
+from services.records import records
 
 fields = Fields()
 
@@ -33,7 +34,7 @@ async def list_clusters(
 ) -> Document:
     """The attached clusters that are nobody's or the caller's."""
     request = list_request(call, search, pagination, as_stored=True)
-    return await clusters.list_clusters(
+    return await attaching.list_clusters(
         call.context.store, call.context.caller, BYOK_CLUSTERS, request
     )
 
@@ -49,14 +50,14 @@ async def create_cluster(
     call: Call, cluster: Annotated[BYOKClusterIn, about("The cluster to attach.")]
 ) -> Document:
     """Attach a cluster. The server connects in the background; `status` tells how that goes."""
-    return await clusters.create_cluster(call.context.backend, call.context.caller, cluster)
+    return await attaching.create_cluster(call.context.backend, call.context.caller, cluster)
 
 
 @fields.mutation("infra_updateBYOKCluster", BYOKCluster | None, arguments=BYOKClusterChange)
 async def update_cluster(call: Call, change: BYOKClusterChange) -> Document:
     """Rename, relabel or protect a cluster, or give it new credentials, which are tried first.
     What is left out stays."""
-    return await clusters.update_cluster(call.context.backend, call.context.caller, change)
+    return await attaching.update_cluster(call.context.backend, call.context.caller, change)
 
 
 @fields.mutation("infra_deleteBYOKCluster", bool)
@@ -69,7 +70,7 @@ async def delete_cluster(
 ) -> bool:
     """Detach a cluster and forget its records. Nothing in the cluster is changed."""
     store, caller = call.context.store, call.context.caller
-    return await clusters.delete_cluster(store, caller, name, cascade=cascade)
+    return await attaching.delete_cluster(store, caller, name, cascade=cascade)
 
 
 @fields.on(ClusterRecord, "deletionProtection", bool)

@@ -12,9 +12,9 @@ from entities.base import Document
 from entities.errors import Unauthenticated
 from entities.records.kind import Kind
 from schema import fields
-from services import listing, records
 from services.backend import Backend
-from services.listing import ListRequest
+from services.records import listing, records
+from services.records.listing import ListRequest
 
 
 class Context:

@@ -12,7 +12,8 @@ from resolvers.context import Call
 from resolvers.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import domains, listing, records
+from services.domains import entries
+from services.records import listing, records
 
 fields = Fields()
 
@@ -44,7 +45,7 @@ async def get_domain(call: Call, domain_name: _DomainName) -> Document:
 @fields.mutation("infra_createDomainEntry", DomainEntry | None)
 async def create_domain(call: Call, domain_entry: _Entry) -> Document:
     """Record that a cluster serves a host name."""
-    return await domains.create_domain(call.context.store, call.context.caller, domain_entry)
+    return await entries.create_domain(call.context.store, call.context.caller, domain_entry)
 
 
 @fields.mutation("infra_updateDomainEntry", DomainEntry | None)
@@ -53,10 +54,10 @@ async def update_domain(
 ) -> Document:
     """Rename an entry, or move it to another cluster."""
     store, caller = call.context.store, call.context.caller
-    return await domains.update_domain(store, caller, domain_entry, expected_version)
+    return await entries.update_domain(store, caller, domain_entry, expected_version)
 
 
 @fields.mutation("infra_deleteDomainEntry", bool)
 async def delete_domain(call: Call, domain_name: _DomainName) -> bool:
     """Delete an entry. One that comes from an Ingress is `IN_USE`."""
-    return await domains.delete_domain(call.context.store, call.context.caller, domain_name)
+    return await entries.delete_domain(call.context.store, call.context.caller, domain_name)

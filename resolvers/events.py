@@ -12,7 +12,7 @@ from resolvers.arguments import FILTERS, list_request
 from resolvers.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import events
+from services.events import timeline
 
 fields = Fields()
 
@@ -30,13 +30,15 @@ async def list_events(
     """The account's timeline: who changed what, who read a credential, and what reconcilers did.
     Only admins see the events of tokens."""
     request = list_request(call, search, pagination)
-    return await events.list_events(call.context.backend, call.context.caller, request)
+    return await timeline.list_events(call.context.backend, call.context.caller, request)
 
 
 @fields.on(NamedRecord, "events", connection(Event) | None)
 @fields.on(DomainEntry, "events", connection(Event) | None)
 async def events_of(call: Call, search: _Search = None, pagination: _Pagination = None) -> Document:
     """This record's own timeline."""
-    request = events.timeline_request(call.context.backend, list_request(call, search, pagination))
+    request = timeline.timeline_request(
+        call.context.backend, list_request(call, search, pagination)
+    )
     page = await call.context.page(AUDIT, request, {"subjectId": call.parent["id"]})
-    return events.as_events(page)
+    return timeline.as_events(page)

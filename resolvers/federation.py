@@ -17,7 +17,7 @@ from resolvers.context import Call
 from schema.fields import Fields
 from schema.scalars import Representation
 from schema.unions import TYPE_NAME, as_type, one_of
-from services.record_views import shown
+from services.records.views import shown
 
 MAX_REPRESENTATIONS = 10_000
 _KINDS = (

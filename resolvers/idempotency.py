@@ -12,7 +12,7 @@ from entities.records.idempotency import KeyedRequest
 from resolvers.context import Call, Context
 from schema.fields import MUTATION, Fields, Resolver
 from services.backend import Backend
-from services.idempotency import once
+from services.records.idempotency import once
 
 
 class KeyedContext(Context):

@@ -15,7 +15,7 @@ from entities.hosted_clusters.join_command import (
 from resolvers.arguments import ClusterName
 from resolvers.context import Call
 from schema.fields import Fields, about
-from services import joining
+from services.hosted_clusters import joining
 
 fields = Fields()
 

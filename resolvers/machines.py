@@ -17,7 +17,7 @@ from resolvers.links import neighbour
 from resolvers.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import machines
+from services.machines import life_cycle
 
 fields = Fields()
 
@@ -35,13 +35,13 @@ async def list_machines(
     """The machines of managed clusters, from before their launch until they have ended."""
     store, caller = call.context.store, call.context.caller
     request = list_request(call, search, pagination, as_stored=True)
-    return await machines.list_machines(store, caller, cluster_name, request)
+    return await life_cycle.list_machines(store, caller, cluster_name, request)
 
 
 @fields.on(Machine, "consoleTail", str | None)
 def console_tail(call: Call) -> str | None:
     """The end of its console output, if it failed to join. Null for viewers."""
-    return machines.console_tail(call.context.caller, call.parent)
+    return life_cycle.console_tail(call.context.caller, call.parent)
 
 
 @fields.on(Machine, "node", Node | None)

@@ -14,16 +14,11 @@ from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Paginatio
 from resolvers.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import (
-    admin_kubeconfigs,
-    cluster_changes,
-    cluster_retries,
-    clusters,
-    managed_cluster_deletion,
-    managed_clusters,
-    orphans,
-    records,
-)
+from services.built_clusters import admin_kubeconfigs, changes, deletion, retries
+from services.clouds import orphans
+from services.clusters import attaching
+from services.managed_clusters import reading
+from services.records import records
 
 fields = Fields()
 
@@ -39,7 +34,7 @@ async def list_clusters(
     """The managed and hosted clusters that are nobody's or the caller's."""
     store, caller = call.context.store, call.context.caller
     request = list_request(call, search, pagination, as_stored=True)
-    return await clusters.list_clusters(store, caller, BUILT_CLUSTERS, request)
+    return await attaching.list_clusters(store, caller, BUILT_CLUSTERS, request)
 
 
 @fields.query("infra_getCluster", Cluster | None)
@@ -66,7 +61,7 @@ async def create_cluster(
     call: Call, cluster: Annotated[ClusterIn, about("The cluster to build.")]
 ) -> Document:
     """Build a cluster. That happens in the background; `status` tells how it goes."""
-    return await cluster_changes.create_cluster(call.context.backend, call.context.caller, cluster)
+    return await changes.create_cluster(call.context.backend, call.context.caller, cluster)
 
 
 @fields.mutation("infra_updateCluster", Cluster | None)
@@ -78,13 +73,13 @@ async def update_cluster(
     """Rename, relabel, pause or protect a cluster, change its expiry or who may reach it, or
     scale a hosted control plane."""
     backend, caller = call.context.backend, call.context.caller
-    return await cluster_changes.update_cluster(backend, caller, cluster, expected_version)
+    return await changes.update_cluster(backend, caller, cluster, expected_version)
 
 
 @fields.mutation("infra_retryCluster", Cluster | None)
 async def retry_cluster(call: Call, name: ClusterName) -> Document:
     """Carry on after a permanent failure of a cluster, or of one of its networks or machines."""
-    return await cluster_retries.retry_cluster(call.context.store, call.context.caller, name)
+    return await retries.retry_cluster(call.context.store, call.context.caller, name)
 
 
 @fields.mutation("infra_deleteCluster", bool)
@@ -97,7 +92,7 @@ async def delete_cluster(
     ] = False,
 ) -> bool:
     """Take a cluster down. Its record goes once its clouds or its host hold nothing of it."""
-    return await managed_cluster_deletion.delete_cluster(
+    return await deletion.delete_cluster(
         call.context.backend, call.context.caller, name, cascade=cascade, force=force
     )
 
@@ -105,13 +100,13 @@ async def delete_cluster(
 @fields.on(Cluster, "spec", ClusterSpec)
 def spec(call: Call) -> Document:
     """What the cluster was asked to be."""
-    return managed_clusters.spec_of(call.parent)
+    return reading.spec_of(call.parent)
 
 
 @fields.on(Cluster, "status", ClusterStatus)
 async def status(call: Call) -> Document:
     """What the server last saw."""
-    return await managed_clusters.status_of(call.context.store, call.context.caller, call.parent)
+    return await reading.status_of(call.context.store, call.context.caller, call.parent)
 
 
 @fields.on(Cluster, "paused", bool)
@@ -125,7 +120,7 @@ async def cloud_resources(call: Call) -> list[Document]:
     """What it owns in the clouds, as last seen."""
     store, account = call.context.store, call.context.caller.account
     name = value_at(call.parent, NAME)
-    found = await managed_cluster_deletion.cloud_resources(store, account, name)
+    found = await deletion.cloud_resources(store, account, name)
     return [each.document() for each in found]
 
 

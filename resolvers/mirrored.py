@@ -15,7 +15,8 @@ from resolvers.context import Call
 from resolvers.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import listing, mirrored
+from services.mirror import reading
+from services.records import listing
 
 fields = Fields()
 
@@ -58,7 +59,7 @@ def _serve_get(kind: MirroredKind[Any], name: str) -> None:
         namespace: Annotated[Line | None, about("Needed when the name alone is ambiguous.")] = None,
     ) -> Document:
         store, caller = call.context.store, call.context.caller
-        return await mirrored.get_object(store, caller, kind, cluster_name, name, namespace)
+        return await reading.get_object(store, caller, kind, cluster_name, name, namespace)
 
     async def get(call: Call, cluster_name: ClusterName, name: _ObjectName) -> Document:
         return await get_namespaced(call, cluster_name, name)
@@ -77,7 +78,7 @@ def _serve_staleness(kind: MirroredKind[Any]) -> None:
     async def stale_clusters(call: Call) -> list[str]:
         """The clusters whose part of this list may be missing or out of date."""
         if (name := call.parent["clusterName"]) is None:
-            return await mirrored.stale_clusters(call.context.store, call.context.caller, kind)
+            return await reading.stale_clusters(call.context.store, call.context.caller, kind)
         return [name] if await stale(call) else []
 
 

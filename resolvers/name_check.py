@@ -7,7 +7,7 @@ from entities.names import Line
 from entities.records.name_check import CheckNameAvailabilityOutput, ResType
 from resolvers.context import Call
 from schema.fields import Fields, about
-from services.name_check import check_name
+from services.records.name_check import check_name
 
 fields = Fields()
 

@@ -15,7 +15,9 @@ from resolvers.context import Call
 from resolvers.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import local_volumes, node_pool_workers, node_pools, records
+from services.machines import local_volumes
+from services.node_pools import changes, workers
+from services.records import records
 
 fields = Fields()
 
@@ -38,7 +40,7 @@ nested_list(fields, NodePool, "machines", MACHINES, SearchMachines, _in_pool)
 @fields.on(NodePoolFailure, "consoleTail", str | None)
 def console_tail(call: Call) -> str | None:
     """The end of the machine's console output. Null for viewers."""
-    return node_pools.console_tail(call.context.caller, call.parent)
+    return changes.console_tail(call.context.caller, call.parent)
 
 
 @fields.on(NodePool, "localVolumes", list[LocalVolume])
@@ -59,13 +61,13 @@ async def list_pools(
     """A cluster's node pools."""
     store, caller = call.context.store, call.context.caller
     request = list_request(call, search, pagination, as_stored=True)
-    return await node_pools.list_pools(store, caller, cluster_name, request)
+    return await changes.list_pools(store, caller, cluster_name, request)
 
 
 @fields.query("infra_getNodePool", NodePool | None)
 async def get_pool(call: Call, cluster_name: ClusterName, pool_name: _PoolName) -> Document:
     """One node pool."""
-    key = node_pools.pool_key(cluster_name, pool_name)
+    key = changes.pool_key(cluster_name, pool_name)
     return await records.get(call.context.store, call.context.caller, NODE_POOLS, key)
 
 
@@ -73,7 +75,7 @@ async def get_pool(call: Call, cluster_name: ClusterName, pool_name: _PoolName) 
 async def create_pool(call: Call, cluster_name: ClusterName, pool: _Pool) -> Document:
     """Add a pool to a managed cluster. Its machines are launched once the cluster is up."""
     backend, caller = call.context.backend, call.context.caller
-    return await node_pools.create_pool(backend, caller, cluster_name, pool)
+    return await changes.create_pool(backend, caller, cluster_name, pool)
 
 
 @fields.mutation("infra_updateNodePool", NodePool | None)
@@ -82,7 +84,7 @@ async def update_pool(
 ) -> Document:
     """Change a pool; what is left out stays. Any update retries a pool whose machines failed."""
     backend, caller = call.context.backend, call.context.caller
-    return await node_pools.update_pool(backend, caller, cluster_name, pool, expected_version)
+    return await changes.update_pool(backend, caller, cluster_name, pool, expected_version)
 
 
 @fields.mutation("infra_deleteNodePool", bool)
@@ -95,7 +97,7 @@ async def delete_pool(
     """Drain and end a pool's machines. Its record goes once they have. Those that hold local
     volumes are kept, and named in its `removal` check, until a call has `destroyVolumes`."""
     store, caller = call.context.store, call.context.caller
-    return await node_pools.delete_pool(
+    return await changes.delete_pool(
         store, caller, cluster_name, pool_name, destroy_volumes=bool(destroy_volumes)
     )
 
@@ -104,7 +106,7 @@ async def delete_pool(
 async def add_node(call: Call, cluster_name: ClusterName, pool_name: _PoolName) -> Document:
     """Launch one more worker, up to `maxCount`. The pool then does not shrink for five minutes."""
     store, caller = call.context.store, call.context.caller
-    return await node_pool_workers.add_node(store, caller, cluster_name, pool_name)
+    return await workers.add_node(store, caller, cluster_name, pool_name)
 
 
 @fields.mutation("infra_removeNode", bool)
@@ -117,6 +119,6 @@ async def remove_node(
     """Drain and end one worker, down to `minCount`. Its pool then does not grow for five
     minutes. One that holds local volumes is `IN_USE` without `destroyVolumes`."""
     backend, caller = call.context.backend, call.context.caller
-    return await node_pool_workers.remove_node(
+    return await workers.remove_node(
         backend, caller, cluster_name, node_name, destroy_volumes=bool(destroy_volumes)
     )

@@ -23,7 +23,7 @@ from resolvers.context import Call
 from resolvers.nested_lists import in_cluster
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import plugin_views, plugins
+from services.plugins import changes, reading
 
 fields = Fields()
 
@@ -38,13 +38,13 @@ async def list_plugins(
 ) -> Document:
     """The account's cluster plugins."""
     request = list_request(call, search, pagination)
-    return await plugin_views.list_plugins(call.context.backend, call.context.caller, request)
+    return await reading.list_plugins(call.context.backend, call.context.caller, request)
 
 
 @fields.query("infra_getClusterPlugin", ClusterPlugin | None)
 async def get_plugin(call: Call, name: _PluginName) -> Document:
     """One cluster plugin."""
-    return await plugin_views.get_plugin(call.context.backend, call.context.caller, name)
+    return await reading.get_plugin(call.context.backend, call.context.caller, name)
 
 
 @fields.mutation("infra_createClusterPlugin", ClusterPlugin | None)
@@ -52,7 +52,7 @@ async def create_plugin(
     call: Call, plugin: Annotated[ClusterPluginIn, about("The plugin.")]
 ) -> Document:
     """Run an install Job on each target cluster, also on those that match later."""
-    return await plugins.create_plugin(call.context.backend, call.context.caller, plugin)
+    return await changes.create_plugin(call.context.backend, call.context.caller, plugin)
 
 
 @fields.mutation("infra_updateClusterPlugin", ClusterPlugin | None)
@@ -63,7 +63,7 @@ async def update_plugin(
 ) -> Document:
     """Change a plugin. Only a changed `spec.install` runs again where it has finished."""
     backend, caller = call.context.backend, call.context.caller
-    return await plugins.update_plugin(backend, caller, plugin, expected_version)
+    return await changes.update_plugin(backend, caller, plugin, expected_version)
 
 
 @fields.mutation("infra_deleteClusterPlugin", bool)
@@ -75,7 +75,7 @@ async def delete_plugin(
     ] = False,
 ) -> bool:
     """Uninstall a plugin from all its clusters. Its record goes when the last one is done."""
-    return await plugins.delete_plugin(call.context.store, call.context.caller, name, force=force)
+    return await changes.delete_plugin(call.context.store, call.context.caller, name, force=force)
 
 
 @fields.mutation("infra_retryClusterPlugin", ClusterPlugin | None)
@@ -85,14 +85,14 @@ async def retry_plugin(
     cluster_name: Annotated[Line | None, about("Leave it out for every cluster.")] = None,
 ) -> Document:
     """Run a plugin's failed installs and uninstalls again."""
-    return await plugins.retry_plugin(call.context.backend, call.context.caller, name, cluster_name)
+    return await changes.retry_plugin(call.context.backend, call.context.caller, name, cluster_name)
 
 
 @fields.mutation("infra_forgetClusterPluginInstallation", bool)
 async def forget_installation(call: Call, name: _PluginName, cluster_name: ClusterName) -> bool:
     """Give up uninstalling a plugin from one cluster, and leave that cluster as it is."""
     store, caller = call.context.store, call.context.caller
-    return await plugins.forget_installation(store, caller, name, cluster_name)
+    return await changes.forget_installation(store, caller, name, cluster_name)
 
 
 def _serve_installations(
@@ -106,7 +106,7 @@ def _serve_installations(
     ) -> Document:
         context, request = call.context, list_request(call, search, pagination)
         page = await context.page(INSTALLATIONS, request, scope(call.parent))
-        return plugin_views.installations_for(context.backend.keys, context.caller, page)
+        return reading.installations_for(context.backend.keys, context.caller, page)
 
 
 link_to_cluster(fields, ClusterPluginInstallation)

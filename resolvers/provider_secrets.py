@@ -17,7 +17,8 @@ from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_reque
 from resolvers.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import cloud_checks, listing, provider_secrets, records
+from services.clouds import checks, provider_secrets
+from services.records import listing, records
 
 fields = Fields()
 
@@ -47,17 +48,13 @@ async def get_secret(call: Call, name: _SecretName) -> Document:
 @fields.query("infra_checkAwsAccess", CheckAwsAccessOutput)
 async def check_aws_access(call: Call, cloudprovider_name: _SecretName) -> Document:
     """Ask AWS whether a secret's keys or role work."""
-    return await cloud_checks.check_aws(
-        call.context.backend, call.context.caller, cloudprovider_name
-    )
+    return await checks.check_aws(call.context.backend, call.context.caller, cloudprovider_name)
 
 
 @fields.query("infra_checkGcpAccess", CheckGcpAccessOutput)
 async def check_gcp_access(call: Call, cloudprovider_name: _SecretName) -> Document:
     """Ask Google Cloud whether a secret's service account can use Compute Engine."""
-    return await cloud_checks.check_gcp(
-        call.context.backend, call.context.caller, cloudprovider_name
-    )
+    return await checks.check_gcp(call.context.backend, call.context.caller, cloudprovider_name)
 
 
 @fields.mutation("infra_createProviderSecret", CloudProviderSecret | None)

@@ -13,7 +13,8 @@ from resolvers.context import Call
 from resolvers.nested_lists import in_cluster
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import listing, records, release_revisions, release_secrets, releases
+from services.records import listing, records
+from services.releases import changes, revisions, secrets
 
 fields = Fields()
 
@@ -54,7 +55,7 @@ async def releases_of(
 @fields.query("infra_getHelmRelease", HelmRelease | None)
 async def get_release(call: Call, cluster_name: ClusterName, name: _Name) -> Document:
     """One release."""
-    key = releases.release_key(cluster_name, name)
+    key = changes.release_key(cluster_name, name)
     release = await records.get(call.context.store, call.context.caller, RELEASES, key)
     await _reveal(call, release)
     return release
@@ -64,14 +65,14 @@ async def get_release(call: Call, cluster_name: ClusterName, name: _Name) -> Doc
 async def diff_release(call: Call, cluster_name: ClusterName, release: _Release) -> Document:
     """What creating or updating this release would change in the live objects. Members only."""
     backend, caller = call.context.backend, call.context.caller
-    return await release_revisions.diff_release(backend, caller, cluster_name, release)
+    return await revisions.diff_release(backend, caller, cluster_name, release)
 
 
 @fields.mutation("infra_createHelmRelease", HelmRelease | None)
 async def create_release(call: Call, cluster_name: ClusterName, release: _Release) -> Document:
     """Install a chart. That happens in the background; `status` tells how it goes."""
     backend, caller = call.context.backend, call.context.caller
-    return await releases.create_release(backend, caller, cluster_name, release)
+    return await changes.create_release(backend, caller, cluster_name, release)
 
 
 @fields.mutation("infra_updateHelmRelease", HelmRelease | None)
@@ -83,7 +84,7 @@ async def update_release(
 ) -> Document:
     """Change a release; what is left out stays. Any update retries a release that has failed."""
     backend, caller = call.context.backend, call.context.caller
-    return await releases.update_release(backend, caller, cluster_name, release, expected_version)
+    return await changes.update_release(backend, caller, cluster_name, release, expected_version)
 
 
 @fields.mutation("infra_rollbackHelmRelease", HelmRelease | None)
@@ -98,7 +99,7 @@ async def rollback_release(
 ) -> Document:
     """Go back to a revision. The spec takes its chart and values, so that the rollback lasts."""
     backend, caller = call.context.backend, call.context.caller
-    return await release_revisions.rollback_release(
+    return await revisions.rollback_release(
         backend, caller, cluster_name, name, revision, expected_version
     )
 
@@ -109,9 +110,7 @@ async def upgrade_release(
 ) -> Document:
     """Move to the newest version that `spec.chartVersion` allows. Without one nothing changes."""
     backend, caller = call.context.backend, call.context.caller
-    return await release_revisions.upgrade_release(
-        backend, caller, cluster_name, name, expected_version
-    )
+    return await revisions.upgrade_release(backend, caller, cluster_name, name, expected_version)
 
 
 @fields.mutation("infra_repairHelmRelease", HelmRelease | None)
@@ -120,9 +119,7 @@ async def repair_release(
 ) -> Document:
     """Undo a release's drift once, as `correctDrift` would. A failed release is then retried."""
     backend, caller = call.context.backend, call.context.caller
-    return await release_revisions.repair_release(
-        backend, caller, cluster_name, name, expected_version
-    )
+    return await revisions.repair_release(backend, caller, cluster_name, name, expected_version)
 
 
 @fields.mutation("infra_deleteHelmRelease", bool)
@@ -135,11 +132,11 @@ async def delete_release(
 ) -> bool:
     """Uninstall a release. Its record goes once that is done; call again to retry a failure."""
     store, caller = call.context.store, call.context.caller
-    return await releases.delete_release(
+    return await changes.delete_release(
         store, caller, cluster_name, release_name, force=force, skip_hooks=skip_hooks
     )
 
 
 async def _reveal(call: Call, *found: Document) -> None:
     selected = call.selected(at_any_depth=True)
-    await release_secrets.reveal(call.context.backend, call.context.caller, found, selected)
+    await secrets.reveal(call.context.backend, call.context.caller, found, selected)

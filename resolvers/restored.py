@@ -11,7 +11,7 @@ from resolvers.arguments import ClusterName
 from resolvers.context import Call
 from resolvers.node_pools import DestroyVolumes
 from schema.fields import Fields, about
-from services import unrecorded_machines
+from services.machines import unrecorded as unrecorded_machines
 
 fields = Fields()
 

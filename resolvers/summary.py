@@ -10,7 +10,7 @@ from entities.events.fleet_summary import FleetSummary
 from entities.records.paging import PAGE_LIMIT
 from resolvers.context import Call
 from schema.fields import Fields, about
-from services.fleet_summary import fleet_summary
+from services.events.fleet_summary import fleet_summary
 
 fields = Fields()
 

@@ -12,7 +12,7 @@ from entities.templates.template import MsvcTemplate, MsvcTemplateEntry, Service
 from resolvers.arguments import ClusterName, ExpectedVersion
 from resolvers.context import Call
 from schema.fields import Fields, about
-from services import templates
+from services.templates import installing
 
 fields = Fields()
 
@@ -20,7 +20,7 @@ fields = Fields()
 @fields.query("infra_listManagedServiceTemplates", list[MsvcTemplate] | None)
 def list_templates(call: Call) -> list[Document]:
     """The catalogue of service templates, by category."""
-    return templates.list_templates(call.context.backend.catalogue, call.context.caller)
+    return installing.list_templates(call.context.backend.catalogue, call.context.caller)
 
 
 @fields.query("infra_getManagedServiceTemplate", MsvcTemplateEntry | None)
@@ -31,7 +31,7 @@ def get_template(
 ) -> Document | None:
     """One template, or null, without an error, if there is none."""
     catalogue, caller = call.context.backend.catalogue, call.context.caller
-    return templates.get_template(catalogue, caller, category, name)
+    return installing.get_template(catalogue, caller, category, name)
 
 
 @fields.mutation("infra_installManagedService", HelmRelease | None)
@@ -42,7 +42,7 @@ async def install_service(
 ) -> Document:
     """Create a Helm release from a template. `infra_deleteHelmRelease` removes it."""
     backend, caller = call.context.backend, call.context.caller
-    return await templates.install_service(backend, caller, cluster_name, service)
+    return await installing.install_service(backend, caller, cluster_name, service)
 
 
 @fields.mutation("infra_updateManagedService", HelmRelease | None)
@@ -55,7 +55,7 @@ async def update_service(
 ) -> Document:
     """Change fields of a template's release. Its other fields, values and passwords stay."""
     backend, caller = call.context.backend, call.context.caller
-    return await templates.update_service(
+    return await installing.update_service(
         backend, caller, cluster_name, name, fields, expected_version
     )
 
@@ -64,4 +64,4 @@ async def update_service(
 async def outputs(call: Call) -> list[Document] | None:
     """How to connect to a template's release, once it is deployed. Null for viewers and for
     other releases."""
-    return await templates.service_outputs(call.context.backend, call.context.caller, call.parent)
+    return await installing.service_outputs(call.context.backend, call.context.caller, call.parent)

@@ -17,7 +17,7 @@ from resolvers.arguments import ClusterName
 from resolvers.context import Call
 from resolvers.links import neighbour
 from schema.fields import Fields, about
-from services import volumes
+from services.mirror import volumes
 
 fields = Fields()
 

@@ -26,9 +26,10 @@ from resolvers.context import Call, Context
 from resolvers.vpns import vpn_named
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import records, vpn_devices
-from services.vpn_device_keys import read_private_keys, why_hidden
-from services.vpn_devices import device_key
+from services.records import records
+from services.vpns import devices
+from services.vpns.device_keys import read_private_keys, why_hidden
+from services.vpns.devices import device_key
 
 fields = Fields()
 
@@ -48,7 +49,7 @@ async def list_devices(
 ) -> Document:
     """Everybody's devices in a VPN."""
     request = list_request(call, search, pagination, as_stored=True)
-    return await vpn_devices.list_devices(call.context.store, call.context.caller, request, gvpn)
+    return await devices.list_devices(call.context.store, call.context.caller, request, gvpn)
 
 
 @fields.query("infra_getGlobalVPNDevice", GlobalVPNDevice | None)
@@ -61,7 +62,7 @@ async def get_device(call: Call, gvpn: _VpnName, device_name: _DeviceName) -> Do
 @fields.mutation("infra_createGlobalVPNDevice", GlobalVPNDevice | None)
 async def create_device(call: Call, gvpn_device: _Device) -> Document:
     """Give a device an address. A full VPN answers `LIMIT_EXCEEDED`."""
-    return await vpn_devices.create_device(call.context.backend, call.context.caller, gvpn_device)
+    return await devices.create_device(call.context.backend, call.context.caller, gvpn_device)
 
 
 @fields.mutation("infra_updateGlobalVPNDevice", GlobalVPNDevice | None)
@@ -70,7 +71,7 @@ async def update_device(
 ) -> Document:
     """Rename or relabel a device, or change when it expires. For its owner and for admins."""
     store, caller = call.context.store, call.context.caller
-    return await vpn_devices.update_device(store, caller, gvpn_device, expected_version)
+    return await devices.update_device(store, caller, gvpn_device, expected_version)
 
 
 @fields.mutation("infra_rotateGlobalVPNDeviceKey", GlobalVPNDevice | None)
@@ -85,14 +86,14 @@ async def rotate_key(
 ) -> Document:
     """Replace a device's key. The old one stops working, and the address stays. For its owner."""
     backend, caller, key = call.context.backend, call.context.caller, device_key(gvpn, device_name)
-    return await vpn_devices.rotate_key(backend, caller, key, public_key, expected_version)
+    return await devices.rotate_key(backend, caller, key, public_key, expected_version)
 
 
 @fields.mutation("infra_deleteGlobalVPNDevice", bool)
 async def delete_device(call: Call, gvpn: _VpnName, device_name: _DeviceName) -> bool:
     """Cut a device off and free its address. For its owner and for admins."""
     key = device_key(gvpn, device_name)
-    return await vpn_devices.delete_device(call.context.store, call.context.caller, key)
+    return await devices.delete_device(call.context.store, call.context.caller, key)
 
 
 @fields.on(GlobalVPNDevice, "expired", bool)

@@ -12,7 +12,7 @@ from resolvers.clusters import cluster_of
 from resolvers.context import Call
 from resolvers.links import neighbour
 from schema.fields import Fields
-from services import vpn_gateways
+from services.vpns import gateways
 
 fields = Fields()
 
@@ -23,7 +23,7 @@ fields = Fields()
 async def issue_credential(call: Call, wanted: CredentialRequest) -> Document:
     """Issue or rotate what `fleetgraph gateway` runs with. Its secret is shown only here. A hub's
     is for admins, because a hub is given the VPN's private key."""
-    return await vpn_gateways.issue_credential(call.context.backend, call.context.caller, wanted)
+    return await gateways.issue_credential(call.context.backend, call.context.caller, wanted)
 
 
 @fields.on(GlobalVPN, "gateway", VPNGateway | None)

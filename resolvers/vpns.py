@@ -14,8 +14,9 @@ from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_reque
 from resolvers.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services import listing, records, vpns
-from services.listing import ListRequest
+from services.records import listing, records
+from services.records.listing import ListRequest
+from services.vpns import changes
 
 fields = Fields()
 
@@ -43,19 +44,19 @@ async def get_vpn(call: Call, name: _Name) -> Document:
 @fields.mutation("infra_createGlobalVPN", GlobalVPN | None)
 async def create_vpn(call: Call, gvpn: _Vpn) -> Document:
     """Create a VPN. It passes packets once `fleetgraph gateway` runs for it."""
-    return await vpns.create_vpn(call.context.backend, call.context.caller, gvpn)
+    return await changes.create_vpn(call.context.backend, call.context.caller, gvpn)
 
 
 @fields.mutation("infra_updateGlobalVPN", GlobalVPN | None)
 async def update_vpn(call: Call, gvpn: _Vpn, expected_version: ExpectedVersion = None) -> Document:
     """Change a VPN. Devices learn of a new endpoint or network by fetching their config again."""
-    return await vpns.update_vpn(call.context.store, call.context.caller, gvpn, expected_version)
+    return await changes.update_vpn(call.context.store, call.context.caller, gvpn, expected_version)
 
 
 @fields.mutation("infra_deleteGlobalVPN", bool)
 async def delete_vpn(call: Call, name: _Name) -> bool:
     """Delete a VPN and its gateway's credential. One with clusters or devices is `IN_USE`."""
-    return await vpns.delete_vpn(call.context.store, call.context.caller, name)
+    return await changes.delete_vpn(call.context.store, call.context.caller, name)
 
 
 @fields.on(GlobalVPN, "numAllocatedDevices", int)

@@ -16,9 +16,9 @@ from entities.access.quotas import QuotasIn
 from entities.agents.bundle import AgentBundle
 from entities.egress import EgressPolicy
 from entities.kubernetes.masking import Masking
-from services.agent_tunnels import AgentTunnels
-from services.pause import PauseCheck
-from services.record_feed import RecordFeed
+from services.agents.tunnels import AgentTunnels
+from services.installation.pause import PauseCheck
+from services.records.feed import RecordFeed
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from adapters.mongo.installation import end_pause, read_installation
 from adapters.mongo.store import Store
 from adapters.private_files import write_private
 from entities.registry import KINDS
-from services.backups import checked_backup
-from services.diagnosis import Verdict, examine_database
-from services.installation import FORMAT
-from services.restoring import restore
+from services.installation.backups import checked_backup
+from services.installation.doctor import Verdict, examine_database
+from services.installation.restoring import restore
+from services.installation.start import FORMAT
 from tests.support import intended_breaks
 from tests.support.api import client_of, installed_backend
 from tests.support.released_database import contents

@@ -11,8 +11,8 @@ from app.cli.resume import credentials_table
 if TYPE_CHECKING:
     from adapters.mongo.installation import Pause
     from app.settings import Settings
-    from services.backups import Backup, Manifest
-    from services.restored_credentials import Credential
+    from services.installation.backups import Backup, Manifest
+    from services.installation.restored_credentials import Credential
 
 
 def backup(
@@ -26,7 +26,7 @@ def backup(
     """
     from app.cli.client.terminal import note, say
     from app.cli.servers_database import key_ring_path, run_to_end, servers_settings, servers_store
-    from services.backups import take_backup
+    from services.installation.backups import take_backup
 
     settings = servers_settings(data_dir)
 
@@ -67,8 +67,8 @@ def restore(
     """
     from app.cli.client.terminal import note, say
     from app.cli.servers_database import key_ring_path, run_to_end, servers_settings
-    from services.backups import checked_backup
-    from services.pause import explained
+    from services.installation.backups import checked_backup
+    from services.installation.pause import explained
 
     settings = servers_settings(data_dir)
     with checked_backup(file, keys or key_ring_path(settings)) as checked:
@@ -93,8 +93,8 @@ async def _load(
     from app.cli.client.terminal import note
     from app.cli.servers_database import key_ring_path
     from app.runtime import open_store
-    from services import restoring
-    from services.restored_credentials import OPERATOR_TOKEN, restored_tokens
+    from services.installation import restoring
+    from services.installation.restored_credentials import OPERATOR_TOKEN, restored_tokens
 
     async with open_store(settings, share=True) as store:
         await restoring.require_empty(store)

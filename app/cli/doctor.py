@@ -11,7 +11,7 @@ from entities.errors import StartupError, Unavailable
 
 if TYPE_CHECKING:
     from app.settings import Settings
-    from services.diagnosis import Finding
+    from services.installation.doctor import Finding
 
 
 def doctor(data_dir: DataDirOption = None) -> None:
@@ -21,7 +21,7 @@ def doctor(data_dir: DataDirOption = None) -> None:
     """
     from app.cli.client.terminal import one_line, say
     from app.cli.servers_database import run_to_end, servers_settings
-    from services.diagnosis import Verdict
+    from services.installation.doctor import Verdict
 
     async def report() -> set[Verdict]:
         verdicts = set()
@@ -38,8 +38,8 @@ async def _findings(settings: "Settings") -> AsyncIterator["Finding"]:
     from adapters.toolchain import HELM, MONGOD
     from app.cli.servers_database import has_database, key_ring_path, never_served
     from app.runtime import open_store
-    from services import diagnosis
-    from services.diagnosis import Finding, Verdict
+    from services.installation import doctor as diagnosis
+    from services.installation.doctor import Finding, Verdict
 
     yield await diagnosis.examine_program(HELM, settings.helm_path, settings.cache_dir)
     if not settings.mongo_url:

@@ -33,8 +33,8 @@ def rotate(
 
     from app.cli.client.terminal import note, say
     from app.cli.servers_database import key_ring_path, run_to_end, servers_settings, servers_store
-    from services import key_rotation
-    from services.key_check import some_of
+    from services.installation import key_rotation
+    from services.installation.key_check import some_of
 
     settings = servers_settings(data_dir)
 
@@ -73,7 +73,7 @@ def export(
     from app.cli.client.terminal import emit, note
     from app.cli.servers_database import key_ring_path, run_to_end, servers_settings, servers_store
     from entities.errors import Unavailable
-    from services.installation import current_installation, ring_of
+    from services.installation.start import current_installation, ring_of
 
     settings = servers_settings(data_dir)
     path = key_ring_path(settings)

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from adapters.mongo.installation import Pause
     from app.settings import Settings
     from services.backend import Backend
-    from services.restored_credentials import Credential
-    from services.resuming import Review
+    from services.installation.restored_credentials import Credential
+    from services.installation.resuming import Review
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ def resume(
 
     from app.cli.client.terminal import note, say
     from app.cli.servers_database import servers_settings
-    from services import restored_credentials, resuming
+    from services.installation import restored_credentials, resuming
 
     settings = servers_settings(data_dir)
     reviewed: Review | None = None
@@ -89,7 +89,7 @@ def _while_paused(
     from app.cli.servers_database import run_to_end, servers_store
     from app.runtime import prepare_backend
     from entities.access.accounts import new_secret
-    from services.pause import current_pause
+    from services.installation.pause import current_pause
 
     async def run() -> T | None:
         async with servers_store(settings) as store:

@@ -13,7 +13,7 @@ from app.logs import configure_logs
 from app.runtime import open_store
 from app.settings import Settings
 from entities.errors import StartupError
-from services.installation import installation_id
+from services.installation.start import installation_id
 
 T = TypeVar("T")
 

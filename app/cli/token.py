@@ -116,7 +116,7 @@ def revoke(
 
 async def _issue(settings: "Settings", wanted: "TokenIn", *, operator: bool) -> str:
     from app.cli.servers_database import servers_store
-    from services.tokens import LOCAL_OPERATOR, create_token
+    from services.access.tokens import LOCAL_OPERATOR, create_token
 
     async with servers_store(settings) as store:
         token = await create_token(store, LOCAL_OPERATOR, wanted, operator=operator)
@@ -126,7 +126,7 @@ async def _issue(settings: "Settings", wanted: "TokenIn", *, operator: bool) -> 
 async def _link_code(settings: "Settings") -> str:
     from app.cli.servers_database import servers_store
     from entities.errors import Unauthenticated
-    from services.sessions import create_link
+    from services.access.sessions import create_link
 
     saved, chosen = settings.directory().operator_token, settings.bootstrap_token
     secret = os.environ.get("FLEETGRAPH_TOKEN") or (

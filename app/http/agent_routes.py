@@ -22,8 +22,8 @@ from entities.errors import (
     Unauthenticated,
     Unsupported,
 )
-from services.agent_sign_in import Greeting, cluster_id_of, sign_in
-from services.agents import offered_bundle
+from services.agents.setup import offered_bundle
+from services.agents.sign_in import Greeting, cluster_id_of, sign_in
 from services.backend import Backend
 
 log = structlog.get_logger()

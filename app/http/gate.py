@@ -8,9 +8,9 @@ from starlette.requests import HTTPConnection
 
 from app.settings import Settings
 from entities.access.accounts import Caller
-from entities.allowances import Places, Rate
 from entities.errors import ApiError, Overloaded, RateLimited, Unavailable
-from services.failed_sign_ins import FailedSignIns, network_of
+from services.access.failed_sign_ins import FailedSignIns, network_of
+from services.access.rate_limits import Places, Rate
 
 T = TypeVar("T")
 

@@ -28,8 +28,8 @@ from entities.vpns.gateway import VPNGateway
 from entities.vpns.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterReport, HubReport
 from entities.vpns.vpn import GlobalVPN
 from schema.errors import internal, refusal
-from services import gateway_plans, gateway_reports, vpn_gateways
 from services.backend import Backend
+from services.vpns import gateway_plans, gateway_reports, gateways
 
 _MAX_REPORT_BYTES = 512 * 1024
 _STATUSES = {
@@ -51,7 +51,7 @@ def routes(backend: Backend, gate: Gate) -> list[BaseRoute]:
 async def _handle(backend: Backend, gate: Gate, is_hub: bool, request: Request) -> Response:
     scheme, _, sent = request.headers.get("authorization", "").partition(" ")
     credential = sent.strip() if scheme.lower() == "bearer" else ""
-    check = partial(vpn_gateways.authenticate, backend.store, credential, as_hub=is_hub)
+    check = partial(gateways.authenticate, backend.store, credential, as_hub=is_hub)
     try:
         # First, because a gateway whose credential is refused takes its network down.
         await backend.pause.require_resumed(backend.store)

@@ -29,10 +29,10 @@ from schema.encoding import encoded
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest
 from schema.operations import Operation
-from services.access_watch import AccessWatch
-from services.authentication import authenticate
+from services.access.authentication import authenticate
+from services.access.revocation import AccessWatch
 from services.backend import Backend
-from services.shared_reads import SharedReads
+from services.records.shared_reads import SharedReads
 
 _STATUSES: dict[type[ApiError], tuple[int, dict[str, str]]] = {
     Unauthenticated: (401, {"WWW-Authenticate": "Bearer"}),

@@ -2,11 +2,11 @@
 
 from starlette.requests import Request
 
+from adapters.system.tasks import race
 from app.http.gate import Work
 from entities.access.accounts import Caller
 from entities.errors import Unavailable
-from services.access_watch import AccessWatch
-from services.reconcilers.tasks import race
+from services.access.revocation import AccessWatch
 
 
 async def attend(

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE
 from entities.access.session import OpenedSession
-from services.logins import LOGIN_SECONDS
+from services.access.logins import LOGIN_SECONDS
 
 LOGIN_COOKIE = "fleetgraph-login"
 

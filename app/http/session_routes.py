@@ -30,11 +30,11 @@ from entities.errors import (
     Unauthenticated,
 )
 from schema.errors import internal, refusal
-from services import sessions
-from services.authentication import authenticate, sign_in
+from services.access import sessions
+from services.access.authentication import authenticate, sign_in
+from services.access.failed_sign_ins import TooManyFailures
+from services.access.logins import Logins
 from services.backend import Backend
-from services.failed_sign_ins import TooManyFailures
-from services.logins import Logins
 
 _Handler = Callable[[Request], Awaitable[Response]]
 

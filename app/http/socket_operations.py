@@ -8,6 +8,7 @@ from functools import partial
 
 from graphql import OperationType
 
+from adapters.system.tasks import stop
 from adapters.telemetry import served
 from app.http.gate import Gate, Work
 from app.http.request_ids import socket_operation
@@ -20,8 +21,7 @@ from resolvers.context import Context
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest
 from services.backend import Backend
-from services.feed_topics import FellBehind
-from services.reconcilers.tasks import stop
+from services.records.feed_topics import FellBehind
 
 MAX_OPERATIONS = 100
 

@@ -8,6 +8,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from adapters.system.tasks import race
 from adapters.telemetry import served
 from app.http.credentials import socket_credentials
 from app.http.gate import Gate, retry_later
@@ -17,10 +18,9 @@ from app.settings import Settings
 from entities.errors import ApiError
 from schema.errors import internal, refusal
 from schema.execution import Executor
-from services.access_watch import AccessWatch
-from services.authentication import authenticate
+from services.access.authentication import authenticate
+from services.access.revocation import AccessWatch
 from services.backend import Backend
-from services.reconcilers.tasks import race
 
 INIT_SECONDS = 10.0
 

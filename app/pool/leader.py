@@ -9,12 +9,12 @@ from itertools import cycle, islice
 
 import structlog
 
+from adapters.system.tasks import Backoff, race, stop, wait_for_event
 from app.database import DatabaseAddress
 from app.pool.member import Member
 from app.pool.messages import Orders
 from app.settings import Settings
 from entities.errors import NewerFormat, StartupError
-from services.reconcilers.tasks import Backoff, race, stop, wait_for_event
 
 log = structlog.get_logger()
 

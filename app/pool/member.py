@@ -12,9 +12,9 @@ from typing import Self
 
 import structlog
 
+from adapters.system.tasks import race
 from app.pool.messages import CONNECTION, HURRY, PING, TAKEN, Orders, Report
 from entities.errors import NewerFormat, StartupError
-from services.reconcilers.tasks import race
 
 log = structlog.get_logger()
 

@@ -16,7 +16,7 @@ from benchmarks.fleet import mirror, objects, report, simulator, subscribers
 from benchmarks.fleet.scene import Failed, open_scene
 from entities.base import Document
 from entities.errors import StartupError
-from services.reconcilers.mirror import HEARTBEAT_SECONDS, THOROUGH_EVERY
+from services.reconcilers.mirror.connection import HEARTBEAT_SECONDS, THOROUGH_EVERY
 from services.reconcilers.supervisor import RESYNC_SECONDS
 
 _PERIODS = {

@@ -6,7 +6,7 @@ from uuid import NAMESPACE_DNS, uuid5
 from benchmarks.seeding import claim_object
 from entities.base import Document
 from entities.mirror.kinds import ATTACHMENTS, CLAIMS, NAMESPACES, NODES, PODS, SERVICES, VOLUMES
-from services.reconcilers.ingress_domains import IngressDomains
+from services.reconcilers.domains.ingresses import IngressDomains
 
 CLUSTER = "@cluster@"
 """Stands for eight digits that differ from cluster to cluster."""

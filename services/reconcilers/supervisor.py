@@ -11,23 +11,23 @@ import structlog
 from adapters.mongo.abandoned import keep_aborting_abandoned
 from adapters.mongo.leases import Leases
 from adapters.mongo.store import Store
+from adapters.system.tasks import race
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
 from entities.records.kind import NAME
 from services.backend import Backend
-from services.feed_topics import FellBehind, Topic
-from services.reconcilers.admission import admission_reconcilers
-from services.reconcilers.cluster import is_movable, reconcile_cluster
-from services.reconcilers.controller import Controller, Reconciler
-from services.reconcilers.event_retention import retention_reconciler
-from services.reconcilers.machine import machine_reconciler
-from services.reconcilers.plugin import plugin_reconciler
-from services.reconcilers.plugin_installation import installation_reconciler
-from services.reconcilers.pool import pool_reconciler
-from services.reconcilers.release import release_reconciler
-from services.reconcilers.site import site_reconciler
-from services.reconcilers.tasks import race
-from services.record_feed import RecordFeed, patiently
+from services.reconcilers.admission.deregister import admission_reconcilers
+from services.reconcilers.clouds.reconcile import site_reconciler
+from services.reconcilers.clusters.reconcile import is_movable, reconcile_cluster
+from services.reconcilers.events.retention import retention_reconciler
+from services.reconcilers.machines.reconcile import machine_reconciler
+from services.reconcilers.node_pools.reconcile import pool_reconciler
+from services.reconcilers.plugins.installation import installation_reconciler
+from services.reconcilers.plugins.reconcile import plugin_reconciler
+from services.reconcilers.releases.reconcile import release_reconciler
+from services.reconcilers.runtime.controller import Controller, Reconciler
+from services.records.feed import RecordFeed, patiently
+from services.records.feed_topics import FellBehind, Topic
 
 log = structlog.get_logger()
 

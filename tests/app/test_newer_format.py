@@ -6,7 +6,7 @@ import pytest
 from adapters.mongo.client import open_database
 from adapters.mongo.installation import INSTALLATION
 from adapters.mongo.key_holders import KEY_HOLDERS
-from services.installation import FORMAT
+from services.installation.start import FORMAT
 from tests.support.server import Server
 
 

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager, closing, suppress
 from urllib.parse import urlsplit
 
-from services.reconcilers.tasks import race, stop
+from adapters.system.tasks import race, stop
 from tests.support.waiting import free_port
 
 MARK = "hanging"

@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import asynccontextmanager
 from itertools import count
 
-from services.reconcilers.tasks import stop
+from adapters.system.tasks import stop
 from tests.support import operations as ops
 from tests.support.sockets import opened
 from tests.support.waits import WAIT

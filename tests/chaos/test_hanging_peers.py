@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from services.reconcilers.tasks import stop
+from adapters.system.tasks import stop
 from tests.chaos.hanging_peer import MARK, hanging_peer
 from tests.chaos.private_mounts import private_mounts
 from tests.support import admission, managed_clusters, releases

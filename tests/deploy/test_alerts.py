@@ -15,7 +15,7 @@ from adapters.telemetry.served import INTERNAL
 from entities.clouds.cloud import CloudFailure
 from entities.errors import Unavailable
 from resolvers.registry import build_schema
-from services.reconcilers.meter import Result
+from services.reconcilers.runtime.metrics import Result
 from tests.support.monitoring import Scrape, measuring
 from tests.support.requirements import require
 

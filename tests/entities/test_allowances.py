@@ -1,5 +1,5 @@
-from entities import allowances
-from entities.allowances import Rate
+from services.access import rate_limits
+from services.access.rate_limits import Rate
 
 
 def test_an_allowance_is_spent_at_once_and_comes_back_evenly():
@@ -19,7 +19,7 @@ def test_an_allowance_is_spent_at_once_and_comes_back_evenly():
 
 
 def test_only_the_keys_that_were_used_last_are_kept(monkeypatch):
-    monkeypatch.setattr(allowances, "MAX_KEYS", 2)
+    monkeypatch.setattr(rate_limits, "MAX_KEYS", 2)
     rate = Rate(1)
     for key in "abac":
         rate.spend(key)

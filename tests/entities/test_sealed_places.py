@@ -74,17 +74,21 @@ def test_nothing_else_declares_a_sealed_field():
         "adapters.mongo.installation",
         "adapters.mongo.key_holders",
         "adapters.mongo.sealed_values",
-        "services.backups",
+        "services.installation.backups",
     }
 
 
 def test_whatever_seals_under_a_binding_of_its_own_has_a_place_or_stores_nothing():
     with_a_place = {
-        "services.chart_url_migration",
-        "services.cluster_pki",
-        "services.cluster_tokens",
-        "services.reconcilers.plugin_installation",
-        "services.release_secrets",
+        "services.installation.migrations.chart_urls",
+        "services.built_clusters.pki",
+        "services.agents.tokens",
+        "services.reconcilers.plugins.installation",
+        "services.releases.secrets",
     }
-    storing_nothing = {"adapters.key_ring", "services.backups", "services.logins"}
+    storing_nothing = {
+        "adapters.key_ring",
+        "services.installation.backups",
+        "services.access.logins",
+    }
     assert modules_with(r"\.seal_bytes\(") == with_a_place | storing_nothing

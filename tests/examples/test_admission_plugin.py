@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from adapters.toolchain import locate
-from services.reconcilers import admission
+from services.reconcilers.admission import deregister
 from tests.support.admission import (
     CREATE,
     EXAMPLE,
@@ -59,7 +59,7 @@ async def on_tls(tmp_path_factory):
 
 @pytest.fixture
 async def bench(mongo_url, tmp_path, gcp, monkeypatch):
-    monkeypatch.setattr(admission, "WATCH_SECONDS", 0.5)
+    monkeypatch.setattr(deregister, "WATCH_SECONDS", 0.5)
     async with own_installation(mongo_url, tmp_path, gcp) as bench:
         yield bench
 

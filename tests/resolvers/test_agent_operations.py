@@ -11,7 +11,7 @@ from entities.clusters.cluster import BYOK_CLUSTERS
 from entities.errors import LimitExceeded
 from entities.events.event import AUDIT
 from entities.records.record import MASK
-from services.agent_sign_in import Greeting, sign_in
+from services.agents.sign_in import Greeting, sign_in
 from tests.support import operations as ops
 from tests.support.agents import INSTRUCTIONS, ROTATE, UPGRADE, setup_commands, token_of
 from tests.support.api import Api, client_of

@@ -3,8 +3,8 @@
 import pytest
 
 from entities.releases.release import RELEASES
-from services.chart_sources import source_of
-from services.release_secrets import secrets_of
+from services.releases.chart_sources import source_of
+from services.releases.secrets import secrets_of
 from tests.support.events import timeline
 from tests.support.manifests import apply, manifest
 from tests.support.operations import CREATE_SECRET, create_cluster, secret_input

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from services import cloud_catalogue
+from services.clouds import catalogue
 from tests.support.api import OPERATOR_TOKEN, Api
 from tests.support.operations import CREATE_SECRET, secret_input
 from tests.support.paper_cloud import PaperCloud
@@ -92,7 +92,7 @@ async def test_an_answer_is_not_shared_with_another_accounts_secret_of_that_name
 
 
 async def test_the_cache_is_bounded(cloud, monkeypatch):
-    monkeypatch.setattr(cloud_catalogue, "CACHE_ENTRIES", 1)
+    monkeypatch.setattr(catalogue, "CACHE_ENTRIES", 1)
     await cloud.add_secret("first", "aws")
     await cloud.add_secret("second", "aws")
     cloud.aws.faults.calls.clear()
@@ -106,7 +106,7 @@ async def test_a_slow_cloud_gives_a_retryable_error_and_its_late_answer_is_used(
     released = threading.Event()
     cloud.aws.faults.calls.clear()
     with monkeypatch.context() as patch:
-        patch.setattr(cloud_catalogue, "TIMEOUT_SECONDS", 0.05)
+        patch.setattr(catalogue, "TIMEOUT_SECONDS", 0.05)
         patch.setattr(cloud.aws.faults, "after_call", lambda _: not released.wait(10))
         refusal = await cloud.api.refusal(REGIONS, s="slow")
         released.set()

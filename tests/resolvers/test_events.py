@@ -10,9 +10,9 @@ from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
 from entities.clusters.cluster import CLUSTERS
 from entities.events.event import AUDIT
 from entities.releases.release import RELEASES
-from services import tokens
-from services.reconcilers.event_retention import retention_reconciler
-from services.reconcilers.job import Job, Superseded
+from services.access import tokens
+from services.reconcilers.events.retention import retention_reconciler
+from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.supervisor import reconcilers
 from tests.support import managed_clusters, plugins, releases
 from tests.support import operations as ops

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
-from services.hosted_clusters import HOSTED_BUILDER
+from services.hosted_clusters.builder import HOSTED_BUILDER
 from tests.support import node_pools, operations, plugins, release_changes, releases, templates
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend
 from tests.support.hosted_clusters import CREATE, GET, UPDATE, forget_all, hosted_input, names

@@ -12,7 +12,7 @@ from entities.base import now
 from entities.events.event import AUDIT
 from entities.records.idempotency import KEPT_RESULTS, packed, unpacked
 from resolvers.registry import build_schema
-from services import idempotency
+from services.records import idempotency
 from tests.support import furnished
 from tests.support import manifests as m
 from tests.support import operations as ops

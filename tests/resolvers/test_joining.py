@@ -11,9 +11,9 @@ from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.events.event import AUDIT
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.hosted_clusters.spec import HostedStatus
-from services.cluster_pki import renew_leaves
-from services.reconcilers.hosted.pods import workers
-from services.reconcilers.hosted.runtime import Exposure
+from services.built_clusters.pki import renew_leaves
+from services.reconcilers.hosted_clusters.pods import workers
+from services.reconcilers.hosted_clusters.runtime import Exposure
 from tests.support import managed_clusters as clusters
 from tests.support.control_plane import ControlPlane
 from tests.support.operations import create_cluster

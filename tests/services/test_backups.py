@@ -13,11 +13,11 @@ from adapters.mongo.snapshot import lasting_collections, snapshot
 from adapters.mongo.store import Store
 from entities.base import now
 from entities.errors import StartupError
-from services import backups, pause, restoring
-from services.backups import checked_backup, take_backup
-from services.diagnosis import Verdict, examine_database
-from services.installation import prepare
-from services.pause import once_resumed
+from services.installation import backups, pause, restoring
+from services.installation.backups import checked_backup, take_backup
+from services.installation.doctor import Verdict, examine_database
+from services.installation.pause import once_resumed
+from services.installation.start import prepare
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow

@@ -4,10 +4,10 @@ import pytest
 
 from entities.kubernetes.masking import Masking
 from entities.releases.release import RELEASES
-from services.chart_sources import source_of
-from services.chart_url_migration import seal_stored_chart_urls
-from services.migration_inputs import MigrationInputs
-from services.release_secrets import secrets_of
+from services.installation.migrations.chart_urls import seal_stored_chart_urls
+from services.installation.migrations.inputs import MigrationInputs
+from services.releases.chart_sources import source_of
+from services.releases.secrets import secrets_of
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.operations import create_cluster
 from tests.support.releases import CLUSTER, CREATE, UPDATE, release_input

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 import pytest
 
+from adapters.system.tasks import race
 from entities.clusters.cluster import CLUSTERS
-from services.reconcilers import mirror, mirror_findings
-from services.reconcilers.attached_cluster import reconcile_attached
-from services.reconcilers.pacer import Pacer
-from services.reconcilers.tasks import race
+from services.reconcilers.clusters.attached import reconcile_attached
+from services.reconcilers.mirror import connection, findings
+from services.reconcilers.runtime.limiter import Pacer
 from tests.support import operations as ops
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
 from tests.support.api_proxy import ApiProxy, status
@@ -248,8 +248,8 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
     first = await stand_in.job()
     await race(reconcile_attached(backend, first), ops.cluster_when(api, "c", ops.is_synced))
     await first.background.stop()
-    monkeypatch.setattr(mirror, "HEARTBEAT_SECONDS", 0.05)
-    monkeypatch.setattr(mirror_findings, "ONLINE_FOR", timedelta(0))
+    monkeypatch.setattr(connection, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(findings, "ONLINE_FOR", timedelta(0))
     job = await stand_in.job()
     job.crowd.bulk = Pacer(at_once=1, patience=0)
 

@@ -9,7 +9,7 @@ from entities.agents.agent import ClusterAgent
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.clusters.kubeconfig import ClusterAccess
-from services.feed_topics import Topic
+from services.records.feed_topics import Topic
 from tests.support.operations import create_cluster
 
 

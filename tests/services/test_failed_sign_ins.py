@@ -1,8 +1,8 @@
 import pytest
 
 from entities.errors import RateLimited, Unauthenticated
-from services import failed_sign_ins
-from services.failed_sign_ins import FailedSignIns, network_of
+from services.access import failed_sign_ins
+from services.access.failed_sign_ins import FailedSignIns, network_of
 
 LONG = "x" * 32
 

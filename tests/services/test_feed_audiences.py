@@ -1,8 +1,8 @@
 from adapters.mongo.changes import Write
 from entities.mirror.kinds import PODS
 from entities.records.changes import RecordChangeType
-from services.feed_audiences import Audience, Audiences
-from services.feed_topics import Listener, Topic
+from services.records.feed_audiences import Audience, Audiences
+from services.records.feed_topics import Listener, Topic
 
 
 def write(type_, identity=None):

@@ -10,9 +10,9 @@ from adapters.mongo.leases import LeaseLost, Leases
 from adapters.mongo.store import Store
 from entities.access.accounts import TOKENS
 from entities.errors import NewerFormat, StartupError
-from services import older_servers
-from services.format_watch import raise_when_outdated
-from services.installation import FORMAT, prepare
+from services.installation.format_watch import raise_when_outdated
+from services.installation.migrations import older_servers
+from services.installation.start import FORMAT, prepare
 
 
 @pytest.fixture

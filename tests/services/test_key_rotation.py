@@ -10,6 +10,7 @@ from adapters.mongo.changes import ChangeStream
 from adapters.mongo.installation import read_installation
 from adapters.mongo.key_holders import KEY_HOLDERS
 from adapters.mongo.leases import Leases
+from adapters.system.tasks import stop
 from entities.base import value_at
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudCredentials
 from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS
@@ -19,16 +20,15 @@ from entities.installation.sealed_places import SEALED_PLACES
 from entities.plugins.installation import INSTALLATIONS
 from entities.releases.release import RELEASES
 from entities.releases.status import ReleaseReport
-from services import key_rotation
-from services.cluster_pki import hosted_pki_of
-from services.cluster_tokens import open_token
-from services.installation import prepare
-from services.key_check import open_all
-from services.key_rotation import ServersBehind
-from services.key_watch import watch_keys
-from services.reconcilers.job import Job
-from services.reconcilers.tasks import stop
-from services.release_secrets import report_of, seal_report
+from services.agents.tokens import open_token
+from services.built_clusters.pki import hosted_pki_of
+from services.installation import key_rotation
+from services.installation.key_check import open_all
+from services.installation.key_rotation import ServersBehind
+from services.installation.key_watch import watch_keys
+from services.installation.start import prepare
+from services.reconcilers.runtime.job import Job
+from services.releases.secrets import report_of, seal_report
 from tests.support import hosted_clusters
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend
 from tests.support.furnished import NAME, furnish

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from adapters.kubernetes import KubeClient, client
-from services.reconcilers.mirrored_objects import MirroredObjects
+from services.reconcilers.mirror.objects import MirroredObjects
 from tests.support import hosted_clusters as hosted
 from tests.support import operations as ops
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, reconciling, recycled_backend
@@ -51,8 +51,8 @@ def add_volume(other_control_plane):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("services.reconcilers.mirror.HEARTBEAT_SECONDS", 0.6)
-    monkeypatch.setattr("services.reconcilers.list_and_watch.TOLERATED_LAG_SECONDS", 0.2)
+    monkeypatch.setattr("services.reconcilers.mirror.connection.HEARTBEAT_SECONDS", 0.6)
+    monkeypatch.setattr("services.reconcilers.mirror.list_and_watch.TOLERATED_LAG_SECONDS", 0.2)
 
 
 async def volumes(api):

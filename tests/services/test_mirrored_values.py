@@ -8,8 +8,8 @@ import pytest
 from adapters.mongo.installation import INSTALLATION
 from entities.mirror.kinds import CLAIMS, MIRRORED_KINDS, NAMESPACES, NODES, PODS, VOLUMES
 from entities.records.record import MASK
-from services.backups import checked_backup, take_backup
-from services.installation import prepare
+from services.installation.backups import checked_backup, take_backup
+from services.installation.start import prepare
 from tests.support import operations as ops
 from tests.support.api import Api, client_of, installed_backend, reconciling
 from tests.support.control_plane import ControlPlane

@@ -15,10 +15,11 @@ from adapters.mongo.store import Store
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.records.changes import RecordSelector
 from entities.records.record import SYSTEM, Metadata
-from services import record_feed, subscriptions
-from services.authentication import authenticate
-from services.feed_topics import Topic
-from services.record_feed import RecordFeed
+from services.access.authentication import authenticate
+from services.records import feed as record_feed
+from services.records import subscriptions
+from services.records.feed import RecordFeed
+from services.records.feed_topics import Topic
 from tests.support.operations import create_cluster
 from tests.support.waiting import eventually
 

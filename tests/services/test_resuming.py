@@ -16,7 +16,7 @@ from entities.built_clusters.cluster import BUILT_CLUSTERS
 from entities.errors import Unauthenticated, Unavailable
 from entities.releases.release import RELEASES
 from entities.vpns.gateway_protocol import HUB_PATH, HubPlan
-from services.agent_sign_in import cluster_id_of
+from services.agents.sign_in import cluster_id_of
 from tests.support import agents, hosted_clusters, managed_clusters, releases, sockets, vpns
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, reconciling, recycled_backend
 from tests.support.oidc import bare_issuer

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from services.shared_reads import SharedReads
+from services.records.shared_reads import SharedReads
 
 
 class Source:

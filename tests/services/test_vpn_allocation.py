@@ -3,7 +3,7 @@ from dataclasses import replace
 from entities.access.accounts import Caller, Role
 from entities.records.record import SYSTEM
 from entities.vpns.addresses import AddressPlan
-from services.vpn_allocation import choose
+from services.vpns.allocation import choose
 
 
 def test_a_request_takes_the_lowest_first_and_spreads_out_when_it_must_try_again():

@@ -3,8 +3,8 @@ from entities.clusters.cluster import CLUSTERS, BYOKCluster, ClusterVisibility
 from entities.records.record import SYSTEM, Metadata
 from entities.vpns.vpn import VPNS
 from entities.vpns.wireguard import public_key_of
-from services.installation import FORMAT, prepare
-from services.vpns import hub_private_key
+from services.installation.start import FORMAT, prepare
+from services.vpns.changes import hub_private_key
 from tests.support.api import installed_backend
 
 

@@ -9,7 +9,7 @@ from entities.errors import InUse, NotFound
 from entities.records.record import SYSTEM
 from entities.vpns.device import GlobalVPNDeviceIn
 from entities.vpns.vpn import VPNS
-from services import vpn_devices, vpns
+from services.vpns import changes, devices
 from tests.support.operations import create_cluster
 from tests.support.vpns import DELETE_VPN, GET_DEVICE, create_device, create_vpn, device_input
 
@@ -34,7 +34,7 @@ async def overtaken(backend, caller, winner, loser):
 
 def adding_device(backend, caller, name):
     wanted = GlobalVPNDeviceIn.model_validate(device_input(name, "office"))
-    return lambda tx: vpn_devices.create_device(replace(backend, store=tx), caller, wanted)
+    return lambda tx: devices.create_device(replace(backend, store=tx), caller, wanted)
 
 
 @pytest.mark.parametrize("member", ["device", "cluster"])
@@ -45,7 +45,9 @@ async def test_a_deletion_notices_a_member_that_slipped_in(api, backend, caller,
         else create_cluster(api, "late", globalVPN="office")
     )
     with pytest.raises(InUse, match="late"):
-        await overtaken(backend, caller, joining, lambda tx: vpns.delete_vpn(tx, caller, "office"))
+        await overtaken(
+            backend, caller, joining, lambda tx: changes.delete_vpn(tx, caller, "office")
+        )
 
 
 async def test_a_new_device_notices_that_its_vpn_was_deleted(api, backend, caller):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from entities.node_pools import scaling_state
-from services.reconcilers.site import pace
+from services.reconcilers.runtime import intervals
 from tests.support import managed_clusters, plugins, releases
 from tests.support.furnished import NOWHERE
 from tests.support.operations import attach
@@ -84,7 +84,7 @@ async def test_a_cluster_fails_with_what_waits_for_it_and_a_pool_after_its_attem
         monkeypatch.setattr(f"services.reconcilers.pool.{pause}", 0.2)
     paper_cloud.joins = lambda _: False
     with monkeypatch.context() as patch:
-        patch.setattr(pace, "JOIN", 0)
+        patch.setattr(intervals, "JOIN", 0)
         await api.call(managed_clusters.CREATE, c=managed_clusters.managed_input())
         await managed_clusters.add_pool(api, "shop", "web", count=1)
         cluster, pool = await asyncio.gather(
@@ -97,7 +97,7 @@ async def test_a_cluster_fails_with_what_waits_for_it_and_a_pool_after_its_attem
     await api.call(managed_clusters.RETRY, name="shop")
     assert ending(await wait(api, "Cluster", "shop")) == ("REACHED", None)
 
-    monkeypatch.setattr(pace, "JOIN", 0)
+    monkeypatch.setattr(intervals, "JOIN", 0)
     pool = await wait(api, "NodePool", "web", cluster="shop")
     assert ending(pool) == ("FAILED", ("machines", "JOIN"))
     assert "no more are launched" in pool["message"]

@@ -107,8 +107,8 @@ async def client_of(backend, **settings):
 @asynccontextmanager
 async def reconciling(backend, lease_seconds=15):
     from adapters.mongo.leases import Leases
+    from adapters.system.tasks import stop
     from services.reconcilers.supervisor import reconcilers, supervise
-    from services.reconcilers.tasks import stop
 
     leases = Leases(backend.store, lease_seconds)
     task = asyncio.ensure_future(

@@ -2,7 +2,7 @@
 
 from adapters.mongo.leases import Leases
 from entities.records.status import CheckMeta, Progress
-from services.reconcilers.job import Job, lease_key
+from services.reconcilers.runtime.job import Job, lease_key
 
 EVENTS = """query ($search: SearchEvents, $page: CursorPaginationIn) {
   infra_listEvents(search: $search, pagination: $page) {

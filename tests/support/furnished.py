@@ -6,7 +6,7 @@ import graphql
 
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
-from services.machines import add_machine
+from services.machines.life_cycle import add_machine
 from tests.support import managed_clusters, plugins, releases, vpns
 from tests.support.operations import (
     CREATE_DOMAIN,

@@ -12,9 +12,9 @@ LIST = """query ($cluster: String!) {
   infra_listNodePools(clusterName: $cluster) { edges { node { displayName } } }
 }"""
 _INTERVALS = {
-    "services.reconcilers.pool.BUSY_SECONDS": 0.2,
-    "services.reconcilers.pool.SETTLED_SECONDS": 0.3,
-    "services.reconcilers.pool.survey.SURVEY_SECONDS": 0.2,
+    "services.reconcilers.node_pools.reconcile.BUSY_SECONDS": 0.2,
+    "services.reconcilers.node_pools.reconcile.SETTLED_SECONDS": 0.3,
+    "services.reconcilers.node_pools.survey.SURVEY_SECONDS": 0.2,
     "entities.node_pools.scaling_state.FIRST_RETRY_SECONDS": 0.1,
 }
 

@@ -9,5 +9,5 @@ _REPLACE = """mutation ($name: String!, $kubeconfig: String) {
 
 async def misdirect(api, name, kubeconfig):
     """Store a kubeconfig untried, as a server in this process does during an outage."""
-    with patch("services.clusters.require_usable", AsyncMock()):
+    with patch("services.clusters.attaching.require_usable", AsyncMock()):
         await api.call(_REPLACE, name=name, kubeconfig=kubeconfig)

@@ -20,15 +20,15 @@ from urllib.parse import urlsplit
 import pytest
 
 from adapters.kubernetes import KubeClient, KubeError
+from adapters.system.tasks import stop
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.site import SITES, Place
 from entities.machines.machine import MACHINES, MachinePhase, MachineRole, MachineSpec
 from entities.records.kind import NAME
-from services.cloud_catalogue import instance_types
-from services.cluster_pki import issue_access, pki_of
-from services.machines import add_machine, machines_of, retire
-from services.reconcilers.tasks import stop
+from services.built_clusters.pki import issue_access, pki_of
+from services.clouds.catalogue import instance_types
+from services.machines.life_cycle import add_machine, machines_of, retire
 from tests.support.operations import CREATE_SECRET, secret_input
 from tests.support.paper_cloud_plane import node_manifest, paper_plane, report_node, report_pod
 from tests.support.waiting import eventually

@@ -4,7 +4,7 @@ import secrets
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
-from services.backups import take_backup
+from services.installation.backups import take_backup
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend
 from tests.support.server import Server
 

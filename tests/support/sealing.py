@@ -5,8 +5,8 @@ from entities.plugins.installation import INSTALLATIONS, ClusterPluginInstallati
 from entities.records.record import SYSTEM
 from entities.releases.release import RELEASES
 from entities.releases.status import ReleaseReport
-from services.cluster_pki import renew_leaves
-from services.release_secrets import seal_report
+from services.built_clusters.pki import renew_leaves
+from services.releases.secrets import seal_report
 from tests.support.furnished import NAME
 
 

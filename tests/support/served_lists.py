@@ -12,7 +12,7 @@ from entities.labels import label_terms
 from entities.records.kind import LABEL_TERMS, NAME, Kind
 from entities.records.search import Matches, Search
 from resolvers.registry import build_schema
-from services import listing
+from services.records import listing
 from tests.support.furnished import sample_arguments
 
 ACCOUNT = "planned"

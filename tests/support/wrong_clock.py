@@ -12,7 +12,7 @@ NINE_HOURS = timedelta(hours=9)
 _READERS = (
     "entities.built_clusters.pki",
     "entities.hosted_clusters.pki",
-    "services.reconcilers.managed_cluster.access",
+    "services.reconcilers.built_clusters.access",
 )
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from adapters.agent_program import tunnel
 from adapters.agent_program.pipes import CHUNK
 from adapters.agent_program.tunnel import HEADER, MAX_STREAMS, WINDOW, Frame, Tunnel, TunnelError
-from services.reconcilers.tasks import stop
+from adapters.system.tasks import stop
 
 
 class Link:

@@ -11,7 +11,7 @@ from pymongo.client_session import ClientSession
 from adapters.mongo.client import open_database
 from adapters.mongo.health import require_usable
 from adapters.mongo.store import Store
-from services.reconcilers.tasks import stop
+from adapters.system.tasks import stop
 
 
 async def test_work_ends_whenever_it_is_stopped_and_its_clean_up_runs_whole(mongo_url):

@@ -19,8 +19,8 @@ from entities.records.paging import CursorPaginationIn
 from entities.records.record import SYSTEM, Metadata
 from entities.records.status import SyncStatus
 from entities.registry import KINDS
-from services import listing
-from services.listing import ListRequest
+from services.records import listing
+from services.records.listing import ListRequest
 from tests.support.commands import watched_store
 
 PHASES = ["Bound", "Pending"]

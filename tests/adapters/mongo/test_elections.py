@@ -14,13 +14,13 @@ from adapters.mongo.claims import take_turn
 from adapters.mongo.client import open_database
 from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.store import Store
+from adapters.system.tasks import race
 from entities.access.accounts import TOKENS
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.errors import Unavailable
 from entities.records.idempotency import KEPT_RESULTS
 from entities.records.record import SYSTEM, Metadata
-from services.reconcilers.tasks import race
-from services.record_feed import patiently
+from services.records.feed import patiently
 from tests.support.replica_set import ReplicaSet
 from tests.support.waiting import eventually
 

@@ -9,9 +9,9 @@ from adapters.mongo.client import open_database, settled
 from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.leases import Lease, LeaseLost, Leases, revoke
 from adapters.mongo.store import Store
+from adapters.system.tasks import race
 from adapters.toolchain import MONGOD, locate
 from entities.errors import Unavailable
-from services.reconcilers.tasks import race
 from tests.support.waiting import eventually
 
 

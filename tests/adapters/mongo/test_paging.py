@@ -8,8 +8,8 @@ from entities.base import value_at
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.records.paging import CursorPaginationIn
 from entities.records.record import SYSTEM, Metadata
-from services import listing
-from services.listing import ListRequest
+from services.records import listing
+from services.records.listing import ListRequest
 
 ORDERS = ["_id", "creationTime", "updateTime", "metadata.name", "displayName"]
 DISPLAY_NAMES = ["", "a", "A", "a ", "é", "é", "$gt", "日本", "😀", "￮", "10", "9"]

@@ -19,8 +19,8 @@ from entities.records.paging import CursorPaginationIn, Window
 from entities.records.record import SYSTEM
 from entities.records.search import MatchFilterIn
 from entities.registry import KINDS
-from services import listing
-from services.listing import ListRequest
+from services.records import listing
+from services.records.listing import ListRequest
 from tests.support.api import Api
 from tests.support.commands import watched_store
 from tests.support.furnished import furnish

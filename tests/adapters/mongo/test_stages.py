@@ -4,8 +4,8 @@ from entities.mirror.kinds import CLAIMS
 from entities.records.paging import CursorPaginationIn
 from entities.records.record import SYSTEM
 from entities.registry import KINDS
-from services import listing
-from services.listing import ListRequest
+from services.records import listing
+from services.records.listing import ListRequest
 from tests.adapters.mongo.test_counts import claim
 from tests.support.commands import watched_store
 

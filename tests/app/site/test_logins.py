@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from adapters.oidc import Issuers
-from services import logins
+from services.access import logins
 from tests.support.api import client_of
 from tests.support.canned_http import Answer, serving
 from tests.support.oidc import AUDIENCE, DISCOVERY, BareIssuer

@@ -7,7 +7,7 @@ import pytest
 from entities.access.accounts import secret_digest
 from entities.access.session import NO_ACCOUNT, SESSIONS, SIGN_IN_LINKS
 from entities.base import now
-from services import sessions
+from services.access import sessions
 from tests.support.api import client_of
 
 ME = {"query": "{ infra_me { userName accountName role } }"}

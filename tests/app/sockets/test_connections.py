@@ -11,7 +11,8 @@ from app.http import socket_operations, socket_protocol, subscriptions
 from entities.access.accounts import TOKENS
 from entities.base import now
 from entities.mirror.kinds import PODS
-from services import access_watch, feed_topics
+from services.access import revocation
+from services.records import feed_topics
 from tests.support.operations import CREATE_CLUSTER, cluster_input, create_cluster
 from tests.support.seeding import pod, seed
 from tests.support.sockets import CHANGES, connected, opened
@@ -60,7 +61,7 @@ async def test_nobody_else_is_let_in(url, api):
 
 @pytest.mark.parametrize("loss", ["revoked", "expired"])
 async def test_a_connection_ends_with_its_token(url, api, backend, monkeypatch, loss):
-    monkeypatch.setattr(access_watch, "RECHECK_SECONDS", 0.02)
+    monkeypatch.setattr(revocation, "RECHECK_SECONDS", 0.02)
     viewer, tokens = await api.with_role("viewer"), backend.store.records(TOKENS, api.account)
     async with connected(url, viewer) as doomed, connected(url, api) as other:
         await doomed.subscribe(CHANGES, kind="Cluster")

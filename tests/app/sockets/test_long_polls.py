@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from entities.access.accounts import TOKENS
-from services import access_watch
+from services.access import revocation
 from tests.support.api import Api
 from tests.support.operations import create_cluster
 from tests.support.server import Server
@@ -23,7 +23,7 @@ async def test_a_wait_ends_when_its_client_goes(url, api, backend):
 
 
 async def test_a_wait_ends_when_its_token_is_revoked(api, backend, monkeypatch):
-    monkeypatch.setattr(access_watch, "RECHECK_SECONDS", 0.02)
+    monkeypatch.setattr(revocation, "RECHECK_SECONDS", 0.02)
     await create_cluster(api, "prod")
     refusal = asyncio.ensure_future(api.refusal(WAIT, kind="Cluster", name="prod"))
     await until_waiting(backend, api)

@@ -8,7 +8,7 @@ from entities.machines.machine import MACHINES
 from entities.records.public_kinds import RecordKind
 from entities.releases.release import RELEASES
 from entities.releases.status import ReleaseReport
-from services.release_secrets import seal_report
+from services.releases.secrets import seal_report
 from tests.support import manifests as m
 from tests.support import vpns
 from tests.support.agents import token_of

@@ -5,7 +5,7 @@ import random
 from functools import partial
 from types import SimpleNamespace
 
-from services.record_feed import patiently
+from services.records.feed import patiently
 from tests.support import node_pools
 from tests.support.managed_clusters import managed_input
 from tests.support.paper_cloud import PaperCloud

@@ -11,7 +11,7 @@ from adapters.mongo.leases import LEASES
 from benchmarks.fleet import objects, simulator
 from benchmarks.served import ROOT, served
 from entities.clusters.cluster import CLUSTERS
-from services.record_feed import patiently
+from services.records.feed import patiently
 from tests.chaos.failover.client import Refused, Request
 from tests.support.operations import CREATE_CLUSTER, cluster_input
 from tests.support.waiting import eventually, free_port

@@ -9,7 +9,7 @@ from websockets.asyncio.client import connect
 from adapters.agent_program import tunnel
 from adapters.mongo.store import Store
 from entities.vpns.gateway_protocol import HUB_PATH
-from services.sessions import create_link
+from services.access.sessions import create_link
 from tests.chaos.markers.peers import quoting_policy
 from tests.chaos.patient_api import PATIENCE
 from tests.support import agents, manifests, plugins, releases, templates, vpns

@@ -13,10 +13,10 @@ from pymongo.read_concern import ReadConcern
 
 from adapters.backup_file import BackupReader
 from adapters.key_ring import KeyRing
+from adapters.system.tasks import stop
 from entities.base import value_at
 from entities.installation.sealed_places import SEALED_PLACES
 from entities.records.record import Sealed
-from services.reconcilers.tasks import stop
 from tests.support.monitoring import scrape
 
 _MADE_BY_THE_SERVER = re.compile(r'"(privateKey|\w*[tT]oken|password|text)":"([^"]{16,})"')

@@ -7,8 +7,8 @@ import ssl
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
+from adapters.system.tasks import stop
 from entities.clouds.cloud import GCP_SECRET_KEY
-from services.reconcilers.tasks import stop
 from tests.support.canned_http import Answer, serving
 from tests.support.gcp import SimulatedGcp, compute_error
 from tests.support.pods import client_for, finish_pod

@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager, suppress
 from graphql import get_named_type
 from websockets.exceptions import ConnectionClosed
 
+from adapters.system.tasks import stop
 from entities.records.public_kinds import RecordKind
 from resolvers.registry import build_schema
-from services.reconcilers.tasks import stop
 from tests.support.furnished import call_of
 from tests.support.root_fields import entities_call, everything_of
 from tests.support.sockets import connected

@@ -10,7 +10,7 @@ from entities.clusters.cluster import CLUSTERS
 from entities.manifests.kinds import MANIFEST_KINDS
 from entities.node_pools.pool import NODE_POOLS
 from entities.releases.release import RELEASES
-from services import apply as service
+from services.manifests import apply as service
 from tests.support import manifests as m
 from tests.support.api import Api, client_of
 from tests.support.managed_clusters import BLOCKS

@@ -6,7 +6,8 @@ import pytest
 
 from adapters.mongo import outside
 from entities.clusters.cluster import CLUSTERS
-from services import cloud_catalogue, releases
+from services.clouds import catalogue
+from services.releases import changes as releases
 from tests.support import manifests as m
 from tests.support.admission import add, bench_on, using
 from tests.support.manifests import APPLY, apply, changes, outcomes
@@ -77,7 +78,7 @@ async def test_a_slow_cloud_holds_no_lock_and_is_asked_once(api, gcp, monkeypatc
         await may_answer.wait()
         return await site.regions()
 
-    monkeypatch.setattr(cloud_catalogue._REGIONS, "_read", slowly)
+    monkeypatch.setattr(catalogue._REGIONS, "_read", slowly)
     await apply(api, m.attached())
     records = m.gcp_secret(gcp), m.attached(displayName="Applied"), m.managed(), m.pool()
     applying = asyncio.ensure_future(apply(api, *records))

@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from entities.admission.registration import REGISTRATIONS
-from services.reconcilers import admission, admission_reports
+from services.reconcilers.admission import deregister, reports
 from tests.support.admission import (
     CREATE,
     GET,
@@ -32,9 +32,9 @@ ODD = {"a.b": {"$ref": "x", "$id": 1}, "$set": None, "\x00": [2**63 + 1], "": "\
 
 @pytest.fixture(autouse=True)
 def _brisk(monkeypatch):
-    monkeypatch.setattr(admission, "WATCH_SECONDS", 0.5)
-    monkeypatch.setattr(admission, "DELETING_SECONDS", 0.1)
-    monkeypatch.setattr(admission_reports, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(deregister, "WATCH_SECONDS", 0.5)
+    monkeypatch.setattr(deregister, "DELETING_SECONDS", 0.1)
+    monkeypatch.setattr(reports, "LOOK_SECONDS", 0.05)
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ async def test_reports_follow_a_cluster_that_no_plugin_can_hold_up(
 
         async def falls_silent():
             before = len(chatty.calls)
-            await asyncio.sleep(20 * admission_reports.LOOK_SECONDS)
+            await asyncio.sleep(20 * reports.LOOK_SECONDS)
             return len(chatty.calls) == before
 
         await eventually(falls_silent)
@@ -89,7 +89,7 @@ async def test_reports_follow_a_cluster_that_no_plugin_can_hold_up(
 
 
 async def test_a_failing_plugin_keeps_its_last_report_until_it_recovers(bench, monkeypatch):
-    monkeypatch.setattr(admission_reports, "REFRESH_SECONDS", 0.1)
+    monkeypatch.setattr(reports, "REFRESH_SECONDS", 0.1)
     plugin = await bench.plugin("flaky", SetStatusInCluster="first")
     api = await bench.serve()
     await api.call(CREATE, c=managed_input(spec=using("flaky"), paused=True))

@@ -8,7 +8,7 @@ import pytest
 from entities.clouds.site import SITES
 from entities.events.event import AUDIT
 from entities.machines.machine import MACHINES, MachinePhase
-from services.machines import retire
+from services.machines.life_cycle import retire
 from tests.support import node_pools, sockets
 from tests.support.api import reconciling
 from tests.support.local_volumes import claim, volume

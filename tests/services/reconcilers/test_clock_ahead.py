@@ -9,7 +9,7 @@ import pytest
 from entities.base import now
 from entities.clouds.site import SITES
 from entities.machines.machine import MACHINES, MachinePhase
-from services.reconcilers.site import inventory
+from services.reconcilers.clouds import inventory
 from tests.support.managed_clusters import RETRY, UPDATE, change
 from tests.support.paper_cloud import PaperCloud
 from tests.support.wrong_clock import NINE_HOURS
@@ -34,7 +34,7 @@ def server_ahead():
 @pytest.fixture(scope="module")
 async def cloud(mongo_url, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("services.reconcilers.managed_cluster.clock._GLANCE_SECONDS", 0.5)
+        patch.setattr("services.reconcilers.runtime.wall_clock._GLANCE_SECONDS", 0.5)
         async with PaperCloud(mongo_url, tmp_path_factory.mktemp("paper")) as cloud:
             await cloud.create_cluster("shop", "gcp")
             yield cloud
@@ -65,7 +65,7 @@ async def test_a_machine_that_never_joins_is_given_up_in_the_usual_time(cloud, m
     await cloud.machine_when(machine, lambda it: it.secret_given_at)
     async with paused(cloud):
         await note_ahead(cloud, MACHINES, machine, "secretGivenAt")
-        monkeypatch.setattr("services.reconcilers.site.pace.JOIN", 1)
+        monkeypatch.setattr("services.reconcilers.runtime.intervals.JOIN", 1)
     await cloud.in_phase(machine, MachinePhase.FAILED)
 
 

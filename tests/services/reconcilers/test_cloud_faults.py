@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from services.reconcilers.site import pace
+from services.reconcilers.runtime import intervals
 from tests.support.gcp_clusters import PROJECT, ZONES, plant
 from tests.support.managed_clusters import (
     CREATE,
@@ -96,7 +96,7 @@ async def test_what_is_listed_late_is_made_once_and_deleted(paper, provider, clo
     monkeypatch.setattr(cloud.faults, "invisible_for", 3)
     with monkeypatch.context() as patch:
         # The cloud hides things for a number of reads, however long those take.
-        patch.setattr(pace, "VISIBILITY", 600)
+        patch.setattr(intervals, "VISIBILITY", 600)
         await api.call(CREATE, c=managed_input(provider=provider))
         assert errors(await managed_when(api, is_booting)) == []
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.kubernetes import KubeError
+from adapters.system.tasks import stop
 from entities.names import is_name
-from services.reconcilers.cluster_jobs import delete_jobs, job_name, run_job
-from services.reconcilers.tasks import stop
+from services.reconcilers.workloads.jobs import delete_jobs, job_name, run_job
 from tests.support.pods import NO_NODE, client_for, finish_pod, only_pod, set_pod_status, waiting
 from tests.support.waiting import eventually, free_port
 

@@ -17,10 +17,11 @@ from entities.hosted_clusters import pki as hosted_pki
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.hosted_clusters.objects.namespace import OWNER_LABEL, namespace_of
 from entities.hosted_clusters.versions import REGISTRY
-from services.cluster_pki import pki_of
-from services.reconcilers.hosted import bring_up, pods
-from services.reconcilers.hosted.pods import objects
-from services.reconcilers.hosted.pods.access import addresses_of
+from services.built_clusters.pki import pki_of
+from services.reconcilers.hosted_clusters import bring_up
+from services.reconcilers.hosted_clusters.pods import objects
+from services.reconcilers.hosted_clusters.pods import reconcile as pods
+from services.reconcilers.hosted_clusters.pods.access import addresses_of
 from tests.support import managed_clusters as clusters
 from tests.support.control_plane import ControlPlane
 from tests.support.operations import attach, create_cluster, kubeconfig_for

@@ -17,9 +17,9 @@ import pytest
 from adapters.aws import AwsCloud
 from adapters.gcp import GcpCloud
 from adapters.mongo.leases import Leases
-from services.reconcilers.site import pace
+from adapters.system.tasks import stop
+from services.reconcilers.runtime import intervals
 from services.reconcilers.supervisor import reconcilers, supervise
-from services.reconcilers.tasks import stop
 from tests.support import node_pools
 from tests.support.aws_account import Account
 from tests.support.gcp import SimulatedGcp
@@ -194,7 +194,7 @@ async def live_once(server, name, provider, mode, is_fatal):
     await api.call(node_pools.CREATE, cluster=name, pool=pool)
     with pytest.MonkeyPatch.context() as patch:
         # However long a restart takes, it must not use up a new instance's time to be listed.
-        patch.setattr(pace, "VISIBILITY", 600)
+        patch.setattr(intervals, "VISIBILITY", 600)
         building = server.stage = Stage(is_fatal)
         await api.call(UPDATE, c=change(name, provider, spec, paused=False))
         await paper.until(is_up, timeout=300)

@@ -9,9 +9,9 @@ from entities.clouds.cloud import MachinePlan
 from entities.clouds.site import SITES
 from entities.kubernetes.scheduling import Taint
 from entities.machines.machine import MachinePhase
-from services.machines import respec_machine, resume
-from services.reconcilers.site import pace
-from services.sites import cloud_site
+from services.clouds.sites import cloud_site
+from services.machines.life_cycle import respec_machine, resume
+from services.reconcilers.runtime import intervals
 from tests.support.aws_clusters import settled
 from tests.support.paper_cloud import REGIONS, PaperCloud
 from tests.support.restores import ADOPT, REMOVE, unrecorded
@@ -154,7 +154,7 @@ async def test_a_lost_answer_and_a_full_zone_add_no_machine(cloud, monkeypatch):
     try:
         with monkeypatch.context() as patch:
             # The cloud hides things for a number of reads, however long those take.
-            patch.setattr(pace, "VISIBILITY", 600)
+            patch.setattr(intervals, "VISIBILITY", 600)
             worker = await cloud.in_phase(worker, MachinePhase.RUNNING)
     finally:
         faults.after_call, faults.invisible_for = None, 0
@@ -173,7 +173,7 @@ async def test_a_machine_that_does_not_join_shows_members_its_console(cloud, pla
     worker = await cloud.machine_when(worker, lambda it: it.secret_given_at)
     cloud.aws.consoles[worker.instance_id] = "early\n" * 500 + "no route to the installer\r\n"
     with monkeypatch.context() as patch:
-        patch.setattr(pace, "JOIN", 0)
+        patch.setattr(intervals, "JOIN", 0)
         await cloud.in_phase(worker, MachinePhase.FAILED)
 
     failed = {"phase": {"matchType": "exact", "exact": "Failed"}}
@@ -227,14 +227,14 @@ async def test_an_unready_node_is_lost_only_while_most_others_are_ready(cloud, m
     cloud.unready = {one.metadata.name, other.metadata.name}
     for worker in (one, other):
         await cloud.machine_when(worker, has_reason("node", "NOT_READY"))
-    monkeypatch.setattr(pace, "NOT_READY", 0)
+    monkeypatch.setattr(intervals, "NOT_READY", 0)
     for worker in (one, other):
         await cloud.machine_when(worker, lambda it: "It is kept" in it.status.checks["node"].error)
 
     cloud.unready = {one.metadata.name}
     await cloud.in_phase(one, MachinePhase.LOST)
     await cloud.machine_when(other, lambda it: it.status.is_ready)
-    monkeypatch.setattr(pace, "UNRESPONSIVE", 0)
+    monkeypatch.setattr(intervals, "UNRESPONSIVE", 0)
 
 
 async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(
@@ -247,7 +247,7 @@ async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(
     cloud.aws.faults.throttled = 10**6
     try:
         await cloud.machine_when(worker, has_reason("node", "CONNECTION"))
-        monkeypatch.setattr(pace, "NOT_READY", 0)
+        monkeypatch.setattr(intervals, "NOT_READY", 0)
 
         async def listing_fails():
             return has_reason("instances", "TRANSIENT")((await cloud.sites("shop"))[0])

@@ -11,9 +11,9 @@ from adapters.kubernetes import KubeClient
 from entities.base import now
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.machines.machine import MachinePhase
-from services.cluster_access import stored_access
-from services.reconcilers.managed_cluster import access
-from services.reconcilers.site import pace
+from services.clusters.credentials import stored_access
+from services.reconcilers.built_clusters import access
+from services.reconcilers.runtime import intervals
 from tests.support.gcp import compute_error
 from tests.support.managed_clusters import (
     CREATE,
@@ -116,7 +116,7 @@ async def test_a_first_machine_that_does_not_join_fails_the_cluster_until_a_retr
     (first,) = await paper_cloud.until(cloud.instances)
     cloud.consoles[first.id] = "booting\nthe download failed"
     with monkeypatch.context() as patch:
-        patch.setattr(pace, "JOIN", 0)
+        patch.setattr(intervals, "JOIN", 0)
         failed = await managed_when(api, in_phase("Failed"))
 
     assert "infra_retryCluster" in failed["status"]["reason"]

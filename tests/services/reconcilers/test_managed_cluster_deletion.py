@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from services.reconcilers.managed_cluster import teardown
+from services.reconcilers.managed_clusters import teardown
 from tests.support.api import OPERATOR_TOKEN, Api
 from tests.support.managed_clusters import (
     CREATE,

@@ -9,10 +9,10 @@ from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
 from entities.records.status import Progress
-from services.reconcilers.controller import Controller, Reconciler
-from services.reconcilers.job import Superseded
-from services.reconcilers.meter import mirror_lag
-from services.reconcilers.mirror_findings import CONNECTION, MIRROR_STEPS
+from services.reconcilers.mirror.findings import CONNECTION, MIRROR_STEPS
+from services.reconcilers.runtime.controller import Controller, Reconciler
+from services.reconcilers.runtime.job import Superseded
+from services.reconcilers.runtime.metrics import mirror_lag
 from tests.support import operations as ops
 from tests.support.monitoring import measuring, scrape
 from tests.support.waiting import eventually

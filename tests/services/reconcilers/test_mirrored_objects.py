@@ -7,8 +7,8 @@ from adapters.mongo.leases import Leases
 from entities.clusters.cluster import CLUSTERS
 from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import PODS
-from services.reconcilers import mirrored_objects
-from services.reconcilers.job import Job, lease_key
+from services.reconcilers.mirror import objects
+from services.reconcilers.runtime.job import Job, lease_key
 from tests.support.operations import create_cluster
 from tests.support.seeding import pod
 
@@ -24,12 +24,12 @@ class NotedMasking(Masking):
 
 
 async def test_other_work_runs_between_objects_that_are_slow_to_mask(api, backend, monkeypatch):
-    monkeypatch.setattr(mirrored_objects, "_BLOCKING_SECONDS", 0)
+    monkeypatch.setattr(objects, "_BLOCKING_SECONDS", 0)
     await create_cluster(api, "c")
     cluster = await backend.store.records(CLUSTERS, api.account).get({})
     leases, masking = Leases(backend.store, 600), NotedMasking()
     job = Job(CLUSTERS, cluster, await leases.acquire(lease_key(CLUSTERS, cluster.id)))
-    sink = mirrored_objects.MirroredObjects(backend.store, job, PODS, masking)
+    sink = objects.MirroredObjects(backend.store, job, PODS, masking)
 
     await sink.take_page([pod(name, uid=name, annotations={"note": name}) for name in "ab"])
     await leases.release_all()

@@ -347,7 +347,7 @@ async def test_a_rebuilt_cluster_gets_the_plugin_again(
 
 
 async def test_installations_are_paged_and_searched(api, monkeypatch):
-    monkeypatch.setattr("services.reconcilers.plugin._BATCH", 5)
+    monkeypatch.setattr("services.reconcilers.plugins.reconcile._BATCH", 5)
     names = [f"c{number:02}" for number in range(12)]
     for name in names:
         await create_cluster(api, name, labels=PROD)

@@ -1,10 +1,10 @@
 import pytest
 
 from adapters.mongo.leases import Leases
+from adapters.system.tasks import race
 from entities.plugins.installation import INSTALLATIONS
-from services.reconcilers.plugin import plugin_reconciler
+from services.reconcilers.plugins.reconcile import plugin_reconciler
 from services.reconcilers.supervisor import supervise
-from services.reconcilers.tasks import race
 from tests.services.reconcilers.test_plugins import PROD, Namespace
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, reconciling, recycled_backend
 from tests.support.operations import create_cluster

@@ -4,7 +4,7 @@ import pytest
 
 from entities.plugins.installation import INSTALLATIONS
 from entities.records.status import ResourceRef
-from services.reconcilers.pod_diagnosis import diagnose
+from services.reconcilers.workloads.pod_diagnosis import diagnose
 from tests.support.operations import attach
 from tests.support.plugins import (
     CREATE,

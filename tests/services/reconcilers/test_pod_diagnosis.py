@@ -3,7 +3,7 @@ import secrets
 import pytest
 
 from entities.records.status import ResourceRef
-from services.reconcilers.pod_diagnosis import MAX_DIAGNOSIS, diagnose
+from services.reconcilers.workloads.pod_diagnosis import MAX_DIAGNOSIS, diagnose
 from tests.support.pods import NO_NODE, client_for, finish_pod, only_pod, set_pod_status, waiting
 from tests.support.waiting import eventually, free_port
 

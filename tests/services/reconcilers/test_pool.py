@@ -26,7 +26,7 @@ async def pools(mongo_url, tmp_path_factory):
 
 async def test_a_fixed_pool_keeps_its_size_and_labels_without_reading_pods(pools, monkeypatch):
     looks = []
-    monkeypatch.setattr("services.reconcilers.pool.survey.live_cluster", looks.append)
+    monkeypatch.setattr("services.reconcilers.node_pools.survey.live_cluster", looks.append)
     await pools.create("fixed", 1, 1, nodeLabels={"old": "a"})
     pool = await pools.settled("fixed", 1)
     assert pool["spec"]["aws"]["vpcSubnetId"].startswith("subnet-")
@@ -117,7 +117,7 @@ async def test_a_pool_whose_machines_do_not_join_stops_until_it_is_updated(pools
     cloud = pools.cloud
 
     with monkeypatch.context() as patch:
-        patch.setattr("services.reconcilers.site.pace.JOIN", 0)
+        patch.setattr("services.reconcilers.runtime.intervals.JOIN", 0)
         patch.setattr(cloud, "joins", lambda _: False)
         every_console = SimpleNamespace(get=lambda *_: "no route to the mirror")
         patch.setattr(cloud.aws, "consoles", every_console)

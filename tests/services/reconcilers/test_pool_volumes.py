@@ -136,7 +136,7 @@ async def test_removing_a_node_names_its_volumes_but_a_lost_one_is_replaced(pool
     assert names(await pools.settled("one", 1)) == [holder]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("services.reconcilers.site.pace.NOT_READY", 0)
+        patch.setattr("services.reconcilers.runtime.intervals.NOT_READY", 0)
         patch.setattr(pools.cloud, "unready", {holder})
         await pools.when("one", lambda now: holder not in names(now))
     await pools.delete("one")

@@ -16,7 +16,7 @@ import pytest
 from entities.base import now
 from entities.hosted_clusters import pki
 from entities.hosted_clusters.cluster import Component
-from services.reconcilers.managed_cluster import expiry
+from services.reconcilers.built_clusters import expiry
 from tests.support import plugins, templates
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
 from tests.support.hosted_clusters import (

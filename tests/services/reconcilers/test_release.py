@@ -5,9 +5,9 @@ import json
 
 import pytest
 
+from adapters.system.tasks import stop
 from entities.clusters.cluster import CLUSTERS
 from entities.clusters.kubeconfig import parse_kubeconfig
-from services.reconcilers.tasks import stop
 from tests.support.api import OPERATOR_TOKEN, Api
 from tests.support.canned_http import Answer, serving
 from tests.support.operations import attach, create_cluster, detach_all, is_synced

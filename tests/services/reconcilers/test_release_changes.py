@@ -6,8 +6,8 @@ import pytest
 
 from entities.kubernetes.masking import Masking
 from entities.releases.release import RELEASES, ROLLOUT_LABEL
-from services.migration_inputs import MigrationInputs
-from services.release_migration import complete_stored_releases
+from services.installation.migrations.inputs import MigrationInputs
+from services.installation.migrations.releases import complete_stored_releases
 from tests.support.operations import attach, is_synced
 from tests.support.release_changes import (
     REPAIR,

@@ -6,9 +6,9 @@ from adapters.mongo.leases import Leases
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.kinds import SERVICES
 from entities.vpns.gateway_protocol import CLUSTER_PATH
-from services.reconcilers.job import Job, lease_key
-from services.reconcilers.mirrored_objects import MirroredObjects
-from services.reconcilers.service_addresses import ServiceAddresses
+from services.reconcilers.mirror.objects import MirroredObjects
+from services.reconcilers.runtime.job import Job, lease_key
+from services.reconcilers.vpns.service_addresses import ServiceAddresses
 from tests.support import operations as ops
 from tests.support.seeding import dump, manifest
 from tests.support.vpn_lab import GET_SERVICE, issue

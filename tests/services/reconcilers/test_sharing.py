@@ -9,19 +9,19 @@ import pytest
 from adapters.mongo.client import open_database
 from adapters.mongo.leases import Lease, LeaseLost, Leases, revoke
 from adapters.mongo.store import Store
+from adapters.system.tasks import stop
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.events.transitions import MAX_CHANGES_IN_A_ROW
 from entities.records.record import SYSTEM, Metadata
 from entities.records.status import CheckMeta, Progress
-from services.reconcilers import crowd
-from services.reconcilers.cluster import is_movable
-from services.reconcilers.controller import Reconciler
-from services.reconcilers.job import Job, Superseded, lease_key
-from services.reconcilers.pacer import Pacer
+from services.reconcilers.clusters.reconcile import is_movable
+from services.reconcilers.runtime import batched_writes
+from services.reconcilers.runtime.controller import Reconciler
+from services.reconcilers.runtime.job import Job, Superseded, lease_key
+from services.reconcilers.runtime.limiter import Pacer
 from services.reconcilers.supervisor import supervise
-from services.reconcilers.tasks import stop
-from services.record_feed import RecordFeed
+from services.records.feed import RecordFeed
 from tests.support.waiting import eventually
 
 
@@ -116,8 +116,8 @@ def test_only_a_control_plane_of_processes_is_bound_to_its_replica():
 @pytest.fixture
 async def jobs(store, monkeypatch):
     """Three that have published once, and so may share their writes."""
-    monkeypatch.setattr(crowd, "GATHER_SECONDS", 0)
-    leases, together = Leases(store, seconds=600), crowd.Crowd(CLUSTERS)
+    monkeypatch.setattr(batched_writes, "GATHER_SECONDS", 0)
+    leases, together = Leases(store, seconds=600), batched_writes.Crowd(CLUSTERS)
     made = [
         Job(CLUSTERS, each, await leases.acquire(lease_key(CLUSTERS, each.id)), together)
         for each in await add_clusters(store, 3)

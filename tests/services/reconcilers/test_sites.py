@@ -8,9 +8,10 @@ import pytest
 
 from entities.clouds.cloud import CloudError
 from entities.machines.machine import MachinePhase
-from services.machines import resume
-from services.reconcilers.managed_cluster import teardown
-from services.reconcilers.site import inventory, pace
+from services.machines.life_cycle import resume
+from services.reconcilers.clouds import inventory
+from services.reconcilers.managed_clusters import teardown
+from services.reconcilers.runtime import intervals
 from tests.support.gcp import compute_error
 from tests.support.operations import secret_input
 from tests.support.paper_cloud import REGIONS
@@ -63,7 +64,7 @@ async def test_a_blocked_deletion_names_what_remains_and_outlasts_late_visibilit
     cloud.aws.faults.invisible_for = 2
     with pytest.MonkeyPatch.context() as patch:
         # The cloud hides things for a number of reads, however long those take.
-        patch.setattr(pace, "VISIBILITY", 600)
+        patch.setattr(intervals, "VISIBILITY", 600)
         await cloud.create_cluster("shop", wait=False)
         site = await home_when(cloud, lambda site: site.routed)
     ec2 = cloud.aws.client("ec2", region=REGIONS["aws"])
@@ -131,7 +132,7 @@ async def test_no_machine_is_launched_in_the_project_that_a_secret_has_just_move
     paper_cloud, monkeypatch
 ):
     # The package's own `launch` is the function.
-    launch = importlib.import_module("services.reconcilers.machine.launch")
+    launch = importlib.import_module("services.reconcilers.machines.launch")
     cloud, request, refusals = paper_cloud, launch._request, []
     elsewhere = {"serviceAccountJSON": cloud.gcp.create_key("other-project")}
 

@@ -6,7 +6,7 @@ import pytest
 
 from entities.base import now
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
-from services.cluster_pki import pki_of
+from services.built_clusters.pki import pki_of
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend, reconciling
 from tests.support.hosted_clusters import CREATE, Kubectl, hosted_input, hosted_when, is_ready
 from tests.support.managed_clusters import RETRY
@@ -25,8 +25,8 @@ NAMESPACES = """query ($cluster: String!) {
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr("services.reconcilers.managed_cluster.clock._GLANCE_SECONDS", 0.5)
-    monkeypatch.setattr("services.reconcilers.hosted.bring_up.SETTLED_SECONDS", 0.3)
+    monkeypatch.setattr("services.reconcilers.runtime.wall_clock._GLANCE_SECONDS", 0.5)
+    monkeypatch.setattr("services.reconcilers.hosted_clusters.bring_up.SETTLED_SECONDS", 0.3)
 
 
 async def is_mirrored(api, namespace):
@@ -90,7 +90,7 @@ async def test_a_managed_cluster_that_was_made_and_then_started_too_early(mongo_
     async with PaperCloud(mongo_url, tmp_path) as cloud:
         cloud.joins = lambda _: False
         with clock_off_by(NINE_HOURS), pytest.MonkeyPatch.context() as patch:
-            patch.setattr("services.reconcilers.site.pace.JOIN", 0)
+            patch.setattr("services.reconcilers.runtime.intervals.JOIN", 0)
             early = await cloud.create_cluster("prod", wait=False)
             await hosted_when(cloud.api, "prod", lambda it: it["status"]["phase"] == "Failed")
         cloud.joins = lambda _: True

@@ -23,7 +23,7 @@ from entities.registry import KINDS
 from entities.releases.spec import ReleaseSecrets
 from entities.releases.status import ReleaseReport
 from entities.vpns.wireguard import WireGuardSecret
-from services.reconcilers.machine.join import _Token
+from services.reconcilers.machines.join import _Token
 
 SECRET_SHAPES = {
     "agentConnections.sealed": ClusterAccess,

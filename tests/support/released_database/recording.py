@@ -39,7 +39,7 @@ async def record_this_version():
         draft, data = Folder(Path(scratch, "draft")), Path(scratch, "data")
         draft.path.mkdir()
         async with embedded_mongo(Path(scratch, "mongo"), await locate(MONGOD)) as url:
-            with patch("services.key_watch.socket", gethostname=lambda: "replica"):
+            with patch("services.installation.key_watch.socket", gethostname=lambda: "replica"):
                 await _record(url, data, draft)
         _require_nothing_of_this_machine(draft, scratch)
         shutil.copytree(draft.path, target)

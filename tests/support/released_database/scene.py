@@ -5,8 +5,9 @@ from datetime import timedelta
 from app.http.credentials import TOKEN_COOKIE
 from entities.records.idempotency import KEY_HEADER
 from entities.vpns.gateway_protocol import HUB_PATH
-from services import agent_sign_in, sessions
-from services.authentication import sign_in
+from services.access import sessions
+from services.access.authentication import sign_in
+from services.agents import sign_in as agent_sign_in
 from tests.support import admission, hosted_clusters, plugins, releases, vpn_lab
 from tests.support.agents import token_of
 from tests.support.api import OPERATOR_TOKEN, Api, client_of

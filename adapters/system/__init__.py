@@ -1,0 +1,1 @@
+"""Files, processes, threads and tasks of this machine."""

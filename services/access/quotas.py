@@ -1,0 +1,97 @@
+"""Keeping accounts within their quotas.
+
+Use is counted from the records, so there is no counter to drift. Transactions that add to one
+quota take turns: of two that counted the same records, one runs again.
+"""
+
+from adapters.mongo.claims import take_turn
+from adapters.mongo.store import Store
+from adapters.mongo.tallies import tally
+from entities.access.accounts import ACCOUNTS, Caller
+from entities.access.quotas import Quota, Quotas, QuotasIn, Resource
+from entities.base import Document
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, BuiltCluster, Cluster
+from entities.built_clusters.spec import AvailabilityMode
+from entities.clusters.cluster import CLUSTERS
+from entities.errors import LimitExceeded
+from entities.node_pools.pool import NODE_POOLS
+from entities.vpns.device import VPN_DEVICES
+from services.backend import Backend
+from services.records import records
+
+_REMEDIES = {
+    Resource.CLUSTERS: "Delete a cluster",
+    Resource.NODES: "Pools count with their maxCount, and control-plane machines too. Lower one",
+    Resource.DEVICES: "Delete a device, such as an expired one",
+}
+
+
+async def require_room(
+    backend: Backend, tx: Store, account: str, resource: Resource, more: int = 1
+) -> None:
+    """Call it before `tx` writes anything of the change: an apply carries on after a refusal."""
+    if more <= 0 or (limit := (await _limits(backend, tx, account))[resource]) is None:
+        return
+    await _take_turn(tx, account, resource)
+    if (used := await _used(tx, account, resource)) + more > limit:
+        raise LimitExceeded(
+            f"Account {account!r} has {used} of its quota of {limit} {resource}, and this needs "
+            f"{more} more. {_REMEDIES[resource]}, or ask an operator for a higher quota."
+        )
+
+
+async def hold_quotas(backend: Backend, tx: Store, account: str) -> None:
+    """For a long transaction, which would otherwise lose its turn to every short one."""
+    for resource, limit in (await _limits(backend, tx, account)).items():
+        if limit is not None:
+            await _take_turn(tx, account, resource)
+
+
+def nodes_of(cluster: BuiltCluster) -> int:
+    """A hosted control plane has no machines."""
+    return cluster.spec.availability_mode.machines if isinstance(cluster, Cluster) else 0
+
+
+async def get_quotas(backend: Backend, caller: Caller) -> Document:
+    store, account = backend.store, caller.account
+    quotas = {
+        resource.value: Quota(used=await _used(store, account, resource), limit=limit)
+        for resource, limit in (await _limits(backend, store, account)).items()
+    }
+    return Quotas(**quotas).document()
+
+
+async def set_quotas(backend: Backend, caller: Caller, wanted: QuotasIn) -> Document:
+    caller.require_operator()
+
+    async def update(tx: Store) -> None:
+        before = await records.load(tx, caller, ACCOUNTS, {"name": caller.account})
+        after = before.model_copy(update={"quotas": wanted})
+        await records.update(tx, caller, ACCOUNTS, before, after)
+
+    await backend.store.transaction(update)
+    return await get_quotas(backend, caller)
+
+
+async def _limits(backend: Backend, store: Store, account: str) -> dict[Resource, int | None]:
+    found = await store.records(ACCOUNTS, account).get({"name": account})
+    own = found.quotas if found else QuotasIn()
+    return {
+        each: backend.quotas.of(each) if own.of(each) is None else own.of(each) for each in Resource
+    }
+
+
+async def _take_turn(tx: Store, account: str, resource: Resource) -> None:
+    await take_turn(tx, f"quota/{account}/{resource}")
+
+
+async def _used(store: Store, account: str, resource: Resource) -> int:
+    """What is being deleted counts until it is gone."""
+    if resource is Resource.NODES:
+        sums = {"most": "spec.maxCount", "over": "scaling.keptOverMax"}
+        pools = await tally(store, NODE_POOLS, account, {}, sums)
+        planes = await tally(store, MANAGED_CLUSTERS, account, {"mode": "spec.availabilityMode"})
+        machines = [AvailabilityMode(row["mode"]).machines * row["count"] for row in planes]
+        return sum([*(row["most"] + row["over"] for row in pools), *machines])
+    kind = CLUSTERS if resource is Resource.CLUSTERS else VPN_DEVICES
+    return sum(row["count"] for row in await tally(store, kind, account, {}))

@@ -1,0 +1,147 @@
+"""Opening and ending browser sessions, and finding who is behind one."""
+
+import secrets
+from datetime import UTC, datetime, timedelta
+
+import orjson
+
+from adapters.mongo.store import Store
+from adapters.oidc import Issuers
+from entities.access.accounts import TOKENS, Token, secret_digest
+from entities.access.issuers import Identity
+from entities.access.session import (
+    LINK_MINUTES,
+    MAX_SESSIONS,
+    NO_ACCOUNT,
+    SESSIONS,
+    SIGN_IN_LINKS,
+    OpenedSession,
+    Session,
+    SignInLink,
+    new_session_secret,
+)
+from entities.base import Document, now
+from entities.errors import Unauthenticated
+from entities.events.event import AuditAction
+from entities.records.record import CreatedOrUpdatedBy
+from services.access import tokens
+from services.access.accounts import first_existing
+from services.records import records
+
+
+async def open_for_token(store: Store, token: Token, lifetime: timedelta) -> OpenedSession:
+    if token.expires_at:
+        lifetime = min(lifetime, token.expires_at - now())
+    return await _open(store, token.subject(), token.id, lifetime)
+
+
+async def open_for_identity(
+    store: Store, identity: Identity, claims: Document, lifetime: timedelta
+) -> OpenedSession:
+    identity.require_admission()
+    if not identity.is_operator:
+        await first_existing(store, list(identity.grants))
+    author = identity.author
+    return await _open(store, author, author.user_id, lifetime, orjson.dumps(claims).decode())
+
+
+def remaining_life(claims: Document, at_most: timedelta) -> timedelta:
+    left = float(claims["exp"]) - datetime.now(UTC).timestamp()
+    if left < 1:
+        raise Unauthenticated("The JWT has expired. Get a new one from its issuer.")
+    return timedelta(seconds=min(left, at_most.total_seconds()))
+
+
+async def holder_of(store: Store, issuers: Issuers, secret: str) -> Token | Identity | None:
+    """None if there is no such session, or no longer."""
+    session = await store.records(SESSIONS, NO_ACCOUNT).get({"digest": secret_digest(secret)})
+    if session is None or session.expires_at <= now():
+        return None
+    if session.claims is None:
+        return await tokens.usable(store, session.holder)
+    claims = orjson.loads(session.claims)
+    issuer = issuers.by_url.get(claims["iss"])
+    identity = issuer.trusted.identity(claims) if issuer else None
+    if identity and identity.is_admitted:
+        return identity
+    await end(store, secret)
+    return None
+
+
+async def end(store: Store, secret: str) -> None:
+    await end_by_digest(store, secret_digest(secret))
+
+
+async def end_by_digest(store: Store, digest: str) -> None:
+    await store.records(SESSIONS, NO_ACCOUNT).delete({"digest": digest})
+
+
+async def create_link(store: Store, token_secret: str) -> str:
+    """A code that opens one session of that token."""
+    token, code = await tokens.find(store, token_secret), secrets.token_urlsafe(24)
+    link = SignInLink(
+        account_name=NO_ACCOUNT,
+        display_name=token.name,
+        created_by=token.subject(),
+        digest=secret_digest(code),
+        expires_at=now() + timedelta(minutes=LINK_MINUTES),
+        token_id=token.id,
+    )
+
+    async def add(tx: Store) -> None:
+        links = tx.records(SIGN_IN_LINKS, NO_ACCOUNT)
+        await links.delete({"expiresAt": {"$lte": now()}})
+        await links.insert(link)
+        await records.audit(
+            tx,
+            tokens.LOCAL_OPERATOR,
+            AuditAction.ISSUE_CREDENTIAL,
+            TOKENS,
+            token.document(),
+            message="A link that signs in once.",
+        )
+
+    await store.transaction(add)
+    return code
+
+
+async def open_by_link(store: Store, code: str, lifetime: timedelta) -> OpenedSession:
+    async def redeem(tx: Store) -> OpenedSession:
+        links = tx.records(SIGN_IN_LINKS, NO_ACCOUNT)
+        link = await links.get({"digest": secret_digest(code), "expiresAt": {"$gt": now()}})
+        token = link and await tokens.usable(tx, link.token_id)
+        if not (link and token):
+            raise Unauthenticated(
+                "This sign-in link has been used or has expired. `fleetgraph token link` prints "
+                "a new one on the server's machine."
+            )
+        await links.delete({"_id": link.id})
+        return await open_for_token(tx, token, lifetime)
+
+    return await store.transaction(redeem)
+
+
+async def _open(
+    store: Store,
+    subject: CreatedOrUpdatedBy,
+    holder: str,
+    lifetime: timedelta,
+    claims: str | None = None,
+) -> OpenedSession:
+    sessions, secret = store.records(SESSIONS, NO_ACCOUNT), new_session_secret()
+    await sessions.delete({"expiresAt": {"$lte": now()}})
+    held = sorted(each["_id"] for each in await sessions.documents({"holder": holder}, ["_id"]))
+    if oldest := held[: -(MAX_SESSIONS - 1)]:
+        await sessions.delete({"_id": {"$in": oldest}})
+    await sessions.insert(
+        Session(
+            account_name=NO_ACCOUNT,
+            display_name=subject.user_name,
+            created_by=subject,
+            digest=secret_digest(secret),
+            expires_at=now() + lifetime,
+            holder=holder,
+            claims=claims,
+        )
+    )
+    return OpenedSession(secret, lifetime)

@@ -1,0 +1,1 @@
+"""Asking admission plugins."""

@@ -1,0 +1,1 @@
+"""Setting agents up, signing them in and keeping their tunnels."""

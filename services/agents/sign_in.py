@@ -1,0 +1,93 @@
+"""Letting an agent in."""
+
+import hmac
+import re
+from dataclasses import dataclass, field
+
+from adapters.mongo.store import Store
+from entities.agents.agent import AGENT_CONNECTIONS, MAX_CONNECTIONS, AgentConnection, cluster_id_in
+from entities.base import now
+from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster
+from entities.errors import BadInput, Conflict, LimitExceeded, Unauthenticated
+from entities.records.record import SYSTEM
+from services.agents.setup import HAS_KUBECONFIG, offered_bundle
+from services.agents.tokens import open_token
+from services.backend import Backend
+
+_WORD = re.compile(r"[\w.-]{1,128}", re.ASCII)
+_UNKNOWN_TOKEN = (
+    "The token is no cluster's: it was rotated, or its cluster was detached. "
+    "Run the commands of infra_getBYOKClusterSetupInstructions again."
+)
+
+
+@dataclass(frozen=True)
+class Greeting:
+    token: str = field(repr=False)
+    version: str
+    cluster_uid: str
+    arrived_at: str
+    """The address of this replica that the call came in at."""
+
+
+async def cluster_id_of(backend: Backend, token: str) -> str:
+    """Outside a transaction, so that a stranger's call costs one read."""
+    offered_bundle(backend)
+    await backend.pause.require_resumed(backend.store)
+    return (await _cluster_of(backend, backend.store, token)).id
+
+
+async def sign_in(backend: Backend, greeting: Greeting) -> AgentConnection:
+    """The stored connection, for `AgentTunnels.hold`."""
+    if not (_WORD.fullmatch(greeting.version) and _WORD.fullmatch(greeting.cluster_uid)):
+        raise BadInput.at("", "The agent must state its version and its cluster's UID.")
+    connection = await backend.store.transaction(lambda tx: _register(backend, tx, greeting))
+    if connection.refused:
+        raise Conflict(from_another_cluster(connection))
+    return connection
+
+
+def from_another_cluster(connection: AgentConnection) -> str:
+    return (
+        f"The agent runs in another cluster than {connection.cluster_name!r} did: its kube-system "
+        f"namespace has the UID {connection.cluster_uid}. If the cluster was rebuilt, call "
+        "infra_updateBYOKCluster with confirmDifferentCluster: true."
+    )
+
+
+async def _register(backend: Backend, tx: Store, greeting: Greeting) -> AgentConnection:
+    cluster = await _cluster_of(backend, tx, greeting.token)
+    if cluster.sealed:
+        raise Conflict(HAS_KUBECONFIG)
+    # A rotation or a detachment at this moment now conflicts with this transaction.
+    await tx.records(BYOK_CLUSTERS, cluster.account_name).set({"_id": cluster.id}, {})
+    connection = AgentConnection(
+        account_name=cluster.account_name,
+        display_name=cluster.metadata.name,
+        created_by=SYSTEM,
+        cluster_name=cluster.metadata.name,
+        cluster_id=cluster.id,
+        cluster_uid=greeting.cluster_uid,
+        version=greeting.version,
+        refused=cluster.cluster_uid not in (None, greeting.cluster_uid),
+    )
+    stored, own = tx.records(AGENT_CONNECTIONS, cluster.account_name), {"clusterId": cluster.id}
+    await stored.delete(own | {"$or": [{"refused": True}, {"expiresAt": {"$lte": now()}}]})
+    if len(await stored.documents(own, ["_id"])) >= MAX_CONNECTIONS:
+        raise LimitExceeded(f"The cluster has {MAX_CONNECTIONS} agents connected. One is enough.")
+    backend.tunnels.advertise(connection, greeting.arrived_at)
+    await stored.insert(connection)
+    return connection
+
+
+async def _cluster_of(backend: Backend, store: Store, token: str) -> BYOKCluster:
+    if cluster_id := cluster_id_in(token):
+        where = {"_id": cluster_id, "markedForDeletion": False}
+        for found in await store.across_accounts(BYOK_CLUSTERS, where):
+            cluster = BYOKCluster.model_validate(found)
+            if cluster.sealed_token and hmac.compare_digest(
+                token,
+                open_token(backend.keys, cluster.account_name, cluster.id, cluster.sealed_token),
+            ):
+                return cluster
+    raise Unauthenticated(_UNKNOWN_TOKEN)

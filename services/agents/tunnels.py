@@ -1,0 +1,133 @@
+"""The tunnels that agents hold to this replica, and the way to those that others hold.
+
+Clients in this process call a relay on loopback. It sends a request down a tunnel of its own if it
+has one, and otherwise to the peer relay of a replica that has. That relay's address, certificate
+and token are sealed in the connection's record, so only a holder of the key ring can use it or
+pose as it.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from adapters.agent import Relay, Unreachable, dial_relay
+from adapters.agent_program.messages import RequestHead
+from adapters.agent_program.pipes import Pipe
+from adapters.agent_program.tunnel import Link, Tunnel, TunnelError
+from adapters.key_ring import KeyRing
+from adapters.mongo.store import Store
+from adapters.system.tasks import race
+from entities.agents.agent import AGENT_CONNECTIONS, PRESENT_FOR, AgentConnection
+from entities.base import now
+from entities.clusters.cluster import ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.errors import StartupError, Unavailable
+
+NO_AGENT = (
+    "no agent is connected; read the log of the Deployment fleetgraph-system/fleetgraph-agent, or "
+    "run the commands of infra_getBYOKClusterSetupInstructions again"
+)
+_CHECK_SECONDS = 2
+_LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class PeerListener:
+    host: str
+    port: int
+    advertised_host: str | None
+
+
+class AgentTunnels:
+    def __init__(self, store: Store, keys: KeyRing, peers: PeerListener | None) -> None:
+        self._store, self._keys, self._peers = store, keys, peers
+        self._tunnels: dict[str, Tunnel] = {}
+        """By the ids of their records."""
+        self._relay, self._peer_relay = Relay(self._route), Relay(self._route_for_peer)
+
+    async def start(self) -> None:
+        if peers := self._peers:
+            try:
+                await self._peer_relay.listen(peers.host, peers.port)
+            except OSError as error:
+                raise StartupError(
+                    f"Cannot listen for other replicas on {peers.host}:{peers.port}: "
+                    f"{error.strerror}. Choose another FLEETGRAPH_PEER_PORT."
+                ) from None
+        await self._relay.listen(_LOOPBACK, 0)
+
+    async def close(self) -> None:
+        await self._relay.close()
+        await self._peer_relay.close()
+
+    def access(self, cluster: ClusterRecord) -> ClusterAccess:
+        """Good for as long as this process runs, whichever agent is connected and wherever."""
+        access = self._relay.access(_LOOPBACK, cluster.account_name, cluster.id)
+        return access.model_copy(update={"is_own_listener": True})
+
+    def advertise(self, connection: AgentConnection, arrived_at: str) -> None:
+        """What the agent's call reached this replica at, other replicas can usually reach too."""
+        if self._peers:
+            host = self._peers.advertised_host or arrived_at
+            access = self._peer_relay.access(host, connection.account_name, connection.cluster_id)
+            connection.sealed = self._keys.seal(connection, access)
+
+    async def hold(
+        self, connection: AgentConnection, accept: Callable[[], Awaitable[Link]]
+    ) -> None:
+        """Run a stored connection's tunnel until it breaks or its record is deleted."""
+        try:
+            tunnel = self._tunnels[connection.id] = Tunnel(await accept())
+            await race(tunnel.run(), self._keep_present(connection))
+        finally:
+            self._tunnels.pop(connection.id, None)
+            with suppress(Unavailable):
+                stored = self._store.records(AGENT_CONNECTIONS, connection.account_name)
+                await stored.delete({"_id": connection.id})
+
+    async def _keep_present(self, connection: AgentConnection) -> None:
+        stored = self._store.records(AGENT_CONNECTIONS, connection.account_name)
+        where = {"_id": connection.id}
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            # Without the database no request is routed, so the tunnel can wait for it.
+            with suppress(Unavailable):
+                if (current := await stored.get(where)) is None:
+                    raise TunnelError("its token was replaced, or its cluster no longer uses it")
+                if current.expires_at - now() < PRESENT_FOR * 2 / 3:
+                    await stored.set(where, {"expiresAt": now() + PRESENT_FOR})
+
+    async def _route(self, account: str, cluster_id: str, request: RequestHead) -> Pipe:
+        connections = await self._connections(account, cluster_id)
+        failure = Unreachable(NO_AGENT)
+        for connection in sorted(connections, key=lambda each: each.id not in self._tunnels):
+            try:
+                if connection.id in self._tunnels:
+                    return self._open(connection, request)
+                if peer := self._keys.open(connection, ClusterAccess):
+                    return await dial_relay(peer, request)
+            except Unreachable as error:
+                failure = error
+        raise failure
+
+    async def _route_for_peer(self, account: str, cluster_id: str, request: RequestHead) -> Pipe:
+        for connection in await self._connections(account, cluster_id):
+            if connection.id in self._tunnels:
+                return self._open(connection, request)
+        raise Unreachable(NO_AGENT)
+
+    async def _connections(self, account: str, cluster_id: str) -> list[AgentConnection]:
+        """Newest first. Read for each request, so that none passes after a rotation."""
+        live = {"clusterId": cluster_id, "refused": False, "expiresAt": {"$gt": now()}}
+        try:
+            found = await self._store.records(AGENT_CONNECTIONS, account).all(live)
+        except Unavailable:
+            raise Unreachable("the server's database is not answering; try again") from None
+        return sorted(found, key=lambda each: each.id, reverse=True)
+
+    def _open(self, connection: AgentConnection, request: RequestHead) -> Pipe:
+        try:
+            return self._tunnels[connection.id].open(request.onward())
+        except TunnelError as error:
+            raise Unreachable(f"{error}; try again") from None

@@ -1,0 +1,1 @@
+"""Creating, changing and deleting managed and hosted clusters."""

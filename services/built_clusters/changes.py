@@ -1,0 +1,172 @@
+"""Creating and changing the clusters that the server builds, in a cloud or hosted.
+
+A transaction may run several times, so admission plugins are asked before it begins. An update is
+then written only if the cluster is still at the version that they saw. Within a caller's own
+transaction, they are asked through `Store.outside`.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.access.quotas import Resource
+from entities.admission.definition import Definition
+from entities.admission.plugin import PLUGINS_PATH, faults_of_choice, with_mandatory
+from entities.base import Document, now
+from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
+from entities.built_clusters.inputs import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
+from entities.clouds.provider_secret import CloudProvider
+from entities.clusters.protection import record_protection
+from entities.errors import BadInput, Conflict
+from entities.records.kind import NAME
+from entities.vpns.vpn import DEFAULT_VPN
+from services.access.quotas import nodes_of, require_room
+from services.admission.registrations import register
+from services.admission.review import admit
+from services.backend import Backend
+from services.built_clusters.builder import ClusterBuilder
+from services.hosted_clusters.builder import HOSTED_BUILDER
+from services.managed_clusters.builder import CLOUD_BUILDER
+from services.records import records
+from services.vpns.members import join_vpn
+
+_ADMISSIONS = 3
+
+
+def builder_for(provider: CloudProvider) -> ClusterBuilder[Any]:
+    return HOSTED_BUILDER if provider is CloudProvider.HOSTED else CLOUD_BUILDER
+
+
+async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) -> Document:
+    caller.require(Role.MEMBER)
+    wanted.require_supported()
+    builder = builder_for(wanted.spec.cloud_provider)
+
+    async def check(patched: ClusterIn) -> tuple[BuiltCluster, ClusterIn]:
+        cluster = await builder.new(backend, caller, patched)
+        cluster.global_vpn = patched.global_vpn or DEFAULT_VPN
+        record_protection(caller, cluster, was_protected=False, asked=wanted.deletion_protection)
+        return cluster, builder.as_input(cluster)
+
+    filled = builder.with_defaults(_with_plugins(backend, wanted, None))
+    filled.global_vpn = filled.global_vpn or DEFAULT_VPN
+    planned, _ = await admit(backend, None, Definition.new(caller, filled), check)
+
+    async def create(tx: Store) -> Document:
+        cluster = planned.model_copy(deep=True)
+        await require_room(backend, tx, caller.account, Resource.CLUSTERS)
+        await require_room(backend, tx, caller.account, Resource.NODES, nodes_of(cluster))
+        await builder.hold(backend, tx, caller, cluster)
+        await join_vpn(backend, tx, caller, cluster, cluster.global_vpn)
+        created = await records.create(tx, caller, builder.kind, cluster)
+        await register(tx, backend.admission, builder, cluster)
+        return created
+
+    return await backend.store.transaction(create)
+
+
+async def update_cluster(
+    backend: Backend, caller: Caller, wanted: ClusterIn, expected_version: int | None
+) -> Document:
+    caller.require(Role.MEMBER)
+    wanted.require_supported()
+    update = _Update(backend, caller, wanted, expected_version)
+    for _ in range(_ADMISSIONS):
+        if updated := await update.attempt():
+            return updated
+    raise Conflict(
+        f"The cluster {wanted.metadata.name!r} kept changing while its admission plugins were "
+        "asked. Read it again and repeat your change."
+    )
+
+
+class _Update:
+    def __init__(
+        self, backend: Backend, caller: Caller, wanted: ClusterIn, expected_version: int | None
+    ) -> None:
+        self._backend, self._caller, self._wanted = backend, caller, wanted
+        self._expected_version = expected_version
+        self._builder = builder_for(wanted.spec.cloud_provider)
+
+    async def attempt(self) -> Document | None:
+        """None if somebody else's change came between the plugins' verdict and the write."""
+        backend, caller, builder = self._backend, self._caller, self._builder
+        seen = await self._load(backend.store)
+        admitted = await self._admit(seen)
+
+        async def write(tx: Store) -> Document | None:
+            # Read again, because reconcilers write without raising the version.
+            before = await self._load(tx)
+            has_moved = (before.id, before.record_version) != (seen.id, seen.record_version)
+            wanted = _with_plugins(backend, self._wanted, before) if has_moved else admitted
+            if has_moved and wanted.spec.plugins:
+                return None
+            after = await self._changed(replace(backend, store=tx), before, wanted)
+            updated = await records.update(tx, caller, builder.kind, before, after)
+            await register(tx, backend.admission, builder, type(after).model_validate(updated))
+            return updated
+
+        return await backend.store.transaction(write)
+
+    async def _load(self, store: Store) -> BuiltCluster:
+        caller, key = self._caller, {NAME: self._wanted.metadata.name}
+        found = await records.load_for_update(
+            store, caller, BUILT_CLUSTERS, key, self._expected_version
+        )
+        if builder_for(found.spec.cloud_provider) is not self._builder:
+            raise BadInput.at("cluster.spec.cloudProvider", CANNOT_CHANGE)
+        cluster: BuiltCluster = await records.load(store, caller, self._builder.kind, key)
+        return cluster
+
+    async def _admit(self, before: BuiltCluster) -> ClusterIn:
+        wanted = _with_plugins(self._backend, self._wanted, before)
+        if not wanted.spec.plugins:
+            return wanted
+
+        async def check(patched: ClusterIn) -> tuple[None, ClusterIn]:
+            return None, self._builder.as_input(await self._changed(self._backend, before, patched))
+
+        old = Definition.stored(before, self._builder.as_input(before))
+        new = old.changed_by(self._caller, wanted)
+        _, patched = await admit(self._backend, old, new, check)
+        return patched
+
+    async def _changed(
+        self, backend: Backend, before: BuiltCluster, wanted: ClusterIn
+    ) -> BuiltCluster:
+        moves = wanted.global_vpn and wanted.global_vpn != before.global_vpn
+        faults = BadInput.at("cluster.globalVPN", CANNOT_CHANGE).violations if moves else ()
+        try:
+            after: BuiltCluster = await self._builder.changed(backend, self._caller, before, wanted)
+        except BadInput as error:
+            raise BadInput([*error.violations, *faults]) from None
+        if faults:
+            raise BadInput(faults)
+        was_protected, asked = before.deletion_protection, self._wanted.deletion_protection
+        record_protection(self._caller, after, was_protected=was_protected, asked=asked)
+        if was_protected and not after.deletion_protection:
+            _require_not_overdue(after)
+        return after
+
+
+def _require_not_overdue(cluster: BuiltCluster) -> None:
+    expiry = cluster.expires_at
+    if expiry and expiry != cluster.held_expiry and expiry <= now():
+        raise BadInput.at(
+            "cluster.expiresAt",
+            "has passed, so the cluster would be deleted as soon as its protection is lifted; "
+            "give a later time in the same update, or ttlSeconds: 0 for never",
+        )
+
+
+def _with_plugins(backend: Backend, wanted: ClusterIn, before: BuiltCluster | None) -> ClusterIn:
+    """With every plugin that the cluster is to have."""
+    registered, current = backend.admission.registered, before.spec.plugins if before else []
+    listed = current if wanted.spec.plugins is None else wanted.spec.plugins
+    if faults := list(faults_of_choice(listed, current, registered)):
+        raise BadInput(faults)
+    if len(plugins := with_mandatory(listed, current, registered)) > MAX_PLUGINS:
+        raise BadInput.at(PLUGINS_PATH, f"may have at most {MAX_PLUGINS}, with the mandatory ones")
+    spec = wanted.spec.model_copy(update={"plugins": plugins})
+    return wanted.model_copy(update={"spec": spec})

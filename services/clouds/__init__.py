@@ -1,0 +1,1 @@
+"""Provider secrets, catalogues, sites and orphans."""

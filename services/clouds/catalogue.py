@@ -1,0 +1,166 @@
+"""Regions and instance types, as a provider secret's cloud account sees them."""
+
+import asyncio
+import difflib
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import Generic, TypeVar
+
+from adapters.cloud_site import CloudSite
+from entities.access.accounts import Caller
+from entities.base import Document
+from entities.clouds.catalogue import InstanceTypeFiltersIn
+from entities.clouds.catalogue import fits_control_plane as fits_control_plane
+from entities.clouds.cloud import CloudError, CloudFailure, InstanceType, Region
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider
+from entities.clouds.site import Place
+from entities.errors import ApiError, BadInput, Conflict, Unavailable
+from entities.records.kind import NAME
+from services.backend import Backend
+from services.clouds.sites import cloud_site
+from services.records import records
+
+T = TypeVar("T")
+
+CACHE_SECONDS = 3600
+CACHE_ENTRIES = 64
+TIMEOUT_SECONDS = 25
+_READ_SECONDS = 180
+_ANY_REGION = {CloudProvider.AWS: "us-east-1", CloudProvider.GCP: "us-central1"}
+_REFUSALS = (CloudFailure.CREDENTIALS, CloudFailure.PERMISSION, CloudFailure.INVALID)
+
+
+class _Listings(Generic[T]):
+    """Callers share one read, which outlasts their timeout so that a retry finds its answer."""
+
+    def __init__(self, noun: str, read: Callable[[CloudSite], Awaitable[list[T]]]) -> None:
+        self._noun, self._read = noun, read
+        self._entries: OrderedDict[Hashable, tuple[float, asyncio.Task[list[T]]]] = OrderedDict()
+
+    async def get(self, backend: Backend, account: str, place: Place, scope: str) -> list[T]:
+        where = {NAME: place.secret_name}
+        secret = await backend.store.records(PROVIDER_SECRETS, account).get(where)
+        if secret is None:
+            raise records.missing(PROVIDER_SECRETS, account, where)
+        # The time tells a version from one that a dry run gave the same number.
+        key = (account, secret.id, secret.record_version, secret.update_time, place.provider, scope)
+        try:
+            # Made here, because the read may outlast a transaction that `backend.store` is.
+            site = await cloud_site(backend, account, place)
+            question = (self._noun, place.secret_name, secret.record_version, scope)
+            return list(await backend.store.outside(question, lambda: self._shared(key, site)))
+        except TimeoutError:
+            raise Unavailable(
+                f"{place.provider} did not list its {self._noun} in time. Try again."
+            ) from None
+        except CloudError as error:
+            raise self._for_caller(place, error) from None
+
+    async def _shared(self, key: Hashable, site: CloudSite) -> list[T]:
+        if key not in self._entries or self._entries[key][0] <= time.monotonic():
+            self._start(key, self._fetch(site))
+        self._entries.move_to_end(key)
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            return await asyncio.shield(self._entries[key][1])
+
+    def _start(self, key: Hashable, fetch: Awaitable[list[T]]) -> None:
+        def forget_failure(task: asyncio.Task[list[T]]) -> None:
+            if (task.cancelled() or task.exception()) and self._entries.get(key) is entry:
+                del self._entries[key]
+
+        task = asyncio.ensure_future(fetch)
+        task.add_done_callback(forget_failure)
+        self._entries.pop(key, None)
+        entry = self._entries[key] = (time.monotonic() + CACHE_SECONDS, task)
+        while len(self._entries) > CACHE_ENTRIES:
+            self._entries.popitem(last=False)
+
+    async def _fetch(self, site: CloudSite) -> list[T]:
+        async with asyncio.timeout(_READ_SECONDS):
+            return await self._read(site)
+
+    def _for_caller(self, place: Place, error: CloudError) -> ApiError:
+        kind = Conflict if error.failure in _REFUSALS else Unavailable
+        return kind(
+            f"The {self._noun} cannot be listed with the provider secret "
+            f"{place.secret_name!r}: {error}"
+        )
+
+
+_REGIONS = _Listings[Region]("regions", lambda site: site.regions())
+_TYPES = _Listings[InstanceType]("instance types", lambda site: site.instance_types())
+
+
+async def list_regions(backend: Backend, caller: Caller, secret_name: str) -> list[Document]:
+    place = await _place(backend, caller, secret_name, None)
+    return [each.document() for each in await regions(backend, caller.account, place)]
+
+
+async def list_instance_types(
+    backend: Backend, caller: Caller, secret_name: str, region: str, filters: InstanceTypeFiltersIn
+) -> list[Document]:
+    place = await _place(backend, caller, secret_name, region)
+    await require_region(backend, caller.account, place, "region")
+    found = filter(filters.admits, await instance_types(backend, caller.account, place))
+    in_order = sorted(found, key=lambda each: (each.vcpus, each.memory_mib, each.name))
+    return [each.document() for each in in_order]
+
+
+async def _place(backend: Backend, caller: Caller, secret_name: str, region: str | None) -> Place:
+    secret = await records.load(backend.store, caller, PROVIDER_SECRETS, {NAME: secret_name})
+    provider = secret.cloud_provider_name
+    region = _ANY_REGION[provider] if region is None else region
+    return Place(provider=provider, region=region, secret_name=secret_name)
+
+
+async def regions(backend: Backend, account: str, place: Place) -> list[Region]:
+    return await _REGIONS.get(backend, account, place, scope="")
+
+
+async def instance_types(backend: Backend, account: str, place: Place) -> list[InstanceType]:
+    """Those of a region that is known to exist."""
+    return await _TYPES.get(backend, account, place, scope=place.region)
+
+
+async def require_region(backend: Backend, account: str, place: Place, path: str) -> Region:
+    known = {each.name: each for each in await regions(backend, account, place)}
+    if place.region not in known:
+        raise BadInput.at(
+            path,
+            f"{place.region!r} is not a region that this {place.provider} account can use; "
+            + _advice(place.region, list(known), "infra_listRegions"),
+        )
+    return known[place.region]
+
+
+async def require_type(
+    backend: Backend, account: str, place: Place, name: str, path: str
+) -> InstanceType:
+    return type_named(await instance_types(backend, account, place), place.region, name, path)
+
+
+def type_named(types: Sequence[InstanceType], region: str, name: str, path: str) -> InstanceType:
+    known = {each.name: each for each in types}
+    if name not in known:
+        raise BadInput.at(
+            path,
+            f"{name!r} is not an instance type of {region}; "
+            + _advice(name, list(known), "infra_listInstanceTypes"),
+        )
+    return known[name]
+
+
+def require_zone(region: Region, zone: str, path: str) -> None:
+    if zone not in region.zones:
+        raise BadInput.at(
+            path,
+            f"{zone!r} is not a zone of {region.name}; choose one of {', '.join(region.zones)}, "
+            "or leave it blank",
+        )
+
+
+def _advice(given: str, known: Sequence[str], query: str) -> str:
+    near = difflib.get_close_matches(given.strip().lower()[:100], known, n=3)
+    listed = f"{query} lists them all"
+    return f"did you mean {' or '.join(near)}? {listed}" if near else listed

@@ -1,0 +1,82 @@
+"""Finding cloud resources whose cluster is no longer on record. Nothing here deletes one."""
+
+import asyncio
+
+from entities.access.accounts import Caller, Role
+from entities.base import Document
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clouds.cloud import CloudError, CloudFailure, CloudResource
+from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider
+from entities.clouds.site import Place
+from entities.errors import Conflict, Unavailable
+from entities.records.kind import NAME
+from services.backend import Backend
+from services.clouds.catalogue import regions, require_region
+from services.clouds.sites import cloud_site
+from services.records import records
+
+TIMEOUT_SECONDS = 120
+_REGIONS_AT_ONCE = 8
+_ALWAYS_THERE = {CloudProvider.AWS: "us-east-1", CloudProvider.GCP: "us-central1"}
+_PASSING = (CloudFailure.PENDING, CloudFailure.TRANSIENT, CloudFailure.CAPACITY)
+
+
+async def list_orphans(
+    backend: Backend, caller: Caller, secret_name: str, region: str | None
+) -> list[Document]:
+    caller.require(Role.MEMBER)
+    places = await _places(backend, caller, secret_name, region)
+    # Before and after, so that a cluster that comes or goes meanwhile is not taken for lost.
+    known = await _cluster_ids(backend, caller)
+    tagged = await _tagged(backend, caller.account, places)
+    known |= await _cluster_ids(backend, caller)
+    orphans = {
+        (each.cluster_id, each.region, each.type, each.id): each
+        for each in tagged
+        if each.account_name == caller.account and each.cluster_id not in known
+    }
+    return [orphans[key].document() for key in sorted(orphans)]
+
+
+async def _places(
+    backend: Backend, caller: Caller, secret_name: str, region: str | None
+) -> list[Place]:
+    secret = await records.load(backend.store, caller, PROVIDER_SECRETS, {NAME: secret_name})
+    provider = secret.cloud_provider_name
+    place = Place(
+        provider=provider, region=region or _ALWAYS_THERE[provider], secret_name=secret_name
+    )
+    if region:
+        await require_region(backend, caller.account, place, "region")
+        return [place]
+    found = await regions(backend, caller.account, place)
+    return [place.model_copy(update={"region": each.name}) for each in found]
+
+
+async def _cluster_ids(backend: Backend, caller: Caller) -> set[str]:
+    found = await backend.store.records(MANAGED_CLUSTERS, caller.account).documents({}, ["id"])
+    return {each["id"] for each in found}
+
+
+async def _tagged(backend: Backend, account: str, places: list[Place]) -> list[CloudResource]:
+    """A region that cannot be read fails the whole answer, which would otherwise look clean."""
+    turns = asyncio.Semaphore(_REGIONS_AT_ONCE)
+
+    async def read(place: Place) -> list[CloudResource]:
+        try:
+            async with turns:
+                site = await cloud_site(backend, account, place)
+                return await site.resources(backend.installation_id, None)
+        except CloudError as error:
+            refusal = Unavailable if error.failure in _PASSING else Conflict
+            raise refusal(f"{place.region} cannot be searched: {error}") from None
+
+    reads = [asyncio.ensure_future(read(place)) for place in places]
+    try:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            return [each for found in await asyncio.gather(*reads) for each in found]
+    except TimeoutError:
+        raise Unavailable("The cloud did not answer in time. Try one region at a time.") from None
+    finally:
+        for unfinished in reads:
+            unfinished.cancel()

@@ -1,0 +1,1 @@
+"""Attaching clusters, and what holds for every cluster."""

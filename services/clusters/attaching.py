@@ -1,0 +1,216 @@
+"""Attaching, changing and detaching bring-your-own clusters."""
+
+from typing import Any
+
+from adapters.mongo.leases import revoke
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.access.quotas import Resource
+from entities.base import Document, value_at
+from entities.clusters.cluster import (
+    BYOK_CLUSTERS,
+    CLUSTERS,
+    BYOKCluster,
+    BYOKClusterChange,
+    BYOKClusterIn,
+    ClusterRecord,
+    ClusterVisibility,
+    ClusterVisibilityMode,
+    SearchCluster,
+)
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.clusters.protection import record_protection, require_unprotected
+from entities.egress import EgressRefused
+from entities.errors import BadInput, InUse
+from entities.names import some_of
+from entities.plugins.installation import INSTALLATIONS
+from entities.records.kind import NAME, Kind
+from entities.records.status import Status
+from entities.registry import CLUSTER_CONTENTS
+from entities.releases.release import RELEASES
+from services.access.quotas import require_room
+from services.agents.setup import offered_bundle
+from services.agents.tokens import cut_tunnels, give_token
+from services.backend import Backend
+from services.clusters.credential_trial import require_usable
+from services.hosted_clusters.hosting import require_no_guests
+from services.reconcilers.runtime.job import lease_key
+from services.records import listing, records
+from services.records.listing import ListRequest
+from services.records.mistaken_names import refuse_other_kind_of_cluster
+from services.vpns.blocks import hand_out_blocks
+from services.vpns.members import join_vpn
+
+_MAX_NAMED = 20
+
+
+async def list_clusters(
+    store: Store, caller: Caller, kind: Kind[Any], request: ListRequest
+) -> Document:
+    everyones = isinstance(request.search, SearchCluster) and request.search.includes_others()
+    visible = {} if everyones else {"ownedBy": {"$in": [None, caller.author.user_id]}}
+    return await listing.page(store, caller, kind, request, visible=visible)
+
+
+async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn) -> Document:
+    caller.require(Role.MEMBER)
+    cluster = BYOKCluster(
+        account_name=caller.account,
+        display_name=wanted.display_name,
+        created_by=caller.author,
+        metadata=wanted.metadata.metadata(),
+        owned_by=wanted.owned_by or None,
+        visibility=ClusterVisibility(mode=wanted.visibility.mode),
+        cluster_dns_suffix=f"{wanted.metadata.name}.local",
+    )
+    _protect(caller, cluster, wanted.deletion_protection)
+    give_token(backend.keys, cluster)
+    if wanted.access:
+        _check_address(backend, wanted.access, "cluster.kubeconfig")
+        _give_access(backend, cluster, wanted.access)
+    elif wanted.kubeconfig:
+        raise BadInput.at("cluster.kubeconfig", "is the mask, and a new cluster has none to keep")
+
+    async def create(tx: Store) -> Document:
+        await require_room(backend, tx, caller.account, Resource.CLUSTERS)
+        await join_vpn(backend, tx, caller, cluster, wanted.global_vpn)
+        return await records.create(tx, caller, BYOK_CLUSTERS, cluster)
+
+    return await backend.store.transaction(create)
+
+
+async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterChange) -> Document:
+    caller.require(Role.MEMBER)
+
+    async def current(store: Store) -> BYOKCluster:
+        key = {NAME: change.cluster_name}
+        return await records.load_for_update(
+            store, caller, BYOK_CLUSTERS, key, change.expected_version
+        )
+
+    if change.access:
+        if change.use_agent:
+            raise BadInput.at("useAgent", "contradicts `kubeconfig`; send one of them")
+        _check_address(backend, change.access, "kubeconfig")
+        await require_usable(
+            backend,
+            await current(backend.store),
+            change.access,
+            any_cluster=change.confirm_different_cluster,
+        )
+
+    async def update(tx: Store) -> Document:
+        before = await current(tx)
+        after = before.model_copy(deep=True)
+        after.metadata = before.metadata.relabelled(change.labels, change.annotations)
+        if change.display_name is not None:
+            after.display_name = change.display_name
+        if change.owned_by is not None:
+            after.owned_by = change.owned_by or None
+        _protect(caller, after, change.deletion_protection)
+        _change_access(backend, after, change)
+        if (after.sealed, after.cluster_uid) != (before.sealed, before.cluster_uid):
+            await cut_tunnels(tx, after)
+        return await records.update(tx, caller, BYOK_CLUSTERS, before, after)
+
+    return await backend.store.transaction(update)
+
+
+async def delete_cluster(store: Store, caller: Caller, name: str, *, cascade: bool) -> bool:
+    caller.require(Role.MEMBER)
+
+    async def mark(tx: Store) -> BYOKCluster | None:
+        cluster = await tx.records(BYOK_CLUSTERS, caller.account).get({NAME: name})
+        if cluster is None:
+            await refuse_other_kind_of_cluster(tx, caller.account, name, "infra_deleteCluster")
+        if cluster is None or cluster.marked_for_deletion:
+            return cluster
+        require_unprotected(cluster, "infra_updateBYOKCluster")
+        await require_no_guests(tx, cluster)
+        if not cascade:
+            await _require_nothing_installed(tx, cluster)
+        # Stops the mirror from writing behind the purge.
+        await revoke(tx, lease_key(BYOK_CLUSTERS, cluster.id))
+        await cut_tunnels(tx, cluster)
+        return await records.mark_for_deletion(tx, caller, BYOK_CLUSTERS, cluster)
+
+    if marked := await store.transaction(mark):
+        await store.once_committed(lambda outside: purge(outside, marked))
+    return True
+
+
+async def purge(store: Store, cluster: ClusterRecord) -> None:
+    """Forget a marked cluster. It can hold too much for one transaction, so its record goes last
+    and its reconciler repeats this after a crash."""
+    for kind in CLUSTER_CONTENTS:
+        await store.records(kind, cluster.account_name).delete(
+            {"clusterName": cluster.metadata.name, "clusterId": cluster.id}
+        )
+    await hand_out_blocks(store, cluster)
+    await store.transaction(lambda tx: records.finish_deletion(tx, CLUSTERS, cluster))
+
+
+async def hold_cluster(tx: Store, caller: Caller, name: str) -> ClusterRecord:
+    """The cluster that a record is being put into. Its deletion cannot slip past `tx`."""
+    cluster = await records.load_for_update(tx, caller, CLUSTERS, {NAME: name}, None)
+    await tx.records(CLUSTERS, caller.account).set({"_id": cluster.id}, {})
+    return cluster
+
+
+async def _require_nothing_installed(tx: Store, cluster: BYOKCluster) -> None:
+    name, found = cluster.metadata.name, []
+    users: list[tuple[Kind[Any], str, str]] = [
+        (RELEASES, NAME, "releases"),
+        (INSTALLATIONS, "pluginName", "plugins"),
+    ]
+    for kind, path, noun in users:
+        where = {"clusterName": name, "clusterId": cluster.id}
+        if stored := await tx.records(kind, cluster.account_name).documents(where, [path]):
+            names = sorted(repr(value_at(each, path)) for each in stored)
+            found.append(f"the {noun} {some_of(names, _MAX_NAMED)}")
+    if found:
+        raise InUse(
+            f"The cluster {name!r} has {' and '.join(found)}. Remove them first, or detach with "
+            "cascade, which leaves them running and forgets their records and values."
+        )
+
+
+def _protect(caller: Caller, cluster: BYOKCluster, asked: bool | None) -> None:
+    if asked is not None:
+        was_protected, cluster.deletion_protection = cluster.deletion_protection, asked
+        record_protection(caller, cluster, was_protected=was_protected, asked=asked)
+
+
+def _check_address(backend: Backend, access: ClusterAccess, path: str) -> None:
+    try:
+        backend.egress.check_host(access.host)
+    except EgressRefused as refusal:
+        raise BadInput.at(path, str(refusal)) from None
+
+
+def _change_access(backend: Backend, cluster: BYOKCluster, change: BYOKClusterChange) -> None:
+    if change.access and change.access != backend.keys.open(cluster, ClusterAccess):
+        _give_access(backend, cluster, change.access)
+    if change.use_agent:
+        _wait_for_agent(backend, cluster)
+    if change.confirm_different_cluster:
+        cluster.cluster_uid, cluster.status = None, Status()
+
+
+def _give_access(backend: Backend, cluster: BYOKCluster, access: ClusterAccess) -> None:
+    cluster.sealed = backend.keys.seal(cluster, access)
+    cluster.endpoint = access.server
+    cluster.status = Status()
+    cluster.through_agent, cluster.agent, cluster.agent_upgrade = False, None, None
+    if cluster.visibility.mode is ClusterVisibilityMode.PUBLIC:
+        cluster.visibility.public_endpoint = access.server
+
+
+def _wait_for_agent(backend: Backend, cluster: BYOKCluster) -> None:
+    # Refused while no agent could connect: the kubeconfig cannot be got back.
+    offered_bundle(backend)
+    if cluster.sealed:
+        cluster.sealed = cluster.endpoint = cluster.visibility.public_endpoint = None
+        cluster.status = Status()
+    if not cluster.sealed_token:
+        give_token(backend.keys, cluster)

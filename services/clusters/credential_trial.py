@@ -1,0 +1,90 @@
+"""Trying an attached cluster's new credentials before they replace the stored ones."""
+
+import asyncio
+from dataclasses import dataclass
+
+from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
+from entities.clusters.cluster import ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.errors import BadInput, Conflict, Unavailable
+from entities.mirror.kinds import MIRRORED_KINDS
+from services.backend import Backend
+from services.clusters.credentials import stored_access
+
+_TRIAL_SECONDS = 10
+_CONFIRM = "Use other credentials, or pass confirmDifferentCluster: true to go ahead."
+_KEPT = "The stored credentials were kept"
+# The cluster has answered, so waiting would not make these credentials work.
+_REJECTIONS = (Failure.AUTHENTICATION, Failure.PERMISSION, Failure.TLS)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    error: KubeError | None = None
+    cluster_uid: str | None = None
+    """None if the credentials may not read it."""
+
+
+async def require_usable(
+    backend: Backend, cluster: ClusterRecord, access: ClusterAccess, *, any_cluster: bool
+) -> None:
+    """Credentials that get no answer are accepted if the stored ones do not work either, or if the
+    caller gives up the old cluster. The mirror checks the identity before it reads anything."""
+    if (stored := stored_access(backend, cluster)) is None and cluster.cluster_uid is None:
+        return
+    trial = await _tried(backend, access)
+    if trial.error is None:
+        if cluster.cluster_uid and not any_cluster:
+            _require_same_cluster(cluster, trial.cluster_uid)
+    elif stored and stored != access and (trial.error.failure in _REJECTIONS or not any_cluster):
+        await _require_no_loss(backend, stored, trial.error)
+
+
+async def _require_no_loss(backend: Backend, stored: ClusterAccess, error: KubeError) -> None:
+    if error.failure not in _REJECTIONS and (await _tried(backend, stored)).error:
+        return
+    if error.failure is Failure.SERVER:
+        raise Unavailable(f"The new credentials could not be tried: {error}. {_KEPT}.")
+    raise BadInput.at("kubeconfig", f"does not work: {error}. {_KEPT}")
+
+
+def _require_same_cluster(cluster: ClusterRecord, found: str | None) -> None:
+    if found is None:
+        raise Conflict(
+            "These credentials may not read the namespace kube-system, so they cannot show "
+            f"that they lead to the same cluster. {_CONFIRM}"
+        )
+    if found != cluster.cluster_uid:
+        raise Conflict(
+            f"These credentials lead to another cluster than {cluster.metadata.name!r}: its "
+            f"kube-system namespace has the UID {found}, not {cluster.cluster_uid}. {_CONFIRM}"
+        )
+
+
+async def _tried(backend: Backend, access: ClusterAccess) -> _Trial:
+    key = ("cluster credentials", access.model_dump_json())
+    return await backend.store.outside(key, lambda: _try(backend, access))
+
+
+async def _try(backend: Backend, access: ClusterAccess) -> _Trial:
+    try:
+        async with asyncio.timeout(_TRIAL_SECONDS), KubeClient(access, backend.egress) as kube:
+            await _list_any_kind(kube)
+            with tolerating(Failure.PERMISSION):
+                return _Trial(cluster_uid=await kube.cluster_uid())
+            return _Trial()
+    except TimeoutError:
+        return _Trial(KubeError(Failure.TIMEOUT, "the cluster did not answer in time"))
+    except KubeError as error:
+        return _Trial(error)
+
+
+async def _list_any_kind(kube: KubeClient) -> None:
+    for kind in MIRRORED_KINDS:
+        with tolerating(Failure.PERMISSION):
+            await kube.get(kind.path, {"limit": 1})
+            return
+    raise KubeError(
+        Failure.PERMISSION,
+        "the credentials may list none of the mirrored kinds; grant that in the cluster's RBAC",
+    )

@@ -1,0 +1,41 @@
+"""Reading the timeline."""
+
+from dataclasses import replace
+
+from entities.access.accounts import Caller, Role
+from entities.base import Document, now
+from entities.events.event import AUDIT, Audience, as_event
+from entities.events.search import SearchEvents
+from entities.records.paging import (
+    DEFAULT_PAGE_SIZE,
+    CursorPaginationIn,
+    CursorPaginationSortDirection,
+)
+from services.backend import Backend
+from services.records import listing
+from services.records.listing import ListRequest
+
+
+async def list_events(backend: Backend, caller: Caller, request: ListRequest) -> Document:
+    hidden = [] if caller.is_operator else [Audience.OPERATORS]
+    hidden += [] if caller.role.includes(Role.ADMIN) else [Audience.ADMINS]
+    visible = {"audience": {"$nin": hidden}} if hidden else {}
+    request = timeline_request(backend, request)
+    return as_events(await listing.page(backend.store, caller, AUDIT, request, visible=visible))
+
+
+def timeline_request(backend: Backend, request: ListRequest) -> ListRequest:
+    """Newest first unless the caller says otherwise, and nothing that is due to be removed."""
+    pagination = request.pagination or CursorPaginationIn(first=DEFAULT_PAGE_SIZE)
+    if "sort_direction" not in pagination.model_fields_set:
+        newest_first = {"sort_direction": CursorPaginationSortDirection.DESC}
+        pagination = pagination.model_copy(update=newest_first)
+    search = request.search if isinstance(request.search, SearchEvents) else SearchEvents()
+    # In whole minutes, so that the requests of one query are equal and are read together.
+    oldest = now().replace(second=0, microsecond=0) - backend.event_retention
+    search = search.model_copy(update={"since": max(search.since or oldest, oldest)})
+    return replace(request, search=search, pagination=pagination)
+
+
+def as_events(page: Document) -> Document:
+    return page | {"edges": [edge | {"node": as_event(edge["node"])} for edge in page["edges"]]}

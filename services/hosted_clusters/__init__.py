@@ -1,0 +1,1 @@
+"""Planning hosted clusters, and joining machines to them."""

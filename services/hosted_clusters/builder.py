@@ -1,0 +1,130 @@
+"""Creating and changing hosted clusters."""
+
+from adapters.mongo.claims import take_turn
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller
+from entities.base import value_at
+from entities.built_clusters.cluster import DISABLED_ADDONS
+from entities.built_clusters.inputs import ClusterIn
+from entities.clusters.cluster import CLUSTERS
+from entities.egress import EgressRefused
+from entities.errors import BadInput, Conflict, LimitExceeded, Unsupported, Violation
+from entities.hosted_clusters import rules
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
+from entities.records.kind import NAME
+from services.backend import Backend
+from services.built_clusters.pki import give_pki
+from services.hosted_clusters.hosting import (
+    NO_PROCESSES,
+    PORT_FIELDS,
+    ports_of,
+    require_may_install,
+    require_operator_for_processes,
+)
+
+_SPEC = "cluster.spec"
+
+
+class _HostedBuilder:
+    kind = HOSTED_CLUSTERS
+
+    def with_defaults(self, wanted: ClusterIn) -> ClusterIn:
+        return wanted.model_copy(update={"spec": rules.with_defaults(wanted.spec)})
+
+    def as_input(self, cluster: HostedCluster) -> ClusterIn:
+        return ClusterIn.model_validate(cluster.document() | {"spec": rules.as_input(cluster.spec)})
+
+    async def new(self, backend: Backend, caller: Caller, wanted: ClusterIn) -> HostedCluster:
+        spec = rules.with_defaults(wanted.spec)
+        faults = [*rules.faults(spec), *_address_faults(backend, wanted)]
+        if host := spec.hosted and spec.hosted.host_cluster:
+            faults += await _host_faults(backend.store, caller, host)
+        elif not backend.processes.capacity:
+            raise Unsupported(f"{NO_PROCESSES} Name a cluster in spec.hosted.hostCluster.")
+        else:
+            require_operator_for_processes(caller, "create one")
+        _refuse(faults, [*wanted.past_expiry(None)])
+        cluster = HostedCluster(
+            account_name=caller.account,
+            display_name=wanted.display_name,
+            created_by=caller.author,
+            metadata=wanted.metadata.metadata(),
+            cluster_dns_suffix=f"{wanted.metadata.name}.local",
+            disabled_addons=list(DISABLED_ADDONS),
+            spec=rules.plan(caller.account, spec),
+        )
+        wanted.apply_to(cluster)
+        give_pki(backend, cluster)
+        return cluster
+
+    async def changed(
+        self, backend: Backend, caller: Caller, before: HostedCluster, wanted: ClusterIn
+    ) -> HostedCluster:
+        faults = [*rules.change_faults(before.spec, wanted.spec)]
+        after = before.model_copy(deep=True)
+        after.spec.hosted = rules.changed_plan(before.spec.hosted, wanted.spec.hosted)
+        if after.spec.hosted.access != before.spec.hosted.access:
+            faults += _address_faults(backend, wanted)
+        _refuse(faults, [*wanted.past_expiry(before.expires_at)])
+        wanted.apply_to(after)
+        if before.runs_as_processes and _labels(after) != _labels(before):
+            require_operator_for_processes(caller, "change the labels that plugins select it by")
+        changes_pods = after.spec.hosted != before.spec.hosted
+        host = before.spec.hosted.host_cluster
+        if host and (changes_pods or after.spec.api_cidrs != before.spec.api_cidrs):
+            await require_may_install(backend.store, caller, host)
+        return after
+
+    async def hold(
+        self, backend: Backend, tx: Store, caller: Caller, cluster: HostedCluster
+    ) -> None:
+        if host := cluster.spec.hosted.host_cluster:
+            _refuse(await _host_faults(tx, caller, host), [])
+            # Makes a concurrent deletion of the host conflict with this transaction.
+            await tx.records(CLUSTERS, caller.account).set({NAME: host}, {})
+        else:
+            await _hold_process_slot(tx, backend.processes.capacity, cluster)
+
+
+HOSTED_BUILDER = _HostedBuilder()
+
+
+def _labels(cluster: HostedCluster) -> dict[str, str]:
+    return cluster.metadata.labels or {}
+
+
+def _refuse(in_spec: list[Violation], others: list[Violation]) -> None:
+    if faults := [*BadInput(in_spec).under(_SPEC).violations, *others]:
+        raise BadInput(faults)
+
+
+def _address_faults(backend: Backend, wanted: ClusterIn) -> list[Violation]:
+    path = "hosted.access.address"
+    try:
+        backend.egress.check_host(value_at(wanted.spec.document(), path) or "")
+    except EgressRefused as refusal:
+        return [Violation(path, str(refusal))]
+    return []
+
+
+async def _host_faults(store: Store, caller: Caller, name: str) -> list[Violation]:
+    host = await store.records(CLUSTERS, caller.account).get({NAME: name})
+    if host is None or host.marked_for_deletion:
+        state = "is being deleted" if host else "does not exist"
+        message = f"the cluster {name!r} {state}; name another managed or attached cluster"
+        return [Violation("hosted.hostCluster", message)]
+    await require_may_install(store, caller, name)
+    return []
+
+
+async def _hold_process_slot(tx: Store, capacity: int, cluster: HostedCluster) -> None:
+    await take_turn(tx, "processClusters")
+    others = await tx.across_accounts(PROCESS_CLUSTERS, {}, PORT_FIELDS)
+    if len(others) >= capacity:
+        raise LimitExceeded(
+            f"This server already runs its limit of {capacity} control planes as processes. Delete "
+            "one, name a hostCluster, or raise FLEETGRAPH_MAX_PROCESS_CLUSTERS."
+        )
+    port = cluster.spec.hosted.access.port
+    if port and port in ports_of(others):
+        raise Conflict(f"Another cluster has the port {port}. Choose another, or leave it out.")

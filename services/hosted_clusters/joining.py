@@ -1,0 +1,80 @@
+"""Inviting outside machines into a hosted cluster."""
+
+from datetime import timedelta
+
+from adapters.bootstrap import Invitation, join_token
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.base import Document
+from entities.clouds.provider_secret import CloudProvider
+from entities.clusters.cluster import CLUSTERS
+from entities.errors import Conflict, Unavailable, Unsupported
+from entities.events.event import AuditAction
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, HostedCluster
+from entities.hosted_clusters.join_command import JoinCommand
+from entities.records.kind import NAME
+from services.backend import Backend
+from services.built_clusters.pki import pki_of
+from services.clusters.credentials import live_cluster
+from services.reconcilers.hosted_clusters.pods import workers
+from services.records import records
+
+
+async def join_command(
+    backend: Backend, caller: Caller, name: str, lifetime: timedelta
+) -> Document:
+    caller.require(Role.MEMBER)
+    cluster = await _joinable(backend.store, caller, name)
+    assert cluster.status.hosted
+    token, spec = join_token(lifetime), cluster.spec
+    invitation = Invitation(
+        distribution=spec.distribution,
+        release=spec.version,
+        endpoint=cluster.status.hosted.endpoint,
+        server_ca=pki_of(backend, cluster).server_ca.certificate,
+        token=token.text,
+        registry_mirrors=spec.mirrors(),
+    )
+    async with live_cluster(backend, cluster) as kube:
+        await kube.apply(token.path, token.manifest)
+    message = f"The join token {token.id}, valid until {token.expires_at:%Y-%m-%dT%H:%M:%SZ}."
+    action, subject = AuditAction.ISSUE_CREDENTIAL, cluster.document()
+    # Should this fail, nobody learns the token, and it expires unused.
+    await backend.store.transaction(
+        lambda tx: records.audit(tx, caller, action, HOSTED_CLUSTERS, subject, message=message)
+    )
+    return JoinCommand(
+        command=invitation.command(),
+        short_command=invitation.short_command(),
+        endpoint=invitation.endpoint,
+        token_id=token.id,
+        expires_at=token.expires_at,
+    ).document()
+
+
+async def _joinable(store: Store, caller: Caller, name: str) -> HostedCluster:
+    provider = (await records.get(store, caller, CLUSTERS, {NAME: name}))["spec"]["cloudProvider"]
+    if provider == CloudProvider.BYOK:
+        raise Unsupported(
+            f"The cluster {name!r} is attached, and only hosted clusters have a join command. "
+            "Add nodes with the tool that built it."
+        )
+    if provider != CloudProvider.HOSTED:
+        raise Unsupported(
+            f"The cluster {name!r} runs in a cloud, and only hosted clusters have a join command. "
+            "Add machines with infra_createNodePool."
+        )
+    cluster = await records.load(store, caller, HOSTED_CLUSTERS, {NAME: name})
+    if cluster.runs_as_processes:
+        raise Unsupported(
+            f"The cluster {name!r} runs as processes on the server's loopback address, so it can "
+            "have no nodes. Create a cluster with spec.hosted.hostCluster."
+        )
+    if cluster.marked_for_deletion:
+        raise Conflict(f"The cluster {name!r} is being deleted, so nothing can join it.")
+    opening = cluster.status.checks.get(workers.STEP.name)
+    if not (cluster.founded_at and cluster.status.hosted) or (opening and not opening.status):
+        raise Unavailable(
+            f"The cluster {name!r} cannot take workers yet. Try again once status.isReady is true."
+        )
+    return cluster

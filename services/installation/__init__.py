@@ -1,0 +1,1 @@
+"""Starting on a database, its keys, its backups and its health."""

@@ -1,0 +1,1 @@
+"""What brings a database of an earlier format up to this one."""

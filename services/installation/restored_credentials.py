@@ -1,0 +1,92 @@
+"""The credentials that a restore brings back, whether or not they were revoked after the backup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from adapters.mongo.installation import Pause
+from adapters.mongo.store import Store
+from entities.access.accounts import TOKENS, Token
+from entities.base import Document, now, value_at
+from entities.clusters.cluster import BYOK_CLUSTERS
+from entities.errors import NotFound
+from entities.records.kind import Kind
+from entities.records.record import SYSTEM
+from entities.vpns.device import VPN_DEVICES
+from entities.vpns.gateway import VPN_GATEWAYS
+from services.access.tokens import LOCAL_OPERATOR
+from services.agents import setup
+from services.backend import Backend
+from services.records import records
+
+OPERATOR_TOKEN = "operator token"
+
+
+@dataclass(frozen=True)
+class Credential:
+    kind: Kind[Any]
+    id: str
+    account: str
+    what: str
+    name: str
+
+
+async def restored_credentials(store: Store, pause: Pause) -> list[Credential]:
+    unexpired = {"$or": [{"expiresAt": None}, {"expiresAt": {"$gt": now()}}]}
+    with_agent = {"sealedToken": {"$ne": None}, "sealed": None, "markedForDeletion": False}
+    found = await restored_tokens(store, pause)
+    others: list[tuple[Kind[Any], Document, str]] = [
+        (VPN_GATEWAYS, {}, "gateway"),
+        (BYOK_CLUSTERS, with_agent, "agent token"),
+        (VPN_DEVICES, unexpired, "VPN device"),
+    ]
+    for kind, where, what in others:
+        documents = await store.across_accounts(kind, where, ("accountName", kind.name_path))
+        found += [_credential(kind, each, what) for each in documents]
+    return found
+
+
+async def restored_tokens(store: Store, pause: Pause) -> list[Credential]:
+    """Also those that a restored token has made since, but not those of `token create`."""
+    found = []
+    for document in await store.across_accounts(TOKENS, {}):
+        token = Token.model_validate(document)
+        is_new = pause.restored_at is not None and token.creation_time > pause.restored_at
+        if not (token.has_expired() or (is_new and token.created_by == SYSTEM)):
+            what = OPERATOR_TOKEN if token.is_operator else f"{token.role} token"
+            found.append(_credential(TOKENS, document, what))
+    return found
+
+
+async def revoke(backend: Backend, pause: Pause, ids: Sequence[str]) -> list[Credential]:
+    """All of them, or none."""
+
+    async def revoke_all(tx: Store) -> list[Credential]:
+        known = {each.id: each for each in await restored_credentials(tx, pause)}
+        if not known.keys() >= set(ids):
+            # What was given may be a secret, so it is not repeated.
+            raise NotFound(
+                "Nothing was revoked: --revoke takes the ids that `fleetgraph resume --dry-run` "
+                "lists, and one of these is not among them."
+            )
+        chosen = [known[each] for each in dict.fromkeys(ids)]
+        for each in chosen:
+            await _revoke(replace(backend, store=tx), each)
+        return chosen
+
+    return await backend.store.transaction(revoke_all)
+
+
+async def _revoke(backend: Backend, credential: Credential) -> None:
+    tx, kind = backend.store, credential.kind
+    caller = replace(LOCAL_OPERATOR, account=credential.account)
+    if kind is BYOK_CLUSTERS:
+        await setup.rotate_token(backend, caller, credential.name, None)
+    else:
+        record = await records.load(tx, caller, kind, {"_id": credential.id})
+        await records.remove(tx, caller, kind, record)
+
+
+def _credential(kind: Kind[Any], stored: Document, what: str) -> Credential:
+    name = value_at(stored, kind.name_path)
+    return Credential(kind, stored["_id"], stored["accountName"], what, name)

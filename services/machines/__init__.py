@@ -1,0 +1,1 @@
+"""Adding, retiring and adopting machines."""

@@ -1,0 +1,117 @@
+"""Machines. Clusters and node pools add and retire them; callers only read them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.base import Document
+from entities.built_clusters.cluster import Cluster
+from entities.clouds.site import SITES, Site
+from entities.clusters.cluster import CLUSTERS
+from entities.kubernetes.scheduling import Taint
+from entities.machines.machine import MACHINES, Machine, MachinePhase, MachineSpec, new_machine_name
+from entities.records.kind import NAME, Kind
+from entities.records.record import SYSTEM, Metadata
+from services.clouds.sites import ensure_site
+from services.records import listing, records
+from services.records.listing import ListRequest
+
+
+async def list_machines(
+    store: Store, caller: Caller, cluster_name: str | None, request: ListRequest
+) -> Document:
+    if cluster_name is None:
+        return await listing.page(store, caller, MACHINES, request)
+    await records.get(store, caller, CLUSTERS, {NAME: cluster_name})
+    return await listing.page(store, caller, MACHINES, request, {"clusterName": cluster_name})
+
+
+def console_tail(caller: Caller, machine: Document) -> str | None:
+    """A boot log may hold anything, so viewers get none."""
+    return machine.get("consoleTail") if caller.role.includes(Role.MEMBER) else None
+
+
+async def machines_of(
+    store: Store, cluster: Cluster, where: Document | None = None
+) -> list[Machine]:
+    return await store.records(MACHINES, cluster.account_name).all(
+        cluster.contents() | (where or {})
+    )
+
+
+async def add_machine(
+    tx: Store,
+    cluster: Cluster,
+    spec: MachineSpec,
+    *,
+    pool_name: str | None = None,
+    founds_cluster: bool = False,
+) -> Machine:
+    """Record a machine, and its site and zone if they are new."""
+    site = await ensure_site(tx, cluster, spec.place, [spec.zone])
+    # Conflicts with retiring the site as unused.
+    await tx.records(SITES, cluster.account_name).set({"_id": site.id}, {})
+    name = new_machine_name(cluster.metadata.name, pool_name)
+    machine = Machine(
+        account_name=cluster.account_name,
+        display_name=name,
+        created_by=SYSTEM,
+        metadata=Metadata(name=name),
+        cluster_name=cluster.metadata.name,
+        cluster_id=cluster.id,
+        pool_name=pool_name,
+        spec=spec,
+        founds_cluster=founds_cluster,
+    )
+    await tx.records(MACHINES, cluster.account_name).insert(machine)
+    return machine
+
+
+async def respec_machine(
+    tx: Store, machine: Machine, labels: Mapping[str, str], taints: Sequence[Taint]
+) -> None:
+    """Change what is kept on its node. Without a difference, the version stays."""
+    change = {"node_labels": dict(labels), "node_taints": list(taints)}
+    if (spec := machine.spec.model_copy(update=change)) != machine.spec:
+        await _revise(tx, machine, {"spec": spec})
+
+
+async def retire(
+    tx: Store, record: Machine | Site, *, destroy_volumes: bool = False, is_requested: bool = False
+) -> None:
+    """A machine that is going already can still be given consent, or be asked for by a caller."""
+    if isinstance(record, Site):
+        await _revise(tx, record, {"marked_for_deletion": True})
+        return
+    machines = tx.records(MACHINES, record.account_name)
+    if before := await machines.get({"_id": record.id}):
+        after = before.model_copy(update={"marked_for_deletion": True})
+        after.may_destroy_volumes |= destroy_volumes or before.is_broken
+        after.removal_requested |= is_requested
+        if after != before:
+            await machines.save(before, after.revised(SYSTEM))
+
+
+async def reinstate(tx: Store, machine: Machine) -> None:
+    """Call off a machine's removal. Its node must not be left cordoned."""
+    machines = tx.records(MACHINES, machine.account_name)
+    if before := await machines.get({"_id": machine.id}):
+        phase = MachinePhase.RUNNING if before.joined_at else MachinePhase.JOINING
+        change = {"marked_for_deletion": False, "was_cordoned": False, "phase": phase}
+        after = before.model_copy(update=change).revised(SYSTEM)
+        after.metadata.deletion_timestamp = None
+        await machines.save(before, after)
+
+
+async def resume(tx: Store, record: Machine | Site) -> None:
+    """Have a machine or site that failed for good try again."""
+    await _revise(tx, record, {})
+
+
+async def _revise(tx: Store, record: Machine | Site, change: Document) -> None:
+    """Write the next version of what is stored, unless that has gone or is going."""
+    kind: Kind[Any] = MACHINES if isinstance(record, Machine) else SITES
+    stored = tx.records(kind, record.account_name)
+    if before := await stored.get({"_id": record.id, "markedForDeletion": False}):
+        await stored.save(before, before.model_copy(update=change).revised(SYSTEM))

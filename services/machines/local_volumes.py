@@ -1,0 +1,86 @@
+"""Finding the local volumes that would end with machines."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from adapters.kubernetes import KubeClient
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller
+from entities.base import Document
+from entities.built_clusters.cluster import Cluster
+from entities.errors import InUse, Unavailable
+from entities.machines.local_volumes import (
+    LocalVolume,
+    VolumeIndex,
+    has_data_to_keep,
+    named,
+    remedy,
+)
+from entities.machines.machine import MACHINES, Machine
+from entities.mirror.kinds import NODES, VOLUMES
+from services.backend import Backend
+from services.clusters.credentials import live_cluster
+from services.records.shared_reads import SharedReads
+
+_DEADLINE_SECONDS = 45
+_PINNED = {"spec.nodeAffinity": {"$ne": None}}
+_reads: SharedReads[VolumeIndex] = SharedReads()
+
+
+async def live_volumes(
+    backend: Backend, cluster: Cluster, machines: Sequence[Machine]
+) -> list[LocalVolume]:
+    """From the cluster, because the mirror may be behind. Raises an ApiError if it cannot tell."""
+    if not (at_risk := [each for each in machines if each.may_hold_volumes]):
+        return []
+    return (await _reads.read(cluster.id, lambda: _index(backend, cluster))).on(at_risk)
+
+
+async def require_no_volumes(
+    backend: Backend, tx: Store, cluster: Cluster, machine: Machine, mutation: str
+) -> None:
+    """For a removal that a caller asks for without consent."""
+    ask = partial(live_volumes, backend, cluster, [machine])
+    try:
+        volumes = await tx.outside(("local volumes", cluster.id, machine.metadata.name), ask)
+    except Unavailable:
+        # The machine's own reconciler asks too, and keeps it until it has an answer.
+        return
+    if volumes:
+        raise InUse(f"That would destroy local volumes: {named(volumes)}. {remedy(mutation)}")
+
+
+async def mirrored_volumes(
+    store: Store, caller: Caller, cluster_name: str, pool_name: str
+) -> list[LocalVolume]:
+    """For showing. No decision rests on them."""
+    account, where = caller.account, {"clusterName": cluster_name}
+    machines = await store.records(MACHINES, account).all(where | {"poolName": pool_name})
+    if not machines:
+        return []
+    fields = ["metadata.name", "spec", "status.phase"]
+    volumes = await store.records(VOLUMES, account).documents(where | _PINNED, fields)
+    nodes = await store.records(NODES, account).documents(where, ["metadata"])
+    return VolumeIndex(volumes, nodes).on(machines)
+
+
+async def _index(backend: Backend, cluster: Cluster) -> VolumeIndex:
+    try:
+        async with asyncio.timeout(_DEADLINE_SECONDS), live_cluster(backend, cluster) as kube:
+            volumes = [
+                each
+                async for page in kube.list_pages(VOLUMES.path)
+                for each in page.items
+                if has_data_to_keep(each)
+            ]
+            return VolumeIndex(volumes, await _nodes(kube) if volumes else [])
+    except TimeoutError:
+        raise Unavailable(
+            f"Cluster {cluster.metadata.name!r} did not list its volumes in time."
+        ) from None
+
+
+async def _nodes(kube: KubeClient) -> list[Document]:
+    pages = kube.list_pages(NODES.path)
+    return [{"metadata": each["metadata"]} async for page in pages for each in page.items]

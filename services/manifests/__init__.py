@@ -1,0 +1,1 @@
+"""`infra_apply`, and the previews of its dry run."""

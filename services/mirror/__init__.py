@@ -1,0 +1,1 @@
+"""Reading mirrored objects, and deleting volumes."""

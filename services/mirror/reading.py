@@ -1,0 +1,43 @@
+"""Reading what was mirrored from clusters."""
+
+from typing import Any
+
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller
+from entities.base import Document, value_at
+from entities.clusters.cluster import CLUSTERS, is_stale
+from entities.errors import BadInput
+from entities.mirror.kinds import NAMESPACE, MirroredKind
+from entities.records.kind import NAME
+from services.records import records
+
+_CANDIDATES_SHOWN = 20
+
+
+async def get_object(
+    store: Store,
+    caller: Caller,
+    kind: MirroredKind[Any],
+    cluster: str,
+    name: str,
+    namespace: str | None = None,
+) -> Document:
+    key = {"clusterName": cluster, NAME: name} | ({NAMESPACE: namespace} if namespace else {})
+    found = await store.records(kind, caller.account).documents(key, limit=_CANDIDATES_SHOWN + 1)
+    if not found:
+        await records.get(store, caller, CLUSTERS, {NAME: cluster})
+        raise records.missing(kind, caller.account, key)
+    if len(found) > 1:
+        namespaces = sorted(value_at(each, NAMESPACE) for each in found)
+        shown = ", ".join(namespaces[:_CANDIDATES_SHOWN])
+        more = " and more" if len(found) > _CANDIDATES_SHOWN else ""
+        raise BadInput.at(
+            "namespace", f"is needed: there is a {kind.noun} {name!r} in each of {shown}{more}"
+        )
+    return found[0]
+
+
+async def stale_clusters(store: Store, caller: Caller, kind: MirroredKind[Any]) -> list[str]:
+    fields = [NAME, "lastOnlineAt", f"status.checks.{kind.resource}"]
+    clusters = await store.records(CLUSTERS, caller.account).documents({}, fields)
+    return sorted(value_at(each, NAME) for each in clusters if is_stale(each, kind.resource))

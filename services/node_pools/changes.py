@@ -1,0 +1,127 @@
+"""Creating, changing and deleting node pools."""
+
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.access.quotas import Resource
+from entities.base import Document
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.clusters.cluster import CLUSTERS
+from entities.errors import BadInput, Unsupported
+from entities.events.event import AuditAction
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.machines.local_volumes import CONSENT
+from entities.node_pools.inputs import NodePoolIn
+from entities.node_pools.pool import NODE_POOLS, NodePoolFailure
+from entities.records.kind import NAME
+from services.access.quotas import require_room
+from services.backend import Backend
+from services.clouds.provider_secrets import hold_secret
+from services.clusters.attaching import hold_cluster
+from services.node_pools.plan import design_pool
+from services.records import listing, records
+from services.records.listing import ListRequest
+
+_SPEC = "pool.spec"
+
+
+def pool_key(cluster_name: str, name: str) -> Document:
+    return {"clusterName": cluster_name, NAME: name}
+
+
+async def list_pools(
+    store: Store, caller: Caller, cluster_name: str, request: ListRequest
+) -> Document:
+    await records.get(store, caller, CLUSTERS, {NAME: cluster_name})
+    return await listing.page(store, caller, NODE_POOLS, request, {"clusterName": cluster_name})
+
+
+def console_tail(caller: Caller, failure: Document) -> str | None:
+    """A boot log may hold anything, so viewers get none."""
+    is_member = caller.role.includes(Role.MEMBER)
+    return NodePoolFailure.model_validate(failure).console if is_member else None
+
+
+async def managed_cluster(store: Store, caller: Caller, name: str) -> Cluster:
+    """One that is not being deleted."""
+    await records.load_for_update(store, caller, CLUSTERS, {NAME: name}, None)
+    cluster = await store.records(MANAGED_CLUSTERS, caller.account).get({NAME: name})
+    if await store.records(HOSTED_CLUSTERS, caller.account).documents({NAME: name}, [NAME]):
+        raise Unsupported(
+            f"The cluster {name!r} is hosted, so it has no cloud to make machines in. With a "
+            "hostCluster, infra_getJoinCommand adds machines of your own."
+        )
+    if cluster is None:
+        raise Unsupported(
+            f"The cluster {name!r} is attached, so its machines are not managed here. Node pools "
+            "need a cluster from infra_createCluster."
+        )
+    return cluster
+
+
+async def create_pool(
+    backend: Backend, caller: Caller, cluster_name: str, wanted: NodePoolIn
+) -> Document:
+    caller.require(Role.MEMBER)
+    wanted.check()
+    cluster = await managed_cluster(backend.store, caller, cluster_name)
+    try:
+        pool = await design_pool(backend, caller, cluster, wanted)
+    except BadInput as error:
+        raise error.under(_SPEC) from None
+
+    async def create(tx: Store) -> Document:
+        await require_room(backend, tx, caller.account, Resource.NODES, pool.spec.max_count)
+        if (await hold_cluster(tx, caller, cluster_name)).id != cluster.id:
+            raise records.missing(CLUSTERS, caller.account, {NAME: cluster_name})
+        await hold_secret(tx, caller, pool.place.secret_name)
+        return await records.create(tx, caller, NODE_POOLS, pool)
+
+    return await backend.store.transaction(create)
+
+
+async def update_pool(
+    backend: Backend, caller: Caller, cluster_name: str, wanted: NodePoolIn, expected: int | None
+) -> Document:
+    caller.require(Role.MEMBER)
+    wanted.check()
+
+    async def update(tx: Store) -> Document:
+        key = pool_key(cluster_name, wanted.metadata.name)
+        before = await records.load_for_update(tx, caller, NODE_POOLS, key, expected)
+        if faults := [*wanted.spec.changes_to(before)] or [*wanted.spec.misplaced()]:
+            raise BadInput(faults).under(_SPEC)
+        after = before.model_copy(deep=True)
+        wanted.apply_to(after)
+        after.scaling.failed_attempts = 0
+        growth = after.spec.max_count - before.spec.max_count
+        # Machines that were kept above the old maximum are counted already.
+        counted = min(max(0, growth), before.scaling.kept_over_max)
+        after.scaling.kept_over_max -= counted
+        await require_room(backend, tx, caller.account, Resource.NODES, growth - counted)
+        return await records.update(tx, caller, NODE_POOLS, before, after)
+
+    return await backend.store.transaction(update)
+
+
+async def delete_pool(
+    store: Store, caller: Caller, cluster_name: str, name: str, *, destroy_volumes: bool
+) -> bool:
+    """Consent can also be given later, for a pool that has kept machines."""
+    caller.require(Role.MEMBER)
+
+    async def mark(tx: Store) -> None:
+        pools = tx.records(NODE_POOLS, caller.account)
+        if (before := await pools.get(pool_key(cluster_name, name))) is None:
+            return
+        after = before.model_copy(update={"marked_for_deletion": True})
+        after.may_destroy_volumes |= destroy_volumes
+        if after != before:
+            after, message = after.revised(caller.author), CONSENT if destroy_volumes else ""
+            await pools.save(before, after)
+            subject = after.document()
+            await records.audit(
+                tx, caller, AuditAction.DELETE, NODE_POOLS, subject, message=message
+            )
+
+    await store.transaction(mark)
+    return True

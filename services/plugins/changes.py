@@ -1,0 +1,151 @@
+"""Creating, changing and deleting cluster plugins."""
+
+from adapters.key_ring import KeyRing
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.base import Document
+from entities.errors import BadInput, Conflict, NotFound
+from entities.plugins.installation import FAILED_PHASES, INSTALLATIONS
+from entities.plugins.plugin import (
+    DEFAULT_NAMESPACE,
+    PLUGINS,
+    ClusterPlugin,
+    ClusterPluginChange,
+    ClusterPluginIn,
+    ClusterPluginSpec,
+    PluginAction,
+    PluginPods,
+)
+from entities.records.kind import NAME
+from services.backend import Backend
+from services.hosted_clusters.hosting import require_may_install
+from services.plugins.reading import plugin_for
+from services.records import records
+
+
+async def create_plugin(backend: Backend, caller: Caller, wanted: ClusterPluginIn) -> Document:
+    caller.require(Role.MEMBER)
+    plugin = ClusterPlugin(
+        account_name=caller.account,
+        display_name=wanted.display_name,
+        created_by=caller.author,
+        metadata=wanted.metadata.metadata(),
+        spec=wanted.spec,
+        is_operators=caller.is_operator,
+    )
+    plugin.metadata.namespace = wanted.metadata.namespace or DEFAULT_NAMESPACE
+    _give_spec(backend.keys, plugin, wanted.spec)
+    await require_may_install(backend.store, caller, *plugin.spec.targets.cluster_names or ())
+    await backend.store.transaction(lambda tx: records.create(tx, caller, PLUGINS, plugin))
+    return plugin_for(backend.keys, caller, plugin)
+
+
+async def update_plugin(
+    backend: Backend, caller: Caller, change: ClusterPluginChange, expected_version: int | None
+) -> Document:
+    caller.require(Role.MEMBER)
+    given = change.metadata
+
+    async def update(tx: Store) -> Document:
+        key = {NAME: given.name}
+        before = await records.load_for_update(tx, caller, PLUGINS, key, expected_version)
+        if given.namespace and given.namespace != before.metadata.namespace:
+            raise BadInput.at(
+                "plugin.metadata.namespace", "cannot be changed; create another plugin instead"
+            )
+        after = before.model_copy(deep=True)
+        after.metadata = before.metadata.relabelled(given.labels, given.annotations)
+        if change.display_name is not None:
+            after.display_name = change.display_name
+        _give_spec(backend.keys, after, change.spec.applied_to(before.spec))
+        if (after.spec, after.sealed) != (before.spec, before.sealed):
+            await require_may_install(tx, caller, *await _reach(tx, after))
+            after.is_operators = caller.is_operator
+        return await records.update(tx, caller, PLUGINS, before, after)
+
+    updated = await backend.store.transaction(update)
+    return plugin_for(backend.keys, caller, ClusterPlugin.model_validate(updated))
+
+
+async def delete_plugin(store: Store, caller: Caller, name: str, *, force: bool) -> bool:
+    caller.require(Role.MEMBER)
+
+    async def delete(tx: Store) -> None:
+        plugin = await tx.records(PLUGINS, caller.account).get({NAME: name})
+        if plugin and force:
+            await tx.records(INSTALLATIONS, caller.account).delete({"pluginId": plugin.id})
+            await records.remove(tx, caller, PLUGINS, plugin)
+        elif plugin and not plugin.marked_for_deletion:
+            await records.mark_for_deletion(tx, caller, PLUGINS, plugin)
+
+    await store.transaction(delete)
+    return True
+
+
+async def retry_plugin(
+    backend: Backend, caller: Caller, name: str, cluster_name: str | None
+) -> Document:
+    caller.require(Role.MEMBER)
+
+    async def retry(tx: Store) -> Document:
+        plugin = await records.load(tx, caller, PLUGINS, {NAME: name})
+        installations = tx.records(INSTALLATIONS, caller.account)
+        where: Document = {"pluginId": plugin.id}
+        if cluster_name is not None:
+            where["clusterName"] = cluster_name
+            if not await installations.get(where):
+                raise NotFound(
+                    f"The plugin {name!r} is not on a cluster {cluster_name!r}. "
+                    "Its `installations` list the clusters that it is on."
+                )
+        failed = await installations.all(where | {"phase": {"$in": list(FAILED_PHASES)}})
+        await require_may_install(tx, caller, *(each.cluster_name for each in failed))
+        for each in failed:
+            each.retries += 1
+        await installations.replace([each.revised(caller.author) for each in failed])
+        # A new version of the plugin, so that its status follows the new runs.
+        after = plugin.model_copy(update={"retries": plugin.retries + len(failed)})
+        return await records.update(tx, caller, PLUGINS, plugin, after)
+
+    retried = await backend.store.transaction(retry)
+    return plugin_for(backend.keys, caller, ClusterPlugin.model_validate(retried))
+
+
+async def forget_installation(store: Store, caller: Caller, name: str, cluster_name: str) -> bool:
+    caller.require(Role.MEMBER)
+
+    async def forget(tx: Store) -> None:
+        where = {"pluginName": name, "clusterName": cluster_name}
+        installation = await tx.records(INSTALLATIONS, caller.account).get(where)
+        if installation is None:
+            return
+        if installation.action is PluginAction.INSTALL:
+            raise Conflict(
+                f"Cluster {cluster_name!r} is a target of the plugin {name!r}, so it would get it "
+                "again. Change the plugin's targets or the cluster's labels first."
+            )
+        await records.remove(tx, caller, INSTALLATIONS, installation)
+
+    await store.transaction(forget)
+    return True
+
+
+async def _reach(tx: Store, plugin: ClusterPlugin) -> list[str]:
+    """The clusters that it names, and those where its install or uninstall may yet run."""
+    installations = tx.records(INSTALLATIONS, plugin.account_name)
+    found = await installations.documents({"pluginId": plugin.id}, ["clusterName"])
+    return [*(plugin.spec.targets.cluster_names or ()), *(each["clusterName"] for each in found)]
+
+
+def _give_spec(keys: KeyRing, plugin: ClusterPlugin, spec: ClusterPluginSpec) -> None:
+    stored = keys.open(plugin, PluginPods)
+    try:
+        pods = spec.pods().unmasked(stored)
+    except BadInput as error:
+        raise error.under("plugin.spec") from None
+    plugin.spec = spec.with_pods(pods.masked())
+    if pods != stored:
+        plugin.sealed = keys.seal(plugin, pods)
+    if stored:
+        plugin.install_revision += pods.install != stored.install
+        plugin.uninstall_revision += pods.uninstall != stored.uninstall

@@ -1,0 +1,59 @@
+"""Reading plugins and their installations.
+
+Env values and log tails are stored sealed, so a document that has not come through here shows
+neither. They are opened here, for members alone.
+"""
+
+from collections.abc import Callable
+
+from adapters.key_ring import KeyRing
+from entities.access.accounts import Caller, Role
+from entities.base import Document
+from entities.plugins.installation import log_binding
+from entities.plugins.plugin import PLUGINS, ClusterPlugin, PluginPods
+from entities.records.kind import NAME
+from entities.records.record import Sealed
+from services.backend import Backend
+from services.records import listing, records
+from services.records.listing import ListRequest
+
+
+def plugin_for(keys: KeyRing, caller: Caller, plugin: ClusterPlugin) -> Document:
+    if _sees_secrets(caller) and (pods := keys.open(plugin, PluginPods)):
+        plugin = plugin.model_copy(update={"spec": plugin.spec.with_pods(pods)})
+    return plugin.document()
+
+
+async def get_plugin(backend: Backend, caller: Caller, name: str) -> Document:
+    plugin = await records.load(backend.store, caller, PLUGINS, {NAME: name})
+    return plugin_for(backend.keys, caller, plugin)
+
+
+async def list_plugins(backend: Backend, caller: Caller, request: ListRequest) -> Document:
+    page = await listing.page(backend.store, caller, PLUGINS, request)
+    if not _sees_secrets(caller):
+        return page
+    # A page is read without the sealed part.
+    ids = [edge["node"]["id"] for edge in page["edges"]]
+    whole = await backend.store.records(PLUGINS, caller.account).all({"_id": {"$in": ids}})
+    opened = {str(each.id): plugin_for(backend.keys, caller, each) for each in whole}
+    return _with_nodes(page, lambda node: opened.get(node["id"], node))
+
+
+def installations_for(keys: KeyRing, caller: Caller, page: Document) -> Document:
+    def with_log(node: Document) -> Document:
+        if "sealedLog" not in node:
+            return node
+        binding = log_binding(caller.account, node["id"])
+        tail = keys.open_bytes(Sealed.model_validate(node["sealedLog"]), binding)
+        return node | {"logTail": tail.decode()}
+
+    return _with_nodes(page, with_log) if _sees_secrets(caller) else page
+
+
+def _sees_secrets(caller: Caller) -> bool:
+    return caller.role.includes(Role.MEMBER)
+
+
+def _with_nodes(page: Document, shown: Callable[[Document], Document]) -> Document:
+    return page | {"edges": [edge | {"node": shown(edge["node"])} for edge in page["edges"]]}

@@ -1,0 +1,1 @@
+"""Tells admission plugins what became of a cluster."""

@@ -1,0 +1,55 @@
+"""Tells an admission plugin that a cluster has left it, at least once."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+import orjson
+
+from adapters.system.tasks import Backoff
+from entities.admission.plugin import PluginDown, PluginFault
+from entities.admission.registration import REGISTRATIONS, Registration
+from entities.clusters.cluster import CLUSTERS
+from services.backend import Backend
+from services.reconcilers.runtime.controller import Reconciler
+from services.reconcilers.runtime.job import Job
+
+WATCH_SECONDS = 30.0
+"""Changes of a cluster wake its registrations, but a forced deletion can be over too soon."""
+DELETING_SECONDS = 1.0
+LONGEST_RETRY_SECONDS = 60.0
+
+
+def admission_reconcilers(backend: Backend) -> list[Reconciler[Any]]:
+    reconcile = partial(_reconcile, backend)
+    return [
+        Reconciler(
+            REGISTRATIONS, reconcile, interruptible=True, follows_clusters=True, keeps_lease=False
+        )
+    ]
+
+
+async def _reconcile(backend: Backend, job: Job[Registration]) -> float | None:
+    registration = job.record
+    name, account = registration.plugin_name, registration.account_name
+    if name not in backend.admission.registered:
+        # It waits for a server that has the plugin.
+        return None
+    using = {"_id": registration.cluster_id, "spec.plugins.name": name}
+    clusters = backend.store.records(CLUSTERS, account)
+    if found := await clusters.documents(using, ["markedForDeletion"]):
+        return DELETING_SECONDS if found[0]["markedForDeletion"] else WATCH_SECONDS
+    await _deregister(backend, registration)
+    # The cluster may have taken the plugin back meanwhile.
+    await job.forget(unless_changed=True)
+    return None
+
+
+async def _deregister(backend: Backend, registration: Registration) -> None:
+    backoff = Backoff(longest=LONGEST_RETRY_SECONDS)
+    while True:
+        try:
+            async with backend.admission.background_session(registration.plugin_name) as session:
+                return await session.deregister(orjson.loads(registration.definition))
+        except (PluginDown, PluginFault):
+            await asyncio.sleep(backoff.next())

@@ -1,0 +1,80 @@
+"""Asks a cluster's admission plugins for their status.
+
+This runs beside the cluster's own reconciler and shares its working copy, so the status has one
+writer. A report is no reason to ask again, so a plugin that always says something new cannot
+cause a loop.
+"""
+
+import asyncio
+import time
+from typing import Any
+
+import structlog
+
+from adapters.system.tasks import Backoff, race
+from entities.admission.definition import Definition
+from entities.admission.plugin import PluginDown, PluginFault
+from entities.admission.reports import Report, status_text
+from entities.built_clusters.cluster import BuiltCluster
+from services.backend import Backend
+from services.built_clusters.changes import builder_for
+from services.reconcilers.runtime.job import Job
+
+log = structlog.get_logger()
+
+LOOK_SECONDS = 1.0
+REFRESH_SECONDS = 60.0
+
+
+def drop_reports_of_leavers(cluster: BuiltCluster) -> None:
+    names = {use.name for use in cluster.spec.plugins}
+    reports = (cluster.status.plugins or {}).items()
+    cluster.status.plugins = {name: each for name, each in reports if name in names} or None
+
+
+async def collect_reports(backend: Backend, job: Job[Any]) -> None:
+    """Runs until cancelled. No plugin waits for another."""
+    await race(*(_follow(backend, job, use.name) for use in job.record.spec.plugins))
+
+
+async def _follow(backend: Backend, job: Job[BuiltCluster], name: str) -> None:
+    cluster, backoff = job.record, Backoff(longest=REFRESH_SECONDS, first=LOOK_SECONDS)
+    while True:
+        seen = _state_of(cluster)
+        report = await _ask(backend, cluster, name)
+        cluster.status.plugins = (cluster.status.plugins or {}) | {name: report.document()}
+        await job.publish()
+        if report.error:
+            await asyncio.sleep(backoff.next())
+            continue
+        backoff.reset()
+        due = time.monotonic() + REFRESH_SECONDS
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            if _state_of(cluster) != seen or time.monotonic() >= due:
+                break
+
+
+def _state_of(cluster: BuiltCluster) -> object:
+    """What changes when a reconcile has achieved or lost something."""
+    status = cluster.status
+    return status.last_reconcile_time, status.phase, status.reason, cluster.kubernetes_version
+
+
+async def _ask(backend: Backend, cluster: BuiltCluster, name: str) -> Report:
+    """An empty answer, or none, leaves the last status in place."""
+    last = Report.model_validate((cluster.status.plugins or {}).get(name, {})).text
+    if (plugin := backend.admission.registered.get(name)) is None:
+        advice = "Remove it from spec.plugins."
+        return Report(text=last, error=f"The admission plugin {name!r} is not registered. {advice}")
+    try:
+        async with backend.admission.background_session(name) as session:
+            as_input = builder_for(cluster.spec.cloud_provider).as_input(cluster)
+            answer = await session.status(Definition.stored(cluster, as_input).document_for(plugin))
+        return Report(text=status_text(name, answer) if answer else last)
+    except (PluginDown, PluginFault) as error:
+        return Report(text=last, error=str(error))
+    except Exception:
+        # Raising would stop the cluster's own reconciler too.
+        log.exception("asking an admission plugin failed", plugin=name, cluster=cluster.id)
+        return Report(text=last, error=f"The admission plugin {name!r} could not be asked.")

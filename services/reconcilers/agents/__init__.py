@@ -1,0 +1,1 @@
+"""Keeps agents at the server's version."""

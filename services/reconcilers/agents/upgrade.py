@@ -1,0 +1,114 @@
+"""Replaces a cluster's agent with the one that this server hands out, through that agent."""
+
+import asyncio
+import time
+from collections.abc import Collection
+
+from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
+from adapters.system.tasks import Backoff
+from entities.agents.agent import UPGRADE_CHECK
+from entities.agents.bundle import (
+    CONFIG_MAPS,
+    DEPLOYMENT,
+    NAME,
+    NAME_LABEL,
+    NAMESPACE,
+    VERSION_LABEL,
+    AgentBundle,
+)
+from entities.clusters.cluster import BYOKCluster
+from entities.errors import Unsupported
+from entities.records.status import CheckMeta, Progress
+from services.agents.setup import offered_bundle
+from services.backend import Backend
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.workloads.pod_diagnosis import pod_problems
+
+UPGRADE_STEP = CheckMeta(name=UPGRADE_CHECK, title="Upgrade the agent")
+
+_PATIENCE_SECONDS = 300
+_NOT_OURS = (
+    f"The cluster has no Deployment {NAMESPACE}/{NAME}, so its agent was not installed by the "
+    "setup commands. Upgrade it the way it was installed."
+)
+
+
+async def upgrade_agent(
+    backend: Backend, job: Job[BYOKCluster], progress: Progress, running: str
+) -> None:
+    """Returns when no upgrade is left to do. The caller starts it anew for each new agent."""
+    upgrade = job.record.agent_upgrade
+    if upgrade is None or upgrade.reached:
+        return None
+    backoff = Backoff(longest=30)
+    while True:
+        try:
+            bundle = offered_bundle(backend)
+            async with KubeClient(backend.tunnels.access(job.record), backend.egress) as kube:
+                await _apply(kube, bundle, running)
+                if running != bundle.version:
+                    await _report_until_replaced(kube, job, progress, bundle.version)
+            upgrade.reached = running
+            progress.passed(UPGRADE_CHECK, upgraded_to(running))
+            return await job.publish()
+        except Unsupported as error:
+            progress.failed(UPGRADE_CHECK, str(error), error.code)
+        except KubeError as error:
+            if error.failure is Failure.CONNECTION:
+                progress.running(UPGRADE_CHECK, "Waiting for the cluster to answer again.")
+            else:
+                progress.failed(
+                    UPGRADE_CHECK, f"The agent was not upgraded: {error}.", error.failure
+                )
+        await job.publish()
+        await asyncio.sleep(backoff.next())
+
+
+def upgraded_to(version: str) -> str:
+    return f"The agent was upgraded to version {version}."
+
+
+async def _apply(kube: KubeClient, bundle: AgentBundle, running: str) -> None:
+    try:
+        await kube.get(DEPLOYMENT)
+    except KubeError as error:
+        if error.failure is not Failure.NOT_FOUND:
+            raise
+        if running == bundle.version:
+            return
+        raise Unsupported(_NOT_OURS) from None
+    for path, wanted in bundle.objects.items():
+        await kube.apply(path, wanted)
+    await _prune(kube, keeping={bundle.version, running})
+
+
+async def _prune(kube: KubeClient, keeping: Collection[str]) -> None:
+    selector = f"{NAME_LABEL}={NAME},{VERSION_LABEL},{VERSION_LABEL} notin ({','.join(keeping)})"
+    async for page in kube.list_pages(CONFIG_MAPS, {"labelSelector": selector}):
+        for each in page.items:
+            with tolerating(Failure.NOT_FOUND):
+                await kube.delete(f"{CONFIG_MAPS}/{segment(each['metadata']['name'])}")
+
+
+async def _report_until_replaced(
+    kube: KubeClient, job: Job[BYOKCluster], progress: Progress, version: str
+) -> None:
+    started, backoff = time.monotonic(), Backoff(longest=10, first=1)
+    while True:
+        problem = await _problem(kube, version)
+        if not problem and time.monotonic() - started > _PATIENCE_SECONDS:
+            problem = f"read the log of its pod in the namespace {NAMESPACE}"
+        if problem:
+            error = f"Version {version} has not connected, so the old agent stays on: {problem}"
+            progress.failed(UPGRADE_CHECK, error, "NOT_READY")
+        else:
+            progress.running(UPGRADE_CHECK, f"Waiting for version {version} to connect.")
+        await job.publish()
+        await asyncio.sleep(backoff.next())
+
+
+async def _problem(kube: KubeClient, version: str) -> str | None:
+    selector = {"labelSelector": f"{NAME_LABEL}={NAME},{VERSION_LABEL}={version}"}
+    pages = kube.list_pages(f"/api/v1/namespaces/{NAMESPACE}/pods", selector)
+    problems = [each async for page in pages for pod in page.items for each in pod_problems(pod)]
+    return problems[0] if problems else None

@@ -1,0 +1,1 @@
+"""The steps that managed and hosted clusters share."""

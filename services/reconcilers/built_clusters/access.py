@@ -1,0 +1,61 @@
+"""The server's own way into a built cluster: a short-lived certificate, renewed in good time."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+from adapters.system.tasks import race
+from entities.base import now
+from entities.built_clusters.cluster import BuiltCluster
+from entities.built_clusters.pki import CLOCK_SKEW
+from entities.records.status import Progress
+from services.backend import Backend
+from services.built_clusters.pki import issue_access
+from services.clusters.credentials import stored_access
+from services.reconcilers.mirror.reconcile import keep_mirrored
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.wall_clock import count_down
+
+LIFETIME = timedelta(hours=24)
+RENEW_AFTER = timedelta(hours=8)
+_USER = "fleetgraph"
+
+
+async def stay_connected(
+    backend: Backend,
+    job: Job[Any],
+    progress: Progress,
+    has_endpoint: asyncio.Event,
+    is_booting: Callable[[], bool],
+) -> None:
+    """The mirror takes up a new certificate without listing anything again."""
+    cluster: BuiltCluster = job.record
+    await has_endpoint.wait()
+    while True:
+        renew_access(backend, cluster)
+        await job.publish()
+        access = stored_access(backend, cluster)
+        assert access
+        await race(
+            keep_mirrored(backend, job, progress, access, is_booting),
+            count_down(partial(_seconds_left, cluster, access.server, cluster.access_issued_at)),
+        )
+
+
+def renew_access(backend: Backend, cluster: BuiltCluster) -> None:
+    """In the working copy, if it is due."""
+    access = stored_access(backend, cluster)
+    server = access.server if access else None
+    if cluster.endpoint and _seconds_left(cluster, server, cluster.access_issued_at) <= 0:
+        access = issue_access(backend, cluster, cluster.endpoint, _USER, LIFETIME)
+        cluster.sealed, cluster.access_issued_at = backend.keys.seal(cluster, access), now()
+
+
+def _seconds_left(cluster: BuiltCluster, server: str | None, issued_at: datetime | None) -> float:
+    """Of the access that was issued then. It has none if it was replaced or is not yet valid."""
+    is_current = (server, issued_at) == (cluster.endpoint, cluster.access_issued_at)
+    if issued_at is None or not is_current or now() < issued_at - CLOCK_SKEW:
+        return 0
+    return (issued_at + RENEW_AFTER - now()).total_seconds()

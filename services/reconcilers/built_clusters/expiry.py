@@ -1,0 +1,75 @@
+"""Deletes a built cluster when its time is up. One that hosts others waits for them to go."""
+
+import asyncio
+import math
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+import structlog
+
+from adapters.kubernetes import KubeClient, KubeError
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.base import now
+from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
+from entities.built_clusters.pki import CLOCK_SKEW
+from entities.errors import InUse
+from entities.records.record import SYSTEM
+from services.backend import Backend
+from services.built_clusters.deletion import begin_deletion
+from services.clusters.credentials import stored_access
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.wall_clock import count_down
+
+log = structlog.get_logger()
+
+IN_USE_SECONDS = 30.0
+_ASKING_SECONDS = 5
+
+
+async def expire_if_due(backend: Backend, job: Job[Any]) -> bool:
+    """Whether its deletion has begun."""
+    if _seconds_left(job.record) > 0 or await _is_early_by_its_clock(backend, job.record):
+        return False
+    try:
+        await job.act(lambda tx: _expire(tx, job.record))
+    except InUse:
+        return False
+    return True
+
+
+async def expire_when_due(backend: Backend, job: Job[Any]) -> None:
+    while True:
+        await count_down(lambda: _seconds_left(job.record))
+        if await expire_if_due(backend, job):
+            return
+        await asyncio.sleep(IN_USE_SECONDS)
+
+
+async def _is_early_by_its_clock(backend: Backend, cluster: BuiltCluster) -> bool:
+    """The server's own clock may be ahead. A cluster that does not answer has no say."""
+    if not (cluster.founded_at and (access := stored_access(backend, cluster))):
+        return False
+    told = None
+    with suppress(KubeError):
+        async with KubeClient(access, backend.egress, request_timeout=_ASKING_SECONDS) as kube:
+            told = await kube.clock()
+    if told and cluster.expires_at and told < cluster.expires_at - CLOCK_SKEW:
+        log.warning("an expiry waits, as the cluster's clock is behind", cluster=cluster.id)
+        return True
+    return False
+
+
+def _seconds_left(cluster: BuiltCluster) -> float:
+    if cluster.expires_at is None or cluster.deletion_protection:
+        return math.inf
+    if cluster.expires_at == cluster.held_expiry:
+        return math.inf
+    return (cluster.expires_at - now()) / timedelta(seconds=1)
+
+
+async def _expire(tx: Store, cluster: BuiltCluster) -> None:
+    system = Caller(SYSTEM, cluster.account_name, Role.MEMBER)
+    if stored := await tx.records(BUILT_CLUSTERS, system.account).get({"_id": cluster.id}):
+        await begin_deletion(tx, system, stored, "The cluster has expired.")

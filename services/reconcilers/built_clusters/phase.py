@@ -1,0 +1,26 @@
+"""Names the phase that follows from how a built cluster's steps stand."""
+
+from entities.built_clusters.cluster import BuiltCluster, ClusterPhase, Culprit
+from entities.records.status import Progress
+from services.reconcilers.runtime.outcome import PAUSED, Outcome
+
+
+def conclude(cluster: BuiltCluster, progress: Progress, outcomes: dict[str, Outcome]) -> None:
+    status = cluster.status
+    for step, outcome in outcomes.items():
+        outcome.report(progress, step)
+    for step, outcome in outcomes.items():
+        if outcome.is_permanent:
+            status.enter(ClusterPhase.FAILED, outcome.message)
+            if outcome.machine:
+                status.culprit = Culprit(check=step, machine=outcome.machine)
+            return
+    unfinished = [each.message for each in outcomes.values() if not each.has_passed]
+    if not unfinished or status.phase is ClusterPhase.PROVISIONED:
+        phase = ClusterPhase.PROVISIONED
+    elif next(iter(outcomes.values())) is PAUSED and cluster.endpoint is None:
+        phase = ClusterPhase.PENDING
+    else:
+        phase = ClusterPhase.PROVISIONING
+    reasons = [PAUSED.message] if cluster.paused else unfinished
+    status.enter(phase, next(filter(None, reasons), None))

@@ -1,0 +1,76 @@
+"""Which cloud account a site is in, and whether another site of its cluster is there already.
+
+Two secrets may lead to one account. Resources are found by the cluster's tags, so two sites there
+would adopt and sweep each other's. The first keeps the network, and a later one only shares it.
+"""
+
+from adapters.mongo.store import Store
+from entities.base import Document
+from entities.clouds.site import SITES, Place, Site, site_at
+from services.clouds.sites import (
+    cloud_account,
+    ensure_site,
+    hold_sites,
+    require_same_account,
+    secret_at,
+)
+from services.reconcilers.clouds.context import Scene
+from services.reconcilers.runtime.steps import Waiting
+
+
+async def identify(scene: Scene) -> str:
+    site = scene.site
+    if site.cloud_account is None and _waits_for_home(scene):
+        raise Waiting("Waiting for the control plane's site to sign in.")
+    secret = await secret_at(scene.backend.store, site.account_name, site.place)
+    found = await cloud_account(scene.backend, secret)
+    if site.cloud_account is None:
+        site.shares = await scene.job.write(lambda tx: _claim(tx, scene, found))
+        site.cloud_account = found
+    require_same_account(site, found)
+    site.secret_version = secret.record_version
+    return f"In {found}."
+
+
+async def share_network(scene: Scene, place: Place) -> str:
+    keeper = site_at(scene.sites, place)
+    if keeper is None or not set(scene.site.zones) <= set(keeper.zones):
+        await scene.job.write(lambda tx: ensure_site(tx, scene.cluster, place, scene.site.zones))
+    if not (keeper and keeper.network):
+        raise Waiting(f"Waiting for the network of the provider secret {place.secret_name!r}.")
+    scene.site.network = keeper.network
+    return f"It shares the network of the provider secret {place.secret_name!r}."
+
+
+def _waits_for_home(scene: Scene) -> bool:
+    """The site with the endpoint must never be the one that shares."""
+    home = site_at(scene.sites, scene.cluster.place())
+    is_near = not scene.is_home and _same_region(scene.site.place, scene.cluster.place())
+    return is_near and not (home and home.cloud_account)
+
+
+async def _claim(tx: Store, scene: Scene, account: str) -> Place | None:
+    site = scene.site
+    keeper = next(
+        (each for each in await hold_sites(tx, scene.cluster) if _keeps(each, site, account)), None
+    )
+    if keeper and keeper.marked_for_deletion:
+        raise Waiting(f"Waiting for the old network in {account} to be deleted.")
+    claim: Document = {"cloudAccount": account}
+    if keeper:
+        claim["shares"] = keeper.place.document()
+    await tx.records(SITES, site.account_name).set({"_id": site.id}, claim)
+    return keeper.place if keeper else None
+
+
+def _keeps(other: Site, site: Site, account: str) -> bool:
+    return (
+        other.id != site.id
+        and other.shares is None
+        and other.cloud_account == account
+        and _same_region(other.place, site.place)
+    )
+
+
+def _same_region(one: Place, other: Place) -> bool:
+    return (one.provider, one.region) == (other.provider, other.region)

@@ -1,0 +1,86 @@
+"""A site's network, its firewall, and where its endpoint leads."""
+
+from entities.base import now
+from entities.clouds.cloud import Endpoint, Firewall, Instance, InstanceState, Network, NetworkPlan
+from entities.machines.machine import Machine, MachinePhase, MachineRole
+from entities.machines.unrecorded import unrecorded_control_plane
+from services.machines.unrecorded import unrecorded_in
+from services.reconcilers.clouds.context import Scene
+
+_ANYONE = "0.0.0.0/0"
+
+
+async def build(scene: Scene) -> None:
+    site, cloud = scene.site, await scene.cloud()
+    site.built_at = now()
+    await scene.job.publish()
+    plan = NetworkPlan(site.cidr, tuple(site.zones), site.endpoint)
+    site.network = await cloud.ensure_network(scene.owner, plan)
+
+
+async def wanted_firewall(scene: Scene) -> Firewall:
+    if not scene.is_home:
+        members = await _members(scene)
+        control_plane = [address for role, address in members if role is MachineRole.CONTROL_PLANE]
+        return Firewall(api_sources=(), kubelet_sources=_addresses(control_plane))
+    allowed = tuple(scene.cluster.spec.api_cidrs) or (_ANYONE,)
+    if _ANYONE not in allowed:
+        # Nodes reach the endpoint over the internet, even from its own network.
+        own = _addresses([address for _, address in await _members(scene)])
+        allowed = tuple(dict.fromkeys([*allowed, *own]))
+    return Firewall(api_sources=allowed, kubelet_sources=())
+
+
+async def _members(scene: Scene) -> list[tuple[MachineRole, str | None]]:
+    """The role and public address of each machine, with a record or without."""
+    sites = [scene.site, *(each for each in scene.sites if each.id != scene.site.id)]
+    unrecorded = await unrecorded_in(scene.backend.store, scene.cluster, sites, scene.all_machines)
+    return [
+        *((each.spec.role, each.public_address) for each in scene.all_machines),
+        *((each.role, each.public_address) for each in unrecorded),
+    ]
+
+
+def admits(firewall: Firewall | None, address: str | None) -> bool:
+    return firewall is not None and not {_ANYONE, f"{address}/32"}.isdisjoint(firewall.api_sources)
+
+
+async def set_firewall(scene: Scene, network: Network, wanted: Firewall) -> None:
+    await (await scene.cloud()).set_firewall(scene.owner, network, wanted)
+    scene.site.firewall = wanted
+
+
+def wanted_targets(scene: Scene) -> list[Instance]:
+    site = scene.site
+    targets = [
+        instance
+        for machine in scene.machines
+        if _serves(machine)
+        and (instance := site.instance(machine.metadata.name))
+        and instance.state is InstanceState.RUNNING
+    ]
+    unrecorded = unrecorded_control_plane(site, scene.all_machines)
+    targets += [each for each in unrecorded if each.state is InstanceState.RUNNING]
+    if site.endpoint is Endpoint.ADDRESS:
+        return sorted(targets, key=lambda each: each.name not in site.routed)[:1]
+    return targets if site.endpoint is Endpoint.LOAD_BALANCER else []
+
+
+async def route(scene: Scene, network: Network, targets: list[Instance]) -> None:
+    if scene.site.endpoint is not Endpoint.NONE:
+        await (await scene.cloud()).route_endpoint(scene.owner, network, targets)
+    scene.site.routed = [each.name for each in targets]
+
+
+def _serves(machine: Machine) -> bool:
+    """The founder needs the endpoint in order to start; any other would answer too early."""
+    return (
+        machine.is_control_plane
+        and not machine.marked_for_deletion
+        and machine.phase is not MachinePhase.LOST
+        and (machine.founds_cluster or machine.joined_at is not None)
+    )
+
+
+def _addresses(addresses: list[str | None]) -> tuple[str, ...]:
+    return tuple(sorted({f"{each}/32" for each in addresses if each}))

@@ -1,0 +1,135 @@
+"""Keeps a site's network, watches its instances for its machines, and sweeps it at the end."""
+
+import math
+
+from entities.base import at_most_now
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clouds.site import SITES, Site
+from entities.machines.machine import MachinePhase
+from entities.records.kind import NAME
+from entities.records.status import CheckMeta
+from services.backend import Backend
+from services.clouds.sites import sites_of
+from services.machines.life_cycle import machines_of
+from services.reconcilers.clouds import account, inventory, network, teardown
+from services.reconcilers.clouds.context import Scene
+from services.reconcilers.runtime import intervals as pace
+from services.reconcilers.runtime.controller import Reconciler
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import Memories, Memory, Steps
+
+_ACCOUNT = CheckMeta(name="account", title="Sign in to the cloud")
+_NETWORK = CheckMeta(name="network", title="Create the network")
+_INSTANCES = CheckMeta(name="instances", title="List the instances")
+_KEEPING = (
+    _ACCOUNT,
+    _NETWORK,
+    CheckMeta(name="firewall", title="Set the firewall"),
+    _INSTANCES,
+    CheckMeta(name="routing", title="Route the endpoint"),
+    CheckMeta(name="resources", title="List the cloud resources"),
+)
+_SHARING = (_ACCOUNT, _NETWORK)
+_DELETING = (
+    _ACCOUNT,
+    _INSTANCES,
+    CheckMeta(name="machines", title="Wait for the machines to end"),
+    CheckMeta(name="sweep", title="Delete the cloud resources"),
+)
+_SETTLED = (MachinePhase.RUNNING, MachinePhase.FAILED, MachinePhase.LOST)
+
+
+def site_reconciler(backend: Backend) -> Reconciler[Site]:
+    memories = Memories()
+
+    async def reconcile(job: Job[Site]) -> float | None:
+        with memories.of(job.record) as memory:
+            return await _reconcile(backend, job, memory)
+
+    return Reconciler(SITES, reconcile, interruptible=False, follows_clusters=True)
+
+
+async def _reconcile(backend: Backend, job: Job[Site], memory: Memory) -> float | None:
+    site, store = job.record, backend.store
+    cluster = await store.records(MANAGED_CLUSTERS, site.account_name).get({"_id": site.cluster_id})
+    if cluster is None:
+        await job.forget()
+        return None
+    if cluster.paused or cluster.forgotten:
+        return pace.IDLE
+    site.built_at = at_most_now(site.built_at)
+    checks = _DELETING if site.marked_for_deletion else _SHARING if site.shares else _KEEPING
+    sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
+    scene = Scene(backend, job, Steps(site, checks, memory), cluster, sites, machines)
+    if not site.marked_for_deletion:
+        await _keep(scene)
+    elif await _take_down(scene):
+        await job.forget()
+        return None
+    await job.publish()
+    if not (site.marked_for_deletion or cluster.marked_for_deletion):
+        await teardown.retire_if_unused(scene)
+    is_settled = site.status.is_ready and all(each.phase in _SETTLED for each in machines)
+    return pace.IDLE if is_settled else pace.BUSY
+
+
+async def _keep(scene: Scene) -> None:
+    site, steps = scene.site, scene.steps
+    if not await _signed_in(scene):
+        return
+    if shared := site.shares:
+        await steps.run("network", lambda: account.share_network(scene, shared))
+        return
+    is_wanted = not scene.cluster.marked_for_deletion
+    if is_wanted and not steps.holds("network"):
+        await steps.run("network", lambda: network.build(scene), may_give_up=True)
+    if (built := site.network) is None:
+        return
+    await inventory.observe(scene)
+    if not is_wanted:
+        return
+    rules, targets = await network.wanted_firewall(scene), network.wanted_targets(scene)
+    await steps.run(
+        "firewall",
+        lambda: network.set_firewall(scene, built, rules),
+        subject=(built, rules),
+        rest=math.inf,
+        may_give_up=True,
+    )
+    await steps.run(
+        "routing",
+        lambda: network.route(scene, built, targets),
+        subject=(built, [each.id for each in targets]),
+        rest=math.inf,
+        may_give_up=True,
+    )
+    await scene.job.publish()
+    await inventory.take_stock(scene)
+
+
+async def _take_down(scene: Scene) -> bool:
+    site, steps = scene.site, scene.steps
+    has_built = site.built_at is not None
+    if has_built and not await _signed_in(scene):
+        return False
+    if not await steps.run("machines", lambda: teardown.outlast_machines(scene)):
+        if has_built:
+            await inventory.observe(scene)
+        return False
+    if has_built and not scene.cluster.marked_for_deletion:
+        # A sweep ends every instance, and nobody asked for that.
+        if not await inventory.observe(scene):
+            return False
+        await teardown.keep_for_unrecorded(scene)
+    steps.progress.passed("instances")
+    return await steps.run("sweep", lambda: teardown.sweep(scene))
+
+
+async def _signed_in(scene: Scene) -> bool:
+    """Asks the cloud once for each version of the secret."""
+    secrets = scene.backend.store.records(PROVIDER_SECRETS, scene.site.account_name)
+    version = await secrets.documents({NAME: scene.site.place.secret_name}, ["recordVersion"])
+    return await scene.steps.run(
+        "account", lambda: account.identify(scene), subject=version, rest=math.inf
+    )

@@ -1,0 +1,1 @@
+"""Chooses each cluster's reconciler, and keeps attached clusters connected."""

@@ -1,0 +1,117 @@
+"""Keeps an attached cluster mirrored, with its kubeconfig or through its agent."""
+
+import asyncio
+from functools import partial
+
+from adapters.mongo.store import Store
+from adapters.system.tasks import Backoff, race
+from entities.agents.agent import AGENT_CONNECTIONS, UPGRADE_CHECK, AgentConnection, ClusterAgent
+from entities.base import now
+from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster, ClusterRecord
+from entities.records.status import Progress
+from services.agents.sign_in import from_another_cluster
+from services.agents.tunnels import NO_AGENT
+from services.backend import Backend
+from services.clusters.attaching import purge
+from services.clusters.credentials import NOT_CONNECTED, stored_access
+from services.reconcilers.agents.upgrade import UPGRADE_STEP, upgrade_agent, upgraded_to
+from services.reconcilers.mirror.findings import CONNECTION, MIRROR_STEPS
+from services.reconcilers.mirror.reconcile import keep_mirrored
+from services.reconcilers.runtime.job import Job
+
+_LOOK_SECONDS = 2
+
+
+async def reconcile_attached(backend: Backend, job: Job[ClusterRecord]) -> None:
+    cluster = job.record
+    if cluster.marked_for_deletion:
+        await purge(backend.store, cluster)
+    elif cluster.sealed and (access := stored_access(backend, cluster)):
+        await keep_mirrored(backend, job, Progress(cluster, MIRROR_STEPS), access)
+    elif narrowed := await job.as_kind(backend.store, BYOK_CLUSTERS):
+        await _AgentCluster(backend, narrowed).run()
+
+
+class _AgentCluster:
+    """Starts over whenever another agent becomes the newest, so it never waits out a back-off."""
+
+    def __init__(self, backend: Backend, job: Job[BYOKCluster]) -> None:
+        self._backend, self._job, self._cluster = backend, job, job.record
+        upgrade = self._cluster.agent_upgrade
+        steps = (*MIRROR_STEPS, UPGRADE_STEP) if upgrade else MIRROR_STEPS
+        self._progress = Progress(self._cluster, steps)
+        if upgrade and upgrade.reached:
+            self._progress.passed(UPGRADE_CHECK, upgraded_to(upgrade.reached))
+        elif upgrade:
+            self._progress.running(UPGRADE_CHECK, "Waiting for the agent.")
+
+    async def run(self) -> None:
+        while True:
+            connection = await self._newest()
+            if connection and not connection.refused:
+                await self._note_arrival(connection)
+                await race(
+                    self._until_replaced(connection),
+                    self._mirror(connection),
+                    self._upgrade(connection),
+                )
+            else:
+                await self._note_absence(connection)
+                await self._until_replaced(connection)
+
+    async def _note_arrival(self, connection: AgentConnection) -> None:
+        self._cluster.through_agent = True
+        self._cluster.agent = ClusterAgent(
+            connected_at=connection.creation_time, version=connection.version
+        )
+        if not self._cluster.status.checks[CONNECTION].status:
+            self._progress.running(CONNECTION, "The agent has connected.")
+        await self._job.publish()
+
+    async def _note_absence(self, stranger: AgentConnection | None) -> None:
+        await self._job.background.stop()
+        cluster, progress = self._cluster, self._progress
+        for step in MIRROR_STEPS:
+            if step.name != CONNECTION:
+                progress.waiting(step.name)
+        if cluster.agent:
+            cluster.agent.connected = False
+        if stranger:
+            progress.failed(CONNECTION, from_another_cluster(stranger), "DIFFERENT_CLUSTER")
+        elif cluster.agent:
+            progress.failed(CONNECTION, NO_AGENT, "NO_AGENT")
+        else:
+            progress.waiting(CONNECTION, NOT_CONNECTED)
+        await self._job.publish()
+
+    async def _mirror(self, connection: AgentConnection) -> None:
+        access = self._backend.tunnels.access(self._cluster)
+        await keep_mirrored(self._backend, self._job, self._progress, access, tunnel=connection.id)
+
+    async def _upgrade(self, connection: AgentConnection) -> None:
+        await upgrade_agent(self._backend, self._job, self._progress, connection.version)
+        await asyncio.Event().wait()
+
+    async def _until_replaced(self, known: AgentConnection | None) -> None:
+        backoff = Backoff(longest=_LOOK_SECONDS, first=0.25)
+        while True:
+            await asyncio.sleep(backoff.next())
+            newest = await self._newest()
+            if (newest and newest.id) != (known and known.id):
+                return
+
+    async def _newest(self) -> AgentConnection | None:
+        """An open tunnel if there is one, else the trace of an agent that was refused."""
+        cluster = self._cluster
+        stored = self._backend.store.records(AGENT_CONNECTIONS, cluster.account_name)
+        live = await stored.all({"clusterId": cluster.id, "expiresAt": {"$gt": now()}})
+        for each in live:
+            # It came before the cluster was pinned. On its next call it is told why.
+            if not each.refused and cluster.cluster_uid not in (None, each.cluster_uid):
+                each.refused = True
+                await self._job.act(partial(_cut, each))
+        return max(live, key=lambda each: (not each.refused, each.id), default=None)
+
+
+async def _cut(connection: AgentConnection, tx: Store) -> None:
+    await tx.records(AGENT_CONNECTIONS, connection.account_name).delete({"_id": connection.id})

@@ -1,0 +1,1 @@
+"""Keeps domain entries in line with Ingresses."""

@@ -1,0 +1,28 @@
+"""Removes each account's events once they are older than the retention setting.
+
+A TTL index would fix the period in the database, where changing it needs an administrator's role.
+"""
+
+from functools import partial
+
+from entities.access.accounts import ACCOUNTS, Account
+from entities.base import now
+from entities.events.event import AUDIT
+from services.backend import Backend
+from services.reconcilers.runtime.controller import Reconciler
+from services.reconcilers.runtime.job import Job
+
+_SWEEP_SECONDS = 3600
+_BATCH = 5000
+
+
+def retention_reconciler(backend: Backend) -> Reconciler[Account]:
+    return Reconciler(ACCOUNTS, partial(_sweep, backend), interruptible=True)
+
+
+async def _sweep(backend: Backend, job: Job[Account]) -> float:
+    events = backend.store.records(AUDIT, job.record.name)
+    is_old = {"creationTime": {"$lt": now() - backend.event_retention}}
+    while batch := await events.documents(is_old, ["_id"], _BATCH):
+        await events.delete({"_id": {"$in": [each["_id"] for each in batch]}})
+    return _SWEEP_SECONDS

@@ -1,0 +1,125 @@
+"""Takes a hosted control plane through its steps in order, again and again."""
+
+import asyncio
+
+from adapters.kubernetes import KubeError
+from entities.base import now
+from entities.errors import ApiError
+from entities.hosted_clusters.cluster import PKI_CHECK, Component, HostedCluster
+from entities.hosted_clusters.pki import HostedPki, Leaf
+from entities.hosted_clusters.spec import HostedPort, HostedStatus
+from entities.records.status import CheckMeta, CheckState, Progress
+from services.backend import Backend
+from services.built_clusters.pki import hosted_pki_of, renew_leaves
+from services.reconcilers.built_clusters.access import renew_access
+from services.reconcilers.built_clusters.phase import conclude
+from services.reconcilers.hosted_clusters.runtime import Exposure, Runtime
+from services.reconcilers.mirror.findings import MIRROR_STEPS
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.outcome import PASSED, PAUSED, Outcome
+
+SETTLED_SECONDS = 10.0
+_FAILING_SECONDS = 2.0
+_WAITING = Outcome(CheckState.WAITING)
+_STEPS = (
+    CheckMeta(name=PKI_CHECK, title="Reserve an address and issue certificates"),
+    CheckMeta(name=Component.ETCD, title="Run etcd"),
+    CheckMeta(name=Component.API_SERVER, title="Run the API server"),
+    CheckMeta(name=Component.CONTROLLER_MANAGER, title="Run the controller manager"),
+    CheckMeta(name=Component.SCHEDULER, title="Run the scheduler"),
+)
+
+
+def failure(error: ApiError | KubeError) -> Outcome:
+    reason = error.failure if isinstance(error, KubeError) else error.code
+    return Outcome(CheckState.FAILED, str(error), reason)
+
+
+class BringUp:
+    def __init__(self, backend: Backend, job: Job[HostedCluster], runtime: Runtime) -> None:
+        self._backend, self._job, self._cluster, self._runtime = backend, job, job.record, runtime
+        steps = (*_STEPS, *runtime.further_steps)
+        self._names = [step.name for step in steps]
+        self.progress = Progress(job.record, (*steps, *MIRROR_STEPS))
+        self.is_founded = asyncio.Event()
+
+    def is_booting(self) -> bool:
+        state = self._cluster.status.checks[Component.API_SERVER].state
+        has_failed = any(self._cluster.status.checks[name].error for name in self._names)
+        return state is not CheckState.PASSED and not has_failed
+
+    async def run(self) -> None:
+        while True:
+            outcomes = await self._pass()
+            conclude(self._cluster, self.progress, outcomes)
+            await self._job.publish()
+            if self._cluster.founded_at:
+                self.is_founded.set()
+            await asyncio.sleep(self._pause_after(list(outcomes.values())))
+
+    def _pause_after(self, outcomes: list[Outcome]) -> float:
+        if any(each.state is CheckState.FAILED and not each.is_permanent for each in outcomes):
+            return _FAILING_SECONDS
+        is_idle = self._cluster.paused or any(each.is_permanent for each in outcomes)
+        is_settled = is_idle or all(each.has_passed for each in outcomes)
+        return SETTLED_SECONDS if is_settled else self._runtime.busy_seconds
+
+    async def _pass(self) -> dict[str, Outcome]:
+        outcomes = dict.fromkeys(self._names, _WAITING)
+        step = PKI_CHECK
+        try:
+            async with self._runtime:
+                outcomes[PKI_CHECK], pki = await self._certificates()
+                if pki is None:
+                    return outcomes
+                is_next = outcomes[PKI_CHECK].has_passed
+                is_held = self._cluster.paused or not is_next
+                for step in self._names[1:]:
+                    outcomes[step] = await self._step(step, pki, is_next=is_next, is_held=is_held)
+                    is_next = is_next and outcomes[step].has_passed
+        except (ApiError, KubeError) as error:
+            outcomes[step] = failure(error)
+        return outcomes
+
+    async def _step(self, step: str, pki: HostedPki, *, is_next: bool, is_held: bool) -> Outcome:
+        cluster, runtime = self._cluster, self._runtime
+        if not (is_next or cluster.founded_at):
+            return _WAITING
+        act = runtime.renew if is_held else runtime.apply if is_next else runtime.repair
+        outcome = await act(step, pki)
+        if step == Component.API_SERVER and outcome.has_passed:
+            cluster.founded_at = cluster.founded_at or now()
+        return outcome
+
+    async def _certificates(self) -> tuple[Outcome, HostedPki | None]:
+        """Those that exist are renewed in any case, or a long pause would end the cluster."""
+        backend, cluster = self._backend, self._cluster
+        if cluster.paused:
+            exposure: Exposure | Outcome = PASSED if cluster.sealed_leaves else PAUSED
+        else:
+            exposure = await self._runtime.expose()
+        if isinstance(exposure, Exposure):
+            names = [exposure.host, *exposure.api_names]
+            outcome, pki = PASSED, renew_leaves(backend, cluster, names, exposure.etcd_names)
+            _describe(cluster, exposure)
+        elif stored := hosted_pki_of(backend, cluster):
+            api, etcd = (stored.leaves.issued[each].names for each in (Leaf.API_SERVER, Leaf.ETCD))
+            outcome, pki = exposure, renew_leaves(backend, cluster, api, etcd)
+        else:
+            return exposure, None
+        if cluster.status.hosted:
+            cluster.status.hosted.certificates_expire_at = pki.expires_at
+        renew_access(backend, cluster)
+        # Stored before anything runs with them, so that a crash here changes no port or key.
+        await self._job.publish()
+        return outcome, pki
+
+
+def _describe(cluster: HostedCluster, exposure: Exposure) -> None:
+    cluster.endpoint = f"https://{exposure.host}:{exposure.port}"
+    cluster.spec.public_dns_host = exposure.host
+    cluster.status.hosted = HostedStatus(
+        endpoint=cluster.endpoint,
+        ports=[HostedPort(name=name, port=port) for name, port in exposure.ports.items()],
+        namespace=exposure.namespace,
+    )

@@ -1,0 +1,85 @@
+"""Makes a hosted cluster ready for workers: their admission, kube-proxy, DNS and a pod network."""
+
+from ipaddress import IPv4Address
+
+from adapters.bootstrap import WorkerAddons
+from adapters.kubernetes import KubeClient
+from entities.base import Document, value_at
+from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.objects.images import mirrored
+from entities.hosted_clusters.pki import HostedPki
+from entities.hosted_clusters.versions import series_of, upstream_image
+from entities.records.status import CheckMeta, CheckState
+from services.backend import Backend
+from services.clusters.credentials import live_cluster
+from services.reconcilers.hosted_clusters.pods import objects
+from services.reconcilers.hosted_clusters.pods.access import addresses_of
+from services.reconcilers.hosted_clusters.runtime import Exposure
+from services.reconcilers.runtime.outcome import PASSED, Outcome
+
+STEP = CheckMeta(
+    name="workers",
+    title="Open to workers",
+    description="Installs what joining machines need: their rights, kube-proxy, DNS and flannel.",
+)
+
+
+async def prepare(backend: Backend, cluster: HostedCluster, pki: HostedPki, at: Exposure) -> None:
+    spec = cluster.spec
+    addons = WorkerAddons(
+        release=spec.version,
+        endpoint=f"https://{at.host}:{at.port}",
+        server_ca=pki.authorities.server_ca.certificate,
+        pod_cidr=spec.pod_cidr,
+        service_cidr=spec.service_cidr,
+        dns_domain=spec.dns_domain,
+        proxy_image=upstream_image("kube-proxy", spec.version),
+        dns_image=series_of(spec.version).coredns_image,
+    )
+    addresses = await addresses_of(at.host, backend.egress)
+    async with live_cluster(backend, cluster) as kube:
+        manifests = [_api_endpoints(addresses, at.port), *addons.admission()]
+        manifests += [*addons.proxy(), *addons.dns(), *await _pod_network(kube, addons)]
+        for manifest in manifests:
+            await objects.apply(kube, _through_mirrors(cluster, manifest))
+
+
+def last_outcome(cluster: HostedCluster) -> Outcome:
+    """Looking would mean dialling an API server that may be down."""
+    check = cluster.status.checks.get(STEP.name)
+    return PASSED if check and check.status else Outcome(CheckState.WAITING)
+
+
+async def _pod_network(kube: KubeClient, addons: WorkerAddons) -> list[Document]:
+    """Installed once, so that users can put another in its place."""
+    # Its ConfigMap goes last, and marks the installation as done.
+    manifests = sorted(addons.pod_network(), key=lambda each: each["kind"] == "ConfigMap")
+    return [] if await objects.find(kube, objects.path_of(manifests[-1])) else manifests
+
+
+def _api_endpoints(addresses: list[str], port: int) -> Document:
+    """Left to itself, the API server would send pods to its own address in the host cluster."""
+    return {
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {
+            "name": "kubernetes",
+            "namespace": "default",
+            "labels": {"kubernetes.io/service-name": "kubernetes"},
+        },
+        "addressType": "IPv4",
+        # Kubernetes refuses a loopback address, which no worker could use anyway.
+        "endpoints": [
+            {"addresses": [each], "conditions": {"ready": True}}
+            for each in addresses
+            if not IPv4Address(each).is_loopback
+        ],
+        "ports": [{"name": "https", "port": port, "protocol": "TCP"}],
+    }
+
+
+def _through_mirrors(cluster: HostedCluster, manifest: Document) -> Document:
+    for kind in ("initContainers", "containers"):
+        for container in value_at(manifest, f"spec.template.spec.{kind}") or ():
+            container["image"] = mirrored(container["image"], cluster.spec.mirrors())
+    return manifest

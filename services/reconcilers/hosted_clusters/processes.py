@@ -1,0 +1,110 @@
+"""Runs a control plane as processes on the server's machine, listening on loopback."""
+
+from collections.abc import Sequence
+
+from adapters.hosted_processes import PORT_IN_USE, Supervised
+from entities.hosted_clusters.cluster import PROCESS_CLUSTERS, Component, HostedCluster
+from entities.hosted_clusters.components import Layout, Ports, define
+from entities.hosted_clusters.pki import LOOPBACK, HostedPki
+from entities.records.status import CheckMeta, CheckState
+from services.backend import Backend
+from services.hosted_clusters.hosting import NO_PROCESSES, PORT_FIELDS, ports_of
+from services.reconcilers.hosted_clusters.runtime import Exposure
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.outcome import PASSED, Outcome, running
+
+_API = "api"
+_PORT_NAMES = (_API, "etcd", "etcd-peer", "controllers", "scheduler")
+_DATA_LOST = Outcome(
+    CheckState.FAILED,
+    "The cluster's etcd data is not in this server's data directory. It is not rebuilt, because "
+    "it would come back empty. Restore the folder hosted/ there, or delete the cluster.",
+    "CONTROL_PLANE_LOST",
+    is_permanent=True,
+)
+
+
+class ProcessRuntime:
+    further_steps: Sequence[CheckMeta] = ()
+    busy_seconds = 0.2
+
+    def __init__(self, backend: Backend, job: Job[HostedCluster]) -> None:
+        self._store, self._host, self._cluster = backend.store, backend.processes, job.record
+
+    async def __aenter__(self) -> None:
+        """The processes outlive a pass, so it holds nothing."""
+
+    async def __aexit__(self, *details: object) -> None:
+        """See `__aenter__`."""
+
+    async def expose(self) -> Exposure | Outcome:
+        ports = self._ports() or await self._new_ports()
+        return Exposure(LOOPBACK, ports[_API], ports)
+
+    async def apply(self, step: str, pki: HostedPki) -> Outcome:
+        cluster = self._cluster
+        if not self._host.capacity:
+            return Outcome(CheckState.FAILED, NO_PROCESSES, "UNSUPPORTED", is_permanent=True)
+        if cluster.founded_at and not self._host.has_data(cluster.id):
+            return _DATA_LOST
+        definition = define(Component(step), cluster.spec, pki, self._layout())
+        release = cluster.spec.version.removeprefix("v")
+        return await self._outcome(await self._host.run(cluster.id, definition, release), pki)
+
+    async def repair(self, step: str, pki: HostedPki) -> Outcome:
+        """It is only looked at: restarted now, it would crash for want of the one before it."""
+        if supervised := self._host.running(self._cluster.id, Component(step)):
+            return await self._outcome(supervised, pki)
+        return Outcome(CheckState.WAITING)
+
+    async def renew(self, step: str, pki: HostedPki) -> Outcome:
+        """Nothing in a spec of processes can change, so a pause holds back only the first start."""
+        has_begun = self._cluster.founded_at and self._ports()
+        return await (self.apply if has_begun else self.repair)(step, pki)
+
+    async def remove(self) -> Outcome:
+        await self._host.remove(self._cluster.id)
+        return PASSED
+
+    def _ports(self) -> dict[str, int]:
+        status = self._cluster.status.hosted
+        return {each.name: each.port for each in status.ports} if status else {}
+
+    async def _new_ports(self) -> dict[str, int]:
+        taken = ports_of(await self._store.across_accounts(PROCESS_CLUSTERS, {}, PORT_FIELDS))
+        chosen = self._host.choose_ports(self._cluster.id, len(_PORT_NAMES), taken)
+        asked = self._cluster.spec.hosted.access.port
+        return dict(zip(_PORT_NAMES, chosen, strict=True)) | ({_API: asked} if asked else {})
+
+    def _layout(self) -> Layout:
+        api, etcd, peer, controllers, scheduler = map(self._ports().__getitem__, _PORT_NAMES)
+        return Layout(
+            files=".",
+            etcd_data=self._host.ETCD_DATA,
+            listen=LOOPBACK,
+            api_url=f"https://{LOOPBACK}:{api}",
+            etcd_members={"local": LOOPBACK},
+            own_member=("local", LOOPBACK),
+            ports=Ports(api, etcd, peer, controllers, scheduler, etcd_health=None),
+            elects_leaders=False,
+        )
+
+    async def _outcome(self, supervised: Supervised, pki: HostedPki) -> Outcome:
+        is_etcd = supervised.definition.component is Component.ETCD
+        authority = pki.authorities.etcd_ca if is_etcd else pki.authorities.server_ca
+        if await supervised.answers(authority.certificate):
+            return PASSED
+        program = supervised.program
+        if problem := supervised.problem:
+            outcome = Outcome(CheckState.FAILED, problem.message, problem.reason)
+            if problem.reason == PORT_IN_USE:
+                return outcome.followed_by(self._port_advice(supervised))
+            return outcome
+        if supervised.is_installed:
+            return running(f"{program.executable} is starting.")
+        return running(f"Installing {program.package} {program.version} from conda-forge.")
+
+    def _port_advice(self, supervised: Supervised) -> str:
+        if self._cluster.spec.hosted.access.port in supervised.definition.ports.values():
+            return "Stop that program, or create the cluster with another hosted.access.port."
+        return "Stop that program, or call infra_retryCluster to move to other ports."

@@ -1,0 +1,111 @@
+"""A machine with the records around it, as one run of its reconciler sees them."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from adapters.cloud_site import CloudSite
+from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from adapters.mongo.store import Store
+from entities.base import Document, now
+from entities.built_clusters.cluster import Cluster
+from entities.clouds.cloud import Instance, InstanceState, Owner
+from entities.clouds.site import Site, site_at
+from entities.machines.machine import Machine, MachinePhase, MachineRole
+from services.backend import Backend
+from services.clouds.sites import pinned_cloud_site
+from services.clusters.credentials import stored_access
+from services.machines.life_cycle import machines_of
+from services.reconcilers.runtime import intervals
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import Steps, Waiting
+
+NODES_PATH = "/api/v1/nodes"
+_REQUEST_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Scene:
+    backend: Backend
+    job: Job[Machine]
+    steps: Steps
+    cluster: Cluster
+    sites: list[Site]
+
+    @property
+    def machine(self) -> Machine:
+        return self.job.record
+
+    @property
+    def name(self) -> str:
+        return self.machine.metadata.name
+
+    @property
+    def node_path(self) -> str:
+        return f"{NODES_PATH}/{segment(self.name)}"
+
+    @property
+    def owner(self) -> Owner:
+        return self.cluster.owner(self.backend.installation_id)
+
+    @property
+    def site(self) -> Site | None:
+        return site_at(self.sites, self.machine.spec.place)
+
+    @property
+    def home(self) -> Site | None:
+        return site_at(self.sites, self.cluster.place())
+
+    @property
+    def instance(self) -> Instance | None:
+        """As the site's latest listing shows it."""
+        return self.site.instance(self.name) if self.site else None
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether a listing that would have had to show the instance did not."""
+        machine, site = self.machine, self.site
+        if self.instance or not (site and site.observed_at and machine.launch_requested_at):
+            return False
+        # A new instance can drop out of listings again.
+        is_established = machine.joined_at or machine.phase is MachinePhase.TERMINATING
+        if machine.was_listed and is_established:
+            return True
+        visible_at = machine.launch_requested_at + timedelta(seconds=intervals.VISIBILITY)
+        # A listing that a wrong clock dated ahead may be older than the launch.
+        return visible_at < site.observed_at <= now()
+
+    @property
+    def is_running(self) -> bool:
+        return self.instance is not None and self.instance.state is InstanceState.RUNNING
+
+    async def cloud(self) -> CloudSite:
+        account, place = self.machine.account_name, self.machine.spec.place
+        return await pinned_cloud_site(self.backend, account, place, self.sites)
+
+    def kube(self) -> KubeClient:
+        if (access := stored_access(self.backend, self.cluster)) is None:
+            raise Waiting("Waiting for the cluster's endpoint.")
+        return KubeClient(access, self.backend.egress, request_timeout=_REQUEST_SECONDS)
+
+    async def node(self, kube: KubeClient) -> Document | None:
+        with tolerating(Failure.NOT_FOUND):
+            return await kube.get(self.node_path)
+        return None
+
+    async def other_control_plane(self, tx: Store | None = None) -> list[Machine]:
+        others = {"spec.role": MachineRole.CONTROL_PLANE, "_id": {"$ne": self.machine.id}}
+        return await machines_of(tx or self.backend.store, self.cluster, others)
+
+
+def is_ready(node: Document | None) -> bool:
+    conditions = ((node or {}).get("status") or {}).get("conditions") or []
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+
+async def readiness(kube: KubeClient) -> dict[str, bool]:
+    """Of every node, by name."""
+    return {
+        node["metadata"]["name"]: is_ready(node)
+        async for page in kube.list_pages(NODES_PATH)
+        for node in page.items
+    }

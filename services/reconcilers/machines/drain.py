@@ -1,0 +1,127 @@
+"""Moving the pods off a node, as far as their disruption budgets allow."""
+
+from datetime import datetime
+
+from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
+from entities.base import Document, now, value_at
+from services.reconcilers.machines.context import Scene, is_ready
+from services.reconcilers.runtime import intervals
+from services.reconcilers.runtime.steps import Blocked, pending
+
+_MIRROR_POD = "kubernetes.io/config.mirror"
+_CORDON_TAINT = "node.kubernetes.io/unschedulable"
+_OVERDUE_SECONDS = 60
+"""How long after its grace period a pod, say one with a finalizer, still holds up the drain."""
+
+
+async def drain(scene: Scene) -> str | None:
+    async with scene.kube() as kube:
+        node = await scene.node(kube)
+        if node is None:
+            return None
+        if not value_at(node, "spec.unschedulable"):
+            scene.machine.was_cordoned = True
+            await scene.job.publish()
+            await kube.patch(scene.node_path, {"spec": {"unschedulable": True}})
+        if _is_dead(scene, node):
+            return "The machine is dead, so its pods have nothing to finish."
+        on_node = {"fieldSelector": f"spec.nodeName={scene.name}"}
+        pods = [
+            pod
+            async for page in kube.list_pages("/api/v1/pods", on_node)
+            for pod in page.items
+            if _must_leave(pod, scene.machine.metadata.deletion_timestamp)
+        ]
+        refusals = [why for pod in pods if (why := await _evict(kube, pod))]
+    if refusals:
+        raise Blocked("DISRUPTION_BUDGET", refusals[0])
+    if pods:
+        more = f" and {len(pods) - 1} more" if len(pods) > 1 else ""
+        raise pending(f"Waiting for the pod {_name(pods[0])}{more} to end.")
+    return None
+
+
+def _is_dead(scene: Scene, node: Document) -> bool:
+    machine = scene.machine
+    machine.unready_since = None if is_ready(node) else machine.unready_since or now()
+    is_silent = (
+        machine.unready_since and intervals.since(machine.unready_since) > intervals.UNRESPONSIVE
+    )
+    return bool(is_silent) or not scene.is_running
+
+
+def _must_leave(pod: Document, retired_at: datetime | None) -> bool:
+    metadata = pod["metadata"]
+    owners = [each["kind"] for each in metadata.get("ownerReferences") or []]
+    if "DaemonSet" in owners or _MIRROR_POD in (metadata.get("annotations") or {}):
+        return False
+    if value_at(pod, "status.phase") in ("Succeeded", "Failed"):
+        return False
+    if due := metadata.get("deletionTimestamp"):
+        return intervals.since(datetime.fromisoformat(due)) < _OVERDUE_SECONDS
+    # A pod that ignores the cordon comes back after each eviction.
+    created_at = datetime.fromisoformat(metadata["creationTimestamp"])
+    return not (retired_at and created_at > retired_at and _ignores_cordon(pod))
+
+
+def _ignores_cordon(pod: Document) -> bool:
+    return any(
+        each.get("key", _CORDON_TAINT) == _CORDON_TAINT
+        and each.get("effect", "NoSchedule") == "NoSchedule"
+        for each in pod["spec"].get("tolerations") or []
+    )
+
+
+async def _evict(kube: KubeClient, pod: Document) -> str | None:
+    """Why the pod may not go yet, if a budget says so."""
+    metadata = pod["metadata"]
+    if metadata.get("deletionTimestamp"):
+        return None
+    namespace, name = metadata["namespace"], metadata["name"]
+    path = f"/api/v1/namespaces/{segment(namespace)}/pods/{segment(name)}/eviction"
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": name, "namespace": namespace},
+        # A StatefulSet's next pod has the same name, on another node.
+        "deleteOptions": {"preconditions": {"uid": metadata["uid"]}},
+    }
+    try:
+        with tolerating(Failure.NOT_FOUND):
+            await kube.create(path, eviction)
+    except KubeError as error:
+        if "disruption" not in str(error).lower() or not (budgets := await _budgets(kube, pod)):
+            raise
+        return (
+            f"The disruption budget {' and '.join(budgets)} does not allow evicting the pod "
+            f"{_name(pod)}. Give its workload room on another node, or relax the budget."
+        )
+    return None
+
+
+async def _budgets(kube: KubeClient, pod: Document) -> list[str]:
+    namespace, labels = pod["metadata"]["namespace"], pod["metadata"].get("labels") or {}
+    path = f"/apis/policy/v1/namespaces/{segment(namespace)}/poddisruptionbudgets"
+    return [
+        _name(budget)
+        async for page in kube.list_pages(path)
+        for budget in page.items
+        if (selector := value_at(budget, "spec.selector")) is not None
+        and _selects(selector, labels)
+    ]
+
+
+def _selects(selector: Document, labels: dict[str, str]) -> bool:
+    def passes(test: Document) -> bool:
+        if test["operator"] in ("In", "NotIn"):
+            return bool((labels.get(test["key"]) in test["values"]) == (test["operator"] == "In"))
+        return bool((test["key"] in labels) == (test["operator"] == "Exists"))
+
+    exact = selector.get("matchLabels") or {}
+    return exact.items() <= labels.items() and all(
+        map(passes, selector.get("matchExpressions") or [])
+    )
+
+
+def _name(subject: Document) -> str:
+    return f"{subject['metadata']['namespace']}/{subject['metadata']['name']}"

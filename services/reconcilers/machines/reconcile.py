@@ -1,0 +1,116 @@
+"""Launches a machine, has it join, watches it, and removes it.
+
+It never lists instances itself: its site does that for all of its machines at once.
+"""
+
+from entities.base import at_most_now
+from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.machines.machine import MACHINES, Machine, MachinePhase
+from entities.records.status import CheckMeta
+from services.backend import Backend
+from services.clouds.sites import sites_of
+from services.reconcilers.machines import volumes
+from services.reconcilers.machines.context import Scene
+from services.reconcilers.machines.join import join
+from services.reconcilers.machines.launch import launch, loss, note_instance
+from services.reconcilers.machines.removal import remove
+from services.reconcilers.machines.watch import watch
+from services.reconcilers.runtime import intervals as pace
+from services.reconcilers.runtime.controller import Reconciler
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import Memories, Memory, Steps
+
+_LIVING = (
+    CheckMeta(name="instance", title="Launch the instance"),
+    CheckMeta(name="join", title="Join the cluster"),
+    CheckMeta(name="node", title="Keep the node ready and labelled"),
+)
+_VOLUMES = CheckMeta(name=volumes.STEP, title="Check for local volumes")
+_DRAIN = CheckMeta(name="drain", title="Drain the node")
+_ETCD = CheckMeta(name="etcd", title="Leave etcd")
+_ENDING = (
+    CheckMeta(name="terminate", title="End the instance"),
+    CheckMeta(name="unregister", title="Delete the node"),
+)
+_FINAL = (MachinePhase.FAILED, MachinePhase.LOST)
+
+
+def machine_reconciler(backend: Backend) -> Reconciler[Machine]:
+    memories = Memories()
+
+    async def reconcile(job: Job[Machine]) -> float | None:
+        with memories.of(job.record) as memory:
+            return await _reconcile(backend, job, memory)
+
+    return Reconciler(MACHINES, reconcile, interruptible=False, follows_clusters=True)
+
+
+async def _reconcile(backend: Backend, job: Job[Machine], memory: Memory) -> float | None:
+    machine = job.record
+    clusters = backend.store.records(MANAGED_CLUSTERS, machine.account_name)
+    if (cluster := await clusters.get({"_id": machine.cluster_id})) is None:
+        await job.forget()
+        return None
+    is_doomed = cluster.marked_for_deletion and not machine.marked_for_deletion
+    if cluster.paused or cluster.forgotten or is_doomed:
+        return pace.IDLE
+    machine.launch_requested_at = at_most_now(machine.launch_requested_at)
+    machine.secret_given_at = at_most_now(machine.secret_given_at)
+    machine.unready_since = at_most_now(machine.unready_since)
+    steps = Steps(machine, _checks(machine), memory)
+    scene = Scene(backend, job, steps, cluster, await sites_of(backend.store, cluster))
+    note_instance(scene)
+    if not machine.marked_for_deletion:
+        await _live(scene)
+    elif await remove(scene):
+        await job.forget()
+        return None
+    await job.publish()
+    is_settled = machine.phase in (MachinePhase.RUNNING, *_FINAL)
+    return pace.IDLE if is_settled else pace.BUSY
+
+
+def _checks(machine: Machine) -> tuple[CheckMeta, ...]:
+    if not machine.marked_for_deletion:
+        return _LIVING
+    return (_DRAIN, _ETCD, *_ENDING) if machine.is_control_plane else (_VOLUMES, _DRAIN, *_ENDING)
+
+
+async def _live(scene: Scene) -> None:
+    machine, steps = scene.machine, scene.steps
+    if machine.phase is MachinePhase.FAILED:
+        _resume_if_revised(scene)
+    if _was_restarted(scene):
+        machine.phase = MachinePhase.RUNNING
+    if machine.phase in _FINAL:
+        return
+    if why := loss(scene):
+        machine.phase = MachinePhase.LOST
+        steps.progress.failed("instance", why, "LOST")
+        return
+    if machine.phase is MachinePhase.LAUNCHING:
+        await steps.run("instance", lambda: launch(scene), subject=machine.instance_id)
+    else:
+        steps.progress.passed("instance")
+    if machine.phase is MachinePhase.JOINING:
+        await steps.run("join", lambda: join(scene))
+    if machine.phase is MachinePhase.RUNNING:
+        steps.progress.passed("join")
+        await steps.run("node", lambda: watch(scene))
+
+
+def _was_restarted(scene: Scene) -> bool:
+    """A stopped instance keeps its disk, so its node can come back until it has been replaced."""
+    machine = scene.machine
+    was_stopped = machine.phase is MachinePhase.LOST and machine.status.checks["instance"].error
+    return bool(was_stopped and machine.joined_at and scene.is_running)
+
+
+def _resume_if_revised(scene: Scene) -> None:
+    machine = scene.machine
+    failures = {name: check for name, check in machine.status.checks.items() if check.error}
+    if all(check.generation < machine.record_version for check in failures.values()):
+        machine.phase = MachinePhase.LAUNCHING
+        machine.secret_given_at = machine.console_tail = None
+        for name in failures:
+            scene.steps.progress.waiting(name)

@@ -1,0 +1,108 @@
+"""Gives a cluster its network and control plane."""
+
+import asyncio
+
+from adapters.mongo.store import Store
+from entities.built_clusters.cluster import Cluster, ClusterPhase
+from entities.built_clusters.spec import AvailabilityMode
+from entities.clouds.cloud import API_PORT, Endpoint, Network
+from entities.clouds.site import Site, site_at
+from entities.clusters.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
+from entities.managed_clusters.clouds import AwsSubnetWithID, AwsVPCParams, GcpVPCParams
+from entities.records.status import CheckMeta, CheckState, Progress
+from services.clouds.sites import ensure_site, sites_of
+from services.machines.life_cycle import machines_of
+from services.machines.unrecorded import unrecorded_in
+from services.reconcilers.built_clusters.phase import conclude
+from services.reconcilers.managed_clusters.control_plane import ControlPlane
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.outcome import PASSED, PAUSED, Outcome, running
+
+BUSY_SECONDS = 1.0
+SETTLED_SECONDS = 10.0
+STEPS = (
+    CheckMeta(name=NETWORK_CHECK, title="Build the network and the API endpoint"),
+    CheckMeta(name=CONTROL_PLANE_CHECK, title="Run the control plane"),
+)
+
+
+class Provisioning:
+    def __init__(self, store: Store, job: Job[Cluster], progress: Progress) -> None:
+        self._store, self._job, self._cluster, self._progress = store, job, job.record, progress
+        self._control_plane = ControlPlane(store, job)
+        self.has_endpoint = asyncio.Event()
+
+    def is_booting(self) -> bool:
+        cluster = self._cluster
+        return cluster.founded_at is None and cluster.status.phase is not ClusterPhase.FAILED
+
+    async def run(self) -> None:
+        while True:
+            network = await self._network()
+            if self._cluster.endpoint:
+                self.has_endpoint.set()
+            if self._cluster.sealed:
+                control_plane = await self._control_plane.step()
+            else:
+                control_plane = Outcome(CheckState.WAITING)
+            outcomes = {NETWORK_CHECK: network, CONTROL_PLANE_CHECK: control_plane}
+            conclude(self._cluster, self._progress, outcomes)
+            await self._job.publish()
+            is_idle = self._cluster.paused or self._cluster.status.phase is ClusterPhase.FAILED
+            is_settled = is_idle or all(each.has_passed for each in outcomes.values())
+            await asyncio.sleep(SETTLED_SECONDS if is_settled else BUSY_SECONDS)
+
+    async def _network(self) -> Outcome:
+        cluster, place = self._cluster, self._cluster.place()
+        subject = f"The network in {place.region}"
+        if site := site_at(await sites_of(self._store, cluster), place):
+            if site.network and site.network.endpoint:
+                _describe(cluster, site.network, site.network.endpoint)
+            return await self._outcome_of(site, subject)
+        if cluster.paused:
+            return PAUSED
+        is_single = cluster.spec.availability_mode is AvailabilityMode.DEV
+        endpoint = Endpoint.ADDRESS if is_single else Endpoint.LOAD_BALANCER
+        await self._job.act(
+            lambda tx: ensure_site(tx, cluster, place, cluster.spec.zones, endpoint)
+        )
+        return running(f"{subject}: Queued.")
+
+    async def _outcome_of(self, site: Site, subject: str) -> Outcome:
+        cluster, outcome = self._cluster, Outcome.of(site, subject)
+        if outcome.is_permanent:
+            return outcome.followed_by("Once that is put right, call infra_retryCluster.")
+        # Once the cluster is up, a site that is busy for a pool takes nothing from its readiness.
+        is_up = cluster.status.phase is ClusterPhase.PROVISIONED
+        if outcome.state is CheckState.FAILED or not (outcome.has_passed or is_up):
+            return outcome
+        if (is_up and self._is_synced()) or await self._admits_as_asked(site):
+            return PASSED
+        return PAUSED if cluster.paused else running(f"{subject}: Setting the firewall.")
+
+    def _is_synced(self) -> bool:
+        return self._cluster.sync_status.record_version == self._cluster.record_version
+
+    async def _admits_as_asked(self, site: Site) -> bool:
+        asked = set(self._cluster.spec.api_cidrs)
+        admitted = set(site.firewall.api_sources if site.firewall else ())
+        if others := admitted - asked:
+            machines = await machines_of(self._store, self._cluster)
+            sites = await sites_of(self._store, self._cluster)
+            unrecorded = await unrecorded_in(self._store, self._cluster, sites, machines)
+            others -= {f"{each.public_address}/32" for each in machines}
+            others -= {f"{each.public_address}/32" for each in unrecorded}
+        return asked <= admitted and not others
+
+
+def _describe(cluster: Cluster, network: Network, host: str) -> None:
+    spec = cluster.spec
+    cluster.endpoint, spec.public_dns_host = f"https://{host}:{API_PORT}", host
+    if spec.aws:
+        subnets = [
+            AwsSubnetWithID(availability_zone=zone, id=subnet)
+            for zone, subnet in network.subnets.items()
+        ]
+        spec.aws.vpc = AwsVPCParams(id=network.id, public_subnets=subnets)
+    if spec.gcp:
+        spec.gcp.vpc = GcpVPCParams(name=network.id)

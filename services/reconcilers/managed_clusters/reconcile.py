@@ -1,0 +1,42 @@
+"""Builds a managed cluster, keeps it up, and takes it down.
+
+This reconciler never calls a cloud. It writes site and machine records, whose own reconcilers do,
+and reports what they report.
+"""
+
+from adapters.system.tasks import race
+from entities.built_clusters.cluster import Cluster
+from entities.records.status import Progress
+from services.backend import Backend
+from services.built_clusters.pki import backdate_authorities
+from services.machines.life_cycle import machines_of
+from services.reconcilers.built_clusters.access import stay_connected
+from services.reconcilers.built_clusters.expiry import expire_if_due, expire_when_due
+from services.reconcilers.managed_clusters.provisioning import STEPS, Provisioning
+from services.reconcilers.managed_clusters.teardown import Teardown
+from services.reconcilers.mirror.findings import MIRROR_STEPS
+from services.reconcilers.runtime.job import Job
+
+
+async def reconcile_managed(backend: Backend, job: Job[Cluster]) -> float | None:
+    cluster = job.record
+    if cluster.marked_for_deletion:
+        return await Teardown(backend, job).step()
+    if await expire_if_due(backend, job):
+        return 0
+    if not (cluster.founded_at or await _has_handed_out_keys(backend, cluster)):
+        backdate_authorities(backend, cluster)
+        await job.publish()
+    progress = Progress(cluster, (*STEPS, *MIRROR_STEPS))
+    provisioning = Provisioning(backend.store, job, progress)
+    await race(
+        provisioning.run(),
+        stay_connected(backend, job, progress, provisioning.has_endpoint, provisioning.is_booting),
+        expire_when_due(backend, job),
+    )
+    return 0
+
+
+async def _has_handed_out_keys(backend: Backend, cluster: Cluster) -> bool:
+    machines = await machines_of(backend.store, cluster, {"markedForDeletion": False})
+    return any(each.holds_secret or each.secret_given_at for each in machines)

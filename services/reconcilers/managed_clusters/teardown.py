@@ -1,0 +1,147 @@
+"""Takes a cluster down from any state. Its record goes last, when the clouds hold nothing of it."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from functools import partial
+
+from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from adapters.mongo.store import Store
+from entities.base import now, value_at
+from entities.built_clusters.cluster import Cluster, ClusterPhase
+from entities.clouds.site import Site
+from entities.errors import ApiError
+from entities.machines.machine import Machine
+from entities.managed_clusters.control_plane import Members
+from entities.names import some_of
+from entities.node_pools.pool import NODE_POOLS
+from entities.records.record import SYSTEM
+from entities.records.status import CheckMeta, CheckState, Progress, ReconciledRecord
+from services.backend import Backend
+from services.clouds.sites import sites_of
+from services.clusters.attaching import purge
+from services.clusters.credentials import live_cluster
+from services.machines.life_cycle import machines_of, retire
+from services.reconcilers.built_clusters.access import renew_access
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.outcome import PASSED, Outcome, running
+
+POLL_SECONDS = 1.0
+SERVICES_DEADLINE = timedelta(minutes=3)
+_CALL_SECONDS = 20
+_MAX_NAMED = 20
+_SERVICES, _MACHINES, _SITES = "removeLoadBalancers", "removeMachines", "removeNetworks"
+_STEPS = (
+    CheckMeta(name=_SERVICES, title="Remove LoadBalancer Services"),
+    CheckMeta(name=_MACHINES, title="Remove node pools and machines"),
+    CheckMeta(name=_SITES, title="Remove networks and whatever else is tagged"),
+)
+
+
+class Teardown:
+    def __init__(self, backend: Backend, job: Job[Cluster]) -> None:
+        self._backend, self._store = backend, backend.store
+        self._job, self._cluster = job, job.record
+
+    async def step(self) -> float | None:
+        cluster = self._cluster
+        if not cluster.forgotten:
+            renew_access(self._backend, cluster)
+            progress = Progress(cluster, _STEPS)
+            steps = {_SERVICES: self._services, _MACHINES: self._machines, _SITES: self._sites}
+            for name, step in steps.items():
+                outcome = await step()
+                outcome.report(progress, name)
+                if not outcome.has_passed:
+                    cluster.status.enter(ClusterPhase.DELETING, outcome.message)
+                    await self._job.publish()
+                    return POLL_SECONDS
+        await purge(self._store, cluster)
+        return None
+
+    async def _services(self) -> Outcome:
+        """Their controllers made cloud resources without our tags, and remove them in turn."""
+        check = self._cluster.status.checks[_SERVICES]
+        if check.status:
+            return Outcome(CheckState.PASSED, check.message)
+        if not Members(await machines_of(self._store, self._cluster)).can_have_quorum:
+            return Outcome(CheckState.PASSED, "There is no control plane to ask.")
+        try:
+            async with (
+                asyncio.timeout(_CALL_SECONDS),
+                live_cluster(self._backend, self._cluster) as kube,
+            ):
+                if not (names := await _delete_load_balancers(kube)):
+                    return PASSED
+            obstacle = f"These Services remain: {some_of(names, _MAX_NAMED)}."
+        except ApiError as error:
+            obstacle = str(error)
+        except TimeoutError:
+            obstacle = "The cluster does not answer."
+        # A start that a wrong clock dated far ahead does not prolong the wait.
+        if check.state is CheckState.RUNNING and abs(now() - check.started_at) > SERVICES_DEADLINE:
+            warning = "Load balancers that were made for Services may be left in the cloud."
+            return Outcome(CheckState.PASSED, obstacle).followed_by(warning)
+        return running(obstacle)
+
+    async def _machines(self) -> Outcome:
+        cluster = self._cluster
+        pools = await self._store.records(NODE_POOLS, cluster.account_name).all(cluster.contents())
+        if not all(pool.marked_for_deletion for pool in pools):
+            await self._job.act(self._retire_pools)
+        machines = await machines_of(self._store, cluster)
+        await self._retire(machines)
+        remaining = [
+            *(f"node pool {each.metadata.name}" for each in pools),
+            *(f"machine {each.metadata.name}" for each in machines),
+        ]
+        return _remaining(remaining, [*machines, *pools])
+
+    async def _sites(self) -> Outcome:
+        sites = await sites_of(self._store, self._cluster)
+        await self._retire(sites)
+        return _remaining([name for site in sites for name in _contents_of(site)], sites)
+
+    async def _retire_pools(self, tx: Store) -> None:
+        pools = tx.records(NODE_POOLS, self._cluster.account_name)
+        for pool in await pools.all(self._cluster.contents() | {"markedForDeletion": False}):
+            marked = pool.model_copy(update={"marked_for_deletion": True})
+            await pools.save(pool, marked.revised(SYSTEM))
+
+    async def _retire(self, records: Iterable[Machine | Site]) -> None:
+        for record in records:
+            if not record.marked_for_deletion:
+                await self._job.act(partial(retire, record=record))
+
+
+async def _delete_load_balancers(kube: KubeClient) -> list[str]:
+    """Returns those that were still there."""
+    found = []
+    async for page in kube.list_pages("/api/v1/services"):
+        for service in page.items:
+            if value_at(service, "spec.type") != "LoadBalancer":
+                continue
+            namespace, name = service["metadata"]["namespace"], service["metadata"]["name"]
+            found.append(f"{namespace}/{name}")
+            if value_at(service, "metadata.deletionTimestamp"):
+                continue
+            with tolerating(Failure.NOT_FOUND):
+                await kube.delete(
+                    f"/api/v1/namespaces/{segment(namespace)}/services/{segment(name)}"
+                )
+    return found
+
+
+def _contents_of(site: Site) -> list[str]:
+    return site.remains() or [f"the network in {site.place.region}"]
+
+
+def _remaining(names: Sequence[str], records: Sequence[ReconciledRecord]) -> Outcome:
+    if not names:
+        return PASSED
+    remains = f"Still there: {some_of(names, _MAX_NAMED)}."
+    for record in records:
+        outcome = Outcome.of(record, record.metadata.name)
+        if record.marked_for_deletion and outcome.state is CheckState.FAILED:
+            return outcome.followed_by(remains)
+    return running(remains)

@@ -1,0 +1,1 @@
+"""Copies a cluster's objects into the database."""

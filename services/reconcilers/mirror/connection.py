@@ -1,0 +1,159 @@
+"""Keeps one cluster connected and mirrored, with one set of credentials.
+
+A failure of the connection ends the session and leaves the mirrored records as they are. The next
+session lists everything again, which is how deletes missed in between are caught up.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
+from adapters.system.tasks import Backoff, race
+from entities.clusters.cluster import ClusterRecord, is_online
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.mirror.kinds import MIRRORED_KINDS, SERVICES, MirroredKind
+from services.backend import Backend
+from services.clusters.credentials import DifferentCluster, verify_identity
+from services.reconcilers.domains.ingresses import IngressDomains
+from services.reconcilers.mirror.findings import CONNECTION, IDENTITY, Findings
+from services.reconcilers.mirror.list_and_watch import ListAndWatch
+from services.reconcilers.mirror.objects import MirroredObjects
+from services.reconcilers.mirror.sink import Sink
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.vpns.service_addresses import ServiceAddresses
+
+HEARTBEAT_SECONDS = 15
+THOROUGH_EVERY = 4
+"""Every so many heartbeats also look at what seldom changes."""
+_BOOTING_SECONDS = 2
+# A healthy watch gets a bookmark every minute.
+_SILENT_WATCH_SECONDS = 75
+
+
+class Mirror:
+    """It writes under the job's lease but never to the cluster's record, so it can outlast the
+    version that it was started for."""
+
+    def __init__(
+        self, backend: Backend, job: Job[ClusterRecord], access: ClusterAccess, tunnel: str | None
+    ) -> None:
+        self._backend, self._job, self._access, self._tunnel = backend, job, access, tunnel
+        self.findings = Findings(job.record)
+        self.is_booting: Callable[[], bool] = lambda: False
+        """While a cluster boots, it is expected not to answer."""
+        self._reconnects = Backoff(longest=HEARTBEAT_SECONDS)
+        self._kube: KubeClient | None = None
+
+    def renew_certificate(self, access: ClusterAccess) -> None:
+        """If that is all that differs. Open watches carry on."""
+        renewed = {"client_certificate": access.client_certificate, "client_key": access.client_key}
+        if access != self._access and access == self._access.model_copy(update=renewed):
+            self._access = access
+            if self._kube:
+                self._kube.use_certificate(access)
+
+    def suits(self, cluster: ClusterRecord, access: ClusterAccess, tunnel: str | None) -> bool:
+        mine = self.findings.cluster
+        return (
+            (access, tunnel) == (self._access, self._tunnel)
+            and cluster.cluster_uid == mine.cluster_uid
+            # Services get their addresses as they are listed.
+            and cluster.cluster_svc_cidr == mine.cluster_svc_cidr
+        )
+
+    async def run(self) -> None:
+        findings, egress = self.findings, self._backend.egress
+        while True:
+            retry_after = 0.0
+            try:
+                client = KubeClient(self._access, egress, idle_timeout=_SILENT_WATCH_SECONDS)
+                async with client as self._kube:
+                    await self._session(client)
+            except KubeError as error:
+                retry_after = error.retry_after
+                if self.is_booting() and error.failure is not Failure.EGRESS:
+                    findings.reset()
+                    findings.waiting(CONNECTION, "The API server has not started yet.")
+                else:
+                    failing = IDENTITY if error.failure is Failure.PERMISSION else CONNECTION
+                    findings.reset(keeping=(CONNECTION,))
+                    findings.failed(failing, str(error), error.failure)
+            except DifferentCluster as error:
+                findings.reset(keeping=(CONNECTION,))
+                findings.failed(IDENTITY, str(error), "DIFFERENT_CLUSTER")
+            pause = _BOOTING_SECONDS if self.is_booting() else self._reconnects.next()
+            await asyncio.sleep(max(retry_after, pause))
+
+    async def _session(self, kube: KubeClient) -> None:
+        crowd, domains = self._job.crowd, IngressDomains(self._backend.store, self._job)
+        async with crowd.starts.turn():
+            await self._probe(kube)
+            self.findings.answered()
+        sinks = [*map(self._sink, MIRRORED_KINDS), domains]
+        await race(
+            self._heartbeat(kube, domains),
+            *(ListAndWatch(kube, sink, self.findings, crowd.bulk).run() for sink in sinks),
+        )
+
+    def _sink(self, kind: MirroredKind[Any]) -> Sink:
+        store, job = self._backend.store, self._job
+        objects = MirroredObjects(store, job, kind, self._backend.masking)
+        return ServiceAddresses(store, job, objects) if kind is SERVICES else objects
+
+    async def _heartbeat(self, kube: KubeClient, domains: IngressDomains) -> None:
+        started = time.monotonic()
+        for beat in count(1):
+            # On whole seconds, so that the process wakes once for many clusters.
+            await asyncio.sleep(max(0, round(started + HEARTBEAT_SECONDS) - time.monotonic()))
+            started, is_thorough = time.monotonic(), beat % THOROUGH_EVERY == 0
+            await self._beat(kube, is_thorough=is_thorough)
+            self.findings.passed(CONNECTION)
+            self.findings.answered()
+            if is_thorough or domains.lacks_hosts:
+                await domains.claim_freed_hosts()
+            self._reconnects.reset()
+
+    async def _beat(self, kube: KubeClient, *, is_thorough: bool) -> None:
+        """Throttling never ends the session, as listing again would add to the API server's load.
+        Nor does a single error of its own."""
+        cluster, backoff = self.findings.cluster, Backoff(longest=HEARTBEAT_SECONDS, first=1)
+        has_failed = False
+        while True:
+            try:
+                if is_thorough or not cluster.cluster_uid:
+                    return await self._probe(kube)
+                return await verify_identity(kube, cluster)
+            except KubeError as error:
+                if not (
+                    error.is_throttling or (error.failure is Failure.SERVER and not has_failed)
+                ):
+                    raise
+                has_failed |= not error.is_throttling
+                if not is_online(cluster.last_online_at):
+                    self.findings.failed(CONNECTION, str(error), error.failure)
+                await asyncio.sleep(max(error.retry_after, backoff.next()))
+
+    async def _probe(self, kube: KubeClient) -> None:
+        findings, uid = self.findings, self.findings.cluster.cluster_uid
+        version = await _version(kube)
+        findings.passed(CONNECTION)
+        await verify_identity(kube, findings.cluster)
+        try:
+            uid = uid or await kube.cluster_uid()
+            findings.passed(IDENTITY)
+        except KubeError as error:
+            if error.failure is not Failure.PERMISSION:
+                raise
+            # Never pinned, so there is no other cluster to mistake this one for.
+            findings.failed(IDENTITY, str(error), error.failure)
+        findings.identified(uid, version)
+
+
+async def _version(kube: KubeClient) -> str | None:
+    with tolerating(Failure.PERMISSION):
+        version = (await kube.get("/version")).get("gitVersion")
+        return version[:100] if isinstance(version, str) else None
+    return None

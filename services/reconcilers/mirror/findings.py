@@ -1,0 +1,100 @@
+"""What a mirror knows of its cluster, kept apart from any one version of the cluster's record."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from entities.base import now
+from entities.clusters.cluster import ONLINE_FOR, ClusterRecord, is_online
+from entities.mirror.kinds import MIRRORED_KINDS
+from entities.records.status import CheckMeta, Progress
+from services.reconcilers.domains.ingresses import IngressDomains
+
+CONNECTION, IDENTITY = "connection", "identity"
+_KIND_STEPS = (
+    *(CheckMeta(name=kind.resource, title=f"Mirror {kind.noun}s") for kind in MIRRORED_KINDS),
+    CheckMeta(name=IngressDomains.check, title="Mirror the hosts of Ingresses"),
+)
+MIRROR_STEPS = (
+    CheckMeta(name=CONNECTION, title="Reach the API server"),
+    CheckMeta(name=IDENTITY, title="Recognise the cluster"),
+    *_KIND_STEPS,
+)
+LISTING = "These are being listed, or wait while the server is busy with other clusters."
+
+
+class Findings:
+    def __init__(self, cluster: ClusterRecord) -> None:
+        self.cluster = cluster.model_copy()
+        """For its UID, its Kubernetes version and `last_online_at`."""
+        self.changed = asyncio.Event()
+        self.has_news = True
+        """Whether there is more to report than a later `last_online_at`."""
+        self._outcomes: dict[str, Callable[[Progress], None]] = {}
+        self._passing: set[str] = set()
+        self._behind: dict[str, tuple[float, str]] = {}
+        """Since when, and why, a kind's stored objects are not known to be current."""
+        if not is_online(cluster.last_online_at):
+            self.reset()
+        for step in _KIND_STEPS:
+            self.behind(step.name, LISTING)
+
+    def answered(self) -> None:
+        self.cluster.last_online_at = now()
+        self.changed.set()
+
+    def identified(self, uid: str | None, version: str | None) -> None:
+        if (uid, version) != (self.cluster.cluster_uid, self.cluster.kubernetes_version):
+            self.cluster.cluster_uid, self.cluster.kubernetes_version = uid, version
+            self._announce()
+
+    def passed(self, check: str) -> None:
+        if check not in self._passing:
+            self._note(check, lambda progress: progress.passed(check))
+            self._passing.add(check)
+
+    def failed(self, check: str, error: str, reason: str) -> None:
+        self._note(check, lambda progress: progress.failed(check, error, reason))
+
+    def waiting(self, check: str, message: str = "") -> None:
+        self._note(check, lambda progress: progress.waiting(check, message))
+
+    def reset(self, keeping: tuple[str, ...] = ()) -> None:
+        for step in MIRROR_STEPS:
+            if step.name not in keeping:
+                self.waiting(step.name)
+
+    def behind(self, check: str, message: str) -> None:
+        """Until the check's next outcome."""
+        if check in self._passing:
+            self._passing.remove(check)
+            del self._outcomes[check]
+        if check not in self._behind:
+            self._behind[check] = time.monotonic(), message
+            self._announce()
+
+    def report(self, cluster: ClusterRecord, progress: Progress) -> None:
+        """A kind that is behind is stale at once, but costs the cluster its readiness only after
+        a minute. Otherwise each restart of the server would make every cluster not ready."""
+        if self.has_news:
+            self.has_news = False
+            cluster.cluster_uid = self.cluster.cluster_uid
+            cluster.kubernetes_version = self.cluster.kubernetes_version
+            for outcome in self._outcomes.values():
+                outcome(progress)
+        for check, (since, message) in self._behind.items():
+            is_overdue = time.monotonic() - since > ONLINE_FOR.total_seconds()
+            if is_overdue and cluster.status.checks[check].status:
+                progress.running(check, message)
+            else:
+                progress.catching_up(check, message)
+
+    def _note(self, check: str, outcome: Callable[[Progress], None]) -> None:
+        self._outcomes[check] = outcome
+        self._passing.discard(check)
+        self._behind.pop(check, None)
+        self._announce()
+
+    def _announce(self) -> None:
+        self.has_news = True
+        self.changed.set()

@@ -1,0 +1,145 @@
+"""Lists one kind of object and then watches it, as client-go's reflector does."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+import structlog
+
+from adapters.kubernetes import Failure, KubeClient, KubeError, Page
+from adapters.mongo.leases import LeaseLost
+from adapters.system.tasks import Backoff
+from entities.errors import ApiError
+from entities.mirror.observation import object_key
+from services.clusters.credentials import verify_identity
+from services.reconcilers.mirror.findings import LISTING, Findings
+from services.reconcilers.mirror.sink import Sink
+from services.reconcilers.runtime.limiter import Pacer
+
+log = structlog.get_logger()
+
+TOLERATED_LAG_SECONDS = 3.0
+"""For this long, changes may wait to be stored, or a watch to be renewed, without being stale."""
+_HEALTHY_WATCH_SECONDS = 10
+_OUR_FAULT = "The server could not store these objects. Its log has the cause."
+_BACKLOG = "Changes are waiting to be stored."
+_NO_WATCH = "The watch has ended, and is being resumed."
+# These concern one kind of object; the others are still worth mirroring.
+_FAILURES_OF_ONE_KIND = (Failure.PERMISSION, Failure.NOT_FOUND, Failure.INVALID, Failure.SERVER)
+# Load balancers cut long connections. That alone is no reason to list again.
+_RESUMABLE = (Failure.CONNECTION, Failure.TIMEOUT)
+
+
+class ListAndWatch:
+    def __init__(self, kube: KubeClient, sink: Sink, findings: Findings, pacer: Pacer) -> None:
+        self._kube, self._sink, self._findings, self._pacer = kube, sink, findings, pacer
+        self._version = ""
+        self._lag_timer: asyncio.TimerHandle | None = None
+
+    async def run(self) -> None:
+        """Raises what concerns the whole cluster."""
+        backoff, check, findings = Backoff(longest=30), self._sink.check, self._findings
+        while True:
+            started, retry_after = time.monotonic(), 0.0
+            try:
+                findings.behind(check, LISTING)
+                await self._list()
+                await self._follow()
+            except KubeError as error:
+                retry_after = error.retry_after
+                if error.failure is Failure.EXPIRED:
+                    findings.behind(check, LISTING)
+                elif error.failure in _FAILURES_OF_ONE_KIND:
+                    findings.failed(check, str(error), error.failure)
+                else:
+                    raise
+            except (ApiError, LeaseLost):
+                raise
+            except Exception:
+                # A fault of ours must not leave the kind looking current, or stop the others.
+                log.exception("mirroring failed", cluster=findings.cluster.id, kind=check)
+                findings.failed(check, _OUR_FAULT, "INTERNAL")
+            finally:
+                self._stop_lag_timer()
+            if time.monotonic() - started > _HEALTHY_WATCH_SECONDS:
+                backoff.reset()
+            await asyncio.sleep(max(retry_after, backoff.next()))
+
+    async def _list(self) -> None:
+        async with self._pacer.turn():
+            await verify_identity(self._kube, self._findings.cluster)
+            try:
+                await self._store(self._kube.list_pages(self._sink.path))
+            except KubeError as error:
+                if error.failure is not Failure.EXPIRED:
+                    raise
+                # The continue token has expired, and would again on another paged list.
+                await self._store(self._kube.list_at_once(self._sink.path))
+
+    async def _store(self, pages: AsyncIterator[Page]) -> None:
+        with self._pacer.working():
+            await self._sink.begin_list()
+        async for page in pages:
+            with self._pacer.working():
+                await self._sink.take_page(page.items)
+            self._version = page.resource_version
+        with self._pacer.working():
+            await self._sink.end_list()
+
+    async def _follow(self) -> None:
+        backoff = Backoff(longest=30)
+        while True:
+            started, pause = time.monotonic(), 0.0
+            try:
+                await self._watch()
+            except KubeError as error:
+                if not (error.is_throttling or error.failure in _RESUMABLE):
+                    raise
+                pause = error.retry_after
+            self._start_lag_timer(_NO_WATCH)
+            if time.monotonic() - started > _HEALTHY_WATCH_SECONDS:
+                backoff.reset()
+            else:
+                pause = max(pause, backoff.next())
+            await asyncio.sleep(pause)
+            await self._verify_patiently(backoff)
+
+    async def _verify_patiently(self, backoff: Backoff) -> None:
+        while True:
+            try:
+                return await verify_identity(self._kube, self._findings.cluster)
+            except KubeError as error:
+                if not error.is_throttling:
+                    raise
+                await asyncio.sleep(max(error.retry_after, backoff.next()))
+
+    async def _watch(self) -> None:
+        watch = self._kube.watch(self._sink.path, self._version, self._caught_up)
+        async with aclosing(watch) as batches:
+            async for events in batches:
+                self._start_lag_timer(_BACKLOG)
+                await self._sink.take_changes(
+                    {
+                        object_key(each.object): None if each.type == "DELETED" else each.object
+                        for each in events
+                        if each.type != "BOOKMARK"
+                    }
+                )
+                self._version = events[-1].object["metadata"]["resourceVersion"]
+                del events
+
+    def _caught_up(self) -> None:
+        """Not the end of a list: by then its snapshot is as old as the list took."""
+        self._stop_lag_timer()
+        self._findings.passed(self._sink.check)
+
+    def _start_lag_timer(self, message: str) -> None:
+        self._lag_timer = self._lag_timer or asyncio.get_running_loop().call_later(
+            TOLERATED_LAG_SECONDS, self._findings.behind, self._sink.check, message
+        )
+
+    def _stop_lag_timer(self) -> None:
+        if self._lag_timer:
+            self._lag_timer.cancel()
+            self._lag_timer = None

@@ -1,0 +1,153 @@
+"""A living pool's round: look, decide, and carry it out unless something has moved meanwhile."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from adapters.mongo.store import Store
+from entities.base import now
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.clouds.site import site_at
+from entities.clusters.cluster import is_online
+from entities.errors import ApiError
+from entities.machines.local_volumes import LocalVolume, named
+from entities.machines.machine import Machine
+from entities.managed_clusters.clouds import GcpVPCParams
+from entities.node_pools.autoscaling import Decision, decide
+from entities.node_pools.demand import plan_demand
+from entities.node_pools.pool import NODE_POOLS, NodePool
+from entities.node_pools.scaling_state import is_arriving, staying
+from entities.records.status import Progress
+from services.backend import Backend
+from services.clouds.sites import sites_of
+from services.machines.life_cycle import add_machine, machines_of, respec_machine, retire
+from services.machines.local_volumes import live_volumes
+from services.reconcilers.node_pools import checks
+from services.reconcilers.node_pools.survey import survey_if_needed
+from services.reconcilers.runtime.job import Job, Superseded
+
+
+async def scale(backend: Backend, job: Job[NodePool], cluster: Cluster) -> bool:
+    """Returns whether something is in transition."""
+    pool, store = job.record, backend.store
+    progress = Progress(pool, checks.STEPS)
+    if obstacle := _obstacle(cluster):
+        pool.scaling.idle_since = {}
+        progress.running(checks.CLUSTER, obstacle)
+        return not cluster.paused and not (cluster.founded_at and cluster.last_online_at)
+    progress.passed(checks.CLUSTER)
+    await _pass_on_labels(job, await _own_machines(store, cluster, pool))
+    await _show_network(store, cluster, pool)
+
+    # Machines are read before pods: one that joins in between still counts as on its way.
+    machines = await machines_of(store, cluster)
+    decision = await _decide(backend, progress, cluster, pool, machines)
+    pool.scaling, pool.last_failure = decision.pool.scaling, decision.pool.last_failure
+    if decision.launch or decision.retire:
+        await job.write(lambda tx: _carry_out(tx, cluster, machines, decision))
+
+    own = await _own_machines(store, cluster, pool)
+    checks.report_machines(progress, pool, own, now())
+    return any(
+        is_arriving(each) or each.sync_status.record_version != each.record_version for each in own
+    )
+
+
+def _obstacle(cluster: Cluster) -> str | None:
+    if cluster.marked_for_deletion:
+        return "The cluster is being deleted."
+    if cluster.paused:
+        return checks.PAUSED
+    if cluster.founded_at is None:
+        return "Waiting for the cluster to come up."
+    if not is_online(cluster.last_online_at):
+        return "Waiting for the cluster to answer. Until it does, nothing is launched or removed."
+    return None
+
+
+async def _own_machines(store: Store, cluster: Cluster, pool: NodePool) -> list[Machine]:
+    return await machines_of(store, cluster, {"poolName": pool.metadata.name})
+
+
+async def _pass_on_labels(job: Job[NodePool], machines: Sequence[Machine]) -> None:
+    wanted = job.record.spec.node_labels, job.record.spec.node_taints
+    outdated = [
+        each
+        for each in staying(machines)
+        if (each.spec.node_labels, each.spec.node_taints) != wanted
+    ]
+
+    async def respec(tx: Store) -> None:
+        for machine in outdated:
+            await respec_machine(tx, machine, *wanted)
+
+    if outdated:
+        await job.write(respec)
+
+
+async def _show_network(store: Store, cluster: Cluster, pool: NodePool) -> None:
+    site = site_at(await sites_of(store, cluster), pool.place)
+    network = site.network if site else None
+    if aws := pool.spec.aws:
+        aws.vpc_id = network.id if network else ""
+        aws.vpc_subnet_id = network.subnets.get(aws.availability_zone, "") if network else ""
+    if gcp := pool.spec.gcp:
+        gcp.vpc = GcpVPCParams(name=network.id.rpartition("/")[2]) if network else None
+
+
+async def _decide(
+    backend: Backend, progress: Progress, cluster: Cluster, pool: NodePool, machines: list[Machine]
+) -> Decision:
+    own = [each for each in machines if each.pool_name == pool.metadata.name]
+    pools = await backend.store.records(NODE_POOLS, pool.account_name).all(cluster.contents())
+    moment, failure = now(), None
+    try:
+        survey = await survey_if_needed(backend, cluster, pool, own, moment)
+    except ApiError as error:
+        pool.scaling.idle_since, pool.scaling.surveyed_at = {}, None
+        survey, failure = None, error
+    seen = None
+    if survey:
+        seen = survey, await asyncio.to_thread(plan_demand, pools, machines, survey, moment)
+    decide_with = partial(decide, pool, own, moment, seen)
+    decision = decide_with()
+    # The volumes are read only when a machine would go.
+    if any(each.may_hold_volumes for each in decision.retire):
+        try:
+            decision = _sparing(decide_with, await live_volumes(backend, cluster, staying(own)))
+        except ApiError as error:
+            decision = decide_with({each.metadata.name for each in own if each.may_hold_volumes})
+            decision.pool.scaling.spared_volumes, failure = "", error
+    elif seen or len(staying(own)) <= pool.spec.min_count:
+        decision.pool.scaling.spared_volumes = ""
+    checks.report_autoscaling(progress, decision.pool, failure)
+    return decision
+
+
+def _sparing(decide_with: Callable[[set[str]], Decision], volumes: list[LocalVolume]) -> Decision:
+    decision = decide_with({each.machine_name for each in volumes})
+    scaling = decision.pool.scaling
+    spared = [v for v in volumes if scaling.kept_over_max or v.machine_name in scaling.idle_since]
+    scaling.spared_volumes = named(spared)
+    return decision
+
+
+async def _carry_out(
+    tx: Store, cluster: Cluster, machines: Sequence[Machine], decision: Decision
+) -> None:
+    pool = decision.pool
+    pools = tx.records(NODE_POOLS, pool.account_name)
+    stored = await pools.get({"_id": pool.id, "recordVersion": pool.record_version})
+    # Writing to the cluster makes the decisions of its pools take turns.
+    is_same_cluster = await tx.records(MANAGED_CLUSTERS, pool.account_name).set(
+        {"_id": cluster.id, "recordVersion": cluster.record_version}, {}
+    )
+    newcomers = {m.id for m in await machines_of(tx, cluster)} - {m.id for m in machines}
+    if stored is None or not is_same_cluster or newcomers:
+        raise Superseded
+    remembered = {"scaling": pool.scaling, "last_failure": pool.last_failure}
+    await pools.save(stored, stored.model_copy(update=remembered))
+    for machine in decision.retire:
+        await retire(tx, machine)
+    for size in decision.launch:
+        await add_machine(tx, cluster, pool.machine_spec(size), pool_name=pool.metadata.name)

@@ -1,0 +1,74 @@
+"""Looking at a cluster's pods and nodes, live, and no more than a decision needs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime
+
+from adapters.kubernetes import KubeClient
+from entities.base import Document
+from entities.built_clusters.cluster import Cluster
+from entities.errors import Unavailable
+from entities.machines.machine import POOL_LABEL, Machine, MachinePhase
+from entities.node_pools.demand import Survey, could_serve
+from entities.node_pools.fit import Needs
+from entities.node_pools.pool import NodePool
+from entities.node_pools.scaling_state import headroom
+from services.backend import Backend
+from services.clusters.credentials import live_cluster
+
+SURVEY_SECONDS = 5
+"""The shortest time between two reads of all pods."""
+IDLE_SURVEY_SECONDS = 60
+_DEADLINE_SECONDS = 45
+_PODS = "/api/v1/pods"
+_UNPLACED = {"fieldSelector": "spec.nodeName=,status.phase=Pending"}
+_UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+
+
+async def survey_if_needed(
+    backend: Backend,
+    cluster: Cluster,
+    pool: NodePool,
+    machines: Sequence[Machine],
+    moment: datetime,
+) -> Survey | None:
+    """Raises an ApiError rather than give a part of the picture."""
+    last = pool.scaling.surveyed_at
+    age = (moment - last).total_seconds() if last and last <= moment else float("inf")
+    nodes = sum(m.phase is MachinePhase.RUNNING and not m.marked_for_deletion for m in machines)
+    may_shrink = pool.spec.min_count < min(nodes, pool.spec.max_count) and age >= min(
+        IDLE_SURVEY_SECONDS, pool.spec.scale_down_after_seconds / 4
+    )
+    if age < SURVEY_SECONDS or not (may_shrink or headroom(pool, machines, moment)):
+        return None
+    try:
+        async with asyncio.timeout(_DEADLINE_SECONDS), live_cluster(backend, cluster) as kube:
+            if may_shrink or could_serve(pool, (await _pods(kube, _UNPLACED)).pending):
+                return await _everything(kube)
+    except TimeoutError:
+        raise Unavailable(
+            f"Cluster {cluster.metadata.name!r} did not list its pods in time."
+        ) from None
+    return None
+
+
+async def _everything(kube: KubeClient) -> Survey:
+    daemon_sets = [each async for each in _items(kube, "/apis/apps/v1/daemonsets", {})]
+    nodes = [each async for each in _items(kube, "/api/v1/nodes", {"labelSelector": POOL_LABEL})]
+    survey = await _pods(kube, _UNFINISHED)
+    survey.daemons = [Needs.of(each["spec"]["template"]["spec"]) for each in daemon_sets]
+    survey.nodes = {each["metadata"]["name"]: each for each in nodes}
+    return survey
+
+
+async def _pods(kube: KubeClient, params: Document) -> Survey:
+    survey = Survey()
+    async for page in kube.list_pages(_PODS, params):
+        survey.add_pods(page.items)
+    return survey
+
+
+async def _items(kube: KubeClient, path: str, params: Document) -> AsyncIterator[Document]:
+    async for page in kube.list_pages(path, params):
+        for item in page.items:
+            yield item

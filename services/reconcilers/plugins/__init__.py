@@ -1,0 +1,1 @@
+"""Installs cluster plugins in the clusters that they select."""

@@ -1,0 +1,51 @@
+"""Stopping a deploy or a rollback before it overwrites what somebody else has set.
+
+Helm would stop too, but only halfway through the objects, and not at all if it applies on the
+client or writes a Secret's `stringData`.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from adapters.helm import Forecast
+from entities.base import now
+from services.reconcilers.releases.checks import StepFailed
+from services.reconcilers.releases.context import Session
+from services.releases.charts import deletions_of_adoption, is_ours
+
+CONFLICT = "CONFLICT"
+REMEDY = (
+    "Make the values agree with those fields or leave them out of the chart, or set "
+    "spec.forceConflicts: true to overwrite them."
+)
+_MAX_LINES = 200
+
+
+async def refuse_conflicts(session: Session, foresee: Callable[[], Awaitable[Forecast]]) -> None:
+    release = session.release
+    if release.spec.force_conflicts:
+        return
+    forecast = await foresee()
+    if deletions := deletions_of_adoption(release, await session.helm.state(), forecast):
+        raise StepFailed(f"Helm was not run. {deletions}", CONFLICT)
+    conflicts = forecast.conflicts
+    if conflicts and release.corrects_drift and await _put_back(session):
+        conflicts = (await foresee()).conflicts
+    if conflicts:
+        lines = [str(each) for each in conflicts[:_MAX_LINES]]
+        if more := conflicts[_MAX_LINES:]:
+            lines.append(f"{len(more)} more, which infra_diffHelmRelease lists")
+        raise StepFailed(
+            f"Helm was not run, because it would overwrite fields that others have set. {REMEDY}",
+            CONFLICT,
+            "\n".join(lines),
+        )
+
+
+async def _put_back(session: Session) -> bool:
+    """Undo the drift from the revision that is deployed. False if there is none to go by."""
+    release, latest = session.release, await session.helm.state()
+    if latest is None or latest.status != "deployed" or not is_ours(release, latest):
+        return False
+    if await session.helm.correct(latest, release.spec.drift_ignore):
+        release.status.last_drift_correction = now()
+    return True

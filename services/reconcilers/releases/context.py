@@ -1,0 +1,30 @@
+"""One connection to the cluster of one release, and what the steps share."""
+
+from dataclasses import dataclass
+
+from adapters.helm import Release, ReleaseState
+from adapters.kubernetes import KubeClient
+from entities.releases.release import HelmRelease
+from entities.releases.spec import ReleaseSecrets
+from services.backend import Backend
+from services.reconcilers.releases.checks import Checks
+from services.releases.charts import is_ours
+
+
+@dataclass(frozen=True)
+class Session:
+    backend: Backend
+    release: HelmRelease
+    secrets: ReleaseSecrets
+    checks: Checks
+    kube: KubeClient
+    helm: Release
+
+    async def observe(self) -> ReleaseState | None:
+        """Helm's latest revision, which also goes into the status unless it is somebody else's."""
+        latest = await self.helm.state()
+        if latest and is_ours(self.release, latest):
+            self.checks.observed(latest, await self.helm.history())
+        else:
+            self.checks.observed(None, [])
+        return latest

@@ -1,0 +1,44 @@
+"""Keeping the CRDs under a chart's `crds/` in the cluster, and remembering them."""
+
+from adapters.helm import DefinitionPlan, HelmError
+from entities.charts.chart import Chart, ChartError
+from entities.releases.values import values_file
+from services.reconcilers.releases.context import Session
+from services.releases.charts import chart_of, crd_policy
+
+
+async def apply_crds(session: Session, chart: Chart) -> None:
+    release, helm = session.release, session.helm
+    plans = await helm.plan_definitions(chart, _values(session), crd_policy(release))
+    await helm.definitions.carry_out(plans)
+    _remember(session, plans, is_carried_out=True)
+
+
+async def survey_crds(session: Session) -> str:
+    """Learn the chart's CRDs if no deploy has, as after an adoption. Returns why that failed."""
+    release = session.release
+    if release.status.ledger.crds is not None:
+        return ""
+    try:
+        chart = await chart_of(session.backend, release, session.secrets)
+        plans = await session.helm.plan_definitions(chart, _values(session), crd_policy(release))
+    except ChartError as error:
+        return f"The chart cannot be fetched, so its CRDs were not compared: {error}."
+    except HelmError as error:
+        if error.failure:
+            raise
+        return "Helm cannot read the chart's CRDs, so they were not compared."
+    _remember(session, plans, is_carried_out=False)
+    return ""
+
+
+def _remember(session: Session, plans: list[DefinitionPlan], *, is_carried_out: bool) -> None:
+    is_rollback = bool(session.release.rollout.rollback_to)
+    found = (
+        each.expectation(is_carried_out=is_carried_out, is_rollback=is_rollback) for each in plans
+    )
+    session.release.status.ledger.crds = [each for each in found if each]
+
+
+def _values(session: Session) -> bytes:
+    return values_file(session.secrets.values, session.secrets.values_yaml)

@@ -1,0 +1,212 @@
+"""Installing, upgrading and rolling back, with the hooks around that."""
+
+from contextlib import suppress
+from functools import partial
+
+from adapters.helm import Forecast, HelmError, ReleaseState
+from entities.charts.change import repository_of
+from entities.charts.chart import Chart
+from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
+from entities.releases.spec import Hook
+from entities.releases.status import Step
+from entities.releases.values import values_file
+from services.reconcilers.releases.adoption import adopt_as_it_is
+from services.reconcilers.releases.checks import StepFailed
+from services.reconcilers.releases.conflicts import CONFLICT, REMEDY, refuse_conflicts
+from services.reconcilers.releases.context import Session
+from services.reconcilers.releases.crds import apply_crds
+from services.reconcilers.releases.hooks import run_hook
+from services.reconcilers.releases.nodes import can_run_pods
+from services.reconcilers.workloads.pod_diagnosis import diagnose
+from services.releases.charts import (
+    asks_for_what_is_deployed,
+    chart_of,
+    is_foreign,
+    is_installed,
+    is_ours,
+    not_ours,
+    writing_of,
+)
+
+
+async def roll_out(session: Session, latest: ReleaseState | None) -> ReleaseState:
+    release, checks = session.release, session.checks
+    checks.current = Step.DEPLOY
+    if latest is None or not _is_result(release, latest):
+        _require_ownership(release, latest, may_adopt=release.spec.adopt)
+        if target := release.rollout.rollback_to:
+            latest = await _roll_back(session, target)
+        elif is_foreign(release, latest) and await adopt_as_it_is(session):
+            latest = await _result(session)
+        else:
+            latest = await _install_or_upgrade(session)
+    if release.spec.adopt:
+        # A rollback by hand brings its target's labels, and must not disown the release.
+        await session.helm.label({OWNER_LABEL: release.id})
+    for step in checks.steps[: checks.steps.index(Step.DEPLOY)]:
+        checks.still_passed(step)
+    record_deployed(session, latest)
+    await run_hook(session, Hook.POST_INSTALL)
+    release.status.ledger.finished = release.rollout.number
+    return latest
+
+
+async def _install_or_upgrade(session: Session) -> ReleaseState:
+    release, checks = session.release, session.checks
+    chart = await fetch(session)
+    if release.waits_if_pods_run:
+        release.spec.wait, release.waits_if_pods_run = await can_run_pods(session.kube), False
+    if Hook.PRE_INSTALL in checks.steps and not checks.has_passed(Hook.PRE_INSTALL.value):
+        checks.current = Step.DEPLOY
+        # The script may provide what the chart needs in order to render.
+        with suppress(HelmError):
+            await _refuse_conflicts(session, chart, may_adopt=release.spec.adopt)
+    await run_hook(session, Hook.PRE_INSTALL)
+    try:
+        return await deploy(session, chart, may_adopt=release.spec.adopt)
+    except StepFailed as failure:
+        # The conflict that stopped a change must not also stop the way back.
+        if failure.reason == CONFLICT and await asks_for_what_is_deployed(
+            session.helm, release, session.secrets, chart
+        ):
+            return await _result(session)
+        raise
+
+
+async def _refuse_conflicts(session: Session, chart: Chart, *, may_adopt: bool) -> None:
+    helm, secrets = session.helm, session.secrets
+
+    async def foresee() -> Forecast:
+        values = values_file(secrets.values, secrets.values_yaml)
+        manifest = await helm.render(chart, values, take_ownership=may_adopt)
+        return await helm.forecast(manifest, writing_of(session.release))
+
+    if may_adopt or is_installed(await helm.state()):
+        await refuse_conflicts(session, foresee)
+
+
+async def fetch(session: Session) -> Chart:
+    release, spec, status = session.release, session.release.spec, session.release.status
+    await session.checks.running(Step.CHART)
+    chart = await chart_of(session.backend, release, session.secrets)
+    status.resolved_version, status.chart_digest = chart.version, chart.digest
+    status.ledger.resolved_for = spec.chart
+    repository = repository_of(spec, chart.digest)
+    status.ledger.repositories[release.rollout.label] = repository
+    session.checks.passed(Step.CHART, chart.summary)
+    return chart
+
+
+async def deploy(session: Session, chart: Chart, *, may_adopt: bool) -> ReleaseState:
+    release, spec, helm = session.release, session.release.spec, session.helm
+    await session.checks.running(Step.DEPLOY, f"Deploying {chart.name} {chart.version}.")
+    # A download and a hook lie between this and the first look.
+    latest = await helm.state()
+    _require_ownership(release, latest, may_adopt=may_adopt)
+    await helm.recover()
+    labels = {OWNER_LABEL: release.id, ROLLOUT_LABEL: release.rollout.label}
+    findings: list[str] = []
+
+    async def look_at_pods(error: HelmError) -> None:
+        findings.append(await diagnose(session.kube, error.resources))
+
+    try:
+        await apply_crds(session, chart)
+        await _refuse_conflicts(session, chart, may_adopt=may_adopt)
+        await helm.deploy(
+            chart,
+            values_file(session.secrets.values, session.secrets.values_yaml),
+            labels=labels,
+            wait=spec.wait,
+            timeout=spec.timeout_seconds,
+            rollback_on_failure=spec.rollback_on_failure,
+            writing=writing_of(release),
+            take_ownership=may_adopt,
+            is_repeat=latest is not None and labels.items() <= latest.labels.items(),
+            before_rollback=look_at_pods,
+        )
+    except HelmError as error:
+        verb = "upgrade" if is_installed(latest) else "install"
+        raise await helm_failure(session, verb, error, *findings) from None
+    return await _result(session)
+
+
+def record_deployed(session: Session, latest: ReleaseState) -> None:
+    status = session.release.status
+    status.ledger.revision, status.ledger.deployed_at = latest.revision, latest.updated
+    status.drifted, status.drifted_resources = False, []
+    session.checks.passed(Step.DEPLOY, f"Revision {latest.revision} is deployed.")
+
+
+async def helm_failure(
+    session: Session, verb: str, error: HelmError, findings: str | None = None
+) -> Exception:
+    """What to raise for `error`, once the status shows what Helm left behind."""
+    if error.failure:
+        return error
+    if findings is None:
+        findings = await diagnose(session.kube, error.resources)
+    with suppress(HelmError):
+        await session.observe()
+    undone = ", and the attempt was undone" if error.rolled_back else ""
+    message, reason = f"Helm could not {verb} the release{undone}.", "HELM"
+    if error.is_conflict:
+        message, reason = f"{message} Others have set some of its fields. {REMEDY}", CONFLICT
+    return StepFailed(
+        message,
+        "ROLLED_BACK" if error.rolled_back else reason,
+        f"{error}\n{findings}",
+        permanent=error.permanent,
+    )
+
+
+async def _roll_back(session: Session, target: int) -> ReleaseState:
+    spec, status = session.release.spec, session.release.status
+    status.resolved_version, status.chart_digest = spec.chart_version, None
+    status.ledger.resolved_for = spec.chart
+    if status.ledger.crds:
+        status.ledger.crds = None
+    session.checks.passed(Step.CHART, f"Helm keeps the chart of revision {target}.")
+    await session.checks.running(Step.DEPLOY, f"Rolling back to revision {target}.")
+    await session.helm.recover()
+    wait = spec.wait or spec.rollback_on_failure
+    helm, writing = session.helm, writing_of(session.release)
+    try:
+        await refuse_conflicts(session, partial(helm.forecast_rollback, target, writing))
+        # The new revision gets the labels of its target, which may be from before an adoption.
+        await helm.label({OWNER_LABEL: session.release.id}, target)
+        await helm.rollback(target, wait=wait, timeout=spec.timeout_seconds, writing=writing)
+    except HelmError as error:
+        raise await helm_failure(session, "roll back", error) from None
+    except StepFailed:
+        # A conflict need not stop the way back to the revision that is still deployed.
+        latest = await _result(session)
+        if (latest.revision, latest.status) != (target, "deployed"):
+            raise
+    return await _result(session)
+
+
+async def _result(session: Session) -> ReleaseState:
+    latest = await session.observe()
+    if latest is None:
+        raise StepFailed("The release was uninstalled meanwhile.", "MISSING", permanent=False)
+    return latest
+
+
+def _is_result(release: HelmRelease, latest: ReleaseState) -> bool:
+    """Whether Helm has done its part of this rollout already."""
+    rollout = release.rollout
+    if latest.status != "deployed" or not is_ours(release, latest):
+        return False
+    if rollout.rollback_to is None:
+        return latest.labels.get(ROLLOUT_LABEL) == rollout.label
+    # A rollback brings the labels of its target.
+    is_new = latest.revision > rollout.rollback_from
+    return is_new and latest.description == f"Rollback to {rollout.rollback_to}"
+
+
+def _require_ownership(
+    release: HelmRelease, latest: ReleaseState | None, *, may_adopt: bool
+) -> None:
+    if is_foreign(release, latest) and not may_adopt:
+        raise StepFailed(not_ours(release), "NOT_OWNED")

@@ -1,0 +1,1 @@
+"""Runs Jobs in a cluster, and says why a pod does not run."""

@@ -1,0 +1,1 @@
+"""Reading, writing, following and waiting for records of any kind."""

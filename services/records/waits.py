@@ -1,0 +1,176 @@
+"""Waiting for a record to be ready or gone. It is read again whenever the feed says it changed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+from adapters.system.tasks import race
+from entities.access.accounts import Caller
+from entities.base import Document, value_at
+from entities.clusters.cluster import CLUSTERS, is_online, is_stale
+from entities.errors import BadInput, Unavailable
+from entities.mirror.kinds import NAMESPACE, MirroredKind
+from entities.records.changes import CLUSTER_KINDS, CLUSTER_NAME
+from entities.records.kind import NAME
+from entities.records.public_kinds import RecordKind
+from entities.records.readiness import Standing, standing_of
+from entities.records.waiting import Wait, WaitCheckState, WaitCondition, WaitOutcome, WaitResult
+from entities.vpns.device import VPN_NAME
+from services.backend import Backend
+from services.managed_clusters import reading
+from services.records import records
+from services.records.feed import patiently
+from services.records.feed_topics import Topic
+from services.records.views import shown
+
+_NEED_THEIR_CLUSTER = (RecordKind.NODE_POOL, RecordKind.HELM_RELEASE)
+_READY_IF_ONLINE = (*CLUSTER_KINDS, *_NEED_THEIR_CLUSTER)
+
+
+async def wait_for(
+    backend: Backend, caller: Caller, wanted: Wait, attend: Callable[[], Awaitable[object]]
+) -> WaitResult:
+    """`attend` runs beside the wait, and ends it by raising."""
+    waiter = _Waiter(backend, caller, wanted)
+    result = await waiter.look()
+    if result.outcome is WaitOutcome.TIMED_OUT and wanted.timeout_seconds:
+        following = asyncio.ensure_future(waiter.follow())
+        timeout = asyncio.sleep(wanted.timeout_seconds)
+        await race(following, timeout, attend(), _refuse_when_stopping(backend))
+        result = await waiter.look() if following.cancelled() else following.result()
+    return result
+
+
+async def standing_for(
+    backend: Backend, caller: Caller, kind: RecordKind, record: Document
+) -> Standing:
+    """With as much of a failure's details as the caller's role allows."""
+    (record,) = await shown(backend, caller, kind, [record], {"checks"})
+    if kind in CLUSTER_KINDS:
+        status = await reading.status_of(backend.store, caller, record)
+        record = record | {"status": status}
+    return standing_of(kind, record)
+
+
+async def _refuse_when_stopping(backend: Backend) -> None:
+    await backend.feed.stopping.wait()
+    raise Unavailable("The server is stopping. Send the wait again.")
+
+
+class _Waiter:
+    def __init__(self, backend: Backend, caller: Caller, wanted: Wait) -> None:
+        self._backend, self._caller, self._wanted = backend, caller, wanted
+        self._kind, self._where = wanted.kind.stored, wanted.where()
+        self._subject = f"The {self._kind.describe(self._where)}"
+        self._id: str | None = None
+        """The record that was found first. A later one of the same name is another."""
+
+    async def follow(self) -> WaitResult:
+        account, wanted = self._caller.account, self._wanted
+        topics = [Topic(self._kind, account, tuple(self._where.items()))]
+        if wanted.kind in _NEED_THEIR_CLUSTER or isinstance(self._kind, MirroredKind):
+            topics.append(Topic(CLUSTERS, account, ((NAME, self._where[CLUSTER_NAME]),)))
+        async with aclosing(self._backend.feed.follow(*topics)) as news:
+            while True:
+                await anext(news)
+                result = await patiently(self.look)
+                if result.outcome is not WaitOutcome.TIMED_OUT:
+                    return result
+
+    async def look(self) -> WaitResult:
+        """The result if the wait were to end now."""
+        # The cluster is read first, so a mirror that has just caught up vouches for no older state.
+        is_outdated = await self._is_last_known_state()
+        result = await self._judge()
+        was_seen_to_go = self._id is not None and result.record_version is None
+        if is_outdated and result.outcome is WaitOutcome.REACHED and not was_seen_to_go:
+            result.outcome = WaitOutcome.TIMED_OUT
+            result.message = (
+                f"{self._subject} cannot be judged: cluster {self._cluster_name!r} is not "
+                "being mirrored, so what is known of it is stale."
+            )
+        return result
+
+    async def _is_last_known_state(self) -> bool:
+        kind, wanted = self._kind, self._wanted
+        needs_contact = wanted.condition is WaitCondition.READY and wanted.kind in _READY_IF_ONLINE
+        if not (needs_contact or isinstance(kind, MirroredKind)):
+            return False
+        clusters = self._backend.store.records(CLUSTERS, self._caller.account)
+        if not (found := await clusters.documents({NAME: self._cluster_name})):
+            return False
+        if isinstance(kind, MirroredKind):
+            return is_stale(found[0], kind.resource)
+        # No status changes while no reconciler runs, as after a restore.
+        last_answer = found[0].get("lastOnlineAt")
+        return last_answer is not None and not is_online(last_answer)
+
+    @property
+    def _cluster_name(self) -> object:
+        return self._where[NAME if self._wanted.kind in CLUSTER_KINDS else CLUSTER_NAME]
+
+    async def _judge(self) -> WaitResult:
+        record, for_ready = await self._record(), self._wanted.condition is WaitCondition.READY
+        if record is None:
+            outcome = WaitOutcome.FAILED if for_ready else WaitOutcome.REACHED
+            return WaitResult(outcome=outcome, message=f"{self._subject} is deleted.")
+        standing = await standing_for(self._backend, self._caller, self._wanted.kind, record)
+        is_deleting = record["markedForDeletion"]
+        if for_ready != is_deleting:
+            standing = await self._with_its_cluster(standing) if for_ready else standing
+        else:
+            # The checks are about the opposite of what is waited for.
+            standing = replace(standing, failure=None)
+        outcome, words = _verdict(standing, for_ready=for_ready, is_deleting=is_deleting)
+        return WaitResult(
+            outcome=outcome,
+            message=f"{self._subject} {words}",
+            record_version=record["recordVersion"],
+            checks=standing.checks,
+            failed_check=standing.failure,
+        )
+
+    async def _record(self) -> Document | None:
+        stored = self._backend.store.records(self._kind, self._caller.account)
+        found = await stored.documents({"_id": self._id} if self._id else self._where, limit=2)
+        if len(found) > 1:
+            argument = "namespace" if NAMESPACE in self._kind.key else VPN_NAME
+            raise BadInput.at(argument, f"is needed: several {self._kind.noun}s have this name")
+        if found:
+            self._id = found[0]["_id"]
+            return found[0]
+        if self._id is None and self._wanted.condition is WaitCondition.READY:
+            raise records.missing(self._kind, self._caller.account, self._where)
+        return None
+
+    async def _with_its_cluster(self, standing: Standing) -> Standing:
+        """A pool or a release would wait for ever for a cluster that has failed to come up."""
+        if standing.is_ready or standing.failure or self._wanted.kind not in _NEED_THEIR_CLUSTER:
+            return standing
+        clusters = self._backend.store.records(CLUSTERS, self._caller.account)
+        for cluster in await clusters.documents({NAME: self._where[CLUSTER_NAME]}):
+            failure = (
+                await standing_for(self._backend, self._caller, RecordKind.CLUSTER, cluster)
+            ).failure
+            if failure and not is_online(cluster.get("lastOnlineAt")):
+                failure.title = f"Cluster {value_at(cluster, NAME)}: {failure.title}"
+                return replace(standing, failure=failure)
+        return standing
+
+
+def _verdict(standing: Standing, *, for_ready: bool, is_deleting: bool) -> tuple[WaitOutcome, str]:
+    if for_ready and is_deleting:
+        return WaitOutcome.FAILED, "is being deleted."
+    if for_ready and standing.is_ready:
+        return WaitOutcome.REACHED, "is ready."
+    if failure := standing.failure:
+        return WaitOutcome.FAILED, f"has failed. {failure.title}: {failure.message}"
+    if not (for_ready or is_deleting):
+        return WaitOutcome.TIMED_OUT, "is still there. Nobody has asked for its deletion."
+    words = "is not ready yet." if for_ready else "is still being deleted."
+    open_steps = [each for each in standing.checks if each.state is not WaitCheckState.PASSED]
+    failing = [each for each in open_steps if each.state is WaitCheckState.FAILED]
+    if step := next(iter(failing or open_steps), None):
+        words += f" {step.title}: {step.message or 'waiting.'}"
+    return WaitOutcome.TIMED_OUT, words

@@ -1,0 +1,1 @@
+"""Changing, previewing and rolling back Helm releases."""

@@ -1,0 +1,154 @@
+"""What the reconciler and the live operations share: a release's chart, and whose release it is."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+
+from adapters.charts import fetch_chart, resolve_version
+from adapters.helm import Drift, Forecast, Release, ReleaseState, Revision, Writing
+from entities.charts.chart import Chart
+from entities.charts.version_range import is_exact, parse_version
+from entities.names import some_of
+from entities.releases.history import has_values, keep_live
+from entities.releases.policies import HelmCrdPolicy
+from entities.releases.release import BUILTIN_CHARTS, OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
+from entities.releases.rendered_diff import ObjectChange
+from entities.releases.spec import Hook, ReleaseSecrets
+from services.backend import Backend
+from services.releases.chart_sources import source_of
+
+_MAX_NAMES = 20
+
+
+async def chart_of(backend: Backend, release: HelmRelease, secrets: ReleaseSecrets) -> Chart:
+    spec = release.spec
+    if spec.chart_repo_url == BUILTIN_CHARTS:
+        return await asyncio.to_thread(backend.catalogue.builtin_chart, spec.chart_name)
+    return await fetch_chart(await source_of(backend, release, secrets), backend.egress)
+
+
+async def newer_version(
+    backend: Backend, release: HelmRelease, secrets: ReleaseSecrets
+) -> str | None:
+    """The newest version that the spec allows, if it is newer than the one that was resolved."""
+    spec, present = release.spec, parse_version(release.pinned_version or "")
+    if present is None or spec.chart_digest:
+        return None
+    if spec.chart_repo_url == BUILTIN_CHARTS:
+        newest = (await chart_of(backend, release, secrets)).version
+    elif is_exact(spec.chart_version):
+        return None
+    else:
+        source = replace(await source_of(backend, release, secrets), version=spec.chart_version)
+        newest = await resolve_version(source, backend.egress)
+    return newest if (parse_version(newest) or present) > present else None
+
+
+async def keep_what_is_live(
+    helm: Release, release: HelmRelease, secrets: ReleaseSecrets
+) -> ReleaseState | None:
+    """For an adoption. Returns the latest revision if the spec then asks for nothing else."""
+    if (live := await helm.in_force()) is None:
+        return None
+    values = await helm.values(live.revision)
+    is_same = keep_live(release, secrets, live.chart_name, live.chart_version, values)
+    return live if is_same and live.status == "deployed" and live == await helm.state() else None
+
+
+def deletions_of_adoption(release: HelmRelease, latest: Revision | None, forecast: Forecast) -> str:
+    """Why an adoption has to stop, if it has. Values that leave some out are an easy mistake."""
+    if release.spec.force_conflicts or not (is_foreign(release, latest) and forecast.deleted):
+        return ""
+    names = some_of([f"{each.kind} {each.name}" for each in forecast.deleted], _MAX_NAMES)
+    return (
+        f"The adoption would delete {names}. Give the release's own chart, version and all "
+        "of its values, which `helm get values` prints, or set spec.forceConflicts: true to "
+        "delete them."
+    )
+
+
+async def asks_for_what_is_deployed(
+    helm: Release, release: HelmRelease, secrets: ReleaseSecrets, chart: Chart
+) -> bool:
+    """As after a change that was stopped and then taken back."""
+    latest = await helm.state()
+    if latest is None or not is_as_deployed(release, latest):
+        return False
+    source = release.status.ledger.repositories.get(latest.labels.get(ROLLOUT_LABEL, ""))
+    return (
+        # Nothing records which scripts have run.
+        secrets.scripts.keys().isdisjoint((Hook.PRE_INSTALL, Hook.POST_INSTALL))
+        and (latest.chart_name, latest.chart_version) == (release.spec.chart_name, chart.version)
+        and (source is None or source.digest in (None, chart.digest))
+        and has_values(secrets, await helm.values(latest.revision))
+    )
+
+
+def writing_of(release: HelmRelease) -> Writing:
+    return Writing(release.spec.apply_method, release.spec.force_conflicts)
+
+
+def crd_policy(release: HelmRelease) -> HelmCrdPolicy:
+    """The chart of a rollback never replaces a CRD."""
+    is_back = release.rollout.rollback_to and release.spec.crds is not HelmCrdPolicy.SKIP
+    return HelmCrdPolicy.CREATE if is_back else release.spec.crds
+
+
+@dataclass
+class CrdFindings:
+    missing: list[Drift] = field(default_factory=list)
+    outdated: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+async def compare_crds(helm: Release, release: HelmRelease) -> CrdFindings:
+    spec = release.spec
+    known = [
+        each
+        for each in release.status.ledger.crds or ()
+        if spec.crds is not HelmCrdPolicy.SKIP
+        and not any(rule.exempts(each.ref) for rule in spec.drift_ignore)
+    ]
+    digests = await helm.definitions.digests([each.name for each in known])
+    found = CrdFindings()
+    for each in known:
+        if each.name not in digests:
+            found.remarks.append(f"The credentials may not read the CRD {each.name}.")
+        elif digests[each.name] is None and not each.obstacle:
+            stub = {"kind": each.ref.kind, "metadata": {"name": each.name}}
+            found.missing.append(Drift(ObjectChange(each.ref, None, stub)))
+        elif digests[each.name] != each.digest:
+            found.outdated.append(each.name)
+            found.remarks.append(
+                outdated_crd(each.name, each.obstacle or "somebody has changed it")
+            )
+    return found
+
+
+def outdated_crd(name: str, obstacle: str) -> str:
+    return f"The CRD {name} is outdated: {obstacle}."
+
+
+def is_as_deployed(release: HelmRelease, latest: Revision) -> bool:
+    ledger = release.status.ledger
+    is_same = latest.revision == ledger.revision and ledger.deployed_at in (None, latest.updated)
+    return is_same and latest.status == "deployed" and is_ours(release, latest)
+
+
+def is_ours(release: HelmRelease, revision: Revision) -> bool:
+    return revision.labels.get(OWNER_LABEL) == release.id
+
+
+def is_installed(latest: Revision | None) -> bool:
+    return latest is not None and latest.status != "uninstalled"
+
+
+def is_foreign(release: HelmRelease, latest: Revision | None) -> bool:
+    return latest is not None and is_installed(latest) and not is_ours(release, latest)
+
+
+def not_ours(release: HelmRelease) -> str:
+    return (
+        f"The Helm release {release.spec.release_name!r} in namespace {release.namespace!r} "
+        "belongs to somebody else, so it is left alone. Update this release with "
+        "spec.adopt: true to take it over, or use another releaseName."
+    )

@@ -1,0 +1,214 @@
+"""Previewing a change of a release, going back or ahead, and repairing it."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from adapters.helm import HelmError, Release, Revision
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.base import Document
+from entities.charts.change import repository_of, return_to
+from entities.charts.chart import ChartError
+from entities.clusters.cluster import CLUSTERS
+from entities.errors import BadInput, Conflict, Unavailable
+from entities.records.kind import NAME
+from entities.releases.change import blank_release, differ, masked, needs_rollout
+from entities.releases.diff import HelmReleaseDiff
+from entities.releases.history import keep_values_file, restore_values
+from entities.releases.release import RELEASES, ROLLOUT_LABEL, HelmRelease, HelmReleaseIn
+from entities.releases.spec import ReleaseSecrets
+from entities.templates.template import MsvcTemplateEntry
+from entities.templates.values import carried_over
+from services.backend import Backend
+from services.clusters.credentials import live_cluster, stored_access
+from services.hosted_clusters.hosting import require_may_install
+from services.records import records
+from services.releases.changes import proposed, release_key, start_rollout
+from services.releases.charts import is_foreign, newer_version, not_ours
+from services.releases.diffs import diff_of
+from services.releases.secrets import reveal, secrets_of
+
+
+async def diff_release(
+    backend: Backend, caller: Caller, cluster_name: str, wanted: HelmReleaseIn
+) -> Document:
+    caller.require(Role.MEMBER)
+    key = release_key(cluster_name, wanted.named.name)
+    stored = await backend.store.records(RELEASES, caller.account).get(key)
+    before = stored or blank_release(caller.account, caller.author, cluster_name, wanted)
+    release, secrets = proposed(backend, before, wanted)
+    try:
+        return (await live_diff(backend, caller, stored, release, secrets)).document()
+    except (ChartError, HelmError) as error:
+        if error.permanent:
+            raise BadInput.at("release.spec", str(error)) from None
+        raise Unavailable(str(error)) from None
+
+
+async def live_diff(
+    backend: Backend,
+    caller: Caller,
+    stored: HelmRelease | None,
+    release: HelmRelease,
+    secrets: ReleaseSecrets,
+    *,
+    hides_credentials: bool = False,
+) -> HelmReleaseDiff:
+    """Of `release`, which would replace `stored`. Raises `ChartError` and `HelmError` too."""
+    deploys = not (stored and stored.is_rolled_out) or needs_rollout(
+        stored, secrets_of(backend, stored), release, secrets
+    )
+    async with _live_release(backend, caller, release) as helm:
+        return await diff_of(
+            backend, helm, release, secrets, deploys=deploys, hides_credentials=hides_credentials
+        )
+
+
+async def rollback_release(
+    backend: Backend,
+    caller: Caller,
+    cluster_name: str,
+    name: str,
+    revision: int | None,
+    expected_version: int | None,
+) -> Document:
+    key = release_key(cluster_name, name)
+    release = await _current(caller, key, expected_version, backend.store)
+    try:
+        async with _live_release(backend, caller, release) as helm:
+            history = await helm.history()
+            target = _target(release, history, revision)
+            values = await helm.values(target.revision)
+            # Not the spec's values: a rollback is the way back from a size that was refused.
+            in_force = [each.revision for each in history if each.status == "deployed"]
+            if in_force and (template := backend.catalogue.template_of(release)):
+                _require_suitable(template, await helm.values(in_force[-1]), values)
+    except HelmError as error:
+        raise (Conflict if error.permanent else Unavailable)(str(error)) from None
+
+    def go_back(before: HelmRelease, after: HelmRelease, secrets: ReleaseSecrets) -> None:
+        spec, label = after.spec, target.labels.get(ROLLOUT_LABEL)
+        # Helm does not record the repository of a revision from before an adoption or a restore.
+        return_to(
+            before.status.ledger.repositories.get(label or "", repository_of(spec)), spec, secrets
+        )
+        spec.chart_name, spec.chart_version = target.chart_name, target.chart_version
+        keep_values_file(before, secrets_of(backend, before), secrets)
+        restore_values(secrets, label, values)
+        after.spec, after.status.available_version = masked(spec, secrets), None
+        after.rollout = before.rollout.next(
+            rollback_to=target.revision, rollback_from=history[-1].revision, skip_hooks=True
+        )
+
+    return await _change(backend, caller, key, expected_version, go_back)
+
+
+async def upgrade_release(
+    backend: Backend, caller: Caller, cluster_name: str, name: str, expected_version: int | None
+) -> Document:
+    key = release_key(cluster_name, name)
+    release = await _current(caller, key, expected_version, backend.store)
+    try:
+        version = await backend.store.outside(
+            ("newer version", release.id, release.record_version),
+            lambda: newer_version(backend, release, secrets_of(backend, release)),
+        )
+    except ChartError as error:
+        raise (Conflict if error.permanent else Unavailable)(str(error)) from None
+
+    def go_ahead(before: HelmRelease, after: HelmRelease, secrets: ReleaseSecrets) -> None:
+        if version:
+            status = after.status
+            status.resolved_version = status.available_version = version
+            status.chart_digest = None
+            start_rollout(before, secrets_of(backend, before), after, secrets)
+
+    return await _change(backend, caller, key, release.record_version, go_ahead)
+
+
+async def repair_release(
+    backend: Backend, caller: Caller, cluster_name: str, name: str, expected_version: int | None
+) -> Document:
+    def repair(before: HelmRelease, after: HelmRelease, secrets: ReleaseSecrets) -> None:
+        after.repairs += 1
+        if before.status.ledger.abandoned == before.rollout.number:
+            start_rollout(before, secrets_of(backend, before), after, secrets)
+
+    return await _change(backend, caller, release_key(cluster_name, name), expected_version, repair)
+
+
+async def _current(
+    caller: Caller, key: Document, expected_version: int | None, store: Store
+) -> HelmRelease:
+    caller.require(Role.MEMBER)
+    await require_may_install(store, caller, key["clusterName"])
+    return await records.load_for_update(store, caller, RELEASES, key, expected_version)
+
+
+async def _change(
+    backend: Backend,
+    caller: Caller,
+    key: Document,
+    expected_version: int | None,
+    edit: Callable[[HelmRelease, HelmRelease, ReleaseSecrets], None],
+) -> Document:
+    """`edit` gets the stored release, and a copy of it and its secrets to change."""
+    caller.require(Role.MEMBER)
+
+    async def update(tx: Store) -> Document:
+        before = await _current(caller, key, expected_version, tx)
+        after, secrets = before.model_copy(deep=True), secrets_of(backend, before)
+        edit(before, after, secrets)
+        if differ(secrets_of(backend, before), secrets):
+            after.sealed = backend.keys.seal(after, secrets)
+        return await records.update(tx, caller, RELEASES, before, after)
+
+    updated = await backend.store.transaction(update)
+    await reveal(backend, caller, [updated])
+    return updated
+
+
+@asynccontextmanager
+async def _live_release(
+    backend: Backend, caller: Caller, release: HelmRelease
+) -> AsyncIterator[Release]:
+    cluster = await records.load(backend.store, caller, CLUSTERS, {NAME: release.cluster_name})
+    # A preview's `lookup` reads the cluster too. Asked before the load, this would pass for a
+    # cluster that was created in between.
+    await require_may_install(backend.store, caller, release.cluster_name)
+    async with live_cluster(backend, cluster):
+        access = stored_access(backend, cluster)
+        assert access
+    async with backend.helm.release(access, release.namespace, release.spec.release_name) as helm:
+        yield helm
+
+
+def _require_suitable(template: MsvcTemplateEntry, in_force: Document, values: Document) -> None:
+    try:
+        carried_over(template, in_force, values)
+    except BadInput as error:
+        reasons = "; ".join(f"{each.path} {each.message}" for each in error.violations)
+        raise BadInput.at(
+            "revision", f"does not suit the service's data ({reasons}); choose a later one"
+        ) from None
+
+
+def _target(release: HelmRelease, history: list[Revision], wanted: int | None) -> Revision:
+    if history and is_foreign(release, history[-1]):
+        raise Conflict(not_ours(release))
+    good = {each.revision: each for each in history if each.has_worked}
+    if wanted is None:
+        # A change that failed before Helm made a revision has left the latest one as it was.
+        is_ahead = bool(history) and not (
+            release.is_rolled_out or history[-1].labels.get(ROLLOUT_LABEL) == release.rollout.label
+        )
+        earlier = good.keys() - (set() if is_ahead else {each.revision for each in history[-1:]})
+        if not earlier:
+            raise Conflict("The release has no earlier successful revision to roll back to.")
+        return good[max(earlier)]
+    if wanted not in good:
+        is_kept = any(each.revision == wanted for each in history)
+        fault = "never worked" if is_kept else "is not among those that Helm keeps"
+        choices = ", ".join(map(str, good)) or "none so far"
+        raise BadInput.at("revision", f"{fault}; choose a successful one: {choices}")
+    return good[wanted]

@@ -1,0 +1,1 @@
+"""VPNs, their addresses, devices and gateways."""

@@ -1,0 +1,67 @@
+"""Giving clusters their blocks. One that finds none waits, and the oldest is served first."""
+
+from collections.abc import Iterator
+
+from adapters.mongo.claims import taken_values
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
+from entities.records.kind import NAME
+from entities.records.record import SYSTEM
+from entities.vpns.device import VPN_NAME
+from entities.vpns.vpn import CLUSTER_BLOCKS, VPNS, ClusterBlock, GlobalVPN
+from services.records import records
+from services.vpns.allocation import choose
+
+
+async def claim_block(tx: Store, caller: Caller, vpn: GlobalVPN, cluster: ClusterRecord) -> str:
+    """A block that no waiting cluster needs, or the empty string."""
+    left = await serve_waiting_clusters(tx, vpn)
+    block = choose(left, caller, f"cluster {cluster.metadata.name}") or ""
+    if block:
+        await _record_claim(tx, vpn, cluster, block)
+    return block
+
+
+async def hand_out_blocks(store: Store, cluster: ClusterRecord) -> None:
+    """Give the free blocks of this cluster's VPN to the clusters that wait for one."""
+
+    async def hand_out(tx: Store) -> None:
+        if vpn := await tx.records(VPNS, cluster.account_name).get({NAME: cluster.global_vpn}):
+            await serve_waiting_clusters(tx, vpn)
+
+    await store.transaction(hand_out)
+
+
+async def serve_waiting_clusters(tx: Store, vpn: GlobalVPN) -> Iterator[str]:
+    """Returns the blocks that are still free."""
+    account, name = vpn.account_name, vpn.metadata.name
+    taken = await taken_values(tx, CLUSTER_BLOCKS, account, {VPN_NAME: name}, "cidr")
+    free = vpn.plan.free_blocks(taken)
+    if len(taken) == len(vpn.plan.block_offsets):
+        return iter(())
+    waiting = await tx.records(CLUSTERS, account).documents(
+        {"globalVPN": name, "clusterSvcCIDR": "", "markedForDeletion": False}, ["_id"]
+    )
+    server = Caller(SYSTEM, account, Role.ADMIN)
+    oldest_first = sorted(each["_id"] for each in waiting)
+    for cluster_id, block in zip(oldest_first, free, strict=False):
+        before = await records.load(tx, server, CLUSTERS, {"_id": cluster_id})
+        await _record_claim(tx, vpn, before, block)
+        # A new version restarts the cluster's mirror, which gives its Services their addresses.
+        after = before.model_copy(update={"cluster_svc_cidr": block})
+        await records.update(tx, server, CLUSTERS, before, after)
+    return free
+
+
+async def _record_claim(tx: Store, vpn: GlobalVPN, cluster: ClusterRecord, block: str) -> None:
+    claim = ClusterBlock(
+        account_name=vpn.account_name,
+        display_name=block,
+        created_by=SYSTEM,
+        global_vpn_name=vpn.metadata.name,
+        cidr=block,
+        cluster_name=cluster.metadata.name,
+        cluster_id=cluster.id,
+    )
+    await tx.records(CLUSTER_BLOCKS, vpn.account_name).insert(claim)

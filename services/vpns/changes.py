@@ -1,0 +1,191 @@
+"""Creating, changing and deleting VPNs."""
+
+from ipaddress import IPv4Network
+from typing import Any
+
+from adapters.key_ring import KeyRing
+from adapters.mongo.claims import hold_alone, hold_shared, take_turn
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.base import Document, value_at
+from entities.clusters.cluster import CLUSTERS
+from entities.errors import BadInput, Forbidden, InUse
+from entities.events.event import AuditAction
+from entities.names import some_of
+from entities.records.kind import NAME, Kind
+from entities.records.record import Metadata
+from entities.vpns.addresses import DEFAULT_NETWORK, AddressPlan, spare_network
+from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.gateway import VPN_GATEWAYS
+from entities.vpns.inputs import GlobalVPNIn
+from entities.vpns.vpn import (
+    CLUSTER_LOCAL_DEVICE,
+    DEFAULT_INTERFACE,
+    DEFAULT_VPN,
+    GATEWAY_DEVICE,
+    VPNS,
+    GlobalVPN,
+    SystemDevice,
+)
+from entities.vpns.wireguard import WireGuardSecret, new_key_pair
+from services.backend import Backend
+from services.records import records
+from services.vpns.blocks import serve_waiting_clusters
+
+_MEMBERS: dict[Kind[Any], str] = {CLUSTERS: "globalVPN", VPN_DEVICES: VPN_NAME}
+_MEMBERS_SHOWN = 10
+
+
+def hub_private_key(backend: Backend, vpn: GlobalVPN) -> str:
+    secret = backend.keys.open(vpn, WireGuardSecret)
+    assert secret is not None
+    return secret.private_key
+
+
+async def create_vpn(backend: Backend, caller: Caller, wanted: GlobalVPNIn) -> Document:
+    caller.require(Role.MEMBER)
+    plan = AddressPlan.of(wanted.cidr, wanted.allocatable_cidr_suffix, wanted.num_reserved_ips)
+    try:
+        plan.check()
+        wanted.check_further_networks(plan.network)
+    except BadInput as error:
+        raise error.under("gvpn") from None
+    vpn = _new_vpn(backend.keys, caller, wanted.metadata.metadata(), plan)
+    _apply(caller, wanted, vpn)
+
+    async def create(tx: Store) -> Document:
+        others = await _networks(tx, caller)
+        # A taken name is the better explanation, and inserting gives it.
+        if vpn.metadata.name not in others:
+            _refuse_overlap(plan.network, others)
+        return await records.create(tx, caller, VPNS, vpn)
+
+    return await backend.store.transaction(create)
+
+
+async def update_vpn(
+    store: Store, caller: Caller, wanted: GlobalVPNIn, expected_version: int | None
+) -> Document:
+    caller.require(Role.MEMBER)
+
+    async def update(tx: Store) -> Document:
+        key = {NAME: wanted.metadata.name}
+        before = await records.load_for_update(tx, caller, VPNS, key, expected_version)
+        try:
+            wanted.check_same_division(before)
+            wanted.check_further_networks(before.plan.network)
+        except BadInput as error:
+            raise error.under("gvpn") from None
+        after = before.model_copy(deep=True)
+        _apply(caller, wanted, after)
+        await serve_waiting_clusters(tx, before)
+        return await records.update(tx, caller, VPNS, before, after)
+
+    return await store.transaction(update)
+
+
+async def delete_vpn(store: Store, caller: Caller, name: str) -> bool:
+    caller.require(Role.MEMBER)
+
+    async def delete(tx: Store) -> None:
+        vpn = await tx.records(VPNS, caller.account).get({NAME: name})
+        if vpn is None:
+            return
+        await _refuse_members(tx, caller, name)
+        await hold_alone(tx, vpn.id)
+        await tx.records(VPN_GATEWAYS, caller.account).delete({VPN_NAME: name})
+        await records.remove(tx, caller, VPNS, vpn)
+
+    await store.transaction(delete)
+    return True
+
+
+async def replace_key(keys: KeyRing, tx: Store, caller: Caller, before: GlobalVPN) -> None:
+    after, pair = before.revised(caller.author), new_key_pair()
+    after.gateway_public_key = pair.public_key
+    after.sealed = keys.seal(after, WireGuardSecret(private_key=pair.private_key))
+    # Whoever held the last key may have published an endpoint of their own.
+    after.reported_endpoint = None
+    await tx.records(VPNS, caller.account).save(before, after)
+    changed = ["gatewayPublicKey"]
+    await records.audit(tx, caller, AuditAction.ROTATE, VPNS, after.document(), changed)
+
+
+async def hold_vpn(keys: KeyRing, tx: Store, caller: Caller, name: str | None) -> GlobalVPN:
+    """The VPN that a member is being put into. Its deletion cannot slip past `tx`."""
+    key = {NAME: name or DEFAULT_VPN}
+    vpn = await tx.records(VPNS, caller.account).get(key)
+    if vpn is not None:
+        await hold_shared(tx, vpn.id)
+        return vpn
+    if key[NAME] != DEFAULT_VPN:
+        raise records.missing(VPNS, caller.account, key)
+    # With every spare network taken, an overlap is better than refusing a cluster.
+    network = spare_network((await _networks(tx, caller)).values()) or DEFAULT_NETWORK
+    vpn = _new_vpn(keys, caller, Metadata(name=DEFAULT_VPN), AddressPlan.of(str(network)))
+    await records.create(tx, caller, VPNS, vpn)
+    return vpn
+
+
+def _new_vpn(keys: KeyRing, caller: Caller, metadata: Metadata, plan: AddressPlan) -> GlobalVPN:
+    pair = new_key_pair()
+    vpn = GlobalVPN(
+        account_name=caller.account,
+        display_name=metadata.name,
+        created_by=caller.author,
+        metadata=metadata,
+        cidr=str(plan.network),
+        allocatable_cidr_suffix=plan.suffix,
+        num_reserved_ips=plan.reserved,
+        wg_interface=DEFAULT_INTERFACE,
+        gateway_device=SystemDevice(name=GATEWAY_DEVICE, ip_addr=plan.address(1)),
+        cluster_local_device=SystemDevice(name=CLUSTER_LOCAL_DEVICE, ip_addr=plan.address(2)),
+        gateway_public_key=pair.public_key,
+    )
+    vpn.sealed = keys.seal(vpn, WireGuardSecret(private_key=pair.private_key))
+    return vpn
+
+
+def _apply(caller: Caller, wanted: GlobalVPNIn, vpn: GlobalVPN) -> None:
+    opened = [IPv4Network(each) for each in vpn.further_networks]
+    vpn.display_name = wanted.display_name
+    vpn.metadata = vpn.metadata.relabelled(wanted.metadata.labels, wanted.metadata.annotations)
+    vpn.non_cluster_use_allowed_ips = wanted.non_cluster_use_allowed_ips
+    vpn.wg_interface = wanted.wg_interface or vpn.wg_interface
+    if wanted.endpoint is not None:
+        vpn.endpoint = wanted.endpoint or None
+    for network in map(IPv4Network, vpn.further_networks):
+        if caller.role is not Role.ADMIN and not any(map(network.subnet_of, opened)):
+            raise Forbidden(
+                f"Only an admin may add {network} to nonClusterUseAllowedIPs, because every "
+                "device then reaches it from the gateway's machine."
+            )
+
+
+async def _networks(tx: Store, caller: Caller) -> dict[str, str]:
+    """Each VPN's network by its name. No other VPN can be created beside `tx`."""
+    await take_turn(tx, f"{caller.account}/networks")
+    found = await tx.records(VPNS, caller.account).documents({}, [NAME, "CIDR"])
+    return {value_at(each, NAME): each["CIDR"] for each in found}
+
+
+def _refuse_overlap(network: IPv4Network, others: dict[str, str]) -> None:
+    for name, cidr in others.items():
+        if network.overlaps(IPv4Network(cidr)):
+            spare = spare_network(others.values())
+            raise BadInput.at(
+                "gvpn.CIDR",
+                f"{network} overlaps {cidr} of the VPN {name!r}, so no device could be in both; "
+                f"choose another network{f', such as {spare}' if spare else ''}",
+            )
+
+
+async def _refuse_members(tx: Store, caller: Caller, name: str) -> None:
+    members = []
+    for kind, path in _MEMBERS.items():
+        found = await tx.records(kind, caller.account).documents({path: name}, [NAME])
+        members += [f"{kind.noun} {value_at(each, NAME)!r}" for each in found]
+    if members:
+        raise InUse(
+            f"The VPN {name!r} has members: {some_of(members, _MEMBERS_SHOWN)}. Delete them first."
+        )

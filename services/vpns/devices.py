@@ -1,0 +1,190 @@
+"""Creating, changing and deleting devices, and replacing their keys.
+
+A device is its owner's. An admin may also change or delete it, to clean up or to cut somebody off.
+Nobody else may replace its key: that would be a way to take over its address and its name.
+"""
+
+from contextlib import nullcontext
+from datetime import timedelta
+
+from adapters.key_ring import KeyRing
+from adapters.mongo.claims import taken_values
+from adapters.mongo.store import Store
+from entities.access.accounts import Caller, Role
+from entities.access.quotas import Resource
+from entities.base import Document, now
+from entities.errors import BadInput, Forbidden, LimitExceeded
+from entities.events.event import AuditAction
+from entities.records.kind import NAME
+from entities.vpns.device import VPN_DEVICES, VPN_NAME, GlobalVPNDevice, GlobalVPNDeviceIn
+from entities.vpns.gateway import VPN_GATEWAYS
+from entities.vpns.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPNS, GlobalVPN
+from entities.vpns.wireguard import WireGuardSecret, new_key_pair
+from services.access.quotas import require_room
+from services.backend import Backend
+from services.records import listing, records
+from services.records.listing import ListRequest
+from services.vpns.allocation import choose, queue_of
+from services.vpns.changes import hold_vpn
+
+
+def device_key(vpn_name: str, name: str) -> Document:
+    return {VPN_NAME: vpn_name or DEFAULT_VPN, NAME: name}
+
+
+async def list_devices(
+    store: Store, caller: Caller, request: ListRequest, vpn_name: str
+) -> Document:
+    vpn_name = vpn_name or DEFAULT_VPN
+    found = await listing.page(store, caller, VPN_DEVICES, request, {VPN_NAME: vpn_name})
+    # A mistyped VPN must not look like an empty one, but `default` comes with its first member.
+    if not found["edges"] and vpn_name != DEFAULT_VPN:
+        await records.get(store, caller, VPNS, {NAME: vpn_name})
+    return found
+
+
+async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDeviceIn) -> Document:
+    caller.require(Role.MEMBER)
+    if wanted.metadata.name in SYSTEM_DEVICES:
+        raise BadInput.at("gvpnDevice.metadata.name", "is a system device's; choose another name")
+
+    async def create(tx: Store) -> Document:
+        await require_room(backend, tx, caller.account, Resource.DEVICES)
+        vpn = await hold_vpn(backend.keys, tx, caller, wanted.global_vpn_name)
+        device = GlobalVPNDevice(
+            account_name=caller.account,
+            display_name=wanted.display_name,
+            created_by=caller.author,
+            metadata=wanted.metadata.metadata(),
+            global_vpn_name=vpn.metadata.name,
+            ip_addr=await _free_address(tx, caller, vpn, wanted.metadata.name),
+            public_key="",
+        )
+        _apply(wanted, device)
+        _give_key(backend.keys, device, wanted.public_key)
+        if wanted.public_key:
+            await _refuse_known_key(tx, vpn, device, "gvpnDevice.publicKey")
+        return await records.create(tx, caller, VPN_DEVICES, device)
+
+    # Waiting inside an outer transaction would only age its snapshot.
+    async with nullcontext() if backend.store.session else queue_of(caller.account):
+        return await backend.store.transaction(create)
+
+
+async def update_device(
+    store: Store, caller: Caller, wanted: GlobalVPNDeviceIn, expected_version: int | None
+) -> Document:
+    caller.require(Role.MEMBER)
+
+    async def update(tx: Store) -> Document:
+        key = device_key(wanted.global_vpn_name, wanted.metadata.name)
+        before = await records.load_for_update(tx, caller, VPN_DEVICES, key, expected_version)
+        _require_owner_or_admin(caller, before)
+        if wanted.public_key not in (None, before.public_key):
+            raise BadInput.at(
+                "gvpnDevice.publicKey", "cannot change here; use infra_rotateGlobalVPNDeviceKey"
+            )
+        after = before.model_copy(deep=True)
+        _apply(wanted, after)
+        return await records.update(tx, caller, VPN_DEVICES, before, after)
+
+    return await store.transaction(update)
+
+
+async def rotate_key(
+    backend: Backend,
+    caller: Caller,
+    key: Document,
+    public_key: str | None,
+    expected_version: int | None,
+) -> Document:
+    caller.require(Role.MEMBER)
+
+    async def rotate(tx: Store) -> Document:
+        before = await records.load_for_update(tx, caller, VPN_DEVICES, key, expected_version)
+        if before.created_by.user_id != caller.author.user_id:
+            raise Forbidden(
+                f"{_belongs(before)}, and only its owner may replace its key. To cut it off, an "
+                "admin can delete it."
+            )
+        if public_key == before.public_key:
+            return before.document()
+        after = before.revised(caller.author)
+        after.last_handshake_at = after.public_endpoint = None
+        _give_key(backend.keys, after, public_key)
+        vpn = await records.load(tx, caller, VPNS, {NAME: before.global_vpn_name})
+        await _refuse_known_key(tx, vpn, after, "publicKey")
+        await tx.records(VPN_DEVICES, caller.account).save(before, after)
+        rotated = after.document()
+        await records.audit(tx, caller, AuditAction.ROTATE, VPN_DEVICES, rotated, ["publicKey"])
+        return rotated
+
+    return await backend.store.transaction(rotate)
+
+
+async def delete_device(store: Store, caller: Caller, key: Document) -> bool:
+    caller.require(Role.MEMBER)
+    if key[NAME] in SYSTEM_DEVICES:
+        raise BadInput.at("deviceName", "is a system device, which goes only with its VPN")
+
+    async def delete(tx: Store) -> None:
+        if device := await tx.records(VPN_DEVICES, caller.account).get(key):
+            _require_owner_or_admin(caller, device)
+            await records.remove(tx, caller, VPN_DEVICES, device)
+
+    await store.transaction(delete)
+    return True
+
+
+async def _free_address(tx: Store, caller: Caller, vpn: GlobalVPN, name: str) -> str:
+    where = {VPN_NAME: vpn.metadata.name}
+    taken = await taken_values(tx, VPN_DEVICES, vpn.account_name, where, "ipAddr")
+    address = choose(vpn.plan.free_addresses(taken), caller, f"device {vpn.metadata.name}/{name}")
+    if address is None:
+        raise LimitExceeded(
+            f"The VPN {vpn.metadata.name!r} is full: all {len(taken)} addresses for devices are "
+            "taken. Delete a device, such as an expired one, or use another VPN."
+        )
+    return address
+
+
+def _apply(wanted: GlobalVPNDeviceIn, device: GlobalVPNDevice) -> None:
+    sent = wanted.metadata
+    device.display_name = wanted.display_name
+    device.metadata = device.metadata.relabelled(sent.labels, sent.annotations)
+    if wanted.creation_method is not None:
+        device.creation_method = wanted.creation_method or None
+    if (seconds := wanted.expires_in_seconds) is not None:
+        device.expires_at = now() + timedelta(seconds=seconds) if seconds else None
+
+
+def _give_key(keys: KeyRing, device: GlobalVPNDevice, public_key: str | None) -> None:
+    device.brings_own_key = public_key is not None
+    if public_key:
+        device.public_key, device.sealed = public_key, None
+    else:
+        pair = new_key_pair()
+        device.public_key = pair.public_key
+        device.sealed = keys.seal(device, WireGuardSecret(private_key=pair.private_key))
+
+
+async def _refuse_known_key(tx: Store, vpn: GlobalVPN, device: GlobalVPNDevice, path: str) -> None:
+    """WireGuard tells peers apart by their keys alone."""
+    remedy = "every member needs a key of its own, which `wg genkey` makes"
+    same_key = {VPN_NAME: vpn.metadata.name, "publicKey": device.public_key}
+    gateway = await tx.records(VPN_GATEWAYS, vpn.account_name).get(same_key)
+    if gateway or device.public_key == vpn.gateway_public_key:
+        raise BadInput.at(path, f"is a gateway's; {remedy}")
+    other = await tx.records(VPN_DEVICES, vpn.account_name).get(same_key)
+    # Sending one creation twice is better answered with "the device exists already".
+    if other and other.metadata.name != device.metadata.name:
+        raise BadInput.at(path, f"is that of the device {other.metadata.name!r}; {remedy}")
+
+
+def _require_owner_or_admin(caller: Caller, device: GlobalVPNDevice) -> None:
+    if device.created_by.user_id != caller.author.user_id and caller.role is not Role.ADMIN:
+        raise Forbidden(f"{_belongs(device)}. Only its owner or an admin may change or delete it.")
+
+
+def _belongs(device: GlobalVPNDevice) -> str:
+    return f"The device {device.metadata.name!r} belongs to {device.created_by.user_name!r}"

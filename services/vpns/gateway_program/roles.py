@@ -1,0 +1,157 @@
+"""What differs between running a hub and connecting a cluster."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import structlog
+
+from adapters.wireguard.cluster_link import running_link
+from adapters.wireguard.hub import HubSetup, running_hub
+from adapters.wireguard.interface import WireGuard
+from entities.base import Model
+from entities.errors import StartupError
+from entities.vpns.gateway_protocol import (
+    CLUSTER_PATH,
+    HUB_PATH,
+    MAX_SIGHTINGS,
+    ClusterPlan,
+    ClusterReport,
+    HubPlan,
+    HubReport,
+    Report,
+    Sighting,
+)
+from entities.vpns.wireguard import WireGuardSecret, new_key_pair, public_key_of
+from services.vpns.gateway_program.state import State
+
+log = structlog.get_logger()
+
+P = TypeVar("P", bound=Model)
+P_contra = TypeVar("P_contra", bound=Model, contravariant=True)
+
+
+class Network(Protocol[P_contra]):
+    tunnel: WireGuard
+
+    async def apply(self, plan: P_contra) -> None: ...
+
+    async def secure(self, plan: P_contra) -> None: ...
+
+
+class Role(Protocol[P]):
+    path: str
+    plan: type[P]
+
+    def layout(self, plan: P) -> object:
+        """What cannot change without building the network anew."""
+
+    def network(self, plan: P) -> AbstractAsyncContextManager[Network[P]]: ...
+
+    def report(self, seen: list[Sighting]) -> tuple[Report, bool]:
+        """The next report, and whether it has news that should not wait."""
+
+    def delivered(self, report: Report) -> None: ...
+
+
+@dataclass(frozen=True)
+class HubOptions:
+    vpn: str | None
+    endpoint: str | None
+    listen_port: int | None
+    interface: str | None
+    dns: bool
+
+
+class _Sightings(Model):
+    members: list[Sighting]
+
+
+class HubRole:
+    path, plan = HUB_PATH, HubPlan
+
+    def __init__(self, options: HubOptions, label: str, state: State) -> None:
+        self._options, self._label, self._state = options, label, state
+        self._reported: dict[str, Sighting] = {}
+        saved = state.read("sightings", _Sightings)
+        self._saved = {each.public_key: each for each in saved.members} if saved else {}
+
+    def layout(self, plan: HubPlan) -> object:
+        return plan.cidr, plan.address, plan.private_key, self._setup(plan)
+
+    @asynccontextmanager
+    async def network(self, plan: HubPlan) -> AsyncIterator[Network[HubPlan]]:
+        setup = self._setup(plan)
+        async with running_hub(setup, plan) as hub:
+            await hub.call_back(list(self._saved.values()))
+            log.info(
+                "the gateway is up",
+                vpn=plan.vpn,
+                interface=setup.interface,
+                address=str(plan.address),
+                udp_port=setup.port,
+            )
+            yield hub
+
+    def report(self, seen: list[Sighting]) -> tuple[Report, bool]:
+        self._remember(seen)
+        self._reported = {
+            each.public_key: each for each in seen if self._reported.get(each.public_key) == each
+        }
+        news = [each for each in seen if each.public_key not in self._reported][:MAX_SIGHTINGS]
+        return HubReport(endpoint=self._options.endpoint, sightings=news), bool(news)
+
+    def delivered(self, report: Report) -> None:
+        assert isinstance(report, HubReport)
+        self._reported |= {each.public_key: each for each in report.sightings}
+
+    def _remember(self, seen: list[Sighting]) -> None:
+        def has_moved(member: Sighting) -> bool:
+            saved = self._saved.get(member.public_key)
+            return saved is None or saved.endpoint != member.endpoint
+
+        if any(map(has_moved, seen)):
+            self._saved = {each.public_key: each for each in seen}
+            self._state.write("sightings", _Sightings(members=seen))
+
+    def _setup(self, plan: HubPlan) -> HubSetup:
+        options = self._options
+        if options.vpn not in (None, plan.vpn):
+            raise StartupError(f"The credential is for the VPN {plan.vpn}, not {options.vpn}.")
+        if (endpoint := options.endpoint or plan.endpoint) is None:
+            raise StartupError(
+                "Say where devices reach this machine: `fleetgraph gateway --endpoint HOST`."
+            )
+        port = options.listen_port or int(endpoint.rpartition(":")[2])
+        return HubSetup(self._label, options.interface or plan.interface, port, options.dns)
+
+
+class ClusterRole:
+    path, plan = CLUSTER_PATH, ClusterPlan
+
+    def __init__(self, cluster: str, label: str, state: State) -> None:
+        self._cluster, self._label = cluster, label
+        if (secret := state.read("key", WireGuardSecret)) is None:
+            secret = WireGuardSecret(private_key=new_key_pair().private_key)
+            state.write("key", secret)
+        self._private_key = secret.private_key
+
+    def layout(self, plan: ClusterPlan) -> object:
+        if plan.cluster != self._cluster:
+            raise StartupError(
+                f"The credential is for the cluster {plan.cluster}, not {self._cluster}."
+            )
+        return plan.cidr, plan.address, plan.hub_public_key
+
+    @asynccontextmanager
+    async def network(self, plan: ClusterPlan) -> AsyncIterator[Network[ClusterPlan]]:
+        async with running_link(self._label, self._private_key, plan) as link:
+            log.info("the gateway is up", cluster=plan.cluster, block=str(plan.block))
+            yield link
+
+    def report(self, seen: list[Sighting]) -> tuple[Report, bool]:
+        return ClusterReport(public_key=public_key_of(self._private_key)), False
+
+    def delivered(self, report: Report) -> None:
+        """Its reports are all alike."""
