@@ -6,7 +6,7 @@ UV := $(BIN)/uv
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 # Most slow tests wait for other processes, so two at a time suit even two cores.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
-WEB := $(BIN)/python -m adapters.web_bundle
+WEB := $(BIN)/python -m app.web_build
 WEB_IF_POSSIBLE := $(WEB) build || echo "Serving the API anyway. To try again: make web" >&2
 
 .PHONY: run demo web test test-fast test-full chaos bench lint format schema database baseline lock

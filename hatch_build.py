@@ -11,7 +11,7 @@ class WebBundleHook(BuildHookInterface):
         if version == "editable":
             return
         sys.path.insert(0, self.root)
-        from adapters.web_bundle import WebBundle
+        from app.web_build import WebBundle
         from entities.errors import StartupError
 
         try:

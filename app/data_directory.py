@@ -12,7 +12,7 @@ from typing import Self
 
 from platformdirs import user_data_path
 
-from adapters.system_user import SystemUser
+from adapters.system.user import SystemUser
 from entities.errors import StartupError
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 
 from adapters.mongo.embedded import embedded_mongo, running_url
-from adapters.system_user import acting_as
+from adapters.system.user import acting_as
 from adapters.toolchain import MONGOD, locate
 from app.data_directory import DirectoryInUse
 from app.settings import Settings

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
-from adapters.private_files import write_private
+from adapters.system.private_files import write_private
 from app.cli.client.api import ApiClient
 from app.cli.client.servers import connect_locally
 from app.settings import Settings

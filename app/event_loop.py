@@ -7,7 +7,7 @@ from typing import Any
 
 import uvloop
 
-from adapters.lanes import Lanes
+from adapters.system.peer_threads import Lanes
 
 _LOOKUPS = Lanes("names")
 

@@ -11,8 +11,8 @@ from adapters.aws import AwsCloud
 from adapters.catalogue import Catalogue
 from adapters.gcp import GcpCloud
 from adapters.helm import Helm
-from adapters.mongo.client import open_database
-from adapters.mongo.leases import Leases
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.reconciling.leases import Leases
 from adapters.mongo.store import Store
 from app import tls
 from app.database import DatabaseAddress, database_address

@@ -11,9 +11,9 @@ from functools import partial
 import structlog
 from starlette.applications import Starlette
 
-from adapters.mongo.leases import Leases
-from adapters.mongo.watch import outages_noticed
-from adapters.private_files import write_private
+from adapters.mongo.connection.health_watch import outages_noticed
+from adapters.mongo.reconciling.leases import Leases
+from adapters.system.private_files import write_private
 from adapters.system.tasks import race, stop
 from app import collector, tls
 from app.announcement import announcement, local_url, worker_announcement

@@ -5,7 +5,7 @@ import ssl
 from pathlib import Path
 from typing import NoReturn
 
-from adapters.private_files import write_private
+from adapters.system.private_files import write_private
 from app.data_directory import DataDirectory
 from entities.errors import StartupError
 

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs
 import psutil
 from pymongo.errors import OperationFailure
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.store import Store
 from adapters.toolchain import MONGOD, locate

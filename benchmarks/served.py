@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-from adapters.private_files import write_private
-from adapters.tethered_process import tethered
+from adapters.system.private_files import write_private
+from adapters.system.tethered_process import tethered
 from benchmarks.database import BenchDatabase
 from entities.access.accounts import Role, TokenIn
 from entities.errors import StartupError

@@ -9,7 +9,7 @@ from adapters.catalogue import Catalogue
 from adapters.gcp import GcpCloud
 from adapters.helm import Helm
 from adapters.hosted_processes import ProcessHost
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from adapters.oidc import Issuers
 from entities.access.quotas import QuotasIn

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from adapters.mongo.client import open_database
-from adapters.mongo.installation import end_pause, read_installation
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.installation.identity import end_pause, read_installation
 from adapters.mongo.store import Store
-from adapters.private_files import write_private
+from adapters.system.private_files import write_private
 from entities.registry import KINDS
 from services.installation.backups import checked_backup
 from services.installation.doctor import Verdict, examine_database

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from adapters.aws.refusals import Refusal
-from adapters.aws.tags import Json
-from adapters.aws.unseen import Unseen
+from adapters.aws.resources.tags import Json
+from adapters.aws.resources.unseen import Unseen
 from entities.clouds.cloud import CloudError, CloudFailure, Owner
 from entities.clouds.credentials import AwsKeys, AwsRole
 

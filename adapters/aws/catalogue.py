@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
-from adapters.aws.tags import Json, where
+from adapters.aws.resources.tags import Json, where
 from entities.clouds.cloud import CloudError, CloudFailure, InstanceType, Region
 
 UBUNTU = "/aws/service/canonical/ubuntu/server/24.04/stable/current/{}/hvm/ebs-gp3/ami-id"

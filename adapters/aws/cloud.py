@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from adapters.aws.api import Api, unusable_keys
 from adapters.aws.ecr import ecr_login
+from adapters.aws.resources.tags import Json
+from adapters.aws.resources.unseen import Unseen
 from adapters.aws.site import AwsSite
-from adapters.aws.tags import Json
-from adapters.aws.unseen import Unseen
 from adapters.cloud_site import CloudSite
-from adapters.lanes import Lanes
+from adapters.system.peer_threads import Lanes
 from adapters.telemetry.cloud_calls import measured
 from entities.charts.chart import RepoCredentials
 from entities.clouds.credentials import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address

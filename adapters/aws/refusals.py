@@ -1,6 +1,6 @@
 """What AWS's error codes mean to a reconciler."""
 
-from adapters.aws.tags import Json
+from adapters.aws.resources.tags import Json
 from entities.clouds.cloud import CloudError, CloudFailure
 
 _DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adapters.aws import catalogue, elastic_ip, join_secrets, load_balancer, machines, sweep
+from adapters.aws import catalogue
 from adapters.aws.api import Api
-from adapters.aws.details import ADDRESS, TARGET_GROUP
-from adapters.aws.firewall import set_firewall
-from adapters.aws.network import ensure_network
+from adapters.aws.resources import elastic_ip, join_secrets, load_balancer, machines, sweep
+from adapters.aws.resources.details import ADDRESS, TARGET_GROUP
+from adapters.aws.resources.firewall import set_firewall
+from adapters.aws.resources.network import ensure_network
 from entities.clouds.cloud import (
     CloudResource,
     Firewall,

@@ -14,8 +14,8 @@ from typing import TypeAlias
 import yaml
 
 from adapters.charts import limits
+from adapters.charts.schemas.references import is_self_contained
 from adapters.charts.tarball import Allowance, pack, shown, unpack
-from adapters.charts.values_schema import is_self_contained
 from adapters.charts.yaml_stream import YamlStream, position
 from entities.charts.chart import Chart, ChartError, is_chart_name
 from entities.charts.version_range import parse_version

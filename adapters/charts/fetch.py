@@ -15,7 +15,7 @@ from adapters.charts.downloads import open_downloads
 from adapters.charts.published import Published
 from adapters.charts.registry import from_registry
 from adapters.charts.repository import from_repository
-from adapters.charts.schema_downloads import self_contained
+from adapters.charts.schemas.downloads import self_contained
 from adapters.charts.threads import off_loop
 from adapters.charts.tls import tls_context
 from entities.charts.chart import Chart, ChartError, ChartName, ChartSource, RepoUrl, VersionRange

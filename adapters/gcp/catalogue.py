@@ -3,10 +3,10 @@
 import re
 
 from adapters.gcp import families
-from adapters.gcp.ownership import NAME_PATTERN
 from adapters.gcp.references import MACHINE_TYPES, name_of, path_of
 from adapters.gcp.refusals import invalid
 from adapters.gcp.region import RegionApi
+from adapters.gcp.resources.ownership import NAME_PATTERN
 from entities.base import Document
 from entities.clouds.cloud import InstanceType, Region
 

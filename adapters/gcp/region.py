@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Iterable
 from typing import TypeVar
 
 from adapters.gcp.operations import Operations
-from adapters.gcp.ownership import NAME_PATTERN, Mark, is_owned, labels, resource_name
 from adapters.gcp.references import Collection, Reference, name_of
 from adapters.gcp.refusals import Refusal, invalid, is_pending, pending
+from adapters.gcp.resources.ownership import NAME_PATTERN, Mark, is_owned, labels, resource_name
 from adapters.gcp.session import Session
 from entities.base import Document
 from entities.clouds.cloud import CloudFailure, Owner

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adapters.gcp import catalogue, machines
-from adapters.gcp.firewall import set_firewall
-from adapters.gcp.inventory import as_resource, take_inventory
-from adapters.gcp.launch import launch
-from adapters.gcp.load_balancer import balance_over
-from adapters.gcp.network import ensure_network
+from adapters.gcp import catalogue
 from adapters.gcp.region import RegionApi
-from adapters.gcp.static_address import assign_address
-from adapters.gcp.sweep import sweep
+from adapters.gcp.resources import machines
+from adapters.gcp.resources.firewall import set_firewall
+from adapters.gcp.resources.inventory import as_resource, take_inventory
+from adapters.gcp.resources.launch import launch
+from adapters.gcp.resources.load_balancer import balance_over
+from adapters.gcp.resources.network import ensure_network
+from adapters.gcp.resources.static_address import assign_address
+from adapters.gcp.resources.sweep import sweep
 from entities.clouds.cloud import (
     CloudResource,
     Endpoint,

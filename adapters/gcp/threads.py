@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from adapters.lanes import Lanes
+from adapters.system.peer_threads import Lanes
 from entities.clouds.credentials import GcpKey
 
 _Result = TypeVar("_Result")

@@ -8,7 +8,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from adapters.private_files import private_directory, write_private
+from adapters.system.private_files import private_directory, write_private
 
 _FILE = "owner"
 

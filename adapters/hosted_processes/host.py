@@ -9,7 +9,7 @@ from adapters.hosted_processes.claim import revoke_claim
 from adapters.hosted_processes.ports import free_ports
 from adapters.hosted_processes.process import end_leftover
 from adapters.hosted_processes.supervised import Supervised
-from adapters.private_files import private_directory
+from adapters.system.private_files import private_directory
 from adapters.toolchain import ETCD, kubernetes_program
 from entities.errors import Unavailable
 from entities.hosted_clusters.cluster import Component

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from adapters.private_files import write_private
-from adapters.tethered_process import ends_within, leftover, tethered
+from adapters.system.private_files import write_private
+from adapters.system.tethered_process import ends_within, leftover, tethered
 
 _PID = "pid"
 # Enough to finish requests. Open watches would hold up etcd and the API server for much longer.

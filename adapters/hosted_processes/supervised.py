@@ -14,7 +14,7 @@ from adapters.hosted_processes.claim import Claim
 from adapters.hosted_processes.output import keep_output
 from adapters.hosted_processes.ports import is_free
 from adapters.hosted_processes.process import component_process, end_leftover
-from adapters.private_files import write_private
+from adapters.system.private_files import write_private
 from adapters.toolchain import Program, locate
 from entities.errors import StartupError
 from entities.hosted_clusters.components import Definition

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError, WriteConcernError
 
-from adapters.mongo.outage import NOT_ANSWERING, Call
+from adapters.mongo.connection.outage import NOT_ANSWERING, Call
 from entities.errors import Unavailable
 
 # The server is shutting down or changing its primary.

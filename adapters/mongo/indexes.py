@@ -8,11 +8,11 @@ import structlog
 from pymongo import IndexModel
 from pymongo.errors import NetworkTimeout
 
-from adapters.mongo.client import Database
-from adapters.mongo.editions import EDITIONS
+from adapters.mongo.connection.client import Database
 from adapters.mongo.failures import translated
-from adapters.mongo.leases import LEASES
-from adapters.mongo.list_indexes import list_indexes
+from adapters.mongo.lists.count_versions import EDITIONS
+from adapters.mongo.lists.list_indexes import list_indexes
+from adapters.mongo.reconciling.leases import LEASES
 from entities.access.accounts import TOKENS
 from entities.records.idempotency import KEPT_RESULTS
 from entities.records.kind import Kind

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from pymongo import DeleteMany, UpdateOne
 from pymongo.errors import DuplicateKeyError
 
-from adapters.mongo.client import settled
-from adapters.mongo.editions import CONTENTS, MEMBERS, stamps_for_writing
+from adapters.mongo.connection.client import settled
 from adapters.mongo.failures import translated
-from adapters.mongo.one_by_one import Consumer
-from adapters.mongo.pages import PageQuery, PageReader
+from adapters.mongo.lists.count_versions import CONTENTS, MEMBERS, stamps_for_writing
+from adapters.mongo.lists.decoding import Consumer
+from adapters.mongo.lists.pages import PageQuery, PageReader
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
 from entities.labels import label_terms

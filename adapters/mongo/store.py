@@ -13,13 +13,13 @@ from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.errors import ConnectionFailure
 from pymongo.read_concern import ReadConcern
 
-from adapters.mongo.client import Database, settled
-from adapters.mongo.counts import Counts
-from adapters.mongo.editions import Stamps, Stripes
+from adapters.mongo.connection.client import Database, settled
 from adapters.mongo.failures import Contended, translated
-from adapters.mongo.outside import OutsideCalls, StartOver
+from adapters.mongo.lists.count_versions import Stamps, Stripes
+from adapters.mongo.lists.counts import Counts
 from adapters.mongo.records import Records
-from adapters.mongo.sessions import ended_afterwards
+from adapters.mongo.transactions.sessions import ended_afterwards
+from adapters.mongo.transactions.slow_calls import OutsideCalls, StartOver
 from entities.base import Document
 from entities.errors import Unavailable
 from entities.records.kind import Kind, R

@@ -10,7 +10,7 @@ import jwt
 import orjson
 from yarl import URL
 
-from adapters.tls_trust import accepting_private_cas
+from adapters.system.tls_trust import accepting_private_cas
 from entities.access.issuers import TrustedIssuer, is_loopback_url
 from entities.base import Document
 from entities.errors import StartupError

@@ -21,8 +21,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode, format_trace_id
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from adapters.system.tls_trust import accepting_private_cas
 from adapters.telemetry.served import INTERNAL, UNKNOWN, Served
-from adapters.tls_trust import accepting_private_cas
 from entities.errors import Unavailable
 
 _LAST_EXPORT_SECONDS = 3

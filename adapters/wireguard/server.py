@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import httpx
 from pydantic import ValidationError
 
-from adapters.tls_trust import accepting_private_cas
+from adapters.system.tls_trust import accepting_private_cas
 from entities.base import Model
 from entities.errors import Conflict, Forbidden, StartupError, Unauthenticated, Unavailable
 from entities.names import some_of

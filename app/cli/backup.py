@@ -9,7 +9,7 @@ from app.cli.connection import DataDirOption
 from app.cli.resume import credentials_table
 
 if TYPE_CHECKING:
-    from adapters.mongo.installation import Pause
+    from adapters.mongo.installation.identity import Pause
     from app.settings import Settings
     from services.installation.backups import Backup, Manifest
     from services.installation.restored_credentials import Credential

@@ -16,8 +16,8 @@ def create(
 
     It needs no database and no settings, and replaces no file.
     """
-    from adapters.key_file import KeyFile
-    from adapters.system_user import SystemUser
+    from adapters.keys.file import KeyFile
+    from adapters.system.user import SystemUser
     from app.cli.client.terminal import emit, note
 
     ring = KeyFile.generate()

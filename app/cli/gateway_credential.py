@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from adapters.private_files import private_directory, write_private
+from adapters.system.private_files import private_directory, write_private
 from app.cli.client.servers import Server
 from app.data_directory import DataDirectory
 from entities.errors import AlreadyExists, StartupError

@@ -69,7 +69,7 @@ def export(
 
     The file is itself a key ring. It replaces only an earlier export whose keys it all has.
     """
-    from adapters.key_file import KeyFile
+    from adapters.keys.file import KeyFile
     from app.cli.client.terminal import emit, note
     from app.cli.servers_database import key_ring_path, run_to_end, servers_settings, servers_store
     from entities.errors import Unavailable

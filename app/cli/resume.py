@@ -10,7 +10,7 @@ from app.cli.connection import DataDirOption
 from entities.errors import StartupError
 
 if TYPE_CHECKING:
-    from adapters.mongo.installation import Pause
+    from adapters.mongo.installation.identity import Pause
     from app.settings import Settings
     from services.backend import Backend
     from services.installation.restored_credentials import Credential

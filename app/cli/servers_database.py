@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from adapters.mongo.health import refusals_explained
+from adapters.mongo.installation.health import refusals_explained
 from adapters.mongo.store import Store
 from app.logs import configure_logs
 from app.runtime import open_store

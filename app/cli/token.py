@@ -32,8 +32,8 @@ def create(
     """
     import asyncio
 
-    from adapters.private_files import write_private
-    from adapters.system_user import acting_as
+    from adapters.system.private_files import write_private
+    from adapters.system.user import acting_as
     from app.logs import configure_logs
     from app.settings import Settings
     from entities.access.accounts import Role, TokenIn

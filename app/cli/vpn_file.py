@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from adapters.private_files import write_private
+from adapters.system.private_files import write_private
 from entities.errors import StartupError
 from entities.vpns.wireguard import public_key_of
 

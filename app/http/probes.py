@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from adapters.mongo.failures import AccessRefused
-from adapters.mongo.health import require_usable
+from adapters.mongo.installation.health import require_usable
 from adapters.mongo.store import Store
 from entities.errors import Unavailable
 

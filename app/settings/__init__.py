@@ -18,7 +18,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from adapters.mongo.client import Driver
+from adapters.mongo.connection.client import Driver
 from app.data_directory import DataDirectory
 from app.settings.admission import AdmissionSettings
 from app.settings.agents import AgentSettings

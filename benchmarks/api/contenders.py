@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adapters.toolchain import locate
-from adapters.web_bundle import NODE, WebBundle
+from app.web_build import NODE, WebBundle
 from benchmarks.database import BenchDatabase
 from benchmarks.served import ROOT, Served, free_port, served, served_fleetgraph
 from entities.access.accounts import Role

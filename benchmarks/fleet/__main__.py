@@ -11,7 +11,7 @@ from pathlib import Path
 import orjson
 import uvloop
 
-from adapters.mongo.leases import LEASE_SECONDS
+from adapters.mongo.reconciling.leases import LEASE_SECONDS
 from benchmarks.fleet import mirror, objects, report, simulator, subscribers
 from benchmarks.fleet.scene import Failed, open_scene
 from entities.base import Document

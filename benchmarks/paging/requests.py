@@ -2,7 +2,7 @@
 
 import orjson
 
-from adapters.mongo.scans import best_index
+from adapters.mongo.lists.scans import best_index
 from benchmarks.database import BenchDatabase
 from entities.access.accounts import DEFAULT_ACCOUNT
 from entities.base import Document

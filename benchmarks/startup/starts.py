@@ -13,7 +13,7 @@ import httpx
 import orjson
 import psutil
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from adapters.mongo.embedded import running_url
 from adapters.mongo.store import Store
 from app.data_directory import DataDirectory

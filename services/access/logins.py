@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from adapters.key_ring import BrokenSeal
+from adapters.keys.ring import BrokenSeal
 from adapters.oidc import Attempt, Login
 from entities.access.accounts import secret_digest
 from entities.access.session import OpenedSession

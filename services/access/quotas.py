@@ -4,9 +4,9 @@ Use is counted from the records, so there is no counter to drift. Transactions t
 quota take turns: of two that counted the same records, one runs again.
 """
 
-from adapters.mongo.claims import take_turn
 from adapters.mongo.store import Store
-from adapters.mongo.tallies import tally
+from adapters.mongo.summary.tallies import tally
+from adapters.mongo.transactions.locks import take_turn
 from entities.access.accounts import ACCOUNTS, Caller
 from entities.access.quotas import Quota, Quotas, QuotasIn, Resource
 from entities.base import Document

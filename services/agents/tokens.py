@@ -1,6 +1,6 @@
 """The tokens with which agents sign in."""
 
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.agents.agent import AGENT_CONNECTIONS, new_cluster_token
 from entities.clusters.cluster import BYOKCluster

@@ -15,7 +15,7 @@ from adapters.agent import Relay, Unreachable, dial_relay
 from adapters.agent_program.messages import RequestHead
 from adapters.agent_program.pipes import Pipe
 from adapters.agent_program.tunnel import Link, Tunnel, TunnelError
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from adapters.system.tasks import race
 from entities.agents.agent import AGENT_CONNECTIONS, PRESENT_FOR, AgentConnection

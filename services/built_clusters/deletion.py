@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from adapters.mongo.leases import revoke
+from adapters.mongo.reconciling.leases import revoke
 from adapters.mongo.store import Store
 from entities.access.accounts import Caller, Role
 from entities.base import value_at

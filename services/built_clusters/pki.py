@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from adapters.key_ring import BrokenSeal
+from adapters.keys.ring import BrokenSeal
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.mongo.leases import revoke
+from adapters.mongo.reconciling.leases import revoke
 from adapters.mongo.store import Store
 from entities.access.accounts import Caller, Role
 from entities.access.quotas import Resource

@@ -7,9 +7,9 @@ from datetime import timedelta
 from functools import cache
 from typing import Any
 
-from adapters.mongo.attention import expiring_clusters, unhealthy_records
 from adapters.mongo.store import Store
-from adapters.mongo.tallies import is_among, is_recent, tally, values_of_keys
+from adapters.mongo.summary.tallies import is_among, is_recent, tally, values_of_keys
+from adapters.mongo.summary.unhealthy import expiring_clusters, unhealthy_records
 from entities.access.accounts import Caller
 from entities.base import Document, now
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR

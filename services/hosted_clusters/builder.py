@@ -1,7 +1,7 @@
 """Creating and changing hosted clusters."""
 
-from adapters.mongo.claims import take_turn
 from adapters.mongo.store import Store
+from adapters.mongo.transactions.locks import take_turn
 from entities.access.accounts import Caller
 from entities.base import value_at
 from entities.built_clusters.cluster import DISABLED_ADDONS

@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 from adapters.backup_file import BackupReader, BackupWriter, version_of
-from adapters.key_ring import BrokenSeal, KeyRing
-from adapters.mongo.installation import Installation, require_known_format
-from adapters.mongo.sealed_values import keys_in_use
-from adapters.mongo.snapshot import lasting_collections, read_batches, snapshot
+from adapters.keys.ring import BrokenSeal, KeyRing
+from adapters.mongo.installation.identity import Installation, require_known_format
+from adapters.mongo.installation.sealed_values import keys_in_use
+from adapters.mongo.installation.snapshot import lasting_collections, read_batches, snapshot
 from adapters.mongo.store import Store
-from adapters.private_files import private_draft
+from adapters.system.private_files import private_draft
 from entities.base import Model, now
 from entities.errors import StartupError
 from entities.installation.sealed_places import SEALED_PLACES

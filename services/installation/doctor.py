@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from adapters.key_file import KeyFile
-from adapters.key_ring import KeyRing
-from adapters.mongo.health import compare_indexes, deployment
+from adapters.keys.file import KeyFile
+from adapters.keys.ring import KeyRing
 from adapters.mongo.indexes import wanted_indexes
-from adapters.mongo.installation import Installation
-from adapters.mongo.key_holders import key_holders
+from adapters.mongo.installation.health import compare_indexes, deployment
+from adapters.mongo.installation.identity import Installation
+from adapters.mongo.installation.key_holders import key_holders
 from adapters.mongo.store import Store
 from adapters.toolchain import Program
 from adapters.toolchain.lookup import find, version_of

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from adapters.mongo.leases import Lease, LeaseLost, Leases
+from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases
 from adapters.mongo.store import Store
 from adapters.system.tasks import race
 from entities.errors import Unavailable

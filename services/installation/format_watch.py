@@ -4,7 +4,7 @@ import asyncio
 
 import structlog
 
-from adapters.mongo.installation import format_needed
+from adapters.mongo.installation.identity import format_needed
 from adapters.mongo.store import Store
 from entities.errors import NewerFormat, Unavailable
 from services.installation.start import FORMAT

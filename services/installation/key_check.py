@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from adapters.key_ring import BrokenSeal, KeyRing
-from adapters.mongo.sealed_values import sealed_values
+from adapters.keys.ring import BrokenSeal, KeyRing
+from adapters.mongo.installation.sealed_values import sealed_values
 from adapters.mongo.store import Store
 from entities.installation.sealed_places import SEALED_PLACES
 

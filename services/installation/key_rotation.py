@@ -13,12 +13,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from adapters.key_file import KeyFile, is_writable
-from adapters.key_ring import BrokenSeal, KeyRing
-from adapters.mongo.installation import Installation, set_proofs
-from adapters.mongo.key_holders import KeyHolder, key_holders
-from adapters.mongo.leases import Lease
-from adapters.mongo.sealed_values import sealed_values, swap_seals
+from adapters.keys.file import KeyFile, is_writable
+from adapters.keys.ring import BrokenSeal, KeyRing
+from adapters.mongo.installation.identity import Installation, set_proofs
+from adapters.mongo.installation.key_holders import KeyHolder, key_holders
+from adapters.mongo.installation.sealed_values import sealed_values, swap_seals
+from adapters.mongo.reconciling.leases import Lease
 from adapters.mongo.store import Store
 from entities.errors import StartupError
 from entities.installation.sealed_places import SEALED_PLACES, SealedPlace

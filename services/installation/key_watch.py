@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import structlog
 
-from adapters.key_ring import KeyRing
-from adapters.mongo.installation import read_installation
-from adapters.mongo.key_holders import KeyHolder, report_holder, withdraw_holder
+from adapters.keys.ring import KeyRing
+from adapters.mongo.installation.identity import read_installation
+from adapters.mongo.installation.key_holders import KeyHolder, report_holder, withdraw_holder
 from adapters.mongo.store import Store
 from entities.errors import Unavailable
 

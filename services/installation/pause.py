@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import structlog
 
-from adapters.mongo.installation import Pause, read_installation
+from adapters.mongo.installation.identity import Pause, read_installation
 from adapters.mongo.store import Store
 from entities.errors import Unavailable
 

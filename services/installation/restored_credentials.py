@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from adapters.mongo.installation import Pause
+from adapters.mongo.installation.identity import Pause
 from adapters.mongo.store import Store
 from entities.access.accounts import TOKENS, Token
 from entities.base import Document, now, value_at

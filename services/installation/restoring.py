@@ -8,19 +8,24 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from adapters.key_file import KeyFile
+from adapters.keys.file import KeyFile
 from adapters.mongo.indexes import ensure_indexes
-from adapters.mongo.installation import (
+from adapters.mongo.installation.identity import (
     Pause,
     begin_restore,
     finish_restore,
     read_installation,
     unfinished_restore,
 )
-from adapters.mongo.leases import Lease
-from adapters.mongo.snapshot import drop, lasting_collections, with_documents, write_batch
+from adapters.mongo.installation.snapshot import (
+    drop,
+    lasting_collections,
+    with_documents,
+    write_batch,
+)
+from adapters.mongo.reconciling.leases import Lease
 from adapters.mongo.store import Store
-from adapters.system_user import SystemUser
+from adapters.system.user import SystemUser
 from entities.base import now
 from entities.errors import StartupError
 from entities.registry import KINDS

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from adapters.mongo.installation import Pause, end_pause
+from adapters.mongo.installation.identity import Pause, end_pause
 from adapters.mongo.store import Store
 from entities.base import Document, now, value_at
 from entities.built_clusters.cluster import BUILT_CLUSTERS, EXPIRY_HELD, MANAGED_CLUSTERS, Cluster

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from adapters.mongo.indexes import ensure_indexes
-from adapters.mongo.installation import (
+from adapters.mongo.installation.identity import (
     Installation,
     create_installation,
     format_needed,
@@ -17,7 +17,7 @@ from adapters.mongo.installation import (
     require_known_format,
     unfinished_restore,
 )
-from adapters.mongo.leases import Lease
+from adapters.mongo.reconciling.leases import Lease
 from adapters.mongo.store import Store
 from entities.access.accounts import DEFAULT_ACCOUNT, Role, TokenIn
 from entities.errors import StartupError

@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any
 
 from adapters.mongo.failures import Contended
-from adapters.mongo.outside import StartOver
 from adapters.mongo.store import Store
+from adapters.mongo.transactions.slow_calls import StartOver
 from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS

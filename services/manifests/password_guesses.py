@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from hmac import compare_digest
 
-from adapters.mongo.claims import take_turn
 from adapters.mongo.store import Store
+from adapters.mongo.transactions.locks import take_turn
 from entities.access.accounts import Caller, secret_digest
 from entities.base import now
 from entities.charts.change import whole_url

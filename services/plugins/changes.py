@@ -1,6 +1,6 @@
 """Creating, changing and deleting cluster plugins."""
 
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.accounts import Caller, Role
 from entities.base import Document

@@ -6,7 +6,7 @@ neither. They are opened here, for members alone.
 
 from collections.abc import Callable
 
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.plugins.installation import log_binding

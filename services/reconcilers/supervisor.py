@@ -8,9 +8,9 @@ from typing import Any
 
 import structlog
 
-from adapters.mongo.abandoned import keep_aborting_abandoned
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from adapters.mongo.store import Store
+from adapters.mongo.transactions.abandoned import keep_aborting_abandoned
 from adapters.system.tasks import race
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import structlog
 
-from adapters.mongo.changes import ChangeStream, HistoryLost
+from adapters.mongo.reconciling.changes import ChangeStream, HistoryLost
 from adapters.mongo.store import Store
 from entities.errors import Unavailable
 from entities.registry import KINDS

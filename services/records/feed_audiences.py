@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Hashable, Iterator
 
-from adapters.mongo.changes import Write
+from adapters.mongo.reconciling.changes import Write
 from adapters.mongo.store import Store
 from entities.base import Document, value_at
 from entities.records.changes import CLUSTER_NAME, IDENTITY_PATHS, RecordChangeType

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from adapters.mongo.claims import take_turn
 from adapters.mongo.failures import Contended
 from adapters.mongo.store import Store
+from adapters.mongo.transactions.locks import take_turn
 from entities.access.accounts import Caller, Role
 from entities.base import now
 from entities.errors import Conflict, Forbidden, LimitExceeded

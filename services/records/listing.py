@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from adapters.mongo.pages import PageQuery, pages_at_once
+from adapters.mongo.lists.pages import PageQuery, pages_at_once
 from adapters.mongo.store import Store
 from entities.access.accounts import Caller
 from entities.base import Document

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from adapters.mongo.claims import taken_values
 from adapters.mongo.store import Store
+from adapters.mongo.transactions.locks import taken_values
 from entities.access.accounts import Caller, Role
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.records.kind import NAME

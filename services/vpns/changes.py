@@ -3,9 +3,9 @@
 from ipaddress import IPv4Network
 from typing import Any
 
-from adapters.key_ring import KeyRing
-from adapters.mongo.claims import hold_alone, hold_shared, take_turn
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
+from adapters.mongo.transactions.locks import hold_alone, hold_shared, take_turn
 from entities.access.accounts import Caller, Role
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS

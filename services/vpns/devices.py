@@ -7,9 +7,9 @@ Nobody else may replace its key: that would be a way to take over its address an
 from contextlib import nullcontext
 from datetime import timedelta
 
-from adapters.key_ring import KeyRing
-from adapters.mongo.claims import taken_values
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
+from adapters.mongo.transactions.locks import taken_values
 from entities.access.accounts import Caller, Role
 from entities.access.quotas import Resource
 from entities.base import Document, now

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from adapters.key_file import KeyFile, is_writable
-from adapters.key_ring import KeyRing
+from adapters.keys.file import KeyFile, is_writable
+from adapters.keys.ring import KeyRing
 from entities.errors import StartupError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.key_ring import BrokenSeal, KeyRing
+from adapters.keys.ring import BrokenSeal, KeyRing
 from entities.clouds.provider_secret import CloudCredentials
 from entities.errors import StartupError
 from entities.records.record import SYSTEM, Record

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from adapters.lanes import LANE_THREADS, SPARE_THREADS, Lanes
+from adapters.system.peer_threads import LANE_THREADS, SPARE_THREADS, Lanes
 from tests.support.waiting import eventually
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from adapters.private_files import private_directory, private_draft, write_private
+from adapters.system.private_files import private_directory, private_draft, write_private
 
 
 def mode(path):
@@ -44,7 +44,7 @@ def test_a_directory_is_private_whether_new_or_not(tmp_path):
 
 _KILLED_WHILE_WRITING = """
 import os, pathlib, signal, sys
-from adapters.private_files import private_draft
+from adapters.system.private_files import private_draft
 if sys.argv[2] == "named":
     vars(os).pop("O_TMPFILE", None)
 with private_draft(pathlib.Path(sys.argv[1])) as file:

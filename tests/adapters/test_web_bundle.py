@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.web_bundle import NODE, WebBundle
+from app.web_build import NODE, WebBundle
 from entities.errors import StartupError
 
 BUILD = """

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import pytest
 from pymongo import AsyncMongoClient
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from adapters.toolchain import Program, locate
 from tests.support.lab.lifetime import require_node_lab
 from tests.support.lab.network import Network

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import pytest
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from entities.errors import StartupError
 from tests.support.own_mongod import mongod_with_users
 from tests.support.server import Server

@@ -9,8 +9,8 @@ import httpx
 import pytest
 from pymongo.read_concern import ReadConcern
 
-from adapters.key_ring import KeyRing
-from adapters.mongo.client import open_database
+from adapters.keys.ring import KeyRing
+from adapters.mongo.connection.client import open_database
 from entities.clusters.cluster import CLUSTERS
 from entities.domains.domain import DOMAINS
 from entities.events.event import AUDIT

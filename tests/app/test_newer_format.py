@@ -3,9 +3,9 @@ import secrets
 
 import pytest
 
-from adapters.mongo.client import open_database
-from adapters.mongo.installation import INSTALLATION
-from adapters.mongo.key_holders import KEY_HOLDERS
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.installation.identity import INSTALLATION
+from adapters.mongo.installation.key_holders import KEY_HOLDERS
 from services.installation.start import FORMAT
 from tests.support.server import Server
 

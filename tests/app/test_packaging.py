@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.web_bundle import WebBundle
+from app.web_build import WebBundle
 from tests.support import operations as ops
 from tests.support.server import Server
 

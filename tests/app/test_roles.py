@@ -5,8 +5,8 @@ import secrets
 
 import pytest
 
-from adapters.mongo.client import open_database
-from adapters.mongo.leases import LEASES
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.reconciling.leases import LEASES
 from app import launch
 from app.settings import Settings
 from entities.errors import StartupError

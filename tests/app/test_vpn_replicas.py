@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 import httpx
 import pytest
 
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from tests.support.api import Api
 from tests.support.requirements import require
 from tests.support.server import Server

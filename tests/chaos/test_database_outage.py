@@ -10,7 +10,7 @@ from collections import Counter
 import httpx
 import pytest
 
-from adapters.mongo.watch import PATIENCE_SECONDS
+from adapters.mongo.connection.health_watch import PATIENCE_SECONDS
 from tests.chaos.breakable_database import Embedded, External, server_on
 from tests.chaos.outage_callers import (
     LIST,

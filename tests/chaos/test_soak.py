@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 import httpx
 import pytest
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from benchmarks.fleet import simulator
 from benchmarks.served import ROOT, cpu_seconds, served
 from entities.clusters.kubeconfig import parse_kubeconfig

@@ -71,9 +71,9 @@ def test_nothing_else_declares_a_sealed_field():
         "entities.releases.status",
         # Proofs of keys: rotation replaces the installation's, and the rest are rewritten or
         # never stored.
-        "adapters.mongo.installation",
-        "adapters.mongo.key_holders",
-        "adapters.mongo.sealed_values",
+        "adapters.mongo.installation.identity",
+        "adapters.mongo.installation.key_holders",
+        "adapters.mongo.installation.sealed_values",
         "services.installation.backups",
     }
 
@@ -87,7 +87,7 @@ def test_whatever_seals_under_a_binding_of_its_own_has_a_place_or_stores_nothing
         "services.releases.secrets",
     }
     storing_nothing = {
-        "adapters.key_ring",
+        "adapters.keys.ring",
         "services.installation.backups",
         "services.access.logins",
     }

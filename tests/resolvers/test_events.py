@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from entities.access.accounts import ACCOUNTS
 from entities.base import now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from adapters.mongo.store import Store
 from entities.base import now
 from entities.events.event import AUDIT

@@ -142,7 +142,7 @@ async def test_page_sizes(crowd, pq, size):
 
 
 async def test_a_slow_regex_is_cut_off(crowd, monkeypatch):
-    monkeypatch.setattr("adapters.mongo.pages.TIME_LIMIT_MS", 20)
+    monkeypatch.setattr("adapters.mongo.lists.pages.TIME_LIMIT_MS", 20)
     refusal = await crowd.refusal(LIST, search={"text": match("regex", "a*a*(b|c)$")})
     assert refusal["code"] == "LIMIT_EXCEEDED"
 

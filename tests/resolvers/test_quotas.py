@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from adapters.mongo.store import Store
 from entities.access.quotas import QuotasIn
 from tests.support import managed_clusters, manifests, node_pools, vpns

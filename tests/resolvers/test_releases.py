@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from entities.events.event import AUDIT
 from entities.releases.release import RELEASES
 from tests.support.operations import DELETE_WITH_CONTENTS, create_cluster

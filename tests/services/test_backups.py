@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 import pytest
 from bson import Int64
 
-from adapters.key_ring import KeyRing
-from adapters.mongo.client import open_database
-from adapters.mongo.installation import end_pause, read_installation
-from adapters.mongo.snapshot import lasting_collections, snapshot
+from adapters.keys.ring import KeyRing
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.installation.identity import end_pause, read_installation
+from adapters.mongo.installation.snapshot import lasting_collections, snapshot
 from adapters.mongo.store import Store
 from entities.base import now
 from entities.errors import StartupError

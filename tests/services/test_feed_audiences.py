@@ -1,4 +1,4 @@
-from adapters.mongo.changes import Write
+from adapters.mongo.reconciling.changes import Write
 from entities.mirror.kinds import PODS
 from entities.records.changes import RecordChangeType
 from services.records.feed_audiences import Audience, Audiences

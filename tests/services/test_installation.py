@@ -3,10 +3,10 @@ import secrets
 
 import pytest
 
-from adapters.key_ring import KeyRing
-from adapters.mongo.client import open_database
-from adapters.mongo.installation import INSTALLATION, migrate, read_installation
-from adapters.mongo.leases import LeaseLost, Leases
+from adapters.keys.ring import KeyRing
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.installation.identity import INSTALLATION, migrate, read_installation
+from adapters.mongo.reconciling.leases import LeaseLost, Leases
 from adapters.mongo.store import Store
 from entities.access.accounts import TOKENS
 from entities.errors import NewerFormat, StartupError

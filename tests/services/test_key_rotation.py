@@ -4,12 +4,12 @@ from contextlib import aclosing, asynccontextmanager
 
 import pytest
 
-from adapters.key_file import KeyFile
-from adapters.key_ring import KeyRing
-from adapters.mongo.changes import ChangeStream
-from adapters.mongo.installation import read_installation
-from adapters.mongo.key_holders import KEY_HOLDERS
-from adapters.mongo.leases import Leases
+from adapters.keys.file import KeyFile
+from adapters.keys.ring import KeyRing
+from adapters.mongo.installation.identity import read_installation
+from adapters.mongo.installation.key_holders import KEY_HOLDERS
+from adapters.mongo.reconciling.changes import ChangeStream
+from adapters.mongo.reconciling.leases import Leases
 from adapters.system.tasks import stop
 from entities.base import value_at
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudCredentials

@@ -4,8 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from adapters.mongo.key_holders import KEY_HOLDERS, KeyHolder, key_holders, report_holder
-from adapters.mongo.leases import LEASES, Leases
+from adapters.mongo.installation.key_holders import (
+    KEY_HOLDERS,
+    KeyHolder,
+    key_holders,
+    report_holder,
+)
+from adapters.mongo.reconciling.leases import LEASES, Leases
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from tests.support.operations import create_cluster

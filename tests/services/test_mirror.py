@@ -6,7 +6,7 @@ import secrets
 import pytest
 
 from adapters.kubernetes import KubeClient
-from adapters.mongo import outside
+from adapters.mongo.transactions import slow_calls
 from entities.events.event import AUDIT
 from entities.mirror.kinds import MIRRORED_KINDS
 from tests.support import operations as ops
@@ -172,7 +172,7 @@ async def test_a_volume_deleted_under_a_key_is_deleted_and_audited_once(
     api, control_plane, name, live_backend, monkeypatch
 ):
     # So that the transaction runs again after the deletion.
-    monkeypatch.setattr(outside, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(slow_calls, "PATIENCE_SECONDS", 0)
     await control_plane.apply(volume(name, name))
     body = {"query": DELETE_PV, "variables": {"name": name}}
     for replayed in (None, "true"):

@@ -1,6 +1,6 @@
 """A start on format 2 masks what the mirror had stored, also of clusters that never answer."""
 
-from adapters.mongo.installation import INSTALLATION
+from adapters.mongo.installation.identity import INSTALLATION
 from entities.mirror.kinds import PODS, VOLUMES
 from entities.records.record import MASK
 from tests.support.api import Api, client_of, installed_backend

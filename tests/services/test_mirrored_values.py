@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from adapters.mongo.installation import INSTALLATION
+from adapters.mongo.installation.identity import INSTALLATION
 from entities.mirror.kinds import CLAIMS, MIRRORED_KINDS, NAMESPACES, NODES, PODS, VOLUMES
 from entities.records.record import MASK
 from services.installation.backups import checked_backup, take_backup

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from pymongo.read_concern import ReadConcern
 
-from adapters.mongo.client import open_database, settled
+from adapters.mongo.connection.client import open_database, settled
 from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.records import Records
 from adapters.mongo.store import Store

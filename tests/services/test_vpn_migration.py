@@ -1,4 +1,4 @@
-from adapters.mongo.installation import read_installation
+from adapters.mongo.installation.identity import read_installation
 from entities.clusters.cluster import CLUSTERS, BYOKCluster, ClusterVisibility
 from entities.records.record import SYSTEM, Metadata
 from entities.vpns.vpn import VPNS

@@ -83,7 +83,7 @@ def _new_database():
 @asynccontextmanager
 async def recycled_backend(mongo_url, directory, token, **settings):
     """A new installation in an emptied database, whose indexes would take a second to create."""
-    from adapters.mongo.client import open_database
+    from adapters.mongo.connection.client import open_database
 
     name = _spare_databases.pop() if _spare_databases else _new_database()
     async with open_database(mongo_url, "pymongo", name) as database:
@@ -106,7 +106,7 @@ async def client_of(backend, **settings):
 
 @asynccontextmanager
 async def reconciling(backend, lease_seconds=15):
-    from adapters.mongo.leases import Leases
+    from adapters.mongo.reconciling.leases import Leases
     from adapters.system.tasks import stop
     from services.reconcilers.supervisor import reconcilers, supervise
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from adapters.web_bundle import WebBundle
+from app.web_build import WebBundle
 from tests.support.requirements import require
 
 WAIT_MILLISECONDS = 60_000

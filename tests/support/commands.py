@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 from pymongo.monitoring import CommandListener
 
-from adapters.mongo import client
+from adapters.mongo.connection import client
 from adapters.mongo.store import Store
 
 _OF_THE_CONNECTION = {"lsid", "readConcern", "$db", "$clusterTime", "$readPreference"}

@@ -1,6 +1,6 @@
 """Reading the timeline, and acting as a reconciler."""
 
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from entities.records.status import CheckMeta, Progress
 from services.reconcilers.runtime.job import Job, lease_key
 

@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from adapters.mongo.client import settled
+from adapters.mongo.connection.client import settled
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.kinds import MIRRORED_KINDS
 from entities.mirror.observation import Observation

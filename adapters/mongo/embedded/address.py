@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from adapters.private_files import write_private
+from adapters.system.private_files import write_private
 
 SOCKET = "mongod.sock"
 _RECORD = "address"

@@ -11,7 +11,7 @@ import psutil
 from adapters.mongo.embedded import without_rseq
 from adapters.mongo.embedded.address import SOCKET
 from adapters.mongo.embedded.log_file import LogFile
-from adapters.tethered_process import ends_within, leftover, tethered
+from adapters.system.tethered_process import ends_within, leftover, tethered
 
 REPLICA_SET = "fleetgraph"
 MEMBER = f"./{SOCKET}"

@@ -16,7 +16,7 @@ from adapters.mongo.embedded.address import keep_fresh, published_address, url_o
 from adapters.mongo.embedded.log_file import LogFile
 from adapters.mongo.embedded.process import mongod_process
 from adapters.mongo.embedded.replica_set import become_primary
-from adapters.private_files import private_directory
+from adapters.system.private_files import private_directory
 from entities.errors import StartupError
 
 _START_TIMEOUT = 300

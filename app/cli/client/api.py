@@ -12,7 +12,7 @@ from urllib.request import getproxies
 
 import httpx
 
-from adapters.tls_trust import accepting_private_cas
+from adapters.system.tls_trust import accepting_private_cas
 from app.cli.client.terminal import note
 from entities.errors import ApiError, BadInput, StartupError, Unavailable, Violation
 

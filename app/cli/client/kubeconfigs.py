@@ -3,7 +3,7 @@
 import base64
 from pathlib import Path
 
-from adapters.private_files import write_private
+from adapters.system.private_files import write_private
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.terminal import emit, note
 from entities.errors import ApiError, StartupError

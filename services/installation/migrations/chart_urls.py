@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from adapters.key_ring import BrokenSeal, KeyRing
+from adapters.keys.ring import BrokenSeal, KeyRing
 from adapters.mongo.store import Store
 from entities.base import Document, value_at
 from entities.charts.repo_url import masked_url

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from entities.kubernetes.masking import Masking
 
 

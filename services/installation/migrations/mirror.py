@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from adapters.mongo.batches import in_batches
+from adapters.mongo.installation.batches import in_batches
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.kubernetes.masking import Masking

@@ -4,7 +4,7 @@ import asyncio
 
 import structlog
 
-from adapters.mongo.leases import has_live_replica, revoke_replicas
+from adapters.mongo.reconciling.leases import has_live_replica, revoke_replicas
 from adapters.mongo.store import Store
 
 log = structlog.get_logger()

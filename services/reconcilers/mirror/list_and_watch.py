@@ -8,7 +8,7 @@ from contextlib import aclosing
 import structlog
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, Page
-from adapters.mongo.leases import LeaseLost
+from adapters.mongo.reconciling.leases import LeaseLost
 from adapters.system.tasks import Backoff
 from entities.errors import ApiError
 from entities.mirror.observation import object_key

@@ -7,7 +7,7 @@ from typing import Any
 
 import structlog
 
-from adapters.mongo.leases import Lease
+from adapters.mongo.reconciling.leases import Lease
 from adapters.mongo.store import Store
 from adapters.system.tasks import stop
 from entities.base import Document

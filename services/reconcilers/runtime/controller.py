@@ -12,7 +12,7 @@ from typing import Generic
 
 import structlog
 
-from adapters.mongo.leases import Lease, LeaseLost, Leases
+from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases
 from adapters.mongo.store import Store
 from adapters.system.tasks import Backoff, race, stop, wait_for_event
 from entities.base import Document

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from adapters.mongo.leases import Lease
+from adapters.mongo.reconciling.leases import Lease
 from adapters.mongo.store import Store
 from entities.base import now
 from entities.events.entries import entry_about, is_public

@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from adapters.mongo.leases import LeaseLost
+from adapters.mongo.reconciling.leases import LeaseLost
 from adapters.telemetry import metrics
 from entities.base import now
 from entities.clusters.cluster import ONLINE_FOR, ClusterRecord

@@ -9,7 +9,7 @@ import asyncio
 import math
 from dataclasses import dataclass, field
 
-from adapters.mongo.leases import Lease, Leases
+from adapters.mongo.reconciling.leases import Lease, Leases
 
 MOVES_AT_ONCE = 50
 """For each survey. A record that moves is not worked on until another replica's next survey."""

@@ -9,7 +9,7 @@ from typing import TypeVar
 import structlog
 from filelock import FileLock, Timeout
 
-from adapters.private_files import private_directory, write_private
+from adapters.system.private_files import private_directory, write_private
 from entities.base import Model
 from entities.errors import StartupError
 

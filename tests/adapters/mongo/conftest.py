@@ -2,7 +2,7 @@ import secrets
 
 import pytest
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.store import Store
 from entities.registry import KINDS

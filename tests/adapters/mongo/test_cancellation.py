@@ -8,8 +8,8 @@ from collections import UserDict
 
 from pymongo.client_session import ClientSession
 
-from adapters.mongo.client import open_database
-from adapters.mongo.health import require_usable
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.installation.health import require_usable
 from adapters.mongo.store import Store
 from adapters.system.tasks import stop
 

@@ -7,8 +7,9 @@ from contextlib import suppress
 import pytest
 from pymongo.errors import BulkWriteError
 
-from adapters.mongo import counts, editions, records
+from adapters.mongo import records
 from adapters.mongo.indexes import wanted_indexes
+from adapters.mongo.lists import count_versions, counts
 from entities.access.accounts import Caller, Role
 from entities.base import now
 from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS
@@ -248,7 +249,7 @@ async def test_a_write_whose_stamp_fails_does_not_happen(store, account, claims,
     async def crash(*_):
         raise SystemError
 
-    monkeypatch.setattr(editions.Stamps, "write", crash)
+    monkeypatch.setattr(count_versions.Stamps, "write", crash)
     stored = store.records(CLAIMS, account)
     for write in (stored.insert(claim(account, "b")), stored.delete({})):
         with pytest.raises(SystemError):

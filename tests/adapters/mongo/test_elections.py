@@ -8,12 +8,13 @@ import pytest
 from pymongo.read_concern import ReadConcern
 from structlog.testing import capture_logs
 
-from adapters.mongo import abandoned, client
-from adapters.mongo.changes import ChangeStream
-from adapters.mongo.claims import take_turn
-from adapters.mongo.client import open_database
+from adapters.mongo.connection import client
+from adapters.mongo.connection.client import open_database
 from adapters.mongo.indexes import ensure_indexes
+from adapters.mongo.reconciling.changes import ChangeStream
 from adapters.mongo.store import Store
+from adapters.mongo.transactions import abandoned
+from adapters.mongo.transactions.locks import take_turn
 from adapters.system.tasks import race
 from entities.access.accounts import TOKENS
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret

@@ -4,11 +4,11 @@ from contextlib import suppress
 import pytest
 from pymongo.errors import AutoReconnect, OperationFailure
 
-from adapters.mongo import abandoned
-from adapters.mongo.client import open_database, settled
+from adapters.mongo.connection.client import open_database, settled
 from adapters.mongo.embedded import embedded_mongo
-from adapters.mongo.leases import Lease, LeaseLost, Leases, revoke
+from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases, revoke
 from adapters.mongo.store import Store
+from adapters.mongo.transactions import abandoned
 from adapters.system.tasks import race
 from adapters.toolchain import MONGOD, locate
 from entities.errors import Unavailable

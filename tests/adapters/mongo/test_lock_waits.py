@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from pymongo.errors import ServerSelectionTimeoutError
 
-from adapters.mongo.client import watching_client
+from adapters.mongo.connection.client import watching_client
 from tests.support.waiting import free_port
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from pymongo.errors import OperationFailure
 
-from adapters.mongo import outage
+from adapters.mongo.connection import outage
 from adapters.mongo.failures import translated
 from entities.errors import Unavailable
 

@@ -8,10 +8,10 @@ from itertools import chain, product
 import pytest
 from bson import CodecOptions, DatetimeConversion
 
-from adapters.mongo import pages, scans
-from adapters.mongo.editions import EDITIONS
-from adapters.mongo.filters import filters_of
 from adapters.mongo.indexes import ensure_indexes
+from adapters.mongo.lists import pages, scans
+from adapters.mongo.lists.count_versions import EDITIONS
+from adapters.mongo.lists.filters import filters_of
 from entities.access.accounts import Caller, Role
 from entities.base import value_at
 from entities.mirror.kinds import CLAIMS, PODS

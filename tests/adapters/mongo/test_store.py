@@ -4,8 +4,8 @@ from contextlib import aclosing
 import pytest
 from pymongo import ReadPreference
 
-from adapters.mongo.changes import ChangeStream
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.reconciling.changes import ChangeStream
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.errors import AlreadyExists, Conflict
 from entities.records.record import SYSTEM, Metadata

@@ -7,8 +7,8 @@ from urllib.parse import quote
 import dns.asyncresolver
 import pytest
 
-from adapters.mongo import client
-from adapters.mongo.client import open_database
+from adapters.mongo.connection import client
+from adapters.mongo.connection.client import open_database
 from entities.errors import StartupError
 from tests.support.pki import Authority
 

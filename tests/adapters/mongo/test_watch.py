@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from adapters.mongo import watch
+from adapters.mongo.connection import health_watch
 from tests.support.waiting import eventually, free_port
 
 
@@ -19,11 +19,11 @@ def outages(monkeypatch):
         found.append(answer)
         await asyncio.wait([answer])
 
-    monkeypatch.setattr(watch, "_refuse_until", note)
-    monkeypatch.setattr(watch, "successes", lambda: 0)
-    monkeypatch.setattr(watch, "_ASK_SECONDS", 0)
-    monkeypatch.setattr(watch, "_STEP_SECONDS", 0.001)
-    monkeypatch.setattr(watch, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(health_watch, "_refuse_until", note)
+    monkeypatch.setattr(health_watch, "successes", lambda: 0)
+    monkeypatch.setattr(health_watch, "_ASK_SECONDS", 0)
+    monkeypatch.setattr(health_watch, "_STEP_SECONDS", 0.001)
+    monkeypatch.setattr(health_watch, "PATIENCE_SECONDS", 0.05)
     return found
 
 
@@ -33,22 +33,22 @@ def closed_port():
 
 
 async def test_a_database_that_does_not_answer_is_down(outages, closed_port):
-    async with watch.outages_noticed(closed_port):
+    async with health_watch.outages_noticed(closed_port):
         await eventually(lambda: outages)
         assert not outages[0].done()
 
 
 async def test_it_is_not_down_while_other_calls_succeed(outages, closed_port, monkeypatch):
     looks = count()
-    monkeypatch.setattr(watch, "successes", looks.__next__)
-    async with watch.outages_noticed(closed_port):
+    monkeypatch.setattr(health_watch, "successes", looks.__next__)
+    async with health_watch.outages_noticed(closed_port):
         await eventually(lambda: outages or next(looks) > 400)
     assert outages == []
 
 
 async def test_a_stall_of_this_process_is_not_an_outage(outages, closed_port):
-    async with watch.outages_noticed(closed_port):
+    async with health_watch.outages_noticed(closed_port):
         for _ in range(10):
             await asyncio.sleep(0)
-            time.sleep(watch.PATIENCE_SECONDS / 2)
+            time.sleep(health_watch.PATIENCE_SECONDS / 2)
     assert outages == []

@@ -2,7 +2,7 @@ import stat
 
 import pytest
 
-from adapters.key_file import KeyFile
+from adapters.keys.file import KeyFile
 from app.cli.main import main
 
 

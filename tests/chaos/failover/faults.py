@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager
 
-from adapters.mongo.leases import LEASE_SECONDS
+from adapters.mongo.reconciling.leases import LEASE_SECONDS
 from tests.support.waiting import eventually
 
 HISTORY_LOST = "the change stream's history is gone"

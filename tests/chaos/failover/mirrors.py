@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from adapters.mongo.failures import translated
-from adapters.mongo.leases import LEASES
+from adapters.mongo.reconciling.leases import LEASES
 from benchmarks.fleet import objects, simulator
 from benchmarks.served import ROOT, served
 from entities.clusters.cluster import CLUSTERS

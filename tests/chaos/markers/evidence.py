@@ -12,7 +12,7 @@ import psutil
 from pymongo.read_concern import ReadConcern
 
 from adapters.backup_file import BackupReader
-from adapters.key_ring import KeyRing
+from adapters.keys.ring import KeyRing
 from adapters.system.tasks import stop
 from entities.base import value_at
 from entities.installation.sealed_places import SEALED_PLACES

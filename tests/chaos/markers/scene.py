@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from ipaddress import IPv4Network
 from types import SimpleNamespace
 
-from adapters.mongo.client import open_database
+from adapters.mongo.connection.client import open_database
 from tests.chaos.markers.forms import Markers
 from tests.chaos.markers.peers import Echo, EchoingGcp, telling_node, tls_for
 from tests.chaos.patient_api import PatientApi

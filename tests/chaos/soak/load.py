@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from adapters.mongo.counts import KEPT_COUNTS
+from adapters.mongo.lists.counts import KEPT_COUNTS
 from schema.fast.views import CACHE_BYTES
 from tests.chaos.patient_api import PatientApi
 from tests.support import operations as ops

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from adapters.mongo import outside
+from adapters.mongo.transactions import slow_calls
 from entities.clusters.cluster import CLUSTERS
 from services.clouds import catalogue
 from services.releases import changes as releases
@@ -49,7 +49,7 @@ async def test_a_plugin_that_is_down_is_worth_a_retry(bench):
 
 
 async def test_a_slow_plugin_holds_no_lock_and_is_asked_once(bench, monkeypatch):
-    monkeypatch.setattr(outside, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(slow_calls, "PATIENCE_SECONDS", 0)
     may_answer = asyncio.Event()
 
     async def slowly(_cluster):
@@ -70,7 +70,7 @@ async def test_a_slow_plugin_holds_no_lock_and_is_asked_once(bench, monkeypatch)
 
 
 async def test_a_slow_cloud_holds_no_lock_and_is_asked_once(api, gcp, monkeypatch):
-    monkeypatch.setattr(outside, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(slow_calls, "PATIENCE_SECONDS", 0)
     asked, may_answer = [], asyncio.Event()
 
     async def slowly(site):

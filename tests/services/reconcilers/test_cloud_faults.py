@@ -204,7 +204,7 @@ async def test_a_cluster_whose_only_machine_was_stopped_resumes_when_it_is_start
 
 async def test_a_second_address_that_a_late_listing_caused_is_released(paper, monkeypatch):
     # As after a restart, nothing remembers that an address was asked for.
-    monkeypatch.setattr("adapters.aws.unseen.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("adapters.aws.resources.unseen.PATIENCE_SECONDS", 0)
     paper.joins, at_launch = lambda _: False, []
 
     def addresses():

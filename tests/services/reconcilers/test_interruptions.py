@@ -16,7 +16,7 @@ import pytest
 
 from adapters.aws import AwsCloud
 from adapters.gcp import GcpCloud
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from adapters.system.tasks import stop
 from services.reconcilers.runtime import intervals
 from services.reconcilers.supervisor import reconcilers, supervise

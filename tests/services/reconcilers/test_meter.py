@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from structlog.testing import capture_logs
 
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from entities.clusters.cluster import CLUSTERS
 from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import PODS

@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from adapters.system.tasks import race
 from entities.plugins.installation import INSTALLATIONS
 from services.reconcilers.plugins.reconcile import plugin_reconciler

@@ -2,7 +2,7 @@
 
 import pytest
 
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.kinds import SERVICES
 from entities.vpns.gateway_protocol import CLUSTER_PATH

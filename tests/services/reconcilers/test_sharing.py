@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
-from adapters.mongo.client import open_database
-from adapters.mongo.leases import Lease, LeaseLost, Leases, revoke
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases, revoke
 from adapters.mongo.store import Store
 from adapters.system.tasks import stop
 from entities.base import now

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import entities
 from adapters import mongo
-from adapters.mongo.claims import HOLDS
 from adapters.mongo.indexes import wanted_indexes
-from adapters.mongo.sealed_values import sealed_values
+from adapters.mongo.installation.sealed_values import sealed_values
+from adapters.mongo.transactions.locks import HOLDS
 from entities.base import value_at
 from entities.built_clusters.pki import ClusterPki
 from entities.clouds.provider_secret import CloudCredentials

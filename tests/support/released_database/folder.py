@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bson import json_util
 
-from adapters.mongo.client import settled
+from adapters.mongo.connection.client import settled
 
 ROOT = Path(__file__).parents[3]
 RELEASED = ROOT / "tests/released"

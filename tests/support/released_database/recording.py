@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import tests.conftest  # noqa: F401  # It keeps the SDKs away from real clouds.
 from adapters.mongo.embedded import embedded_mongo
-from adapters.mongo.leases import Leases
+from adapters.mongo.reconciling.leases import Leases
 from adapters.toolchain import MONGOD, locate
 from entities.base import now
 from tests.support.api import OPERATOR_TOKEN, client_of, installed_backend

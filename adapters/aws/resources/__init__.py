@@ -1,0 +1,1 @@
+"""What a cluster owns in AWS: creating, finding and deleting it."""

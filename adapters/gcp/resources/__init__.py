@@ -1,0 +1,1 @@
+"""What a cluster owns in Google Cloud: creating, finding and deleting it."""

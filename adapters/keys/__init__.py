@@ -1,0 +1,1 @@
+"""The keys that seal secrets in the database."""

@@ -1,0 +1,1 @@
+"""The client, and what it does in elections and outages."""

@@ -1,0 +1,1 @@
+"""Whole databases: their identity, health, keys and snapshots."""

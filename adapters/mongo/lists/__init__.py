@@ -1,0 +1,1 @@
+"""Pages, filters and counts, each read from an index."""

@@ -1,0 +1,101 @@
+"""Editions tell whether a count of an account's records still holds, without counting.
+
+A transaction puts a new random stamp on each top-level field that it wrote, as its last write. The
+edition of a query is the sum of the stamps on what it reads. So it moves with the commit itself,
+for every replica, and unlike a counter it does not come round again after a restore or a rollback.
+
+Two transactions that stamp one document conflict. Each account and collection therefore has many
+stripes, and the transactions of a process keep to different ones.
+"""
+
+import random
+import secrets
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pymongo import UpdateOne
+from pymongo.asynchronous.client_session import AsyncClientSession
+
+from adapters.mongo.connection.client import Database
+from adapters.mongo.failures import Contended
+from entities.base import Document
+from entities.records.kind import Kind
+
+EDITIONS = "editions"
+MEMBERS = "_members"
+"""Stamped when a record comes or goes, or its key changes."""
+CONTENTS = "_contents"
+"""Stamped when any field outside the key may have changed."""
+
+_HEARTBEATS = frozenset(("lastOnlineAt", "lastHandshakeAt", "publicEndpoint", "reconcilerNotes"))
+_STRIPES = 128
+_STAMP_BITS = 48  # Their sums fit 64 bits.
+
+
+def stamps_for_writing(kind: Kind[Any], paths: Iterable[str]) -> set[str]:
+    """None for a kind without lists, nor for what heartbeats write."""
+    return {path.partition(".")[0] for path in paths} - _HEARTBEATS if kind.orders else set()
+
+
+def edition_stages(kind: Kind[Any], account: str, paths: Iterable[str]) -> list[Document]:
+    """Give the `edition` of a query that reads `paths`, unless nothing was ever stamped."""
+    constant = {"accountName", "_id", *kind.key}
+    fields = {path.partition(".")[0] for path in paths if path not in constant}
+    assert fields.isdisjoint(_HEARTBEATS), "a list cannot be filtered by what is never stamped"
+    stamps = [MEMBERS, CONTENTS, *sorted(fields)] if fields else [MEMBERS]
+    prefix = _prefix(kind, account)
+    return [
+        {"$match": {"_id": {"$gt": prefix, "$lt": f"{prefix}~"}}},
+        {"$group": {"_id": None, "edition": {"$sum": {"$sum": [f"${each}" for each in stamps]}}}},
+    ]
+
+
+class Stripes:
+    """The stripes that no transaction of this process is using."""
+
+    def __init__(self) -> None:
+        self._free = deque(random.sample(range(_STRIPES), _STRIPES))
+
+    @contextmanager
+    def one(self) -> Iterator[int]:
+        """For a whole transaction: it conflicts with all that commits after its first read."""
+        if not self._free:
+            yield random.randrange(_STRIPES)
+            return
+        # Reusing the latest keeps the documents few. One that another replica may use goes last.
+        stripe, give_back = self._free.pop(), self._free.append
+        try:
+            yield stripe
+        except Contended:
+            give_back = self._free.appendleft
+            raise
+        finally:
+            give_back(stripe)
+
+
+class Stamps:
+    """What one transaction has to stamp."""
+
+    def __init__(self) -> None:
+        self._due: defaultdict[str, set[str]] = defaultdict(set)
+
+    def add(self, kind: Kind[Any], account: str, stamps: set[str]) -> None:
+        if stamps:
+            self._due[_prefix(kind, account)] |= stamps
+
+    async def write(self, database: Database, session: AsyncClientSession, stripe: int) -> None:
+        if self._due:
+            stamp = secrets.randbits(_STAMP_BITS)
+            writes = [
+                UpdateOne(
+                    {"_id": f"{prefix}{stripe}"}, {"$set": dict.fromkeys(due, stamp)}, upsert=True
+                )
+                for prefix, due in self._due.items()
+            ]
+            await database[EDITIONS].bulk_write(writes, session=session)
+
+
+def _prefix(kind: Kind[Any], account: str) -> str:
+    return f"{account}/{kind.collection}/"

@@ -1,0 +1,101 @@
+"""Queries that walk an index in a list's order, from exactly where a page begins."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import bson
+
+from adapters.mongo.lists.filters import Filter, unindexed
+from adapters.mongo.lists.list_indexes import index_for
+from entities.base import Document
+from entities.records.kind import Kind
+from entities.records.paging import Order, Position
+
+_MERGED_VALUES = 200
+_MERGED_BYTES = 2**20
+
+
+def matching(where: Document, filters: Sequence[Filter]) -> Document:
+    return {"$and": [where, *(each.clause for each in filters)]} if filters else where
+
+
+def best_index(
+    kind: Kind[Any], order: str, where: Document, filters: Sequence[Filter]
+) -> tuple[str, Filter | None]:
+    """Its name, and the filter whose values lead into it."""
+    if not filters:
+        return index_for(kind, order, tuple(where), ()).name, None
+    leads: dict[str, Filter] = {}
+    for each in sorted(filters, key=lambda each: len(each.values)):
+        if each.values and _can_lead(each, filters):
+            leads.setdefault(each.path, each)
+    index = index_for(kind, order, tuple(where), tuple(leads))
+    return index.name, leads.get(index.filter_path or "")
+
+
+def hinted_scan(
+    kind: Kind[Any],
+    order: Order,
+    where: Document,
+    filters: Sequence[Filter],
+    start: Position | None,
+    end: Position | None,
+) -> tuple[Document, str | None]:
+    """The query for the records from `start` to `end`, both included, and its index.
+
+    Each branch of the query is one range of the index, and MongoDB merges them in order.
+    """
+    low, high = (end, start) if order.descending else (start, end)
+    ranges = [where | each for each in _ranges(order.path, low, high)]
+    index, lead = best_index(kind, order.path, where, filters)
+    if lead:
+        ranges = [each | {lead.path: value} for value in lead.values for each in ranges]
+        filters = [each for each in filters if each is not lead]
+    # A filter could leave the scope's path without any value, and then MongoDB plans a sort.
+    clauses = [unindexed(each.clause) if each.path in where else each.clause for each in filters]
+    branches = [{"$and": [each, *clauses]} for each in ranges] if clauses else ranges
+    # A subscription asks for a few new events by id, which no index of a list would find quickly.
+    by_id = any(each.path == "_id" for each in filters)
+    return branches[0] if len(branches) == 1 else {"$or": branches}, None if by_id else index
+
+
+def unhinted_scan(order: Order, where: Document, filters: Sequence[Filter]) -> Document:
+    """`$unionWith` takes no hint, so the planner is shown only what the right index holds."""
+    clauses = [
+        each.clause if each.path == order.path else unindexed(each.clause) for each in filters
+    ]
+    return {"$and": [where, *clauses]}
+
+
+def sorting(order: Order, *, forward: bool) -> Document:
+    return dict.fromkeys((order.path, "_id"), 1 if forward != order.descending else -1)
+
+
+def _can_lead(lead: Filter, filters: Sequence[Filter]) -> bool:
+    """Each of its values makes branches, and each branch repeats the other filters."""
+    if len(lead.values) == 1:
+        return True
+    others = bson.encode({"others": [each.clause for each in filters if each is not lead]})
+    return len(lead.values) <= min(_MERGED_VALUES, _MERGED_BYTES // len(others))
+
+
+def _ranges(path: str, low: Position | None, high: Position | None) -> list[Document]:
+    """The ties at each end are ranges of their own, so that a long run is entered by id."""
+    ends = [(at, inward) for at, inward in ((low, "$gt"), (high, "$lt")) if at]
+    if not ends:
+        return [{}]
+    ids = {f"{inward}e": at.id for at, inward in ends}
+    if path == "_id":
+        return [{"_id": ids}]
+    if low and high and low.value == high.value:
+        return [{path: low.value, "_id": ids}]
+    between = {path: {inward: at.value for at, inward in ends}}
+    if low and high and _is_past(low.value, high.value):
+        return [between]
+    ties = [{path: at.value, "_id": {f"{inward}e": at.id}} for at, inward in ends]
+    return [*ties, between]
+
+
+def _is_past(value: Any, other: Any) -> bool:
+    """Python compares text by code point, which is the order of MongoDB's UTF-8 bytes."""
+    return bool(value > other)

@@ -1,0 +1,1 @@
+"""The aggregations of the fleet summary."""

@@ -1,0 +1,120 @@
+"""Finds what needs attention among one account's records, in one aggregation for each list."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from adapters.mongo.store import Store
+from adapters.mongo.summary.tallies import first_and_total, is_recent
+from entities.base import Document
+from entities.built_clusters.cluster import EXPIRY_HELD, ClusterPhase
+from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
+from entities.records.public_kinds import RecordKind
+from entities.records.status import ReconciledRecord
+
+_MAX_REASON_LENGTH = 2000
+_FAILING = {"status.failure": {"$exists": True}}
+_FAILURE, _FAILING_SINCE = "$status.failure.message", "$status.failure.since"
+
+
+@dataclass(frozen=True)
+class _Symptom:
+    kind: RecordKind
+    where: Document
+    reason: Any
+    since: Any
+    """Both are expressions."""
+
+    def projection(self) -> Document:
+        is_cluster = self.kind is RecordKind.CLUSTER
+        fields = {
+            "kind": {"$literal": self.kind.value},
+            "id": True,
+            "name": "$metadata.name",
+            "namespace": "$metadata.namespace",
+            "clusterName": "$metadata.name" if is_cluster else "$clusterName",
+            "reason": {"$substrCP": [self.reason, 0, _MAX_REASON_LENGTH]},
+            "since": {"$ifNull": [self.since, "$updateTime"]},
+        }
+        return {"$project": fields}
+
+
+async def expiring_clusters(store: Store, account: str, by: datetime, limit: int) -> Document:
+    where = {"expiresAt": {"$lte": by}, "markedForDeletion": False}
+    where |= {"deletionProtection": {"$ne": True}, "$nor": [EXPIRY_HELD]}
+    fields = {"$project": {"id": True, "name": "$metadata.name", "expiresAt": True}}
+    order = {"expiresAt": 1, "_id": 1}
+    return await first_and_total(store, CLUSTERS, account, where, [fields], order, limit)
+
+
+async def unhealthy_records(store: Store, account: str, limit: int) -> Document:
+    first, *others = _symptoms()
+    stages = [first.projection()] + [
+        store.records(each.kind.stored, account).union(each.where, [each.projection()])
+        for each in others
+    ]
+    order = {"since": -1, "_id": 1}
+    return await first_and_total(
+        store, first.kind.stored, account, first.where, stages, order, limit
+    )
+
+
+def _symptoms() -> Iterator[_Symptom]:
+    yield _troubled_clusters()
+    for kind in RecordKind:
+        is_cluster = kind.stored.collection == CLUSTERS.collection
+        if issubclass(kind.stored.model, ReconciledRecord) and not is_cluster:
+            yield _Symptom(kind, _FAILING, _FAILURE, _FAILING_SINCE)
+    yield _unready_nodes()
+    yield _Symptom(
+        RecordKind.PERSISTENT_VOLUME,
+        {"status.phase": "Failed"},
+        {"$ifNull": ["$status.message", "The volume could not be reclaimed."]},
+        "$status.lastPhaseTransitionTime",
+    )
+    yield _Symptom(
+        RecordKind.PERSISTENT_VOLUME_CLAIM,
+        {"status.phase": "Lost"},
+        "The claim has lost its volume.",
+        "$syncStatus.lastSyncedAt",
+    )
+
+
+def _troubled_clusters() -> _Symptom:
+    """One that has never answered is on its way, unless a check has failed."""
+    is_online = is_recent("lastOnlineAt", ONLINE_FOR)
+    offline = {
+        "lastOnlineAt": {"$ne": None},
+        "$expr": {"$not": is_online},
+        "markedForDeletion": False,
+    }
+    has_failed = {"$eq": ["$status.phase", ClusterPhase.FAILED.value]}
+    verdict = {"$cond": [has_failed, "$status.reason", None]}
+    offline_since = {"$cond": [is_online, None, "$lastOnlineAt"]}
+    return _Symptom(
+        RecordKind.CLUSTER,
+        {
+            "$or": [
+                _FAILING,
+                {"status.phase": ClusterPhase.FAILED},
+                offline | {"paused": {"$ne": True}},
+            ]
+        },
+        {"$ifNull": [verdict, _FAILURE, "The cluster has stopped answering."]},
+        {"$min": [_FAILING_SINCE, offline_since]},
+    )
+
+
+def _unready_nodes() -> _Symptom:
+    conditions = {"input": "$status.conditions", "cond": {"$eq": ["$$this.type", "Ready"]}}
+
+    def of_readiness(field: str) -> Document:
+        return {"$getField": {"field": field, "input": {"$first": {"$filter": conditions}}}}
+
+    return _Symptom(
+        RecordKind.NODE,
+        {"status.isReady": {"$ne": True}},
+        {"$ifNull": [of_readiness("message"), of_readiness("reason"), "The node is not ready."]},
+        {"$ifNull": [of_readiness("lastTransitionTime"), "$metadata.creationTimestamp"]},
+    )

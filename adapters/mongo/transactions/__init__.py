@@ -1,0 +1,1 @@
+"""What transactions need beyond the driver."""
