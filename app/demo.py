@@ -12,7 +12,7 @@ from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.system.private_files import write_private
 from app.cli.client.api import ApiClient
 from app.cli.client.servers import connect_locally
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.base import Document, value_at
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy

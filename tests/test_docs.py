@@ -4,7 +4,7 @@ from pathlib import Path
 import graphql
 import pytest
 
-from app.settings import Settings
+from app.settings.settings import Settings
 from resolvers.registry import build_schema
 
 ROOT = Path(__file__).parents[1]

@@ -10,24 +10,16 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from app.cli import (
-    backup,
-    changing,
-    cluster,
-    doctor,
-    gateway,
-    keys,
-    login,
-    query,
-    reading,
-    releases,
-    resume,
-    serve,
-    token,
-    unrecorded,
-    vpn,
-)
+from app.cli.access import commands as token
+from app.cli.access import login
+from app.cli.clusters import commands
 from app.cli.exit_codes import ExitCode, TimedOut
+from app.cli.installation import backup, doctor, keys, resume, serve
+from app.cli.machines import unrecorded
+from app.cli.records import changing, query, reading
+from app.cli.releases import commands as releases
+from app.cli.vpns import commands as vpn
+from app.cli.vpns import gateway
 from entities.errors import ApiError, StartupError
 
 
@@ -81,7 +73,7 @@ app.command()(doctor.doctor)
 app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(resume.resume)
-app.add_typer(cluster.app, name="cluster", cls=_Commands)
+app.add_typer(commands.app, name="cluster", cls=_Commands)
 app.add_typer(keys.app, name="keys", cls=_Commands)
 app.add_typer(token.app, name="token", cls=_Commands)
 app.add_typer(unrecorded.app, name="unrecorded", cls=_Commands)

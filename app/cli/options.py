@@ -32,13 +32,13 @@ def all_of(selectors: list[str] | None) -> str | None:
 
 
 def _complete_target(ctx: typer.Context, incomplete: str) -> list[str]:
-    from app.cli.client.completion import kinds_or_names
+    from app.cli.records.completion import kinds_or_names
 
     return kinds_or_names(ctx.params, list(ctx.params.get("words") or ctx.args), incomplete)
 
 
 def complete_cluster(ctx: typer.Context) -> list[str]:
-    from app.cli.client.completion import names
+    from app.cli.records.completion import names
 
     return names(ctx.params | {"cluster": None}, "cluster")
 

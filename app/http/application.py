@@ -3,13 +3,14 @@
 from fastapi import FastAPI
 from starlette.routing import Route
 
-from app.http import agent_routes, gateway_routes, probes, session_routes, subscriptions
+from app.http import agent_routes, gateway_routes, probes, session_routes
 from app.http.gate import Gate
 from app.http.graphql_endpoint import GraphQLEndpoint
 from app.http.origins import cors_middleware, proxy_middleware
 from app.http.pages import Pages
 from app.http.request_ids import as_operation, identified
-from app.settings import Settings
+from app.http.sockets import subscriptions
+from app.settings.settings import Settings
 from resolvers.registry import build_schema
 from schema.execution import Executor
 from services.backend import Backend

@@ -18,7 +18,7 @@ from app.http.graphql_request import (
     response_type,
 )
 from app.http.long_polls import attend
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated

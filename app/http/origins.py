@@ -4,7 +4,7 @@ from ipaddress import IPv4Network
 
 from starlette.middleware import Middleware
 
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.records.idempotency import KEY_HEADER, REPLAY_HEADER
 
 _SENT = ["Authorization", "X-Account", KEY_HEADER, "traceparent", "tracestate"]

@@ -13,7 +13,7 @@ from starlette.routing import BaseRoute, Route
 
 from app.http import security_headers as security
 from app.http.graphql_request import HTML, accepted_types
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.access.issuers import is_loopback_url
 
 BUNDLE = Path(__file__).parents[1] / "web"

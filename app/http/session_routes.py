@@ -18,7 +18,7 @@ from app.http.gate import Gate, retry_later
 from app.http.graphql_request import JSON
 from app.http.security_headers import COMMON_HEADERS
 from app.http.session_cookies import LOGIN_COOKIE, Cookies
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.access.accounts import Caller
 from entities.access.session import OpenedSession
 from entities.errors import (

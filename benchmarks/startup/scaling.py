@@ -25,7 +25,10 @@ async def throughput(installation: Installation, workers: int, seconds: float) -
     ):
         ready = time.perf_counter() - began
         children = psutil.Process(server.pid).children()
-        pids = [server.pid, *(each.pid for each in children if "app.pool.main" in each.cmdline())]
+        pids = [
+            server.pid,
+            *(each.pid for each in children if "app.server.workers.main" in each.cmdline()),
+        ]
         await drive(connections, repeat(_HEAVY), _WARM_UP_SECONDS)
         before, began = [cpu_seconds(pid) for pid in pids], time.perf_counter()
         answered = len(await drive(connections, repeat(_HEAVY), seconds))

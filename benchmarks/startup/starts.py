@@ -16,7 +16,7 @@ import psutil
 from adapters.mongo.connection.client import open_database
 from adapters.mongo.embedded import running_url
 from adapters.mongo.store import Store
-from app.data_directory import DataDirectory
+from app.server.data_directory import DataDirectory
 from benchmarks.api.load import BadAnswer, connected
 from benchmarks.seeding import seed_fleet
 from benchmarks.served import Served, cpu_seconds, free_port, rss_bytes, served

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.errors import StartupError
 from tests.support.pki import Authority
 
@@ -58,5 +58,5 @@ def test_a_bad_registration_stops_the_start_and_says_why(setting, reason, tmp_pa
 
 @pytest.mark.slow
 def test_starting_the_server_does_not_import_grpc():
-    script = "import sys, app.server, app.http.application; sys.exit('grpc' in sys.modules)"
+    script = "import sys, app.server.process, app.http.application; sys.exit('grpc' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

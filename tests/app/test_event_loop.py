@@ -2,7 +2,7 @@ import asyncio
 import socket
 import threading
 
-from app import event_loop
+from app.server import event_loop
 
 
 def test_names_that_hang_delay_no_other_name(monkeypatch):

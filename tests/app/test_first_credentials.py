@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from app.announcement import announcement, worker_announcement
-from app.settings import Settings
+from app.server.announcement import announcement, worker_announcement
+from app.settings.settings import Settings
 from tests.support.api import client_of
 
 

@@ -6,8 +6,8 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.http_heads import MAX_HEAD_BYTES
-from app.http_server import HttpServer
+from app.http.header_limit import MAX_HEAD_BYTES
+from app.http.server import HttpServer
 
 GET = b"GET / HTTP/1.1\r\n"
 FULL = b"a" * MAX_HEAD_BYTES

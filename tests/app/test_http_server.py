@@ -6,8 +6,8 @@ import ssl
 import uvloop
 from starlette.responses import Response
 
-from app import tls
-from app.http_server import HttpServer
+from app.http.server import HttpServer
+from app.server import tls
 from tests.support.pki import Authority
 
 BODY = b"x" * 8_000_000

@@ -13,9 +13,9 @@ import structlog
 
 from adapters.telemetry.served import Served
 from adapters.telemetry.threads import ContextThreads
-from app.logs import configure_logs
-from app.monitoring import monitored
-from app.settings import Settings
+from app.server.logs import configure_logs
+from app.server.monitoring import monitored
+from app.settings.settings import Settings
 from entities.clusters.cluster import CLUSTERS
 from entities.vpns.gateway_protocol import HUB_PATH
 from tests.support import operations as ops

@@ -9,10 +9,10 @@ from contextlib import AsyncExitStack, suppress
 import psutil
 import pytest
 
-from app.database import DatabaseAddress
-from app.pool.member import Member
-from app.pool.messages import Orders
-from app.settings import Settings
+from app.server.database import DatabaseAddress
+from app.server.workers.member import Member
+from app.server.workers.messages import Orders
+from app.settings.settings import Settings
 from tests.support import operations as ops
 from tests.support.agents import AgentProcess, paste, setup_commands, state_when
 from tests.support.api import Api
@@ -153,8 +153,8 @@ async def test_a_setting_that_the_members_refuse_is_named_once(tmp_path, mongo_u
 async def test_a_frozen_member_is_skipped_and_then_killed_and_an_idle_one_is_not(
     tmp_path, mongo_url, monkeypatch
 ):
-    monkeypatch.setattr("app.pool.member._TICK_SECONDS", 0.01)
-    monkeypatch.setattr("app.pool.member._TICKS_UNTIL_KILLED", 300)
+    monkeypatch.setattr("app.server.workers.member._TICK_SECONDS", 0.01)
+    monkeypatch.setattr("app.server.workers.member._TICKS_UNTIL_KILLED", 300)
     url, answers = mongo_url.replace("/?", "/frozen?"), []
     settings = Settings(mongo_url=url, data_dir=tmp_path, role="worker")
     member = await Member.spawn(settings.role)

@@ -7,8 +7,8 @@ import pytest
 
 from adapters.mongo.connection.client import open_database
 from adapters.mongo.reconciling.leases import LEASES
-from app import launch
-from app.settings import Settings
+from app.server import launch
+from app.settings.settings import Settings
 from entities.errors import StartupError
 from tests.support import operations as ops
 from tests.support.server import Server

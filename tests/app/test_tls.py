@@ -1,8 +1,8 @@
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from app import tls
-from app.settings import Settings
+from app.server import tls
+from app.settings.settings import Settings
 from entities import base
 from entities.errors import StartupError
 from tests.support.pki import Authority

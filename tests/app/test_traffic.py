@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidStatus
 
 from adapters.agent_program import tunnel
 from adapters.oidc import Issuers
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.agents.bundle import AgentBundle
 from entities.errors import StartupError
 from tests.support.api import Api, client_of

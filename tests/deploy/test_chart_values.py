@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from app.settings import Settings
+from app.settings.settings import Settings
 from tests.support.deployment import CHART, environment_of, helm, pod_of, render
 from tests.support.lab.processes import CommandFailed
 

@@ -2,7 +2,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.egress import EgressPolicy, EgressRefused
 
 EVERYTHING = EgressPolicy(allow_only=(ip_network("0.0.0.0/0"), ip_network("::/0")))

@@ -15,7 +15,7 @@ import grpc
 import pytest
 
 from adapters.toolchain import Program
-from app.settings import Settings
+from app.settings.settings import Settings
 from tests.support.api import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.managed_clusters import add_gcp_secret
 from tests.support.waiting import eventually

@@ -60,8 +60,8 @@ class Api:
 
 @asynccontextmanager
 async def installed_backend(mongo_url, directory, token, *, database=None, **settings):
-    from app.runtime import open_store, prepare_backend
-    from app.settings import Settings
+    from app.server.runtime import open_store, prepare_backend
+    from app.settings.settings import Settings
 
     url = mongo_url.replace("/?", f"/{database or _new_database()}?")
     chosen = Settings(mongo_url=url, data_dir=directory, **settings)
@@ -97,7 +97,7 @@ async def recycled_backend(mongo_url, directory, token, **settings):
 @asynccontextmanager
 async def client_of(backend, **settings):
     from app.http.application import create_application
-    from app.settings import Settings
+    from app.settings.settings import Settings
 
     transport = httpx.ASGITransport(create_application(backend, Settings(**settings)))
     async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as http:

@@ -8,8 +8,8 @@ import httpx
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.monitoring import monitored
-from app.settings import Settings
+from app.server.monitoring import monitored
+from app.settings.settings import Settings
 from tests.support.waiting import free_port
 
 

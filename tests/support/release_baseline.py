@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from app.cli.main import app
-from app.settings import Settings
+from app.settings.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = ROOT / "schema/schema.graphql"

@@ -84,7 +84,7 @@ class Server:
         found = []
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.Error):
-                if "app.pool.main" in child.cmdline():
+                if "app.server.workers.main" in child.cmdline():
                     found.append(child)
         return found
 

@@ -13,7 +13,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
 from app.http.application import create_application
-from app.settings import Settings
+from app.settings.settings import Settings
 
 CHANGES = """subscription ($kind: RecordKind!, $name: String, $cluster: String) {
   infra_recordChanges(kind: $kind, name: $name, clusterName: $cluster) { type name clusterName }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from adapters.system.private_files import write_private
-from app.data_directory import DataDirectory
+from app.server.data_directory import DataDirectory
 from entities.errors import StartupError
 
 

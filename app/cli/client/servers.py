@@ -5,10 +5,10 @@ import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from app import tls
 from app.cli.client.api import ApiClient
 from app.cli.client.logins import Logins
-from app.data_directory import DataDirectory
+from app.server import tls
+from app.server.data_directory import DataDirectory
 from entities.errors import StartupError
 
 TOKEN = "FLEETGRAPH_TOKEN"

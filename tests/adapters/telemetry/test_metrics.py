@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from adapters.telemetry.cloud_calls import measured
-from app.monitoring import monitored
-from app.settings import Settings
+from app.server.monitoring import monitored
+from app.settings.settings import Settings
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.clouds.credentials import parse_gcp_key
 from entities.errors import StartupError

@@ -3,8 +3,8 @@ import sys
 import pytest
 from structlog.testing import capture_logs
 
-from app.monitoring import monitored
-from app.settings import Settings
+from app.server.monitoring import monitored
+from app.settings.settings import Settings
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import StartupError
 from tests.support import operations as ops

@@ -8,8 +8,8 @@ import pytest
 
 from adapters.wireguard import programs
 from adapters.wireguard.server import GatewayServer
-from app.cli.gateway_credential import VARIABLE, CredentialSource
-from app.cli.gateway_process import checked_options
+from app.cli.vpns.gateway_credential import VARIABLE, CredentialSource
+from app.cli.vpns.gateway_process import checked_options
 from entities.errors import StartupError, Unavailable
 from entities.records.record import new_id
 from entities.vpns.gateway import new_credential

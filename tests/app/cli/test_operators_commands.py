@@ -58,7 +58,7 @@ def test_a_command_that_cannot_work_says_why_and_makes_nothing(
     tmp_path, monkeypatch, capsys, arguments, code, cause
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("app.cli.servers_database.configure_logs", lambda level: None)
+    monkeypatch.setattr("app.cli.installation.database.configure_logs", lambda level: None)
     for program in ("HELM", "MONGOD"):
         monkeypatch.setenv(f"FLEETGRAPH_{program}_PATH", str(tmp_path / "absent"))
     with pytest.raises(SystemExit) as ended:

@@ -11,7 +11,7 @@ import segno
 from typer.testing import CliRunner
 
 from app.cli.main import app
-from app.cli.vpn_file import refuse_hooks
+from app.cli.vpns.config_file import refuse_hooks
 from entities.base import now
 from entities.errors import StartupError
 from entities.vpns.device import VPN_DEVICES

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from app.http import socket_operations, socket_protocol, subscriptions
+from app.http.sockets import operations, protocol, subscriptions
 from entities.access.accounts import TOKENS
 from entities.base import now
 from entities.mirror.kinds import PODS
@@ -104,7 +104,7 @@ async def test_each_transport_refuses_what_belongs_on_the_other(url, api):
 
 
 async def test_operations_are_limited_and_completing_one_frees_its_place(url, api, monkeypatch):
-    monkeypatch.setattr(socket_operations, "MAX_OPERATIONS", 2)
+    monkeypatch.setattr(operations, "MAX_OPERATIONS", 2)
     async with connected(url, api) as client:
         first, _ = [await client.subscribe(CHANGES, kind="Cluster") for _ in range(2)]
         (error,) = await client.refusal(CHANGES, kind="Cluster")
@@ -159,7 +159,7 @@ async def test_a_client_with_too_long_a_backlog_is_dropped(url, api, backend, mo
 
 
 async def test_a_client_that_stops_reading_is_dropped(url, api, backend, monkeypatch):
-    monkeypatch.setattr(socket_protocol, "STALL_SECONDS", 0.1)
+    monkeypatch.setattr(protocol, "STALL_SECONDS", 0.1)
     await create_cluster(api, "one")
     copies = " ".join(f"a{n}: annotations" for n in range(50))
     large = f"""subscription {{ infra_recordChanges(kind: Pod) {{

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import graphql
 
-from app.runtime import open_store
-from app.settings import Settings
+from app.server.runtime import open_store
+from app.settings.settings import Settings
 from resolvers.registry import build_schema
 from tests.chaos.generated.tally import Tally
 from tests.support import manifests

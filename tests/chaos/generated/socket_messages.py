@@ -5,7 +5,7 @@ import random
 
 from websockets.exceptions import ConnectionClosed
 
-from app.http.socket_protocol import CloseCode
+from app.http.sockets.protocol import CloseCode
 from tests.chaos.generated import mutated_calls, odd_values
 from tests.chaos.generated.scene import furnished_scene, root_fields
 from tests.chaos.generated.tally import a_few_at_once

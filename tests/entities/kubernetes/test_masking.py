@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.settings import Settings
+from app.settings.settings import Settings
 from entities.errors import StartupError
 from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import MIRRORED_KINDS

@@ -9,7 +9,7 @@ import pytest
 
 from app.cli.client import api as transport
 from app.cli.client.servers import connect_locally
-from app.cli.gateway_credential import CredentialSource
+from app.cli.vpns.gateway_credential import CredentialSource
 from tests.support.canned_http import Answer, canned, serving
 from tests.support.pki import Authority
 from tests.support.server import COMMAND

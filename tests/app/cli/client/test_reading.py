@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from app.cli.client import api as transport
-from app.cli.client import lookup
-from app.cli.client.kinds import KINDS
 from app.cli.client.terminal import printable
+from app.cli.records import lookup
+from app.cli.records.kinds import KINDS
 from entities.manifests.kinds import MANIFEST_KINDS
 from entities.records.public_kinds import RecordKind
 from resolvers.registry import build_schema

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from app.cli.client import waiting
-from app.cli.client.steps import showing_steps
+from app.cli.records import waiting
+from app.cli.records.steps import showing_steps
 from entities.base import now
 from entities.errors import Unavailable
 from entities.mirror.kinds import PODS

@@ -1,0 +1,1 @@
+"""Attaching clusters, and their kubeconfigs."""

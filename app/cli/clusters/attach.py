@@ -1,0 +1,197 @@
+"""The steps of `fleetgraph cluster attach`."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+import typer
+
+from adapters.kubernetes import Failure, KubeError
+from adapters.kubernetes.local_enrolment import NAMESPACE, Route, account_name, enrol, identify
+from adapters.kubernetes.local_kubeconfig import load_local_access
+from app.cli.client.api import ApiClient
+from app.cli.records.lookup import exactly
+from entities.base import Document
+from entities.clusters import kubeconfig_fields as fields
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.errors import AlreadyExists, BadInput, Conflict, Forbidden, NotFound, Unavailable
+
+T = TypeVar("T")
+
+READY_TIMEOUT = 180
+# Longer than the server's longest pause between two attempts.
+RETRY_TIMEOUT = 45
+
+_CALLER_AND_NAME = """query($name: String!) {
+  infra_me { role }
+  infra_checkNameAvailability(resType: byok_cluster, name: $name) { result suggestedNames }
+}"""
+_STATUS = """query($name: String!) {
+  infra_getBYOKCluster(name: $name) {
+    recordVersion
+    clusterUID
+    syncStatus { state error }
+    status { isReady checks }
+  }
+}"""
+_ON_RECORD = """query($search: SearchCluster) {
+  infra_listBYOKClusters(search: $search) { edges { node { metadata { name } } } }
+  infra_listClusters(search: $search) { edges { node { metadata { name } } } }
+}"""
+_CREATE = """mutation($cluster: BYOKClusterIn!) {
+  infra_createBYOKCluster(cluster: $cluster) { recordVersion }
+}"""
+_UPDATE = """mutation(
+  $name: String!, $displayName: String, $kubeconfig: String!, $protect: Boolean, $confirm: Boolean!
+) {
+  infra_updateBYOKCluster(
+    clusterName: $name
+    displayName: $displayName
+    kubeconfig: $kubeconfig
+    deletionProtection: $protect
+    confirmDifferentCluster: $confirm
+  ) { recordVersion }
+}"""
+_ADVICE = {
+    Failure.AUTHENTICATION: "Sign in again until `kubectl get namespaces` works.",
+    Failure.PERMISSION: "Attaching grants a cluster role, so use a context of a cluster admin.",
+}
+
+
+def checked_route(server: str | None, tls_server_name: str | None) -> Route:
+    server = _checked("--server", server, fields.server_url)
+    if server and not server.startswith("https://"):
+        raise BadInput.at("--server", "must be an https URL, since a token is sent to it")
+    return Route(server, _checked("--tls-server-name", tls_server_name, fields.host_name))
+
+
+def _checked(option: str, value: str | None, check: Callable[[str], str]) -> str | None:
+    try:
+        return check(value) if value else None
+    except fields.FieldError as error:
+        raise BadInput.at(option, str(error)) from None
+
+
+def check_caller_and_name(api: ApiClient, name: str) -> Document | None:
+    """The record `name`, if it is attached. Raises what would otherwise surface too late."""
+    answer = api.call(_CALLER_AND_NAME, name=name)
+    if answer["infra_me"]["role"] == "viewer":
+        raise Forbidden("a viewer cannot attach clusters; use a member's or an admin's token")
+    availability = answer["infra_checkNameAvailability"]
+    if availability["result"]:
+        return None
+    try:
+        return dict(api.call(_STATUS, name=name)["infra_getBYOKCluster"])
+    except (NotFound, BadInput):
+        raise BadInput.at(
+            "NAME",
+            "is taken by a managed cluster, or is not up to 63 lowercase letters, digits and "
+            f"hyphens; try {', '.join(availability['suggestedNames'])}",
+        ) from None
+
+
+def read_context(kubeconfig: Path | None, context: str | None) -> tuple[ClusterAccess, str]:
+    """The user's own access, and the UID of the cluster that it leads to."""
+    context, user = load_local_access(kubeconfig, context)
+    typer.echo(f"Using the context {context} at {user.server}")
+    return user, _in_cluster(identify(user))
+
+
+def other_cluster(name: str) -> Conflict:
+    return Conflict(
+        f"This context leads to another cluster than {name}, so nothing was changed. If {name} is "
+        "meant to become this cluster, add --confirm-different-cluster."
+    )
+
+
+def require_not_on_record(api: ApiClient, uid: str) -> None:
+    search = {"clusterUID": exactly(uid), "allClusters": exactly(True)}
+    lists = api.call(_ON_RECORD, search=search).values()
+    if names := [edge["node"]["metadata"]["name"] for each in lists for edge in each["edges"]]:
+        raise AlreadyExists(
+            f"This cluster is already on record as {', '.join(names)}, so nothing was changed. "
+            "Use that name, or add --allow-duplicate for a second record, which the fleet's "
+            "totals count again."
+        )
+
+
+def _in_cluster(call: Coroutine[Any, Any, T]) -> T:
+    try:
+        return asyncio.run(call)
+    except KubeError as error:
+        raise Unavailable(f"{error}. {_ADVICE.get(error.failure, '')}".strip()) from None
+
+
+def create_account(user: ClusterAccess, route: Route, read_only: bool) -> ClusterAccess:
+    access = _in_cluster(enrol(user, route, read_only=read_only))
+    rights = "read-only access" if read_only else "the role cluster-admin"
+    typer.echo(f"The ServiceAccount {NAMESPACE}/{account_name(read_only)} has {rights}")
+    return access
+
+
+def register(
+    api: ApiClient, name: str, display_name: str, access: ClusterAccess, protect: bool | None
+) -> None:
+    cluster = {
+        "displayName": display_name,
+        "metadata": {"name": name},
+        "visibility": {"mode": "private"},
+        "kubeconfig": access.to_kubeconfig(),
+        "deletionProtection": protect,
+    }
+    api.call(_CREATE, cluster=cluster)
+    typer.echo(f"Attached {name}")
+
+
+def refresh(
+    api: ApiClient,
+    name: str,
+    display_name: str | None,
+    access: ClusterAccess,
+    protect: bool | None,
+    confirm: bool,
+) -> None:
+    changes = {"displayName": display_name or None, "protect": protect}
+    try:
+        api.call(_UPDATE, name=name, kubeconfig=access.to_kubeconfig(), confirm=confirm, **changes)
+    except Conflict as error:
+        if confirm:
+            raise
+        raise Conflict(
+            f"{error}\nIf {name} is meant to become this cluster, add --confirm-different-cluster. "
+            "Otherwise check --server."
+        ) from None
+    typer.echo(f"Refreshed the credentials of {name}")
+
+
+def wait_until_ready(api: ApiClient, name: str, version_before: int | None) -> None:
+    started = time.monotonic()
+    while True:
+        cluster = api.call(_STATUS, name=name)["infra_getBYOKCluster"]
+        sync, status = cluster["syncStatus"], cluster["status"] or {}
+        if sync["state"] == "UPDATED_AT_AGENT" and status.get("isReady"):
+            typer.echo(f"{name} is ready")
+            return
+        # If the record did not change, its error may be the one that this run has just repaired.
+        patience = RETRY_TIMEOUT if cluster["recordVersion"] == version_before else 0
+        waited = time.monotonic() - started
+        if waited >= (patience if sync["state"] == "ERRORED_AT_AGENT" else READY_TIMEOUT):
+            break
+        time.sleep(0.25)
+    fallback = sync["error"] or f"still being mirrored after {READY_TIMEOUT} s"
+    reasons = _unmet_checks(status) or [f"  {fallback}"]
+    advice = (
+        "The server keeps trying. If it reaches the cluster at another address than you do, "
+        "attach again with --server URL."
+    )
+    raise Unavailable("\n".join([f"{name} is attached but not ready:", *reasons, advice]))
+
+
+def _unmet_checks(status: Document) -> list[str]:
+    return [
+        f"  {name}: {reason}"
+        for name, check in (status.get("checks") or {}).items()
+        if not check.get("status") and (reason := check.get("error") or check.get("message"))
+    ]

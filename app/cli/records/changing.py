@@ -1,0 +1,167 @@
+"""`fleetgraph apply`, `diff`, `delete`, `retry` and `wait`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from app.cli import options as o
+from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect
+from app.cli.exit_codes import ExitCode
+
+
+class Condition(StrEnum):
+    READY = "ready"
+    DELETED = "deleted"
+
+
+def apply(
+    files: o.FilesOption,
+    recursive: o.RecursiveOption = False,
+    wait: o.WaitOption = False,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check everything and change nothing.")
+    ] = False,
+    output: o.OutputOption = o.Format.TABLE,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Create or update records from manifests. All are applied, or none."""
+    from app.cli.manifests import applying, sources
+    from app.cli.records import waiting
+
+    seconds = o.seconds_in(timeout)
+    if wait and dry_run:
+        raise typer.BadParameter("a dry run leaves nothing to --wait for.")
+    manifests = sources.read_manifests(files, recursive=recursive)
+    api = connect(url, account, data_dir)
+    records = applying.apply(api, manifests, dry_run=dry_run)
+    applying.print_outcomes(records, output, dry_run=dry_run)
+    applying.require_no_failure(records)
+    if wait:
+        targets, quiet = map(applying.target_of, records), output is not o.Format.TABLE
+        waiting.wait_for(api, targets, "READY", waiting.Deadline(seconds), quiet=quiet)
+
+
+def diff(
+    files: o.FilesOption,
+    recursive: o.RecursiveOption = False,
+    output: o.OutputOption = o.Format.TABLE,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Show what apply would change. Exits with 4 if there is anything."""
+    from app.cli.manifests import applying, sources
+
+    manifests = sources.read_manifests(files, recursive=recursive)
+    records = applying.apply(connect(url, account, data_dir), manifests, dry_run=True)
+    differing = [each for each in records if applying.differs(each)]
+    applying.print_differences(differing, output)
+    if differing:
+        raise typer.Exit(ExitCode.DIFFERENCES)
+
+
+def delete(
+    words: o.Words = None,
+    files: o.OptionalFilesOption = None,
+    recursive: o.RecursiveOption = False,
+    selector: o.SelectorOption = None,
+    cluster: o.ClusterOption = None,
+    vpn: o.VpnOption = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait until all are gone.")] = False,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
+    cascade: Annotated[
+        bool,
+        typer.Option(
+            "--cascade",
+            help="Delete or detach a cluster with its pools, releases and plugins.",
+        ),
+    ] = False,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force", help="Forget a cluster, release or plugin, leaving what it made behind."
+        ),
+    ] = False,
+    destroy_volumes: Annotated[
+        bool,
+        typer.Option(
+            "--destroy-volumes", help="End a pool's machines even if they hold local volumes."
+        ),
+    ] = False,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Delete records by name, label or manifest. One that is already gone is no error."""
+    from app.cli.records import deleting, waiting
+    from app.cli.records.choice import chosen
+
+    deadline = waiting.Deadline(o.seconds_in(timeout))
+    options = deleting.DeleteOptions(wait, cascade, force, deadline, destroy_volumes)
+    targets = chosen(words, files, recursive, cluster=cluster, vpn=vpn, selector=o.all_of(selector))
+    deleting.delete(connect(url, account, data_dir), targets, options)
+
+
+def retry(
+    words: o.Words = None,
+    files: o.OptionalFilesOption = None,
+    recursive: o.RecursiveOption = False,
+    selector: o.SelectorOption = None,
+    cluster: o.ClusterOption = None,
+    wait: o.WaitOption = False,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Try failed releases, plugins, pools or clusters again, without changing them."""
+    from app.cli.records import retrying, waiting
+    from app.cli.records.choice import chosen
+
+    deadline = waiting.Deadline(o.seconds_in(timeout))
+    targets = chosen(words, files, recursive, cluster=cluster, selector=o.all_of(selector))
+    api = connect(url, account, data_dir)
+    retried = retrying.retry(api, targets, skip_other_kinds=bool(files))
+    if wait:
+        waiting.wait_for(api, retried, "READY", deadline, quiet=False)
+
+
+def _condition(text: str) -> Condition:
+    """Also as kubectl spells them."""
+    spelled = text.lower().removeprefix("condition=")
+    try:
+        return Condition("deleted" if spelled == "delete" else spelled)
+    except ValueError:
+        raise typer.BadParameter("--for is `ready` or `deleted`.") from None
+
+
+def wait(
+    words: o.Words = None,
+    condition: Annotated[
+        str, typer.Option("--for", metavar="ready|deleted", help="What to wait for.")
+    ] = "ready",
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
+    files: o.OptionalFilesOption = None,
+    recursive: o.RecursiveOption = False,
+    selector: o.SelectorOption = None,
+    cluster: o.ClusterOption = None,
+    namespace: o.NamespaceOption = None,
+    vpn: o.VpnOption = None,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Wait until records are ready or gone. Exits with 1 on a lasting failure, 3 on a timeout."""
+    from app.cli.records import waiting
+    from app.cli.records.choice import chosen, named
+
+    wanted, deadline = _condition(condition), waiting.Deadline(o.seconds_in(timeout))
+    place = {"cluster": cluster, "namespace": namespace, "vpn": vpn, "selector": o.all_of(selector)}
+    targets = chosen(words, files, recursive, **place)
+    api = connect(url, account, data_dir)
+    each = named(api, targets, must_match=wanted is Condition.READY)
+    waiting.wait_for(api, each, wanted.name, deadline, quiet=False)

@@ -1,0 +1,125 @@
+"""The records that a command line names: `KIND [NAME...]`, `KIND,KIND` or `KIND/NAME...`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import typer
+
+from app.cli.records.columns import OBJECT_STATUS, value_at
+from app.cli.records.kinds import (
+    BYOK_CLUSTER,
+    CLUSTER,
+    DOMAIN,
+    IN_CLUSTER,
+    IN_NAMESPACE,
+    IN_VPN,
+    RELEASE,
+    Kind,
+    kind_named,
+)
+
+DEFAULT_VPN = "default"
+
+
+@dataclass(frozen=True)
+class Target:
+    """One record, or without a name all that fit."""
+
+    kind: Kind
+    name: str | None = None
+    cluster: str | None = None
+    namespace: str | None = None
+    vpn: str | None = None
+    selector: str | None = None
+    is_exact: bool = False
+    """In a manifest, `Cluster` does not cover attached clusters."""
+    status: str | None = None
+
+    @classmethod
+    def of(cls, kind: Kind, record: dict[str, Any]) -> Self:
+        cluster, namespace, vpn = (
+            value_at(record, path) if path in kind.within else None
+            for path in (IN_CLUSTER, IN_NAMESPACE, IN_VPN)
+        )
+        return cls(kind, value_at(record, kind.name_path), cluster, namespace, vpn)
+
+    @property
+    def reference(self) -> str:
+        return f"{self.kind.name}/{self.name}"
+
+    def __str__(self) -> str:
+        place = "/".join(filter(None, (self.cluster, self.namespace, self.vpn)))
+        subject = self.reference if self.name else self.kind.plural
+        return f"{subject} in {place}" if place else subject
+
+    def pinned(self) -> Self:
+        """For changes and waits, which must never land on a namesake in another cluster."""
+        if not (self.name or self.selector):
+            raise typer.BadParameter(f"name the {self.kind.plural}, or choose some with -l.")
+        if IN_CLUSTER in self.kind.within and not self.cluster:
+            raise typer.BadParameter(f"{self.kind.plural} are in a cluster. Add --cluster.")
+        return replace(self, vpn=self.vpn or DEFAULT_VPN) if IN_VPN in self.kind.within else self
+
+
+def parse_targets(
+    words: Sequence[str],
+    cluster: str | None = None,
+    namespace: str | None = None,
+    vpn: str | None = None,
+    selector: str | None = None,
+    status: str | None = None,
+) -> list[Target]:
+    """An option applies to the kinds that have such a thing, and must apply to one of them."""
+    pairs = _pairs(words)
+    options = {"--cluster": cluster, "--namespace": namespace, "--vpn": vpn, "-l": selector}
+    options["--status"] = status
+    for option, value in options.items():
+        # Most likely a script's variable that is not set. Ignoring it would choose everything.
+        if value is not None and not value.strip():
+            raise typer.BadParameter(f"{option} is empty.")
+        if value and not any(_takes(kind, option) for kind, _ in pairs):
+            raise typer.BadParameter(f"{option} does not apply to {pairs[0][0].plural}.")
+    if status and any(name or not _takes(kind, "--status") for kind, name in pairs):
+        raise typer.BadParameter(
+            "--status goes with pods, nodes, namespaces, pv and pvc, and without names."
+        )
+    if selector and any(name or kind is DOMAIN for kind, name in pairs):
+        raise typer.BadParameter("-l goes with kinds that have labels, and without names.")
+
+    def target(kind: Kind, name: str | None) -> Target:
+        own = {option: value for option, value in options.items() if _takes(kind, option)}
+        place = own.get("--cluster"), own.get("--namespace"), own.get("--vpn")
+        return Target(kind, name, *place, own.get("-l"), status=own.get("--status"))
+
+    return [target(kind, name) for kind, name in pairs]
+
+
+def _takes(kind: Kind, option: str) -> bool:
+    return {
+        "--cluster": IN_CLUSTER in kind.within or kind is DOMAIN,
+        "--namespace": IN_NAMESPACE in kind.within or kind is RELEASE,
+        "--vpn": IN_VPN in kind.within,
+        "-l": kind is not DOMAIN,
+        "--status": OBJECT_STATUS in kind.columns,
+    }[option]
+
+
+def _pairs(words: Sequence[str]) -> list[tuple[Kind, str | None]]:
+    if not words:
+        raise typer.BadParameter("name a kind, such as `clusters`, or a record: `cluster/prod`.")
+    pairs: list[tuple[str, str | None]]
+    if all("/" in word for word in words):
+        pairs = [(kind, name) for kind, _, name in (word.partition("/") for word in words)]
+    elif any("/" in word for word in words):
+        raise typer.BadParameter("write either KIND NAME..., or KIND/NAME for each record.")
+    else:
+        pairs = [(kind, name) for kind in words[0].split(",") for name in words[1:] or (None,)]
+    if any(name is not None and not name.strip() for _, name in pairs):
+        raise typer.BadParameter("a name is empty.")
+    return list(dict.fromkeys((kind_named(kind), name) for kind, name in pairs))
+
+
+def covered(kind: Kind) -> tuple[Kind, ...]:
+    """People mean attached clusters too when they say `cluster`."""
+    return (CLUSTER, BYOK_CLUSTER) if kind is CLUSTER else (kind,)

@@ -1,0 +1,93 @@
+"""Waiting for records, in short long polls so that their steps can be shown."""
+
+import math
+import time
+from collections.abc import Iterable
+
+from app.cli.client import api as transport
+from app.cli.client.api import ApiClient, Json
+from app.cli.client.terminal import note, say
+from app.cli.exit_codes import TimedOut
+from app.cli.records.kinds import IN_CLUSTER, IN_NAMESPACE
+from app.cli.records.steps import Show, showing_steps
+from app.cli.records.targets import Target
+from entities.errors import ApiError, Unavailable
+
+_WAIT = """query (
+  $kind: RecordKind!, $name: String!, $cluster: String, $namespace: String, $vpn: String,
+  $condition: WaitCondition, $seconds: Int
+) {
+  infra_wait(
+    kind: $kind, name: $name, clusterName: $cluster, namespace: $namespace, globalVPNName: $vpn,
+    for: $condition, timeoutSeconds: $seconds
+  ) { outcome message checks { name title state message reason } }
+}"""
+_POLL_SECONDS = 1
+
+
+class Deadline:
+    """One for all the waits of a command."""
+
+    def __init__(self, seconds: float) -> None:
+        self._at = time.monotonic() + seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._at - time.monotonic())
+
+
+def look(api: ApiClient, target: Target, condition: str, seconds: int) -> Json:
+    within = target.kind.within
+    result: Json = api.one(
+        _WAIT,
+        kind=target.kind.type,
+        name=target.name,
+        cluster=target.cluster if IN_CLUSTER in within else None,
+        namespace=target.namespace if IN_NAMESPACE in within else None,
+        vpn=target.vpn,
+        condition=condition,
+        seconds=seconds,
+    )
+    if condition == "DELETED":
+        # Those of bringing it up, which will not run again.
+        result["checks"] = [each for each in result["checks"] if each["state"] != "WAITING"]
+    return result
+
+
+def wait_for(
+    api: ApiClient, targets: Iterable[Target], condition: str, deadline: Deadline, *, quiet: bool
+) -> None:
+    """`quiet` keeps standard output free for a document."""
+    for target in targets:
+        result = _look_patiently(api, target, condition, deadline, 0)
+        if result["outcome"] == "TIMED_OUT" and deadline.seconds_left:
+            with showing_steps(str(target)) as show:
+                show(result["checks"])
+                result = _follow(api, target, condition, deadline, show)
+        if result["outcome"] == "TIMED_OUT":
+            raise TimedOut(f"Timed out. {result['message']}")
+        if result["outcome"] == "FAILED":
+            raise ApiError(result["message"])
+        (note if quiet else say)(f"{target} {condition.lower()}")
+
+
+def _follow(api: ApiClient, target: Target, condition: str, deadline: Deadline, show: Show) -> Json:
+    while True:
+        seconds = min(_POLL_SECONDS, math.ceil(deadline.seconds_left))
+        result = _look_patiently(api, target, condition, deadline, seconds)
+        show(result["checks"])
+        if result["outcome"] != "TIMED_OUT" or not deadline.seconds_left:
+            return result
+
+
+def _look_patiently(
+    api: ApiClient, target: Target, condition: str, deadline: Deadline, seconds: int
+) -> Json:
+    """Once the server has answered, a wait outlasts an outage of any length within its time."""
+    while True:
+        try:
+            return look(api, target, condition, seconds)
+        except Unavailable:
+            if not (seconds and deadline.seconds_left):
+                raise
+            transport.pause(_POLL_SECONDS)

@@ -1,0 +1,86 @@
+"""`fleetgraph history`, `rollback`, `repair` and `upgrade`."""
+
+from typing import Annotated
+
+import typer
+
+from app.cli import options as o
+from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect
+
+_ReleaseWords = Annotated[
+    list[str], typer.Argument(metavar="[release] NAME", help="Such as `shop` or `release/shop`.")
+]
+
+
+def rollback(
+    words: _ReleaseWords,
+    cluster: o.ClusterOption = None,
+    revision: Annotated[
+        int | None,
+        typer.Option(
+            "--revision",
+            "--to-revision",
+            min=1,
+            help="From `history`. By default, the last successful one before the latest.",
+        ),
+    ] = None,
+    wait: o.WaitOption = False,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Take a release back to an earlier revision. Its spec takes that chart and those values."""
+    from app.cli.releases import revisions
+
+    target, seconds = revisions.one_release(words, cluster), o.seconds_in(timeout)
+    revisions.roll_back(
+        connect(url, account, data_dir), target, revision, seconds if wait else None
+    )
+
+
+def repair(
+    words: _ReleaseWords,
+    cluster: o.ClusterOption = None,
+    wait: o.WaitOption = False,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Undo a release's drift once: put its objects back as its chart and values give them."""
+    from app.cli.releases import revisions
+
+    target, seconds = revisions.one_release(words, cluster), o.seconds_in(timeout)
+    revisions.repair(connect(url, account, data_dir), target, seconds if wait else None)
+
+
+def upgrade(
+    words: _ReleaseWords,
+    cluster: o.ClusterOption = None,
+    wait: o.WaitOption = False,
+    timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Move a release to the newest version of its chart that its chartVersion allows."""
+    from app.cli.releases import revisions
+
+    target, seconds = revisions.one_release(words, cluster), o.seconds_in(timeout)
+    revisions.upgrade(connect(url, account, data_dir), target, seconds if wait else None)
+
+
+def history(
+    words: _ReleaseWords,
+    cluster: o.ClusterOption = None,
+    output: o.OutputOption = o.Format.TABLE,
+    url: UrlOption = None,
+    account: AccountOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """List a release's revisions, oldest first."""
+    from app.cli.releases import revisions
+
+    target = revisions.one_release(words, cluster)
+    revisions.print_history(connect(url, account, data_dir), target, output)

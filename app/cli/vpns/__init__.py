@@ -1,0 +1,1 @@
+"""Joining a VPN, and running its gateway."""

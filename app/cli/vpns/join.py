@@ -1,0 +1,122 @@
+"""What `fleetgraph vpn join` does. It makes every refusal before it registers a key."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import segno
+import typer
+
+from app.cli.vpns.config_file import ConfigFile
+from app.cli.vpns.enrolment import Enrolment
+from entities.base import Document
+from entities.errors import StartupError
+from entities.vpns.wireguard import new_key_pair
+
+_WG_QUICK_FILE = re.compile(r"[A-Za-z0-9_=+.-]{1,15}\.conf")
+
+
+@dataclass(frozen=True)
+class JoinOptions:
+    output: Path | None
+    qr: bool
+    dns: bool
+    server_key: bool
+    rotate: bool
+    force: bool
+    lifetime: int | None
+
+    @property
+    def to_stdout(self) -> bool:
+        return self.output == Path("-")
+
+
+def join(enrolment: Enrolment, options: JoinOptions) -> None:
+    file = _file_for(options, enrolment.interface_name())
+    device = enrolment.existing()
+    key = file.private_key_for(device["publicKey"]) if file and device else None
+    if file and file.text is not None and not key and not options.force:
+        raise StartupError(
+            f"{file.path} exists and does not hold the key of {enrolment.name!r}. Name another "
+            "file with --output, or replace it with --force."
+        )
+    if device is None:
+        key, public_key = _new_key(options)
+        device = enrolment.create(public_key, options.lifetime)
+        _say(f"Added {enrolment.name!r} to the VPN {enrolment.vpn!r} as {device['ipAddr']}.")
+    else:
+        _check_usable(enrolment.name, device, options, has_key=key is not None)
+        _say(f"{enrolment.name!r} is in the VPN {enrolment.vpn!r} already, as {device['ipAddr']}.")
+        if options.lifetime is not None:
+            enrolment.set_lifetime(device, options.lifetime)
+            _say(f"It expires {f'in {options.lifetime} s' if options.lifetime else 'never'}.")
+        if file and key and not options.force:
+            _refuse_to_lose_edits(file, enrolment.config(key, dns=options.dns))
+        if options.rotate:
+            key, public_key = _new_key(options)
+            enrolment.rotate(public_key)
+            _say("Replaced its key. The old one no longer works.")
+    _deliver(enrolment.config(key, dns=options.dns), file, options)
+
+
+def _file_for(options: JoinOptions, interface: str) -> ConfigFile | None:
+    if options.to_stdout or (options.qr and options.output is None):
+        return None
+    path = (options.output or Path()).absolute()
+    try:
+        return ConfigFile(path / f"{interface}.conf" if path.is_dir() else path)
+    except OSError as error:
+        raise StartupError(f"Cannot use {path}: {error.strerror}. Try another --output.") from None
+
+
+def _new_key(options: JoinOptions) -> tuple[str | None, str | None]:
+    if options.server_key:
+        return None, None
+    pair = new_key_pair()
+    return pair.private_key, pair.public_key
+
+
+def _check_usable(name: str, device: Document, options: JoinOptions, *, has_key: bool) -> None:
+    if device["bringsOwnKey"] and not has_key and not options.rotate:
+        raise StartupError(
+            f"The device {name!r} exists, and only it has its private key. Point --output at its "
+            "file, choose another name, or pass --rotate for a new key, which cuts off the old."
+        )
+    if device["expired"] and options.lifetime is None:
+        raise StartupError(
+            f"The device {name!r} has expired. Extend it with --expires-in-seconds; 0 means never."
+        )
+
+
+def _refuse_to_lose_edits(file: ConfigFile, config: str) -> None:
+    if differences := file.differences(config):
+        raise StartupError(
+            f"{file.path} differs from the VPN's configuration in {', '.join(differences)}. Pass "
+            "--force to replace it; that alone keeps its key."
+        )
+
+
+def _deliver(config: str, file: ConfigFile | None, options: JoinOptions) -> None:
+    if file and not file.differences(config):
+        _say(f"{file.path} is up to date.")
+    elif file:
+        file.write(config)
+        _say(f"{'Wrote' if file.text is None else 'Replaced'} {file.path}. Only you can read it.")
+    if file:
+        _say(_how_to_connect(file.path))
+    if options.to_stdout:
+        typer.echo(config, nl=False)
+    if options.qr:
+        _say("Scan this in the WireGuard app. It holds the private key, so show it to nobody.")
+        segno.make_qr(config, error="l").terminal(compact=True)
+
+
+def _how_to_connect(path: Path) -> str:
+    if _WG_QUICK_FILE.fullmatch(path.name):
+        return f"Connect with: sudo wg-quick up {shlex.quote(str(path))}"
+    return "For wg-quick, rename it to INTERFACE.conf, where INTERFACE has at most 15 characters."
+
+
+def _say(text: str) -> None:
+    typer.echo(text, err=True)

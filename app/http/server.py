@@ -1,0 +1,98 @@
+"""uvicorn, set up to stop in order."""
+
+import asyncio
+import os
+import socket
+import ssl
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from adapters.agent_program.tunnel import MAX_FRAME
+from app.http.header_limit import BoundedHeads
+
+_DRAIN_SECONDS = 10
+# Above clients' and load balancers' own limits (commonly 60 s), so that they hang up first and
+# never send a request on a connection that is just closing.
+_KEEP_ALIVE_SECONDS = 75
+_SWEEP_SECONDS = 0.05
+
+
+class HttpServer(uvicorn.Server):
+    def __init__(
+        self,
+        application: ASGIApp,
+        context: ssl.SSLContext | None,
+        max_body_bytes: int,
+        stopping: asyncio.Event,
+    ) -> None:
+        super().__init__(
+            uvicorn.Config(
+                application,
+                http=BoundedHeads,
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                proxy_headers=False,
+                ssl_context_factory=(lambda *_: context) if context else None,
+                ws_max_size=max(max_body_bytes, MAX_FRAME),
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+                timeout_graceful_shutdown=_DRAIN_SECONDS,
+            )
+        )
+        self._stopping = stopping
+        self._adoptions: set[asyncio.Task[None]] = set()
+        self.config.load()
+
+    def stop(self, hurry: bool) -> None:
+        """Requests in progress may finish, unless it is in a hurry."""
+        self.should_exit, self.force_exit = True, self.force_exit or hurry
+
+    def adopt(self, connection: socket.socket) -> None:
+        """Serve a connection that another process has accepted."""
+        task = asyncio.create_task(self._adopt(connection))
+        self._adoptions.add(task)
+        task.add_done_callback(self._adoptions.discard)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Long polls would otherwise use up the time for draining, and then get no answer.
+        self._stopping.set()
+        sweeper = asyncio.create_task(self._expect_no_goodbyes())
+        try:
+            await super().shutdown(sockets)
+        finally:
+            sweeper.cancel()
+
+    @contextmanager
+    def capture_signals(self) -> Generator[None, None, None]:
+        """uvicorn would raise the signal again as it stops, before the database has."""
+        yield
+
+    async def _adopt(self, connection: socket.socket) -> None:
+        def protocol() -> asyncio.Protocol:
+            return self.config.http_protocol_class(  # type: ignore[call-arg]
+                config=self.config, server_state=self.server_state, app_state={}
+            )
+
+        loop = asyncio.get_running_loop()
+        try:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await loop.connect_accepted_socket(protocol, connection, ssl=self.config.ssl)
+        except OSError:  # The client has left, or failed the TLS handshake.
+            connection.close()
+
+    async def _expect_no_goodbyes(self) -> None:
+        """Closing TLS waits for the client's own notice, which an idle client never sends.
+
+        Ending only the reading half ends that wait, and still delivers all that was written.
+        """
+        while self.config.is_ssl:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for connection in list(self.server_state.connections):
+                transport = connection.transport
+                if transport.is_closing() and (borrowed := transport.get_extra_info("socket")):
+                    with suppress(OSError), socket.socket(fileno=os.dup(borrowed.fileno())) as own:
+                        own.shutdown(socket.SHUT_RD)

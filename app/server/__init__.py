@@ -1,0 +1,1 @@
+"""Starting a server: its database, its processes and its listener."""

@@ -1,0 +1,117 @@
+"""Brings up what the services need, and takes it down again."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from pydantic import AnyHttpUrl
+
+from adapters.agent import program_archive
+from adapters.aws import AwsCloud
+from adapters.catalogue import Catalogue
+from adapters.gcp import GcpCloud
+from adapters.helm import Helm
+from adapters.mongo.connection.client import open_database
+from adapters.mongo.reconciling.leases import Leases
+from adapters.mongo.store import Store
+from app.server import tls
+from app.server.database import DatabaseAddress, database_address
+from app.settings.settings import Settings
+from entities.access.quotas import QuotasIn
+from entities.agents.bundle import AgentBundle
+from services.agents.tunnels import AgentTunnels, PeerListener
+from services.backend import Backend
+from services.installation.start import installation_id, prepare
+from services.records.feed import RecordFeed
+
+_LOOPBACK = "127.0.0.1"
+
+
+@asynccontextmanager
+async def open_store(settings: Settings, *, share: bool = False) -> AsyncIterator[Store]:
+    """With `share`, use the embedded database of a running server rather than be refused."""
+    async with (
+        database_address(settings, share=share) as address,
+        connect(settings, address) as store,
+    ):
+        yield store
+
+
+@asynccontextmanager
+async def connect(settings: Settings, address: DatabaseAddress) -> AsyncIterator[Store]:
+    async with open_database(address.url, settings.mongo_driver) as database:
+        store = Store(database)
+        if address.is_unused:
+            # Whoever held them is gone, so there is no need to wait for them to expire.
+            await Leases(store).clear()
+        yield store
+
+
+async def prepare_backend(
+    settings: Settings, store: Store, first_secret: Callable[[], str], slot: int = 0
+) -> Backend:
+    """`slot` is this process's place in a pool."""
+    catalogue, egress = Catalogue(settings.catalogue), settings.egress_policy()
+    aws = AwsCloud(_text(settings.aws_endpoint_url), settings.aws_broker())
+    gcp = GcpCloud(_text(settings.gcp_endpoint), egress)
+    admission, issuers = settings.admission(), settings.issuers()
+    agent_bundle = _agent_bundle(settings)
+    processes = settings.process_host(
+        settings.directory().path,
+        settings.cache_dir,
+        embedded=settings.mongo_url is None,
+        shared=settings.workers > 1 or settings.role != "all",
+    )
+    # Last, because a bad setting above must not end a first start half-way.
+    key_ring = settings.key_ring or settings.directory().key_ring
+    keys = await prepare(store, key_ring, first_secret, settings.masking())
+    tunnels = AgentTunnels(store, keys, _peer_listener(settings, slot) if agent_bundle else None)
+    await tunnels.start()
+    return Backend(
+        store=store,
+        keys=keys,
+        installation_id=await installation_id(store) or "",
+        egress=egress,
+        aws=aws,
+        gcp=gcp,
+        helm=Helm(egress, override=settings.helm_path, cache_dir=settings.cache_dir),
+        catalogue=catalogue,
+        admission=admission,
+        processes=processes,
+        issuers=issuers,
+        feed=RecordFeed(store),
+        tunnels=tunnels,
+        agent_bundle=agent_bundle,
+        hook_image=settings.hook_image,
+        event_retention=timedelta(days=settings.event_retention_days),
+        masking=settings.masking(),
+        quotas=QuotasIn(
+            clusters=settings.quota_clusters,
+            nodes=settings.quota_nodes,
+            devices=settings.quota_devices,
+        ),
+        aws_broker_arn=settings.aws_broker_arn,
+        aws_template_url=_text(settings.aws_template_url),
+    )
+
+
+def _peer_listener(settings: Settings, slot: int) -> PeerListener | None:
+    """Through it, other processes use the agents' tunnels that end in this one."""
+    if settings.role == "worker":
+        return None
+    if settings.mongo_url:
+        port = settings.peer_port and settings.peer_port + slot
+        return PeerListener(settings.host, port, settings.peer_host)
+    return PeerListener(_LOOPBACK, 0, _LOOPBACK) if settings.workers > 1 else None
+
+
+def _agent_bundle(settings: Settings) -> AgentBundle | None:
+    path, url = settings.tls_ca_file, _text(settings.public_url)
+    authority = tls.read_certificates(tls.AUTHORITY, path) if path else None
+    if not url or not url.startswith("https://"):
+        return None
+    return AgentBundle(url, authority, settings.agent_image, program_archive())
+
+
+def _text(url: AnyHttpUrl | None) -> str | None:
+    return str(url).rstrip("/") if url else None

@@ -1,0 +1,80 @@
+"""The server's own TLS, and what the command line trusts."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import NoReturn
+
+from adapters.system.private_files import write_private
+from app.server.data_directory import DataDirectory
+from entities.errors import StartupError
+
+CERTIFICATE, KEY, AUTHORITY = (f"FLEETGRAPH_TLS_{each}_FILE" for each in ("CERT", "KEY", "CA"))
+CLIENT_AUTHORITY = "FLEETGRAPH_CA_FILE"
+
+
+def saved_certificate(directory: DataDirectory) -> Path:
+    """The running server's. Local commands pin it, as it need not list the address they dial."""
+    return directory.path / "server-certificate.pem"
+
+
+def save_certificate(directory: DataDirectory, chain: Path) -> None:
+    """Without its issuers, which would vouch for other servers too."""
+    leaf, end, _ = read_certificates(CERTIFICATE, chain).partition("-----END CERTIFICATE-----\n")
+    write_private(saved_certificate(directory), (leaf + end).encode())
+
+
+def read_certificates(variable: str, path: Path) -> str:
+    """Only the certificates, so that a key in the same file is never handed on."""
+    from entities.clusters import kubeconfig_fields as fields
+
+    try:
+        return fields.certificates(_read(variable, path))
+    except fields.FieldError:
+        raise StartupError(f"{variable}: {path} does not hold a PEM certificate.") from None
+
+
+def server_context(certificate: Path, key: Path) -> ssl.SSLContext:
+    from cryptography import x509
+
+    from entities.base import now
+
+    def no_prompt() -> NoReturn:
+        raise StartupError(f"{KEY}: {key} has a passphrase. Remove it with `openssl pkey`.")
+
+    leaf = x509.load_pem_x509_certificate(read_certificates(CERTIFICATE, certificate).encode())
+    if (expiry := leaf.not_valid_after_utc) < now():
+        raise StartupError(f"{CERTIFICATE}: {certificate} expired on {expiry:%Y-%m-%d}. Renew it.")
+    if "PRIVATE KEY-----" not in _read(KEY, key):
+        raise StartupError(f"{KEY}: {key} does not hold a PEM private key.")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, key, no_prompt)
+    except ssl.SSLError as error:
+        raise StartupError(
+            f"{KEY}: {key} cannot be used with {certificate} ({error.reason or 'it is damaged'}). "
+            "It must be the key of the first certificate in that file."
+        ) from None
+    return context
+
+
+def client_context(pinned: Path | None) -> ssl.SSLContext | None:
+    """None where the usual authorities will do."""
+    named = os.environ.get(CLIENT_AUTHORITY)
+    if not pinned and not named:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if pinned:
+        context.check_hostname = False
+        context.load_verify_locations(cadata=read_certificates("The data directory", pinned))
+    elif named:
+        context.load_verify_locations(cadata=read_certificates(CLIENT_AUTHORITY, Path(named)))
+    return context
+
+
+def _read(variable: str, path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError as error:
+        raise StartupError(f"{variable}: cannot read {path}: {error.strerror}.") from None
