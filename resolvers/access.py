@@ -14,8 +14,8 @@ from entities.access.accounts import (
 from entities.access.quotas import Quotas, QuotasIn
 from entities.base import Document, Id
 from entities.names import Name
-from resolvers.arguments import FILTERS, Pagination, list_request
-from resolvers.context import Call
+from resolvers.request.arguments import FILTERS, Pagination, list_request
+from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.access import accounts, quotas, tokens

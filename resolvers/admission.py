@@ -5,7 +5,7 @@ from typing import Any
 from entities.admission.plugin import AdmissionPlugin
 from entities.base import Document
 from entities.built_clusters.cluster import ClusterStatus
-from resolvers.context import Call
+from resolvers.request.context import Call
 from schema.fields import Fields
 from services.admission import review
 

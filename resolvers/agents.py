@@ -5,8 +5,8 @@ from typing import Annotated
 from entities.agents.agent import BYOKSetupInstruction, ClusterAgent
 from entities.base import Document
 from entities.clusters.cluster import BYOKCluster
-from resolvers.arguments import ClusterName, ExpectedVersion
-from resolvers.context import Call
+from resolvers.request.arguments import ClusterName, ExpectedVersion
+from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.agents import setup
 

@@ -16,8 +16,8 @@ from entities.clusters.cluster import (
 )
 from entities.records.kind import NAME
 from entities.records.record import CreatedOrUpdatedBy
-from resolvers.arguments import FILTERS, ClusterName, Pagination, list_request
-from resolvers.context import Call
+from resolvers.request.arguments import FILTERS, ClusterName, Pagination, list_request
+from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.clusters import attaching

@@ -6,10 +6,10 @@ from entities.base import Document
 from entities.clusters.cluster import ClusterRecord
 from entities.domains.domain import DOMAINS, DomainEntry, DomainEntryIn, SearchDomainEntry
 from entities.names import HostName
-from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.clusters import link_to_cluster
-from resolvers.context import Call
-from resolvers.nested_lists import nested_list
+from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.request.context import Call
+from resolvers.request.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.domains import entries

@@ -10,11 +10,11 @@ from entities.mirror import node_facts
 from entities.mirror.kinds import NODES, Node
 from entities.names import Line
 from entities.records.kind import NAME
-from resolvers.arguments import FILTERS, Pagination, list_request
 from resolvers.clusters import link_to_cluster
-from resolvers.context import Call
-from resolvers.links import neighbour
-from resolvers.nested_lists import nested_list
+from resolvers.request.arguments import FILTERS, Pagination, list_request
+from resolvers.request.context import Call
+from resolvers.request.links import neighbour
+from resolvers.request.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.machines import life_cycle

@@ -9,10 +9,16 @@ from entities.machines.machine import MACHINES, Machine, SearchMachines
 from entities.names import Line
 from entities.node_pools.inputs import NodePoolIn
 from entities.node_pools.pool import NODE_POOLS, NodePool, NodePoolFailure, SearchNodepool
-from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Pagination, list_request
 from resolvers.clusters import link_to_cluster
-from resolvers.context import Call
-from resolvers.nested_lists import nested_list
+from resolvers.request.arguments import (
+    FILTERS,
+    ClusterName,
+    ExpectedVersion,
+    Pagination,
+    list_request,
+)
+from resolvers.request.context import Call
+from resolvers.request.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.machines import local_volumes

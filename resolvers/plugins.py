@@ -17,10 +17,16 @@ from entities.plugins.plugin import (
     ClusterPluginIn,
     SearchClusterPlugins,
 )
-from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Pagination, list_request
 from resolvers.clusters import link_to_cluster
-from resolvers.context import Call
-from resolvers.nested_lists import in_cluster
+from resolvers.request.arguments import (
+    FILTERS,
+    ClusterName,
+    ExpectedVersion,
+    Pagination,
+    list_request,
+)
+from resolvers.request.context import Call
+from resolvers.request.nested_lists import in_cluster
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.plugins import changes, reading

@@ -8,32 +8,29 @@ from resolvers import (
     access,
     admission,
     agents,
-    apply,
-    changes,
-    cloud_catalogue,
     clusters,
     domains,
-    events,
-    federation,
-    joining,
     machines,
-    managed_clusters,
-    mirrored,
-    name_check,
     node_pools,
-    nodes,
     plugins,
-    provider_secrets,
     releases,
-    restored,
-    summary,
     templates,
-    volumes,
-    vpn_devices,
-    vpn_gateways,
-    vpns,
 )
-from resolvers.idempotency import with_keys
+from resolvers import built_clusters as managed_clusters
+from resolvers import hosted_clusters as joining
+from resolvers import installation as restored
+from resolvers import manifests as apply
+from resolvers.clouds import catalogue as cloud_catalogue
+from resolvers.clouds import provider_secrets
+from resolvers.events import summary
+from resolvers.events import timeline as events
+from resolvers.mirror import nodes, volumes
+from resolvers.mirror import objects as mirrored
+from resolvers.records import changes, federation, name_check
+from resolvers.request.idempotency import with_keys
+from resolvers.vpns import devices as vpn_devices
+from resolvers.vpns import gateways as vpn_gateways
+from resolvers.vpns import vpns
 from schema.assemble import assemble
 
 _FILES = (

@@ -9,8 +9,8 @@ from entities.names import Line
 from entities.releases.release import HelmRelease
 from entities.templates.inputs import ManagedServiceIn
 from entities.templates.template import MsvcTemplate, MsvcTemplateEntry, ServiceOutput
-from resolvers.arguments import ClusterName, ExpectedVersion
-from resolvers.context import Call
+from resolvers.request.arguments import ClusterName, ExpectedVersion
+from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.templates import installing
 

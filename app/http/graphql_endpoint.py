@@ -23,8 +23,8 @@ from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated
 from entities.records.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
-from resolvers.context import Context
-from resolvers.idempotency import KeyedContext
+from resolvers.request.context import Context
+from resolvers.request.idempotency import KeyedContext
 from schema.encoding import encoded
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest

@@ -7,8 +7,8 @@ import pytest
 
 from entities.access.accounts import Caller, Role
 from entities.records.record import SYSTEM
-from resolvers.context import Context
 from resolvers.registry import build_schema
+from resolvers.request.context import Context
 from tests.support import furnished, vpn_lab, vpns
 from tests.support.agents import token_of
 from tests.support.api import Api

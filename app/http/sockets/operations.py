@@ -17,7 +17,7 @@ from entities.access.accounts import Caller
 from entities.base import Document
 from entities.errors import ApiError, LimitExceeded, Unsupported
 from entities.validation import validated
-from resolvers.context import Context
+from resolvers.request.context import Context
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest
 from services.backend import Backend

@@ -7,8 +7,8 @@ import pytest
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.kinds import PODS
 from entities.records.public_kinds import RecordKind
-from resolvers.context import Context
 from resolvers.registry import build_schema
+from resolvers.request.context import Context
 from tests.support import plugins, releases
 from tests.support.furnished import NOWHERE
 from tests.support.operations import CREATE_DOMAIN, create_cluster, domain_input

@@ -12,8 +12,8 @@ from benchmarks.seeding import claim_object
 from entities.access.accounts import Caller, Role
 from entities.records.record import SYSTEM
 from entities.registry import KINDS
-from resolvers.context import Context
 from resolvers.registry import build_schema
+from resolvers.request.context import Context
 from schema import errors
 from schema.encoding import encoded
 from schema.execution import Executor, InvalidRequest

@@ -8,7 +8,7 @@ from pydantic import Field
 from entities.base import Document
 from entities.events.fleet_summary import FleetSummary
 from entities.records.paging import PAGE_LIMIT
-from resolvers.context import Call
+from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.events.fleet_summary import fleet_summary
 

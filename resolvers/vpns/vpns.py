@@ -10,8 +10,8 @@ from entities.records.paging import CursorPaginationIn
 from entities.vpns.device import VPN_DEVICES, VPN_NAME
 from entities.vpns.inputs import GlobalVPNIn
 from entities.vpns.vpn import CLUSTER_BLOCKS, VPNS, GlobalVPN, SearchGlobalVPNs
-from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
-from resolvers.context import Call
+from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.records import listing, records

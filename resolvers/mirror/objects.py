@@ -9,10 +9,10 @@ from entities.mirror import kinds
 from entities.mirror.kinds import MirroredKind
 from entities.names import Line
 from entities.records.search import Search
-from resolvers.arguments import FILTERS, ClusterName, Pagination, list_request
 from resolvers.clusters import cluster_of, link_to_cluster
-from resolvers.context import Call
-from resolvers.nested_lists import nested_list
+from resolvers.request.arguments import FILTERS, ClusterName, Pagination, list_request
+from resolvers.request.context import Call
+from resolvers.request.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.mirror import reading

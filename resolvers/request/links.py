@@ -4,7 +4,7 @@ from typing import Any
 
 from entities.base import Document, value_at
 from entities.records.kind import Kind
-from resolvers.context import Call
+from resolvers.request.context import Call
 
 
 async def neighbour(call: Call, kind: Kind[Any], paths: dict[str, str]) -> Document | None:

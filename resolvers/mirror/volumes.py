@@ -13,9 +13,9 @@ from entities.mirror.kinds import (
 )
 from entities.names import Line
 from entities.records.kind import NAME
-from resolvers.arguments import ClusterName
-from resolvers.context import Call
-from resolvers.links import neighbour
+from resolvers.request.arguments import ClusterName
+from resolvers.request.context import Call
+from resolvers.request.links import neighbour
 from schema.fields import Fields, about
 from services.mirror import volumes
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from entities.names import Line
 from entities.records.paging import CursorPaginationIn
 from entities.records.search import Search
-from resolvers.context import Call
+from resolvers.request.context import Call
 from schema.fields import about
 from services.records.listing import ListRequest
 

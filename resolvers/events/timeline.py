@@ -8,8 +8,8 @@ from entities.events.event import AUDIT, Event
 from entities.events.search import SearchEvents
 from entities.records.paging import CursorPaginationIn
 from entities.records.record import NamedRecord
-from resolvers.arguments import FILTERS, list_request
-from resolvers.context import Call
+from resolvers.request.arguments import FILTERS, list_request
+from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.events import timeline

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from entities.base import Document, Model
 from entities.records.kind import Kind
 from entities.records.search import Search
-from resolvers.arguments import FILTERS, Pagination, list_request
-from resolvers.context import Call
+from resolvers.request.arguments import FILTERS, Pagination, list_request
+from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields
 

@@ -21,9 +21,9 @@ from entities.vpns.device import (
 )
 from entities.vpns.device_config import device_config, why_no_config
 from entities.vpns.wireguard import PublicKey
-from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
-from resolvers.context import Call, Context
-from resolvers.vpns import vpn_named
+from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.request.context import Call, Context
+from resolvers.vpns.vpns import vpn_named
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.records import records

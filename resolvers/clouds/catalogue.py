@@ -6,8 +6,8 @@ from entities.base import Document
 from entities.clouds.catalogue import InstanceTypeFiltersIn, fits_control_plane
 from entities.clouds.cloud import InstanceType, Region
 from entities.names import Line
-from resolvers.arguments import FILTERS
-from resolvers.context import Call
+from resolvers.request.arguments import FILTERS
+from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.clouds import catalogue
 

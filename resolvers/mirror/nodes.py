@@ -3,9 +3,9 @@
 from entities.base import Document
 from entities.mirror.kinds import NODES, PODS, Node, Pod, SearchPods, VolumeAttachment
 from entities.records.kind import NAME
-from resolvers.context import Call
-from resolvers.links import neighbour
-from resolvers.nested_lists import nested_list
+from resolvers.request.context import Call
+from resolvers.request.links import neighbour
+from resolvers.request.nested_lists import nested_list
 from schema.fields import Fields
 
 fields = Fields()

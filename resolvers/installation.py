@@ -7,9 +7,9 @@ from entities.built_clusters.cluster import Cluster
 from entities.machines.machine import Machine
 from entities.machines.unrecorded import UnrecordedMachine
 from entities.names import Line
-from resolvers.arguments import ClusterName
-from resolvers.context import Call
 from resolvers.node_pools import DestroyVolumes
+from resolvers.request.arguments import ClusterName
+from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.machines import unrecorded as unrecorded_machines
 

@@ -9,8 +9,8 @@ from entities.vpns.gateway import VPN_GATEWAYS, CredentialRequest, VPNGateway, V
 from entities.vpns.service_address import SERVICE_ADDRESSES, dns_name, why_no_address
 from entities.vpns.vpn import GlobalVPN
 from resolvers.clusters import cluster_of
-from resolvers.context import Call
-from resolvers.links import neighbour
+from resolvers.request.context import Call
+from resolvers.request.links import neighbour
 from schema.fields import Fields
 from services.vpns import gateways
 

@@ -12,8 +12,8 @@ from entities.hosted_clusters.join_command import (
     MIN_LIFETIME_SECONDS,
     JoinCommand,
 )
-from resolvers.arguments import ClusterName
-from resolvers.context import Call
+from resolvers.request.arguments import ClusterName
+from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.hosted_clusters import joining
 

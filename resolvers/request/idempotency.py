@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any
 
 from entities.records.idempotency import KeyedRequest
-from resolvers.context import Call, Context
+from resolvers.request.context import Call, Context
 from schema.fields import MUTATION, Fields, Resolver
 from services.backend import Backend
 from services.records.idempotency import once

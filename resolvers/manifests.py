@@ -10,7 +10,7 @@ from entities.built_clusters.cluster import Cluster
 from entities.manifests.apply import ApplyRequest, ApplyResult
 from entities.manifests.kinds import MANIFEST_KINDS, manifest_of
 from entities.records.public_kinds import RecordKind
-from resolvers.context import Call, Context
+from resolvers.request.context import Call, Context
 from schema.fields import Fields
 from services.manifests import apply
 from services.manifests.views import with_secrets

@@ -10,8 +10,14 @@ from entities.clouds.cloud import CloudResource
 from entities.clusters.cluster import CLUSTERS, SearchCluster
 from entities.names import Line
 from entities.records.kind import NAME
-from resolvers.arguments import FILTERS, ClusterName, ExpectedVersion, Pagination, list_request
-from resolvers.context import Call
+from resolvers.request.arguments import (
+    FILTERS,
+    ClusterName,
+    ExpectedVersion,
+    Pagination,
+    list_request,
+)
+from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.built_clusters import admin_kubeconfigs, changes, deletion, retries

@@ -9,8 +9,8 @@ from entities.events.search import SearchEvents
 from entities.records.changes import NewEvent, RecordChange, RecordSelector
 from entities.records.public_kinds import RecordKind
 from entities.records.waiting import Wait, WaitResult
-from resolvers.arguments import FILTERS
-from resolvers.context import Call
+from resolvers.request.arguments import FILTERS
+from resolvers.request.context import Call
 from schema.fields import Fields
 from schema.unions import as_type, one_of
 from services.records import subscriptions, waits

@@ -13,8 +13,8 @@ from entities.clouds.provider_secret import (
 )
 from entities.names import Line
 from entities.records.kind import NAME
-from resolvers.arguments import FILTERS, ExpectedVersion, Pagination, list_request
-from resolvers.context import Call
+from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.clouds import checks, provider_secrets

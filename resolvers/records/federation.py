@@ -12,8 +12,8 @@ from entities.errors import BadInput, Violation
 from entities.records.changes import CLUSTER_NAME
 from entities.records.kind import NAME
 from entities.records.public_kinds import RecordKind
-from resolvers.changes import TYPES
-from resolvers.context import Call
+from resolvers.records.changes import TYPES
+from resolvers.request.context import Call
 from schema.fields import Fields
 from schema.scalars import Representation
 from schema.unions import TYPE_NAME, as_type, one_of

@@ -5,7 +5,7 @@ from typing import Annotated
 from entities.base import Document
 from entities.names import Line
 from entities.records.name_check import CheckNameAvailabilityOutput, ResType
-from resolvers.context import Call
+from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.records.name_check import check_name
 

@@ -1,0 +1,1 @@
+"""The fields that serve records of any kind."""

@@ -1,0 +1,1 @@
+"""What every resolver gets from its request."""

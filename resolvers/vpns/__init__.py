@@ -1,0 +1,1 @@
+"""VPNs, their devices and their gateways."""
