@@ -33,7 +33,7 @@ test-full: test ## Every test
 	$(PYTEST) -m full $(ARGS)
 
 chaos: $(VENV)/.dev ## Break a running fleet at full size, and print the figures
-	$(PYTEST) --chaos -m "" --timeout 3600 tests/chaos $(ARGS)
+	$(PYTEST) --chaos -m "" --timeout 3600 tests/system/chaos $(ARGS)
 
 bench: $(VENV)/.runtime ## Measure; OF is api, paging, fleet or startup, and ARGS="--help" lists options
 	@$(BIN)/python -m benchmarks.$(OF) $(ARGS)

@@ -31,16 +31,16 @@ settings.load_profile("seeded")
 pytest_plugins = [
     f"tests.support.{name}"
     for name in (
-        "mongo",
-        "control_plane",
-        "node_lab",
-        "aws",
-        "gcp",
-        "charts",
-        "chart_hosts",
-        "api",
-        "server",
-        "paper_cloud",
+        "components.mongo",
+        "components.control_plane",
+        "lab.node_lab",
+        "aws.fixtures",
+        "gcp.fixtures",
+        "components.charts",
+        "components.chart_hosts",
+        "api.in_process",
+        "components.server",
+        "simulated_nodes.cloud",
         "chaos",
     )
 ]

@@ -83,7 +83,7 @@ class KeyRing:
         return model.model_validate_json(self.open_bytes(owner.sealed, binding))
 
     def seal_bytes(self, plain: bytes, binding: str) -> Sealed:
-        """Whatever is stored needs its place in `entities.installation.sealed_places`, or rotation misses it."""
+        """Whatever is stored needs its place in `SEALED_PLACES`, or rotation misses it."""
         return self._seal(self.active, plain, binding)
 
     def open_bytes(self, sealed: Sealed, binding: str) -> bytes:

@@ -6,7 +6,7 @@ import pytest
 
 from adapters.guarded_http import egress_refusal, guarded_session
 from entities.egress import EgressPolicy
-from tests.support.canned_http import Answer, canned
+from tests.support.components.canned_http import Answer, canned
 from tests.support.waiting import free_port
 
 OPEN, CLOSED = EgressPolicy(allow_loopback=True), EgressPolicy()

@@ -11,7 +11,7 @@ from adapters.agent_program.websocket import WebSocket
 from adapters.wireguard import server
 from entities.errors import Unavailable
 from entities.vpns.gateway_protocol import HubPlan
-from tests.support.canned_http import Answer, serving
+from tests.support.components.canned_http import Answer, serving
 
 SLOW_DOWN = Answer(429, "Slow down", {"Retry-After": "40"})
 

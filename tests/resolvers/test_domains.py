@@ -1,6 +1,6 @@
 import asyncio
 
-from tests.support import operations as ops
+from tests.support.api import operations as ops
 
 GET = "query ($n: String!) { infra_getDomainEntry(domainName: $n) { cluster { displayName } } }"
 UPDATE = (

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.managed_clusters import (
+from tests.support.api.managed_clusters import (
     BLOCKS,
     CREATE,
     DELETE,
@@ -20,7 +20,7 @@ from tests.support.managed_clusters import (
     change,
     managed_input,
 )
-from tests.support.operations import (
+from tests.support.api.operations import (
     CREATE_DOMAIN,
     CREATE_SECRET,
     DELETE_CLUSTER,

@@ -5,7 +5,7 @@ import secrets
 import pytest
 
 from entities.node_pools.pool import NODE_POOLS
-from tests.support.node_pools import (
+from tests.support.api.node_pools import (
     ADD_NODE,
     CREATE,
     DELETE,
@@ -17,8 +17,8 @@ from tests.support.node_pools import (
     pool_input,
     spot,
 )
-from tests.support.operations import create_cluster
-from tests.support.paper_cloud import PaperCloud
+from tests.support.api.operations import create_cluster
+from tests.support.simulated_nodes.cloud import PaperCloud
 
 ABROAD = {"secretName": "gcp", "region": "europe-west1"}
 TAINT = {"key": "team", "value": "ml", "effect": "NoSchedule"}

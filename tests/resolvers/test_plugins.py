@@ -5,7 +5,7 @@ import pytest
 from entities.events.event import AUDIT
 from entities.plugins.plugin import PLUGINS, PluginPods
 from entities.records.record import MASK
-from tests.support.plugins import (
+from tests.support.api.plugins import (
     CREATE,
     DELETE,
     FORGET,

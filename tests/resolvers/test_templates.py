@@ -4,9 +4,9 @@ import pytest
 
 from adapters.catalogue import Catalogue
 from entities.releases.release import RELEASES
-from tests.support.api import Api, client_of
-from tests.support.operations import create_cluster
-from tests.support.templates import CATALOGUE, CHANGE_FIELDS, CHANGE_SPEC, GET, INSTALL, service
+from tests.support.api.in_process import Api, client_of
+from tests.support.api.operations import create_cluster
+from tests.support.api.templates import CATALOGUE, CHANGE_FIELDS, CHANGE_SPEC, GET, INSTALL, service
 
 TEMPLATE = """query ($category: String!, $name: String!) {
   infra_getManagedServiceTemplate(category: $category, name: $name) {

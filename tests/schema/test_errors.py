@@ -4,7 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from entities.clusters.cluster import CLUSTERS
-from tests.support.operations import CREATE_SECRET, GET_CLUSTER, create_cluster, secret_input
+from tests.support.api.operations import CREATE_SECRET, GET_CLUSTER, create_cluster, secret_input
 
 SECRET = "marker-secret"
 

@@ -1,7 +1,7 @@
 import graphql
 import pytest
 
-from tests.support.api import Api, client_of
+from tests.support.api.in_process import Api, client_of
 
 NESTED = """query ($outer: Int, $inner: CursorPaginationIn) {
   infra_listBYOKClusters(pagination: {first: $outer}) { edges { node {

@@ -1,4 +1,4 @@
-"""The experiments of `tests/chaos` run briefly in `make test`, and at full size in `make chaos`."""
+"""The experiments of `tests/system/chaos` are brief in `make test`, and full in `make chaos`."""
 
 import pytest
 
@@ -27,6 +27,6 @@ def pytest_terminal_summary(terminalreporter, config):
     reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
     for report in sorted(reports, key=lambda each: each.nodeid):
         if lines := [line for name, line in report.user_properties if name == _FIGURE]:
-            terminalreporter.line(report.nodeid.removeprefix("tests/chaos/"))
+            terminalreporter.line(report.nodeid.removeprefix("tests/system/chaos/"))
             for line in lines:
                 terminalreporter.line(f"  {line}")

@@ -5,9 +5,9 @@ from pprint import pformat
 
 import yaml
 
-from tests.support.charts import build_chart, offline_helm
-from tests.support.operations import is_synced
-from tests.support.releases import App, has_failed
+from tests.support.api.operations import is_synced
+from tests.support.api.releases import App, has_failed
+from tests.support.components.charts import build_chart, offline_helm
 
 NOTE = {
     "note.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: note}\n"

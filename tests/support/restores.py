@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from services.installation.backups import take_backup
-from tests.support.api import OPERATOR_TOKEN, Api, client_of, installed_backend
-from tests.support.server import Server
+from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of, installed_backend
+from tests.support.components.server import Server
 
 ADOPT, REMOVE = (
     f"""mutation ($name: String!) {{

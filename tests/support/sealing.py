@@ -7,7 +7,7 @@ from entities.releases.release import RELEASES
 from entities.releases.status import ReleaseReport
 from services.built_clusters.pki import renew_leaves
 from services.releases.secrets import seal_report
-from tests.support.furnished import NAME
+from tests.support.api.sample_records import NAME
 
 
 async def seal_as_reconcilers_do(backend, account):

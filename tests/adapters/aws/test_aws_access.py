@@ -10,7 +10,7 @@ import pytest
 from adapters.aws import AwsCloud
 from entities.clouds.credentials import AccessCheck, AwsKeys, AwsRole
 from entities.errors import StartupError, Unsupported
-from tests.support.canned_http import Answer, canned
+from tests.support.components.canned_http import Answer, canned
 from tests.support.waiting import eventually, free_port
 
 KEYS = AwsKeys("AKIAEXAMPLEEXAMPLE00", "hunter2")

@@ -3,7 +3,7 @@ import pytest
 from adapters.aws import AwsCloud
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
 from entities.clouds.credentials import AwsKeys, AwsRole
-from tests.support.aws_clusters import (
+from tests.support.aws.clusters import (
     OWNER,
     REGION,
     ZONES,
@@ -14,7 +14,7 @@ from tests.support.aws_clusters import (
     make_network,
     network_plan,
 )
-from tests.support.canned_http import Answer, canned
+from tests.support.components.canned_http import Answer, canned
 from tests.support.waiting import free_port
 
 pytestmark = pytest.mark.slow

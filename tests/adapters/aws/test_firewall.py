@@ -1,7 +1,7 @@
 import pytest
 
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, Firewall
-from tests.support.aws_clusters import OWNER, REGION, create, machine_plan, make_network
+from tests.support.aws.clusters import OWNER, REGION, create, machine_plan, make_network
 
 pytestmark = pytest.mark.slow
 

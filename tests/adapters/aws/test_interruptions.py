@@ -10,7 +10,7 @@ import pytest
 from adapters.aws import AwsCloud
 from adapters.aws.resources.unseen import Unseen
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
-from tests.support.aws_clusters import (
+from tests.support.aws.clusters import (
     OWNER,
     REGION,
     ZONES,

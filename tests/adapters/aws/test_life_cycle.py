@@ -4,7 +4,7 @@ import pytest
 
 from adapters.aws import AwsCloud
 from entities.clouds.cloud import Endpoint, InstanceState, aws_secret_name
-from tests.support.aws_clusters import (
+from tests.support.aws.clusters import (
     OWNER,
     REGION,
     ZONES,

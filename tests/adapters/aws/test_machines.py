@@ -7,7 +7,7 @@ import pytest
 
 from adapters.aws import AwsCloud
 from entities.clouds.cloud import CloudError, Endpoint, InstanceState, aws_secret_name
-from tests.support.aws_clusters import (
+from tests.support.aws.clusters import (
     OWNER,
     REGION,
     create,

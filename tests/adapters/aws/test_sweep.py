@@ -2,7 +2,7 @@ import pytest
 
 from adapters.aws import AwsCloud
 from entities.clouds.cloud import Endpoint
-from tests.support.aws_clusters import OWNER, REGION, ZONES, create, delete
+from tests.support.aws.clusters import OWNER, REGION, ZONES, create, delete
 
 pytestmark = pytest.mark.slow
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from adapters.bootstrap import user_data
-from tests.support.cloud_lab_nodes import node_boot
 from tests.support.lab.cloud_config import CloudConfig
+from tests.support.lab.cloud_lab_nodes import node_boot
 
 ADDONS = CloudConfig(user_data(node_boot())).files["/etc/fleetgraph/addons.yaml"]
 

@@ -11,7 +11,7 @@ from adapters.bootstrap import NodeRole, join_secret, join_token, needs_token
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
 from entities.clouds.cloud import CloudError, CloudFailure, Instance, InstanceState
-from tests.support.cloud_lab_nodes import HOUR, node_boot
+from tests.support.lab.cloud_lab_nodes import HOUR, node_boot
 
 PKI = ClusterPki.generate()
 TOKEN = join_token(HOUR).text

@@ -9,7 +9,7 @@ import pytest
 from adapters.bootstrap import NodeRole, join_token
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
-from tests.support.cloud_lab_nodes import HOUR, LabSite
+from tests.support.lab.cloud_lab_nodes import HOUR, LabSite
 
 pytestmark = [pytest.mark.slow, pytest.mark.full]
 

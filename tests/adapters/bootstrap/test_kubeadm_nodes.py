@@ -11,7 +11,7 @@ from entities.built_clusters.pki import ClusterPki
 from entities.clouds.cloud import CloudError, Endpoint
 from entities.egress import EgressPolicy
 from entities.kubernetes.scheduling import Taint
-from tests.support.cloud_lab_nodes import HOUR, LabSite
+from tests.support.lab.cloud_lab_nodes import HOUR, LabSite
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.full, pytest.mark.timeout(1200)]

@@ -11,8 +11,8 @@ from adapters.bootstrap import Invitation, NodeRole, user_data
 from adapters.bootstrap.package_files import packaged
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
-from tests.support.cloud_lab_nodes import node_boot
 from tests.support.lab.cloud_config import CloudConfig
+from tests.support.lab.cloud_lab_nodes import node_boot
 from tests.support.lab.lifetime import require_node_lab
 from tests.support.lab.network import Network
 from tests.support.lab.processes import run

@@ -10,8 +10,8 @@ import pytest
 from adapters.bootstrap import MAX_USER_DATA_BYTES, NodeRole, user_data
 from entities.built_clusters.distribution import Distribution
 from entities.kubernetes.scheduling import Taint
-from tests.support.cloud_lab_nodes import node_boot
 from tests.support.lab.cloud_config import CloudConfig
+from tests.support.lab.cloud_lab_nodes import node_boot
 from tests.support.requirements import require
 
 VARIANTS = [

@@ -2,7 +2,7 @@ import pytest
 
 from adapters.catalogue import Catalogue
 from entities.errors import StartupError
-from tests.support.templates import CATALOGUE
+from tests.support.api.templates import CATALOGUE
 
 BROKER = "categories[queues].items[broker]"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from adapters.charts import limits, pack_chart, vet_archive
 from entities.charts.chart import ChartError
-from tests.support.charts import build_chart, files_of, offline_helm, tarball
+from tests.support.components.charts import build_chart, files_of, offline_helm, tarball
 
 METADATA = ("web/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n")
 

@@ -11,9 +11,9 @@ from adapters.charts import fetch_chart
 from adapters.charts.proxies import proxy_for
 from entities.charts.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
 from entities.egress import EgressPolicy
-from tests.support.canned_http import Answer, serving
-from tests.support.chart_hosts import behind_login, index_of, pages, server_tls
-from tests.support.charts import LOOPBACK, basic_header, build_chart, offline_helm
+from tests.support.components.canned_http import Answer, serving
+from tests.support.components.chart_hosts import behind_login, index_of, pages, server_tls
+from tests.support.components.charts import LOOPBACK, basic_header, build_chart, offline_helm
 from tests.support.lab.processes import CommandFailed
 from tests.support.pki import Authority
 from tests.support.waiting import free_port

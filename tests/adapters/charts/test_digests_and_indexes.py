@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from adapters.charts import fetch_chart
 from adapters.charts.json_as_yaml import JsonAsYaml
 from entities.charts.chart import ChartError, ChartSource
-from tests.support.canned_http import Answer, serving
-from tests.support.chart_hosts import digest, pages, registry_pages
-from tests.support.charts import LOOPBACK, build_chart
+from tests.support.components.canned_http import Answer, serving
+from tests.support.components.chart_hosts import digest, pages, registry_pages
+from tests.support.components.charts import LOOPBACK, build_chart
 
 OLD, NEW = (build_chart("web", version, {}) for version in ("1.0.0", "1.1.0"))
 

@@ -6,7 +6,7 @@ import pytest
 from adapters.charts import fetch_chart
 from entities.charts.chart import ChartError, ChartSource, RepoCredentials
 from entities.egress import EgressPolicy
-from tests.support.charts import build_chart, files_of
+from tests.support.components.charts import build_chart, files_of
 
 pytestmark = pytest.mark.slow
 

@@ -11,8 +11,8 @@ import pytest
 from adapters.charts import fetch_chart, limits
 from entities.charts.chart import ChartError, ChartSource, RepoCredentials
 from entities.egress import EgressPolicy
-from tests.support.canned_http import Answer, canned, serving
-from tests.support.charts import basic_header, build_chart, offline_helm
+from tests.support.components.canned_http import Answer, canned, serving
+from tests.support.components.charts import basic_header, build_chart, offline_helm
 from tests.support.pki import Authority
 
 LOOPBACK = EgressPolicy(allow_loopback=True)

@@ -9,9 +9,9 @@ import pytest
 from adapters.charts import limits
 from entities.charts.chart import ChartError, RepoCredentials
 from entities.egress import EgressPolicy
-from tests.support.canned_http import Answer, serving
-from tests.support.chart_hosts import pages
-from tests.support.charts import build_chart, fetched, files_of, offline_helm
+from tests.support.components.canned_http import Answer, serving
+from tests.support.components.chart_hosts import pages
+from tests.support.components.charts import build_chart, fetched, files_of, offline_helm
 from tests.support.lab.processes import CommandFailed
 
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"

@@ -13,8 +13,8 @@ import yaml
 from adapters.charts import fetch_chart, index_cache, limits
 from entities.charts.chart import ChartError, ChartSource, RepoCredentials
 from entities.egress import EgressPolicy
-from tests.support.canned_http import Answer, canned, serving
-from tests.support.charts import basic_header, build_chart, files_of, offline_helm
+from tests.support.components.canned_http import Answer, canned, serving
+from tests.support.components.charts import basic_header, build_chart, files_of, offline_helm
 from tests.support.waiting import eventually, free_port
 
 LOOPBACK = EgressPolicy(allow_loopback=True)

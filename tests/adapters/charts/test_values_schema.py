@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 
 from entities.charts.chart import ChartError
-from tests.support.canned_http import Answer, canned
-from tests.support.charts import build_chart, fetched, files_of, offline_helm, tarball
+from tests.support.components.canned_http import Answer, canned
+from tests.support.components.charts import build_chart, fetched, files_of, offline_helm, tarball
 from tests.support.lab.processes import CommandFailed
 
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.gcp_clusters import new_site
+from tests.support.gcp.clusters import new_site
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from entities.clouds.cloud import CloudFailure, Region
-from tests.support.gcp_clusters import PROJECT, UBUNTU, ZONES, failure_of, plant
+from tests.support.gcp.clusters import PROJECT, UBUNTU, ZONES, failure_of, plant
 
 
 async def test_regions_come_with_the_zones_that_exist(simulated_gcp, site):

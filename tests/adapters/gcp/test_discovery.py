@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.gcp_discovery import InvalidRequest, validate
+from tests.support.gcp.discovery import InvalidRequest, validate
 
 PROJECT = "/compute/v1/projects/shop"
 NETWORKS = f"{PROJECT}/global/networks"

@@ -5,9 +5,8 @@ import pytest
 
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, Firewall
 from entities.clouds.credentials import parse_gcp_key
-from tests.support.canned_http import Answer
-from tests.support.gcp import compute_error
-from tests.support.gcp_clusters import (
+from tests.support.components.canned_http import Answer
+from tests.support.gcp.clusters import (
     OWNER,
     PROJECT,
     REGION,
@@ -21,6 +20,7 @@ from tests.support.gcp_clusters import (
     new_site,
     settled,
 )
+from tests.support.gcp.fixtures import compute_error
 
 pytestmark = pytest.mark.slow
 

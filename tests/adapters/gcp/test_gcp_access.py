@@ -9,8 +9,8 @@ from adapters.gcp import GcpCloud
 from entities.clouds.credentials import GOOGLE_TOKEN_URI, AccessCheck, parse_gcp_key
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
-from tests.support.canned_http import Answer, canned
-from tests.support.gcp import compute_error
+from tests.support.components.canned_http import Answer, canned
+from tests.support.gcp.fixtures import compute_error
 from tests.support.waiting import free_port
 
 LOOPBACK = EgressPolicy(allow_only=(ip_network("127.0.0.0/8"),))

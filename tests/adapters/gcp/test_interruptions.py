@@ -6,7 +6,7 @@ import pytest
 
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
 from entities.clouds.credentials import parse_gcp_key
-from tests.support.gcp_clusters import (
+from tests.support.gcp.clusters import (
     OWNER,
     REGION,
     create,

@@ -11,7 +11,7 @@ from entities.clouds.cloud import (
     InstanceState,
     Owner,
 )
-from tests.support.gcp_clusters import (
+from tests.support.gcp.clusters import (
     OFFICE,
     OWNER,
     ZONES,

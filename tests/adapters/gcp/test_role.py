@@ -4,8 +4,8 @@ from ruamel.yaml import YAML
 from adapters.gcp import GcpCloud, role_definition
 from entities.clouds.cloud import Endpoint, Firewall
 from entities.clouds.credentials import parse_gcp_key
-from tests.support.charts import LOOPBACK
-from tests.support.gcp_clusters import OWNER, REGION, create, destroy, machine, plant
+from tests.support.components.charts import LOOPBACK
+from tests.support.gcp.clusters import OWNER, REGION, create, destroy, machine, plant
 
 pytestmark = pytest.mark.slow
 

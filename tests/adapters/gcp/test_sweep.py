@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, NetworkPlan
-from tests.support.gcp_clusters import (
+from tests.support.gcp.clusters import (
     OWNER,
     PROJECT,
     REGION,
@@ -15,7 +15,7 @@ from tests.support.gcp_clusters import (
     new_site,
     plant,
 )
-from tests.support.gcp_store import link
+from tests.support.gcp.store import link
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ import pytest
 from adapters.helm import HelmError
 from entities.charts.chart import Chart
 from entities.egress import EgressPolicy
-from tests.support.charts import build_chart
+from tests.support.components.charts import build_chart
 
 LOOPBACK = EgressPolicy(allow_loopback=True)
 SETTINGS = """

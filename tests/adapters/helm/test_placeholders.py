@@ -2,7 +2,7 @@ import pytest
 
 from adapters.helm.placeholders import as_filled_in
 from entities.kubernetes.object_path import PathPattern
-from tests.support.release_changes import encoded
+from tests.support.api.release_changes import encoded
 
 
 @pytest.mark.parametrize(

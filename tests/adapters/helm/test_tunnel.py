@@ -15,9 +15,9 @@ from adapters.toolchain import locate
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 from tests.adapters.helm.samples import LOOPBACK, SETTINGS, chart, deploy, failure_of
-from tests.support.canned_http import Answer, canned
+from tests.support.components.canned_http import Answer, canned
+from tests.support.components.programs import KUBECTL
 from tests.support.lab.processes import Daemon
-from tests.support.programs import KUBECTL
 from tests.support.waiting import eventually, free_port
 
 pytestmark = pytest.mark.slow

@@ -16,9 +16,9 @@ from adapters.kubernetes import Failure, KubeClient, KubeError, segment
 from adapters.toolchain import locate
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
+from tests.support.components.programs import KUBECTL
 from tests.support.lab.processes import run
 from tests.support.pki import Authority
-from tests.support.programs import KUBECTL
 from tests.support.waiting import free_port
 
 pytestmark = pytest.mark.slow

@@ -8,9 +8,9 @@ from adapters.toolchain import locate
 from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.egress import EgressPolicy
 from entities.errors import BadInput
-from tests.support.canned_http import Answer, canned
+from tests.support.components.canned_http import Answer, canned
+from tests.support.components.programs import KUBECTL
 from tests.support.lab.processes import Daemon
-from tests.support.programs import KUBECTL
 from tests.support.waiting import free_port
 
 pytestmark = pytest.mark.slow

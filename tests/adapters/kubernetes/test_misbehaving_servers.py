@@ -11,7 +11,7 @@ import pytest
 from adapters.kubernetes import Failure, KubeClient, KubeError, answers, client
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from tests.support.canned_http import Answer, canned
+from tests.support.components.canned_http import Answer, canned
 
 LOOPBACK = EgressPolicy(allow_loopback=True)
 STREAM = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"

@@ -10,10 +10,10 @@ from adapters.kubernetes.local_kubeconfig import load_local_access
 from adapters.toolchain import locate
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.errors import BadInput
-from tests.support.canned_http import Answer, serving
+from tests.support.components.canned_http import Answer, serving
+from tests.support.components.programs import KUBECTL
 from tests.support.lab.processes import CommandFailed, run
 from tests.support.pki import Authority
-from tests.support.programs import KUBECTL
 
 pytestmark = pytest.mark.slow
 

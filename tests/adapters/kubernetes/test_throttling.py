@@ -7,7 +7,7 @@ import pytest
 from adapters.kubernetes import KubeClient, KubeError
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from tests.support.canned_http import Answer, canned, serving
+from tests.support.components.canned_http import Answer, canned, serving
 
 
 def connect(url):

@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
 
 from adapters.oidc import Issuers, claimed_issuer, key_cache, provider
 from entities.errors import Unauthenticated, Unavailable
-from tests.support.canned_http import Answer
-from tests.support.oidc import DISCOVERY, Key, bare_issuer
+from tests.support.components.canned_http import Answer
+from tests.support.components.oidc import DISCOVERY, Key, bare_issuer
 from tests.support.pki import Authority
 from tests.support.waiting import eventually
 

@@ -9,10 +9,10 @@ from app.settings.settings import Settings
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.clouds.credentials import parse_gcp_key
 from entities.errors import StartupError
-from tests.support import operations as ops
-from tests.support.api import Api
-from tests.support.monitoring import measuring, scrape
-from tests.support.sockets import CHANGES, connected, listening
+from tests.support.api import operations as ops
+from tests.support.api.in_process import Api
+from tests.support.components.monitoring import measuring, scrape
+from tests.support.components.sockets import CHANGES, connected, listening
 from tests.support.waiting import eventually
 
 REQUESTS = "graphql_requests_total"

@@ -7,9 +7,9 @@ from app.server.monitoring import monitored
 from app.settings.settings import Settings
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import StartupError
-from tests.support import operations as ops
-from tests.support.monitoring import attributes, collecting
-from tests.support.sockets import connected, listening
+from tests.support.api import operations as ops
+from tests.support.components.monitoring import attributes, collecting
+from tests.support.components.sockets import connected, listening
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 ME = "query Marker { marker: infra_me { role } }"

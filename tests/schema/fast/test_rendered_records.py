@@ -12,8 +12,8 @@ from entities.mirror.kinds import CLAIMS
 from schema.fast import views
 from schema.fast.executor import FastExecutor
 from schema.fast.views import View
-from tests.support.api import Api, client_of
-from tests.support.operations import create_cluster
+from tests.support.api.in_process import Api, client_of
+from tests.support.api.operations import create_cluster
 from tests.support.seeding import seed
 
 LIST = """query ($search: SearchPersistentVolumeClaims) {

@@ -21,8 +21,8 @@ from schema.fast import views
 from schema.fast.unrolled import unrolled
 from schema.fast.views import View
 from schema.limits import QueryLimits
-from tests.support.furnished import NAME, furnish
-from tests.support.generated_queries import GeneratedQuery, damaged, root_fields
+from tests.support.api.generated_queries import GeneratedQuery, damaged, root_fields
+from tests.support.api.sample_records import NAME, furnish
 from tests.support.seeding import seed
 
 PARALLEL_ARRAYS = 171

@@ -1,4 +1,4 @@
-"""The inputs of `tests/test_same_as_helm.py`: each `case_*` function of each module here is one.
+"""The inputs of `test_same_as_helm.py`: each `case_*` function of each module here is one.
 
 A case gets a `HelmPair` as `pair`, and any fixtures that it names after that. It does the same
 thing to `pair.plain` and to `pair.ours`; the test then compares the objects of both.

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from tests.support.api.operations import attach, is_synced
+from tests.support.api.release_changes import BLANK_KEY, WORKLOAD, diff_of, encoded, filling
+from tests.support.api.releases import CLUSTER, ROLLBACK, check
 from tests.support.helm_pair import NOTE
 from tests.support.lab.processes import CommandFailed
-from tests.support.operations import attach, is_synced
-from tests.support.release_changes import BLANK_KEY, WORKLOAD, diff_of, encoded, filling
-from tests.support.releases import CLUSTER, ROLLBACK, check
 
 WEBHOOK = """
 apiVersion: admissionregistration.k8s.io/v1

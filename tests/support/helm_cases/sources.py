@@ -6,8 +6,10 @@ from base64 import b64encode
 import pytest
 import yaml
 
-from tests.support.canned_http import Answer, serving
-from tests.support.chart_hosts import (
+from tests.support.api.operations import attach, detach_all
+from tests.support.api.releases import CLUSTER, check, has_failed
+from tests.support.components.canned_http import Answer, serving
+from tests.support.components.chart_hosts import (
     behind_login,
     digest,
     index_of,
@@ -15,11 +17,9 @@ from tests.support.chart_hosts import (
     registry_pages,
     server_tls,
 )
-from tests.support.charts import basic_header, build_chart, offline_helm
+from tests.support.components.charts import basic_header, build_chart, offline_helm
 from tests.support.lab.processes import CommandFailed
-from tests.support.operations import attach, detach_all
 from tests.support.pki import Authority
-from tests.support.releases import CLUSTER, check, has_failed
 
 LOGIN = {"username": "reader", "password": "hunter2"}
 LOGIN_FLAGS = ("--username=reader", "--password=hunter2")

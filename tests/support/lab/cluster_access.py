@@ -7,8 +7,8 @@ from io import StringIO
 from ruamel.yaml import YAML
 
 from adapters.toolchain import locate
+from tests.support.components.programs import KUBECTL
 from tests.support.lab.processes import run
-from tests.support.programs import KUBECTL
 
 _RBAC = "rbac.authorization.k8s.io"
 

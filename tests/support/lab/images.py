@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.toolchain import locate
-from tests.support import programs
+from tests.support.components import programs
 from tests.support.lab.processes import SYSTEM_PATH, run
 
 REPOSITORY = "lab.test"

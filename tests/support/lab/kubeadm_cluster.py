@@ -3,10 +3,10 @@
 import json
 from contextlib import contextmanager
 
+from tests.support.components.programs import ETCD, KUBERNETES_VERSION
 from tests.support.lab.cluster_access import ClusterAccess
 from tests.support.lab.images import BUSYBOX_IMAGE, REPOSITORY
 from tests.support.pki import Authority
-from tests.support.programs import ETCD, KUBERNETES_VERSION
 from tests.support.waiting import eventually
 
 _API_PORT = 6443

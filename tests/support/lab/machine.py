@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 
 from adapters.toolchain import locate
+from tests.support.components.programs import KUBEADM, KUBECTL, KUBELET
 from tests.support.lab.processes import Daemon, run, tail
-from tests.support.programs import KUBEADM, KUBECTL, KUBELET
 from tests.support.waiting import eventually
 
 _NAMESPACES = ("--net", "--mount", "--pid", "--uts", "--ipc", "--cgroup")

@@ -2,8 +2,8 @@
 
 import json
 
+from tests.support.components.programs import ETCD, KUBERNETES_VERSION
 from tests.support.lab.images import REPOSITORY
-from tests.support.programs import ETCD, KUBERNETES_VERSION
 
 # There is no k3s to be had. This installer records its call and leaves a service that idles.
 _K3S_INSTALLER = """

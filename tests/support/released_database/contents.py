@@ -83,9 +83,10 @@ def gaps(documents):
 
 def _named_collections():
     """Those without a kind, which the adapter reaches as `database[CONSTANT]`."""
-    for path in Path(mongo.__file__).parent.glob("*.py"):
-        for constant in re.findall(r"database\[([A-Z_]+)\]", path.read_text()):
-            yield getattr(import_module(f"{mongo.__name__}.{path.stem}"), constant)
+    for found in pkgutil.walk_packages(mongo.__path__, f"{mongo.__name__}."):
+        module = import_module(found.name)
+        for constant in re.findall(r"database\[([A-Z_]+)\]", Path(module.__file__).read_text()):
+            yield getattr(module, constant)
 
 
 def _is_in(kind, document):

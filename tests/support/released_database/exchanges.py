@@ -7,7 +7,7 @@ from unittest.mock import patch
 import graphql
 
 from resolvers.registry import build_schema
-from tests.support.furnished import sample_arguments, selection_of
+from tests.support.api.sample_records import sample_arguments, selection_of
 
 _NOT_FROM_THE_DATABASE = {
     "infra_listAdmissionPlugins",

@@ -15,15 +15,15 @@ from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.reconciling.leases import Leases
 from adapters.toolchain import MONGOD, locate
 from entities.base import now
-from tests.support.api import OPERATOR_TOKEN, client_of, installed_backend
-from tests.support.gcp import SimulatedGcp
+from tests.support.api.in_process import OPERATOR_TOKEN, client_of, installed_backend
+from tests.support.components.server import COMMAND
+from tests.support.gcp.fixtures import SimulatedGcp
 from tests.support.lab.processes import run
-from tests.support.paper_cloud import PaperCloud
 from tests.support.released_database import scene
 from tests.support.released_database.contents import gaps, opened_secrets
 from tests.support.released_database.exchanges import answer_to, clock_at
 from tests.support.released_database.folder import RELEASED, ROOT, Folder, this_version
-from tests.support.server import COMMAND
+from tests.support.simulated_nodes.cloud import PaperCloud
 
 _LABEL = {"note": "A test key. It seals only the made-up records in this folder. Never use it."}
 _FOR_AGENTS_AND_HOSTING = {"public_url": "https://127.0.0.1:1", "max_process_clusters": 1}

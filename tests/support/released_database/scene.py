@@ -8,15 +8,17 @@ from entities.vpns.gateway_protocol import HUB_PATH
 from services.access import sessions
 from services.access.authentication import sign_in
 from services.agents import sign_in as agent_sign_in
-from tests.support import admission, hosted_clusters, plugins, releases, vpn_lab
-from tests.support.agents import token_of
-from tests.support.api import OPERATOR_TOKEN, Api, client_of
-from tests.support.canned_http import serving
-from tests.support.charts import ChartRepository
-from tests.support.furnished import NAME, furnish
-from tests.support.managed_clusters import add_pool, managed_input
-from tests.support.node_pools import on_demand
-from tests.support.operations import CREATE_CLUSTER, cluster_input, is_synced
+from tests.support.api import hosted_clusters, plugins, releases
+from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of
+from tests.support.api.managed_clusters import add_pool, managed_input
+from tests.support.api.node_pools import on_demand
+from tests.support.api.operations import CREATE_CLUSTER, cluster_input, is_synced
+from tests.support.api.sample_records import NAME, furnish
+from tests.support.components import admission
+from tests.support.components.agents import token_of
+from tests.support.components.canned_http import serving
+from tests.support.components.charts import ChartRepository
+from tests.support.lab import vpn_lab
 from tests.support.released_database.exchanges import graphql_request, reads
 from tests.support.sealing import seal_as_reconcilers_do
 

@@ -1,0 +1,3 @@
+from tests.support.components.browser import browser, bundle, chromium, page
+
+__all__ = ["browser", "bundle", "chromium", "page"]

@@ -1,0 +1,1 @@
+from tests.support.components.sockets import url  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.support.sockets import url  # noqa: F401

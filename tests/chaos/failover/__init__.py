@@ -1,1 +1,0 @@
-"""The parts of the experiment in `tests/chaos/test_failover.py`."""

@@ -1,0 +1,1 @@
+"""GraphQL operations and sample records."""

@@ -1,0 +1,1 @@
+"""What starts a process or a server."""

@@ -1,0 +1,1 @@
+"""Managed clusters without root: real control planes, and nodes that are only records."""

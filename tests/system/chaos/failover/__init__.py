@@ -1,0 +1,1 @@
+"""The parts of the experiment in `tests/system/chaos/test_failover.py`."""

@@ -1,0 +1,95 @@
+"""Arguments with which each root field does its work in a `Scene`."""
+
+from itertools import count
+
+from tests.support.api import managed_clusters, manifests, node_pools, plugins, releases, vpns
+from tests.support.api.operations import cluster_input, domain_input, kubeconfig_for, secret_input
+from tests.support.api.sample_records import DOMAIN, MANAGED, NAME, NOWHERE, sample_arguments
+from tests.system.chaos.generated.scene import SERVICE, root_fields
+
+_GCP_POOL = {"availabilityZone": "", "machineType": "e2-medium", "poolType": "STANDARD"}
+_SPOT_POOL = {
+    "availabilityZone": "",
+    "poolType": "spot",
+    "nvidiaGpuEnabled": False,
+    "spotPool": {"cpuNode": {"vcpu": {"min": "2", "max": "4"}}},
+}
+_numbers = count()
+
+
+def valid_arguments(chance, scene, field):
+    if field in root_fields("subscription"):
+        return {"kind": "BYOKCluster"} if field == "infra_recordChanges" else {}
+    name = f"new-{next(_numbers)}"
+    if choices := (_creations(scene, name) | _others(scene)).get(field):
+        return chance.choice(choices)
+    return sample_arguments(field, {"id": scene.spare_token_id})
+
+
+def _creations(scene, name):
+    hosted = {"hosted": {"hostCluster": NAME}}
+    clusters = [
+        managed_clusters.managed_input(name),
+        managed_clusters.change(name, "hosted", hosted),
+    ]
+    pools = [node_pools.pool_input(name, gcp=_GCP_POOL)]
+    if scene.has_aws:
+        clusters.append(managed_clusters.managed_input(name, "aws"))
+        place = {"secretName": "aws", "region": "eu-west-1"}
+        blocks = node_pools.on_demand(gpu=False), _SPOT_POOL
+        pools += [node_pools.pool_input(name, aws=each, **place) for each in blocks]
+    keys = {
+        "authMechanism": "secret_keys",
+        "authSecretKeys": {"accessKey": "AKIA", "secretKey": "s"},
+    }
+    secrets = (
+        secret_input(name, aws=keys),
+        secret_input(name, "gcp", gcp={"serviceAccountJSON": scene.gcp_key}),
+    )
+    release = releases.release_input(name, chartRepoURL=NOWHERE, chartName="app")
+    service = {"category": "databases", "template": "postgresql", "metadata": {"name": name}}
+    service["fields"] = {"cpu": 0.5, "memory": 512, "username": "app"}
+    return {
+        "infra_createAccount": [{"name": name}],
+        "infra_createToken": [{"token": {"name": name, "role": "viewer"}}],
+        "infra_createBYOKCluster": [
+            {"cluster": cluster_input(name, kubeconfig=kubeconfig_for(NOWHERE))}
+        ],
+        "infra_createCluster": [{"cluster": each} for each in clusters],
+        "infra_createNodePool": [{"clusterName": MANAGED, "pool": each} for each in pools],
+        "infra_createHelmRelease": [{"clusterName": NAME, "release": release}],
+        "infra_diffHelmRelease": [{"clusterName": NAME, "release": release}],
+        "infra_installManagedService": [{"clusterName": NAME, "service": service}],
+        "infra_createClusterPlugin": [
+            {"plugin": plugins.plugin_input() | {"metadata": {"name": name}}}
+        ],
+        "infra_createDomainEntry": [{"domainEntry": domain_input(f"{name}.{DOMAIN}", NAME)}],
+        "infra_createProviderSecret": [{"secret": each} for each in secrets],
+        "infra_createGlobalVPN": [{"gvpn": vpns.small_vpn_input(name)}],
+        "infra_createGlobalVPNDevice": [{"gvpnDevice": vpns.device_input(name, NAME)}],
+        "infra_apply": [{"records": [manifests.attached(name)]}],
+    }
+
+
+def _others(scene):
+    clouds = [{"secretName": "gcp", "region": "europe-west1"}]
+    clouds += [{"secretName": "aws", "region": "eu-west-1"}] * scene.has_aws
+    pool = node_pools.pool_input(NAME, gcp=_GCP_POOL)
+    key = {"__typename": "BYOKCluster", "metadata": {"name": NAME}}
+    return {
+        "infra_updateCluster": [{"cluster": managed_clusters.change(MANAGED)}],
+        "infra_updateNodePool": [{"clusterName": MANAGED, "pool": pool}],
+        "infra_updateHelmRelease": [{"clusterName": NAME, "release": releases.release_input(NAME)}],
+        "infra_updateManagedService": [
+            {"clusterName": NAME, "name": SERVICE, "fields": {"cpu": 1}}
+        ],
+        "infra_getManagedServiceTemplate": [{"category": "databases", "name": "postgresql"}],
+        "infra_listOrphans": clouds,
+        "infra_listInstanceTypes": clouds,
+        "infra_listRegions": [{"secretName": each["secretName"]} for each in clouds],
+        "infra_checkGcpAccess": [{"cloudproviderName": "gcp"}],
+        "infra_getJoinCommand": [{"clusterName": MANAGED}],
+        "infra_issueVPNGatewayCredential": [{"gvpn": NAME, "rotate": True}],
+        "infra_wait": [{"kind": "BYOKCluster", "name": NAME, "timeoutSeconds": 0}],
+        "_entities": [{"representations": [key]}],
+    }

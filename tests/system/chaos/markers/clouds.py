@@ -1,0 +1,121 @@
+"""Cloud keys, and the secrets of the clusters that the server builds."""
+
+import json
+from base64 import b64decode
+from urllib.parse import urlsplit
+
+from entities.built_clusters.pki import ClusterPki
+from entities.installation.sealed_places import CLUSTER_LEAVES, CLUSTER_PKI
+from entities.machines.machine import MACHINES
+from tests.support.api import hosted_clusters
+from tests.support.api import managed_clusters as managed
+from tests.support.api.operations import CREATE_SECRET, secret_input
+from tests.support.api.sample_records import MANAGED, NAME
+from tests.support.simulated_nodes.control_plane import paper_plane
+from tests.support.waiting import eventually
+from tests.system.chaos.markers.peers import ECHOING_PROJECT
+from tests.system.chaos.patient_api import PATIENCE
+
+_CHECK = (
+    "query ($name: String!) { infra_check%sAccess(cloudproviderName: $name) { result reason } }"
+)
+_PROFILE = '{ infra_getProviderSecret(name: "%s") { aws { cfParamInstanceProfileName } } }'
+
+
+async def _add_gcp_key(scene, name, project, **fields):
+    key = scene.gcp.create_key(project, **fields)
+    scene.markers.add_private_keys("GCP key", json.loads(key)["private_key"])
+    secret = secret_input(name, "gcp", gcp={"serviceAccountJSON": key})
+    await scene.admin.call(CREATE_SECRET, secret=secret)
+
+
+async def _add_aws_key(scene, name, user, secret_key=None):
+    secret_key = scene.markers.add(f"AWS key {name}", secret_key or user.secret_key)
+    keys = {"accessKey": user.access_key, "secretKey": secret_key}
+    aws = {"authMechanism": "secret_keys", "authSecretKeys": keys}
+    await scene.admin.call(CREATE_SECRET, secret=secret_input(name, aws=aws))
+    return await scene.admin.one(_CHECK % "Aws", name=name)
+
+
+async def aws_keys(scene):
+    user = await scene.aws.create_stack_user()
+    assert (await _add_aws_key(scene, NAME, user))["result"]
+    wrong = scene.markers.new("wrong AWS key")
+    assert not (await _add_aws_key(scene, "wrong", user, wrong))["result"]
+
+
+async def gcp_key(scene):
+    await _add_gcp_key(scene, "echoed", "demo-project", token_uri=f"{scene.echo_url}/400/token")
+    assert "you sent" in (await scene.admin.one(_CHECK % "Gcp", name="echoed"))["reason"]
+
+
+async def echoing_gcp(scene):
+    await _add_gcp_key(scene, "gcp", ECHOING_PROJECT)
+    await scene.admin.call(managed.CREATE, c=managed.managed_input(MANAGED))
+    await managed.add_pool(scene.admin, MANAGED, NAME)
+
+    async def has_told_of_it():
+        machines = await scene.admin.nodes(
+            "{ infra_listMachines { edges { node { status { checks } } } } }"
+        )
+        return scene.gcp.has_echoed and "Compute Engine refused" in json.dumps(machines)
+
+    await eventually(has_told_of_it, PATIENCE, 0.5)
+
+
+async def hosted_cluster(scene):
+    hosted = {"hostCluster": NAME, "access": {"address": scene.new_address()}}
+    await scene.admin.call(hosted_clusters.CREATE, c=hosted_clusters.hosted_input(hosted=hosted))
+    await _until_sealed(scene, CLUSTER_LEAVES.collection, CLUSTER_LEAVES.path)
+
+
+async def aws_cluster(scene):
+    """As far as the join secret of its first machine."""
+    await _add_aws_key(scene, "builder", await scene.aws.create_stack_user())
+    aws = (await scene.admin.one(_PROFILE % "builder"))["aws"]
+    await scene.aws.create_instance_profile(aws["cfParamInstanceProfileName"])
+    block = {"credentials": {"authMechanism": "secret_keys", "secretRef": {"name": "builder"}}}
+    await scene.admin.call(managed.CREATE, c=managed.managed_input("aws", "aws", block=block))
+    await eventually(lambda: "PutParameter" in scene.aws.faults.calls, PATIENCE)
+
+
+async def joining_worker(scene):
+    """A real API server stands for the first machine, so that a worker is given a token."""
+    await _add_gcp_key(scene, "sound", "demo-project")
+    wanted = managed.managed_input("founded", block={"credentialsRef": {"name": "sound"}})
+    await scene.admin.call(managed.CREATE, c=wanted)
+    given = {"clusterName": "founded", "secretGivenAt": {"$ne": None}}
+    founder = await eventually(
+        lambda: scene.database[MACHINES.collection].find_one(given), PATIENCE
+    )
+    cluster = await scene.database[CLUSTER_PKI.collection].find_one({"metadata.name": "founded"})
+    pki = ClusterPki.model_validate_json(scene.evidence.opened(CLUSTER_PKI, cluster))
+    plane = paper_plane(scene.directory / "founded", urlsplit(cluster["endpoint"]).hostname, pki)
+    await scene.stack.enter_async_context(plane)
+    labels = {"node-role.kubernetes.io/control-plane": ""}
+    node = {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+    }
+    await plane.apply(node | {"metadata": {"name": founder["metadata"]["name"], "labels": labels}})
+    await managed.add_pool(scene.admin, "founded", "workers", count=1)
+    await _until_sealed(scene, MACHINES.collection, "sealed")
+    issued = (await scene.admin.one(managed.KUBECONFIG, name="founded"))["adminKubeconfig"]
+    user = json.loads(b64decode(issued["value"]))["users"][0]["user"]
+    scene.markers.add_private_keys(
+        "admin's kubeconfig", b64decode(user["client-key-data"]).decode()
+    )
+
+
+async def _until_sealed(scene, collection, path):
+    async def is_sealed():
+        records = await scene.database[collection].find().to_list(None)
+        assert any(each.get(path) for each in records), [each["status"] for each in records]
+        return True
+
+    await eventually(is_sealed, PATIENCE, 0.5)
+
+
+PLANTERS = (aws_keys, gcp_key, hosted_cluster)
+SLOW_PLANTERS = (echoing_gcp, aws_cluster, joining_worker)
