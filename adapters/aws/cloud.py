@@ -11,7 +11,7 @@ from adapters.aws.resources.tags import Json
 from adapters.aws.resources.unseen import Unseen
 from adapters.aws.site import AwsSite
 from adapters.cloud_site import CloudSite
-from adapters.system.peer_threads import Lanes
+from adapters.system.peer_threads import PeerThreads
 from adapters.telemetry.cloud_calls import measured
 from entities.charts.chart import RepoCredentials
 from entities.clouds.credentials import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 DEADLINE_SECONDS = 30.0
 
-_LANES = Lanes("aws")
+_LANES = PeerThreads("aws")
 
 
 class AwsCloud:

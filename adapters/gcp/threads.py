@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from adapters.system.peer_threads import Lanes
+from adapters.system.peer_threads import PeerThreads
 from entities.clouds.credentials import GcpKey
 
 _Result = TypeVar("_Result")
-_LANES = Lanes("gcp")
+_LANES = PeerThreads("gcp")
 
 
 async def off_loop(key: GcpKey, work: Callable[[], _Result]) -> _Result:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-LANE_THREADS = 16
+THREADS_PER_PEER = 16
 SPARE_THREADS = 64
 MAX_THREADS = 1024
 
@@ -23,7 +23,7 @@ class _Lane:
     threads: int = 0
 
 
-class Lanes:
+class PeerThreads:
     """Calls to one peer queue in its lane. A lane always has one thread, and more while some are
     spare: each competes with the event loop for the interpreter."""
 
@@ -43,7 +43,7 @@ class Lanes:
             lane = self._lanes.setdefault(peer, _Lane())
             lane.waiting.append((outcome, partial(copy_context().run, work)))
             has_spare = self._busy - len(self._lanes) < SPARE_THREADS
-            if not lane.threads or (has_spare and lane.threads < LANE_THREADS):
+            if not lane.threads or (has_spare and lane.threads < THREADS_PER_PEER):
                 lane.threads += 1
                 self._busy += 1
                 self._threads.submit(self._serve, peer, lane)

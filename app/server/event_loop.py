@@ -7,9 +7,9 @@ from typing import Any
 
 import uvloop
 
-from adapters.system.peer_threads import Lanes
+from adapters.system.peer_threads import PeerThreads
 
-_LOOKUPS = Lanes("names")
+_LOOKUPS = PeerThreads("names")
 
 
 class _Loop(uvloop.Loop):

@@ -14,45 +14,48 @@ from services.clouds.sites import (
     require_same_account,
     secret_at,
 )
-from services.reconcilers.clouds.context import Scene
+from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.runtime.steps import Waiting
 
 
-async def identify(scene: Scene) -> str:
-    site = scene.site
-    if site.cloud_account is None and _waits_for_home(scene):
+async def identify(context: SiteContext) -> str:
+    site = context.site
+    if site.cloud_account is None and _waits_for_home(context):
         raise Waiting("Waiting for the control plane's site to sign in.")
-    secret = await secret_at(scene.backend.store, site.account_name, site.place)
-    found = await cloud_account(scene.backend, secret)
+    secret = await secret_at(context.backend.store, site.account_name, site.place)
+    found = await cloud_account(context.backend, secret)
     if site.cloud_account is None:
-        site.shares = await scene.job.write(lambda tx: _claim(tx, scene, found))
+        site.shares = await context.job.write(lambda tx: _claim(tx, context, found))
         site.cloud_account = found
     require_same_account(site, found)
     site.secret_version = secret.record_version
     return f"In {found}."
 
 
-async def share_network(scene: Scene, place: Place) -> str:
-    keeper = site_at(scene.sites, place)
-    if keeper is None or not set(scene.site.zones) <= set(keeper.zones):
-        await scene.job.write(lambda tx: ensure_site(tx, scene.cluster, place, scene.site.zones))
+async def share_network(context: SiteContext, place: Place) -> str:
+    keeper = site_at(context.sites, place)
+    if keeper is None or not set(context.site.zones) <= set(keeper.zones):
+        await context.job.write(
+            lambda tx: ensure_site(tx, context.cluster, place, context.site.zones)
+        )
     if not (keeper and keeper.network):
         raise Waiting(f"Waiting for the network of the provider secret {place.secret_name!r}.")
-    scene.site.network = keeper.network
+    context.site.network = keeper.network
     return f"It shares the network of the provider secret {place.secret_name!r}."
 
 
-def _waits_for_home(scene: Scene) -> bool:
+def _waits_for_home(context: SiteContext) -> bool:
     """The site with the endpoint must never be the one that shares."""
-    home = site_at(scene.sites, scene.cluster.place())
-    is_near = not scene.is_home and _same_region(scene.site.place, scene.cluster.place())
+    home = site_at(context.sites, context.cluster.place())
+    is_near = not context.is_home and _same_region(context.site.place, context.cluster.place())
     return is_near and not (home and home.cloud_account)
 
 
-async def _claim(tx: Store, scene: Scene, account: str) -> Place | None:
-    site = scene.site
+async def _claim(tx: Store, context: SiteContext, account: str) -> Place | None:
+    site = context.site
     keeper = next(
-        (each for each in await hold_sites(tx, scene.cluster) if _keeps(each, site, account)), None
+        (each for each in await hold_sites(tx, context.cluster) if _keeps(each, site, account)),
+        None,
     )
     if keeper and keeper.marked_for_deletion:
         raise Waiting(f"Waiting for the old network in {account} to be deleted.")

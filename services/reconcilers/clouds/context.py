@@ -14,7 +14,7 @@ from services.reconcilers.runtime.steps import Steps
 
 
 @dataclass(frozen=True)
-class Scene:
+class SiteContext:
     backend: Backend
     job: Job[Site]
     steps: Steps

@@ -14,7 +14,7 @@ from entities.machines.unrecorded import unrecorded_instances
 from entities.names import some_of
 from entities.records.record import SYSTEM
 from services.machines.life_cycle import machines_of
-from services.reconcilers.clouds.context import Scene
+from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.runtime import intervals
 
 # AWS takes no idempotency key for these, so a crash while one is not yet listed makes a second.
@@ -22,27 +22,27 @@ _ONE_OF_EACH = ("vpc", "internet-gateway", "address")
 _MOST_NAMED = 10
 
 
-async def observe(scene: Scene) -> bool:
+async def observe(context: SiteContext) -> bool:
     """Whether the latest listing succeeded."""
-    site = scene.site
-    awaited = [each.id for each in scene.machines if _awaits_listing(site, each)]
-    return await scene.steps.run(
+    site = context.site
+    awaited = [each.id for each in context.machines if _awaits_listing(site, each)]
+    return await context.steps.run(
         "instances",
-        lambda: _list_instances(scene, is_awaited=bool(awaited)),
+        lambda: _list_instances(context, is_awaited=bool(awaited)),
         # Routing an address to a machine changes its public one.
         subject=(awaited, list(site.routed)),
         rest=intervals.PENDING if awaited else intervals.LISTING,
     )
 
 
-async def take_stock(scene: Scene) -> None:
+async def take_stock(context: SiteContext) -> None:
     """After each change, and once more when whatever it made must have become visible."""
-    site = scene.site
+    site = context.site
     changes = [site.built_at, site.observed_at]
     is_fresh = any(each and intervals.since(each) < intervals.VISIBILITY for each in changes)
-    await scene.steps.run(
+    await context.steps.run(
         "resources",
-        lambda: _list_resources(scene),
+        lambda: _list_resources(context),
         subject=([each.id for each in site.instances], site.firewall, is_fresh),
         rest=float("inf"),
     )
@@ -61,36 +61,38 @@ def _awaits_listing(site: Site, machine: Machine) -> bool:
     return bool(machine.instance_id) and not (instance and instance.state is InstanceState.RUNNING)
 
 
-async def _list_instances(scene: Scene, *, is_awaited: bool) -> None:
-    site, cloud, began = scene.site, await scene.cloud(), now()
-    found = sorted(await cloud.instances(scene.owner), key=lambda each: (each.name, each.id))
+async def _list_instances(context: SiteContext, *, is_awaited: bool) -> None:
+    site, cloud, began = context.site, await context.cloud(), now()
+    found = sorted(await cloud.instances(context.owner), key=lambda each: (each.name, each.id))
     is_dated_ahead = site.observed_at and site.observed_at > began
     if is_awaited or is_dated_ahead or found != site.instances:
         site.instances, site.observed_at = found, began
     # Read after the listing: a machine's record is older than its instance.
-    unrecorded = unrecorded_instances(site, await machines_of(scene.backend.store, scene.cluster))
+    unrecorded = unrecorded_instances(
+        site, await machines_of(context.backend.store, context.cluster)
+    )
     names = [each.name for each in unrecorded]
     if news := [name for name in names if name not in site.unrecorded]:
-        await scene.job.write(lambda tx: _announce(tx, scene, news))
+        await context.job.write(lambda tx: _announce(tx, context, news))
     site.unrecorded = names
 
 
-async def _announce(tx: Store, scene: Scene, names: list[str]) -> None:
+async def _announce(tx: Store, context: SiteContext, names: list[str]) -> None:
     message = (
         f"These machines have no record, and are kept: {some_of(names, _MOST_NAMED)}. Adopt or "
         "remove them with `fleetgraph unrecorded`."
     )
     details = {"changed_fields": ["unrecordedMachines"], "message": message}
-    cluster = scene.cluster.document()
+    cluster = context.cluster.document()
     entry = entry_about(MANAGED_CLUSTERS, cluster, SYSTEM, AuditAction.UPDATE, **details)
     await tx.records(AUDIT, entry.account_name).insert(entry)
 
 
-async def _list_resources(scene: Scene) -> None:
-    cloud = await scene.cloud()
-    found = await cloud.resources(scene.backend.installation_id, scene.cluster.id)
-    scene.site.resources = in_order(found)
+async def _list_resources(context: SiteContext) -> None:
+    cloud = await context.cloud()
+    found = await cloud.resources(context.backend.installation_id, context.cluster.id)
+    context.site.resources = in_order(found)
     counts = Counter(each.type for each in found)
     if any(counts[kind] > 1 for kind in _ONE_OF_EACH):
         # Building the network again removes the duplicate.
-        scene.steps.progress.waiting("network")
+        context.steps.progress.waiting("network")

@@ -5,38 +5,40 @@ from entities.clouds.cloud import Endpoint, Firewall, Instance, InstanceState, N
 from entities.machines.machine import Machine, MachinePhase, MachineRole
 from entities.machines.unrecorded import unrecorded_control_plane
 from services.machines.unrecorded import unrecorded_in
-from services.reconcilers.clouds.context import Scene
+from services.reconcilers.clouds.context import SiteContext
 
 _ANYONE = "0.0.0.0/0"
 
 
-async def build(scene: Scene) -> None:
-    site, cloud = scene.site, await scene.cloud()
+async def build(context: SiteContext) -> None:
+    site, cloud = context.site, await context.cloud()
     site.built_at = now()
-    await scene.job.publish()
+    await context.job.publish()
     plan = NetworkPlan(site.cidr, tuple(site.zones), site.endpoint)
-    site.network = await cloud.ensure_network(scene.owner, plan)
+    site.network = await cloud.ensure_network(context.owner, plan)
 
 
-async def wanted_firewall(scene: Scene) -> Firewall:
-    if not scene.is_home:
-        members = await _members(scene)
+async def wanted_firewall(context: SiteContext) -> Firewall:
+    if not context.is_home:
+        members = await _members(context)
         control_plane = [address for role, address in members if role is MachineRole.CONTROL_PLANE]
         return Firewall(api_sources=(), kubelet_sources=_addresses(control_plane))
-    allowed = tuple(scene.cluster.spec.api_cidrs) or (_ANYONE,)
+    allowed = tuple(context.cluster.spec.api_cidrs) or (_ANYONE,)
     if _ANYONE not in allowed:
         # Nodes reach the endpoint over the internet, even from its own network.
-        own = _addresses([address for _, address in await _members(scene)])
+        own = _addresses([address for _, address in await _members(context)])
         allowed = tuple(dict.fromkeys([*allowed, *own]))
     return Firewall(api_sources=allowed, kubelet_sources=())
 
 
-async def _members(scene: Scene) -> list[tuple[MachineRole, str | None]]:
+async def _members(context: SiteContext) -> list[tuple[MachineRole, str | None]]:
     """The role and public address of each machine, with a record or without."""
-    sites = [scene.site, *(each for each in scene.sites if each.id != scene.site.id)]
-    unrecorded = await unrecorded_in(scene.backend.store, scene.cluster, sites, scene.all_machines)
+    sites = [context.site, *(each for each in context.sites if each.id != context.site.id)]
+    unrecorded = await unrecorded_in(
+        context.backend.store, context.cluster, sites, context.all_machines
+    )
     return [
-        *((each.spec.role, each.public_address) for each in scene.all_machines),
+        *((each.spec.role, each.public_address) for each in context.all_machines),
         *((each.role, each.public_address) for each in unrecorded),
     ]
 
@@ -45,31 +47,31 @@ def admits(firewall: Firewall | None, address: str | None) -> bool:
     return firewall is not None and not {_ANYONE, f"{address}/32"}.isdisjoint(firewall.api_sources)
 
 
-async def set_firewall(scene: Scene, network: Network, wanted: Firewall) -> None:
-    await (await scene.cloud()).set_firewall(scene.owner, network, wanted)
-    scene.site.firewall = wanted
+async def set_firewall(context: SiteContext, network: Network, wanted: Firewall) -> None:
+    await (await context.cloud()).set_firewall(context.owner, network, wanted)
+    context.site.firewall = wanted
 
 
-def wanted_targets(scene: Scene) -> list[Instance]:
-    site = scene.site
+def wanted_targets(context: SiteContext) -> list[Instance]:
+    site = context.site
     targets = [
         instance
-        for machine in scene.machines
+        for machine in context.machines
         if _serves(machine)
         and (instance := site.instance(machine.metadata.name))
         and instance.state is InstanceState.RUNNING
     ]
-    unrecorded = unrecorded_control_plane(site, scene.all_machines)
+    unrecorded = unrecorded_control_plane(site, context.all_machines)
     targets += [each for each in unrecorded if each.state is InstanceState.RUNNING]
     if site.endpoint is Endpoint.ADDRESS:
         return sorted(targets, key=lambda each: each.name not in site.routed)[:1]
     return targets if site.endpoint is Endpoint.LOAD_BALANCER else []
 
 
-async def route(scene: Scene, network: Network, targets: list[Instance]) -> None:
-    if scene.site.endpoint is not Endpoint.NONE:
-        await (await scene.cloud()).route_endpoint(scene.owner, network, targets)
-    scene.site.routed = [each.name for each in targets]
+async def route(context: SiteContext, network: Network, targets: list[Instance]) -> None:
+    if context.site.endpoint is not Endpoint.NONE:
+        await (await context.cloud()).route_endpoint(context.owner, network, targets)
+    context.site.routed = [each.name for each in targets]
 
 
 def _serves(machine: Machine) -> bool:

@@ -13,7 +13,7 @@ from services.backend import Backend
 from services.clouds.sites import sites_of
 from services.machines.life_cycle import machines_of
 from services.reconcilers.clouds import account, inventory, network, teardown
-from services.reconcilers.clouds.context import Scene
+from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.runtime import intervals as pace
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
@@ -61,75 +61,75 @@ async def _reconcile(backend: Backend, job: Job[Site], memory: Memory) -> float 
     site.built_at = at_most_now(site.built_at)
     checks = _DELETING if site.marked_for_deletion else _SHARING if site.shares else _KEEPING
     sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
-    scene = Scene(backend, job, Steps(site, checks, memory), cluster, sites, machines)
+    context = SiteContext(backend, job, Steps(site, checks, memory), cluster, sites, machines)
     if not site.marked_for_deletion:
-        await _keep(scene)
-    elif await _take_down(scene):
+        await _keep(context)
+    elif await _take_down(context):
         await job.forget()
         return None
     await job.publish()
     if not (site.marked_for_deletion or cluster.marked_for_deletion):
-        await teardown.retire_if_unused(scene)
+        await teardown.retire_if_unused(context)
     is_settled = site.status.is_ready and all(each.phase in _SETTLED for each in machines)
     return pace.IDLE if is_settled else pace.BUSY
 
 
-async def _keep(scene: Scene) -> None:
-    site, steps = scene.site, scene.steps
-    if not await _signed_in(scene):
+async def _keep(context: SiteContext) -> None:
+    site, steps = context.site, context.steps
+    if not await _signed_in(context):
         return
     if shared := site.shares:
-        await steps.run("network", lambda: account.share_network(scene, shared))
+        await steps.run("network", lambda: account.share_network(context, shared))
         return
-    is_wanted = not scene.cluster.marked_for_deletion
+    is_wanted = not context.cluster.marked_for_deletion
     if is_wanted and not steps.holds("network"):
-        await steps.run("network", lambda: network.build(scene), may_give_up=True)
+        await steps.run("network", lambda: network.build(context), may_give_up=True)
     if (built := site.network) is None:
         return
-    await inventory.observe(scene)
+    await inventory.observe(context)
     if not is_wanted:
         return
-    rules, targets = await network.wanted_firewall(scene), network.wanted_targets(scene)
+    rules, targets = await network.wanted_firewall(context), network.wanted_targets(context)
     await steps.run(
         "firewall",
-        lambda: network.set_firewall(scene, built, rules),
+        lambda: network.set_firewall(context, built, rules),
         subject=(built, rules),
         rest=math.inf,
         may_give_up=True,
     )
     await steps.run(
         "routing",
-        lambda: network.route(scene, built, targets),
+        lambda: network.route(context, built, targets),
         subject=(built, [each.id for each in targets]),
         rest=math.inf,
         may_give_up=True,
     )
-    await scene.job.publish()
-    await inventory.take_stock(scene)
+    await context.job.publish()
+    await inventory.take_stock(context)
 
 
-async def _take_down(scene: Scene) -> bool:
-    site, steps = scene.site, scene.steps
+async def _take_down(context: SiteContext) -> bool:
+    site, steps = context.site, context.steps
     has_built = site.built_at is not None
-    if has_built and not await _signed_in(scene):
+    if has_built and not await _signed_in(context):
         return False
-    if not await steps.run("machines", lambda: teardown.outlast_machines(scene)):
+    if not await steps.run("machines", lambda: teardown.outlast_machines(context)):
         if has_built:
-            await inventory.observe(scene)
+            await inventory.observe(context)
         return False
-    if has_built and not scene.cluster.marked_for_deletion:
+    if has_built and not context.cluster.marked_for_deletion:
         # A sweep ends every instance, and nobody asked for that.
-        if not await inventory.observe(scene):
+        if not await inventory.observe(context):
             return False
-        await teardown.keep_for_unrecorded(scene)
+        await teardown.keep_for_unrecorded(context)
     steps.progress.passed("instances")
-    return await steps.run("sweep", lambda: teardown.sweep(scene))
+    return await steps.run("sweep", lambda: teardown.sweep(context))
 
 
-async def _signed_in(scene: Scene) -> bool:
+async def _signed_in(context: SiteContext) -> bool:
     """Asks the cloud once for each version of the secret."""
-    secrets = scene.backend.store.records(PROVIDER_SECRETS, scene.site.account_name)
-    version = await secrets.documents({NAME: scene.site.place.secret_name}, ["recordVersion"])
-    return await scene.steps.run(
-        "account", lambda: account.identify(scene), subject=version, rest=math.inf
+    secrets = context.backend.store.records(PROVIDER_SECRETS, context.site.account_name)
+    version = await secrets.documents({NAME: context.site.place.secret_name}, ["recordVersion"])
+    return await context.steps.run(
+        "account", lambda: account.identify(context), subject=version, rest=math.inf
     )

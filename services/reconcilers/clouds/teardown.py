@@ -8,7 +8,7 @@ from entities.node_pools.pool import NODE_POOLS
 from entities.records.record import SYSTEM
 from services.clouds.sites import hold_sites, sites_of
 from services.machines.life_cycle import machines_of, retire
-from services.reconcilers.clouds.context import Scene
+from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.clouds.inventory import in_order
 from services.reconcilers.runtime import intervals
 from services.reconcilers.runtime.job import Superseded
@@ -18,42 +18,42 @@ _EMPTY_SWEEPS = 3
 _MOST_NAMED = 10
 
 
-async def retire_if_unused(scene: Scene) -> None:
+async def retire_if_unused(context: SiteContext) -> None:
     async def retire_unless_used(tx: Store) -> None:
-        await hold_sites(tx, scene.cluster)
-        if not await _is_used(tx, scene):
-            await retire(tx, scene.site)
+        await hold_sites(tx, context.cluster)
+        if not await _is_used(tx, context):
+            await retire(tx, context.site)
 
-    if not (scene.is_home or scene.machines or await _is_used(scene.backend.store, scene)):
-        await scene.job.write(retire_unless_used)
+    if not (context.is_home or context.machines or await _is_used(context.backend.store, context)):
+        await context.job.write(retire_unless_used)
 
 
-async def keep_for_unrecorded(scene: Scene) -> None:
+async def keep_for_unrecorded(context: SiteContext) -> None:
     """Calls off the site's deletion if it holds machines that have no record."""
-    site = scene.site
+    site = context.site
 
     async def keep(tx: Store) -> None:
         metadata = site.metadata.model_copy(update={"deletion_timestamp": None})
         kept = site.model_copy(update={"marked_for_deletion": False, "metadata": metadata})
         await tx.records(SITES, site.account_name).save(site, kept.revised(SYSTEM))
 
-    if unrecorded_instances(site, scene.all_machines):
-        await scene.job.publish()
-        await scene.job.act(keep)
+    if unrecorded_instances(site, context.all_machines):
+        await context.job.publish()
+        await context.job.act(keep)
         raise Superseded
 
 
-async def outlast_machines(scene: Scene) -> None:
+async def outlast_machines(context: SiteContext) -> None:
     """A machine that was never launched is waiting for this site to go, not the reverse."""
-    if launched := [each.metadata.name for each in scene.machines if each.launch_requested_at]:
+    if launched := [each.metadata.name for each in context.machines if each.launch_requested_at]:
         raise Waiting(f"Waiting for machines to end: {some_of(launched, _MOST_NAMED)}.")
 
 
-async def sweep(scene: Scene) -> None:
-    site, memory = scene.site, scene.steps.memory
+async def sweep(context: SiteContext) -> None:
+    site, memory = context.site, context.steps.memory
     if site.built_at is None:
         return
-    site.resources = in_order(await (await scene.cloud()).sweep(scene.owner))
+    site.resources = in_order(await (await context.cloud()).sweep(context.owner))
     memory.empty_sweeps = 0 if site.resources else memory.empty_sweeps + 1
     if site.resources:
         remaining = site.remains()
@@ -62,11 +62,11 @@ async def sweep(scene: Scene) -> None:
         raise pending("Making sure that the cloud has nothing more to show.")
 
 
-async def _is_used(store: Store, scene: Scene) -> bool:
-    cluster, place = scene.cluster, scene.site.place
+async def _is_used(store: Store, context: SiteContext) -> bool:
+    cluster, place = context.cluster, context.site.place
     pools = store.records(NODE_POOLS, cluster.account_name)
     return bool(
-        unrecorded_instances(scene.site, scene.all_machines)
+        unrecorded_instances(context.site, context.all_machines)
         or await pools.documents(cluster.contents() | {"place": place.document()}, ["_id"], limit=1)
         or await machines_of(store, cluster, {"spec.place": place.document()})
         or any(each.shares == place for each in await sites_of(store, cluster))

@@ -24,7 +24,7 @@ _REQUEST_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Scene:
+class MachineContext:
     backend: Backend
     job: Job[Machine]
     steps: Steps

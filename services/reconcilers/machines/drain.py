@@ -4,7 +4,7 @@ from datetime import datetime
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
 from entities.base import Document, now, value_at
-from services.reconcilers.machines.context import Scene, is_ready
+from services.reconcilers.machines.context import MachineContext, is_ready
 from services.reconcilers.runtime import intervals
 from services.reconcilers.runtime.steps import Blocked, pending
 
@@ -14,23 +14,23 @@ _OVERDUE_SECONDS = 60
 """How long after its grace period a pod, say one with a finalizer, still holds up the drain."""
 
 
-async def drain(scene: Scene) -> str | None:
-    async with scene.kube() as kube:
-        node = await scene.node(kube)
+async def drain(context: MachineContext) -> str | None:
+    async with context.kube() as kube:
+        node = await context.node(kube)
         if node is None:
             return None
         if not value_at(node, "spec.unschedulable"):
-            scene.machine.was_cordoned = True
-            await scene.job.publish()
-            await kube.patch(scene.node_path, {"spec": {"unschedulable": True}})
-        if _is_dead(scene, node):
+            context.machine.was_cordoned = True
+            await context.job.publish()
+            await kube.patch(context.node_path, {"spec": {"unschedulable": True}})
+        if _is_dead(context, node):
             return "The machine is dead, so its pods have nothing to finish."
-        on_node = {"fieldSelector": f"spec.nodeName={scene.name}"}
+        on_node = {"fieldSelector": f"spec.nodeName={context.name}"}
         pods = [
             pod
             async for page in kube.list_pages("/api/v1/pods", on_node)
             for pod in page.items
-            if _must_leave(pod, scene.machine.metadata.deletion_timestamp)
+            if _must_leave(pod, context.machine.metadata.deletion_timestamp)
         ]
         refusals = [why for pod in pods if (why := await _evict(kube, pod))]
     if refusals:
@@ -41,13 +41,13 @@ async def drain(scene: Scene) -> str | None:
     return None
 
 
-def _is_dead(scene: Scene, node: Document) -> bool:
-    machine = scene.machine
+def _is_dead(context: MachineContext, node: Document) -> bool:
+    machine = context.machine
     machine.unready_since = None if is_ready(node) else machine.unready_since or now()
     is_silent = (
         machine.unready_since and intervals.since(machine.unready_since) > intervals.UNRESPONSIVE
     )
-    return bool(is_silent) or not scene.is_running
+    return bool(is_silent) or not context.is_running
 
 
 def _must_leave(pod: Document, retired_at: datetime | None) -> bool:

@@ -13,7 +13,7 @@ from entities.machines.machine import CONTROL_PLANE_LABEL, MACHINES, Machine, Ma
 from services.built_clusters.pki import pki_of
 from services.clouds.sites import hold_sites
 from services.reconcilers.clouds.network import admits
-from services.reconcilers.machines.context import Scene, is_ready
+from services.reconcilers.machines.context import MachineContext, is_ready
 from services.reconcilers.machines.labels import keep_current
 from services.reconcilers.machines.launch import node_boot
 from services.reconcilers.runtime import intervals
@@ -33,46 +33,46 @@ class _Token(Model):
     made_at: datetime
 
 
-async def join(scene: Scene) -> None:
-    machine = scene.machine
+async def join(context: MachineContext) -> None:
+    machine = context.machine
     if machine.secret_given_at is None:
-        await _give_secret(scene)
+        await _give_secret(context)
         machine.secret_given_at = now()
-        await scene.job.publish()
+        await context.job.publish()
     is_overdue = intervals.since(machine.secret_given_at) > intervals.JOIN
-    async with scene.kube() as kube:
+    async with context.kube() as kube:
         try:
-            node = await scene.node(kube)
+            node = await context.node(kube)
         except KubeError as error:
             # Only the founder is to blame for a cluster that does not answer.
             if not machine.founds_cluster:
                 raise
             if is_overdue:
-                raise await _give_up(scene, f"its API server does not answer: {error}") from None
+                raise await _give_up(context, f"its API server does not answer: {error}") from None
             raise pending("Waiting for the API server to start.") from None
         if node is None or not _has_joined(machine, node):
             state = "has not registered" if node is None else "is not ready"
             if not is_overdue:
                 raise pending(f"The node {state} yet.")
-            await delete_token(scene, kube)
-            raise await _give_up(scene, f"its node {state}")
-        await keep_current(scene, kube, node)
-        await delete_token(scene, kube)
-    await withdraw_secret(scene)
+            await delete_token(context, kube)
+            raise await _give_up(context, f"its node {state}")
+        await keep_current(context, kube, node)
+        await delete_token(context, kube)
+    await withdraw_secret(context)
     machine.joined_at, machine.phase = now(), MachinePhase.RUNNING
 
 
-async def delete_token(scene: Scene, kube: KubeClient) -> None:
-    if token := scene.backend.keys.open(scene.machine, _Token):
+async def delete_token(context: MachineContext, kube: KubeClient) -> None:
+    if token := context.backend.keys.open(context.machine, _Token):
         with tolerating(Failure.NOT_FOUND):
             await kube.delete(token.path)
-        scene.machine.sealed = None
+        context.machine.sealed = None
 
 
-async def withdraw_secret(scene: Scene) -> None:
-    if scene.machine.holds_secret:
-        await (await scene.cloud()).withdraw_secret(scene.owner, _last_known(scene))
-        scene.machine.holds_secret = False
+async def withdraw_secret(context: MachineContext) -> None:
+    if context.machine.holds_secret:
+        await (await context.cloud()).withdraw_secret(context.owner, _last_known(context))
+        context.machine.holds_secret = False
 
 
 def _has_joined(machine: Machine, node: Document) -> bool:
@@ -80,39 +80,39 @@ def _has_joined(machine: Machine, node: Document) -> bool:
     return is_ready(node) and (CONTROL_PLANE_LABEL in labels or not machine.is_control_plane)
 
 
-async def _give_secret(scene: Scene) -> None:
-    machine, instance, home = scene.machine, scene.instance, scene.home
+async def _give_secret(context: MachineContext) -> None:
+    machine, instance, home = context.machine, context.instance, context.home
     if not (instance and home):
         raise Waiting("Waiting for the cloud to list the instance.")
-    if machine.founds_cluster and scene.name not in home.routed:
+    if machine.founds_cluster and context.name not in home.routed:
         raise Waiting("Waiting for the endpoint to lead to this machine.")
     if not admits(home.firewall, instance.public_address):
         raise Waiting("Waiting for the firewall to admit this machine.")
     if machine.is_control_plane and not (machine.founds_cluster or machine.holds_secret):
-        await _await_turn(scene.backend.store, scene)
-        await scene.job.write(lambda tx: _take_turn(tx, scene))
+        await _await_turn(context.backend.store, context)
+        await context.job.write(lambda tx: _take_turn(tx, context))
         machine.holds_secret = True
-    boot = node_boot(scene)
-    token = await _create_token(scene) if needs_token(boot) else None
-    secret = join_secret(boot, pki_of(scene.backend, scene.cluster), token, instance)
+    boot = node_boot(context)
+    token = await _create_token(context) if needs_token(boot) else None
+    secret = join_secret(boot, pki_of(context.backend, context.cluster), token, instance)
     machine.holds_secret = True
-    await scene.job.publish()
-    await (await scene.cloud()).give_secret(scene.owner, instance, secret)
+    await context.job.publish()
+    await (await context.cloud()).give_secret(context.owner, instance, secret)
 
 
-async def _take_turn(tx: Store, scene: Scene) -> None:
+async def _take_turn(tx: Store, context: MachineContext) -> None:
     # Of two machines that ask at once, one conflicts here and then sees the other.
-    await hold_sites(tx, scene.cluster)
-    await _await_turn(tx, scene)
-    machines = tx.records(MACHINES, scene.machine.account_name)
+    await hold_sites(tx, context.cluster)
+    await _await_turn(tx, context)
+    machines = tx.records(MACHINES, context.machine.account_name)
     await machines.set(
-        {"_id": scene.machine.id}, {"holdsSecret": True, "phase": scene.machine.phase}
+        {"_id": context.machine.id}, {"holdsSecret": True, "phase": context.machine.phase}
     )
 
 
-async def _await_turn(store: Store, scene: Scene) -> None:
+async def _await_turn(store: Store, context: MachineContext) -> None:
     """etcd takes one change of membership at a time, and a dead member must leave first."""
-    for other in await scene.other_control_plane(store):
+    for other in await context.other_control_plane(store):
         name = other.metadata.name
         if other.marked_for_deletion:
             check = other.status.checks.get("etcd")
@@ -123,41 +123,41 @@ async def _await_turn(store: Store, scene: Scene) -> None:
             raise Waiting(f"Waiting for {name} to join the control plane.")
 
 
-async def _create_token(scene: Scene) -> str:
-    machine, keys = scene.machine, scene.backend.keys
+async def _create_token(context: MachineContext) -> str:
+    machine, keys = context.machine, context.backend.keys
     token = keys.open(machine, _Token)
-    async with scene.kube() as kube:
+    async with context.kube() as kube:
         if token is None or now() - token.made_at > _TOKEN_LIFETIME / 2:
-            await delete_token(scene, kube)
+            await delete_token(context, kube)
             new = join_token(_TOKEN_LIFETIME)
             token = _Token(text=new.text, path=new.path, manifest=new.manifest, made_at=now())
             machine.sealed = keys.seal(machine, token)
-            await scene.job.publish()
+            await context.job.publish()
         await kube.apply(token.path, token.manifest)
     return token.text
 
 
-async def _give_up(scene: Scene, why: str) -> Blocked:
-    machine = scene.machine
+async def _give_up(context: MachineContext, why: str) -> Blocked:
+    machine = context.machine
     try:
-        output = await (await scene.cloud()).console_output(_last_known(scene))
+        output = await (await context.cloud()).console_output(_last_known(context))
     except CloudError as error:
         output = f"The console output could not be read: {error}"
     lines = output[-_CONSOLE_CHARACTERS:].splitlines()[-_CONSOLE_LINES:]
     machine.console_tail = "\n".join("".join(filter(str.isprintable, line)) for line in lines)
-    await withdraw_secret(scene)
+    await withdraw_secret(context)
     machine.phase = MachinePhase.FAILED
     return Blocked(
         "JOIN_TIMEOUT",
-        f"The machine {scene.name} did not join within {intervals.JOIN / 60:g} minutes: {why}. "
+        f"The machine {context.name} did not join within {intervals.JOIN / 60:g} minutes: {why}. "
         "Its consoleTail shows the end of its boot log.",
     )
 
 
-def _last_known(scene: Scene) -> Instance:
-    machine = scene.machine
-    return scene.instance or Instance(
-        name=scene.name,
+def _last_known(context: MachineContext) -> Instance:
+    machine = context.machine
+    return context.instance or Instance(
+        name=context.name,
         id=machine.instance_id or "",
         zone=machine.spec.zone,
         instance_type=machine.spec.instance_type,

@@ -4,7 +4,7 @@ from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.base import Document, value_at
 from entities.clouds.provider_secret import CloudProvider
 from entities.machines.machine import INSTANCE_ID_LABEL, Machine
-from services.reconcilers.machines.context import Scene
+from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.runtime.steps import pending
 
 
@@ -14,18 +14,18 @@ def claim(machine: Machine) -> None:
     machine.own_taints = sorted({*machine.own_taints, *_taints(machine)})
 
 
-async def keep_current(scene: Scene, kube: KubeClient, node: Document) -> None:
-    machine = scene.machine
-    if patch := difference(scene, node):
+async def keep_current(context: MachineContext, kube: KubeClient, node: Document) -> None:
+    machine = context.machine
+    if patch := difference(context, node):
         claim(machine)
-        await scene.job.publish()
+        await context.job.publish()
         if "taints" in patch.get("spec", {}):
             # The list is replaced whole, so it must still be the one that was read.
             patch.setdefault("metadata", {})["resourceVersion"] = node["metadata"][
                 "resourceVersion"
             ]
         try:
-            await kube.patch(scene.node_path, patch)
+            await kube.patch(context.node_path, patch)
         except KubeError as error:
             if error.failure is Failure.CONFLICT:
                 raise pending("Setting the node's labels and taints.") from None
@@ -33,9 +33,9 @@ async def keep_current(scene: Scene, kube: KubeClient, node: Document) -> None:
     machine.own_labels, machine.own_taints = sorted(_labels(machine)), sorted(_taints(machine))
 
 
-def difference(scene: Scene, node: Document) -> Document:
+def difference(context: MachineContext, node: Document) -> Document:
     """The merge patch that makes a node what its machine asks; empty if it is."""
-    machine, spec = scene.machine, Document()
+    machine, spec = context.machine, Document()
     labels = value_at(node, "metadata.labels") or {}
     wanted: Document = dict.fromkeys(machine.own_labels) | _labels(machine)
     changed = {key: value for key, value in wanted.items() if labels.get(key) != value}
@@ -46,7 +46,7 @@ def difference(scene: Scene, node: Document) -> Document:
     if _values(taints) != _values(present):
         spec["taints"] = list(taints.values())
     # Once it is set, Kubernetes lets nobody change it.
-    if not value_at(node, "spec.providerID") and (provider_id := _provider_id(scene)):
+    if not value_at(node, "spec.providerID") and (provider_id := _provider_id(context)):
         spec["providerID"] = provider_id
     return ({"metadata": {"labels": changed}} if changed else {}) | ({"spec": spec} if spec else {})
 
@@ -72,8 +72,8 @@ def _values(taints: dict[str, Document]) -> dict[str, str]:
     return {key: each.get("value") or "" for key, each in taints.items()}
 
 
-def _provider_id(scene: Scene) -> str | None:
-    spec, site = scene.machine.spec, scene.site
+def _provider_id(context: MachineContext) -> str | None:
+    spec, site = context.machine.spec, context.site
     if spec.place.provider is CloudProvider.AWS:
-        return f"aws:///{spec.zone}/{scene.machine.instance_id}"
-    return f"gce://{site.cloud_account}/{spec.zone}/{scene.name}" if site else None
+        return f"aws:///{spec.zone}/{context.machine.instance_id}"
+    return f"gce://{site.cloud_account}/{spec.zone}/{context.name}" if site else None

@@ -14,57 +14,57 @@ from entities.clouds.provider_secret import CloudProvider
 from entities.clouds.site import Site
 from entities.machines.machine import MachinePhase
 from services.clouds.sites import ensure_site
-from services.reconcilers.machines.context import Scene
+from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.labels import claim
 from services.reconcilers.runtime.steps import Waiting
 
 _UNCERTAIN = (CloudFailure.PENDING, CloudFailure.TRANSIENT)
 
 
-async def launch(scene: Scene) -> None:
-    machine = scene.machine
+async def launch(context: MachineContext) -> None:
+    machine = context.machine
     if machine.instance_id is None:
-        network = await _network(scene)
+        network = await _network(context)
         if not machine.founds_cluster and not any(
-            each.joined_at for each in await scene.other_control_plane()
+            each.joined_at for each in await context.other_control_plane()
         ):
             raise Waiting("Waiting for the control plane.")
         try:
-            await _request(scene, network)
+            await _request(context, network)
         except CloudError as error:
             if error.failure is CloudFailure.INVALID:
                 machine.phase = MachinePhase.FAILED
             raise
-    if not scene.is_running:
+    if not context.is_running:
         raise Waiting("Waiting for the instance to start.")
     machine.phase = MachinePhase.JOINING
 
 
-def note_instance(scene: Scene) -> None:
+def note_instance(context: MachineContext) -> None:
     """Also adopts an instance whose launch was never answered."""
-    if instance := scene.instance:
-        scene.machine.was_listed = True
-        _note(scene, instance)
+    if instance := context.instance:
+        context.machine.was_listed = True
+        _note(context, instance)
 
 
-def loss(scene: Scene) -> str | None:
+def loss(context: MachineContext) -> str | None:
     """The cloud's word that the machine is of no more use."""
-    instance, instance_id = scene.instance, scene.machine.instance_id
+    instance, instance_id = context.instance, context.machine.instance_id
     if instance and instance.state is InstanceState.STOPPED:
         return f"The instance {instance_id} was stopped."
-    if (instance and instance.state is InstanceState.ENDING) or (instance_id and scene.is_gone):
+    if (instance and instance.state is InstanceState.ENDING) or (instance_id and context.is_gone):
         return f"The instance {instance_id} has ended."
     return None
 
 
-def node_boot(scene: Scene) -> NodeBoot:
-    machine, spec, home = scene.machine, scene.cluster.spec, scene.home
+def node_boot(context: MachineContext) -> NodeBoot:
+    machine, spec, home = context.machine, context.cluster.spec, context.home
     if not (home and home.network and home.network.endpoint):
         raise Waiting("Waiting for the cluster's endpoint.")
     role = NodeRole.CONTROL_PLANE if machine.is_control_plane else NodeRole.WORKER
     return NodeBoot(
-        cluster_id=scene.cluster.id,
-        node_name=scene.name,
+        cluster_id=context.cluster.id,
+        node_name=context.name,
         provider="aws" if machine.spec.place.provider is CloudProvider.AWS else "gcp",
         region=machine.spec.place.region,
         distribution=spec.distribution,
@@ -78,23 +78,25 @@ def node_boot(scene: Scene) -> NodeBoot:
         labels=machine.spec.all_labels(machine.pool_name),
         taints=machine.spec.node_taints,
         gpu=machine.spec.gpu,
-        remote=scene.site is not home,
-        disabled_addons=scene.cluster.disabled_addons,
+        remote=context.site is not home,
+        disabled_addons=context.cluster.disabled_addons,
     )
 
 
-async def _network(scene: Scene) -> Network:
-    spec, site = scene.machine.spec, scene.site
+async def _network(context: MachineContext) -> Network:
+    spec, site = context.machine.spec, context.site
     if site is None:
-        await scene.job.write(lambda tx: ensure_site(tx, scene.cluster, spec.place, [spec.zone]))
-    elif _is_usable(scene, site) and site.network and spec.zone in site.network.subnets:
+        await context.job.write(
+            lambda tx: ensure_site(tx, context.cluster, spec.place, [spec.zone])
+        )
+    elif _is_usable(context, site) and site.network and spec.zone in site.network.subnets:
         return site.network
     why = site and site.sync_status.error
     raise Waiting(f"Waiting for the network in {spec.zone}" + (f": {why}" if why else "."))
 
 
-def _is_usable(scene: Scene, keeper: Site) -> bool:
-    own = [each for each in scene.sites if each.place == scene.machine.spec.place]
+def _is_usable(context: MachineContext, keeper: Site) -> bool:
+    own = [each for each in context.sites if each.place == context.machine.spec.place]
     return all(
         not each.marked_for_deletion
         and (check := each.status.checks.get("account"))
@@ -103,15 +105,15 @@ def _is_usable(scene: Scene, keeper: Site) -> bool:
     )
 
 
-async def _request(scene: Scene, network: Network) -> None:
-    machine, spec = scene.machine, scene.machine.spec
+async def _request(context: MachineContext, network: Network) -> None:
+    machine, spec = context.machine, context.machine.spec
     try:
-        script = user_data(node_boot(scene))
+        script = user_data(node_boot(context))
     except ValueError as error:
         raise CloudError(CloudFailure.INVALID, f"The machine cannot boot: {error}") from None
-    cloud = await scene.cloud()
+    cloud = await context.cloud()
     plan = MachinePlan(
-        name=scene.name,
+        name=context.name,
         is_control_plane=machine.is_control_plane,
         zone=spec.zone,
         instance_type=spec.instance_type,
@@ -123,17 +125,17 @@ async def _request(scene: Scene, network: Network) -> None:
     )
     earlier, machine.launch_requested_at = machine.launch_requested_at, now()
     claim(machine)
-    await scene.job.publish()
+    await context.job.publish()
     try:
-        _note(scene, await cloud.launch(scene.owner, network, plan))
+        _note(context, await cloud.launch(context.owner, network, plan))
     except CloudError as error:
         if error.failure not in _UNCERTAIN:
             machine.launch_requested_at = earlier
         raise
 
 
-def _note(scene: Scene, instance: Instance) -> None:
-    machine = scene.machine
+def _note(context: MachineContext, instance: Instance) -> None:
+    machine = context.machine
     machine.instance_id = instance.id
     machine.private_address = instance.private_address
     machine.public_address = instance.public_address

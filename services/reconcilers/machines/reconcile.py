@@ -10,7 +10,7 @@ from entities.records.status import CheckMeta
 from services.backend import Backend
 from services.clouds.sites import sites_of
 from services.reconcilers.machines import volumes
-from services.reconcilers.machines.context import Scene
+from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.join import join
 from services.reconcilers.machines.launch import launch, loss, note_instance
 from services.reconcilers.machines.removal import remove
@@ -58,11 +58,11 @@ async def _reconcile(backend: Backend, job: Job[Machine], memory: Memory) -> flo
     machine.secret_given_at = at_most_now(machine.secret_given_at)
     machine.unready_since = at_most_now(machine.unready_since)
     steps = Steps(machine, _checks(machine), memory)
-    scene = Scene(backend, job, steps, cluster, await sites_of(backend.store, cluster))
-    note_instance(scene)
+    context = MachineContext(backend, job, steps, cluster, await sites_of(backend.store, cluster))
+    note_instance(context)
     if not machine.marked_for_deletion:
-        await _live(scene)
-    elif await remove(scene):
+        await _live(context)
+    elif await remove(context):
         await job.forget()
         return None
     await job.publish()
@@ -76,41 +76,41 @@ def _checks(machine: Machine) -> tuple[CheckMeta, ...]:
     return (_DRAIN, _ETCD, *_ENDING) if machine.is_control_plane else (_VOLUMES, _DRAIN, *_ENDING)
 
 
-async def _live(scene: Scene) -> None:
-    machine, steps = scene.machine, scene.steps
+async def _live(context: MachineContext) -> None:
+    machine, steps = context.machine, context.steps
     if machine.phase is MachinePhase.FAILED:
-        _resume_if_revised(scene)
-    if _was_restarted(scene):
+        _resume_if_revised(context)
+    if _was_restarted(context):
         machine.phase = MachinePhase.RUNNING
     if machine.phase in _FINAL:
         return
-    if why := loss(scene):
+    if why := loss(context):
         machine.phase = MachinePhase.LOST
         steps.progress.failed("instance", why, "LOST")
         return
     if machine.phase is MachinePhase.LAUNCHING:
-        await steps.run("instance", lambda: launch(scene), subject=machine.instance_id)
+        await steps.run("instance", lambda: launch(context), subject=machine.instance_id)
     else:
         steps.progress.passed("instance")
     if machine.phase is MachinePhase.JOINING:
-        await steps.run("join", lambda: join(scene))
+        await steps.run("join", lambda: join(context))
     if machine.phase is MachinePhase.RUNNING:
         steps.progress.passed("join")
-        await steps.run("node", lambda: watch(scene))
+        await steps.run("node", lambda: watch(context))
 
 
-def _was_restarted(scene: Scene) -> bool:
+def _was_restarted(context: MachineContext) -> bool:
     """A stopped instance keeps its disk, so its node can come back until it has been replaced."""
-    machine = scene.machine
+    machine = context.machine
     was_stopped = machine.phase is MachinePhase.LOST and machine.status.checks["instance"].error
-    return bool(was_stopped and machine.joined_at and scene.is_running)
+    return bool(was_stopped and machine.joined_at and context.is_running)
 
 
-def _resume_if_revised(scene: Scene) -> None:
-    machine = scene.machine
+def _resume_if_revised(context: MachineContext) -> None:
+    machine = context.machine
     failures = {name: check for name, check in machine.status.checks.items() if check.error}
     if all(check.generation < machine.record_version for check in failures.values()):
         machine.phase = MachinePhase.LAUNCHING
         machine.secret_given_at = machine.console_tail = None
         for name in failures:
-            scene.steps.progress.waiting(name)
+            context.steps.progress.waiting(name)

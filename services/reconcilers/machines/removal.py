@@ -5,73 +5,75 @@ from adapters.kubernetes import Failure, tolerating
 from entities.clouds.cloud import InstanceState
 from entities.machines.machine import Machine, MachinePhase
 from services.reconcilers.machines import volumes
-from services.reconcilers.machines.context import Scene, readiness
+from services.reconcilers.machines.context import MachineContext, readiness
 from services.reconcilers.machines.drain import drain
 from services.reconcilers.machines.join import delete_token, withdraw_secret
 from services.reconcilers.runtime.steps import Blocked, Waiting, pending
 
 
-async def remove(scene: Scene) -> bool:
+async def remove(context: MachineContext) -> bool:
     """Whether nothing is left of it."""
-    machine, steps = scene.machine, scene.steps
-    uses_api = await _concerns_the_cluster(scene)
+    machine, steps = context.machine, context.steps
+    uses_api = await _concerns_the_cluster(context)
     if uses_api and machine.phase is not MachinePhase.TERMINATING:
         machine.phase = MachinePhase.DRAINING
-        if not await _leave_cluster(scene):
+        if not await _leave_cluster(context):
             return False
-    _skip(scene, "drain", "etcd")
+    _skip(context, "drain", "etcd")
     # Again, since a pod may have got a volume up to the end of the drain.
-    if uses_api and not await volumes.may_end(scene):
+    if uses_api and not await volumes.may_end(context):
         return False
-    _skip(scene, volumes.STEP)
+    _skip(context, volumes.STEP)
     machine.phase = MachinePhase.TERMINATING
-    await scene.job.publish()
-    if not await steps.run("terminate", lambda: _terminate(scene), subject=scene.instance):
+    await context.job.publish()
+    if not await steps.run("terminate", lambda: _terminate(context), subject=context.instance):
         return False
-    return not uses_api or await steps.run("unregister", lambda: _unregister(scene))
+    return not uses_api or await steps.run("unregister", lambda: _unregister(context))
 
 
-def _skip(scene: Scene, *names: str) -> None:
+def _skip(context: MachineContext, *names: str) -> None:
     for name in names:
-        if name in scene.machine.status.checks and not scene.steps.holds(name):
-            scene.steps.progress.passed(name, "Not needed.")
+        if name in context.machine.status.checks and not context.steps.holds(name):
+            context.steps.progress.passed(name, "Not needed.")
 
 
-async def _concerns_the_cluster(scene: Scene) -> bool:
+async def _concerns_the_cluster(context: MachineContext) -> bool:
     """Whether it may have a node or a token in a cluster that will outlive it."""
-    machine = scene.machine
-    if scene.cluster.marked_for_deletion:
+    machine = context.machine
+    if context.cluster.marked_for_deletion:
         return False
     if not (machine.secret_given_at or machine.holds_secret or machine.sealed):
         return False
-    if machine.is_control_plane and not (machine.joined_at and scene.is_running):
-        return any(each.joined_at for each in await scene.other_control_plane())
+    if machine.is_control_plane and not (machine.joined_at and context.is_running):
+        return any(each.joined_at for each in await context.other_control_plane())
     return True
 
 
-async def _leave_cluster(scene: Scene) -> bool:
-    machine, steps = scene.machine, scene.steps
+async def _leave_cluster(context: MachineContext) -> bool:
+    machine, steps = context.machine, context.steps
     if not machine.may_hold_volumes:
-        _skip(scene, volumes.STEP)
-    elif not (steps.holds(volumes.STEP) or await volumes.may_end(scene)):
+        _skip(context, volumes.STEP)
+    elif not (steps.holds(volumes.STEP) or await volumes.may_end(context)):
         return False
     is_drained = steps.holds("drain") or not machine.joined_at
-    if not (is_drained or await steps.run("drain", lambda: drain(scene), subject=scene.is_running)):
+    if not (
+        is_drained or await steps.run("drain", lambda: drain(context), subject=context.is_running)
+    ):
         return False
-    return not machine.is_control_plane or await steps.run("etcd", lambda: _leave_etcd(scene))
+    return not machine.is_control_plane or await steps.run("etcd", lambda: _leave_etcd(context))
 
 
-async def _leave_etcd(scene: Scene) -> None:
-    others, home = await scene.other_control_plane(), scene.home
+async def _leave_etcd(context: MachineContext) -> None:
+    others, home = await context.other_control_plane(), context.home
     members = [each for each in others if each.joined_at and _is_in_etcd(each)]
     if not members:
-        raise _no_quorum(scene, 0, 0)
-    if home is None or scene.name in home.routed:
+        raise _no_quorum(context, 0, 0)
+    if home is None or context.name in home.routed:
         raise Waiting("Waiting for the endpoint to lead elsewhere.")
     for other in others:
         if other.phase is MachinePhase.JOINING and other.holds_secret:
             raise Waiting(f"Waiting for {other.metadata.name} to join the control plane.")
-    async with scene.kube() as kube:
+    async with context.kube() as kube:
         ready = await readiness(kube)
 
         def is_healthy(machine: Machine) -> bool:
@@ -81,44 +83,44 @@ async def _leave_etcd(scene: Scene) -> None:
 
         # One leaves at a time, and the dead first, which can only help the quorum.
         leaving = [each for each in others if each.phase is MachinePhase.DRAINING]
-        first = min([scene.machine, *leaving], key=lambda each: (is_healthy(each), each.id))
-        if first is not scene.machine:
+        first = min([context.machine, *leaving], key=lambda each: (is_healthy(each), each.id))
+        if first is not context.machine:
             raise pending(f"Waiting for {first.metadata.name} to leave the control plane.")
         if (healthy := sum(map(is_healthy, members))) * 2 <= len(members):
-            raise _no_quorum(scene, healthy, len(members))
-        await remove_etcd_member(kube, scene.cluster.spec.distribution, scene.name)
+            raise _no_quorum(context, healthy, len(members))
+        await remove_etcd_member(kube, context.cluster.spec.distribution, context.name)
 
 
 def _is_in_etcd(machine: Machine) -> bool:
     return machine.phase is not MachinePhase.TERMINATING
 
 
-def _no_quorum(scene: Scene, healthy: int, members: int) -> Blocked:
+def _no_quorum(context: MachineContext, healthy: int, members: int) -> Blocked:
     return Blocked(
         "QUORUM",
-        f"Removing {scene.name} would leave etcd without a quorum: {healthy} of the {members} "
+        f"Removing {context.name} would leave etcd without a quorum: {healthy} of the {members} "
         "other control-plane machines are ready. It goes once most of them are.",
     )
 
 
-async def _terminate(scene: Scene) -> None:
-    machine, instance, site = scene.machine, scene.instance, scene.site
+async def _terminate(context: MachineContext) -> None:
+    machine, instance, site = context.machine, context.instance, context.site
     if instance:
         if instance.state is not InstanceState.ENDING:
-            await (await scene.cloud()).terminate(scene.owner, instance)
+            await (await context.cloud()).terminate(context.owner, instance)
             machine.holds_secret = False
         raise pending(f"Waiting for the instance {instance.id} to end.")
-    if machine.launch_requested_at and site and not scene.is_gone:
+    if machine.launch_requested_at and site and not context.is_gone:
         for name, check in site.status.checks.items():
             if name in ("account", "instances") and check.error:
                 raise Blocked(check.reason, check.error)
         raise Waiting("Making sure that the cloud has no such instance.")
-    await withdraw_secret(scene)
+    await withdraw_secret(context)
 
 
-async def _unregister(scene: Scene) -> None:
+async def _unregister(context: MachineContext) -> None:
     """Last, because a kubelet that still runs could register its node again."""
-    async with scene.kube() as kube:
-        await delete_token(scene, kube)
+    async with context.kube() as kube:
+        await delete_token(context, kube)
         with tolerating(Failure.NOT_FOUND):
-            await kube.delete(scene.node_path)
+            await kube.delete(context.node_path)

@@ -15,7 +15,7 @@ from entities.mirror.observation import object_key
 from services.clusters.credentials import verify_identity
 from services.reconcilers.mirror.findings import LISTING, Findings
 from services.reconcilers.mirror.sink import Sink
-from services.reconcilers.runtime.limiter import Pacer
+from services.reconcilers.runtime.limiter import ConcurrencyLimiter
 
 log = structlog.get_logger()
 
@@ -32,7 +32,9 @@ _RESUMABLE = (Failure.CONNECTION, Failure.TIMEOUT)
 
 
 class ListAndWatch:
-    def __init__(self, kube: KubeClient, sink: Sink, findings: Findings, pacer: Pacer) -> None:
+    def __init__(
+        self, kube: KubeClient, sink: Sink, findings: Findings, pacer: ConcurrencyLimiter
+    ) -> None:
         self._kube, self._sink, self._findings, self._pacer = kube, sink, findings, pacer
         self._version = ""
         self._lag_timer: asyncio.TimerHandle | None = None

@@ -4,15 +4,15 @@ from entities.charts.change import repository_of
 from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL
 from entities.releases.spec import Hook
 from entities.releases.status import Step
-from services.reconcilers.releases.context import Session
+from services.reconcilers.releases.context import ReleaseContext
 from services.releases.charts import keep_what_is_live
 
 
-async def adopt_as_it_is(session: Session) -> bool:
+async def adopt_as_it_is(context: ReleaseContext) -> bool:
     """Mark the release as ours without running Helm. False if the spec asks for a change."""
-    release, checks, helm = session.release, session.checks, session.helm
-    unchanged = await keep_what_is_live(helm, release, session.secrets)
-    release.sealed = session.backend.keys.seal(release, session.secrets)
+    release, checks, helm = context.release, context.checks, context.helm
+    unchanged = await keep_what_is_live(helm, release, context.secrets)
+    release.sealed = context.backend.keys.seal(release, context.secrets)
     if unchanged is None:
         return False
     ledger = release.status.ledger

@@ -19,7 +19,7 @@ from services.clusters.credentials import (
     verify_identity,
 )
 from services.reconcilers.releases.checks import Checks, StepFailed
-from services.reconcilers.releases.context import Session
+from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.releases.drift import check_drift
 from services.reconcilers.releases.hooks import stop_hooks
 from services.reconcilers.releases.rollout import roll_out
@@ -93,18 +93,18 @@ async def _work(
         backend.helm.release(access, release.namespace, release.spec.release_name) as helm,
     ):
         await verify_identity(kube, cluster)
-        session = Session(backend, release, secrets, checks, kube, helm)
-        latest = await session.observe()
+        context = ReleaseContext(backend, release, secrets, checks, kube, helm)
+        latest = await context.observe()
         if release.status.ledger.started != release.rollout.number:
-            await stop_hooks(session)
+            await stop_hooks(context)
             release.status.ledger.started = release.rollout.number
         checks.passed(Step.CONNECTION)
         if release.marked_for_deletion:
-            await uninstall(session, latest)
+            await uninstall(context, latest)
             return
         if not release.is_rolled_out:
-            latest = await roll_out(session, latest)
-        await check_drift(session, latest)
+            latest = await roll_out(context, latest)
+        await check_drift(context, latest)
 
 
 async def _forget(job: Job[HelmRelease]) -> float:

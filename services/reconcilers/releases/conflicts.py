@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from adapters.helm import Forecast
 from entities.base import now
 from services.reconcilers.releases.checks import StepFailed
-from services.reconcilers.releases.context import Session
+from services.reconcilers.releases.context import ReleaseContext
 from services.releases.charts import deletions_of_adoption, is_ours
 
 CONFLICT = "CONFLICT"
@@ -20,15 +20,17 @@ REMEDY = (
 _MAX_LINES = 200
 
 
-async def refuse_conflicts(session: Session, foresee: Callable[[], Awaitable[Forecast]]) -> None:
-    release = session.release
+async def refuse_conflicts(
+    context: ReleaseContext, foresee: Callable[[], Awaitable[Forecast]]
+) -> None:
+    release = context.release
     if release.spec.force_conflicts:
         return
     forecast = await foresee()
-    if deletions := deletions_of_adoption(release, await session.helm.state(), forecast):
+    if deletions := deletions_of_adoption(release, await context.helm.state(), forecast):
         raise StepFailed(f"Helm was not run. {deletions}", CONFLICT)
     conflicts = forecast.conflicts
-    if conflicts and release.corrects_drift and await _put_back(session):
+    if conflicts and release.corrects_drift and await _put_back(context):
         conflicts = (await foresee()).conflicts
     if conflicts:
         lines = [str(each) for each in conflicts[:_MAX_LINES]]
@@ -41,11 +43,11 @@ async def refuse_conflicts(session: Session, foresee: Callable[[], Awaitable[For
         )
 
 
-async def _put_back(session: Session) -> bool:
+async def _put_back(context: ReleaseContext) -> bool:
     """Undo the drift from the revision that is deployed. False if there is none to go by."""
-    release, latest = session.release, await session.helm.state()
+    release, latest = context.release, await context.helm.state()
     if latest is None or latest.status != "deployed" or not is_ours(release, latest):
         return False
-    if await session.helm.correct(latest, release.spec.drift_ignore):
+    if await context.helm.correct(latest, release.spec.drift_ignore):
         release.status.last_drift_correction = now()
     return True

@@ -12,7 +12,7 @@ from services.releases.charts import is_ours
 
 
 @dataclass(frozen=True)
-class Session:
+class ReleaseContext:
     backend: Backend
     release: HelmRelease
     secrets: ReleaseSecrets

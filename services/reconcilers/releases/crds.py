@@ -3,42 +3,44 @@
 from adapters.helm import DefinitionPlan, HelmError
 from entities.charts.chart import Chart, ChartError
 from entities.releases.values import values_file
-from services.reconcilers.releases.context import Session
+from services.reconcilers.releases.context import ReleaseContext
 from services.releases.charts import chart_of, crd_policy
 
 
-async def apply_crds(session: Session, chart: Chart) -> None:
-    release, helm = session.release, session.helm
-    plans = await helm.plan_definitions(chart, _values(session), crd_policy(release))
+async def apply_crds(context: ReleaseContext, chart: Chart) -> None:
+    release, helm = context.release, context.helm
+    plans = await helm.plan_definitions(chart, _values(context), crd_policy(release))
     await helm.definitions.carry_out(plans)
-    _remember(session, plans, is_carried_out=True)
+    _remember(context, plans, is_carried_out=True)
 
 
-async def survey_crds(session: Session) -> str:
+async def survey_crds(context: ReleaseContext) -> str:
     """Learn the chart's CRDs if no deploy has, as after an adoption. Returns why that failed."""
-    release = session.release
+    release = context.release
     if release.status.ledger.crds is not None:
         return ""
     try:
-        chart = await chart_of(session.backend, release, session.secrets)
-        plans = await session.helm.plan_definitions(chart, _values(session), crd_policy(release))
+        chart = await chart_of(context.backend, release, context.secrets)
+        plans = await context.helm.plan_definitions(chart, _values(context), crd_policy(release))
     except ChartError as error:
         return f"The chart cannot be fetched, so its CRDs were not compared: {error}."
     except HelmError as error:
         if error.failure:
             raise
         return "Helm cannot read the chart's CRDs, so they were not compared."
-    _remember(session, plans, is_carried_out=False)
+    _remember(context, plans, is_carried_out=False)
     return ""
 
 
-def _remember(session: Session, plans: list[DefinitionPlan], *, is_carried_out: bool) -> None:
-    is_rollback = bool(session.release.rollout.rollback_to)
+def _remember(
+    context: ReleaseContext, plans: list[DefinitionPlan], *, is_carried_out: bool
+) -> None:
+    is_rollback = bool(context.release.rollout.rollback_to)
     found = (
         each.expectation(is_carried_out=is_carried_out, is_rollback=is_rollback) for each in plans
     )
-    session.release.status.ledger.crds = [each for each in found if each]
+    context.release.status.ledger.crds = [each for each in found if each]
 
 
-def _values(session: Session) -> bytes:
-    return values_file(session.secrets.values, session.secrets.values_yaml)
+def _values(context: ReleaseContext) -> bytes:
+    return values_file(context.secrets.values, context.secrets.values_yaml)

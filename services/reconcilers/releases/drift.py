@@ -8,7 +8,7 @@ from entities.base import now
 from entities.names import some_of
 from entities.releases.status import Step
 from services.reconcilers.releases.checks import StepFailed
-from services.reconcilers.releases.context import Session
+from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.releases.crds import apply_crds, survey_crds
 from services.reconcilers.releases.rollout import deploy, fetch, record_deployed
 from services.releases.charts import (
@@ -24,8 +24,8 @@ _MAX_LINES, _MAX_FIELDS = 50, 10
 _REPAIR_PAUSES = (0, 1, 2)
 
 
-async def check_drift(session: Session, latest: ReleaseState | None) -> None:
-    release, checks = session.release, session.checks
+async def check_drift(context: ReleaseContext, latest: ReleaseState | None) -> None:
+    release, checks = context.release, context.checks
     checks.current = Step.DRIFT
     for step in checks.steps:
         if step not in (Step.DEPLOY, Step.DRIFT):
@@ -33,43 +33,43 @@ async def check_drift(session: Session, latest: ReleaseState | None) -> None:
     if is_foreign(release, latest):
         # Adopting it again here would have two records take it from each other for ever.
         checks.failed(Step.DEPLOY, StepFailed(not_ours(release), "NOT_OWNED"))
-        _report(session, "Somebody else has taken the release over.")
+        _report(context, "Somebody else has taken the release over.")
     elif latest and is_as_deployed(release, latest):
-        await _check_objects(session, latest)
+        await _check_objects(context, latest)
     else:
-        await _check_revision(session, latest)
+        await _check_revision(context, latest)
     release.end_repairs()
 
 
-async def _check_objects(session: Session, latest: ReleaseState) -> None:
-    release = session.release
-    unchecked = await survey_crds(session)
-    found, remarks = await _compare(session, latest)
-    record_deployed(session, latest)
+async def _check_objects(context: ReleaseContext, latest: ReleaseState) -> None:
+    release = context.release
+    unchecked = await survey_crds(context)
+    found, remarks = await _compare(context, latest)
+    record_deployed(context, latest)
     has_work = found or (release.status.outdated_crds and release.is_to_be_repaired)
     if has_work and (release.corrects_drift or release.is_to_be_completed):
-        _report_objects(session, found, remarks)
-        await _correct(session, latest)
-        found, remarks = await _compare(session, latest)
-    _report_objects(session, found, [*remarks, *filter(None, [unchecked])])
+        _report_objects(context, found, remarks)
+        await _correct(context, latest)
+        found, remarks = await _compare(context, latest)
+    _report_objects(context, found, [*remarks, *filter(None, [unchecked])])
 
 
-async def _compare(session: Session, latest: ReleaseState) -> tuple[list[Drift], list[str]]:
-    release = session.release
-    crds = await compare_crds(session.helm, release)
+async def _compare(context: ReleaseContext, latest: ReleaseState) -> tuple[list[Drift], list[str]]:
+    release = context.release
+    crds = await compare_crds(context.helm, release)
     release.status.outdated_crds = crds.outdated
-    return crds.missing + await session.helm.drift(latest, release.spec.drift_ignore), crds.remarks
+    return crds.missing + await context.helm.drift(latest, release.spec.drift_ignore), crds.remarks
 
 
-async def _correct(session: Session, latest: ReleaseState) -> None:
+async def _correct(context: ReleaseContext, latest: ReleaseState) -> None:
     """What was asked for once gives up on a refusal, or it would undo later edits for ever."""
-    release = session.release
+    release = context.release
     if not (release.is_to_be_repaired or release.is_to_be_completed):
-        return await _put_back(session, latest)
+        return await _put_back(context, latest)
     for pause in _REPAIR_PAUSES:
         await asyncio.sleep(pause)
         try:
-            return await _put_back(session, latest)
+            return await _put_back(context, latest)
         except HelmError as error:
             if error.failure and not error.permanent:
                 raise
@@ -78,11 +78,11 @@ async def _correct(session: Session, latest: ReleaseState) -> None:
     raise StepFailed("The drift cannot be repaired.", "DRIFT", refusal)
 
 
-async def _put_back(session: Session, latest: ReleaseState) -> None:
-    release, helm = session.release, session.helm
+async def _put_back(context: ReleaseContext, latest: ReleaseState) -> None:
+    release, helm = context.release, context.helm
     crds = await compare_crds(helm, release)
     if crds.missing or (crds.outdated and release.is_to_be_repaired):
-        await apply_crds(session, await chart_of(session.backend, release, session.secrets))
+        await apply_crds(context, await chart_of(context.backend, release, context.secrets))
         release.status.last_drift_correction = now()
     if await helm.correct(
         latest, release.spec.drift_ignore, only_missing=not release.corrects_drift
@@ -90,61 +90,61 @@ async def _put_back(session: Session, latest: ReleaseState) -> None:
         release.status.last_drift_correction = now()
 
 
-async def _check_revision(session: Session, latest: ReleaseState | None) -> None:
-    release, checks = session.release, session.checks
+async def _check_revision(context: ReleaseContext, latest: ReleaseState | None) -> None:
+    release, checks = context.release, context.checks
     if latest and latest.is_pending:
         if now() - latest.updated < timedelta(seconds=release.spec.timeout_seconds):
             checks.still_passed(Step.DEPLOY)
             message = f"Helm is at work on revision {latest.revision}."
-            _report(session, message)
+            _report(context, message)
             if release.is_to_be_repaired:
                 raise StepFailed(f"{message} The repair waits for it.", "PENDING", permanent=False)
             return
-        await session.helm.recover()
-        latest = await session.observe()
+        await context.helm.recover()
+        latest = await context.observe()
     if latest and is_installed(latest):
         change = (
             f"Revision {latest.revision} is {latest.status}, and the server did not ask for it."
         )
     else:
         change = "The release was uninstalled behind the server's back."
-    _report(session, change)
+    _report(context, change)
     if release.corrects_drift:
-        latest = await deploy(session, await fetch(session), may_adopt=False)
-        record_deployed(session, latest)
+        latest = await deploy(context, await fetch(context), may_adopt=False)
+        record_deployed(context, latest)
         release.status.last_drift_correction, checks.current = now(), Step.DRIFT
-        await _check_objects(session, latest)
+        await _check_objects(context, latest)
     elif latest and latest.status == "deployed":
         checks.still_passed(Step.DEPLOY)
         if release.is_to_be_completed:
-            await _correct(session, latest)
-        _report(session, change, (await _compare(session, latest))[0])
+            await _correct(context, latest)
+        _report(context, change, (await _compare(context, latest))[0])
     else:
         checks.failed(Step.DEPLOY, StepFailed(f"{change} Update it to deploy it again.", "DRIFT"))
 
 
-def _report_objects(session: Session, found: list[Drift], remarks: list[str]) -> None:
-    status, remarks = session.release.status, remarks[:_MAX_LINES]
+def _report_objects(context: ReleaseContext, found: list[Drift], remarks: list[str]) -> None:
+    status, remarks = context.release.status, remarks[:_MAX_LINES]
     if found:
         message = f"{len(found)} of the release's objects changed behind the server's back."
-        return _report(session, "\n".join([message, *remarks]), found)
+        return _report(context, "\n".join([message, *remarks]), found)
     status.drifted, status.drifted_resources = False, []
-    return session.checks.passed(
+    return context.checks.passed(
         Step.DRIFT, "\n".join(remarks) or "The cluster matches the release."
     )
 
 
-def _report(session: Session, message: str, found: list[Drift] | None = None) -> None:
+def _report(context: ReleaseContext, message: str, found: list[Drift] | None = None) -> None:
     """An edit leaves a release ready, since an autoscaler or a hotfix is no outage."""
-    status, found = session.release.status, found or []
+    status, found = context.release.status, found or []
     status.drifted, status.drifted_resources = True, [each.resource for each in found]
     detail = "\n".join(map(_line, found[:_MAX_LINES]))
     if missing := [each.resource for each in found if each.missing]:
         names = some_of([f"{each.kind} {each.name}" for each in missing], _MAX_FIELDS)
         message = f"The cluster lacks {names}. infra_repairHelmRelease undoes that. {message}"
-        session.checks.failed(Step.DRIFT, StepFailed(message, "DRIFT", detail))
+        context.checks.failed(Step.DRIFT, StepFailed(message, "DRIFT", detail))
     else:
-        session.checks.passed(Step.DRIFT, message, detail)
+        context.checks.passed(Step.DRIFT, message, detail)
 
 
 def _line(drift: Drift) -> str:

@@ -12,7 +12,7 @@ from entities.base import Document
 from entities.releases.release import OWNER_LABEL, HelmRelease
 from entities.releases.spec import Hook, JobVars
 from services.reconcilers.releases.checks import StepFailed
-from services.reconcilers.releases.context import Session
+from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.workloads.jobs import (
     delete_jobs,
     job_name,
@@ -30,9 +30,9 @@ _MOUNT = "/fleetgraph"
 _NAME_LABEL = "fleetgraph.io/release-name"
 
 
-async def run_hook(session: Session, hook: Hook) -> None:
+async def run_hook(context: ReleaseContext, hook: Hook) -> None:
     """At most once in a rollout: a second call finds the check passed, or the Job there."""
-    release, checks = session.release, session.checks
+    release, checks = context.release, context.checks
     if hook not in checks.steps:
         return None
     if checks.has_passed(hook.value):
@@ -40,12 +40,12 @@ async def run_hook(session: Session, hook: Hook) -> None:
     release.status.ledger.used_hooks = True
     await checks.running(hook.value)
     job_vars = release.spec.job_vars or JobVars()
-    await _prepare(session, hook, job_vars)
+    await _prepare(context, hook, job_vars)
     outcome = await run_job(
-        session.kube,
+        context.kube,
         namespace=release.namespace,
         name=job_name(release.spec.release_name, hook, release.rollout.label, release.id),
-        pod_spec=_pod_spec(session, hook, job_vars),
+        pod_spec=_pod_spec(context, hook, job_vars),
         backoff_limit=job_vars.back_off_limit or 0,
         timeout=release.spec.timeout_seconds,
         labels=_labels(release),
@@ -56,51 +56,51 @@ async def run_hook(session: Session, hook: Hook) -> None:
     return checks.passed(hook.value, "The script succeeded.", outcome.log_tail)
 
 
-async def stop_hooks(session: Session) -> None:
+async def stop_hooks(context: ReleaseContext) -> None:
     """Those of earlier rollouts, whose Jobs stay until now so that their logs can be read."""
-    release = session.release
+    release = context.release
     if release.status.ledger.used_hooks:
         with tolerating(Failure.PERMISSION):
-            await delete_jobs(session.kube, release.namespace, _labels(release))
-            await wait_for_pods_to_stop(session.kube, release.namespace, _labels(release))
+            await delete_jobs(context.kube, release.namespace, _labels(release))
+            await wait_for_pods_to_stop(context.kube, release.namespace, _labels(release))
 
 
-async def remove_hooks(session: Session) -> None:
-    release = session.release
+async def remove_hooks(context: ReleaseContext) -> None:
+    release = context.release
     if release.status.ledger.used_hooks:
         for kind in _COLLECTIONS:
             with tolerating(Failure.NOT_FOUND, Failure.PERMISSION):
-                await session.kube.delete(_path(release, kind))
-        await stop_hooks(session)
+                await context.kube.delete(_path(release, kind))
+        await stop_hooks(context)
 
 
-async def _prepare(session: Session, hook: Hook, job_vars: JobVars) -> None:
-    release = session.release
+async def _prepare(context: ReleaseContext, hook: Hook, job_vars: JobVars) -> None:
+    release = context.release
     # Credentials that are bound to a namespace may use it, but not create it.
     with tolerating(Failure.CONFLICT, Failure.PERMISSION):
-        await session.kube.create("/api/v1/namespaces", {"metadata": {"name": release.namespace}})
-    script = b64encode(session.secrets.scripts[hook].encode()).decode()
-    await _apply(session, "Secret", {"data": {hook.value: script}})
+        await context.kube.create("/api/v1/namespaces", {"metadata": {"name": release.namespace}})
+    script = b64encode(context.secrets.scripts[hook].encode()).decode()
+    await _apply(context, "Secret", {"data": {hook.value: script}})
     if not job_vars.service_account_name:
         account = {"kind": "ServiceAccount", "name": _name(release), "namespace": release.namespace}
         role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "admin"}
-        await _apply(session, "ServiceAccount", {})
-        await _apply(session, "RoleBinding", {"roleRef": role, "subjects": [account]})
+        await _apply(context, "ServiceAccount", {})
+        await _apply(context, "RoleBinding", {"roleRef": role, "subjects": [account]})
 
 
-async def _apply(session: Session, kind: str, content: Document) -> None:
-    release = session.release
+async def _apply(context: ReleaseContext, kind: str, content: Document) -> None:
+    release = context.release
     metadata = {"name": _name(release), "labels": _labels(release)}
     body = {"apiVersion": _COLLECTIONS[kind][0], "kind": kind, "metadata": metadata}
-    await session.kube.apply(_path(release, kind), body | content)
+    await context.kube.apply(_path(release, kind), body | content)
 
 
-def _pod_spec(session: Session, hook: Hook, job_vars: JobVars) -> Document:
-    release, file = session.release, f"{_MOUNT}/{hook}"
-    names_its_interpreter = session.secrets.scripts[hook].startswith("#!")
+def _pod_spec(context: ReleaseContext, hook: Hook, job_vars: JobVars) -> Document:
+    release, file = context.release, f"{_MOUNT}/{hook}"
+    names_its_interpreter = context.secrets.scripts[hook].startswith("#!")
     container = {
         "name": "hook",
-        "image": job_vars.image or session.backend.hook_image,
+        "image": job_vars.image or context.backend.hook_image,
         "command": [file] if names_its_interpreter else ["sh", "-e", file],
         # By reference, because `run_job` masks the values of variables in its messages.
         "env": [

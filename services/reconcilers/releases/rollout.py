@@ -13,7 +13,7 @@ from entities.releases.values import values_file
 from services.reconcilers.releases.adoption import adopt_as_it_is
 from services.reconcilers.releases.checks import StepFailed
 from services.reconcilers.releases.conflicts import CONFLICT, REMEDY, refuse_conflicts
-from services.reconcilers.releases.context import Session
+from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.releases.crds import apply_crds
 from services.reconcilers.releases.hooks import run_hook
 from services.reconcilers.releases.nodes import can_run_pods
@@ -29,77 +29,77 @@ from services.releases.charts import (
 )
 
 
-async def roll_out(session: Session, latest: ReleaseState | None) -> ReleaseState:
-    release, checks = session.release, session.checks
+async def roll_out(context: ReleaseContext, latest: ReleaseState | None) -> ReleaseState:
+    release, checks = context.release, context.checks
     checks.current = Step.DEPLOY
     if latest is None or not _is_result(release, latest):
         _require_ownership(release, latest, may_adopt=release.spec.adopt)
         if target := release.rollout.rollback_to:
-            latest = await _roll_back(session, target)
-        elif is_foreign(release, latest) and await adopt_as_it_is(session):
-            latest = await _result(session)
+            latest = await _roll_back(context, target)
+        elif is_foreign(release, latest) and await adopt_as_it_is(context):
+            latest = await _result(context)
         else:
-            latest = await _install_or_upgrade(session)
+            latest = await _install_or_upgrade(context)
     if release.spec.adopt:
         # A rollback by hand brings its target's labels, and must not disown the release.
-        await session.helm.label({OWNER_LABEL: release.id})
+        await context.helm.label({OWNER_LABEL: release.id})
     for step in checks.steps[: checks.steps.index(Step.DEPLOY)]:
         checks.still_passed(step)
-    record_deployed(session, latest)
-    await run_hook(session, Hook.POST_INSTALL)
+    record_deployed(context, latest)
+    await run_hook(context, Hook.POST_INSTALL)
     release.status.ledger.finished = release.rollout.number
     return latest
 
 
-async def _install_or_upgrade(session: Session) -> ReleaseState:
-    release, checks = session.release, session.checks
-    chart = await fetch(session)
+async def _install_or_upgrade(context: ReleaseContext) -> ReleaseState:
+    release, checks = context.release, context.checks
+    chart = await fetch(context)
     if release.waits_if_pods_run:
-        release.spec.wait, release.waits_if_pods_run = await can_run_pods(session.kube), False
+        release.spec.wait, release.waits_if_pods_run = await can_run_pods(context.kube), False
     if Hook.PRE_INSTALL in checks.steps and not checks.has_passed(Hook.PRE_INSTALL.value):
         checks.current = Step.DEPLOY
         # The script may provide what the chart needs in order to render.
         with suppress(HelmError):
-            await _refuse_conflicts(session, chart, may_adopt=release.spec.adopt)
-    await run_hook(session, Hook.PRE_INSTALL)
+            await _refuse_conflicts(context, chart, may_adopt=release.spec.adopt)
+    await run_hook(context, Hook.PRE_INSTALL)
     try:
-        return await deploy(session, chart, may_adopt=release.spec.adopt)
+        return await deploy(context, chart, may_adopt=release.spec.adopt)
     except StepFailed as failure:
         # The conflict that stopped a change must not also stop the way back.
         if failure.reason == CONFLICT and await asks_for_what_is_deployed(
-            session.helm, release, session.secrets, chart
+            context.helm, release, context.secrets, chart
         ):
-            return await _result(session)
+            return await _result(context)
         raise
 
 
-async def _refuse_conflicts(session: Session, chart: Chart, *, may_adopt: bool) -> None:
-    helm, secrets = session.helm, session.secrets
+async def _refuse_conflicts(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> None:
+    helm, secrets = context.helm, context.secrets
 
     async def foresee() -> Forecast:
         values = values_file(secrets.values, secrets.values_yaml)
         manifest = await helm.render(chart, values, take_ownership=may_adopt)
-        return await helm.forecast(manifest, writing_of(session.release))
+        return await helm.forecast(manifest, writing_of(context.release))
 
     if may_adopt or is_installed(await helm.state()):
-        await refuse_conflicts(session, foresee)
+        await refuse_conflicts(context, foresee)
 
 
-async def fetch(session: Session) -> Chart:
-    release, spec, status = session.release, session.release.spec, session.release.status
-    await session.checks.running(Step.CHART)
-    chart = await chart_of(session.backend, release, session.secrets)
+async def fetch(context: ReleaseContext) -> Chart:
+    release, spec, status = context.release, context.release.spec, context.release.status
+    await context.checks.running(Step.CHART)
+    chart = await chart_of(context.backend, release, context.secrets)
     status.resolved_version, status.chart_digest = chart.version, chart.digest
     status.ledger.resolved_for = spec.chart
     repository = repository_of(spec, chart.digest)
     status.ledger.repositories[release.rollout.label] = repository
-    session.checks.passed(Step.CHART, chart.summary)
+    context.checks.passed(Step.CHART, chart.summary)
     return chart
 
 
-async def deploy(session: Session, chart: Chart, *, may_adopt: bool) -> ReleaseState:
-    release, spec, helm = session.release, session.release.spec, session.helm
-    await session.checks.running(Step.DEPLOY, f"Deploying {chart.name} {chart.version}.")
+async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> ReleaseState:
+    release, spec, helm = context.release, context.release.spec, context.helm
+    await context.checks.running(Step.DEPLOY, f"Deploying {chart.name} {chart.version}.")
     # A download and a hook lie between this and the first look.
     latest = await helm.state()
     _require_ownership(release, latest, may_adopt=may_adopt)
@@ -108,14 +108,14 @@ async def deploy(session: Session, chart: Chart, *, may_adopt: bool) -> ReleaseS
     findings: list[str] = []
 
     async def look_at_pods(error: HelmError) -> None:
-        findings.append(await diagnose(session.kube, error.resources))
+        findings.append(await diagnose(context.kube, error.resources))
 
     try:
-        await apply_crds(session, chart)
-        await _refuse_conflicts(session, chart, may_adopt=may_adopt)
+        await apply_crds(context, chart)
+        await _refuse_conflicts(context, chart, may_adopt=may_adopt)
         await helm.deploy(
             chart,
-            values_file(session.secrets.values, session.secrets.values_yaml),
+            values_file(context.secrets.values, context.secrets.values_yaml),
             labels=labels,
             wait=spec.wait,
             timeout=spec.timeout_seconds,
@@ -127,27 +127,27 @@ async def deploy(session: Session, chart: Chart, *, may_adopt: bool) -> ReleaseS
         )
     except HelmError as error:
         verb = "upgrade" if is_installed(latest) else "install"
-        raise await helm_failure(session, verb, error, *findings) from None
-    return await _result(session)
+        raise await helm_failure(context, verb, error, *findings) from None
+    return await _result(context)
 
 
-def record_deployed(session: Session, latest: ReleaseState) -> None:
-    status = session.release.status
+def record_deployed(context: ReleaseContext, latest: ReleaseState) -> None:
+    status = context.release.status
     status.ledger.revision, status.ledger.deployed_at = latest.revision, latest.updated
     status.drifted, status.drifted_resources = False, []
-    session.checks.passed(Step.DEPLOY, f"Revision {latest.revision} is deployed.")
+    context.checks.passed(Step.DEPLOY, f"Revision {latest.revision} is deployed.")
 
 
 async def helm_failure(
-    session: Session, verb: str, error: HelmError, findings: str | None = None
+    context: ReleaseContext, verb: str, error: HelmError, findings: str | None = None
 ) -> Exception:
     """What to raise for `error`, once the status shows what Helm left behind."""
     if error.failure:
         return error
     if findings is None:
-        findings = await diagnose(session.kube, error.resources)
+        findings = await diagnose(context.kube, error.resources)
     with suppress(HelmError):
-        await session.observe()
+        await context.observe()
     undone = ", and the attempt was undone" if error.rolled_back else ""
     message, reason = f"Helm could not {verb} the release{undone}.", "HELM"
     if error.is_conflict:
@@ -160,34 +160,34 @@ async def helm_failure(
     )
 
 
-async def _roll_back(session: Session, target: int) -> ReleaseState:
-    spec, status = session.release.spec, session.release.status
+async def _roll_back(context: ReleaseContext, target: int) -> ReleaseState:
+    spec, status = context.release.spec, context.release.status
     status.resolved_version, status.chart_digest = spec.chart_version, None
     status.ledger.resolved_for = spec.chart
     if status.ledger.crds:
         status.ledger.crds = None
-    session.checks.passed(Step.CHART, f"Helm keeps the chart of revision {target}.")
-    await session.checks.running(Step.DEPLOY, f"Rolling back to revision {target}.")
-    await session.helm.recover()
+    context.checks.passed(Step.CHART, f"Helm keeps the chart of revision {target}.")
+    await context.checks.running(Step.DEPLOY, f"Rolling back to revision {target}.")
+    await context.helm.recover()
     wait = spec.wait or spec.rollback_on_failure
-    helm, writing = session.helm, writing_of(session.release)
+    helm, writing = context.helm, writing_of(context.release)
     try:
-        await refuse_conflicts(session, partial(helm.forecast_rollback, target, writing))
+        await refuse_conflicts(context, partial(helm.forecast_rollback, target, writing))
         # The new revision gets the labels of its target, which may be from before an adoption.
-        await helm.label({OWNER_LABEL: session.release.id}, target)
+        await helm.label({OWNER_LABEL: context.release.id}, target)
         await helm.rollback(target, wait=wait, timeout=spec.timeout_seconds, writing=writing)
     except HelmError as error:
-        raise await helm_failure(session, "roll back", error) from None
+        raise await helm_failure(context, "roll back", error) from None
     except StepFailed:
         # A conflict need not stop the way back to the revision that is still deployed.
-        latest = await _result(session)
+        latest = await _result(context)
         if (latest.revision, latest.status) != (target, "deployed"):
             raise
-    return await _result(session)
+    return await _result(context)
 
 
-async def _result(session: Session) -> ReleaseState:
-    latest = await session.observe()
+async def _result(context: ReleaseContext) -> ReleaseState:
+    latest = await context.observe()
     if latest is None:
         raise StepFailed("The release was uninstalled meanwhile.", "MISSING", permanent=False)
     return latest

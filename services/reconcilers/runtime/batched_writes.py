@@ -14,7 +14,7 @@ from entities.base import Document
 from entities.errors import Unavailable
 from entities.records.kind import Kind
 from entities.records.record import Record
-from services.reconcilers.runtime.limiter import Pacer
+from services.reconcilers.runtime.limiter import ConcurrencyLimiter
 
 log = structlog.get_logger()
 
@@ -32,9 +32,9 @@ class _Write:
 class Crowd:
     def __init__(self, kind: Kind[Any]) -> None:
         self._kind = kind
-        self.starts = Pacer(at_once=8, patience=0.1)
+        self.starts = ConcurrencyLimiter(at_once=8, patience=0.1)
         """For a job's first steps. They never queue behind `bulk`."""
-        self.bulk = Pacer(at_once=8, patience=0.1)
+        self.bulk = ConcurrencyLimiter(at_once=8, patience=0.1)
         """For reading and storing many objects."""
         self._gathered: list[_Write] = []
         self._tasks: set[asyncio.Future[object]] = set()

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 
 
-class Pacer:
+class ConcurrencyLimiter:
     """A turn counts for `patience` seconds at most, so tasks that wait for a dead cluster do not
     keep the others out. Time spent `working` always counts."""
 

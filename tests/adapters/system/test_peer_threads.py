@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from adapters.system.peer_threads import LANE_THREADS, SPARE_THREADS, Lanes
+from adapters.system.peer_threads import SPARE_THREADS, THREADS_PER_PEER, PeerThreads
 from tests.support.waiting import eventually
 
 
@@ -22,25 +22,25 @@ def hanging(lanes, peers, calls):
 
 
 async def test_hanging_peers_take_the_spare_threads_and_leave_every_other_peer_one():
-    lanes = Lanes("test")
+    lanes = PeerThreads("test")
     with hanging(lanes, peers=10, calls=30) as begun:
         await eventually(lambda: len(begun) >= 10 + SPARE_THREADS)
         assert await asyncio.wait_for(lanes.run("healthy", lambda: 7), 60) == 7
         assert len(begun) == 10 + SPARE_THREADS
-        assert max(map(begun.count, range(10))) == LANE_THREADS
+        assert max(map(begun.count, range(10))) == THREADS_PER_PEER
     await eventually(lambda: len(begun) == 300 and not lanes._lanes)
 
 
 async def test_a_call_that_is_given_up_in_the_queue_never_runs():
-    lanes, ran = Lanes("test"), []
-    with hanging(lanes, peers=1, calls=LANE_THREADS):
+    lanes, ran = PeerThreads("test"), []
+    with hanging(lanes, peers=1, calls=THREADS_PER_PEER):
         assert lanes.submit(0, lambda: ran.append(True)).cancel()
     await eventually(lambda: not lanes._lanes)
     assert ran == []
 
 
 async def test_a_failure_reaches_its_caller_alone():
-    lanes = Lanes("test")
+    lanes = PeerThreads("test")
     with pytest.raises(ZeroDivisionError):
         await lanes.run("peer", lambda: 1 / 0)
     assert await lanes.run("peer", int) == 0

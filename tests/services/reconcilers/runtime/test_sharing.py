@@ -19,7 +19,7 @@ from services.reconcilers.clusters.reconcile import is_movable
 from services.reconcilers.runtime import batched_writes
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job, Superseded, lease_key
-from services.reconcilers.runtime.limiter import Pacer
+from services.reconcilers.runtime.limiter import ConcurrencyLimiter
 from services.reconcilers.supervisor import supervise
 from services.records.feed import RecordFeed
 from tests.support.waiting import eventually
@@ -184,7 +184,7 @@ async def test_a_flapping_record_keeps_reporting_to_the_timeline(store, jobs, lo
 
 
 async def test_a_turn_that_only_waits_lets_the_next_in_but_one_that_works_does_not():
-    pacer, entered = Pacer(at_once=1, patience=0), []
+    pacer, entered = ConcurrencyLimiter(at_once=1, patience=0), []
 
     async def enter(name):
         async with pacer.turn():
