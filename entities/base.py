@@ -75,6 +75,10 @@ def now() -> datetime:
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 
+def seconds_since(moment: datetime) -> float:
+    return (now() - moment).total_seconds()
+
+
 def at_most_now(moment: datetime | None) -> datetime | None:
     """For the start of a timer. One that a wrong clock put in the future would wait for it."""
     return moment and min(moment, now())

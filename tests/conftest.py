@@ -31,6 +31,7 @@ settings.load_profile("seeded")
 pytest_plugins = [
     f"tests.support.{name}"
     for name in (
+        "timing",
         "components.mongo",
         "components.control_plane",
         "lab.node_lab",

@@ -16,11 +16,11 @@ from adapters.telemetry.cloud_calls import measured
 from entities.charts.chart import RepoCredentials
 from entities.clouds.credentials import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address
 from entities.errors import StartupError, Unsupported
+from entities.timing import TIMING
 
 if TYPE_CHECKING:
     from adapters.aws.sessions import Sessions
 
-DEADLINE_SECONDS = 30.0
 
 _LANES = PeerThreads("aws")
 
@@ -67,11 +67,11 @@ class AwsCloud:
 
     async def _ask_sts(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
         try:
-            async with asyncio.timeout(DEADLINE_SECONDS):
+            async with asyncio.timeout(TIMING.aws_call_timeout):
                 return await _LANES.run(credentials, partial(self._check, credentials))
         except TimeoutError:
             return AccessCheck.unanswered(
-                f"AWS did not answer within {DEADLINE_SECONDS:g} s; try again"
+                f"AWS did not answer within {TIMING.aws_call_timeout:g} s; try again"
             )
 
     def _check(self, credentials: AwsKeys | AwsRole) -> AccessCheck:

@@ -17,6 +17,7 @@ from adapters.charts.proxies import check_target, proxy_for
 from adapters.guarded_http import guarded_session
 from entities.charts.chart import ChartError
 from entities.egress import EgressPolicy
+from entities.timing import TIMING
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -120,7 +121,7 @@ async def open_downloads(policy: EgressPolicy, tls: ssl.SSLContext) -> AsyncIter
     options: dict[str, Any] = {
         "headers": {"User-Agent": "fleetgraph", "Accept-Encoding": "identity"},
         "timeout": aiohttp.ClientTimeout(
-            connect=limits.CONNECT_SECONDS, sock_read=limits.SILENCE_SECONDS
+            connect=limits.CONNECT_SECONDS, sock_read=TIMING.chart_silence_timeout
         ),
     }
     async with (

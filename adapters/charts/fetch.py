@@ -9,7 +9,6 @@ from dataclasses import replace
 from pydantic import BaseModel
 from yarl import URL
 
-from adapters.charts import limits
 from adapters.charts.archive import repacked
 from adapters.charts.downloads import open_downloads
 from adapters.charts.published import Published
@@ -22,6 +21,7 @@ from entities.charts.chart import Chart, ChartError, ChartName, ChartSource, Rep
 from entities.charts.version_range import pick_version
 from entities.egress import EgressPolicy
 from entities.errors import BadInput
+from entities.timing import TIMING
 from entities.validation import validated
 
 
@@ -48,7 +48,7 @@ async def resolve_version(source: ChartSource, policy: EgressPolicy) -> str:
 @asynccontextmanager
 async def _within_limits(source: ChartSource) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(limits.FETCH_SECONDS):
+        async with asyncio.timeout(TIMING.chart_fetch_timeout):
             yield
     except ChartError as error:
         _let_go(error)
@@ -56,7 +56,7 @@ async def _within_limits(source: ChartSource) -> AsyncIterator[None]:
     except TimeoutError:
         raise ChartError(
             f"fetching {source.name} from {source.shown_url} took more than "
-            f"{limits.FETCH_SECONDS} seconds; try later, or use a closer mirror",
+            f"{TIMING.chart_fetch_timeout} seconds; try later, or use a closer mirror",
             permanent=False,
         ) from None
 

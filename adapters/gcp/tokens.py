@@ -17,8 +17,7 @@ from adapters.gcp.connections import GuardedConnector
 from adapters.gcp.threads import off_loop
 from entities.clouds.credentials import GOOGLE_TOKEN_URI, AccessCheck, GcpKey
 from entities.egress import EgressPolicy
-
-TIMEOUT_SECONDS = 10.0
+from entities.timing import TIMING
 
 _MAX_ANSWER_BYTES = 64 * 1024
 _GOOGLE_DOMAINS = (".googleapis.com", ".google.com")
@@ -78,7 +77,7 @@ async def _post(
         async with (
             aiohttp.ClientSession(
                 connector=connector,
-                timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
+                timeout=aiohttp.ClientTimeout(total=TIMING.gcp_token_timeout),
                 headers={"Accept-Encoding": "identity"},
                 auto_decompress=False,
             ) as session,

@@ -17,15 +17,14 @@ import psutil
 
 from adapters.helm.errors import HelmError
 from adapters.helm.workspace import Workspace
+from entities.timing import TIMING
 
 MAX_CPU_SECONDS = 120
 MAX_MEMORY_BYTES = 2 * 2**30
 MAX_OUTPUT_BYTES = 64 * 2**20
-STOP_SECONDS = 5
 
 _POLL_SECONDS = 0.05
 _IDLE_SECONDS = 0.3
-_MAX_START_SECONDS = 10
 _MAX_ERROR_BYTES = 2**18
 # Its input closes however this process ends, `kill -9` included. It leads Helm's process group,
 # which Ctrl-C does not reach. A session would do that too, but Linux can give each session an equal
@@ -68,7 +67,7 @@ async def _started(
         finally:
             # On SIGTERM Helm marks the revision as failed. Leaving the stack kills what remains.
             helm.terminate()
-            deadline = time.monotonic() + STOP_SECONDS
+            deadline = time.monotonic() + TIMING.helm_stop
             while helm.poll() is None and time.monotonic() < deadline:  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
 
@@ -131,7 +130,7 @@ async def _supervise(
                 "cluster answers",
                 permanent=False,
             )
-        if now - last_busy > _IDLE_SECONDS or now - began > _MAX_START_SECONDS:
+        if now - last_busy > _IDLE_SECONDS or now - began > TIMING.helm_start:
             started()
         await asyncio.sleep(_POLL_SECONDS)
 

@@ -14,8 +14,8 @@ from adapters.system.tls_trust import accepting_private_cas
 from entities.access.issuers import TrustedIssuer, is_loopback_url
 from entities.base import Document
 from entities.errors import StartupError
+from entities.timing import TIMING
 
-TIMEOUT_SECONDS = 5
 _MAX_BYTES = 2**20
 _SHORTEST_RSA_KEY = 2048
 KEY_TYPES = {
@@ -103,7 +103,7 @@ class Provider:
         body = bytearray()
         try:
             async with (
-                asyncio.timeout(TIMEOUT_SECONDS),
+                asyncio.timeout(TIMING.oidc_timeout),
                 aiohttp.ClientSession(trust_env=not self._is_local) as session,
                 session.request(
                     method, url, allow_redirects=False, ssl=self._tls, **content
@@ -116,7 +116,7 @@ class Provider:
                     if len(body) > _MAX_BYTES:
                         raise ProviderError(f"{url} sent more than {_MAX_BYTES // 2**20} MiB")
         except TimeoutError:
-            raise ProviderError(f"{url} did not answer in {TIMEOUT_SECONDS} seconds") from None
+            raise ProviderError(f"{url} did not answer in {TIMING.oidc_timeout} seconds") from None
         except aiohttp.ClientSSLError:
             raise ProviderError(f"TLS with {url} failed; a private CA needs `caFile`") from None
         except (aiohttp.ClientError, OSError, ValueError):

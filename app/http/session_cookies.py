@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE
 from entities.access.session import OpenedSession
-from services.access.logins import LOGIN_SECONDS
+from entities.timing import TIMING
 
 LOGIN_COOKIE = "fleetgraph-login"
 
@@ -35,7 +35,7 @@ class Cookies:
         response.set_cookie(
             LOGIN_COOKIE,
             ticket or "",
-            max_age=LOGIN_SECONDS if ticket else 0,
+            max_age=TIMING.login_lifetime if ticket else 0,
             path=f"{self._path}auth/callback/",
             secure=self._secure,
             httponly=True,

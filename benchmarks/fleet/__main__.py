@@ -11,19 +11,18 @@ from pathlib import Path
 import orjson
 import uvloop
 
-from adapters.mongo.reconciling.leases import LEASE_SECONDS
 from benchmarks.fleet import mirror, objects, report, simulator, subscribers
 from benchmarks.fleet.scene import Failed, open_scene
 from entities.base import Document
 from entities.errors import StartupError
-from services.reconcilers.mirror.connection import HEARTBEAT_SECONDS, THOROUGH_EVERY
-from services.reconcilers.supervisor import RESYNC_SECONDS
+from entities.timing import TIMING
+from services.reconcilers.mirror.connection import THOROUGH_EVERY
 
 _PERIODS = {
-    "lease renewal and survey": f"{LEASE_SECONDS / 4:g} s",
-    "heartbeat": f"{HEARTBEAT_SECONDS} s",
-    "version and domain check": f"{HEARTBEAT_SECONDS * THOROUGH_EVERY} s",
-    "resync": f"{RESYNC_SECONDS} s",
+    "lease renewal and survey": f"{TIMING.lease / 4:g} s",
+    "heartbeat": f"{TIMING.mirror_heartbeat} s",
+    "version and domain check": f"{TIMING.mirror_heartbeat * THOROUGH_EVERY} s",
+    "resync": f"{TIMING.resync} s",
     "bookmark": f"{simulator.BOOKMARK_SECONDS} s",
     "watch time-out": "{} to {} s, from a random age".format(*simulator.WATCH_SECONDS),
 }

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from entities.clouds.cloud import CloudFailure, InstanceType
 from entities.machines.machine import Machine, MachinePhase
 from entities.node_pools.pool import NodePool
+from entities.timing import TIMING
 
 MAX_ATTEMPTS = 3
-FIRST_RETRY_SECONDS = 30
 SOLD_OUT_SECONDS = 600
 STALLED_SECONDS = 600
 LAUNCHES_AT_ONCE = 50
@@ -72,7 +72,7 @@ def is_backing_off(pool: NodePool, moment: datetime) -> bool:
     attempts, failed_at = pool.scaling.failed_attempts, pool.scaling.failed_at
     if not attempts or failed_at is None:
         return False
-    pause = timedelta(seconds=FIRST_RETRY_SECONDS * 4 ** (min(attempts, MAX_ATTEMPTS) - 1))
+    pause = timedelta(seconds=TIMING.pool_first_retry * 4 ** (min(attempts, MAX_ATTEMPTS) - 1))
     return has_given_up(pool) or moment < failed_at + pause
 
 

@@ -13,10 +13,9 @@ from entities.access.session import OpenedSession
 from entities.base import Model, now
 from entities.errors import NotFound, Unauthenticated
 from entities.records.record import Sealed
+from entities.timing import TIMING
 from services.access import sessions
 from services.backend import Backend
-
-LOGIN_SECONDS = 600
 
 
 class _Ticket(Model):
@@ -42,7 +41,7 @@ class Logins:
         """Where to send the browser, and the ticket that it must come back with."""
         attempt = Attempt.new(redirect_uri)
         url = await self._login(login_id).authorization_url(attempt)
-        expiry = now() + timedelta(seconds=LOGIN_SECONDS)
+        expiry = now() + timedelta(seconds=TIMING.login_lifetime)
         replaces = session_secret and secret_digest(session_secret)
         ticket = _Ticket(attempt=attempt, page=page, expires_at=expiry, replaces=replaces)
         sealed = self._keys.seal_bytes(ticket.model_dump_json().encode(), f"login/{login_id}")
@@ -62,7 +61,7 @@ class Logins:
         ):
             raise Unauthenticated(
                 "This sign-in was not started in this browser, or took over "
-                f"{LOGIN_SECONDS // 60} minutes. Try again."
+                f"{TIMING.login_lifetime // 60} minutes. Try again."
             )
         if not answer.get("code"):
             raise login.refusal(answer.get("error"))

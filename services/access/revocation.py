@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from entities.access.accounts import Caller
 from entities.errors import Unauthenticated, Unavailable
+from entities.timing import TIMING
 from services.access.authentication import authenticate
 from services.backend import Backend
 
-RECHECK_SECONDS = 3.0
 _LONGEST_UNCHECKED_SECONDS = 60
 
 
@@ -46,7 +46,7 @@ class AccessWatch:
     async def _loss(self, grant: _Grant) -> Exception:
         checked = time.monotonic()
         while True:
-            await asyncio.sleep(RECHECK_SECONDS)
+            await asyncio.sleep(TIMING.revocation_poll)
             try:
                 caller = await authenticate(self._backend, grant.secret, grant.account, "")
             except Unavailable as error:

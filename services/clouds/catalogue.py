@@ -17,6 +17,7 @@ from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider
 from entities.clouds.site import Place
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
 from entities.records.kind import NAME
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import cloud_site
 from services.records import records
@@ -25,7 +26,6 @@ T = TypeVar("T")
 
 CACHE_SECONDS = 3600
 CACHE_ENTRIES = 64
-TIMEOUT_SECONDS = 25
 _READ_SECONDS = 180
 _ANY_REGION = {CloudProvider.AWS: "us-east-1", CloudProvider.GCP: "us-central1"}
 _REFUSALS = (CloudFailure.CREDENTIALS, CloudFailure.PERMISSION, CloudFailure.INVALID)
@@ -61,7 +61,7 @@ class _Listings(Generic[T]):
         if key not in self._entries or self._entries[key][0] <= time.monotonic():
             self._start(key, self._fetch(site))
         self._entries.move_to_end(key)
-        async with asyncio.timeout(TIMEOUT_SECONDS):
+        async with asyncio.timeout(TIMING.catalogue_timeout):
             return await asyncio.shield(self._entries[key][1])
 
     def _start(self, key: Hashable, fetch: Awaitable[list[T]]) -> None:

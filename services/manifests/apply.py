@@ -41,6 +41,7 @@ from entities.records.kind import NAME, Kind
 from entities.records.public_kinds import RecordKind
 from entities.records.record import Record
 from entities.releases.release import HelmRelease, HelmReleaseIn
+from entities.timing import TIMING
 from entities.vpns.vpn import DEFAULT_VPN
 from services.access.quotas import hold_quotas
 from services.backend import Backend
@@ -51,9 +52,6 @@ from services.manifests.release_previews import ProposedRelease, Refusal, previe
 from services.manifests.views import differences
 from services.records import records
 from services.records.waits import standing_for
-
-MAX_SECONDS = 40
-"""Of one run of the transaction, which MongoDB would end after 60."""
 
 _COMES_BY_ITSELF = (RecordKind.GLOBAL_VPN, DEFAULT_VPN)
 _WRITES: Mapping[RecordKind, Callable[[writes.Write[Any]], Awaitable[None]]] = {
@@ -105,15 +103,15 @@ class _Run:
         self._releases: list[ProposedRelease] = []
 
     async def apply(self) -> list[AppliedRecord]:
-        deadline = time.monotonic() + MAX_SECONDS
+        deadline = time.monotonic() + TIMING.apply_timeout
         if self._progress.was_contended:
             await self._hold_everything()
         applied: dict[Identity, AppliedRecord] = {}
         for step in self._plan.steps:
             if time.monotonic() > deadline:
                 raise LimitExceeded(
-                    f"Applying took over {MAX_SECONDS} s, so nothing was changed. Apply fewer "
-                    "records at once."
+                    f"Applying took over {TIMING.apply_timeout} s, so nothing was changed. "
+                    "Apply fewer records at once."
                 )
             if not step.violations and (record := await self._try(step)):
                 applied[step.identity] = record

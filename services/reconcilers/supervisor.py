@@ -15,6 +15,7 @@ from adapters.system.tasks import race
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
 from entities.records.kind import NAME
+from entities.timing import TIMING
 from services.backend import Backend
 from services.reconcilers.admission.deregister import admission_reconcilers
 from services.reconcilers.clouds.reconcile import site_reconciler
@@ -31,7 +32,6 @@ from services.records.feed_topics import FellBehind, Topic
 
 log = structlog.get_logger()
 
-RESYNC_SECONDS = 60
 _REOPEN_SECONDS = 2
 _Controllers = dict[str, Controller[Any]]
 
@@ -112,7 +112,7 @@ async def _announce_cluster(store: Store, controllers: _Controllers, cluster_id:
 
 async def _resync_regularly(controllers: _Controllers) -> None:
     while True:
-        await asyncio.sleep(RESYNC_SECONDS)
+        await asyncio.sleep(TIMING.resync)
         await _resync(controllers)
 
 

@@ -15,13 +15,13 @@ from adapters.mongo.reconciling.changes import ChangeStream, HistoryLost
 from adapters.mongo.store import Store
 from entities.errors import Unavailable
 from entities.registry import KINDS
+from entities.timing import TIMING
 from services.records.feed_audiences import Audience, Audiences
 from services.records.feed_topics import Change, Listener, Topic
 from services.records.shared_reads import SharedReads
 
 log = structlog.get_logger()
 
-RETRY_SECONDS = 1.0
 T = TypeVar("T")
 
 
@@ -30,13 +30,13 @@ async def patiently(read: Callable[[], Awaitable[T]]) -> T:
     while True:
         with suppress(Unavailable):
             return await read()
-        await asyncio.sleep(RETRY_SECONDS)
+        await asyncio.sleep(TIMING.feed_retry)
 
 
 def _cancel_surely(task: asyncio.Future[Any]) -> None:
     """A cancellation that the driver drops returns when the call ends; a stream's never does."""
     if task.cancel():
-        task.get_loop().call_later(RETRY_SECONDS, _cancel_surely, task)
+        task.get_loop().call_later(TIMING.feed_retry, _cancel_surely, task)
 
 
 class RecordFeed:
@@ -128,7 +128,7 @@ class RecordFeed:
                     log.exception("the change stream lost its place")
                 stream = None
                 self._cut_off_everyone()
-            await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(TIMING.feed_retry)
 
     def _cut_off_everyone(self) -> None:
         self._has_place.clear()

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 
 from adapters.aws.refusals import Refusal
 from entities.clouds.cloud import Owner
-
-PATIENCE_SECONDS = 60.0
+from entities.timing import TIMING
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Unseen:
         """Noted before the call, because its answer can be lost or its caller cancelled."""
         key = (self.site, owner.cluster_id, kind, name)
         was_awaited = (kind, name) in self.of(owner)
-        self.deadlines[key] = time.monotonic() + PATIENCE_SECONDS
+        self.deadlines[key] = time.monotonic() + TIMING.aws_unlisted
         try:
             yield
         except Refusal:

@@ -16,14 +16,12 @@ from adapters.mongo.connection.client import watching_client
 from adapters.mongo.connection.outage import interrupt_calls, refusing_calls, successes
 from adapters.mongo.failures import cause_of
 from entities.base import Document
+from entities.timing import TIMING
 
 log = structlog.get_logger()
 
-PATIENCE_SECONDS = 5.0
 ELECTION_SECONDS = 20.0
 """The patience while a secondary answers. Replacing a dead primary takes about 12 seconds."""
-_ASK_SECONDS = 1.0
-_STEP_SECONDS = 0.1
 # After a change of password, the connections that are already open still work.
 _AUTHENTICATION_FAILED = 18
 
@@ -45,7 +43,7 @@ class _Watch:
 
     async def run(self) -> None:
         while True:
-            await asyncio.sleep(_ASK_SECONDS)
+            await asyncio.sleep(TIMING.database_ping)
             began, answer = time.monotonic(), asyncio.ensure_future(self._until_writable())
             try:
                 if not await self._comes_soon(answer):
@@ -59,9 +57,9 @@ class _Watch:
         """Counts steps and not time, so that a stall of this process is not blamed on the
         database. The count starts again whenever somebody else's call succeeds."""
         steps = 0
-        while steps * _STEP_SECONDS < self._patience():
+        while steps * TIMING.database_ping_poll < self._patience():
             before = successes()
-            await asyncio.wait([answer], timeout=_STEP_SECONDS)
+            await asyncio.wait([answer], timeout=TIMING.database_ping_poll)
             if answer.done():
                 return True
             steps = steps + 1 if successes() == before else 0
@@ -70,7 +68,7 @@ class _Watch:
     def _patience(self) -> float:
         members = self._client.topology_description.known_servers
         may_elect = any(each.server_type_name == "RSSecondary" for each in members)
-        return ELECTION_SECONDS if may_elect else PATIENCE_SECONDS
+        return ELECTION_SECONDS if may_elect else TIMING.database_outage
 
     async def _until_writable(self) -> None:
         self._cause = "it does not answer"
@@ -85,17 +83,17 @@ class _Watch:
                 self._cause = f"it answers with code {error.code}"
             except Exception as error:
                 self._cause = cause_of(error)
-            await asyncio.sleep(_STEP_SECONDS)
+            await asyncio.sleep(TIMING.database_ping_poll)
 
 
 async def _refuse_until(answer: asyncio.Future[None]) -> None:
     with refusing_calls():
         while not answer.done():
             interrupt_calls()
-            await asyncio.wait([answer], timeout=_STEP_SECONDS)
+            await asyncio.wait([answer], timeout=TIMING.database_ping_poll)
 
 
 async def _end(task: asyncio.Future[None]) -> None:
     """The driver can drop a cancellation."""
     while task.cancel():
-        await asyncio.wait([task], timeout=_STEP_SECONDS)
+        await asyncio.wait([task], timeout=TIMING.database_ping_poll)

@@ -18,10 +18,10 @@ from adapters.mongo.reconciling.lease_holders import LEASES as LEASES
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.errors import Unavailable
+from entities.timing import TIMING
 
 T = TypeVar("T")
 
-LEASE_SECONDS = 15.0
 _NOBODY = ""
 _SURVEYED: Document = {"holder": True, "token": True, "isReplica": True, "expired": HAS_EXPIRED}
 
@@ -88,13 +88,13 @@ class Lease:
 class Leases:
     """The leases of one process, and what it last saw of the others'."""
 
-    def __init__(self, store: Store, seconds: float = LEASE_SECONDS) -> None:
+    def __init__(self, store: Store, seconds: float | None = None) -> None:
+        self.seconds = TIMING.lease if seconds is None else seconds
         self._store, self._collection = store, store.database[LEASES]
-        self._holder = Holder(store.database, seconds, self._lose_all)
+        self._holder = Holder(store.database, self.seconds, self._lose_all)
         self._held: dict[str, Lease] = {}
         self._asked_for: set[str] = set()
         self._ended_holders = {_NOBODY}
-        self.seconds = seconds
         self.replicas = 1
         """This one included."""
         self.held_elsewhere: set[str] = set()

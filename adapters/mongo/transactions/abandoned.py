@@ -15,8 +15,8 @@ from adapters.mongo.connection.client import Database, settled
 from adapters.mongo.failures import translated
 from entities.base import Document
 from entities.errors import Unavailable
+from entities.timing import TIMING
 
-IDLE_SECONDS = 10.0
 _BETWEEN_STATEMENTS = {
     "type": "idleSession",
     "appName": "fleetgraph",
@@ -35,12 +35,12 @@ async def keep_aborting_abandoned(database: Database) -> None:
     while True:
         # A user may see and end its own sessions, but not on every hosted service.
         with suppress(Unavailable, PyMongoError), translated():
-            overdue = time.monotonic() - IDLE_SECONDS
+            overdue = time.monotonic() - TIMING.abandoned_transaction
             first_seen = {gap: first_seen.get(gap, time.monotonic()) for gap in await _gaps(admin)}
             # An empty list would mean all sessions.
             if sessions := [{"id": gap[0]} for gap, seen in first_seen.items() if seen < overdue]:
                 await admin.command("killSessions", sessions)
-        await asyncio.sleep(IDLE_SECONDS / 5)
+        await asyncio.sleep(TIMING.abandoned_transaction / 5)
 
 
 async def _gaps(admin: Database) -> list[_Gap]:

@@ -10,12 +10,9 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, TypeVar
 
 from entities.errors import Unavailable
+from entities.timing import TIMING
 
 T = TypeVar("T")
-
-PATIENCE_SECONDS = 1.0
-"""How long one run of a transaction waits for all its calls together."""
-TOTAL_SECONDS = 300
 
 
 class StartOver(Exception):
@@ -26,7 +23,7 @@ class OutsideCalls:
     def __init__(self) -> None:
         self._calls: dict[Hashable, asyncio.Future[Any]] = {}
         self._waited = 0.0
-        self._deadline = time.monotonic() + TOTAL_SECONDS
+        self._deadline = time.monotonic() + TIMING.slow_calls_total
 
     async def answer(self, key: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
         if key not in self._calls:
@@ -34,7 +31,7 @@ class OutsideCalls:
         call: asyncio.Future[T] = self._calls[key]
         if not call.done():
             began = time.monotonic()
-            await asyncio.wait([call], timeout=max(PATIENCE_SECONDS - self._waited, 0))
+            await asyncio.wait([call], timeout=max(TIMING.slow_calls_wait - self._waited, 0))
             self._waited += time.monotonic() - began
         if not call.done():
             raise StartOver
@@ -47,8 +44,8 @@ class OutsideCalls:
             await asyncio.wait(due, timeout=self._deadline - time.monotonic())
         if time.monotonic() >= self._deadline:
             raise Unavailable(
-                f"Clouds, clusters and plugins took over {TOTAL_SECONDS} s to answer, so nothing "
-                "was changed. Try again, with fewer records at once."
+                f"Clouds, clusters and plugins took over {TIMING.slow_calls_total} s to answer, "
+                "so nothing was changed. Try again, with fewer records at once."
             )
 
     def close(self) -> None:

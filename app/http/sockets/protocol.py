@@ -11,11 +11,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from app.http.graphql_request import HttpRefusal, parsed_json
 from entities.base import Document, Model
 from entities.errors import ApiError, BadInput, RateLimited, Unavailable
+from entities.timing import TIMING
 from entities.validation import validated
 from schema.encoding import encoded
 
 PROTOCOL = "graphql-transport-ws"
-STALL_SECONDS = 10.0
 _MAX_REASON_BYTES = 123
 
 
@@ -89,7 +89,7 @@ class Socket:
         """It waits while the connection's buffers are full, but not for long."""
         text = encoded({"type": type_, **fields}).decode()
         try:
-            async with asyncio.timeout(STALL_SECONDS):
+            async with asyncio.timeout(TIMING.socket_stall_timeout):
                 await self._websocket.send_text(text)
         except TimeoutError:
             raise Close.too_slow() from None
@@ -100,5 +100,5 @@ class Socket:
     async def close(self, why: Close) -> None:
         reason = why.reason.encode(errors="replace")[:_MAX_REASON_BYTES].decode(errors="ignore")
         with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):
-            async with asyncio.timeout(STALL_SECONDS):
+            async with asyncio.timeout(TIMING.socket_stall_timeout):
                 await self._websocket.close(why.code, reason)

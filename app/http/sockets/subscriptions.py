@@ -16,13 +16,12 @@ from app.http.sockets.operations import Operations
 from app.http.sockets.protocol import PROTOCOL, Close, CloseCode, Message, Socket
 from app.settings.settings import Settings
 from entities.errors import ApiError
+from entities.timing import TIMING
 from schema.errors import internal, refusal
 from schema.execution import Executor
 from services.access.authentication import authenticate
 from services.access.revocation import AccessWatch
 from services.backend import Backend
-
-INIT_SECONDS = 10.0
 
 
 def routes(backend: Backend, executor: Executor, settings: Settings, gate: Gate) -> list[BaseRoute]:
@@ -96,7 +95,7 @@ async def _deny(websocket: WebSocket, error: ApiError) -> None:
 
 async def _first_message(socket: Socket) -> Message:
     try:
-        async with asyncio.timeout(INIT_SECONDS):
+        async with asyncio.timeout(TIMING.socket_init_timeout):
             message = await _next_message(socket)
     except TimeoutError:
         raise Close(CloseCode.INIT_TIMEOUT, "Connection initialisation timeout") from None

@@ -15,6 +15,7 @@ import structlog
 from adapters.system.tasks import race
 from app.server.workers.messages import CONNECTION, HURRY, PING, TAKEN, Orders, Report
 from entities.errors import NewerFormat, StartupError
+from entities.timing import TIMING
 
 log = structlog.get_logger()
 
@@ -23,7 +24,6 @@ _MAX_UNTAKEN = 32
 # Draining requests, stopping hosted control planes, and giving up on a database that is gone.
 _STOP_SECONDS = 45
 # Silence is counted in ticks, so that a pause of the whole machine is not blamed on a member.
-_TICK_SECONDS = 1.0
 _TICKS_UNTIL_SKIPPED = 5
 _TICKS_UNTIL_KILLED = 60
 
@@ -140,7 +140,7 @@ class Member:
     async def _kill_when_frozen(self) -> None:
         """No probe from outside would do it, because the other members answer those."""
         while True:
-            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.sleep(TIMING.worker_tick)
             self._silent_ticks += 1
             with suppress(OSError):
                 if self._silent_ticks == 1:

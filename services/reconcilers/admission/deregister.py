@@ -10,13 +10,11 @@ from adapters.system.tasks import Backoff
 from entities.admission.plugin import PluginDown, PluginFault
 from entities.admission.registration import REGISTRATIONS, Registration
 from entities.clusters.cluster import CLUSTERS
+from entities.timing import TIMING
 from services.backend import Backend
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
 
-WATCH_SECONDS = 30.0
-"""Changes of a cluster wake its registrations, but a forced deletion can be over too soon."""
-DELETING_SECONDS = 1.0
 LONGEST_RETRY_SECONDS = 60.0
 
 
@@ -38,7 +36,11 @@ async def _reconcile(backend: Backend, job: Job[Registration]) -> float | None:
     using = {"_id": registration.cluster_id, "spec.plugins.name": name}
     clusters = backend.store.records(CLUSTERS, account)
     if found := await clusters.documents(using, ["markedForDeletion"]):
-        return DELETING_SECONDS if found[0]["markedForDeletion"] else WATCH_SECONDS
+        return (
+            TIMING.busy_poll
+            if found[0]["markedForDeletion"]
+            else TIMING.admission_registration_poll
+        )
     await _deregister(backend, registration)
     # The cluster may have taken the plugin back meanwhile.
     await job.forget(unless_changed=True)

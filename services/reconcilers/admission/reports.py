@@ -16,14 +16,12 @@ from entities.admission.definition import Definition
 from entities.admission.plugin import PluginDown, PluginFault
 from entities.admission.reports import Report, status_text
 from entities.built_clusters.cluster import BuiltCluster
+from entities.timing import TIMING
 from services.backend import Backend
 from services.built_clusters.changes import builder_for
 from services.reconcilers.runtime.job import Job
 
 log = structlog.get_logger()
-
-LOOK_SECONDS = 1.0
-REFRESH_SECONDS = 60.0
 
 
 def drop_reports_of_leavers(cluster: BuiltCluster) -> None:
@@ -38,7 +36,10 @@ async def collect_reports(backend: Backend, job: Job[Any]) -> None:
 
 
 async def _follow(backend: Backend, job: Job[BuiltCluster], name: str) -> None:
-    cluster, backoff = job.record, Backoff(longest=REFRESH_SECONDS, first=LOOK_SECONDS)
+    cluster, backoff = (
+        job.record,
+        Backoff(longest=TIMING.admission_report_refresh, first=TIMING.admission_report_poll),
+    )
     while True:
         seen = _state_of(cluster)
         report = await _ask(backend, cluster, name)
@@ -48,9 +49,9 @@ async def _follow(backend: Backend, job: Job[BuiltCluster], name: str) -> None:
             await asyncio.sleep(backoff.next())
             continue
         backoff.reset()
-        due = time.monotonic() + REFRESH_SECONDS
+        due = time.monotonic() + TIMING.admission_report_refresh
         while True:
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(TIMING.admission_report_poll)
             if _state_of(cluster) != seen or time.monotonic() >= due:
                 break
 

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 from adapters.system.tasks import race
-from entities.base import now
+from entities.base import now, seconds_since
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.pki import CLOCK_SKEW
 from entities.records.status import Progress
+from entities.timing import TIMING
 from services.backend import Backend
 from services.built_clusters.pki import issue_access
 from services.clusters.credentials import stored_access
@@ -19,7 +20,6 @@ from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.wall_clock import count_down
 
 LIFETIME = timedelta(hours=24)
-RENEW_AFTER = timedelta(hours=8)
 _USER = "fleetgraph"
 
 
@@ -58,4 +58,4 @@ def _seconds_left(cluster: BuiltCluster, server: str | None, issued_at: datetime
     is_current = (server, issued_at) == (cluster.endpoint, cluster.access_issued_at)
     if issued_at is None or not is_current or now() < issued_at - CLOCK_SKEW:
         return 0
-    return (issued_at + RENEW_AFTER - now()).total_seconds()
+    return TIMING.cluster_access_renewal - seconds_since(issued_at)

@@ -16,6 +16,7 @@ from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
 from entities.built_clusters.pki import CLOCK_SKEW
 from entities.errors import InUse
 from entities.records.record import SYSTEM
+from entities.timing import TIMING
 from services.backend import Backend
 from services.built_clusters.deletion import begin_deletion
 from services.clusters.credentials import stored_access
@@ -24,7 +25,6 @@ from services.reconcilers.runtime.wall_clock import count_down
 
 log = structlog.get_logger()
 
-IN_USE_SECONDS = 30.0
 _ASKING_SECONDS = 5
 
 
@@ -44,7 +44,7 @@ async def expire_when_due(backend: Backend, job: Job[Any]) -> None:
         await count_down(lambda: _seconds_left(job.record))
         if await expire_if_due(backend, job):
             return
-        await asyncio.sleep(IN_USE_SECONDS)
+        await asyncio.sleep(TIMING.cluster_expiry_retry)
 
 
 async def _is_early_by_its_clock(backend: Backend, cluster: BuiltCluster) -> bool:

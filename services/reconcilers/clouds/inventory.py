@@ -3,7 +3,7 @@
 from collections import Counter
 
 from adapters.mongo.store import Store
-from entities.base import now
+from entities.base import now, seconds_since
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clouds.cloud import CloudResource, InstanceState
 from entities.clouds.site import Site
@@ -13,9 +13,9 @@ from entities.machines.machine import Machine, MachinePhase
 from entities.machines.unrecorded import unrecorded_instances
 from entities.names import some_of
 from entities.records.record import SYSTEM
+from entities.timing import TIMING
 from services.machines.life_cycle import machines_of
 from services.reconcilers.clouds.context import SiteContext
-from services.reconcilers.runtime import intervals
 
 # AWS takes no idempotency key for these, so a crash while one is not yet listed makes a second.
 _ONE_OF_EACH = ("vpc", "internet-gateway", "address")
@@ -31,7 +31,7 @@ async def observe(context: SiteContext) -> bool:
         lambda: _list_instances(context, is_awaited=bool(awaited)),
         # Routing an address to a machine changes its public one.
         subject=(awaited, list(site.routed)),
-        rest=intervals.PENDING if awaited else intervals.LISTING,
+        rest=TIMING.pending_poll if awaited else TIMING.site_listing,
     )
 
 
@@ -39,7 +39,7 @@ async def take_stock(context: SiteContext) -> None:
     """After each change, and once more when whatever it made must have become visible."""
     site = context.site
     changes = [site.built_at, site.observed_at]
-    is_fresh = any(each and intervals.since(each) < intervals.VISIBILITY for each in changes)
+    is_fresh = any(each and seconds_since(each) < TIMING.cloud_visibility for each in changes)
     await context.steps.run(
         "resources",
         lambda: _list_resources(context),

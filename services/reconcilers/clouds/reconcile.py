@@ -9,12 +9,12 @@ from entities.clouds.site import SITES, Site
 from entities.machines.machine import MachinePhase
 from entities.records.kind import NAME
 from entities.records.status import CheckMeta
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import sites_of
 from services.machines.life_cycle import machines_of
 from services.reconcilers.clouds import account, inventory, network, teardown
 from services.reconcilers.clouds.context import SiteContext
-from services.reconcilers.runtime import intervals as pace
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Memories, Memory, Steps
@@ -57,7 +57,7 @@ async def _reconcile(backend: Backend, job: Job[Site], memory: Memory) -> float 
         await job.forget()
         return None
     if cluster.paused or cluster.forgotten:
-        return pace.IDLE
+        return TIMING.machine_settled_poll
     site.built_at = at_most_now(site.built_at)
     checks = _DELETING if site.marked_for_deletion else _SHARING if site.shares else _KEEPING
     sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
@@ -71,7 +71,7 @@ async def _reconcile(backend: Backend, job: Job[Site], memory: Memory) -> float 
     if not (site.marked_for_deletion or cluster.marked_for_deletion):
         await teardown.retire_if_unused(context)
     is_settled = site.status.is_ready and all(each.phase in _SETTLED for each in machines)
-    return pace.IDLE if is_settled else pace.BUSY
+    return TIMING.machine_settled_poll if is_settled else TIMING.busy_poll
 
 
 async def _keep(context: SiteContext) -> None:

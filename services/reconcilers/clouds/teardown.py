@@ -1,16 +1,17 @@
 """Noticing that a site is unused, and sweeping it until the cloud shows nothing left."""
 
 from adapters.mongo.store import Store
+from entities.base import seconds_since
 from entities.clouds.site import SITES
 from entities.machines.unrecorded import unrecorded_instances
 from entities.names import some_of
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.record import SYSTEM
+from entities.timing import TIMING
 from services.clouds.sites import hold_sites, sites_of
 from services.machines.life_cycle import machines_of, retire
 from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.clouds.inventory import in_order
-from services.reconcilers.runtime import intervals
 from services.reconcilers.runtime.job import Superseded
 from services.reconcilers.runtime.steps import Waiting, pending
 
@@ -58,7 +59,10 @@ async def sweep(context: SiteContext) -> None:
     if site.resources:
         remaining = site.remains()
         raise pending(f"Still in {site.place.region}: {some_of(remaining, _MOST_NAMED)}.")
-    if memory.empty_sweeps < _EMPTY_SWEEPS or intervals.since(site.built_at) < intervals.VISIBILITY:
+    if (
+        memory.empty_sweeps < _EMPTY_SWEEPS
+        or seconds_since(site.built_at) < TIMING.cloud_visibility
+    ):
         raise pending("Making sure that the cloud has nothing more to show.")
 
 

@@ -9,6 +9,7 @@ from entities.hosted_clusters.cluster import PKI_CHECK, Component, HostedCluster
 from entities.hosted_clusters.pki import HostedPki, Leaf
 from entities.hosted_clusters.spec import HostedPort, HostedStatus
 from entities.records.status import CheckMeta, CheckState, Progress
+from entities.timing import TIMING
 from services.backend import Backend
 from services.built_clusters.pki import hosted_pki_of, renew_leaves
 from services.reconcilers.built_clusters.access import renew_access
@@ -18,8 +19,6 @@ from services.reconcilers.mirror.findings import MIRROR_STEPS
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.outcome import PASSED, PAUSED, Outcome
 
-SETTLED_SECONDS = 10.0
-_FAILING_SECONDS = 2.0
 _WAITING = Outcome(CheckState.WAITING)
 _STEPS = (
     CheckMeta(name=PKI_CHECK, title="Reserve an address and issue certificates"),
@@ -59,10 +58,10 @@ class BringUp:
 
     def _pause_after(self, outcomes: list[Outcome]) -> float:
         if any(each.state is CheckState.FAILED and not each.is_permanent for each in outcomes):
-            return _FAILING_SECONDS
+            return TIMING.hosted_retry
         is_idle = self._cluster.paused or any(each.is_permanent for each in outcomes)
         is_settled = is_idle or all(each.has_passed for each in outcomes)
-        return SETTLED_SECONDS if is_settled else self._runtime.busy_seconds
+        return TIMING.cluster_settled_poll if is_settled else self._runtime.busy_seconds
 
     async def _pass(self) -> dict[str, Outcome]:
         outcomes = dict.fromkeys(self._names, _WAITING)

@@ -6,6 +6,7 @@ from entities.built_clusters.cluster import ClusterPhase
 from entities.errors import ApiError
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.records.status import CheckMeta, Progress
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clusters.attaching import purge
 from services.reconcilers.built_clusters.access import stay_connected
@@ -17,7 +18,6 @@ from services.reconcilers.hosted_clusters.runtime import Runtime
 from services.reconcilers.runtime.job import Job
 
 _REMOVAL = CheckMeta(name="removeControlPlane", title="Remove the control plane and its data")
-_REMOVAL_SECONDS = 1.0
 
 
 async def reconcile_hosted(backend: Backend, job: Job[HostedCluster]) -> float | None:
@@ -51,6 +51,6 @@ async def _take_down(backend: Backend, job: Job[HostedCluster], runtime: Runtime
             outcome.report(Progress(cluster, [_REMOVAL]), _REMOVAL.name)
             cluster.status.enter(ClusterPhase.DELETING, outcome.message)
             await job.publish()
-            return _REMOVAL_SECONDS
+            return TIMING.busy_poll
     await purge(backend.store, cluster)
     return None

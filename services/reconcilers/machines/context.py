@@ -11,11 +11,11 @@ from entities.built_clusters.cluster import Cluster
 from entities.clouds.cloud import Instance, InstanceState, Owner
 from entities.clouds.site import Site, site_at
 from entities.machines.machine import Machine, MachinePhase, MachineRole
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import pinned_cloud_site
 from services.clusters.credentials import stored_access
 from services.machines.life_cycle import machines_of
-from services.reconcilers.runtime import intervals
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps, Waiting
 
@@ -70,7 +70,7 @@ class MachineContext:
         is_established = machine.joined_at or machine.phase is MachinePhase.TERMINATING
         if machine.was_listed and is_established:
             return True
-        visible_at = machine.launch_requested_at + timedelta(seconds=intervals.VISIBILITY)
+        visible_at = machine.launch_requested_at + timedelta(seconds=TIMING.cloud_visibility)
         # A listing that a wrong clock dated ahead may be older than the launch.
         return visible_at < site.observed_at <= now()
 

@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
-from entities.base import Document, now, value_at
+from entities.base import Document, now, seconds_since, value_at
+from entities.timing import TIMING
 from services.reconcilers.machines.context import MachineContext, is_ready
-from services.reconcilers.runtime import intervals
 from services.reconcilers.runtime.steps import Blocked, pending
 
 _MIRROR_POD = "kubernetes.io/config.mirror"
@@ -45,7 +45,7 @@ def _is_dead(context: MachineContext, node: Document) -> bool:
     machine = context.machine
     machine.unready_since = None if is_ready(node) else machine.unready_since or now()
     is_silent = (
-        machine.unready_since and intervals.since(machine.unready_since) > intervals.UNRESPONSIVE
+        machine.unready_since and seconds_since(machine.unready_since) > TIMING.node_unresponsive
     )
     return bool(is_silent) or not context.is_running
 
@@ -58,7 +58,7 @@ def _must_leave(pod: Document, retired_at: datetime | None) -> bool:
     if value_at(pod, "status.phase") in ("Succeeded", "Failed"):
         return False
     if due := metadata.get("deletionTimestamp"):
-        return intervals.since(datetime.fromisoformat(due)) < _OVERDUE_SECONDS
+        return seconds_since(datetime.fromisoformat(due)) < _OVERDUE_SECONDS
     # A pod that ignores the cordon comes back after each eviction.
     created_at = datetime.fromisoformat(metadata["creationTimestamp"])
     return not (retired_at and created_at > retired_at and _ignores_cordon(pod))

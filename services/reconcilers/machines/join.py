@@ -7,16 +7,16 @@ from pydantic import Field
 from adapters.bootstrap import join_secret, join_token, needs_token
 from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.mongo.store import Store
-from entities.base import Document, Model, now, value_at
+from entities.base import Document, Model, now, seconds_since, value_at
 from entities.clouds.cloud import CloudError, Instance, InstanceState
 from entities.machines.machine import CONTROL_PLANE_LABEL, MACHINES, Machine, MachinePhase
+from entities.timing import TIMING
 from services.built_clusters.pki import pki_of
 from services.clouds.sites import hold_sites
 from services.reconcilers.clouds.network import admits
 from services.reconcilers.machines.context import MachineContext, is_ready
 from services.reconcilers.machines.labels import keep_current
 from services.reconcilers.machines.launch import node_boot
-from services.reconcilers.runtime import intervals
 from services.reconcilers.runtime.steps import Blocked, Waiting, pending
 
 _TOKEN_LIFETIME = timedelta(hours=2)
@@ -39,7 +39,7 @@ async def join(context: MachineContext) -> None:
         await _give_secret(context)
         machine.secret_given_at = now()
         await context.job.publish()
-    is_overdue = intervals.since(machine.secret_given_at) > intervals.JOIN
+    is_overdue = seconds_since(machine.secret_given_at) > TIMING.machine_join
     async with context.kube() as kube:
         try:
             node = await context.node(kube)
@@ -149,8 +149,8 @@ async def _give_up(context: MachineContext, why: str) -> Blocked:
     machine.phase = MachinePhase.FAILED
     return Blocked(
         "JOIN_TIMEOUT",
-        f"The machine {context.name} did not join within {intervals.JOIN / 60:g} minutes: {why}. "
-        "Its consoleTail shows the end of its boot log.",
+        f"The machine {context.name} did not join within {TIMING.machine_join / 60:g} minutes: "
+        f"{why}. Its consoleTail shows the end of its boot log.",
     )
 
 

@@ -7,6 +7,7 @@ from entities.base import at_most_now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.machines.machine import MACHINES, Machine, MachinePhase
 from entities.records.status import CheckMeta
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import sites_of
 from services.reconcilers.machines import volumes
@@ -15,7 +16,6 @@ from services.reconcilers.machines.join import join
 from services.reconcilers.machines.launch import launch, loss, note_instance
 from services.reconcilers.machines.removal import remove
 from services.reconcilers.machines.watch import watch
-from services.reconcilers.runtime import intervals as pace
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Memories, Memory, Steps
@@ -53,7 +53,7 @@ async def _reconcile(backend: Backend, job: Job[Machine], memory: Memory) -> flo
         return None
     is_doomed = cluster.marked_for_deletion and not machine.marked_for_deletion
     if cluster.paused or cluster.forgotten or is_doomed:
-        return pace.IDLE
+        return TIMING.machine_settled_poll
     machine.launch_requested_at = at_most_now(machine.launch_requested_at)
     machine.secret_given_at = at_most_now(machine.secret_given_at)
     machine.unready_since = at_most_now(machine.unready_since)
@@ -67,7 +67,7 @@ async def _reconcile(backend: Backend, job: Job[Machine], memory: Memory) -> flo
         return None
     await job.publish()
     is_settled = machine.phase in (MachinePhase.RUNNING, *_FINAL)
-    return pace.IDLE if is_settled else pace.BUSY
+    return TIMING.machine_settled_poll if is_settled else TIMING.busy_poll
 
 
 def _checks(machine: Machine) -> tuple[CheckMeta, ...]:

@@ -5,10 +5,10 @@ from entities.clouds.cloud import InstanceState
 from entities.errors import ApiError
 from entities.machines.local_volumes import LOCAL_VOLUMES, named, remedy
 from entities.machines.machine import MachinePhase
+from entities.timing import TIMING
 from services.machines.life_cycle import reinstate
 from services.machines.local_volumes import live_volumes
 from services.reconcilers.machines.context import MachineContext
-from services.reconcilers.runtime import intervals
 from services.reconcilers.runtime.job import Superseded
 from services.reconcilers.runtime.steps import Blocked
 
@@ -23,7 +23,7 @@ async def may_end(context: MachineContext) -> bool:
         return True
     is_drained = context.steps.holds("drain")
     return await context.steps.run(
-        STEP, lambda: _check(context), subject=is_drained, rest=intervals.PENDING
+        STEP, lambda: _check(context), subject=is_drained, rest=TIMING.pending_poll
     )
 
 

@@ -1,14 +1,14 @@
 """Watching the node of a running machine."""
 
 from adapters.kubernetes import KubeClient, KubeError
-from entities.base import now
+from entities.base import now, seconds_since
 from entities.clusters.cluster import is_online
 from entities.machines.machine import MachinePhase
 from entities.mirror.kinds import NODES
 from entities.records.kind import NAME
+from entities.timing import TIMING
 from services.reconcilers.machines.context import MachineContext, is_ready, readiness
 from services.reconcilers.machines.labels import difference, keep_current
-from services.reconcilers.runtime import intervals
 from services.reconcilers.runtime.steps import Blocked
 
 
@@ -42,7 +42,7 @@ async def _mirror_shows_it_well(context: MachineContext) -> bool:
 async def _judge(context: MachineContext, kube: KubeClient, state: str) -> Blocked:
     machine = context.machine
     machine.unready_since = machine.unready_since or now()
-    if intervals.since(machine.unready_since) < intervals.NOT_READY:
+    if seconds_since(machine.unready_since) < TIMING.node_lost:
         return Blocked("NOT_READY", f"The node {context.name} {state}.")
     others = [ready for name, ready in (await readiness(kube)).items() if name != context.name]
     if not others or sum(others) * 2 <= len(others):
@@ -53,5 +53,5 @@ async def _judge(context: MachineContext, kube: KubeClient, state: str) -> Block
         )
     machine.phase = MachinePhase.LOST
     return Blocked(
-        "LOST", f"The node {context.name} was not ready for {intervals.NOT_READY / 60:g} minutes."
+        "LOST", f"The node {context.name} was not ready for {TIMING.node_lost / 60:g} minutes."
     )

@@ -10,6 +10,7 @@ from entities.clouds.site import Site, site_at
 from entities.clusters.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
 from entities.managed_clusters.clouds import AwsSubnetWithID, AwsVPCParams, GcpVPCParams
 from entities.records.status import CheckMeta, CheckState, Progress
+from entities.timing import TIMING
 from services.clouds.sites import ensure_site, sites_of
 from services.machines.life_cycle import machines_of
 from services.machines.unrecorded import unrecorded_in
@@ -18,8 +19,6 @@ from services.reconcilers.managed_clusters.control_plane import ControlPlane
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.outcome import PASSED, PAUSED, Outcome, running
 
-BUSY_SECONDS = 1.0
-SETTLED_SECONDS = 10.0
 STEPS = (
     CheckMeta(name=NETWORK_CHECK, title="Build the network and the API endpoint"),
     CheckMeta(name=CONTROL_PLANE_CHECK, title="Run the control plane"),
@@ -50,7 +49,7 @@ class Provisioning:
             await self._job.publish()
             is_idle = self._cluster.paused or self._cluster.status.phase is ClusterPhase.FAILED
             is_settled = is_idle or all(each.has_passed for each in outcomes.values())
-            await asyncio.sleep(SETTLED_SECONDS if is_settled else BUSY_SECONDS)
+            await asyncio.sleep(TIMING.cluster_settled_poll if is_settled else TIMING.busy_poll)
 
     async def _network(self) -> Outcome:
         cluster, place = self._cluster, self._cluster.place()

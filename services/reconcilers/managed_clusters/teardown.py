@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
 from functools import partial
 
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from adapters.mongo.store import Store
-from entities.base import now, value_at
+from entities.base import seconds_since, value_at
 from entities.built_clusters.cluster import Cluster, ClusterPhase
 from entities.clouds.site import Site
 from entities.errors import ApiError
@@ -17,6 +16,7 @@ from entities.names import some_of
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.record import SYSTEM
 from entities.records.status import CheckMeta, CheckState, Progress, ReconciledRecord
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import sites_of
 from services.clusters.attaching import purge
@@ -26,8 +26,6 @@ from services.reconcilers.built_clusters.access import renew_access
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.outcome import PASSED, Outcome, running
 
-POLL_SECONDS = 1.0
-SERVICES_DEADLINE = timedelta(minutes=3)
 _CALL_SECONDS = 20
 _MAX_NAMED = 20
 _SERVICES, _MACHINES, _SITES = "removeLoadBalancers", "removeMachines", "removeNetworks"
@@ -55,7 +53,7 @@ class Teardown:
                 if not outcome.has_passed:
                     cluster.status.enter(ClusterPhase.DELETING, outcome.message)
                     await self._job.publish()
-                    return POLL_SECONDS
+                    return TIMING.busy_poll
         await purge(self._store, cluster)
         return None
 
@@ -79,7 +77,8 @@ class Teardown:
         except TimeoutError:
             obstacle = "The cluster does not answer."
         # A start that a wrong clock dated far ahead does not prolong the wait.
-        if check.state is CheckState.RUNNING and abs(now() - check.started_at) > SERVICES_DEADLINE:
+        waited = abs(seconds_since(check.started_at))
+        if check.state is CheckState.RUNNING and waited > TIMING.load_balancer_removal:
             warning = "Load balancers that were made for Services may be left in the cloud."
             return Outcome(CheckState.PASSED, obstacle).followed_by(warning)
         return running(obstacle)

@@ -15,6 +15,7 @@ from adapters.system.tasks import Backoff, race
 from entities.clusters.cluster import ClusterRecord, is_online
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.mirror.kinds import MIRRORED_KINDS, SERVICES, MirroredKind
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clusters.credentials import DifferentCluster, verify_identity
 from services.reconcilers.domains.ingresses import IngressDomains
@@ -25,7 +26,6 @@ from services.reconcilers.mirror.sink import Sink
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.vpns.service_addresses import ServiceAddresses
 
-HEARTBEAT_SECONDS = 15
 THOROUGH_EVERY = 4
 """Every so many heartbeats also look at what seldom changes."""
 _BOOTING_SECONDS = 2
@@ -44,7 +44,7 @@ class Mirror:
         self.findings = Findings(job.record)
         self.is_booting: Callable[[], bool] = lambda: False
         """While a cluster boots, it is expected not to answer."""
-        self._reconnects = Backoff(longest=HEARTBEAT_SECONDS)
+        self._reconnects = Backoff(longest=TIMING.mirror_heartbeat)
         self._kube: KubeClient | None = None
 
     def renew_certificate(self, access: ClusterAccess) -> None:
@@ -107,7 +107,7 @@ class Mirror:
         started = time.monotonic()
         for beat in count(1):
             # On whole seconds, so that the process wakes once for many clusters.
-            await asyncio.sleep(max(0, round(started + HEARTBEAT_SECONDS) - time.monotonic()))
+            await asyncio.sleep(max(0, round(started + TIMING.mirror_heartbeat) - time.monotonic()))
             started, is_thorough = time.monotonic(), beat % THOROUGH_EVERY == 0
             await self._beat(kube, is_thorough=is_thorough)
             self.findings.passed(CONNECTION)
@@ -119,7 +119,7 @@ class Mirror:
     async def _beat(self, kube: KubeClient, *, is_thorough: bool) -> None:
         """Throttling never ends the session, as listing again would add to the API server's load.
         Nor does a single error of its own."""
-        cluster, backoff = self.findings.cluster, Backoff(longest=HEARTBEAT_SECONDS, first=1)
+        cluster, backoff = self.findings.cluster, Backoff(longest=TIMING.mirror_heartbeat, first=1)
         has_failed = False
         while True:
             try:

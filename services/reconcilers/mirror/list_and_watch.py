@@ -12,6 +12,7 @@ from adapters.mongo.reconciling.leases import LeaseLost
 from adapters.system.tasks import Backoff
 from entities.errors import ApiError
 from entities.mirror.observation import object_key
+from entities.timing import TIMING
 from services.clusters.credentials import verify_identity
 from services.reconcilers.mirror.findings import LISTING, Findings
 from services.reconcilers.mirror.sink import Sink
@@ -19,8 +20,6 @@ from services.reconcilers.runtime.limiter import ConcurrencyLimiter
 
 log = structlog.get_logger()
 
-TOLERATED_LAG_SECONDS = 3.0
-"""For this long, changes may wait to be stored, or a watch to be renewed, without being stale."""
 _HEALTHY_WATCH_SECONDS = 10
 _OUR_FAULT = "The server could not store these objects. Its log has the cause."
 _BACKLOG = "Changes are waiting to be stored."
@@ -138,7 +137,7 @@ class ListAndWatch:
 
     def _start_lag_timer(self, message: str) -> None:
         self._lag_timer = self._lag_timer or asyncio.get_running_loop().call_later(
-            TOLERATED_LAG_SECONDS, self._findings.behind, self._sink.check, message
+            TIMING.mirror_tolerated_lag, self._findings.behind, self._sink.check, message
         )
 
     def _stop_lag_timer(self) -> None:

@@ -13,12 +13,10 @@ from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import NAMESPACE, MirroredKind, MirroredRecord
 from entities.mirror.observation import COMPARED_FIELDS, ObjectKey, Observation, object_key
 from entities.records.kind import NAME
+from entities.timing import TIMING
 from services.reconcilers.runtime.job import Job
 
 _DELETES_AT_ONCE = 500
-_BLOCKING_SECONDS = 0.05
-"""Masking an object with the most annotations that Kubernetes allows takes 0.1 s. A page of those
-must not hold up requests and the renewal of leases."""
 
 
 class MirroredObjects:
@@ -66,7 +64,7 @@ class MirroredObjects:
         records, removed = [], []
         resumed = time.monotonic()
         for key, raw in changes.items():
-            if time.monotonic() - resumed >= _BLOCKING_SECONDS:
+            if time.monotonic() - resumed >= TIMING.mirror_blocking:
                 await asyncio.sleep(0)
                 resumed = time.monotonic()
             seen = Observation.of(self._kind, raw, self._masking) if raw else None

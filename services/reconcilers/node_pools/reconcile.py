@@ -5,14 +5,12 @@ It only adds and retires records. The machines' own reconciler talks to the clou
 
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.node_pools.pool import NODE_POOLS, NodePool
+from entities.timing import TIMING
 from services.backend import Backend
 from services.reconcilers.node_pools.removal import remove
 from services.reconcilers.node_pools.scaling import scale
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
-
-BUSY_SECONDS = 1.0
-SETTLED_SECONDS = 10.0
 
 
 def pool_reconciler(backend: Backend) -> Reconciler[NodePool]:
@@ -28,6 +26,6 @@ def pool_reconciler(backend: Backend) -> Reconciler[NodePool]:
         else:
             is_busy = await scale(backend, job, cluster)
             await job.publish()
-        return BUSY_SECONDS if is_busy else SETTLED_SECONDS
+        return TIMING.busy_poll if is_busy else TIMING.pool_settled_poll
 
     return Reconciler(NODE_POOLS, reconcile, interruptible=True, follows_clusters=True)

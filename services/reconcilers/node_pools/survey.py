@@ -13,11 +13,10 @@ from entities.node_pools.demand import Survey, could_serve
 from entities.node_pools.fit import Needs
 from entities.node_pools.pool import NodePool
 from entities.node_pools.scaling_state import headroom
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clusters.credentials import live_cluster
 
-SURVEY_SECONDS = 5
-"""The shortest time between two reads of all pods."""
 IDLE_SURVEY_SECONDS = 60
 _DEADLINE_SECONDS = 45
 _PODS = "/api/v1/pods"
@@ -39,7 +38,7 @@ async def survey_if_needed(
     may_shrink = pool.spec.min_count < min(nodes, pool.spec.max_count) and age >= min(
         IDLE_SURVEY_SECONDS, pool.spec.scale_down_after_seconds / 4
     )
-    if age < SURVEY_SECONDS or not (may_shrink or headroom(pool, machines, moment)):
+    if age < TIMING.pool_survey or not (may_shrink or headroom(pool, machines, moment)):
         return None
     try:
         async with asyncio.timeout(_DEADLINE_SECONDS), live_cluster(backend, cluster) as kube:

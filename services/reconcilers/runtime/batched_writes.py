@@ -14,11 +14,10 @@ from entities.base import Document
 from entities.errors import Unavailable
 from entities.records.kind import Kind
 from entities.records.record import Record
+from entities.timing import TIMING
 from services.reconcilers.runtime.limiter import ConcurrencyLimiter
 
 log = structlog.get_logger()
-
-GATHER_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Crowd:
         await stop(*self._tasks)
 
     async def _write_soon(self) -> None:
-        await asyncio.sleep(GATHER_SECONDS)
+        await asyncio.sleep(TIMING.write_batch)
         gathered, self._gathered = self._gathered, []
         # Waiting for one busy lease would hold up the writes under all the others.
         ready = {

@@ -10,7 +10,7 @@ from adapters.kubernetes import KubeError
 from adapters.system.tasks import Backoff
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.records.status import CheckMeta, Progress, ReconciledRecord
-from services.reconcilers.runtime import intervals
+from entities.timing import TIMING
 
 _FORGET_SECONDS = 3600
 
@@ -33,7 +33,7 @@ class _Attempts:
     not_before: float = 0
     succeeded: bool = False
     backoff: Backoff = field(
-        default_factory=lambda: Backoff(intervals.LONGEST_RETRY, intervals.FIRST_RETRY)
+        default_factory=lambda: Backoff(TIMING.step_longest_retry, TIMING.step_first_retry)
     )
 
 
@@ -103,11 +103,11 @@ class Steps:
             self.progress.running(name, str(waiting))
         except Blocked as blocked:
             self.progress.failed(name, str(blocked), blocked.reason)
-            pause = min(attempts.backoff.next(), intervals.LISTING)
+            pause = min(attempts.backoff.next(), TIMING.site_listing)
         except (CloudError, KubeError) as error:
             if error.failure is CloudFailure.PENDING:
                 self.progress.running(name, str(error))
-                pause = intervals.PENDING
+                pause = TIMING.pending_poll
             else:
                 self.progress.failed(name, str(error), error.failure)
                 is_final = may_give_up and error.failure is CloudFailure.INVALID

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
-_GLANCE_SECONDS = 30
+from entities.timing import TIMING
 
 
 async def count_down(seconds_left: Callable[[], float]) -> None:
     while True:
         if (left := seconds_left()) <= 0:
             return
-        await asyncio.sleep(min(left, _GLANCE_SECONDS))
+        await asyncio.sleep(min(left, TIMING.wall_clock_poll))

@@ -154,8 +154,8 @@ async def test_a_hanging_cloud_leaves_the_default_executor_free():
     assert not any(check.ok for check in await asyncio.gather(*checks))
 
 
-async def test_a_check_ends_at_its_deadline(monkeypatch):
-    monkeypatch.setattr("adapters.aws.cloud.DEADLINE_SECONDS", 0.2)
+async def test_a_check_ends_at_its_deadline(timing):
+    timing(aws_call_timeout=0.2)
     with canned(None) as (url, _):
         assert_failed(await AwsCloud(url, None).check_access(KEYS), "did not answer", True)
 

@@ -245,10 +245,11 @@ async def test_an_oversized_download_is_refused(monkeypatch, limit, value):
 
 
 @pytest.mark.parametrize(
-    ("limit", "message"), [("SILENCE_SECONDS", "in time"), ("FETCH_SECONDS", "took more than")]
+    ("limit", "message"),
+    [("chart_silence_timeout", "in time"), ("chart_fetch_timeout", "took more than")],
 )
-async def test_a_silent_server_is_given_up_for_now(monkeypatch, limit, message):
-    monkeypatch.setattr(limits, limit, 0.1)
+async def test_a_silent_server_is_given_up_for_now(timing, limit, message):
+    timing(**{limit: 0.1})
     with canned(None) as (url, _):
         error = await failure(url)
 

@@ -109,8 +109,8 @@ async def test_an_unreachable_cloud_is_no_verdict_on_the_key(cloud, key):
         )
 
 
-async def test_a_hanging_token_service_times_out(cloud, key, monkeypatch):
-    monkeypatch.setattr("adapters.gcp.tokens.TIMEOUT_SECONDS", 0.2)
+async def test_a_hanging_token_service_times_out(cloud, key, timing):
+    timing(gcp_token_timeout=0.2)
     with canned(None) as (url, _):
         assert_failed(await cloud.check_access(replace(key, token_uri=url)), "timed out", True)
 

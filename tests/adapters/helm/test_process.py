@@ -105,8 +105,8 @@ async def test_helm_runs_humbly_and_stops_before_a_cancellation_completes(
     assert ((await release.state()).status, await colour()) == ("failed", "grey")
 
 
-async def test_a_helm_that_ignores_the_request_to_stop_is_killed(release, namespace, monkeypatch):
-    monkeypatch.setattr("adapters.helm.process.STOP_SECONDS", 0.2)
+async def test_a_helm_that_ignores_the_request_to_stop_is_killed(release, namespace, timing):
+    timing(helm_stop=0.2)
     task = asyncio.create_task(release.render(chart(ENDLESS % ""), b""))
     [helm] = await eventually(lambda: helms_in(namespace))
     helm.suspend()
@@ -133,10 +133,10 @@ async def test_a_runaway_template_is_stopped(
 
 
 async def test_a_release_that_waits_does_not_hold_up_the_others(
-    access, namespace, waiting, monkeypatch
+    access, namespace, waiting, monkeypatch, timing
 ):
     monkeypatch.setattr("adapters.helm.runner.CONCURRENT_STARTS", 1)
-    monkeypatch.setattr("adapters.helm.process._MAX_START_SECONDS", 600)
+    timing(helm_start=600)
     helm = Helm(LOOPBACK)
     async with (
         helm.release(access, namespace, "slow") as slow,

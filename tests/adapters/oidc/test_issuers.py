@@ -5,7 +5,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
 
-from adapters.oidc import Issuers, claimed_issuer, key_cache, provider
+from adapters.oidc import Issuers, claimed_issuer, key_cache
 from entities.errors import Unauthenticated, Unavailable
 from tests.support.components.canned_http import Answer
 from tests.support.components.oidc import DISCOVERY, Key, bare_issuer
@@ -149,8 +149,8 @@ async def test_an_issuer_that_answers_nonsense_is_unavailable(issuer):
             await Verifier(issuer).accepts(issuer.token())
 
 
-async def test_an_issuer_that_hangs_is_given_up_on(issuer, monkeypatch):
-    monkeypatch.setattr(provider, "TIMEOUT_SECONDS", 0.05)
+async def test_an_issuer_that_hangs_is_given_up_on(issuer, timing):
+    timing(oidc_timeout=0.05)
     issuer.is_awake.clear()
     with pytest.raises(Unavailable, match="did not answer"):
         await Verifier(issuer).accepts(issuer.token())

@@ -7,6 +7,7 @@ from services.clouds import catalogue
 from tests.support.api.in_process import OPERATOR_TOKEN, Api
 from tests.support.api.operations import CREATE_SECRET, secret_input
 from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.timing import override_timing
 
 REGIONS = "query ($s: String!) { infra_listRegions(secretName: $s) { name zones } }"
 TYPES = """query ($s: String!, $r: String!, $f: InstanceTypeFiltersIn) {
@@ -105,8 +106,7 @@ async def test_a_slow_cloud_gives_a_retryable_error_and_its_late_answer_is_used(
     await cloud.add_secret("slow", "aws")
     released = threading.Event()
     cloud.aws.faults.calls.clear()
-    with monkeypatch.context() as patch:
-        patch.setattr(catalogue, "TIMEOUT_SECONDS", 0.05)
+    with monkeypatch.context() as patch, override_timing(catalogue_timeout=0.05):
         patch.setattr(cloud.aws.faults, "after_call", lambda _: not released.wait(10))
         refusal = await cloud.api.refusal(REGIONS, s="slow")
         released.set()

@@ -10,7 +10,6 @@ from entities.clusters.cluster import CLUSTERS
 from entities.manifests.kinds import MANIFEST_KINDS
 from entities.node_pools.pool import NODE_POOLS
 from entities.releases.release import RELEASES
-from services.manifests import apply as service
 from tests.support.api import manifests as m
 from tests.support.api.in_process import Api, client_of
 from tests.support.api.managed_clusters import BLOCKS
@@ -237,8 +236,8 @@ async def test_a_failed_release_or_pool_is_unchanged_too(api, backend, gcp):
     assert set(outcomes(await apply(api, *records)).values()) == {"unchanged"}
 
 
-async def test_the_limits_are_named(api, monkeypatch):
+async def test_the_limits_are_named(api, timing):
     many = [{"name": "many.json", "text": json.dumps([{}] * 501)}]
     assert "one call takes 500" in (await api.refusal(APPLY, files=many))["message"]
-    monkeypatch.setattr(service, "MAX_SECONDS", -1)
+    timing(apply_timeout=-1)
     assert (await api.refusal(APPLY, records=[m.attached()]))["code"] == "LIMIT_EXCEEDED"

@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from adapters.mongo.transactions import slow_calls
 from entities.clusters.cluster import CLUSTERS
 from services.clouds import catalogue
 from services.releases import changes as releases
@@ -48,8 +47,8 @@ async def test_a_plugin_that_is_down_is_worth_a_retry(bench):
     assert (refusal["code"], refusal["retryable"]) == ("UNAVAILABLE", True)
 
 
-async def test_a_slow_plugin_holds_no_lock_and_is_asked_once(bench, monkeypatch):
-    monkeypatch.setattr(slow_calls, "PATIENCE_SECONDS", 0)
+async def test_a_slow_plugin_holds_no_lock_and_is_asked_once(bench, timing):
+    timing(slow_calls_wait=0)
     may_answer = asyncio.Event()
 
     async def slowly(_cluster):
@@ -69,8 +68,8 @@ async def test_a_slow_plugin_holds_no_lock_and_is_asked_once(bench, monkeypatch)
     assert [name for name, _ in plugin.calls] == ["MutateCluster", "ValidateClusterCreate"]
 
 
-async def test_a_slow_cloud_holds_no_lock_and_is_asked_once(api, gcp, monkeypatch):
-    monkeypatch.setattr(slow_calls, "PATIENCE_SECONDS", 0)
+async def test_a_slow_cloud_holds_no_lock_and_is_asked_once(api, gcp, monkeypatch, timing):
+    timing(slow_calls_wait=0)
     asked, may_answer = [], asyncio.Event()
 
     async def slowly(site):

@@ -101,9 +101,9 @@ async def test_changes_of_one_record_merge_while_they_wait(mongo_url):
 @pytest.mark.slow
 @pytest.mark.parametrize("driver", ["motor", "pymongo"])
 async def test_the_stream_resumes_after_a_crash_and_says_so_when_it_cannot(
-    tmp_path, mongod_path, monkeypatch, driver
+    tmp_path, mongod_path, timing, driver
 ):
-    monkeypatch.setattr(record_feed, "RETRY_SECONDS", 0.1)
+    timing(feed_retry=0.1)
     others = set(psutil.Process().children(recursive=True))
     async with embedded_mongo(tmp_path, mongod_path) as url, open_database(url, driver) as database:
         ours = set(psutil.Process().children(recursive=True)) - others

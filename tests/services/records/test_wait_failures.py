@@ -4,13 +4,12 @@ import asyncio
 
 import pytest
 
-from entities.node_pools import scaling_state
-from services.reconcilers.runtime import intervals
 from tests.support.api import managed_clusters, plugins, releases
 from tests.support.api.operations import attach
 from tests.support.api.sample_records import NOWHERE
 from tests.support.api.waits import wait
 from tests.support.pods import client_for, finish_pod, pods_in
+from tests.support.timing import override_timing
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -76,15 +75,12 @@ async def test_a_plugin_fails_with_its_job_coming_and_going(live_api, control_pl
 
 
 async def test_a_cluster_fails_with_what_waits_for_it_and_a_pool_after_its_attempts(
-    paper_cloud, monkeypatch
+    paper_cloud, monkeypatch, timing
 ):
     api = paper_cloud.api
-    monkeypatch.setattr(scaling_state, "FIRST_RETRY_SECONDS", 0.01)
-    for pause in ("BUSY_SECONDS", "SETTLED_SECONDS", "survey.SURVEY_SECONDS"):
-        monkeypatch.setattr(f"services.reconcilers.node_pools.reconcile.{pause}", 0.2)
+    timing(pool_first_retry=0.01, pool_settled_poll=0.2, pool_survey=0.2)
     paper_cloud.joins = lambda _: False
-    with monkeypatch.context() as patch:
-        patch.setattr(intervals, "JOIN", 0)
+    with override_timing(machine_join=0):
         await api.call(managed_clusters.CREATE, c=managed_clusters.managed_input())
         await managed_clusters.add_pool(api, "shop", "web", count=1)
         cluster, pool = await asyncio.gather(
@@ -97,7 +93,7 @@ async def test_a_cluster_fails_with_what_waits_for_it_and_a_pool_after_its_attem
     await api.call(managed_clusters.RETRY, name="shop")
     assert ending(await wait(api, "Cluster", "shop")) == ("REACHED", None)
 
-    monkeypatch.setattr(intervals, "JOIN", 0)
+    timing(machine_join=0)
     pool = await wait(api, "NodePool", "web", cluster="shop")
     assert ending(pool) == ("FAILED", ("machines", "JOIN"))
     assert "no more are launched" in pool["message"]

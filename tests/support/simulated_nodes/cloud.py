@@ -36,6 +36,7 @@ from tests.support.simulated_nodes.control_plane import (
     report_node,
     report_pod,
 )
+from tests.support.timing import override_timing
 from tests.support.waiting import eventually
 
 REGIONS = {"aws": "eu-west-1", "gcp": "europe-west1"}
@@ -43,17 +44,15 @@ _WORKERS = {
     "aws": {"instance_type": "t3.medium", "disk_type": "gp3"},
     "gcp": {"instance_type": "e2-medium", "disk_type": "pd-balanced"},
 }
-_INTERVALS = {
-    "runtime.intervals.BUSY": 0.2,
-    "runtime.intervals.IDLE": 0.4,
-    "runtime.intervals.PENDING": 0.2,
-    "runtime.intervals.LISTING": 1,
-    "runtime.intervals.FIRST_RETRY": 0.2,
-    "runtime.intervals.LONGEST_RETRY": 1,
-    "runtime.intervals.VISIBILITY": 3,
-    "managed_clusters.provisioning.BUSY_SECONDS": 0.2,
-    "managed_clusters.provisioning.SETTLED_SECONDS": 0.5,
-    "managed_clusters.teardown.POLL_SECONDS": 0.2,
+_TIMING = {
+    "busy_poll": 0.2,
+    "pending_poll": 0.2,
+    "step_first_retry": 0.2,
+    "step_longest_retry": 1,
+    "machine_settled_poll": 0.4,
+    "site_listing": 1,
+    "cloud_visibility": 3,
+    "cluster_settled_poll": 0.5,
 }
 _TICK = 0.3
 
@@ -89,9 +88,7 @@ class PaperCloud:
 
         async with AsyncExitStack() as stack:
             enter, allocate = stack.enter_async_context, _own_loopback()
-            patch = stack.enter_context(pytest.MonkeyPatch.context())
-            for name, seconds in _INTERVALS.items():
-                patch.setattr(f"services.reconcilers.{name}", seconds)
+            stack.enter_context(override_timing(**_TIMING))
             self.aws = await enter(SimulatedAws(allocate=allocate))
             self.gcp = await enter(SimulatedGcp(allocate=allocate))
             clouds = {"AWS_ENDPOINT_URL": self.aws.url, "gcp_endpoint": self.gcp.url}

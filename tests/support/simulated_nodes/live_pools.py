@@ -2,8 +2,6 @@
 
 from contextlib import asynccontextmanager
 
-import pytest
-
 from tests.support.api.node_pools import (
     CREATE,
     DELETE,
@@ -14,17 +12,12 @@ from tests.support.api.node_pools import (
     pool_input,
 )
 from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.timing import override_timing
 
 CLUSTER = "prod"
 LIST = """query ($cluster: String!) {
   infra_listNodePools(clusterName: $cluster) { edges { node { displayName } } }
 }"""
-_INTERVALS = {
-    "services.reconcilers.node_pools.reconcile.BUSY_SECONDS": 0.2,
-    "services.reconcilers.node_pools.reconcile.SETTLED_SECONDS": 0.3,
-    "services.reconcilers.node_pools.survey.SURVEY_SECONDS": 0.2,
-    "entities.node_pools.scaling_state.FIRST_RETRY_SECONDS": 0.1,
-}
 
 
 class Pools:
@@ -93,9 +86,7 @@ def names(pool):
 
 @asynccontextmanager
 async def live_pools(mongo_url, directory):
-    with pytest.MonkeyPatch.context() as patch:
-        for name, seconds in _INTERVALS.items():
-            patch.setattr(name, seconds)
+    with override_timing(pool_settled_poll=0.3, pool_survey=0.2, pool_first_retry=0.1):
         async with PaperCloud(mongo_url, directory) as cloud:
             await cloud.create_cluster(CLUSTER)
             yield Pools(cloud)

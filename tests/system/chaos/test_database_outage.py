@@ -10,7 +10,7 @@ from collections import Counter
 import httpx
 import pytest
 
-from adapters.mongo.connection.health_watch import PATIENCE_SECONDS
+from entities.timing import TIMING
 from tests.support.api import operations as ops
 from tests.support.api.in_process import Api
 from tests.support.api.waits import WAIT
@@ -191,5 +191,5 @@ async def test_an_election_is_no_outage(tmp_path, mongod_path, figure):
         counted = dict(writers.counted)
         await eventually(lambda: writers.have_passed(counted), 180)
         figure("without a primary for", f"{seconds:.1f} s")
-        assert seconds > PATIENCE_SECONDS
+        assert seconds > TIMING.database_outage
         assert DOWN not in server.output

@@ -8,7 +8,6 @@ import subprocess
 import pytest
 
 from adapters.toolchain import locate
-from services.reconcilers.admission import deregister
 from tests.support.api.in_process import reconciling
 from tests.support.api.managed_clusters import DELETE, change, managed_input, until_gone
 from tests.support.components.admission import (
@@ -58,8 +57,8 @@ async def on_tls(tmp_path_factory):
 
 
 @pytest.fixture
-async def bench(mongo_url, tmp_path, gcp, monkeypatch):
-    monkeypatch.setattr(deregister, "WATCH_SECONDS", 0.5)
+async def bench(mongo_url, tmp_path, gcp, timing):
+    timing(admission_registration_poll=0.5)
     async with own_installation(mongo_url, tmp_path, gcp) as bench:
         yield bench
 

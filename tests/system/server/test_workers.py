@@ -151,9 +151,9 @@ async def test_a_setting_that_the_members_refuse_is_named_once(tmp_path, mongo_u
 
 
 async def test_a_frozen_member_is_skipped_and_then_killed_and_an_idle_one_is_not(
-    tmp_path, mongo_url, monkeypatch
+    tmp_path, mongo_url, monkeypatch, timing
 ):
-    monkeypatch.setattr("app.server.workers.member._TICK_SECONDS", 0.01)
+    timing(worker_tick=0.01)
     monkeypatch.setattr("app.server.workers.member._TICKS_UNTIL_KILLED", 300)
     url, answers = mongo_url.replace("/?", "/frozen?"), []
     settings = Settings(mongo_url=url, data_dir=tmp_path, role="worker")

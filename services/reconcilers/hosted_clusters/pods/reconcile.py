@@ -17,15 +17,13 @@ from entities.hosted_clusters.objects.workloads import Workload
 from entities.hosted_clusters.pki import HostedPki
 from entities.records.kind import NAME
 from entities.records.status import CheckMeta, CheckState
+from entities.timing import TIMING
 from services.backend import Backend
 from services.clusters.credentials import live_cluster
 from services.reconcilers.hosted_clusters.pods import access, namespace, rollout, workers
 from services.reconcilers.hosted_clusters.runtime import Exposure
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.outcome import PASSED, Outcome
-
-REVIEW_SECONDS = 60.0
-"""How often the host's nodes and the workers' add-ons are gone through, which takes many calls."""
 
 _Change = Callable[[KubeClient, Workload], Awaitable[Outcome]]
 
@@ -53,7 +51,7 @@ class PodRuntime:
     async def __aenter__(self) -> Self:
         self._kube = self._unreachable = self._exposure = None
         self._outcomes.clear()
-        if time.monotonic() - self._reviewed_at > REVIEW_SECONDS:
+        if time.monotonic() - self._reviewed_at > TIMING.hosted_review:
             self._reviewed_at, self._known_host, self._prepared_for = time.monotonic(), None, None
         return self
 

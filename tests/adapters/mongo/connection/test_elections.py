@@ -137,8 +137,8 @@ async def test_a_new_primary_is_not_read_until_it_shows_what_was_acknowledged(mo
     assert await read == ["acknowledged", "first"]
 
 
-async def test_an_abandoned_transaction_does_not_hold_up_others(store, monkeypatch):
-    monkeypatch.setattr(abandoned, "IDLE_SECONDS", 1)
+async def test_an_abandoned_transaction_does_not_hold_up_others(store, timing):
+    timing(abandoned_transaction=1)
     has_its_turn = asyncio.Event()
 
     async def freeze(tx):
@@ -153,8 +153,8 @@ async def test_an_abandoned_transaction_does_not_hold_up_others(store, monkeypat
     await race(blocked, frozen, abandoned.keep_aborting_abandoned(store.database))
 
 
-async def test_a_slow_transaction_that_keeps_working_is_not_taken_for_abandoned(store, monkeypatch):
-    monkeypatch.setattr(abandoned, "IDLE_SECONDS", 2)
+async def test_a_slow_transaction_that_keeps_working_is_not_taken_for_abandoned(store, timing):
+    timing(abandoned_transaction=2)
     runs = []
 
     async def dawdle(tx):

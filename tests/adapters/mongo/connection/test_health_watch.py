@@ -7,11 +7,12 @@ from itertools import count
 import pytest
 
 from adapters.mongo.connection import health_watch
+from entities.timing import TIMING
 from tests.support.waiting import eventually, free_port
 
 
 @pytest.fixture
-def outages(monkeypatch):
+def outages(monkeypatch, timing):
     """Each is a future that ends with it."""
     found = []
 
@@ -21,9 +22,7 @@ def outages(monkeypatch):
 
     monkeypatch.setattr(health_watch, "_refuse_until", note)
     monkeypatch.setattr(health_watch, "successes", lambda: 0)
-    monkeypatch.setattr(health_watch, "_ASK_SECONDS", 0)
-    monkeypatch.setattr(health_watch, "_STEP_SECONDS", 0.001)
-    monkeypatch.setattr(health_watch, "PATIENCE_SECONDS", 0.05)
+    timing(database_ping=0, database_ping_poll=0.001, database_outage=0.05)
     return found
 
 
@@ -50,5 +49,5 @@ async def test_a_stall_of_this_process_is_not_an_outage(outages, closed_port):
     async with health_watch.outages_noticed(closed_port):
         for _ in range(10):
             await asyncio.sleep(0)
-            time.sleep(health_watch.PATIENCE_SECONDS / 2)
+            time.sleep(TIMING.database_outage / 2)
     assert outages == []

@@ -148,10 +148,8 @@ async def test_a_holder_whose_first_answer_was_lost_is_not_taken_for_dead(
 
 
 @pytest.mark.slow
-async def test_a_dead_replicas_open_transaction_does_not_hold_up_its_successor(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setattr(abandoned, "IDLE_SECONDS", 1)
+async def test_a_dead_replicas_open_transaction_does_not_hold_up_its_successor(tmp_path, timing):
+    timing(abandoned_transaction=1)
     # It would abort other tests' transactions in a shared database.
     async with (
         embedded_mongo(tmp_path, await locate(MONGOD)) as url,

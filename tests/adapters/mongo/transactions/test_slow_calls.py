@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 
-from adapters.mongo.transactions import slow_calls
 from entities.access.accounts import ACCOUNTS
 from entities.errors import Unavailable
 
@@ -24,11 +23,8 @@ async def test_a_discarded_transaction_has_no_effect_even_afterwards(backend, ap
     assert effects == []
 
 
-async def test_a_call_that_never_answers_ends_the_transaction_and_is_cancelled(
-    backend, monkeypatch
-):
-    monkeypatch.setattr(slow_calls, "PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(slow_calls, "TOTAL_SECONDS", 0)
+async def test_a_call_that_never_answers_ends_the_transaction_and_is_cancelled(backend, timing):
+    timing(slow_calls_wait=0, slow_calls_total=0)
     never = asyncio.Future()
     with pytest.raises(Unavailable, match="nothing was changed"):
         await backend.store.transaction(lambda tx: tx.outside("key", lambda: never))

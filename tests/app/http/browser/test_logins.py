@@ -13,7 +13,6 @@ import pytest
 import yaml
 
 from adapters.oidc import Issuers
-from services.access import logins
 from tests.support.api.in_process import client_of
 from tests.support.components.canned_http import Answer, serving
 from tests.support.components.oidc import AUDIENCE, DISCOVERY, BareIssuer
@@ -149,9 +148,7 @@ async def test_an_answer_that_does_not_fit_the_attempt_opens_no_session(site, is
             assert "hotspot-session" not in http.cookies
 
 
-async def test_a_login_ends_only_in_the_browser_that_began_it_and_in_time(
-    site, issuer, monkeypatch
-):
+async def test_a_login_ends_only_in_the_browser_that_began_it_and_in_time(site, issuer, timing):
     async with site() as http:
         asked = await begin(http)
         http.cookies.clear()
@@ -159,7 +156,7 @@ async def test_a_login_ends_only_in_the_browser_that_began_it_and_in_time(
         http.cookies.set("fleetgraph-login", "not.sealed")
         assert "not started in this browser" in await finish(http, issuer, asked)
         http.cookies.clear()
-        monkeypatch.setattr(logins, "LOGIN_SECONDS", 0)
+        timing(login_lifetime=0)
         assert "took over" in await finish(http, issuer, await begin(http))
     assert issuer.exchanges == []
 

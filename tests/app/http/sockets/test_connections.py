@@ -7,11 +7,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from app.http.sockets import operations, protocol, subscriptions
+from app.http.sockets import operations
 from entities.access.accounts import TOKENS
 from entities.base import now
 from entities.mirror.kinds import PODS
-from services.access import revocation
 from services.records import feed_topics
 from tests.support.api.operations import CREATE_CLUSTER, cluster_input, create_cluster
 from tests.support.components.sockets import CHANGES, connected, opened
@@ -60,8 +59,8 @@ async def test_nobody_else_is_let_in(url, api):
 
 
 @pytest.mark.parametrize("loss", ["revoked", "expired"])
-async def test_a_connection_ends_with_its_token(url, api, backend, monkeypatch, loss):
-    monkeypatch.setattr(revocation, "RECHECK_SECONDS", 0.02)
+async def test_a_connection_ends_with_its_token(url, api, backend, timing, loss):
+    timing(revocation_poll=0.02)
     viewer, tokens = await api.with_role("viewer"), backend.store.records(TOKENS, api.account)
     async with connected(url, viewer) as doomed, connected(url, api) as other:
         await doomed.subscribe(CHANGES, kind="Cluster")
@@ -137,13 +136,13 @@ async def test_a_breach_of_the_protocol_ends_the_connection(url, operator, text,
         assert (await client.closing())[0] == code
 
 
-async def test_a_connection_must_begin_properly(url, monkeypatch):
+async def test_a_connection_must_begin_properly(url, timing):
     async with opened(url, subprotocols=None) as client:
         assert (await client.closing())[0] == 4406
     async with opened(url) as client:
         await client.start(ME)
         assert (await client.closing())[0] == 4401
-    monkeypatch.setattr(subscriptions, "INIT_SECONDS", 0.01)
+    timing(socket_init_timeout=0.01)
     async with opened(url) as client:
         assert (await client.closing())[0] == 4408
 
@@ -158,8 +157,8 @@ async def test_a_client_with_too_long_a_backlog_is_dropped(url, api, backend, mo
         assert await client.closing() == (1013, "LIMIT_EXCEEDED: The client did not keep up.")
 
 
-async def test_a_client_that_stops_reading_is_dropped(url, api, backend, monkeypatch):
-    monkeypatch.setattr(protocol, "STALL_SECONDS", 0.1)
+async def test_a_client_that_stops_reading_is_dropped(url, api, backend, timing):
+    timing(socket_stall_timeout=0.1)
     await create_cluster(api, "one")
     copies = " ".join(f"a{n}: annotations" for n in range(50))
     large = f"""subscription {{ infra_recordChanges(kind: Pod) {{

@@ -6,7 +6,6 @@ import httpx
 import pytest
 
 from entities.access.accounts import TOKENS
-from services.access import revocation
 from tests.support.api.in_process import Api
 from tests.support.api.operations import create_cluster
 from tests.support.api.waits import WAIT, begun, until_waiting, wait
@@ -22,8 +21,8 @@ async def test_a_wait_ends_when_its_client_goes(url, api, backend):
     await until_waiting(backend, api, 0)
 
 
-async def test_a_wait_ends_when_its_token_is_revoked(api, backend, monkeypatch):
-    monkeypatch.setattr(revocation, "RECHECK_SECONDS", 0.02)
+async def test_a_wait_ends_when_its_token_is_revoked(api, backend, timing):
+    timing(revocation_poll=0.02)
     await create_cluster(api, "prod")
     refusal = asyncio.ensure_future(api.refusal(WAIT, kind="Cluster", name="prod"))
     await until_waiting(backend, api)

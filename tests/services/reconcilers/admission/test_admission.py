@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from entities.admission.registration import REGISTRATIONS
-from services.reconcilers.admission import deregister, reports
+from entities.timing import TIMING
 from tests.support.api.in_process import reconciling
 from tests.support.api.managed_clusters import DELETE, change, managed_input
 from tests.support.components.admission import (
@@ -31,10 +31,8 @@ ODD = {"a.b": {"$ref": "x", "$id": 1}, "$set": None, "\x00": [2**63 + 1], "": "\
 
 
 @pytest.fixture(autouse=True)
-def _brisk(monkeypatch):
-    monkeypatch.setattr(deregister, "WATCH_SECONDS", 0.5)
-    monkeypatch.setattr(deregister, "DELETING_SECONDS", 0.1)
-    monkeypatch.setattr(reports, "LOOK_SECONDS", 0.05)
+def _brisk(timing):
+    timing(admission_registration_poll=0.5, busy_poll=0.1, admission_report_poll=0.05)
 
 
 @pytest.fixture
@@ -78,7 +76,7 @@ async def test_reports_follow_a_cluster_that_no_plugin_can_hold_up(
 
         async def falls_silent():
             before = len(chatty.calls)
-            await asyncio.sleep(20 * reports.LOOK_SECONDS)
+            await asyncio.sleep(20 * TIMING.admission_report_poll)
             return len(chatty.calls) == before
 
         await eventually(falls_silent)
@@ -88,8 +86,8 @@ async def test_reports_follow_a_cluster_that_no_plugin_can_hold_up(
         assert (status["isReady"], status["pluginErrors"]) == (True, None)
 
 
-async def test_a_failing_plugin_keeps_its_last_report_until_it_recovers(bench, monkeypatch):
-    monkeypatch.setattr(reports, "REFRESH_SECONDS", 0.1)
+async def test_a_failing_plugin_keeps_its_last_report_until_it_recovers(bench, timing):
+    timing(admission_report_refresh=0.1)
     plugin = await bench.plugin("flaky", SetStatusInCluster="first")
     api = await bench.serve()
     await api.call(CREATE, c=managed_input(spec=using("flaky"), paused=True))

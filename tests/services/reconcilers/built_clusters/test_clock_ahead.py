@@ -12,6 +12,7 @@ from entities.machines.machine import MACHINES, MachinePhase
 from services.reconcilers.clouds import inventory
 from tests.support.api.managed_clusters import RETRY, UPDATE, change
 from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.timing import override_timing
 from tests.support.wrong_clock import NINE_HOURS
 
 pytestmark = pytest.mark.slow
@@ -33,8 +34,7 @@ def server_ahead():
 
 @pytest.fixture(scope="module")
 async def cloud(mongo_url, tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("services.reconcilers.runtime.wall_clock._GLANCE_SECONDS", 0.5)
+    with override_timing(wall_clock_poll=0.5):
         async with PaperCloud(mongo_url, tmp_path_factory.mktemp("paper")) as cloud:
             await cloud.create_cluster("shop", "gcp")
             yield cloud
@@ -59,13 +59,13 @@ async def note_ahead(cloud, kind, record, field):
     await cloud.until(is_noted)
 
 
-async def test_a_machine_that_never_joins_is_given_up_in_the_usual_time(cloud, monkeypatch):
+async def test_a_machine_that_never_joins_is_given_up_in_the_usual_time(cloud, monkeypatch, timing):
     monkeypatch.setattr(cloud, "joins", lambda _: False)
     machine = await cloud.add_worker("shop", "gcp", wait=False)
     await cloud.machine_when(machine, lambda it: it.secret_given_at)
     async with paused(cloud):
         await note_ahead(cloud, MACHINES, machine, "secretGivenAt")
-        monkeypatch.setattr("services.reconcilers.runtime.intervals.JOIN", 1)
+        timing(machine_join=1)
     await cloud.in_phase(machine, MachinePhase.FAILED)
 
 

@@ -17,6 +17,7 @@ from tests.support.api.in_process import (
 )
 from tests.support.api.managed_clusters import RETRY
 from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.timing import override_timing
 from tests.support.waiting import eventually
 from tests.support.wrong_clock import NINE_HOURS, clock_off_by, is_valid
 
@@ -30,9 +31,8 @@ NAMESPACES = """query ($cluster: String!) {
 
 
 @pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    monkeypatch.setattr("services.reconcilers.runtime.wall_clock._GLANCE_SECONDS", 0.5)
-    monkeypatch.setattr("services.reconcilers.hosted_clusters.bring_up.SETTLED_SECONDS", 0.3)
+def quick(timing):
+    timing(wall_clock_poll=0.5, cluster_settled_poll=0.3)
 
 
 async def is_mirrored(api, namespace):
@@ -95,8 +95,7 @@ def namespace(directory, name):
 async def test_a_managed_cluster_that_was_made_and_then_started_too_early(mongo_url, tmp_path):
     async with PaperCloud(mongo_url, tmp_path) as cloud:
         cloud.joins = lambda _: False
-        with clock_off_by(NINE_HOURS), pytest.MonkeyPatch.context() as patch:
-            patch.setattr("services.reconcilers.runtime.intervals.JOIN", 0)
+        with clock_off_by(NINE_HOURS), override_timing(machine_join=0):
             early = await cloud.create_cluster("prod", wait=False)
             await hosted_when(cloud.api, "prod", lambda it: it["status"]["phase"] == "Failed")
         cloud.joins = lambda _: True

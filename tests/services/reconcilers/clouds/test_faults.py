@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from services.reconcilers.runtime import intervals
 from tests.support.api.managed_clusters import (
     CREATE,
     DELETE,
@@ -19,6 +18,7 @@ from tests.support.api.managed_clusters import (
 from tests.support.api.operations import secret_input
 from tests.support.gcp.clusters import PROJECT, ZONES, plant
 from tests.support.simulated_nodes.cloud import REGIONS, PaperCloud
+from tests.support.timing import override_timing
 
 pytestmark = pytest.mark.slow
 
@@ -94,9 +94,8 @@ async def test_what_is_listed_late_is_made_once_and_deleted(paper, provider, clo
     api, seen = paper.api, set()
     monkeypatch.setattr(cloud.faults, "after_call", lambda _: seen.update(cloud.leftovers()))
     monkeypatch.setattr(cloud.faults, "invisible_for", 3)
-    with monkeypatch.context() as patch:
+    with override_timing(cloud_visibility=600):
         # The cloud hides things for a number of reads, however long those take.
-        patch.setattr(intervals, "VISIBILITY", 600)
         await api.call(CREATE, c=managed_input(provider=provider))
         assert errors(await managed_when(api, is_booting)) == []
 
@@ -202,9 +201,9 @@ async def test_a_cluster_whose_only_machine_was_stopped_resumes_when_it_is_start
     await until_empty(paper.api, paper.gcp)
 
 
-async def test_a_second_address_that_a_late_listing_caused_is_released(paper, monkeypatch):
+async def test_a_second_address_that_a_late_listing_caused_is_released(paper, monkeypatch, timing):
     # As after a restart, nothing remembers that an address was asked for.
-    monkeypatch.setattr("adapters.aws.resources.unseen.PATIENCE_SECONDS", 0)
+    timing(aws_unlisted=0)
     paper.joins, at_launch = lambda _: False, []
 
     def addresses():

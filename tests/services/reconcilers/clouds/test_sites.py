@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-from datetime import timedelta
 
 import pytest
 
@@ -10,11 +9,10 @@ from entities.clouds.cloud import CloudError
 from entities.machines.machine import MachinePhase
 from services.machines.life_cycle import resume
 from services.reconcilers.clouds import inventory
-from services.reconcilers.managed_clusters import teardown
-from services.reconcilers.runtime import intervals
 from tests.support.api.operations import secret_input
 from tests.support.gcp.fixtures import compute_error
 from tests.support.simulated_nodes.cloud import REGIONS
+from tests.support.timing import override_timing
 
 pytestmark = pytest.mark.slow
 
@@ -52,8 +50,7 @@ async def test_a_cluster_spans_two_clouds_and_leaves_nothing_in_either(paper_clo
 
     # A cluster that is being deleted needs no API server.
     await cloud.planes["shop"].stop_apiserver()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(teardown, "SERVICES_DEADLINE", timedelta(0))
+    with override_timing(load_balancer_removal=0):
         await cloud.delete_cluster("shop")
     assert cloud.aws.leftovers() == cloud.gcp.leftovers() == []
 
@@ -62,9 +59,8 @@ async def test_a_blocked_deletion_names_what_remains_and_outlasts_late_visibilit
     cloud = paper_cloud
     cloud.joins = lambda machine: False
     cloud.aws.faults.invisible_for = 2
-    with pytest.MonkeyPatch.context() as patch:
+    with override_timing(cloud_visibility=600):
         # The cloud hides things for a number of reads, however long those take.
-        patch.setattr(intervals, "VISIBILITY", 600)
         await cloud.create_cluster("shop", wait=False)
         site = await home_when(cloud, lambda site: site.routed)
     ec2 = cloud.aws.client("ec2", region=REGIONS["aws"])

@@ -9,7 +9,7 @@ import pytest
 from adapters.system.tasks import race
 from entities.clusters.cluster import CLUSTERS
 from services.reconcilers.clusters.attached import reconcile_attached
-from services.reconcilers.mirror import connection, findings
+from services.reconcilers.mirror import findings
 from services.reconcilers.runtime.limiter import ConcurrencyLimiter
 from tests.support.api import operations as ops
 from tests.support.api.events import StandIn
@@ -247,14 +247,14 @@ async def test_a_kind_that_cannot_be_stored_is_stale_until_it_can(
 
 
 async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_stale(
-    api, backend, control_plane, monkeypatch
+    api, backend, control_plane, monkeypatch, timing
 ):
     await ops.create_cluster(api, "c", kubeconfig=control_plane.kubeconfig)
     stand_in = StandIn(backend, api.account, CLUSTERS, "c")
     first = await stand_in.job()
     await race(reconcile_attached(backend, first), ops.cluster_when(api, "c", ops.is_synced))
     await first.background.stop()
-    monkeypatch.setattr(connection, "HEARTBEAT_SECONDS", 0.05)
+    timing(mirror_heartbeat=0.05)
     monkeypatch.setattr(findings, "ONLINE_FOR", timedelta(0))
     job = await stand_in.job()
     job.crowd.bulk = ConcurrencyLimiter(at_once=1, patience=0)

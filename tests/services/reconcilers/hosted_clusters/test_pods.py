@@ -18,7 +18,6 @@ from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.hosted_clusters.objects.namespace import OWNER_LABEL, namespace_of
 from entities.hosted_clusters.versions import REGISTRY
 from services.built_clusters.pki import pki_of
-from services.reconcilers.hosted_clusters import bring_up
 from services.reconcilers.hosted_clusters.pods import objects
 from services.reconcilers.hosted_clusters.pods import reconcile as pods
 from services.reconcilers.hosted_clusters.pods.access import addresses_of
@@ -92,11 +91,9 @@ async def plane(tmp_path_factory):
 
 
 @pytest.fixture
-async def host(plane, live_api, live_backend, monkeypatch):
+async def host(plane, live_api, live_backend, monkeypatch, timing):
     monkeypatch.setattr(pods.PodRuntime, "busy_seconds", 0.2)
-    monkeypatch.setattr(pods, "REVIEW_SECONDS", 0)
-    monkeypatch.setattr(bring_up, "_FAILING_SECONDS", 0.2)
-    monkeypatch.setattr(bring_up, "SETTLED_SECONDS", 0.2)
+    timing(hosted_review=0, hosted_retry=0.2, cluster_settled_poll=0.2)
     await attach(live_api, HOST, plane.kubeconfig)
     async with client_for(plane.kubeconfig) as kube:
         yield Host(plane, kube, live_api, live_backend)

@@ -16,7 +16,6 @@ import pytest
 from entities.base import now
 from entities.hosted_clusters import pki
 from entities.hosted_clusters.cluster import Component
-from services.reconcilers.built_clusters import expiry
 from tests.support.api import plugins, templates
 from tests.support.api.hosted_clusters import (
     CREATE,
@@ -197,9 +196,9 @@ async def test_lost_data_is_reported_and_not_replaced_by_an_empty_cluster(server
     assert failed["status"]["checks"]["etcd"]["reason"] == "CONTROL_PLANE_LOST"
 
 
-async def test_it_expires_once_it_hosts_no_other_and_leaves_nothing(server, running, monkeypatch):
+async def test_it_expires_once_it_hosts_no_other_and_leaves_nothing(server, running, timing):
     api = server.api
-    monkeypatch.setattr(expiry, "IN_USE_SECONDS", 0.1)
+    timing(cluster_expiry_retry=0.1)
     await api.call(CREATE, c=hosted_input("guest", hosted={"hostCluster": "prod"}, paused=True))
     await api.call(UPDATE, c=hosted_input("prod", ttlSeconds=1))
     await asyncio.sleep(1)

@@ -11,10 +11,10 @@ from entities.kubernetes.scheduling import Taint
 from entities.machines.machine import MachinePhase
 from services.clouds.sites import cloud_site
 from services.machines.life_cycle import respec_machine, resume
-from services.reconcilers.runtime import intervals
 from tests.support.aws.clusters import settled
 from tests.support.restores import ADOPT, REMOVE, unrecorded
 from tests.support.simulated_nodes.cloud import REGIONS, PaperCloud
+from tests.support.timing import override_timing
 
 pytestmark = pytest.mark.slow
 
@@ -152,9 +152,8 @@ async def test_a_lost_answer_and_a_full_zone_add_no_machine(cloud, monkeypatch):
     faults.after_call, faults.invisible_for = lambda call: call == "RunInstances", 2
     faults.zones_without_capacity = set()
     try:
-        with monkeypatch.context() as patch:
+        with override_timing(cloud_visibility=600):
             # The cloud hides things for a number of reads, however long those take.
-            patch.setattr(intervals, "VISIBILITY", 600)
             worker = await cloud.in_phase(worker, MachinePhase.RUNNING)
     finally:
         faults.after_call, faults.invisible_for = None, 0
@@ -167,13 +166,12 @@ async def test_a_request_that_the_cloud_will_never_accept_fails_the_machine(clou
     assert "ami-0123456789abcdef0" in worker.status.checks["instance"].error
 
 
-async def test_a_machine_that_does_not_join_shows_members_its_console(cloud, plane, monkeypatch):
+async def test_a_machine_that_does_not_join_shows_members_its_console(cloud, plane):
     cloud.joins = lambda machine: False
     worker = await cloud.add_worker("shop", wait=False)
     worker = await cloud.machine_when(worker, lambda it: it.secret_given_at)
     cloud.aws.consoles[worker.instance_id] = "early\n" * 500 + "no route to the installer\r\n"
-    with monkeypatch.context() as patch:
-        patch.setattr(intervals, "JOIN", 0)
+    with override_timing(machine_join=0):
         await cloud.in_phase(worker, MachinePhase.FAILED)
 
     failed = {"phase": {"matchType": "exact", "exact": "Failed"}}
@@ -222,23 +220,23 @@ async def test_a_vanished_machine_is_lost_and_its_pods_hold_nothing_up(cloud, pl
     assert worker.metadata.name not in await plane.kubectl("get", "nodes")
 
 
-async def test_an_unready_node_is_lost_only_while_most_others_are_ready(cloud, monkeypatch):
+async def test_an_unready_node_is_lost_only_while_most_others_are_ready(cloud, timing):
     one, other = await asyncio.gather(cloud.add_worker("shop"), cloud.add_worker("shop"))
     cloud.unready = {one.metadata.name, other.metadata.name}
     for worker in (one, other):
         await cloud.machine_when(worker, has_reason("node", "NOT_READY"))
-    monkeypatch.setattr(intervals, "NOT_READY", 0)
+    timing(node_lost=0)
     for worker in (one, other):
         await cloud.machine_when(worker, lambda it: "It is kept" in it.status.checks["node"].error)
 
     cloud.unready = {one.metadata.name}
     await cloud.in_phase(one, MachinePhase.LOST)
     await cloud.machine_when(other, lambda it: it.status.is_ready)
-    monkeypatch.setattr(intervals, "UNRESPONSIVE", 0)
+    timing(node_unresponsive=0)
 
 
 async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(
-    cloud, plane, monkeypatch
+    cloud, plane, monkeypatch, timing
 ):
     worker = await cloud.add_worker("shop")
     cloud.unready = {worker.metadata.name}
@@ -247,7 +245,7 @@ async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(
     cloud.aws.faults.throttled = 10**6
     try:
         await cloud.machine_when(worker, has_reason("node", "CONNECTION"))
-        monkeypatch.setattr(intervals, "NOT_READY", 0)
+        timing(node_lost=0)
 
         async def listing_fails():
             return has_reason("instances", "TRANSIENT")((await cloud.sites("shop"))[0])

@@ -1,10 +1,7 @@
 """Deleting managed clusters: on request, on time, and by force."""
 
-from datetime import timedelta
-
 import pytest
 
-from services.reconcilers.managed_clusters import teardown
 from tests.support.api.in_process import OPERATOR_TOKEN, Api
 from tests.support.api.managed_clusters import (
     CREATE,
@@ -35,7 +32,7 @@ def service(name, kind, *finalizers):
     }
 
 
-async def test_load_balancer_services_go_first_but_only_within_a_deadline(paper_cloud, monkeypatch):
+async def test_load_balancer_services_go_first_but_only_within_a_deadline(paper_cloud, timing):
     api, cloud = paper_cloud.api, paper_cloud.gcp
     await paper_cloud.create_cluster("shop", "gcp")
     await add_pool(api, "shop", "web", count=1)
@@ -53,7 +50,7 @@ async def test_load_balancer_services_go_first_but_only_within_a_deadline(paper_
     await managed_when(api, says("These Services remain: default/stuck."))
     left = {each["metadata"]["name"] for each in (await plane.get_json("services"))["items"]}
     assert (left, len(cloud.instances())) == ({"kubernetes", "inner", "stuck"}, 2)
-    monkeypatch.setattr(teardown, "SERVICES_DEADLINE", timedelta(0))
+    timing(load_balancer_removal=0)
     await until_gone(api)
     assert cloud.leftovers() == []
     stored = await dump(paper_cloud.backend, api.account)

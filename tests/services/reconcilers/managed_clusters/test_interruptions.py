@@ -18,7 +18,6 @@ from adapters.aws import AwsCloud
 from adapters.gcp import GcpCloud
 from adapters.mongo.reconciling.leases import Leases
 from adapters.system.tasks import stop
-from services.reconcilers.runtime import intervals
 from services.reconcilers.supervisor import reconcilers, supervise
 from tests.support.api import node_pools
 from tests.support.api.managed_clusters import (
@@ -32,6 +31,7 @@ from tests.support.api.managed_clusters import (
 from tests.support.aws.account import Account
 from tests.support.gcp.fixtures import SimulatedGcp
 from tests.support.simulated_nodes.cloud import REGIONS, PaperCloud
+from tests.support.timing import override_timing
 
 pytestmark = [pytest.mark.slow, pytest.mark.full, pytest.mark.timeout(1500)]
 
@@ -199,9 +199,8 @@ async def live_once(server, name, provider, mode, is_fatal):
     block = node_pools.on_gcp() if provider == "gcp" else node_pools.on_demand(gpu=False)
     pool = node_pools.pool_input("web", 1, 1, **{provider: block})
     await api.call(node_pools.CREATE, cluster=name, pool=pool)
-    with pytest.MonkeyPatch.context() as patch:
+    with override_timing(cloud_visibility=600):
         # However long a restart takes, it must not use up a new instance's time to be listed.
-        patch.setattr(intervals, "VISIBILITY", 600)
         building = server.stage = Stage(is_fatal)
         await api.call(UPDATE, c=change(name, provider, spec, paused=False))
         await paper.until(is_up, timeout=300)

@@ -12,8 +12,6 @@ from entities.base import now
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.machines.machine import MachinePhase
 from services.clusters.credentials import stored_access
-from services.reconcilers.built_clusters import access
-from services.reconcilers.runtime import intervals
 from tests.support.api.managed_clusters import (
     CREATE,
     DELETE,
@@ -32,6 +30,7 @@ from tests.support.api.managed_clusters import (
 )
 from tests.support.api.operations import is_synced
 from tests.support.gcp.fixtures import compute_error
+from tests.support.timing import override_timing
 
 pytestmark = pytest.mark.slow
 
@@ -107,16 +106,13 @@ async def test_a_paused_cluster_builds_nothing_until_it_is_resumed(paper_cloud):
     assert instance.instance_type == "t3.large"
 
 
-async def test_a_first_machine_that_does_not_join_fails_the_cluster_until_a_retry(
-    paper_cloud, monkeypatch
-):
+async def test_a_first_machine_that_does_not_join_fails_the_cluster_until_a_retry(paper_cloud):
     api, cloud = paper_cloud.api, paper_cloud.gcp
     paper_cloud.joins = lambda _: False
     await api.call(CREATE, c=managed_input())
     (first,) = await paper_cloud.until(cloud.instances)
     cloud.consoles[first.id] = "booting\nthe download failed"
-    with monkeypatch.context() as patch:
-        patch.setattr(intervals, "JOIN", 0)
+    with override_timing(machine_join=0):
         failed = await managed_when(api, in_phase("Failed"))
 
     assert "infra_retryCluster" in failed["status"]["reason"]
@@ -198,8 +194,8 @@ async def test_an_ha_control_plane_grows_and_is_repaired_one_machine_at_a_time(p
     assert not any(each.marked_for_deletion for each in await paper_cloud.machines("shop"))
 
 
-async def test_the_servers_certificate_is_renewed_unnoticed(paper_cloud, monkeypatch):
-    monkeypatch.setattr(access, "RENEW_AFTER", timedelta(seconds=2))
+async def test_the_servers_certificate_is_renewed_unnoticed(paper_cloud, timing):
+    timing(cluster_access_renewal=2)
     before = await paper_cloud.create_cluster("shop", "gcp")
     certificates = set()
 

@@ -56,9 +56,8 @@ def add_volume(other_control_plane):
 
 
 @pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr("services.reconcilers.mirror.connection.HEARTBEAT_SECONDS", 0.6)
-    monkeypatch.setattr("services.reconcilers.mirror.list_and_watch.TOLERATED_LAG_SECONDS", 0.2)
+def impatient(timing):
+    timing(mirror_heartbeat=0.6, mirror_tolerated_lag=0.2)
 
 
 async def volumes(api):

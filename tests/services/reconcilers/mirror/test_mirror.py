@@ -6,7 +6,6 @@ import secrets
 import pytest
 
 from adapters.kubernetes import KubeClient
-from adapters.mongo.transactions import slow_calls
 from entities.events.event import AUDIT
 from entities.mirror.kinds import MIRRORED_KINDS
 from tests.support.api import operations as ops
@@ -169,10 +168,10 @@ async def test_a_volume_is_deleted_only_once_it_is_unbound(api, live_backend, co
 
 
 async def test_a_volume_deleted_under_a_key_is_deleted_and_audited_once(
-    api, control_plane, name, live_backend, monkeypatch
+    api, control_plane, name, live_backend, timing
 ):
     # So that the transaction runs again after the deletion.
-    monkeypatch.setattr(slow_calls, "PATIENCE_SECONDS", 0)
+    timing(slow_calls_wait=0)
     await control_plane.apply(volume(name, name))
     body = {"query": DELETE_PV, "variables": {"name": name}}
     for replayed in (None, "true"):

@@ -23,8 +23,8 @@ class NotedMasking(Masking):
         return value
 
 
-async def test_other_work_runs_between_objects_that_are_slow_to_mask(api, backend, monkeypatch):
-    monkeypatch.setattr(objects, "_BLOCKING_SECONDS", 0)
+async def test_other_work_runs_between_objects_that_are_slow_to_mask(api, backend, timing):
+    timing(mirror_blocking=0)
     await create_cluster(api, "c")
     cluster = await backend.store.records(CLUSTERS, api.account).get({})
     leases, masking = Leases(backend.store, 600), NotedMasking()

@@ -14,6 +14,7 @@ from tests.support.api.node_pools import (
     on_gcp,
 )
 from tests.support.simulated_nodes.live_pools import CLUSTER, live_pools, message, names
+from tests.support.timing import override_timing
 
 pytestmark = pytest.mark.slow
 
@@ -116,8 +117,7 @@ async def test_a_spot_pool_tries_each_type_and_then_waits(pools, monkeypatch):
 async def test_a_pool_whose_machines_do_not_join_stops_until_it_is_updated(pools, monkeypatch):
     cloud = pools.cloud
 
-    with monkeypatch.context() as patch:
-        patch.setattr("services.reconcilers.runtime.intervals.JOIN", 0)
+    with monkeypatch.context() as patch, override_timing(machine_join=0):
         patch.setattr(cloud, "joins", lambda _: False)
         every_console = SimpleNamespace(get=lambda *_: "no route to the mirror")
         patch.setattr(cloud.aws, "consoles", every_console)

@@ -15,6 +15,7 @@ from tests.support.components.server import COMMAND
 from tests.support.components.sockets import listening
 from tests.support.local_volumes import claim, volume
 from tests.support.simulated_nodes.live_pools import CLUSTER, live_pools, message, names
+from tests.support.timing import override_timing
 from tests.system.web.dashboard import Dashboard
 
 pytestmark = pytest.mark.slow
@@ -135,8 +136,7 @@ async def test_removing_a_node_names_its_volumes_but_a_lost_one_is_replaced(pool
     assert f"files (claim default/files) on {holder}" in refusal["message"]
     assert names(await pools.settled("one", 1)) == [holder]
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("services.reconcilers.runtime.intervals.NOT_READY", 0)
+    with pytest.MonkeyPatch.context() as patch, override_timing(node_lost=0):
         patch.setattr(pools.cloud, "unready", {holder})
         await pools.when("one", lambda now: holder not in names(now))
     await pools.delete("one")

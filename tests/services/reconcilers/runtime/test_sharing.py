@@ -114,9 +114,9 @@ def test_only_a_control_plane_of_processes_is_bound_to_its_replica():
 
 
 @pytest.fixture
-async def jobs(store, monkeypatch):
+async def jobs(store, timing):
     """Three that have published once, and so may share their writes."""
-    monkeypatch.setattr(batched_writes, "GATHER_SECONDS", 0)
+    timing(write_batch=0)
     leases, together = Leases(store, seconds=600), batched_writes.Crowd(CLUSTERS)
     made = [
         Job(CLUSTERS, each, await leases.acquire(lease_key(CLUSTERS, each.id)), together)

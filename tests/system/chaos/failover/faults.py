@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager
 
-from adapters.mongo.reconciling.leases import LEASE_SECONDS
+from entities.timing import TIMING
 from tests.support.waiting import eventually
 
 HISTORY_LOST = "the change stream's history is gone"
@@ -58,7 +58,7 @@ class Faults:
         replica.process.send_signal(signal.SIGSTOP)
         async with asyncio.TaskGroup() as meanwhile:
             meanwhile.create_task(take_over())
-            meanwhile.create_task(asyncio.sleep(LEASE_SECONDS + 1))
+            meanwhile.create_task(asyncio.sleep(TIMING.lease + 1))
             if losing_history:
                 meanwhile.create_task(lose_history())
         replica.process.send_signal(signal.SIGCONT)

@@ -1,0 +1,82 @@
+"""The intervals, timeouts and back-offs that set the server's pace. All are in seconds.
+
+They are not settings: only tests change them. Read `TIMING.name` when the value is needed, never at
+import or as a default argument, so that a change takes effect.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Timing:
+    # The reconcilers' runtime
+    lease: float = 15
+    resync: float = 60
+    write_batch: float = 0.5  # How long heartbeats are collected for one transaction.
+    wall_clock_poll: float = 30  # Between looks at the clock during a long wait.
+    busy_poll: float = 1  # Between reads of the database while a record is in transition.
+    pending_poll: float = 3  # Between calls to a cloud or a cluster that is working on something.
+    step_first_retry: float = 2
+    step_longest_retry: float = 120
+
+    # Sites and machines
+    machine_settled_poll: float = 5  # For sites too.
+    site_listing: float = 30  # Between listings of a settled site's instances.
+    cloud_visibility: float = 60  # How long a cloud may take to list what it has created.
+    machine_join: float = 20 * 60
+    node_lost: float = 10 * 60  # How long a node may be unready before its machine is lost.
+    node_unresponsive: float = 2 * 60  # The same, before a drain stops waiting for its pods.
+
+    # Node pools
+    pool_settled_poll: float = 10
+    pool_survey: float = 5  # The shortest time between two reads of all pods.
+    pool_first_retry: float = 30  # Before a machine that failed is replaced.
+
+    # Managed and hosted clusters
+    cluster_settled_poll: float = 10
+    cluster_access_renewal: float = 8 * 3600  # Of the server's own client certificate.
+    cluster_expiry_retry: float = 30  # For an expired cluster that cannot be deleted yet.
+    load_balancer_removal: float = 3 * 60  # How long a deletion waits for Services to go.
+    hosted_retry: float = 2
+    hosted_review: float = 60  # Between checks of the host's nodes and the workers' add-ons.
+
+    # The mirror
+    mirror_heartbeat: float = 15
+    mirror_tolerated_lag: float = 3  # Before unstored changes or a lapsed watch count as stale.
+    mirror_blocking: float = 0.05  # How long masking a page of objects may hold the event loop.
+
+    # Admission plugins
+    admission_registration_poll: float = 30  # A forced deletion can be too quick to wake anything.
+    admission_report_poll: float = 1
+    admission_report_refresh: float = 60
+
+    # Requests
+    apply_timeout: float = 40  # Of one run of the transaction, which MongoDB would end after 60.
+    catalogue_timeout: float = 25
+    login_lifetime: int = 600
+    revocation_poll: float = 3
+    socket_init_timeout: float = 10
+    socket_stall_timeout: float = 10
+    worker_tick: float = 1  # The unit in which a worker process's silence is counted.
+
+    # MongoDB
+    feed_retry: float = 1
+    database_ping: float = 1
+    database_ping_poll: float = 0.1
+    database_outage: float = 5  # How long a ping may go unanswered.
+    abandoned_transaction: float = 10  # How long one may be idle before it is aborted.
+    slow_calls_wait: float = 1  # How long one run of a transaction waits for all its outside calls.
+    slow_calls_total: float = 300
+
+    # Other outside systems
+    aws_call_timeout: float = 30
+    aws_unlisted: float = 60  # How long a new resource is assumed to exist without being listed.
+    gcp_token_timeout: float = 10
+    oidc_timeout: float = 5
+    chart_silence_timeout: float = 60
+    chart_fetch_timeout: float = 300
+    helm_start: float = 10  # The longest that a starting process holds back the next.
+    helm_stop: float = 5
+
+
+TIMING = Timing()
