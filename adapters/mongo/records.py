@@ -17,6 +17,7 @@ from adapters.mongo.failures import translated
 from adapters.mongo.lists.count_versions import CONTENTS, MEMBERS, stamps_for_writing
 from adapters.mongo.lists.decoding import Consumer
 from adapters.mongo.lists.pages import PageQuery, PageReader
+from adapters.mongo.queries import mongo_query
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
 from entities.labels import label_terms
@@ -179,7 +180,7 @@ class Records(Generic[R]):
             return await self._writing(partial(write, where), MEMBERS)
         deleted = 0
         while batch := await self._find(where, {"_id": True}, _AT_ONCE):
-            these = {"$and": [where], "_id": {"$in": [each["_id"] for each in batch]}}
+            these = {"$and": [mongo_query(where)], "_id": {"$in": [each["_id"] for each in batch]}}
             deleted += await self._writing(partial(write, these), MEMBERS)
         return deleted
 
@@ -226,7 +227,7 @@ class Records(Generic[R]):
         return AlreadyExists(f"The {taken} exists already. Update it, or choose another name.")
 
     def _own(self, where: Document) -> Document:
-        return {**where, **self.kind.subset, "accountName": self._account}
+        return mongo_query({**where, **self.kind.subset, "accountName": self._account})
 
     def _stored(self, record: R) -> Document:
         document: Document = record.document() | {"accountName": self._account}

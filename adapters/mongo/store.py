@@ -17,6 +17,7 @@ from adapters.mongo.connection.client import Database, settled
 from adapters.mongo.failures import Contended, translated
 from adapters.mongo.lists.count_versions import Stamps, Stripes
 from adapters.mongo.lists.counts import Counts
+from adapters.mongo.queries import mongo_query
 from adapters.mongo.records import Records
 from adapters.mongo.transactions.sessions import ended_afterwards
 from adapters.mongo.transactions.slow_calls import OutsideCalls, StartOver
@@ -63,8 +64,10 @@ class Store:
     ) -> list[Document]:
         """For finding a token's account and for scheduling work; never for a caller's lists."""
         with translated():
-            cursor = self.collection(kind).find(where | kind.subset, fields, session=self.session)
-            return await cursor.to_list(None)
+            query = mongo_query(where | kind.subset)
+            return (
+                await self.collection(kind).find(query, fields, session=self.session).to_list(None)
+            )
 
     async def transaction(self, change: Callable[["Store"], Awaitable[T]]) -> T:
         """Run `change` atomically. It may run several times, so it must have no other effect.

@@ -13,6 +13,7 @@ from entities.clouds.provider_secret import SUPPORTED_PROVIDERS, CloudProvider
 from entities.clouds.site import Place
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.hosted_clusters.spec import HostedStatus
+from entities.records.conditions import In, Not, SameAs, ValueAt
 from entities.records.kind import Kind
 from entities.records.record import Sealed
 from entities.records.status import Status
@@ -20,10 +21,7 @@ from entities.records.status import Status
 NOT_AN_OBJECT = Deprecated("A cluster is not a Kubernetes object.")
 DISABLED_ADDONS = ("traefik",)
 """For new clusters. Traefik's Jobs wait for a worker, so a pool at zero would launch one."""
-EXPIRY_HELD: Document = {
-    "heldExpiry": {"$ne": None},
-    "$expr": {"$eq": ["$heldExpiry", "$expiresAt"]},
-}
+EXPIRY_HELD: Document = {"heldExpiry": SameAs(ValueAt("expiresAt")), "expiresAt": Not(None)}
 """The query for clusters whose expiry a restore has held."""
 
 
@@ -122,11 +120,11 @@ BUILT_CLUSTERS = Kind(
     BuiltCluster,
     CLUSTERS.noun,
     CLUSTERS.collection,
-    subset={"spec.cloudProvider": {"$in": [*SUPPORTED_PROVIDERS, CloudProvider.HOSTED]}},
+    subset={"spec.cloudProvider": In([*SUPPORTED_PROVIDERS, CloudProvider.HOSTED])},
 )
 MANAGED_CLUSTERS = Kind(
     Cluster,
     CLUSTERS.noun,
     CLUSTERS.collection,
-    subset={"spec.cloudProvider": {"$in": list(SUPPORTED_PROVIDERS)}},
+    subset={"spec.cloudProvider": In(SUPPORTED_PROVIDERS)},
 )

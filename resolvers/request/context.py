@@ -42,11 +42,7 @@ class Context:
         return found
 
     async def record_by_id(self, kind: Kind[Any], record_id: str) -> Document | None:
-        async def load(ids: Sequence[str]) -> list[Document | None]:
-            stored = self.store.records(kind, self.caller.account)
-            found = {each["_id"]: each for each in await stored.documents({"_id": {"$in": ids}})}
-            return [found.get(each) for each in ids]
-
+        load = partial(records.get_by_ids, self.store, self.caller, kind)
         record: Document | None = await self._loader((kind, "id"), load).load(record_id)
         return record
 

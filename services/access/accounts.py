@@ -6,6 +6,7 @@ from adapters.mongo.store import Store
 from entities.access.accounts import ACCOUNTS, Account, AccountAccess, Caller
 from entities.base import Document
 from entities.errors import NotFound
+from entities.records.conditions import In
 from services.records import records
 
 
@@ -45,4 +46,4 @@ async def require_account(store: Store, name: str) -> None:
 
 
 def _named(names: Iterable[str]) -> Document:
-    return {"accountName": {"$in": list(names)}}
+    return {"accountName": In(list(names))}

@@ -23,6 +23,7 @@ from entities.access.session import (
 from entities.base import Document, now
 from entities.errors import Unauthenticated
 from entities.events.event import AuditAction
+from entities.records.conditions import Above, AtMost, In
 from entities.records.record import CreatedOrUpdatedBy
 from services.access import tokens
 from services.access.accounts import first_existing
@@ -90,7 +91,7 @@ async def create_link(store: Store, token_secret: str) -> str:
 
     async def add(tx: Store) -> None:
         links = tx.records(SIGN_IN_LINKS, NO_ACCOUNT)
-        await links.delete({"expiresAt": {"$lte": now()}})
+        await links.delete({"expiresAt": AtMost(now())})
         await links.insert(link)
         await records.audit(
             tx,
@@ -108,7 +109,7 @@ async def create_link(store: Store, token_secret: str) -> str:
 async def open_by_link(store: Store, code: str, lifetime: timedelta) -> OpenedSession:
     async def redeem(tx: Store) -> OpenedSession:
         links = tx.records(SIGN_IN_LINKS, NO_ACCOUNT)
-        link = await links.get({"digest": secret_digest(code), "expiresAt": {"$gt": now()}})
+        link = await links.get({"digest": secret_digest(code), "expiresAt": Above(now())})
         token = link and await tokens.usable(tx, link.token_id)
         if not (link and token):
             raise Unauthenticated(
@@ -129,10 +130,10 @@ async def _open(
     claims: str | None = None,
 ) -> OpenedSession:
     sessions, secret = store.records(SESSIONS, NO_ACCOUNT), new_session_secret()
-    await sessions.delete({"expiresAt": {"$lte": now()}})
+    await sessions.delete({"expiresAt": AtMost(now())})
     held = sorted(each["_id"] for each in await sessions.documents({"holder": holder}, ["_id"]))
     if oldest := held[: -(MAX_SESSIONS - 1)]:
-        await sessions.delete({"_id": {"$in": oldest}})
+        await sessions.delete({"_id": In(oldest)})
     await sessions.insert(
         Session(
             account_name=NO_ACCOUNT,

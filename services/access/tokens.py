@@ -18,6 +18,7 @@ from entities.access.accounts import (
 from entities.base import Document, now
 from entities.errors import Forbidden, NotFound, Unauthenticated
 from entities.events.event import AUDIT, AuditAction
+from entities.records.conditions import In
 from entities.records.record import SYSTEM
 from services.access.accounts import require_account
 from services.records import listing, records
@@ -135,7 +136,7 @@ async def _was_revoked(tx: Store, caller: Caller, token_id: str) -> bool:
         # The timeline's indexes all start with the account.
         accounts = [each["name"] for each in await tx.across_accounts(ACCOUNTS, {}, ("name",))]
     revocation = {
-        "accountName": {"$in": accounts},
+        "accountName": In(accounts),
         "subjectId": token_id,
         "subjectKind": TOKENS.name,
         "action": AuditAction.DELETE,

@@ -9,6 +9,7 @@ from entities.agents.agent import AGENT_CONNECTIONS, MAX_CONNECTIONS, AgentConne
 from entities.base import now
 from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster
 from entities.errors import BadInput, Conflict, LimitExceeded, Unauthenticated
+from entities.records.conditions import AtMost, any_of
 from entities.records.record import SYSTEM
 from services.agents.setup import HAS_KUBECONFIG, offered_bundle
 from services.agents.tokens import open_token
@@ -72,7 +73,7 @@ async def _register(backend: Backend, tx: Store, greeting: Greeting) -> AgentCon
         refused=cluster.cluster_uid not in (None, greeting.cluster_uid),
     )
     stored, own = tx.records(AGENT_CONNECTIONS, cluster.account_name), {"clusterId": cluster.id}
-    await stored.delete(own | {"$or": [{"refused": True}, {"expiresAt": {"$lte": now()}}]})
+    await stored.delete(own | any_of({"refused": True}, {"expiresAt": AtMost(now())}))
     if len(await stored.documents(own, ["_id"])) >= MAX_CONNECTIONS:
         raise LimitExceeded(f"The cluster has {MAX_CONNECTIONS} agents connected. One is enough.")
     backend.tunnels.advertise(connection, greeting.arrived_at)

@@ -23,6 +23,7 @@ from entities.base import now
 from entities.clusters.cluster import ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.errors import StartupError, Unavailable
+from entities.records.conditions import Above
 
 NO_AGENT = (
     "no agent is connected; read the log of the Deployment fleetgraph-system/fleetgraph-agent, or "
@@ -119,7 +120,7 @@ class AgentTunnels:
 
     async def _connections(self, account: str, cluster_id: str) -> list[AgentConnection]:
         """Newest first. Read for each request, so that none passes after a rotation."""
-        live = {"clusterId": cluster_id, "refused": False, "expiresAt": {"$gt": now()}}
+        live = {"clusterId": cluster_id, "refused": False, "expiresAt": Above(now())}
         try:
             found = await self._store.records(AGENT_CONNECTIONS, account).all(live)
         except Unavailable:

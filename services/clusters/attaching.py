@@ -24,6 +24,7 @@ from entities.egress import EgressRefused
 from entities.errors import BadInput, InUse
 from entities.names import some_of
 from entities.plugins.installation import INSTALLATIONS
+from entities.records.conditions import In
 from entities.records.kind import NAME, Kind
 from entities.records.status import Status
 from entities.registry import CLUSTER_CONTENTS
@@ -48,7 +49,7 @@ async def list_clusters(
     store: Store, caller: Caller, kind: Kind[Any], request: ListRequest
 ) -> Document:
     everyones = isinstance(request.search, SearchCluster) and request.search.includes_others()
-    visible = {} if everyones else {"ownedBy": {"$in": [None, caller.author.user_id]}}
+    visible = {} if everyones else {"ownedBy": In([None, caller.author.user_id])}
     return await listing.page(store, caller, kind, request, visible=visible)
 
 

@@ -6,6 +6,7 @@ from entities.access.accounts import Caller, Role
 from entities.base import Document, now
 from entities.events.event import AUDIT, Audience, as_event
 from entities.events.search import SearchEvents
+from entities.records.conditions import NotIn
 from entities.records.paging import (
     DEFAULT_PAGE_SIZE,
     CursorPaginationIn,
@@ -19,7 +20,7 @@ from services.records.listing import ListRequest
 async def list_events(backend: Backend, caller: Caller, request: ListRequest) -> Document:
     hidden = [] if caller.is_operator else [Audience.OPERATORS]
     hidden += [] if caller.role.includes(Role.ADMIN) else [Audience.ADMINS]
-    visible = {"audience": {"$nin": hidden}} if hidden else {}
+    visible = {"audience": NotIn(hidden)} if hidden else {}
     request = timeline_request(backend, request)
     return as_events(await listing.page(backend.store, caller, AUDIT, request, visible=visible))
 

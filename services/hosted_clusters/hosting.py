@@ -9,6 +9,7 @@ from entities.clusters.cluster import ClusterRecord
 from entities.errors import Forbidden, InUse
 from entities.hosted_clusters.cluster import HOST_CLUSTER, HOSTED_CLUSTERS, PROCESS_CLUSTERS
 from entities.names import some_of
+from entities.records.conditions import In
 from entities.records.kind import NAME
 
 NO_PROCESSES = "This server runs no control planes as processes (FLEETGRAPH_MAX_PROCESS_CLUSTERS)."
@@ -28,7 +29,7 @@ async def require_may_install(store: Store, caller: Caller, *cluster_names: str)
     """Before a caller's change puts anything into these clusters."""
     if caller.is_operator:
         return
-    where = {NAME: {"$in": list(cluster_names)}}
+    where = {NAME: In(cluster_names)}
     for found in await store.records(PROCESS_CLUSTERS, caller.account).documents(where, [NAME], 1):
         require_operator_for_processes(caller, f"install into {value_at(found, NAME)!r}")
 

@@ -6,6 +6,7 @@ from adapters.mongo.store import Store
 from entities.base import Document
 from entities.built_clusters.cluster import BUILT_CLUSTERS, EXPIRY_HELD
 from entities.events.event import AuditAction
+from entities.records.conditions import Not
 from services.access.tokens import LOCAL_OPERATOR
 from services.records import records
 
@@ -16,7 +17,7 @@ _NOTICE = (
 
 
 async def hold_expiries(store: Store) -> None:
-    where = {"expiresAt": {"$ne": None}, "markedForDeletion": False}
+    where = {"expiresAt": Not(None), "markedForDeletion": False}
     for each in await store.across_accounts(BUILT_CLUSTERS, where, ("accountName", "expiresAt")):
         await _set(store, each, each["expiresAt"])
 

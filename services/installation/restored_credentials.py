@@ -10,6 +10,7 @@ from entities.access.accounts import TOKENS, Token
 from entities.base import Document, now, value_at
 from entities.clusters.cluster import BYOK_CLUSTERS
 from entities.errors import NotFound
+from entities.records.conditions import Above, Not, any_of
 from entities.records.kind import Kind
 from entities.records.record import SYSTEM
 from entities.vpns.device import VPN_DEVICES
@@ -32,8 +33,8 @@ class Credential:
 
 
 async def restored_credentials(store: Store, pause: Pause) -> list[Credential]:
-    unexpired = {"$or": [{"expiresAt": None}, {"expiresAt": {"$gt": now()}}]}
-    with_agent = {"sealedToken": {"$ne": None}, "sealed": None, "markedForDeletion": False}
+    unexpired = any_of({"expiresAt": None}, {"expiresAt": Above(now())})
+    with_agent = {"sealedToken": Not(None), "sealed": None, "markedForDeletion": False}
     found = await restored_tokens(store, pause)
     others: list[tuple[Kind[Any], Document, str]] = [
         (VPN_GATEWAYS, {}, "gateway"),

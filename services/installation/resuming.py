@@ -17,6 +17,7 @@ from entities.node_pools.pool import NODE_POOLS
 from entities.node_pools.scaling_state import staying
 from entities.plugins.installation import FAILED_PHASES, INSTALLATIONS, PluginPhase
 from entities.plugins.plugin import PLUGINS
+from entities.records.conditions import Above, Not, NotIn, ValueAt, any_of, none_of
 from entities.records.kind import Kind
 from entities.releases.release import RELEASES
 from services.backend import Backend
@@ -29,9 +30,9 @@ _CLOUD_SECONDS = 60
 _CLUSTERS_AT_ONCE = 8
 _AT_RISK = "so it may be replaced, and its disk lost."
 _GOING, _STAYING = {"markedForDeletion": True}, {"markedForDeletion": False}
-_ROLLING_OUT = {"$expr": {"$ne": ["$status.ledger.finished", "$rollout.number"]}}
-_TO_REPAIR = {"$expr": {"$gt": ["$repairs", {"$ifNull": ["$status.ledger.repaired", 0]}]}}
-_NOT_RUN = {"phase": {"$nin": [PluginPhase.INSTALLED, *FAILED_PHASES]}}
+_ROLLING_OUT = {"status.ledger.finished": Not(ValueAt("rollout.number"))}
+_TO_REPAIR = {"repairs": Above(ValueAt("status.ledger.repaired", default=0))}
+_NOT_RUN = {"phase": NotIn([PluginPhase.INSTALLED, *FAILED_PHASES])}
 _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
     (BUILT_CLUSTERS, _GOING, "Its deletion goes on."),
     (NODE_POOLS, _GOING, "Its deletion goes on."),
@@ -41,14 +42,14 @@ _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
     (RELEASES, _STAYING | _ROLLING_OUT, "The recorded version and values are deployed."),
     (
         RELEASES,
-        _STAYING | {"$or": [{"spec.correctDrift": True}, _TO_REPAIR], "$nor": [_ROLLING_OUT]},
+        _STAYING | any_of({"spec.correctDrift": True}, _TO_REPAIR) | none_of(_ROLLING_OUT),
         "Its drift is corrected, which undoes any later upgrade or uninstall.",
     ),
     (INSTALLATIONS, _NOT_RUN | {"action": "install"}, "The recorded install runs."),
     (INSTALLATIONS, _NOT_RUN | {"action": "uninstall"}, "The recorded uninstall runs."),
     (
         BUILT_CLUSTERS,
-        _STAYING | {"spec.hosted.hostCluster": {"$ne": None}, "paused": {"$ne": True}},
+        _STAYING | {"spec.hosted.hostCluster": Not(None), "paused": Not(True)},
         "Its control plane is set to the recorded size.",
     ),
 )
@@ -116,7 +117,7 @@ async def resume(store: Store, reviewed: Review, *, trust_expiries: bool) -> Non
 
 
 async def _restart_clock(store: Store, path: str, where: Document) -> None:
-    running = where | {path: {"$ne": None}}
+    running = where | {path: Not(None)}
     for each in await store.across_accounts(MACHINES, running, ("accountName",)):
         await store.records(MACHINES, each["accountName"]).set({"_id": each["_id"]}, {path: now()})
 

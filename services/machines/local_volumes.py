@@ -19,12 +19,13 @@ from entities.machines.local_volumes import (
 )
 from entities.machines.machine import MACHINES, Machine
 from entities.mirror.kinds import NODES, VOLUMES
+from entities.records.conditions import Not
 from services.backend import Backend
 from services.clusters.credentials import live_cluster
 from services.records.shared_reads import SharedReads
 
 _DEADLINE_SECONDS = 45
-_PINNED = {"spec.nodeAffinity": {"$ne": None}}
+_PINNED = {"spec.nodeAffinity": Not(None)}
 _reads: SharedReads[VolumeIndex] = SharedReads()
 
 

@@ -23,6 +23,7 @@ from entities.machines.unrecorded import UnrecordedMachine, unrecorded_machines
 from entities.managed_clusters.control_plane import Members
 from entities.mirror.kinds import NODES
 from entities.node_pools.pool import NODE_POOLS
+from entities.records.conditions import NotIn
 from entities.records.kind import LABEL_TERMS, NAME
 from entities.records.record import Metadata
 from services.backend import Backend
@@ -47,7 +48,7 @@ async def unrecorded_in(
 ) -> list[UnrecordedMachine]:
     where = {
         "clusterName": cluster.metadata.name,
-        NAME: {"$nin": [each.metadata.name for each in machines]},
+        NAME: NotIn([each.metadata.name for each in machines]),
         LABEL_TERMS: INSTANCE_ID_LABEL,
     }
     nodes = await store.records(NODES, cluster.account_name).documents(where)

@@ -13,6 +13,7 @@ from entities.clouds.site import SITES, Place
 from entities.machines.machine import MACHINES, MachineSpec
 from entities.manifests.apply import PlannedCloudResource
 from entities.node_pools.pool import NODE_POOLS, NodePool
+from entities.records.conditions import Above, Not
 from entities.records.record import Record
 
 _AWS, _GCP = CloudProvider.AWS, CloudProvider.GCP
@@ -64,7 +65,7 @@ async def _in_use(tx: Store, pool: NodePool) -> list[tuple[Place, Sequence[str]]
     cluster = await tx.records(MANAGED_CLUSTERS, account).get({"_id": pool.cluster_id})
     assert cluster
     staying = cluster.contents() | {"markedForDeletion": False}
-    others = staying | {"_id": {"$ne": pool.id}, "spec.minCount": {"$gt": 0}}
+    others = staying | {"_id": Not(pool.id), "spec.minCount": Above(0)}
     sites = await tx.records(SITES, account).all(staying)
     pools = await tx.records(NODE_POOLS, account).all(others)
     return [

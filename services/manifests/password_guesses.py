@@ -16,6 +16,7 @@ from entities.charts.change import whole_url
 from entities.charts.repo_url import masked_url
 from entities.errors import LimitExceeded
 from entities.events.event import AUDIT, AuditAction
+from entities.records.conditions import Above
 from entities.records.record import MASK
 from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn
 from entities.releases.spec import ReleaseSecrets
@@ -51,7 +52,7 @@ async def count_guess(
         recent = {
             "subjectId": release.id,
             "action": AuditAction.COMPARE_CREDENTIAL,
-            "creationTime": {"$gt": now() - timedelta(hours=1)},
+            "creationTime": Above(now() - timedelta(hours=1)),
         }
         earlier = await tx.records(AUDIT, caller.account).documents(recent, ["_id"])
         if len(earlier) >= MAX_GUESSES_PER_HOUR:

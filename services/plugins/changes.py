@@ -16,6 +16,7 @@ from entities.plugins.plugin import (
     PluginAction,
     PluginPods,
 )
+from entities.records.conditions import In
 from entities.records.kind import NAME
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_may_install
@@ -98,7 +99,7 @@ async def retry_plugin(
                     f"The plugin {name!r} is not on a cluster {cluster_name!r}. "
                     "Its `installations` list the clusters that it is on."
                 )
-        failed = await installations.all(where | {"phase": {"$in": list(FAILED_PHASES)}})
+        failed = await installations.all(where | {"phase": In(FAILED_PHASES)})
         await require_may_install(tx, caller, *(each.cluster_name for each in failed))
         for each in failed:
             each.retries += 1

@@ -11,6 +11,7 @@ from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.plugins.installation import log_binding
 from entities.plugins.plugin import PLUGINS, ClusterPlugin, PluginPods
+from entities.records.conditions import In
 from entities.records.kind import NAME
 from entities.records.record import Sealed
 from services.backend import Backend
@@ -35,7 +36,7 @@ async def list_plugins(backend: Backend, caller: Caller, request: ListRequest) -
         return page
     # A page is read without the sealed part.
     ids = [edge["node"]["id"] for edge in page["edges"]]
-    whole = await backend.store.records(PLUGINS, caller.account).all({"_id": {"$in": ids}})
+    whole = await backend.store.records(PLUGINS, caller.account).all({"_id": In(ids)})
     opened = {str(each.id): plugin_for(backend.keys, caller, each) for each in whole}
     return _with_nodes(page, lambda node: opened.get(node["id"], node))
 

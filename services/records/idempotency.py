@@ -13,6 +13,7 @@ from adapters.mongo.transactions.locks import take_turn
 from entities.access.accounts import Caller, Role
 from entities.base import now
 from entities.errors import Conflict, Forbidden, LimitExceeded
+from entities.records.conditions import AtMost
 from entities.records.idempotency import (
     KEPT_FOR,
     KEPT_RESULTS,
@@ -73,7 +74,7 @@ async def _first_answer(
     kept = backend.store.records(KEPT_RESULTS, caller.account)
     of_key = {"keyDigest": request.digest_for(caller)}
     # MongoDB removes them too, but only about once a minute.
-    await kept.delete(of_key | {"expiresAt": {"$lte": now()}})
+    await kept.delete(of_key | {"expiresAt": AtMost(now())})
     own = await kept.get(of_key | {"responseKey": response_key})
     found = own or await kept.get(of_key)
     first = backend.keys.open(found, FirstAnswer) if found else None

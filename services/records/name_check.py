@@ -10,6 +10,7 @@ from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput
 from entities.names import MAX_NAME_LENGTH, is_name, similar_name
 from entities.node_pools.pool import NODE_POOLS
+from entities.records.conditions import In
 from entities.records.kind import NAME, Kind
 from entities.records.name_check import CheckNameAvailabilityOutput, ResType
 from entities.releases.release import RELEASES
@@ -41,7 +42,7 @@ async def check_name(
         scope["clusterName"] = cluster_name
 
     async def free(names: set[str]) -> set[str]:
-        where = {**scope, NAME: {"$in": list(names)}}
+        where = {**scope, NAME: In(list(names))}
         taken = await store.records(kind, caller.account).documents(where, [NAME])
         return names - reserved - {value_at(each, NAME) for each in taken}
 

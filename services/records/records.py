@@ -13,6 +13,7 @@ from entities.errors import Conflict, NotFound
 from entities.events.entries import entry_about, is_public
 from entities.events.event import AUDIT, AuditAction
 from entities.events.field_changes import field_changes
+from entities.records.conditions import In, any_of
 from entities.records.kind import Kind, R
 from entities.records.record import SYSTEM
 
@@ -36,9 +37,16 @@ async def get_many(
     """The record at each of `kind`'s keys, or None, in one query."""
     wanted = [tuple(key.get(path) for path in kind.key) for key in keys]
     alternatives = [dict(zip(kind.key, values, strict=True)) for values in set(wanted)]
-    found = await store.records(kind, caller.account).documents({"$or": alternatives})
+    found = await store.records(kind, caller.account).documents(any_of(*alternatives))
     by_key = {tuple(kind.key_of(document).values()): document for document in found}
     return [by_key.get(values) for values in wanted]
+
+
+async def get_by_ids(
+    store: Store, caller: Caller, kind: Kind[Any], ids: Sequence[str]
+) -> list[Document | None]:
+    found = await store.records(kind, caller.account).documents({"_id": In(ids)})
+    return list(map({each["_id"]: each for each in found}.get, ids))
 
 
 async def load(store: Store, caller: Caller, kind: Kind[R], key: Document) -> R:

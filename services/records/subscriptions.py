@@ -10,6 +10,7 @@ from entities.base import Document
 from entities.events.event import AUDIT
 from entities.events.search import SearchEvents
 from entities.records.changes import RecordChangeType, RecordSelector, change_of
+from entities.records.conditions import In
 from entities.records.paging import CursorPaginationIn, CursorPaginationSortDirection
 from entities.records.public_kinds import RecordKind
 from entities.records.search import Matches, MatchFilterIn, MatchType
@@ -49,7 +50,7 @@ async def _records(
     backend: Backend, caller: Caller, kind: RecordKind, ids: list[str], selected: Collection[str]
 ) -> dict[str, Document]:
     stored = backend.store.records(kind.stored, caller.account)
-    read = partial(stored.documents, {"_id": {"$in": ids}})
+    read = partial(stored.documents, {"_id": In(ids)})
     found = await backend.feed.shared((kind, caller.account, *ids), read)
     visible = await patiently(partial(shown, backend, caller, kind, found, selected))
     return {each["id"]: each for each in visible}

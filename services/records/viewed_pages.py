@@ -8,6 +8,7 @@ from typing import Any
 
 from adapters.mongo.records import Records
 from entities.base import Document
+from entities.records.conditions import In
 from entities.records.paging import Page
 from entities.records.view import REVISION, RecordView
 
@@ -38,7 +39,7 @@ async def _by_revisions(
                 nodes[document["_id"]] = node
     if unknown:
         view.is_warm = len(nodes) > len(unknown)
-        wanted = {"_id": {"$in": list(unknown)}}
+        wanted = {"_id": In(unknown)}
         for document in await stored.documents(wanted, view.fields | {REVISION}):
             if document.get(REVISION) == unknown[document["_id"]]:
                 nodes[document["_id"]] = view.render(document)

@@ -6,6 +6,7 @@ from copy import deepcopy
 from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.plugins.plugin import PLUGINS
+from entities.records.conditions import In
 from entities.records.public_kinds import RecordKind
 from services.backend import Backend
 from services.plugins import reading
@@ -27,7 +28,7 @@ async def shown(
         await secrets.reveal(backend, caller, releases, selected)
         return releases
     if kind is RecordKind.CLUSTER_PLUGIN and ("spec" in selected or "manifest" in selected):
-        where = {"_id": {"$in": [each["id"] for each in records]}}
+        where = {"_id": In([each["id"] for each in records])}
         whole = await backend.store.records(PLUGINS, caller.account).all(where)
         opened = {each.id: reading.plugin_for(backend.keys, caller, each) for each in whole}
         return [opened.get(each["id"], each) for each in records]

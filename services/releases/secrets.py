@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from entities.access.accounts import Caller, Role
 from entities.base import Document, value_at
 from entities.installation.sealed_places import RELEASE_REPORT
+from entities.records.conditions import In
 from entities.records.record import Sealed
 from entities.releases.release import RELEASES, HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
@@ -57,7 +58,7 @@ async def reveal(
 async def _load_secrets(
     backend: Backend, account: str, releases: Sequence[Document]
 ) -> dict[str, ReleaseSecrets]:
-    where = {"_id": {"$in": [each["id"] for each in releases]}}
+    where = {"_id": In([each["id"] for each in releases])}
     found = await backend.store.records(RELEASES, account).all(where)
     return {each.id: secrets_of(backend, each) for each in found}
 

@@ -6,6 +6,7 @@ from adapters.mongo.store import Store
 from entities.access.accounts import Caller, Role
 from entities.base import Document
 from entities.events.event import AuditAction
+from entities.records.conditions import In
 from entities.vpns.device import VPN_DEVICES
 from entities.vpns.wireguard import WireGuardSecret
 from services.backend import Backend
@@ -30,7 +31,7 @@ async def read_private_keys(
     async def read(tx: Store) -> dict[str, str]:
         shown: dict[str, str] = {}
         stored = tx.records(VPN_DEVICES, caller.account)
-        for device in await stored.all({"_id": {"$in": list(device_ids)}}):
+        for device in await stored.all({"_id": In(device_ids)}):
             document = device.document()
             if why_hidden(caller, document):
                 continue

@@ -7,6 +7,7 @@ from adapters.mongo.store import Store
 from entities.base import Document
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict
+from entities.records.conditions import Not
 from entities.records.kind import NAME
 from entities.vpns.device import VPN_DEVICES, VPN_NAME
 from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
@@ -44,7 +45,7 @@ async def _members(store: Store, vpn: GlobalVPN, clusters: list[Document]) -> li
         scope, ("publicKey", "ipAddr", "expiresAt")
     )
     gateways = await store.records(VPN_GATEWAYS, account).documents(
-        scope | {"publicKey": {"$type": "string"}}, ("publicKey", "clusterId")
+        scope | {"publicKey": Not(None)}, ("publicKey", "clusterId")
     )
     blocks = {each["_id"]: each.get("clusterSvcCIDR") for each in clusters}
     members = {

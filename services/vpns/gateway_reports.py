@@ -3,6 +3,7 @@
 from adapters.mongo.store import Store
 from entities.base import Document, now
 from entities.errors import Conflict
+from entities.records.conditions import In
 from entities.vpns.device import VPN_DEVICES, VPN_NAME
 from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
 from entities.vpns.gateway_protocol import ClusterReport, HubReport, Report, Sighting
@@ -60,7 +61,7 @@ async def _note_life(store: Store, gateway: VPNGateway, report: Report, more: Do
 
 
 async def _note_sightings(store: Store, vpn: GlobalVPN, seen: dict[str, Sighting]) -> None:
-    holders = {VPN_NAME: vpn.metadata.name, "publicKey": {"$in": list(seen)}}
+    holders = {VPN_NAME: vpn.metadata.name, "publicKey": In(seen)}
     for records, endpoint in (
         (store.records(VPN_DEVICES, vpn.account_name), "publicEndpoint"),
         (store.records(VPN_GATEWAYS, vpn.account_name), "endpoint"),

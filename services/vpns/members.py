@@ -6,13 +6,14 @@ from adapters.mongo.store import Store
 from entities.access.accounts import Caller, Role
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.errors import BadInput, NotFound
+from entities.records.conditions import In
 from entities.records.record import SYSTEM
 from services.backend import Backend
 from services.installation.migrations.inputs import MigrationInputs
 from services.vpns.blocks import claim_block, hand_out_blocks
 from services.vpns.changes import hold_vpn
 
-_IN_NO_VPN = {"globalVPN": {"$in": ["", None]}}
+_IN_NO_VPN = {"globalVPN": In(["", None])}
 
 
 async def join_vpn(

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from adapters.mongo.failures import translated
+from adapters.mongo.queries import mongo_query
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.records.kind import Kind
@@ -15,7 +16,7 @@ async def in_batches(store: Store, kind: Kind[Any], size: int) -> AsyncIterator[
     while True:
         with translated():
             cursor = store.collection(kind).find(
-                kind.subset | {"_id": {"$gt": after}}, sort=[("_id", 1)], limit=size
+                mongo_query(kind.subset) | {"_id": {"$gt": after}}, sort=[("_id", 1)], limit=size
             )
             batch = await cursor.to_list(None)
         if not batch:

@@ -10,6 +10,7 @@ from adapters.mongo.summary.tallies import first_and_total, is_recent
 from entities.base import Document
 from entities.built_clusters.cluster import EXPIRY_HELD, ClusterPhase
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
+from entities.records.conditions import none_of
 from entities.records.public_kinds import RecordKind
 from entities.records.status import ReconciledRecord
 
@@ -42,7 +43,7 @@ class _Symptom:
 
 async def expiring_clusters(store: Store, account: str, by: datetime, limit: int) -> Document:
     where = {"expiresAt": {"$lte": by}, "markedForDeletion": False}
-    where |= {"deletionProtection": {"$ne": True}, "$nor": [EXPIRY_HELD]}
+    where |= {"deletionProtection": {"$ne": True}} | none_of(EXPIRY_HELD)
     fields = {"$project": {"id": True, "name": "$metadata.name", "expiresAt": True}}
     order = {"expiresAt": 1, "_id": 1}
     return await first_and_total(store, CLUSTERS, account, where, [fields], order, limit)

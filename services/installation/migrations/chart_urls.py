@@ -14,6 +14,7 @@ from adapters.mongo.store import Store
 from entities.base import Document, value_at
 from entities.charts.repo_url import masked_url
 from entities.events.event import AUDIT
+from entities.records.conditions import Contains, any_of
 from entities.records.record import Sealed
 from entities.records.seals import record_binding
 from entities.releases.release import RELEASES
@@ -30,9 +31,9 @@ async def seal_stored_chart_urls(store: Store, inputs: MigrationInputs) -> None:
         await store.transaction(
             partial(_migrate, keys=keys, account=each["accountName"], release_id=each["_id"])
         )
-    has_url = {"$regex": "https?://", "$options": "i"}
+    has_url = Contains("https?://")
     places = [{path: has_url} for path in ("message", "changes.before", "changes.after")]
-    quoting = {"subjectKind": RELEASES.name, "$or": places}
+    quoting = {"subjectKind": RELEASES.name} | any_of(*places)
     for entry in await store.across_accounts(AUDIT, quoting, ("accountName", "message", "changes")):
         if changes := _masked_paths(entry, ("message", "changes")):
             await store.records(AUDIT, entry["accountName"]).set({"_id": entry["_id"]}, changes)

@@ -4,6 +4,7 @@ from functools import partial
 
 from adapters.mongo.store import Store
 from entities.base import Document
+from entities.records.conditions import Not
 from entities.releases.release import RELEASES
 from services.installation.migrations.inputs import MigrationInputs
 
@@ -18,7 +19,7 @@ _DEFAULTS: Document = {
 
 async def complete_stored_releases(store: Store, inputs: MigrationInputs) -> None:
     """It changes no `recordVersion` and no rollout, so nothing is deployed."""
-    pending = {"spec.chartName": {"$exists": True}, "spec.crds": {"$exists": False}}
+    pending = {"spec.chartName": Not(None), "spec.crds": None}
     for release in await store.across_accounts(RELEASES, pending, ("accountName", "history")):
         await store.transaction(partial(_complete, release))
 

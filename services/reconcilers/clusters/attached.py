@@ -8,6 +8,7 @@ from adapters.system.tasks import Backoff, race
 from entities.agents.agent import AGENT_CONNECTIONS, UPGRADE_CHECK, AgentConnection, ClusterAgent
 from entities.base import now
 from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster, ClusterRecord
+from entities.records.conditions import Above
 from entities.records.status import Progress
 from services.agents.sign_in import from_another_cluster
 from services.agents.tunnels import NO_AGENT
@@ -104,7 +105,7 @@ class _AgentCluster:
         """An open tunnel if there is one, else the trace of an agent that was refused."""
         cluster = self._cluster
         stored = self._backend.store.records(AGENT_CONNECTIONS, cluster.account_name)
-        live = await stored.all({"clusterId": cluster.id, "expiresAt": {"$gt": now()}})
+        live = await stored.all({"clusterId": cluster.id, "expiresAt": Above(now())})
         for each in live:
             # It came before the cluster was pinned. On its next call it is told why.
             if not each.refused and cluster.cluster_uid not in (None, each.cluster_uid):

@@ -13,6 +13,7 @@ from entities.clusters.cluster import ClusterRecord
 from entities.domains.domain import DOMAINS, DomainEntry
 from entities.mirror.observation import ObjectKey, object_key
 from entities.names import host_name
+from entities.records.conditions import In, any_of
 from entities.records.record import SYSTEM
 from services.reconcilers.runtime.job import Job
 
@@ -64,14 +65,11 @@ class IngressDomains:
         for (namespace, name), hosts in sorted(self._hosts.items()):
             for host in hosts:
                 wanted[host].append(f"{namespace}/{name}")
-        where = [
-            {"clusterName": self._cluster.metadata.name},
-            {"domainName": {"$in": list(wanted)}},
-        ]
+        where = any_of({"clusterName": self._cluster.metadata.name}, {"domainName": In(wanted)})
         entries: list[DomainEntry] = []
         removed: list[str] = []
         lacks_hosts = False
-        for entry in await store.records(DOMAINS, self._cluster.account_name).all({"$or": where}):
+        for entry in await store.records(DOMAINS, self._cluster.account_name).all(where):
             ingresses = wanted.pop(entry.domain_name, None)
             if entry.cluster_id != self._cluster.id or not entry.ingresses:
                 lacks_hosts |= ingresses is not None

@@ -8,6 +8,7 @@ from functools import partial
 from entities.access.accounts import ACCOUNTS, Account
 from entities.base import now
 from entities.events.event import AUDIT
+from entities.records.conditions import Below, In
 from services.backend import Backend
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
@@ -22,7 +23,7 @@ def retention_reconciler(backend: Backend) -> Reconciler[Account]:
 
 async def _sweep(backend: Backend, job: Job[Account]) -> float:
     events = backend.store.records(AUDIT, job.record.name)
-    is_old = {"creationTime": {"$lt": now() - backend.event_retention}}
+    is_old = {"creationTime": Below(now() - backend.event_retention)}
     while batch := await events.documents(is_old, ["_id"], _BATCH):
-        await events.delete({"_id": {"$in": [each["_id"] for each in batch]}})
+        await events.delete({"_id": In([each["_id"] for each in batch])})
     return _SWEEP_SECONDS

@@ -11,6 +11,7 @@ from entities.built_clusters.cluster import Cluster
 from entities.clouds.cloud import Instance, InstanceState, Owner
 from entities.clouds.site import Site, site_at
 from entities.machines.machine import Machine, MachinePhase, MachineRole
+from entities.records.conditions import Not
 from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import pinned_cloud_site
@@ -93,7 +94,7 @@ class MachineContext:
         return None
 
     async def other_control_plane(self, tx: Store | None = None) -> list[Machine]:
-        others = {"spec.role": MachineRole.CONTROL_PLANE, "_id": {"$ne": self.machine.id}}
+        others = {"spec.role": MachineRole.CONTROL_PLANE, "_id": Not(self.machine.id)}
         return await machines_of(tx or self.backend.store, self.cluster, others)
 
 

@@ -12,6 +12,7 @@ from entities.clusters.cluster import ClusterRecord
 from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import NAMESPACE, MirroredKind, MirroredRecord
 from entities.mirror.observation import COMPARED_FIELDS, ObjectKey, Observation, object_key
+from entities.records.conditions import In
 from entities.records.kind import NAME
 from entities.timing import TIMING
 from services.reconcilers.runtime.job import Job
@@ -48,8 +49,8 @@ class MirroredObjects:
         if changes:
             started = time.monotonic()
             where = {
-                NAME: {"$in": [name for _, name in changes]},
-                NAMESPACE: {"$in": list({namespace for namespace, _ in changes})},
+                NAME: In([name for _, name in changes]),
+                NAMESPACE: In({namespace for namespace, _ in changes}),
             }
             await self._write(changes, await self._stored(self._scope | where))
             MIRROR_WRITE_SECONDS.observe(time.monotonic() - started, self._kind.resource)

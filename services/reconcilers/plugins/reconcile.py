@@ -17,6 +17,7 @@ from entities.plugins.installation import (
     PluginPhase,
 )
 from entities.plugins.plugin import PLUGINS, ClusterPlugin, PluginAction, PluginSummary
+from entities.records.conditions import In, none_of
 from entities.records.kind import NAME
 from entities.records.record import SYSTEM
 from entities.records.status import CheckMeta, Progress
@@ -48,7 +49,7 @@ def plugin_reconciler(backend: Backend) -> Reconciler[ClusterPlugin]:
 
 async def _reconcile(store: Store, job: Job[ClusterPlugin]) -> float | None:
     plugin, account = job.record, job.record.account_name
-    allowed = {} if plugin.is_operators else {"$nor": [PROCESS_CLUSTERS.subset]}
+    allowed = {} if plugin.is_operators else none_of(PROCESS_CLUSTERS.subset)
     clusters = await store.records(CLUSTERS, account).documents(
         {"markedForDeletion": False, **allowed}, _CLUSTER_FIELDS
     )
@@ -116,7 +117,7 @@ async def _assign(
     if not await tx.records(PLUGINS, plugin.account_name).set(current, {}):
         raise Superseded
     installations = tx.records(INSTALLATIONS, plugin.account_name)
-    found = await installations.all({"pluginId": plugin.id, "clusterId": {"$in": cluster_ids}})
+    found = await installations.all({"pluginId": plugin.id, "clusterId": In(cluster_ids)})
     known, written = {each.cluster_id: each for each in found}, []
     for cluster_id in cluster_ids:
         action, revision = _wanted(plugin, targeted=cluster_id in targets)

@@ -17,6 +17,7 @@ from entities.clusters.kubeconfig import ClusterAccess
 from entities.hosted_clusters.pki import Leaves
 from entities.installation.sealed_places import SEALED_PLACES
 from entities.plugins.plugin import PluginPods
+from entities.records.conditions import In
 from entities.records.idempotency import FirstAnswer
 from entities.records.kind import Kind
 from entities.registry import KINDS
@@ -91,7 +92,7 @@ def _named_collections():
 
 def _is_in(kind, document):
     return all(
-        value_at(document, path) in (wanted["$in"] if isinstance(wanted, dict) else [wanted])
+        value_at(document, path) in (wanted.operand if isinstance(wanted, In) else [wanted])
         for path, wanted in kind.subset.items()
     )
 

@@ -12,6 +12,7 @@ from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.lists import pages, scans
 from adapters.mongo.lists.count_versions import EDITIONS
 from adapters.mongo.lists.filters import filters_of
+from adapters.mongo.queries import mongo_query
 from entities.access.accounts import Caller, Role
 from entities.base import value_at
 from entities.mirror.kinds import CLAIMS, PODS
@@ -63,7 +64,9 @@ class Planner:
 
     async def records(self, served, search, value="v0"):
         """Read without a hint, a sort or a cursor."""
-        where = dict.fromkeys(served.scope, value) | served.visible | served.kind.subset
+        where = mongo_query(
+            dict.fromkeys(served.scope, value) | served.visible | served.kind.subset
+        )
         clauses = [where | {"accountName": ACCOUNT}, *(each.clause for each in filters_of(search))]
         key = served.kind.collection, str(clauses)
         if key not in self._records:
