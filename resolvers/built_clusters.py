@@ -124,9 +124,8 @@ def paused(call: Call) -> bool:
 @fields.on(Cluster, "cloudResources", list[CloudResource])
 async def cloud_resources(call: Call) -> list[Document]:
     """What it owns in the clouds, as last seen."""
-    store, account = call.context.store, call.context.caller.account
     name = value_at(call.parent, NAME)
-    found = await deletion.cloud_resources(store, account, name)
+    found = await deletion.cloud_resources(call.context.store, call.context.caller.scope, name)
     return [each.document() for each in found]
 
 
@@ -138,4 +137,4 @@ async def admin_kubeconfig(call: Call) -> Document | None:
     if not call.parent.get(_FROM_GET):
         return None
     backend, caller = call.context.backend, call.context.caller
-    return await admin_kubeconfigs.admin_kubeconfig(backend, caller, call.parent["id"])
+    return await admin_kubeconfigs.admin_kubeconfig(backend, caller, call.parent)

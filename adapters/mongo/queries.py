@@ -1,5 +1,7 @@
 """The conditions of `entities.records.conditions` as MongoDB queries."""
 
+from collections.abc import Iterator
+
 from entities.base import Document
 from entities.records import conditions
 from entities.records.conditions import Comparison, ValueAt
@@ -36,3 +38,11 @@ def mongo_query(where: Document) -> Document:
             if isinstance(wanted, conditions.Contains):
                 query[path]["$options"] = "i"
     return query
+
+
+def paths_in(query: Document) -> Iterator[str]:
+    for key, value in query.items():
+        if key.startswith("$"):
+            yield from (path for each in value for path in paths_in(each))
+        else:
+            yield key

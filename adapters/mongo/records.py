@@ -39,10 +39,10 @@ _LONGEST_STEP = 2**20
 
 
 class Records(Generic[R]):
-    def __init__(self, store: "Store", kind: Kind[R], account: str) -> None:
+    def __init__(self, store: "Store", kind: Kind[R], account: str, visible: Document) -> None:
         self._store, self._session = store, store.session
         self._collection = store.collection(kind)
-        self.kind, self._account = kind, account
+        self.kind, self._account, self._visible = kind, account, visible
 
     async def get(self, where: Document) -> R | None:
         found = await self.all(where, limit=1)
@@ -227,7 +227,11 @@ class Records(Generic[R]):
         return AlreadyExists(f"The {taken} exists already. Update it, or choose another name.")
 
     def _own(self, where: Document) -> Document:
-        return mongo_query({**where, **self.kind.subset, "accountName": self._account})
+        query = mongo_query({**where, **self.kind.subset, "accountName": self._account})
+        if self._visible:
+            # In a clause of its own, so that no filter or cursor on the same path replaces it.
+            query["$and"] = [*query.get("$and", ()), mongo_query(self._visible)]
+        return query
 
     def _stored(self, record: R) -> Document:
         document: Document = record.document() | {"accountName": self._account}

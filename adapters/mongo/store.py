@@ -1,4 +1,4 @@
-"""The way into the database: records by kind and account, and transactions over them."""
+"""The way into the database: records by kind and scope, and transactions over them."""
 
 import asyncio
 import random
@@ -21,6 +21,7 @@ from adapters.mongo.queries import mongo_query
 from adapters.mongo.records import Records
 from adapters.mongo.transactions.sessions import ended_afterwards
 from adapters.mongo.transactions.slow_calls import OutsideCalls, StartOver
+from entities.access.rules import Scope
 from entities.base import Document
 from entities.errors import Unavailable
 from entities.records.kind import Kind, R
@@ -50,8 +51,11 @@ class Store:
         self._calls = calls
         self._afterwards: list[Callable[[Store], Awaitable[object]]] = []
 
-    def records(self, kind: Kind[R], account: str) -> Records[R]:
-        return Records(self, kind, account)
+    def records(self, kind: Kind[R], scope: Scope | str) -> Records[R]:
+        """What a caller's scope holds, or for the server's own work all of the named account."""
+        if isinstance(scope, str):
+            return Records(self, kind, scope, {})
+        return Records(self, kind, scope.account, scope.visible(kind))
 
     def collection(self, kind: Kind[R]) -> AsyncCollection[Document]:
         """The drivers build a new one whenever they are asked."""

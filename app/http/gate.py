@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 from starlette.requests import HTTPConnection
 
 from app.settings.settings import Settings
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.errors import ApiError, Overloaded, RateLimited, Unavailable
 from services.access.failed_sign_ins import FailedSignIns, network_of
 from services.access.rate_limits import Places, Rate

@@ -19,7 +19,7 @@ from app.http.graphql_request import (
 )
 from app.http.long_polls import attend
 from app.settings.settings import Settings
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated
 from entities.records.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
@@ -118,7 +118,7 @@ def _admit(request: Request, operation: Operation, caller: Caller | None) -> Non
     if is_mutation and request.method != "POST":
         raise HttpRefusal(405, BadInput.at("", "Send mutations with POST."), {"Allow": "POST"})
     if caller and is_mutation:
-        caller.require(Role.MEMBER)
+        caller.require(Action.MUTATE)
 
 
 def _keyed_request(request: Request, operation: Operation) -> KeyedRequest | None:

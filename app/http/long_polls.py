@@ -4,7 +4,7 @@ from starlette.requests import Request
 
 from adapters.system.tasks import race
 from app.http.gate import Work
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.errors import Unavailable
 from services.access.revocation import AccessWatch
 

@@ -19,7 +19,7 @@ from app.http.graphql_request import JSON
 from app.http.security_headers import COMMON_HEADERS
 from app.http.session_cookies import LOGIN_COOKIE, Cookies
 from app.settings.settings import Settings
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.access.session import OpenedSession
 from entities.errors import (
     ApiError,

@@ -1,9 +1,7 @@
-"""Accounts, tokens, roles and the caller of a request."""
+"""Accounts, tokens and roles."""
 
 import hashlib
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
@@ -12,7 +10,6 @@ from pydantic import Field, field_validator
 
 from entities.access.quotas import QuotasIn
 from entities.base import Id, Internal, Model, now
-from entities.errors import Forbidden
 from entities.names import Name
 from entities.records.kind import RECORD_ORDERS, Kind
 from entities.records.operands import OneOf
@@ -60,45 +57,6 @@ class AccountAccess(Model):
     """The value for the `X-Account` header."""
     role: Role
     """The caller's role there."""
-
-
-@dataclass(frozen=True)
-class Caller:
-    author: CreatedOrUpdatedBy
-    account: str
-    role: Role
-    is_operator: bool = False
-    request_id: str = ""
-    other_roles: Mapping[str, Role] = field(default_factory=dict, hash=False)
-    """By account: what sign-in rules grant besides `role`."""
-    token: "Token | None" = field(default=None, compare=False, repr=False)
-    """The API token that it signed in with, directly or through a session."""
-
-    def role_in(self, account: str) -> Role | None:
-        if self.is_operator:
-            return Role.ADMIN
-        return self.role if account == self.account else self.other_roles.get(account)
-
-    def require(self, role: Role) -> None:
-        if not self.role.includes(role):
-            raise Forbidden(
-                f"This needs the role {role} in account {self.account!r}, and "
-                f"{self.author.user_name!r} is a {self.role}. Ask an admin for a higher role."
-            )
-
-    def require_operator(self) -> None:
-        if not self.is_operator:
-            raise Forbidden("Only an operator of this server may do this.")
-
-    def me(self) -> Me:
-        return Me(
-            **self.author.model_dump(),
-            account_name=self.account,
-            role=self.role,
-            is_operator=self.is_operator,
-            token_id=self.token.id if self.token else None,
-            token_expires_at=self.token.expires_at if self.token else None,
-        )
 
 
 class Account(Record):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Self, TypeVar
 
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.admission.plugin import AdmissionPlugin, AdmissionPluginUse
 from entities.admission.reports import shown_reports
 from entities.base import Document, Model, now

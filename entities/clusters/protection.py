@@ -1,6 +1,6 @@
 """Deletion protection, and who may lift it. These rules hold for every kind of cluster."""
 
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Caller
 from entities.clusters.cluster import ClusterRecord
 from entities.errors import Conflict, Forbidden
 
@@ -18,14 +18,13 @@ def record_protection(
     if cluster.deletion_protection:
         cluster.protected_by = caller.author if asked else None
         return
-    name, setter = cluster.metadata.name, cluster.protected_by
+    name = cluster.metadata.name
     if asked is not False:
         raise Forbidden(
             f"An admission plugin tried to lift the deletion protection of the cluster {name!r}, "
             "which only a caller may do. Remove that plugin from spec.plugins, or correct it."
         )
-    is_setter = setter is not None and setter.user_id == caller.author.user_id
-    if not (is_setter or caller.role.includes(Role.ADMIN)):
+    if not caller.may_lift_protection(name, cluster.protected_by):
         raise Forbidden(
             f"Only {_who_may_lift(cluster)} may lift the deletion protection of the cluster "
             f"{name!r}. Ask for that, or leave deletionProtection out."

@@ -9,9 +9,9 @@ must hold, so queries are combined with `|`. A path that a record lacks has the 
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from entities.base import Document
+from entities.base import Document, value_at
 
 T = TypeVar("T")
 
@@ -63,3 +63,16 @@ def any_of(*queries: Document) -> Document:
 
 def none_of(*queries: Document) -> Document:
     return {NONE_OF: queries}
+
+
+def matches(document: Document, query: Document) -> bool:
+    """Without the database, for a query of values, `In`, `NotIn` and `any_of`."""
+    return all(_holds(document, path, wanted) for path, wanted in query.items())
+
+
+def _holds(document: Document, path: str, wanted: Any) -> bool:
+    if path == ANY_OF:
+        return any(matches(document, each) for each in wanted)
+    if isinstance(wanted, In | NotIn):
+        return (value_at(document, path) in wanted.operand) == isinstance(wanted, In)
+    return bool(value_at(document, path) == wanted)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Self
 
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.base import Model
 from entities.errors import BadInput
 from entities.records.kind import Kind
@@ -54,12 +55,6 @@ class FirstAnswer(Model):
     """What the caller was in each account that the result is about."""
     was_operator: bool
     result: str
-
-    def is_open_to(self, caller: Caller) -> bool:
-        return (caller.is_operator or not self.was_operator) and all(
-            (role := caller.role_in(account)) and role.includes(needed)
-            for account, needed in self.roles.items()
-        )
 
 
 def packed(result: Any) -> str:

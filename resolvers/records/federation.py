@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from entities.access.accounts import Role
+from entities.access.rules import Action
 from entities.base import Document, Model, value_at
 from entities.errors import BadInput, Violation
 from entities.records.changes import CLUSTER_NAME
@@ -48,7 +48,7 @@ class _Service(Model):
 @fields.query("_service", _Service)
 def service(call: Call) -> Document:
     """This subgraph, for a gateway to compose."""
-    call.context.caller.require(Role.VIEWER)
+    call.context.caller.require(Action.READ_CATALOGUES)
     return {"sdl": _sdl(call.info.schema)}
 
 

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from strawberry.dataloader import DataLoader
 
-from entities.access.accounts import NO_TOKEN, Caller
+from entities.access.accounts import NO_TOKEN
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.errors import Unauthenticated
 from entities.records.kind import Kind

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from adapters.mongo.store import Store
-from entities.access.accounts import ACCOUNTS, Account, AccountAccess, Caller
+from entities.access.accounts import ACCOUNTS, Account, AccountAccess
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.errors import NotFound
 from entities.records.conditions import In
@@ -11,7 +12,7 @@ from services.records import records
 
 
 async def create_account(store: Store, caller: Caller, name: str) -> Document:
-    caller.require_operator()
+    caller.require(Action.MANAGE_ACCOUNTS)
     return await store.transaction(lambda tx: add_account(tx, caller, name))
 
 
@@ -21,7 +22,8 @@ async def add_account(tx: Store, caller: Caller, name: str) -> Document:
 
 
 async def list_accounts(store: Store, caller: Caller) -> list[Document]:
-    reach = {} if caller.is_operator else _named([caller.account, *caller.other_roles])
+    own = _named([caller.account, *caller.other_roles])
+    reach = {} if caller.may(Action.MANAGE_ACCOUNTS) else own
     return sorted(await store.across_accounts(ACCOUNTS, reach), key=lambda each: each["name"])
 
 

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 from adapters.mongo.store import Store
 from adapters.oidc import Issuer, claimed_issuer
-from entities.access.accounts import DEFAULT_ACCOUNT, Caller, Role, Token
+from entities.access.accounts import DEFAULT_ACCOUNT, Role, Token
 from entities.access.issuers import Identity
+from entities.access.rules import Caller
 from entities.access.session import SESSION_PREFIX, OpenedSession
 from entities.errors import Forbidden, Unauthenticated
 from entities.names import some_of

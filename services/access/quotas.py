@@ -7,8 +7,9 @@ quota take turns: of two that counted the same records, one runs again.
 from adapters.mongo.store import Store
 from adapters.mongo.summary.tallies import tally
 from adapters.mongo.transactions.locks import take_turn
-from entities.access.accounts import ACCOUNTS, Caller
+from entities.access.accounts import ACCOUNTS
 from entities.access.quotas import Quota, Quotas, QuotasIn, Resource
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, BuiltCluster, Cluster
 from entities.built_clusters.spec import AvailabilityMode
@@ -53,7 +54,7 @@ def nodes_of(cluster: BuiltCluster) -> int:
 
 
 async def get_quotas(backend: Backend, caller: Caller) -> Document:
-    store, account = backend.store, caller.account
+    store, account = backend.store, caller.whole_account
     quotas = {
         resource.value: Quota(used=await _used(store, account, resource), limit=limit)
         for resource, limit in (await _limits(backend, store, account)).items()
@@ -62,7 +63,7 @@ async def get_quotas(backend: Backend, caller: Caller) -> Document:
 
 
 async def set_quotas(backend: Backend, caller: Caller, wanted: QuotasIn) -> Document:
-    caller.require_operator()
+    caller.require(Action.MANAGE_ACCOUNTS)
 
     async def update(tx: Store) -> None:
         before = await records.load(tx, caller, ACCOUNTS, {"name": caller.account})

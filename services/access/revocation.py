@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.errors import Unauthenticated, Unavailable
 from entities.timing import TIMING
 from services.access.authentication import authenticate
@@ -61,4 +61,4 @@ class AccessWatch:
 
 
 def _rights(caller: Caller) -> tuple[object, ...]:
-    return caller.author.user_id, caller.account, caller.role, caller.is_operator
+    return caller.author.user_id, caller.scope

@@ -7,7 +7,6 @@ from entities.access.accounts import (
     ACCOUNTS,
     DEFAULT_ACCOUNT,
     TOKENS,
-    Caller,
     CreatingToken,
     Role,
     Token,
@@ -15,6 +14,7 @@ from entities.access.accounts import (
     new_secret,
     secret_digest,
 )
+from entities.access.rules import Action, Caller
 from entities.base import Document, now
 from entities.errors import Forbidden, NotFound, Unauthenticated
 from entities.events.event import AUDIT, AuditAction
@@ -58,12 +58,12 @@ async def caller_of(store: Store, token: Token, account: str | None, request_id:
 async def create_token(
     store: Store, caller: Caller, wanted: TokenIn, *, operator: bool = False
 ) -> Document:
-    caller.require(Role.ADMIN)
+    caller.require(Action.MANAGE_TOKENS)
     if operator:
-        caller.require_operator()
+        caller.require(Action.MANAGE_OPERATOR_TOKENS)
     account = wanted.account_name or caller.account
     if account != caller.account:
-        if caller.role_in(account) is not Role.ADMIN:
+        if not caller.may_in(account, Action.MANAGE_TOKENS):
             raise Forbidden(f"Only an admin of account {account!r} may create its tokens.")
         await require_account(store, account)
     secret = new_secret()
@@ -102,24 +102,24 @@ async def add_token(
 
 
 async def list_tokens(store: Store, caller: Caller, request: ListRequest) -> Document:
-    caller.require(Role.ADMIN)
-    visible = {} if caller.is_operator else {"isOperator": False}
-    return await listing.page(store, caller, TOKENS, request, visible=visible)
+    caller.require(Action.MANAGE_TOKENS)
+    return await listing.page(store, caller, TOKENS, request)
 
 
 async def revoke_token(store: Store, caller: Caller, token_id: str) -> bool:
     """`token_id` may be a secret that was sent by mistake, so no error repeats it."""
-    caller.require(Role.ADMIN)
+    caller.require(Action.MANAGE_TOKENS)
+    anywhere = caller.may(Action.MANAGE_ACCOUNTS)
 
     async def revoke(tx: Store) -> None:
-        reach = {} if caller.is_operator else {"accountName": caller.account}
+        reach = {} if anywhere else {"accountName": caller.account}
         if found := await tx.across_accounts(TOKENS, {"_id": token_id} | reach):
             token = Token.model_validate(found[0])
             if token.is_operator:
-                caller.require_operator()
+                caller.require(Action.MANAGE_OPERATOR_TOKENS)
             await records.remove(tx, caller, TOKENS, token)
         elif not await _was_revoked(tx, caller, token_id):
-            where = "" if caller.is_operator else f" in account {caller.account!r}"
+            where = "" if anywhere else f" in account {caller.account!r}"
             raise NotFound(
                 f"No token{where} has that id, so nothing was revoked. Give the `id` from "
                 "infra_listTokens or `fleetgraph token list`, not a token's name or secret."
@@ -132,7 +132,7 @@ async def revoke_token(store: Store, caller: Caller, token_id: str) -> bool:
 async def _was_revoked(tx: Store, caller: Caller, token_id: str) -> bool:
     """A revoked token's record is gone, but the timeline remembers it."""
     accounts = [caller.account]
-    if caller.is_operator:
+    if caller.may(Action.MANAGE_ACCOUNTS):
         # The timeline's indexes all start with the account.
         accounts = [each["name"] for each in await tx.across_accounts(ACCOUNTS, {}, ("name",))]
     revocation = {

@@ -8,7 +8,7 @@ import structlog
 
 from adapters.admission import AdmissionPlugins
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.admission.definition import Definition
 from entities.admission.patch import patched
 from entities.admission.plugin import AdmissionPlugin, PluginDown
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 def list_plugins(plugins: AdmissionPlugins, caller: Caller) -> list[Document]:
     """Without where they listen, which is the operator's business."""
-    caller.require(Role.VIEWER)
+    caller.require(Action.READ_CATALOGUES)
     public = set(AdmissionPlugin.model_fields)
     return [each.model_dump(include=public) for each in plugins.registered.values()]
 

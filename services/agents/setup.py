@@ -1,7 +1,7 @@
 """What callers do with a cluster's agent: install it, upgrade it and replace its token."""
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.agents.agent import AgentUpgrade
 from entities.agents.bundle import AgentBundle
 from entities.agents.setup import setup_commands, setup_values
@@ -35,7 +35,7 @@ def offered_bundle(backend: Backend) -> AgentBundle:
 async def show_token(backend: Backend, caller: Caller, cluster: Document) -> str:
     if not (sealed := cluster.get("sealedToken")):
         return ""
-    if not caller.role.includes(Role.MEMBER):
+    if not caller.may(Action.READ_CLUSTER_CREDENTIALS, cluster["metadata"]["name"]):
         return MASK
     return await _audited_token(backend, caller, cluster, Sealed.model_validate(sealed))
 
@@ -43,7 +43,7 @@ async def show_token(backend: Backend, caller: Caller, cluster: Document) -> str
 async def setup_instructions(
     backend: Backend, caller: Caller, name: str, *, only_values: bool
 ) -> list[Document]:
-    caller.require(Role.MEMBER)
+    caller.require(Action.READ_CLUSTER_CREDENTIALS, name)
     cluster = await records.load(backend.store, caller, BYOK_CLUSTERS, {NAME: name})
     bundle = offered_bundle(backend)
     if cluster.sealed:
@@ -58,14 +58,14 @@ async def setup_instructions(
 async def rotate_token(
     backend: Backend, caller: Caller, name: str, expected_version: int | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_AGENT, name)
 
     async def rotate(tx: Store) -> Document:
         key = {NAME: name}
         before = await records.load_for_update(tx, caller, BYOK_CLUSTERS, key, expected_version)
         after = before.revised(caller.author)
         give_token(backend.keys, after)
-        await tx.records(BYOK_CLUSTERS, caller.account).save(before, after)
+        await tx.records(BYOK_CLUSTERS, caller.scope).save(before, after)
         await cut_tunnels(tx, after)
         await records.audit(tx, caller, AuditAction.ROTATE, BYOK_CLUSTERS, after.document(), _TOKEN)
         return after.document()
@@ -74,7 +74,7 @@ async def rotate_token(
 
 
 async def upgrade_agent(backend: Backend, caller: Caller, name: str) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_AGENT, name)
 
     async def request(tx: Store) -> None:
         before = await records.load_for_update(tx, caller, BYOK_CLUSTERS, {NAME: name}, None)

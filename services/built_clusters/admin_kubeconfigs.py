@@ -3,7 +3,7 @@
 import base64
 from datetime import timedelta
 
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS, EncodedValue
 from entities.events.event import AuditAction
@@ -14,13 +14,13 @@ from services.records import records
 KUBECONFIG_LIFETIME = timedelta(hours=8)
 
 
-async def admin_kubeconfig(backend: Backend, caller: Caller, cluster_id: str) -> Document | None:
-    if not caller.role.includes(Role.MEMBER):
+async def admin_kubeconfig(backend: Backend, caller: Caller, shown: Document) -> Document | None:
+    if not caller.may(Action.READ_CLUSTER_CREDENTIALS, shown["metadata"]["name"]):
         return None
-    cluster = await backend.store.records(BUILT_CLUSTERS, caller.account).get({"_id": cluster_id})
+    cluster = await backend.store.records(BUILT_CLUSTERS, caller.scope).get({"_id": shown["id"]})
     if not (cluster and cluster.founded_at and cluster.endpoint):
         return None
-    if cluster.runs_as_processes and not caller.is_operator:
+    if cluster.runs_as_processes and not caller.may(Action.USE_PROCESS_CLUSTER):
         return None
     await backend.store.transaction(
         lambda tx: records.audit(

@@ -3,7 +3,7 @@
 from typing import Protocol, TypeVar
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.inputs import ClusterIn
 from entities.records.kind import Kind

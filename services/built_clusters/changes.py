@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
 from entities.access.quotas import Resource
+from entities.access.rules import Action, Caller
 from entities.admission.definition import Definition
 from entities.admission.plugin import PLUGINS_PATH, faults_of_choice, with_mandatory
 from entities.base import Document, now
@@ -39,7 +39,7 @@ def builder_for(provider: CloudProvider) -> ClusterBuilder[Any]:
 
 
 async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CREATE_CLUSTER)
     wanted.require_supported()
     builder = builder_for(wanted.spec.cloud_provider)
 
@@ -69,7 +69,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
 async def update_cluster(
     backend: Backend, caller: Caller, wanted: ClusterIn, expected_version: int | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_CLUSTER, wanted.metadata.name)
     wanted.require_supported()
     update = _Update(backend, caller, wanted, expected_version)
     for _ in range(_ADMISSIONS):

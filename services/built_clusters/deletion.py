@@ -5,7 +5,7 @@ from functools import partial
 
 from adapters.mongo.reconciling.leases import revoke
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller, Scope
 from entities.base import value_at
 from entities.built_clusters.cluster import (
     BUILT_CLUSTERS,
@@ -31,12 +31,12 @@ from services.records.mistaken_names import refuse_other_kind_of_cluster
 async def delete_cluster(
     backend: Backend, caller: Caller, name: str, *, cascade: bool, force: bool
 ) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_CLUSTER, name)
 
     async def mark(tx: Store) -> BuiltCluster | None:
-        cluster = await tx.records(BUILT_CLUSTERS, caller.account).get({NAME: name})
+        cluster = await tx.records(BUILT_CLUSTERS, caller.scope).get({NAME: name})
         if cluster is None:
-            await refuse_other_kind_of_cluster(tx, caller.account, name, "infra_deleteBYOKCluster")
+            await refuse_other_kind_of_cluster(tx, caller.scope, name, "infra_deleteBYOKCluster")
         if cluster and not cluster.marked_for_deletion:
             await _require_deletable(tx, cluster, cascade=cascade)
             cluster = await begin_deletion(tx, caller, cluster, "A deletion was requested.")
@@ -63,9 +63,9 @@ async def begin_deletion(
     return marked
 
 
-async def cloud_resources(store: Store, account: str, name: str) -> list[CloudResource]:
+async def cloud_resources(store: Store, scope: Scope | str, name: str) -> list[CloudResource]:
     """As its sites last saw them. Two regions of one project both show its global resources."""
-    sites = await store.records(SITES, account).all({"clusterName": name})
+    sites = await store.records(SITES, scope).all({"clusterName": name})
     found = (each for site in sites for each in site.resources)
     return list({(e.provider, e.region, e.type, e.id): e for e in found}.values())
 

@@ -2,7 +2,7 @@
 
 from adapters.hosted_processes import PORT_IN_USE
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
 from entities.events.event import AuditAction
@@ -13,10 +13,10 @@ from services.records import records
 
 
 async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_CLUSTER, name)
 
     async def retry(tx: Store) -> Document:
-        if await tx.records(HOSTED_CLUSTERS, caller.account).documents({NAME: name}, [NAME]):
+        if await tx.records(HOSTED_CLUSTERS, caller.scope).documents({NAME: name}, [NAME]):
             return await _retry_hosted(tx, caller, name)
         return await reading.retry_cluster(tx, caller, name)
 
@@ -30,6 +30,6 @@ async def _retry_hosted(tx: Store, caller: Caller, name: str) -> Document:
         after.status.hosted = None
     if after.status.phase is ClusterPhase.FAILED:
         after.status.enter(ClusterPhase.PROVISIONING, "Trying again.")
-    await tx.records(HOSTED_CLUSTERS, caller.account).save(before, after)
+    await tx.records(HOSTED_CLUSTERS, caller.scope).save(before, after)
     await records.audit(tx, caller, AuditAction.RETRY, MANAGED_CLUSTERS, after.document())
     return after.document()

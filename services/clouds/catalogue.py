@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 from adapters.cloud_site import CloudSite
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.clouds.catalogue import InstanceTypeFiltersIn
 from entities.clouds.catalogue import fits_control_plane as fits_control_plane

@@ -2,7 +2,7 @@
 
 from adapters.aws import installation_url, stack_parameters
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.clouds.credentials import AccessCheck, AwsKeys, AwsRole, GcpKey, parse_gcp_key
 from entities.clouds.provider_secret import (

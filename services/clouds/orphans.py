@@ -2,7 +2,7 @@
 
 import asyncio
 
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clouds.cloud import CloudError, CloudFailure, CloudResource
@@ -24,7 +24,7 @@ _PASSING = (CloudFailure.PENDING, CloudFailure.TRANSIENT, CloudFailure.CAPACITY)
 async def list_orphans(
     backend: Backend, caller: Caller, secret_name: str, region: str | None
 ) -> list[Document]:
-    caller.require(Role.MEMBER)
+    caller.require(Action.LIST_ORPHANS)
     places = await _places(backend, caller, secret_name, region)
     # Before and after, so that a cluster that comes or goes meanwhile is not taken for lost.
     known = await _cluster_ids(backend, caller)
@@ -54,7 +54,9 @@ async def _places(
 
 
 async def _cluster_ids(backend: Backend, caller: Caller) -> set[str]:
-    found = await backend.store.records(MANAGED_CLUSTERS, caller.account).documents({}, ["id"])
+    found = await backend.store.records(MANAGED_CLUSTERS, caller.whole_account).documents(
+        {}, ["id"]
+    )
     return {each["id"] for each in found}
 
 

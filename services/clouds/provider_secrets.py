@@ -3,7 +3,7 @@
 import secrets
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clouds.credentials import parse_gcp_key
@@ -37,7 +37,7 @@ _NOTHING_TO_KEEP = "is the mask, but no value is stored yet; send the real one"
 async def create_secret(
     backend: Backend, caller: Caller, wanted: CloudProviderSecretIn
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_PROVIDER_SECRET)
     require_supported(wanted.cloud_provider_name, "secret.cloudProviderName")
     secret = CloudProviderSecret(
         account_name=caller.account,
@@ -55,7 +55,7 @@ async def create_secret(
 async def update_secret(
     backend: Backend, caller: Caller, wanted: CloudProviderSecretIn, expected_version: int | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_PROVIDER_SECRET)
 
     async def update(tx: Store) -> Document:
         key = {NAME: wanted.metadata.name}
@@ -77,10 +77,10 @@ async def update_secret(
 
 
 async def delete_secret(store: Store, caller: Caller, name: str) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_PROVIDER_SECRET)
 
     async def delete(tx: Store) -> None:
-        if secret := await tx.records(PROVIDER_SECRETS, caller.account).get({NAME: name}):
+        if secret := await tx.records(PROVIDER_SECRETS, caller.scope).get({NAME: name}):
             if users := await _users_of(tx, caller.account, name):
                 raise InUse(
                     f"The provider secret {name!r} is in use by {', '.join(users)}. "
@@ -95,7 +95,7 @@ async def delete_secret(store: Store, caller: Caller, name: str) -> bool:
 async def hold_secret(tx: Store, caller: Caller, name: str) -> CloudProviderSecret:
     """The secret that a record is about to use. Its deletion cannot slip past `tx`."""
     secret = await records.load(tx, caller, PROVIDER_SECRETS, {NAME: name})
-    await tx.records(PROVIDER_SECRETS, caller.account).set({"_id": secret.id}, {})
+    await tx.records(PROVIDER_SECRETS, caller.scope).set({"_id": secret.id}, {})
     return secret
 
 

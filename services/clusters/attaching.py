@@ -4,8 +4,8 @@ from typing import Any
 
 from adapters.mongo.reconciling.leases import revoke
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
 from entities.access.quotas import Resource
+from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import (
     BYOK_CLUSTERS,
@@ -54,7 +54,7 @@ async def list_clusters(
 
 
 async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CREATE_CLUSTER)
     cluster = BYOKCluster(
         account_name=caller.account,
         display_name=wanted.display_name,
@@ -81,7 +81,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn
 
 
 async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterChange) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_CLUSTER, change.cluster_name)
 
     async def current(store: Store) -> BYOKCluster:
         key = {NAME: change.cluster_name}
@@ -118,12 +118,12 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
 
 
 async def delete_cluster(store: Store, caller: Caller, name: str, *, cascade: bool) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_CLUSTER, name)
 
     async def mark(tx: Store) -> BYOKCluster | None:
-        cluster = await tx.records(BYOK_CLUSTERS, caller.account).get({NAME: name})
+        cluster = await tx.records(BYOK_CLUSTERS, caller.scope).get({NAME: name})
         if cluster is None:
-            await refuse_other_kind_of_cluster(tx, caller.account, name, "infra_deleteCluster")
+            await refuse_other_kind_of_cluster(tx, caller.scope, name, "infra_deleteCluster")
         if cluster is None or cluster.marked_for_deletion:
             return cluster
         require_unprotected(cluster, "infra_updateBYOKCluster")
@@ -154,7 +154,7 @@ async def purge(store: Store, cluster: ClusterRecord) -> None:
 async def hold_cluster(tx: Store, caller: Caller, name: str) -> ClusterRecord:
     """The cluster that a record is being put into. Its deletion cannot slip past `tx`."""
     cluster = await records.load_for_update(tx, caller, CLUSTERS, {NAME: name}, None)
-    await tx.records(CLUSTERS, caller.account).set({"_id": cluster.id}, {})
+    await tx.records(CLUSTERS, caller.scope).set({"_id": cluster.id}, {})
     return cluster
 
 

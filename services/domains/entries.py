@@ -1,7 +1,7 @@
 """Domain entries that callers manage. The mirror adds those of Ingresses."""
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.domains.domain import DOMAINS, DomainEntry, DomainEntryIn
 from entities.errors import InUse
@@ -10,7 +10,7 @@ from services.records import records
 
 
 async def create_domain(store: Store, caller: Caller, wanted: DomainEntryIn) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_DOMAIN, wanted.cluster_name)
 
     async def create(tx: Store) -> Document:
         cluster = await hold_cluster(tx, caller, wanted.cluster_name)
@@ -28,7 +28,7 @@ async def create_domain(store: Store, caller: Caller, wanted: DomainEntryIn) -> 
 async def update_domain(
     store: Store, caller: Caller, wanted: DomainEntryIn, expected_version: int | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_DOMAIN, wanted.cluster_name)
 
     async def update(tx: Store) -> Document:
         key = {"domainName": wanted.domain_name}
@@ -45,10 +45,10 @@ async def update_domain(
 
 
 async def delete_domain(store: Store, caller: Caller, name: str) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_DOMAIN)
 
     async def delete(tx: Store) -> None:
-        entry = await tx.records(DOMAINS, caller.account).get({"domainName": name})
+        entry = await tx.records(DOMAINS, caller.scope).get({"domainName": name})
         if entry is None:
             return
         if entry.ingresses:

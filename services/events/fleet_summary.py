@@ -10,7 +10,7 @@ from typing import Any
 from adapters.mongo.store import Store
 from adapters.mongo.summary.tallies import is_among, is_recent, tally, values_of_keys
 from adapters.mongo.summary.unhealthy import expiring_clusters, unhealthy_records
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document, now
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
 from entities.kubernetes.integers import LONG_RANGE
@@ -31,7 +31,7 @@ _Rows = list[Document]
 async def fleet_summary(
     store: Store, caller: Caller, selected: Collection[str], expiring_within: timedelta, limit: int
 ) -> Document:
-    account = caller.account
+    scope = caller.scope
     counts = _Counts(store, caller)
     parts: dict[str, Callable[[], Awaitable[object]]] = {
         "clusters": counts.clusters,
@@ -42,8 +42,8 @@ async def fleet_summary(
         "volumes": counts.volumes,
         "vpnDevices": counts.devices,
         "capacity": counts.capacity,
-        "expiring": lambda: expiring_clusters(store, account, now() + expiring_within, limit),
-        "unhealthy": lambda: unhealthy_records(store, account, limit),
+        "expiring": lambda: expiring_clusters(store, scope, now() + expiring_within, limit),
+        "unhealthy": lambda: unhealthy_records(store, scope, limit),
     }
     wanted = [name for name in parts if name in selected]
     return dict(zip(wanted, await asyncio.gather(*(parts[n]() for n in wanted)), strict=True))
@@ -51,7 +51,7 @@ async def fleet_summary(
 
 class _Counts:
     def __init__(self, store: Store, caller: Caller) -> None:
-        self._store, self._caller, self._account = store, caller, caller.account
+        self._store, self._caller, self._scope = store, caller, caller.scope
         # Counts and capacity share these.
         self._node_rows = cache(lambda: asyncio.ensure_future(self._tally_nodes()))
         self._volume_rows = cache(lambda: asyncio.ensure_future(self._tally_volumes()))
@@ -64,7 +64,7 @@ class _Counts:
             "region": "spec.region",
             "phase": "status.phase",
         }
-        rows = await tally(self._store, CLUSTERS, self._account, by)
+        rows = await tally(self._store, CLUSTERS, self._scope, by)
         # A cluster stays ready in its record while no reconciler looks at it.
         rows = [row | {"ready": row["ready"] and row["online"]} for row in rows]
         counts = _counts(rows, "ready", "online")
@@ -76,7 +76,7 @@ class _Counts:
         }
 
     async def node_pools(self) -> Document:
-        return _counts(await tally(self._store, NODE_POOLS, self._account, _READY), "ready")
+        return _counts(await tally(self._store, NODE_POOLS, self._scope, _READY), "ready")
 
     async def nodes(self) -> Document:
         return _counts(await self._node_rows(), "ready")
@@ -86,7 +86,7 @@ class _Counts:
 
     async def releases(self) -> Document:
         by = _READY | {"drifted": "status.drifted"}
-        return _counts(await tally(self._store, RELEASES, self._account, by), *by)
+        return _counts(await tally(self._store, RELEASES, self._scope, by), *by)
 
     async def volumes(self) -> Document:
         rows = await self._volume_rows()
@@ -94,7 +94,7 @@ class _Counts:
 
     async def devices(self) -> Document:
         by = {"connected": is_recent("lastHandshakeAt", CONNECTED_FOR)}
-        return _counts(await tally(self._store, VPN_DEVICES, self._account, by), *by)
+        return _counts(await tally(self._store, VPN_DEVICES, self._scope, by), *by)
 
     async def capacity(self) -> Document:
         nodes, volumes = await asyncio.gather(self._node_rows(), self._volume_rows())
@@ -125,7 +125,7 @@ class _Counts:
         self, kind: MirroredKind[Any], by: Mapping[str, str | Document], sums: Mapping[str, str]
     ) -> _Rows:
         is_stale = is_among("clusterName", await stale_clusters(self._store, self._caller, kind))
-        rows = await tally(self._store, kind, self._account, {**by, "stale": is_stale}, sums)
+        rows = await tally(self._store, kind, self._scope, {**by, "stale": is_stale}, sums)
         return [row | _STALE if row["stale"] else row for row in rows]
 
 

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Caller
 from entities.base import Document, now
-from entities.events.event import AUDIT, Audience, as_event
+from entities.events.event import AUDIT, as_event
 from entities.events.search import SearchEvents
-from entities.records.conditions import NotIn
 from entities.records.paging import (
     DEFAULT_PAGE_SIZE,
     CursorPaginationIn,
@@ -18,11 +17,8 @@ from services.records.listing import ListRequest
 
 
 async def list_events(backend: Backend, caller: Caller, request: ListRequest) -> Document:
-    hidden = [] if caller.is_operator else [Audience.OPERATORS]
-    hidden += [] if caller.role.includes(Role.ADMIN) else [Audience.ADMINS]
-    visible = {"audience": NotIn(hidden)} if hidden else {}
     request = timeline_request(backend, request)
-    return as_events(await listing.page(backend.store, caller, AUDIT, request, visible=visible))
+    return as_events(await listing.page(backend.store, caller, AUDIT, request))
 
 
 def timeline_request(backend: Backend, request: ListRequest) -> ListRequest:

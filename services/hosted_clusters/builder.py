@@ -2,7 +2,7 @@
 
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import take_turn
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import value_at
 from entities.built_clusters.cluster import DISABLED_ADDONS
 from entities.built_clusters.inputs import ClusterIn
@@ -81,7 +81,7 @@ class _HostedBuilder:
         if host := cluster.spec.hosted.host_cluster:
             _refuse(await _host_faults(tx, caller, host), [])
             # Makes a concurrent deletion of the host conflict with this transaction.
-            await tx.records(CLUSTERS, caller.account).set({NAME: host}, {})
+            await tx.records(CLUSTERS, caller.scope).set({NAME: host}, {})
         else:
             await _hold_process_slot(tx, backend.processes.capacity, cluster)
 
@@ -108,7 +108,7 @@ def _address_faults(backend: Backend, wanted: ClusterIn) -> list[Violation]:
 
 
 async def _host_faults(store: Store, caller: Caller, name: str) -> list[Violation]:
-    host = await store.records(CLUSTERS, caller.account).get({NAME: name})
+    host = await store.records(CLUSTERS, caller.scope).get({NAME: name})
     if host is None or host.marked_for_deletion:
         state = "is being deleted" if host else "does not exist"
         message = f"the cluster {name!r} {state}; name another managed or attached cluster"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import ClusterRecord
 from entities.errors import Forbidden, InUse
@@ -18,7 +18,7 @@ _MAX_NAMED = 20
 
 
 def require_operator_for_processes(caller: Caller, action: str) -> None:
-    if not caller.is_operator:
+    if not caller.may(Action.USE_PROCESS_CLUSTER):
         raise Forbidden(
             "A cluster without a hostCluster runs on the server's machine and can dial from there, "
             f"so only an operator may {action}. Ask one, or use a cluster that has a hostCluster."
@@ -27,10 +27,11 @@ def require_operator_for_processes(caller: Caller, action: str) -> None:
 
 async def require_may_install(store: Store, caller: Caller, *cluster_names: str) -> None:
     """Before a caller's change puts anything into these clusters."""
-    if caller.is_operator:
+    if caller.may(Action.USE_PROCESS_CLUSTER):
         return
     where = {NAME: In(cluster_names)}
-    for found in await store.records(PROCESS_CLUSTERS, caller.account).documents(where, [NAME], 1):
+    clusters = store.records(PROCESS_CLUSTERS, caller.whole_account)
+    for found in await clusters.documents(where, [NAME], 1):
         require_operator_for_processes(caller, f"install into {value_at(found, NAME)!r}")
 
 

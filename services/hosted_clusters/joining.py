@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from adapters.bootstrap import Invitation, join_token
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.clouds.provider_secret import CloudProvider
 from entities.clusters.cluster import CLUSTERS
@@ -23,7 +23,7 @@ from services.records import records
 async def join_command(
     backend: Backend, caller: Caller, name: str, lifetime: timedelta
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.READ_CLUSTER_CREDENTIALS, name)
     cluster = await _joinable(backend.store, caller, name)
     assert cluster.status.hosted
     token, spec = join_token(lifetime), cluster.spec

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.site import SITES, Site
@@ -28,8 +28,8 @@ async def list_machines(
 
 
 def console_tail(caller: Caller, machine: Document) -> str | None:
-    """A boot log may hold anything, so viewers get none."""
-    return machine.get("consoleTail") if caller.role.includes(Role.MEMBER) else None
+    may_read = caller.may(Action.READ_BOOT_LOGS, machine.get("clusterName"))
+    return machine.get("consoleTail") if may_read else None
 
 
 async def machines_of(

@@ -6,7 +6,7 @@ from functools import partial
 
 from adapters.kubernetes import KubeClient
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.built_clusters.cluster import Cluster
 from entities.errors import InUse, Unavailable
@@ -56,7 +56,7 @@ async def mirrored_volumes(
     store: Store, caller: Caller, cluster_name: str, pool_name: str
 ) -> list[LocalVolume]:
     """For showing. No decision rests on them."""
-    account, where = caller.account, {"clusterName": cluster_name}
+    account, where = caller.whole_account, {"clusterName": cluster_name}
     machines = await store.records(MACHINES, account).all(where | {"poolName": pool_name})
     if not machines:
         return []

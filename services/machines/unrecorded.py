@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document, now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
 from entities.clouds.cloud import Instance, InstanceState
@@ -56,7 +56,7 @@ async def unrecorded_in(
 
 
 async def list_unrecorded(store: Store, caller: Caller, cluster_id: str) -> list[Document]:
-    cluster = await store.records(MANAGED_CLUSTERS, caller.account).get({"_id": cluster_id})
+    cluster = await store.records(MANAGED_CLUSTERS, caller.scope).get({"_id": cluster_id})
     if cluster is None:
         return []
     sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
@@ -64,7 +64,7 @@ async def list_unrecorded(store: Store, caller: Caller, cluster_id: str) -> list
 
 
 async def adopt_machine(store: Store, caller: Caller, cluster_name: str, name: str) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_NODES, cluster_name)
 
     async def adopt(tx: Store) -> Document:
         found = await _find(tx, caller, cluster_name, name)
@@ -86,7 +86,7 @@ async def adopt_machine(store: Store, caller: Caller, cluster_name: str, name: s
 async def remove_machine(
     backend: Backend, caller: Caller, cluster_name: str, name: str, *, destroy_volumes: bool
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_NODES, cluster_name)
 
     async def remove(tx: Store) -> Document:
         found = await _find(tx, caller, cluster_name, name)
@@ -97,7 +97,7 @@ async def remove_machine(
         mutation = "infra_removeUnrecordedMachine"
         await require_no_volumes(backend, tx, found.cluster, machine, mutation)
         machine = machine.model_copy(update={"marked_for_deletion": True}).revised(caller.author)
-        await tx.records(MACHINES, caller.account).insert(machine)
+        await tx.records(MACHINES, caller.scope).insert(machine)
         subject, message = machine.document(), CONSENT if destroy_volumes else ""
         await records.audit(tx, caller, AuditAction.DELETE, MACHINES, subject, message=message)
         return machine.document()
@@ -119,7 +119,7 @@ async def _find(tx: Store, caller: Caller, cluster_name: str, name: str) -> _Fou
     for site in sites:
         if instance := site.instance(name):
             # Conflicts with retiring the site as unused.
-            await tx.records(SITES, caller.account).set({"_id": site.id}, {})
+            await tx.records(SITES, caller.scope).set({"_id": site.id}, {})
             return _Found(cluster, sites, machines, site, instance, report)
     raise Conflict(
         f"No cloud account and region of the cluster shows the instance of {name}. If it runs, "

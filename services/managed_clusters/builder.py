@@ -1,7 +1,7 @@
 """The builder of clusters in a cloud account."""
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.built_clusters.cluster import DISABLED_ADDONS, MANAGED_CLUSTERS, Cluster
 from entities.built_clusters.distribution import Distribution, default_version
 from entities.built_clusters.inputs import ClusterIn

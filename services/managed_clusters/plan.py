@@ -1,6 +1,6 @@
 """Turns a request for a cluster into its full spec, checked against what the cloud offers."""
 
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.built_clusters.distribution import Distribution, check_version, default_version
 from entities.built_clusters.inputs import ClusterIn, ClusterSpecIn
 from entities.built_clusters.network import ANYWHERE, DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap

@@ -1,7 +1,7 @@
 """Retrying and reading managed clusters."""
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.admission.reports import shown_reports
 from entities.base import Document, value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
@@ -20,7 +20,7 @@ from services.records import records
 
 
 async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_CLUSTER, name)
 
     async def retry(tx: Store) -> Document:
         before = await records.load_for_update(tx, caller, MANAGED_CLUSTERS, {NAME: name}, None)
@@ -45,7 +45,7 @@ async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
         after = before.model_copy(update={"replaced_at": None}, deep=True).revised(caller.author)
         if after.status.phase is ClusterPhase.FAILED:
             after.status.enter(ClusterPhase.PROVISIONING, "Trying again.")
-        await tx.records(MANAGED_CLUSTERS, caller.account).save(before, after)
+        await tx.records(MANAGED_CLUSTERS, caller.scope).save(before, after)
         await records.audit(tx, caller, AuditAction.RETRY, MANAGED_CLUSTERS, after.document())
         return after.document()
 
@@ -66,7 +66,7 @@ async def status_of(store: Store, caller: Caller, cluster: Document) -> Document
     if not (culprit := status.get("culprit")):
         return status
     key = {"clusterName": value_at(cluster, NAME), NAME: culprit["machine"]}
-    found = await store.records(MACHINES, caller.account).documents(key, ["consoleTail"])
+    found = await store.records(MACHINES, caller.scope).documents(key, ["consoleTail"])
     check = status["checks"].get(culprit["check"])
     if not (found and check and (tail := console_tail(caller, found[0]))):
         return status

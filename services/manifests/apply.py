@@ -14,7 +14,7 @@ from typing import Any
 from adapters.mongo.failures import Contended
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.slow_calls import StartOver
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.errors import (
@@ -77,7 +77,7 @@ class _Progress:
 
 
 async def apply_manifests(backend: Backend, caller: Caller, request: ApplyRequest) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.APPLY)
     progress = await backend.store.outside(
         "manifests", lambda: asyncio.to_thread(lambda: _Progress(plan_of(request), request.dry_run))
     )
@@ -144,7 +144,7 @@ class _Run:
         needed = {each for step in steps for _, each in step.needs()}
         held = [(kind, {NAME: name}) for kind, _, name in needed]
         for kind, key in [*held, *((step.kind, step.key) for step in steps)]:
-            await self._tx.records(kind.stored, self._caller.account).set(key, {})
+            await self._tx.records(kind.stored, self._caller.scope).set(key, {})
 
     async def _try(self, step: Step) -> AppliedRecord | None:
         try:
@@ -170,7 +170,7 @@ class _Run:
             is_refused = identity in self._left_out
             if is_refused and kind is RecordKind.CLOUD_PROVIDER_SECRET:
                 return False
-            found = self._tx.records(kind.stored, self._caller.account)
+            found = self._tx.records(kind.stored, self._caller.scope)
             if (kind, name) == _COMES_BY_ITSELF or await found.documents({NAME: name}, [NAME], 1):
                 continue
             if not (is_refused or self._plan.is_incomplete):
@@ -224,7 +224,7 @@ class _Run:
         if step.kind is RecordKind.CLUSTER:
             kinds = [MANAGED_CLUSTERS, HOSTED_CLUSTERS]
         for kind in kinds:
-            found: Record | None = await self._tx.records(kind, self._caller.account).get(step.key)
+            found: Record | None = await self._tx.records(kind, self._caller.scope).get(step.key)
             if found:
                 return found
         return None

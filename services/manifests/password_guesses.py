@@ -10,7 +10,8 @@ from hmac import compare_digest
 
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import take_turn
-from entities.access.accounts import Caller, secret_digest
+from entities.access.accounts import secret_digest
+from entities.access.rules import Caller
 from entities.base import now
 from entities.charts.change import whole_url
 from entities.charts.repo_url import masked_url
@@ -54,7 +55,7 @@ async def count_guess(
             "action": AuditAction.COMPARE_CREDENTIAL,
             "creationTime": Above(now() - timedelta(hours=1)),
         }
-        earlier = await tx.records(AUDIT, caller.account).documents(recent, ["_id"])
+        earlier = await tx.records(AUDIT, caller.whole_account).documents(recent, ["_id"])
         if len(earlier) >= MAX_GUESSES_PER_HOUR:
             raise LimitExceeded(
                 f"Dry runs have sent {MAX_GUESSES_PER_HOUR} repository passwords other than this "

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from adapters.helm import HelmError
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.charts.chart import ChartError
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
@@ -96,7 +96,7 @@ class _Previews:
             return self._outages[name]
 
     async def _probe(self, name: str) -> str | None:
-        clusters = self._backend.store.records(CLUSTERS, self._caller.account)
+        clusters = self._backend.store.records(CLUSTERS, self._caller.scope)
         if (cluster := await clusters.get({NAME: name})) is None:
             return f"Cluster {name!r} does not exist yet."
         try:

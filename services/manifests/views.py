@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.charts.change import whole_url
 from entities.events.event import FieldChange

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Generic
 
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import now, value_at
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.inputs import CANNOT_CHANGE, ClusterIn

@@ -3,7 +3,7 @@
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_stale
 from entities.errors import BadInput
@@ -23,7 +23,7 @@ async def get_object(
     namespace: str | None = None,
 ) -> Document:
     key = {"clusterName": cluster, NAME: name} | ({NAMESPACE: namespace} if namespace else {})
-    found = await store.records(kind, caller.account).documents(key, limit=_CANDIDATES_SHOWN + 1)
+    found = await store.records(kind, caller.scope).documents(key, limit=_CANDIDATES_SHOWN + 1)
     if not found:
         await records.get(store, caller, CLUSTERS, {NAME: cluster})
         raise records.missing(kind, caller.account, key)
@@ -39,5 +39,5 @@ async def get_object(
 
 async def stale_clusters(store: Store, caller: Caller, kind: MirroredKind[Any]) -> list[str]:
     fields = [NAME, "lastOnlineAt", f"status.checks.{kind.resource}"]
-    clusters = await store.records(CLUSTERS, caller.account).documents({}, fields)
+    clusters = await store.records(CLUSTERS, caller.scope).documents({}, fields)
     return sorted(value_at(each, NAME) for each in clusters if is_stale(each, kind.resource))

@@ -4,7 +4,7 @@ import re
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import InUse
@@ -29,7 +29,7 @@ _MARKED = {
 
 
 async def delete_volume(backend: Backend, caller: Caller, cluster_name: str, name: str) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.DELETE_VOLUME, cluster_name)
     cluster = await records.load(backend.store, caller, CLUSTERS, {NAME: cluster_name})
 
     async def delete() -> str | None:
@@ -40,7 +40,7 @@ async def delete_volume(backend: Backend, caller: Caller, cluster_name: str, nam
     uid = await backend.store.outside(("delete volume", cluster.id, name), delete)
 
     async def mark(tx: Store) -> None:
-        volumes = tx.records(VOLUMES, caller.account)
+        volumes = tx.records(VOLUMES, caller.scope)
         where = {"clusterName": cluster_name, NAME: name, "metadata.uid": uid}
         await volumes.set(where, _MARKED)
         # The mirror may have removed the record already.

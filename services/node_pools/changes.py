@@ -1,8 +1,8 @@
 """Creating, changing and deleting node pools."""
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
 from entities.access.quotas import Resource
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
 from entities.clusters.cluster import CLUSTERS
@@ -36,16 +36,15 @@ async def list_pools(
 
 
 def console_tail(caller: Caller, failure: Document) -> str | None:
-    """A boot log may hold anything, so viewers get none."""
-    is_member = caller.role.includes(Role.MEMBER)
-    return NodePoolFailure.model_validate(failure).console if is_member else None
+    may_read = caller.may(Action.READ_BOOT_LOGS)
+    return NodePoolFailure.model_validate(failure).console if may_read else None
 
 
 async def managed_cluster(store: Store, caller: Caller, name: str) -> Cluster:
     """One that is not being deleted."""
     await records.load_for_update(store, caller, CLUSTERS, {NAME: name}, None)
-    cluster = await store.records(MANAGED_CLUSTERS, caller.account).get({NAME: name})
-    if await store.records(HOSTED_CLUSTERS, caller.account).documents({NAME: name}, [NAME]):
+    cluster = await store.records(MANAGED_CLUSTERS, caller.scope).get({NAME: name})
+    if await store.records(HOSTED_CLUSTERS, caller.scope).documents({NAME: name}, [NAME]):
         raise Unsupported(
             f"The cluster {name!r} is hosted, so it has no cloud to make machines in. With a "
             "hostCluster, infra_getJoinCommand adds machines of your own."
@@ -61,7 +60,7 @@ async def managed_cluster(store: Store, caller: Caller, name: str) -> Cluster:
 async def create_pool(
     backend: Backend, caller: Caller, cluster_name: str, wanted: NodePoolIn
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_NODES, cluster_name)
     wanted.check()
     cluster = await managed_cluster(backend.store, caller, cluster_name)
     try:
@@ -82,7 +81,7 @@ async def create_pool(
 async def update_pool(
     backend: Backend, caller: Caller, cluster_name: str, wanted: NodePoolIn, expected: int | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_NODES, cluster_name)
     wanted.check()
 
     async def update(tx: Store) -> Document:
@@ -107,10 +106,10 @@ async def delete_pool(
     store: Store, caller: Caller, cluster_name: str, name: str, *, destroy_volumes: bool
 ) -> bool:
     """Consent can also be given later, for a pool that has kept machines."""
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_NODES, cluster_name)
 
     async def mark(tx: Store) -> None:
-        pools = tx.records(NODE_POOLS, caller.account)
+        pools = tx.records(NODE_POOLS, caller.scope)
         if (before := await pools.get(pool_key(cluster_name, name))) is None:
             return
         after = before.model_copy(update={"marked_for_deletion": True})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from adapters.gcp.families import boot_disk_type
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.catalogue import in_spot_range, shortlist
 from entities.clouds.cloud import InstanceType, Region

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document, now
 from entities.built_clusters.cluster import Cluster
 from entities.errors import BadInput, Conflict
@@ -23,7 +23,7 @@ from services.records import records
 
 
 async def add_node(store: Store, caller: Caller, cluster_name: str, pool_name: str) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_NODES, cluster_name)
 
     async def add(tx: Store) -> Document:
         cluster = await managed_cluster(tx, caller, cluster_name)
@@ -49,14 +49,14 @@ async def add_node(store: Store, caller: Caller, cluster_name: str, pool_name: s
 async def remove_node(
     backend: Backend, caller: Caller, cluster_name: str, node_name: str, *, destroy_volumes: bool
 ) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_NODES, cluster_name)
     key = {"clusterName": cluster_name, NAME: node_name}
 
     async def remove(tx: Store) -> None:
         cluster = await managed_cluster(tx, caller, cluster_name)
-        machine = await tx.records(MACHINES, caller.account).get(key)
+        machine = await tx.records(MACHINES, caller.scope).get(key)
         if machine is None:
-            if await tx.records(NODES, caller.account).documents(key, [NAME]):
+            if await tx.records(NODES, caller.scope).documents(key, [NAME]):
                 raise BadInput.at("nodeName", "is a node of no pool; remove it with kubectl")
             return
         if machine.is_control_plane:
@@ -65,7 +65,7 @@ async def remove_node(
         if machine.marked_for_deletion and (is_settled or not machine.may_hold_volumes):
             return
         await _hold_unpaused(tx, caller, cluster)
-        pools = tx.records(NODE_POOLS, caller.account)
+        pools = tx.records(NODE_POOLS, caller.scope)
         pool = await pools.get(pool_key(cluster_name, machine.pool_name or ""))
         if pool and is_serving(machine) and not pool.marked_for_deletion:
             if await _size(tx, cluster, pool) <= pool.spec.min_count:
@@ -102,4 +102,4 @@ async def _restrain(tx: Store, caller: Caller, pool: NodePool, *, grew: bool) ->
     until = now() + timedelta(seconds=HOLD_SECONDS)
     after.scaling.no_shrinking_until = until if grew else None
     after.scaling.no_growth_until = None if grew else until
-    await tx.records(NODE_POOLS, caller.account).save(pool, after)
+    await tx.records(NODE_POOLS, caller.scope).save(pool, after)

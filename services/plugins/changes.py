@@ -2,7 +2,7 @@
 
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.errors import BadInput, Conflict, NotFound
 from entities.plugins.installation import FAILED_PHASES, INSTALLATIONS
@@ -25,14 +25,14 @@ from services.records import records
 
 
 async def create_plugin(backend: Backend, caller: Caller, wanted: ClusterPluginIn) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_PLUGIN)
     plugin = ClusterPlugin(
         account_name=caller.account,
         display_name=wanted.display_name,
         created_by=caller.author,
         metadata=wanted.metadata.metadata(),
         spec=wanted.spec,
-        is_operators=caller.is_operator,
+        is_operators=caller.may(Action.USE_PROCESS_CLUSTER),
     )
     plugin.metadata.namespace = wanted.metadata.namespace or DEFAULT_NAMESPACE
     _give_spec(backend.keys, plugin, wanted.spec)
@@ -44,7 +44,7 @@ async def create_plugin(backend: Backend, caller: Caller, wanted: ClusterPluginI
 async def update_plugin(
     backend: Backend, caller: Caller, change: ClusterPluginChange, expected_version: int | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_PLUGIN)
     given = change.metadata
 
     async def update(tx: Store) -> Document:
@@ -61,7 +61,7 @@ async def update_plugin(
         _give_spec(backend.keys, after, change.spec.applied_to(before.spec))
         if (after.spec, after.sealed) != (before.spec, before.sealed):
             await require_may_install(tx, caller, *await _reach(tx, after))
-            after.is_operators = caller.is_operator
+            after.is_operators = caller.may(Action.USE_PROCESS_CLUSTER)
         return await records.update(tx, caller, PLUGINS, before, after)
 
     updated = await backend.store.transaction(update)
@@ -69,12 +69,12 @@ async def update_plugin(
 
 
 async def delete_plugin(store: Store, caller: Caller, name: str, *, force: bool) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_PLUGIN)
 
     async def delete(tx: Store) -> None:
-        plugin = await tx.records(PLUGINS, caller.account).get({NAME: name})
+        plugin = await tx.records(PLUGINS, caller.scope).get({NAME: name})
         if plugin and force:
-            await tx.records(INSTALLATIONS, caller.account).delete({"pluginId": plugin.id})
+            await tx.records(INSTALLATIONS, caller.whole_account).delete({"pluginId": plugin.id})
             await records.remove(tx, caller, PLUGINS, plugin)
         elif plugin and not plugin.marked_for_deletion:
             await records.mark_for_deletion(tx, caller, PLUGINS, plugin)
@@ -86,11 +86,11 @@ async def delete_plugin(store: Store, caller: Caller, name: str, *, force: bool)
 async def retry_plugin(
     backend: Backend, caller: Caller, name: str, cluster_name: str | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_PLUGIN, cluster_name)
 
     async def retry(tx: Store) -> Document:
         plugin = await records.load(tx, caller, PLUGINS, {NAME: name})
-        installations = tx.records(INSTALLATIONS, caller.account)
+        installations = tx.records(INSTALLATIONS, caller.scope)
         where: Document = {"pluginId": plugin.id}
         if cluster_name is not None:
             where["clusterName"] = cluster_name
@@ -113,11 +113,11 @@ async def retry_plugin(
 
 
 async def forget_installation(store: Store, caller: Caller, name: str, cluster_name: str) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_PLUGIN, cluster_name)
 
     async def forget(tx: Store) -> None:
         where = {"pluginName": name, "clusterName": cluster_name}
-        installation = await tx.records(INSTALLATIONS, caller.account).get(where)
+        installation = await tx.records(INSTALLATIONS, caller.scope).get(where)
         if installation is None:
             return
         if installation.action is PluginAction.INSTALL:

@@ -7,7 +7,7 @@ neither. They are opened here, for members alone.
 from collections.abc import Callable
 
 from adapters.keys.ring import KeyRing
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.plugins.installation import log_binding
 from entities.plugins.plugin import PLUGINS, ClusterPlugin, PluginPods
@@ -20,7 +20,7 @@ from services.records.listing import ListRequest
 
 
 def plugin_for(keys: KeyRing, caller: Caller, plugin: ClusterPlugin) -> Document:
-    if _sees_secrets(caller) and (pods := keys.open(plugin, PluginPods)):
+    if caller.may(Action.READ_PLUGIN_SECRETS) and (pods := keys.open(plugin, PluginPods)):
         plugin = plugin.model_copy(update={"spec": plugin.spec.with_pods(pods)})
     return plugin.document()
 
@@ -32,13 +32,16 @@ async def get_plugin(backend: Backend, caller: Caller, name: str) -> Document:
 
 async def list_plugins(backend: Backend, caller: Caller, request: ListRequest) -> Document:
     page = await listing.page(backend.store, caller, PLUGINS, request)
-    if not _sees_secrets(caller):
-        return page
-    # A page is read without the sealed part.
-    ids = [edge["node"]["id"] for edge in page["edges"]]
-    whole = await backend.store.records(PLUGINS, caller.account).all({"_id": In(ids)})
-    opened = {str(each.id): plugin_for(backend.keys, caller, each) for each in whole}
+    opened = await with_secrets(backend, caller, [edge["node"]["id"] for edge in page["edges"]])
     return _with_nodes(page, lambda node: opened.get(node["id"], node))
+
+
+async def with_secrets(backend: Backend, caller: Caller, ids: list[str]) -> dict[str, Document]:
+    """By id, if the caller may see them. Pages are read without the sealed part."""
+    if not caller.may(Action.READ_PLUGIN_SECRETS):
+        return {}
+    whole = await backend.store.records(PLUGINS, caller.scope).all({"_id": In(ids)})
+    return {each.id: plugin_for(backend.keys, caller, each) for each in whole}
 
 
 def installations_for(keys: KeyRing, caller: Caller, page: Document) -> Document:
@@ -49,11 +52,7 @@ def installations_for(keys: KeyRing, caller: Caller, page: Document) -> Document
         tail = keys.open_bytes(Sealed.model_validate(node["sealedLog"]), binding)
         return node | {"logTail": tail.decode()}
 
-    return _with_nodes(page, with_log) if _sees_secrets(caller) else page
-
-
-def _sees_secrets(caller: Caller) -> bool:
-    return caller.role.includes(Role.MEMBER)
+    return _with_nodes(page, with_log) if caller.may(Action.READ_PLUGIN_SECRETS) else page
 
 
 def _with_nodes(page: Document, shown: Callable[[Document], Document]) -> Document:

@@ -88,7 +88,7 @@ async def _keep_scheduling(store: Store, feed: RecordFeed, controllers: _Control
 
 
 async def _follow_changes(store: Store, feed: RecordFeed, controllers: _Controllers) -> None:
-    topics = [Topic(controller.kind, account=None) for controller in controllers.values()]
+    topics = [Topic(controller.kind, scope=None) for controller in controllers.values()]
     async with aclosing(feed.follow(*topics)) as batches:
         async for changes in batches:
             if changes is None:

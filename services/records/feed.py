@@ -56,9 +56,9 @@ class RecordFeed:
         """Yields None when the follower should read the present state: first, and again after any
         gap. Every later change comes in a batch. An outage of the database is waited out.
 
-        The topics are of one account. Raises `FellBehind` if batches are taken too slowly.
+        The topics are of one scope. Raises `FellBehind` if batches are taken too slowly.
         """
-        with self._counted(topics[0].account):
+        with self._counted(scope.account if (scope := topics[0].scope) else None):
             while True:
                 await self._has_place.wait()
                 listener = Listener()

@@ -7,6 +7,7 @@ from adapters.mongo.reconciling.changes import Write
 from adapters.mongo.store import Store
 from entities.base import Document, value_at
 from entities.records.changes import CLUSTER_NAME, IDENTITY_PATHS, RecordChangeType
+from entities.records.conditions import matches
 from entities.records.kind import NAME
 from services.records.feed_topics import Change, Listener, Topic
 
@@ -67,10 +68,14 @@ class Audience:
 
     def __init__(self, topic: Topic, index: Audiences) -> None:
         self._topic, self._index = topic, index
-        self._where = {**dict(topic.where), **topic.kind.subset, "accountName": topic.account}
+        self._where = dict(topic.where) | topic.kind.subset
+        self._visible: Document = {}
+        if topic.scope:
+            self._where["accountName"] = topic.scope.account
+            self._visible = topic.scope.visible(topic.kind)
         self.listeners: set[Listener] = set()
         self._members: dict[str, Document] = {}
-        self._is_loaded = topic.only_new or topic.account is None
+        self._is_loaded = topic.only_new or topic.scope is None
         self._loading = asyncio.Lock()
         self._heard_meanwhile: list[Write] | None = None
         index.file(self._condition(), self)
@@ -80,9 +85,9 @@ class Audience:
 
     async def load(self, store: Store) -> None:
         async with self._loading:
-            if self._is_loaded or self._topic.account is None:
+            if self._is_loaded or self._topic.scope is None:
                 return
-            records = store.records(self._topic.kind, self._topic.account)
+            records = store.records(self._topic.kind, self._topic.scope)
             meanwhile = self._heard_meanwhile = []
             self._index.file(_EVERY_WRITE, self)
             try:
@@ -105,20 +110,22 @@ class Audience:
                 listener.tell(change)
 
     def _condition(self) -> Hashable:
-        if self._topic.account is None:
+        if self._topic.scope is None:
             return _EVERY_WRITE
         chosen = dict(self._topic.where)
         path = next((each for each in _MOST_TELLING_FIRST if each in chosen), "accountName")
-        return self._topic.account, path, self._where[path]
+        return self._topic.scope.account, path, self._where[path]
 
     def _identity_if_concerned(self, write: Write) -> Document | None:
-        if self._topic.account is None:
+        if self._topic.scope is None:
             return {} if write.is_new_version or write.gives_access else None
         if write.type is RecordChangeType.DELETED:
             return self._dismiss(write.id)
         if write.identity is None:
             return self._members.get(write.id)
-        if any(value_at(write.identity, path) != value for path, value in self._where.items()):
+        if not matches(write.identity, self._visible):
+            return self._dismiss(write.id)
+        if not matches(write.identity, self._where):
             has_moved_away = self._dismiss(write.id) is not None
             return write.identity if has_moved_away else None
         if not self._topic.only_new:

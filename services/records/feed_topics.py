@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from entities.access.rules import Scope
 from entities.base import Document
 from entities.errors import LimitExceeded
 from entities.records.changes import RecordChangeType
@@ -65,7 +66,7 @@ class Listener:
 @dataclass(frozen=True)
 class Topic:
     kind: Kind[Any]
-    account: str | None
+    scope: Scope | None
     """None is for reconcilers: every account's records, without identities or status writes."""
     where: tuple[tuple[str, str], ...] = ()
     """Values at some of `IDENTITY_PATHS`."""

@@ -10,7 +10,7 @@ from typing import Any
 from adapters.mongo.failures import Contended
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import take_turn
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import now
 from entities.errors import Conflict, Forbidden, LimitExceeded
 from entities.records.conditions import AtMost
@@ -44,7 +44,7 @@ async def once(
     mutate: Callable[[Backend], Awaitable[Any]],
 ) -> Answer:
     """`response_key` tells apart the mutation fields of one request."""
-    caller.require(Role.MEMBER)
+    caller.require(Action.MUTATE)
     digest = request.digest_for(caller)
 
     async def run(tx: Store) -> Answer:
@@ -71,7 +71,7 @@ async def _take_key(tx: Store, digest: str) -> None:
 async def _first_answer(
     backend: Backend, caller: Caller, request: KeyedRequest, response_key: str
 ) -> FirstAnswer | None:
-    kept = backend.store.records(KEPT_RESULTS, caller.account)
+    kept = backend.store.records(KEPT_RESULTS, caller.whole_account)
     of_key = {"keyDigest": request.digest_for(caller)}
     # MongoDB removes them too, but only about once a minute.
     await kept.delete(of_key | {"expiresAt": AtMost(now())})
@@ -81,7 +81,7 @@ async def _first_answer(
     if first is None:
         return None
     # First, or the two refusals would tell a demoted caller whether it has guessed the request.
-    if not first.is_open_to(caller):
+    if not caller.has_at_least(first.roles, operator=first.was_operator):
         raise Forbidden(
             f"This {KEY_HEADER} was used with a higher role than {caller.author.user_name!r} has "
             "now, so its result is withheld. Ask an admin for that role."
@@ -103,7 +103,7 @@ async def _keep(
     first = FirstAnswer(
         fingerprint=request.fingerprint,
         roles={each: role for each in accounts if (role := caller.role_in(each))},
-        was_operator=caller.is_operator,
+        was_operator=caller.may(Action.MANAGE_ACCOUNTS),
         result=packed(result),
     )
     kept = KeptResult(
@@ -120,4 +120,4 @@ async def _keep(
             f"The result is over {MAX_RESULT_BYTES // 1024**2} MiB, too large to keep for an "
             f"{KEY_HEADER}, so nothing was changed. Split the request."
         )
-    await backend.store.records(KEPT_RESULTS, caller.account).insert(kept)
+    await backend.store.records(KEPT_RESULTS, caller.whole_account).insert(kept)

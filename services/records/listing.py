@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.mongo.lists.pages import PageQuery, pages_at_once
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput
@@ -75,7 +75,7 @@ async def pages(
     except BadInput as error:
         raise error.under(request.pagination_argument) from None
     at_once, view = pages_at_once(request.search), request.view
-    stored, found = store.records(kind, caller.account), []
+    stored, found = store.records(kind, caller.scope), []
     try:
         for start in range(0, len(queries), at_once):
             batch = queries[start : start + at_once]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document, value_at
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clusters.cluster import CLUSTERS
@@ -43,7 +43,7 @@ async def check_name(
 
     async def free(names: set[str]) -> set[str]:
         where = {**scope, NAME: In(list(names))}
-        taken = await store.records(kind, caller.account).documents(where, [NAME])
+        taken = await store.records(kind, caller.scope).documents(where, [NAME])
         return names - reserved - {value_at(each, NAME) for each in taken}
 
     longest = MAX_RELEASE_NAME_LENGTH if kind is RELEASES else MAX_NAME_LENGTH

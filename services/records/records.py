@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.errors import Conflict, NotFound
 from entities.events.entries import entry_about, is_public
@@ -25,7 +25,7 @@ def missing(kind: Kind[Any], account: str, key: Document) -> NotFound:
 
 
 async def get(store: Store, caller: Caller, kind: Kind[Any], key: Document) -> Document:
-    found = await store.records(kind, caller.account).documents(key, limit=1)
+    found = await store.records(kind, caller.scope).documents(key, limit=1)
     if not found:
         raise missing(kind, caller.account, key)
     return found[0]
@@ -37,7 +37,7 @@ async def get_many(
     """The record at each of `kind`'s keys, or None, in one query."""
     wanted = [tuple(key.get(path) for path in kind.key) for key in keys]
     alternatives = [dict(zip(kind.key, values, strict=True)) for values in set(wanted)]
-    found = await store.records(kind, caller.account).documents(any_of(*alternatives))
+    found = await store.records(kind, caller.scope).documents(any_of(*alternatives))
     by_key = {tuple(kind.key_of(document).values()): document for document in found}
     return [by_key.get(values) for values in wanted]
 
@@ -45,12 +45,12 @@ async def get_many(
 async def get_by_ids(
     store: Store, caller: Caller, kind: Kind[Any], ids: Sequence[str]
 ) -> list[Document | None]:
-    found = await store.records(kind, caller.account).documents({"_id": In(ids)})
+    found = await store.records(kind, caller.scope).documents({"_id": In(ids)})
     return list(map({each["_id"]: each for each in found}.get, ids))
 
 
 async def load(store: Store, caller: Caller, kind: Kind[R], key: Document) -> R:
-    record = await store.records(kind, caller.account).get(key)
+    record = await store.records(kind, caller.scope).get(key)
     if record is None:
         raise missing(kind, caller.account, key)
     return record

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Annotated
 
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.events.event import AUDIT
 from entities.events.search import SearchEvents
@@ -32,7 +32,7 @@ async def record_changes(
 ) -> AsyncGenerator[Document, None]:
     """Records are read only if `record` is among the `selected` fields, and as they are by then."""
     kind = wanted.kind
-    topic = Topic(kind.stored, caller.account, tuple(wanted.where().items()))
+    topic = Topic(kind.stored, caller.scope, tuple(wanted.where().items()))
     async with aclosing(backend.feed.follow(topic)) as batches:
         async for changes in batches:
             if changes is None:
@@ -49,9 +49,9 @@ async def record_changes(
 async def _records(
     backend: Backend, caller: Caller, kind: RecordKind, ids: list[str], selected: Collection[str]
 ) -> dict[str, Document]:
-    stored = backend.store.records(kind.stored, caller.account)
+    stored = backend.store.records(kind.stored, caller.scope)
     read = partial(stored.documents, {"_id": In(ids)})
-    found = await backend.feed.shared((kind, caller.account, *ids), read)
+    found = await backend.feed.shared((kind, caller.scope, *ids), read)
     visible = await patiently(partial(shown, backend, caller, kind, found, selected))
     return {each["id"]: each for each in visible}
 
@@ -74,10 +74,8 @@ async def new_events(
 
     # Only the database can tell whether a regular expression is valid.
     await among([])
-    view = caller.account, caller.role, caller.is_operator, repr(search)
-    async with aclosing(
-        backend.feed.follow(Topic(AUDIT, caller.account, only_new=True))
-    ) as batches:
+    view = caller.scope, repr(search)
+    async with aclosing(backend.feed.follow(Topic(AUDIT, caller.scope, only_new=True))) as batches:
         async for changes in batches:
             if changes is None:
                 yield {"type": RecordChangeType.RESYNC}

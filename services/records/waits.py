@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from adapters.system.tasks import race
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_online, is_stale
 from entities.errors import BadInput, Unavailable
@@ -67,10 +67,10 @@ class _Waiter:
         """The record that was found first. A later one of the same name is another."""
 
     async def follow(self) -> WaitResult:
-        account, wanted = self._caller.account, self._wanted
-        topics = [Topic(self._kind, account, tuple(self._where.items()))]
+        scope, wanted = self._caller.scope, self._wanted
+        topics = [Topic(self._kind, scope, tuple(self._where.items()))]
         if wanted.kind in _NEED_THEIR_CLUSTER or isinstance(self._kind, MirroredKind):
-            topics.append(Topic(CLUSTERS, account, ((NAME, self._where[CLUSTER_NAME]),)))
+            topics.append(Topic(CLUSTERS, scope, ((NAME, self._where[CLUSTER_NAME]),)))
         async with aclosing(self._backend.feed.follow(*topics)) as news:
             while True:
                 await anext(news)
@@ -97,7 +97,7 @@ class _Waiter:
         needs_contact = wanted.condition is WaitCondition.READY and wanted.kind in _READY_IF_ONLINE
         if not (needs_contact or isinstance(kind, MirroredKind)):
             return False
-        clusters = self._backend.store.records(CLUSTERS, self._caller.account)
+        clusters = self._backend.store.records(CLUSTERS, self._caller.scope)
         if not (found := await clusters.documents({NAME: self._cluster_name})):
             return False
         if isinstance(kind, MirroredKind):
@@ -132,7 +132,7 @@ class _Waiter:
         )
 
     async def _record(self) -> Document | None:
-        stored = self._backend.store.records(self._kind, self._caller.account)
+        stored = self._backend.store.records(self._kind, self._caller.scope)
         found = await stored.documents({"_id": self._id} if self._id else self._where, limit=2)
         if len(found) > 1:
             argument = "namespace" if NAMESPACE in self._kind.key else VPN_NAME
@@ -148,7 +148,7 @@ class _Waiter:
         """A pool or a release would wait for ever for a cluster that has failed to come up."""
         if standing.is_ready or standing.failure or self._wanted.kind not in _NEED_THEIR_CLUSTER:
             return standing
-        clusters = self._backend.store.records(CLUSTERS, self._caller.account)
+        clusters = self._backend.store.records(CLUSTERS, self._caller.scope)
         for cluster in await clusters.documents({NAME: self._where[CLUSTER_NAME]}):
             failure = (
                 await standing_for(self._backend, self._caller, RecordKind.CLUSTER, cluster)

@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.egress import EgressRefused
 from entities.errors import AlreadyExists, BadInput
@@ -50,7 +50,7 @@ async def create_release(
     *,
     template: TemplateOrigin | None = None,
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_RELEASE, cluster_name)
     blank = blank_release(caller.account, caller.author, cluster_name, wanted)
     release, secrets = proposed(backend, blank, wanted)
     release.template, release.sealed = template, backend.keys.seal(release, secrets)
@@ -76,7 +76,7 @@ async def update_release(
     wanted: HelmReleaseIn,
     expected_version: int | None = None,
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_RELEASE, cluster_name)
 
     async def update(tx: Store) -> Document:
         await require_may_install(tx, caller, cluster_name)
@@ -107,18 +107,18 @@ async def delete_release(
     force: bool = False,
     skip_hooks: bool = False,
 ) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_RELEASE, cluster_name)
 
     async def delete(tx: Store) -> None:
-        release = await tx.records(RELEASES, caller.account).get(release_key(cluster_name, name))
+        release = await tx.records(RELEASES, caller.scope).get(release_key(cluster_name, name))
         if release is None:
-            await refuse_helms_name(tx, caller.account, cluster_name, name)
+            await refuse_helms_name(tx, caller.scope, cluster_name, name)
         if release and force:
             await records.remove(tx, caller, RELEASES, release)
         elif release and not _is_uninstalling(release, skip_hooks):
             rollout = release.rollout.next(skip_hooks=skip_hooks)
             marked = await records.mark_for_deletion(tx, caller, RELEASES, release)
-            await tx.records(RELEASES, caller.account).set(
+            await tx.records(RELEASES, caller.scope).set(
                 {"_id": marked.id}, {"rollout": rollout.document()}
             )
 

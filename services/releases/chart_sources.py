@@ -1,7 +1,7 @@
 """Where a release's chart is fetched from, with its secrets opened and its cloud login made."""
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.charts.change import whole_url
 from entities.charts.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
 from entities.clouds.cloud import CloudError, CloudFailure

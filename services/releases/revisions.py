@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from adapters.helm import HelmError, Release, Revision
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.charts.change import repository_of, return_to
 from entities.charts.chart import ChartError
@@ -32,9 +32,9 @@ from services.releases.secrets import reveal, secrets_of
 async def diff_release(
     backend: Backend, caller: Caller, cluster_name: str, wanted: HelmReleaseIn
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_RELEASE, cluster_name)
     key = release_key(cluster_name, wanted.named.name)
-    stored = await backend.store.records(RELEASES, caller.account).get(key)
+    stored = await backend.store.records(RELEASES, caller.scope).get(key)
     before = stored or blank_release(caller.account, caller.author, cluster_name, wanted)
     release, secrets = proposed(backend, before, wanted)
     try:
@@ -140,7 +140,7 @@ async def repair_release(
 async def _current(
     caller: Caller, key: Document, expected_version: int | None, store: Store
 ) -> HelmRelease:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_RELEASE, key["clusterName"])
     await require_may_install(store, caller, key["clusterName"])
     return await records.load_for_update(store, caller, RELEASES, key, expected_version)
 
@@ -153,7 +153,7 @@ async def _change(
     edit: Callable[[HelmRelease, HelmRelease, ReleaseSecrets], None],
 ) -> Document:
     """`edit` gets the stored release, and a copy of it and its secrets to change."""
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_RELEASE, key["clusterName"])
 
     async def update(tx: Store) -> Document:
         before = await _current(caller, key, expected_version, tx)

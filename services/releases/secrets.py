@@ -6,7 +6,7 @@ A stored release is what a viewer may see, so a path that serves it as it is lea
 
 from collections.abc import Collection, Sequence
 
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.installation.sealed_places import RELEASE_REPORT
 from entities.records.conditions import In
@@ -41,10 +41,13 @@ async def reveal(
     selected: Collection[str] = SEALED_FIELDS,
 ) -> None:
     """Fill in what the caller may see. A part is opened only if one of its fields is `selected`."""
-    if not caller.role.includes(Role.MEMBER):
-        return
+    releases = [
+        each for each in releases if caller.may(Action.READ_RELEASE_SECRETS, each["clusterName"])
+    ]
     if releases and not _IN_SECRETS.isdisjoint(selected):
-        secrets = await _load_secrets(backend, caller.account, releases)
+        where = {"_id": In([each["id"] for each in releases])}
+        found = await backend.store.records(RELEASES, caller.scope).all(where)
+        secrets = {str(each.id): secrets_of(backend, each) for each in found}
         for release in releases:
             if release["id"] in secrets:
                 _show_secrets(release, secrets[release["id"]])
@@ -53,14 +56,6 @@ async def reveal(
             if sealed := value_at(release, "status.report"):
                 owner = (release["accountName"], release["id"])
                 _show_report(release, _open_report(backend, *owner, Sealed.model_validate(sealed)))
-
-
-async def _load_secrets(
-    backend: Backend, account: str, releases: Sequence[Document]
-) -> dict[str, ReleaseSecrets]:
-    where = {"_id": In([each["id"] for each in releases])}
-    found = await backend.store.records(RELEASES, account).all(where)
-    return {each.id: secrets_of(backend, each) for each in found}
 
 
 def _show_secrets(release: Document, secrets: ReleaseSecrets) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from adapters.catalogue import Catalogue
 from adapters.kubernetes import segment
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_online
 from entities.errors import ApiError, BadInput, Conflict, Violation
@@ -40,12 +40,12 @@ _KEPT_SECRET_SECONDS = 5
 
 
 def list_templates(catalogue: Catalogue, caller: Caller) -> list[Document]:
-    caller.require(Role.VIEWER)
+    caller.require(Action.READ_CATALOGUES)
     return [category.document() for category in catalogue.categories]
 
 
 def get_template(catalogue: Catalogue, caller: Caller, category: str, name: str) -> Document | None:
-    caller.require(Role.VIEWER)
+    caller.require(Action.READ_CATALOGUES)
     template = catalogue.template(category, name)
     return template.document() if template else None
 
@@ -53,7 +53,7 @@ def get_template(catalogue: Catalogue, caller: Caller, category: str, name: str)
 async def install_service(
     backend: Backend, caller: Caller, cluster_name: str, wanted: ManagedServiceIn
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_RELEASE, cluster_name)
     await require_may_install(backend.store, caller, cluster_name)
     template = _installable(backend.catalogue, wanted)
     name, namespace = wanted.metadata.name, wanted.metadata.namespace or DEFAULT_NAMESPACE
@@ -80,7 +80,7 @@ async def update_service(
     fields: Document,
     expected_version: int | None,
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_RELEASE, cluster_name)
     key = release_key(cluster_name, name)
     release = await records.load_for_update(backend.store, caller, RELEASES, key, expected_version)
     spec = spec_with_answers(backend, release, fields)
@@ -112,9 +112,10 @@ def spec_with_answers(backend: Backend, release: HelmRelease, fields: Document) 
 async def service_outputs(
     backend: Backend, caller: Caller, document: Document
 ) -> list[Document] | None:
-    if not document.get("template") or not caller.role.includes(Role.MEMBER):
+    may_read = caller.may(Action.READ_RELEASE_SECRETS, document["clusterName"])
+    if not (document.get("template") and may_read):
         return None
-    release = await backend.store.records(RELEASES, caller.account).get({"_id": document["id"]})
+    release = await backend.store.records(RELEASES, caller.scope).get({"_id": document["id"]})
     # Until the cluster has taken the password once, older data there may have another.
     if release is None or not release.status.ledger.revision:
         return None

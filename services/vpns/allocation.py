@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import count, islice
 from weakref import WeakValueDictionary
 
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 
 _AT_ONCE = 8
 _CHOICES_ON_RETRY = 512

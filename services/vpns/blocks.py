@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import taken_values
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.records.kind import NAME
 from entities.records.record import SYSTEM

@@ -6,7 +6,7 @@ from typing import Any
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import hold_alone, hold_shared, take_turn
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput, Forbidden, InUse
@@ -43,7 +43,7 @@ def hub_private_key(backend: Backend, vpn: GlobalVPN) -> str:
 
 
 async def create_vpn(backend: Backend, caller: Caller, wanted: GlobalVPNIn) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_VPN)
     plan = AddressPlan.of(wanted.cidr, wanted.allocatable_cidr_suffix, wanted.num_reserved_ips)
     try:
         plan.check()
@@ -66,7 +66,7 @@ async def create_vpn(backend: Backend, caller: Caller, wanted: GlobalVPNIn) -> D
 async def update_vpn(
     store: Store, caller: Caller, wanted: GlobalVPNIn, expected_version: int | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_VPN)
 
     async def update(tx: Store) -> Document:
         key = {NAME: wanted.metadata.name}
@@ -85,15 +85,15 @@ async def update_vpn(
 
 
 async def delete_vpn(store: Store, caller: Caller, name: str) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_VPN)
 
     async def delete(tx: Store) -> None:
-        vpn = await tx.records(VPNS, caller.account).get({NAME: name})
+        vpn = await tx.records(VPNS, caller.scope).get({NAME: name})
         if vpn is None:
             return
         await _refuse_members(tx, caller, name)
         await hold_alone(tx, vpn.id)
-        await tx.records(VPN_GATEWAYS, caller.account).delete({VPN_NAME: name})
+        await tx.records(VPN_GATEWAYS, caller.whole_account).delete({VPN_NAME: name})
         await records.remove(tx, caller, VPNS, vpn)
 
     await store.transaction(delete)
@@ -106,7 +106,7 @@ async def replace_key(keys: KeyRing, tx: Store, caller: Caller, before: GlobalVP
     after.sealed = keys.seal(after, WireGuardSecret(private_key=pair.private_key))
     # Whoever held the last key may have published an endpoint of their own.
     after.reported_endpoint = None
-    await tx.records(VPNS, caller.account).save(before, after)
+    await tx.records(VPNS, caller.scope).save(before, after)
     changed = ["gatewayPublicKey"]
     await records.audit(tx, caller, AuditAction.ROTATE, VPNS, after.document(), changed)
 
@@ -114,7 +114,7 @@ async def replace_key(keys: KeyRing, tx: Store, caller: Caller, before: GlobalVP
 async def hold_vpn(keys: KeyRing, tx: Store, caller: Caller, name: str | None) -> GlobalVPN:
     """The VPN that a member is being put into. Its deletion cannot slip past `tx`."""
     key = {NAME: name or DEFAULT_VPN}
-    vpn = await tx.records(VPNS, caller.account).get(key)
+    vpn = await tx.records(VPNS, caller.scope).get(key)
     if vpn is not None:
         await hold_shared(tx, vpn.id)
         return vpn
@@ -155,7 +155,7 @@ def _apply(caller: Caller, wanted: GlobalVPNIn, vpn: GlobalVPN) -> None:
     if wanted.endpoint is not None:
         vpn.endpoint = wanted.endpoint or None
     for network in map(IPv4Network, vpn.further_networks):
-        if caller.role is not Role.ADMIN and not any(map(network.subnet_of, opened)):
+        if not (caller.may(Action.OPEN_NETWORK) or any(map(network.subnet_of, opened))):
             raise Forbidden(
                 f"Only an admin may add {network} to nonClusterUseAllowedIPs, because every "
                 "device then reaches it from the gateway's machine."
@@ -165,7 +165,7 @@ def _apply(caller: Caller, wanted: GlobalVPNIn, vpn: GlobalVPN) -> None:
 async def _networks(tx: Store, caller: Caller) -> dict[str, str]:
     """Each VPN's network by its name. No other VPN can be created beside `tx`."""
     await take_turn(tx, f"{caller.account}/networks")
-    found = await tx.records(VPNS, caller.account).documents({}, [NAME, "CIDR"])
+    found = await tx.records(VPNS, caller.whole_account).documents({}, [NAME, "CIDR"])
     return {value_at(each, NAME): each["CIDR"] for each in found}
 
 
@@ -183,7 +183,7 @@ def _refuse_overlap(network: IPv4Network, others: dict[str, str]) -> None:
 async def _refuse_members(tx: Store, caller: Caller, name: str) -> None:
     members = []
     for kind, path in _MEMBERS.items():
-        found = await tx.records(kind, caller.account).documents({path: name}, [NAME])
+        found = await tx.records(kind, caller.whole_account).documents({path: name}, [NAME])
         members += [f"{kind.noun} {value_at(each, NAME)!r}" for each in found]
     if members:
         raise InUse(

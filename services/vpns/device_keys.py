@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.events.event import AuditAction
 from entities.records.conditions import In
@@ -15,9 +15,9 @@ from services.records import records
 
 def why_hidden(caller: Caller, device: Document) -> str | None:
     owner = device["createdBy"]
-    if owner["userId"] != caller.author.user_id:
+    if not caller.is_subject(owner["userId"]):
         return f"Only the device's owner, {owner['userName']!r}, may read its configuration."
-    if not caller.role.includes(Role.MEMBER):
+    if not caller.may(Action.READ_DEVICE_KEY):
         return "A viewer sees no secret. Use a token with the role member."
     return None
 
@@ -30,7 +30,7 @@ async def read_private_keys(
 
     async def read(tx: Store) -> dict[str, str]:
         shown: dict[str, str] = {}
-        stored = tx.records(VPN_DEVICES, caller.account)
+        stored = tx.records(VPN_DEVICES, caller.scope)
         for device in await stored.all({"_id": In(device_ids)}):
             document = device.document()
             if why_hidden(caller, document):

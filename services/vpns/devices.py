@@ -10,8 +10,8 @@ from datetime import timedelta
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import taken_values
-from entities.access.accounts import Caller, Role
 from entities.access.quotas import Resource
+from entities.access.rules import Action, Caller
 from entities.base import Document, now
 from entities.errors import BadInput, Forbidden, LimitExceeded
 from entities.events.event import AuditAction
@@ -44,7 +44,7 @@ async def list_devices(
 
 
 async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDeviceIn) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_DEVICE)
     if wanted.metadata.name in SYSTEM_DEVICES:
         raise BadInput.at("gvpnDevice.metadata.name", "is a system device's; choose another name")
 
@@ -74,7 +74,7 @@ async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDevic
 async def update_device(
     store: Store, caller: Caller, wanted: GlobalVPNDeviceIn, expected_version: int | None
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_DEVICE)
 
     async def update(tx: Store) -> Document:
         key = device_key(wanted.global_vpn_name, wanted.metadata.name)
@@ -98,7 +98,7 @@ async def rotate_key(
     public_key: str | None,
     expected_version: int | None,
 ) -> Document:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_DEVICE)
 
     async def rotate(tx: Store) -> Document:
         before = await records.load_for_update(tx, caller, VPN_DEVICES, key, expected_version)
@@ -114,7 +114,7 @@ async def rotate_key(
         _give_key(backend.keys, after, public_key)
         vpn = await records.load(tx, caller, VPNS, {NAME: before.global_vpn_name})
         await _refuse_known_key(tx, vpn, after, "publicKey")
-        await tx.records(VPN_DEVICES, caller.account).save(before, after)
+        await tx.records(VPN_DEVICES, caller.scope).save(before, after)
         rotated = after.document()
         await records.audit(tx, caller, AuditAction.ROTATE, VPN_DEVICES, rotated, ["publicKey"])
         return rotated
@@ -123,12 +123,12 @@ async def rotate_key(
 
 
 async def delete_device(store: Store, caller: Caller, key: Document) -> bool:
-    caller.require(Role.MEMBER)
+    caller.require(Action.CHANGE_DEVICE)
     if key[NAME] in SYSTEM_DEVICES:
         raise BadInput.at("deviceName", "is a system device, which goes only with its VPN")
 
     async def delete(tx: Store) -> None:
-        if device := await tx.records(VPN_DEVICES, caller.account).get(key):
+        if device := await tx.records(VPN_DEVICES, caller.scope).get(key):
             _require_owner_or_admin(caller, device)
             await records.remove(tx, caller, VPN_DEVICES, device)
 
@@ -182,7 +182,7 @@ async def _refuse_known_key(tx: Store, vpn: GlobalVPN, device: GlobalVPNDevice, 
 
 
 def _require_owner_or_admin(caller: Caller, device: GlobalVPNDevice) -> None:
-    if device.created_by.user_id != caller.author.user_id and caller.role is not Role.ADMIN:
+    if not caller.may_change_device(device.created_by):
         raise Forbidden(f"{_belongs(device)}. Only its owner or an admin may change or delete it.")
 
 

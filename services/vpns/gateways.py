@@ -3,7 +3,8 @@
 import hmac
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role, secret_digest
+from entities.access.accounts import secret_digest
+from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.clusters.cluster import ClusterRecord
 from entities.errors import AlreadyExists, BadInput, Conflict, Forbidden, Unauthenticated
@@ -30,7 +31,8 @@ _REFUSED = (
 
 async def issue_credential(backend: Backend, caller: Caller, wanted: CredentialRequest) -> Document:
     # A hub is given the VPN's private key, and sees all its traffic.
-    caller.require(Role.MEMBER if wanted.cluster_name else Role.ADMIN)
+    action = Action.ISSUE_CLUSTER_GATEWAY if wanted.cluster_name else Action.ISSUE_HUB_GATEWAY
+    caller.require(action, wanted.cluster_name)
     if wanted.rotate_key and wanted.cluster_name:
         raise BadInput.at(
             "rotateKey", "is for a hub; a cluster's gateway loses its key by `rotate`"
@@ -41,7 +43,7 @@ async def issue_credential(backend: Backend, caller: Caller, wanted: CredentialR
         vpn = await hold_vpn(
             backend.keys, tx, caller, cluster.global_vpn if cluster else wanted.gvpn
         )
-        gateways = tx.records(VPN_GATEWAYS, caller.account)
+        gateways = tx.records(VPN_GATEWAYS, caller.scope)
         gateway = _new_gateway(caller, vpn, cluster)
         before = await gateways.get(VPN_GATEWAYS.key_of(gateway.document()))
         secret = new_credential(before.id if before else gateway.id)

@@ -3,7 +3,8 @@
 from functools import partial
 
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.errors import BadInput, NotFound
 from entities.records.conditions import In

@@ -20,6 +20,7 @@ from adapters.mongo.lists.decoding import Consumer, consumed
 from adapters.mongo.lists.filters import filters_of
 from adapters.mongo.lists.scans import best_index, hinted_scan, matching, sorting, unhinted_scan
 from adapters.mongo.lists.search_failures import explained
+from adapters.mongo.queries import paths_in
 from entities.base import Document
 from entities.errors import LimitExceeded
 from entities.records.kind import Kind
@@ -80,7 +81,7 @@ class PageReader:
 
     async def _counted(self, queries: Sequence[PageQuery], counts: Counts) -> list[Page]:
         kind, filters, where = self._kind, self._filters, queries[0].where
-        paths = [*where, *(each.path for each in filters)]
+        paths = [*paths_in(where), *(each.path for each in filters)]
         stages = edition_stages(kind, where["accountName"], paths)
         found = await self._scan(queries, stages)
         pages = [await self._page(each, found[at]) for at, each in enumerate(queries)]

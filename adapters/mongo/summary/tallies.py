@@ -1,10 +1,11 @@
-"""Counts and sums over one account's records. Each is one aggregation, whatever their number."""
+"""Counts and sums over a scope's records. Each is one aggregation, whatever their number."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
 from adapters.mongo.store import Store
+from entities.access.rules import Scope
 from entities.base import Document, now
 from entities.records.kind import Kind
 
@@ -30,7 +31,7 @@ def values_of_keys(path: str, pattern: str) -> Document:
 async def tally(
     store: Store,
     kind: Kind[Any],
-    account: str,
+    scope: Scope | str,
     by: Mapping[str, str | Document],
     sums: Mapping[str, str] | None = None,
 ) -> list[Document]:
@@ -40,14 +41,14 @@ async def tally(
         "count": {"$sum": 1},
         **{name: {"$sum": f"${path}"} for name, path in (sums or {}).items()},
     }
-    rows = await store.records(kind, account).aggregate({}, [{"$group": group}])
+    rows = await store.records(kind, scope).aggregate({}, [{"$group": group}])
     return [dict.fromkeys(by) | row.pop("_id") | row for row in rows]
 
 
 async def first_and_total(
     store: Store,
     kind: Kind[Any],
-    account: str,
+    scope: Scope | str,
     where: Document,
     stages: Sequence[Document],
     order: Document,
@@ -55,5 +56,5 @@ async def first_and_total(
 ) -> Document:
     """The first `items` that `stages` make of the records at `where`, and their `total`."""
     parts = {"items": [{"$sort": order}, {"$limit": limit}], "total": [{"$count": "n"}]}
-    (found,) = await store.records(kind, account).aggregate(where, [*stages, {"$facet": parts}])
+    (found,) = await store.records(kind, scope).aggregate(where, [*stages, {"$facet": parts}])
     return {"items": found["items"], "total": sum(each["n"] for each in found["total"])}

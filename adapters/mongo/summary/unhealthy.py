@@ -1,4 +1,4 @@
-"""Finds what needs attention among one account's records, in one aggregation for each list."""
+"""Finds a scope's unhealthy records and expiring clusters, in one aggregation for each list."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 
 from adapters.mongo.store import Store
 from adapters.mongo.summary.tallies import first_and_total, is_recent
+from entities.access.rules import Scope
 from entities.base import Document
 from entities.built_clusters.cluster import EXPIRY_HELD, ClusterPhase
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
@@ -41,24 +42,22 @@ class _Symptom:
         return {"$project": fields}
 
 
-async def expiring_clusters(store: Store, account: str, by: datetime, limit: int) -> Document:
+async def expiring_clusters(store: Store, scope: Scope, by: datetime, limit: int) -> Document:
     where = {"expiresAt": {"$lte": by}, "markedForDeletion": False}
     where |= {"deletionProtection": {"$ne": True}} | none_of(EXPIRY_HELD)
     fields = {"$project": {"id": True, "name": "$metadata.name", "expiresAt": True}}
     order = {"expiresAt": 1, "_id": 1}
-    return await first_and_total(store, CLUSTERS, account, where, [fields], order, limit)
+    return await first_and_total(store, CLUSTERS, scope, where, [fields], order, limit)
 
 
-async def unhealthy_records(store: Store, account: str, limit: int) -> Document:
+async def unhealthy_records(store: Store, scope: Scope, limit: int) -> Document:
     first, *others = _symptoms()
     stages = [first.projection()] + [
-        store.records(each.kind.stored, account).union(each.where, [each.projection()])
+        store.records(each.kind.stored, scope).union(each.where, [each.projection()])
         for each in others
     ]
     order = {"since": -1, "_id": 1}
-    return await first_and_total(
-        store, first.kind.stored, account, first.where, stages, order, limit
-    )
+    return await first_and_total(store, first.kind.stored, scope, first.where, stages, order, limit)
 
 
 def _symptoms() -> Iterator[_Symptom]:

@@ -13,7 +13,7 @@ from adapters.telemetry import served
 from app.http.gate import Gate, Work
 from app.http.request_ids import socket_operation
 from app.http.sockets.protocol import Close, CloseCode, Socket, Subscribe
-from entities.access.accounts import Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.errors import ApiError, LimitExceeded, Unsupported
 from entities.validation import validated

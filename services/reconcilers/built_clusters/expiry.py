@@ -10,7 +10,8 @@ import structlog
 
 from adapters.kubernetes import KubeClient, KubeError
 from adapters.mongo.store import Store
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.base import now
 from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
 from entities.built_clusters.pki import CLOCK_SKEW

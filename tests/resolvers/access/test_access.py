@@ -5,7 +5,8 @@ import json
 import graphql
 import pytest
 
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.records.record import SYSTEM
 from resolvers.registry import build_schema
 from resolvers.request.context import Context

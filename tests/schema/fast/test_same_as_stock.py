@@ -9,7 +9,8 @@ import pytest
 from pymongo.errors import WriteError
 
 from benchmarks.seeding import claim_object
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.records.record import SYSTEM
 from entities.registry import KINDS
 from resolvers.registry import build_schema

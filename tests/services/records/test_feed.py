@@ -12,6 +12,8 @@ from adapters.mongo.connection.client import open_database, settled
 from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.records import Records
 from adapters.mongo.store import Store
+from entities.access.accounts import Role
+from entities.access.rules import Scope
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.records.changes import RecordSelector
 from entities.records.record import SYSTEM, Metadata
@@ -23,7 +25,7 @@ from services.records.feed_topics import Topic
 from tests.support.api.operations import create_cluster
 from tests.support.waiting import eventually
 
-TOPIC = Topic(PROVIDER_SECRETS, "team")
+TOPIC = Topic(PROVIDER_SECRETS, Scope("team", Role.VIEWER))
 
 
 def secret(name):
@@ -85,7 +87,7 @@ async def test_reconcilers_and_a_thousand_subscribers_share_one_stream_and_one_r
 async def test_changes_of_one_record_merge_while_they_wait(mongo_url):
     async with open_database(mongo_url, "pymongo", f"feed_{secrets.token_hex(4)}") as database:
         feed, stored = RecordFeed(store := Store(database)), store.records(PROVIDER_SECRETS, "team")
-        last = Topic(PROVIDER_SECRETS, "team", (("metadata.name", "last"),))
+        last = Topic(PROVIDER_SECRETS, TOPIC.scope, (("metadata.name", "last"),))
         async with aclosing(feed.follow(TOPIC)) as slow, aclosing(feed.follow(last)) as quick:
             assert (await anext(slow), await anext(quick)) == (None, None)
             await stored.replace([secret("busy"), secret("brief")])

@@ -1,4 +1,6 @@
 from adapters.mongo.reconciling.changes import Write
+from entities.access.accounts import Role
+from entities.access.rules import Scope
 from entities.mirror.kinds import PODS
 from entities.records.changes import RecordChangeType
 from services.records.feed_audiences import Audience, Audiences
@@ -13,13 +15,13 @@ async def test_a_write_is_offered_only_to_those_whom_it_may_concern(monkeypatch)
     audiences, offered, hear = Audiences(), [], Audience.hear
     monkeypatch.setattr(Audience, "hear", lambda *a: offered.append(hear(*a)))
     listeners = {
-        Topic(PODS, account, (("clusterName", f"c{number}"),)): Listener()
+        Topic(PODS, Scope(account, Role.VIEWER), (("clusterName", f"c{number}"),)): Listener()
         for account in ("ours", "theirs")
         for number in range(100)
     }
     for topic, listener in listeners.items():
         audiences.join(topic, listener)
-    concerned = listeners[Topic(PODS, "ours", (("clusterName", "c7"),))]
+    concerned = listeners[Topic(PODS, Scope("ours", Role.VIEWER), (("clusterName", "c7"),))]
 
     identity = {"accountName": "ours", "clusterName": "c7", "metadata": {"name": "web"}}
     for each in (write(RecordChangeType.CREATED, identity), write(RecordChangeType.UPDATED)):

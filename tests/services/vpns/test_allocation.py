@@ -1,6 +1,7 @@
 from dataclasses import replace
 
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.records.record import SYSTEM
 from entities.vpns.addresses import AddressPlan
 from services.vpns.allocation import choose

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.errors import InUse, NotFound
 from entities.records.record import SYSTEM
 from entities.vpns.device import GlobalVPNDeviceIn

@@ -1,12 +1,13 @@
 """Every list that the API serves, found by calling it, and records to plan their queries on."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from unittest.mock import patch
 
 import graphql
 
+from entities.access.rules import Caller
 from entities.base import now
 from entities.labels import label_terms
 from entities.records.kind import LABEL_TERMS, NAME, Kind
@@ -29,6 +30,11 @@ class ServedList:
     visible: dict
     search: Search | None
     """As the service passed it on when the caller gave no filter."""
+    caller: Caller
+
+    @property
+    def allowed(self):
+        return self.caller.scope.visible(self.kind)
 
     def filters(self):
         """Each filter's name and path."""
@@ -41,7 +47,8 @@ class ServedList:
         }
 
     def __str__(self):
-        return f"{self.kind.name} {self.kind.subset} in {self.scope} showing {self.visible}"
+        shown = self.visible | self.allowed
+        return f"{self.kind.name} {self.kind.subset} in {self.scope} showing {shown}"
 
 
 async def served_lists(callers, known):
@@ -49,8 +56,10 @@ async def served_lists(callers, known):
     found, read = {}, listing.pages
 
     async def noting(store, caller, kind, request, scopes, *, visible=None):
-        served = ServedList(kind, tuple(scopes[0]), visible or {}, request.search)
-        found.setdefault((kind, served.scope, _shape(visible), type(request.search)), served)
+        planned = replace(caller, account=ACCOUNT)
+        served = ServedList(kind, tuple(scopes[0]), visible or {}, request.search, planned)
+        shape = _shape(served.visible | served.allowed)
+        found.setdefault((kind, served.scope, shape, type(request.search)), served)
         return await read(store, caller, kind, request, scopes, visible=visible)
 
     schema, reached = build_schema()._schema, set()

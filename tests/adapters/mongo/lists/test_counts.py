@@ -10,7 +10,8 @@ from pymongo.errors import BulkWriteError
 from adapters.mongo import records
 from adapters.mongo.indexes import wanted_indexes
 from adapters.mongo.lists import count_versions, counts
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.base import now
 from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS
 from entities.domains.domain import DOMAINS, DomainEntry

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.base import value_at
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.records.paging import CursorPaginationIn

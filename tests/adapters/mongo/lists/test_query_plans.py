@@ -13,11 +13,9 @@ from adapters.mongo.lists import pages, scans
 from adapters.mongo.lists.count_versions import EDITIONS
 from adapters.mongo.lists.filters import filters_of
 from adapters.mongo.queries import mongo_query
-from entities.access.accounts import Caller, Role
 from entities.base import value_at
 from entities.mirror.kinds import CLAIMS, PODS
 from entities.records.paging import CursorPaginationIn, Window
-from entities.records.record import SYSTEM
 from entities.records.search import MatchFilterIn
 from entities.registry import KINDS
 from services.records import listing
@@ -31,7 +29,6 @@ pytestmark = pytest.mark.slow
 
 SIZE = 3
 ANY_DATE = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
-CALLER = Caller(SYSTEM, ACCOUNT, Role.VIEWER)
 WINDOWS = [
     (direction, end, cursors)
     for direction in ("ASC", "DESC")
@@ -65,7 +62,10 @@ class Planner:
     async def records(self, served, search, value="v0"):
         """Read without a hint, a sort or a cursor."""
         where = mongo_query(
-            dict.fromkeys(served.scope, value) | served.visible | served.kind.subset
+            dict.fromkeys(served.scope, value)
+            | served.visible
+            | served.allowed
+            | served.kind.subset
         )
         clauses = [where | {"accountName": ACCOUNT}, *(each.clause for each in filters_of(search))]
         key = served.kind.collection, str(clauses)
@@ -98,7 +98,7 @@ class Planner:
         self.reads.taken()
         request = ListRequest(search, CursorPaginationIn(**asked), count)
         found = await listing.pages(
-            self.store, CALLER, served.kind, request, scopes, visible=served.visible
+            self.store, served.caller, served.kind, request, scopes, visible=served.visible
         )
         commands = self.reads.taken()
 

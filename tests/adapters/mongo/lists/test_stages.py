@@ -1,5 +1,6 @@
 from adapters.mongo.indexes import wanted_indexes
-from entities.access.accounts import Caller, Role
+from entities.access.accounts import Role
+from entities.access.rules import Caller
 from entities.mirror.kinds import CLAIMS
 from entities.records.paging import CursorPaginationIn
 from entities.records.record import SYSTEM

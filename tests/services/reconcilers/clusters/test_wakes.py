@@ -26,7 +26,7 @@ async def test_a_way_into_a_cluster_is_news_and_its_status_is_not(api, backend, 
     await clusters.set({"_id": opened}, {"agent": agent(connected=False)})
     heard = []
 
-    async with aclosing(backend.feed.follow(Topic(CLUSTERS, account=None))) as batches:
+    async with aclosing(backend.feed.follow(Topic(CLUSTERS, scope=None))) as batches:
         await anext(batches)
         await clusters.set({"_id": quiet}, {"lastOnlineAt": now(), "agent": agent(connected=False)})
         await clusters.set({"_id": opened}, {way_in: agent() if way_in == "agent" else sealed})

@@ -1,0 +1,166 @@
+"""Who may do what, and see what. No other module compares roles.
+
+A use case names its `Action`, with the cluster that it is on if there is one, to `Caller.require`
+or `Caller.may`. It reads through `store.records(kind, caller.scope)`, and the store adds
+`Scope.visible` to each query. Whatever is cached or shared between callers is keyed by the scope.
+So a finer rule needs a field of `Scope`, and a change of `role_on` and `visible`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import Any
+
+from entities.access.accounts import TOKENS, Me, Role, Token
+from entities.base import Document
+from entities.errors import Forbidden
+from entities.events.event import AUDIT, Audience
+from entities.records.conditions import NotIn
+from entities.records.kind import Kind
+from entities.records.record import CreatedOrUpdatedBy
+
+_OPERATOR = None
+"""In place of a role: no role in an account is enough."""
+
+
+class Action(Enum):
+    """The role that each needs, and what it covers. Reading a record needs only the scope."""
+
+    READ_CATALOGUES = Role.VIEWER, "templates, admission plugins and the subgraph's schema"
+    MUTATE = Role.MEMBER, "send any mutation, which then needs its own action too"
+    APPLY = Role.MEMBER, "apply manifests, each of which needs its own action too"
+    CREATE_CLUSTER = Role.MEMBER, "build, host or attach one"
+    CHANGE_CLUSTER = Role.MEMBER, "update, retry or delete one"
+    CHANGE_AGENT = Role.MEMBER, "rotate its token or upgrade it"
+    CHANGE_NODES = Role.MEMBER, "node pools, nodes and machines"
+    CHANGE_RELEASE = Role.MEMBER, "releases and managed services, and previews of a change"
+    DELETE_VOLUME = Role.MEMBER, "a persistent volume"
+    CHANGE_DOMAIN = Role.MEMBER, "domain entries"
+    CHANGE_PLUGIN = Role.MEMBER, "cluster plugins and their installations"
+    CHANGE_PROVIDER_SECRET = Role.MEMBER, "cloud and registry credentials"
+    LIST_ORPHANS = Role.MEMBER, "search a cloud for what deleted clusters left"
+    CHANGE_VPN = Role.MEMBER, "VPNs"
+    CHANGE_DEVICE = Role.MEMBER, "VPN devices; one that exists must be the caller's own"
+    ISSUE_CLUSTER_GATEWAY = Role.MEMBER, "the credential of a cluster's VPN gateway"
+    READ_CLUSTER_CREDENTIALS = Role.MEMBER, "kubeconfigs, join commands and agents' tokens"
+    READ_BOOT_LOGS = Role.MEMBER, "machines' consoles, which may hold anything"
+    READ_RELEASE_SECRETS = Role.MEMBER, "values, outputs and Helm's reports"
+    READ_PLUGIN_SECRETS = Role.MEMBER, "plugins' variables and logs"
+    READ_DEVICE_KEY = Role.MEMBER, "of the caller's own device; nobody reads another's"
+    CHANGE_ANY_DEVICE = Role.ADMIN, "whoever owns it"
+    LIFT_ANY_PROTECTION = Role.ADMIN, "of a cluster against deletion, whoever set it"
+    OPEN_NETWORK = Role.ADMIN, "let a VPN's devices reach a network from the gateway's machine"
+    ISSUE_HUB_GATEWAY = Role.ADMIN, "the credential of a VPN's own gateway"
+    MANAGE_TOKENS = Role.ADMIN, "create, list and revoke them, and read their events"
+    MANAGE_OPERATOR_TOKENS = _OPERATOR, "the same, for operators' tokens"
+    MANAGE_ACCOUNTS = _OPERATOR, "create accounts, set quotas, and act in every account"
+    USE_PROCESS_CLUSTER = _OPERATOR, "one that runs on the server's machine and dials from there"
+
+    def __init__(self, role: Role | None, _: str) -> None:
+        self.role = role
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Callers with equal scopes are shown the same records, with the same fields."""
+
+    account: str
+    role: Role
+    is_operator: bool = False
+
+    def role_on(self, cluster: str | None) -> Role:
+        """A role holds for the whole account, and so for each cluster in it."""
+        return self.role
+
+    def allows(self, action: Action, cluster: str | None = None) -> bool:
+        if action.role is _OPERATOR:
+            return self.is_operator
+        return self.role_on(cluster).includes(action.role)
+
+    def visible(self, kind: Kind[Any]) -> Document:
+        """The query for what it holds of the account's records of a kind. The change feed knows
+        only `IDENTITY_PATHS`, so for a kind that can be subscribed to it may name no others."""
+        if kind is TOKENS and not self.allows(Action.MANAGE_OPERATOR_TOKENS):
+            return {"isOperator": False}
+        if kind is AUDIT:
+            hidden = [each for each, needed in _AUDIENCES.items() if not self.allows(needed)]
+            return {"audience": NotIn(hidden)} if hidden else {}
+        return {}
+
+
+_AUDIENCES = {
+    Audience.OPERATORS: Action.MANAGE_OPERATOR_TOKENS,
+    Audience.ADMINS: Action.MANAGE_TOKENS,
+}
+
+
+@dataclass(frozen=True)
+class Caller:
+    author: CreatedOrUpdatedBy
+    account: str
+    role: Role
+    is_operator: bool = False
+    request_id: str = ""
+    other_roles: Mapping[str, Role] = field(default_factory=dict, hash=False)
+    """By account: what sign-in rules grant besides `role`."""
+    token: Token | None = field(default=None, compare=False, repr=False)
+    """The API token that it signed in with, directly or through a session."""
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self.account, self.role, self.is_operator)
+
+    @property
+    def whole_account(self) -> str:
+        """In place of `scope`, for a check or a clean-up that must not miss a hidden record."""
+        return self.account
+
+    def may(self, action: Action, cluster: str | None = None) -> bool:
+        return self.scope.allows(action, cluster)
+
+    def require(self, action: Action, cluster: str | None = None) -> None:
+        if self.may(action, cluster):
+            return
+        if action.role is _OPERATOR:
+            raise Forbidden("Only an operator of this server may do this.")
+        raise Forbidden(
+            f"This needs the role {action.role} in account {self.account!r}, and "
+            f"{self.author.user_name!r} is a {self.role}. Ask an admin for a higher role."
+        )
+
+    def may_change_device(self, owner: CreatedOrUpdatedBy) -> bool:
+        return self.is_subject(owner.user_id) or self.may(Action.CHANGE_ANY_DEVICE)
+
+    def may_lift_protection(self, cluster: str, setter: CreatedOrUpdatedBy | None) -> bool:
+        is_setter = setter is not None and self.is_subject(setter.user_id)
+        return is_setter or self.may(Action.LIFT_ANY_PROTECTION, cluster)
+
+    def may_in(self, account: str, action: Action) -> bool:
+        role = self.role_in(account)
+        return role is not None and Scope(account, role, self.is_operator).allows(action)
+
+    def is_subject(self, user_id: str) -> bool:
+        return user_id == self.author.user_id
+
+    def role_in(self, account: str) -> Role | None:
+        if self.is_operator:
+            return Role.ADMIN
+        return self.role if account == self.account else self.other_roles.get(account)
+
+    def has_at_least(self, roles: Mapping[str, Role], *, operator: bool) -> bool:
+        """Whether it still has the rights, by account, with which a kept result was made."""
+        return (self.is_operator or not operator) and all(
+            (role := self.role_in(account)) and role.includes(needed)
+            for account, needed in roles.items()
+        )
+
+    def me(self) -> Me:
+        return Me(
+            **self.author.model_dump(),
+            account_name=self.account,
+            role=self.role,
+            is_operator=self.is_operator,
+            token_id=self.token.id if self.token else None,
+            token_expires_at=self.token.expires_at if self.token else None,
+        )
