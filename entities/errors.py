@@ -20,6 +20,16 @@ class ApiError(Exception):
     """Seconds to wait before trying again, where that is known."""
 
 
+class OutsideError(Exception):
+    """An outside system did not do what it was asked. The message is fit for viewers."""
+
+    failure: str
+    """The class of the failure, which becomes a check's `reason`."""
+    is_pending = False
+    """Whether the system is still working on it."""
+    is_permanent = False
+
+
 class BadInput(ApiError, ValueError):
     """Also a `ValueError`, so that a model's validator can raise several violations."""
 

@@ -18,6 +18,7 @@ class Timing:
     pending_poll: float = 3  # Between calls to a cloud or a cluster that is working on something.
     step_first_retry: float = 2
     step_longest_retry: float = 120
+    step_recheck: float = 30  # The longest pause of a step that waits for somebody to act.
 
     # Sites and machines
     machine_settled_poll: float = 5  # For sites too.
@@ -37,6 +38,7 @@ class Timing:
     cluster_access_renewal: float = 8 * 3600  # Of the server's own client certificate.
     cluster_expiry_retry: float = 30  # For an expired cluster that cannot be deleted yet.
     load_balancer_removal: float = 3 * 60  # How long a deletion waits for Services to go.
+    hosted_pod_poll: float = 2  # Between calls to the host while pods are starting.
     hosted_retry: float = 2
     hosted_review: float = 60  # Between checks of the host's nodes and the workers' add-ons.
 

@@ -16,6 +16,7 @@ from adapters.agent_program.messages import UNREACHABLE, UNREACHABLE_REASON
 from adapters.guarded_http import egress_refusal
 from entities.base import Document
 from entities.clusters.kubeconfig import ClusterAccess
+from entities.errors import OutsideError
 from entities.quoted_secrets import without_secrets
 
 MISFITS_SCHEMA = "failed to create typed patch object"
@@ -37,10 +38,10 @@ class Failure(StrEnum):
     PROTOCOL = "PROTOCOL"
 
 
-class KubeError(Exception):
+class KubeError(OutsideError):
     def __init__(self, failure: Failure, message: str) -> None:
         super().__init__(message)
-        self.failure = failure
+        self.failure: Failure = failure
         self.is_throttling = False
         """Whether the answer was a 429."""
         self.retry_after = 0.0

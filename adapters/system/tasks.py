@@ -2,8 +2,10 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+
+from entities.timing import TIMING
 
 
 async def race(*work: Awaitable[object]) -> None:
@@ -28,6 +30,12 @@ async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+async def count_down(seconds_left: Callable[[], float]) -> None:
+    """Wait by the wall clock. A timer would stand still while its host is suspended."""
+    while (left := seconds_left()) > 0:  # noqa: ASYNC110
+        await asyncio.sleep(min(left, TIMING.wall_clock_poll))
 
 
 class Backoff:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from entities.base import Model
+from entities.errors import OutsideError
 
 API_PORT = 6443
 KUBELET_PORT = 10250
@@ -30,12 +31,14 @@ class CloudFailure(StrEnum):
     """The cloud will never accept this request."""
 
 
-class CloudError(Exception):
+class CloudError(OutsideError):
     """Its message names the cause and the remedy, and is fit for viewers."""
 
     def __init__(self, failure: CloudFailure, message: str) -> None:
         super().__init__(message)
-        self.failure = failure
+        self.failure: CloudFailure = failure
+        self.is_pending = failure is CloudFailure.PENDING
+        self.is_permanent = failure is CloudFailure.INVALID
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from entities.records.kind import Kind
 from entities.records.record import Sealed
 
 HOST_CLUSTER = "spec.hosted.hostCluster"
-PKI_CHECK = "pki"
+PKI_CHECK, WORKERS_CHECK = "pki", "workers"
 
 
 class Component(StrEnum):

@@ -1,6 +1,5 @@
 """What reconcilers report: named checks, and the readiness that follows from them."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Self
@@ -158,68 +157,43 @@ class ReconciledRecord(NamedRecord):
         return record
 
 
-class Progress:
-    """Records checks on a record, and keeps its readiness and sync status in line with them."""
+def set_check(record: ReconciledRecord, name: str, check: Check) -> None:
+    """Also keeps the record's readiness and sync status in line with its checks."""
+    status = record.status
+    previous = status.checks[name]
+    check.generation = record.record_version
+    if (check.state, check.generation) == (previous.state, previous.generation):
+        check.started_at = previous.started_at
+    if check != previous:
+        status.checks[name] = check
+        status.last_reconcile_time = now()
+        _conclude(record)
 
-    def __init__(self, record: ReconciledRecord, steps: Sequence[CheckMeta]) -> None:
-        self._record = record
-        known = record.status.checks
-        record.status.check_list = list(steps)
-        record.status.checks = {step.name: known.get(step.name) or Check() for step in steps}
 
-    def waiting(self, name: str, message: str = "") -> None:
-        self._set(name, Check(message=message))
+def _conclude(record: ReconciledRecord) -> None:
+    version = record.record_version
+    status, sync, checks = record.status, record.sync_status, record.status.checks.values()
+    errors = [check.error for check in checks if check.error and check.generation == version]
+    status.is_ready = all(check.status for check in checks) and not record.marked_for_deletion
+    status.message = RawJson(raw_message=errors[0]) if errors else None
+    sync.error = errors[0] if errors else None
+    status.failure = _failure(record)
+    if errors:
+        sync.state = SyncState.ERRORED_AT_AGENT
+    elif record.marked_for_deletion:
+        sync.state = SyncState.DELETING_AT_AGENT
+    elif status.is_ready and all(check.generation == version for check in checks):
+        sync.state, sync.last_synced_at = SyncState.UPDATED_AT_AGENT, now()
+        sync.record_version = status.last_ready_generation = version
+    else:
+        sync.state = SyncState.IN_QUEUE
 
-    def running(self, name: str, message: str = "") -> None:
-        self._set(name, Check(state=CheckState.RUNNING, message=message))
 
-    def passed(self, name: str, message: str = "") -> None:
-        self._set(name, Check(status=True, state=CheckState.PASSED, message=message))
-
-    def failed(self, name: str, error: str, reason: str = "") -> None:
-        self._set(name, Check(state=CheckState.FAILED, message=error, error=error, reason=reason))
-
-    def catching_up(self, name: str, message: str) -> None:
-        """Marks a check that has passed, until it is set again. Readiness stays as it is."""
-        checks = self._record.status.checks
-        if checks[name].status:
-            marks = {"reason": CATCHING_UP, "message": message}
-            checks[name] = checks[name].model_copy(update=marks)
-
-    def _set(self, name: str, check: Check) -> None:
-        status = self._record.status
-        previous = status.checks[name]
-        check.generation = self._record.record_version
-        if (check.state, check.generation) == (previous.state, previous.generation):
-            check.started_at = previous.started_at
-        if check != previous:
-            status.checks[name] = check
-            status.last_reconcile_time = now()
-            self._conclude()
-
-    def _conclude(self) -> None:
-        record, version = self._record, self._record.record_version
-        status, sync, checks = record.status, record.sync_status, record.status.checks.values()
-        errors = [check.error for check in checks if check.error and check.generation == version]
-        status.is_ready = all(check.status for check in checks) and not record.marked_for_deletion
-        status.message = RawJson(raw_message=errors[0]) if errors else None
-        sync.error = errors[0] if errors else None
-        status.failure = self._failure()
-        if errors:
-            sync.state = SyncState.ERRORED_AT_AGENT
-        elif record.marked_for_deletion:
-            sync.state = SyncState.DELETING_AT_AGENT
-        elif status.is_ready and all(check.generation == version for check in checks):
-            sync.state, sync.last_synced_at = SyncState.UPDATED_AT_AGENT, now()
-            sync.record_version = status.last_ready_generation = version
-        else:
-            sync.state = SyncState.IN_QUEUE
-
-    def _failure(self) -> Failure | None:
-        checks, known = self._record.status.checks, self._record.status.failure
-        for name, check in checks.items():
-            if check.error and check.generation == self._record.record_version:
-                since = known.since if known else check.started_at
-                return Failure(check=name, message=check.error, since=since)
-        is_open = known and known.check in checks and not checks[known.check].status
-        return known if is_open else None
+def _failure(record: ReconciledRecord) -> Failure | None:
+    checks, known = record.status.checks, record.status.failure
+    for name, check in checks.items():
+        if check.error and check.generation == record.record_version:
+            since = known.since if known else check.started_at
+            return Failure(check=name, message=check.error, since=since)
+    is_open = known and known.check in checks and not checks[known.check].status
+    return known if is_open else None

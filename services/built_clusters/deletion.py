@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from adapters.mongo.reconciling.leases import revoke
+from adapters.mongo.reconciling.leases import lease_key, revoke
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller, Scope
 from entities.base import value_at
@@ -23,7 +23,6 @@ from entities.records.kind import NAME
 from services.backend import Backend
 from services.clusters.attaching import purge
 from services.hosted_clusters.hosting import require_no_guests
-from services.reconcilers.runtime.job import lease_key
 from services.records import records
 from services.records.mistaken_names import refuse_other_kind_of_cluster
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.mongo.reconciling.leases import revoke
+from adapters.mongo.reconciling.leases import lease_key, revoke
 from adapters.mongo.store import Store
 from entities.access.quotas import Resource
 from entities.access.rules import Action, Caller
@@ -35,7 +35,6 @@ from services.agents.tokens import cut_tunnels, give_token
 from services.backend import Backend
 from services.clusters.credential_trial import require_usable
 from services.hosted_clusters.hosting import require_no_guests
-from services.reconcilers.runtime.job import lease_key
 from services.records import listing, records
 from services.records.listing import ListRequest
 from services.records.mistaken_names import refuse_other_kind_of_cluster

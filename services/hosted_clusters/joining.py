@@ -10,13 +10,12 @@ from entities.clouds.provider_secret import CloudProvider
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict, Unavailable, Unsupported
 from entities.events.event import AuditAction
-from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, HostedCluster
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, WORKERS_CHECK, HostedCluster
 from entities.hosted_clusters.join_command import JoinCommand
 from entities.records.kind import NAME
 from services.backend import Backend
 from services.built_clusters.pki import pki_of
 from services.clusters.credentials import live_cluster
-from services.reconcilers.hosted_clusters.pods import workers
 from services.records import records
 
 
@@ -72,7 +71,7 @@ async def _joinable(store: Store, caller: Caller, name: str) -> HostedCluster:
         )
     if cluster.marked_for_deletion:
         raise Conflict(f"The cluster {name!r} is being deleted, so nothing can join it.")
-    opening = cluster.status.checks.get(workers.STEP.name)
+    opening = cluster.status.checks.get(WORKERS_CHECK)
     if not (cluster.founded_at and cluster.status.hosted) or (opening and not opening.status):
         raise Unavailable(
             f"The cluster {name!r} cannot take workers yet. Try again once status.isReady is true."

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
-from functools import partial
 from typing import Any
 
 import structlog
@@ -12,14 +11,12 @@ from adapters.mongo.reconciling.leases import Leases
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.abandoned import keep_aborting_abandoned
 from adapters.system.tasks import race
-from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
-from entities.records.kind import NAME
 from entities.timing import TIMING
 from services.backend import Backend
 from services.reconcilers.admission.deregister import admission_reconcilers
 from services.reconcilers.clouds.reconcile import site_reconciler
-from services.reconcilers.clusters.reconcile import is_movable, reconcile_cluster
+from services.reconcilers.clusters.reconcile import cluster_reconciler
 from services.reconcilers.events.retention import retention_reconciler
 from services.reconcilers.machines.reconcile import machine_reconciler
 from services.reconcilers.node_pools.reconcile import pool_reconciler
@@ -28,7 +25,7 @@ from services.reconcilers.plugins.reconcile import plugin_reconciler
 from services.reconcilers.releases.reconcile import release_reconciler
 from services.reconcilers.runtime.controller import Controller, Reconciler
 from services.records.feed import RecordFeed, patiently
-from services.records.feed_topics import FellBehind, Topic
+from services.records.feed_topics import Change, FellBehind, Topic
 
 log = structlog.get_logger()
 
@@ -38,9 +35,7 @@ _Controllers = dict[str, Controller[Any]]
 
 def reconcilers(backend: Backend) -> list[Reconciler[Any]]:
     return [
-        Reconciler(
-            CLUSTERS, partial(reconcile_cluster, backend), interruptible=True, is_movable=is_movable
-        ),
+        cluster_reconciler(backend),
         site_reconciler(backend),
         machine_reconciler(backend),
         pool_reconciler(backend),
@@ -88,26 +83,27 @@ async def _keep_scheduling(store: Store, feed: RecordFeed, controllers: _Control
 
 
 async def _follow_changes(store: Store, feed: RecordFeed, controllers: _Controllers) -> None:
-    topics = [Topic(controller.kind, scope=None) for controller in controllers.values()]
-    async with aclosing(feed.follow(*topics)) as batches:
+    followers = [each for each in controllers.values() if each.follows]
+    kinds = {kind for each in controllers.values() for kind in (each.kind, *each.follows)}
+    async with aclosing(feed.follow(*(Topic(kind, scope=None) for kind in kinds))) as batches:
         async for changes in batches:
             if changes is None:
-                for controller in controllers.values():
-                    controller.any_cluster_may_have_changed()
+                for controller in followers:
+                    controller.wake_all()
                 await _resync(controllers)
             for change in changes or ():
-                await controllers[change.kind.collection].resync(change.id)
-                if change.kind.collection == CLUSTERS.collection:
-                    await _announce_cluster(store, controllers, change.id)
+                if own := controllers.get(change.kind.collection):
+                    await own.resync(change.id)
+                await _wake_followers(store, followers, change)
 
 
-async def _announce_cluster(store: Store, controllers: _Controllers, cluster_id: str) -> None:
-    found = await store.across_accounts(CLUSTERS, {"_id": cluster_id}, ("accountName", NAME))
-    for controller in controllers.values():
-        if found:
-            controller.cluster_changed(found[0]["accountName"], found[0]["metadata"]["name"])
-        else:
-            controller.cluster_gone()
+async def _wake_followers(store: Store, followers: list[Controller[Any]], change: Change) -> None:
+    kind = change.kind
+    if concerned := [each for each in followers if kind in each.follows]:
+        paths = "accountName", kind.name_path
+        found = await store.across_accounts(kind, {"_id": change.id}, paths)
+        for controller in concerned:
+            controller.wake_followers(kind, found[0] if found else None)
 
 
 async def _resync_regularly(controllers: _Controllers) -> None:

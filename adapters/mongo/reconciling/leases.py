@@ -8,7 +8,7 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
@@ -18,6 +18,7 @@ from adapters.mongo.reconciling.lease_holders import LEASES as LEASES
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.errors import Unavailable
+from entities.records.kind import Kind
 from entities.timing import TIMING
 
 T = TypeVar("T")
@@ -28,6 +29,10 @@ _SURVEYED: Document = {"holder": True, "token": True, "isReplica": True, "expire
 
 class LeaseLost(Exception):
     """Somebody else may be working on the record."""
+
+
+def lease_key(kind: Kind[Any], record_id: str) -> str:
+    return f"{kind.collection}/{record_id}"
 
 
 class Lease:

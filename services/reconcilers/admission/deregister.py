@@ -22,7 +22,11 @@ def admission_reconcilers(backend: Backend) -> list[Reconciler[Any]]:
     reconcile = partial(_reconcile, backend)
     return [
         Reconciler(
-            REGISTRATIONS, reconcile, interruptible=True, follows_clusters=True, keeps_lease=False
+            REGISTRATIONS,
+            reconcile,
+            interruptible=True,
+            follows={CLUSTERS: "clusterName"},
+            keeps_lease=False,
         )
     ]
 

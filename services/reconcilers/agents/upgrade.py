@@ -18,15 +18,16 @@ from entities.agents.bundle import (
 )
 from entities.clusters.cluster import BYOKCluster
 from entities.errors import Unsupported
-from entities.records.status import CheckMeta, Progress
+from entities.records.status import CheckMeta
 from services.agents.setup import offered_bundle
 from services.backend import Backend
 from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import Steps, failed, passed, running
 from services.reconcilers.workloads.pod_diagnosis import pod_problems
 
 UPGRADE_STEP = CheckMeta(name=UPGRADE_CHECK, title="Upgrade the agent")
 
-_PATIENCE_SECONDS = 300
+_CONNECT_SECONDS = 300
 _NOT_OURS = (
     f"The cluster has no Deployment {NAMESPACE}/{NAME}, so its agent was not installed by the "
     "setup commands. Upgrade it the way it was installed."
@@ -34,7 +35,7 @@ _NOT_OURS = (
 
 
 async def upgrade_agent(
-    backend: Backend, job: Job[BYOKCluster], progress: Progress, running: str
+    backend: Backend, job: Job[BYOKCluster], steps: Steps, current: str
 ) -> None:
     """Returns when no upgrade is left to do. The caller starts it anew for each new agent."""
     upgrade = job.record.agent_upgrade
@@ -45,20 +46,20 @@ async def upgrade_agent(
         try:
             bundle = offered_bundle(backend)
             async with KubeClient(backend.tunnels.access(job.record), backend.egress) as kube:
-                await _apply(kube, bundle, running)
-                if running != bundle.version:
-                    await _report_until_replaced(kube, job, progress, bundle.version)
-            upgrade.reached = running
-            progress.passed(UPGRADE_CHECK, upgraded_to(running))
+                await _apply(kube, bundle, current)
+                if current != bundle.version:
+                    await _report_until_replaced(kube, job, steps, bundle.version)
+            upgrade.reached = current
+            steps.report(UPGRADE_CHECK, passed(upgraded_to(current)))
             return await job.publish()
         except Unsupported as error:
-            progress.failed(UPGRADE_CHECK, str(error), error.code)
+            steps.report(UPGRADE_CHECK, failed(str(error), error.code))
         except KubeError as error:
             if error.failure is Failure.CONNECTION:
-                progress.running(UPGRADE_CHECK, "Waiting for the cluster to answer again.")
+                steps.report(UPGRADE_CHECK, running("Waiting for the cluster to answer again."))
             else:
-                progress.failed(
-                    UPGRADE_CHECK, f"The agent was not upgraded: {error}.", error.failure
+                steps.report(
+                    UPGRADE_CHECK, failed(f"The agent was not upgraded: {error}.", error.failure)
                 )
         await job.publish()
         await asyncio.sleep(backoff.next())
@@ -68,18 +69,18 @@ def upgraded_to(version: str) -> str:
     return f"The agent was upgraded to version {version}."
 
 
-async def _apply(kube: KubeClient, bundle: AgentBundle, running: str) -> None:
+async def _apply(kube: KubeClient, bundle: AgentBundle, current: str) -> None:
     try:
         await kube.get(DEPLOYMENT)
     except KubeError as error:
         if error.failure is not Failure.NOT_FOUND:
             raise
-        if running == bundle.version:
+        if current == bundle.version:
             return
         raise Unsupported(_NOT_OURS) from None
     for path, wanted in bundle.objects.items():
         await kube.apply(path, wanted)
-    await _prune(kube, keeping={bundle.version, running})
+    await _prune(kube, keeping={bundle.version, current})
 
 
 async def _prune(kube: KubeClient, keeping: Collection[str]) -> None:
@@ -91,18 +92,18 @@ async def _prune(kube: KubeClient, keeping: Collection[str]) -> None:
 
 
 async def _report_until_replaced(
-    kube: KubeClient, job: Job[BYOKCluster], progress: Progress, version: str
+    kube: KubeClient, job: Job[BYOKCluster], steps: Steps, version: str
 ) -> None:
     started, backoff = time.monotonic(), Backoff(longest=10, first=1)
     while True:
         problem = await _problem(kube, version)
-        if not problem and time.monotonic() - started > _PATIENCE_SECONDS:
+        if not problem and time.monotonic() - started > _CONNECT_SECONDS:
             problem = f"read the log of its pod in the namespace {NAMESPACE}"
         if problem:
             error = f"Version {version} has not connected, so the old agent stays on: {problem}"
-            progress.failed(UPGRADE_CHECK, error, "NOT_READY")
+            steps.report(UPGRADE_CHECK, failed(error, "NOT_READY"))
         else:
-            progress.running(UPGRADE_CHECK, f"Waiting for version {version} to connect.")
+            steps.report(UPGRADE_CHECK, running(f"Waiting for version {version} to connect."))
         await job.publish()
         await asyncio.sleep(backoff.next())
 

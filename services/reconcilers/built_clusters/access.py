@@ -6,18 +6,17 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from adapters.system.tasks import race
+from adapters.system.tasks import count_down, race
 from entities.base import now, seconds_since
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.pki import CLOCK_SKEW
-from entities.records.status import Progress
 from entities.timing import TIMING
 from services.backend import Backend
 from services.built_clusters.pki import issue_access
 from services.clusters.credentials import stored_access
 from services.reconcilers.mirror.reconcile import keep_mirrored
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.wall_clock import count_down
+from services.reconcilers.runtime.steps import Steps
 
 LIFETIME = timedelta(hours=24)
 _USER = "fleetgraph"
@@ -26,7 +25,7 @@ _USER = "fleetgraph"
 async def stay_connected(
     backend: Backend,
     job: Job[Any],
-    progress: Progress,
+    steps: Steps,
     has_endpoint: asyncio.Event,
     is_booting: Callable[[], bool],
 ) -> None:
@@ -39,7 +38,7 @@ async def stay_connected(
         access = stored_access(backend, cluster)
         assert access
         await race(
-            keep_mirrored(backend, job, progress, access, is_booting),
+            keep_mirrored(backend, job, steps, access, is_booting),
             count_down(partial(_seconds_left, cluster, access.server, cluster.access_issued_at)),
         )
 

@@ -10,6 +10,7 @@ import structlog
 
 from adapters.kubernetes import KubeClient, KubeError
 from adapters.mongo.store import Store
+from adapters.system.tasks import count_down
 from entities.access.accounts import Role
 from entities.access.rules import Caller
 from entities.base import now
@@ -22,11 +23,10 @@ from services.backend import Backend
 from services.built_clusters.deletion import begin_deletion
 from services.clusters.credentials import stored_access
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.wall_clock import count_down
 
 log = structlog.get_logger()
 
-_ASKING_SECONDS = 5
+_REQUEST_SECONDS = 5
 
 
 async def expire_if_due(backend: Backend, job: Job[Any]) -> bool:
@@ -52,11 +52,11 @@ async def _is_early_by_its_clock(backend: Backend, cluster: BuiltCluster) -> boo
     """The server's own clock may be ahead. A cluster that does not answer has no say."""
     if not (cluster.founded_at and (access := stored_access(backend, cluster))):
         return False
-    told = None
+    its_time = None
     with suppress(KubeError):
-        async with KubeClient(access, backend.egress, request_timeout=_ASKING_SECONDS) as kube:
-            told = await kube.clock()
-    if told and cluster.expires_at and told < cluster.expires_at - CLOCK_SKEW:
+        async with KubeClient(access, backend.egress, request_timeout=_REQUEST_SECONDS) as kube:
+            its_time = await kube.clock()
+    if its_time and cluster.expires_at and its_time < cluster.expires_at - CLOCK_SKEW:
         log.warning("an expiry waits, as the cluster's clock is behind", cluster=cluster.id)
         return True
     return False

@@ -1,19 +1,20 @@
 """Names the phase that follows from how a built cluster's steps stand."""
 
 from entities.built_clusters.cluster import BuiltCluster, ClusterPhase, Culprit
-from entities.records.status import Progress
-from services.reconcilers.runtime.outcome import PAUSED, Outcome
+from services.reconcilers.runtime.steps import Outcome, Steps, waiting
+
+PAUSED = waiting("The cluster is paused.")
 
 
-def conclude(cluster: BuiltCluster, progress: Progress, outcomes: dict[str, Outcome]) -> None:
+def conclude(cluster: BuiltCluster, steps: Steps, outcomes: dict[str, Outcome]) -> None:
     status = cluster.status
     for step, outcome in outcomes.items():
-        outcome.report(progress, step)
+        steps.report(step, outcome)
     for step, outcome in outcomes.items():
         if outcome.is_permanent:
             status.enter(ClusterPhase.FAILED, outcome.message)
-            if outcome.machine:
-                status.culprit = Culprit(check=step, machine=outcome.machine)
+            if outcome.culprit:
+                status.culprit = Culprit(check=step, machine=outcome.culprit)
             return
     unfinished = [each.message for each in outcomes.values() if not each.has_passed]
     if not unfinished or status.phase is ClusterPhase.PROVISIONED:

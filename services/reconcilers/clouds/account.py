@@ -15,13 +15,13 @@ from services.clouds.sites import (
     secret_at,
 )
 from services.reconcilers.clouds.context import SiteContext
-from services.reconcilers.runtime.steps import Waiting
+from services.reconcilers.runtime.steps import Outcome, StopStep, passed, running
 
 
-async def identify(context: SiteContext) -> str:
+async def identify(context: SiteContext) -> Outcome:
     site = context.site
     if site.cloud_account is None and _waits_for_home(context):
-        raise Waiting("Waiting for the control plane's site to sign in.")
+        return running("Waiting for the control plane's site to sign in.")
     secret = await secret_at(context.backend.store, site.account_name, site.place)
     found = await cloud_account(context.backend, secret)
     if site.cloud_account is None:
@@ -29,19 +29,19 @@ async def identify(context: SiteContext) -> str:
         site.cloud_account = found
     require_same_account(site, found)
     site.secret_version = secret.record_version
-    return f"In {found}."
+    return passed(f"In {found}.")
 
 
-async def share_network(context: SiteContext, place: Place) -> str:
+async def share_network(context: SiteContext, place: Place) -> Outcome:
     keeper = site_at(context.sites, place)
     if keeper is None or not set(context.site.zones) <= set(keeper.zones):
         await context.job.write(
             lambda tx: ensure_site(tx, context.cluster, place, context.site.zones)
         )
     if not (keeper and keeper.network):
-        raise Waiting(f"Waiting for the network of the provider secret {place.secret_name!r}.")
+        return running(f"Waiting for the network of the provider secret {place.secret_name!r}.")
     context.site.network = keeper.network
-    return f"It shares the network of the provider secret {place.secret_name!r}."
+    return passed(f"It shares the network of the provider secret {place.secret_name!r}.")
 
 
 def _waits_for_home(context: SiteContext) -> bool:
@@ -58,7 +58,7 @@ async def _claim(tx: Store, context: SiteContext, account: str) -> Place | None:
         None,
     )
     if keeper and keeper.marked_for_deletion:
-        raise Waiting(f"Waiting for the old network in {account} to be deleted.")
+        raise StopStep(running(f"Waiting for the old network in {account} to be deleted."))
     claim: Document = {"cloudAccount": account}
     if keeper:
         claim["shares"] = keeper.place.document()

@@ -16,6 +16,7 @@ from entities.records.record import SYSTEM
 from entities.timing import TIMING
 from services.machines.life_cycle import machines_of
 from services.reconcilers.clouds.context import SiteContext
+from services.reconcilers.runtime.steps import waiting
 
 # AWS takes no idempotency key for these, so a crash while one is not yet listed makes a second.
 _ONE_OF_EACH = ("vpc", "internet-gateway", "address")
@@ -30,7 +31,7 @@ async def observe(context: SiteContext) -> bool:
         "instances",
         lambda: _list_instances(context, is_awaited=bool(awaited)),
         # Routing an address to a machine changes its public one.
-        subject=(awaited, list(site.routed)),
+        inputs=(awaited, list(site.routed)),
         rest=TIMING.pending_poll if awaited else TIMING.site_listing,
     )
 
@@ -43,7 +44,7 @@ async def take_stock(context: SiteContext) -> None:
     await context.steps.run(
         "resources",
         lambda: _list_resources(context),
-        subject=([each.id for each in site.instances], site.firewall, is_fresh),
+        inputs=([each.id for each in site.instances], site.firewall, is_fresh),
         rest=float("inf"),
     )
 
@@ -72,8 +73,8 @@ async def _list_instances(context: SiteContext, *, is_awaited: bool) -> None:
         site, await machines_of(context.backend.store, context.cluster)
     )
     names = [each.name for each in unrecorded]
-    if news := [name for name in names if name not in site.unrecorded]:
-        await context.job.write(lambda tx: _announce(tx, context, news))
+    if new_names := [name for name in names if name not in site.unrecorded]:
+        await context.job.write(lambda tx: _announce(tx, context, new_names))
     site.unrecorded = names
 
 
@@ -95,4 +96,4 @@ async def _list_resources(context: SiteContext) -> None:
     counts = Counter(each.type for each in found)
     if any(counts[kind] > 1 for kind in _ONE_OF_EACH):
         # Building the network again removes the duplicate.
-        context.steps.progress.waiting("network")
+        context.steps.report("network", waiting())

@@ -1,11 +1,13 @@
 """Keeps a site's network, watches its instances for its machines, and sweeps it at the end."""
 
 import math
+from functools import partial
 
 from entities.base import at_most_now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.site import SITES, Site
+from entities.clusters.cluster import CLUSTERS
 from entities.machines.machine import MachinePhase
 from entities.records.kind import NAME
 from entities.records.status import CheckMeta
@@ -17,7 +19,7 @@ from services.reconcilers.clouds import account, inventory, network, teardown
 from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.steps import Memories, Memory, Steps
+from services.reconcilers.runtime.steps import Steps, passed
 
 _ACCOUNT = CheckMeta(name="account", title="Sign in to the cloud")
 _NETWORK = CheckMeta(name="network", title="Create the network")
@@ -41,16 +43,11 @@ _SETTLED = (MachinePhase.RUNNING, MachinePhase.FAILED, MachinePhase.LOST)
 
 
 def site_reconciler(backend: Backend) -> Reconciler[Site]:
-    memories = Memories()
-
-    async def reconcile(job: Job[Site]) -> float | None:
-        with memories.of(job.record) as memory:
-            return await _reconcile(backend, job, memory)
-
-    return Reconciler(SITES, reconcile, interruptible=False, follows_clusters=True)
+    reconcile = partial(_reconcile, backend)
+    return Reconciler(SITES, reconcile, interruptible=False, follows={CLUSTERS: "clusterName"})
 
 
-async def _reconcile(backend: Backend, job: Job[Site], memory: Memory) -> float | None:
+async def _reconcile(backend: Backend, job: Job[Site]) -> float | None:
     site, store = job.record, backend.store
     cluster = await store.records(MANAGED_CLUSTERS, site.account_name).get({"_id": site.cluster_id})
     if cluster is None:
@@ -61,7 +58,7 @@ async def _reconcile(backend: Backend, job: Job[Site], memory: Memory) -> float 
     site.built_at = at_most_now(site.built_at)
     checks = _DELETING if site.marked_for_deletion else _SHARING if site.shares else _KEEPING
     sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
-    context = SiteContext(backend, job, Steps(site, checks, memory), cluster, sites, machines)
+    context = SiteContext(backend, job, Steps(site, checks, job.memory), cluster, sites, machines)
     if not site.marked_for_deletion:
         await _keep(context)
     elif await _take_down(context):
@@ -82,7 +79,7 @@ async def _keep(context: SiteContext) -> None:
         await steps.run("network", lambda: account.share_network(context, shared))
         return
     is_wanted = not context.cluster.marked_for_deletion
-    if is_wanted and not steps.holds("network"):
+    if is_wanted and not steps.has_passed("network"):
         await steps.run("network", lambda: network.build(context), may_give_up=True)
     if (built := site.network) is None:
         return
@@ -93,14 +90,14 @@ async def _keep(context: SiteContext) -> None:
     await steps.run(
         "firewall",
         lambda: network.set_firewall(context, built, rules),
-        subject=(built, rules),
+        inputs=(built, rules),
         rest=math.inf,
         may_give_up=True,
     )
     await steps.run(
         "routing",
         lambda: network.route(context, built, targets),
-        subject=(built, [each.id for each in targets]),
+        inputs=(built, [each.id for each in targets]),
         rest=math.inf,
         may_give_up=True,
     )
@@ -122,7 +119,7 @@ async def _take_down(context: SiteContext) -> bool:
         if not await inventory.observe(context):
             return False
         await teardown.keep_for_unrecorded(context)
-    steps.progress.passed("instances")
+    steps.report("instances", passed())
     return await steps.run("sweep", lambda: teardown.sweep(context))
 
 
@@ -131,5 +128,5 @@ async def _signed_in(context: SiteContext) -> bool:
     secrets = context.backend.store.records(PROVIDER_SECRETS, context.site.account_name)
     version = await secrets.documents({NAME: context.site.place.secret_name}, ["recordVersion"])
     return await context.steps.run(
-        "account", lambda: account.identify(context), subject=version, rest=math.inf
+        "account", lambda: account.identify(context), inputs=version, rest=math.inf
     )

@@ -13,7 +13,7 @@ from services.machines.life_cycle import machines_of, retire
 from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.clouds.inventory import in_order
 from services.reconcilers.runtime.job import Superseded
-from services.reconcilers.runtime.steps import Waiting, pending
+from services.reconcilers.runtime.steps import Outcome, passed, pending, running
 
 _EMPTY_SWEEPS = 3
 _MOST_NAMED = 10
@@ -44,26 +44,28 @@ async def keep_for_unrecorded(context: SiteContext) -> None:
         raise Superseded
 
 
-async def outlast_machines(context: SiteContext) -> None:
+async def outlast_machines(context: SiteContext) -> Outcome:
     """A machine that was never launched is waiting for this site to go, not the reverse."""
     if launched := [each.metadata.name for each in context.machines if each.launch_requested_at]:
-        raise Waiting(f"Waiting for machines to end: {some_of(launched, _MOST_NAMED)}.")
+        return running(f"Waiting for machines to end: {some_of(launched, _MOST_NAMED)}.")
+    return passed()
 
 
-async def sweep(context: SiteContext) -> None:
-    site, memory = context.site, context.steps.memory
+async def sweep(context: SiteContext) -> Outcome:
+    site, counts = context.site, context.job.memory.counts
     if site.built_at is None:
-        return
+        return passed()
     site.resources = in_order(await (await context.cloud()).sweep(context.owner))
-    memory.empty_sweeps = 0 if site.resources else memory.empty_sweeps + 1
+    counts["empty sweeps"] = 0 if site.resources else counts["empty sweeps"] + 1
     if site.resources:
         remaining = site.remains()
-        raise pending(f"Still in {site.place.region}: {some_of(remaining, _MOST_NAMED)}.")
+        return pending(f"Still in {site.place.region}: {some_of(remaining, _MOST_NAMED)}.")
     if (
-        memory.empty_sweeps < _EMPTY_SWEEPS
+        counts["empty sweeps"] < _EMPTY_SWEEPS
         or seconds_since(site.built_at) < TIMING.cloud_visibility
     ):
-        raise pending("Making sure that the cloud has nothing more to show.")
+        return pending("Making sure that the cloud has nothing more to show.")
+    return passed()
 
 
 async def _is_used(store: Store, context: SiteContext) -> bool:

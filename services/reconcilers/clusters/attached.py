@@ -7,9 +7,8 @@ from adapters.mongo.store import Store
 from adapters.system.tasks import Backoff, race
 from entities.agents.agent import AGENT_CONNECTIONS, UPGRADE_CHECK, AgentConnection, ClusterAgent
 from entities.base import now
-from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster, ClusterRecord
+from entities.clusters.cluster import BYOKCluster
 from entities.records.conditions import Above
-from entities.records.status import Progress
 from services.agents.sign_in import from_another_cluster
 from services.agents.tunnels import NO_AGENT
 from services.backend import Backend
@@ -19,18 +18,19 @@ from services.reconcilers.agents.upgrade import UPGRADE_STEP, upgrade_agent, upg
 from services.reconcilers.mirror.findings import CONNECTION, MIRROR_STEPS
 from services.reconcilers.mirror.reconcile import keep_mirrored
 from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import Steps, failed, passed, running, waiting
 
-_LOOK_SECONDS = 2
+_POLL_SECONDS = 2
 
 
-async def reconcile_attached(backend: Backend, job: Job[ClusterRecord]) -> None:
+async def reconcile_attached(backend: Backend, job: Job[BYOKCluster]) -> None:
     cluster = job.record
     if cluster.marked_for_deletion:
         await purge(backend.store, cluster)
     elif cluster.sealed and (access := stored_access(backend, cluster)):
-        await keep_mirrored(backend, job, Progress(cluster, MIRROR_STEPS), access)
-    elif narrowed := await job.as_kind(backend.store, BYOK_CLUSTERS):
-        await _AgentCluster(backend, narrowed).run()
+        await keep_mirrored(backend, job, Steps(cluster, MIRROR_STEPS), access)
+    else:
+        await _AgentCluster(backend, job).run()
 
 
 class _AgentCluster:
@@ -39,12 +39,12 @@ class _AgentCluster:
     def __init__(self, backend: Backend, job: Job[BYOKCluster]) -> None:
         self._backend, self._job, self._cluster = backend, job, job.record
         upgrade = self._cluster.agent_upgrade
-        steps = (*MIRROR_STEPS, UPGRADE_STEP) if upgrade else MIRROR_STEPS
-        self._progress = Progress(self._cluster, steps)
+        checks = (*MIRROR_STEPS, UPGRADE_STEP) if upgrade else MIRROR_STEPS
+        self._steps = Steps(self._cluster, checks)
         if upgrade and upgrade.reached:
-            self._progress.passed(UPGRADE_CHECK, upgraded_to(upgrade.reached))
+            self._steps.report(UPGRADE_CHECK, passed(upgraded_to(upgrade.reached)))
         elif upgrade:
-            self._progress.running(UPGRADE_CHECK, "Waiting for the agent.")
+            self._steps.report(UPGRADE_CHECK, running("Waiting for the agent."))
 
     async def run(self) -> None:
         while True:
@@ -66,35 +66,35 @@ class _AgentCluster:
             connected_at=connection.creation_time, version=connection.version
         )
         if not self._cluster.status.checks[CONNECTION].status:
-            self._progress.running(CONNECTION, "The agent has connected.")
+            self._steps.report(CONNECTION, running("The agent has connected."))
         await self._job.publish()
 
-    async def _note_absence(self, stranger: AgentConnection | None) -> None:
+    async def _note_absence(self, refused: AgentConnection | None) -> None:
         await self._job.background.stop()
-        cluster, progress = self._cluster, self._progress
+        cluster, steps = self._cluster, self._steps
         for step in MIRROR_STEPS:
             if step.name != CONNECTION:
-                progress.waiting(step.name)
+                steps.report(step.name, waiting())
         if cluster.agent:
             cluster.agent.connected = False
-        if stranger:
-            progress.failed(CONNECTION, from_another_cluster(stranger), "DIFFERENT_CLUSTER")
+        if refused:
+            steps.report(CONNECTION, failed(from_another_cluster(refused), "DIFFERENT_CLUSTER"))
         elif cluster.agent:
-            progress.failed(CONNECTION, NO_AGENT, "NO_AGENT")
+            steps.report(CONNECTION, failed(NO_AGENT, "NO_AGENT"))
         else:
-            progress.waiting(CONNECTION, NOT_CONNECTED)
+            steps.report(CONNECTION, waiting(NOT_CONNECTED))
         await self._job.publish()
 
     async def _mirror(self, connection: AgentConnection) -> None:
         access = self._backend.tunnels.access(self._cluster)
-        await keep_mirrored(self._backend, self._job, self._progress, access, tunnel=connection.id)
+        await keep_mirrored(self._backend, self._job, self._steps, access, tunnel=connection.id)
 
     async def _upgrade(self, connection: AgentConnection) -> None:
-        await upgrade_agent(self._backend, self._job, self._progress, connection.version)
+        await upgrade_agent(self._backend, self._job, self._steps, connection.version)
         await asyncio.Event().wait()
 
     async def _until_replaced(self, known: AgentConnection | None) -> None:
-        backoff = Backoff(longest=_LOOK_SECONDS, first=0.25)
+        backoff = Backoff(longest=_POLL_SECONDS, first=0.25)
         while True:
             await asyncio.sleep(backoff.next())
             newest = await self._newest()

@@ -2,19 +2,42 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
 
 from adapters.system.tasks import race, wait_for_event
 from entities.base import Document, value_at
-from entities.built_clusters.cluster import MANAGED_CLUSTERS
-from entities.clusters.cluster import ClusterRecord
-from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.clouds.provider_secret import CloudProvider
+from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS, ClusterRecord
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, HostedCluster
+from entities.records.kind import Kind
 from services.backend import Backend
 from services.built_clusters.builder import C
 from services.reconcilers.admission.reports import collect_reports, drop_reports_of_leavers
 from services.reconcilers.clusters.attached import reconcile_attached
 from services.reconcilers.hosted_clusters.reconcile import reconcile_hosted
 from services.reconcilers.managed_clusters.reconcile import reconcile_managed
+from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
+
+
+def cluster_reconciler(backend: Backend) -> Reconciler[ClusterRecord]:
+    return Reconciler(
+        CLUSTERS,
+        partial(_reconcile, backend),
+        interruptible=True,
+        is_movable=is_movable,
+        subkind=_subkind,
+        fixed_paths=("spec.cloudProvider", "spec.hosted"),
+    )
+
+
+def _subkind(cluster: Document) -> Kind[Any]:
+    provider = value_at(cluster, "spec.cloudProvider")
+    if provider == CloudProvider.BYOK:
+        return BYOK_CLUSTERS
+    return HOSTED_CLUSTERS if provider == CloudProvider.HOSTED else MANAGED_CLUSTERS
 
 
 def is_movable(cluster: Document) -> bool:
@@ -23,13 +46,13 @@ def is_movable(cluster: Document) -> bool:
     return hosted is None or "hostCluster" in hosted
 
 
-async def reconcile_cluster(backend: Backend, job: Job[ClusterRecord]) -> float | None:
+async def _reconcile(backend: Backend, job: Job[Any]) -> float | None:
     if job.record.marked_for_deletion:
         await job.background.stop()
-    if managed := await job.as_kind(backend.store, MANAGED_CLUSTERS):
-        return await _with_reports(backend, managed, reconcile_managed)
-    if hosted := await job.as_kind(backend.store, HOSTED_CLUSTERS):
-        return await _with_reports(backend, hosted, reconcile_hosted)
+    if isinstance(job.record, Cluster):
+        return await _with_reports(backend, job, reconcile_managed)
+    if isinstance(job.record, HostedCluster):
+        return await _with_reports(backend, job, reconcile_hosted)
     await reconcile_attached(backend, job)
     return None
 

@@ -8,18 +8,17 @@ from entities.errors import ApiError
 from entities.hosted_clusters.cluster import PKI_CHECK, Component, HostedCluster
 from entities.hosted_clusters.pki import HostedPki, Leaf
 from entities.hosted_clusters.spec import HostedPort, HostedStatus
-from entities.records.status import CheckMeta, CheckState, Progress
+from entities.records.status import CheckMeta, CheckState
 from entities.timing import TIMING
 from services.backend import Backend
 from services.built_clusters.pki import hosted_pki_of, renew_leaves
 from services.reconcilers.built_clusters.access import renew_access
-from services.reconcilers.built_clusters.phase import conclude
-from services.reconcilers.hosted_clusters.runtime import Exposure, Runtime
+from services.reconcilers.built_clusters.phase import PAUSED, conclude
+from services.reconcilers.hosted_clusters.runner import Exposure, Runner
 from services.reconcilers.mirror.findings import MIRROR_STEPS
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.outcome import PASSED, PAUSED, Outcome
+from services.reconcilers.runtime.steps import Outcome, Steps, failed, passed, waiting
 
-_WAITING = Outcome(CheckState.WAITING)
 _STEPS = (
     CheckMeta(name=PKI_CHECK, title="Reserve an address and issue certificates"),
     CheckMeta(name=Component.ETCD, title="Run etcd"),
@@ -31,15 +30,15 @@ _STEPS = (
 
 def failure(error: ApiError | KubeError) -> Outcome:
     reason = error.failure if isinstance(error, KubeError) else error.code
-    return Outcome(CheckState.FAILED, str(error), reason)
+    return failed(str(error), reason)
 
 
 class BringUp:
-    def __init__(self, backend: Backend, job: Job[HostedCluster], runtime: Runtime) -> None:
-        self._backend, self._job, self._cluster, self._runtime = backend, job, job.record, runtime
-        steps = (*_STEPS, *runtime.further_steps)
-        self._names = [step.name for step in steps]
-        self.progress = Progress(job.record, (*steps, *MIRROR_STEPS))
+    def __init__(self, backend: Backend, job: Job[HostedCluster], runner: Runner) -> None:
+        self._backend, self._job, self._cluster, self._runner = backend, job, job.record, runner
+        own = (*_STEPS, *runner.further_steps)
+        self._names = [step.name for step in own]
+        self.steps = Steps(job.record, (*own, *MIRROR_STEPS))
         self.is_founded = asyncio.Event()
 
     def is_booting(self) -> bool:
@@ -50,24 +49,24 @@ class BringUp:
     async def run(self) -> None:
         while True:
             outcomes = await self._pass()
-            conclude(self._cluster, self.progress, outcomes)
+            conclude(self._cluster, self.steps, outcomes)
             await self._job.publish()
             if self._cluster.founded_at:
                 self.is_founded.set()
             await asyncio.sleep(self._pause_after(list(outcomes.values())))
 
     def _pause_after(self, outcomes: list[Outcome]) -> float:
-        if any(each.state is CheckState.FAILED and not each.is_permanent for each in outcomes):
+        if any(each.has_failed and not each.is_permanent for each in outcomes):
             return TIMING.hosted_retry
         is_idle = self._cluster.paused or any(each.is_permanent for each in outcomes)
         is_settled = is_idle or all(each.has_passed for each in outcomes)
-        return TIMING.cluster_settled_poll if is_settled else self._runtime.busy_seconds
+        return TIMING.cluster_settled_poll if is_settled else self._runner.busy_seconds
 
     async def _pass(self) -> dict[str, Outcome]:
-        outcomes = dict.fromkeys(self._names, _WAITING)
+        outcomes = dict.fromkeys(self._names, waiting())
         step = PKI_CHECK
         try:
-            async with self._runtime:
+            async with self._runner:
                 outcomes[PKI_CHECK], pki = await self._certificates()
                 if pki is None:
                     return outcomes
@@ -81,10 +80,10 @@ class BringUp:
         return outcomes
 
     async def _step(self, step: str, pki: HostedPki, *, is_next: bool, is_held: bool) -> Outcome:
-        cluster, runtime = self._cluster, self._runtime
+        cluster, runner = self._cluster, self._runner
         if not (is_next or cluster.founded_at):
-            return _WAITING
-        act = runtime.renew if is_held else runtime.apply if is_next else runtime.repair
+            return waiting()
+        act = runner.renew if is_held else runner.apply if is_next else runner.repair
         outcome = await act(step, pki)
         if step == Component.API_SERVER and outcome.has_passed:
             cluster.founded_at = cluster.founded_at or now()
@@ -94,12 +93,12 @@ class BringUp:
         """Those that exist are renewed in any case, or a long pause would end the cluster."""
         backend, cluster = self._backend, self._cluster
         if cluster.paused:
-            exposure: Exposure | Outcome = PASSED if cluster.sealed_leaves else PAUSED
+            exposure: Exposure | Outcome = passed() if cluster.sealed_leaves else PAUSED
         else:
-            exposure = await self._runtime.expose()
+            exposure = await self._runner.expose()
         if isinstance(exposure, Exposure):
             names = [exposure.host, *exposure.api_names]
-            outcome, pki = PASSED, renew_leaves(backend, cluster, names, exposure.etcd_names)
+            outcome, pki = passed(), renew_leaves(backend, cluster, names, exposure.etcd_names)
             _describe(cluster, exposure)
         elif stored := hosted_pki_of(backend, cluster):
             api, etcd = (stored.leaves.issued[each].names for each in (Leaf.API_SERVER, Leaf.ETCD))

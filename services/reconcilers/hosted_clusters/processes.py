@@ -6,25 +6,24 @@ from adapters.hosted_processes import PORT_IN_USE, Supervised
 from entities.hosted_clusters.cluster import PROCESS_CLUSTERS, Component, HostedCluster
 from entities.hosted_clusters.components import Layout, Ports, define
 from entities.hosted_clusters.pki import LOOPBACK, HostedPki
-from entities.records.status import CheckMeta, CheckState
+from entities.records.status import CheckMeta
 from services.backend import Backend
 from services.hosted_clusters.hosting import NO_PROCESSES, PORT_FIELDS, ports_of
-from services.reconcilers.hosted_clusters.runtime import Exposure
+from services.reconcilers.hosted_clusters.runner import Exposure
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.outcome import PASSED, Outcome, running
+from services.reconcilers.runtime.steps import Outcome, failed, passed, running, waiting
 
 _API = "api"
 _PORT_NAMES = (_API, "etcd", "etcd-peer", "controllers", "scheduler")
-_DATA_LOST = Outcome(
-    CheckState.FAILED,
+_DATA_LOST = failed(
     "The cluster's etcd data is not in this server's data directory. It is not rebuilt, because "
     "it would come back empty. Restore the folder hosted/ there, or delete the cluster.",
     "CONTROL_PLANE_LOST",
-    is_permanent=True,
+    permanent=True,
 )
 
 
-class ProcessRuntime:
+class ProcessRunner:
     further_steps: Sequence[CheckMeta] = ()
     busy_seconds = 0.2
 
@@ -44,7 +43,7 @@ class ProcessRuntime:
     async def apply(self, step: str, pki: HostedPki) -> Outcome:
         cluster = self._cluster
         if not self._host.capacity:
-            return Outcome(CheckState.FAILED, NO_PROCESSES, "UNSUPPORTED", is_permanent=True)
+            return failed(NO_PROCESSES, "UNSUPPORTED", permanent=True)
         if cluster.founded_at and not self._host.has_data(cluster.id):
             return _DATA_LOST
         definition = define(Component(step), cluster.spec, pki, self._layout())
@@ -55,7 +54,7 @@ class ProcessRuntime:
         """It is only looked at: restarted now, it would crash for want of the one before it."""
         if supervised := self._host.running(self._cluster.id, Component(step)):
             return await self._outcome(supervised, pki)
-        return Outcome(CheckState.WAITING)
+        return waiting()
 
     async def renew(self, step: str, pki: HostedPki) -> Outcome:
         """Nothing in a spec of processes can change, so a pause holds back only the first start."""
@@ -64,7 +63,7 @@ class ProcessRuntime:
 
     async def remove(self) -> Outcome:
         await self._host.remove(self._cluster.id)
-        return PASSED
+        return passed()
 
     def _ports(self) -> dict[str, int]:
         status = self._cluster.status.hosted
@@ -93,10 +92,10 @@ class ProcessRuntime:
         is_etcd = supervised.definition.component is Component.ETCD
         authority = pki.authorities.etcd_ca if is_etcd else pki.authorities.server_ca
         if await supervised.answers(authority.certificate):
-            return PASSED
+            return passed()
         program = supervised.program
         if problem := supervised.problem:
-            outcome = Outcome(CheckState.FAILED, problem.message, problem.reason)
+            outcome = failed(problem.message, problem.reason)
             if problem.reason == PORT_IN_USE:
                 return outcome.followed_by(self._port_advice(supervised))
             return outcome

@@ -18,7 +18,7 @@ from services.clouds.sites import pinned_cloud_site
 from services.clusters.credentials import stored_access
 from services.machines.life_cycle import machines_of
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.steps import Steps, Waiting
+from services.reconcilers.runtime.steps import Steps, StopStep, running
 
 NODES_PATH = "/api/v1/nodes"
 _REQUEST_SECONDS = 15
@@ -85,7 +85,7 @@ class MachineContext:
 
     def kube(self) -> KubeClient:
         if (access := stored_access(self.backend, self.cluster)) is None:
-            raise Waiting("Waiting for the cluster's endpoint.")
+            raise StopStep(running("Waiting for the cluster's endpoint."))
         return KubeClient(access, self.backend.egress, request_timeout=_REQUEST_SECONDS)
 
     async def node(self, kube: KubeClient) -> Document | None:

@@ -6,7 +6,7 @@ from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerat
 from entities.base import Document, now, seconds_since, value_at
 from entities.timing import TIMING
 from services.reconcilers.machines.context import MachineContext, is_ready
-from services.reconcilers.runtime.steps import Blocked, pending
+from services.reconcilers.runtime.steps import Outcome, failed, passed, pending
 
 _MIRROR_POD = "kubernetes.io/config.mirror"
 _CORDON_TAINT = "node.kubernetes.io/unschedulable"
@@ -14,17 +14,17 @@ _OVERDUE_SECONDS = 60
 """How long after its grace period a pod, say one with a finalizer, still holds up the drain."""
 
 
-async def drain(context: MachineContext) -> str | None:
+async def drain(context: MachineContext) -> Outcome:
     async with context.kube() as kube:
         node = await context.node(kube)
         if node is None:
-            return None
+            return passed()
         if not value_at(node, "spec.unschedulable"):
             context.machine.was_cordoned = True
             await context.job.publish()
             await kube.patch(context.node_path, {"spec": {"unschedulable": True}})
         if _is_dead(context, node):
-            return "The machine is dead, so its pods have nothing to finish."
+            return passed("The machine is dead, so its pods have nothing to finish.")
         on_node = {"fieldSelector": f"spec.nodeName={context.name}"}
         pods = [
             pod
@@ -34,11 +34,11 @@ async def drain(context: MachineContext) -> str | None:
         ]
         refusals = [why for pod in pods if (why := await _evict(kube, pod))]
     if refusals:
-        raise Blocked("DISRUPTION_BUDGET", refusals[0])
+        return failed(refusals[0], "DISRUPTION_BUDGET")
     if pods:
         more = f" and {len(pods) - 1} more" if len(pods) > 1 else ""
-        raise pending(f"Waiting for the pod {_name(pods[0])}{more} to end.")
-    return None
+        return pending(f"Waiting for the pod {_name(pods[0])}{more} to end.")
+    return passed()
 
 
 def _is_dead(context: MachineContext, node: Document) -> bool:

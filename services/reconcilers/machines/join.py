@@ -17,7 +17,7 @@ from services.reconcilers.clouds.network import admits
 from services.reconcilers.machines.context import MachineContext, is_ready
 from services.reconcilers.machines.labels import keep_current
 from services.reconcilers.machines.launch import node_boot
-from services.reconcilers.runtime.steps import Blocked, Waiting, pending
+from services.reconcilers.runtime.steps import Outcome, StopStep, failed, passed, pending, running
 
 _TOKEN_LIFETIME = timedelta(hours=2)
 _CONSOLE_LINES = 60
@@ -33,7 +33,7 @@ class _Token(Model):
     made_at: datetime
 
 
-async def join(context: MachineContext) -> None:
+async def join(context: MachineContext) -> Outcome:
     machine = context.machine
     if machine.secret_given_at is None:
         await _give_secret(context)
@@ -48,18 +48,19 @@ async def join(context: MachineContext) -> None:
             if not machine.founds_cluster:
                 raise
             if is_overdue:
-                raise await _give_up(context, f"its API server does not answer: {error}") from None
-            raise pending("Waiting for the API server to start.") from None
+                return await _give_up(context, f"its API server does not answer: {error}")
+            return pending("Waiting for the API server to start.")
         if node is None or not _has_joined(machine, node):
             state = "has not registered" if node is None else "is not ready"
             if not is_overdue:
-                raise pending(f"The node {state} yet.")
+                return pending(f"The node {state} yet.")
             await delete_token(context, kube)
-            raise await _give_up(context, f"its node {state}")
+            return await _give_up(context, f"its node {state}")
         await keep_current(context, kube, node)
         await delete_token(context, kube)
     await withdraw_secret(context)
     machine.joined_at, machine.phase = now(), MachinePhase.RUNNING
+    return passed()
 
 
 async def delete_token(context: MachineContext, kube: KubeClient) -> None:
@@ -83,11 +84,11 @@ def _has_joined(machine: Machine, node: Document) -> bool:
 async def _give_secret(context: MachineContext) -> None:
     machine, instance, home = context.machine, context.instance, context.home
     if not (instance and home):
-        raise Waiting("Waiting for the cloud to list the instance.")
+        raise StopStep(running("Waiting for the cloud to list the instance."))
     if machine.founds_cluster and context.name not in home.routed:
-        raise Waiting("Waiting for the endpoint to lead to this machine.")
+        raise StopStep(running("Waiting for the endpoint to lead to this machine."))
     if not admits(home.firewall, instance.public_address):
-        raise Waiting("Waiting for the firewall to admit this machine.")
+        raise StopStep(running("Waiting for the firewall to admit this machine."))
     if machine.is_control_plane and not (machine.founds_cluster or machine.holds_secret):
         await _await_turn(context.backend.store, context)
         await context.job.write(lambda tx: _take_turn(tx, context))
@@ -118,9 +119,9 @@ async def _await_turn(store: Store, context: MachineContext) -> None:
             check = other.status.checks.get("etcd")
             needs_this_one = check is not None and check.reason == "QUORUM"
             if not (other.phase is MachinePhase.TERMINATING or needs_this_one):
-                raise Waiting(f"Waiting for {name} to leave the control plane.")
+                raise StopStep(running(f"Waiting for {name} to leave the control plane."))
         elif other.phase is MachinePhase.JOINING and other.holds_secret:
-            raise Waiting(f"Waiting for {name} to join the control plane.")
+            raise StopStep(running(f"Waiting for {name} to join the control plane."))
 
 
 async def _create_token(context: MachineContext) -> str:
@@ -137,7 +138,7 @@ async def _create_token(context: MachineContext) -> str:
     return token.text
 
 
-async def _give_up(context: MachineContext, why: str) -> Blocked:
+async def _give_up(context: MachineContext, why: str) -> Outcome:
     machine = context.machine
     try:
         output = await (await context.cloud()).console_output(_last_known(context))
@@ -147,10 +148,10 @@ async def _give_up(context: MachineContext, why: str) -> Blocked:
     machine.console_tail = "\n".join("".join(filter(str.isprintable, line)) for line in lines)
     await withdraw_secret(context)
     machine.phase = MachinePhase.FAILED
-    return Blocked(
-        "JOIN_TIMEOUT",
+    return failed(
         f"The machine {context.name} did not join within {TIMING.machine_join / 60:g} minutes: "
         f"{why}. Its consoleTail shows the end of its boot log.",
+        "JOIN_TIMEOUT",
     )
 
 

@@ -5,7 +5,7 @@ from entities.base import Document, value_at
 from entities.clouds.provider_secret import CloudProvider
 from entities.machines.machine import INSTANCE_ID_LABEL, Machine
 from services.reconcilers.machines.context import MachineContext
-from services.reconcilers.runtime.steps import pending
+from services.reconcilers.runtime.steps import StopStep, pending
 
 
 def claim(machine: Machine) -> None:
@@ -28,7 +28,7 @@ async def keep_current(context: MachineContext, kube: KubeClient, node: Document
             await kube.patch(context.node_path, patch)
         except KubeError as error:
             if error.failure is Failure.CONFLICT:
-                raise pending("Setting the node's labels and taints.") from None
+                raise StopStep(pending("Setting the node's labels and taints.")) from None
             raise
     machine.own_labels, machine.own_taints = sorted(_labels(machine)), sorted(_taints(machine))
 

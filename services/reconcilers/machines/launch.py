@@ -16,7 +16,7 @@ from entities.machines.machine import MachinePhase
 from services.clouds.sites import ensure_site
 from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.labels import claim
-from services.reconcilers.runtime.steps import Waiting
+from services.reconcilers.runtime.steps import StopStep, running
 
 _UNCERTAIN = (CloudFailure.PENDING, CloudFailure.TRANSIENT)
 
@@ -28,7 +28,7 @@ async def launch(context: MachineContext) -> None:
         if not machine.founds_cluster and not any(
             each.joined_at for each in await context.other_control_plane()
         ):
-            raise Waiting("Waiting for the control plane.")
+            raise StopStep(running("Waiting for the control plane."))
         try:
             await _request(context, network)
         except CloudError as error:
@@ -36,7 +36,7 @@ async def launch(context: MachineContext) -> None:
                 machine.phase = MachinePhase.FAILED
             raise
     if not context.is_running:
-        raise Waiting("Waiting for the instance to start.")
+        raise StopStep(running("Waiting for the instance to start."))
     machine.phase = MachinePhase.JOINING
 
 
@@ -60,7 +60,7 @@ def loss(context: MachineContext) -> str | None:
 def node_boot(context: MachineContext) -> NodeBoot:
     machine, spec, home = context.machine, context.cluster.spec, context.home
     if not (home and home.network and home.network.endpoint):
-        raise Waiting("Waiting for the cluster's endpoint.")
+        raise StopStep(running("Waiting for the cluster's endpoint."))
     role = NodeRole.CONTROL_PLANE if machine.is_control_plane else NodeRole.WORKER
     return NodeBoot(
         cluster_id=context.cluster.id,
@@ -92,7 +92,9 @@ async def _network(context: MachineContext) -> Network:
     elif _is_usable(context, site) and site.network and spec.zone in site.network.subnets:
         return site.network
     why = site and site.sync_status.error
-    raise Waiting(f"Waiting for the network in {spec.zone}" + (f": {why}" if why else "."))
+    raise StopStep(
+        running(f"Waiting for the network in {spec.zone}" + (f": {why}" if why else "."))
+    )
 
 
 def _is_usable(context: MachineContext, keeper: Site) -> bool:

@@ -3,8 +3,11 @@
 It never lists instances itself: its site does that for all of its machines at once.
 """
 
+from functools import partial
+
 from entities.base import at_most_now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.clusters.cluster import CLUSTERS
 from entities.machines.machine import MACHINES, Machine, MachinePhase
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
@@ -18,7 +21,7 @@ from services.reconcilers.machines.removal import remove
 from services.reconcilers.machines.watch import watch
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.steps import Memories, Memory, Steps
+from services.reconcilers.runtime.steps import Steps, failed, passed, waiting
 
 _LIVING = (
     CheckMeta(name="instance", title="Launch the instance"),
@@ -36,16 +39,11 @@ _FINAL = (MachinePhase.FAILED, MachinePhase.LOST)
 
 
 def machine_reconciler(backend: Backend) -> Reconciler[Machine]:
-    memories = Memories()
-
-    async def reconcile(job: Job[Machine]) -> float | None:
-        with memories.of(job.record) as memory:
-            return await _reconcile(backend, job, memory)
-
-    return Reconciler(MACHINES, reconcile, interruptible=False, follows_clusters=True)
+    reconcile = partial(_reconcile, backend)
+    return Reconciler(MACHINES, reconcile, interruptible=False, follows={CLUSTERS: "clusterName"})
 
 
-async def _reconcile(backend: Backend, job: Job[Machine], memory: Memory) -> float | None:
+async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
     machine = job.record
     clusters = backend.store.records(MANAGED_CLUSTERS, machine.account_name)
     if (cluster := await clusters.get({"_id": machine.cluster_id})) is None:
@@ -57,7 +55,7 @@ async def _reconcile(backend: Backend, job: Job[Machine], memory: Memory) -> flo
     machine.launch_requested_at = at_most_now(machine.launch_requested_at)
     machine.secret_given_at = at_most_now(machine.secret_given_at)
     machine.unready_since = at_most_now(machine.unready_since)
-    steps = Steps(machine, _checks(machine), memory)
+    steps = Steps(machine, _checks(machine), job.memory)
     context = MachineContext(backend, job, steps, cluster, await sites_of(backend.store, cluster))
     note_instance(context)
     if not machine.marked_for_deletion:
@@ -86,16 +84,16 @@ async def _live(context: MachineContext) -> None:
         return
     if why := loss(context):
         machine.phase = MachinePhase.LOST
-        steps.progress.failed("instance", why, "LOST")
+        steps.report("instance", failed(why, "LOST"))
         return
     if machine.phase is MachinePhase.LAUNCHING:
-        await steps.run("instance", lambda: launch(context), subject=machine.instance_id)
+        await steps.run("instance", lambda: launch(context), inputs=machine.instance_id)
     else:
-        steps.progress.passed("instance")
+        steps.report("instance", passed())
     if machine.phase is MachinePhase.JOINING:
         await steps.run("join", lambda: join(context))
     if machine.phase is MachinePhase.RUNNING:
-        steps.progress.passed("join")
+        steps.report("join", passed())
         await steps.run("node", lambda: watch(context))
 
 
@@ -113,4 +111,4 @@ def _resume_if_revised(context: MachineContext) -> None:
         machine.phase = MachinePhase.LAUNCHING
         machine.secret_given_at = machine.console_tail = None
         for name in failures:
-            context.steps.progress.waiting(name)
+            context.steps.report(name, waiting())

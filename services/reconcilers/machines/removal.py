@@ -8,7 +8,7 @@ from services.reconcilers.machines import volumes
 from services.reconcilers.machines.context import MachineContext, readiness
 from services.reconcilers.machines.drain import drain
 from services.reconcilers.machines.join import delete_token, withdraw_secret
-from services.reconcilers.runtime.steps import Blocked, Waiting, pending
+from services.reconcilers.runtime.steps import Outcome, failed, passed, pending, running
 
 
 async def remove(context: MachineContext) -> bool:
@@ -26,15 +26,15 @@ async def remove(context: MachineContext) -> bool:
     _skip(context, volumes.STEP)
     machine.phase = MachinePhase.TERMINATING
     await context.job.publish()
-    if not await steps.run("terminate", lambda: _terminate(context), subject=context.instance):
+    if not await steps.run("terminate", lambda: _terminate(context), inputs=context.instance):
         return False
     return not uses_api or await steps.run("unregister", lambda: _unregister(context))
 
 
 def _skip(context: MachineContext, *names: str) -> None:
     for name in names:
-        if name in context.machine.status.checks and not context.steps.holds(name):
-            context.steps.progress.passed(name, "Not needed.")
+        if name in context.machine.status.checks and not context.steps.has_passed(name):
+            context.steps.report(name, passed("Not needed."))
 
 
 async def _concerns_the_cluster(context: MachineContext) -> bool:
@@ -53,26 +53,26 @@ async def _leave_cluster(context: MachineContext) -> bool:
     machine, steps = context.machine, context.steps
     if not machine.may_hold_volumes:
         _skip(context, volumes.STEP)
-    elif not (steps.holds(volumes.STEP) or await volumes.may_end(context)):
+    elif not (steps.has_passed(volumes.STEP) or await volumes.may_end(context)):
         return False
-    is_drained = steps.holds("drain") or not machine.joined_at
+    is_drained = steps.has_passed("drain") or not machine.joined_at
     if not (
-        is_drained or await steps.run("drain", lambda: drain(context), subject=context.is_running)
+        is_drained or await steps.run("drain", lambda: drain(context), inputs=context.is_running)
     ):
         return False
     return not machine.is_control_plane or await steps.run("etcd", lambda: _leave_etcd(context))
 
 
-async def _leave_etcd(context: MachineContext) -> None:
+async def _leave_etcd(context: MachineContext) -> Outcome:
     others, home = await context.other_control_plane(), context.home
     members = [each for each in others if each.joined_at and _is_in_etcd(each)]
     if not members:
-        raise _no_quorum(context, 0, 0)
+        return _no_quorum(context, 0, 0)
     if home is None or context.name in home.routed:
-        raise Waiting("Waiting for the endpoint to lead elsewhere.")
+        return running("Waiting for the endpoint to lead elsewhere.")
     for other in others:
         if other.phase is MachinePhase.JOINING and other.holds_secret:
-            raise Waiting(f"Waiting for {other.metadata.name} to join the control plane.")
+            return running(f"Waiting for {other.metadata.name} to join the control plane.")
     async with context.kube() as kube:
         ready = await readiness(kube)
 
@@ -85,37 +85,39 @@ async def _leave_etcd(context: MachineContext) -> None:
         leaving = [each for each in others if each.phase is MachinePhase.DRAINING]
         first = min([context.machine, *leaving], key=lambda each: (is_healthy(each), each.id))
         if first is not context.machine:
-            raise pending(f"Waiting for {first.metadata.name} to leave the control plane.")
+            return pending(f"Waiting for {first.metadata.name} to leave the control plane.")
         if (healthy := sum(map(is_healthy, members))) * 2 <= len(members):
-            raise _no_quorum(context, healthy, len(members))
+            return _no_quorum(context, healthy, len(members))
         await remove_etcd_member(kube, context.cluster.spec.distribution, context.name)
+    return passed()
 
 
 def _is_in_etcd(machine: Machine) -> bool:
     return machine.phase is not MachinePhase.TERMINATING
 
 
-def _no_quorum(context: MachineContext, healthy: int, members: int) -> Blocked:
-    return Blocked(
-        "QUORUM",
+def _no_quorum(context: MachineContext, healthy: int, members: int) -> Outcome:
+    return failed(
         f"Removing {context.name} would leave etcd without a quorum: {healthy} of the {members} "
         "other control-plane machines are ready. It goes once most of them are.",
+        "QUORUM",
     )
 
 
-async def _terminate(context: MachineContext) -> None:
+async def _terminate(context: MachineContext) -> Outcome:
     machine, instance, site = context.machine, context.instance, context.site
     if instance:
         if instance.state is not InstanceState.ENDING:
             await (await context.cloud()).terminate(context.owner, instance)
             machine.holds_secret = False
-        raise pending(f"Waiting for the instance {instance.id} to end.")
+        return pending(f"Waiting for the instance {instance.id} to end.")
     if machine.launch_requested_at and site and not context.is_gone:
         for name, check in site.status.checks.items():
             if name in ("account", "instances") and check.error:
-                raise Blocked(check.reason, check.error)
-        raise Waiting("Making sure that the cloud has no such instance.")
+                return failed(check.error, check.reason)
+        return running("Making sure that the cloud has no such instance.")
     await withdraw_secret(context)
+    return passed()
 
 
 async def _unregister(context: MachineContext) -> None:

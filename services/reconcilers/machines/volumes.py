@@ -10,7 +10,7 @@ from services.machines.life_cycle import reinstate
 from services.machines.local_volumes import live_volumes
 from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.runtime.job import Superseded
-from services.reconcilers.runtime.steps import Blocked
+from services.reconcilers.runtime.steps import Outcome, failed, passed, waiting
 
 STEP = "volumes"
 
@@ -21,31 +21,31 @@ async def may_end(context: MachineContext) -> bool:
     has_ended = context.is_gone or (instance and instance.state is InstanceState.ENDING)
     if has_ended or not context.machine.may_hold_volumes:
         return True
-    is_drained = context.steps.holds("drain")
+    is_drained = context.steps.has_passed("drain")
     return await context.steps.run(
-        STEP, lambda: _check(context), subject=is_drained, rest=TIMING.pending_poll
+        STEP, lambda: _check(context), inputs=is_drained, rest=TIMING.pending_poll
     )
 
 
-async def _check(context: MachineContext) -> None:
+async def _check(context: MachineContext) -> Outcome:
     machine = context.machine
     try:
         volumes = await live_volumes(context.backend, context.cluster, [machine])
     except ApiError as error:
-        raise Blocked(error.code, f"It is kept until its volumes are known. {error}") from None
+        return failed(f"It is kept until its volumes are known. {error}", error.code)
     if not volumes:
-        return
+        return passed()
     await _uncordon(context)
     if not machine.removal_requested:
         # The volumes are newer than its pool's decision, which the pool now takes again.
         await context.job.act(lambda tx: reinstate(tx, machine))
         raise Superseded
     machine.phase = MachinePhase.DRAINING
-    context.steps.progress.waiting("drain")
-    raise Blocked(
-        LOCAL_VOLUMES,
+    context.steps.report("drain", waiting())
+    return failed(
         f"It is kept, because it holds local volumes: {named(volumes)}. "
         + remedy("infra_removeNode"),
+        LOCAL_VOLUMES,
     )
 
 

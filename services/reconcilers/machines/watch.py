@@ -9,28 +9,29 @@ from entities.records.kind import NAME
 from entities.timing import TIMING
 from services.reconcilers.machines.context import MachineContext, is_ready, readiness
 from services.reconcilers.machines.labels import difference, keep_current
-from services.reconcilers.runtime.steps import Blocked
+from services.reconcilers.runtime.steps import Outcome, failed, passed
 
 
-async def watch(context: MachineContext) -> None:
+async def watch(context: MachineContext) -> Outcome:
     machine = context.machine
-    if context.steps.holds("node") and await _mirror_shows_it_well(context):
-        return
+    if context.steps.has_passed("node") and await _is_healthy_in_mirror(context):
+        return passed()
     try:
         async with context.kube() as kube:
             node = await context.node(kube)
             if node:
                 await keep_current(context, kube, node)
             if not is_ready(node):
-                raise await _judge(context, kube, "is not ready" if node else "has been deleted")
+                return await _judge(context, kube, "is not ready" if node else "has been deleted")
     except KubeError:
         # Time during which nobody could see the node does not count against it.
         machine.unready_since = None
         raise
     machine.unready_since = None
+    return passed()
 
 
-async def _mirror_shows_it_well(context: MachineContext) -> bool:
+async def _is_healthy_in_mirror(context: MachineContext) -> bool:
     """Spares the cluster a call from each of its machines."""
     nodes = context.backend.store.records(NODES, context.machine.account_name)
     found = await nodes.documents({"clusterName": context.machine.cluster_name, NAME: context.name})
@@ -39,19 +40,19 @@ async def _mirror_shows_it_well(context: MachineContext) -> bool:
     )
 
 
-async def _judge(context: MachineContext, kube: KubeClient, state: str) -> Blocked:
+async def _judge(context: MachineContext, kube: KubeClient, state: str) -> Outcome:
     machine = context.machine
     machine.unready_since = machine.unready_since or now()
     if seconds_since(machine.unready_since) < TIMING.node_lost:
-        return Blocked("NOT_READY", f"The node {context.name} {state}.")
+        return failed(f"The node {context.name} {state}.", "NOT_READY")
     others = [ready for name, ready in (await readiness(kube)).items() if name != context.name]
     if not others or sum(others) * 2 <= len(others):
-        return Blocked(
-            "NOT_READY",
+        return failed(
             f"The node {context.name} {state}. It is kept, because too few other nodes are ready "
             "for the fault to be its own.",
+            "NOT_READY",
         )
     machine.phase = MachinePhase.LOST
-    return Blocked(
-        "LOST", f"The node {context.name} was not ready for {TIMING.node_lost / 60:g} minutes."
+    return failed(
+        f"The node {context.name} was not ready for {TIMING.node_lost / 60:g} minutes.", "LOST"
     )

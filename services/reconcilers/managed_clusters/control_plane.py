@@ -11,11 +11,11 @@ from entities.clouds.site import site_at
 from entities.machines.machine import Machine, MachinePhase, MachineRole
 from entities.machines.unrecorded import unrecorded_control_plane
 from entities.managed_clusters.control_plane import Members
-from entities.records.status import CheckState
 from services.clouds.sites import sites_of
 from services.machines.life_cycle import add_machine, machines_of, retire
+from services.reconcilers.built_clusters.phase import PAUSED
 from services.reconcilers.runtime.job import Job, Superseded
-from services.reconcilers.runtime.outcome import PASSED, PAUSED, Outcome, running
+from services.reconcilers.runtime.steps import Outcome, failed, outcome_of, passed, running
 
 REPLACE_EVERY = timedelta(minutes=5)
 _CONTROL_PLANE = {"spec.role": MachineRole.CONTROL_PLANE}
@@ -48,7 +48,7 @@ class ControlPlane:
             return _waiting_for(members.unready[0], "is not ready")
         if len(members.all) < cluster.spec.availability_mode.machines:
             return await self._add(members)
-        return PASSED
+        return passed()
 
     async def _add(self, members: Members) -> Outcome:
         cluster = self._cluster
@@ -101,18 +101,15 @@ def _subject(machine: Machine) -> str:
 
 
 def _waiting_for(machine: Machine, state: str) -> Outcome:
-    outcome = Outcome.of(machine, f"{_subject(machine)} {state}")
-    if outcome.has_passed:
-        return running(f"{_subject(machine)} {state}.")
-    # Whether a machine has failed for good is told by its phase.
-    return replace(outcome, is_permanent=False)
+    outcome = outcome_of(machine, f"{_subject(machine)} {state}")
+    return running(f"{_subject(machine)} {state}.") if outcome.has_passed else outcome
 
 
 def _death_of(machine: Machine) -> Outcome:
     subject = f"{_subject(machine)} {'was lost' if machine.joined_at else 'failed'}"
-    found = Outcome.of(machine, subject)
-    message = found.message if found.state is CheckState.FAILED else subject
-    return Outcome(CheckState.FAILED, message, found.reason, machine=machine.metadata.name)
+    found = outcome_of(machine, subject)
+    message = found.message if found.has_failed else subject
+    return replace(failed(message, found.reason), culprit=machine.metadata.name)
 
 
 def _never_founded(first: Machine) -> Outcome:
@@ -126,7 +123,7 @@ def _undecided(names: list[str]) -> Outcome:
         f"The control plane has machines without a record: {', '.join(names)}. Nothing in it is "
         "replaced until they are adopted or removed with `fleetgraph unrecorded`."
     )
-    return Outcome(CheckState.FAILED, message, "UNRECORDED_MACHINES")
+    return failed(message, "UNRECORDED_MACHINES")
 
 
 def _lost(members: Members) -> Outcome:
@@ -136,4 +133,4 @@ def _lost(members: Members) -> Outcome:
         "rebuilt, because it would come back empty. Start any instance that was only stopped, or "
         "delete the cluster and create it again."
     )
-    return Outcome(CheckState.FAILED, message, "CONTROL_PLANE_LOST", is_permanent=True)
+    return failed(message, "CONTROL_PLANE_LOST", permanent=True)

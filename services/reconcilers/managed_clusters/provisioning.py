@@ -1,23 +1,24 @@
 """Gives a cluster its network and control plane."""
 
 import asyncio
+from dataclasses import replace
 
 from adapters.mongo.store import Store
 from entities.built_clusters.cluster import Cluster, ClusterPhase
 from entities.built_clusters.spec import AvailabilityMode
-from entities.clouds.cloud import API_PORT, Endpoint, Network
+from entities.clouds.cloud import API_PORT, CloudFailure, Endpoint, Network
 from entities.clouds.site import Site, site_at
 from entities.clusters.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
 from entities.managed_clusters.clouds import AwsSubnetWithID, AwsVPCParams, GcpVPCParams
-from entities.records.status import CheckMeta, CheckState, Progress
+from entities.records.status import CheckMeta
 from entities.timing import TIMING
 from services.clouds.sites import ensure_site, sites_of
 from services.machines.life_cycle import machines_of
 from services.machines.unrecorded import unrecorded_in
-from services.reconcilers.built_clusters.phase import conclude
+from services.reconcilers.built_clusters.phase import PAUSED, conclude
 from services.reconcilers.managed_clusters.control_plane import ControlPlane
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.outcome import PASSED, PAUSED, Outcome, running
+from services.reconcilers.runtime.steps import Outcome, Steps, outcome_of, passed, running, waiting
 
 STEPS = (
     CheckMeta(name=NETWORK_CHECK, title="Build the network and the API endpoint"),
@@ -26,8 +27,8 @@ STEPS = (
 
 
 class Provisioning:
-    def __init__(self, store: Store, job: Job[Cluster], progress: Progress) -> None:
-        self._store, self._job, self._cluster, self._progress = store, job, job.record, progress
+    def __init__(self, store: Store, job: Job[Cluster], steps: Steps) -> None:
+        self._store, self._job, self._cluster, self._steps = store, job, job.record, steps
         self._control_plane = ControlPlane(store, job)
         self.has_endpoint = asyncio.Event()
 
@@ -43,9 +44,9 @@ class Provisioning:
             if self._cluster.sealed:
                 control_plane = await self._control_plane.step()
             else:
-                control_plane = Outcome(CheckState.WAITING)
+                control_plane = waiting()
             outcomes = {NETWORK_CHECK: network, CONTROL_PLANE_CHECK: control_plane}
-            conclude(self._cluster, self._progress, outcomes)
+            conclude(self._cluster, self._steps, outcomes)
             await self._job.publish()
             is_idle = self._cluster.paused or self._cluster.status.phase is ClusterPhase.FAILED
             is_settled = is_idle or all(each.has_passed for each in outcomes.values())
@@ -57,7 +58,7 @@ class Provisioning:
         if site := site_at(await sites_of(self._store, cluster), place):
             if site.network and site.network.endpoint:
                 _describe(cluster, site.network, site.network.endpoint)
-            return await self._outcome_of(site, subject)
+            return await self._site_outcome(site, subject)
         if cluster.paused:
             return PAUSED
         is_single = cluster.spec.availability_mode is AvailabilityMode.DEV
@@ -67,16 +68,17 @@ class Provisioning:
         )
         return running(f"{subject}: Queued.")
 
-    async def _outcome_of(self, site: Site, subject: str) -> Outcome:
-        cluster, outcome = self._cluster, Outcome.of(site, subject)
-        if outcome.is_permanent:
-            return outcome.followed_by("Once that is put right, call infra_retryCluster.")
+    async def _site_outcome(self, site: Site, subject: str) -> Outcome:
+        cluster, outcome = self._cluster, outcome_of(site, subject)
+        if outcome.reason == CloudFailure.INVALID:
+            advice = "Once that is put right, call infra_retryCluster."
+            return replace(outcome, is_permanent=True).followed_by(advice)
         # Once the cluster is up, a site that is busy for a pool takes nothing from its readiness.
         is_up = cluster.status.phase is ClusterPhase.PROVISIONED
-        if outcome.state is CheckState.FAILED or not (outcome.has_passed or is_up):
+        if outcome.has_failed or not (outcome.has_passed or is_up):
             return outcome
         if (is_up and self._is_synced()) or await self._admits_as_asked(site):
-            return PASSED
+            return passed()
         return PAUSED if cluster.paused else running(f"{subject}: Setting the firewall.")
 
     def _is_synced(self) -> bool:

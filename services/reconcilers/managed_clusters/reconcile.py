@@ -6,7 +6,6 @@ and reports what they report.
 
 from adapters.system.tasks import race
 from entities.built_clusters.cluster import Cluster
-from entities.records.status import Progress
 from services.backend import Backend
 from services.built_clusters.pki import backdate_authorities
 from services.machines.life_cycle import machines_of
@@ -16,6 +15,7 @@ from services.reconcilers.managed_clusters.provisioning import STEPS, Provisioni
 from services.reconcilers.managed_clusters.teardown import Teardown
 from services.reconcilers.mirror.findings import MIRROR_STEPS
 from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import Steps
 
 
 async def reconcile_managed(backend: Backend, job: Job[Cluster]) -> float | None:
@@ -27,11 +27,11 @@ async def reconcile_managed(backend: Backend, job: Job[Cluster]) -> float | None
     if not (cluster.founded_at or await _has_handed_out_keys(backend, cluster)):
         backdate_authorities(backend, cluster)
         await job.publish()
-    progress = Progress(cluster, (*STEPS, *MIRROR_STEPS))
-    provisioning = Provisioning(backend.store, job, progress)
+    steps = Steps(cluster, (*STEPS, *MIRROR_STEPS))
+    provisioning = Provisioning(backend.store, job, steps)
     await race(
         provisioning.run(),
-        stay_connected(backend, job, progress, provisioning.has_endpoint, provisioning.is_booting),
+        stay_connected(backend, job, steps, provisioning.has_endpoint, provisioning.is_booting),
         expire_when_due(backend, job),
     )
     return 0

@@ -15,7 +15,7 @@ from entities.managed_clusters.control_plane import Members
 from entities.names import some_of
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.record import SYSTEM
-from entities.records.status import CheckMeta, CheckState, Progress, ReconciledRecord
+from entities.records.status import CheckMeta, CheckState, ReconciledRecord
 from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import sites_of
@@ -24,7 +24,7 @@ from services.clusters.credentials import live_cluster
 from services.machines.life_cycle import machines_of, retire
 from services.reconcilers.built_clusters.access import renew_access
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.outcome import PASSED, Outcome, running
+from services.reconcilers.runtime.steps import Outcome, Steps, outcome_of, passed, running
 
 _CALL_SECONDS = 20
 _MAX_NAMED = 20
@@ -45,11 +45,11 @@ class Teardown:
         cluster = self._cluster
         if not cluster.forgotten:
             renew_access(self._backend, cluster)
-            progress = Progress(cluster, _STEPS)
-            steps = {_SERVICES: self._services, _MACHINES: self._machines, _SITES: self._sites}
-            for name, step in steps.items():
+            steps = Steps(cluster, _STEPS)
+            removals = {_SERVICES: self._services, _MACHINES: self._machines, _SITES: self._sites}
+            for name, step in removals.items():
                 outcome = await step()
-                outcome.report(progress, name)
+                steps.report(name, outcome)
                 if not outcome.has_passed:
                     cluster.status.enter(ClusterPhase.DELETING, outcome.message)
                     await self._job.publish()
@@ -61,16 +61,16 @@ class Teardown:
         """Their controllers made cloud resources without our tags, and remove them in turn."""
         check = self._cluster.status.checks[_SERVICES]
         if check.status:
-            return Outcome(CheckState.PASSED, check.message)
+            return passed(check.message)
         if not Members(await machines_of(self._store, self._cluster)).can_have_quorum:
-            return Outcome(CheckState.PASSED, "There is no control plane to ask.")
+            return passed("There is no control plane to ask.")
         try:
             async with (
                 asyncio.timeout(_CALL_SECONDS),
                 live_cluster(self._backend, self._cluster) as kube,
             ):
                 if not (names := await _delete_load_balancers(kube)):
-                    return PASSED
+                    return passed()
             obstacle = f"These Services remain: {some_of(names, _MAX_NAMED)}."
         except ApiError as error:
             obstacle = str(error)
@@ -80,7 +80,7 @@ class Teardown:
         waited = abs(seconds_since(check.started_at))
         if check.state is CheckState.RUNNING and waited > TIMING.load_balancer_removal:
             warning = "Load balancers that were made for Services may be left in the cloud."
-            return Outcome(CheckState.PASSED, obstacle).followed_by(warning)
+            return passed(obstacle).followed_by(warning)
         return running(obstacle)
 
     async def _machines(self) -> Outcome:
@@ -137,10 +137,10 @@ def _contents_of(site: Site) -> list[str]:
 
 def _remaining(names: Sequence[str], records: Sequence[ReconciledRecord]) -> Outcome:
     if not names:
-        return PASSED
+        return passed()
     remains = f"Still there: {some_of(names, _MAX_NAMED)}."
     for record in records:
-        outcome = Outcome.of(record, record.metadata.name)
-        if record.marked_for_deletion and outcome.state is CheckState.FAILED:
+        outcome = outcome_of(record, record.metadata.name)
+        if record.marked_for_deletion and outcome.has_failed:
             return outcome.followed_by(remains)
     return running(remains)

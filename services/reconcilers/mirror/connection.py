@@ -20,10 +20,10 @@ from services.backend import Backend
 from services.clusters.credentials import DifferentCluster, verify_identity
 from services.reconcilers.domains.ingresses import IngressDomains
 from services.reconcilers.mirror.findings import CONNECTION, IDENTITY, Findings
-from services.reconcilers.mirror.list_and_watch import ListAndWatch
+from services.reconcilers.mirror.list_and_watch import ListAndWatch, Sink
 from services.reconcilers.mirror.objects import MirroredObjects
-from services.reconcilers.mirror.sink import Sink
 from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import failed, passed, waiting
 from services.reconcilers.vpns.service_addresses import ServiceAddresses
 
 THOROUGH_EVERY = 4
@@ -76,26 +76,26 @@ class Mirror:
                 retry_after = error.retry_after
                 if self.is_booting() and error.failure is not Failure.EGRESS:
                     findings.reset()
-                    findings.waiting(CONNECTION, "The API server has not started yet.")
+                    findings.note(CONNECTION, waiting("The API server has not started yet."))
                 else:
                     failing = IDENTITY if error.failure is Failure.PERMISSION else CONNECTION
                     findings.reset(keeping=(CONNECTION,))
-                    findings.failed(failing, str(error), error.failure)
+                    findings.note(failing, failed(str(error), error.failure))
             except DifferentCluster as error:
                 findings.reset(keeping=(CONNECTION,))
-                findings.failed(IDENTITY, str(error), "DIFFERENT_CLUSTER")
+                findings.note(IDENTITY, failed(str(error), "DIFFERENT_CLUSTER"))
             pause = _BOOTING_SECONDS if self.is_booting() else self._reconnects.next()
             await asyncio.sleep(max(retry_after, pause))
 
     async def _session(self, kube: KubeClient) -> None:
-        crowd, domains = self._job.crowd, IngressDomains(self._backend.store, self._job)
-        async with crowd.starts.turn():
+        throttle, domains = self._job.throttle, IngressDomains(self._backend.store, self._job)
+        async with throttle.starts.slot():
             await self._probe(kube)
             self.findings.answered()
         sinks = [*map(self._sink, MIRRORED_KINDS), domains]
         await race(
             self._heartbeat(kube, domains),
-            *(ListAndWatch(kube, sink, self.findings, crowd.bulk).run() for sink in sinks),
+            *(ListAndWatch(kube, sink, self.findings, throttle.bulk).run() for sink in sinks),
         )
 
     def _sink(self, kind: MirroredKind[Any]) -> Sink:
@@ -110,7 +110,7 @@ class Mirror:
             await asyncio.sleep(max(0, round(started + TIMING.mirror_heartbeat) - time.monotonic()))
             started, is_thorough = time.monotonic(), beat % THOROUGH_EVERY == 0
             await self._beat(kube, is_thorough=is_thorough)
-            self.findings.passed(CONNECTION)
+            self.findings.note(CONNECTION, passed())
             self.findings.answered()
             if is_thorough or domains.lacks_hosts:
                 await domains.claim_freed_hosts()
@@ -133,22 +133,22 @@ class Mirror:
                     raise
                 has_failed |= not error.is_throttling
                 if not is_online(cluster.last_online_at):
-                    self.findings.failed(CONNECTION, str(error), error.failure)
+                    self.findings.note(CONNECTION, failed(str(error), error.failure))
                 await asyncio.sleep(max(error.retry_after, backoff.next()))
 
     async def _probe(self, kube: KubeClient) -> None:
         findings, uid = self.findings, self.findings.cluster.cluster_uid
         version = await _version(kube)
-        findings.passed(CONNECTION)
+        findings.note(CONNECTION, passed())
         await verify_identity(kube, findings.cluster)
         try:
             uid = uid or await kube.cluster_uid()
-            findings.passed(IDENTITY)
+            findings.note(IDENTITY, passed())
         except KubeError as error:
             if error.failure is not Failure.PERMISSION:
                 raise
             # Never pinned, so there is no other cluster to mistake this one for.
-            findings.failed(IDENTITY, str(error), error.failure)
+            findings.note(IDENTITY, failed(str(error), error.failure))
         findings.identified(uid, version)
 
 

@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 
 from entities.base import now
 from entities.clusters.cluster import ONLINE_FOR, ClusterRecord, is_online
 from entities.mirror.kinds import MIRRORED_KINDS
-from entities.records.status import CheckMeta, Progress
+from entities.records.status import CATCHING_UP, CheckMeta
 from services.reconcilers.domains.ingresses import IngressDomains
+from services.reconcilers.runtime.steps import Outcome, Steps, passed, running, waiting
 
 CONNECTION, IDENTITY = "connection", "identity"
 _KIND_STEPS = (
@@ -28,10 +28,9 @@ class Findings:
         self.cluster = cluster.model_copy()
         """For its UID, its Kubernetes version and `last_online_at`."""
         self.changed = asyncio.Event()
-        self.has_news = True
+        self.has_changes = True
         """Whether there is more to report than a later `last_online_at`."""
-        self._outcomes: dict[str, Callable[[Progress], None]] = {}
-        self._passing: set[str] = set()
+        self._outcomes: dict[str, Outcome] = {}
         self._behind: dict[str, tuple[float, str]] = {}
         """Since when, and why, a kind's stored objects are not known to be current."""
         if not is_online(cluster.last_online_at):
@@ -48,53 +47,44 @@ class Findings:
             self.cluster.cluster_uid, self.cluster.kubernetes_version = uid, version
             self._announce()
 
-    def passed(self, check: str) -> None:
-        if check not in self._passing:
-            self._note(check, lambda progress: progress.passed(check))
-            self._passing.add(check)
-
-    def failed(self, check: str, error: str, reason: str) -> None:
-        self._note(check, lambda progress: progress.failed(check, error, reason))
-
-    def waiting(self, check: str, message: str = "") -> None:
-        self._note(check, lambda progress: progress.waiting(check, message))
+    def note(self, check: str, outcome: Outcome) -> None:
+        if not (outcome.has_passed and self._outcomes.get(check) == outcome):
+            self._outcomes[check] = outcome
+            self._behind.pop(check, None)
+            self._announce()
 
     def reset(self, keeping: tuple[str, ...] = ()) -> None:
         for step in MIRROR_STEPS:
             if step.name not in keeping:
-                self.waiting(step.name)
+                self.note(step.name, waiting())
 
     def behind(self, check: str, message: str) -> None:
         """Until the check's next outcome."""
-        if check in self._passing:
-            self._passing.remove(check)
+        if self._outcomes.get(check) == passed():
             del self._outcomes[check]
         if check not in self._behind:
             self._behind[check] = time.monotonic(), message
             self._announce()
 
-    def report(self, cluster: ClusterRecord, progress: Progress) -> None:
+    def report(self, cluster: ClusterRecord, steps: Steps) -> None:
         """A kind that is behind is stale at once, but costs the cluster its readiness only after
         a minute. Otherwise each restart of the server would make every cluster not ready."""
-        if self.has_news:
-            self.has_news = False
+        if self.has_changes:
+            self.has_changes = False
             cluster.cluster_uid = self.cluster.cluster_uid
             cluster.kubernetes_version = self.cluster.kubernetes_version
-            for outcome in self._outcomes.values():
-                outcome(progress)
+            for check, outcome in self._outcomes.items():
+                steps.report(check, outcome)
+        checks = cluster.status.checks
         for check, (since, message) in self._behind.items():
-            is_overdue = time.monotonic() - since > ONLINE_FOR.total_seconds()
-            if is_overdue and cluster.status.checks[check].status:
-                progress.running(check, message)
+            if not checks[check].status:
+                continue
+            if time.monotonic() - since > ONLINE_FOR.total_seconds():
+                steps.report(check, running(message))
             else:
-                progress.catching_up(check, message)
-
-    def _note(self, check: str, outcome: Callable[[Progress], None]) -> None:
-        self._outcomes[check] = outcome
-        self._passing.discard(check)
-        self._behind.pop(check, None)
-        self._announce()
+                marks = {"reason": CATCHING_UP, "message": message}
+                checks[check] = checks[check].model_copy(update=marks)
 
     def _announce(self) -> None:
-        self.has_news = True
+        self.has_changes = True
         self.changed.set()

@@ -2,21 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing
+from typing import Protocol
 
 import structlog
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, Page
 from adapters.mongo.reconciling.leases import LeaseLost
 from adapters.system.tasks import Backoff
+from entities.base import Document
 from entities.errors import ApiError
-from entities.mirror.observation import object_key
+from entities.mirror.observation import ObjectKey, object_key
 from entities.timing import TIMING
 from services.clusters.credentials import verify_identity
 from services.reconcilers.mirror.findings import LISTING, Findings
-from services.reconcilers.mirror.sink import Sink
-from services.reconcilers.runtime.limiter import ConcurrencyLimiter
+from services.reconcilers.runtime.steps import failed, passed
+from services.reconcilers.runtime.throttle import ConcurrencyLimiter
 
 log = structlog.get_logger()
 
@@ -30,11 +32,28 @@ _FAILURES_OF_ONE_KIND = (Failure.PERMISSION, Failure.NOT_FOUND, Failure.INVALID,
 _RESUMABLE = (Failure.CONNECTION, Failure.TIMEOUT)
 
 
+class Sink(Protocol):
+    check: str
+    """The cluster's check that reports on this sink."""
+    path: str
+    """The collection in the Kubernetes API."""
+
+    async def begin_list(self) -> None: ...
+
+    async def take_page(self, objects: list[Document]) -> None: ...
+
+    async def end_list(self) -> None:
+        """The list was complete, so whatever it lacked is gone."""
+
+    async def take_changes(self, changes: Mapping[ObjectKey, Document | None]) -> None:
+        """The latest state of each object; None for one that was deleted."""
+
+
 class ListAndWatch:
     def __init__(
-        self, kube: KubeClient, sink: Sink, findings: Findings, pacer: ConcurrencyLimiter
+        self, kube: KubeClient, sink: Sink, findings: Findings, limiter: ConcurrencyLimiter
     ) -> None:
-        self._kube, self._sink, self._findings, self._pacer = kube, sink, findings, pacer
+        self._kube, self._sink, self._findings, self._limiter = kube, sink, findings, limiter
         self._version = ""
         self._lag_timer: asyncio.TimerHandle | None = None
 
@@ -52,7 +71,7 @@ class ListAndWatch:
                 if error.failure is Failure.EXPIRED:
                     findings.behind(check, LISTING)
                 elif error.failure in _FAILURES_OF_ONE_KIND:
-                    findings.failed(check, str(error), error.failure)
+                    findings.note(check, failed(str(error), error.failure))
                 else:
                     raise
             except (ApiError, LeaseLost):
@@ -60,7 +79,7 @@ class ListAndWatch:
             except Exception:
                 # A fault of ours must not leave the kind looking current, or stop the others.
                 log.exception("mirroring failed", cluster=findings.cluster.id, kind=check)
-                findings.failed(check, _OUR_FAULT, "INTERNAL")
+                findings.note(check, failed(_OUR_FAULT, "INTERNAL"))
             finally:
                 self._stop_lag_timer()
             if time.monotonic() - started > _HEALTHY_WATCH_SECONDS:
@@ -68,7 +87,7 @@ class ListAndWatch:
             await asyncio.sleep(max(retry_after, backoff.next()))
 
     async def _list(self) -> None:
-        async with self._pacer.turn():
+        async with self._limiter.slot():
             await verify_identity(self._kube, self._findings.cluster)
             try:
                 await self._store(self._kube.list_pages(self._sink.path))
@@ -79,13 +98,13 @@ class ListAndWatch:
                 await self._store(self._kube.list_at_once(self._sink.path))
 
     async def _store(self, pages: AsyncIterator[Page]) -> None:
-        with self._pacer.working():
+        with self._limiter.working():
             await self._sink.begin_list()
         async for page in pages:
-            with self._pacer.working():
+            with self._limiter.working():
                 await self._sink.take_page(page.items)
             self._version = page.resource_version
-        with self._pacer.working():
+        with self._limiter.working():
             await self._sink.end_list()
 
     async def _follow(self) -> None:
@@ -104,9 +123,9 @@ class ListAndWatch:
             else:
                 pause = max(pause, backoff.next())
             await asyncio.sleep(pause)
-            await self._verify_patiently(backoff)
+            await self._verify_with_retries(backoff)
 
-    async def _verify_patiently(self, backoff: Backoff) -> None:
+    async def _verify_with_retries(self, backoff: Backoff) -> None:
         while True:
             try:
                 return await verify_identity(self._kube, self._findings.cluster)
@@ -133,7 +152,7 @@ class ListAndWatch:
     def _caught_up(self) -> None:
         """Not the end of a list: by then its snapshot is as old as the list took."""
         self._stop_lag_timer()
-        self._findings.passed(self._sink.check)
+        self._findings.note(self._sink.check, passed())
 
     def _start_lag_timer(self, message: str) -> None:
         self._lag_timer = self._lag_timer or asyncio.get_running_loop().call_later(

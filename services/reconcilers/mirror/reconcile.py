@@ -6,26 +6,33 @@ takes over the reporting, unless it brings other credentials.
 
 import asyncio
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 from adapters.system.tasks import race
+from adapters.telemetry import metrics
+from entities.base import now
 from entities.built_clusters.cluster import BuiltCluster
-from entities.clusters.cluster import ClusterRecord
+from entities.clusters.cluster import ONLINE_FOR, ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.records.status import Progress
+from entities.mirror.kinds import MIRRORED_KINDS
 from services.backend import Backend
 from services.reconcilers.mirror.connection import Mirror
 from services.reconcilers.mirror.findings import Findings
 from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.metrics import records_in_progress
+from services.reconcilers.runtime.steps import Steps
 
 # Kinds that are listed side by side are reported in one write.
-_GATHER_SECONDS = 0.1
+_BATCH_SECONDS = 0.1
+# The cluster withholds these objects, so there is no mirror of them that could lag.
+_WITHHELD = ("PERMISSION", "NOT_FOUND")
 
 
 async def keep_mirrored(
     backend: Backend,
     job: Job[Any],
-    progress: Progress,
+    steps: Steps,
     access: ClusterAccess,
     is_booting: Callable[[], bool] = lambda: False,
     tunnel: str | None = None,
@@ -38,24 +45,44 @@ async def keep_mirrored(
         mirror = Mirror(backend, job, access, tunnel)
         await job.background.start(mirror)
     mirror.is_booting = is_booting
-    await race(_keep_reporting(job, progress, mirror.findings), job.background.wait())
+    await race(_keep_reporting(job, steps, mirror.findings), job.background.wait())
 
 
-async def _keep_reporting(job: Job[ClusterRecord], progress: Progress, findings: Findings) -> None:
-    findings.has_news = True
-    async with job.crowd.starts.turn():
-        await _report(job, progress, findings)
+async def _keep_reporting(job: Job[ClusterRecord], steps: Steps, findings: Findings) -> None:
+    findings.has_changes = True
+    async with job.throttle.starts.slot():
+        await _report(job, steps, findings)
     while True:
         await findings.changed.wait()
-        if findings.has_news:
-            await asyncio.sleep(_GATHER_SECONDS)
-        await _report(job, progress, findings)
+        if findings.has_changes:
+            await asyncio.sleep(_BATCH_SECONDS)
+        await _report(job, steps, findings)
 
 
-async def _report(job: Job[ClusterRecord], progress: Progress, findings: Findings) -> None:
+async def _report(job: Job[ClusterRecord], steps: Steps, findings: Findings) -> None:
     findings.changed.clear()
-    findings.report(job.record, progress)
+    findings.report(job.record, steps)
     if (answered := findings.cluster.last_online_at) and answered != job.record.last_online_at:
         await job.publish_time("last_online_at", answered)
     else:
         await job.publish()
+
+
+def mirror_lag(cluster: ClusterRecord, moment: datetime) -> float | None:
+    """None for a cluster that has never been reached, or is being deleted."""
+    if cluster.last_online_at is None or cluster.marked_for_deletion:
+        return None
+    checks = (cluster.status.checks.get(kind.resource) for kind in MIRRORED_KINDS)
+    behind = [c.started_at for c in checks if c and not c.status and c.reason not in _WITHHELD]
+    return max(0, (moment - min([cluster.last_online_at, *behind])).total_seconds())
+
+
+def _lags() -> list[float]:
+    moment, records = now(), records_in_progress()
+    lags = (mirror_lag(each, moment) for each in records if isinstance(each, ClusterRecord))
+    return [lag for lag in lags if lag is not None]
+
+
+metrics.MIRRORED_CLUSTERS.read = lambda: len(_lags())
+metrics.LAGGING_CLUSTERS.read = lambda: sum(lag >= ONLINE_FOR.total_seconds() for lag in _lags())
+metrics.MIRROR_LAG.read = lambda: max(_lags(), default=0)

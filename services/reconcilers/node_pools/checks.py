@@ -9,7 +9,8 @@ from entities.machines.machine import Machine
 from entities.node_pools import scaling_state as state
 from entities.node_pools.autoscaling import REPLACEMENT_WINDOW_SECONDS, REPLACEMENTS, explain
 from entities.node_pools.pool import NodePool
-from entities.records.status import CheckMeta, Progress
+from entities.records.status import CheckMeta
+from services.reconcilers.runtime.steps import Steps, failed, passed, running
 
 CLUSTER, MACHINES, AUTOSCALING, REMOVAL = "cluster", "machines", "autoscaling", "removal"
 STEPS = (
@@ -25,7 +26,7 @@ _NAMED_MACHINES = 5
 
 
 def report_machines(
-    progress: Progress, pool: NodePool, machines: Sequence[Machine], moment: datetime
+    steps: Steps, pool: NodePool, machines: Sequence[Machine], moment: datetime
 ) -> None:
     unsettled = [each for each in machines if not _is_settled(each)]
     staying = state.staying(machines)
@@ -38,48 +39,48 @@ def report_machines(
             else "Another may be launched shortly."
         )
         cause = f"{failure.machine_name} did not become a node: {failure.message.rstrip('.')}."
-        progress.failed(MACHINES, f"{cause} {outlook}", "JOIN")
+        steps.report(MACHINES, failed(f"{cause} {outlook}", "JOIN"))
     elif pool.scaling.kept_over_max and (volumes := pool.scaling.spared_volumes):
         cause = f"It stays above its maxCount of {pool.spec.max_count} for local volumes"
         message = f"{ready} {cause}: {volumes}. {remedy('infra_removeNode')}"
-        progress.failed(MACHINES, message, LOCAL_VOLUMES)
+        steps.report(MACHINES, failed(message, LOCAL_VOLUMES))
     elif unsettled:
-        report_unsettled(progress, MACHINES, ready, unsettled)
+        report_unsettled(steps, MACHINES, ready, unsettled)
     elif due := pool.scaling.replacements_due:
-        progress.running(
+        steps.report(
             MACHINES,
-            f"{ready} Lost machines wait for their turn to be replaced: {due}. The limit is "
-            f"{REPLACEMENTS} in {REPLACEMENT_WINDOW_SECONDS} seconds.",
+            running(
+                f"{ready} Lost machines wait for their turn to be replaced: {due}. The limit is "
+                f"{REPLACEMENTS} in {REPLACEMENT_WINDOW_SECONDS} seconds."
+            ),
         )
     elif len(staying) < pool.spec.min_count:
-        progress.running(MACHINES, f"{ready} The minimum is {pool.spec.min_count}.")
+        steps.report(MACHINES, running(f"{ready} The minimum is {pool.spec.min_count}."))
     elif len(staying) > pool.spec.max_count:
-        progress.running(MACHINES, f"{ready} The maximum is {pool.spec.max_count}.")
+        steps.report(MACHINES, running(f"{ready} The maximum is {pool.spec.max_count}."))
     else:
-        progress.passed(MACHINES, ready)
+        steps.report(MACHINES, passed(ready))
 
 
-def report_autoscaling(progress: Progress, pool: NodePool, failure: ApiError | None) -> None:
+def report_autoscaling(steps: Steps, pool: NodePool, failure: ApiError | None) -> None:
     if failure:
-        progress.failed(AUTOSCALING, str(failure), failure.code)
+        steps.report(AUTOSCALING, failed(str(failure), failure.code))
     elif volumes := pool.scaling.spared_volumes:
-        progress.passed(AUTOSCALING, f"Machines that hold local volumes are kept: {volumes}.")
+        steps.report(AUTOSCALING, passed(f"Machines that hold local volumes are kept: {volumes}."))
     else:
         is_fixed = pool.spec.min_count == pool.spec.max_count
-        progress.passed(AUTOSCALING, "The pool has a fixed size." if is_fixed else "")
+        steps.report(AUTOSCALING, passed("The pool has a fixed size." if is_fixed else ""))
 
 
-def report_unsettled(
-    progress: Progress, check: str, summary: str, machines: Sequence[Machine]
-) -> None:
+def report_unsettled(steps: Steps, check: str, summary: str, machines: Sequence[Machine]) -> None:
     """Name what the machines wait for, those with errors first."""
     worst_first = sorted(machines, key=lambda each: not _reasons(each))
     named = [f"{m.metadata.name}: {explain(m).rstrip('.')}." for m in worst_first[:_NAMED_MACHINES]]
     message = " ".join([summary, *named])
     if reasons := _reasons(worst_first[0]):
-        progress.failed(check, message, reasons[0])
+        steps.report(check, failed(message, reasons[0]))
     else:
-        progress.running(check, message)
+        steps.report(check, running(message))
 
 
 def _reasons(machine: Machine) -> list[str]:

@@ -17,7 +17,6 @@ from entities.node_pools.autoscaling import Decision, decide
 from entities.node_pools.demand import plan_demand
 from entities.node_pools.pool import NODE_POOLS, NodePool
 from entities.node_pools.scaling_state import is_arriving, staying
-from entities.records.status import Progress
 from services.backend import Backend
 from services.clouds.sites import sites_of
 from services.machines.life_cycle import add_machine, machines_of, respec_machine, retire
@@ -25,29 +24,30 @@ from services.machines.local_volumes import live_volumes
 from services.reconcilers.node_pools import checks
 from services.reconcilers.node_pools.survey import survey_if_needed
 from services.reconcilers.runtime.job import Job, Superseded
+from services.reconcilers.runtime.steps import Steps, passed, running
 
 
 async def scale(backend: Backend, job: Job[NodePool], cluster: Cluster) -> bool:
     """Returns whether something is in transition."""
     pool, store = job.record, backend.store
-    progress = Progress(pool, checks.STEPS)
+    steps = Steps(pool, checks.STEPS)
     if obstacle := _obstacle(cluster):
         pool.scaling.idle_since = {}
-        progress.running(checks.CLUSTER, obstacle)
+        steps.report(checks.CLUSTER, running(obstacle))
         return not cluster.paused and not (cluster.founded_at and cluster.last_online_at)
-    progress.passed(checks.CLUSTER)
+    steps.report(checks.CLUSTER, passed())
     await _pass_on_labels(job, await _own_machines(store, cluster, pool))
     await _show_network(store, cluster, pool)
 
     # Machines are read before pods: one that joins in between still counts as on its way.
     machines = await machines_of(store, cluster)
-    decision = await _decide(backend, progress, cluster, pool, machines)
+    decision = await _decide(backend, steps, cluster, pool, machines)
     pool.scaling, pool.last_failure = decision.pool.scaling, decision.pool.last_failure
     if decision.launch or decision.retire:
         await job.write(lambda tx: _carry_out(tx, cluster, machines, decision))
 
     own = await _own_machines(store, cluster, pool)
-    checks.report_machines(progress, pool, own, now())
+    checks.report_machines(steps, pool, own, now())
     return any(
         is_arriving(each) or each.sync_status.record_version != each.record_version for each in own
     )
@@ -96,7 +96,7 @@ async def _show_network(store: Store, cluster: Cluster, pool: NodePool) -> None:
 
 
 async def _decide(
-    backend: Backend, progress: Progress, cluster: Cluster, pool: NodePool, machines: list[Machine]
+    backend: Backend, steps: Steps, cluster: Cluster, pool: NodePool, machines: list[Machine]
 ) -> Decision:
     own = [each for each in machines if each.pool_name == pool.metadata.name]
     pools = await backend.store.records(NODE_POOLS, pool.account_name).all(cluster.contents())
@@ -120,7 +120,7 @@ async def _decide(
             decision.pool.scaling.spared_volumes, failure = "", error
     elif seen or len(staying(own)) <= pool.spec.min_count:
         decision.pool.scaling.spared_volumes = ""
-    checks.report_autoscaling(progress, decision.pool, failure)
+    checks.report_autoscaling(steps, decision.pool, failure)
     return decision
 
 

@@ -55,7 +55,7 @@ def installation_reconciler(backend: Backend) -> Reconciler[ClusterPluginInstall
         INSTALLATIONS,
         partial(_reconcile, backend),
         interruptible=True,
-        follows_clusters=True,
+        follows={CLUSTERS: "clusterName"},
         keeps_lease=False,
     )
 

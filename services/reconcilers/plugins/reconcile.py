@@ -20,10 +20,11 @@ from entities.plugins.plugin import PLUGINS, ClusterPlugin, PluginAction, Plugin
 from entities.records.conditions import In, none_of
 from entities.records.kind import NAME
 from entities.records.record import SYSTEM
-from entities.records.status import CheckMeta, Progress
+from entities.records.status import CheckMeta
 from services.backend import Backend
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job, Superseded
+from services.reconcilers.runtime.steps import Steps, failed, passed, running
 
 _TARGETS, _JOBS = "targets", "jobs"
 _STEPS = (
@@ -44,7 +45,7 @@ _FORCE = (
 
 def plugin_reconciler(backend: Backend) -> Reconciler[ClusterPlugin]:
     reconcile = partial(_reconcile, backend.store)
-    return Reconciler(PLUGINS, reconcile, interruptible=False, follows_clusters=True)
+    return Reconciler(PLUGINS, reconcile, interruptible=False, follows={CLUSTERS: "clusterName"})
 
 
 async def _reconcile(store: Store, job: Job[ClusterPlugin]) -> float | None:
@@ -65,9 +66,9 @@ async def _reconcile(store: Store, job: Job[ClusterPlugin]) -> float | None:
         await job.write(partial(_assign, plugin, targets, changes[start : start + _BATCH]))
 
     plugin.summary = PluginSummary(total=phases.total(), **phases)
-    progress = Progress(plugin, _STEPS)
-    progress.passed(_TARGETS, _describe_targets(plugin, targets))
-    await _report_jobs(store, plugin, progress, phases)
+    steps = Steps(plugin, _STEPS)
+    steps.report(_TARGETS, passed(_describe_targets(plugin, targets)))
+    await _report_jobs(store, plugin, steps, phases)
     await job.publish()
     return _pause(phases)
 
@@ -153,7 +154,7 @@ def _describe_targets(plugin: ClusterPlugin, targets: dict[str, str]) -> str:
 
 
 async def _report_jobs(
-    store: Store, plugin: ClusterPlugin, progress: Progress, phases: Counter[str]
+    store: Store, plugin: ClusterPlugin, steps: Steps, phases: Counter[str]
 ) -> None:
     total = _clusters(phases.total())
     if worst := next((phase for phase in _STUCK if phases[phase]), None):
@@ -163,11 +164,11 @@ async def _report_jobs(
         lines = [f"Stuck on {sum(phases[phase] for phase in _STUCK)} of {total}."]
         lines += sorted(f"{each['clusterName']}: {each['message']}" for each in examples)
         lines += [_FORCE] if plugin.marked_for_deletion else []
-        progress.failed(_JOBS, "\n".join(lines), worst.name)
+        steps.report(_JOBS, failed("\n".join(lines), worst.name))
     elif busy := sum(phases[phase] for phase in _BUSY):
-        progress.running(_JOBS, f"In progress on {busy} of {total}.")
+        steps.report(_JOBS, running(f"In progress on {busy} of {total}."))
     else:
-        progress.passed(_JOBS, f"Installed on {total}.")
+        steps.report(_JOBS, passed(f"Installed on {total}."))
 
 
 def _pause(phases: Counter[str]) -> float | None:

@@ -1,15 +1,16 @@
 """One attempt at a release: connect, do what its state calls for, and report how that went."""
 
 import random
+from dataclasses import replace
 
-from adapters.helm import HelmError
+from adapters.helm import HelmError, ReleaseState
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.built_clusters.cluster import BUILT_CLUSTERS
 from entities.charts.chart import ChartError
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.releases.release import RELEASES, HelmRelease
-from entities.releases.spec import ReleaseSecrets
+from entities.releases.release import HelmRelease
+from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.status import Step
 from services.backend import Backend
 from services.clusters.credentials import (
@@ -18,18 +19,19 @@ from services.clusters.credentials import (
     stored_access,
     verify_identity,
 )
-from services.reconcilers.releases.checks import Checks, StepFailed
 from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.releases.drift import check_drift
-from services.reconcilers.releases.hooks import stop_hooks
-from services.reconcilers.releases.rollout import roll_out
-from services.reconcilers.releases.uninstall import uninstall
+from services.reconcilers.releases.hooks import remove_hooks, run_hook, stop_hooks
+from services.reconcilers.releases.rollout import helm_failure, roll_out
+from services.reconcilers.releases.steps import ReleaseSteps
 from services.reconcilers.runtime.job import Job, Superseded
+from services.reconcilers.runtime.steps import Outcome, StopStep, failed, passed, waiting
+from services.releases.charts import is_ours
 from services.releases.secrets import secrets_of
 
 _LONGEST_PAUSE_SECONDS = 120
 _BUILDING_SECONDS = 3
-_Error = StepFailed | KubeError | HelmError | ChartError | DifferentCluster
+_Error = StopStep | KubeError | HelmError | ChartError | DifferentCluster
 _OUTAGES = (
     Failure.DNS,
     Failure.TLS,
@@ -50,33 +52,35 @@ async def attempt(backend: Backend, job: Job[HelmRelease]) -> float | None:
     if all(check.generation != release.record_version for check in release.status.checks.values()):
         ledger.failures = 0
     secrets = secrets_of(backend, release)
-    checks = Checks(backend, job, secrets)
+    steps = ReleaseSteps(backend, job, secrets)
     if ledger.started != release.rollout.number:
-        checks.reset()
-        await checks.publish()
+        steps.reset()
+        await steps.publish()
     clusters = backend.store.records(CLUSTERS, release.account_name)
     cluster = await clusters.get({"_id": release.cluster_id})
     if cluster is None or cluster.marked_for_deletion:
         return await _forget(job)
     if (access := stored_access(backend, cluster)) is None:
-        return await _wait_for_access(backend, checks, cluster)
+        return await _wait_for_access(backend, steps, cluster)
     try:
-        await _work(backend, release, secrets, checks, cluster, access)
-    except (StepFailed, KubeError, HelmError, ChartError, DifferentCluster) as error:
-        return await _report_failure(backend, job, checks, error)
+        await _work(backend, release, secrets, steps, cluster, access)
+    except (StopStep, KubeError, HelmError, ChartError, DifferentCluster) as error:
+        return await _report_failure(backend, job, steps, error)
     if release.marked_for_deletion:
         return await _forget(job)
     ledger.failures = 0
-    await checks.publish()
+    await steps.publish()
     return _spread(release.spec.drift_interval_seconds)
 
 
-async def _wait_for_access(backend: Backend, checks: Checks, cluster: ClusterRecord) -> float:
+async def _wait_for_access(backend: Backend, steps: ReleaseSteps, cluster: ClusterRecord) -> float:
     """A built cluster gets its credentials without a new version, so nothing would wake this."""
     built = backend.store.records(BUILT_CLUSTERS, cluster.account_name)
     is_built = bool(await built.documents({"_id": cluster.id}, ["_id"]))
-    checks.waiting(Step.CONNECTION, "The cluster is not up yet." if is_built else NOT_CONNECTED)
-    await checks.publish()
+    steps.report(
+        Step.CONNECTION, waiting("The cluster is not up yet." if is_built else NOT_CONNECTED)
+    )
+    await steps.publish()
     return _BUILDING_SECONDS if is_built else _LONGEST_PAUSE_SECONDS
 
 
@@ -84,7 +88,7 @@ async def _work(
     backend: Backend,
     release: HelmRelease,
     secrets: ReleaseSecrets,
-    checks: Checks,
+    steps: ReleaseSteps,
     cluster: ClusterRecord,
     access: ClusterAccess,
 ) -> None:
@@ -93,18 +97,39 @@ async def _work(
         backend.helm.release(access, release.namespace, release.spec.release_name) as helm,
     ):
         await verify_identity(kube, cluster)
-        context = ReleaseContext(backend, release, secrets, checks, kube, helm)
+        context = ReleaseContext(backend, release, secrets, steps, kube, helm)
         latest = await context.observe()
         if release.status.ledger.started != release.rollout.number:
             await stop_hooks(context)
             release.status.ledger.started = release.rollout.number
-        checks.passed(Step.CONNECTION)
+        steps.report(Step.CONNECTION, passed())
         if release.marked_for_deletion:
-            await uninstall(context, latest)
+            await _uninstall(context, latest)
             return
         if not release.is_rolled_out:
             latest = await roll_out(context, latest)
         await check_drift(context, latest)
+
+
+async def _uninstall(context: ReleaseContext, latest: ReleaseState | None) -> None:
+    """A release that is somebody else's stays."""
+    release, steps = context.release, context.steps
+    spec, ledger = release.spec, release.status.ledger
+    if latest and is_ours(release, latest):
+        await run_hook(context, Hook.PRE_UNINSTALL)
+        ledger.uninstalling = True
+        await steps.begin(Step.UNINSTALL)
+        try:
+            await context.helm.uninstall(wait=spec.wait, timeout=spec.timeout_seconds)
+        except HelmError as error:
+            raise await helm_failure(context, "uninstall", error) from None
+        await context.observe()
+    if ledger.uninstalling:
+        for step in steps.names[: steps.names.index(Step.UNINSTALL) + 1]:
+            steps.carry_over(step)
+        await run_hook(context, Hook.POST_UNINSTALL)
+    steps.current = Step.UNINSTALL
+    await remove_hooks(context)
 
 
 async def _forget(job: Job[HelmRelease]) -> float:
@@ -113,36 +138,38 @@ async def _forget(job: Job[HelmRelease]) -> float:
 
 
 async def _report_failure(
-    backend: Backend, job: Job[HelmRelease], checks: Checks, error: _Error
+    backend: Backend, job: Job[HelmRelease], steps: ReleaseSteps, error: _Error
 ) -> float | None:
     """Also on a version that a rename made meanwhile, or what failed would be deployed again."""
-    step = checks.current
+    step = steps.current
     while True:
         release = job.record
-        pause = _record_failure(release, checks, error)
+        pause = _record_failure(release, steps, error)
         try:
-            await checks.publish()
+            await steps.publish()
         except Superseded:
-            newer = await job.as_kind(backend.store, RELEASES)
-            if pause is not None or newer is None or newer.record.rollout != release.rollout:
+            if pause is not None:
                 raise
-            newer.record.status, newer.record.history = release.status, release.history
-            job, checks = newer, Checks(backend, newer, secrets_of(backend, newer.record))
-            checks.current = step
+            await job.reload(backend.store)
+            if job.record.rollout != release.rollout:
+                raise
+            job.record.status, job.record.history = release.status, release.history
+            steps = ReleaseSteps(backend, job, secrets_of(backend, job.record))
+            steps.current = step
         else:
             return pause
 
 
-def _record_failure(release: HelmRelease, checks: Checks, error: _Error) -> float | None:
-    step, failure = _explained(release, checks.current, error)
-    if step != checks.current and not release.is_rolled_out:
-        checks.waiting(checks.current, "Waiting for the cluster to answer again.")
+def _record_failure(release: HelmRelease, steps: ReleaseSteps, error: _Error) -> float | None:
+    step, failure = _explained(release, steps.current, error)
+    if step != steps.current and not release.is_rolled_out:
+        steps.report(steps.current, waiting("Waiting for the cluster to answer again."))
     if release.marked_for_deletion:
-        advice = "Delete it again to retry" if failure.permanent else "The server keeps trying"
-        failure.args = (f"{failure} {advice}; or {_FORCE}.",)
-    checks.failed(step, failure)
+        advice = "Delete it again to retry" if failure.is_permanent else "The server keeps trying"
+        failure = replace(failure, message=f"{failure.message} {advice}; or {_FORCE}.")
+    steps.report(step, failure)
     ledger = release.status.ledger
-    if not failure.permanent:
+    if not failure.is_permanent:
         ledger.failures += 1
         return _spread(min(2 ** min(ledger.failures - 1, 10), _LONGEST_PAUSE_SECONDS))
     if release.is_rolled_out and step in (Step.CONNECTION, Step.DRIFT):
@@ -152,19 +179,19 @@ def _record_failure(release: HelmRelease, checks: Checks, error: _Error) -> floa
     return None
 
 
-def _explained(release: HelmRelease, step: str, error: _Error) -> tuple[str, StepFailed]:
-    if isinstance(error, StepFailed):
-        return step, error
+def _explained(release: HelmRelease, step: str, error: _Error) -> tuple[str, Outcome]:
+    if isinstance(error, StopStep):
+        return step, error.outcome
     if isinstance(error, DifferentCluster):
-        return Step.CONNECTION, StepFailed(str(error), "DIFFERENT_CLUSTER", permanent=False)
+        return Step.CONNECTION, failed(str(error), "DIFFERENT_CLUSTER")
     if isinstance(error, ChartError):
         message = f"The chart cannot be fetched: {error}."
-        return step, StepFailed(message, "CHART", permanent=error.permanent)
+        return step, failed(message, "CHART", permanent=error.permanent)
     if error.failure and (error.failure in _OUTAGES or step == Step.CONNECTION):
         message = f"Cluster {release.cluster_name!r} cannot be reached: {error}."
-        return Step.CONNECTION, StepFailed(message, error.failure, permanent=False)
+        return Step.CONNECTION, failed(message, error.failure)
     refused = error.failure in (Failure.INVALID, Failure.PERMISSION)
-    return step, StepFailed(
+    return step, failed(
         "The cluster did not accept a request." if error.failure else "Helm failed.",
         error.failure or "HELM",
         str(error),

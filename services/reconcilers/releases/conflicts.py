@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 
 from adapters.helm import Forecast
 from entities.base import now
-from services.reconcilers.releases.checks import StepFailed
 from services.reconcilers.releases.context import ReleaseContext
+from services.reconcilers.runtime.steps import StopStep, failed
 from services.releases.charts import deletions_of_adoption, is_ours
 
 CONFLICT = "CONFLICT"
@@ -28,7 +28,7 @@ async def refuse_conflicts(
         return
     forecast = await foresee()
     if deletions := deletions_of_adoption(release, await context.helm.state(), forecast):
-        raise StepFailed(f"Helm was not run. {deletions}", CONFLICT)
+        raise StopStep(failed(f"Helm was not run. {deletions}", CONFLICT, permanent=True))
     conflicts = forecast.conflicts
     if conflicts and release.corrects_drift and await _put_back(context):
         conflicts = (await foresee()).conflicts
@@ -36,11 +36,8 @@ async def refuse_conflicts(
         lines = [str(each) for each in conflicts[:_MAX_LINES]]
         if more := conflicts[_MAX_LINES:]:
             lines.append(f"{len(more)} more, which infra_diffHelmRelease lists")
-        raise StepFailed(
-            f"Helm was not run, because it would overwrite fields that others have set. {REMEDY}",
-            CONFLICT,
-            "\n".join(lines),
-        )
+        message = "Helm was not run, because it would overwrite fields that others have set."
+        raise StopStep(failed(f"{message} {REMEDY}", CONFLICT, "\n".join(lines), permanent=True))
 
 
 async def _put_back(context: ReleaseContext) -> bool:

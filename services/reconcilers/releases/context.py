@@ -7,7 +7,7 @@ from adapters.kubernetes import KubeClient
 from entities.releases.release import HelmRelease
 from entities.releases.spec import ReleaseSecrets
 from services.backend import Backend
-from services.reconcilers.releases.checks import Checks
+from services.reconcilers.releases.steps import ReleaseSteps
 from services.releases.charts import is_ours
 
 
@@ -16,7 +16,7 @@ class ReleaseContext:
     backend: Backend
     release: HelmRelease
     secrets: ReleaseSecrets
-    checks: Checks
+    steps: ReleaseSteps
     kube: KubeClient
     helm: Release
 
@@ -24,7 +24,7 @@ class ReleaseContext:
         """Helm's latest revision, which also goes into the status unless it is somebody else's."""
         latest = await self.helm.state()
         if latest and is_ours(self.release, latest):
-            self.checks.observed(latest, await self.helm.history())
+            self.steps.observed(latest, await self.helm.history())
         else:
-            self.checks.observed(None, [])
+            self.steps.observed(None, [])
         return latest

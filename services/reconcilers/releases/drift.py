@@ -7,10 +7,10 @@ from adapters.helm import Drift, HelmError, ReleaseState
 from entities.base import now
 from entities.names import some_of
 from entities.releases.status import Step
-from services.reconcilers.releases.checks import StepFailed
 from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.releases.crds import apply_crds, survey_crds
 from services.reconcilers.releases.rollout import deploy, fetch, record_deployed
+from services.reconcilers.runtime.steps import StopStep, failed, passed
 from services.releases.charts import (
     chart_of,
     compare_crds,
@@ -25,14 +25,14 @@ _REPAIR_PAUSES = (0, 1, 2)
 
 
 async def check_drift(context: ReleaseContext, latest: ReleaseState | None) -> None:
-    release, checks = context.release, context.checks
-    checks.current = Step.DRIFT
-    for step in checks.steps:
+    release, steps = context.release, context.steps
+    steps.current = Step.DRIFT
+    for step in steps.names:
         if step not in (Step.DEPLOY, Step.DRIFT):
-            checks.still_passed(step)
+            steps.carry_over(step)
     if is_foreign(release, latest):
         # Adopting it again here would have two records take it from each other for ever.
-        checks.failed(Step.DEPLOY, StepFailed(not_ours(release), "NOT_OWNED"))
+        steps.report(Step.DEPLOY, failed(not_ours(release), "NOT_OWNED"))
         _report(context, "Somebody else has taken the release over.")
     elif latest and is_as_deployed(release, latest):
         await _check_objects(context, latest)
@@ -75,7 +75,7 @@ async def _correct(context: ReleaseContext, latest: ReleaseState) -> None:
                 raise
             refusal = str(error)
     release.end_repairs()
-    raise StepFailed("The drift cannot be repaired.", "DRIFT", refusal)
+    raise StopStep(failed("The drift cannot be repaired.", "DRIFT", refusal, permanent=True))
 
 
 async def _put_back(context: ReleaseContext, latest: ReleaseState) -> None:
@@ -91,14 +91,14 @@ async def _put_back(context: ReleaseContext, latest: ReleaseState) -> None:
 
 
 async def _check_revision(context: ReleaseContext, latest: ReleaseState | None) -> None:
-    release, checks = context.release, context.checks
+    release, steps = context.release, context.steps
     if latest and latest.is_pending:
         if now() - latest.updated < timedelta(seconds=release.spec.timeout_seconds):
-            checks.still_passed(Step.DEPLOY)
+            steps.carry_over(Step.DEPLOY)
             message = f"Helm is at work on revision {latest.revision}."
             _report(context, message)
             if release.is_to_be_repaired:
-                raise StepFailed(f"{message} The repair waits for it.", "PENDING", permanent=False)
+                raise StopStep(failed(f"{message} The repair waits for it.", "PENDING"))
             return
         await context.helm.recover()
         latest = await context.observe()
@@ -112,15 +112,15 @@ async def _check_revision(context: ReleaseContext, latest: ReleaseState | None) 
     if release.corrects_drift:
         latest = await deploy(context, await fetch(context), may_adopt=False)
         record_deployed(context, latest)
-        release.status.last_drift_correction, checks.current = now(), Step.DRIFT
+        release.status.last_drift_correction, steps.current = now(), Step.DRIFT
         await _check_objects(context, latest)
     elif latest and latest.status == "deployed":
-        checks.still_passed(Step.DEPLOY)
+        steps.carry_over(Step.DEPLOY)
         if release.is_to_be_completed:
             await _correct(context, latest)
         _report(context, change, (await _compare(context, latest))[0])
     else:
-        checks.failed(Step.DEPLOY, StepFailed(f"{change} Update it to deploy it again.", "DRIFT"))
+        steps.report(Step.DEPLOY, failed(f"{change} Update it to deploy it again.", "DRIFT"))
 
 
 def _report_objects(context: ReleaseContext, found: list[Drift], remarks: list[str]) -> None:
@@ -129,8 +129,8 @@ def _report_objects(context: ReleaseContext, found: list[Drift], remarks: list[s
         message = f"{len(found)} of the release's objects changed behind the server's back."
         return _report(context, "\n".join([message, *remarks]), found)
     status.drifted, status.drifted_resources = False, []
-    return context.checks.passed(
-        Step.DRIFT, "\n".join(remarks) or "The cluster matches the release."
+    return context.steps.report(
+        Step.DRIFT, passed("\n".join(remarks) or "The cluster matches the release.")
     )
 
 
@@ -142,9 +142,9 @@ def _report(context: ReleaseContext, message: str, found: list[Drift] | None = N
     if missing := [each.resource for each in found if each.missing]:
         names = some_of([f"{each.kind} {each.name}" for each in missing], _MAX_FIELDS)
         message = f"The cluster lacks {names}. infra_repairHelmRelease undoes that. {message}"
-        context.checks.failed(Step.DRIFT, StepFailed(message, "DRIFT", detail))
+        context.steps.report(Step.DRIFT, failed(message, "DRIFT", detail))
     else:
-        context.checks.passed(Step.DRIFT, message, detail)
+        context.steps.report(Step.DRIFT, passed(message, detail))
 
 
 def _line(drift: Drift) -> str:

@@ -11,8 +11,8 @@ from adapters.kubernetes import Failure, segment, tolerating
 from entities.base import Document
 from entities.releases.release import OWNER_LABEL, HelmRelease
 from entities.releases.spec import Hook, JobVars
-from services.reconcilers.releases.checks import StepFailed
 from services.reconcilers.releases.context import ReleaseContext
+from services.reconcilers.runtime.steps import StopStep, failed, passed
 from services.reconcilers.workloads.jobs import (
     delete_jobs,
     job_name,
@@ -32,13 +32,13 @@ _NAME_LABEL = "fleetgraph.io/release-name"
 
 async def run_hook(context: ReleaseContext, hook: Hook) -> None:
     """At most once in a rollout: a second call finds the check passed, or the Job there."""
-    release, checks = context.release, context.checks
-    if hook not in checks.steps:
+    release, steps = context.release, context.steps
+    if hook not in steps.names:
         return None
-    if checks.has_passed(hook.value):
-        return checks.still_passed(hook.value)
+    if steps.is_done(hook.value):
+        return steps.carry_over(hook.value)
     release.status.ledger.used_hooks = True
-    await checks.running(hook.value)
+    await steps.begin(hook.value)
     job_vars = release.spec.job_vars or JobVars()
     await _prepare(context, hook, job_vars)
     outcome = await run_job(
@@ -49,11 +49,13 @@ async def run_hook(context: ReleaseContext, hook: Hook) -> None:
         backoff_limit=job_vars.back_off_limit or 0,
         timeout=release.spec.timeout_seconds,
         labels=_labels(release),
-        on_progress=partial(checks.running, hook.value),
+        on_progress=partial(steps.begin, hook.value),
     )
     if not outcome.succeeded:
-        raise StepFailed(f"{outcome.reason.rstrip('.')}.", "HOOK", outcome.log_tail)
-    return checks.passed(hook.value, "The script succeeded.", outcome.log_tail)
+        raise StopStep(
+            failed(f"{outcome.reason.rstrip('.')}.", "HOOK", outcome.log_tail, permanent=True)
+        )
+    return steps.report(hook.value, passed("The script succeeded.", outcome.log_tail))
 
 
 async def stop_hooks(context: ReleaseContext) -> None:

@@ -7,24 +7,34 @@ already, and a restart or a rename repeats nothing. Only a new rollout interrupt
 
 import asyncio
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 
 from adapters.system.tasks import race
-from entities.base import Document
+from entities.base import Document, now
+from entities.charts.chart import ChartError
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
 from entities.releases.release import RELEASES, HelmRelease
 from services.backend import Backend
 from services.reconcilers.releases.attempt import attempt
-from services.reconcilers.releases.newer_version import note_newer_version
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job, Superseded
+from services.releases.charts import newer_version
+from services.releases.secrets import secrets_of
 
 _POLL_SECONDS = 0.5
+# An index can be large, and its repository is often somebody else's.
+_DRIFT_CHECKS_PER_LOOKUP = 12
+_LOOKUP_SECONDS = 60
 
 
 def release_reconciler(backend: Backend) -> Reconciler[HelmRelease]:
     return Reconciler(
-        RELEASES, partial(_reconcile, backend), interruptible=False, follows_clusters=True
+        RELEASES,
+        partial(_reconcile, backend),
+        interruptible=False,
+        follows={CLUSTERS: "clusterName"},
     )
 
 
@@ -36,10 +46,10 @@ async def _reconcile(backend: Backend, job: Job[HelmRelease]) -> float | None:
     await race(
         work, _until_superseded(backend, release, {"rollout.number": release.rollout.number})
     )
-    if release.is_rolled_out and not (release.marked_for_deletion or job.narrowed):
+    if release.is_rolled_out and job.record is release and not release.marked_for_deletion:
         # A slow repository must not hold up any change.
         changed = _until_superseded(backend, release, {"recordVersion": release.record_version})
-        await race(note_newer_version(backend, job), changed)
+        await race(_note_newer_version(backend, job), changed)
     return work.result()
 
 
@@ -52,3 +62,18 @@ async def _until_superseded(backend: Backend, release: HelmRelease, same: Docume
         with suppress(Unavailable):
             if not await releases.documents(unchanged, ["_id"]):
                 raise Superseded
+
+
+async def _note_newer_version(backend: Backend, job: Job[HelmRelease]) -> None:
+    """The newest that the range allows. A repository that is down does not fail the release."""
+    release, ledger = job.record, job.record.status.ledger
+    pause = timedelta(seconds=_DRIFT_CHECKS_PER_LOOKUP * release.spec.drift_interval_seconds)
+    is_recent = ledger.versions_checked_at and now() - ledger.versions_checked_at < pause
+    if is_recent and ledger.versions_checked_for == release.record_version:
+        return
+    with suppress(ChartError, TimeoutError):
+        async with asyncio.timeout(_LOOKUP_SECONDS):
+            found = await newer_version(backend, release, secrets_of(backend, release))
+        release.status.available_version = found
+    ledger.versions_checked_at, ledger.versions_checked_for = now(), release.record_version
+    await job.publish()

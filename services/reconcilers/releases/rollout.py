@@ -1,22 +1,22 @@
-"""Installing, upgrading and rolling back, with the hooks around that."""
+"""Installing, adopting, upgrading and rolling back, with the hooks around that."""
 
 from contextlib import suppress
 from functools import partial
 
 from adapters.helm import Forecast, HelmError, ReleaseState
+from adapters.kubernetes import Failure, KubeClient, tolerating
+from entities.base import Document, value_at
 from entities.charts.change import repository_of
 from entities.charts.chart import Chart
 from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.releases.spec import Hook
 from entities.releases.status import Step
 from entities.releases.values import values_file
-from services.reconcilers.releases.adoption import adopt_as_it_is
-from services.reconcilers.releases.checks import StepFailed
 from services.reconcilers.releases.conflicts import CONFLICT, REMEDY, refuse_conflicts
 from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.releases.crds import apply_crds
 from services.reconcilers.releases.hooks import run_hook
-from services.reconcilers.releases.nodes import can_run_pods
+from services.reconcilers.runtime.steps import StopStep, failed, passed
 from services.reconcilers.workloads.pod_diagnosis import diagnose
 from services.releases.charts import (
     asks_for_what_is_deployed,
@@ -24,49 +24,75 @@ from services.releases.charts import (
     is_foreign,
     is_installed,
     is_ours,
+    keep_what_is_live,
     not_ours,
     writing_of,
 )
 
+# A node sheds these once it is up.
+_STARTUP_TAINTS = ("node.kubernetes.io/not-ready", "node.cloudprovider.kubernetes.io/uninitialized")
+
 
 async def roll_out(context: ReleaseContext, latest: ReleaseState | None) -> ReleaseState:
-    release, checks = context.release, context.checks
-    checks.current = Step.DEPLOY
+    release, steps = context.release, context.steps
+    steps.current = Step.DEPLOY
     if latest is None or not _is_result(release, latest):
         _require_ownership(release, latest, may_adopt=release.spec.adopt)
         if target := release.rollout.rollback_to:
             latest = await _roll_back(context, target)
-        elif is_foreign(release, latest) and await adopt_as_it_is(context):
+        elif is_foreign(release, latest) and await _adopt_as_it_is(context):
             latest = await _result(context)
         else:
             latest = await _install_or_upgrade(context)
     if release.spec.adopt:
         # A rollback by hand brings its target's labels, and must not disown the release.
         await context.helm.label({OWNER_LABEL: release.id})
-    for step in checks.steps[: checks.steps.index(Step.DEPLOY)]:
-        checks.still_passed(step)
+    for step in steps.names[: steps.names.index(Step.DEPLOY)]:
+        steps.carry_over(step)
     record_deployed(context, latest)
     await run_hook(context, Hook.POST_INSTALL)
     release.status.ledger.finished = release.rollout.number
     return latest
 
 
+async def _adopt_as_it_is(context: ReleaseContext) -> bool:
+    """Mark the release as ours without running Helm. False if the spec asks for a change."""
+    release, steps, helm = context.release, context.steps, context.helm
+    unchanged = await keep_what_is_live(helm, release, context.secrets)
+    release.sealed = context.backend.keys.seal(release, context.secrets)
+    if unchanged is None:
+        return False
+    ledger = release.status.ledger
+    ledger.repositories[release.rollout.label], ledger.crds = repository_of(release.spec), None
+    steps.report(
+        Step.CHART, passed(f"{unchanged.chart_name} {unchanged.chart_version}, as adopted")
+    )
+    for hook in (Hook.PRE_INSTALL, Hook.POST_INSTALL):
+        if hook in steps.names:
+            steps.report(hook.value, passed("Not run, because the adoption changed nothing."))
+    # Once the labels are there, nothing would read the live values again.
+    await steps.begin(Step.DEPLOY, f"Adopting revision {unchanged.revision}.")
+    labels = {OWNER_LABEL: release.id, ROLLOUT_LABEL: release.rollout.label}
+    await helm.label(labels, unchanged.revision)
+    return True
+
+
 async def _install_or_upgrade(context: ReleaseContext) -> ReleaseState:
-    release, checks = context.release, context.checks
+    release, steps = context.release, context.steps
     chart = await fetch(context)
     if release.waits_if_pods_run:
-        release.spec.wait, release.waits_if_pods_run = await can_run_pods(context.kube), False
-    if Hook.PRE_INSTALL in checks.steps and not checks.has_passed(Hook.PRE_INSTALL.value):
-        checks.current = Step.DEPLOY
+        release.spec.wait, release.waits_if_pods_run = await _can_run_pods(context.kube), False
+    if Hook.PRE_INSTALL in steps.names and not steps.is_done(Hook.PRE_INSTALL.value):
+        steps.current = Step.DEPLOY
         # The script may provide what the chart needs in order to render.
         with suppress(HelmError):
             await _refuse_conflicts(context, chart, may_adopt=release.spec.adopt)
     await run_hook(context, Hook.PRE_INSTALL)
     try:
         return await deploy(context, chart, may_adopt=release.spec.adopt)
-    except StepFailed as failure:
+    except StopStep as stop:
         # The conflict that stopped a change must not also stop the way back.
-        if failure.reason == CONFLICT and await asks_for_what_is_deployed(
+        if stop.outcome.reason == CONFLICT and await asks_for_what_is_deployed(
             context.helm, release, context.secrets, chart
         ):
             return await _result(context)
@@ -87,19 +113,19 @@ async def _refuse_conflicts(context: ReleaseContext, chart: Chart, *, may_adopt:
 
 async def fetch(context: ReleaseContext) -> Chart:
     release, spec, status = context.release, context.release.spec, context.release.status
-    await context.checks.running(Step.CHART)
+    await context.steps.begin(Step.CHART)
     chart = await chart_of(context.backend, release, context.secrets)
     status.resolved_version, status.chart_digest = chart.version, chart.digest
     status.ledger.resolved_for = spec.chart
     repository = repository_of(spec, chart.digest)
     status.ledger.repositories[release.rollout.label] = repository
-    context.checks.passed(Step.CHART, chart.summary)
+    context.steps.report(Step.CHART, passed(chart.summary))
     return chart
 
 
 async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> ReleaseState:
     release, spec, helm = context.release, context.release.spec, context.helm
-    await context.checks.running(Step.DEPLOY, f"Deploying {chart.name} {chart.version}.")
+    await context.steps.begin(Step.DEPLOY, f"Deploying {chart.name} {chart.version}.")
     # A download and a hook lie between this and the first look.
     latest = await helm.state()
     _require_ownership(release, latest, may_adopt=may_adopt)
@@ -135,7 +161,7 @@ def record_deployed(context: ReleaseContext, latest: ReleaseState) -> None:
     status = context.release.status
     status.ledger.revision, status.ledger.deployed_at = latest.revision, latest.updated
     status.drifted, status.drifted_resources = False, []
-    context.checks.passed(Step.DEPLOY, f"Revision {latest.revision} is deployed.")
+    context.steps.report(Step.DEPLOY, passed(f"Revision {latest.revision} is deployed."))
 
 
 async def helm_failure(
@@ -152,12 +178,8 @@ async def helm_failure(
     message, reason = f"Helm could not {verb} the release{undone}.", "HELM"
     if error.is_conflict:
         message, reason = f"{message} Others have set some of its fields. {REMEDY}", CONFLICT
-    return StepFailed(
-        message,
-        "ROLLED_BACK" if error.rolled_back else reason,
-        f"{error}\n{findings}",
-        permanent=error.permanent,
-    )
+    reason = "ROLLED_BACK" if error.rolled_back else reason
+    return StopStep(failed(message, reason, f"{error}\n{findings}", permanent=error.permanent))
 
 
 async def _roll_back(context: ReleaseContext, target: int) -> ReleaseState:
@@ -166,8 +188,8 @@ async def _roll_back(context: ReleaseContext, target: int) -> ReleaseState:
     status.ledger.resolved_for = spec.chart
     if status.ledger.crds:
         status.ledger.crds = None
-    context.checks.passed(Step.CHART, f"Helm keeps the chart of revision {target}.")
-    await context.checks.running(Step.DEPLOY, f"Rolling back to revision {target}.")
+    context.steps.report(Step.CHART, passed(f"Helm keeps the chart of revision {target}."))
+    await context.steps.begin(Step.DEPLOY, f"Rolling back to revision {target}.")
     await context.helm.recover()
     wait = spec.wait or spec.rollback_on_failure
     helm, writing = context.helm, writing_of(context.release)
@@ -178,7 +200,7 @@ async def _roll_back(context: ReleaseContext, target: int) -> ReleaseState:
         await helm.rollback(target, wait=wait, timeout=spec.timeout_seconds, writing=writing)
     except HelmError as error:
         raise await helm_failure(context, "roll back", error) from None
-    except StepFailed:
+    except StopStep:
         # A conflict need not stop the way back to the revision that is still deployed.
         latest = await _result(context)
         if (latest.revision, latest.status) != (target, "deployed"):
@@ -189,7 +211,7 @@ async def _roll_back(context: ReleaseContext, target: int) -> ReleaseState:
 async def _result(context: ReleaseContext) -> ReleaseState:
     latest = await context.observe()
     if latest is None:
-        raise StepFailed("The release was uninstalled meanwhile.", "MISSING", permanent=False)
+        raise StopStep(failed("The release was uninstalled meanwhile.", "MISSING"))
     return latest
 
 
@@ -209,4 +231,21 @@ def _require_ownership(
     release: HelmRelease, latest: ReleaseState | None, *, may_adopt: bool
 ) -> None:
     if is_foreign(release, latest) and not may_adopt:
-        raise StepFailed(not_ours(release), "NOT_OWNED")
+        raise StopStep(failed(not_ours(release), "NOT_OWNED", permanent=True))
+
+
+async def _can_run_pods(kube: KubeClient) -> bool:
+    """Credentials that may not list nodes are for a cluster that somebody runs workloads in."""
+    with tolerating(Failure.PERMISSION):
+        async for page in kube.list_pages("/api/v1/nodes"):
+            if any(map(_takes_pods, page.items)):
+                return True
+        return False
+    return True
+
+
+def _takes_pods(node: Document) -> bool:
+    return all(
+        taint.get("effect") == "PreferNoSchedule" or taint.get("key") in _STARTUP_TAINTS
+        for taint in value_at(node, "spec.taints") or ()
+    )

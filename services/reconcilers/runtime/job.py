@@ -1,32 +1,64 @@
-"""One reconciler's hold on one version of one record."""
+"""One run of a reconciler on one version of one record."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from adapters.mongo.reconciling.leases import Lease
 from adapters.mongo.store import Store
+from adapters.system.tasks import stop
 from entities.base import now
 from entities.events.entries import entry_about, is_public
 from entities.events.event import AUDIT
 from entities.events.transitions import Reported
 from entities.records.kind import Kind, R
-from entities.records.record import SYSTEM, Record
-from services.reconcilers.runtime.background import Background
-from services.reconcilers.runtime.batched_writes import Crowd
+from entities.records.record import SYSTEM
+from services.reconcilers.runtime.steps import Memory
+from services.reconcilers.runtime.throttle import Throttle
 from services.records.records import finish_deletion
 
 T = TypeVar("T")
-S = TypeVar("S", bound=Record)
 
 
 class Superseded(Exception):
     """The record was changed or deleted, so the work starts again from its new state."""
 
 
-def lease_key(kind: Kind[Any], record_id: str) -> str:
-    return f"{kind.collection}/{record_id}"
+class Work(Protocol):
+    async def run(self) -> None: ...
+
+
+class Background:
+    """One task that carries on while a change to the record restarts its reconciler.
+
+    The controller stops it unless the next run follows at once, under the same lease. That run
+    decides whether the work still suits the record.
+    """
+
+    def __init__(self) -> None:
+        self._running: tuple[Work, asyncio.Future[object]] | None = None
+
+    @property
+    def work(self) -> Work | None:
+        return self._running[0] if self._running and not self._running[1].done() else None
+
+    async def start(self, work: Work) -> None:
+        await self.stop()
+        task: asyncio.Future[object] = asyncio.ensure_future(work.run())
+        self._running = work, task
+
+    async def wait(self) -> None:
+        """Raises what the work raised. Cancelling this leaves the work running."""
+        if self._running:
+            task = self._running[1]
+            await asyncio.wait([task])
+            task.result()
+
+    async def stop(self) -> None:
+        if self._running:
+            await stop(self._running[1])
+            self._running = None
 
 
 class Job(Generic[R]):
@@ -35,17 +67,20 @@ class Job(Generic[R]):
         kind: Kind[R],
         record: R,
         lease: Lease,
-        crowd: Crowd | None = None,
+        throttle: Throttle | None = None,
         background: Background | None = None,
+        memory: Memory | None = None,
     ) -> None:
         self._kind, self._lease = kind, lease
-        self.crowd = crowd or Crowd(kind)
+        self.throttle = throttle or Throttle(kind)
         self.background = background or Background()
-        self.narrowed: Job[Any] | None = None
-        """What `as_kind` last gave, which then has the working copy."""
-        self._has_told_all = False
-        self._published: R | None = record
+        self.memory = memory or Memory()
         self._publishing = asyncio.Lock()
+        self._start_from(record)
+
+    def _start_from(self, record: R) -> None:
+        self._is_timeline_current = False
+        self._published: R | None = record
         self.record = record.model_copy(deep=True)
         """The reconciler's working copy."""
 
@@ -71,36 +106,35 @@ class Job(Generic[R]):
             lambda tx: finish_deletion(tx, self._kind, self.record, unless_changed=unless_changed)
         )
 
-    async def as_kind(self, store: Store, kind: Kind[S]) -> "Job[S] | None":
-        """The same hold on the record as a narrower kind, if it is of that kind."""
-        record = await store.records(kind, self.record.account_name).get({"_id": self.record.id})
-        self.narrowed = (
-            Job(kind, record, self._lease, self.crowd, self.background) if record else None
-        )
-        return self.narrowed
+    async def reload(self, store: Store) -> None:
+        """Carry on with a new working copy, of the record's latest version."""
+        records = store.records(self._kind, self.record.account_name)
+        if (record := await records.get({"_id": self.record.id})) is None:
+            raise Superseded
+        self._start_from(record)
 
     async def publish(self) -> None:
-        """Store what has changed in the working copy, and tell the timeline what is news."""
+        """Store what has changed in the working copy, and add the events that follow from it."""
         async with self._publishing:
             if self.record != self._published:
                 after = self.record.model_copy(deep=True)
                 # A write that is cancelled may commit all the same.
                 self._published = None
-                self._has_told_all = await self.write(lambda tx: self._save(tx, after))
+                self._is_timeline_current = await self.write(lambda tx: self._save(tx, after))
                 self._published = after
 
     async def publish_time(self, field: str, moment: datetime) -> None:
         """Set a top-level time and `publish`. If it is all that has changed, it is stored within a
         second, together with those of other records."""
         record, published = self.record, self._published
-        # The end of a spell of flapping is news that only time brings.
-        is_all = self._has_told_all and record == published
+        # Only `publish` notices that a flapping check has been steady long enough for an event.
+        can_batch = self._is_timeline_current and record == published
         setattr(record, field, moment)
-        if is_all:
+        if can_batch:
             setattr(published, field, moment)
             stored = {self._kind.model.model_fields[field].alias or field: moment}
             try:
-                if await self.crowd.write(self._lease, record, stored):
+                if await self.throttle.write_batched(self._lease, record, stored):
                     return
             except asyncio.CancelledError:
                 self._published = None
@@ -116,10 +150,10 @@ class Job(Generic[R]):
             raise Superseded
         stored, notes = found
         reported = Reported.model_validate(notes)
-        news = reported.news(after, now()) if is_public(self._kind) else []
+        events = reported.news(after, now()) if is_public(self._kind) else []
         revised_notes = reported.document()
         await records.save(stored, after, notes=revised_notes if revised_notes != notes else None)
-        for report in news:
+        for report in events:
             entry = entry_about(self._kind, after.document(), SYSTEM, **vars(report))
             await tx.records(AUDIT, entry.account_name).insert(entry)
         return all(topic.told is not None for topic in reported.topics)

@@ -14,12 +14,12 @@ from adapters.mongo.reconciling.leases import Lease, Leases
 MOVES_AT_ONCE = 50
 """For each survey. A record that moves is not worked on until another replica's next survey."""
 _SURVEYS_LEFT_FREE = 2
-_SURVEYS_OF_CALM = 16
+_SURVEYS_WITHOUT_MOVES = 16
 
 
 @dataclass(eq=False)
-class Claim:
-    """One worker's standing with its record's lease."""
+class LeaseState:
+    """Whether one worker holds its record's lease, waits for it or is to give it up."""
 
     key: str
     is_movable: bool
@@ -35,70 +35,70 @@ class Claim:
 class Share:
     def __init__(self, leases: Leases) -> None:
         self._leases = leases
-        self._claims: set[Claim] = set()
+        self._states: set[LeaseState] = set()
         self._movable = 0
-        self._taken: dict[Claim, None] = {}
+        self._taken: dict[LeaseState, None] = {}
         """The movable ones that are held or being asked for, oldest first."""
-        self._calm_for = 0
+        self._moves_paused = 0
 
-    def add(self, claim: Claim) -> None:
-        self._claims.add(claim)
-        self._movable += claim.is_movable
+    def add(self, state: LeaseState) -> None:
+        self._states.add(state)
+        self._movable += state.is_movable
 
-    async def remove(self, claim: Claim) -> None:
-        self._claims.remove(claim)
-        self._movable -= claim.is_movable
-        await self.release(claim)
+    async def remove(self, state: LeaseState) -> None:
+        self._states.remove(state)
+        self._movable -= state.is_movable
+        await self.release(state)
 
-    async def hold(self, claim: Claim) -> Lease | None:
+    async def hold(self, state: LeaseState) -> Lease | None:
         """The lease, if this replica is to work on the record. Otherwise `wake` will be set."""
-        is_urgent = claim.is_urgent
-        claim.is_waiting, claim.is_urgent, claim.surveys_free = False, False, 0
-        if claim.is_leaving:
-            await self.release(claim)
-        elif claim.lease is None or claim.lease.lost.is_set():
-            claim.lease = None
-            self._taken.pop(claim, None)
-            if is_urgent or not claim.is_movable or self._may_take(claim):
-                await self._take(claim)
-        claim.is_waiting = claim.lease is None
-        return claim.lease
+        is_urgent = state.is_urgent
+        state.is_waiting, state.is_urgent, state.surveys_free = False, False, 0
+        if state.is_leaving:
+            await self.release(state)
+        elif state.lease is None or state.lease.lost.is_set():
+            state.lease = None
+            self._taken.pop(state, None)
+            if is_urgent or not state.is_movable or self._may_take(state):
+                await self._take(state)
+        state.is_waiting = state.lease is None
+        return state.lease
 
-    async def release(self, claim: Claim) -> None:
-        lease, claim.lease, claim.is_leaving = claim.lease, None, False
-        self._taken.pop(claim, None)
+    async def release(self, state: LeaseState) -> None:
+        lease, state.lease, state.is_leaving = state.lease, None, False
+        self._taken.pop(state, None)
         if lease:
             await self._leases.release(lease)
 
     def reconsider(self) -> None:
         """After each survey."""
         elsewhere, room = self._leases.held_elsewhere, self._room()
-        free = [each for each in self._claims if each.is_waiting and each.key not in elsewhere]
-        for claim in free:
-            claim.surveys_free += 1
-            if claim.is_movable and claim.surveys_free > _SURVEYS_LEFT_FREE:
+        free = [each for each in self._states if each.is_waiting and each.key not in elsewhere]
+        for state in free:
+            state.surveys_free += 1
+            if state.is_movable and state.surveys_free > _SURVEYS_LEFT_FREE:
                 # Whoever has room is not taking it, so giving more back would not help either.
-                claim.is_urgent, self._calm_for = True, _SURVEYS_OF_CALM
-            if claim.is_urgent or not claim.is_movable or room > 0:
-                claim.wake.set()
-        self._calm_for = max(0, self._calm_for - 1)
-        if room < 0 and not self._calm_for and len(free) <= MOVES_AT_ONCE:
+                state.is_urgent, self._moves_paused = True, _SURVEYS_WITHOUT_MOVES
+            if state.is_urgent or not state.is_movable or room > 0:
+                state.wake.set()
+        self._moves_paused = max(0, self._moves_paused - 1)
+        if room < 0 and not self._moves_paused and len(free) <= MOVES_AT_ONCE:
             # The newest may not have been worked on yet.
-            for claim in list(self._taken)[max(room, -MOVES_AT_ONCE) :]:
-                claim.is_leaving = True
-                claim.wake.set()
+            for state in list(self._taken)[max(room, -MOVES_AT_ONCE) :]:
+                state.is_leaving = True
+                state.wake.set()
 
     def _room(self) -> int:
         return math.ceil(self._movable / self._leases.replicas) - len(self._taken)
 
-    def _may_take(self, claim: Claim) -> bool:
-        return self._room() > 0 and claim.key not in self._leases.held_elsewhere
+    def _may_take(self, state: LeaseState) -> bool:
+        return self._room() > 0 and state.key not in self._leases.held_elsewhere
 
-    async def _take(self, claim: Claim) -> None:
-        if claim.is_movable:
-            self._taken[claim] = None
+    async def _take(self, state: LeaseState) -> None:
+        if state.is_movable:
+            self._taken[state] = None
         try:
-            claim.lease = await self._leases.acquire(claim.key)
+            state.lease = await self._leases.acquire(state.key)
         finally:
-            if claim.lease is None:
-                self._taken.pop(claim, None)
+            if state.lease is None:
+                self._taken.pop(state, None)

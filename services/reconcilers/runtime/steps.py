@@ -1,37 +1,99 @@
-"""Runs the steps of a site or a machine, shows each as a check, and spaces their attempts."""
+"""The one way in which a reconciler says how its steps stand."""
 
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from adapters.kubernetes import KubeError
 from adapters.system.tasks import Backoff
-from entities.clouds.cloud import CloudError, CloudFailure
-from entities.records.status import CheckMeta, Progress, ReconciledRecord
+from entities.errors import OutsideError
+from entities.records.status import (
+    Check,
+    CheckMeta,
+    CheckState,
+    ReconciledRecord,
+    set_check,
+)
 from entities.timing import TIMING
 
-_FORGET_SECONDS = 3600
+
+@dataclass(frozen=True)
+class Outcome:
+    state: CheckState
+    message: str = ""
+    """Viewers read it, so whatever can quote a value or a log goes into `detail`."""
+    reason: str = ""
+    detail: str = ""
+    """For members. It is stored only by a kind that can seal it."""
+    is_permanent: bool = False
+    """Whether trying again is useless until somebody changes something."""
+    pause: float = 0
+    """The seconds for which `Steps.run` leaves a running step alone."""
+    culprit: str | None = None
+    """The name of the record that caused a failure."""
+
+    @property
+    def has_passed(self) -> bool:
+        return self.state is CheckState.PASSED
+
+    @property
+    def has_failed(self) -> bool:
+        return self.state is CheckState.FAILED
+
+    def followed_by(self, text: str) -> Self:
+        return replace(self, message=f"{self.message.rstrip('.')}. {text}")
 
 
-class Waiting(Exception):
-    """The step needs something from another record, so looking again costs no outside call."""
+def waiting(message: str = "") -> Outcome:
+    """The step has not begun."""
+    return Outcome(CheckState.WAITING, message)
 
 
-class Blocked(Exception):
-    """The step cannot go on until somebody else acts."""
+def running(message: str = "", detail: str = "") -> Outcome:
+    return Outcome(CheckState.RUNNING, message, detail=detail)
 
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
+
+def pending(message: str) -> Outcome:
+    """Running in an outside system, so looking again costs a call."""
+    return Outcome(CheckState.RUNNING, message, pause=TIMING.pending_poll)
+
+
+def passed(message: str = "", detail: str = "") -> Outcome:
+    return Outcome(CheckState.PASSED, message, detail=detail)
+
+
+def failed(message: str, reason: str = "", detail: str = "", *, permanent: bool = False) -> Outcome:
+    return Outcome(CheckState.FAILED, message, reason, detail, permanent)
+
+
+def outcome_of(record: ReconciledRecord, subject: str) -> Outcome:
+    """For a step that waits for another record: its first failing check, or first unfinished."""
+    steps = [(step, record.status.checks[step.name]) for step in record.status.check_list]
+    for _, check in steps:
+        if check.error and check.generation == record.record_version:
+            return failed(f"{subject}: {check.error}", check.reason)
+    for step, check in steps:
+        if not check.status:
+            doing = step.title if check.error or not check.message else check.message
+            return running(f"{subject}: {doing}")
+    return passed() if steps else running(f"{subject}: Queued.")
+
+
+class StopStep(Exception):
+    """Ends a step from a function that it calls."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.message)
+        self.outcome = outcome
 
 
 @dataclass
 class _Attempts:
-    subject: object
+    inputs: object
     not_before: float = 0
-    succeeded: bool = False
+    has_passed: bool = False
     backoff: Backoff = field(
         default_factory=lambda: Backoff(TIMING.step_longest_retry, TIMING.step_first_retry)
     )
@@ -39,87 +101,68 @@ class _Attempts:
 
 @dataclass
 class Memory:
-    """What this process knows of one version of a record. Losing it costs only some calls."""
+    """Kept between the runs for one version of a record. Losing it may cost only some calls."""
 
     attempts: dict[str, _Attempts] = field(default_factory=dict)
-    empty_sweeps: int = 0
-    used_at: float = 0
-
-
-class Memories:
-    def __init__(self) -> None:
-        self._by_version: dict[tuple[str, int], Memory] = {}
-
-    @contextmanager
-    def of(self, record: ReconciledRecord) -> Iterator[Memory]:
-        key, moment = (record.id, record.record_version), time.monotonic()
-        if key not in self._by_version:
-            self._by_version = {
-                known: memory
-                for known, memory in self._by_version.items()
-                if moment - memory.used_at < _FORGET_SECONDS
-            } | {key: Memory()}
-        self._by_version[key].used_at = moment
-        try:
-            yield self._by_version[key]
-        except BaseException:
-            # What the steps found may not have been stored.
-            self._by_version.pop(key, None)
-            raise
+    counts: Counter[str] = field(default_factory=Counter)
 
 
 class Steps:
+    """Sets the record's list of checks. Those that it had under these names are kept."""
+
     def __init__(
-        self, record: ReconciledRecord, checks: Sequence[CheckMeta], memory: Memory
+        self, record: ReconciledRecord, checks: Sequence[CheckMeta], memory: Memory | None = None
     ) -> None:
-        self.progress, self.memory, self._record = Progress(record, checks), memory, record
+        self._record, self._memory, known = record, memory or Memory(), record.status.checks
+        record.status.check_list = list(checks)
+        record.status.checks = {each.name: known.get(each.name) or Check() for each in checks}
+
+    def report(self, name: str, outcome: Outcome) -> None:
+        check = Check(status=outcome.has_passed, state=outcome.state, message=outcome.message)
+        if outcome.has_failed:
+            check.error, check.reason = outcome.message, outcome.reason
+        set_check(self._record, name, check)
+
+    def has_passed(self, name: str) -> bool:
+        """For this version of the record."""
+        check = self._record.status.checks[name]
+        return check.status and check.generation == self._record.record_version
 
     async def run(
         self,
         name: str,
-        step: Callable[[], Awaitable[str | None]],
+        step: Callable[[], Awaitable[Outcome | None]],
         *,
-        subject: object = None,
+        inputs: object = None,
         rest: float = 0,
         may_give_up: bool = False,
     ) -> bool:
-        """Whether the step has passed. It returns its check's message.
+        """Try a step if it is due, and report it. Returns whether it has passed; None passes it.
 
-        After a success it is left alone for `rest` seconds, and after a failure for longer each
-        time. Another `subject` ends either pause.
+        After passing it is left alone for `rest` seconds, and after a failure for longer each time.
+        With `may_give_up`, a permanent `OutsideError` ends the attempts. Other `inputs` than the
+        last attempt's make it due at once.
         """
-        attempts = self.memory.attempts.get(name)
-        if attempts is None or attempts.subject != subject:
-            attempts = _Attempts(subject)
+        attempts = self._memory.attempts.get(name)
+        if attempts is None or attempts.inputs != inputs:
+            attempts = self._memory.attempts[name] = _Attempts(inputs)
         elif time.monotonic() < attempts.not_before:
-            return attempts.succeeded
-        self.memory.attempts[name] = attempts
-        attempts.succeeded, pause = False, 0.0
+            return attempts.has_passed
+        longest = TIMING.step_recheck
         try:
-            self.progress.passed(name, await step() or "")
-            attempts.succeeded, pause = True, rest
+            outcome = await step() or passed()
+        except StopStep as stop:
+            outcome = stop.outcome
+        except OutsideError as error:
+            longest, is_final = math.inf, may_give_up and error.is_permanent
+            refusal = failed(str(error), error.failure, permanent=is_final)
+            outcome = pending(str(error)) if error.is_pending else refusal
+        self.report(name, outcome)
+        pause = outcome.pause
+        if outcome.has_passed:
+            pause = rest
             attempts.backoff.reset()
-        except Waiting as waiting:
-            self.progress.running(name, str(waiting))
-        except Blocked as blocked:
-            self.progress.failed(name, str(blocked), blocked.reason)
-            pause = min(attempts.backoff.next(), TIMING.site_listing)
-        except (CloudError, KubeError) as error:
-            if error.failure is CloudFailure.PENDING:
-                self.progress.running(name, str(error))
-                pause = TIMING.pending_poll
-            else:
-                self.progress.failed(name, str(error), error.failure)
-                is_final = may_give_up and error.failure is CloudFailure.INVALID
-                pause = math.inf if is_final else attempts.backoff.next()
-        attempts.not_before = time.monotonic() + pause
-        return attempts.succeeded
-
-    def holds(self, name: str) -> bool:
-        """Whether the check has passed for this version of the record."""
-        check = self._record.status.checks[name]
-        return check.status and check.generation == self._record.record_version
-
-
-def pending(message: str) -> CloudError:
-    return CloudError(CloudFailure.PENDING, message)
+        elif outcome.has_failed:
+            pause = math.inf if outcome.is_permanent else min(attempts.backoff.next(), longest)
+        attempts.has_passed, attempts.not_before = outcome.has_passed, time.monotonic() + pause
+        return outcome.has_passed

@@ -19,7 +19,7 @@ from entities.vpns.service_address import (
     free_addresses,
     target_of,
 )
-from services.reconcilers.mirror.sink import Sink
+from services.reconcilers.mirror.list_and_watch import Sink
 from services.reconcilers.runtime.job import Job
 
 

@@ -4,7 +4,8 @@ from entities.base import now
 from entities.clusters.cluster import ClusterRecord
 from entities.events.transitions import MAX_CHANGES_IN_A_ROW, STEADY_AFTER, Reported
 from entities.records.record import SYSTEM, Metadata
-from entities.records.status import CheckMeta, Progress
+from entities.records.status import CheckMeta
+from services.reconcilers.runtime.steps import Steps, failed, passed
 
 
 class Watched:
@@ -19,8 +20,8 @@ class Watched:
         self._moment, self._notes = now(), {}
 
     def becomes(self, healthy, after=timedelta(seconds=30)):
-        progress = Progress(self.record, [CheckMeta(name="reach", title="Reach")])
-        progress.passed("reach") if healthy else progress.failed("reach", "No answer.")
+        steps = Steps(self.record, [CheckMeta(name="reach", title="Reach")])
+        steps.report("reach", passed() if healthy else failed("No answer."))
         self._moment += after
         reported = Reported.model_validate(self._notes)
         news = reported.news(self.record, self._moment)

@@ -13,7 +13,7 @@ from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.hosted_clusters.spec import HostedStatus
 from services.built_clusters.pki import renew_leaves
 from services.reconcilers.hosted_clusters.pods import workers
-from services.reconcilers.hosted_clusters.runtime import Exposure
+from services.reconcilers.hosted_clusters.runner import Exposure
 from tests.support.api import managed_clusters as clusters
 from tests.support.api.operations import create_cluster
 from tests.support.components.control_plane import ControlPlane

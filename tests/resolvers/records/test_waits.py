@@ -7,7 +7,8 @@ import pytest
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.kinds import PODS
-from entities.records.status import CheckMeta, Progress
+from entities.records.status import CheckMeta
+from services.reconcilers.runtime.steps import Steps, failed, passed
 from tests.support.api.in_process import Api, client_of
 from tests.support.api.operations import CREATE_DOMAIN, create_cluster, domain_input
 from tests.support.api.waits import WAIT, begun, wait
@@ -23,13 +24,13 @@ async def report(api, backend):
     await create_cluster(api, "prod")
     stored = backend.store.records(CLUSTERS, api.account)
 
-    async def write(*passed, failing=None):
+    async def write(*passing, failing=None):
         before = await stored.get({})
-        progress = Progress(after := before.model_copy(deep=True), STEPS)
-        for name in passed:
-            progress.passed(name)
+        steps = Steps(after := before.model_copy(deep=True), STEPS)
+        for name in passing:
+            steps.report(name, passed())
         if failing:
-            progress.failed(failing, "No answer.", "TIMEOUT")
+            steps.report(failing, failed("No answer.", "TIMEOUT"))
         await stored.save(before, after)
 
     return write

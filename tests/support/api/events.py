@@ -1,8 +1,9 @@
 """Reading the timeline, and acting as a reconciler."""
 
-from adapters.mongo.reconciling.leases import Leases
-from entities.records.status import CheckMeta, Progress
-from services.reconcilers.runtime.job import Job, lease_key
+from adapters.mongo.reconciling.leases import Leases, lease_key
+from entities.records.status import CheckMeta
+from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import Steps, failed, passed, running, waiting
 
 EVENTS = """query ($search: SearchEvents, $page: CursorPaginationIn) {
   infra_listEvents(search: $search, pagination: $page) {
@@ -28,6 +29,9 @@ async def timeline(api, **filters):
     return await api.nodes(EVENTS, search=search_for(**filters), page={"sortDirection": "ASC"})
 
 
+_OUTCOMES = {"waiting": waiting, "running": running, "passed": passed, "failed": failed}
+
+
 class StandIn:
     """Reports on one record as its reconciler would, with a new job each time."""
 
@@ -43,5 +47,5 @@ class StandIn:
 
     async def report(self, outcome, *details, step="reach"):
         job = await self.job()
-        getattr(Progress(job.record, self._steps), outcome)(step, *details)
+        Steps(job.record, self._steps).report(step, _OUTCOMES[outcome](*details))
         await job.publish()

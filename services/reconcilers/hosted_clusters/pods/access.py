@@ -15,10 +15,9 @@ from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects import upstream
 from entities.hosted_clusters.objects.namespace import api_service, namespace_of
 from entities.hosted_clusters.spec import HostedAccess, HostedAccessType
-from entities.records.status import CheckState
 from services.reconcilers.hosted_clusters.pods.objects import apply, is_ready, listed
-from services.reconcilers.hosted_clusters.runtime import Exposure
-from services.reconcilers.runtime.outcome import Outcome, running
+from services.reconcilers.hosted_clusters.runner import Exposure
+from services.reconcilers.runtime.steps import Outcome, failed, running
 from services.reconcilers.workloads.pod_diagnosis import objects_at, warnings_about
 
 _SET_ADDRESS = "set spec.hosted.access.address"
@@ -49,7 +48,7 @@ async def expose(
     host = next((each for each in offered if not refusals[each]), None)
     if host is None:
         message = f"The endpoint cannot be used: {refusals[offered[0]]}. Or {_SET_ADDRESS}."
-        return Outcome(CheckState.FAILED, message, Failure.EGRESS)
+        return failed(message, Failure.EGRESS)
     port = listening["port" if is_balanced else "nodePort"]
     return Exposure(
         host,
@@ -80,7 +79,7 @@ async def _without_address(
 ) -> Outcome:
     if not is_balanced:
         message = f"No node of the host cluster has an IPv4 address. Add one, or {_SET_ADDRESS}."
-        return Outcome(CheckState.FAILED, message, "NO_ADDRESS")
+        return failed(message, "NO_ADDRESS")
     warnings = await warnings_about(kube, namespace_of(cluster), service)
     waiting = "Waiting for the host cluster's load balancer controller to give an address."
     return running(" ".join([waiting, *warnings]))

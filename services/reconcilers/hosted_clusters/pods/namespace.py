@@ -10,10 +10,10 @@ from entities.hosted_clusters.objects.namespace import (
     namespace_of,
 )
 from entities.names import some_of
-from entities.records.status import CheckState, ResourceRef
+from entities.records.status import ResourceRef
 from services.reconcilers.hosted_clusters.pods.objects import apply, find, listed, path_of
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.outcome import PASSED, Outcome, running
+from services.reconcilers.runtime.steps import Outcome, failed, passed, running
 from services.reconcilers.workloads.pod_diagnosis import MAX_SENTENCE, objects_at, shortened
 
 _VOLUMES = "/api/v1/persistentvolumes"
@@ -30,13 +30,13 @@ async def claim(kube: KubeClient, job: Job[HostedCluster]) -> Outcome:
     wanted, name = namespace(cluster), namespace_of(cluster)
     found = await find(kube, path_of(wanted))
     if found and not is_owned_by(cluster, found):
-        return _failed(
+        return failed(
             f"The host cluster's namespace {name} lacks the label {OWNER_LABEL}={cluster.id}, so "
             "it is not this cluster's and is left alone. Remove it, or put the label back.",
             "FOREIGN_NAMESPACE",
         )
     if cluster.founded_at and (not found or value_at(found, "metadata.deletionTimestamp")):
-        return _failed(
+        return failed(
             f"The host cluster's namespace {name} was deleted, and this cluster's state with it. "
             "Restore it from a backup, or delete this cluster and create it again.",
             "STATE_LOST",
@@ -52,14 +52,14 @@ async def claim(kube: KubeClient, job: Job[HostedCluster]) -> Outcome:
         return running(f"Waiting for the host cluster to finish deleting the namespace {name}.")
     elif not wanted["metadata"]["labels"].items() <= found["metadata"]["labels"].items():
         await apply(kube, wanted)
-    return PASSED
+    return passed()
 
 
 async def remove(kube: KubeClient, cluster: HostedCluster) -> Outcome:
     path, name = path_of(namespace(cluster)), namespace_of(cluster)
     found = await find(kube, path)
     if found and not is_owned_by(cluster, found):
-        return PASSED
+        return passed()
     volumes = await _doomed_volumes(kube, name)
     if found:
         if not value_at(found, "metadata.deletionTimestamp"):
@@ -70,14 +70,14 @@ async def remove(kube: KubeClient, cluster: HostedCluster) -> Outcome:
             for each in objects_at(found, "status.conditions")
             if each.get("status") == "True"
         )
-        waiting = f"Waiting for the host cluster to delete the namespace {name}."
-        return running(f"{waiting} {shortened(obstacles, MAX_SENTENCE)}".strip())
+        message = f"Waiting for the host cluster to delete the namespace {name}."
+        return running(f"{message} {shortened(obstacles, MAX_SENTENCE)}".strip())
     if volumes:
         names = some_of(sorted(each["metadata"]["name"] for each in volumes), _MAX_NAMED)
         causes = {value_at(each, "status.message") or "" for each in volumes}
-        waiting = f"Waiting for the host cluster's provisioner to delete the volumes {names}."
-        return running(f"{waiting} {shortened(' '.join(sorted(causes)), MAX_SENTENCE)}".strip())
-    return PASSED
+        message = f"Waiting for the host cluster's provisioner to delete the volumes {names}."
+        return running(f"{message} {shortened(' '.join(sorted(causes)), MAX_SENTENCE)}".strip())
+    return passed()
 
 
 async def _doomed_volumes(kube: KubeClient, namespace_name: str) -> list[Document]:
@@ -100,7 +100,3 @@ async def _doomed_volumes(kube: KubeClient, namespace_name: str) -> list[Documen
                 path = f"{_VOLUMES}/{segment(volume['metadata']['name'])}"
                 await kube.patch(path, {"spec": policy})
     return volumes
-
-
-def _failed(message: str, reason: str) -> Outcome:
-    return Outcome(CheckState.FAILED, message, reason)

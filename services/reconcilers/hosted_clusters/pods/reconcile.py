@@ -16,21 +16,19 @@ from entities.hosted_clusters.objects import k3s, upstream
 from entities.hosted_clusters.objects.workloads import Workload
 from entities.hosted_clusters.pki import HostedPki
 from entities.records.kind import NAME
-from entities.records.status import CheckMeta, CheckState
+from entities.records.status import CheckMeta
 from entities.timing import TIMING
 from services.backend import Backend
 from services.clusters.credentials import live_cluster
 from services.reconcilers.hosted_clusters.pods import access, namespace, rollout, workers
-from services.reconcilers.hosted_clusters.runtime import Exposure
+from services.reconcilers.hosted_clusters.runner import Exposure
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.outcome import PASSED, Outcome
+from services.reconcilers.runtime.steps import Outcome, failed, passed
 
 _Change = Callable[[KubeClient, Workload], Awaitable[Outcome]]
 
 
-class PodRuntime:
-    busy_seconds = 2.0
-
+class PodRunner:
     def __init__(self, backend: Backend, job: Job[HostedCluster]) -> None:
         self._backend, self._job = backend, job
         self._is_k3s = job.record.spec.distribution is Distribution.K3S
@@ -42,6 +40,10 @@ class PodRuntime:
         self._reviewed_at = time.monotonic()
         self._known_host: str | None = None
         self._prepared_for: Exposure | None = None
+
+    @property
+    def busy_seconds(self) -> float:
+        return TIMING.hosted_pod_poll
 
     @property
     def further_steps(self) -> Sequence[CheckMeta]:
@@ -78,7 +80,7 @@ class PodRuntime:
         if self._prepared_for != self._exposure:
             await workers.prepare(self._backend, self._job.record, pki, self._exposure)
             self._prepared_for = self._exposure
-        return PASSED
+        return passed()
 
     async def repair(self, step: str, pki: HostedPki) -> Outcome:
         """Pods wait for each other by themselves, so the order matters only for the first start."""
@@ -97,7 +99,7 @@ class PodRuntime:
 
     async def remove(self) -> Outcome:
         if not (namespace.was_claimed(self._job.record) and await self._host_record()):
-            return PASSED
+            return passed()
         try:
             return await namespace.remove(await self._host(), self._job.record)
         except KubeError as error:
@@ -142,7 +144,7 @@ class PodRuntime:
         return await clusters.get({NAME: cluster.spec.hosted.host_cluster})
 
     def _refusal(self, error: KubeError) -> Outcome:
-        return Outcome(CheckState.FAILED, self._about_host(error), error.failure)
+        return failed(self._about_host(error), error.failure)
 
     def _about_host(self, error: Exception) -> str:
         return f"Host cluster {self._job.record.spec.hosted.host_cluster!r}: {error}"

@@ -10,9 +10,8 @@ from entities.base import Document, now, value_at
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects.namespace import is_owned_by, namespace_of
 from entities.hosted_clusters.objects.workloads import Workload, digest_in, restart_patch
-from entities.records.status import CheckState
 from services.reconcilers.hosted_clusters.pods import objects
-from services.reconcilers.runtime.outcome import Outcome, running
+from services.reconcilers.runtime.steps import Outcome, failed, passed, running, waiting
 from services.reconcilers.workloads.pod_diagnosis import (
     objects_at,
     pod_problems,
@@ -20,7 +19,7 @@ from services.reconcilers.workloads.pod_diagnosis import (
     warnings_about,
 )
 
-PATIENCE = timedelta(minutes=3)
+STUCK_AFTER = timedelta(minutes=3)
 """Volumes, new nodes and images take a while. A pod that is not ready after this is stuck."""
 
 _MAX_PODS = 2
@@ -37,14 +36,14 @@ async def apply(kube: KubeClient, workload: Workload) -> Outcome:
 
 async def apply_if_present(kube: KubeClient, workload: Workload) -> Outcome:
     is_present = await objects.find(kube, objects.path_of(workload.controller))
-    return await apply(kube, workload) if is_present else Outcome(CheckState.WAITING)
+    return await apply(kube, workload) if is_present else waiting()
 
 
 async def renew(cluster: HostedCluster, kube: KubeClient, workload: Workload) -> Outcome:
     """Gives its pods their new certificates, if there are any, and changes nothing else."""
     path = objects.path_of(workload.controller)
     if (controller := await objects.find(kube, path)) is None:
-        return Outcome(CheckState.WAITING)
+        return waiting()
     if digest_in(controller) != digest_in(workload.controller) and await _is_ours(kube, cluster):
         await objects.apply(kube, workload.secret)
         controller = await kube.patch(path, restart_patch(workload.controller))
@@ -60,18 +59,18 @@ async def _standing(kube: KubeClient, controller: Document) -> Outcome:
     ready, wanted = _count(controller, "readyReplicas"), controller["spec"]["replicas"]
     tally = f"{ready} of {wanted} ready."
     if _is_rolled_out(controller):
-        return Outcome(CheckState.PASSED, tally)
+        return passed(tally)
     namespace = controller["metadata"]["namespace"]
     pods = await pods_of(kube, namespace, controller)
     unready = [each for each in pods if not (objects.is_ready(each) or _is_leaving(each))]
     if not unready:
         if len(pods) <= wanted and (refusals := await _refusals(kube, controller, len(pods))):
-            return Outcome(CheckState.FAILED, " ".join([tally, *refusals]), "POD_REFUSED")
+            return failed(" ".join([tally, *refusals]), "POD_REFUSED")
         return running(f"{tally} Rolling out.")
     unready.sort(key=lambda pod: (not _is_stuck(pod), pod["metadata"]["name"]))
     message = " ".join([tally, *[await _explained(kube, each) for each in unready[:_MAX_PODS]]])
     if _is_stuck(unready[0]):
-        return Outcome(CheckState.FAILED, message, "POD_STUCK")
+        return failed(message, "POD_STUCK")
     return running(message)
 
 
@@ -156,4 +155,4 @@ def _is_stuck(pod: Document) -> bool:
     if pod_problems({"status": containers}):
         return True
     since = objects.readiness(pod).get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
-    return now() - datetime.fromisoformat(since) > PATIENCE
+    return now() - datetime.fromisoformat(since) > STUCK_AFTER

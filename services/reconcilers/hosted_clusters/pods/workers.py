@@ -5,20 +5,20 @@ from ipaddress import IPv4Address
 from adapters.bootstrap import WorkerAddons
 from adapters.kubernetes import KubeClient
 from entities.base import Document, value_at
-from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.cluster import WORKERS_CHECK, HostedCluster
 from entities.hosted_clusters.objects.images import mirrored
 from entities.hosted_clusters.pki import HostedPki
 from entities.hosted_clusters.versions import series_of, upstream_image
-from entities.records.status import CheckMeta, CheckState
+from entities.records.status import CheckMeta
 from services.backend import Backend
 from services.clusters.credentials import live_cluster
 from services.reconcilers.hosted_clusters.pods import objects
 from services.reconcilers.hosted_clusters.pods.access import addresses_of
-from services.reconcilers.hosted_clusters.runtime import Exposure
-from services.reconcilers.runtime.outcome import PASSED, Outcome
+from services.reconcilers.hosted_clusters.runner import Exposure
+from services.reconcilers.runtime.steps import Outcome, passed, waiting
 
 STEP = CheckMeta(
-    name="workers",
+    name=WORKERS_CHECK,
     title="Open to workers",
     description="Installs what joining machines need: their rights, kube-proxy, DNS and flannel.",
 )
@@ -47,7 +47,7 @@ async def prepare(backend: Backend, cluster: HostedCluster, pki: HostedPki, at: 
 def last_outcome(cluster: HostedCluster) -> Outcome:
     """Looking would mean dialling an API server that may be down."""
     check = cluster.status.checks.get(STEP.name)
-    return PASSED if check and check.status else Outcome(CheckState.WAITING)
+    return passed() if check and check.status else waiting()
 
 
 async def _pod_network(kube: KubeClient, addons: WorkerAddons) -> list[Document]:

@@ -10,7 +10,7 @@ from adapters.system.tasks import race
 from entities.clusters.cluster import CLUSTERS
 from services.reconcilers.clusters.attached import reconcile_attached
 from services.reconcilers.mirror import findings
-from services.reconcilers.runtime.limiter import ConcurrencyLimiter
+from services.reconcilers.runtime.throttle import ConcurrencyLimiter
 from tests.support.api import operations as ops
 from tests.support.api.events import StandIn
 from tests.support.api.in_process import (
@@ -257,10 +257,10 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
     timing(mirror_heartbeat=0.05)
     monkeypatch.setattr(findings, "ONLINE_FOR", timedelta(0))
     job = await stand_in.job()
-    job.crowd.bulk = ConcurrencyLimiter(at_once=1, patience=0)
+    job.throttle.bulk = ConcurrencyLimiter(at_once=1, max_hold=0)
 
     async def crowded_then_not():
-        with job.crowd.bulk.working():
+        with job.throttle.bulk.working():
             queued = await ops.cluster_when(api, "c", lambda c: c["stale"])
         assert queued["status"]["checks"]["connection"]["status"]
         assert "busy with other clusters" in queued["status"]["checks"]["pods"]["message"]

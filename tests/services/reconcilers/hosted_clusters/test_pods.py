@@ -19,7 +19,6 @@ from entities.hosted_clusters.objects.namespace import OWNER_LABEL, namespace_of
 from entities.hosted_clusters.versions import REGISTRY
 from services.built_clusters.pki import pki_of
 from services.reconcilers.hosted_clusters.pods import objects
-from services.reconcilers.hosted_clusters.pods import reconcile as pods
 from services.reconcilers.hosted_clusters.pods.access import addresses_of
 from tests.support.api import managed_clusters as clusters
 from tests.support.api.operations import attach, create_cluster, kubeconfig_for
@@ -92,8 +91,7 @@ async def plane(tmp_path_factory):
 
 @pytest.fixture
 async def host(plane, live_api, live_backend, monkeypatch, timing):
-    monkeypatch.setattr(pods.PodRuntime, "busy_seconds", 0.2)
-    timing(hosted_review=0, hosted_retry=0.2, cluster_settled_poll=0.2)
+    timing(hosted_pod_poll=0.2, hosted_review=0, hosted_retry=0.2, cluster_settled_poll=0.2)
     await attach(live_api, HOST, plane.kubeconfig)
     async with client_for(plane.kubeconfig) as kube:
         yield Host(plane, kube, live_api, live_backend)

@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from adapters.mongo.reconciling.leases import Leases
+from adapters.mongo.reconciling.leases import Leases, lease_key
 from entities.clusters.cluster import CLUSTERS
 from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import PODS
 from services.reconcilers.mirror import objects
-from services.reconcilers.runtime.job import Job, lease_key
+from services.reconcilers.runtime.job import Job
 from tests.support.api.operations import create_cluster
 from tests.support.seeding import pod
 

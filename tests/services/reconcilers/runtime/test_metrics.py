@@ -8,11 +8,11 @@ from adapters.mongo.reconciling.leases import Leases
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
-from entities.records.status import Progress
 from services.reconcilers.mirror.findings import CONNECTION, MIRROR_STEPS
+from services.reconcilers.mirror.reconcile import mirror_lag
 from services.reconcilers.runtime.controller import Controller, Reconciler
 from services.reconcilers.runtime.job import Superseded
-from services.reconcilers.runtime.metrics import mirror_lag
+from services.reconcilers.runtime.steps import Steps, failed, passed
 from tests.support.api import operations as ops
 from tests.support.components.monitoring import measuring, scrape
 from tests.support.waiting import eventually
@@ -34,8 +34,7 @@ async def test_runs_count_by_result_and_a_change_is_delayed_once(api, backend):
         if isinstance(fault := faults.pop(0), Exception):
             raise fault
         if fault:
-            narrowed = await job.as_kind(backend.store, CLUSTERS)
-            Progress(narrowed.record, MIRROR_STEPS).failed(CONNECTION, "refused")
+            Steps(job.record, MIRROR_STEPS).report(CONNECTION, failed("refused"))
         return 0
 
     older = await new_cluster(api, backend, "older")
@@ -67,17 +66,17 @@ async def test_runs_count_by_result_and_a_change_is_delayed_once(api, backend):
 
 async def test_a_mirror_lags_since_its_last_heartbeat_or_its_first_gap(api, backend):
     cluster = await new_cluster(api, backend)
-    progress = Progress(cluster, MIRROR_STEPS)
+    steps = Steps(cluster, MIRROR_STEPS)
     for step in MIRROR_STEPS:
-        progress.passed(step.name)
+        steps.report(step.name, passed())
     assert mirror_lag(cluster, now()) is None
 
-    progress.failed("nodes", "The API server failed.", "SERVER")
+    steps.report("nodes", failed("The API server failed.", "SERVER"))
     moment = cluster.status.checks["nodes"].started_at + timedelta(seconds=100)
     cluster.last_online_at = moment - timedelta(seconds=10)
     assert mirror_lag(cluster, moment) == 100
 
-    progress.failed("nodes", "The kubeconfig may not list them.", "PERMISSION")
+    steps.report("nodes", failed("The kubeconfig may not list them.", "PERMISSION"))
     assert mirror_lag(cluster, moment) == 10
 
     cluster.marked_for_deletion = True

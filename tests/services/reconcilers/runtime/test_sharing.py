@@ -7,19 +7,20 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 
 from adapters.mongo.connection.client import open_database
-from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases, revoke
+from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases, lease_key, revoke
 from adapters.mongo.store import Store
 from adapters.system.tasks import stop
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.events.transitions import MAX_CHANGES_IN_A_ROW
 from entities.records.record import SYSTEM, Metadata
-from entities.records.status import CheckMeta, Progress
+from entities.records.status import CheckMeta
 from services.reconcilers.clusters.reconcile import is_movable
-from services.reconcilers.runtime import batched_writes
+from services.reconcilers.runtime import throttle
 from services.reconcilers.runtime.controller import Reconciler
-from services.reconcilers.runtime.job import Job, Superseded, lease_key
-from services.reconcilers.runtime.limiter import ConcurrencyLimiter
+from services.reconcilers.runtime.job import Job, Superseded
+from services.reconcilers.runtime.steps import Steps, failed
+from services.reconcilers.runtime.throttle import ConcurrencyLimiter
 from services.reconcilers.supervisor import supervise
 from services.records.feed import RecordFeed
 from tests.support.waiting import eventually
@@ -117,7 +118,7 @@ def test_only_a_control_plane_of_processes_is_bound_to_its_replica():
 async def jobs(store, timing):
     """Three that have published once, and so may share their writes."""
     timing(write_batch=0)
-    leases, together = Leases(store, seconds=600), batched_writes.Crowd(CLUSTERS)
+    leases, together = Leases(store, seconds=600), throttle.Throttle(CLUSTERS)
     made = [
         Job(CLUSTERS, each, await leases.acquire(lease_key(CLUSTERS, each.id)), together)
         for each in await add_clusters(store, 3)
@@ -173,9 +174,9 @@ async def test_a_shared_heartbeat_is_for_one_version(store, jobs):
 
 
 async def test_a_flapping_record_keeps_reporting_to_the_timeline(store, jobs, lone_writes):
-    progress = Progress(jobs[0].record, [CheckMeta(name="reach", title="Reach")])
+    steps = Steps(jobs[0].record, [CheckMeta(name="reach", title="Reach")])
     for attempt in range(MAX_CHANGES_IN_A_ROW + 1):
-        progress.failed("reach", "no", f"REASON_{attempt}")
+        steps.report("reach", failed("no", f"REASON_{attempt}"))
         await jobs[0].publish()
     lone_writes.clear()
 
@@ -184,16 +185,16 @@ async def test_a_flapping_record_keeps_reporting_to_the_timeline(store, jobs, lo
 
 
 async def test_a_turn_that_only_waits_lets_the_next_in_but_one_that_works_does_not():
-    pacer, entered = ConcurrencyLimiter(at_once=1, patience=0), []
+    limiter, entered = ConcurrencyLimiter(at_once=1, max_hold=0), []
 
     async def enter(name):
-        async with pacer.turn():
+        async with limiter.slot():
             entered.append(name)
 
     async with AsyncExitStack() as stack:
-        await stack.enter_async_context(pacer.turn())
+        await stack.enter_async_context(limiter.slot())
         await enter("beside a wait")
-        with pacer.working():
+        with limiter.working():
             queued = asyncio.ensure_future(enter("after the work"))
             await asyncio.wait([queued], timeout=0.02)
             assert entered == ["beside a wait"]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from adapters.mongo.reconciling.leases import Leases
+from adapters.mongo.reconciling.leases import Leases, lease_key
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.kinds import SERVICES
 from entities.vpns.gateway_protocol import CLUSTER_PATH
 from services.reconcilers.mirror.objects import MirroredObjects
-from services.reconcilers.runtime.job import Job, lease_key
+from services.reconcilers.runtime.job import Job
 from services.reconcilers.vpns.service_addresses import ServiceAddresses
 from tests.support.api import operations as ops
 from tests.support.lab.vpn_lab import GET_SERVICE, issue

@@ -1,12 +1,15 @@
 """A release's checks, each with a plain message for all and a fuller one for members."""
 
+from dataclasses import replace
+
 from adapters.helm import ReleaseState, Revision
-from entities.records.status import CheckMeta, CheckState, Progress
+from entities.records.status import CheckMeta, CheckState
 from entities.releases.release import ROLLOUT_LABEL, HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.status import HelmRevision, Step
 from services.backend import Backend
 from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.steps import Outcome, Steps, passed, running, waiting
 from services.releases.secrets import report_of, seal_report
 
 _TITLES: dict[str, str] = {
@@ -24,61 +27,50 @@ _INSTALLING = (Step.CHART, Hook.PRE_INSTALL, Step.DEPLOY, Hook.POST_INSTALL, Ste
 _UNINSTALLING = (Hook.PRE_UNINSTALL, Step.UNINSTALL, Hook.POST_UNINSTALL)
 
 
-class StepFailed(Exception):
-    """Viewers see the message, so whatever can quote a value or a log goes into `detail`."""
+class ReleaseSteps(Steps):
+    """Also seals each outcome's `detail` into the release, for members to read."""
 
-    def __init__(
-        self, message: str, reason: str, detail: str = "", *, permanent: bool = True
-    ) -> None:
-        super().__init__(message)
-        self.reason, self.detail, self.permanent = reason, detail, permanent
-
-
-class Checks:
     def __init__(self, backend: Backend, job: Job[HelmRelease], secrets: ReleaseSecrets) -> None:
         self._backend, self._job, self._release = backend, job, job.record
-        self.steps = _steps(job.record, secrets)
+        self.names = _steps(job.record, secrets)
         self.current: str = Step.CONNECTION
         """The step that an error belongs to."""
-        self._progress = Progress(
-            job.record, [CheckMeta(name=step, title=_TITLES[step]) for step in self.steps]
+        super().__init__(
+            job.record, [CheckMeta(name=step, title=_TITLES[step]) for step in self.names]
         )
         self._sealed_report = report_of(backend, job.record)
         self._report = self._sealed_report.model_copy(deep=True)
 
-    def has_passed(self, step: str) -> bool:
+    def is_done(self, step: str) -> bool:
+        """In this rollout, which can span several versions of the record."""
         return self._release.status.checks[step].state is CheckState.PASSED
 
     def reset(self) -> None:
         self._report.details = {}
-        for step in self.steps[1:]:
-            self._progress.waiting(step)
+        for step in self.names[1:]:
+            self.report(step, waiting())
 
-    def waiting(self, step: str, message: str) -> None:
-        self._progress.waiting(step, message)
+    def report(self, name: str, outcome: Outcome) -> None:
+        if outcome.detail:
+            self._report.details[name] = f"{outcome.message}\n{outcome.detail}".strip()
+        elif outcome.state is not CheckState.WAITING:
+            self._report.details.pop(name, None)
+        if outcome.has_failed and outcome.detail:
+            pointer = "Members can read more in the release's checks."
+            outcome = replace(outcome, message=f"{outcome.message} {pointer}")
+        super().report(name, outcome)
 
-    async def running(self, step: str, message: str = "", detail: str = "") -> None:
+    async def begin(self, step: str, message: str = "", detail: str = "") -> None:
         self.current = step
-        self._progress.running(step, message)
-        self._explain(step, message, detail)
+        self.report(step, running(message, detail))
         await self.publish()
 
-    def passed(self, step: str, message: str = "", detail: str = "") -> None:
-        self._progress.passed(step, message)
-        self._explain(step, message, detail)
-
-    def still_passed(self, step: str) -> None:
-        """Carry a step that needs no work over to the record's present version."""
-        if self.has_passed(step):
-            self._progress.passed(step, self._release.status.checks[step].message)
+    def carry_over(self, step: str) -> None:
+        """Pass a step that needs no work for the record's present version."""
+        if self.is_done(step):
+            super().report(step, passed(self._release.status.checks[step].message))
         else:
-            self.passed(step)
-
-    def failed(self, step: str, failure: StepFailed) -> None:
-        message = str(failure)
-        pointer = " Members can read more in the release's checks." if failure.detail else ""
-        self._progress.failed(step, message + pointer, failure.reason)
-        self._explain(step, message, failure.detail)
+            self.report(step, passed())
 
     def observed(self, latest: ReleaseState | None, history: list[Revision]) -> None:
         release, status = self._release, self._release.status
@@ -102,12 +94,6 @@ class Checks:
             self._release.status.report = seal_report(self._backend, self._release, self._report)
             self._sealed_report = self._report.model_copy(deep=True)
         await self._job.publish()
-
-    def _explain(self, step: str, message: str, detail: str) -> None:
-        if detail:
-            self._report.details[step] = f"{message}\n{detail}".strip()
-        else:
-            self._report.details.pop(step, None)
 
 
 def _steps(release: HelmRelease, secrets: ReleaseSecrets) -> list[str]:

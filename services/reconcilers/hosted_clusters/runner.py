@@ -1,6 +1,6 @@
 """What runs a hosted control plane: pods of a host cluster, or processes of this server.
 
-A runtime is made from `(backend, job)` and entered for each pass over the steps. Every call returns
+A runner is made from `(backend, job)` and entered for each pass over the steps. Every call returns
 soon and can be repeated. An `ApiError` or `KubeError` that it raises fails the step in hand, and
 the pass is repeated.
 """
@@ -11,7 +11,7 @@ from typing import Protocol
 
 from entities.hosted_clusters.pki import HostedPki
 from entities.records.status import CheckMeta
-from services.reconcilers.runtime.outcome import Outcome
+from services.reconcilers.runtime.steps import Outcome
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Exposure:
     etcd_names: Sequence[str] = ()
 
 
-class Runtime(Protocol):
+class Runner(Protocol):
     @property
     def further_steps(self) -> Sequence[CheckMeta]:
         """Steps of its own, after the scheduler's. By then `live_cluster` reaches the cluster."""

@@ -1,7 +1,10 @@
-"""What the jobs of one kind share, so that a thousand of them cost little more than a few."""
+"""Limits and batching that the jobs of one kind share, so that a thousand of them still leave the
+process time to answer requests."""
 
 import asyncio
 from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,9 +18,41 @@ from entities.errors import Unavailable
 from entities.records.kind import Kind
 from entities.records.record import Record
 from entities.timing import TIMING
-from services.reconcilers.runtime.limiter import ConcurrencyLimiter
 
 log = structlog.get_logger()
+
+
+class ConcurrencyLimiter:
+    """A slot is held for `max_hold` seconds at most, so tasks that wait for a dead peer do not keep
+    the others out. Time spent `working` always counts."""
+
+    def __init__(self, at_once: int, max_hold: float) -> None:
+        self._at_once, self._max_hold = at_once, max_hold
+        self._busy = 0
+        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        async with self._queue:
+            while self._busy >= self._at_once:
+                self._freed.clear()
+                await self._freed.wait()
+        with ExitStack() as counted:
+            counted.enter_context(self.working())
+            timer = asyncio.get_running_loop().call_later(self._max_hold, counted.close)
+            try:
+                yield
+            finally:
+                timer.cancel()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self._busy += 1
+        try:
+            yield
+        finally:
+            self._busy -= 1
+            self._freed.set()
 
 
 @dataclass(frozen=True)
@@ -28,25 +63,25 @@ class _Write:
     is_stored: asyncio.Future[bool] = field(default_factory=asyncio.Future)
 
 
-class Crowd:
+class Throttle:
     def __init__(self, kind: Kind[Any]) -> None:
         self._kind = kind
-        self.starts = ConcurrencyLimiter(at_once=8, patience=0.1)
+        self.starts = ConcurrencyLimiter(at_once=8, max_hold=0.1)
         """For a job's first steps. They never queue behind `bulk`."""
-        self.bulk = ConcurrencyLimiter(at_once=8, patience=0.1)
+        self.bulk = ConcurrencyLimiter(at_once=8, max_hold=0.1)
         """For reading and storing many objects."""
-        self._gathered: list[_Write] = []
+        self._batch: list[_Write] = []
         self._tasks: set[asyncio.Future[object]] = set()
 
-    async def write(self, lease: Lease, record: Record, fields: Document) -> bool:
-        """Set paths of a record, fenced and at its version, in one transaction with the other
-        writes of that moment. After False, the caller writes alone and so learns why."""
+    async def write_batched(self, lease: Lease, record: Record, fields: Document) -> bool:
+        """Set paths of a record, fenced and at its version, in one transaction with other jobs'
+        writes. On False, repeat the write on its own, which raises the actual error."""
         write = _Write(lease, record, fields)
-        if not self._gathered:
+        if not self._batch:
             task: asyncio.Future[object] = asyncio.ensure_future(self._write_soon())
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        self._gathered.append(write)
+        self._batch.append(write)
         return await write.is_stored
 
     async def stop(self) -> None:
@@ -54,15 +89,15 @@ class Crowd:
 
     async def _write_soon(self) -> None:
         await asyncio.sleep(TIMING.write_batch)
-        gathered, self._gathered = self._gathered, []
+        batch, self._batch = self._batch, []
         # Waiting for one busy lease would hold up the writes under all the others.
         ready = {
             each.lease: each
-            for each in gathered
+            for each in batch
             if not (each.is_stored.done() or each.lease.is_in_use)
         }
         is_stored = bool(ready) and await self._store(list(ready.values()))
-        for each in gathered:
+        for each in batch:
             if not each.is_stored.done():
                 each.is_stored.set_result(is_stored and ready.get(each.lease) is each)
 
