@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from adapters.admission import AdmissionPlugins
-from adapters.aws import AwsCloud
 from adapters.catalogue import Catalogue
-from adapters.gcp import GcpCloud
+from adapters.cloud import Clouds
 from adapters.helm import Helm
 from adapters.hosted_processes import ProcessHost
 from adapters.keys.ring import KeyRing
@@ -27,8 +26,7 @@ class Backend:
     keys: KeyRing
     installation_id: str
     egress: EgressPolicy
-    aws: AwsCloud
-    gcp: GcpCloud
+    clouds: Clouds
     helm: Helm
     catalogue: Catalogue
     admission: AdmissionPlugins
@@ -43,8 +41,6 @@ class Backend:
     masking: Masking
     quotas: QuotasIn
     """For accounts without their own."""
-    aws_broker_arn: str | None = None
-    aws_template_url: str | None = None
     pause: PauseCheck = field(default_factory=PauseCheck)
 
     async def close(self) -> None:

@@ -13,8 +13,8 @@ from typing import Any, Self
 from adapters.aws.refusals import Refusal
 from adapters.aws.resources.tags import Json
 from adapters.aws.resources.unseen import Unseen
+from entities.clouds.aws import REGION, AwsKeys, AwsRole
 from entities.clouds.cloud import CloudError, CloudFailure, Owner
-from entities.clouds.credentials import AwsKeys, AwsRole
 
 _READS = ("describe_", "get_", "list_")
 _READ_PAUSES_SECONDS = (0.1, 0.5)
@@ -49,7 +49,7 @@ class Api:
         """Only reads are repeated here. A write is repeated by a reconciler that looked first."""
         if isinstance(self.credentials, AwsKeys) and (problem := unusable_keys(self.credentials)):
             raise CloudError(CloudFailure.CREDENTIALS, problem)
-        if not re.fullmatch(r"[a-z]{2,4}(-[a-z]{2,12}){1,2}-\d{1,2}", self.region):
+        if not re.fullmatch(REGION, self.region):
             raise CloudError(CloudFailure.INVALID, "an AWS region is named like eu-west-1")
         for pause in _READ_PAUSES_SECONDS if method.startswith(_READS) else ():
             try:

@@ -20,7 +20,7 @@ from botocore.credentials import CredentialResolver
 from botocore.loaders import Loader
 from botocore.tokens import TokenProviderChain
 
-from entities.clouds.credentials import AwsKeys
+from entities.clouds.aws import AwsKeys
 
 # Clients are thread-safe; the session that makes them is not.
 _SESSION_LOCK = threading.Lock()

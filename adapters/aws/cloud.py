@@ -1,20 +1,35 @@
-"""The event loop's side of AWS. The SDK blocks, so it loads and runs on threads of its own."""
+"""AWS as a `Cloud`. The SDK blocks, so it loads and runs on threads of its own."""
 
 import asyncio
+import base64
+import re
 import threading
+from dataclasses import dataclass
 from functools import partial
+from importlib.resources import files
 from typing import TYPE_CHECKING
 
+from adapters.aws import secrets
 from adapters.aws.api import Api, unusable_keys
-from adapters.aws.ecr import ecr_login
+from adapters.aws.resources.join_secrets import parameter_name
 from adapters.aws.resources.tags import Json
 from adapters.aws.resources.unseen import Unseen
 from adapters.aws.site import AwsSite
-from adapters.cloud_site import CloudSite
+from adapters.cloud import Cloud, CloudSite
 from adapters.system.peer_threads import PeerThreads
 from adapters.telemetry.cloud_calls import measured
+from entities.base import Document
 from entities.charts.chart import RepoCredentials
-from entities.clouds.credentials import AccessCheck, AwsBroker, AwsKeys, AwsRole, is_web_address
+from entities.clouds.aws import (
+    AWS,
+    AwsAuthMechanism,
+    AwsBroker,
+    AwsKeys,
+    AwsRole,
+    AWSSecretCredentials,
+    AWSSecretCredentialsIn,
+)
+from entities.clouds.cloud import AccessCheck, CloudError, CloudFailure, is_web_address
 from entities.errors import StartupError, Unsupported
 from entities.timing import TIMING
 
@@ -22,39 +37,82 @@ if TYPE_CHECKING:
     from adapters.aws.sessions import Sessions
 
 
-_LANES = PeerThreads("aws")
+_THREADS = PeerThreads("aws")
+_NO_BROKER = (
+    "this server has no identity to assume roles with; use secret_keys, or have its operator set "
+    "FLEETGRAPH_AWS_BROKER_ACCESS_KEY, FLEETGRAPH_AWS_BROKER_SECRET_KEY and "
+    "FLEETGRAPH_AWS_BROKER_ARN"
+)
 
 
-class AwsCloud:
+class AwsCloud(Cloud):
+    provider = AWS
+    fetch_secret_script = files("adapters.aws").joinpath("fetch_secret.sh").read_text()
+
     def __init__(
-        self, endpoint_url: str | None, broker: AwsBroker | None, region: str = "us-east-1"
+        self, endpoint_url: str | None, broker: AwsBroker | None, template_url: str | None = None
     ) -> None:
         if endpoint_url and not is_web_address(endpoint_url):
             raise StartupError("AWS_ENDPOINT_URL must be an http or https URL without a user name")
         self.broker = broker
         self._endpoint_url = endpoint_url or None
-        self._region = region
+        self._template_url = template_url
         self._sessions: Sessions | None = None
         self._sessions_lock = threading.Lock()
         self._unseen: dict[tuple[str, str, str, str], float] = {}
 
-    def site(self, credentials: AwsKeys | AwsRole, region: str, instance_profile: str) -> CloudSite:
+    def site(self, credentials: AwsKeys | AwsRole, region: str, instance_profile: str) -> AwsSite:
         """This calls nothing. `instance_profile` is the name of the stack's profile for nodes."""
         who = credentials.role_arn if isinstance(credentials, AwsRole) else credentials.access_key
         api = Api(self._send, credentials, region, Unseen(self._unseen, f"{who} {region}"))
-        return AwsSite(api, instance_profile, self._region)
+        return AwsSite(api, instance_profile, AWS.default_region)
 
-    async def registry_login(self, credentials: AwsKeys | AwsRole, region: str) -> RepoCredentials:
-        """For every ECR registry in `region` that the credentials may read. Raises `CloudError`."""
-        return await ecr_login(Api(self._send, credentials, region, Unseen({}, "")))
+    def updated_secret(
+        self,
+        secret_id: str,
+        sent: AWSSecretCredentialsIn | None,
+        stored: AWSSecretCredentials | None,
+        sealed: str,
+    ) -> tuple[AWSSecretCredentials, str]:
+        aws = stored or secrets.new_secret(secret_id)
+        if sent is None:
+            return aws, sealed
+        aws.auth_mechanism = sent.auth_mechanism
+        if sent.auth_mechanism is AwsAuthMechanism.SECRET_KEYS:
+            return aws, secrets.take_keys(aws, sent.auth_secret_keys, sealed)
+        secrets.take_role(aws, sent, self.broker)
+        return aws, ""
+
+    def account(
+        self, secret_name: str, stored: AWSSecretCredentials, sealed: str
+    ) -> "_Account | None":
+        profile = stored.cf_param_instance_profile_name
+        if role := stored.assume_role_params:
+            return _Account(self, secret_name, AwsRole(role.role_arn, role.external_id), profile)
+        if (keys := stored.auth_secret_keys) and keys.access_key:
+            return _Account(self, secret_name, AwsKeys(keys.access_key, sealed), profile)
+        return None
+
+    def setup_hints(self, stored: AWSSecretCredentials) -> Document:
+        url = secrets.installation_url(self._template_url, stored)
+        return {"installationUrl": url, "stackParameters": secrets.stack_parameters(stored)}
+
+    def boot_settings(self, cluster_id: str, node_name: str, region: str) -> dict[str, str]:
+        domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
+        return {
+            "SECRET_NAME": parameter_name(cluster_id, node_name),
+            "METADATA_URL": "http://169.254.169.254",
+            "SSM_URL": f"https://ssm.{region}.{domain}",
+        }
+
+    def provider_id(
+        self, account_id: str | None, zone: str, name: str, instance_id: str | None
+    ) -> str:
+        return f"aws:///{zone}/{instance_id}"
 
     def require_broker(self) -> AwsBroker:
         if self.broker is None:
-            raise Unsupported(
-                "this server has no identity to assume roles with; use secret_keys, or have its "
-                "operator set FLEETGRAPH_AWS_BROKER_ACCESS_KEY, FLEETGRAPH_AWS_BROKER_SECRET_KEY "
-                "and FLEETGRAPH_AWS_BROKER_ARN"
-            )
+            raise Unsupported(_NO_BROKER)
         return self.broker
 
     async def check_access(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
@@ -68,7 +126,7 @@ class AwsCloud:
     async def _ask_sts(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
         try:
             async with asyncio.timeout(TIMING.aws_call_timeout):
-                return await _LANES.run(credentials, partial(self._check, credentials))
+                return await _THREADS.run(credentials, partial(self._check, credentials))
         except TimeoutError:
             return AccessCheck.unanswered(
                 f"AWS did not answer within {TIMING.aws_call_timeout:g} s; try again"
@@ -77,7 +135,7 @@ class AwsCloud:
     def _check(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
         from adapters.aws.sts import Sts
 
-        sts = Sts(self._endpoint_url, self._region)
+        sts = Sts(self._endpoint_url, AWS.default_region)
         if isinstance(credentials, AwsRole):
             return sts.check_role(credentials, self.require_broker())
         return sts.check_keys(credentials)
@@ -85,7 +143,7 @@ class AwsCloud:
     async def _send(
         self, credentials: AwsKeys | AwsRole, region: str, service: str, method: str, request: Json
     ) -> Json:
-        call = _LANES.run(
+        call = _THREADS.run(
             (credentials, region),
             lambda: self._load_sessions().call(credentials, region, service, method, request),
         )
@@ -96,5 +154,47 @@ class AwsCloud:
             if self._sessions is None:
                 from adapters.aws.sessions import Sessions
 
-                self._sessions = Sessions(self._endpoint_url, self.broker, self._region)
+                self._sessions = Sessions(self._endpoint_url, self.broker, AWS.default_region)
             return self._sessions
+
+
+@dataclass(frozen=True)
+class _Account:
+    cloud: AwsCloud
+    secret_name: str
+    credentials: AwsKeys | AwsRole
+    instance_profile: str
+
+    async def check(self) -> AccessCheck:
+        return await self.cloud.check_access(self.credentials)
+
+    async def id(self) -> str:
+        self._require_usable()
+        check = await self.check()
+        if not (check.ok and check.identity):
+            raise CloudError(
+                CloudFailure.TRANSIENT if check.retryable else CloudFailure.CREDENTIALS,
+                f"The provider secret {self.secret_name!r} cannot sign in: {check.reason}",
+            )
+        return check.identity.split(":")[4]
+
+    def site(self, region: str) -> CloudSite:
+        self._require_usable()
+        return self.cloud.site(self.credentials, region, self.instance_profile)
+
+    async def registry_login(self, host: str) -> RepoCredentials:
+        """For 12 hours, and for every ECR registry in the host's region."""
+        found = re.fullmatch(AWS.registry_hosts, host)
+        assert found
+        api = self.cloud.site(self.credentials, found[1] or found[2], self.instance_profile).api
+        answer = await api.call("ecr", "get_authorization_token")
+        try:
+            pair = base64.b64decode(answer["authorizationData"][0]["authorizationToken"]).decode()
+            username, password = pair.split(":", 1)
+        except (LookupError, ValueError):
+            raise CloudError(CloudFailure.TRANSIENT, "ECR answered without a login") from None
+        return RepoCredentials(username, password, is_confined=True)
+
+    def _require_usable(self) -> None:
+        if isinstance(self.credentials, AwsRole) and not self.cloud.broker:
+            raise CloudError(CloudFailure.CREDENTIALS, _NO_BROKER)

@@ -5,7 +5,8 @@ import re
 from botocore import exceptions
 from botocore.parsers import ResponseParserError
 
-from entities.clouds.credentials import AccessCheck, AwsBroker, AwsRole
+from entities.clouds.aws import AwsBroker, AwsRole
+from entities.clouds.cloud import AccessCheck
 
 # The last two are what a success from something other than AWS turns into.
 FAILURES = (exceptions.BotoCoreError, exceptions.ClientError, ResponseParserError, KeyError)

@@ -14,8 +14,8 @@ from adapters.aws.clients import new_client, open_client
 from adapters.aws.failures import FAILURES, error_code, explain_failure, explain_role_failure
 from adapters.aws.refusals import Refusal, refusal
 from adapters.aws.resources.tags import Json
+from entities.clouds.aws import AwsBroker, AwsKeys, AwsRole
 from entities.clouds.cloud import CloudError, CloudFailure
-from entities.clouds.credentials import AwsBroker, AwsKeys, AwsRole
 
 MOST_CLIENTS = 256
 MOST_ROLES = 256

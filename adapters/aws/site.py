@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from adapters.aws import catalogue
 from adapters.aws.api import Api
 from adapters.aws.resources import elastic_ip, join_secrets, load_balancer, machines, sweep
-from adapters.aws.resources.details import ADDRESS, TARGET_GROUP
 from adapters.aws.resources.firewall import set_firewall
 from adapters.aws.resources.network import ensure_network
+from adapters.aws.resources.tags import ADDRESS, TARGET_GROUP
 from entities.clouds.cloud import (
     CloudResource,
     Firewall,

@@ -6,7 +6,8 @@ from typing import Any
 
 from adapters.aws.clients import open_client
 from adapters.aws.failures import FAILURES, explain_keys_failure, explain_role_failure
-from entities.clouds.credentials import AccessCheck, AwsBroker, AwsKeys, AwsRole
+from entities.clouds.aws import AwsBroker, AwsKeys, AwsRole
+from entities.clouds.cloud import AccessCheck
 
 _SHORTEST_SESSION_SECONDS = 900
 

@@ -8,9 +8,8 @@ from ipaddress import IPv4Network
 
 from adapters.bootstrap import k3s, kubeadm
 from adapters.bootstrap.node_boot import NodeBoot, NodeRole
-from adapters.bootstrap.package_files import HOME, Files, packaged
+from adapters.bootstrap.package_files import HOME, Files, packaged, without_comments
 from entities.built_clusters.distribution import Distribution
-from entities.clouds.cloud import GCP_SECRET_KEY, aws_secret_name
 
 MAX_USER_DATA_BYTES = 16_384
 
@@ -35,13 +34,19 @@ def user_data(boot: NodeBoot) -> str:
 
 
 def _script(boot: NodeBoot) -> str:
-    parts = ["start", "tools", boot.provider, *(["gpu"] if boot.gpu else [])]
-    parts += [f"{boot.distribution}-install", boot.distribution]
-    return "".join(packaged(f"{part}.sh") for part in parts)
+    later = [*(["gpu"] if boot.gpu else []), f"{boot.distribution}-install", boot.distribution]
+    cloud = without_comments(boot.cloud.fetch_secret_script)
+    return "".join(
+        [
+            packaged("start.sh"),
+            packaged("tools.sh"),
+            cloud,
+            *(packaged(f"{each}.sh") for each in later),
+        ]
+    )
 
 
 def _settings(boot: NodeBoot) -> str:
-    on_aws = boot.provider == "aws"
     settings = {
         "VERSION": boot.release,
         "ROLE": boot.role,
@@ -51,14 +56,8 @@ def _settings(boot: NodeBoot) -> str:
         "POD_CIDR": boot.pod_cidr,
         "SERVICE_CIDR": boot.service_cidr,
         "API_SERVICE": str(IPv4Network(boot.service_cidr)[1]),
-        "SECRET_NAME": (
-            aws_secret_name(boot.cluster_id, boot.node_name) if on_aws else GCP_SECRET_KEY
-        ),
-        "METADATA_URL": "http://169.254.169.254",
+        **boot.cloud.boot_settings(boot.cluster_id, boot.node_name, boot.region),
     }
-    if on_aws:
-        domain = "amazonaws.com.cn" if boot.region.startswith("cn-") else "amazonaws.com"
-        settings["SSM_URL"] = f"https://ssm.{boot.region}.{domain}"
     return "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
 
 

@@ -76,9 +76,8 @@ def join_secret(boot: NodeBoot, pki: ClusterPki, token: str | None, instance: In
     if not address:
         raise CloudError(CloudFailure.PENDING, f"the machine {instance.name} has no address yet")
     address = str(IPv4Address(address))
-    kubelet_flags = (
-        {"provider-id": f"aws:///{instance.zone}/{instance.id}"} if boot.provider == "aws" else {}
-    )
+    provider_id = boot.cloud.provider_id(None, instance.zone, instance.name, instance.id)
+    kubelet_flags = {"provider-id": provider_id} if provider_id else {}
     distribution = k3s if boot.distribution == Distribution.K3S else kubeadm
     files = distribution.secret_files(boot, pki, token, address, kubelet_flags)
     return _archive({f"{HOME}/address.env": f"NODE_ADDRESS={address}\n", **files})

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from ipaddress import IPv4Network
-from typing import Literal
 
 from pydantic import TypeAdapter
 
+from adapters.cloud import Cloud
 from entities.built_clusters.distribution import Distribution, check_version
 from entities.clouds.cloud import API_PORT
 from entities.kubernetes.scheduling import Taint, TaintEffect
@@ -45,7 +45,7 @@ class NodeBoot:
     cluster_id: str
     node_name: str
     """Also the machine's name."""
-    provider: Literal["aws", "gcp"]
+    cloud: Cloud
     region: str
     distribution: Distribution
     version: str

@@ -11,8 +11,11 @@ HOME = "/etc/fleetgraph"
 
 
 def packaged(name: str) -> str:
-    """A file without its comments and blank lines, for which user data has no room."""
-    text = (files("adapters.bootstrap") / "files" / name).read_text()
+    return without_comments((files("adapters.bootstrap") / "files" / name).read_text())
+
+
+def without_comments(text: str) -> str:
+    """Also without blank lines. User data has no room for either."""
     return re.sub(r"(?m)^ *(#(?!!| shellcheck).*)?\n", "", text)
 
 

@@ -7,7 +7,8 @@ from google.protobuf.json_format import ParseError  # type: ignore[import-untype
 from requests import RequestException
 
 from adapters.gcp.failures import explain_refusal, explain_silence
-from entities.clouds.credentials import AccessCheck, GcpKey
+from entities.clouds.cloud import AccessCheck
+from entities.clouds.gcp_key import GcpKey
 
 GOOGLE_ENDPOINT = "https://compute.googleapis.com"
 _TIMEOUT_SECONDS = 10.0

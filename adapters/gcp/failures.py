@@ -3,7 +3,8 @@
 from google.api_core.exceptions import GoogleAPICallError
 from requests import exceptions
 
-from entities.clouds.credentials import AccessCheck, GcpKey
+from entities.clouds.cloud import AccessCheck
+from entities.clouds.gcp_key import GcpKey
 
 _THROTTLED = {"rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED"}
 _SOMETHING_ELSE = "something else answered; check the server's proxy and FLEETGRAPH_GCP_ENDPOINT"

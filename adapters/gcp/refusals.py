@@ -5,8 +5,7 @@ from collections.abc import Iterator, Set
 from contextlib import contextmanager
 
 from entities.base import Document
-from entities.clouds.cloud import CloudError, CloudFailure
-from entities.clouds.credentials import AccessCheck
+from entities.clouds.cloud import AccessCheck, CloudError, CloudFailure
 from entities.quoted_secrets import without_secrets
 
 _MAX_QUOTE = 400

@@ -11,7 +11,7 @@ from adapters.gcp.tokens import NoToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
 from entities.base import Document
 from entities.clouds.cloud import CloudError, CloudFailure
-from entities.clouds.credentials import GcpKey
+from entities.clouds.gcp_key import GcpKey
 
 if TYPE_CHECKING:
     from adapters.gcp.clients import Clients

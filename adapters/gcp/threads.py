@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from adapters.system.peer_threads import PeerThreads
-from entities.clouds.credentials import GcpKey
+from entities.clouds.gcp_key import GcpKey
 
 _Result = TypeVar("_Result")
 _LANES = PeerThreads("gcp")

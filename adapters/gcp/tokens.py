@@ -15,7 +15,8 @@ import aiohttp
 
 from adapters.gcp.connections import GuardedConnector
 from adapters.gcp.threads import off_loop
-from entities.clouds.credentials import GOOGLE_TOKEN_URI, AccessCheck, GcpKey
+from entities.clouds.cloud import AccessCheck
+from entities.clouds.gcp_key import GOOGLE_TOKEN_URI, GcpKey
 from entities.egress import EgressPolicy
 from entities.timing import TIMING
 

@@ -7,8 +7,7 @@ from typing import TypeVar
 
 from adapters.telemetry.metrics import CLOUD_CALL_SECONDS, CLOUD_CALLS
 from adapters.telemetry.served import ABORTED, INTERNAL, OK
-from entities.clouds.cloud import CloudError, CloudFailure
-from entities.clouds.credentials import AccessCheck
+from entities.clouds.cloud import AccessCheck, CloudError, CloudFailure
 
 T = TypeVar("T")
 

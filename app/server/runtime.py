@@ -9,6 +9,7 @@ from pydantic import AnyHttpUrl
 from adapters.agent import program_archive
 from adapters.aws import AwsCloud
 from adapters.catalogue import Catalogue
+from adapters.cloud import Clouds
 from adapters.gcp import GcpCloud
 from adapters.helm import Helm
 from adapters.mongo.connection.client import open_database
@@ -52,8 +53,14 @@ async def prepare_backend(
 ) -> Backend:
     """`slot` is this process's place in a pool."""
     catalogue, egress = Catalogue(settings.catalogue), settings.egress_policy()
-    aws = AwsCloud(_text(settings.aws_endpoint_url), settings.aws_broker())
-    gcp = GcpCloud(_text(settings.gcp_endpoint), egress)
+    clouds = [
+        AwsCloud(
+            _text(settings.aws_endpoint_url),
+            settings.aws_broker(),
+            _text(settings.aws_template_url),
+        ),
+        GcpCloud(_text(settings.gcp_endpoint), egress),
+    ]
     admission, issuers = settings.admission(), settings.issuers()
     agent_bundle = _agent_bundle(settings)
     processes = settings.process_host(
@@ -72,8 +79,7 @@ async def prepare_backend(
         keys=keys,
         installation_id=await installation_id(store) or "",
         egress=egress,
-        aws=aws,
-        gcp=gcp,
+        clouds=Clouds(keys, clouds),
         helm=Helm(egress, override=settings.helm_path, cache_dir=settings.cache_dir),
         catalogue=catalogue,
         admission=admission,
@@ -90,8 +96,6 @@ async def prepare_backend(
             nodes=settings.quota_nodes,
             devices=settings.quota_devices,
         ),
-        aws_broker_arn=settings.aws_broker_arn,
-        aws_template_url=_text(settings.aws_template_url),
     )
 
 

@@ -27,7 +27,7 @@ from app.settings.identity import IdentitySettings
 from app.settings.mirror import MirrorSettings
 from app.settings.monitoring import MonitoringSettings
 from app.settings.traffic import TrafficSettings
-from entities.clouds.credentials import AwsBroker, AwsKeys
+from entities.clouds.aws import AwsBroker, AwsKeys
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
 from schema.query_limits import QueryLimits

@@ -9,7 +9,7 @@ from pydantic import Field
 from entities.base import Deprecated, Document, Internal, Model
 from entities.built_clusters.spec import BuiltSpec, ManagedSpec
 from entities.clouds.cloud import Owner
-from entities.clouds.provider_secret import SUPPORTED_PROVIDERS, CloudProvider
+from entities.clouds.providers import SUPPORTED_PROVIDERS, CloudProvider
 from entities.clouds.site import Place
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.hosted_clusters.spec import HostedStatus

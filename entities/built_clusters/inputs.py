@@ -28,10 +28,17 @@ from entities.built_clusters.network import (
     require_apart_from_machines,
 )
 from entities.built_clusters.spec import AvailabilityMode, ClusterSpec
-from entities.clouds.provider_secret import CloudProvider, require_supported
+from entities.clouds.blocks import ClusterBlockIn
+from entities.clouds.providers import (
+    PROVIDERS,
+    CloudProvider,
+    block_paths,
+    blocks_of,
+    require_supported,
+    with_blocks,
+)
 from entities.errors import BadInput, Unsupported, Violation
 from entities.hosted_clusters.spec import HostedSpec
-from entities.managed_clusters.clouds import AWSClusterConfigIn, GCPClusterConfigIn
 from entities.names import Line
 from entities.records.record import MetadataIn
 
@@ -46,17 +53,14 @@ _FIXED = (
     "dnsDomain",
     "image",
     "registryMirrors",
-    "aws.region",
-    "aws.credentials.secretRef.name",
-    "aws.k3sMasters.instanceType",
-    "aws.k3sMasters.nvidiaGpuEnabled",
-    "gcp.region",
-    "gcp.credentialsRef.name",
-    "gcp.masterNodes.machineType",
+    *block_paths(lambda p: ("region", p.cluster_in.SECRET, p.cluster_in.SIZE, *p.cluster_in.FIXED)),
 )
 CANNOT_CHANGE = "cannot change once the cluster exists; create another cluster"
 
 
+@with_blocks(
+    lambda cloud: cloud.cluster_in, "Required to create a cluster on {}.", after="availability_mode"
+)
 class ClusterSpecIn(Model):
     """What a cluster is to be. Only `apiCIDRs`, `plugins` and parts of `hosted` can change."""
 
@@ -64,10 +68,6 @@ class ClusterSpecIn(Model):
     """`aws`, `gcp` or `hosted`."""
     availability_mode: AvailabilityMode | None = None
     """The size of the control plane; `dev` by default."""
-    aws: AWSClusterConfigIn | None = None
-    """Required to create a cluster on AWS."""
-    gcp: GCPClusterConfigIn | None = None
-    """Required to create a cluster on Google Cloud."""
     hosted: HostedSpec | None = None
     """For a hosted cluster, which can do without it."""
     cloudflare_enabled: bool | None = None
@@ -100,10 +100,14 @@ class ClusterSpecIn(Model):
             require_apart_from_machines(cidr)
         return cidr
 
+    @property
+    def blocks(self) -> dict[str, ClusterBlockIn]:
+        return blocks_of(self)
+
     def foreign_block(self) -> Iterator[Violation]:
         is_hosted = self.cloud_provider is CloudProvider.HOSTED
         place = "a hosted cluster" if is_hosted else f"a cluster on {self.cloud_provider}"
-        for block in ("aws", "gcp", "hosted"):
+        for block in (*PROVIDERS, "hosted"):
             if block != self.cloud_provider and getattr(self, block):
                 yield Violation(block, f"does not belong in {place}")
 

@@ -10,10 +10,10 @@ from entities.admission.plugin import AdmissionPluginUse
 from entities.base import Deprecated, Model
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.network import RegistryMirror
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.blocks import ClusterBlock
+from entities.clouds.providers import CloudProvider, blocks_of, with_blocks
 from entities.hosted_clusters.spec import HostedSpec
 from entities.machines.machine import MachineSpec
-from entities.managed_clusters.clouds import AWSClusterConfig, GCPClusterConfig
 
 _NO_JOB = Deprecated("No job builds the cluster. Use `status` and `adminKubeconfig`.")
 
@@ -64,6 +64,7 @@ class ClusterOutput(Model):
     """Never set."""
 
 
+@with_blocks(lambda cloud: cloud.cluster, "Set on {}.", after="availability_mode")
 class ClusterSpec(Model):
     """What a cluster was asked to be. For an attached cluster, most of it is null."""
 
@@ -73,10 +74,6 @@ class ClusterSpec(Model):
     """The cloud, `hosted`, or `byok` for an attached cluster."""
     availability_mode: AvailabilityMode = AvailabilityMode.DEV
     """The size of the control plane."""
-    aws: AWSClusterConfig | None = None
-    """Set on AWS."""
-    gcp: GCPClusterConfig | None = None
-    """Set on Google Cloud."""
     hosted: HostedSpec | None = None
     """Set for a hosted cluster."""
     distribution: Distribution | None = None
@@ -143,3 +140,8 @@ class ManagedSpec(BuiltSpec):
     """Those of the control plane."""
     control_plane: MachineSpec
     """Each control-plane machine, apart from its zone."""
+
+    @property
+    def block(self) -> ClusterBlock:
+        own: ClusterBlock = blocks_of(self)[self.cloud_provider]
+        return own

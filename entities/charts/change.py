@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from entities.charts.repo_url import is_signed_anew, masked_url
 from entities.charts.spec import ChartRepoCredentials, ChartSecrets, ChartSpec, ChartSpecIn
-from entities.clouds.registry_hosts import EXAMPLES, cloud_of
+from entities.clouds.providers import PROVIDERS, registry_owner
 from entities.clusters.kubeconfig_fields import is_key_of
 from entities.errors import Violation
 from entities.records.record import MASK
@@ -60,7 +60,9 @@ def return_to(repository: Repository, spec: ChartSpec, secrets: ChartSecrets) ->
     if _origin(spec) != _origin(before):
         spec.repo_credentials, secrets.repo_password = None, ""
         spec.insecure_skip_tls_verify = False
-    if spec.plain_http or cloud_of(spec.chart_repo_url) != cloud_of(before.chart_repo_url):
+    if spec.plain_http or registry_owner(spec.chart_repo_url) != registry_owner(
+        before.chart_repo_url
+    ):
         spec.provider_secret_name = None
 
 
@@ -143,10 +145,11 @@ def _take_certificate(
 
 
 def _cloud_login_fault(spec: ChartSpec) -> str | None:
-    if not cloud_of(spec.chart_repo_url):
+    if not registry_owner(spec.chart_repo_url):
+        examples = " or ".join(each.registry_example for each in PROVIDERS.values())
         return (
-            f"needs a chartRepoURL such as {' or '.join(EXAMPLES.values())}, since a cloud's login "
-            "goes to no other host; an empty name removes it"
+            f"needs a chartRepoURL such as {examples}, since a cloud's login goes to no other "
+            "host; an empty name removes it"
         )
     if spec.plain_http or spec.insecure_skip_tls_verify:
         return "cannot be combined with plainHttp or insecureSkipTLSVerify; set those to false"

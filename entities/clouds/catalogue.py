@@ -1,8 +1,7 @@
 """Choosing among instance types."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable
+import difflib
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -10,12 +9,8 @@ from pydantic import Field, model_validator
 from entities.base import Model
 from entities.clouds.cloud import InstanceType
 from entities.errors import BadInput, Violation
-from entities.node_pools.clouds import AwsSpotCpuNode
 
 _CONTROL_PLANE_VCPUS, _CONTROL_PLANE_MIB = 2, 2048
-_SMALLEST_WORKER_MIB = 1024
-_ALTERNATIVES_PER_SHAPE = 4
-_EVERYDAY_FAMILY = re.compile(r"[cmrt](?P<generation>\d+)[a-z-]*\.(?!metal)")
 
 
 def fits_control_plane(size: InstanceType) -> bool:
@@ -62,40 +57,22 @@ class InstanceTypeFiltersIn(Model):
         )
 
 
-def in_spot_range(size: InstanceType, wanted: AwsSpotCpuNode) -> bool:
-    per_vcpu = wanted.memory_per_vcpu
-    return (
-        size.supports_spot
-        and size.architecture == "amd64"
-        and not size.gpus
-        and size.memory_mib >= _SMALLEST_WORKER_MIB
-        and wanted.vcpu.holds(size.vcpus)
-        and (per_vcpu is None or per_vcpu.holds(size.memory_mib / 1024 / size.vcpus))
-    )
-
-
-def shortlist(sizes: Iterable[InstanceType]) -> list[InstanceType]:
-    """A few of each shape, the smallest and newest first, as a stand-in for the cheapest.
-
-    Bare metal and the families for storage or accelerators cost far more for the same shape, so
-    they are only taken when nothing else matches.
-    """
-    generations = [(size, _generation(size)) for size in sizes]
-    everyday = [each for each in generations if each[1]] or generations
-    everyday.sort(key=lambda each: (each[0].vcpus, each[0].memory_mib, -each[1], each[0].name))
-    seen: Counter[tuple[int, int]] = Counter()
-    chosen = []
-    for size, _ in everyday:
-        seen[size.vcpus, size.memory_mib] += 1
-        if seen[size.vcpus, size.memory_mib] <= _ALTERNATIVES_PER_SHAPE:
-            chosen.append(size)
-    return chosen
-
-
-def _generation(size: InstanceType) -> int:
-    found = _EVERYDAY_FAMILY.match(size.name)
-    return int(found["generation"]) if found else 0
-
-
 def _within(number: int, low: int | None, high: int | None) -> bool:
     return (low is None or low <= number) and (high is None or number <= high)
+
+
+def type_named(types: Sequence[InstanceType], region: str, name: str, path: str) -> InstanceType:
+    known = {each.name: each for each in types}
+    if name not in known:
+        raise BadInput.at(
+            path,
+            f"{name!r} is not an instance type of {region}; "
+            + advice_on(name, list(known), "infra_listInstanceTypes"),
+        )
+    return known[name]
+
+
+def advice_on(given: str, known: Sequence[str], query: str) -> str:
+    near = difflib.get_close_matches(given.strip().lower()[:100], known, n=3)
+    listed = f"{query} lists them all"
+    return f"did you mean {' or '.join(near)}? {listed}" if near else listed

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
+from urllib.parse import urlsplit
 
 from entities.base import Model
 from entities.errors import OutsideError
@@ -9,13 +11,21 @@ from entities.errors import OutsideError
 API_PORT = 6443
 KUBELET_PORT = 10250
 WIREGUARD_PORT = 51820
-GCP_SECRET_KEY = "fleetgraph-join"
-"""The instance metadata key that holds a machine's join secret until it has joined."""
+DISK_GIB, GPU_DISK_GIB = 50, 80
 
 
-def aws_secret_name(cluster_id: str, machine_name: str) -> str:
-    """The SSM parameter that holds a machine's join secret until it has joined."""
-    return f"/fleetgraph/{cluster_id}/{machine_name}"
+def is_web_address(url: str) -> bool:
+    """Whether this is an http or https URL with a host, a usable port and no login."""
+    try:
+        parts = urlsplit(url)
+        return (
+            parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+            and parts.username is None
+        )
+    except ValueError:
+        return False
 
 
 class CloudFailure(StrEnum):
@@ -39,6 +49,34 @@ class CloudError(OutsideError):
         self.failure: CloudFailure = failure
         self.is_pending = failure is CloudFailure.PENDING
         self.is_permanent = failure is CloudFailure.INVALID
+
+
+@dataclass(frozen=True)
+class AccessCheck:
+    ok: bool
+    identity: str | None = None
+    reason: str | None = None
+    retryable: bool = False
+    """The cloud could not be reached or throttled the call, so the credentials may be fine."""
+
+    @classmethod
+    def refused(cls, reason: str) -> Self:
+        return cls(ok=False, reason=reason)
+
+    @classmethod
+    def unanswered(cls, reason: str) -> Self:
+        return cls(ok=False, reason=reason, retryable=True)
+
+
+class CheckAccessOutput(Model):
+    result: bool
+    """True when they work."""
+    identity: str | None = None
+    """Whom the cloud takes them for."""
+    reason: str | None = None
+    """Why they do not work."""
+    retryable: bool = False
+    """True when the cloud did not answer, so the credentials may be fine."""
 
 
 @dataclass(frozen=True)

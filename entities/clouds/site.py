@@ -8,7 +8,7 @@ from pydantic import Field
 
 from entities.base import Model
 from entities.clouds.cloud import CloudResource, Endpoint, Firewall, Instance, Network
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.providers import CloudProvider
 from entities.errors import LimitExceeded
 from entities.records.kind import NAME, Kind
 from entities.records.status import ReconciledRecord

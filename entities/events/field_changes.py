@@ -12,7 +12,8 @@ from typing import Any, get_args, get_origin
 
 from entities.base import Document, Internal, Model, value_at
 from entities.built_clusters.cluster import Cluster
-from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clouds.providers import CloudProvider, block_paths
 from entities.clusters.cluster import CLUSTERS, BYOKCluster
 from entities.events.event import FieldChange
 from entities.hosted_clusters.cluster import HostedCluster
@@ -33,7 +34,7 @@ _PUBLISHED_BY_RESOLVERS = {"spec", "paused", "deletionProtection"}
 # Stored records hold masks here, but those that were opened for a member hold the values.
 _SECRET_PATHS = {
     PLUGINS.collection: ("spec.*.env.*.value",),
-    PROVIDER_SECRETS.collection: ("aws.*.secretKey", "gcp.serviceAccountJSON"),
+    PROVIDER_SECRETS.collection: tuple(block_paths(lambda cloud: (cloud.secret.MASKED,))),
     RELEASES.collection: tuple(
         f"spec.{key}"
         for key in ("values", "valuesYaml", "repoCredentials.password", "repoKeyPem", *Hook)

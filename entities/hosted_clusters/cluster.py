@@ -8,7 +8,7 @@ from pydantic import Field
 from entities.base import Internal
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.spec import BuiltSpec
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.providers import CloudProvider
 from entities.clusters.cluster import CLUSTERS
 from entities.hosted_clusters.spec import HostedAccess, HostedComponent, HostedEtcd, HostedSpec
 from entities.records.kind import Kind

@@ -7,6 +7,7 @@ from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.inputs import CANNOT_CHANGE, ClusterSpecIn
 from entities.built_clusters.network import DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
 from entities.built_clusters.spec import AvailabilityMode
+from entities.clouds.providers import PROVIDERS
 from entities.errors import Violation
 from entities.hosted_clusters.cluster import Component, HostedClusterSpec, HostedPlan
 from entities.hosted_clusters.components import PROGRAMS
@@ -104,7 +105,7 @@ def change_faults(stored: HostedClusterSpec, wanted: ClusterSpecIn) -> Iterator[
         fixed.append(Violation("version", CANNOT_CHANGE))
     yield from fixed
     sent = {"hosted": wanted.hosted.document()} if wanted.hosted else {}
-    sent |= wanted.model_dump(exclude_none=True, include={"aws", "gcp", "api_cidrs"})
+    sent |= wanted.model_dump(exclude_none=True, include={*PROVIDERS, "api_cidrs"})
     after = ClusterSpecIn.model_validate(merged(as_input(stored).document(), sent))
     yield from (each for each in faults(after) if each.path not in {v.path for v in fixed})
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from entities.base import Document, Model, value_at
 from entities.built_clusters.inputs import ClusterIn
-from entities.clouds.provider_secret import CloudProvider, CloudProviderSecretIn
+from entities.clouds.provider_secret import CloudProviderSecretIn
+from entities.clouds.providers import CloudProvider, block_paths
 from entities.clusters.cluster import BYOKClusterIn
 from entities.domains.domain import DomainEntryIn
 from entities.manifests.fields import written
@@ -53,8 +54,7 @@ MANIFEST_KINDS: Mapping[RecordKind, ManifestKind] = {
         "cluster",
         {
             "globalVPN": _VPN,
-            "spec.aws.credentials.secretRef.name": _SECRET,
-            "spec.gcp.credentialsRef.name": _SECRET,
+            **{f"spec.{path}": _SECRET for path in block_paths(lambda p: (p.cluster_in.SECRET,))},
             "spec.hosted.hostCluster": _CLUSTER,
         },
     ),

@@ -7,13 +7,19 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from entities.base import Model, value_at
-from entities.clouds.provider_secret import CloudProvider, require_supported
+from entities.clouds.blocks import PoolBlockIn
+from entities.clouds.providers import (
+    CloudProvider,
+    block_paths,
+    blocks_of,
+    require_supported,
+    with_blocks,
+)
 from entities.errors import BadInput, Violation
 from entities.kubernetes.scheduling import Taint, TaintEffect
 from entities.labels import Labels
 from entities.machines import machine
 from entities.names import Line
-from entities.node_pools.clouds import AWSNodePoolConfigIn, AWSPoolType, GCPNodePoolConfigIn
 from entities.node_pools.pool import NodePool
 from entities.records.record import MetadataIn
 from entities.validation import violations_of
@@ -34,19 +40,10 @@ _SET_BY_THE_SYSTEM = {
     *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
 }
 _FIXED = (
-    "cloudProvider",
-    "secretName",
-    "region",
-    "aws.availabilityZone",
-    "aws.poolType",
-    "aws.ec2Pool.instanceType",
-    "aws.spotPool.cpuNode.vcpu",
-    "aws.spotPool.cpuNode.memoryPerVcpu",
-    "aws.spotPool.gpuNode.instanceTypes",
-    "gcp.availabilityZone",
-    "gcp.machineType",
-    "gcp.poolType",
+    *("cloudProvider", "secretName", "region"),
+    *block_paths(lambda cloud: ("availabilityZone", *cloud.pool_in.FIXED)),
 )
+_FIXED_WITH_GPU = tuple(block_paths(lambda cloud: cloud.pool_in.FIXED_WITH_GPU))
 _CANNOT_CHANGE = "cannot change once the pool exists; create another pool and delete this one"
 
 
@@ -92,6 +89,7 @@ def _distinct(taints: list[TaintIn]) -> list[TaintIn]:
     return taints
 
 
+@with_blocks(lambda cloud: cloud.pool_in, "Required to create a pool on {}.", after="region")
 class NodePoolSpecIn(Model):
     """What a pool is to be. Its counts, labels, taints and idle time can change later."""
 
@@ -101,10 +99,6 @@ class NodePoolSpecIn(Model):
     """The provider secret; the cluster's by default. Required in another cloud."""
     region: Line | None = None
     """The region; the cluster's by default. Required in another cloud."""
-    aws: AWSNodePoolConfigIn | None = None
-    """Required to create a pool on AWS."""
-    gcp: GCPNodePoolConfigIn | None = None
-    """Required to create a pool on Google Cloud."""
     min_count: int = Field(ge=0, le=MAX_COUNT)
     """The fewest machines."""
     max_count: int = Field(ge=0, le=MAX_COUNT)
@@ -124,34 +118,33 @@ class NodePoolSpecIn(Model):
             raise BadInput.at("maxCount", f"must be at least minCount, which is {self.min_count}")
         return self
 
+    @property
+    def blocks(self) -> dict[str, PoolBlockIn]:
+        return blocks_of(self)
+
     def misplaced(self) -> Iterator[Violation]:
         """The blocks that do not go with the cloud or the pool's type."""
-        other = "gcp" if self.cloud_provider is CloudProvider.AWS else "aws"
-        if getattr(self, other):
-            yield Violation(other, f"does not belong in a pool on {self.cloud_provider}")
-        elif aws := self.aws:
-            is_spot = aws.pool_type is AWSPoolType.SPOT
-            if aws.ec2_pool if is_spot else aws.spot_pool:
-                path = "aws.ec2Pool" if is_spot else "aws.spotPool"
-                yield Violation(path, f"does not belong in a pool of the type {aws.pool_type}")
+        sent = self.blocks
+        if foreign := [name for name in sent if name != self.cloud_provider]:
+            fault = f"does not belong in a pool on {self.cloud_provider}"
+            yield from (Violation(name, fault) for name in foreign)
+        elif block := sent.get(self.cloud_provider):
+            yield from BadInput(block.misplaced()).under(self.cloud_provider).violations
 
     def lacking(self) -> Iterator[Violation]:
         """What a new pool needs and an update may leave out."""
-        if not getattr(self, self.cloud_provider.value):
+        sent = self.blocks
+        if self.cloud_provider not in sent:
             yield Violation(self.cloud_provider.value, "is required to create a pool there")
-        elif (aws := self.aws) and aws.pool_type is AWSPoolType.EC2 and not aws.ec2_pool:
-            yield Violation("aws.ec2Pool", "is required when poolType is ec2")
-        elif aws and aws.pool_type is AWSPoolType.SPOT:
-            spot = aws.spot_pool
-            if not spot or bool(spot.cpu_node) == bool(spot.gpu_node):
-                yield Violation("aws.spotPool", "needs either cpuNode or gpuNode")
+            return
+        for name, block in sent.items():
+            yield from BadInput(block.lacking()).under(name).violations
 
     def changes_to(self, pool: NodePool) -> Iterator[Violation]:
         """The fixed fields that were sent with another value than the pool has."""
         sent, stored = self.document(), pool.spec.document()
-        # The flag only matters for an on-demand size that has a GPU.
         has_choice = not pool.template.spot and pool.sizes[0].gpus
-        for path in (*_FIXED, *(["aws.nvidiaGpuEnabled"] if has_choice else [])):
+        for path in (*_FIXED, *(_FIXED_WITH_GPU if has_choice else ())):
             if value_at(sent, path) not in (None, "", value_at(stored, path)):
                 yield Violation(path, _CANNOT_CHANGE)
 

@@ -6,12 +6,12 @@ from typing import Annotated
 from pydantic import Field
 
 from entities.base import Deprecated, Internal, Model
+from entities.clouds.blocks import PoolBlock
 from entities.clouds.cloud import InstanceType
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.providers import CloudProvider, blocks_of, with_blocks
 from entities.clouds.site import Place
 from entities.kubernetes.scheduling import Taint
 from entities.machines.machine import MachineSpec
-from entities.node_pools.clouds import AWSNodePoolConfig, GCPNodePoolConfig
 from entities.records.kind import NAME, Kind
 from entities.records.search import NamedSearch
 from entities.records.status import ReconciledRecord
@@ -21,6 +21,7 @@ SCALE_DOWN_SECONDS = 600
 NOT_AN_OBJECT = Deprecated("A pool is not a Kubernetes object.")
 
 
+@with_blocks(lambda cloud: cloud.pool, "Set on {}.", after="region")
 class NodePoolSpec(Model):
     """What a pool was asked to be."""
 
@@ -30,10 +31,6 @@ class NodePoolSpec(Model):
     """The provider secret that signs in there."""
     region: str
     """The region."""
-    aws: AWSNodePoolConfig | None = None
-    """Set on AWS."""
-    gcp: GCPNodePoolConfig | None = None
-    """Set on Google Cloud."""
     min_count: int
     """The fewest machines."""
     max_count: int
@@ -44,6 +41,11 @@ class NodePoolSpec(Model):
     """Labels that are kept on its nodes."""
     node_taints: list[Taint] = Field(default_factory=list)
     """Taints that are kept on its nodes."""
+
+    @property
+    def block(self) -> PoolBlock:
+        own: PoolBlock = blocks_of(self)[self.cloud_provider]
+        return own
 
 
 class NodePoolFailure(Model):

@@ -3,21 +3,21 @@
 from typing import Annotated
 
 from entities.base import Document
+from entities.clouds.blocks import Provider
 from entities.clouds.provider_secret import (
     PROVIDER_SECRETS,
-    CheckAwsAccessOutput,
-    CheckGcpAccessOutput,
     CloudProviderSecret,
     CloudProviderSecretIn,
     SearchProviderSecret,
 )
+from entities.clouds.providers import PROVIDERS
 from entities.names import Line
 from entities.records.kind import NAME
 from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services.clouds import checks, provider_secrets
+from services.clouds import provider_secrets
 from services.records import listing, records
 
 fields = Fields()
@@ -45,16 +45,19 @@ async def get_secret(call: Call, name: _SecretName) -> Document:
     )
 
 
-@fields.query("infra_checkAwsAccess", CheckAwsAccessOutput)
-async def check_aws_access(call: Call, cloudprovider_name: _SecretName) -> Document:
-    """Ask AWS whether a secret's keys or role work."""
-    return await checks.check_aws(call.context.backend, call.context.caller, cloudprovider_name)
+def _add_access_check(provider: Provider) -> None:
+    @fields.query(
+        provider.check_query, provider.check_output, description=provider.check_description
+    )
+    async def check_access(call: Call, cloudprovider_name: _SecretName) -> Document:
+        backend, caller = call.context.backend, call.context.caller
+        return await provider_secrets.check_access(
+            backend.store, backend.clouds, caller, provider.name, cloudprovider_name
+        )
 
 
-@fields.query("infra_checkGcpAccess", CheckGcpAccessOutput)
-async def check_gcp_access(call: Call, cloudprovider_name: _SecretName) -> Document:
-    """Ask Google Cloud whether a secret's service account can use Compute Engine."""
-    return await checks.check_gcp(call.context.backend, call.context.caller, cloudprovider_name)
+for each in PROVIDERS.values():
+    _add_access_check(each)
 
 
 @fields.mutation("infra_createProviderSecret", CloudProviderSecret | None)

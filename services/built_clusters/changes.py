@@ -16,7 +16,7 @@ from entities.admission.plugin import PLUGINS_PATH, faults_of_choice, with_manda
 from entities.base import Document, now
 from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
 from entities.built_clusters.inputs import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.providers import CloudProvider
 from entities.clusters.protection import record_protection
 from entities.errors import BadInput, Conflict
 from entities.records.kind import NAME

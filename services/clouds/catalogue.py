@@ -1,19 +1,18 @@
 """Regions and instance types, as a provider secret's cloud account sees them."""
 
 import asyncio
-import difflib
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
-from adapters.cloud_site import CloudSite
+from adapters.cloud import CloudSite
 from entities.access.rules import Caller
 from entities.base import Document
-from entities.clouds.catalogue import InstanceTypeFiltersIn
-from entities.clouds.catalogue import fits_control_plane as fits_control_plane
+from entities.clouds.catalogue import InstanceTypeFiltersIn, advice_on
 from entities.clouds.cloud import CloudError, CloudFailure, InstanceType, Region
-from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clouds.providers import provider_named
 from entities.clouds.site import Place
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
 from entities.records.kind import NAME
@@ -27,7 +26,6 @@ T = TypeVar("T")
 CACHE_SECONDS = 3600
 CACHE_ENTRIES = 64
 _READ_SECONDS = 180
-_ANY_REGION = {CloudProvider.AWS: "us-east-1", CloudProvider.GCP: "us-central1"}
 _REFUSALS = (CloudFailure.CREDENTIALS, CloudFailure.PERMISSION, CloudFailure.INVALID)
 
 
@@ -43,7 +41,7 @@ class _Listings(Generic[T]):
         secret = await backend.store.records(PROVIDER_SECRETS, account).get(where)
         if secret is None:
             raise records.missing(PROVIDER_SECRETS, account, where)
-        # The time tells a version from one that a dry run gave the same number.
+        # With the time, because a dry run can give other credentials the same version number.
         key = (account, secret.id, secret.record_version, secret.update_time, place.provider, scope)
         try:
             # Made here, because the read may outlast a transaction that `backend.store` is.
@@ -93,24 +91,24 @@ _TYPES = _Listings[InstanceType]("instance types", lambda site: site.instance_ty
 
 
 async def list_regions(backend: Backend, caller: Caller, secret_name: str) -> list[Document]:
-    place = await _place(backend, caller, secret_name, None)
+    place = await place_of(backend, caller, secret_name, None)
     return [each.document() for each in await regions(backend, caller.account, place)]
 
 
 async def list_instance_types(
     backend: Backend, caller: Caller, secret_name: str, region: str, filters: InstanceTypeFiltersIn
 ) -> list[Document]:
-    place = await _place(backend, caller, secret_name, region)
+    place = await place_of(backend, caller, secret_name, region)
     await require_region(backend, caller.account, place, "region")
     found = filter(filters.admits, await instance_types(backend, caller.account, place))
     in_order = sorted(found, key=lambda each: (each.vcpus, each.memory_mib, each.name))
     return [each.document() for each in in_order]
 
 
-async def _place(backend: Backend, caller: Caller, secret_name: str, region: str | None) -> Place:
+async def place_of(backend: Backend, caller: Caller, secret_name: str, region: str | None) -> Place:
     secret = await records.load(backend.store, caller, PROVIDER_SECRETS, {NAME: secret_name})
     provider = secret.cloud_provider_name
-    region = _ANY_REGION[provider] if region is None else region
+    region = provider_named(provider).default_region if region is None else region
     return Place(provider=provider, region=region, secret_name=secret_name)
 
 
@@ -129,38 +127,6 @@ async def require_region(backend: Backend, account: str, place: Place, path: str
         raise BadInput.at(
             path,
             f"{place.region!r} is not a region that this {place.provider} account can use; "
-            + _advice(place.region, list(known), "infra_listRegions"),
+            + advice_on(place.region, list(known), "infra_listRegions"),
         )
     return known[place.region]
-
-
-async def require_type(
-    backend: Backend, account: str, place: Place, name: str, path: str
-) -> InstanceType:
-    return type_named(await instance_types(backend, account, place), place.region, name, path)
-
-
-def type_named(types: Sequence[InstanceType], region: str, name: str, path: str) -> InstanceType:
-    known = {each.name: each for each in types}
-    if name not in known:
-        raise BadInput.at(
-            path,
-            f"{name!r} is not an instance type of {region}; "
-            + _advice(name, list(known), "infra_listInstanceTypes"),
-        )
-    return known[name]
-
-
-def require_zone(region: Region, zone: str, path: str) -> None:
-    if zone not in region.zones:
-        raise BadInput.at(
-            path,
-            f"{zone!r} is not a zone of {region.name}; choose one of {', '.join(region.zones)}, "
-            "or leave it blank",
-        )
-
-
-def _advice(given: str, known: Sequence[str], query: str) -> str:
-    near = difflib.get_close_matches(given.strip().lower()[:100], known, n=3)
-    listed = f"{query} lists them all"
-    return f"did you mean {' or '.join(near)}? {listed}" if near else listed

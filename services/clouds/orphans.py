@@ -6,19 +6,15 @@ from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clouds.cloud import CloudError, CloudFailure, CloudResource
-from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProvider
 from entities.clouds.site import Place
 from entities.errors import Conflict, Unavailable
-from entities.records.kind import NAME
 from services.backend import Backend
-from services.clouds.catalogue import regions, require_region
+from services.clouds.catalogue import place_of, regions, require_region
 from services.clouds.sites import cloud_site
-from services.records import records
 
 TIMEOUT_SECONDS = 120
 _REGIONS_AT_ONCE = 8
-_ALWAYS_THERE = {CloudProvider.AWS: "us-east-1", CloudProvider.GCP: "us-central1"}
-_PASSING = (CloudFailure.PENDING, CloudFailure.TRANSIENT, CloudFailure.CAPACITY)
+_TEMPORARY = (CloudFailure.PENDING, CloudFailure.TRANSIENT, CloudFailure.CAPACITY)
 
 
 async def list_orphans(
@@ -41,11 +37,7 @@ async def list_orphans(
 async def _places(
     backend: Backend, caller: Caller, secret_name: str, region: str | None
 ) -> list[Place]:
-    secret = await records.load(backend.store, caller, PROVIDER_SECRETS, {NAME: secret_name})
-    provider = secret.cloud_provider_name
-    place = Place(
-        provider=provider, region=region or _ALWAYS_THERE[provider], secret_name=secret_name
-    )
+    place = await place_of(backend, caller, secret_name, region or None)
     if region:
         await require_region(backend, caller.account, place, "region")
         return [place]
@@ -62,15 +54,15 @@ async def _cluster_ids(backend: Backend, caller: Caller) -> set[str]:
 
 async def _tagged(backend: Backend, account: str, places: list[Place]) -> list[CloudResource]:
     """A region that cannot be read fails the whole answer, which would otherwise look clean."""
-    turns = asyncio.Semaphore(_REGIONS_AT_ONCE)
+    limit = asyncio.Semaphore(_REGIONS_AT_ONCE)
 
     async def read(place: Place) -> list[CloudResource]:
         try:
-            async with turns:
+            async with limit:
                 site = await cloud_site(backend, account, place)
                 return await site.resources(backend.installation_id, None)
         except CloudError as error:
-            refusal = Unavailable if error.failure in _PASSING else Conflict
+            refusal = Unavailable if error.failure in _TEMPORARY else Conflict
             raise refusal(f"{place.region} cannot be searched: {error}") from None
 
     reads = [asyncio.ensure_future(read(place)) for place in places]

@@ -1,37 +1,30 @@
-"""Storing cloud credentials."""
+"""Storing cloud credentials, and trying them against their cloud."""
 
-import secrets
+from dataclasses import asdict
 
+from adapters.cloud import Clouds
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
-from entities.clouds.credentials import parse_gcp_key
+from entities.clouds.cloud import AccessCheck
 from entities.clouds.provider_secret import (
     PROVIDER_SECRETS,
-    AWSAssumeRoleParams,
-    AwsAuthMechanism,
-    AWSAuthSecretKeys,
-    AWSSecretCredentials,
-    AWSSecretCredentialsIn,
-    CloudCredentials,
-    CloudProvider,
     CloudProviderSecret,
     CloudProviderSecretIn,
-    GCPSecretCredentials,
-    require_supported,
 )
+from entities.clouds.providers import blocks_of, require_supported
 from entities.clouds.site import SITES
-from entities.errors import BadInput, InUse, Unsupported
+from entities.errors import BadInput, InUse
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.kind import NAME
-from entities.records.record import MASK
 from entities.releases.release import RELEASES
 from services.backend import Backend
-from services.clouds.checks import credentials_of, require_no_loss_of_access
 from services.records import records
 
-_NOTHING_TO_KEEP = "is the mask, but no value is stored yet; send the real one"
+_NO_KEYS = AccessCheck.refused(
+    "The secret has no keys yet. Create a user, and add its keys with infra_updateProviderSecret."
+)
 
 
 async def create_secret(
@@ -46,7 +39,7 @@ async def create_secret(
         metadata=wanted.metadata.metadata(),
         cloud_provider_name=wanted.cloud_provider_name,
     )
-    _take_credentials(backend, secret, wanted)
+    _take_credentials(backend.clouds, secret, wanted)
     return await backend.store.transaction(
         lambda tx: records.create(tx, caller, PROVIDER_SECRETS, secret)
     )
@@ -69,8 +62,8 @@ async def update_secret(
         after.metadata = after.metadata.relabelled(
             wanted.metadata.labels, wanted.metadata.annotations
         )
-        _take_credentials(backend, after, wanted)
-        await require_no_loss_of_access(backend, tx, before, after)
+        _take_credentials(backend.clouds, after, wanted)
+        await _require_no_loss_of_access(backend.clouds, tx, before, after)
         return await records.update(tx, caller, PROVIDER_SECRETS, before, after)
 
     return await backend.store.transaction(update)
@@ -90,6 +83,19 @@ async def delete_secret(store: Store, caller: Caller, name: str) -> bool:
 
     await store.transaction(delete)
     return True
+
+
+async def check_access(
+    store: Store, clouds: Clouds, caller: Caller, provider: str, name: str
+) -> Document:
+    secret = await records.load(store, caller, PROVIDER_SECRETS, {NAME: name})
+    cloud = clouds[secret.cloud_provider_name]
+    if (own := cloud.provider).name != provider:
+        raise BadInput.at("cloudproviderName", f"is a secret for {own.name}; use {own.check_query}")
+    account = clouds.account(secret)
+    check = await account.check() if account else _NO_KEYS
+    hints = {} if check.ok else cloud.setup_hints(secret.block)
+    return own.check_output.model_validate(asdict(check) | {"result": check.ok} | hints).document()
 
 
 async def hold_secret(tx: Store, caller: Caller, name: str) -> CloudProviderSecret:
@@ -118,91 +124,28 @@ async def _users_of(tx: Store, account: str, name: str) -> list[str]:
 
 
 def _take_credentials(
-    backend: Backend, secret: CloudProviderSecret, wanted: CloudProviderSecretIn
+    clouds: Clouds, secret: CloudProviderSecret, wanted: CloudProviderSecretIn
 ) -> None:
-    is_aws = secret.cloud_provider_name is CloudProvider.AWS
-    if wanted.gcp if is_aws else wanted.aws:
-        raise BadInput.at(
-            "secret.gcp" if is_aws else "secret.aws",
-            f"does not belong in a secret for {secret.cloud_provider_name}",
-        )
-    stored = credentials_of(backend, secret)
-    credentials = stored.model_copy()
-    if not is_aws:
-        _take_gcp(secret, credentials, wanted.gcp.service_account_json if wanted.gcp else None)
-    elif wanted.aws or not secret.aws:
-        block = wanted.aws or AWSSecretCredentialsIn(auth_mechanism=AwsAuthMechanism.SECRET_KEYS)
-        aws = secret.aws = secret.aws or _new_aws(secret.id, block.auth_mechanism)
-        aws.auth_mechanism = block.auth_mechanism
-        if block.auth_mechanism is AwsAuthMechanism.SECRET_KEYS:
-            _take_aws_keys(aws, credentials, block)
-        else:
-            _take_aws_role(aws, credentials, block, backend.aws_broker_arn)
-    if credentials != stored:
-        secret.sealed = backend.keys.seal(secret, credentials)
+    provider, sent = secret.cloud_provider_name, blocks_of(wanted)
+    if foreign := next((name for name in sent if name != provider), None):
+        raise BadInput.at(f"secret.{foreign}", f"does not belong in a secret for {provider}")
+    try:
+        clouds.take_credentials(secret, sent.get(provider))
+    except BadInput as error:
+        raise error.under(f"secret.{provider}") from None
 
 
-def _take_gcp(secret: CloudProviderSecret, credentials: CloudCredentials, text: str | None) -> None:
-    if text and text != MASK:
-        key = parse_gcp_key(text)
-        secret.gcp = GCPSecretCredentials(project_id=key.project_id, client_email=key.client_email)
-        credentials.gcp_key_json = text
-    elif not secret.gcp:
-        fault = (
-            _NOTHING_TO_KEEP if text else "is required: the text of a service account's key file"
-        )
-        raise BadInput.at("secret.gcp.serviceAccountJSON", fault)
-
-
-def _new_aws(secret_id: str, mechanism: AwsAuthMechanism) -> AWSSecretCredentials:
-    stack = f"fleetgraph-{secret_id[-12:]}"
-    return AWSSecretCredentials(
-        auth_mechanism=mechanism,
-        cf_param_stack_name=stack,
-        cf_param_role_name=f"{stack}-role",
-        cf_param_instance_profile_name=f"{stack}-nodes",
-    )
-
-
-def _take_aws_keys(
-    aws: AWSSecretCredentials, credentials: CloudCredentials, block: AWSSecretCredentialsIn
+async def _require_no_loss_of_access(
+    clouds: Clouds, tx: Store, before: CloudProviderSecret, after: CloudProviderSecret
 ) -> None:
-    aws.assume_role_params = None
-    keys = aws.auth_secret_keys = aws.auth_secret_keys or AWSAuthSecretKeys(
-        cf_param_user_name=f"{aws.cf_param_stack_name}-user"
-    )
-    given = block.auth_secret_keys
-    if given is None or not given.access_key:
+    """Refuse credentials that the cloud rejects, if they would replace ones that it accepts."""
+    old, new = clouds.account(before), clouds.account(after)
+    if old is None or new is None or old == new or after.block.needs_setup_after(before.block):
         return
-    if given.secret_key != MASK:
-        credentials.aws_secret_key = given.secret_key
-    elif not credentials.aws_secret_key:
-        raise BadInput.at("secret.aws.authSecretKeys.secretKey", _NOTHING_TO_KEEP)
-    if given.access_key != MASK:
-        keys.access_key = given.access_key
-    elif not keys.access_key:
-        raise BadInput.at("secret.aws.authSecretKeys.accessKey", _NOTHING_TO_KEEP)
-    keys.secret_key = MASK
-
-
-def _take_aws_role(
-    aws: AWSSecretCredentials,
-    credentials: CloudCredentials,
-    block: AWSSecretCredentialsIn,
-    broker_arn: str | None,
-) -> None:
-    if broker_arn is None:
-        raise Unsupported(
-            "This server has no identity to assume roles with. Use secret_keys, or ask its "
-            "operator to set FLEETGRAPH_AWS_BROKER_ACCESS_KEY, _SECRET_KEY and _ARN."
-        )
-    known, given = aws.assume_role_params, block.assume_role_params or aws.assume_role_params
-    if given is None:
-        raise BadInput.at("secret.aws.assumeRoleParams", "is required for assume_role")
-    aws.assume_role_params = AWSAssumeRoleParams(
-        aws_account_id=given.aws_account_id,
-        role_arn=f"arn:aws:iam::{given.aws_account_id}:role/{aws.cf_param_role_name}",
-        external_id=known.external_id if known else secrets.token_hex(20),
-        cf_param_trusted_arn=broker_arn,
-    )
-    aws.auth_secret_keys, credentials.aws_secret_key = None, ""
+    check = await tx.outside(("cloud credentials", new), new.check)
+    if check.ok or check.retryable:
+        return
+    if (await tx.outside(("cloud credentials", old), old.check)).ok:
+        reason = (check.reason or "").rstrip(".")
+        fault = f"does not work: {reason}. The stored credentials do, and were kept"
+        raise BadInput.at(after.block.KEY, fault).under(f"secret.{after.cloud_provider_name}")

@@ -2,23 +2,21 @@
 
 from collections.abc import Iterable
 
-from adapters.cloud_site import CloudSite
+from adapters.cloud import CloudAccount, Clouds, CloudSite
 from adapters.mongo.store import Store
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
-from entities.clouds.credentials import AwsKeys, AwsRole
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.clouds.site import SITES, Place, Site, free_cidr, site_name
 from entities.clusters.cluster import CLUSTERS
-from entities.errors import Unsupported
 from entities.records.kind import NAME
 from entities.records.record import SYSTEM, Metadata
 from services.backend import Backend
-from services.clouds.checks import aws_credentials, gcp_key
 
 
 async def cloud_site(backend: Backend, account: str, place: Place) -> CloudSite:
-    return _signed_in(backend, await secret_at(backend.store, account, place), place)
+    secret = await secret_at(backend.store, account, place)
+    return account_of(backend.clouds, secret).site(place.region)
 
 
 async def pinned_cloud_site(
@@ -26,13 +24,14 @@ async def pinned_cloud_site(
 ) -> CloudSite:
     """The cloud at a place, but only in the account that the site there is in.
 
-    A secret can change at any moment, so the one that is judged is the one that is used.
+    A secret can change at any moment, so the version that is checked is the one that is used.
     """
     secret = await secret_at(backend.store, account, place)
+    cloud = account_of(backend.clouds, secret)
     site = next((each for each in sites if each.place == place), None)
     if site and site.cloud_account and site.secret_version != secret.record_version:
-        require_same_account(site, await cloud_account(backend, secret))
-    return _signed_in(backend, secret, place)
+        require_same_account(site, await cloud.id())
+    return cloud.site(place.region)
 
 
 def require_same_account(site: Site, found: str) -> None:
@@ -45,11 +44,14 @@ def require_same_account(site: Site, found: str) -> None:
         )
 
 
-def _signed_in(backend: Backend, secret: CloudProviderSecret, place: Place) -> CloudSite:
-    if secret.aws is None:
-        return backend.gcp.site(gcp_key(backend, secret), place.region)
-    profile = secret.aws.cf_param_instance_profile_name
-    return backend.aws.site(_usable_aws_credentials(backend, secret), place.region, profile)
+def account_of(clouds: Clouds, secret: CloudProviderSecret) -> CloudAccount:
+    if (account := clouds.account(secret)) is None:
+        raise CloudError(
+            CloudFailure.CREDENTIALS,
+            f"The provider secret {secret.metadata.name!r} has no keys yet. "
+            "Add them with infra_updateProviderSecret.",
+        )
+    return account
 
 
 async def secret_at(store: Store, account: str, place: Place) -> CloudProviderSecret:
@@ -61,19 +63,6 @@ async def secret_at(store: Store, account: str, place: Place) -> CloudProviderSe
             "Create it with infra_createProviderSecret.",
         )
     return secret
-
-
-async def cloud_account(backend: Backend, secret: CloudProviderSecret) -> str:
-    """The AWS account or Google Cloud project that a secret leads to."""
-    if secret.gcp:
-        return secret.gcp.project_id
-    check = await backend.aws.check_access(_usable_aws_credentials(backend, secret))
-    if not (check.ok and check.identity):
-        raise CloudError(
-            CloudFailure.TRANSIENT if check.retryable else CloudFailure.CREDENTIALS,
-            f"The provider secret {secret.metadata.name!r} cannot sign in: {check.reason}",
-        )
-    return check.identity.split(":")[4]
 
 
 async def sites_of(store: Store, cluster: Cluster) -> list[Site]:
@@ -124,19 +113,3 @@ async def ensure_site(
     after = after.revised(SYSTEM)
     await records.save(before, after)
     return after
-
-
-def _usable_aws_credentials(backend: Backend, secret: CloudProviderSecret) -> AwsKeys | AwsRole:
-    credentials = aws_credentials(backend, secret)
-    if credentials is None:
-        raise CloudError(
-            CloudFailure.CREDENTIALS,
-            f"The provider secret {secret.metadata.name!r} has no keys yet. "
-            "Add them with infra_updateProviderSecret.",
-        )
-    if isinstance(credentials, AwsRole):
-        try:
-            backend.aws.require_broker()
-        except Unsupported as error:
-            raise CloudError(CloudFailure.CREDENTIALS, str(error)) from None
-    return credentials

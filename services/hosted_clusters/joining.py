@@ -6,7 +6,7 @@ from adapters.bootstrap import Invitation, join_token
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.providers import CloudProvider
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict, Unavailable, Unsupported
 from entities.events.event import AuditAction

@@ -1,24 +1,30 @@
-"""The builder of clusters in a cloud account."""
+"""The builder of clusters in a cloud account, which checks a request against what is on offer."""
 
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
+from entities.base import value_at
 from entities.built_clusters.cluster import DISABLED_ADDONS, MANAGED_CLUSTERS, Cluster
-from entities.built_clusters.distribution import Distribution, default_version
-from entities.built_clusters.inputs import ClusterIn
-from entities.built_clusters.network import ANYWHERE, DNS_DOMAIN, POD_CIDR, SERVICE_CIDR
-from entities.built_clusters.spec import AvailabilityMode
-from entities.errors import BadInput
-from entities.managed_clusters.clouds import (
-    AWS_INSTANCE_TYPE,
-    GCP_MACHINE_TYPE,
-    AWSK3sMastersConfigIn,
-    GCPMasterNodesConfigIn,
-)
+from entities.built_clusters.distribution import Distribution, check_version, default_version
+from entities.built_clusters.inputs import ClusterIn, ClusterSpecIn
+from entities.built_clusters.network import ANYWHERE, DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
+from entities.built_clusters.spec import AvailabilityMode, ManagedSpec
+from entities.clouds.blocks import ClusterBlockIn
+from entities.clouds.catalogue import fits_control_plane, type_named
+from entities.clouds.cloud import DISK_GIB, GPU_DISK_GIB, CloudError, CloudFailure, InstanceType
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clouds.providers import provider_named
+from entities.clouds.site import Place, site_name
+from entities.errors import BadInput, Unavailable, Violation
+from entities.machines.machine import MachineRole, MachineSpec
+from entities.records.kind import NAME
 from services.backend import Backend
 from services.built_clusters.builder import ClusterBuilder
 from services.built_clusters.pki import give_pki
+from services.clouds.catalogue import instance_types, require_region
 from services.clouds.provider_secrets import hold_secret
-from services.managed_clusters.plan import SPEC, plan_cluster
+from services.clouds.sites import cloud_site
+
+SPEC = "cluster.spec"
 
 
 class _CloudBuilder:
@@ -36,12 +42,8 @@ class _CloudBuilder:
         spec.dns_domain = spec.dns_domain or DNS_DOMAIN
         spec.registry_mirrors = spec.registry_mirrors or []
         spec.api_cidrs = spec.api_cidrs or [ANYWHERE]
-        if spec.aws and not spec.aws.k3s_masters:
-            spec.aws.k3s_masters = AWSK3sMastersConfigIn(
-                instance_type=AWS_INSTANCE_TYPE, nvidia_gpu_enabled=False
-            )
-        if spec.gcp and not spec.gcp.master_nodes:
-            spec.gcp.master_nodes = GCPMasterNodesConfigIn(machine_type=GCP_MACHINE_TYPE)
+        for name, block in spec.blocks.items():
+            setattr(spec, name, block.model_validate(block.DEFAULTS | block.document()))
         return filled
 
     def as_input(self, cluster: Cluster) -> ClusterIn:
@@ -55,7 +57,8 @@ class _CloudBuilder:
             metadata=wanted.metadata.metadata(),
             cluster_dns_suffix=f"{wanted.metadata.name}.local",
             disabled_addons=list(DISABLED_ADDONS),
-            spec=await plan_cluster(backend, caller, wanted),
+            # An admission plugin may have removed a default.
+            spec=await _plan(backend, caller.account, self.with_defaults(wanted)),
         )
         wanted.apply_to(cluster)
         give_pki(backend, cluster)
@@ -76,3 +79,103 @@ class _CloudBuilder:
 
 
 CLOUD_BUILDER: ClusterBuilder[Cluster] = _CloudBuilder()
+
+
+async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSpec:
+    """From a request that has its defaults."""
+    wanted = cluster.spec
+    if faults := [*BadInput(_faults(wanted)).under(SPEC).violations, *cluster.past_expiry(None)]:
+        raise BadInput(faults)
+    provider = wanted.cloud_provider
+    block, path = wanted.blocks[provider], f"{SPEC}.{provider}"
+    sent = block.document()
+    place = Place(
+        provider=provider, region=sent["region"], secret_name=value_at(sent, block.SECRET)
+    )
+    secret = await backend.store.records(PROVIDER_SECRETS, account).get({NAME: place.secret_name})
+    if secret is None or secret.cloud_provider_name is not provider:
+        raise BadInput.at(
+            f"{path}.{block.SECRET}",
+            f"there is no provider secret {place.secret_name!r} for {provider}; "
+            "create it with infra_createProviderSecret",
+        )
+    size, zones = await _size_and_zones(backend, account, place, block)
+    if wanted.image:
+        await _require_image(backend, account, place, wanted.image, size.architecture)
+    machine = _machine(block, place, zones[0], size, wanted.image)
+    derived = {
+        provider.value: block.planned(secret.block, machine),
+        "accountName": account,
+        "version": _version(wanted),
+        "clusterServiceCIDR": wanted.service_cidr,
+        "clusterInternalDnsHost": wanted.dns_domain,
+        "region": place.region,
+        "zones": zones[: (wanted.availability_mode or AvailabilityMode.DEV).machines],
+        "controlPlane": machine,
+    }
+    asked = wanted.model_dump(exclude_none=True, exclude={"cloudflare_enabled"})
+    return ManagedSpec.model_validate(asked | derived)
+
+
+def _faults(wanted: ClusterSpecIn) -> list[Violation]:
+    faults = [
+        *wanted.foreign_block(),
+        *overlap(wanted.pod_cidr or POD_CIDR, wanted.service_cidr or SERVICE_CIDR),
+    ]
+    if getattr(wanted, wanted.cloud_provider) is None:
+        faults.append(Violation(wanted.cloud_provider.value, "is required to create a cluster"))
+    faults += wanted.repeated_registries()
+    try:
+        _version(wanted)
+    except ValueError as error:
+        faults.append(Violation("version", str(error)))
+    return faults
+
+
+def _version(wanted: ClusterSpecIn) -> str:
+    distribution = wanted.distribution or Distribution.K3S
+    return check_version(distribution, wanted.version or default_version(distribution))
+
+
+async def _size_and_zones(
+    backend: Backend, account: str, place: Place, block: ClusterBlockIn
+) -> tuple[InstanceType, list[str]]:
+    region = await require_region(backend, account, place, f"{SPEC}.{place.provider}.region")
+    name, path = value_at(block.document(), block.SIZE), f"{SPEC}.{place.provider}.{block.SIZE}"
+    size = type_named(await instance_types(backend, account, place), place.region, name, path)
+    advice = "infra_listInstanceTypes lists the types that fit a control plane"
+    if not fits_control_plane(size):
+        raise BadInput.at(path, f"{size.name} is too small; {advice}")
+    if not (zones := [zone for zone in region.zones if zone in size.zones]):
+        raise BadInput.at(path, f"no usable zone of {place.region} offers it; {advice}")
+    return size, zones
+
+
+async def _require_image(
+    backend: Backend, account: str, place: Place, image: str, architecture: str
+) -> None:
+    try:
+        site = await cloud_site(backend, account, place)
+        question = ("image", site_name(place), image, architecture)
+        await backend.store.outside(question, lambda: site.image(image, architecture))
+    except CloudError as error:
+        if error.failure is CloudFailure.INVALID:
+            raise BadInput.at(f"{SPEC}.image", str(error)) from None
+        raise Unavailable(f"The image could not be checked: {error}") from None
+
+
+def _machine(
+    block: ClusterBlockIn, place: Place, zone: str, size: InstanceType, image: str | None
+) -> MachineSpec:
+    gpu = bool(size.gpus and block.wants_gpu())
+    return MachineSpec(
+        role=MachineRole.CONTROL_PLANE,
+        place=place,
+        zone=zone,
+        instance_type=size.name,
+        architecture=size.architecture,
+        gpu=gpu,
+        disk_gib=GPU_DISK_GIB if gpu else DISK_GIB,
+        disk_type=provider_named(place.provider).disk_type,
+        image=image,
+    )

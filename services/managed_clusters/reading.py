@@ -6,7 +6,7 @@ from entities.admission.reports import shown_reports
 from entities.base import Document, value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
 from entities.built_clusters.spec import ClusterSpec
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.providers import CloudProvider
 from entities.errors import Conflict
 from entities.events.event import AuditAction
 from entities.machines.machine import MACHINES, MachinePhase

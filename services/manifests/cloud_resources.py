@@ -8,20 +8,13 @@ from collections.abc import Iterator, Sequence
 from adapters.mongo.store import Store
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
 from entities.built_clusters.spec import AvailabilityMode
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.providers import provider_named
 from entities.clouds.site import SITES, Place
 from entities.machines.machine import MACHINES, MachineSpec
 from entities.manifests.apply import PlannedCloudResource
 from entities.node_pools.pool import NODE_POOLS, NodePool
 from entities.records.conditions import Above, Not
 from entities.records.record import Record
-
-_AWS, _GCP = CloudProvider.AWS, CloudProvider.GCP
-_NETWORK = {_AWS: ("vpc", "internet-gateway", "route-table"), _GCP: ("network", "subnet")}
-_BALANCER = {
-    _AWS: ("load-balancer", "target-group"),
-    _GCP: ("address", "health-check", "backend-service", "forwarding-rule"),
-}
 
 
 async def planned_resources(
@@ -39,7 +32,7 @@ def _of_cluster(cluster: Cluster) -> Iterator[PlannedCloudResource]:
     place, spec = cluster.place(), cluster.spec
     yield from _network(place, spec.zones)
     if spec.availability_mode is AvailabilityMode.HA:
-        for type_ in _BALANCER[place.provider]:
+        for type_ in provider_named(place.provider).balancer_types:
             yield _planned(place, type_, 1, "The API server's load balancer")
     else:
         yield _planned(place, "address", 1, "The API server's public address")
@@ -80,28 +73,29 @@ def _network_for(
 ) -> Iterator[PlannedCloudResource]:
     place, zone = pool.place, pool.template.zone
     if here := [zones for each, zones in in_use if each == place]:
-        if place.provider is _AWS and not any(zone in zones for zones in here):
+        is_new_zone = not any(zone in zones for zones in here)
+        if is_new_zone and provider_named(place.provider).has_zonal_subnets:
             yield _planned(place, "subnet", 1, f"In {zone}")
     else:
         yield from _network(place, [zone])
 
 
 def _network(place: Place, zones: Sequence[str]) -> Iterator[PlannedCloudResource]:
-    for type_ in _NETWORK[place.provider]:
+    for type_ in provider_named(place.provider).network_types:
         yield _planned(place, type_, 1, "The cluster's network")
-    if place.provider is _AWS:
+    if provider_named(place.provider).has_zonal_subnets:
         yield _planned(place, "subnet", len(zones), f"In {', '.join(zones)}")
 
 
 def _machines(spec: MachineSpec, count: int, purpose: str) -> Iterator[PlannedCloudResource]:
     size = f"{spec.instance_type}, spot" if spec.spot else spec.instance_type
     yield _planned(spec.place, "instance", count, f"{purpose}: {size}")
-    disk = "volume" if spec.place.provider is _AWS else "disk"
+    disk = provider_named(spec.place.provider).disk_resource_type
     yield _planned(spec.place, disk, count, f"{purpose}: {spec.disk_gib} GiB, {spec.disk_type}")
 
 
 def _planned(place: Place, type_: str, count: int, description: str) -> PlannedCloudResource:
-    region = "global" if type_ == "network" else place.region
+    region = "global" if type_ in provider_named(place.provider).global_types else place.region
     return PlannedCloudResource(
         provider=place.provider, region=region, type=type_, count=count, description=description
     )

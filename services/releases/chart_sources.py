@@ -1,18 +1,19 @@
 """Where a release's chart is fetched from, with its secrets opened and its cloud login made."""
 
+from urllib.parse import urlsplit
+
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.charts.change import whole_url
 from entities.charts.chart import ChartError, ChartSource, ClientCertificate, RepoCredentials
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
-from entities.clouds.registry_hosts import EXAMPLES, cloud_of, ecr_region
+from entities.clouds.providers import provider_named, registry_owner
 from entities.errors import BadInput, NotFound
 from entities.records.kind import NAME
 from entities.releases.release import HelmRelease
 from entities.releases.spec import HelmChartSpec, ReleaseSecrets
 from services.backend import Backend
-from services.clouds.checks import aws_credentials, gcp_key
 from services.clouds.provider_secrets import hold_secret
 
 _PATH = "release.spec.providerSecretName"
@@ -62,10 +63,8 @@ async def _cloud_login(backend: Backend, release: HelmRelease) -> RepoCredential
     if fault := _mismatch(secret, spec):
         raise ChartError(fault)
     try:
-        if not (region := ecr_region(spec.chart_repo_url)):
-            return await backend.gcp.registry_login(gcp_key(backend, secret))
-        if credentials := aws_credentials(backend, secret):
-            return await backend.aws.registry_login(credentials, region)
+        if account := backend.clouds.account(secret):
+            return await account.registry_login(urlsplit(spec.chart_repo_url).netloc.lower())
     except CloudError as error:
         # Mending the secret or its rights does not touch the release, so it has to try again.
         raise ChartError(
@@ -81,9 +80,9 @@ def _missing(name: str) -> str:
 
 def _mismatch(secret: CloudProviderSecret, spec: HelmChartSpec) -> str | None:
     cloud = secret.cloud_provider_name
-    if cloud == cloud_of(spec.chart_repo_url):
+    if cloud == registry_owner(spec.chart_repo_url):
         return None
     return (
         f"the provider secret {secret.metadata.name!r} is for {cloud}, so its login goes only to a "
-        f"registry such as {EXAMPLES[cloud]}; name another"
+        f"registry such as {provider_named(cloud).registry_example}; name another"
     )

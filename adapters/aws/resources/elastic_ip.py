@@ -4,8 +4,14 @@ from collections.abc import Sequence
 
 from adapters.aws.api import Api, pending
 from adapters.aws.resources import firewall
-from adapters.aws.resources.details import ADDRESS
-from adapters.aws.resources.tags import Json, owned_by, tag_specifications, tags_for, tags_of
+from adapters.aws.resources.tags import (
+    ADDRESS,
+    Json,
+    owned_by,
+    tag_specifications,
+    tags_for,
+    tags_of,
+)
 from entities.clouds.cloud import Instance, InstanceState, Network, Owner
 
 _CHOICE = "fleetgraph-address"

@@ -6,8 +6,16 @@ from typing import NamedTuple
 
 from adapters.aws.api import Api, pending
 from adapters.aws.refusals import Refusal
-from adapters.aws.resources.details import ADDRESS, API_GROUP, NODE_GROUP
-from adapters.aws.resources.tags import Json, owned_by, tag_specifications, tags_for, where
+from adapters.aws.resources.tags import (
+    ADDRESS,
+    API_GROUP,
+    NODE_GROUP,
+    Json,
+    owned_by,
+    tag_specifications,
+    tags_for,
+    where,
+)
 from entities.clouds.cloud import (
     API_PORT,
     KUBELET_PORT,

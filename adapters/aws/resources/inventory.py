@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
+from adapters.aws.resources.join_secrets import parameter_name
 from adapters.aws.resources.node_profile import iam_path, list_under
 from adapters.aws.resources.tags import CLUSTER_ID, INSTALLATION, Json, tagged, tags_of, where
-from entities.clouds.cloud import aws_secret_name
 
 _EC2_KINDS = {
     "vpc": ("vpcs", "VpcId"),
@@ -115,7 +115,7 @@ async def _balancing_tags(api: Api, arns: list[str]) -> dict[str, dict[str, str]
 
 
 async def _parameters(api: Api, cluster_id: str | None) -> list[Found]:
-    path = aws_secret_name(cluster_id or "", "").rstrip("/")
+    path = parameter_name(cluster_id or "", "").rstrip("/")
     under_path = {"Key": "Path", "Option": "Recursive", "Values": [path]}
     answer = await api.call(
         "ssm", "describe_parameters", ParameterFilters=[under_path], MaxResults=50

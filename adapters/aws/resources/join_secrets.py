@@ -3,9 +3,13 @@
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
 from adapters.aws.resources.tags import INSTANCE, tags_for
-from entities.clouds.cloud import CloudError, CloudFailure, Instance, Owner, aws_secret_name
+from entities.clouds.cloud import CloudError, CloudFailure, Instance, Owner
 
 MOST_SECRET_BYTES = 8192
+
+
+def parameter_name(cluster_id: str, machine_name: str) -> str:
+    return f"/fleetgraph/{cluster_id}/{machine_name}"
 
 
 async def give(api: Api, owner: Owner, instance: Instance, secret: str) -> None:
@@ -16,7 +20,7 @@ async def give(api: Api, owner: Owner, instance: Instance, secret: str) -> None:
     caller = await api.call("sts", "get_caller_identity")
     partition = caller["Arn"].split(":")[1]
     reader = f"arn:{partition}:ec2:{api.region}:{caller['Account']}:instance/{instance.id}"
-    name = aws_secret_name(owner.cluster_id, instance.name)
+    name = parameter_name(owner.cluster_id, instance.name)
     tags = tags_for(owner, instance.name, {"Key": INSTANCE, "Value": reader})
     # This tier is the free one up to 4 KB, and the advanced one only above that.
     value = {"Name": name, "Value": secret, "Type": "SecureString", "Tier": "Intelligent-Tiering"}
@@ -34,6 +38,6 @@ async def give(api: Api, owner: Owner, instance: Instance, secret: str) -> None:
 
 
 async def withdraw(api: Api, owner: Owner, instance: Instance) -> None:
-    name = aws_secret_name(owner.cluster_id, instance.name)
+    name = parameter_name(owner.cluster_id, instance.name)
     await api.unless_missing("ssm", "delete_parameter", Name=name)
     api.unseen.forget(owner, "parameter", instance.name)

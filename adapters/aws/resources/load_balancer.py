@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from adapters.aws.api import Api, pending
-from adapters.aws.resources.details import API_GROUP, TARGET_GROUP
-from adapters.aws.resources.tags import Json, tags_for
+from adapters.aws.resources.tags import API_GROUP, TARGET_GROUP, Json, tags_for
 from entities.clouds.cloud import (
     API_PORT,
     CloudError,

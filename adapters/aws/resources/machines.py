@@ -6,10 +6,12 @@ from adapters.aws.api import Api, pending
 from adapters.aws.catalogue import describe_image
 from adapters.aws.refusals import Refusal
 from adapters.aws.resources import join_secrets
-from adapters.aws.resources.details import ADDRESS, API_GROUP, NODE_GROUP
 from adapters.aws.resources.node_profile import ensure_profile, missing_profile
 from adapters.aws.resources.tags import (
+    ADDRESS,
+    API_GROUP,
     NAME,
+    NODE_GROUP,
     Json,
     digest,
     owned_by,

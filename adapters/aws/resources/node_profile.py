@@ -4,8 +4,9 @@ import json
 
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
+from adapters.aws.resources.join_secrets import parameter_name
 from adapters.aws.resources.tags import INSTANCE, Json, digest, tags_for
-from entities.clouds.cloud import CloudError, CloudFailure, Owner, aws_secret_name
+from entities.clouds.cloud import CloudError, CloudFailure, Owner
 
 POLICY_NAME = "read-own-join-secret"
 
@@ -78,7 +79,7 @@ async def _ensure_own_profile(api: Api, owner: Owner) -> str:
 
 async def _grant(api: Api, owner: Owner, name: str, role_arn: str) -> None:
     _, partition, _, _, account, _ = role_arn.split(":", 5)
-    secrets = aws_secret_name(owner.cluster_id, "*")
+    secrets = parameter_name(owner.cluster_id, "*")
     policy = _policy(
         Action="ssm:GetParameter",
         Resource=f"arn:{partition}:ssm:{api.region}:{account}:parameter{secrets}",

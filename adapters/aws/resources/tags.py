@@ -1,4 +1,4 @@
-"""The tags by which everything is found again."""
+"""The tags and the keys of `Network.details` by which everything is found again."""
 
 import hashlib
 from typing import Any, TypeAlias
@@ -15,6 +15,9 @@ NAME = "fleetgraph-name"
 """Tells a cluster's resources of one type apart. `Name` is for people, who may edit it."""
 INSTANCE = "fleetgraph-instance"
 """On a join secret: the ARN of the one instance that may read it."""
+
+# Each of these details holds an id or an ARN.
+NODE_GROUP, API_GROUP, ADDRESS, TARGET_GROUP = "nodeGroup", "apiGroup", "address", "targetGroup"
 
 
 def tags_for(owner: Owner, name: str, *extra: Json) -> list[Json]:

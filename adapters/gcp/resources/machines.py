@@ -5,8 +5,10 @@ from adapters.gcp.refusals import is_pending, is_under_way, never_quoting, pendi
 from adapters.gcp.region import RegionApi
 from adapters.gcp.resources.ownership import instance_name, is_owned, label_filter, read_mark
 from entities.base import Document
-from entities.clouds.cloud import GCP_SECRET_KEY, CloudError, Instance, InstanceState, Owner
+from entities.clouds.cloud import CloudError, Instance, InstanceState, Owner
 
+JOIN_SECRET_KEY = "fleetgraph-join"
+"""The instance metadata key that holds a machine's join secret until it has joined."""
 CONSOLE_BYTES = 64 * 1024
 _STATES = {
     "RUNNING": InstanceState.RUNNING,
@@ -56,11 +58,11 @@ async def set_secret(api: RegionApi, owner: Owner, instance: Instance, secret: s
         raise pending(f"{target} is not visible yet")
     metadata = machine["metadata"]
     present = {item["key"]: item.get("value", "") for item in metadata.get("items", [])}
-    if present.get(GCP_SECRET_KEY) != secret:
-        wanted = present | {GCP_SECRET_KEY: secret}
+    if present.get(JOIN_SECRET_KEY) != secret:
+        wanted = present | {JOIN_SECRET_KEY: secret}
         items = [{"key": key, "value": value} for key, value in wanted.items() if value is not None]
         body = {"items": items, "fingerprint": metadata["fingerprint"]}
-        with never_quoting(secret or present[GCP_SECRET_KEY]):
+        with never_quoting(secret or present[JOIN_SECRET_KEY]):
             await api.change(target, "setMetadata", body)
 
 

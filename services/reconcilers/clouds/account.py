@@ -8,7 +8,7 @@ from adapters.mongo.store import Store
 from entities.base import Document
 from entities.clouds.site import SITES, Place, Site, site_at
 from services.clouds.sites import (
-    cloud_account,
+    account_of,
     ensure_site,
     hold_sites,
     require_same_account,
@@ -23,7 +23,7 @@ async def identify(context: SiteContext) -> Outcome:
     if site.cloud_account is None and _waits_for_home(context):
         return running("Waiting for the control plane's site to sign in.")
     secret = await secret_at(context.backend.store, site.account_name, site.place)
-    found = await cloud_account(context.backend, secret)
+    found = await account_of(context.backend.clouds, secret).id()
     if site.cloud_account is None:
         site.shares = await context.job.write(lambda tx: _claim(tx, context, found))
         site.cloud_account = found

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from adapters.cloud_site import CloudSite
+from adapters.cloud import CloudSite
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.cloud import Owner
 from entities.clouds.site import Site

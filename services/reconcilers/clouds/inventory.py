@@ -6,6 +6,7 @@ from adapters.mongo.store import Store
 from entities.base import now, seconds_since
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clouds.cloud import CloudResource, InstanceState
+from entities.clouds.providers import provider_named
 from entities.clouds.site import Site
 from entities.events.entries import entry_about
 from entities.events.event import AUDIT, AuditAction
@@ -18,8 +19,6 @@ from services.machines.life_cycle import machines_of
 from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.runtime.steps import waiting
 
-# AWS takes no idempotency key for these, so a crash while one is not yet listed makes a second.
-_ONE_OF_EACH = ("vpc", "internet-gateway", "address")
 _MOST_NAMED = 10
 
 
@@ -94,6 +93,6 @@ async def _list_resources(context: SiteContext) -> None:
     found = await cloud.resources(context.backend.installation_id, context.cluster.id)
     context.site.resources = in_order(found)
     counts = Counter(each.type for each in found)
-    if any(counts[kind] > 1 for kind in _ONE_OF_EACH):
+    if any(counts[kind] > 1 for kind in provider_named(context.site.place.provider).single_types):
         # Building the network again removes the duplicate.
         context.steps.report("network", waiting())

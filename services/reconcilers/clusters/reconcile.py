@@ -8,7 +8,7 @@ from typing import Any
 from adapters.system.tasks import race, wait_for_event
 from entities.base import Document, value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
-from entities.clouds.provider_secret import CloudProvider
+from entities.clouds.providers import CloudProvider
 from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS, ClusterRecord
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, HostedCluster
 from entities.records.kind import Kind

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from adapters.cloud_site import CloudSite
+from adapters.cloud import CloudSite
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from adapters.mongo.store import Store
 from entities.base import Document, now

@@ -2,7 +2,6 @@
 
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.base import Document, value_at
-from entities.clouds.provider_secret import CloudProvider
 from entities.machines.machine import INSTANCE_ID_LABEL, Machine
 from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.runtime.steps import StopStep, pending
@@ -74,6 +73,6 @@ def _values(taints: dict[str, Document]) -> dict[str, str]:
 
 def _provider_id(context: MachineContext) -> str | None:
     spec, site = context.machine.spec, context.site
-    if spec.place.provider is CloudProvider.AWS:
-        return f"aws:///{spec.zone}/{context.machine.instance_id}"
-    return f"gce://{site.cloud_account}/{spec.zone}/{context.name}" if site else None
+    cloud = context.backend.clouds[spec.place.provider]
+    account_id = site.cloud_account if site else None
+    return cloud.provider_id(account_id, spec.zone, context.name, context.machine.instance_id)

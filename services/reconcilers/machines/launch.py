@@ -10,7 +10,6 @@ from entities.clouds.cloud import (
     MachinePlan,
     Network,
 )
-from entities.clouds.provider_secret import CloudProvider
 from entities.clouds.site import Site
 from entities.machines.machine import MachinePhase
 from services.clouds.sites import ensure_site
@@ -65,7 +64,7 @@ def node_boot(context: MachineContext) -> NodeBoot:
     return NodeBoot(
         cluster_id=context.cluster.id,
         node_name=context.name,
-        provider="aws" if machine.spec.place.provider is CloudProvider.AWS else "gcp",
+        cloud=context.backend.clouds[machine.spec.place.provider],
         region=machine.spec.place.region,
         distribution=spec.distribution,
         version=spec.version,

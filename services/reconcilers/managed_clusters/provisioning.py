@@ -9,7 +9,6 @@ from entities.built_clusters.spec import AvailabilityMode
 from entities.clouds.cloud import API_PORT, CloudFailure, Endpoint, Network
 from entities.clouds.site import Site, site_at
 from entities.clusters.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
-from entities.managed_clusters.clouds import AwsSubnetWithID, AwsVPCParams, GcpVPCParams
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
 from services.clouds.sites import ensure_site, sites_of
@@ -99,11 +98,4 @@ class Provisioning:
 def _describe(cluster: Cluster, network: Network, host: str) -> None:
     spec = cluster.spec
     cluster.endpoint, spec.public_dns_host = f"https://{host}:{API_PORT}", host
-    if spec.aws:
-        subnets = [
-            AwsSubnetWithID(availability_zone=zone, id=subnet)
-            for zone, subnet in network.subnets.items()
-        ]
-        spec.aws.vpc = AwsVPCParams(id=network.id, public_subnets=subnets)
-    if spec.gcp:
-        spec.gcp.vpc = GcpVPCParams(name=network.id)
+    spec.block.show_network(network)

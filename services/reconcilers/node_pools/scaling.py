@@ -12,7 +12,6 @@ from entities.clusters.cluster import is_online
 from entities.errors import ApiError
 from entities.machines.local_volumes import LocalVolume, named
 from entities.machines.machine import Machine
-from entities.managed_clusters.clouds import GcpVPCParams
 from entities.node_pools.autoscaling import Decision, decide
 from entities.node_pools.demand import plan_demand
 from entities.node_pools.pool import NODE_POOLS, NodePool
@@ -87,12 +86,7 @@ async def _pass_on_labels(job: Job[NodePool], machines: Sequence[Machine]) -> No
 
 async def _show_network(store: Store, cluster: Cluster, pool: NodePool) -> None:
     site = site_at(await sites_of(store, cluster), pool.place)
-    network = site.network if site else None
-    if aws := pool.spec.aws:
-        aws.vpc_id = network.id if network else ""
-        aws.vpc_subnet_id = network.subnets.get(aws.availability_zone, "") if network else ""
-    if gcp := pool.spec.gcp:
-        gcp.vpc = GcpVPCParams(name=network.id.rpartition("/")[2]) if network else None
+    pool.spec.block.show_network(site.network if site else None)
 
 
 async def _decide(

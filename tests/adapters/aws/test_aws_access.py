@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from adapters.aws import AwsCloud
-from entities.clouds.credentials import AccessCheck, AwsKeys, AwsRole
+from entities.clouds.aws import AwsKeys, AwsRole
+from entities.clouds.cloud import AccessCheck
 from entities.errors import StartupError, Unsupported
 from tests.support.components.canned_http import Answer, canned
 from tests.support.waiting import eventually, free_port
@@ -73,7 +74,7 @@ class TestAgainstSts:
 import asyncio, json, sys
 import adapters.gcp
 from adapters.aws import AwsCloud
-from entities.cloud_access import AwsKeys
+from entities.clouds.aws import AwsKeys
 cloud = AwsCloud({aws.url!r}, None)
 assert not {{"boto3", "botocore", "google.auth", "google.cloud"}} & set(sys.modules)
 checks = [asyncio.run(cloud.check_access(AwsKeys(*keys))) for keys in json.load(sys.stdin)]

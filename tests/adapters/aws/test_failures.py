@@ -1,8 +1,8 @@
 import pytest
 
 from adapters.aws import AwsCloud
+from entities.clouds.aws import AwsKeys, AwsRole
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
-from entities.clouds.credentials import AwsKeys, AwsRole
 from tests.support.aws.clusters import (
     OWNER,
     REGION,

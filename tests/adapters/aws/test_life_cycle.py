@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from adapters.aws import AwsCloud
-from entities.clouds.cloud import Endpoint, InstanceState, aws_secret_name
+from adapters.aws.resources.join_secrets import parameter_name
+from entities.clouds.cloud import Endpoint, InstanceState
 from tests.support.aws.clusters import (
     OWNER,
     REGION,
@@ -106,7 +107,7 @@ async def test_the_secret_of_a_vanished_machine_is_swept(simulated_aws, site):
     _, instance = await create(site, Endpoint.ADDRESS)
     simulated_aws.vanish(instance.id)
     assert await site.instances(OWNER) == []
-    assert f"parameter {aws_secret_name('cluster-1', instance.name)}" in simulated_aws.leftovers()
+    assert f"parameter {parameter_name('cluster-1', instance.name)}" in simulated_aws.leftovers()
     await delete(site)
     assert simulated_aws.leftovers() == []
 

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from adapters.aws import AwsCloud
-from entities.clouds.cloud import CloudError, Endpoint, InstanceState, aws_secret_name
+from adapters.aws.resources.join_secrets import parameter_name
+from entities.clouds.cloud import CloudError, Endpoint, InstanceState
 from tests.support.aws.clusters import (
     OWNER,
     REGION,
@@ -39,7 +40,7 @@ async def read_secret(cloud, reader, machine_name):
     """As a boot script does. The answer is the secret, or else the error's code."""
     role = read_metadata(cloud, reader, "iam/security-credentials/")
     keys = json.loads(read_metadata(cloud, reader, f"iam/security-credentials/{role}"))
-    request = {"Name": aws_secret_name(OWNER.cluster_id, machine_name), "WithDecryption": True}
+    request = {"Name": parameter_name(OWNER.cluster_id, machine_name), "WithDecryption": True}
     command = [
         *("curl", "--silent", "--noproxy", "*", cloud.url, "--data", json.dumps(request)),
         *("--aws-sigv4", f"aws:amz:{read_metadata(cloud, reader, 'placement/region')}:ssm"),

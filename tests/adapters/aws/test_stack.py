@@ -4,16 +4,38 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from adapters.aws import AwsCloud, installation_url, stack_parameters, stack_template
-from entities.clouds.credentials import AwsKeys
+from adapters.aws import AwsCloud, stack_template
+from adapters.aws.secrets import installation_url, stack_parameters
+from entities.clouds.aws import (
+    AWSAssumeRoleParams,
+    AWSAuthSecretKeys,
+    AwsKeys,
+    AWSSecretCredentials,
+)
 
-FOR_ROLE = {
-    "role_name": "stack-role",
-    "instance_profile_name": "role-nodes",
-    "trusted_arn": "arn:aws:iam::123456789012:user/a+b",
-    "external_id": "an=id",
-}
-FOR_USER = {"role_name": "unused", "instance_profile_name": "user-nodes", "user_name": "stack-user"}
+TRUSTED = "arn:aws:iam::123456789012:user/a+b"
+
+
+def for_role(external_id):
+    return AWSSecretCredentials(
+        auth_mechanism="assume_role",
+        assume_role_params=AWSAssumeRoleParams(
+            aws_account_id="", role_arn="", external_id=external_id, cf_param_trusted_arn=TRUSTED
+        ),
+        cf_param_stack_name="my-stack",
+        cf_param_role_name="stack-role",
+        cf_param_instance_profile_name="role-nodes",
+    )
+
+
+FOR_ROLE = for_role("an=id")
+FOR_USER = AWSSecretCredentials(
+    auth_mechanism="secret_keys",
+    auth_secret_keys=AWSAuthSecretKeys(cf_param_user_name="stack-user"),
+    cf_param_stack_name="my-stack",
+    cf_param_role_name="unused",
+    cf_param_instance_profile_name="user-nodes",
+)
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +57,8 @@ def grants(policy):
             yield action, statement
 
 
-def create_stack(aws, name, arguments):
-    parameters = stack_parameters(**arguments)
+def create_stack(aws, name, secret):
+    parameters = stack_parameters(secret)
     cloudformation = aws.client("cloudformation")
     cloudformation.create_stack(
         StackName=name,
@@ -62,7 +84,7 @@ def test_the_stack_creates_a_role_that_trusts_the_broker_with_the_external_id(aw
     role = iam.get_role(RoleName="stack-role")["Role"]
     assert outputs == {"RoleArn": role["Arn"]}
     (trust,) = role["AssumeRolePolicyDocument"]["Statement"]
-    assert trust["Principal"] == {"AWS": FOR_ROLE["trusted_arn"]}
+    assert trust["Principal"] == {"AWS": TRUSTED}
     assert trust["Condition"] == {"StringEquals": {"sts:ExternalId": "an=id"}}
     (attached,) = iam.list_attached_role_policies(RoleName="stack-role")["AttachedPolicies"]
     assert attached["PolicyName"] == "with-role-manage-clusters"
@@ -104,11 +126,11 @@ def test_the_policy_fits_iams_size_limit(policy):
     assert len(json.dumps(policy, separators=(",", ":"))) <= 6144
 
 
-@pytest.mark.parametrize("arguments", [FOR_ROLE, FOR_USER])
-def test_the_link_fills_in_the_templates_parameters(template, arguments):
+@pytest.mark.parametrize("secret", [FOR_ROLE, FOR_USER])
+def test_the_link_fills_in_the_templates_parameters(template, secret):
     published = "https://bucket.s3.amazonaws.com/stack.yaml?versionId=a&b"
-    page, _, query = installation_url(published, "my-stack", **arguments).partition("?")
-    parameters = stack_parameters(**arguments)
+    page, _, query = installation_url(published, secret).partition("?")
+    parameters = stack_parameters(secret)
     assert page.endswith("#/stacks/create/review")
     assert dict(parse_qsl(query)) == {
         "templateURL": published,
@@ -122,9 +144,9 @@ def test_the_link_fills_in_the_templates_parameters(template, arguments):
 
 
 def test_without_a_published_template_the_link_is_the_upload_page():
-    assert installation_url(None, "my-stack", **FOR_USER).endswith("#/stacks/create")
+    assert installation_url(None, FOR_USER).endswith("#/stacks/create")
 
 
 def test_a_role_without_an_external_id_has_no_stack():
     with pytest.raises(ValueError, match="external_id"):
-        stack_parameters(**FOR_ROLE | {"external_id": None})
+        stack_parameters(for_role(""))

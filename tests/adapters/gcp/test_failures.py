@@ -4,7 +4,7 @@ from unittest.mock import Mock
 import pytest
 
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, Firewall
-from entities.clouds.credentials import parse_gcp_key
+from entities.clouds.gcp_key import parse_gcp_key
 from tests.support.components.canned_http import Answer
 from tests.support.gcp.clusters import (
     OWNER,

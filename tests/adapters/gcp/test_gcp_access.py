@@ -6,7 +6,8 @@ from ipaddress import ip_network
 import pytest
 
 from adapters.gcp import GcpCloud
-from entities.clouds.credentials import GOOGLE_TOKEN_URI, AccessCheck, parse_gcp_key
+from entities.clouds.cloud import AccessCheck
+from entities.clouds.gcp_key import GOOGLE_TOKEN_URI, parse_gcp_key
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
 from tests.support.components.canned_http import Answer, canned

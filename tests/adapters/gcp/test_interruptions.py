@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
-from entities.clouds.credentials import parse_gcp_key
+from entities.clouds.gcp_key import parse_gcp_key
 from tests.support.gcp.clusters import (
     OWNER,
     REGION,

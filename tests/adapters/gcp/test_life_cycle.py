@@ -3,14 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from entities.clouds.cloud import (
-    GCP_SECRET_KEY,
-    CloudFailure,
-    Endpoint,
-    Firewall,
-    InstanceState,
-    Owner,
-)
+from adapters.gcp.resources.machines import JOIN_SECRET_KEY
+from entities.clouds.cloud import CloudFailure, Endpoint, Firewall, InstanceState, Owner
 from tests.support.gcp.clusters import (
     OFFICE,
     OWNER,
@@ -25,7 +19,7 @@ from tests.support.gcp.clusters import (
 
 pytestmark = pytest.mark.slow
 
-SECRET = f"/computeMetadata/v1/instance/attributes/{GCP_SECRET_KEY}"
+SECRET = f"/computeMetadata/v1/instance/attributes/{JOIN_SECRET_KEY}"
 FLAVOR = {"Metadata-Flavor": "Google"}
 
 

@@ -3,7 +3,7 @@ from ruamel.yaml import YAML
 
 from adapters.gcp import GcpCloud, role_definition
 from entities.clouds.cloud import Endpoint, Firewall
-from entities.clouds.credentials import parse_gcp_key
+from entities.clouds.gcp_key import parse_gcp_key
 from tests.support.components.charts import LOOPBACK
 from tests.support.gcp.clusters import OWNER, REGION, create, destroy, machine, plant
 

@@ -7,7 +7,7 @@ from adapters.telemetry.cloud_calls import measured
 from app.server.monitoring import monitored
 from app.settings.settings import Settings
 from entities.clouds.cloud import CloudError, CloudFailure
-from entities.clouds.credentials import parse_gcp_key
+from entities.clouds.gcp_key import parse_gcp_key
 from entities.errors import StartupError
 from tests.support.api import operations as ops
 from tests.support.api.in_process import Api
@@ -103,10 +103,10 @@ async def test_both_clouds_calls_count_under_their_operations(backend, aws, gcp,
     key, refused = parse_gcp_key(gcp.create_key()), parse_gcp_key(gcp.create_key("denied"))
     gcp.deny("denied")
 
-    await backend.aws.check_access(aws.administrator)
-    await backend.aws.site(aws.administrator, "us-east-1", "nodes").regions()
-    await backend.gcp.check_access(refused)
-    await backend.gcp.site(key, "us-central1").regions()
+    await backend.clouds["aws"].check_access(aws.administrator)
+    await backend.clouds["aws"].site(aws.administrator, "us-east-1", "nodes").regions()
+    await backend.clouds["gcp"].check_access(refused)
+    await backend.clouds["gcp"].site(key, "us-central1").regions()
 
     calls = (await scrape(port)).matching("fleetgraph_cloud_calls_total")
     assert {tuple(map(each.labels.get, ("cloud", "operation", "result"))) for each in calls} >= {

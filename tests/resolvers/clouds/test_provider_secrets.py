@@ -1,9 +1,7 @@
-import dataclasses
 import json
 
 import pytest
 
-from tests.support.api.in_process import Api, client_of
 from tests.support.api.operations import CREATE_SECRET, secret_input
 from tests.support.seeding import dump
 
@@ -86,9 +84,9 @@ async def test_a_role_works_once_it_trusts_the_broker_with_the_generated_id(api,
     assert stored["cfParamRoleName"] in (await api.one(CHECK_AWS))["identity"]
 
 
-async def test_a_role_needs_a_broker(api, backend):
-    async with client_of(dataclasses.replace(backend, aws_broker_arn=None)) as http:
-        refusal = await Api(http, api.token).refusal(CREATE_SECRET, secret=with_role("1" * 12))
+async def test_a_role_needs_a_broker(api, backend, monkeypatch):
+    monkeypatch.setattr(backend.clouds["aws"], "broker", None)
+    refusal = await api.refusal(CREATE_SECRET, secret=with_role("1" * 12))
     assert refusal["code"] == "UNSUPPORTED"
 
 

@@ -15,7 +15,7 @@ from entities.clouds.cloud import (
     NetworkPlan,
     Owner,
 )
-from entities.clouds.credentials import parse_gcp_key
+from entities.clouds.gcp_key import parse_gcp_key
 from entities.egress import EgressPolicy
 
 PROJECT = "demo-project"

@@ -5,7 +5,7 @@ from base64 import b64decode
 
 import pytest
 
-from entities.clouds.cloud import GCP_SECRET_KEY
+from adapters.gcp.resources.machines import JOIN_SECRET_KEY
 from tests.support.api import node_pools
 from tests.support.api.managed_clusters import (
     CREATE,
@@ -135,7 +135,7 @@ class LabCluster:
             machine.name
             for machine in self.lab.gcp.instances()
             for item in self.lab.gcp.instance(machine.id)["metadata"]["items"]
-            if item["key"] == GCP_SECRET_KEY
+            if item["key"] == JOIN_SECRET_KEY
         ]
         of_type = "--field-selector=type=bootstrap.kubernetes.io/token"
         tokens = await self.items("secrets", "--all-namespaces", of_type)

@@ -5,18 +5,22 @@ from datetime import timedelta
 
 from adapters.aws import AwsCloud
 from adapters.bootstrap import NodeBoot, NodeRole, join_secret, user_data
+from adapters.gcp import GcpCloud
 from entities.built_clusters.distribution import Distribution
 from entities.clouds.cloud import Endpoint, MachinePlan, NetworkPlan
+from entities.egress import EgressPolicy
 from tests.support.aws import clusters
 from tests.support.gcp import clusters as gcp_clusters
 from tests.support.gcp.clusters import OWNER, settled
 from tests.support.waiting import eventually
 
 HOUR = timedelta(hours=1)
+# Only asked for scripts and settings, which calls nothing.
+_CLOUDS = {"aws": AwsCloud(None, None), "gcp": GcpCloud(None, EgressPolicy())}
 _BOOT = NodeBoot(
     cluster_id=OWNER.cluster_id,
     node_name="first",
-    provider="gcp",
+    cloud=_CLOUDS["gcp"],
     region=gcp_clusters.REGION,
     distribution=Distribution.KUBEADM,
     version="1.34.3",
@@ -28,8 +32,8 @@ _BOOT = NodeBoot(
 )
 
 
-def node_boot(**changes):
-    return replace(_BOOT, **changes)
+def node_boot(provider="gcp", **changes):
+    return replace(_BOOT, cloud=_CLOUDS[provider], **changes)
 
 
 class LabSite:

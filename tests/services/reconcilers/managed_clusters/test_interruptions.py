@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from adapters.aws import AwsCloud
+from adapters.cloud import Clouds
 from adapters.gcp import GcpCloud
 from adapters.mongo.reconciling.leases import Leases
 from adapters.system.tasks import stop
@@ -104,11 +105,11 @@ class MortalServer:
 
     async def _keep_restarting(self, backend):
         while True:
-            fresh = replace(
-                backend,
-                aws=AwsCloud(self.cloud.aws.url, None),
-                gcp=GcpCloud(self.cloud.gcp.url, backend.egress),
-            )
+            clouds = [
+                AwsCloud(self.cloud.aws.url, None),
+                GcpCloud(self.cloud.gcp.url, backend.egress),
+            ]
+            fresh = replace(backend, clouds=Clouds(backend.keys, clouds))
             mortal = [
                 replace(each, reconcile=partial(self._run, each.reconcile))
                 for each in reconcilers(fresh)

@@ -7,8 +7,8 @@ import ssl
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
+from adapters.gcp.resources.machines import JOIN_SECRET_KEY
 from adapters.system.tasks import stop
-from entities.clouds.cloud import GCP_SECRET_KEY
 from tests.support.components.canned_http import Answer, serving
 from tests.support.gcp.fixtures import SimulatedGcp, compute_error
 from tests.support.pods import client_for, finish_pod
@@ -53,9 +53,9 @@ class EchoingGcp(SimulatedGcp):
         headers = {name.lower(): value for name, value in request.headers.items()}
         token = self._markers.add("GCP access token", headers["authorization"].split()[1])
         items = {each["key"]: each["value"] for each in json.loads(request.body)["items"]}
-        self._markers.add("join secret", items[GCP_SECRET_KEY][100:160])
+        self._markers.add("join secret", items[JOIN_SECRET_KEY][100:160])
         self.has_echoed = True
-        return compute_error(400, "invalid", f"you sent {token} {items[GCP_SECRET_KEY]}")
+        return compute_error(400, "invalid", f"you sent {token} {items[JOIN_SECRET_KEY]}")
 
 
 def quoting_policy(namespace, resource, reason):

@@ -1,4 +1,4 @@
-"""Cloud credentials as the adapters take them, and what a cloud says to them."""
+"""Reading a Google Cloud service account's key file."""
 
 import base64
 import hashlib
@@ -6,13 +6,13 @@ import json
 import re
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any, Self
-from urllib.parse import urlsplit
+from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
+from entities.clouds.cloud import is_web_address
 from entities.errors import BadInput
 
 GOOGLE_TOKEN_URI = "https://oauth2.googleapis.com/token"
@@ -31,43 +31,6 @@ _OTHER_TYPES = {
     "gdch_service_account": "a Google Distributed Cloud credential",
     "impersonated_service_account": "an impersonation configuration",
 }
-
-
-@dataclass(frozen=True)
-class AwsKeys:
-    access_key: str
-    secret_key: str = field(repr=False)
-
-
-@dataclass(frozen=True)
-class AwsRole:
-    role_arn: str
-    external_id: str = field(repr=False)
-
-
-@dataclass(frozen=True)
-class AwsBroker:
-    """The identity that signs `AssumeRole`, configured by the operator and used for that alone."""
-
-    keys: AwsKeys
-    arn: str
-
-
-@dataclass(frozen=True)
-class AccessCheck:
-    ok: bool
-    identity: str | None = None
-    reason: str | None = None
-    retryable: bool = False
-    """The cloud could not be reached or throttled the call, so the credentials may be fine."""
-
-    @classmethod
-    def refused(cls, reason: str) -> Self:
-        return cls(ok=False, reason=reason)
-
-    @classmethod
-    def unanswered(cls, reason: str) -> Self:
-        return cls(ok=False, reason=reason, retryable=True)
 
 
 @dataclass(frozen=True)
@@ -167,20 +130,6 @@ def _token_uri(fields: dict[str, Any]) -> str:
     if not is_web_address(uri):
         raise _bad("has a token_uri that is not an http or https address without a user name")
     return uri
-
-
-def is_web_address(url: str) -> bool:
-    """Whether this is an http or https URL with a host, a usable port and no login."""
-    try:
-        parts = urlsplit(url)
-        return (
-            parts.scheme in ("http", "https")
-            and bool(parts.hostname)
-            and parts.port != 0
-            and parts.username is None
-        )
-    except ValueError:
-        return False
 
 
 def _private_key(fields: dict[str, Any]) -> str:
