@@ -1,28 +1,34 @@
-"""Every kind of record."""
+"""Every kind of record. This is the one file that lists them; the other layers follow it."""
 
+from enum import StrEnum
 from typing import Any
 
 from entities.access.accounts import ACCOUNTS, TOKENS
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.admission.registration import REGISTRATIONS
 from entities.agents.agent import AGENT_CONNECTIONS
-from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clouds.provider_secret import PROVIDER_SECRET
 from entities.clouds.site import SITES
-from entities.clusters.cluster import CLUSTERS
-from entities.domains.domain import DOMAINS
+from entities.clusters.kinds import BYOK_CLUSTER, CLUSTER
+from entities.domains.domain import DOMAIN_ENTRY, DOMAINS
 from entities.events.event import AUDIT
+from entities.machines.kinds import MACHINE
 from entities.machines.machine import MACHINES
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.kinds import MIRRORED, MIRRORED_KINDS
+from entities.node_pools.kinds import NODE_POOL
 from entities.node_pools.pool import NODE_POOLS
 from entities.plugins.installation import INSTALLATIONS
-from entities.plugins.plugin import PLUGINS
+from entities.plugins.kinds import CLUSTER_PLUGIN
+from entities.records.descriptor import PublicKind
 from entities.records.idempotency import KEPT_RESULTS
 from entities.records.kind import Kind
+from entities.records.seals import SealedPlace, record_binding
+from entities.releases.kinds import HELM_RELEASE
 from entities.releases.release import RELEASES
-from entities.vpns.device import VPN_DEVICES
 from entities.vpns.gateway import VPN_GATEWAYS
+from entities.vpns.kinds import GLOBAL_VPN, GLOBAL_VPN_DEVICE
 from entities.vpns.service_address import SERVICE_ADDRESSES
-from entities.vpns.vpn import CLUSTER_BLOCKS, VPNS
+from entities.vpns.vpn import CLUSTER_BLOCKS
 
 CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     *MIRRORED_KINDS,
@@ -39,18 +45,70 @@ CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
 )
 """The kinds whose records go when their cluster's record does."""
 
-KINDS: tuple[Kind[Any], ...] = (
-    ACCOUNTS,
-    TOKENS,
-    SESSIONS,
-    SIGN_IN_LINKS,
-    AUDIT,
-    PROVIDER_SECRETS,
-    CLUSTERS,
-    PLUGINS,
-    REGISTRATIONS,
-    KEPT_RESULTS,
-    VPNS,
-    VPN_DEVICES,
-    *CLUSTER_CONTENTS,
+
+class RecordKind(StrEnum):
+    """A kind of record, named as its type is. `Cluster` also covers attached clusters."""
+
+    CLUSTER = "Cluster"
+    BYOK_CLUSTER = "BYOKCluster"
+    NODE_POOL = "NodePool"
+    MACHINE = "Machine"
+    HELM_RELEASE = "HelmRelease"
+    CLUSTER_PLUGIN = "ClusterPlugin"
+    CLOUD_PROVIDER_SECRET = "CloudProviderSecret"
+    DOMAIN_ENTRY = "DomainEntry"
+    GLOBAL_VPN = "GlobalVPN"
+    GLOBAL_VPN_DEVICE = "GlobalVPNDevice"
+    NAMESPACE = "Namespace"
+    PERSISTENT_VOLUME = "PersistentVolume"
+    PERSISTENT_VOLUME_CLAIM = "PersistentVolumeClaim"
+    VOLUME_ATTACHMENT = "VolumeAttachment"
+    NODE = "Node"
+    POD = "Pod"
+    SERVICE = "Service"
+
+    @property
+    def descriptor(self) -> PublicKind:
+        return _DESCRIPTORS[self]
+
+    @property
+    def stored(self) -> Kind[Any]:
+        return self.descriptor.stored
+
+    @classmethod
+    def covering(cls, stored: Kind[Any]) -> "RecordKind | None":
+        """The kind that covers the whole of a collection, if that is public."""
+        return _BY_COLLECTION.get(stored.collection)
+
+
+_IN_ORDER_OF_APPLYING = (
+    PROVIDER_SECRET,
+    GLOBAL_VPN,
+    BYOK_CLUSTER,
+    CLUSTER,
+    NODE_POOL,
+    HELM_RELEASE,
+    CLUSTER_PLUGIN,
+    DOMAIN_ENTRY,
+    GLOBAL_VPN_DEVICE,
 )
+_DESCRIPTORS = {
+    RecordKind(it.model.__name__): it for it in (*_IN_ORDER_OF_APPLYING, MACHINE, *MIRRORED)
+}
+_BY_COLLECTION = {kind.stored.collection: kind for kind in RecordKind if not kind.stored.subset}
+MANIFEST_KINDS = {kind: it.manifest for kind, it in _DESCRIPTORS.items() if it.manifest}
+
+_INTERNAL = (ACCOUNTS, TOKENS, SESSIONS, SIGN_IN_LINKS, AUDIT, REGISTRATIONS, KEPT_RESULTS)
+_PUBLIC = (kind.stored for kind in _BY_COLLECTION.values())
+KINDS: tuple[Kind[Any], ...] = tuple(dict.fromkeys((*_INTERNAL, *_PUBLIC, *CLUSTER_CONTENTS)))
+"""One for each collection."""
+
+
+NEVER_SEALED = (AUDIT, *MIRRORED_KINDS)
+"""They hold only what viewers may read, and are too large to search for nothing."""
+
+SEALED_PLACES = (
+    *(SealedPlace(k.collection, "sealed", record_binding) for k in KINDS if k not in NEVER_SEALED),
+    *(place for kind in RecordKind for place in kind.descriptor.sealed_places),
+)
+"""Every place that holds a sealed value. Key rotation, backups and `doctor` walk it."""

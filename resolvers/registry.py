@@ -1,69 +1,25 @@
-"""Every resolver file, and the schema that they make."""
+"""The schema, made of the `fields` of every module in this package."""
 
 from functools import cache
 
 import strawberry
 
-from resolvers import (
-    access,
-    admission,
-    agents,
-    clusters,
-    domains,
-    machines,
-    node_pools,
-    plugins,
-    releases,
-    templates,
-)
-from resolvers import built_clusters as managed_clusters
-from resolvers import hosted_clusters as joining
-from resolvers import installation as restored
-from resolvers import manifests as apply
-from resolvers.clouds import catalogue as cloud_catalogue
-from resolvers.clouds import provider_secrets
-from resolvers.events import summary
-from resolvers.events import timeline as events
-from resolvers.mirror import nodes, volumes
-from resolvers.mirror import objects as mirrored
-from resolvers.records import changes, federation, name_check
+from adapters.system.discovery import modules_in
 from resolvers.request.idempotency import with_keys
-from resolvers.vpns import devices as vpn_devices
-from resolvers.vpns import gateways as vpn_gateways
-from resolvers.vpns import vpns
 from schema.assemble import assemble
+from schema.fields import Fields
 
-_FILES = (
-    access,
-    clusters,
-    managed_clusters,
-    node_pools,
-    machines,
-    restored,
-    cloud_catalogue,
-    mirrored,
-    volumes,
-    nodes,
-    releases,
-    templates,
-    plugins,
-    domains,
-    provider_secrets,
-    name_check,
-    vpns,
-    vpn_devices,
-    vpn_gateways,
-    agents,
-    joining,
-    admission,
-    events,
-    summary,
-    changes,
-    apply,
-    federation,
-)
+_FIRST = """
+    access clusters built_clusters node_pools machines installation clouds.catalogue mirror releases
+    templates plugins domains clouds.provider_secrets records.name_check vpns.vpns vpns.devices
+    vpns.gateways agents hosted_clusters admission events records.changes manifests
+"""
+"""The order of the schema's fields. Those of other modules follow, by the module's name."""
 
 
 @cache
 def build_schema() -> strawberry.Schema:
-    return assemble(with_keys(file.fields) for file in _FILES)
+    declared = {module.__name__: vars(module).get("fields") for module in modules_in("resolvers")}
+    found = {name: each for name, each in declared.items() if isinstance(each, Fields)}
+    first = [found.pop(f"resolvers.{name}") for name in _FIRST.split()]
+    return assemble(map(with_keys, [*first, *found.values()]))

@@ -16,7 +16,7 @@ from pydantic import Field, create_model
 from strawberry.types.field import StrawberryField
 
 from entities.base import Document, GeneratedModel, Model
-from entities.records.view import RecordView
+from entities.records.paging import RecordView
 from entities.validation import validated
 from schema.derive import Types, prose, published_fields
 from schema.fast.arguments import DIRECT

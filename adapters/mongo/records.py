@@ -22,10 +22,9 @@ from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
 from entities.labels import label_terms
 from entities.records.kind import LABEL_TERMS, Kind, R
-from entities.records.paging import Page
+from entities.records.paging import REVISION, Page
 from entities.records.seals import keeping_reseals
 from entities.records.search import Search
-from entities.records.view import REVISION
 
 if TYPE_CHECKING:
     from adapters.mongo.store import Store

@@ -12,9 +12,8 @@ from entities.access.quotas import QuotasIn
 from entities.base import Id, Internal, Model, now
 from entities.names import Name
 from entities.records.kind import RECORD_ORDERS, Kind
-from entities.records.operands import OneOf
 from entities.records.record import SYSTEM, CreatedOrUpdatedBy, Record
-from entities.records.search import Matches, MatchFilterIn, Search
+from entities.records.search import Matches, MatchFilterIn, OneOf, Search
 
 DEFAULT_ACCOUNT = "default"
 NO_TOKEN = (

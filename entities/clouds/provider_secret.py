@@ -6,9 +6,11 @@ from pydantic import Field, create_model
 
 from entities.base import GeneratedModel, Model
 from entities.clouds.blocks import SecretBlock
-from entities.clouds.providers import PROVIDERS, CloudProvider, blocks_of, with_blocks
+from entities.clouds.providers import PROVIDERS, CloudProvider, block_paths, blocks_of, with_blocks
 from entities.names import Line
+from entities.records.descriptor import ManifestKind, PublicKind, ResType
 from entities.records.kind import Kind
+from entities.records.readiness import always_ready
 from entities.records.record import MetadataIn, NamedRecord
 from entities.records.search import Matches, MatchFilterIn, NamedSearch
 
@@ -49,3 +51,10 @@ class SearchProviderSecret(NamedSearch):
 
 
 PROVIDER_SECRETS = Kind(CloudProviderSecret, "provider secret", "provider_secrets")
+PROVIDER_SECRET = PublicKind(
+    PROVIDER_SECRETS,
+    always_ready,
+    ManifestKind(CloudProviderSecretIn, ("secret",), blocks_dependants=True),
+    secret_paths=tuple(block_paths(lambda cloud: (cloud.secret.MASKED,))),
+    res_types=(ResType.PROVIDERSECRET,),
+)

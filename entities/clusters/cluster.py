@@ -21,9 +21,8 @@ from entities.errors import BadInput, Violation
 from entities.labels import Annotations, Labels
 from entities.names import Line
 from entities.records.kind import Kind
-from entities.records.operands import BOOLEAN
 from entities.records.record import MASK, CreatedOrUpdatedBy, MetadataIn, Sealed
-from entities.records.search import Matches, MatchFilterIn, MatchType, NamedSearch
+from entities.records.search import BOOLEAN, Matches, MatchFilterIn, MatchType, NamedSearch
 from entities.records.status import CATCHING_UP, ReconciledRecord
 from entities.validation import violations_of
 

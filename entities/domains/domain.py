@@ -5,8 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from entities.base import Internal, Model
-from entities.names import HostName, Line
+from entities.clusters.cluster import CLUSTERS
+from entities.names import HostName, Line, host_name
+from entities.records.descriptor import ManifestKind, PublicKind
 from entities.records.kind import RECORD_ORDERS, Kind
+from entities.records.readiness import always_ready
 from entities.records.record import Record
 from entities.records.search import Matches, MatchFilterIn, Search
 
@@ -52,4 +55,10 @@ DOMAINS = Kind(
     key=("domainName",),
     orders={**RECORD_ORDERS, "domainName": "domainName", "metadata.name": "domainName"},
     scopes=((), ("clusterName",)),
+)
+DOMAIN_ENTRY = PublicKind(
+    DOMAINS,
+    always_ready,
+    ManifestKind(DomainEntryIn, ("domainEntry",), needs={"clusterName": CLUSTERS}),
+    normalised_name=host_name,
 )

@@ -8,15 +8,13 @@ from entities.clusters.cluster import CLUSTERS
 from entities.events.event import CLUSTER_KIND, Audience, AuditAction, AuditEntry
 from entities.plugins.installation import INSTALLATIONS
 from entities.records.kind import Kind
-from entities.records.public_kinds import STORED_KINDS
 from entities.records.record import CreatedOrUpdatedBy
-
-_PUBLIC = {kind.collection for kind in (*STORED_KINDS.values(), INSTALLATIONS)}
+from entities.registry import RecordKind
 
 
 def is_public(kind: Kind[Any]) -> bool:
     """Whether viewers can read the kind's records, so that an entry may quote them."""
-    return kind.collection in _PUBLIC
+    return kind is INSTALLATIONS or RecordKind.covering(kind) is not None
 
 
 def entry_about(

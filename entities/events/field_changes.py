@@ -1,6 +1,6 @@
 """What differs between two versions of a record, in a form that a viewer may read.
 
-Both are taken apart down to single values, so that no secret can travel inside a larger one.
+They are compared leaf by leaf, so that no secret is shown as part of a larger value.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,36 +10,20 @@ from functools import cache
 from inspect import isclass
 from typing import Any, get_args, get_origin
 
-from entities.base import Document, Internal, Model, value_at
-from entities.built_clusters.cluster import Cluster
-from entities.clouds.provider_secret import PROVIDER_SECRETS
-from entities.clouds.providers import CloudProvider, block_paths
-from entities.clusters.cluster import CLUSTERS, BYOKCluster
+from entities.base import Document, Internal, Model
 from entities.events.event import FieldChange
-from entities.hosted_clusters.cluster import HostedCluster
-from entities.plugins.plugin import PLUGINS
 from entities.records.kind import Kind
 from entities.records.record import MASK, Record, Sealed
-from entities.releases.release import RELEASES
-from entities.releases.spec import Hook
+from entities.registry import RecordKind
 
 _NOT_INTENT = {
     *(field.alias for name, field in Record.model_fields.items() if name != "display_name"),
     *("status", "syncStatus", "history", "summary"),
     *(f"metadata.{key}" for key in ("generation", "creationTimestamp", "deletionTimestamp")),
 } - {"sealed"}
-# Nobody writes these, and they come and go with their record.
+# The server generates these, so a creation or a deletion does not list them.
 _OWN_CREDENTIALS = {"sealedPki", "sealedLeaves", "sealedToken"}
 _PUBLISHED_BY_RESOLVERS = {"spec", "paused", "deletionProtection"}
-# Stored records hold masks here, but those that were opened for a member hold the values.
-_SECRET_PATHS = {
-    PLUGINS.collection: ("spec.*.env.*.value",),
-    PROVIDER_SECRETS.collection: tuple(block_paths(lambda cloud: (cloud.secret.MASKED,))),
-    RELEASES.collection: tuple(
-        f"spec.{key}"
-        for key in ("values", "valuesYaml", "repoCredentials.password", "repoKeyPem", *Hook)
-    ),
-}
 
 
 def field_changes(
@@ -49,22 +33,14 @@ def field_changes(
 
     Status and bookkeeping are left out. Secrets and sealed parts are compared, but never shown.
     """
-    model = _model_of(kind, after or before or {})
-    secrets = _SECRET_PATHS.get(kind.collection, ())
+    public = RecordKind.covering(kind)
+    model_of = public.descriptor.model_of if public else None
+    model = model_of(after or before or {}) if model_of else kind.model
+    secrets = public.descriptor.secret_paths if public else ()
     changes = _compare("", model, before or {}, after or {}, secrets)
     if before is None or after is None:
         changes = (c for c in changes if not _is_blank(c) and c.path not in _OWN_CREDENTIALS)
     return sorted(changes, key=lambda each: each.path)
-
-
-def _model_of(kind: Kind[Any], document: Document) -> type[Model]:
-    if kind.collection != CLUSTERS.collection:
-        return kind.model
-    narrower: dict[str, type[Model]] = {
-        CloudProvider.BYOK: BYOKCluster,
-        CloudProvider.HOSTED: HostedCluster,
-    }
-    return narrower.get(value_at(document, "spec.cloudProvider"), Cluster)
 
 
 def _compare(

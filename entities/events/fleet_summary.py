@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from entities.base import Id, Long, Model
-from entities.records.public_kinds import RecordKind
+from entities.registry import RecordKind
 
 
 class ValueCount(Model):

@@ -9,9 +9,8 @@ from pydantic import AfterValidator, field_validator
 from entities.access.accounts import ACCOUNTS, TOKENS
 from entities.events.event import AuditAction
 from entities.plugins.installation import INSTALLATIONS
-from entities.records.operands import OneOf
-from entities.records.public_kinds import RecordKind
-from entities.records.search import Matches, MatchFilterIn, Period, Search
+from entities.records.search import Matches, MatchFilterIn, OneOf, Period, Search
+from entities.registry import RecordKind
 from entities.vpns.gateway import VPN_GATEWAYS
 
 _KINDS = (*RecordKind, *(kind.name for kind in (ACCOUNTS, INSTALLATIONS, TOKENS, VPN_GATEWAYS)))

@@ -1,8 +1,8 @@
-"""Which of a reconciler's findings are news.
+"""Which changes of a record's status become events.
 
-A record's state is compared with what the timeline was last told of it, topic by topic. So
-heartbeats, retries that fail again and restarts add nothing. A topic that keeps changing is
-reported once as flapping, and then not until it has been steady for a while.
+Each check, the phase and readiness are compared with their last event. So heartbeats, retries that
+fail again and restarts add nothing. One that keeps changing is reported once as flapping, and then
+not until it has been steady for a while.
 """
 
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ class Report:
 @dataclass(frozen=True)
 class _Finding:
     topic: str
-    """In words, as it begins the report of its flapping."""
+    """Such as `The phase`. The message about its flapping begins with it."""
     state: str
     report: Report
 
@@ -48,12 +48,12 @@ class _Topic(Model):
 
 
 class Reported(Model):
-    """What the timeline knows of one record. It is stored with the record."""
+    """The states that a record's last events reported. It is stored with the record."""
 
     topics: list[_Topic] = Field(default_factory=list)
 
     def news(self, record: Record, moment: datetime) -> list[Report]:
-        """What to add to the timeline. From then on it counts as known."""
+        """The events to add to the timeline. Marks their states as reported."""
         found = (self._consider(each, record.record_version, moment) for each in _findings(record))
         return [each for each in found if each]
 
@@ -121,7 +121,7 @@ def _phase(record: Record) -> Iterator[_Finding]:
 
 
 def _readiness(record: ReconciledRecord) -> Iterator[_Finding]:
-    """A record that is merely on its way to a new version has not lost its readiness."""
+    """No `not_ready` event is due while a new version is merely being applied."""
     status, version = record.status, record.record_version
     was_ready_as_it_is = status.last_ready_generation == version
     if status.is_ready:

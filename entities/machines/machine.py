@@ -11,8 +11,7 @@ from entities.base import Internal, Model
 from entities.clouds.site import Place
 from entities.kubernetes.scheduling import Taint
 from entities.records.kind import NAME, Kind
-from entities.records.operands import OneOf
-from entities.records.search import Matches, MatchFilterIn, NamedSearch
+from entities.records.search import Matches, MatchFilterIn, NamedSearch, OneOf
 from entities.records.status import ReconciledRecord
 
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"

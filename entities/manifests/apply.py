@@ -10,7 +10,7 @@ from entities.base import Document, Model
 from entities.errors import BadInput, Violation
 from entities.events.event import FieldChange
 from entities.names import Line
-from entities.records.public_kinds import RecordKind
+from entities.registry import RecordKind
 from entities.releases.diff import HelmReleaseDiff
 
 MAX_RECORDS = 500

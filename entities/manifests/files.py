@@ -24,23 +24,18 @@ class Manifest:
 
     @property
     def kind(self) -> str | None:
-        return text_at(self.content, "kind")
+        return self.text("kind")
 
     @property
     def name(self) -> str | None:
-        domain = text_at(self.content, "domainName") if self.kind == "DomainEntry" else None
-        return domain or text_at(self.content, "metadata.name")
+        return self.text("metadata.name")
 
     @property
     def cluster_name(self) -> str | None:
-        return text_at(self.content, "clusterName")
+        return self.text("clusterName")
 
-    @property
-    def vpn_name(self) -> str | None:
-        """A device's VPN."""
-        if self.kind != "GlobalVPNDevice":
-            return None
-        return text_at(self.content, "globalVPNName") or "default"
+    def text(self, path: str) -> str | None:
+        return text_at(self.content, path)
 
 
 def read_manifests(name: str, text: str) -> list[Manifest]:

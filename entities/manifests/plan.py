@@ -1,4 +1,4 @@
-"""From a request to checked inputs, in the order of applying. It needs no database."""
+"""From a request to checked inputs in the order of applying, and from a record to its manifest."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -7,16 +7,12 @@ from typing import Any, TypeAlias
 from entities.base import Document, Model
 from entities.errors import BadInput, LimitExceeded, Violation
 from entities.manifests.apply import MAX_RECORDS, ApplyRequest, PlacedViolation
-from entities.manifests.fields import Reading, fields_of
+from entities.manifests.fields import Reading, fields_of, written
 from entities.manifests.files import Manifest, manifests_in
-from entities.manifests.kinds import MANIFEST_KINDS
 from entities.names import Line
-from entities.records.kind import NAME
-from entities.records.public_kinds import RecordKind
-from entities.releases.change import for_another_namespace
-from entities.releases.release import DEFAULT_NAMESPACE
+from entities.records.kind import CLUSTER_NAME, NAME, Kind
+from entities.registry import MANIFEST_KINDS, RecordKind
 from entities.templates.field import near_matches
-from entities.templates.inputs import ManagedServiceIn
 from entities.validation import validated
 from entities.yaml.located import ManifestReader, line_at, text_at
 from entities.yaml.size import YamlRefused, YamlSize
@@ -24,13 +20,12 @@ from entities.yaml.size import YamlRefused, YamlSize
 Identity: TypeAlias = tuple[RecordKind, str | None, str | None]
 """A kind, the cluster or VPN within which its names are unique, and a name."""
 
-_IN_A_CLUSTER = (RecordKind.NODE_POOL, RecordKind.HELM_RELEASE)
 _IGNORED = ("kind", "apiVersion")
 # As in Compose files, such a key is a place for anchors.
 _EXTENSION = "x-"
 
 
-class _DomainMetadata(Model):
+class _NameOnly(Model):
     name: str
 
 
@@ -55,10 +50,9 @@ class Step:
 
     @property
     def identity(self) -> Identity:
-        # Clusters of every kind share one set of names.
-        kind = RecordKind.CLUSTER if self.kind is RecordKind.BYOK_CLUSTER else self.kind
-        scope = self.cluster_name if kind in _IN_A_CLUSTER else self.manifest.vpn_name
-        return kind, scope, self.name
+        within, default = self.kind.stored.key[:-1], MANIFEST_KINDS[self.kind].default_scope
+        scope = self.manifest.text(within[0]) or default if within else None
+        return _identity(self.kind.stored, scope, self.name)
 
     @property
     def key(self) -> Document:
@@ -69,11 +63,18 @@ class Step:
     def needs(self) -> Iterator[tuple[str, Identity]]:
         """The records that it names, each with the path that does."""
         for path, kind in MANIFEST_KINDS[self.kind].needs.items():
-            if name := text_at(self.manifest.content, path):
-                yield path, (kind, None, name)
+            if name := self.manifest.text(path):
+                yield path, _identity(kind, None, name)
 
     def refuse(self, violations: Iterable[Violation], code: str = BadInput.code) -> None:
         self.violations += [_placed(self.manifest, each, code) for each in violations]
+
+
+def _identity(stored: Kind[Any], scope: str | None, name: str | None) -> Identity:
+    """Kinds that share a collection, as clusters do, share one set of names."""
+    kind = RecordKind.covering(stored)
+    assert kind
+    return kind, scope, name
 
 
 @dataclass
@@ -155,11 +156,13 @@ def _kind_fault(manifest: Manifest) -> Violation | None:
 
 
 def _checked(manifest: Manifest) -> Step:
-    step = Step(manifest, RecordKind(manifest.kind or ""), manifest.name)
-    model, reading = _input_of(step), Reading()
-    fields = fields_of(model) | (fields_of(_InCluster) if step.kind in _IN_A_CLUSTER else {})
-    if step.kind is RecordKind.DOMAIN_ENTRY:
-        fields["metadata"] = _DomainMetadata
+    kind, reading = RecordKind(manifest.kind or ""), Reading()
+    step = Step(manifest, kind, manifest.text(kind.stored.name_path) or manifest.name)
+    others = MANIFEST_KINDS[kind].other_inputs.items()
+    model = next((it for key, it in others if key in manifest.content), MANIFEST_KINDS[kind].input)
+    fields = fields_of(model) | (fields_of(_InCluster) if CLUSTER_NAME in step.key else {})
+    if kind.stored.name_path != NAME:
+        fields["metadata"] = _NameOnly
     content = {
         key: value
         for key, value in manifest.content.items()
@@ -171,35 +174,28 @@ def _checked(manifest: Manifest) -> Step:
     return step
 
 
-def _input_of(step: Step) -> type[Model]:
-    if step.kind is RecordKind.HELM_RELEASE and "template" in step.manifest.content:
-        return ManagedServiceIn
-    return MANIFEST_KINDS[step.kind].input
-
-
 def _validate(step: Step, model: type[Model]) -> list[Violation]:
-    name = step.name or ""
+    name, name_path = step.name or "", step.kind.stored.name_path
     # A name that is not valid has its own violation.
     defaults = {"displayName": name[:253] if name.isprintable() else "", "metadata": {}}
-    if step.kind is RecordKind.DOMAIN_ENTRY and name:
-        defaults["domainName"] = name
+    if name_path != NAME and name:
+        defaults[name_path] = name
     whole = MANIFEST_KINDS[step.kind].defaults | defaults | step.given
     faults: list[Violation] = []
-    for each in (_InCluster, model) if step.kind in _IN_A_CLUSTER else (model,):
+    for each in (_InCluster, model) if CLUSTER_NAME in step.key else (model,):
         try:
             step.wanted = validated(each, whole)
         except BadInput as error:
             faults += error.violations
-    if step.kind is not RecordKind.DOMAIN_ENTRY:
+    if name_path == NAME:
         return faults
+    # The kind has its name in a field of its own, and a manifest may give it in either place.
     if text_at(step.given, NAME) not in (None, name):
-        faults.append(Violation("domainName", "differs from metadata.name; give one of them"))
+        faults.append(Violation(name_path, "differs from metadata.name; give one of them"))
     if step.wanted:
-        step.name = step.wanted.domain_name
-    spelt = "domainName" if "domainName" in step.given else NAME
-    return [
-        Violation(spelt, each.message) if each.path == "domainName" else each for each in faults
-    ]
+        step.name = step.wanted.document()[name_path]
+    spelt = name_path if name_path in step.given else NAME
+    return [Violation(spelt, each.message) if each.path == name_path else each for each in faults]
 
 
 def _refuse_repeats(steps: list[Step]) -> None:
@@ -207,20 +203,14 @@ def _refuse_repeats(steps: list[Step]) -> None:
     for step in steps:
         if step.name and (first := firsts.setdefault(step.identity, step)) is not step:
             place = first.manifest.path or f"{first.manifest.file}:{first.manifest.line}"
-            problem = f"names the same record as {place}; keep one of them"
-            namespace = _namespace_of(step)
-            if step.kind is RecordKind.HELM_RELEASE and namespace != _namespace_of(first):
-                hint = for_another_namespace(step.name, namespace)
-                problem = f"names the same record as {place}. {hint}"
-            step.refuse([Violation(NAME, problem)])
-
-
-def _namespace_of(step: Step) -> str:
-    return text_at(step.manifest.content, "metadata.namespace") or DEFAULT_NAMESPACE
+            contents = first.manifest.content, step.manifest.content
+            hint = MANIFEST_KINDS[step.kind].repeat_hint(step.name, *contents)
+            remedy = f". {hint}" if hint else "; keep one of them"
+            step.refuse([Violation(NAME, f"names the same record as {place}{remedy}")])
 
 
 def _in_order(steps: list[Step]) -> list[Step]:
-    """By kind, and each hosted cluster after its host. Of a circle, the first lacks its host."""
+    """By kind, and each after those that it names. In a cycle, the first lacks what it names."""
     named = {step.identity: step for step in reversed(steps)}
     ordered: list[Step] = []
     seen: set[Step] = set()
@@ -235,3 +225,17 @@ def _in_order(steps: list[Step]) -> list[Step]:
     for step in sorted(steps, key=lambda each: list(MANIFEST_KINDS).index(each.kind)):
         visit(step)
     return ordered
+
+
+def manifest_of(kind: RecordKind, record: Document) -> Document:
+    """The manifest that leaves a record as it is. It holds no secret that `record` does not."""
+    if (model_of := kind.descriptor.model_of) and model_of(record).__name__ in MANIFEST_KINDS:
+        kind = RecordKind(model_of(record).__name__)
+    copied: Document = written(MANIFEST_KINDS[kind].input, record)
+    body = MANIFEST_KINDS[kind].export(
+        {k: v for k, v in copied.items() if k not in _IGNORED}, record
+    )
+    if kind.stored.name_path != NAME:
+        body["metadata"] = {"name": body.pop(kind.stored.name_path)}
+    place = {CLUSTER_NAME: record[CLUSTER_NAME]} if CLUSTER_NAME in record else {}
+    return {"kind": kind.value, "metadata": body["metadata"]} | place | body

@@ -1,9 +1,11 @@
 """Records that mirror Kubernetes objects, and the filters of their lists."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
-from entities.base import Internal
+from entities.base import Document, Internal, value_at
 from entities.kubernetes.attachment import VolumeAttachmentSpec, VolumeAttachmentStatus
 from entities.kubernetes.claim import (
     PersistentVolumeClaimPhase,
@@ -25,10 +27,11 @@ from entities.kubernetes.volume import (
     PersistentVolumeSpec,
     PersistentVolumeStatus,
 )
+from entities.records.descriptor import PublicKind
 from entities.records.kind import LABEL_TERMS, NAME, RECORD_ORDERS, Kind, R
-from entities.records.operands import BOOLEAN, COUNT, OneOf, Text
+from entities.records.readiness import Readiness, WaitCheck, WaitCheckState
 from entities.records.record import Metadata, Record
-from entities.records.search import Matches, MatchFilterIn, NamedSearch
+from entities.records.search import BOOLEAN, COUNT, Matches, MatchFilterIn, NamedSearch, OneOf, Text
 from entities.records.status import SyncStatus
 
 NAMESPACE = "metadata.namespace"
@@ -264,4 +267,42 @@ MIRRORED_KINDS: tuple[MirroredKind[Any], ...] = (
     NODES,
     PODS,
     SERVICES,
+)
+
+
+def _has_address(service: Document) -> bool:
+    is_balanced = value_at(service, "spec.type") == "LoadBalancer"
+    return not is_balanced or bool(value_at(service, "status.loadBalancer.ingress"))
+
+
+def _status_has(field: str, *values: object) -> Callable[[Document], bool]:
+    return lambda record: value_at(record, f"status.{field}") in values
+
+
+def _readiness(title: str, holds: Callable[[Document], bool], record: Document) -> Readiness:
+    """Mirrored objects have no checks, so a wait shows their state as one."""
+    status = record.get("status") or {}
+    phase = status.get("phase") or ""
+    check = WaitCheck(name="ready", title=title, message=status.get("message") or phase)
+    if holds(record) or phase == "Succeeded":
+        check.state = WaitCheckState.PASSED
+        return Readiness(is_ready=True, checks=[check])
+    if phase in ("Failed", "Lost") and not record["markedForDeletion"]:
+        check.state, check.reason = WaitCheckState.FAILED, status.get("reason") or phase
+        return Readiness(is_ready=False, checks=[check], failure=check)
+    check.state = WaitCheckState.RUNNING
+    return Readiness(is_ready=False, checks=[check])
+
+
+MIRRORED = tuple(
+    PublicKind(kind, partial(_readiness, title, holds))
+    for kind, title, holds in (
+        (NAMESPACES, "Be active", _status_has("phase", "Active")),
+        (VOLUMES, "Be usable", _status_has("phase", "Available", "Bound")),
+        (CLAIMS, "Be bound", _status_has("phase", "Bound")),
+        (ATTACHMENTS, "Be attached", _status_has("attached", True)),
+        (NODES, "Be ready", _status_has("isReady", True)),
+        (PODS, "Be ready, or succeed", _status_has("isReady", True)),
+        (SERVICES, "Have an address", _has_address),
+    )
 )

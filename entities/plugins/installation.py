@@ -13,9 +13,8 @@ from pydantic import Field
 from entities.base import Internal, Model, now
 from entities.plugins.plugin import PluginAction
 from entities.records.kind import NAME, RECORD_ORDERS, Kind
-from entities.records.operands import OneOf
 from entities.records.record import CreatedOrUpdatedBy, Record, Sealed
-from entities.records.search import Matches, MatchFilterIn, Search
+from entities.records.search import Matches, MatchFilterIn, OneOf, Search
 
 
 class PluginPhase(StrEnum):

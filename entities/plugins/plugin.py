@@ -14,9 +14,8 @@ from entities.names import Line, Name, is_name
 from entities.plugins.pod import PluginPod
 from entities.plugins.volumes import exactly_one
 from entities.records.kind import Kind
-from entities.records.operands import BOOLEAN
 from entities.records.record import MASK, MetadataIn
-from entities.records.search import Matches, MatchFilterIn, NamedSearch
+from entities.records.search import BOOLEAN, Matches, MatchFilterIn, NamedSearch
 from entities.records.status import ReconciledRecord
 
 DEFAULT_NAMESPACE = "default"

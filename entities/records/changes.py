@@ -1,4 +1,4 @@
-"""What subscribers are told of a change, and how callers name the records they care about."""
+"""Subscriptions and waits: how callers select records, and what they are told of them."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -9,23 +9,16 @@ from entities.base import Document, Id, Model, value_at
 from entities.errors import BadInput, Violation
 from entities.events.event import Event
 from entities.mirror.kinds import NAMESPACE
-from entities.names import Line, host_name
-from entities.records.kind import NAME
-from entities.records.public_kinds import RecordKind
+from entities.names import Line
+from entities.records.kind import CLUSTER_NAME, NAME
+from entities.records.readiness import WaitCheck
+from entities.registry import RecordKind
 from entities.vpns.device import VPN_NAME
 
-CLUSTER_NAME = "clusterName"
-IDENTITY_PATHS = (
-    "accountName",
-    CLUSTER_NAME,
-    NAME,
-    NAMESPACE,
-    VPN_NAME,
-    "domainName",
-    "spec.cloudProvider",
-)
+MAX_WAIT_SECONDS = 3600
+_KEYS = (path for kind in RecordKind for path in (*kind.stored.key, *kind.stored.subset))
+IDENTITY_PATHS = tuple(dict.fromkeys(("accountName", CLUSTER_NAME, NAME, NAMESPACE, *_KEYS)))
 """All that subscribers can choose records by, and all that is known of a deleted one."""
-CLUSTER_KINDS = (RecordKind.CLUSTER, RecordKind.BYOK_CLUSTER)
 
 
 class RecordChangeType(StrEnum):
@@ -98,7 +91,7 @@ class RecordSelector(Model):
         where = {kind.name_path: self._stored_name(self.name)} if self.name is not None else {}
         faults = []
         in_cluster = "cluster_name" in kind.model.model_fields
-        cluster_path = NAME if self.kind in CLUSTER_KINDS else CLUSTER_NAME
+        cluster_path = self.kind.descriptor.cluster_path
         for argument, path, value, applies in (
             (CLUSTER_NAME, cluster_path, self.cluster_name, in_cluster or cluster_path == NAME),
             ("namespace", NAMESPACE, self.namespace, NAMESPACE in kind.key),
@@ -116,6 +109,53 @@ class RecordSelector(Model):
 
     def _stored_name(self, name: str) -> str:
         try:
-            return host_name(name) if self.kind is RecordKind.DOMAIN_ENTRY else name
+            return self.kind.descriptor.normalised_name(name)
         except ValueError as error:
             raise BadInput.at("name", str(error)) from None
+
+
+class WaitCondition(StrEnum):
+    """What to wait for. `READY` means ready at the record's current `recordVersion`."""
+
+    READY = "READY"
+    DELETED = "DELETED"
+
+
+class WaitOutcome(StrEnum):
+    """How a wait ended. After `FAILED`, waiting longer does not help: somebody has to act."""
+
+    REACHED = "REACHED"
+    FAILED = "FAILED"
+    TIMED_OUT = "TIMED_OUT"
+
+
+class WaitResult(Model):
+    """How a wait ended, and how the record stood then."""
+
+    outcome: WaitOutcome
+    """Whether the condition was reached."""
+    message: str
+    """The outcome and its cause, for people."""
+    record_version: int | None = None
+    """The version that was judged; null once the record is gone."""
+    checks: list[WaitCheck] = Field(default_factory=list)
+    """The steps, in order."""
+    failed_check: WaitCheck | None = None
+    """The step that failed for good. Null when the wait failed because of a deletion."""
+
+
+class Wait(RecordSelector):
+    name: Line
+    """The record's name."""
+    cluster_name: Line | None = None
+    """The record's cluster, for kinds whose names are unique only in one."""
+    condition: Annotated[WaitCondition, Field(alias="for")] = WaitCondition.READY
+    """What to wait for; `READY` by default."""
+    timeout_seconds: int = Field(default=50, ge=0, le=MAX_WAIT_SECONDS)
+    """At most 3,600, and 0 to look once. The default of 50 suits proxies that allow a minute."""
+
+    def where(self) -> dict[str, str]:
+        kind = self.kind.stored
+        if CLUSTER_NAME in kind.key and self.cluster_name is None:
+            raise BadInput.at(CLUSTER_NAME, f"is required for a {kind.noun}")
+        return super().where()

@@ -9,7 +9,7 @@ from entities.records.record import Record
 
 R = TypeVar("R", bound=Record)
 
-NAME = "metadata.name"
+NAME, CLUSTER_NAME = "metadata.name", "clusterName"
 LABEL_TERMS = "labelTerms"
 """Where a record's labels are stored in a form that can be indexed."""
 RECORD_ORDERS = {path: path for path in ("_id", "creationTime", "updateTime", "displayName")}
@@ -42,7 +42,7 @@ class Kind(Generic[R]):
 
     def describe(self, where: Document) -> str:
         """Words for the record at a key: `volume 'data' in cluster 'prod'`."""
-        cluster = where.get("clusterName") if "clusterName" in self.key else None
+        cluster = where.get(CLUSTER_NAME) if CLUSTER_NAME in self.key else None
         place = f" in cluster {cluster!r}" if cluster else ""
         return f"{self.noun} {where.get(self.name_path, where.get('_id'))!r}{place}"
 

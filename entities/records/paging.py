@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import orjson
 from pydantic import Field
@@ -181,3 +181,24 @@ class Page:
                 "hasPrevPage": self.has_previous,
             },
         }
+
+
+REVISION = "revision"
+"""The stored counter that rises with every write to a record, status included."""
+
+
+class RecordView(Protocol):
+    """How a list's records will be shown, so that it reads no more of them than that takes."""
+
+    is_warm: bool
+    """Set by the reader: whether most records of the last page could be recalled."""
+
+    @property
+    def fields(self) -> frozenset[str]:
+        """The top-level fields that `render` reads."""
+
+    def recall(self, document: Document) -> object | None:
+        """What `render` made of the record with this `_id` at this revision, if still known."""
+
+    def render(self, document: Document) -> object:
+        """What stands for the record in the page."""

@@ -1,5 +1,7 @@
-"""What a sealed value is bound to, and how a writer keeps a reseal that it has not seen."""
+"""Where sealed values are stored, what they are bound to, and how writes survive a rotation."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from entities.base import Document
@@ -8,6 +10,21 @@ from entities.records.record import Sealed
 
 def record_binding(account: str, record_id: str) -> str:
     return f"{account}/{record_id}"
+
+
+def part_binding(name: str) -> Callable[[str, str], str]:
+    return lambda account, record_id: f"{record_binding(account, record_id)}/{name}"
+
+
+@dataclass(frozen=True)
+class SealedPlace:
+    collection: str
+    path: str
+    binding: Callable[[str, str], str]
+    """From a record's account and id."""
+
+    def describe(self, record_id: str) -> str:
+        return f"{self.collection}/{record_id} ({self.path})"
 
 
 def keeping_reseals(stored: Document, written: Document) -> Document:

@@ -10,9 +10,8 @@ from entities.charts.spec import BUILTIN_CHARTS
 from entities.errors import BadInput
 from entities.names import Line
 from entities.records.kind import NAME, Kind
-from entities.records.operands import BOOLEAN
 from entities.records.record import MetadataIn
-from entities.records.search import Matches, MatchFilterIn, NamedSearch
+from entities.records.search import BOOLEAN, Matches, MatchFilterIn, NamedSearch
 from entities.records.status import ReconciledRecord
 from entities.releases.spec import HelmChartSpec, HelmChartSpecIn
 from entities.releases.status import HelmChartStatus, HelmRevision

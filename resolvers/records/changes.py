@@ -3,12 +3,10 @@
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from entities.base import Document, Model
-from entities.built_clusters.cluster import Cluster
+from entities.base import Document
 from entities.events.search import SearchEvents
-from entities.records.changes import NewEvent, RecordChange, RecordSelector
-from entities.records.public_kinds import RecordKind
-from entities.records.waiting import Wait, WaitResult
+from entities.records.changes import NewEvent, RecordChange, RecordSelector, Wait, WaitResult
+from entities.registry import RecordKind
 from resolvers.request.arguments import FILTERS
 from resolvers.request.context import Call
 from schema.fields import Fields
@@ -17,11 +15,9 @@ from services.records import subscriptions, waits
 
 fields = Fields()
 
-TYPES: dict[RecordKind, type[Model]] = {kind: kind.stored.model for kind in RecordKind} | {
-    RecordKind.CLUSTER: Cluster
-}
-"""The published type of each kind."""
-AnyRecord = one_of("AnyRecord", "A record of any `RecordKind`.", TYPES.values())
+AnyRecord = one_of(
+    "AnyRecord", "A record of any `RecordKind`.", (kind.descriptor.model for kind in RecordKind)
+)
 
 
 @fields.query("infra_wait", WaitResult | None, arguments=Wait)
@@ -54,4 +50,4 @@ def new_events(
 def record(call: Call) -> Document | None:
     """The record as it is when the change is sent; null if it is gone by then."""
     found = call.parent.get(subscriptions.RECORD)
-    return found and as_type(TYPES[call.parent["kind"]], found)
+    return found and as_type(call.parent["kind"].descriptor.model, found)

@@ -9,25 +9,18 @@ from pydantic import Field
 from entities.access.rules import Action
 from entities.base import Document, Model, value_at
 from entities.errors import BadInput, Violation
-from entities.records.changes import CLUSTER_NAME
-from entities.records.kind import NAME
-from entities.records.public_kinds import RecordKind
-from resolvers.records.changes import TYPES
+from entities.records.kind import CLUSTER_NAME, NAME
+from entities.registry import RecordKind
 from resolvers.request.context import Call
 from schema.fields import Fields
 from schema.scalars import Representation
 from schema.unions import TYPE_NAME, as_type, one_of
-from services.records.views import shown
+from services.records.kinds import shown
 
 MAX_REPRESENTATIONS = 10_000
-_KINDS = (
-    RecordKind.CLUSTER,
-    RecordKind.BYOK_CLUSTER,
-    RecordKind.NODE_POOL,
-    RecordKind.HELM_RELEASE,
-)
+_KINDS = {kind: kind.descriptor.model for kind in RecordKind if kind.descriptor.is_federated}
 _FIELD_SETS = {NAME: "metadata { name }", CLUSTER_NAME: CLUSTER_NAME}
-_Entity = one_of("_Entity", "A record that subgraphs can refer to.", (TYPES[k] for k in _KINDS))
+_Entity = one_of("_Entity", "A record that subgraphs can refer to.", _KINDS.values())
 _sdl = cache(str)
 
 
@@ -35,7 +28,7 @@ def _name_key(kind: RecordKind) -> str:
     return " ".join(_FIELD_SETS[path] for path in kind.stored.key)
 
 
-fields = Fields(keys={TYPES[kind]: ("id", _name_key(kind)) for kind in _KINDS})
+fields = Fields(keys={_KINDS[kind]: ("id", _name_key(kind)) for kind in _KINDS})
 
 
 class _Service(Model):
@@ -79,12 +72,12 @@ async def entities(
         }
         visible = await shown(backend, caller, kind, [*present.values()], selected)
         for index, record in zip(present, visible, strict=True):
-            found[index] = as_type(TYPES[kind], record)
+            found[index] = as_type(_KINDS[kind], record)
     return found
 
 
 def _fault_in(representation: Document) -> str | None:
-    if representation.get(TYPE_NAME) not in _KINDS:
+    if representation.get(TYPE_NAME) not in list(_KINDS):
         return f"must have a `{TYPE_NAME}` of {', '.join(_KINDS)}"
     kind = RecordKind(representation[TYPE_NAME])
     paths = ("id",) if "id" in representation else kind.stored.key

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from entities.base import Document
 from entities.names import Line
-from entities.records.name_check import CheckNameAvailabilityOutput, ResType
+from entities.records.descriptor import CheckNameAvailabilityOutput, ResType
 from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.records.name_check import check_name

@@ -7,7 +7,7 @@ import orjson
 from cachetools import LRUCache
 
 from entities.base import Document
-from entities.records.view import REVISION
+from entities.records.paging import REVISION
 from schema.encoding import encoded
 from schema.fast.shapes import Complete, Shape
 from schema.fast.unrolled import unrolled

@@ -4,7 +4,7 @@ from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.agents.agent import AGENT_CONNECTIONS, new_cluster_token
 from entities.clusters.cluster import BYOKCluster
-from entities.installation.sealed_places import CLUSTER_TOKEN
+from entities.clusters.kinds import CLUSTER_TOKEN
 from entities.records.record import Sealed
 
 

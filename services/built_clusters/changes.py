@@ -20,15 +20,19 @@ from entities.clouds.providers import CloudProvider
 from entities.clusters.protection import record_protection
 from entities.errors import BadInput, Conflict
 from entities.records.kind import NAME
+from entities.registry import RecordKind
 from entities.vpns.vpn import DEFAULT_VPN
 from services.access.quotas import nodes_of, require_room
 from services.admission.registrations import register
 from services.admission.review import admit
 from services.backend import Backend
 from services.built_clusters.builder import ClusterBuilder
+from services.clouds.planned_resources import planned_resources
 from services.hosted_clusters.builder import HOSTED_BUILDER
 from services.managed_clusters.builder import CLOUD_BUILDER
+from services.managed_clusters.reading import status_of
 from services.records import records
+from services.records.kinds import KindService, Write, expiry_after
 from services.vpns.members import join_vpn
 
 _ADMISSIONS = 3
@@ -170,3 +174,20 @@ def _with_plugins(backend: Backend, wanted: ClusterIn, before: BuiltCluster | No
         raise BadInput.at(PLUGINS_PATH, f"may have at most {MAX_PLUGINS}, with the mandatory ones")
     spec = wanted.spec.model_copy(update={"plugins": plugins})
     return wanted.model_copy(update={"spec": spec})
+
+
+async def _apply_manifest(it: Write, before: BuiltCluster) -> None:
+    wanted: ClusterIn = it.wanted
+    if seconds := wanted.ttl_seconds:
+        expiry = expiry_after(before, before.expires_at, seconds, "ttlSeconds")
+        wanted.ttl_seconds, wanted.expires_at = None, expiry
+    await update_cluster(it.backend, it.caller, wanted, None)
+
+
+SERVICE = KindService(
+    RecordKind.CLUSTER,
+    create=lambda it: create_cluster(it.backend, it.caller, it.wanted),
+    update=_apply_manifest,
+    cloud_resources=planned_resources,
+    status_of=status_of,
+)

@@ -24,7 +24,7 @@ from services.backend import Backend
 from services.clusters.attaching import purge
 from services.hosted_clusters.hosting import require_no_guests
 from services.records import records
-from services.records.mistaken_names import refuse_other_kind_of_cluster
+from services.records.name_check import refuse_other_kind_of_cluster
 
 
 async def delete_cluster(

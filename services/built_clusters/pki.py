@@ -7,10 +7,10 @@ from adapters.keys.ring import BrokenSeal
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
+from entities.clusters.kinds import CLUSTER_LEAVES, CLUSTER_PKI
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.pki import HostedPki, Leaves, current_leaves
-from entities.installation.sealed_places import CLUSTER_LEAVES, CLUSTER_PKI
 from services.backend import Backend
 
 

@@ -18,9 +18,11 @@ from entities.clouds.site import SITES
 from entities.errors import BadInput, InUse
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.kind import NAME
+from entities.registry import RecordKind
 from entities.releases.release import RELEASES
 from services.backend import Backend
 from services.records import records
+from services.records.kinds import KindService
 
 _NO_KEYS = AccessCheck.refused(
     "The secret has no keys yet. Create a user, and add its keys with infra_updateProviderSecret."
@@ -149,3 +151,10 @@ async def _require_no_loss_of_access(
         reason = (check.reason or "").rstrip(".")
         fault = f"does not work: {reason}. The stored credentials do, and were kept"
         raise BadInput.at(after.block.KEY, fault).under(f"secret.{after.cloud_provider_name}")
+
+
+SERVICE = KindService(
+    RecordKind.CLOUD_PROVIDER_SECRET,
+    create=lambda it: create_secret(it.backend, it.caller, it.wanted),
+    update=lambda it, _: update_secret(it.backend, it.caller, it.wanted, None),
+)

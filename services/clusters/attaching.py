@@ -7,6 +7,7 @@ from adapters.mongo.store import Store
 from entities.access.quotas import Resource
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
+from entities.built_clusters.inputs import CANNOT_CHANGE
 from entities.clusters.cluster import (
     BYOK_CLUSTERS,
     CLUSTERS,
@@ -21,14 +22,15 @@ from entities.clusters.cluster import (
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.clusters.protection import record_protection, require_unprotected
 from entities.egress import EgressRefused
-from entities.errors import BadInput, InUse
+from entities.errors import BadInput, InUse, Violation
 from entities.names import some_of
 from entities.plugins.installation import INSTALLATIONS
 from entities.records.conditions import In
 from entities.records.kind import NAME, Kind
 from entities.records.status import Status
-from entities.registry import CLUSTER_CONTENTS
+from entities.registry import CLUSTER_CONTENTS, RecordKind
 from entities.releases.release import RELEASES
+from entities.validation import validated
 from services.access.quotas import require_room
 from services.agents.setup import offered_bundle
 from services.agents.tokens import cut_tunnels, give_token
@@ -36,8 +38,9 @@ from services.backend import Backend
 from services.clusters.credential_trial import require_usable
 from services.hosted_clusters.hosting import require_no_guests
 from services.records import listing, records
+from services.records.kinds import KindService, Write
 from services.records.listing import ListRequest
-from services.records.mistaken_names import refuse_other_kind_of_cluster
+from services.records.name_check import refuse_other_kind_of_cluster
 from services.vpns.blocks import hand_out_blocks
 from services.vpns.members import join_vpn
 
@@ -214,3 +217,28 @@ def _wait_for_agent(backend: Backend, cluster: BYOKCluster) -> None:
         cluster.status = Status()
     if not cluster.sealed_token:
         give_token(backend.keys, cluster)
+
+
+async def _apply_manifest(it: Write, before: BYOKCluster) -> None:
+    wanted: BYOKClusterIn = it.wanted
+    stored = before.document()
+    if faults := [
+        Violation(path, CANNOT_CHANGE)
+        for path in ("visibility.mode", "globalVPN")
+        if value_at(it.step.given, path) not in (None, "", value_at(stored, path))
+    ]:
+        raise BadInput(faults)
+    change = wanted.model_dump(include={"display_name", "owned_by", "deletion_protection"})
+    change |= wanted.metadata.model_dump(include={"labels", "annotations"})
+    # The same credentials again need no call to the cluster to show that it is the same one.
+    if wanted.access != it.backend.keys.open(before, ClusterAccess):
+        change |= wanted.model_dump(include={"kubeconfig", "kubeconfig_context"})
+    checked = validated(BYOKClusterChange, change | {"clusterName": it.step.name})
+    await update_cluster(it.backend, it.caller, checked)
+
+
+SERVICE = KindService(
+    RecordKind.BYOK_CLUSTER,
+    lambda it: create_cluster(it.backend, it.caller, it.wanted),
+    _apply_manifest,
+)

@@ -5,8 +5,10 @@ from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.domains.domain import DOMAINS, DomainEntry, DomainEntryIn
 from entities.errors import InUse
+from entities.registry import RecordKind
 from services.clusters.attaching import hold_cluster
 from services.records import records
+from services.records.kinds import KindService
 
 
 async def create_domain(store: Store, caller: Caller, wanted: DomainEntryIn) -> Document:
@@ -60,3 +62,10 @@ async def delete_domain(store: Store, caller: Caller, name: str) -> bool:
 
     await store.transaction(delete)
     return True
+
+
+SERVICE = KindService(
+    RecordKind.DOMAIN_ENTRY,
+    create=lambda it: create_domain(it.backend.store, it.caller, it.wanted),
+    update=lambda it, _: update_domain(it.backend.store, it.caller, it.wanted, None),
+)

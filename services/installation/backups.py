@@ -16,9 +16,9 @@ from adapters.mongo.store import Store
 from adapters.system.private_files import private_draft
 from entities.base import Model, now
 from entities.errors import StartupError
-from entities.installation.sealed_places import SEALED_PLACES
 from entities.records.idempotency import packed, unpacked
 from entities.records.record import Sealed
+from entities.registry import SEALED_PLACES
 from services.installation.start import FORMAT, current_installation, ring_of
 
 

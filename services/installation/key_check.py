@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from adapters.keys.ring import BrokenSeal, KeyRing
 from adapters.mongo.installation.sealed_values import sealed_values
 from adapters.mongo.store import Store
-from entities.installation.sealed_places import SEALED_PLACES
+from entities.registry import SEALED_PLACES
 
 _NAMED = 5
 

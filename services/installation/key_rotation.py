@@ -21,7 +21,8 @@ from adapters.mongo.installation.sealed_values import sealed_values, swap_seals
 from adapters.mongo.reconciling.leases import Lease
 from adapters.mongo.store import Store
 from entities.errors import StartupError
-from entities.installation.sealed_places import SEALED_PLACES, SealedPlace
+from entities.records.seals import SealedPlace
+from entities.registry import SEALED_PLACES
 from services.installation.exclusive_work import START_UP, exclusively
 from services.installation.start import current_installation, ring_of
 

@@ -6,17 +6,15 @@ rely on those before it. A dry run or a violation discards the transaction.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from adapters.mongo.failures import Contended
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.slow_calls import StartOver
 from entities.access.rules import Action, Caller
 from entities.base import Document
-from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.errors import (
     AlreadyExists,
     ApiError,
@@ -26,7 +24,8 @@ from entities.errors import (
     Unavailable,
     Violation,
 )
-from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.events.event import FieldChange
+from entities.events.field_changes import field_changes
 from entities.manifests.apply import (
     AppliedRecord,
     ApplyOutcome,
@@ -35,41 +34,22 @@ from entities.manifests.apply import (
     ApplyViolation,
     ManifestsRefused,
 )
-from entities.manifests.kinds import MANIFEST_KINDS
 from entities.manifests.plan import Identity, Plan, Step, plan_of
-from entities.records.kind import NAME, Kind
-from entities.records.public_kinds import RecordKind
+from entities.records.kind import NAME
 from entities.records.record import Record
-from entities.releases.release import HelmRelease, HelmReleaseIn
+from entities.registry import MANIFEST_KINDS, RecordKind
 from entities.timing import TIMING
-from entities.vpns.vpn import DEFAULT_VPN
+from entities.vpns.device import VPN_NAME
 from services.access.quotas import hold_quotas
 from services.backend import Backend
-from services.manifests import writes
-from services.manifests.cloud_resources import planned_resources
-from services.manifests.password_guesses import count_guess
-from services.manifests.release_previews import ProposedRelease, Refusal, preview_releases
-from services.manifests.views import differences
 from services.records import records
-from services.records.waits import standing_for
-
-_COMES_BY_ITSELF = (RecordKind.GLOBAL_VPN, DEFAULT_VPN)
-_WRITES: Mapping[RecordKind, Callable[[writes.Write[Any]], Awaitable[None]]] = {
-    RecordKind.CLOUD_PROVIDER_SECRET: writes.secret,
-    RecordKind.GLOBAL_VPN: writes.vpn,
-    RecordKind.BYOK_CLUSTER: writes.attached_cluster,
-    RecordKind.CLUSTER: writes.cluster,
-    RecordKind.NODE_POOL: writes.pool,
-    RecordKind.HELM_RELEASE: writes.release,
-    RecordKind.CLUSTER_PLUGIN: writes.plugin,
-    RecordKind.DOMAIN_ENTRY: writes.domain,
-    RecordKind.GLOBAL_VPN_DEVICE: writes.device,
-}
+from services.records.kinds import Refusal, Write, Written, service_of
+from services.records.waits import readiness_for
 
 
 @dataclass
 class _Progress:
-    """What outlasts a run of the transaction. A step that was refused stays so."""
+    """State that is kept when the transaction runs again. A refused step stays refused."""
 
     plan: Plan
     is_dry_run: bool
@@ -100,12 +80,13 @@ class _Run:
         self._backend, self._tx, self._caller = backend, backend.store, caller
         self._progress, self._plan = progress, progress.plan
         self._left_out: set[Identity] = set()
-        self._releases: list[ProposedRelease] = []
+        self._written: dict[RecordKind, list[Written]] = defaultdict(list)
+        """Without those that have failed for good."""
 
     async def apply(self) -> list[AppliedRecord]:
         deadline = time.monotonic() + TIMING.apply_timeout
         if self._progress.was_contended:
-            await self._hold_everything()
+            await self._lock_records()
         applied: dict[Identity, AppliedRecord] = {}
         for step in self._plan.steps:
             if time.monotonic() > deadline:
@@ -117,28 +98,28 @@ class _Run:
                 applied[step.identity] = record
             else:
                 self._left_out.add(step.identity)
-        if self._progress.is_dry_run and self._releases:
-            await self._preview_releases(applied)
+        if self._progress.is_dry_run:
+            await self._preview(applied)
         return list(applied.values())
 
-    async def _preview_releases(self, applied: dict[Identity, AppliedRecord]) -> None:
+    async def _preview(self, applied: dict[Identity, AppliedRecord]) -> None:
         backend = replace(self._backend, store=self._tx.apart())
         changed = {key for key, it in applied.items() if it.outcome is not ApplyOutcome.UNCHANGED}
-        releases = [each for each in self._releases if not applied[each.step.identity].failure]
-        found = await self._tx.outside(
-            ("previews", id(self._plan)),
-            lambda: preview_releases(backend, self._caller, releases, changed),
-        )
-        for step in (each.step for each in releases):
-            result = found.get(step.identity)
-            if isinstance(result, Refusal):
-                step.refuse([Violation("spec", result.message)], result.code)
-                del applied[step.identity]
-            else:
-                applied[step.identity].release = result
+        for kind, written in self._written.items():
+            if not (preview := service_of(kind).preview):
+                continue
+            check = partial(preview, backend, self._caller, written, changed)
+            found = await self._tx.outside(("previews", kind, id(self._plan)), check)
+            for step, _, _ in written:
+                result = found.get(step.identity, {})
+                if isinstance(result, Refusal):
+                    step.refuse([Violation("spec", result.message)], result.code)
+                    del applied[step.identity]
+                else:
+                    applied[step.identity] = applied[step.identity].model_copy(update=result)
 
-    async def _hold_everything(self) -> None:
-        """Reconcilers write all the time, and a long run would lose to one of them every time."""
+    async def _lock_records(self) -> None:
+        """Without locks taken first, a long run would keep conflicting with reconcilers."""
         await hold_quotas(self._backend, self._tx, self._caller.account)
         steps = [step for step in self._plan.steps if not step.violations]
         needed = {each for step in steps for _, each in step.needs()}
@@ -164,14 +145,15 @@ class _Run:
         return None
 
     async def _has_its_needs(self, step: Step) -> bool:
-        """What fails only because another manifest did is left out without a word."""
+        """A manifest that fails only because another did is left out, with no violation."""
         for path, identity in step.needs():
             kind, _, name = identity
-            is_refused = identity in self._left_out
-            if is_refused and kind is RecordKind.CLOUD_PROVIDER_SECRET:
+            is_refused, manifest = identity in self._left_out, kind.descriptor.manifest
+            if is_refused and manifest and manifest.blocks_dependants:
                 return False
             found = self._tx.records(kind.stored, self._caller.scope)
-            if (kind, name) == _COMES_BY_ITSELF or await found.documents({NAME: name}, [NAME], 1):
+            is_implicit = manifest and name == manifest.implicit_name
+            if is_implicit or await found.documents({NAME: name}, [NAME], 1):
                 continue
             if not (is_refused or self._plan.is_incomplete):
                 absent = f"there is no {kind.stored.noun} {name!r}; create it, or apply it too"
@@ -186,17 +168,15 @@ class _Run:
             await records.load_for_update(self._tx, self._caller, step.kind.stored, step.key, None)
             if "displayName" not in step.given:
                 wanted.display_name = before.display_name
-        if (
-            self._progress.is_dry_run
-            and isinstance(before, HelmRelease)
-            and isinstance(wanted, HelmReleaseIn)
-        ):
-            await count_guess(self._backend, self._caller, before, wanted)
-        await _WRITES[step.kind](writes.Write(self._backend, self._caller, step, wanted, before))
+        service = service_of(step.kind)
+        write = Write(self._backend, self._caller, step, wanted, self._progress.is_dry_run)
+        await (service.update(write, before) if before else service.create(write))
         after = await self._stored(step)
         assert after
-        if isinstance(after, HelmRelease) and isinstance(before, HelmRelease | None):
-            self._releases.append(ProposedRelease(step, before, after))
+        failure = await self._failure(step, after) if before else None
+        if not failure:
+            self._written[step.kind].append((step, before, after))
+        planned = service.cloud_resources
         outcome = ApplyOutcome.CREATED
         if before:
             has_moved = after.record_version != before.record_version
@@ -205,32 +185,35 @@ class _Run:
             kind=step.kind,
             name=step.name,
             cluster_name=step.manifest.cluster_name,
-            global_vpn_name=step.manifest.vpn_name,
+            global_vpn_name=step.key.get(VPN_NAME),
             outcome=outcome,
             record_version=after.record_version,
-            failure=await self._failure(step, after) if before else None,
-            changes=differences(self._backend, self._caller, step.kind, before, after),
-            cloud_resources=await planned_resources(self._tx, before, after),
+            failure=failure,
+            changes=(service.changes or _changes)(write, before, after),
+            cloud_resources=await planned(self._tx, before, after) if planned else [],
         )
 
     async def _failure(self, step: Step, record: Record) -> str | None:
-        standing = await standing_for(self._backend, self._caller, step.kind, record.document())
-        check = standing.failure
+        readiness = await readiness_for(self._backend, self._caller, step.kind, record.document())
+        check = readiness.failure
         return f"{check.title}: {check.message}" if check else None
 
     async def _stored(self, step: Step) -> Record | None:
-        """Another kind of cluster may have the name, which creating this one then shows."""
-        kinds: list[Kind[Any]] = [step.kind.stored]
-        if step.kind is RecordKind.CLUSTER:
-            kinds = [MANAGED_CLUSTERS, HOSTED_CLUSTERS]
-        for kind in kinds:
+        """Another kind in its collection may have the name. Creating this one then fails."""
+        for kind in MANIFEST_KINDS[step.kind].stored_as or [step.kind.stored]:
             found: Record | None = await self._tx.records(kind, self._caller.scope).get(step.key)
             if found:
                 return found
         return None
 
 
+def _changes(write: Write, before: Record | None, after: Record) -> list[FieldChange]:
+    return field_changes(
+        write.step.kind.stored, before.document() if before else None, after.document()
+    )
+
+
 def _within_manifest(step: Step, violation: Violation) -> Violation:
     head, _, rest = violation.path.partition(".")
-    is_argument = head in (MANIFEST_KINDS[step.kind].argument, "service")
+    is_argument = head in MANIFEST_KINDS[step.kind].arguments
     return Violation(rest if is_argument else violation.path, violation.message)

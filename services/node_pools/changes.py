@@ -11,14 +11,17 @@ from entities.events.event import AuditAction
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.machines.local_volumes import CONSENT
 from entities.node_pools.inputs import NodePoolIn
-from entities.node_pools.pool import NODE_POOLS, NodePoolFailure
+from entities.node_pools.pool import NODE_POOLS, NodePool, NodePoolFailure
 from entities.records.kind import NAME
+from entities.registry import RecordKind
 from services.access.quotas import require_room
 from services.backend import Backend
+from services.clouds.planned_resources import planned_resources
 from services.clouds.provider_secrets import hold_secret
 from services.clusters.attaching import hold_cluster
 from services.node_pools.plan import design_pool
 from services.records import listing, records
+from services.records.kinds import KindService, Write
 from services.records.listing import ListRequest
 
 _SPEC = "pool.spec"
@@ -124,3 +127,20 @@ async def delete_pool(
 
     await store.transaction(mark)
     return True
+
+
+async def _apply_manifest(it: Write, before: NodePool) -> None:
+    wanted: NodePoolIn = it.wanted
+    after = before.model_copy(deep=True)
+    wanted.apply_to(after)
+    # An update with nothing new would still retry a pool that has failed.
+    if after != before or [*wanted.spec.changes_to(before), *wanted.spec.misplaced()]:
+        await update_pool(it.backend, it.caller, before.cluster_name, wanted, None)
+
+
+SERVICE = KindService(
+    RecordKind.NODE_POOL,
+    create=lambda it: create_pool(it.backend, it.caller, it.step.cluster_name, it.wanted),
+    update=_apply_manifest,
+    cloud_resources=planned_resources,
+)

@@ -1,10 +1,14 @@
 """Creating, changing and deleting cluster plugins."""
 
+from collections.abc import Collection, Sequence
+
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.errors import BadInput, Conflict, NotFound
+from entities.events.event import FieldChange
+from entities.events.field_changes import field_changes
 from entities.plugins.installation import FAILED_PHASES, INSTALLATIONS
 from entities.plugins.plugin import (
     DEFAULT_NAMESPACE,
@@ -18,10 +22,13 @@ from entities.plugins.plugin import (
 )
 from entities.records.conditions import In
 from entities.records.kind import NAME
+from entities.registry import RecordKind
+from entities.validation import validated
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_may_install
-from services.plugins.reading import plugin_for
+from services.plugins.reading import plugin_for, with_secrets
 from services.records import records
+from services.records.kinds import KindService, Write
 
 
 async def create_plugin(backend: Backend, caller: Caller, wanted: ClusterPluginIn) -> Document:
@@ -150,3 +157,31 @@ def _give_spec(keys: KeyRing, plugin: ClusterPlugin, spec: ClusterPluginSpec) ->
     if stored:
         plugin.install_revision += pods.install != stored.install
         plugin.uninstall_revision += pods.uninstall != stored.uninstall
+
+
+def _changes(it: Write, before: ClusterPlugin | None, after: ClusterPlugin) -> list[FieldChange]:
+    old, new = (
+        plugin_for(it.backend.keys, it.caller, each) | {"sealed": None} if each else None
+        for each in (before, after)
+    )
+    return field_changes(PLUGINS, old, new)
+
+
+async def _reveal(
+    backend: Backend, caller: Caller, plugins: Sequence[Document], selected: Collection[str]
+) -> Sequence[Document]:
+    if "spec" not in selected and "manifest" not in selected:
+        return plugins
+    opened = await with_secrets(backend, caller, [each["id"] for each in plugins])
+    return [opened.get(each["id"], each) for each in plugins]
+
+
+SERVICE = KindService(
+    RecordKind.CLUSTER_PLUGIN,
+    create=lambda it: create_plugin(it.backend, it.caller, it.wanted),
+    update=lambda it, _: update_plugin(
+        it.backend, it.caller, validated(ClusterPluginChange, it.step.given), None
+    ),
+    changes=_changes,
+    reveal=_reveal,
+)

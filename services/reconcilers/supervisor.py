@@ -10,19 +10,11 @@ import structlog
 from adapters.mongo.reconciling.leases import Leases
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.abandoned import keep_aborting_abandoned
+from adapters.system.discovery import modules_in
 from adapters.system.tasks import race
 from entities.errors import Unavailable
 from entities.timing import TIMING
 from services.backend import Backend
-from services.reconcilers.admission.deregister import admission_reconcilers
-from services.reconcilers.clouds.reconcile import site_reconciler
-from services.reconcilers.clusters.reconcile import cluster_reconciler
-from services.reconcilers.events.retention import retention_reconciler
-from services.reconcilers.machines.reconcile import machine_reconciler
-from services.reconcilers.node_pools.reconcile import pool_reconciler
-from services.reconcilers.plugins.installation import installation_reconciler
-from services.reconcilers.plugins.reconcile import plugin_reconciler
-from services.reconcilers.releases.reconcile import release_reconciler
 from services.reconcilers.runtime.controller import Controller, Reconciler
 from services.records.feed import RecordFeed, patiently
 from services.records.feed_topics import Change, FellBehind, Topic
@@ -34,17 +26,15 @@ _Controllers = dict[str, Controller[Any]]
 
 
 def reconcilers(backend: Backend) -> list[Reconciler[Any]]:
-    return [
-        cluster_reconciler(backend),
-        site_reconciler(backend),
-        machine_reconciler(backend),
-        pool_reconciler(backend),
-        release_reconciler(backend),
-        plugin_reconciler(backend),
-        installation_reconciler(backend),
-        retention_reconciler(backend),
-        *admission_reconcilers(backend),
-    ]
+    """Calls every public function in this package whose name ends in `_reconciler`."""
+    factories = dict.fromkeys(
+        factory
+        for module in modules_in("services.reconcilers")
+        for name, factory in vars(module).items()
+        if name.endswith("_reconciler") and not name.startswith("_")
+    )
+    # Kinds with very many idle records come last, so that their resync delays no other.
+    return sorted((each(backend) for each in factories), key=lambda each: not each.keeps_lease)
 
 
 async def supervise(

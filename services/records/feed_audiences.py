@@ -6,13 +6,18 @@ from collections.abc import Hashable, Iterator
 from adapters.mongo.reconciling.changes import Write
 from adapters.mongo.store import Store
 from entities.base import Document, value_at
-from entities.records.changes import CLUSTER_NAME, IDENTITY_PATHS, RecordChangeType
+from entities.records.changes import IDENTITY_PATHS, RecordChangeType
 from entities.records.conditions import matches
-from entities.records.kind import NAME
+from entities.records.kind import CLUSTER_NAME
+from entities.registry import RecordKind
 from services.records.feed_topics import Change, Listener, Topic
 
 _EVERY_WRITE = None
-_MOST_TELLING_FIRST = (NAME, "domainName", CLUSTER_NAME, *IDENTITY_PATHS)
+_MOST_TELLING_FIRST = (
+    *(kind.stored.name_path for kind in RecordKind),
+    CLUSTER_NAME,
+    *IDENTITY_PATHS,
+)
 
 
 class Audiences:

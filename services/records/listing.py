@@ -12,9 +12,8 @@ from entities.base import Document
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput
 from entities.records.kind import NAME, Kind
-from entities.records.paging import CursorPaginationIn, Window
+from entities.records.paging import CursorPaginationIn, RecordView, Window
 from entities.records.search import Search
-from entities.records.view import RecordView
 from services.records import records
 from services.records.viewed_pages import read_for_view
 

@@ -1,41 +1,30 @@
-"""Whether a name is free, and what to use if it is not."""
+"""Whether a name is free, and whether one that a deletion did not find is another record's.
 
-from typing import Any
+Deleting what is gone answers true, so a mistaken name has to be refused.
+"""
 
 from adapters.mongo.store import Store
-from entities.access.rules import Caller
+from entities.access.rules import Caller, Scope
 from entities.base import Document, value_at
-from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput
-from entities.names import MAX_NAME_LENGTH, is_name, similar_name
-from entities.node_pools.pool import NODE_POOLS
+from entities.names import is_name, similar_name
 from entities.records.conditions import In
-from entities.records.kind import NAME, Kind
-from entities.records.name_check import CheckNameAvailabilityOutput, ResType
+from entities.records.descriptor import CheckNameAvailabilityOutput, ResType
+from entities.records.kind import NAME
+from entities.registry import RecordKind
 from entities.releases.release import RELEASES
-from entities.releases.spec import MAX_RELEASE_NAME_LENGTH
-from entities.vpns.device import VPN_DEVICES
-from entities.vpns.vpn import SYSTEM_DEVICES
 
 _SUGGESTIONS = 3
-_KINDS: dict[ResType, Kind[Any]] = {
-    ResType.CLUSTER: CLUSTERS,
-    ResType.BYOK_CLUSTER: CLUSTERS,
-    ResType.GLOBAL_VPN_DEVICE: VPN_DEVICES,
-    ResType.NODEPOOL: NODE_POOLS,
-    ResType.PROVIDERSECRET: PROVIDER_SECRETS,
-    ResType.HELM_RELEASE: RELEASES,
-    ResType.CLUSTER_MANAGED_SERVICE: RELEASES,
-}
+_KINDS = {name: kind.descriptor for kind in RecordKind for name in kind.descriptor.res_types}
 
 
 async def check_name(
     store: Store, caller: Caller, res_type: ResType, name: str, cluster_name: str | None
 ) -> Document:
-    kind, scope = _KINDS[res_type], {}
+    descriptor, scope = _KINDS[res_type], {}
+    kind, longest = descriptor.stored, descriptor.max_name_length
     # The question names no VPN, so a device's name is free when it is free in all of them.
-    reserved = SYSTEM_DEVICES if kind is VPN_DEVICES else frozenset()
     if "clusterName" in kind.key:
         if not cluster_name:
             raise BadInput.at("clusterName", f"is required: a {kind.noun} is named per cluster")
@@ -44,9 +33,8 @@ async def check_name(
     async def free(names: set[str]) -> set[str]:
         where = {**scope, NAME: In(list(names))}
         taken = await store.records(kind, caller.scope).documents(where, [NAME])
-        return names - reserved - {value_at(each, NAME) for each in taken}
+        return names.difference(descriptor.reserved_names, (value_at(it, NAME) for it in taken))
 
-    longest = MAX_RELEASE_NAME_LENGTH if kind is RELEASES else MAX_NAME_LENGTH
     available = is_name(name) and len(name) <= longest and bool(await free({name}))
     suggested: set[str] = set()
     while not available and (lacking := _SUGGESTIONS - len(suggested)):
@@ -60,3 +48,22 @@ async def check_name(
 def _shortened(suggestion: str, longest: int) -> str:
     stem, _, suffix = suggestion.rpartition("-")
     return f"{stem[: longest - len(suffix) - 1].rstrip('-')}-{suffix}"
+
+
+async def refuse_other_kind_of_cluster(tx: Store, scope: Scope, name: str, mutation: str) -> None:
+    """For a name that no cluster of the mutation's own kind has."""
+    if await tx.records(CLUSTERS, scope).documents({NAME: name}, [NAME], 1):
+        raise BadInput.at(
+            "name", f"is a cluster of another kind, and was not deleted; use {mutation}"
+        )
+
+
+async def refuse_helms_name(tx: Store, scope: Scope, cluster_name: str, name: str) -> None:
+    """For a name that no release's record has."""
+    where = {"clusterName": cluster_name, "spec.releaseName": name}
+    if found := await tx.records(RELEASES, scope).documents(where, [NAME], 1):
+        raise BadInput.at(
+            "releaseName",
+            f"is Helm's name for the release {found[0]['metadata']['name']!r}, which was not "
+            "deleted; give that `metadata.name` instead",
+        )

@@ -12,14 +12,14 @@ from entities.events.search import SearchEvents
 from entities.records.changes import RecordChangeType, RecordSelector, change_of
 from entities.records.conditions import In
 from entities.records.paging import CursorPaginationIn, CursorPaginationSortDirection
-from entities.records.public_kinds import RecordKind
 from entities.records.search import Matches, MatchFilterIn, MatchType
+from entities.registry import RecordKind
 from services.backend import Backend
 from services.events import timeline
 from services.records.feed import patiently
 from services.records.feed_topics import BATCH_SIZE, Topic
+from services.records.kinds import shown
 from services.records.listing import ListRequest
-from services.records.views import shown
 
 RECORD = "record"
 _OLDEST_FIRST = CursorPaginationIn(

@@ -9,8 +9,7 @@ from typing import Any
 from adapters.mongo.records import Records
 from entities.base import Document
 from entities.records.conditions import In
-from entities.records.paging import Page
-from entities.records.view import REVISION, RecordView
+from entities.records.paging import REVISION, Page, RecordView
 
 Nodes = dict[str, object]
 """What stands for each record, by id."""

@@ -11,21 +11,16 @@ from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_online, is_stale
 from entities.errors import BadInput, Unavailable
 from entities.mirror.kinds import NAMESPACE, MirroredKind
-from entities.records.changes import CLUSTER_KINDS, CLUSTER_NAME
-from entities.records.kind import NAME
-from entities.records.public_kinds import RecordKind
-from entities.records.readiness import Standing, standing_of
-from entities.records.waiting import Wait, WaitCheckState, WaitCondition, WaitOutcome, WaitResult
+from entities.records.changes import Wait, WaitCondition, WaitOutcome, WaitResult
+from entities.records.kind import CLUSTER_NAME, NAME
+from entities.records.readiness import Readiness, WaitCheckState
+from entities.registry import RecordKind
 from entities.vpns.device import VPN_NAME
 from services.backend import Backend
-from services.managed_clusters import reading
 from services.records import records
 from services.records.feed import patiently
 from services.records.feed_topics import Topic
-from services.records.views import shown
-
-_NEED_THEIR_CLUSTER = (RecordKind.NODE_POOL, RecordKind.HELM_RELEASE)
-_READY_IF_ONLINE = (*CLUSTER_KINDS, *_NEED_THEIR_CLUSTER)
+from services.records.kinds import service_of, shown
 
 
 async def wait_for(
@@ -42,15 +37,14 @@ async def wait_for(
     return result
 
 
-async def standing_for(
+async def readiness_for(
     backend: Backend, caller: Caller, kind: RecordKind, record: Document
-) -> Standing:
+) -> Readiness:
     """With as much of a failure's details as the caller's role allows."""
     (record,) = await shown(backend, caller, kind, [record], {"checks"})
-    if kind in CLUSTER_KINDS:
-        status = await reading.status_of(backend.store, caller, record)
-        record = record | {"status": status}
-    return standing_of(kind, record)
+    if status_of := service_of(kind).status_of:
+        record = record | {"status": await status_of(backend.store, caller, record)}
+    return kind.descriptor.readiness(record)
 
 
 async def _refuse_when_stopping(backend: Backend) -> None:
@@ -63,13 +57,16 @@ class _Waiter:
         self._backend, self._caller, self._wanted = backend, caller, wanted
         self._kind, self._where = wanted.kind.stored, wanted.where()
         self._subject = f"The {self._kind.describe(self._where)}"
+        descriptor = wanted.kind.descriptor
+        self._needs_cluster, self._cluster_path = descriptor.needs_cluster, descriptor.cluster_path
+        self._is_in_needed_cluster = self._needs_cluster and self._cluster_path == CLUSTER_NAME
         self._id: str | None = None
         """The record that was found first. A later one of the same name is another."""
 
     async def follow(self) -> WaitResult:
-        scope, wanted = self._caller.scope, self._wanted
+        scope = self._caller.scope
         topics = [Topic(self._kind, scope, tuple(self._where.items()))]
-        if wanted.kind in _NEED_THEIR_CLUSTER or isinstance(self._kind, MirroredKind):
+        if self._is_in_needed_cluster or isinstance(self._kind, MirroredKind):
             topics.append(Topic(CLUSTERS, scope, ((NAME, self._where[CLUSTER_NAME]),)))
         async with aclosing(self._backend.feed.follow(*topics)) as news:
             while True:
@@ -80,7 +77,7 @@ class _Waiter:
 
     async def look(self) -> WaitResult:
         """The result if the wait were to end now."""
-        # The cluster is read first, so a mirror that has just caught up vouches for no older state.
+        # The cluster is read first, so that the record is no older than the staleness check.
         is_outdated = await self._is_last_known_state()
         result = await self._judge()
         was_seen_to_go = self._id is not None and result.record_version is None
@@ -94,7 +91,7 @@ class _Waiter:
 
     async def _is_last_known_state(self) -> bool:
         kind, wanted = self._kind, self._wanted
-        needs_contact = wanted.condition is WaitCondition.READY and wanted.kind in _READY_IF_ONLINE
+        needs_contact = wanted.condition is WaitCondition.READY and self._needs_cluster
         if not (needs_contact or isinstance(kind, MirroredKind)):
             return False
         clusters = self._backend.store.records(CLUSTERS, self._caller.scope)
@@ -108,27 +105,27 @@ class _Waiter:
 
     @property
     def _cluster_name(self) -> object:
-        return self._where[NAME if self._wanted.kind in CLUSTER_KINDS else CLUSTER_NAME]
+        return self._where[self._cluster_path]
 
     async def _judge(self) -> WaitResult:
         record, for_ready = await self._record(), self._wanted.condition is WaitCondition.READY
         if record is None:
             outcome = WaitOutcome.FAILED if for_ready else WaitOutcome.REACHED
             return WaitResult(outcome=outcome, message=f"{self._subject} is deleted.")
-        standing = await standing_for(self._backend, self._caller, self._wanted.kind, record)
+        readiness = await readiness_for(self._backend, self._caller, self._wanted.kind, record)
         is_deleting = record["markedForDeletion"]
         if for_ready != is_deleting:
-            standing = await self._with_its_cluster(standing) if for_ready else standing
+            readiness = await self._with_its_cluster(readiness) if for_ready else readiness
         else:
             # The checks are about the opposite of what is waited for.
-            standing = replace(standing, failure=None)
-        outcome, words = _verdict(standing, for_ready=for_ready, is_deleting=is_deleting)
+            readiness = replace(readiness, failure=None)
+        outcome, words = _verdict(readiness, for_ready=for_ready, is_deleting=is_deleting)
         return WaitResult(
             outcome=outcome,
             message=f"{self._subject} {words}",
             record_version=record["recordVersion"],
-            checks=standing.checks,
-            failed_check=standing.failure,
+            checks=readiness.checks,
+            failed_check=readiness.failure,
         )
 
     async def _record(self) -> Document | None:
@@ -144,32 +141,34 @@ class _Waiter:
             raise records.missing(self._kind, self._caller.account, self._where)
         return None
 
-    async def _with_its_cluster(self, standing: Standing) -> Standing:
+    async def _with_its_cluster(self, readiness: Readiness) -> Readiness:
         """A pool or a release would wait for ever for a cluster that has failed to come up."""
-        if standing.is_ready or standing.failure or self._wanted.kind not in _NEED_THEIR_CLUSTER:
-            return standing
+        if readiness.is_ready or readiness.failure or not self._is_in_needed_cluster:
+            return readiness
         clusters = self._backend.store.records(CLUSTERS, self._caller.scope)
         for cluster in await clusters.documents({NAME: self._where[CLUSTER_NAME]}):
             failure = (
-                await standing_for(self._backend, self._caller, RecordKind.CLUSTER, cluster)
+                await readiness_for(self._backend, self._caller, RecordKind.CLUSTER, cluster)
             ).failure
             if failure and not is_online(cluster.get("lastOnlineAt")):
                 failure.title = f"Cluster {value_at(cluster, NAME)}: {failure.title}"
-                return replace(standing, failure=failure)
-        return standing
+                return replace(readiness, failure=failure)
+        return readiness
 
 
-def _verdict(standing: Standing, *, for_ready: bool, is_deleting: bool) -> tuple[WaitOutcome, str]:
+def _verdict(
+    readiness: Readiness, *, for_ready: bool, is_deleting: bool
+) -> tuple[WaitOutcome, str]:
     if for_ready and is_deleting:
         return WaitOutcome.FAILED, "is being deleted."
-    if for_ready and standing.is_ready:
+    if for_ready and readiness.is_ready:
         return WaitOutcome.REACHED, "is ready."
-    if failure := standing.failure:
+    if failure := readiness.failure:
         return WaitOutcome.FAILED, f"has failed. {failure.title}: {failure.message}"
     if not (for_ready or is_deleting):
         return WaitOutcome.TIMED_OUT, "is still there. Nobody has asked for its deletion."
     words = "is not ready yet." if for_ready else "is still being deleted."
-    open_steps = [each for each in standing.checks if each.state is not WaitCheckState.PASSED]
+    open_steps = [each for each in readiness.checks if each.state is not WaitCheckState.PASSED]
     failing = [each for each in open_steps if each.state is WaitCheckState.FAILED]
     if step := next(iter(failing or open_steps), None):
         words += f" {step.title}: {step.message or 'waiting.'}"

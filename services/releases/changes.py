@@ -33,7 +33,7 @@ from services.backend import Backend
 from services.clusters.attaching import hold_cluster
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
-from services.records.mistaken_names import refuse_helms_name
+from services.records.name_check import refuse_helms_name
 from services.releases.chart_sources import hold_provider_secret
 from services.releases.secrets import reveal, secrets_of
 

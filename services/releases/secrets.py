@@ -8,9 +8,9 @@ from collections.abc import Collection, Sequence
 
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
-from entities.installation.sealed_places import RELEASE_REPORT
 from entities.records.conditions import In
 from entities.records.record import Sealed
+from entities.releases.kinds import RELEASE_REPORT
 from entities.releases.release import RELEASES, HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.status import ReleaseReport

@@ -14,6 +14,7 @@ from entities.events.event import AuditAction
 from entities.names import some_of
 from entities.records.kind import NAME, Kind
 from entities.records.record import Metadata
+from entities.registry import RecordKind
 from entities.vpns.addresses import DEFAULT_NETWORK, AddressPlan, spare_network
 from entities.vpns.device import VPN_DEVICES, VPN_NAME
 from entities.vpns.gateway import VPN_GATEWAYS
@@ -30,6 +31,7 @@ from entities.vpns.vpn import (
 from entities.vpns.wireguard import WireGuardSecret, new_key_pair
 from services.backend import Backend
 from services.records import records
+from services.records.kinds import KindService, Write
 from services.vpns.blocks import serve_waiting_clusters
 
 _MEMBERS: dict[Kind[Any], str] = {CLUSTERS: "globalVPN", VPN_DEVICES: VPN_NAME}
@@ -189,3 +191,14 @@ async def _refuse_members(tx: Store, caller: Caller, name: str) -> None:
         raise InUse(
             f"The VPN {name!r} has members: {some_of(members, _MEMBERS_SHOWN)}. Delete them first."
         )
+
+
+async def _apply_manifest(it: Write, before: GlobalVPN) -> None:
+    if "nonClusterUseAllowedIPs" not in it.step.given:
+        it.wanted.non_cluster_use_allowed_ips = before.non_cluster_use_allowed_ips
+    await update_vpn(it.backend.store, it.caller, it.wanted, None)
+
+
+SERVICE = KindService(
+    RecordKind.GLOBAL_VPN, lambda it: create_vpn(it.backend, it.caller, it.wanted), _apply_manifest
+)

@@ -16,6 +16,7 @@ from entities.base import Document, now
 from entities.errors import BadInput, Forbidden, LimitExceeded
 from entities.events.event import AuditAction
 from entities.records.kind import NAME
+from entities.registry import RecordKind
 from entities.vpns.device import VPN_DEVICES, VPN_NAME, GlobalVPNDevice, GlobalVPNDeviceIn
 from entities.vpns.gateway import VPN_GATEWAYS
 from entities.vpns.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPNS, GlobalVPN
@@ -23,6 +24,7 @@ from entities.vpns.wireguard import WireGuardSecret, new_key_pair
 from services.access.quotas import require_room
 from services.backend import Backend
 from services.records import listing, records
+from services.records.kinds import KindService, Write, expiry_after
 from services.records.listing import ListRequest
 from services.vpns.allocation import choose, queue_of
 from services.vpns.changes import hold_vpn
@@ -188,3 +190,18 @@ def _require_owner_or_admin(caller: Caller, device: GlobalVPNDevice) -> None:
 
 def _belongs(device: GlobalVPNDevice) -> str:
     return f"The device {device.metadata.name!r} belongs to {device.created_by.user_name!r}"
+
+
+async def _apply_manifest(it: Write, before: GlobalVPNDevice) -> None:
+    if seconds := it.wanted.expires_in_seconds:
+        expiry = expiry_after(before, before.expires_at, seconds, "expiresInSeconds")
+        remaining = max(round((expiry - now()).total_seconds()), 1)
+        it.wanted.expires_in_seconds = None if expiry == before.expires_at else remaining
+    await update_device(it.backend.store, it.caller, it.wanted, None)
+
+
+SERVICE = KindService(
+    RecordKind.GLOBAL_VPN_DEVICE,
+    lambda it: create_device(it.backend, it.caller, it.wanted),
+    _apply_manifest,
+)

@@ -11,8 +11,8 @@ from adapters.mongo.connection.client import settled
 from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
 from entities.base import Document, value_at
-from entities.installation.sealed_places import SealedPlace
 from entities.records.record import Sealed
+from entities.records.seals import SealedPlace
 
 _BATCH = 200
 

@@ -12,8 +12,8 @@ from entities.base import Document
 from entities.built_clusters.cluster import EXPIRY_HELD, ClusterPhase
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
 from entities.records.conditions import none_of
-from entities.records.public_kinds import RecordKind
 from entities.records.status import ReconciledRecord
+from entities.registry import RecordKind
 
 _MAX_REASON_LENGTH = 2000
 _FAILING = {"status.failure": {"$exists": True}}

@@ -8,15 +8,13 @@ import typer
 from app.cli.client.api import ApiClient
 from app.cli.manifests.applying import refusal
 from app.cli.manifests.sources import Source, read_manifests
-from app.cli.records.kinds import IN_CLUSTER, KINDS
+from app.cli.records.kinds import IN_CLUSTER, IN_VPN, KINDS, every_kind
 from app.cli.records.lookup import find
-from app.cli.records.targets import Target, parse_targets
+from app.cli.records.targets import DEFAULT_VPN, Target, parse_targets
 from entities.errors import BadInput, NotFound, Violation
 
 if TYPE_CHECKING:
     from entities.manifests.files import Manifest
-
-_WRITABLE = {kind.type: kind for kind in KINDS if kind.has_manifest}
 
 
 def chosen(
@@ -72,13 +70,15 @@ def _in_manifests(sources: Sequence[Source]) -> list[Target]:
 
 def _target_of(manifest: "Manifest") -> Target:
     place = f"{manifest.file}:{manifest.line}"
-    kind = _WRITABLE.get(manifest.kind or "")
-    if kind is None:
-        raise BadInput.at(f"{place}: kind", f"must be one of {', '.join(_WRITABLE)}")
-    if not manifest.name:
+    kinds = KINDS if any(each.type == manifest.kind for each in KINDS) else every_kind()
+    writable = {each.type: each for each in kinds if each.has_manifest}
+    if (kind := writable.get(manifest.kind or "")) is None:
+        raise BadInput.at(f"{place}: kind", f"must be one of {', '.join(writable)}")
+    if not (name := manifest.text(kind.name_path) or manifest.name):
         raise BadInput.at(f"{place}: {kind.name_path}", "is required")
     is_in_cluster = IN_CLUSTER in kind.within
     if is_in_cluster and not manifest.cluster_name:
         raise BadInput.at(f"{place}: {IN_CLUSTER}", "is required")
     cluster = manifest.cluster_name if is_in_cluster else None
-    return Target(kind, manifest.name, cluster, vpn=manifest.vpn_name, is_exact=True)
+    vpn = manifest.text(IN_VPN) or DEFAULT_VPN if IN_VPN in kind.within else None
+    return Target(kind, name, cluster, vpn=vpn, is_exact=True)

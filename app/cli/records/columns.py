@@ -65,21 +65,21 @@ def _status(deleting: bool, ready: bool, ready_at: int | None, version: int, syn
     return "Error" if sync == "ERRORED_AT_AGENT" else "Pending"
 
 
-def _mirrored_status(stale: bool, *standing: Any) -> str:
+def _mirrored_status(stale: bool, *readiness: Any) -> str:
     """A cluster stays ready in its record while no reconciler looks at it."""
-    status = _status(*standing)
+    status = _status(*readiness)
     return "Stale" if stale and status == "Ready" else status
 
 
-def _cluster_status(phase: str | None, paused: bool, *standing: Any) -> str:
-    status = _mirrored_status(*standing)
+def _cluster_status(phase: str | None, paused: bool, *readiness: Any) -> str:
+    status = _mirrored_status(*readiness)
     if status != "Deleting" and (paused or phase == "Failed"):
         return "Paused" if paused else "Failed"
     return "Provisioning" if (status, phase) == ("Pending", "Provisioning") else status
 
 
-def _release_status(drifted: bool, *standing: Any) -> str:
-    status = _status(*standing)
+def _release_status(drifted: bool, *readiness: Any) -> str:
+    status = _status(*readiness)
     if drifted and status in ("Ready", "Error"):
         return "Drifted" if status == "Ready" else "Error,Drifted"
     return status
@@ -96,13 +96,13 @@ def _span(seconds: float) -> str:
     return f"{max(seconds, 0):.0f}s"
 
 
-_STANDING = (
+_READINESS = (
     "markedForDeletion status.isReady status.lastReadyGeneration recordVersion syncStatus.state"
 )
-STATUS = Column("STATUS", _STANDING, _status)
-ATTACHED_STATUS = Column("STATUS", f"stale {_STANDING}", _mirrored_status)
-CLUSTER_STATUS = Column("STATUS", f"status.phase paused stale {_STANDING}", _cluster_status)
-RELEASE_STATUS = Column("STATUS", f"status.drifted {_STANDING}", _release_status)
+STATUS = Column("STATUS", _READINESS, _status)
+ATTACHED_STATUS = Column("STATUS", f"stale {_READINESS}", _mirrored_status)
+CLUSTER_STATUS = Column("STATUS", f"status.phase paused stale {_READINESS}", _cluster_status)
+RELEASE_STATUS = Column("STATUS", f"status.drifted {_READINESS}", _release_status)
 OBJECT_STATUS = Column("STATUS", "status.displayStatus")
 MIRROR = Column("MIRROR", "stale", lambda stale: "stale" if stale else "current")
 AGE = Column("AGE", "creationTime", age)

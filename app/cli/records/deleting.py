@@ -6,7 +6,6 @@ from itertools import groupby
 
 from app.cli.client.api import ApiClient
 from app.cli.client.terminal import note, say
-from app.cli.records.kept_volumes import explain_kept, kept_volumes
 from app.cli.records.kinds import CLUSTER, NODE_POOL, Deletion
 from app.cli.records.lookup import Found, find, scope_arguments
 from app.cli.records.targets import Target, covered
@@ -14,6 +13,7 @@ from app.cli.records.waiting import Deadline, look, wait_for
 from entities.errors import Conflict, InUse, NotFound, Unsupported
 
 _PROTECTION = "deletionProtection"
+_VOLUME_FIELDS = [f"localVolumes.{each}" for each in ("name", "claim", "machineName")]
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
         pending = _delete_stage(api, list(stage), options)
         pools = [each for each in pending if each.kind is NODE_POOL and not options.destroy_volumes]
         for pool in pools:
-            if (volumes := kept_volumes(api, pool)) and pool.cluster in going:
-                pending.remove(pool)  # Its cluster takes what it keeps.
+            if (volumes := _kept_volumes(api, pool)) and pool.cluster in going:
+                pending.remove(pool)  # The cluster's deletion removes its remaining machines.
             elif volumes:
-                explain_kept(pool, volumes)
+                _explain_kept(pool, volumes)
     if options.wait:
         wait_for(api, pending, "DELETED", options.deadline, quiet=False)
 
@@ -57,7 +57,7 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
 def _present(api: ApiClient, target: Target) -> list[Found]:
     try:
         found = find(api, target, lambda kind: [_PROTECTION] if kind in covered(CLUSTER) else [])
-    except NotFound:  # Its cluster or VPN has gone, and it with them.
+    except NotFound:  # It was deleted with its cluster or VPN.
         found = []
     if not found and target.name:
         say(f"{target} not found")
@@ -105,3 +105,18 @@ def _deletion_of(target: Target) -> Deletion:
 
 def _stage(target: Target) -> int:
     return _deletion_of(target).stage
+
+
+def _kept_volumes(api: ApiClient, pool: Target) -> list[str]:
+    return [
+        f"{each['name']} (claim {each['claim'] or 'none'}) on {each['machineName']}"
+        for found in find(api, pool, lambda _: _VOLUME_FIELDS)
+        for each in found.record["localVolumes"]
+    ]
+
+
+def _explain_kept(pool: Target, volumes: list[str]) -> None:
+    note(f"{pool} keeps the machines that hold these local volumes:")
+    for volume in volumes:
+        note(f"  {volume}")
+    note("Move the data and delete the volumes, or delete it again with --destroy-volumes.")

@@ -1,12 +1,20 @@
-"""What the commands know of each kind of record: its names, root fields and columns."""
+"""What the commands know of each kind of record: its names, root fields and columns.
+
+A kind without an entry here gets a default from its descriptor in `entities`. Loading those is
+slow, so it happens only for a name that no entry has.
+"""
 
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 import typer
 
 from app.cli.records import columns as c
 from app.cli.records.columns import Column
+
+NAME = "metadata.name"
+IN_CLUSTER, IN_NAMESPACE, IN_VPN = "clusterName", "metadata.namespace", "globalVPNName"
 
 
 @dataclass(frozen=True)
@@ -24,18 +32,31 @@ class Kind:
     """As in the schema and in manifests."""
     names: tuple[str, ...]
     """The singular, the plural, and then the others."""
-    list_field: str
-    search_type: str
     columns: tuple[Column, ...]
     details: str = "spec status"
     """Dotted paths for `describe`. An object stands for all that is in it, so none may hold or
     make a credential."""
     within: tuple[str, ...] = ()
     """The fields that a name is unique in."""
-    name_path: str = "metadata.name"
-    has_manifest: bool = False
-    has_checks: bool = False
+    filters: tuple[str, ...] = ()
+    """Further such fields that a list can be narrowed by."""
+    parent: "Kind | None" = None
+    """The kind whose records the API lists this one for, one at a time."""
+    name_path: str = NAME
+    listed_as: str = ""
+    searched_as: str = ""
+    """What follows `infra_list` and `Search` in the schema, if it is not the type with an `s`."""
+    has_manifest: bool = True
+    has_checks: bool = True
     deletion: Deletion | None = None
+
+    @property
+    def list_field(self) -> str:
+        return f"infra_list{self.listed_as or f'{self.type}s'}"
+
+    @property
+    def search_type(self) -> str:
+        return f"Search{self.searched_as or f'{self.type}s'}"
 
     @property
     def name(self) -> str:
@@ -46,15 +67,12 @@ class Kind:
         return self.names[1]
 
 
-IN_CLUSTER, IN_NAMESPACE, IN_VPN = "clusterName", "metadata.namespace", "globalVPNName"
 _ANY_CLUSTER = "endpoint kubernetesVersion clusterUID lastOnlineAt ownedBy globalVPN clusterSvcCIDR"
 _VERSION = Column("VERSION", "kubernetesVersion")
 
 CLUSTER = Kind(
     "Cluster",
     ("cluster", "clusters", "cl"),
-    "infra_listClusters",
-    "SearchCluster",
     (
         c.CLUSTER_STATUS,
         Column("PROVIDER", "spec.cloudProvider"),
@@ -71,26 +89,20 @@ CLUSTER = Kind(
     ),
     f"{_ANY_CLUSTER} expiresAt paused deletionProtection protectedBy.userName spec status.phase "
     "status.reason status.hosted expiryHeld unrecordedMachines",
-    has_manifest=True,
-    has_checks=True,
+    searched_as="Cluster",
     deletion=Deletion("infra_deleteCluster", "name", 2, ("cascade", "force")),
 )
 BYOK_CLUSTER = Kind(
     "BYOKCluster",
     ("byokcluster", "byokclusters", "byok"),
-    "infra_listBYOKClusters",
-    "SearchCluster",
     (c.ATTACHED_STATUS, Column("PROVIDER", "", lambda: "byok"), _VERSION, c.AGE),
     f"{_ANY_CLUSTER} deletionProtection protectedBy.userName visibility agent",
-    has_manifest=True,
-    has_checks=True,
+    searched_as="Cluster",
     deletion=Deletion("infra_deleteBYOKCluster", "name", 3, ("cascade",)),
 )
 NODE_POOL = Kind(
     "NodePool",
     ("nodepool", "nodepools", "np", "pool", "pools"),
-    "infra_listNodePools",
-    "SearchNodepool",
     (
         c.STATUS,
         Column("PROVIDER", "spec.cloudProvider"),
@@ -100,15 +112,13 @@ NODE_POOL = Kind(
     ),
     "spec lastFailure.machineName lastFailure.message lastFailure.time",
     within=(IN_CLUSTER,),
-    has_manifest=True,
-    has_checks=True,
+    parent=CLUSTER,
+    searched_as="Nodepool",
     deletion=Deletion("infra_deleteNodePool", "poolName", 1, ("destroyVolumes",)),
 )
 MACHINE = Kind(
     "Machine",
     ("machine", "machines", "ma"),
-    "infra_listMachines",
-    "SearchMachines",
     (
         Column("STATUS", "phase"),
         Column("ROLE", "spec.role"),
@@ -119,14 +129,12 @@ MACHINE = Kind(
     ),
     "phase poolName instanceId privateAddress publicAddress joinedAt spec",
     within=(IN_CLUSTER,),
-    has_checks=True,
+    has_manifest=False,
     deletion=Deletion("infra_removeNode", "nodeName", 1, ("destroyVolumes",)),
 )
 RELEASE = Kind(
     "HelmRelease",
     ("helmrelease", "helmreleases", "hr", "release", "releases"),
-    "infra_listHelmReleases",
-    "SearchHelmRelease",
     (
         c.RELEASE_STATUS,
         Column("NAMESPACE", IN_NAMESPACE),
@@ -144,49 +152,44 @@ RELEASE = Kind(
     "status.driftedResources status.outdatedCrds "
     "status.resources template history",
     within=(IN_CLUSTER,),
-    has_manifest=True,
-    has_checks=True,
+    filters=(IN_NAMESPACE,),
+    searched_as="HelmRelease",
     deletion=Deletion("infra_deleteHelmRelease", "releaseName", 0, ("force",)),
 )
 PLUGIN = Kind(
     "ClusterPlugin",
     ("clusterplugin", "clusterplugins", "cp", "plugin", "plugins"),
-    "infra_listClusterPlugins",
-    "SearchClusterPlugins",
     (c.STATUS, Column("INSTALLED", "summary.installed summary.total", c.ratio), c.AGE),
     "spec.targets spec.install.containers.name spec.install.containers.image spec.backoffLimit "
     "spec.timeoutSeconds summary",
-    has_manifest=True,
-    has_checks=True,
     deletion=Deletion("infra_deleteClusterPlugin", "name", 0, ("force",)),
 )
 PROVIDER_SECRET = Kind(
     "CloudProviderSecret",
     ("providersecret", "providersecrets", "secret", "secrets", "cloudprovidersecrets"),
-    "infra_listProviderSecrets",
-    "SearchProviderSecret",
     (Column("PROVIDER", "cloudProviderName"), c.AGE),
     "cloudProviderName aws.authMechanism aws.authSecretKeys.accessKey aws.assumeRoleParams "
     "gcp.projectId gcp.clientEmail",
-    has_manifest=True,
+    listed_as="ProviderSecrets",
+    searched_as="ProviderSecret",
+    has_checks=False,
     deletion=Deletion("infra_deleteProviderSecret", "secretName", 4),
 )
 DOMAIN = Kind(
     "DomainEntry",
     ("domain", "domains", "domainentries"),
-    "infra_listDomainEntries",
-    "SearchDomainEntry",
     (Column("CLUSTER", IN_CLUSTER), Column("INGRESSES", "ingresses"), c.AGE),
     "clusterName ingresses",
     name_path="domainName",
-    has_manifest=True,
+    filters=(IN_CLUSTER,),
+    listed_as="DomainEntries",
+    searched_as="DomainEntry",
+    has_checks=False,
     deletion=Deletion("infra_deleteDomainEntry", "domainName", 0),
 )
 VPN = Kind(
     "GlobalVPN",
     ("vpn", "vpns", "gvpn", "globalvpns"),
-    "infra_listGlobalVPNs",
-    "SearchGlobalVPNs",
     (
         Column("CIDR", "CIDR"),
         Column("ENDPOINT", "endpoint reportedEndpoint", c.first),
@@ -196,41 +199,29 @@ VPN = Kind(
     ),
     "CIDR allocatableCIDRSuffix wgInterface endpoint reportedEndpoint gatewayPublicKey "
     "numAllocatedClusterCIDRs numAllocatedDevices gateway.online gateway.lastSeenAt",
-    has_manifest=True,
+    has_checks=False,
     deletion=Deletion("infra_deleteGlobalVPN", "name", 4),
 )
 DEVICE = Kind(
     "GlobalVPNDevice",
     ("device", "devices", "dev", "globalvpndevices"),
-    "infra_listGlobalVPNDevices",
-    "SearchGlobalVPNDevices",
     (Column("ADDRESS", "ipAddr"), Column("HANDSHAKE", "lastHandshakeAt", c.age), c.EXPIRES, c.AGE),
     "ipAddr publicKey bringsOwnKey expiresAt lastHandshakeAt publicEndpoint",
     within=(IN_VPN,),
-    has_manifest=True,
+    parent=VPN,
+    has_checks=False,
     deletion=Deletion("infra_deleteGlobalVPNDevice", "deviceName", 0),
 )
 
 
-def _mirrored(
-    type_: str,
-    short: str,
-    *columns: Column,
-    listed_as: str = "",
-    namespaced: bool = False,
-    deletion: Deletion | None = None,
-) -> Kind:
-    return Kind(
-        type_,
-        (type_.lower(), f"{type_.lower()}s", short),
-        f"infra_list{listed_as or type_}s",
-        f"Search{type_}s",
-        (*columns, c.OBJECT_AGE),
-        within=(IN_CLUSTER, IN_NAMESPACE) if namespaced else (IN_CLUSTER,),
-        deletion=deletion,
-    )
+def _mirrored(type_: str, short: str, *columns: Column, **others: Any) -> Kind:
+    names = type_.lower(), f"{type_.lower()}s", short
+    others.setdefault("within", (IN_CLUSTER,))
+    columns += (c.OBJECT_AGE,)
+    return Kind(type_, names, columns, has_manifest=False, has_checks=False, **others)
 
 
+_NAMESPACED = (IN_CLUSTER, IN_NAMESPACE)
 _CLASS = Column("CLASS", "spec.storageClassName")
 MIRRORED = (
     _mirrored("Namespace", "ns", c.OBJECT_STATUS),
@@ -249,7 +240,7 @@ MIRRORED = (
         Column("READY", "status.readyContainers status.totalContainers", c.ratio),
         Column("RESTARTS", "status.displayRestarts"),
         Column("NODE", "spec.nodeName"),
-        namespaced=True,
+        within=_NAMESPACED,
     ),
     _mirrored(
         "Service",
@@ -257,7 +248,7 @@ MIRRORED = (
         Column("TYPE", "spec.type"),
         Column("CLUSTER-IP", "spec.clusterIP"),
         Column("PORTS", "spec.ports.port spec.ports.protocol", c.ports),
-        namespaced=True,
+        within=_NAMESPACED,
     ),
     _mirrored(
         "PersistentVolume",
@@ -266,7 +257,7 @@ MIRRORED = (
         Column("CAPACITY", "spec.capacity", lambda sizes: c.plain(c.value_at(sizes, "storage"))),
         Column("CLAIM", "spec.claimRef.name"),
         _CLASS,
-        listed_as="PV",
+        listed_as="PVs",
         deletion=Deletion("infra_deletePV", "pvName", 1),
     ),
     _mirrored(
@@ -275,8 +266,8 @@ MIRRORED = (
         c.OBJECT_STATUS,
         Column("VOLUME", "spec.volumeName"),
         _CLASS,
-        listed_as="PVC",
-        namespaced=True,
+        listed_as="PVCs",
+        within=_NAMESPACED,
     ),
     _mirrored(
         "VolumeAttachment",
@@ -288,14 +279,37 @@ MIRRORED = (
 )
 _OWN = (CLUSTER, BYOK_CLUSTER, NODE_POOL, MACHINE, RELEASE, PLUGIN, PROVIDER_SECRET, DOMAIN)
 KINDS = (*_OWN, VPN, DEVICE, *MIRRORED)
-_BY_NAME = {name: kind for kind in KINDS for name in (*kind.names, kind.type.lower())}
+
+
+def every_kind() -> list[Kind]:
+    """`KINDS`, and a default for each of the others."""
+    from entities.records.status import ReconciledRecord
+    from entities.registry import RecordKind
+
+    kinds = {kind.type: kind for kind in KINDS}
+    for each in (each for each in RecordKind if each not in kinds):
+        has_checks = issubclass(each.stored.model, ReconciledRecord)
+        kinds[each] = Kind(
+            each.value,
+            (each.lower(), f"{each.lower()}s"),
+            (c.STATUS, c.AGE) if has_checks else (c.AGE,),
+            "" if each.descriptor.secret_paths else "spec",
+            within=each.stored.key[:-1],
+            name_path=each.stored.name_path,
+            has_manifest=each.descriptor.manifest is not None,
+            has_checks=has_checks,
+            deletion=Deletion(f"infra_delete{each}", "name", 0),
+        )
+    return list(kinds.values())
 
 
 def kind_named(name: str) -> Kind:
     spelled = name.lower().replace("-", "").replace("_", "")
-    if kind := _BY_NAME.get(spelled) or _BY_NAME.get(spelled.removesuffix("s")):
-        return kind
-    if near := get_close_matches(spelled, _BY_NAME, n=1):
+    for kinds in (lambda: KINDS, every_kind):
+        by_name = {each: kind for kind in kinds() for each in (*kind.names, kind.type.lower())}
+        if kind := by_name.get(spelled) or by_name.get(spelled.removesuffix("s")):
+            return kind
+    if near := get_close_matches(spelled, by_name, n=1):
         raise typer.BadParameter(f"there is no kind {name!r}. Did you mean {near[0]!r}?")
-    choices = ", ".join(kind.plural for kind in KINDS)
+    choices = ", ".join(kind.plural for kind in every_kind())
     raise typer.BadParameter(f"there is no kind {name!r}. The kinds are {choices}.")

@@ -61,7 +61,7 @@ def find_all(
 
 
 def _warn_of_stale_clusters(api: ApiClient, found: list[tuple[Target, list[Found]]]) -> None:
-    """Also of those that gave no row: an empty list must not read as "nothing is broken"."""
+    """Also warns of clusters with no rows, since an empty list would suggest that all is well."""
     mirrored = [(target, records) for target, records in found if target.kind in MIRRORED]
     names = {
         each.record[IN_CLUSTER] for _, records in mirrored for each in records if _is_stale(each)

@@ -7,7 +7,7 @@ from typing import Any
 
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.selections import selection
-from app.cli.records.kinds import CLUSTER, DEVICE, DOMAIN, IN_CLUSTER, NODE_POOL, VPN, Kind
+from app.cli.records.kinds import CLUSTER, DOMAIN, IN_CLUSTER, Kind
 from app.cli.records.targets import Target, covered
 from entities.errors import NotFound
 
@@ -61,15 +61,11 @@ def _order(target: Target) -> list[str]:
 
 
 def _in_every_parent(api: ApiClient, target: Target, paths: list[str]) -> Iterator[Found]:
-    """The API lists pools and devices for one cluster or VPN at a time."""
-    if target.kind is NODE_POOL and not target.cluster:
-        parts = [replace(target, cluster=each.target.name) for each in find(api, Target(CLUSTER))]
-    elif target.kind is DEVICE and not target.vpn:
-        parts = [replace(target, vpn=each.target.name) for each in find(api, Target(VPN))]
-    else:
+    if (parent := target.kind.parent) is None or scope_arguments(target):
         yield from _listed(api, target, paths)
         return
-    for part in parts:
+    for name in (each.target.name for each in find(api, Target(parent))):
+        part = replace(target, cluster=name) if parent is CLUSTER else replace(target, vpn=name)
         with suppress(NotFound):  # Deleted since it was listed.
             yield from _listed(api, part, paths)
 
@@ -99,7 +95,7 @@ def _search(target: Target) -> Json:
         "text": name,
         "namespace": target.namespace,
         "displayStatus": target.status,
-        IN_CLUSTER: target.cluster if target.kind is DOMAIN else None,
+        IN_CLUSTER: target.cluster if IN_CLUSTER in target.kind.filters else None,
         "allClusters": target.kind in covered(CLUSTER),
     }
     search: Json = {key: exactly(value) for key, value in filters.items() if value}

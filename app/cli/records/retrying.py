@@ -36,12 +36,12 @@ def retry(api: ApiClient, targets: Sequence[Target], *, skip_other_kinds: bool) 
     retriable = [replace(each, is_exact=True) for each in targets if each.kind in _RETRIES]
     pending = []
     for target in named(api, retriable, must_match=True):
-        standing = look(api, target, "READY", 0)
-        if standing["outcome"] == "REACHED":
+        result = look(api, target, "READY", 0)
+        if result["outcome"] == "REACHED":
             say(f"{target} is ready")
             continue
         pending.append(target)
-        if any(check["state"] == "FAILED" for check in standing["checks"]):
+        if any(check["state"] == "FAILED" for check in result["checks"]):
             _RETRIES[target.kind](api, target)
             say(f"{target} retrying")
         else:

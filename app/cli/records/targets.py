@@ -10,11 +10,10 @@ from app.cli.records.columns import OBJECT_STATUS, value_at
 from app.cli.records.kinds import (
     BYOK_CLUSTER,
     CLUSTER,
-    DOMAIN,
     IN_CLUSTER,
     IN_NAMESPACE,
     IN_VPN,
-    RELEASE,
+    NAME,
     Kind,
     kind_named,
 )
@@ -54,7 +53,7 @@ class Target:
         return f"{subject} in {place}" if place else subject
 
     def pinned(self) -> Self:
-        """For changes and waits, which must never land on a namesake in another cluster."""
+        """Requires the cluster: a change or a wait must not hit a record of that name elsewhere."""
         if not (self.name or self.selector):
             raise typer.BadParameter(f"name the {self.kind.plural}, or choose some with -l.")
         if IN_CLUSTER in self.kind.within and not self.cluster:
@@ -84,7 +83,7 @@ def parse_targets(
         raise typer.BadParameter(
             "--status goes with pods, nodes, namespaces, pv and pvc, and without names."
         )
-    if selector and any(name or kind is DOMAIN for kind, name in pairs):
+    if selector and any(name or not _takes(kind, "-l") for kind, name in pairs):
         raise typer.BadParameter("-l goes with kinds that have labels, and without names.")
 
     def target(kind: Kind, name: str | None) -> Target:
@@ -97,10 +96,10 @@ def parse_targets(
 
 def _takes(kind: Kind, option: str) -> bool:
     return {
-        "--cluster": IN_CLUSTER in kind.within or kind is DOMAIN,
-        "--namespace": IN_NAMESPACE in kind.within or kind is RELEASE,
+        "--cluster": IN_CLUSTER in kind.within + kind.filters,
+        "--namespace": IN_NAMESPACE in kind.within + kind.filters,
         "--vpn": IN_VPN in kind.within,
-        "-l": kind is not DOMAIN,
+        "-l": kind.name_path == NAME,
         "--status": OBJECT_STATUS in kind.columns,
     }[option]
 

@@ -1,15 +1,17 @@
 """Waiting for records, in short long polls so that their steps can be shown."""
 
 import math
+import os
+import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from app.cli.client import api as transport
 from app.cli.client.api import ApiClient, Json
-from app.cli.client.terminal import note, say
+from app.cli.client.terminal import note, one_line, say
 from app.cli.exit_codes import TimedOut
 from app.cli.records.kinds import IN_CLUSTER, IN_NAMESPACE
-from app.cli.records.steps import Show, showing_steps
 from app.cli.records.targets import Target
 from entities.errors import ApiError, Unavailable
 
@@ -23,6 +25,8 @@ _WAIT = """query (
   ) { outcome message checks { name title state message reason } }
 }"""
 _POLL_SECONDS = 1
+Show = Callable[[list[Json]], None]
+_MARKS = {"PASSED": ("✓", "green"), "FAILED": ("✗", "red"), "WAITING": ("·", "dim")}
 
 
 class Deadline:
@@ -49,7 +53,7 @@ def look(api: ApiClient, target: Target, condition: str, seconds: int) -> Json:
         seconds=seconds,
     )
     if condition == "DELETED":
-        # Those of bringing it up, which will not run again.
+        # The steps of its creation stay waiting during a deletion.
         result["checks"] = [each for each in result["checks"] if each["state"] != "WAITING"]
     return result
 
@@ -59,7 +63,7 @@ def wait_for(
 ) -> None:
     """`quiet` keeps standard output free for a document."""
     for target in targets:
-        result = _look_patiently(api, target, condition, deadline, 0)
+        result = _look_with_retries(api, target, condition, deadline, 0)
         if result["outcome"] == "TIMED_OUT" and deadline.seconds_left:
             with showing_steps(str(target)) as show:
                 show(result["checks"])
@@ -74,16 +78,16 @@ def wait_for(
 def _follow(api: ApiClient, target: Target, condition: str, deadline: Deadline, show: Show) -> Json:
     while True:
         seconds = min(_POLL_SECONDS, math.ceil(deadline.seconds_left))
-        result = _look_patiently(api, target, condition, deadline, seconds)
+        result = _look_with_retries(api, target, condition, deadline, seconds)
         show(result["checks"])
         if result["outcome"] != "TIMED_OUT" or not deadline.seconds_left:
             return result
 
 
-def _look_patiently(
+def _look_with_retries(
     api: ApiClient, target: Target, condition: str, deadline: Deadline, seconds: int
 ) -> Json:
-    """Once the server has answered, a wait outlasts an outage of any length within its time."""
+    """After the server's first answer, an outage is retried until the deadline."""
     while True:
         try:
             return look(api, target, condition, seconds)
@@ -91,3 +95,47 @@ def _look_patiently(
             if not (seconds and deadline.seconds_left):
                 raise
             transport.pause(_POLL_SECONDS)
+
+
+@contextmanager
+def showing_steps(subject: str) -> Iterator[Show]:
+    """On standard error: redrawn on a terminal, and a line for each change in a log."""
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        with _live(subject) as show:
+            yield show
+    else:
+        yield _logger(subject)
+
+
+def _logger(subject: str) -> Show:
+    logged: dict[str, str] = {}
+
+    def show(checks: list[Json]) -> None:
+        for check in checks:
+            line = f"{check['title']}: {check['state'].lower()}"
+            line += f": {check['message']}" if check["message"] else ""
+            if check["state"] != "WAITING" and logged.get(check["name"]) != line:
+                logged[check["name"]] = line
+                note(one_line(f"{subject}: {line}"))
+
+    return show
+
+
+@contextmanager
+def _live(subject: str) -> Iterator[Show]:
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    def line(check: Json) -> Text | Spinner:
+        # Rich reads markup in a `str`, and never in a `Text`.
+        text = Text(one_line(check["title"]), no_wrap=True, overflow="ellipsis")
+        text.append(f"  {one_line(check['message'])}", "dim")
+        if check["state"] not in _MARKS:
+            return Spinner("dots", text)
+        return Text.assemble(_MARKS[check["state"]], " ", text, no_wrap=True, overflow="ellipsis")
+
+    title = Text(one_line(f"Waiting for {subject}"), "bold")
+    with Live(title, console=Console(stderr=True), redirect_stdout=False) as live:
+        yield lambda checks: live.update(Group(title, *map(line, checks)))

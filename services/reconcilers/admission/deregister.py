@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from typing import Any
 
 import orjson
 
@@ -18,17 +17,15 @@ from services.reconcilers.runtime.job import Job
 LONGEST_RETRY_SECONDS = 60.0
 
 
-def admission_reconcilers(backend: Backend) -> list[Reconciler[Any]]:
+def registration_reconciler(backend: Backend) -> Reconciler[Registration]:
     reconcile = partial(_reconcile, backend)
-    return [
-        Reconciler(
-            REGISTRATIONS,
-            reconcile,
-            interruptible=True,
-            follows={CLUSTERS: "clusterName"},
-            keeps_lease=False,
-        )
-    ]
+    return Reconciler(
+        REGISTRATIONS,
+        reconcile,
+        interruptible=True,
+        follows={CLUSTERS: "clusterName"},
+        keeps_lease=False,
+    )
 
 
 async def _reconcile(backend: Backend, job: Job[Registration]) -> float | None:

@@ -7,8 +7,8 @@ import pytest
 
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
-from entities.manifests.kinds import MANIFEST_KINDS
 from entities.node_pools.pool import NODE_POOLS
+from entities.registry import MANIFEST_KINDS
 from entities.releases.release import RELEASES
 from tests.support.api import manifests as m
 from tests.support.api.in_process import Api, client_of

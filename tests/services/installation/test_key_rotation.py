@@ -16,8 +16,8 @@ from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudCredentials
 from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS
 from entities.errors import StartupError
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
-from entities.installation.sealed_places import SEALED_PLACES
 from entities.plugins.installation import INSTALLATIONS
+from entities.registry import SEALED_PLACES
 from entities.releases.release import RELEASES
 from entities.releases.status import ReleaseReport
 from services.agents.tokens import open_token

@@ -12,7 +12,7 @@ from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.plugins.installation import INSTALLATIONS, ClusterPluginInstallation, PluginAction
 from entities.plugins.plugin import PLUGINS
 from entities.records.kind import NAME
-from entities.records.public_kinds import RecordKind
+from entities.registry import RecordKind
 from entities.releases.release import OWNER_LABEL, RELEASES, ROLLOUT_LABEL
 from tests.support.api import managed_clusters, releases
 from tests.support.api.operations import CREATE_SECRET, create_cluster, secret_input

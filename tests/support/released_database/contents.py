@@ -15,12 +15,11 @@ from entities.built_clusters.pki import ClusterPki
 from entities.clouds.provider_secret import CloudCredentials
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.hosted_clusters.pki import Leaves
-from entities.installation.sealed_places import SEALED_PLACES
 from entities.plugins.plugin import PluginPods
 from entities.records.conditions import In
 from entities.records.idempotency import FirstAnswer
 from entities.records.kind import Kind
-from entities.registry import KINDS
+from entities.registry import KINDS, SEALED_PLACES
 from entities.releases.spec import ReleaseSecrets
 from entities.releases.status import ReleaseReport
 from entities.vpns.wireguard import WireGuardSecret

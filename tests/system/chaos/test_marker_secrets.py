@@ -14,10 +14,10 @@ from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.admission.registration import REGISTRATIONS
 from entities.clouds.site import SITES
 from entities.domains.domain import DOMAINS
-from entities.installation.sealed_places import SEALED_PLACES
 from entities.machines.machine import MACHINES
 from entities.node_pools.pool import NODE_POOLS
 from entities.plugins.installation import INSTALLATIONS
+from entities.registry import SEALED_PLACES
 from entities.vpns.gateway import VPN_GATEWAYS
 from entities.vpns.service_address import SERVICE_ADDRESSES
 from entities.vpns.vpn import CLUSTER_BLOCKS

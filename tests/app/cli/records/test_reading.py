@@ -1,7 +1,6 @@
 import asyncio
 import json
 
-import graphql
 import pytest
 import yaml
 
@@ -9,26 +8,12 @@ from app.cli.client import api as transport
 from app.cli.client.terminal import printable
 from app.cli.records import lookup
 from app.cli.records.kinds import KINDS
-from entities.manifests.kinds import MANIFEST_KINDS
-from entities.records.public_kinds import RecordKind
-from resolvers.registry import build_schema
 from tests.support.api.operations import create_cluster
 from tests.support.api.sample_records import furnish
 from tests.support.api.vpns import create_device
 from tests.support.seeding import pod, seed
 
 pytestmark = pytest.mark.slow
-
-
-def test_the_commands_know_every_kind_and_only_fields_that_exist():
-    assert {kind.type for kind in KINDS} == set(RecordKind)
-    assert {kind.type for kind in KINDS if kind.has_manifest} == set(MANIFEST_KINDS)
-    types = build_schema()._schema.type_map
-    for kind in KINDS:
-        for path in kind.details.split():
-            type_ = types[kind.type]
-            for key in path.split("."):
-                type_ = graphql.get_named_type(type_.fields[key].type)
 
 
 async def test_every_kind_is_listed_and_described_without_its_secrets(api, cli, backend, gcp):

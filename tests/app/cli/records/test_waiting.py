@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from app.cli.records import waiting
-from app.cli.records.steps import showing_steps
+from app.cli.records.waiting import showing_steps
 from entities.base import now
 from entities.errors import Unavailable
 from entities.mirror.kinds import PODS

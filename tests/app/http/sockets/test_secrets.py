@@ -5,7 +5,7 @@ import json
 import pytest
 
 from entities.machines.machine import MACHINES
-from entities.records.public_kinds import RecordKind
+from entities.registry import RecordKind
 from entities.releases.release import RELEASES
 from entities.releases.status import ReleaseReport
 from services.releases.secrets import seal_report

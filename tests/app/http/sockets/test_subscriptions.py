@@ -6,7 +6,7 @@ import pytest
 
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.kinds import PODS
-from entities.records.public_kinds import RecordKind
+from entities.registry import RecordKind
 from resolvers.registry import build_schema
 from resolvers.request.context import Context
 from tests.support.api import plugins, releases

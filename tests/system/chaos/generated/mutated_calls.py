@@ -11,7 +11,7 @@ from functools import cache
 
 import graphql
 
-from entities.records.waiting import MAX_WAIT_SECONDS
+from entities.records.changes import MAX_WAIT_SECONDS
 from tests.support.api.sample_records import MANAGED, NAME
 from tests.system.chaos.generated import odd_values
 from tests.system.chaos.generated.scene import furnished_scene, root_fields, selection

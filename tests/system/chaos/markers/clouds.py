@@ -5,7 +5,7 @@ from base64 import b64decode
 from urllib.parse import urlsplit
 
 from entities.built_clusters.pki import ClusterPki
-from entities.installation.sealed_places import CLUSTER_LEAVES, CLUSTER_PKI
+from entities.clusters.kinds import CLUSTER_LEAVES, CLUSTER_PKI
 from entities.machines.machine import MACHINES
 from tests.support.api import hosted_clusters
 from tests.support.api import managed_clusters as managed

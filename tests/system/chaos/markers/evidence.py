@@ -15,8 +15,8 @@ from adapters.backup_file import BackupReader
 from adapters.keys.ring import KeyRing
 from adapters.system.tasks import stop
 from entities.base import value_at
-from entities.installation.sealed_places import SEALED_PLACES
 from entities.records.record import Sealed
+from entities.registry import SEALED_PLACES
 from tests.support.components.monitoring import scrape
 
 _MADE_BY_THE_SERVER = re.compile(r'"(privateKey|\w*[tT]oken|password|text)":"([^"]{16,})"')

@@ -9,7 +9,7 @@ from graphql import get_named_type
 from websockets.exceptions import ConnectionClosed
 
 from adapters.system.tasks import stop
-from entities.records.public_kinds import RecordKind
+from entities.registry import RecordKind
 from resolvers.registry import build_schema
 from tests.support.api.root_fields import entities_call, everything_of
 from tests.support.api.sample_records import call_of

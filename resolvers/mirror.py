@@ -1,21 +1,23 @@
-"""The fields that every mirrored kind has: a list, a get, and links to and from its cluster."""
+"""Mirrored objects: a list and a get for each kind, their links, and deleting a volume."""
 
 from typing import Annotated, Any
 
-from entities.base import Document
+from entities.base import Document, value_at
 from entities.clusters.cluster import ClusterRecord, is_stale
 from entities.errors import BadInput
 from entities.mirror import kinds
 from entities.mirror.kinds import MirroredKind
 from entities.names import Line
+from entities.records.kind import NAME
 from entities.records.search import Search
 from resolvers.clusters import cluster_of, link_to_cluster
 from resolvers.request.arguments import FILTERS, ClusterName, Pagination, list_request
 from resolvers.request.context import Call
+from resolvers.request.links import neighbour
 from resolvers.request.nested_lists import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
-from services.mirror import reading
+from services.mirror import reading, volumes
 from services.records import listing
 
 fields = Fields()
@@ -89,3 +91,48 @@ _serve(kinds.ATTACHMENTS, kinds.SearchVolumeAttachments, "VolumeAttachment", "vo
 _serve(kinds.NODES, kinds.SearchNodes, "Node", "nodes")
 _serve(kinds.PODS, kinds.SearchPods, "Pod", "pods")
 _serve(kinds.SERVICES, kinds.SearchServices, "Service", "services")
+
+
+@fields.on(kinds.PersistentVolumeClaim, "volume", kinds.PersistentVolume | None)
+async def volume_of_claim(call: Call) -> Document | None:
+    """The volume that the claim is bound to, or asks for by name."""
+    return await neighbour(call, kinds.VOLUMES, {NAME: "spec.volumeName"})
+
+
+@fields.on(kinds.VolumeAttachment, "volume", kinds.PersistentVolume | None)
+async def volume_of_attachment(call: Call) -> Document | None:
+    """The volume that is attached."""
+    return await neighbour(call, kinds.VOLUMES, {NAME: "spec.source.persistentVolumeName"})
+
+
+@fields.on(kinds.PersistentVolume, "claim", kinds.PersistentVolumeClaim | None)
+async def claim_of_volume(call: Call) -> Document | None:
+    """The claim that the volume is bound to or reserved for."""
+    paths = {NAME: "spec.claimRef.name", kinds.NAMESPACE: "spec.claimRef.namespace"}
+    claim = await neighbour(call, kinds.CLAIMS, paths)
+    # A released volume still names its old claim, and a new claim may have taken that name.
+    uid = value_at(call.parent, "spec.claimRef.uid")
+    return claim if claim and uid in (None, value_at(claim, "metadata.uid")) else None
+
+
+@fields.mutation("infra_deletePV", bool)
+async def delete_volume(
+    call: Call, cluster_name: ClusterName, pv_name: Annotated[Line, about("The volume's name.")]
+) -> bool:
+    """Delete a volume in its cluster, unless it is bound. Its record goes once it is gone there."""
+    backend, caller = call.context.backend, call.context.caller
+    return await volumes.delete_volume(backend, caller, cluster_name, pv_name)
+
+
+def _on_node(node: Document) -> Document:
+    return {"clusterName": node["clusterName"], "spec.nodeName": node["metadata"]["name"]}
+
+
+nested_list(fields, kinds.Node, "pods", kinds.PODS, kinds.SearchPods, _on_node)
+
+
+@fields.on(kinds.Pod, "node", kinds.Node | None)
+@fields.on(kinds.VolumeAttachment, "node", kinds.Node | None)
+async def node_of(call: Call) -> Document | None:
+    """The node that `spec.nodeName` names."""
+    return await neighbour(call, kinds.NODES, {NAME: "spec.nodeName"})

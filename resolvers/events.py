@@ -1,18 +1,23 @@
-"""The timeline."""
+"""The timeline and the fleet summary."""
 
+from datetime import timedelta
 from typing import Annotated
+
+from pydantic import Field
 
 from entities.base import Document
 from entities.domains.domain import DomainEntry
 from entities.events.event import AUDIT, Event
+from entities.events.fleet_summary import FleetSummary
 from entities.events.search import SearchEvents
-from entities.records.paging import CursorPaginationIn
+from entities.records.paging import PAGE_LIMIT, CursorPaginationIn
 from entities.records.record import NamedRecord
 from resolvers.request.arguments import FILTERS, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.events import timeline
+from services.events.fleet_summary import fleet_summary
 
 fields = Fields()
 
@@ -42,3 +47,20 @@ async def events_of(call: Call, search: _Search = None, pagination: _Pagination 
     )
     page = await call.context.page(AUDIT, request, {"subjectId": call.parent["id"]})
     return timeline.as_events(page)
+
+
+@fields.query("infra_fleetSummary", FleetSummary | None)
+async def summarise(
+    call: Call,
+    expiring_within_seconds: Annotated[
+        int, Field(ge=0), about("How far ahead `expiring` looks; a day by default.")
+    ] = 24 * 3600,
+    limit: Annotated[
+        int,
+        Field(ge=1, le=PAGE_LIMIT),
+        about("The most `items` of `expiring` and of `unhealthy`: 100 by default, up to 1,000."),
+    ] = 100,
+) -> Document:
+    """Counts, capacity, the clusters about to expire, and everything unhealthy."""
+    context, within = call.context, timedelta(seconds=expiring_within_seconds)
+    return await fleet_summary(context.store, context.caller, call.selected(), within, limit)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from adapters.helm import HelmError
 from entities.access.rules import Caller
+from entities.base import Document
 from entities.charts.chart import ChartError
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
@@ -16,13 +17,14 @@ from entities.events.event import FieldChange
 from entities.manifests.apply import ReleasePreview
 from entities.manifests.plan import Identity, Step
 from entities.records.kind import NAME
-from entities.records.public_kinds import RecordKind
+from entities.registry import RecordKind
 from entities.releases.release import HelmRelease
 from entities.releases.value_changes import value_changes
 from entities.releases.values import values_file
 from entities.templates.release import current_values
 from services.backend import Backend
 from services.clusters.credentials import live_cluster
+from services.records.kinds import Refusal, Written
 from services.releases.charts import chart_of
 from services.releases.revisions import live_diff
 from services.releases.secrets import secrets_of
@@ -34,46 +36,38 @@ _CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class ProposedRelease:
+class _Proposed:
     step: Step
     before: HelmRelease | None
     after: HelmRelease
 
 
-@dataclass(frozen=True)
-class Refusal:
-    """Applying would store the release, and its deploy would fail."""
-
-    message: str
-    code: str = BadInput.code
-
-
 async def preview_releases(
-    backend: Backend,
-    caller: Caller,
-    releases: Sequence[ProposedRelease],
-    changed: Collection[Identity],
-) -> dict[Identity, ReleasePreview | Refusal]:
+    backend: Backend, caller: Caller, written: Sequence[Written], changed: Collection[Identity]
+) -> dict[Identity, Document | Refusal]:
     """`changed` are all the records that the dry run creates or changes."""
-    previews = _Previews(backend, caller, changed)
+    previews, releases = _Previews(backend, caller, changed), [_Proposed(*each) for each in written]
     found = await asyncio.gather(*map(previews.of, releases))
-    return {each.step.identity: result for each, result in zip(releases, found, strict=True)}
+    return {
+        each.step.identity: result if isinstance(result, Refusal) else {"release": result}
+        for each, result in zip(releases, found, strict=True)
+    }
 
 
 class _Previews:
     def __init__(self, backend: Backend, caller: Caller, changed: Collection[Identity]) -> None:
         self._backend, self._caller, self._changed = backend, caller, changed
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._limit = asyncio.Semaphore(_AT_ONCE)
         self._deadline = asyncio.get_running_loop().time() + MAX_SECONDS
         self._outages: dict[str, str | None] = {}
         self._probing: dict[str, asyncio.Lock] = {}
 
-    async def of(self, release: ProposedRelease) -> ReleasePreview | Refusal:
+    async def of(self, release: _Proposed) -> ReleasePreview | Refusal:
         preview = ReleasePreview(values=await asyncio.to_thread(self._changed_values, release))
         try:
             async with asyncio.timeout_at(self._deadline):
                 outage = await self._outage(release.after.cluster_name)
-                async with self._turns:
+                async with self._limit:
                     return await self._check(release, preview, outage) or preview
         except TimeoutError:
             preview.not_checked = (
@@ -81,7 +75,7 @@ class _Previews:
             )
             return preview
 
-    def _changed_values(self, release: ProposedRelease) -> list[FieldChange]:
+    def _changed_values(self, release: _Proposed) -> list[FieldChange]:
         old, new = (
             current_values(secrets_of(self._backend, each)) if each else {}
             for each in (release.before, release.after)
@@ -112,7 +106,7 @@ class _Previews:
         return None
 
     async def _check(
-        self, release: ProposedRelease, preview: ReleasePreview, outage: str | None
+        self, release: _Proposed, preview: ReleasePreview, outage: str | None
     ) -> Refusal | None:
         secret = release.after.spec.provider_secret_name
         if (RecordKind.CLOUD_PROVIDER_SECRET, None, secret) in self._changed:
@@ -128,7 +122,7 @@ class _Previews:
         return await self._check_alone(release, preview, outage)
 
     async def _check_in_cluster(
-        self, release: ProposedRelease, preview: ReleasePreview
+        self, release: _Proposed, preview: ReleasePreview
     ) -> Refusal | None:
         before, after = release.before, release.after
         secrets = secrets_of(self._backend, after)
@@ -156,7 +150,7 @@ class _Previews:
         preview.diff = diff
         return None
 
-    def _may_get_kinds(self, release: ProposedRelease) -> bool:
+    def _may_get_kinds(self, release: _Proposed) -> bool:
         """Whether another of the manifests could bring CRDs into its cluster."""
         neighbour = (RecordKind.HELM_RELEASE, release.after.cluster_name)
         return any(
@@ -166,7 +160,7 @@ class _Previews:
         )
 
     async def _check_alone(
-        self, release: ProposedRelease, preview: ReleasePreview, outage: str
+        self, release: _Proposed, preview: ReleasePreview, outage: str
     ) -> Refusal | None:
         after = release.after
         if release.step.identity not in self._changed:

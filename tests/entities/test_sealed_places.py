@@ -8,9 +8,9 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from entities.installation.sealed_places import NEVER_SEALED, SEALED_PLACES
 from entities.records.kind import Kind
 from entities.records.record import Sealed
+from entities.registry import NEVER_SEALED, SEALED_PLACES
 
 ROOT = Path(__file__).parents[3]
 SOURCES = {

@@ -1,0 +1,15 @@
+"""Finding what a layer's modules declare, so that no list of them has to be kept."""
+
+import pkgutil
+from collections.abc import Iterator
+from importlib import import_module
+from types import ModuleType
+
+
+def modules_in(package: str, *, without: str = "") -> Iterator[ModuleType]:
+    """Imports every module at any depth, in the order of their names."""
+    for found in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
+        if not found.ispkg:
+            yield import_module(found.name)
+        elif found.name != without:
+            yield from modules_in(found.name, without=without)

@@ -1,0 +1,47 @@
+"""The descriptor of Helm releases."""
+
+from typing import Any
+
+from entities.base import Document, value_at
+from entities.clouds.provider_secret import PROVIDER_SECRETS
+from entities.clusters.cluster import CLUSTERS
+from entities.records.descriptor import ManifestKind, PublicKind, ResType
+from entities.records.readiness import WaitCheck, by_checks
+from entities.records.seals import SealedPlace, part_binding
+from entities.releases.change import for_another_namespace
+from entities.releases.release import DEFAULT_NAMESPACE, RELEASES, HelmReleaseIn
+from entities.releases.spec import MAX_RELEASE_NAME_LENGTH, Hook
+from entities.templates.inputs import ManagedServiceIn
+from entities.yaml.located import text_at
+
+RELEASE_REPORT = SealedPlace(RELEASES.collection, "status.report", part_binding("report"))
+_SECRETS = ("values", "valuesYaml", "repoCredentials.password", "repoKeyPem", *Hook)
+
+
+def _is_final(release: Document, check: WaitCheck) -> bool:
+    is_abandoned = value_at(release, "status.ledger.abandoned") == release["rollout"]["number"]
+    return is_abandoned or check.reason in ("NOT_OWNED", "DRIFT")
+
+
+def _repeat_hint(name: str, *manifests: Any) -> str | None:
+    first, second = (text_at(it, "metadata.namespace") or DEFAULT_NAMESPACE for it in manifests)
+    return None if first == second else for_another_namespace(name, second)
+
+
+HELM_RELEASE = PublicKind(
+    RELEASES,
+    by_checks(_is_final),
+    ManifestKind(
+        HelmReleaseIn,
+        ("release", "service"),
+        needs={"clusterName": CLUSTERS, "spec.providerSecretName": PROVIDER_SECRETS},
+        other_inputs={"template": ManagedServiceIn},
+        repeat_hint=_repeat_hint,
+    ),
+    needs_cluster=True,
+    is_federated=True,
+    secret_paths=tuple(f"spec.{key}" for key in _SECRETS),
+    sealed_places=(RELEASE_REPORT,),
+    res_types=(ResType.HELM_RELEASE, ResType.CLUSTER_MANAGED_SERVICE),
+    max_name_length=MAX_RELEASE_NAME_LENGTH,
+)

@@ -1,1 +1,0 @@
-"""The timeline and the fleet summary."""

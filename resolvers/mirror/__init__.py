@@ -1,1 +1,0 @@
-"""Mirrored objects."""
