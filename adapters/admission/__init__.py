@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from adapters.admission.endpoint import Endpoint
 
 if TYPE_CHECKING:
-    from adapters.admission.session import Session
+    from adapters.admission.session import PluginConnection
 
 __all__ = ["AdmissionPlugins", "Endpoint"]
 
@@ -20,16 +20,16 @@ class AdmissionPlugins:
     def __init__(self, endpoints: Iterable[Endpoint] = ()) -> None:
         self.registered: Mapping[str, Endpoint] = {each.name: each for each in endpoints}
         self._turns = {name: asyncio.Semaphore(_BACKGROUND_SESSIONS) for name in self.registered}
-        self._open: set[Session] = set()
+        self._open: set[PluginConnection] = set()
 
     @asynccontextmanager
-    async def session(self, name: str) -> AsyncIterator["Session"]:
+    async def session(self, name: str) -> AsyncIterator["PluginConnection"]:
         # No child process uses gRPC, and its fork handlers would hold up the start of each one.
         os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
         # Imported here, so that a server without plugins never pays for gRPC.
-        from adapters.admission.session import Session
+        from adapters.admission.session import PluginConnection
 
-        session = Session(self.registered[name])
+        session = PluginConnection(self.registered[name])
         self._open.add(session)
         try:
             yield session
@@ -38,7 +38,7 @@ class AdmissionPlugins:
             await session.close()
 
     @asynccontextmanager
-    async def background_session(self, name: str) -> AsyncIterator["Session"]:
+    async def background_session(self, name: str) -> AsyncIterator["PluginConnection"]:
         """These take turns, so that a fleet's worth of them cannot swamp a plugin."""
         async with self._turns[name], self.session(name) as session:
             yield session

@@ -46,7 +46,7 @@ class _Call(Enum):
     Deregister = 6
 
 
-class Session:
+class PluginConnection:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, self._name = endpoint, endpoint.name
         self._channel: grpc.aio.Channel | None = None

@@ -11,7 +11,7 @@ from adapters.gcp.operations import Journal, Operations
 from adapters.gcp.refusals import from_check
 from adapters.gcp.region import RegionApi
 from adapters.gcp.resources.machines import JOIN_SECRET_KEY
-from adapters.gcp.session import Session
+from adapters.gcp.session import GcpClient
 from adapters.gcp.site import GcpSite
 from adapters.gcp.threads import off_loop
 from adapters.gcp.tokens import NoToken, TokenSource
@@ -54,8 +54,8 @@ class GcpCloud(Cloud):
         session = self._session(key)
         return GcpSite(RegionApi(session, Operations(session, self._journal), region))
 
-    def _open_session(self, key: GcpKey) -> Session:
-        return Session(key, self._tokens, self._endpoint)
+    def _open_session(self, key: GcpKey) -> GcpClient:
+        return GcpClient(key, self._tokens, self._endpoint)
 
     def updated_secret(
         self,

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from adapters.gcp.references import Reference
 from adapters.gcp.refusals import Refusal, from_operation, pending
-from adapters.gcp.session import Session
+from adapters.gcp.session import GcpClient
 from entities.base import Document
 
 MAX_REMEMBERED = 10_000
@@ -43,7 +43,7 @@ class Journal(OrderedDict[_Write, _Attempt]):
 
 @dataclass(frozen=True)
 class Operations:
-    session: Session
+    session: GcpClient
     journal: Journal
 
     async def write(

@@ -9,7 +9,7 @@ from adapters.gcp.operations import Operations
 from adapters.gcp.references import Collection, Reference, name_of
 from adapters.gcp.refusals import Refusal, invalid, is_pending, pending
 from adapters.gcp.resources.ownership import NAME_PATTERN, Mark, is_owned, labels, resource_name
-from adapters.gcp.session import Session
+from adapters.gcp.session import GcpClient
 from entities.base import Document
 from entities.clouds.cloud import CloudFailure, Owner
 
@@ -17,7 +17,7 @@ _Result = TypeVar("_Result")
 
 
 class RegionApi:
-    def __init__(self, session: Session, operations: Operations, region: str) -> None:
+    def __init__(self, session: GcpClient, operations: Operations, region: str) -> None:
         self.session = session
         self.project = session.key.project_id
         self.region = region

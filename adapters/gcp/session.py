@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _RENEW_AFTER_SECONDS = 30 * 60
 
 
-class Session:
+class GcpClient:
     def __init__(self, key: GcpKey, tokens: TokenSource, endpoint: str | None) -> None:
         self.key = key
         self._tokens = tokens

@@ -10,8 +10,8 @@ from pymongo.errors import NetworkTimeout
 
 from adapters.mongo.connection.client import Database
 from adapters.mongo.failures import translated
-from adapters.mongo.lists.count_versions import EDITIONS
-from adapters.mongo.lists.list_indexes import list_indexes
+from adapters.mongo.lists.count_versions import COUNT_VERSIONS
+from adapters.mongo.lists.scans import list_indexes
 from adapters.mongo.reconciling.leases import LEASES
 from entities.access.accounts import TOKENS
 from entities.records.idempotency import KEPT_RESULTS
@@ -27,7 +27,7 @@ def wanted_indexes(kinds: Iterable[Kind[Any]]) -> dict[str, list[IndexModel]]:
     wanted[KEPT_RESULTS.collection].append(IndexModel("expiresAt", expireAfterSeconds=0))
     wanted[LEASES] = [IndexModel("holder"), IndexModel("expiresAt", expireAfterSeconds=3600)]
     # This makes the collection, which concurrent transactions would otherwise race to do.
-    wanted[EDITIONS] = [IndexModel("_id")]
+    wanted[COUNT_VERSIONS] = [IndexModel("_id")]
     return wanted
 
 

@@ -1,7 +1,7 @@
 """One account's records of one kind.
 
 Every write raises the record's internal `revision`. One that could alter a count also stamps the
-collection's edition in its transaction, and gets a transaction if it has none.
+collection's count version in its transaction, and gets a transaction if it has none.
 """
 
 import random
@@ -14,9 +14,8 @@ from pymongo.errors import DuplicateKeyError
 
 from adapters.mongo.connection.client import settled
 from adapters.mongo.failures import translated
-from adapters.mongo.lists.count_versions import CONTENTS, MEMBERS, stamps_for_writing
-from adapters.mongo.lists.decoding import Consumer
-from adapters.mongo.lists.pages import PageQuery, PageReader
+from adapters.mongo.lists.count_versions import CONTENTS, MEMBERS, NOTES, stamps_for_writing
+from adapters.mongo.lists.pages import Consumer, PageQuery, PageReader
 from adapters.mongo.queries import mongo_query
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
@@ -32,8 +31,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _AT_ONCE = 500
-_NOTES = "reconcilerNotes"
-_NOT_SERVED = {"sealed": False, LABEL_TERMS: False, _NOTES: False}
+_NOT_SERVED = {"sealed": False, LABEL_TERMS: False, NOTES: False}
 _LONGEST_STEP = 2**20
 
 
@@ -50,7 +48,7 @@ class Records(Generic[R]):
     async def get_with_notes(self, where: Document) -> tuple[R, Document] | None:
         """A record and the notes last saved with it, which are no part of its model."""
         for found in await self._find(where, {}, 1):
-            return self.kind.model.model_validate(found), found.get(_NOTES, {})
+            return self.kind.model.model_validate(found), found.get(NOTES, {})
         return None
 
     async def all(self, where: Document, limit: int = 0) -> list[R]:
@@ -112,7 +110,7 @@ class Records(Generic[R]):
         old = self._stored(before)
         new = keeping_reseals(old, self._stored(after))
         if notes is not None:
-            new[_NOTES] = notes
+            new[NOTES] = notes
         if not await self._update_one(
             {"_id": before.id, "recordVersion": before.record_version},
             {key: value for key, value in new.items() if old.get(key) != value},

@@ -20,7 +20,7 @@ from adapters.mongo.lists.counts import Counts
 from adapters.mongo.queries import mongo_query
 from adapters.mongo.records import Records
 from adapters.mongo.transactions.sessions import ended_afterwards
-from adapters.mongo.transactions.slow_calls import OutsideCalls, StartOver
+from adapters.mongo.transactions.slow_calls import SlowCalls, StartOver
 from entities.access.rules import Scope
 from entities.base import Document
 from entities.errors import Unavailable
@@ -36,7 +36,7 @@ class Store:
         self,
         database: Database,
         session: AsyncClientSession | None = None,
-        calls: OutsideCalls | None = None,
+        calls: SlowCalls | None = None,
         parent: "Store | None" = None,
     ) -> None:
         self.database = database
@@ -81,7 +81,7 @@ class Store:
         """
         if self.session:
             return await change(self)
-        with closing(OutsideCalls()) as calls:
+        with closing(SlowCalls()) as calls:
             tx, result = await self._until_done(change, calls)
         for effect in () if tx.is_discarded else tx._afterwards:
             await effect(self)
@@ -96,7 +96,7 @@ class Store:
         assert self.session
         self.is_discarded = True
 
-    async def outside(self, key: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
+    async def slow_call(self, key: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
         """Await something slow that does not use the store, such as a cloud or a plugin.
 
         A transaction asks once for each key, however often it runs, and gives up its locks while
@@ -112,7 +112,7 @@ class Store:
             await effect(self)
 
     async def _until_done(
-        self, change: Callable[["Store"], Awaitable[T]], calls: OutsideCalls
+        self, change: Callable[["Store"], Awaitable[T]], calls: SlowCalls
     ) -> tuple["Store", T]:
         deadline, pause = time.monotonic() + _RETRY_SECONDS, 0.005
         while True:
@@ -128,7 +128,7 @@ class Store:
                 pause = min(pause * 2, 0.5)
 
     async def _attempt(
-        self, change: Callable[["Store"], Awaitable[T]], calls: OutsideCalls
+        self, change: Callable[["Store"], Awaitable[T]], calls: SlowCalls
     ) -> tuple["Store", T]:
         with self._stripes.one() as stripe, translated():
             session: AsyncClientSession = await settled(self.database.client.start_session())

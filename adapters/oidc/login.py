@@ -10,8 +10,7 @@ from yarl import URL
 
 from adapters.oidc.issuers import Issuer
 from adapters.oidc.provider import Provider, ProviderError
-from entities.access.email_proof import PROOFS
-from entities.access.issuers import LoginClient
+from entities.access.issuers import PROOFS, LoginClient
 from entities.base import Document, Model
 from entities.errors import Unauthenticated, Unavailable
 

@@ -14,7 +14,7 @@ from entities.base import Model
 from entities.errors import Conflict, Forbidden, StartupError, Unauthenticated, Unavailable
 from entities.names import some_of
 from entities.validation import violations_of
-from entities.vpns.gateway_protocol import Report
+from entities.vpns.gateway_protocol import GatewayReport
 
 P = TypeVar("P", bound=Model)
 
@@ -53,7 +53,7 @@ class GatewayServer(Generic[P]):
         self._version = response.headers.get("etag", "")
         return plan
 
-    async def report(self, report: Report) -> None:
+    async def report(self, report: GatewayReport) -> None:
         body = report.model_dump(mode="json", exclude_none=True)
         await self._send(self._http.build_request("POST", self._url, json=body))
 

@@ -12,7 +12,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from adapters.agent_program import tunnel
 from adapters.agent_program.tunnel import TunnelError
-from app.http.gate import Gate, retry_later
+from app.http.gate import Gate
+from app.http.messages import status_of
 from entities.agents.bundle import MANIFEST_PATH, PROGRAM_PATH, AgentBundle
 from entities.errors import (
     ApiError,
@@ -28,12 +29,7 @@ from services.backend import Backend
 
 log = structlog.get_logger()
 
-_STATUSES = {
-    Unauthenticated: 401,
-    Unsupported: 404,
-    Conflict: 409,
-    LimitExceeded: 429,
-}
+_STATUSES = {Unauthenticated: 401, Unsupported: 404, Conflict: 409, LimitExceeded: 429}
 _GONE = (WebSocketDisconnect, RuntimeError, OSError)
 _MAX_CLOSE_REASON = 123
 
@@ -122,5 +118,4 @@ async def _not_upgraded(_: Request) -> Response:
 
 
 def _refusal(error: ApiError) -> Response:
-    status, headers = retry_later(error) or (_STATUSES.get(type(error), 400), {})
-    return PlainTextResponse(str(error), status, headers)
+    return PlainTextResponse(str(error), *status_of(error, _STATUSES))

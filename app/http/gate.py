@@ -1,4 +1,4 @@
-"""Lets a request in, or refuses it at once. Nothing queues here, and each process counts alone."""
+"""Rate and concurrency limits. Nothing queues here, and each process counts alone."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -8,9 +8,9 @@ from starlette.requests import HTTPConnection
 
 from app.settings.settings import Settings
 from entities.access.rules import Caller
-from entities.errors import ApiError, Overloaded, RateLimited, Unavailable
+from entities.errors import ApiError, Overloaded, RateLimited
 from services.access.failed_sign_ins import FailedSignIns, network_of
-from services.access.rate_limits import Places, Rate
+from services.access.rate_limits import Rate
 
 T = TypeVar("T")
 
@@ -18,35 +18,40 @@ RETRY_SECONDS = 2
 _CHECKING = object()
 
 
-def retry_later(error: ApiError) -> tuple[int, dict[str, str]] | None:
-    """The status and headers of a refusal that may pass by itself."""
-    if not isinstance(error, RateLimited | Unavailable):
-        return None
-    status = 429 if isinstance(error, RateLimited) else 503
-    return status, {"Retry-After": f"{error.retry_after or RETRY_SECONDS:.0f}"}
+class _Slots:
+    """A limit on things in progress, of which one holder may have only a share."""
 
-
-class _Room(Places):
     def __init__(self, total: int, share: int, things: str, holder: str) -> None:
-        super().__init__(total, share)
-        self._things, self._holder = things, holder
+        self.total, self.share, self._things, self._holder = total, share, things, holder
+        self._taken = 0
+        self._held: dict[Hashable, int] = {}
 
     def require_space(self) -> None:
-        if self.is_full():
+        if self._taken >= self.total:
             raise Overloaded(
                 f"The server is at its limit of {self.total} {self._things}.", RETRY_SECONDS
             )
 
     def enter(self, holder: Hashable) -> None:
         self.require_space()
-        if self.has_its_share(holder):
+        if self._held.get(holder, 0) >= self.share:
             raise RateLimited(
                 f"{self._holder} may have {self.share} {self._things}.", RETRY_SECONDS
             )
         self.take(holder)
 
+    def take(self, holder: Hashable) -> None:
+        """Even beyond the limit."""
+        self._taken += 1
+        self._held[holder] = self._held.get(holder, 0) + 1
+
+    def leave(self, holder: Hashable) -> None:
+        self._taken -= 1
+        if left := self._held.pop(holder) - 1:
+            self._held[holder] = left
+
     @contextmanager
-    def visit(self, holder: Hashable) -> Iterator[None]:
+    def held_by(self, holder: Hashable) -> Iterator[None]:
         self.enter(holder)
         try:
             yield
@@ -55,14 +60,14 @@ class _Room(Places):
 
 
 class Work:
-    """One request's place among those in progress, which it gives up while it only waits."""
+    """One request's slot among those in progress, which it gives up while it only waits."""
 
-    def __init__(self, requests: _Room, waits: _Room, holder: Hashable) -> None:
+    def __init__(self, requests: _Slots, waits: _Slots, holder: Hashable) -> None:
         self._requests, self._waits, self._holder = requests, waits, holder
         self._waiting = 0
         self._is_over = False
         self.refusal: ApiError | None = None
-        """Why one of its waits had no place."""
+        """Why one of its waits had no slot."""
 
     def __enter__(self) -> Self:
         self._requests.enter(self._holder)
@@ -96,13 +101,13 @@ class Work:
 class Gate:
     def __init__(self, settings: Settings) -> None:
         self._failures = FailedSignIns(settings.max_failed_sign_ins_per_minute)
-        # Apart, so that strangers cannot crowd out what is remembered of a subject.
+        # Separate, so that anonymous requests cannot evict a subject's count.
         self._subjects = Rate(settings.max_requests_per_minute)
         self._addresses = Rate(settings.max_requests_per_minute)
         requests, sockets = settings.max_requests_in_progress, settings.max_websockets
-        self._requests = _Room(requests, _half(requests), "requests in progress", "One caller")
-        self.sockets = _Room(sockets, _half(sockets), "WebSockets", "One account")
-        self._waits = _Room(
+        self._requests = _Slots(requests, _half(requests), "requests in progress", "One caller")
+        self.sockets = _Slots(sockets, _half(sockets), "WebSockets", "One account")
+        self._waits = _Slots(
             settings.max_subscriptions,
             settings.max_account_subscriptions,
             "waits and subscriptions",
@@ -130,10 +135,10 @@ class Gate:
         _spend(self._subjects, subject)
         return Work(self._requests, self._waits, subject)
 
-    def work_for_stranger(self, connection: HTTPConnection, route: str) -> Work:
-        """All who have no credential share one caller's places on a route."""
+    def work_for_anonymous(self, connection: HTTPConnection, route: str) -> Work:
+        """All who have no credential share one caller's slots on a route."""
         _spend(self._addresses, network_of(_host(connection)))
-        return Work(self._requests, self._waits, ("strangers", route))
+        return Work(self._requests, self._waits, ("anonymous", route))
 
 
 def _spend(rate: Rate, key: str) -> None:

@@ -11,33 +11,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from adapters.telemetry import served
-from app.http.gate import Gate, retry_later
-from app.http.graphql_request import JSON
+from app.http.gate import Gate
+from app.http.messages import JSON, error_response, read_body
 from entities.base import Document
-from entities.errors import (
-    ApiError,
-    BadInput,
-    Conflict,
-    Forbidden,
-    LimitExceeded,
-    Unauthenticated,
-)
+from entities.errors import BadInput
 from entities.validation import validated
 from entities.vpns.gateway import VPNGateway
 from entities.vpns.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterReport, HubReport
 from entities.vpns.vpn import GlobalVPN
-from schema.errors import internal, refusal
 from services.backend import Backend
 from services.vpns import gateway_plans, gateway_reports, gateways
 
 _MAX_REPORT_BYTES = 512 * 1024
-_STATUSES = {
-    Unauthenticated: 401,
-    Forbidden: 403,
-    Conflict: 409,
-    LimitExceeded: 413,
-}
 _NO_STORE = {"Cache-Control": "no-store"}
 
 
@@ -58,12 +43,10 @@ async def _handle(backend: Backend, gate: Gate, is_hub: bool, request: Request) 
         gateway, vpn = await gate.checked(request, credential, check)
         with gate.work_as(f"gateway:{gateway.id}"):
             return await _answer(backend, is_hub, request, gateway, vpn)
-    except ApiError as error:
-        status, headers = retry_later(error) or (_STATUSES.get(type(error), 400), {})
-        entry = refusal(error)
     except Exception as error:
-        status, headers, entry = 500, {}, internal(error, served.request_id())
-    return Response(orjson.dumps({"errors": [entry]}), status, _NO_STORE | headers, JSON)
+        response = error_response(error)
+        response.headers.update(_NO_STORE)
+        return response
 
 
 async def _answer(
@@ -84,13 +67,9 @@ async def _answer(
 
 
 async def _report(request: Request) -> object:
-    body = bytearray()
+    too_large = f"A report may have {_MAX_REPORT_BYTES} bytes."
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > _MAX_REPORT_BYTES:
-                raise LimitExceeded(f"A report may have {_MAX_REPORT_BYTES} bytes.")
-        return orjson.loads(body)
+        return orjson.loads(await read_body(request, _MAX_REPORT_BYTES, too_large))
     except (ClientDisconnect, orjson.JSONDecodeError):
         raise BadInput.at("", "Send the report as one JSON object.") from None
 

@@ -1,5 +1,6 @@
 """`/graphql`, by the GraphQL-over-HTTP specification."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
@@ -7,21 +8,16 @@ from graphql import OperationType
 from starlette.requests import Request
 from starlette.responses import Response
 
+from adapters.system.tasks import race
 from adapters.telemetry import served
 from app.http.credentials import credentials
-from app.http.gate import Gate, Work, retry_later
-from app.http.graphql_request import (
-    GRAPHQL_JSON,
-    JSON,
-    HttpRefusal,
-    read_request,
-    response_type,
-)
-from app.http.long_polls import attend
+from app.http.gate import Gate, Work
+from app.http.graphql_request import GRAPHQL_JSON, HttpRefusal, read_request, response_type
+from app.http.messages import JSON, status_of
 from app.settings.settings import Settings
 from entities.access.rules import Action, Caller
 from entities.base import Document
-from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated
+from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated, Unavailable
 from entities.records.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
 from resolvers.request.context import Context
 from resolvers.request.idempotency import KeyedContext
@@ -34,11 +30,7 @@ from services.access.revocation import AccessWatch
 from services.backend import Backend
 from services.records.shared_reads import SharedReads
 
-_STATUSES: dict[type[ApiError], tuple[int, dict[str, str]]] = {
-    Unauthenticated: (401, {"WWW-Authenticate": "Bearer"}),
-    Forbidden: (403, {}),
-    NotFound: (404, {}),
-}
+_STATUSES = {Unauthenticated: 401, Forbidden: 403, NotFound: 404}
 
 
 class GraphQLEndpoint:
@@ -67,7 +59,8 @@ class GraphQLEndpoint:
         except InvalidRequest as error:
             status, body = invalid, encoded({"errors": error.entries})
         except ApiError as error:
-            status, headers = retry_later(error) or _STATUSES.get(type(error), (invalid, {}))
+            status, headers = status_of(error, _STATUSES, invalid)
+            headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
             body = encoded({"errors": [refusal(error)]})
         except Exception as error:
             status, body = 500, encoded({"errors": [internal(error, request_id)]})
@@ -80,11 +73,12 @@ class GraphQLEndpoint:
         if caller:
             served.note_caller(caller.account, caller.author.user_id)
         gate = self._gate
-        with gate.work_for(caller) if caller else gate.work_for_stranger(request, "api") as work:
+        with gate.work_for(caller) if caller else gate.work_for_anonymous(request, "api") as work:
             context = Context(self._backend, caller)
             if secret and caller:
-                context.attend = partial(
-                    attend, request, work, self._watch, secret, account, caller
+                access_lost = partial(self._watch.raise_when_lost, secret, account, caller)
+                context.watch_client = partial(
+                    _watch_client, request, work, caller.account, access_lost
                 )
             return await self._run(request, request_id, context, caller, work)
 
@@ -133,3 +127,17 @@ def _keyed_request(request: Request, operation: Operation) -> KeyedRequest | Non
         return KeyedRequest.of(keys[0], [operation.query, name, operation.variables])
     except BadInput as error:
         raise HttpRefusal(400, error) from None
+
+
+async def _watch_client(
+    request: Request, work: Work, account: str, access_lost: Callable[[], Awaitable[None]]
+) -> None:
+    """Ends a long poll whose client has gone or has lost its access."""
+    with work.waiting(account):
+        await race(_raise_when_gone(request), access_lost())
+
+
+async def _raise_when_gone(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    raise Unavailable("The client has gone.")

@@ -6,10 +6,10 @@ from typing import Any
 import orjson
 from starlette.requests import ClientDisconnect, Request
 
+from app.http.messages import JSON, is_json, read_body
 from entities.base import Document
 from entities.errors import ApiError, BadInput, LimitExceeded, Violation
 
-JSON = "application/json"
 GRAPHQL_JSON = "application/graphql-response+json"
 HTML = "text/html"
 MAX_JSON_DEPTH = 100
@@ -75,19 +75,15 @@ async def read_request(request: Request, max_bytes: int) -> GraphQLRequest:
 
 
 async def _body(request: Request, max_bytes: int) -> bytes:
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type != JSON:
+    if not is_json(request):
         raise HttpRefusal(415, BadInput.at("", f"Send the header `Content-Type: {JSON}`."))
-    body = bytearray()
+    too_large = f"The body is larger than {max_bytes} bytes (FLEETGRAPH_MAX_BODY_BYTES)."
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > max_bytes:
-                message = f"The body is larger than {max_bytes} bytes (FLEETGRAPH_MAX_BODY_BYTES)."
-                raise HttpRefusal(413, LimitExceeded(message))
+        return await read_body(request, max_bytes, too_large)
+    except LimitExceeded as error:
+        raise HttpRefusal(413, error) from None
     except ClientDisconnect:
         raise _bad("The body ended early.") from None
-    return bytes(body)
 
 
 def parsed_json(text: bytes, what: str) -> Any:

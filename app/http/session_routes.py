@@ -1,12 +1,11 @@
 """`/auth`: how a browser signs in and out."""
 
 import re
-import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import orjson
 from starlette.requests import ClientDisconnect, Request
@@ -14,22 +13,14 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE, is_from_our_pages
-from app.http.gate import Gate, retry_later
-from app.http.graphql_request import JSON
+from app.http.gate import Gate
+from app.http.messages import JSON, error_response, is_json, read_body
 from app.http.security_headers import COMMON_HEADERS
-from app.http.session_cookies import LOGIN_COOKIE, Cookies
 from app.settings.settings import Settings
 from entities.access.rules import Caller
 from entities.access.session import OpenedSession
-from entities.errors import (
-    ApiError,
-    BadInput,
-    Forbidden,
-    LimitExceeded,
-    NotFound,
-    Unauthenticated,
-)
-from schema.errors import internal, refusal
+from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated
+from entities.timing import TIMING
 from services.access import sessions
 from services.access.authentication import authenticate, sign_in
 from services.access.failed_sign_ins import TooManyFailures
@@ -39,33 +30,28 @@ from services.backend import Backend
 _Handler = Callable[[Request], Awaitable[Response]]
 
 _MAX_BODY_BYTES = 128 * 1024
-_STATUSES = {
-    Unauthenticated: 401,
-    Forbidden: 403,
-    NotFound: 404,
-    LimitExceeded: 413,
-}
 _OUR_PAGE = re.compile(r"/((?:graphql|ui(?:/[\w-][\w~%:.-]*)*/?)(?:[?#][!-~]*)?)", re.ASCII)
 _LONGEST_PAGE = 1500
 """The page travels in a cookie, which may hold 4,096 bytes."""
+LOGIN_COOKIE = "fleetgraph-login"
 
 
 def routes(backend: Backend, settings: Settings, gate: Gate) -> list[BaseRoute]:
-    door = _Door(backend, settings, gate)
+    auth = _AuthEndpoints(backend, settings, gate)
     return [
         Route(f"/auth/{path}", _answering(handler), methods=[method])
         for method, path, handler in (
-            ("GET", "session", door.status),
-            ("POST", "session", door.sign_in),
-            ("DELETE", "session", door.sign_out),
-            ("GET", "providers", door.providers),
-            ("GET", "login/{id}", door.to_issuer),
-            ("GET", "callback/{id}", door.from_issuer),
+            ("GET", "session", auth.status),
+            ("POST", "session", auth.sign_in),
+            ("DELETE", "session", auth.sign_out),
+            ("GET", "providers", auth.providers),
+            ("GET", "login/{id}", auth.to_issuer),
+            ("GET", "callback/{id}", auth.from_issuer),
         )
     ]
 
 
-class _Door:
+class _AuthEndpoints:
     def __init__(self, backend: Backend, settings: Settings, gate: Gate) -> None:
         self._gate = gate
         self._backend, self._lifetime = backend, timedelta(hours=settings.session_hours)
@@ -76,7 +62,7 @@ class _Door:
         """Lets a page ask without provoking a 401, which browsers log as an error."""
         self._require_our_page(request)
         if secret := request.cookies.get(TOKEN_COOKIE):
-            # Whoever has an old cookie must get to the sign-in form, even beside a guesser.
+            # Whoever has an old cookie must get to the sign-in form, even from a throttled address.
             with (
                 suppress(Unauthenticated, Forbidden, NotFound, TooManyFailures),
                 self._gate.work_for(await self._caller(request, secret)),
@@ -100,7 +86,7 @@ class _Door:
     async def sign_out(self, request: Request) -> Response:
         self._require_our_page(request)
         if secret := request.cookies.get(TOKEN_COOKIE):
-            with self._gate.work_for_stranger(request, "auth"):
+            with self._gate.work_for_anonymous(request, "auth"):
                 await sessions.end(self._backend.store, secret)
         response = JSONResponse({"signedIn": False})
         self._cookies(request).end_session(response)
@@ -122,7 +108,7 @@ class _Door:
         try:
             callback = f"{cookies.root}auth/callback/{login_id}"
             earlier = request.cookies.get(TOKEN_COOKIE)
-            with self._gate.work_for_stranger(request, "auth"):
+            with self._gate.work_for_anonymous(request, "auth"):
                 url, ticket = await self._logins.begin(login_id, callback, page, earlier)
         except ApiError as error:
             return _back_to(f"#error={quote(str(error))}")
@@ -161,8 +147,8 @@ class _Door:
         check = partial(authenticate, self._backend, secret, None, "")
         return await self._gate.checked(request, secret, check)
 
-    def _cookies(self, request: Request) -> Cookies:
-        return Cookies(request, self._public_url)
+    def _cookies(self, request: Request) -> "_Cookies":
+        return _Cookies(request, self._public_url)
 
     def _require_our_page(self, request: Request) -> None:
         if not is_from_our_pages(request, self._public_url):
@@ -171,15 +157,10 @@ class _Door:
 
 async def _sent_json(request: Request) -> object:
     """None for anything else. No form on another site can send this media type."""
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
-        return None
-    body = bytearray()
-    with suppress(ClientDisconnect, orjson.JSONDecodeError):
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > _MAX_BODY_BYTES:
-                raise LimitExceeded(f"The body is larger than {_MAX_BODY_BYTES} bytes.")
-        return orjson.loads(body)
+    too_large = f"The body is larger than {_MAX_BODY_BYTES} bytes."
+    if is_json(request):
+        with suppress(ClientDisconnect, orjson.JSONDecodeError):
+            return orjson.loads(await read_body(request, _MAX_BODY_BYTES, too_large))
     return None
 
 
@@ -192,12 +173,62 @@ def _answering(handler: _Handler) -> _Handler:
     async def answer(request: Request) -> Response:
         try:
             response = await handler(request)
-        except ApiError as error:
-            status, headers = retry_later(error) or (_STATUSES.get(type(error), 400), {})
-            response = JSONResponse({"errors": [refusal(error)]}, status, headers)
         except Exception as error:
-            response = JSONResponse({"errors": [internal(error, secrets.token_hex(8))]}, 500)
+            response = error_response(error)
         response.headers.update(COMMON_HEADERS | {"Cache-Control": "no-store"})
         return response
 
     return answer
+
+
+class _Cookies:
+    """Scoped to the address at which the browser sees the server."""
+
+    def __init__(self, request: Request, public_url: str | None) -> None:
+        self.root = _root(request, public_url)
+        """The server's address, with a slash at its end."""
+        self._path = urlsplit(self.root).path
+        self._secure = self.root.startswith("https:")
+
+    def start_session(self, response: Response, session: OpenedSession) -> None:
+        self._set(response, TOKEN_COOKIE, session.secret, int(session.lifetime.total_seconds()))
+
+    def end_session(self, response: Response) -> None:
+        self._set(response, TOKEN_COOKIE, "", 0)
+        self.forget_account(response)
+
+    def forget_account(self, response: Response) -> None:
+        for path in {"/", self._path}:
+            response.delete_cookie(ACCOUNT_COOKIE, path)
+
+    def keep_ticket(self, response: Response, ticket: str | None) -> None:
+        """Lax, because the browser must send it on its way back from the issuer's site."""
+        response.set_cookie(
+            LOGIN_COOKIE,
+            ticket or "",
+            max_age=TIMING.login_lifetime if ticket else 0,
+            path=f"{self._path}auth/callback/",
+            secure=self._secure,
+            httponly=True,
+            samesite="lax",
+        )
+
+    def _set(self, response: Response, name: str, value: str, seconds: int) -> None:
+        response.set_cookie(
+            name,
+            value,
+            max_age=seconds,
+            path=self._path,
+            secure=self._secure,
+            httponly=True,
+            samesite="strict",
+        )
+
+
+def _root(request: Request, public_url: str | None) -> str:
+    """`Origin` tells of a proxy that ends TLS, and of a port forwarded past the public address."""
+    origin = request.headers.get("origin", "")
+    public = f"{public_url.rstrip('/')}/" if public_url else None
+    if not origin.startswith(("http://", "https://")):
+        return public or str(request.base_url)
+    return public if public and public.startswith(f"{origin}/") else f"{origin}/"

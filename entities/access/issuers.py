@@ -19,14 +19,6 @@ from pydantic import (
 )
 
 from entities.access.accounts import Role
-from entities.access.email_proof import (
-    ADDRESS_CLAIMS,
-    GOOGLE,
-    PROOFS,
-    has_proven_email,
-    is_address,
-    is_email_denied,
-)
 from entities.access.open_rules import why_too_open
 from entities.base import Document, Model, value_at
 from entities.errors import BadInput, Forbidden, Violation
@@ -37,6 +29,15 @@ MAX_SUBJECT_LENGTH = 700
 """With the issuer's URL, a `userId` stays within the 1,000 characters that `ownedBy` takes."""
 _MAX_URL_LENGTH = 255
 _MAX_NAME_LENGTH = 255
+GOOGLE = "https://accounts.google.com"
+PROOFS = ("email_verified", "xms_edov")
+"""The standard claim, and Entra's, which says that the address's domain belongs to the tenant."""
+ADDRESS_CLAIMS = ("email", "sub", "preferred_username")
+"""Some issuers fill the last two with the address too."""
+
+_GOOGLES_OWN = re.compile(r"(gmail|googlemail|.+\.gserviceaccount)\.com")
+# No top-level domain starts with a digit. A CI job's subject may end in a tag such as `app@1.2.3`.
+_ADDRESS = re.compile(r".+@[^@\s:/]+\.(?!\d)[^@\s:/.]+\.?", re.DOTALL)
 
 
 def is_loopback_url(url: str) -> bool:
@@ -270,3 +271,26 @@ def _is_for_a_prefix(pattern: str) -> bool:
 def _label(claims: Document, *names: str | None) -> str:
     texts = (text for name in names if name for text in _values(claims, name))
     return next((text[:_MAX_NAME_LENGTH] for text in texts if text and text.isprintable()), "")
+
+
+def has_proven_email(issuer: str, claims: Document, named_domains: Collection[str]) -> bool:
+    """`named_domains` are the values of `hd` that the operator's rules name."""
+    if _verdicts(claims) != {True}:
+        return False
+    if issuer != GOOGLE:
+        return True
+    # Anybody who once read mail at an address can keep a Google account under it.
+    domain = str(claims.get("email")).rpartition("@")[2].lower()
+    return bool(_GOOGLES_OWN.fullmatch(domain)) or claims.get("hd") in (domain, *named_domains)
+
+
+def is_email_denied(claims: Document) -> bool:
+    return False in _verdicts(claims)
+
+
+def is_address(value: str) -> bool:
+    return bool(_ADDRESS.fullmatch(value))
+
+
+def _verdicts(claims: Document) -> set[bool]:
+    return {str(claims[name]).lower() in ("true", "1") for name in PROOFS if name in claims}

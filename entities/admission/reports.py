@@ -11,7 +11,7 @@ from entities.base import Document, Model
 MAX_STATUS_BYTES = 32 * 1024
 
 
-class Report(Model):
+class PluginStatus(Model):
     text: str | None = None
     """The last status that the plugin gave."""
     error: str | None = None

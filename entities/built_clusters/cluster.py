@@ -14,7 +14,6 @@ from entities.clouds.site import Place
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.hosted_clusters.spec import HostedStatus
 from entities.records.conditions import In, Not, SameAs, ValueAt
-from entities.records.kind import Kind
 from entities.records.record import Sealed
 from entities.records.status import Status
 
@@ -116,15 +115,7 @@ class Cluster(BuiltCluster):
         return Owner(installation_id, self.account_name, self.id, self.metadata.name)
 
 
-BUILT_CLUSTERS = Kind(
-    BuiltCluster,
-    CLUSTERS.noun,
-    CLUSTERS.collection,
-    subset={"spec.cloudProvider": In([*SUPPORTED_PROVIDERS, CloudProvider.HOSTED])},
+BUILT_CLUSTERS = CLUSTERS.part(
+    BuiltCluster, {"spec.cloudProvider": In([*SUPPORTED_PROVIDERS, CloudProvider.HOSTED])}
 )
-MANAGED_CLUSTERS = Kind(
-    Cluster,
-    CLUSTERS.noun,
-    CLUSTERS.collection,
-    subset={"spec.cloudProvider": In(SUPPORTED_PROVIDERS)},
-)
+MANAGED_CLUSTERS = CLUSTERS.part(Cluster, {"spec.cloudProvider": In(SUPPORTED_PROVIDERS)})

@@ -216,6 +216,13 @@ class SearchCluster(NamedSearch):
         return (True in asked.values()) != (asked.match_type is MatchType.NOT_IN_ARRAY)
 
 
-CLUSTERS = Kind(ClusterRecord, "cluster", "clusters", lookups=(("globalVPN",),))
+CLUSTERS = Kind(
+    ClusterRecord,
+    "cluster",
+    "clusters",
+    lookups=(("globalVPN",),),
+    heartbeats=frozenset({"lastOnlineAt"}),
+    access_flags=("agent.connected",),
+)
 """Clusters of every kind. They share one collection, and so one set of names."""
-BYOK_CLUSTERS = Kind(BYOKCluster, "cluster", "clusters", subset={"spec.cloudProvider": "byok"})
+BYOK_CLUSTERS = CLUSTERS.part(BYOKCluster, {"spec.cloudProvider": "byok"})

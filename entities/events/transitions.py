@@ -21,7 +21,7 @@ STEADY_AFTER = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
-class Report:
+class Transition:
     action: AuditAction
     message: str = ""
     check: str | None = None
@@ -34,7 +34,7 @@ class _Finding:
     topic: str
     """Such as `The phase`. The message about its flapping begins with it."""
     state: str
-    report: Report
+    report: Transition
 
 
 class _Topic(Model):
@@ -52,12 +52,12 @@ class Reported(Model):
 
     topics: list[_Topic] = Field(default_factory=list)
 
-    def news(self, record: Record, moment: datetime) -> list[Report]:
+    def news(self, record: Record, moment: datetime) -> list[Transition]:
         """The events to add to the timeline. Marks their states as reported."""
         found = (self._consider(each, record.record_version, moment) for each in _findings(record))
         return [each for each in found if each]
 
-    def _consider(self, finding: _Finding, version: int, moment: datetime) -> Report | None:
+    def _consider(self, finding: _Finding, version: int, moment: datetime) -> Transition | None:
         topic = next((each for each in self.topics if each.name == finding.topic), None)
         if topic is None:
             topic = _Topic(name=finding.topic, changed_at=moment, version=version)
@@ -77,12 +77,12 @@ class Reported(Model):
         return replace(finding.report, changes=changes)
 
 
-def _flapping(finding: _Finding) -> Report:
+def _flapping(finding: _Finding) -> Transition:
     message = (
         f"{finding.topic} keeps changing. Further changes are left out until it has been steady "
         f"for {STEADY_AFTER.seconds // 60} minutes; the record shows its present state."
     )
-    return Report(AuditAction.FLAPPING, message, finding.report.check)
+    return Transition(AuditAction.FLAPPING, message, finding.report.check)
 
 
 def _findings(record: Record) -> Iterator[_Finding]:
@@ -99,12 +99,14 @@ def _checks(record: ReconciledRecord) -> Iterator[_Finding]:
         if check.generation != record.record_version:
             continue
         if check.state is CheckState.PASSED:
-            report = Report(AuditAction.CHECK_PASSED, check.message or step.title, step.name)
+            report = Transition(AuditAction.CHECK_PASSED, check.message or step.title, step.name)
             yield _Finding(topic, "passed", report)
         elif check.state is CheckState.FAILED:
             # Not its message, which may hold a count or a time.
             state = f"failed at {check.generation}: {check.reason}"
-            report = Report(AuditAction.CHECK_FAILED, check.error, step.name, check.reason or None)
+            report = Transition(
+                AuditAction.CHECK_FAILED, check.error, step.name, check.reason or None
+            )
             yield _Finding(topic, state, report)
 
 
@@ -116,7 +118,7 @@ def _phase(record: Record) -> Iterator[_Finding]:
         if phase := getattr(holder, "phase", None):
             change = FieldChange(path=f"{prefix}phase", after=str(phase))
             message = getattr(holder, words, None) or ""
-            report = Report(AuditAction.PHASE_CHANGED, message, changes=[change])
+            report = Transition(AuditAction.PHASE_CHANGED, message, changes=[change])
             yield _Finding("The phase", str(phase), report)
 
 
@@ -126,7 +128,7 @@ def _readiness(record: ReconciledRecord) -> Iterator[_Finding]:
     was_ready_as_it_is = status.last_ready_generation == version
     if status.is_ready:
         if was_ready_as_it_is:
-            yield _Finding("Readiness", f"ready at {version}", Report(AuditAction.READY))
+            yield _Finding("Readiness", f"ready at {version}", Transition(AuditAction.READY))
     elif was_ready_as_it_is or (status.failure and status.last_ready_generation):
         cause = status.failure.message if status.failure else ""
-        yield _Finding("Readiness", "not ready", Report(AuditAction.NOT_READY, cause))
+        yield _Finding("Readiness", "not ready", Transition(AuditAction.NOT_READY, cause))

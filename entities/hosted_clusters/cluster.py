@@ -11,7 +11,6 @@ from entities.built_clusters.spec import BuiltSpec
 from entities.clouds.providers import CloudProvider
 from entities.clusters.cluster import CLUSTERS
 from entities.hosted_clusters.spec import HostedAccess, HostedComponent, HostedEtcd, HostedSpec
-from entities.records.kind import Kind
 from entities.records.record import Sealed
 
 HOST_CLUSTER = "spec.hosted.hostCluster"
@@ -62,16 +61,6 @@ class HostedCluster(BuiltCluster):
     sealed_leaves: Annotated[Sealed | None, Internal] = None
 
 
-HOSTED_CLUSTERS = Kind(
-    HostedCluster,
-    CLUSTERS.noun,
-    CLUSTERS.collection,
-    subset={"spec.cloudProvider": CloudProvider.HOSTED},
-)
-PROCESS_CLUSTERS = Kind(
-    HostedCluster,
-    CLUSTERS.noun,
-    CLUSTERS.collection,
-    subset=HOSTED_CLUSTERS.subset | {HOST_CLUSTER: None},
-)
+HOSTED_CLUSTERS = CLUSTERS.part(HostedCluster, {"spec.cloudProvider": CloudProvider.HOSTED})
+PROCESS_CLUSTERS = HOSTED_CLUSTERS.part(HostedCluster, {HOST_CLUSTER: None})
 """Those that run on the server's machine."""

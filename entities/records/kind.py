@@ -1,13 +1,14 @@
 """What the generic store and services need to know about a kind of record."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar, cast
 
 from entities.base import Document, value_at
 from entities.records.record import Record
 
 R = TypeVar("R", bound=Record)
+P = TypeVar("P", bound=Record)
 
 NAME, CLUSTER_NAME = "metadata.name", "clusterName"
 LABEL_TERMS = "labelTerms"
@@ -35,10 +36,20 @@ class Kind(Generic[R]):
     """Further indexes within an account."""
     subset: Document = field(default_factory=dict)
     """For a kind that is part of another's collection: the query that its records match."""
+    heartbeats: frozenset[str] = frozenset()
+    """Top-level fields that are written so often that no list may filter by them. Writing them
+    leaves cached counts valid."""
+    access_flags: tuple[str, ...] = ()
+    """Paths that turn true, without a new version, when a record's cluster becomes reachable.
+    That wakes the reconcilers which wait for it."""
 
     @property
     def name(self) -> str:
         return self.model.__name__
+
+    def part(self, model: type[P], subset: Document) -> "Kind[P]":
+        """The kind of those records in its collection that match `subset`."""
+        return replace(cast("Kind[P]", self), model=model, subset=self.subset | subset)
 
     def describe(self, where: Document) -> str:
         """Words for the record at a key: `volume 'data' in cluster 'prod'`."""

@@ -74,4 +74,5 @@ VPN_DEVICES = Kind(
     key=(VPN_NAME, NAME),
     unique=((VPN_NAME, "ipAddr"), (VPN_NAME, "publicKey")),
     scopes=((VPN_NAME,),),
+    heartbeats=frozenset({"lastHandshakeAt", "publicEndpoint"}),
 )

@@ -135,15 +135,15 @@ class Sighting(Model):
     endpoint: Endpoint | None = None
 
 
-class Report(Model):
+class GatewayReport(Model):
     stopping: bool = False
 
 
-class HubReport(Report):
+class HubReport(GatewayReport):
     endpoint: Endpoint | None = None
     sightings: list[Sighting] = Field(default_factory=list, max_length=MAX_SIGHTINGS)
     """Only those that are new."""
 
 
-class ClusterReport(Report):
+class ClusterReport(GatewayReport):
     public_key: PublicKey

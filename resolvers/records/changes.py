@@ -25,7 +25,7 @@ async def wait(call: Call, wanted: Wait) -> Document:
     """Answer once a record is ready or gone, has failed for good, or the time is up. A record
     that does not exist is `NOT_FOUND` for `READY`, and has reached `DELETED`."""
     context = call.context
-    result = await waits.wait_for(context.backend, context.caller, wanted, context.attend)
+    result = await waits.wait_for(context.backend, context.caller, wanted, context.watch_client)
     return result.document()
 
 

@@ -23,10 +23,10 @@ class Context:
         self,
         backend: Backend,
         caller: Caller | None,
-        attend: Callable[[], Awaitable[object]] = asyncio.Future,
+        watch_client: Callable[[], Awaitable[object]] = asyncio.Future,
     ) -> None:
         self.backend, self.store, self._caller = backend, backend.store, caller
-        self.attend = attend
+        self.watch_client = watch_client
         """Runs beside a long wait, and raises once the caller has gone or lost its access."""
         # Nothing is cached: one request's mutations may change what an earlier field read.
         self._loaders: dict[Hashable, DataLoader[Any, Any]] = {}

@@ -1,12 +1,12 @@
 """Keeping accounts within their quotas.
 
 Use is counted from the records, so there is no counter to drift. Transactions that add to one
-quota take turns: of two that counted the same records, one runs again.
+quota lock it: of two that counted the same records, one runs again.
 """
 
 from adapters.mongo.store import Store
 from adapters.mongo.summary.tallies import tally
-from adapters.mongo.transactions.locks import take_turn
+from adapters.mongo.transactions.locks import take_lock
 from entities.access.accounts import ACCOUNTS
 from entities.access.quotas import Quota, Quotas, QuotasIn, Resource
 from entities.access.rules import Action, Caller
@@ -33,7 +33,7 @@ async def require_room(
     """Call it before `tx` writes anything of the change: an apply carries on after a refusal."""
     if more <= 0 or (limit := (await _limits(backend, tx, account))[resource]) is None:
         return
-    await _take_turn(tx, account, resource)
+    await _lock(tx, account, resource)
     if (used := await _used(tx, account, resource)) + more > limit:
         raise LimitExceeded(
             f"Account {account!r} has {used} of its quota of {limit} {resource}, and this needs "
@@ -41,11 +41,11 @@ async def require_room(
         )
 
 
-async def hold_quotas(backend: Backend, tx: Store, account: str) -> None:
-    """For a long transaction, which would otherwise lose its turn to every short one."""
+async def lock_quotas(backend: Backend, tx: Store, account: str) -> None:
+    """For a long transaction, which would otherwise lose the lock to every short one."""
     for resource, limit in (await _limits(backend, tx, account)).items():
         if limit is not None:
-            await _take_turn(tx, account, resource)
+            await _lock(tx, account, resource)
 
 
 def nodes_of(cluster: BuiltCluster) -> int:
@@ -82,8 +82,8 @@ async def _limits(backend: Backend, store: Store, account: str) -> dict[Resource
     }
 
 
-async def _take_turn(tx: Store, account: str, resource: Resource) -> None:
-    await take_turn(tx, f"quota/{account}/{resource}")
+async def _lock(tx: Store, account: str, resource: Resource) -> None:
+    await take_lock(tx, f"quota/{account}/{resource}")
 
 
 async def _used(store: Store, account: str, resource: Resource) -> int:

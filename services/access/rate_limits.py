@@ -1,4 +1,4 @@
-"""Counting use against a rate, and against a number of places. Both keep bounded state."""
+"""Counting use against a rate, with bounded state."""
 
 import time
 from collections import OrderedDict
@@ -36,26 +36,3 @@ class Rate:
     def _owed(self, key: Hashable, moment: float) -> float:
         spent, since = self._spent.get(key, (0, moment))
         return max(spent - (moment - since) / self._interval, 0)
-
-
-class Places:
-    """A number of places, of which one holder may have only a share."""
-
-    def __init__(self, total: int, share: int) -> None:
-        self.total, self.share, self.taken = total, share, 0
-        self._held: dict[Hashable, int] = {}
-
-    def is_full(self) -> bool:
-        return self.taken >= self.total
-
-    def has_its_share(self, holder: Hashable) -> bool:
-        return self._held.get(holder, 0) >= self.share
-
-    def take(self, holder: Hashable) -> None:
-        self.taken += 1
-        self._held[holder] = self._held.get(holder, 0) + 1
-
-    def leave(self, holder: Hashable) -> None:
-        self.taken -= 1
-        if left := self._held.pop(holder) - 1:
-            self._held[holder] = left

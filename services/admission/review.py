@@ -18,7 +18,7 @@ from entities.errors import BadInput, Violation
 from services.backend import Backend
 
 if TYPE_CHECKING:
-    from adapters.admission.session import Session
+    from adapters.admission.session import PluginConnection
 
 log = structlog.get_logger()
 
@@ -99,7 +99,7 @@ class _Review:
     async def _vetoes_of(self, name: str, new: Definition) -> list[Violation]:
         before = self._old.document_for(self._registered[name]) if self._old else None
 
-        async def validate(session: "Session", shown: Document) -> list[Violation]:
+        async def validate(session: "PluginConnection", shown: Document) -> list[Violation]:
             return await session.validate(before, shown)
 
         signed = [
@@ -109,7 +109,10 @@ class _Review:
         return list(BadInput(signed).under("cluster").violations)
 
     async def _ask(
-        self, name: str, about: Definition, call: Callable[["Session", Document], Awaitable[T]]
+        self,
+        name: str,
+        about: Definition,
+        call: Callable[["PluginConnection", Document], Awaitable[T]],
     ) -> T | None:
         """None if the plugin is down and may be skipped."""
 
@@ -121,7 +124,7 @@ class _Review:
         version = about.envelope.get("id"), about.envelope.get("recordVersion")
         cluster = about.cluster.model_dump_json(exclude={"expires_at"})
         try:
-            return await self._store.outside((name, call.__name__, version, cluster), ask)
+            return await self._store.slow_call((name, call.__name__, version, cluster), ask)
         except PluginDown:
             if not self._registered[name].skip_when_unavailable:
                 raise
@@ -129,5 +132,5 @@ class _Review:
         return None
 
 
-async def _mutate(session: "Session", shown: Document) -> tuple[Document, bytes]:
+async def _mutate(session: "PluginConnection", shown: Document) -> tuple[Document, bytes]:
     return shown, await session.mutate(shown)

@@ -2,7 +2,7 @@
 
 A transaction may run several times, so admission plugins are asked before it begins. An update is
 then written only if the cluster is still at the version that they saw. Within a caller's own
-transaction, they are asked through `Store.outside`.
+transaction, they are asked through `Store.slow_call`.
 """
 
 from dataclasses import replace

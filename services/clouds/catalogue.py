@@ -47,7 +47,7 @@ class _Listings(Generic[T]):
             # Made here, because the read may outlast a transaction that `backend.store` is.
             site = await cloud_site(backend, account, place)
             question = (self._noun, place.secret_name, secret.record_version, scope)
-            return list(await backend.store.outside(question, lambda: self._shared(key, site)))
+            return list(await backend.store.slow_call(question, lambda: self._shared(key, site)))
         except TimeoutError:
             raise Unavailable(
                 f"{place.provider} did not list its {self._noun} in time. Try again."

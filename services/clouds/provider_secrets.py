@@ -144,10 +144,10 @@ async def _require_no_loss_of_access(
     old, new = clouds.account(before), clouds.account(after)
     if old is None or new is None or old == new or after.block.needs_setup_after(before.block):
         return
-    check = await tx.outside(("cloud credentials", new), new.check)
+    check = await tx.slow_call(("cloud credentials", new), new.check)
     if check.ok or check.retryable:
         return
-    if (await tx.outside(("cloud credentials", old), old.check)).ok:
+    if (await tx.slow_call(("cloud credentials", old), old.check)).ok:
         reason = (check.reason or "").rstrip(".")
         fault = f"does not work: {reason}. The stored credentials do, and were kept"
         raise BadInput.at(after.block.KEY, fault).under(f"secret.{after.cloud_provider_name}")

@@ -63,7 +63,7 @@ def _require_same_cluster(cluster: ClusterRecord, found: str | None) -> None:
 
 async def _tried(backend: Backend, access: ClusterAccess) -> _Trial:
     key = ("cluster credentials", access.model_dump_json())
-    return await backend.store.outside(key, lambda: _try(backend, access))
+    return await backend.store.slow_call(key, lambda: _try(backend, access))
 
 
 async def _try(backend: Backend, access: ClusterAccess) -> _Trial:

@@ -1,7 +1,7 @@
 """Creating and changing hosted clusters."""
 
 from adapters.mongo.store import Store
-from adapters.mongo.transactions.locks import take_turn
+from adapters.mongo.transactions.locks import take_lock
 from entities.access.rules import Caller
 from entities.base import value_at
 from entities.built_clusters.cluster import DISABLED_ADDONS
@@ -118,7 +118,7 @@ async def _host_faults(store: Store, caller: Caller, name: str) -> list[Violatio
 
 
 async def _hold_process_slot(tx: Store, capacity: int, cluster: HostedCluster) -> None:
-    await take_turn(tx, "processClusters")
+    await take_lock(tx, "processClusters")
     others = await tx.across_accounts(PROCESS_CLUSTERS, {}, PORT_FIELDS)
     if len(others) >= capacity:
         raise LimitExceeded(

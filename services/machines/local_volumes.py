@@ -44,7 +44,7 @@ async def require_no_volumes(
     """For a removal that a caller asks for without consent."""
     ask = partial(live_volumes, backend, cluster, [machine])
     try:
-        volumes = await tx.outside(("local volumes", cluster.id, machine.metadata.name), ask)
+        volumes = await tx.slow_call(("local volumes", cluster.id, machine.metadata.name), ask)
     except Unavailable:
         # The machine's own reconciler asks too, and keeps it until it has an answer.
         return

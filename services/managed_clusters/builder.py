@@ -157,7 +157,7 @@ async def _require_image(
     try:
         site = await cloud_site(backend, account, place)
         question = ("image", site_name(place), image, architecture)
-        await backend.store.outside(question, lambda: site.image(image, architecture))
+        await backend.store.slow_call(question, lambda: site.image(image, architecture))
     except CloudError as error:
         if error.failure is CloudFailure.INVALID:
             raise BadInput.at(f"{SPEC}.image", str(error)) from None

@@ -40,7 +40,7 @@ from entities.records.record import Record
 from entities.registry import MANIFEST_KINDS, RecordKind
 from entities.timing import TIMING
 from entities.vpns.device import VPN_NAME
-from services.access.quotas import hold_quotas
+from services.access.quotas import lock_quotas
 from services.backend import Backend
 from services.records import records
 from services.records.kinds import Refusal, Write, Written, service_of
@@ -58,7 +58,7 @@ class _Progress:
 
 async def apply_manifests(backend: Backend, caller: Caller, request: ApplyRequest) -> Document:
     caller.require(Action.APPLY)
-    progress = await backend.store.outside(
+    progress = await backend.store.slow_call(
         "manifests", lambda: asyncio.to_thread(lambda: _Progress(plan_of(request), request.dry_run))
     )
 
@@ -109,7 +109,7 @@ class _Run:
             if not (preview := service_of(kind).preview):
                 continue
             check = partial(preview, backend, self._caller, written, changed)
-            found = await self._tx.outside(("previews", kind, id(self._plan)), check)
+            found = await self._tx.slow_call(("previews", kind, id(self._plan)), check)
             for step, _, _ in written:
                 result = found.get(step.identity, {})
                 if isinstance(result, Refusal):
@@ -120,7 +120,7 @@ class _Run:
 
     async def _lock_records(self) -> None:
         """Without locks taken first, a long run would keep conflicting with reconcilers."""
-        await hold_quotas(self._backend, self._tx, self._caller.account)
+        await lock_quotas(self._backend, self._tx, self._caller.account)
         steps = [step for step in self._plan.steps if not step.violations]
         needed = {each for step in steps for _, each in step.needs()}
         held = [(kind, {NAME: name}) for kind, _, name in needed]

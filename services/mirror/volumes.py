@@ -37,7 +37,7 @@ async def delete_volume(backend: Backend, caller: Caller, cluster_name: str, nam
             return await _delete_unless_bound(kube, name) if _VOLUME_NAME.fullmatch(name) else None
 
     # A caller's transaction that ran again would find the volume gone, and audit nothing.
-    uid = await backend.store.outside(("delete volume", cluster.id, name), delete)
+    uid = await backend.store.slow_call(("delete volume", cluster.id, name), delete)
 
     async def mark(tx: Store) -> None:
         volumes = tx.records(VOLUMES, caller.scope)

@@ -16,7 +16,7 @@ from entities.errors import Unavailable
 from entities.timing import TIMING
 from services.backend import Backend
 from services.reconcilers.runtime.controller import Controller, Reconciler
-from services.records.feed import RecordFeed, patiently
+from services.records.feed import RecordFeed, retry_outages
 from services.records.feed_topics import Change, FellBehind, Topic
 
 log = structlog.get_logger()
@@ -48,7 +48,7 @@ async def supervise(
             controller.share.reconsider()
 
     try:
-        await patiently(leases.join)
+        await retry_outages(leases.join)
         await race(
             _keep_scheduling(store, feed, controllers),
             leases.keep_renewing(reconsider),

@@ -16,8 +16,7 @@ from adapters.mongo.store import Store
 from entities.errors import Unavailable
 from entities.registry import KINDS
 from entities.timing import TIMING
-from services.records.feed_audiences import Audience, Audiences
-from services.records.feed_topics import Change, Listener, Topic
+from services.records.feed_topics import Audience, Audiences, Change, Listener, Topic
 from services.records.shared_reads import SharedReads
 
 log = structlog.get_logger()
@@ -25,7 +24,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 
-async def patiently(read: Callable[[], Awaitable[T]]) -> T:
+async def retry_outages(read: Callable[[], Awaitable[T]]) -> T:
     """Try until the database answers."""
     while True:
         with suppress(Unavailable):
@@ -47,7 +46,7 @@ class RecordFeed:
         self._followers: Counter[str | None] = Counter()
         self._reader: asyncio.Future[None] | None = None
         self._tasks: set[asyncio.Future[Any]] = set()
-        self._has_place = asyncio.Event()
+        self._is_streaming = asyncio.Event()
         self._reads: SharedReads[Any] = SharedReads(self._start)
         self.stopping = asyncio.Event()
         """Set when the server begins to stop, so that waiters do not hold it up."""
@@ -60,11 +59,11 @@ class RecordFeed:
         """
         with self._counted(scope.account if (scope := topics[0].scope) else None):
             while True:
-                await self._has_place.wait()
+                await self._is_streaming.wait()
                 listener = Listener()
                 with self._joined(topics, listener) as audiences:
                     for audience in audiences:
-                        await patiently(partial(audience.load, self._store))
+                        await retry_outages(partial(audience.load, self._store))
                     yield None
                     while changes := await listener.take():
                         yield changes
@@ -72,7 +71,7 @@ class RecordFeed:
     async def shared(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
         """All who were woken by one change and give the same key share one read, so none may
         alter what it gets. An outage is waited out."""
-        result: T = await self._reads.read(key, partial(patiently, read))
+        result: T = await self._reads.read(key, partial(retry_outages, read))
         return result
 
     async def close(self) -> None:
@@ -92,7 +91,7 @@ class RecordFeed:
             if not self._followers.total():
                 _cancel_surely(self._reader)
                 self._reader = None
-                self._has_place.clear()
+                self._is_streaming.clear()
 
     @contextmanager
     def _joined(self, topics: Sequence[Topic], listener: Listener) -> Iterator[list[Audience]]:
@@ -110,9 +109,8 @@ class RecordFeed:
         while True:
             try:
                 if stream is None:
-                    collections = {kind.collection for kind in KINDS}
-                    stream = await ChangeStream.from_now(self._store.database, collections)
-                    self._has_place.set()
+                    stream = await ChangeStream.from_now(self._store.database, KINDS)
+                    self._is_streaming.set()
                 async with aclosing(stream.writes()) as writes:
                     async for write in writes:
                         self._audiences[write.collection].offer(write)
@@ -125,13 +123,13 @@ class RecordFeed:
                 if isinstance(error, HistoryLost):
                     log.warning("the change stream's history is gone", cause=str(error))
                 else:
-                    log.exception("the change stream lost its place")
+                    log.exception("the change stream lost its position")
                 stream = None
                 self._cut_off_everyone()
             await asyncio.sleep(TIMING.feed_retry)
 
     def _cut_off_everyone(self) -> None:
-        self._has_place.clear()
+        self._is_streaming.clear()
         for audiences in self._audiences.values():
             for audience in audiences:
                 for listener in audience.listeners:

@@ -9,7 +9,7 @@ from typing import Any
 
 from adapters.mongo.failures import Contended
 from adapters.mongo.store import Store
-from adapters.mongo.transactions.locks import take_turn
+from adapters.mongo.transactions.locks import take_lock
 from entities.access.rules import Action, Caller
 from entities.base import now
 from entities.errors import Conflict, Forbidden, LimitExceeded
@@ -63,7 +63,7 @@ async def once(
 async def _take_key(tx: Store, digest: str) -> None:
     """A concurrent retry waits here, before it has asked anything of a cluster or a plugin."""
     try:
-        await take_turn(tx, f"idempotency/{digest}")
+        await take_lock(tx, f"idempotency/{digest}")
     except Contended:
         raise Contended(f"A request with this {KEY_HEADER} is still running. Try again.") from None
 

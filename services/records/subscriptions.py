@@ -16,7 +16,7 @@ from entities.records.search import Matches, MatchFilterIn, MatchType
 from entities.registry import RecordKind
 from services.backend import Backend
 from services.events import timeline
-from services.records.feed import patiently
+from services.records.feed import retry_outages
 from services.records.feed_topics import BATCH_SIZE, Topic
 from services.records.kinds import shown
 from services.records.listing import ListRequest
@@ -52,7 +52,7 @@ async def _records(
     stored = backend.store.records(kind.stored, caller.scope)
     read = partial(stored.documents, {"_id": In(ids)})
     found = await backend.feed.shared((kind, caller.scope, *ids), read)
-    visible = await patiently(partial(shown, backend, caller, kind, found, selected))
+    visible = await retry_outages(partial(shown, backend, caller, kind, found, selected))
     return {each["id"]: each for each in visible}
 
 

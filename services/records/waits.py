@@ -18,21 +18,21 @@ from entities.registry import RecordKind
 from entities.vpns.device import VPN_NAME
 from services.backend import Backend
 from services.records import records
-from services.records.feed import patiently
+from services.records.feed import retry_outages
 from services.records.feed_topics import Topic
 from services.records.kinds import service_of, shown
 
 
 async def wait_for(
-    backend: Backend, caller: Caller, wanted: Wait, attend: Callable[[], Awaitable[object]]
+    backend: Backend, caller: Caller, wanted: Wait, watch_client: Callable[[], Awaitable[object]]
 ) -> WaitResult:
-    """`attend` runs beside the wait, and ends it by raising."""
+    """`watch_client` runs beside the wait, and ends it by raising."""
     waiter = _Waiter(backend, caller, wanted)
     result = await waiter.look()
     if result.outcome is WaitOutcome.TIMED_OUT and wanted.timeout_seconds:
         following = asyncio.ensure_future(waiter.follow())
         timeout = asyncio.sleep(wanted.timeout_seconds)
-        await race(following, timeout, attend(), _refuse_when_stopping(backend))
+        await race(following, timeout, watch_client(), _refuse_when_stopping(backend))
         result = await waiter.look() if following.cancelled() else following.result()
     return result
 
@@ -71,7 +71,7 @@ class _Waiter:
         async with aclosing(self._backend.feed.follow(*topics)) as news:
             while True:
                 await anext(news)
-                result = await patiently(self.look)
+                result = await retry_outages(self.look)
                 if result.outcome is not WaitOutcome.TIMED_OUT:
                     return result
 

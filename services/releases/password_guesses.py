@@ -9,7 +9,7 @@ from datetime import timedelta
 from hmac import compare_digest
 
 from adapters.mongo.store import Store
-from adapters.mongo.transactions.locks import take_turn
+from adapters.mongo.transactions.locks import take_lock
 from entities.access.accounts import secret_digest
 from entities.access.rules import Caller
 from entities.base import now
@@ -49,7 +49,7 @@ async def count_guess(
     guess, stored = (secret_digest(repr(side)) for side in zip(*pairs, strict=True))
 
     async def count(tx: Store) -> None:
-        await take_turn(tx, f"password-guess/{release.id}")
+        await take_lock(tx, f"password-guess/{release.id}")
         recent = {
             "subjectId": release.id,
             "action": AuditAction.COMPARE_CREDENTIAL,
@@ -74,4 +74,4 @@ async def count_guess(
 
     # The dry run's own transaction is discarded, so the event needs another.
     apart = backend.store.apart()
-    await backend.store.outside(("guess", release.id, guess), lambda: apart.transaction(count))
+    await backend.store.slow_call(("guess", release.id, guess), lambda: apart.transaction(count))

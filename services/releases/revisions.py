@@ -109,7 +109,7 @@ async def upgrade_release(
     key = release_key(cluster_name, name)
     release = await _current(caller, key, expected_version, backend.store)
     try:
-        version = await backend.store.outside(
+        version = await backend.store.slow_call(
             ("newer version", release.id, release.record_version),
             lambda: newer_version(backend, release, secrets_of(backend, release)),
         )

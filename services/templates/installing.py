@@ -183,7 +183,7 @@ async def _kept(
             return await kube.get(url)
 
     try:
-        secret = await backend.store.outside((cluster.id, url), read)
+        secret = await backend.store.slow_call((cluster.id, url), read)
         if value_at(secret, "metadata.annotations")["meta.helm.sh/release-name"] != place["name"]:
             return {}
         keys = template.kept_secret.keys

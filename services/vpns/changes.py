@@ -5,7 +5,7 @@ from typing import Any
 
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
-from adapters.mongo.transactions.locks import hold_alone, hold_shared, take_turn
+from adapters.mongo.transactions.locks import lock_exclusive, lock_shared, take_lock
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS
@@ -94,7 +94,7 @@ async def delete_vpn(store: Store, caller: Caller, name: str) -> bool:
         if vpn is None:
             return
         await _refuse_members(tx, caller, name)
-        await hold_alone(tx, vpn.id)
+        await lock_exclusive(tx, vpn.id)
         await tx.records(VPN_GATEWAYS, caller.whole_account).delete({VPN_NAME: name})
         await records.remove(tx, caller, VPNS, vpn)
 
@@ -118,7 +118,7 @@ async def hold_vpn(keys: KeyRing, tx: Store, caller: Caller, name: str | None) -
     key = {NAME: name or DEFAULT_VPN}
     vpn = await tx.records(VPNS, caller.scope).get(key)
     if vpn is not None:
-        await hold_shared(tx, vpn.id)
+        await lock_shared(tx, vpn.id)
         return vpn
     if key[NAME] != DEFAULT_VPN:
         raise records.missing(VPNS, caller.account, key)
@@ -166,7 +166,7 @@ def _apply(caller: Caller, wanted: GlobalVPNIn, vpn: GlobalVPN) -> None:
 
 async def _networks(tx: Store, caller: Caller) -> dict[str, str]:
     """Each VPN's network by its name. No other VPN can be created beside `tx`."""
-    await take_turn(tx, f"{caller.account}/networks")
+    await take_lock(tx, f"{caller.account}/networks")
     found = await tx.records(VPNS, caller.whole_account).documents({}, [NAME, "CIDR"])
     return {value_at(each, NAME): each["CIDR"] for each in found}
 

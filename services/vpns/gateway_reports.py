@@ -6,7 +6,7 @@ from entities.errors import Conflict
 from entities.records.conditions import In
 from entities.vpns.device import VPN_DEVICES, VPN_NAME
 from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
-from entities.vpns.gateway_protocol import ClusterReport, HubReport, Report, Sighting
+from entities.vpns.gateway_protocol import ClusterReport, GatewayReport, HubReport, Sighting
 from entities.vpns.vpn import VPNS, GlobalVPN
 
 
@@ -52,7 +52,9 @@ async def _require_unused(tx: Store, vpn: GlobalVPN, key: str) -> None:
         )
 
 
-async def _note_life(store: Store, gateway: VPNGateway, report: Report, more: Document) -> None:
+async def _note_life(
+    store: Store, gateway: VPNGateway, report: GatewayReport, more: Document
+) -> None:
     # A report that was under way while the credential was rotated changes nothing.
     await store.records(VPN_GATEWAYS, gateway.account_name).set(
         {"_id": gateway.id, "digest": gateway.digest},

@@ -1,5 +1,6 @@
-"""One run of mongod, tied to the life of this process."""
+"""One run of mongod: tied to the life of this process, and brought to where it takes writes."""
 
+import asyncio
 import signal
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator
@@ -7,11 +8,14 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import psutil
+from pymongo import AsyncMongoClient
+from pymongo.errors import ConnectionFailure, OperationFailure
 
 from adapters.mongo.embedded import without_rseq
-from adapters.mongo.embedded.address import SOCKET
+from adapters.mongo.embedded.address import SOCKET, is_listening, url_of
 from adapters.mongo.embedded.log_file import LogFile
 from adapters.system.tethered_process import ends_within, leftover, tethered
+from entities.base import Document
 
 REPLICA_SET = "fleetgraph"
 MEMBER = f"./{SOCKET}"
@@ -33,6 +37,8 @@ _ARGUMENTS = (
     # The quiesce period lets clients move to another member, and there is none.
     "--setParameter=shutdownTimeoutMillisForSignaledShutdown=0",
 )
+_POLL_INTERVAL = 0.02
+_ALREADY_INITIALIZED = 23
 
 
 @asynccontextmanager
@@ -60,3 +66,29 @@ async def _end_leftover(directory: Path) -> None:
             if not await ends_within(process, _STOP_TIMEOUT):
                 process.kill()
                 await ends_within(process, _STOP_TIMEOUT)
+
+
+async def become_primary(address: Path) -> None:
+    """Waits without limit. Raises `OperationFailure` if mongod refuses to form the set."""
+    # The driver would wait half a second after each refused connection.
+    while not is_listening(address):  # noqa: ASYNC110
+        await asyncio.sleep(_POLL_INTERVAL)
+    async with AsyncMongoClient[Document](url_of(address), serverSelectionTimeoutMS=1000) as client:
+        while True:
+            with suppress(ConnectionFailure):
+                hello = await client.admin.command("hello")
+                if hello["isWritablePrimary"]:
+                    return
+                if "setName" not in hello:
+                    await _initiate(client)
+            await asyncio.sleep(_POLL_INTERVAL)
+
+
+async def _initiate(client: AsyncMongoClient[Document]) -> None:
+    config = {"_id": REPLICA_SET, "members": [{"_id": 0, "host": MEMBER}]}
+    try:
+        await client.admin.command("replSetInitiate", config)
+    except OperationFailure as error:
+        # A mongod that has not yet read its stored configuration looks like a new one.
+        if error.code != _ALREADY_INITIALIZED:
+            raise

@@ -14,8 +14,7 @@ from pymongo.errors import PyMongoError
 
 from adapters.mongo.embedded.address import keep_fresh, published_address, url_of
 from adapters.mongo.embedded.log_file import LogFile
-from adapters.mongo.embedded.process import mongod_process
-from adapters.mongo.embedded.replica_set import become_primary
+from adapters.mongo.embedded.process import become_primary, mongod_process
 from adapters.system.private_files import private_directory
 from entities.errors import StartupError
 

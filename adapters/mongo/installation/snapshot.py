@@ -12,19 +12,19 @@ from adapters.mongo.connection.client import settled
 from adapters.mongo.failures import translated
 from adapters.mongo.installation.identity import INSTALLATION
 from adapters.mongo.installation.key_holders import KEY_HOLDERS
-from adapters.mongo.lists.count_versions import EDITIONS
+from adapters.mongo.lists.count_versions import COUNT_VERSIONS
 from adapters.mongo.reconciling.leases import LEASES
 from adapters.mongo.store import Store
-from adapters.mongo.transactions.locks import HOLDS
+from adapters.mongo.transactions.locks import LOCKS
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.agents.agent import AGENT_CONNECTIONS
 from entities.errors import StartupError
 
 _TRANSIENT = {
     LEASES,
-    HOLDS,
+    LOCKS,
     KEY_HOLDERS,
-    EDITIONS,
+    COUNT_VERSIONS,
     AGENT_CONNECTIONS.collection,
     # Or a restore would undo a sign-out, and make a used link work again.
     SESSIONS.collection,

@@ -1,7 +1,7 @@
-"""Editions tell whether a count of an account's records still holds, without counting.
+"""A count's version tells whether a cached count still holds, without counting again.
 
 A transaction puts a new random stamp on each top-level field that it wrote, as its last write. The
-edition of a query is the sum of the stamps on what it reads. So it moves with the commit itself,
+version of a query is the sum of the stamps on what it reads. So it moves with the commit itself,
 for every replica, and unlike a counter it does not come round again after a restore or a rollback.
 
 Two transactions that stamp one document conflict. Each account and collection therefore has many
@@ -23,32 +23,34 @@ from adapters.mongo.failures import Contended
 from entities.base import Document
 from entities.records.kind import Kind
 
-EDITIONS = "editions"
+COUNT_VERSIONS = "editions"
 MEMBERS = "_members"
 """Stamped when a record comes or goes, or its key changes."""
 CONTENTS = "_contents"
 """Stamped when any field outside the key may have changed."""
+NOTES = "reconcilerNotes"
+"""Saved beside a record, and never listed."""
 
-_HEARTBEATS = frozenset(("lastOnlineAt", "lastHandshakeAt", "publicEndpoint", "reconcilerNotes"))
 _STRIPES = 128
 _STAMP_BITS = 48  # Their sums fit 64 bits.
 
 
 def stamps_for_writing(kind: Kind[Any], paths: Iterable[str]) -> set[str]:
     """None for a kind without lists, nor for what heartbeats write."""
-    return {path.partition(".")[0] for path in paths} - _HEARTBEATS if kind.orders else set()
+    fields = {path.partition(".")[0] for path in paths} if kind.orders else set()
+    return fields - kind.heartbeats - {NOTES}
 
 
-def edition_stages(kind: Kind[Any], account: str, paths: Iterable[str]) -> list[Document]:
-    """Give the `edition` of a query that reads `paths`, unless nothing was ever stamped."""
+def version_stages(kind: Kind[Any], account: str, paths: Iterable[str]) -> list[Document]:
+    """Give the `version` of a query that reads `paths`, unless nothing was ever stamped."""
     constant = {"accountName", "_id", *kind.key}
     fields = {path.partition(".")[0] for path in paths if path not in constant}
-    assert fields.isdisjoint(_HEARTBEATS), "a list cannot be filtered by what is never stamped"
+    assert fields.isdisjoint(kind.heartbeats), "a list cannot be filtered by what is never stamped"
     stamps = [MEMBERS, CONTENTS, *sorted(fields)] if fields else [MEMBERS]
     prefix = _prefix(kind, account)
     return [
         {"$match": {"_id": {"$gt": prefix, "$lt": f"{prefix}~"}}},
-        {"$group": {"_id": None, "edition": {"$sum": {"$sum": [f"${each}" for each in stamps]}}}},
+        {"$group": {"_id": None, "version": {"$sum": {"$sum": [f"${each}" for each in stamps]}}}},
     ]
 
 
@@ -94,7 +96,7 @@ class Stamps:
                 )
                 for prefix, due in self._due.items()
             ]
-            await database[EDITIONS].bulk_write(writes, session=session)
+            await database[COUNT_VERSIONS].bulk_write(writes, session=session)
 
 
 def _prefix(kind: Kind[Any], account: str) -> str:

@@ -1,4 +1,4 @@
-"""Exact counts, each kept for as long as its edition stands (see `editions`)."""
+"""Exact counts, each cached until its version changes (see `count_versions`)."""
 
 import asyncio
 import hashlib
@@ -12,7 +12,7 @@ from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.connection.client import settled
-from adapters.mongo.lists.count_versions import EDITIONS
+from adapters.mongo.lists.count_versions import COUNT_VERSIONS
 from entities.base import Document
 
 KEPT_COUNTS = 10_000
@@ -24,30 +24,30 @@ class CountQuery:
     """One for each list."""
     hint: str
     """The index for the first."""
-    edition: list[Document]
-    """The stages that read the edition."""
+    version: list[Document]
+    """The stages that read the version."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Counted:
-    edition: int
+    version: int
     totals: list[int]
 
 
 class Counts:
-    """A count's key is its whole query, which names the account and all that a role may see."""
+    """A count's key is its whole query, which holds the account and the rest of the scope."""
 
     def __init__(self) -> None:
         self._kept: LRUCache[bytes, asyncio.Task[_Counted]] = LRUCache(KEPT_COUNTS)
 
     async def totals(
-        self, collection: AsyncCollection[Document], query: CountQuery, edition: int, limit_ms: int
+        self, collection: AsyncCollection[Document], query: CountQuery, version: int, limit_ms: int
     ) -> list[int]:
-        """`edition` is the one that the caller has just read."""
+        """`version` is the one that the caller has just read."""
         key = hashlib.sha256(bson.encode({collection.name: query.matches})).digest()
         if earlier := self._kept.get(key):
             counted = await asyncio.shield(earlier)
-            if counted.edition == edition:
+            if counted.version == version:
                 return counted.totals
         # One that began during that wait is as fresh as a new one would be.
         counting = self._kept.get(key)
@@ -64,7 +64,7 @@ class Counts:
 async def _count(
     collection: AsyncCollection[Document], query: CountQuery, limit_ms: int
 ) -> _Counted:
-    """The totals and their edition come from one snapshot, whatever is written meanwhile."""
+    """The totals and their version come from one snapshot, whatever is written meanwhile."""
     parts: list[list[Document]] = [
         [{"$match": match}, {"$count": str(place)}] for place, match in enumerate(query.matches)
     ]
@@ -72,10 +72,10 @@ async def _count(
     pipeline: list[Document] = [
         *first,
         *({"$unionWith": {"coll": collection.name, "pipeline": each}} for each in others),
-        {"$unionWith": {"coll": EDITIONS, "pipeline": query.edition}},
+        {"$unionWith": {"coll": COUNT_VERSIONS, "pipeline": query.version}},
     ]
     snapshot = collection.with_options(read_concern=ReadConcern("snapshot"))
     cursor = await settled(snapshot.aggregate(pipeline, hint=query.hint, maxTimeMS=limit_ms))
     found = {name: value for row in await cursor.to_list(None) for name, value in row.items()}
     totals = [found.get(str(place), 0) for place in range(len(query.matches))]
-    return _Counted(found.get("edition", 0), totals)
+    return _Counted(found.get("version", 0), totals)

@@ -1,10 +1,14 @@
-"""Search filters as MongoDB queries."""
+"""Search filters as MongoDB queries, and what a caller is told when MongoDB refuses one."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pymongo.asynchronous.collection import AsyncCollection
+from pymongo.errors import ExecutionTimeout, OperationFailure
+
 from entities.base import Document
+from entities.errors import BadInput, LimitExceeded, Violation
 from entities.labels import parse_selector
 from entities.records.kind import LABEL_TERMS, NAME
 from entities.records.search import Condition, MatchType, Search
@@ -13,6 +17,8 @@ _ESCAPE = r"\\[^A-Za-z0-9]|\\[dws]"
 _ATOMS = rf"(?:[^\\?*+()\[{{]|{_ESCAPE}|\[\^?(?:[\w.-]|{_ESCAPE})+\])*"
 _WITHOUT_GROUPS = re.compile(rf"{_ATOMS}(?:[?*+]{_ATOMS}){{0,2}}")
 _SHORT_REGEX = 100
+_INVALID_REGEX = (51091, 51111)
+_REGEX_GAVE_UP = (51156, 5073403)
 
 
 @dataclass(frozen=True)
@@ -75,3 +81,38 @@ def _always_finishes(regex: str) -> bool:
     """Without groups and with two repeats at most, a name of 253 characters takes under 253²
     steps from each start, where PCRE allows ten million."""
     return len(regex) <= _SHORT_REGEX and bool(_WITHOUT_GROUPS.fullmatch(regex))
+
+
+async def explained(
+    error: OperationFailure,
+    collection: AsyncCollection[Document],
+    search: Search | None,
+    limit_ms: int,
+) -> Exception | None:
+    if isinstance(error, ExecutionTimeout) or error.code in _REGEX_GAVE_UP:
+        return LimitExceeded(
+            f"The search was cut off; it may take {limit_ms // 1000} seconds. "
+            "Simplify the regular expression, or add a filter that narrows the list."
+        )
+    if error.code in _INVALID_REGEX and search:
+        return BadInput(await _invalid_regexes(collection, search))
+    return None
+
+
+async def _invalid_regexes(
+    collection: AsyncCollection[Document], search: Search
+) -> list[Violation]:
+    """Only MongoDB knows its dialect, and it does not say which expression it refused."""
+    faults = []
+    for condition in search.conditions():
+        if condition.match.match_type is MatchType.REGEX:
+            try:
+                await collection.find_one({"_id": ""} | strict_match(condition))
+            except OperationFailure as error:
+                cause = (error.details or {}).get("errmsg", "").rpartition(": ")[2]
+                message = (
+                    f"is not a valid regular expression ({cause}); "
+                    "put a backslash before a special character to search for it"
+                )
+                faults.append(Violation(f"{condition.filter_name}.regex", message))
+    return faults

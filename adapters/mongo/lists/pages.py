@@ -5,8 +5,9 @@ another query only when such a record is missing, or when a total is neither evi
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import bson
@@ -14,12 +15,10 @@ from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.errors import OperationFailure
 
 from adapters.mongo.connection.client import settled
-from adapters.mongo.lists.count_versions import EDITIONS, edition_stages
+from adapters.mongo.lists.count_versions import COUNT_VERSIONS, version_stages
 from adapters.mongo.lists.counts import CountQuery, Counts
-from adapters.mongo.lists.decoding import Consumer, consumed
-from adapters.mongo.lists.filters import filters_of
+from adapters.mongo.lists.filters import explained, filters_of
 from adapters.mongo.lists.scans import best_index, hinted_scan, matching, sorting, unhinted_scan
-from adapters.mongo.lists.search_failures import explained
 from adapters.mongo.queries import paths_in
 from entities.base import Document
 from entities.errors import LimitExceeded
@@ -28,14 +27,16 @@ from entities.records.paging import Page, Position, Window
 from entities.records.search import Search
 
 # Atlas's shared tiers allow 50 stages. The first page takes four, and each further page and the
-# edition take one.
+# count's version take one.
 _PAGES_AT_ONCE = 46
 # A command may have 16 MB.
 _FILTER_BYTES_AT_ONCE = 2 * 2**20
 TIME_LIMIT_MS = 5_000
 _PART = "_part"
-_EDITION = -1
+_VERSION = -1
 _ONE_BATCH = 100_000
+Consumer = Callable[[Document], None]
+"""Takes a record, whose times are in UTC but may not say so."""
 
 
 @dataclass(frozen=True)
@@ -82,22 +83,22 @@ class PageReader:
     async def _counted(self, queries: Sequence[PageQuery], counts: Counts) -> list[Page]:
         kind, filters, where = self._kind, self._filters, queries[0].where
         paths = [*paths_in(where), *(each.path for each in filters)]
-        stages = edition_stages(kind, where["accountName"], paths)
+        stages = version_stages(kind, where["accountName"], paths)
         found = await self._scan(queries, stages)
         pages = [await self._page(each, found[at]) for at, each in enumerate(queries)]
         totals = [len(page.documents) for page in pages]
         if unknown := [at for at, each in enumerate(queries) if not _is_whole(each, pages[at])]:
             matches = [matching(queries[at].where, filters) for at in unknown]
             hint, _ = best_index(kind, kind.orders["_id"], where, filters)
-            edition = sum(each["edition"] for each in found[_EDITION])
+            version = sum(each["version"] for each in found[_VERSION])
             query = CountQuery(matches, hint, stages)
-            counted = await counts.totals(self._collection, query, edition, TIME_LIMIT_MS)
+            counted = await counts.totals(self._collection, query, version, TIME_LIMIT_MS)
             for at, total in zip(unknown, counted, strict=True):
                 totals[at] = total
         return [replace(page, total=total) for page, total in zip(pages, totals, strict=True)]
 
     async def _scan(
-        self, queries: Sequence[PageQuery], edition: list[Document] | None
+        self, queries: Sequence[PageQuery], version: list[Document] | None
     ) -> dict[int, list[Document]]:
         """The records of each query, by its place, in the order in which they were met."""
         where, window = queries[0].where, queries[0].window
@@ -105,7 +106,7 @@ class PageReader:
         match, hint = hinted_scan(self._kind, order, where, filters, window.after, window.before)
         sort = sorting(order, forward=not window.from_end)
         limit = window.size + (2 if window.after or window.before else 1)
-        if len(queries) == 1 and not edition:
+        if len(queries) == 1 and not version:
             return {0: await self._find(match, hint, sort, limit, self._projection, self._consume)}
 
         def stages(match: Document) -> list[Document]:
@@ -121,8 +122,8 @@ class PageReader:
             _joined(self._collection.name, stages(unhinted_scan(order, each.where, filters)), at)
             for at, each in enumerate(queries[1:], 1)
         ]
-        if edition:
-            pipeline.append(_joined(EDITIONS, edition, _EDITION))
+        if version:
+            pipeline.append(_joined(COUNT_VERSIONS, version, _VERSION))
         options: Document = {"maxTimeMS": TIME_LIMIT_MS, "batchSize": _ONE_BATCH}
         options |= {"hint": hint} if hint else {}
         cursor = await settled(self._collection.aggregate(pipeline, **options))
@@ -181,7 +182,7 @@ class PageReader:
             max_time_ms=TIME_LIMIT_MS,
             batch_size=_ONE_BATCH,
         ).to_list(None)
-        return consumed(found, consume, next(iter(sort))) if consume else found
+        return _consumed(found, consume, next(iter(sort))) if consume else found
 
 
 def _joined(collection: str, stages: list[Document], part: int) -> Document:
@@ -190,3 +191,21 @@ def _joined(collection: str, stages: list[Document], part: int) -> Document:
 
 def _is_whole(query: PageQuery, page: Page) -> bool:
     return not (query.window.after or query.window.before or page.has_previous or page.has_next)
+
+
+def _consumed(batches: Iterable[bytes], consume: Consumer, sort_path: str) -> list[Document]:
+    """Decodes one record at a time, as a wide page decoded at once outgrows the CPU's caches.
+    Returns what each record's cursor needs."""
+    kept, sort_field, decode = [], sort_path.partition(".")[0], bson.decode
+    for batch in batches:
+        start = 0
+        while start < len(batch):
+            end = start + int.from_bytes(batch[start : start + 4], "little")
+            document: Document = decode(batch[start:end])
+            consume(document)
+            value = document.get(sort_field)
+            if type(value) is datetime:
+                value = value.replace(tzinfo=UTC)
+            kept.append({sort_field: value, "_id": document["_id"]})
+            start = end
+    return kept

@@ -1,16 +1,18 @@
 """The change stream: which records were written, without their contents."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from bson import Timestamp
 from pymongo.errors import OperationFailure
 
 from adapters.mongo.connection.client import Database, settled
 from adapters.mongo.failures import translated
-from entities.base import Document
+from entities.base import Document, value_at
 from entities.records.changes import IDENTITY_PATHS, RecordChangeType
+from entities.records.kind import CLUSTER_NAME, Kind
 
 _BATCH = 1000
 _EMPTY = "nothing"
@@ -23,7 +25,7 @@ _TYPES = {
     "delete": RecordChangeType.DELETED,
 }
 _UPDATED = "updateDescription.updatedFields"
-# Transactions claim a record by raising its revision and nothing else.
+# Transactions lock a record by raising its revision and nothing else.
 _CHANGES_SOMETHING = {
     "$or": [
         {"operationType": {"$ne": "update"}},
@@ -36,8 +38,7 @@ _KEPT = (
     "ns.coll",
     "documentKey._id",
     f"{_UPDATED}.recordVersion",
-    f"{_UPDATED}.clusterName",
-    f"{_UPDATED}.agent.connected",
+    f"{_UPDATED}.{CLUSTER_NAME}",
     f"{_UPDATED}.sealed.keyId",
     *(f"fullDocument.{path}" for path in IDENTITY_PATHS),
 )
@@ -57,25 +58,25 @@ class Write:
     identity: Document | None
     """The record's `IDENTITY_PATHS`, when it is new or has moved to another cluster."""
     gives_access: bool
-    """True when a cluster's agent has connected or its credentials were stored, which its
-    reconciler writes without a new version."""
+    """True when a secret was stored, or one of the kind's `access_flags` was set."""
 
 
 class ChangeStream:
     """A place in the database's history. Reading moves it on, and can be taken up again."""
 
-    def __init__(self, database: Database, collections: Iterable[str], start: Timestamp) -> None:
-        self._database, self._collections = database, sorted(collections)
+    def __init__(self, database: Database, kinds: Collection[Kind[Any]], start: Timestamp) -> None:
+        self._database, self._collections = database, sorted({each.collection for each in kinds})
+        self._flags = {path for each in kinds for path in each.access_flags}
         self._place: Document = {"startAtOperationTime": start}
 
     @classmethod
-    async def from_now(cls, database: Database, collections: Iterable[str]) -> "ChangeStream":
+    async def from_now(cls, database: Database, kinds: Collection[Kind[Any]]) -> "ChangeStream":
         """From what a read sees now. The primary's latest write may have yet to reach a majority,
         and would be missed by both the stream and the read."""
         with translated():
             read = await database.command("find", _EMPTY, readConcern={"level": "majority"})
         latest: Timestamp = read["operationTime"]
-        return cls(database, collections, Timestamp(latest.time, latest.inc + 1))
+        return cls(database, kinds, Timestamp(latest.time, latest.inc + 1))
 
     async def writes(self) -> AsyncGenerator[Write, None]:
         """After `Unavailable`, or its end, call it again. Any other error means the place is lost.
@@ -84,11 +85,12 @@ class ChangeStream:
         so falls behind on a busy server.
         """
         wanted = {"ns.coll": {"$in": self._collections}, "operationType": {"$in": list(_TYPES)}}
+        kept = [*_KEPT, *(f"{_UPDATED}.{path}" for path in self._flags)]
         pipeline: list[Document] = [
             {"$changeStream": self._place},
             {"$match": wanted},
             {"$match": _CHANGES_SOMETHING},
-            {"$project": dict.fromkeys(_KEPT, True)},
+            {"$project": dict.fromkeys(kept, True)},
         ]
         try:
             with translated():
@@ -116,12 +118,12 @@ class ChangeStream:
         collection, key = event["ns"]["coll"], event["documentKey"]
         updated = event.get("updateDescription", {}).get("updatedFields", {})
         identity = event.get("fullDocument")
-        if "clusterName" in updated:
+        if CLUSTER_NAME in updated:
             identity = await self._database[collection].find_one(key, IDENTITY_PATHS)
         self._place = {"resumeAfter": event["_id"]}
         operation = event["operationType"]
         is_new_version = operation != "update" or "recordVersion" in updated
-        gives_access = "sealed" in updated or updated.get("agent", {}).get("connected", False)
+        gives_access = "sealed" in updated or any(value_at(updated, path) for path in self._flags)
         return Write(
             collection, key["_id"], _TYPES[operation], is_new_version, identity, gives_access
         )

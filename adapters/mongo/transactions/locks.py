@@ -1,9 +1,9 @@
-"""What concurrent transactions need in order to take things from a pool without queueing.
+"""Locks for transactions, made of write conflicts.
 
 A transaction that depends on a record usually writes to it, so that a concurrent deletion
-conflicts. All such transactions then conflict with each other too. A hold has many seats instead:
-users take one at random, and whoever must be alone takes them all. A seat is a document that is
-inserted and deleted again, which leaves nothing behind but the write conflict.
+conflicts. All such transactions then conflict with each other too. A lock has many slots instead:
+a shared lock takes one at random, and an exclusive lock takes them all. A slot is a document that
+is inserted and deleted again, which leaves nothing behind but the write conflict.
 """
 
 import random
@@ -17,20 +17,20 @@ from adapters.mongo.store import Store
 from entities.base import Document
 from entities.records.kind import Kind
 
-HOLDS = "holds"
-_SEATS = 512
+LOCKS = "holds"
+_SLOTS = 512
 
 
-async def hold_shared(tx: Store, subject: str) -> None:
-    """`tx` and a concurrent `hold_alone` of the subject cannot both commit."""
-    await _take(tx, subject, [random.randrange(_SEATS)])
+async def lock_shared(tx: Store, subject: str) -> None:
+    """`tx` and a concurrent `lock_exclusive` of the subject cannot both commit."""
+    await _take(tx, subject, [random.randrange(_SLOTS)])
 
 
-async def hold_alone(tx: Store, subject: str) -> None:
-    await _take(tx, subject, range(_SEATS))
+async def lock_exclusive(tx: Store, subject: str) -> None:
+    await _take(tx, subject, range(_SLOTS))
 
 
-async def take_turn(tx: Store, subject: str) -> None:
+async def take_lock(tx: Store, subject: str) -> None:
     """Of the concurrent transactions that call this with one subject, only one commits."""
     await _take(tx, subject, [0])
 
@@ -47,11 +47,11 @@ async def taken_values(
     return set(found[0]["values"]) if found else set()
 
 
-async def _take(tx: Store, subject: str, seats: Iterable[int]) -> None:
+async def _take(tx: Store, subject: str, slots: Iterable[int]) -> None:
     assert tx.session
-    ids = [f"{subject}/{seat}" for seat in seats]
+    ids = [f"{subject}/{slot}" for slot in slots]
     writes: list[InsertOne[Document] | DeleteMany] = [InsertOne({"_id": each}) for each in ids]
     with translated():
-        await tx.database[HOLDS].bulk_write(
+        await tx.database[LOCKS].bulk_write(
             [*writes, DeleteMany({"_id": {"$in": ids}})], session=tx.session
         )

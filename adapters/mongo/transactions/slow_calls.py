@@ -19,7 +19,7 @@ class StartOver(Exception):
     """Aborts the outermost transaction and runs it again."""
 
 
-class OutsideCalls:
+class SlowCalls:
     def __init__(self) -> None:
         self._calls: dict[Hashable, asyncio.Future[Any]] = {}
         self._waited = 0.0

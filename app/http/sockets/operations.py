@@ -103,7 +103,7 @@ class Operations:
         self, payload: Document, request_id: str, work: Work
     ) -> AsyncGenerator[Document, None]:
         executor, caller = self._executor, replace(self._caller, request_id=request_id)
-        context = Context(self._backend, caller, partial(_attend, work, caller.account))
+        context = Context(self._backend, caller, partial(_watch_client, work, caller.account))
         sent = validated(Subscribe, payload)
         operation = await executor.prepare(
             sent.query, sent.operation_name, sent.variables or {}, anonymous=False
@@ -119,7 +119,7 @@ class Operations:
                     yield response
 
 
-async def _attend(work: Work, account: str) -> None:
+async def _watch_client(work: Work, account: str) -> None:
     """The connection itself notices a client that has gone or lost its access."""
     with work.waiting(account):
         await asyncio.Future()

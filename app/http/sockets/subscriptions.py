@@ -4,20 +4,20 @@ import asyncio
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from starlette.responses import JSONResponse
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from adapters.system.tasks import race
 from adapters.telemetry import served
 from app.http.credentials import socket_credentials
-from app.http.gate import Gate, retry_later
+from app.http.gate import Gate
+from app.http.messages import error_response
 from app.http.sockets.operations import Operations
 from app.http.sockets.protocol import PROTOCOL, Close, CloseCode, Message, Socket
 from app.settings.settings import Settings
 from entities.errors import ApiError
 from entities.timing import TIMING
-from schema.errors import internal, refusal
+from schema.errors import internal
 from schema.execution import Executor
 from services.access.authentication import authenticate
 from services.access.revocation import AccessWatch
@@ -39,23 +39,24 @@ class _Endpoint:
         self._public_url = str(settings.public_url) if settings.public_url else None
 
     async def handle(self, websocket: WebSocket) -> None:
-        with ExitStack() as place:
+        with ExitStack() as slot:
             try:
-                # Until it has signed in, it is of no account.
-                place.enter_context(self._gate.sockets.visit(None))
+                # Sockets that have not signed in share one account's limit.
+                slot.enter_context(self._gate.sockets.held_by(None))
             except ApiError as error:
-                await _deny(websocket, error)
+                with suppress(WebSocketDisconnect, RuntimeError, OSError):
+                    await websocket.send_denial_response(error_response(error))
             else:
-                await self._serve(websocket, place)
+                await self._serve(websocket, slot)
 
-    async def _serve(self, websocket: WebSocket, place: ExitStack) -> None:
+    async def _serve(self, websocket: WebSocket, slot: ExitStack) -> None:
         is_offered = PROTOCOL in websocket.scope["subprotocols"]
         await websocket.accept(PROTOCOL if is_offered else None)
         socket, request_id = Socket(websocket, self._max_bytes), served.request_id()
         try:
             if not is_offered:
                 raise Close(CloseCode.WRONG_PROTOCOL, f"Ask for the subprotocol {PROTOCOL}.")
-            await self._converse(websocket, socket, request_id, place)
+            await self._converse(websocket, socket, request_id, slot)
         except WebSocketDisconnect:
             pass
         except Close as why:
@@ -66,15 +67,15 @@ class _Endpoint:
             await socket.close(Close(CloseCode.INTERNAL, internal(error, request_id)["message"]))
 
     async def _converse(
-        self, websocket: WebSocket, socket: Socket, request_id: str, place: ExitStack
+        self, websocket: WebSocket, socket: Socket, request_id: str, slot: ExitStack
     ) -> None:
         init = await _first_message(socket)
         secret, account = socket_credentials(websocket, init.payload or {}, self._public_url)
         check = partial(authenticate, self._backend, secret, account, request_id)
         caller = await self._gate.checked(websocket, secret, check)
         with self._gate.work_for(caller):
-            place.close()
-            place.enter_context(self._gate.sockets.visit(caller.account))
+            slot.close()
+            slot.enter_context(self._gate.sockets.held_by(caller.account))
         served.note_caller(caller.account, caller.author.user_id)
         await socket.send("connection_ack")
         operations = Operations(socket, self._backend, self._executor, self._gate, caller)
@@ -82,14 +83,6 @@ class _Endpoint:
             _take_messages(socket, operations),
             operations.supervise(),
             self._watch.raise_when_lost(secret, account, caller),
-        )
-
-
-async def _deny(websocket: WebSocket, error: ApiError) -> None:
-    status, headers = retry_later(error) or (400, {})
-    with suppress(WebSocketDisconnect, RuntimeError, OSError):
-        await websocket.send_denial_response(
-            JSONResponse({"errors": [refusal(error)]}, status, headers)
         )
 
 

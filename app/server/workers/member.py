@@ -13,7 +13,7 @@ from typing import Self
 import structlog
 
 from adapters.system.tasks import race
-from app.server.workers.messages import CONNECTION, HURRY, PING, TAKEN, Orders, Report
+from app.server.workers.messages import CONNECTION, HURRY, PING, TAKEN, Orders, StartupResult
 from entities.errors import NewerFormat, StartupError
 from entities.timing import TIMING
 
@@ -82,7 +82,7 @@ class Member:
         if not line.endswith(b"\n"):
             status = await self.process.wait()
             raise StartupError(f"A worker process ended with status {status} as it started.")
-        report = Report.decoded(line)
+        report = StartupResult.decoded(line)
         if report.failure:
             raise (NewerFormat if report.is_outdated else StartupError)(report.failure)
         self._metrics_port = report.metrics_port

@@ -8,7 +8,7 @@ from app.http.server import HttpServer
 from app.server.monitoring import monitored
 from app.server.process import prepared_server
 from app.server.signals import StopSignals
-from app.server.workers.messages import CONNECTION, HURRY, PING, TAKEN, Orders, Report
+from app.server.workers.messages import CONNECTION, HURRY, PING, TAKEN, Orders, StartupResult
 from entities.errors import ApiError, NewerFormat, StartupError
 
 
@@ -19,7 +19,7 @@ async def serve(orders: Orders, channel: socket.socket) -> None:
             async with prepared_server(orders.settings, orders.database, orders.slot) as server:
                 port = orders.port_to_announce
                 announcement = await server.announce(port) if port else ""
-                channel.sendall(Report(announcement, metrics_port=metrics_port).encoded())
+                channel.sendall(StartupResult(announcement, metrics_port=metrics_port).encoded())
                 intake = _Intake(channel, server.http)
                 # Only the leader can ask for haste: a service manager signals its members too.
                 signals.on_stop = lambda _: intake.stop()
@@ -28,7 +28,7 @@ async def serve(orders: Orders, channel: socket.socket) -> None:
     except (ApiError, StartupError) as error:
         is_outdated = isinstance(error, NewerFormat)
         if not signals.on_stop:
-            channel.sendall(Report(failure=str(error), is_outdated=is_outdated).encoded())
+            channel.sendall(StartupResult(failure=str(error), is_outdated=is_outdated).encoded())
         elif not is_outdated:  # Otherwise its replacement tells the leader.
             raise
     except asyncio.CancelledError:

@@ -14,7 +14,7 @@ import structlog
 from adapters.system.tasks import Backoff, race
 from entities.admission.definition import Definition
 from entities.admission.plugin import PluginDown, PluginFault
-from entities.admission.reports import Report, status_text
+from entities.admission.reports import PluginStatus, status_text
 from entities.built_clusters.cluster import BuiltCluster
 from entities.timing import TIMING
 from services.backend import Backend
@@ -62,20 +62,22 @@ def _state_of(cluster: BuiltCluster) -> object:
     return status.last_reconcile_time, status.phase, status.reason, cluster.kubernetes_version
 
 
-async def _ask(backend: Backend, cluster: BuiltCluster, name: str) -> Report:
+async def _ask(backend: Backend, cluster: BuiltCluster, name: str) -> PluginStatus:
     """An empty answer, or none, leaves the last status in place."""
-    last = Report.model_validate((cluster.status.plugins or {}).get(name, {})).text
+    last = PluginStatus.model_validate((cluster.status.plugins or {}).get(name, {})).text
     if (plugin := backend.admission.registered.get(name)) is None:
         advice = "Remove it from spec.plugins."
-        return Report(text=last, error=f"The admission plugin {name!r} is not registered. {advice}")
+        return PluginStatus(
+            text=last, error=f"The admission plugin {name!r} is not registered. {advice}"
+        )
     try:
         async with backend.admission.background_session(name) as session:
             as_input = builder_for(cluster.spec.cloud_provider).as_input(cluster)
             answer = await session.status(Definition.stored(cluster, as_input).document_for(plugin))
-        return Report(text=status_text(name, answer) if answer else last)
+        return PluginStatus(text=status_text(name, answer) if answer else last)
     except (PluginDown, PluginFault) as error:
-        return Report(text=last, error=str(error))
+        return PluginStatus(text=last, error=str(error))
     except Exception:
         # Raising would stop the cluster's own reconciler too.
         log.exception("asking an admission plugin failed", plugin=name, cluster=cluster.id)
-        return Report(text=last, error=f"The admission plugin {name!r} could not be asked.")
+        return PluginStatus(text=last, error=f"The admission plugin {name!r} could not be asked.")

@@ -18,9 +18,9 @@ from entities.vpns.gateway_protocol import (
     MAX_SIGHTINGS,
     ClusterPlan,
     ClusterReport,
+    GatewayReport,
     HubPlan,
     HubReport,
-    Report,
     Sighting,
 )
 from entities.vpns.wireguard import WireGuardSecret, new_key_pair, public_key_of
@@ -49,10 +49,10 @@ class Role(Protocol[P]):
 
     def network(self, plan: P) -> AbstractAsyncContextManager[Network[P]]: ...
 
-    def report(self, seen: list[Sighting]) -> tuple[Report, bool]:
+    def report(self, seen: list[Sighting]) -> tuple[GatewayReport, bool]:
         """The next report, and whether it has news that should not wait."""
 
-    def delivered(self, report: Report) -> None: ...
+    def delivered(self, report: GatewayReport) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class HubRole:
             )
             yield hub
 
-    def report(self, seen: list[Sighting]) -> tuple[Report, bool]:
+    def report(self, seen: list[Sighting]) -> tuple[GatewayReport, bool]:
         self._remember(seen)
         self._reported = {
             each.public_key: each for each in seen if self._reported.get(each.public_key) == each
@@ -102,7 +102,7 @@ class HubRole:
         news = [each for each in seen if each.public_key not in self._reported][:MAX_SIGHTINGS]
         return HubReport(endpoint=self._options.endpoint, sightings=news), bool(news)
 
-    def delivered(self, report: Report) -> None:
+    def delivered(self, report: GatewayReport) -> None:
         assert isinstance(report, HubReport)
         self._reported |= {each.public_key: each for each in report.sightings}
 
@@ -150,8 +150,8 @@ class ClusterRole:
             log.info("the gateway is up", cluster=plan.cluster, block=str(plan.block))
             yield link
 
-    def report(self, seen: list[Sighting]) -> tuple[Report, bool]:
+    def report(self, seen: list[Sighting]) -> tuple[GatewayReport, bool]:
         return ClusterReport(public_key=public_key_of(self._private_key)), False
 
-    def delivered(self, report: Report) -> None:
+    def delivered(self, report: GatewayReport) -> None:
         """Its reports are all alike."""

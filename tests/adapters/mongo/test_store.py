@@ -103,7 +103,7 @@ async def test_the_change_stream_tells_new_versions_from_status_and_resumes(
     store, records, account
 ):
     await records.insert(quiet := secret(account, "quiet"))
-    stream = await ChangeStream.from_now(store.database, [PROVIDER_SECRETS.collection])
+    stream = await ChangeStream.from_now(store.database, [PROVIDER_SECRETS])
     await records.set({"_id": quiet.id}, {})
     await records.set({"_id": quiet.id}, {"status": {"isReady": True}})
     await records.insert(busy := secret(account, "busy"))

@@ -130,7 +130,7 @@ async def test_a_rotation_reseals_everything_and_changes_nothing_else(server):
 
 
 async def test_a_reseal_is_no_news_to_reconcilers(server):
-    stream = await ChangeStream.from_now(server.store.database, [CLUSTERS.collection])
+    stream = await ChangeStream.from_now(server.store.database, [CLUSTERS])
     await rotate(server)
     await server.store.records(CLUSTERS, ACCOUNT).set({}, {"recordVersion": 7})
 

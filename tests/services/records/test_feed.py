@@ -118,7 +118,7 @@ async def test_the_stream_resumes_after_a_crash_and_says_so_when_it_cannot(
             assert await next_names(batches) == [("CREATED", "seen")]
 
             mongod.kill()
-            await record_feed.patiently(lambda: stored.delete({"displayName": "before"}))
+            await record_feed.retry_outages(lambda: stored.delete({"displayName": "before"}))
             assert await next_names(batches) == [("DELETED", "before")]
 
             await database.client.drop_database(database.name)

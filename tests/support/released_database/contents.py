@@ -9,7 +9,7 @@ import entities
 from adapters import mongo
 from adapters.mongo.indexes import wanted_indexes
 from adapters.mongo.installation.sealed_values import sealed_values
-from adapters.mongo.transactions.locks import HOLDS
+from adapters.mongo.transactions.locks import LOCKS
 from entities.base import value_at
 from entities.built_clusters.pki import ClusterPki
 from entities.clouds.provider_secret import CloudCredentials
@@ -68,7 +68,7 @@ def all_kinds():
 def gaps(documents):
     """What the product can store, and these documents by collection have no example of."""
     # A hold never outlasts its transaction.
-    names = {*wanted_indexes(KINDS), *_named_collections(), *documents} - {HOLDS}
+    names = {*wanted_indexes(KINDS), *_named_collections(), *documents} - {LOCKS}
     found = [f"collection {name}" for name in names if not documents.get(name)]
     for kind in all_kinds():
         if not any(_is_in(kind, each) for each in documents.get(kind.collection, ())):

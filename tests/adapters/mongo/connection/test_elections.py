@@ -14,7 +14,7 @@ from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.reconciling.changes import ChangeStream
 from adapters.mongo.store import Store
 from adapters.mongo.transactions import abandoned
-from adapters.mongo.transactions.locks import take_turn
+from adapters.mongo.transactions.locks import take_lock
 from adapters.system.tasks import race
 from entities.access.accounts import TOKENS
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
@@ -27,7 +27,7 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-WATCHED = [PROVIDER_SECRETS.collection]
+WATCHED = [PROVIDER_SECRETS]
 MAJORITY = ReadConcern("majority")
 
 
@@ -142,14 +142,14 @@ async def test_an_abandoned_transaction_does_not_hold_up_others(store, timing):
     has_its_turn = asyncio.Event()
 
     async def freeze(tx):
-        await take_turn(tx, "subject")
+        await take_lock(tx, "subject")
         has_its_turn.set()
         await asyncio.Future()
 
-    await store.transaction(lambda tx: take_turn(tx, "makes the collection"))
+    await store.transaction(lambda tx: take_lock(tx, "makes the collection"))
     frozen = asyncio.ensure_future(Store(store.database).transaction(freeze))
     await has_its_turn.wait()
-    blocked = store.transaction(lambda tx: take_turn(tx, "subject"))
+    blocked = store.transaction(lambda tx: take_lock(tx, "subject"))
     await race(blocked, frozen, abandoned.keep_aborting_abandoned(store.database))
 
 

@@ -10,7 +10,7 @@ from bson import CodecOptions, DatetimeConversion
 
 from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.lists import pages, scans
-from adapters.mongo.lists.count_versions import EDITIONS
+from adapters.mongo.lists.count_versions import COUNT_VERSIONS
 from adapters.mongo.lists.filters import filters_of
 from adapters.mongo.queries import mongo_query
 from entities.base import value_at
@@ -150,7 +150,7 @@ def examined(explained, what):
         part["executionStats"][f"total{what}Examined"]
         for each in explained
         for part in parts_of(each)
-        if "queryPlanner" in part and not part["queryPlanner"]["namespace"].endswith(EDITIONS)
+        if "queryPlanner" in part and not part["queryPlanner"]["namespace"].endswith(COUNT_VERSIONS)
     ]
 
 

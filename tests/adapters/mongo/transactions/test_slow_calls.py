@@ -27,5 +27,5 @@ async def test_a_call_that_never_answers_ends_the_transaction_and_is_cancelled(b
     timing(slow_calls_wait=0, slow_calls_total=0)
     never = asyncio.Future()
     with pytest.raises(Unavailable, match="nothing was changed"):
-        await backend.store.transaction(lambda tx: tx.outside("key", lambda: never))
+        await backend.store.transaction(lambda tx: tx.slow_call("key", lambda: never))
     assert never.cancelled()

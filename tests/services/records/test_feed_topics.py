@@ -3,8 +3,7 @@ from entities.access.accounts import Role
 from entities.access.rules import Scope
 from entities.mirror.kinds import PODS
 from entities.records.changes import RecordChangeType
-from services.records.feed_audiences import Audience, Audiences
-from services.records.feed_topics import Listener, Topic
+from services.records.feed_topics import Audience, Audiences, Listener, Topic
 
 
 def write(type_, identity=None):
