@@ -102,7 +102,7 @@ async def forget_installation(call: Call, name: _PluginName, cluster_name: Clust
 
 
 def _serve_installations(
-    owner: type[Model], name: str, scope: Callable[[Document], Document], description: str
+    owner: type[Model], name: str, list_of: Callable[[Document], Document], description: str
 ) -> None:
     @fields.on(owner, name, connection(ClusterPluginInstallation) | None, description=description)
     async def installations(
@@ -111,7 +111,7 @@ def _serve_installations(
         pagination: Pagination = None,
     ) -> Document:
         context, request = call.context, list_request(call, search, pagination)
-        page = await context.page(INSTALLATIONS, request, scope(call.parent))
+        page = await context.page(INSTALLATIONS, request, list_of(call.parent))
         return reading.installations_for(context.backend.keys, context.caller, page)
 
 

@@ -10,7 +10,7 @@ from pymongo.errors import NetworkTimeout
 
 from adapters.mongo.connection.client import Database
 from adapters.mongo.failures import translated
-from adapters.mongo.lists.count_versions import COUNT_VERSIONS
+from adapters.mongo.lists.counts import COUNT_VERSIONS
 from adapters.mongo.lists.scans import list_indexes
 from adapters.mongo.reconciling.leases import LEASES
 from entities.access.accounts import TOKENS

@@ -14,7 +14,7 @@ from pymongo.errors import DuplicateKeyError
 
 from adapters.mongo.connection.client import settled
 from adapters.mongo.failures import translated
-from adapters.mongo.lists.count_versions import CONTENTS, MEMBERS, NOTES, stamps_for_writing
+from adapters.mongo.lists.counts import CONTENTS, MEMBERS, NOTES, stamps_for_writing
 from adapters.mongo.lists.pages import Consumer, PageQuery, PageReader
 from adapters.mongo.queries import mongo_query
 from entities.base import Document, value_at

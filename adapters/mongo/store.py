@@ -15,8 +15,7 @@ from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.connection.client import Database, settled
 from adapters.mongo.failures import Contended, translated
-from adapters.mongo.lists.count_versions import Stamps, Stripes
-from adapters.mongo.lists.counts import Counts
+from adapters.mongo.lists.counts import Counts, Stamps, Stripes
 from adapters.mongo.queries import mongo_query
 from adapters.mongo.records import Records
 from adapters.mongo.transactions.sessions import ended_afterwards

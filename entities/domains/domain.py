@@ -54,7 +54,7 @@ DOMAINS = Kind(
     name_path="domainName",
     key=("domainName",),
     orders={**RECORD_ORDERS, "domainName": "domainName", "metadata.name": "domainName"},
-    scopes=((), ("clusterName",)),
+    index_prefixes=((), ("clusterName",)),
 )
 DOMAIN_ENTRY = PublicKind(
     DOMAINS,

@@ -168,5 +168,5 @@ AUDIT = Kind(
     key=(),
     # One order, by time, so that every index also serves a range of times.
     orders={"_id": "creationTime", "creationTime": "creationTime"},
-    scopes=((), *((path,) for path in _NARROWEST_FIRST)),
+    index_prefixes=((), *((path,) for path in _NARROWEST_FIRST)),
 )

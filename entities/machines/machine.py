@@ -174,5 +174,5 @@ MACHINES = Kind(
     "machine",
     "machines",
     key=("clusterName", NAME),
-    scopes=((), ("clusterName",), ("clusterName", "poolName")),
+    index_prefixes=((), ("clusterName",), ("clusterName", "poolName")),
 )

@@ -231,7 +231,7 @@ def _mirrored(
     *,
     api_version: str = "v1",
     namespaced: bool = False,
-    scopes: tuple[tuple[str, ...], ...] = ((), ("clusterName",)),
+    index_prefixes: tuple[tuple[str, ...], ...] = ((), ("clusterName",)),
 ) -> MirroredKind[R]:
     resource = f"{model.__name__.lower()}s"
     return MirroredKind(
@@ -241,7 +241,7 @@ def _mirrored(
         key=("clusterName", NAME, NAMESPACE) if namespaced else ("clusterName", NAME),
         # A mirrored object's display name is its name, so one index serves both orders.
         orders={**RECORD_ORDERS, NAME: NAME, "displayName": NAME},
-        scopes=scopes,
+        index_prefixes=index_prefixes,
         api_version=api_version,
         resource=resource,
         namespaced=namespaced,
@@ -252,11 +252,13 @@ def _mirrored(
 _NUMEROUS = ((), (NAME,), ("clusterName",), (LABEL_TERMS,))
 
 NAMESPACES = _mirrored(Namespace, "namespace")
-VOLUMES = _mirrored(PersistentVolume, "volume", scopes=_NUMEROUS)
-CLAIMS = _mirrored(PersistentVolumeClaim, "claim", namespaced=True, scopes=_NUMEROUS)
+VOLUMES = _mirrored(PersistentVolume, "volume", index_prefixes=_NUMEROUS)
+CLAIMS = _mirrored(PersistentVolumeClaim, "claim", namespaced=True, index_prefixes=_NUMEROUS)
 ATTACHMENTS = _mirrored(VolumeAttachment, "volume attachment", api_version="storage.k8s.io/v1")
 NODES = _mirrored(Node, "node")
-PODS = _mirrored(Pod, "pod", namespaced=True, scopes=(*_NUMEROUS, ("clusterName", "spec.nodeName")))
+PODS = _mirrored(
+    Pod, "pod", namespaced=True, index_prefixes=(*_NUMEROUS, ("clusterName", "spec.nodeName"))
+)
 SERVICES = _mirrored(Service, "service", namespaced=True)
 
 MIRRORED_KINDS: tuple[MirroredKind[Any], ...] = (

@@ -129,6 +129,6 @@ NODE_POOLS = Kind(
     "node pool",
     "node_pools",
     key=("clusterName", NAME),
-    scopes=(("clusterName",),),
+    index_prefixes=(("clusterName",),),
     lookups=(("place.secretName",),),
 )

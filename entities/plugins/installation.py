@@ -110,5 +110,5 @@ INSTALLATIONS = Kind(
     name_path="pluginName",
     key=("pluginId", "clusterId"),
     orders={**RECORD_ORDERS, NAME: "displayName"},
-    scopes=(("pluginId",), ("clusterName",)),
+    index_prefixes=(("pluginId",), ("clusterName",)),
 )

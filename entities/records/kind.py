@@ -29,7 +29,7 @@ class Kind(Generic[R]):
     """Further sets of paths that are unique within an account."""
     orders: Mapping[str, str] = field(default_factory=lambda: {**RECORD_ORDERS, NAME: NAME})
     """Each `orderBy` choice and the path it sorts on."""
-    scopes: tuple[tuple[str, ...], ...] = ((),)
+    index_prefixes: tuple[tuple[str, ...], ...] = ((),)
     """The paths that lists are narrowed by, or that a filter must find quickly. Each gets an index
     for each order. Of those that suit a search equally, the first is used."""
     lookups: tuple[tuple[str, ...], ...] = ()

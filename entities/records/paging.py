@@ -132,7 +132,7 @@ class Window:
 
     @classmethod
     def of(
-        cls, kind: Kind[Any], account: str, scope: Document, pagination: CursorPaginationIn | None
+        cls, kind: Kind[Any], account: str, within: Document, pagination: CursorPaginationIn | None
     ) -> Self:
         asked = pagination or CursorPaginationIn()
         faults = []
@@ -142,7 +142,7 @@ class Window:
             choices = ", ".join(sorted(kind.orders))
             raise BadInput([*faults, Violation("orderBy", f"must be one of {choices}")])
         descending = asked.sort_direction is CursorPaginationSortDirection.DESC
-        identity = orjson.dumps([kind.name, account, scope, path, descending])
+        identity = orjson.dumps([kind.name, account, within, path, descending])
         order = _order(path, descending, identity)
         bounds = {}
         for name, cursor in (("after", asked.after), ("before", asked.before)):

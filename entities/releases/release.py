@@ -174,5 +174,5 @@ RELEASES = Kind(
     "releases",
     key=("clusterName", NAME),
     unique=(("clusterName", "metadata.namespace", "spec.releaseName"),),
-    scopes=((), ("clusterName",)),
+    index_prefixes=((), ("clusterName",)),
 )

@@ -73,6 +73,6 @@ VPN_DEVICES = Kind(
     "vpn_devices",
     key=(VPN_NAME, NAME),
     unique=((VPN_NAME, "ipAddr"), (VPN_NAME, "publicKey")),
-    scopes=((VPN_NAME,),),
+    index_prefixes=((VPN_NAME,),),
     heartbeats=frozenset({"lastHandshakeAt", "publicEndpoint"}),
 )

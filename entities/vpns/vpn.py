@@ -104,6 +104,6 @@ CLUSTER_BLOCKS = Kind(
     name_path="cidr",
     key=(VPN_NAME, "cidr"),
     orders={"_id": "_id"},
-    scopes=((VPN_NAME,),),
+    index_prefixes=((VPN_NAME,),),
     lookups=(("clusterName",),),
 )

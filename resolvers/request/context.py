@@ -47,16 +47,16 @@ class Context:
         record: Document | None = await self._loader((kind, "id"), load).load(record_id)
         return record
 
-    async def page(self, kind: Kind[Any], request: ListRequest, scope: Document) -> Document:
-        async def load(scopes: Sequence[Document]) -> list[Document]:
-            distinct = {repr(each): each for each in scopes}
+    async def page(self, kind: Kind[Any], request: ListRequest, within: Document) -> Document:
+        async def load(lists: Sequence[Document]) -> list[Document]:
+            distinct = {repr(each): each for each in lists}
             found = await listing.pages(
                 self.store, self.caller, kind, request, [*distinct.values()]
             )
-            by_scope = dict(zip(distinct, found, strict=True))
-            return [by_scope[repr(each)] for each in scopes]
+            by_list = dict(zip(distinct, found, strict=True))
+            return [by_list[repr(each)] for each in lists]
 
-        page: Document = await self._loader((kind, repr(request)), load).load(scope)
+        page: Document = await self._loader((kind, repr(request)), load).load(within)
         return page
 
     def _loader(self, key: Hashable, load: Any) -> DataLoader[Any, Any]:

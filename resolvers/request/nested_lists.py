@@ -22,7 +22,7 @@ def nested_list(
     name: str,
     kind: Kind[Any],
     filters: type[Search],
-    scope: Callable[[Document], Document] = in_cluster,
+    list_of: Callable[[Document], Document] = in_cluster,
 ) -> None:
     @file.on(owner, name, connection(kind.model) | None, description=f"Its {kind.noun}s.")
     async def resolve(
@@ -30,7 +30,7 @@ def nested_list(
         search: Annotated[filters | None, FILTERS] = None,  # type: ignore[valid-type]
         pagination: Pagination = None,
     ) -> Document:
-        within = scope(call.parent)
+        within = list_of(call.parent)
         request = list_request(call, search, pagination, as_stored=True)
         page = await call.context.page(kind, request, within)
         return page | {"clusterName": within["clusterName"]}

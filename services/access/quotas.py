@@ -5,7 +5,7 @@ quota lock it: of two that counted the same records, one runs again.
 """
 
 from adapters.mongo.store import Store
-from adapters.mongo.summary.tallies import tally
+from adapters.mongo.summary import tally
 from adapters.mongo.transactions.locks import take_lock
 from entities.access.accounts import ACCOUNTS
 from entities.access.quotas import Quota, Quotas, QuotasIn, Resource

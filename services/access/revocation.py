@@ -15,7 +15,7 @@ _LONGEST_UNCHECKED_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class _Grant:
+class _Credential:
     secret: str = field(repr=False)
     account: str | None
     rights: tuple[object, ...]
@@ -26,36 +26,38 @@ class AccessWatch:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._checks: dict[_Grant, asyncio.Future[Exception]] = {}
-        self._users: Counter[_Grant] = Counter()
+        self._checks: dict[_Credential, asyncio.Future[Exception]] = {}
+        self._users: Counter[_Credential] = Counter()
 
     async def raise_when_lost(self, secret: str, account: str | None, caller: Caller) -> None:
         """`caller` is whom `secret` and `account` stood for at first."""
-        grant = _Grant(secret, account, _rights(caller))
-        if grant not in self._checks or self._checks[grant].done():
-            self._checks[grant] = asyncio.ensure_future(self._loss(grant))
-        self._users[grant] += 1
+        credential = _Credential(secret, account, _rights(caller))
+        if credential not in self._checks or self._checks[credential].done():
+            self._checks[credential] = asyncio.ensure_future(self._loss(credential))
+        self._users[credential] += 1
         try:
-            raise await asyncio.shield(self._checks[grant])
+            raise await asyncio.shield(self._checks[credential])
         finally:
-            self._users[grant] -= 1
-            if not self._users[grant]:
-                del self._users[grant]
-                self._checks.pop(grant).cancel()
+            self._users[credential] -= 1
+            if not self._users[credential]:
+                del self._users[credential]
+                self._checks.pop(credential).cancel()
 
-    async def _loss(self, grant: _Grant) -> Exception:
+    async def _loss(self, credential: _Credential) -> Exception:
         checked = time.monotonic()
         while True:
             await asyncio.sleep(TIMING.revocation_poll)
             try:
-                caller = await authenticate(self._backend, grant.secret, grant.account, "")
+                caller = await authenticate(
+                    self._backend, credential.secret, credential.account, ""
+                )
             except Unavailable as error:
                 if time.monotonic() - checked > _LONGEST_UNCHECKED_SECONDS:
                     return error
             except Exception as error:
                 return error
             else:
-                if _rights(caller) != grant.rights:
+                if _rights(caller) != credential.rights:
                     return Unauthenticated("The token's role has changed. Connect again.")
                 checked = time.monotonic()
 

@@ -8,8 +8,14 @@ from functools import cache
 from typing import Any
 
 from adapters.mongo.store import Store
-from adapters.mongo.summary.tallies import is_among, is_recent, tally, values_of_keys
-from adapters.mongo.summary.unhealthy import expiring_clusters, unhealthy_records
+from adapters.mongo.summary import (
+    expiring_clusters,
+    is_among,
+    is_recent,
+    tally,
+    unhealthy_records,
+    values_of_keys,
+)
 from entities.access.rules import Caller
 from entities.base import Document, now
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR

@@ -40,11 +40,11 @@ async def page(
     caller: Caller,
     kind: Kind[Any],
     request: ListRequest,
-    scope: Document | None = None,
+    within: Document | None = None,
     *,
     visible: Document | None = None,
 ) -> Document:
-    return (await pages(store, caller, kind, request, [scope or {}], visible=visible))[0]
+    return (await pages(store, caller, kind, request, [within or {}], visible=visible))[0]
 
 
 async def page_in_cluster(
@@ -65,17 +65,18 @@ async def pages(
     caller: Caller,
     kind: Kind[Any],
     request: ListRequest,
-    scopes: Sequence[Document],
+    lists: Sequence[Document],
     *,
     visible: Document | None = None,
 ) -> list[Document]:
-    """The same page of several lists. Cursors belong to a scope; `visible` only hides records."""
+    """The same page of several lists. Cursors belong to a list; `visible` only hides records."""
     try:
         queries = [
             PageQuery(
-                scope | (visible or {}), Window.of(kind, caller.account, scope, request.pagination)
+                within | (visible or {}),
+                Window.of(kind, caller.account, within, request.pagination),
             )
-            for scope in scopes
+            for within in lists
         ]
     except BadInput as error:
         raise error.under(request.pagination_argument) from None

@@ -22,16 +22,16 @@ _KINDS = {name: kind.descriptor for kind in RecordKind for name in kind.descript
 async def check_name(
     store: Store, caller: Caller, res_type: ResType, name: str, cluster_name: str | None
 ) -> Document:
-    descriptor, scope = _KINDS[res_type], {}
+    descriptor, within = _KINDS[res_type], {}
     kind, longest = descriptor.stored, descriptor.max_name_length
     # The question names no VPN, so a device's name is free when it is free in all of them.
     if "clusterName" in kind.key:
         if not cluster_name:
             raise BadInput.at("clusterName", f"is required: a {kind.noun} is named per cluster")
-        scope["clusterName"] = cluster_name
+        within["clusterName"] = cluster_name
 
     async def free(names: set[str]) -> set[str]:
-        where = {**scope, NAME: In(list(names))}
+        where = {**within, NAME: In(list(names))}
         taken = await store.records(kind, caller.scope).documents(where, [NAME])
         return names.difference(descriptor.reserved_names, (value_at(it, NAME) for it in taken))
 

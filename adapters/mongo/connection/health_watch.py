@@ -21,7 +21,7 @@ from entities.timing import TIMING
 log = structlog.get_logger()
 
 ELECTION_SECONDS = 20.0
-"""The patience while a secondary answers. Replacing a dead primary takes about 12 seconds."""
+"""How long to wait while a secondary answers. Replacing a dead primary takes about 12 seconds."""
 # After a change of password, the connections that are already open still work.
 _AUTHENTICATION_FAILED = 18
 
@@ -57,7 +57,7 @@ class _Watch:
         """Counts steps and not time, so that a stall of this process is not blamed on the
         database. The count starts again whenever somebody else's call succeeds."""
         steps = 0
-        while steps * TIMING.database_ping_poll < self._patience():
+        while steps * TIMING.database_ping_poll < self._seconds_allowed():
             before = successes()
             await asyncio.wait([answer], timeout=TIMING.database_ping_poll)
             if answer.done():
@@ -65,7 +65,7 @@ class _Watch:
             steps = steps + 1 if successes() == before else 0
         return False
 
-    def _patience(self) -> float:
+    def _seconds_allowed(self) -> float:
         members = self._client.topology_description.known_servers
         may_elect = any(each.server_type_name == "RSSecondary" for each in members)
         return ELECTION_SECONDS if may_elect else TIMING.database_outage

@@ -12,7 +12,7 @@ from adapters.mongo.connection.client import settled
 from adapters.mongo.failures import translated
 from adapters.mongo.installation.identity import INSTALLATION
 from adapters.mongo.installation.key_holders import KEY_HOLDERS
-from adapters.mongo.lists.count_versions import COUNT_VERSIONS
+from adapters.mongo.lists.counts import COUNT_VERSIONS
 from adapters.mongo.reconciling.leases import LEASES
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import LOCKS

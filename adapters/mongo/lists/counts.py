@@ -1,21 +1,115 @@
-"""Exact counts, each cached until its version changes (see `count_versions`)."""
+"""Exact counts, each cached until its version changes.
+
+A transaction puts a new random stamp on each top-level field that it wrote, as its last write. The
+version of a count is the sum of the stamps on what it reads. So it moves with the commit itself,
+for every replica, and unlike a counter it does not come round again after a restore or a rollback.
+
+Two transactions that stamp one document conflict. Each account and collection therefore has many
+stripes, and the transactions of a process keep to different ones.
+"""
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+import random
+import secrets
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import bson
 from cachetools import LRUCache
+from pymongo import UpdateOne
+from pymongo.asynchronous.client_session import AsyncClientSession
 from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.read_concern import ReadConcern
 
-from adapters.mongo.connection.client import settled
-from adapters.mongo.lists.count_versions import COUNT_VERSIONS
+from adapters.mongo.connection.client import Database, settled
+from adapters.mongo.failures import Contended
 from entities.base import Document
+from entities.records.kind import Kind
 
 KEPT_COUNTS = 10_000
+COUNT_VERSIONS = "editions"
+MEMBERS = "_members"
+"""Stamped when a record comes or goes, or its key changes."""
+CONTENTS = "_contents"
+"""Stamped when any field outside the key may have changed."""
+NOTES = "reconcilerNotes"
+"""Saved beside a record, and never listed."""
+
+_STRIPES = 128
+_STAMP_BITS = 48  # Their sums fit 64 bits.
+
+
+def stamps_for_writing(kind: Kind[Any], paths: Iterable[str]) -> set[str]:
+    """None for a kind without lists, nor for what heartbeats write."""
+    fields = {path.partition(".")[0] for path in paths} if kind.orders else set()
+    return fields - kind.heartbeats - {NOTES}
+
+
+def version_stages(kind: Kind[Any], account: str, paths: Iterable[str]) -> list[Document]:
+    """Give the `version` of a query that reads `paths`, unless nothing was ever stamped."""
+    constant = {"accountName", "_id", *kind.key}
+    fields = {path.partition(".")[0] for path in paths if path not in constant}
+    assert fields.isdisjoint(kind.heartbeats), "a list cannot be filtered by what is never stamped"
+    stamps = [MEMBERS, CONTENTS, *sorted(fields)] if fields else [MEMBERS]
+    prefix = _prefix(kind, account)
+    return [
+        {"$match": {"_id": {"$gt": prefix, "$lt": f"{prefix}~"}}},
+        {"$group": {"_id": None, "version": {"$sum": {"$sum": [f"${each}" for each in stamps]}}}},
+    ]
+
+
+class Stripes:
+    """The stripes that no transaction of this process is using."""
+
+    def __init__(self) -> None:
+        self._free = deque(random.sample(range(_STRIPES), _STRIPES))
+
+    @contextmanager
+    def one(self) -> Iterator[int]:
+        """For a whole transaction: it conflicts with all that commits after its first read."""
+        if not self._free:
+            yield random.randrange(_STRIPES)
+            return
+        # Reusing the latest keeps the documents few. One that another replica may use goes last.
+        stripe, give_back = self._free.pop(), self._free.append
+        try:
+            yield stripe
+        except Contended:
+            give_back = self._free.appendleft
+            raise
+        finally:
+            give_back(stripe)
+
+
+class Stamps:
+    """What one transaction has to stamp."""
+
+    def __init__(self) -> None:
+        self._due: defaultdict[str, set[str]] = defaultdict(set)
+
+    def add(self, kind: Kind[Any], account: str, stamps: set[str]) -> None:
+        if stamps:
+            self._due[_prefix(kind, account)] |= stamps
+
+    async def write(self, database: Database, session: AsyncClientSession, stripe: int) -> None:
+        if self._due:
+            stamp = secrets.randbits(_STAMP_BITS)
+            writes = [
+                UpdateOne(
+                    {"_id": f"{prefix}{stripe}"}, {"$set": dict.fromkeys(due, stamp)}, upsert=True
+                )
+                for prefix, due in self._due.items()
+            ]
+            await database[COUNT_VERSIONS].bulk_write(writes, session=session)
+
+
+def _prefix(kind: Kind[Any], account: str) -> str:
+    return f"{account}/{kind.collection}/"
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,7 @@ from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.errors import OperationFailure
 
 from adapters.mongo.connection.client import settled
-from adapters.mongo.lists.count_versions import COUNT_VERSIONS, version_stages
-from adapters.mongo.lists.counts import CountQuery, Counts
+from adapters.mongo.lists.counts import COUNT_VERSIONS, CountQuery, Counts, version_stages
 from adapters.mongo.lists.filters import explained, filters_of
 from adapters.mongo.lists.scans import best_index, hinted_scan, matching, sorting, unhinted_scan
 from adapters.mongo.queries import paths_in

@@ -28,7 +28,11 @@ class ListIndex:
 
 
 def list_indexes(kind: Kind[Any]) -> set[tuple[str, ...]]:
-    return {_paths(kind, scope, order) for scope in kind.scopes for order in kind.orders.values()}
+    return {
+        _paths(kind, prefix, order)
+        for prefix in kind.index_prefixes
+        for order in kind.orders.values()
+    }
 
 
 @lru_cache(maxsize=4096)
@@ -36,21 +40,23 @@ def index_for(
     kind: Kind[Any], order: str, fixed: tuple[str, ...], filtered: tuple[str, ...]
 ) -> ListIndex:
     """The index that uses the most of a list's `fixed` paths, and one `filtered` path if it can."""
-    lacking = {scope: [path for path in scope if path not in fixed] for scope in kind.scopes}
+    lacking = {
+        prefix: [path for path in prefix if path not in fixed] for prefix in kind.index_prefixes
+    }
     usable = [
-        scope
-        for scope, paths in lacking.items()
+        prefix
+        for prefix, paths in lacking.items()
         if not paths or (len(paths) == 1 and paths[0] in filtered and paths[0] != order)
     ]
-    best = max(usable, key=lambda scope: (len(scope) - len(lacking[scope]), len(scope)))
+    best = max(usable, key=lambda prefix: (len(prefix) - len(lacking[prefix]), len(prefix)))
     name = "_".join(f"{path}_1" for path in _paths(kind, best, order))
     return ListIndex(name, next(iter(lacking[best]), None))
 
 
-def _paths(kind: Kind[Any], scope: tuple[str, ...], order: str) -> tuple[str, ...]:
+def _paths(kind: Kind[Any], prefix: tuple[str, ...], order: str) -> tuple[str, ...]:
     # With the name last, a search by name reads no record that it does not return.
-    name = (NAME,) if kind.name_path == NAME and LABEL_TERMS not in scope else ()
-    return tuple(dict.fromkeys(("accountName", *scope, order, "_id", *name)))
+    name = (NAME,) if kind.name_path == NAME and LABEL_TERMS not in prefix else ()
+    return tuple(dict.fromkeys(("accountName", *prefix, order, "_id", *name)))
 
 
 def matching(where: Document, filters: Sequence[Filter]) -> Document:
@@ -89,7 +95,7 @@ def hinted_scan(
     if lead:
         ranges = [each | {lead.path: value} for value in lead.values for each in ranges]
         filters = [each for each in filters if each is not lead]
-    # A filter could leave the scope's path without any value, and then MongoDB plans a sort.
+    # A filter could leave the list's own path without any value, and then MongoDB plans a sort.
     clauses = [unindexed(each.clause) if each.path in where else each.clause for each in filters]
     branches = [{"$and": [each, *clauses]} for each in ranges] if clauses else ranges
     # A subscription asks for a few new events by id, which no index of a list would find quickly.

@@ -45,7 +45,7 @@ _KEPT = (
 
 
 class HistoryLost(LookupError):
-    """The database no longer knows what happened since a stream's place."""
+    """The database no longer knows what happened since a stream's position."""
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,12 @@ class Write:
 
 
 class ChangeStream:
-    """A place in the database's history. Reading moves it on, and can be taken up again."""
+    """A position in the database's history. Reading moves it on, and can be taken up again."""
 
     def __init__(self, database: Database, kinds: Collection[Kind[Any]], start: Timestamp) -> None:
         self._database, self._collections = database, sorted({each.collection for each in kinds})
         self._flags = {path for each in kinds for path in each.access_flags}
-        self._place: Document = {"startAtOperationTime": start}
+        self._position: Document = {"startAtOperationTime": start}
 
     @classmethod
     async def from_now(cls, database: Database, kinds: Collection[Kind[Any]]) -> "ChangeStream":
@@ -79,7 +79,7 @@ class ChangeStream:
         return cls(database, kinds, Timestamp(latest.time, latest.inc + 1))
 
     async def writes(self) -> AsyncGenerator[Write, None]:
-        """After `Unavailable`, or its end, call it again. Any other error means the place is lost.
+        """After `Unavailable`, or its end, call it again. Any other error loses the position.
 
         It is a plain cursor because Motor's `watch` goes to a thread for every single event, and
         so falls behind on a busy server.
@@ -87,7 +87,7 @@ class ChangeStream:
         wanted = {"ns.coll": {"$in": self._collections}, "operationType": {"$in": list(_TYPES)}}
         kept = [*_KEPT, *(f"{_UPDATED}.{path}" for path in self._flags)]
         pipeline: list[Document] = [
-            {"$changeStream": self._place},
+            {"$changeStream": self._position},
             {"$match": wanted},
             {"$match": _CHANGES_SOMETHING},
             {"$project": dict.fromkeys(kept, True)},
@@ -120,7 +120,7 @@ class ChangeStream:
         identity = event.get("fullDocument")
         if CLUSTER_NAME in updated:
             identity = await self._database[collection].find_one(key, IDENTITY_PATHS)
-        self._place = {"resumeAfter": event["_id"]}
+        self._position = {"resumeAfter": event["_id"]}
         operation = event["operationType"]
         is_new_version = operation != "update" or "recordVersion" in updated
         gives_access = "sealed" in updated or any(value_at(updated, path) for path in self._flags)

@@ -38,7 +38,7 @@ class Holder:
     def is_older_than(self, seconds: float) -> bool:
         return self._renewed is None or time.monotonic() - self._renewed >= seconds
 
-    def patience(self) -> float:
+    def seconds_left(self) -> float:
         """How long a renewal may take from now before the entry must be taken for expired. After a
         stall of this process it still gets a chance, as nobody may have noticed."""
         age = 0 if self._renewed is None else time.monotonic() - self._renewed

@@ -40,7 +40,7 @@ class Lease:
         self._store, self.key, self.token = store, key, token
         self.lost = asyncio.Event()
         # Concurrent writers under one lease would only conflict on its document.
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._writers = 0
 
     @property
@@ -59,7 +59,7 @@ class Lease:
 
         self._writers += 1
         try:
-            async with self._turn:
+            async with self._lock:
                 return await self._store.transaction(guarded)
         finally:
             self._writers -= 1
@@ -83,10 +83,10 @@ class Lease:
             tx.discard()
             return False
 
-        async with AsyncExitStack() as turns:
+        async with AsyncExitStack() as locks:
             # In one order, or two of these could wait for each other.
             for lease in sorted(leases, key=lambda each: each.key):
-                await turns.enter_async_context(lease._turn)
+                await locks.enter_async_context(lease._lock)
             return await leases[0]._store.transaction(guarded)
 
 
@@ -159,7 +159,9 @@ class Leases:
         while True:
             await asyncio.sleep(self.seconds / 4)
             # Others take over whether the renewal fails or hangs.
-            expiry = asyncio.get_running_loop().call_later(self._holder.patience(), self._lose_all)
+            expiry = asyncio.get_running_loop().call_later(
+                self._holder.seconds_left(), self._lose_all
+            )
             try:
                 await self._until_renewed()
             finally:

@@ -9,7 +9,7 @@ from pymongo.errors import BulkWriteError
 
 from adapters.mongo import records
 from adapters.mongo.indexes import wanted_indexes
-from adapters.mongo.lists import count_versions, counts
+from adapters.mongo.lists import counts
 from entities.access.accounts import Role
 from entities.access.rules import Caller
 from entities.base import now
@@ -250,7 +250,7 @@ async def test_a_write_whose_stamp_fails_does_not_happen(store, account, claims,
     async def crash(*_):
         raise SystemError
 
-    monkeypatch.setattr(count_versions.Stamps, "write", crash)
+    monkeypatch.setattr(counts.Stamps, "write", crash)
     stored = store.records(CLAIMS, account)
     for write in (stored.insert(claim(account, "b")), stored.delete({})):
         with pytest.raises(SystemError):

@@ -10,7 +10,7 @@ from bson import CodecOptions, DatetimeConversion
 
 from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.lists import pages, scans
-from adapters.mongo.lists.count_versions import COUNT_VERSIONS
+from adapters.mongo.lists.counts import COUNT_VERSIONS
 from adapters.mongo.lists.filters import filters_of
 from adapters.mongo.queries import mongo_query
 from entities.base import value_at

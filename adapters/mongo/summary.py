@@ -1,23 +1,68 @@
-"""Finds a scope's unhealthy records and expiring clusters, in one aggregation for each list."""
+"""The fleet summary's counts, sums and unhealthy records. Each is one aggregation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+from adapters.mongo.records import Records
 from adapters.mongo.store import Store
-from adapters.mongo.summary.tallies import first_and_total, is_recent
 from entities.access.rules import Scope
-from entities.base import Document
+from entities.base import Document, now
 from entities.built_clusters.cluster import EXPIRY_HELD, ClusterPhase
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
 from entities.records.conditions import none_of
+from entities.records.kind import Kind
 from entities.records.status import ReconciledRecord
 from entities.registry import RecordKind
 
 _MAX_REASON_LENGTH = 2000
 _FAILING = {"status.failure": {"$exists": True}}
 _FAILURE, _FAILING_SINCE = "$status.failure.message", "$status.failure.since"
+
+
+def is_recent(path: str, period: timedelta) -> Document:
+    """An expression: whether a time is within `period` of now, on either side. None is not."""
+    moment, time = now(), f"${path}"
+    return {"$and": [{"$gt": [time, moment - period]}, {"$lt": [time, moment + period]}]}
+
+
+def is_among(path: str, values: Sequence[str]) -> Document:
+    """An expression to group by."""
+    return {"$in": [f"${path}", {"$literal": list(values)}]}
+
+
+def values_of_keys(path: str, pattern: str) -> Document:
+    """An expression to group by: the values of a map whose keys match a regular expression."""
+    entries = {"$objectToArray": {"$ifNull": [f"${path}", {}]}}
+    matches = {"$regexMatch": {"input": "$$this.k", "regex": pattern}}
+    return {"$map": {"input": {"$filter": {"input": entries, "cond": matches}}, "in": "$$this.v"}}
+
+
+async def tally(
+    store: Store,
+    kind: Kind[Any],
+    scope: Scope | str,
+    by: Mapping[str, str | Document],
+    sums: Mapping[str, str] | None = None,
+) -> list[Document]:
+    """A row for each combination of values `by` paths or expressions, with its `count` and sums."""
+    group = {
+        "_id": {name: f"${each}" if isinstance(each, str) else each for name, each in by.items()},
+        "count": {"$sum": 1},
+        **{name: {"$sum": f"${path}"} for name, path in (sums or {}).items()},
+    }
+    rows = await store.records(kind, scope).aggregate({}, [{"$group": group}])
+    return [dict.fromkeys(by) | row.pop("_id") | row for row in rows]
+
+
+async def _first_and_total(
+    records: Records[Any], where: Document, stages: Sequence[Document], order: Document, limit: int
+) -> Document:
+    """The first `items` that `stages` make of the records at `where`, and their `total`."""
+    parts = {"items": [{"$sort": order}, {"$limit": limit}], "total": [{"$count": "n"}]}
+    (found,) = await records.aggregate(where, [*stages, {"$facet": parts}])
+    return {"items": found["items"], "total": sum(each["n"] for each in found["total"])}
 
 
 @dataclass(frozen=True)
@@ -47,7 +92,7 @@ async def expiring_clusters(store: Store, scope: Scope, by: datetime, limit: int
     where |= {"deletionProtection": {"$ne": True}} | none_of(EXPIRY_HELD)
     fields = {"$project": {"id": True, "name": "$metadata.name", "expiresAt": True}}
     order = {"expiresAt": 1, "_id": 1}
-    return await first_and_total(store, CLUSTERS, scope, where, [fields], order, limit)
+    return await _first_and_total(store.records(CLUSTERS, scope), where, [fields], order, limit)
 
 
 async def unhealthy_records(store: Store, scope: Scope, limit: int) -> Document:
@@ -57,7 +102,8 @@ async def unhealthy_records(store: Store, scope: Scope, limit: int) -> Document:
         for each in others
     ]
     order = {"since": -1, "_id": 1}
-    return await first_and_total(store, first.kind.stored, scope, first.where, stages, order, limit)
+    records = store.records(first.kind.stored, scope)
+    return await _first_and_total(records, first.where, stages, order, limit)
 
 
 def _symptoms() -> Iterator[_Symptom]:

@@ -1,1 +1,0 @@
-"""The aggregations of the fleet summary."""
