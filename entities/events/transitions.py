@@ -43,16 +43,16 @@ class _Topic(Model):
     changed_at: datetime
     version: int
     changes_in_a_row: int = 0
-    told: str | None = None
+    shown: str | None = Field(default=None, alias="told")
     """The state that the timeline shows; None after a report of flapping."""
 
 
-class Reported(Model):
+class TimelineState(Model):
     """The states that a record's last events reported. It is stored with the record."""
 
     topics: list[_Topic] = Field(default_factory=list)
 
-    def news(self, record: Record, moment: datetime) -> list[Transition]:
+    def new_events(self, record: Record, moment: datetime) -> list[Transition]:
         """The events to add to the timeline. Marks their states as reported."""
         found = (self._consider(each, record.record_version, moment) for each in _findings(record))
         return [each for each in found if each]
@@ -67,13 +67,13 @@ class Reported(Model):
         if topic.state != finding.state:
             topic.state, topic.changed_at = finding.state, moment
             topic.changes_in_a_row += 1
-        told = topic.told
-        topic.told = finding.state if topic.changes_in_a_row <= MAX_CHANGES_IN_A_ROW else None
-        if topic.told == told:
+        shown = topic.shown
+        topic.shown = finding.state if topic.changes_in_a_row <= MAX_CHANGES_IN_A_ROW else None
+        if topic.shown == shown:
             return None
-        if topic.told is None:
+        if topic.shown is None:
             return _flapping(finding)
-        changes = [each.model_copy(update={"before": told}) for each in finding.report.changes]
+        changes = [each.model_copy(update={"before": shown}) for each in finding.report.changes]
         return replace(finding.report, changes=changes)
 
 

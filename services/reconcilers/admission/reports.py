@@ -24,7 +24,7 @@ from services.reconcilers.runtime.job import Job
 log = structlog.get_logger()
 
 
-def drop_reports_of_leavers(cluster: BuiltCluster) -> None:
+def drop_unused_reports(cluster: BuiltCluster) -> None:
     names = {use.name for use in cluster.spec.plugins}
     reports = (cluster.status.plugins or {}).items()
     cluster.status.plugins = {name: each for name, each in reports if name in names} or None
@@ -57,7 +57,7 @@ async def _follow(backend: Backend, job: Job[BuiltCluster], name: str) -> None:
 
 
 def _state_of(cluster: BuiltCluster) -> object:
-    """What changes when a reconcile has achieved or lost something."""
+    """A change of this makes it worth asking the plugin again."""
     status = cluster.status
     return status.last_reconcile_time, status.phase, status.reason, cluster.kubernetes_version
 

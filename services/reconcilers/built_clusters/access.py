@@ -1,4 +1,4 @@
-"""The server's own way into a built cluster: a short-lived certificate, renewed in good time."""
+"""The server's access to a built cluster: a short-lived certificate that it renews."""
 
 import asyncio
 from collections.abc import Callable

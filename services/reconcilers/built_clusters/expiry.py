@@ -49,7 +49,7 @@ async def expire_when_due(backend: Backend, job: Job[Any]) -> None:
 
 
 async def _is_early_by_its_clock(backend: Backend, cluster: BuiltCluster) -> bool:
-    """The server's own clock may be ahead. A cluster that does not answer has no say."""
+    """The server's own clock may be ahead. A cluster that does not answer expires anyway."""
     if not (cluster.founded_at and (access := stored_access(backend, cluster))):
         return False
     its_time = None

@@ -35,7 +35,7 @@ async def observe(context: SiteContext) -> bool:
     )
 
 
-async def take_stock(context: SiteContext) -> None:
+async def list_resources(context: SiteContext) -> None:
     """After each change, and once more when whatever it made must have become visible."""
     site = context.site
     changes = [site.built_at, site.observed_at]

@@ -102,7 +102,7 @@ async def _keep(context: SiteContext) -> None:
         may_give_up=True,
     )
     await context.job.publish()
-    await inventory.take_stock(context)
+    await inventory.list_resources(context)
 
 
 async def _take_down(context: SiteContext) -> bool:
@@ -110,7 +110,7 @@ async def _take_down(context: SiteContext) -> bool:
     has_built = site.built_at is not None
     if has_built and not await _signed_in(context):
         return False
-    if not await steps.run("machines", lambda: teardown.outlast_machines(context)):
+    if not await steps.run("machines", lambda: teardown.wait_for_machines(context)):
         if has_built:
             await inventory.observe(context)
         return False

@@ -44,7 +44,7 @@ async def keep_for_unrecorded(context: SiteContext) -> None:
         raise Superseded
 
 
-async def outlast_machines(context: SiteContext) -> Outcome:
+async def wait_for_machines(context: SiteContext) -> Outcome:
     """A machine that was never launched is waiting for this site to go, not the reverse."""
     if launched := [each.metadata.name for each in context.machines if each.launch_requested_at]:
         return running(f"Waiting for machines to end: {some_of(launched, _MOST_NAMED)}.")

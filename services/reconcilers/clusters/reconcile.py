@@ -14,7 +14,7 @@ from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, HostedCluster
 from entities.records.kind import Kind
 from services.backend import Backend
 from services.built_clusters.builder import C
-from services.reconcilers.admission.reports import collect_reports, drop_reports_of_leavers
+from services.reconcilers.admission.reports import collect_reports, drop_unused_reports
 from services.reconcilers.clusters.attached import reconcile_attached
 from services.reconcilers.hosted_clusters.reconcile import reconcile_hosted
 from services.reconcilers.managed_clusters.reconcile import reconcile_managed
@@ -29,7 +29,7 @@ def cluster_reconciler(backend: Backend) -> Reconciler[ClusterRecord]:
         interruptible=True,
         is_movable=is_movable,
         subkind=_subkind,
-        fixed_paths=("spec.cloudProvider", "spec.hosted"),
+        paths_read=("spec.cloudProvider", "spec.hosted"),
     )
 
 
@@ -60,7 +60,7 @@ async def _reconcile(backend: Backend, job: Job[Any]) -> float | None:
 async def _with_reports(
     backend: Backend, job: Job[C], reconcile: Callable[[Backend, Job[C]], Awaitable[float | None]]
 ) -> float | None:
-    drop_reports_of_leavers(job.record)
+    drop_unused_reports(job.record)
     if job.record.marked_for_deletion or not job.record.spec.plugins:
         return await reconcile(backend, job)
 

@@ -44,7 +44,7 @@ async def join(context: MachineContext) -> Outcome:
         try:
             node = await context.node(kube)
         except KubeError as error:
-            # Only the founder is to blame for a cluster that does not answer.
+            # An API server that does not answer is a failure of the first machine only.
             if not machine.founds_cluster:
                 raise
             if is_overdue:

@@ -47,7 +47,7 @@ def note_instance(context: MachineContext) -> None:
 
 
 def loss(context: MachineContext) -> str | None:
-    """The cloud's word that the machine is of no more use."""
+    """Why the machine is lost, if the cloud shows its instance as stopped or ended."""
     instance, instance_id = context.instance, context.machine.instance_id
     if instance and instance.state is InstanceState.STOPPED:
         return f"The instance {instance_id} was stopped."

@@ -23,7 +23,7 @@ from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps, failed, passed, waiting
 
-_LIVING = (
+_RUNNING = (
     CheckMeta(name="instance", title="Launch the instance"),
     CheckMeta(name="join", title="Join the cluster"),
     CheckMeta(name="node", title="Keep the node ready and labelled"),
@@ -49,8 +49,8 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
     if (cluster := await clusters.get({"_id": machine.cluster_id})) is None:
         await job.forget()
         return None
-    is_doomed = cluster.marked_for_deletion and not machine.marked_for_deletion
-    if cluster.paused or cluster.forgotten or is_doomed:
+    goes_with_cluster = cluster.marked_for_deletion and not machine.marked_for_deletion
+    if cluster.paused or cluster.forgotten or goes_with_cluster:
         return TIMING.machine_settled_poll
     machine.launch_requested_at = at_most_now(machine.launch_requested_at)
     machine.secret_given_at = at_most_now(machine.secret_given_at)
@@ -59,7 +59,7 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
     context = MachineContext(backend, job, steps, cluster, await sites_of(backend.store, cluster))
     note_instance(context)
     if not machine.marked_for_deletion:
-        await _live(context)
+        await _keep_running(context)
     elif await remove(context):
         await job.forget()
         return None
@@ -70,11 +70,11 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
 
 def _checks(machine: Machine) -> tuple[CheckMeta, ...]:
     if not machine.marked_for_deletion:
-        return _LIVING
+        return _RUNNING
     return (_DRAIN, _ETCD, *_ENDING) if machine.is_control_plane else (_VOLUMES, _DRAIN, *_ENDING)
 
 
-async def _live(context: MachineContext) -> None:
+async def _keep_running(context: MachineContext) -> None:
     machine, steps = context.machine, context.steps
     if machine.phase is MachinePhase.FAILED:
         _resume_if_revised(context)

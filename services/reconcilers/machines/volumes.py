@@ -1,4 +1,4 @@
-"""The last guard of a machine's local volumes. Every removal passes it, whoever asked for it."""
+"""Keeps a machine that holds local volumes. Every removal makes this check, whoever asked."""
 
 from adapters.kubernetes import Failure, tolerating
 from entities.clouds.cloud import InstanceState

@@ -22,7 +22,9 @@ async def watch(context: MachineContext) -> Outcome:
             if node:
                 await keep_current(context, kube, node)
             if not is_ready(node):
-                return await _judge(context, kube, "is not ready" if node else "has been deleted")
+                return await _unready_outcome(
+                    context, kube, "is not ready" if node else "has been deleted"
+                )
     except KubeError:
         # Time during which nobody could see the node does not count against it.
         machine.unready_since = None
@@ -40,7 +42,7 @@ async def _is_healthy_in_mirror(context: MachineContext) -> bool:
     )
 
 
-async def _judge(context: MachineContext, kube: KubeClient, state: str) -> Outcome:
+async def _unready_outcome(context: MachineContext, kube: KubeClient, state: str) -> Outcome:
     machine = context.machine
     machine.unready_since = machine.unready_since or now()
     if seconds_since(machine.unready_since) < TIMING.node_lost:

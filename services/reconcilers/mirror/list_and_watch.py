@@ -23,7 +23,7 @@ from services.reconcilers.runtime.throttle import ConcurrencyLimiter
 log = structlog.get_logger()
 
 _HEALTHY_WATCH_SECONDS = 10
-_OUR_FAULT = "The server could not store these objects. Its log has the cause."
+_INTERNAL_ERROR = "The server could not store these objects. Its log has the cause."
 _BACKLOG = "Changes are waiting to be stored."
 _NO_WATCH = "The watch has ended, and is being resumed."
 # These concern one kind of object; the others are still worth mirroring.
@@ -79,7 +79,7 @@ class ListAndWatch:
             except Exception:
                 # A fault of ours must not leave the kind looking current, or stop the others.
                 log.exception("mirroring failed", cluster=findings.cluster.id, kind=check)
-                findings.note(check, failed(_OUR_FAULT, "INTERNAL"))
+                findings.note(check, failed(_INTERNAL_ERROR, "INTERNAL"))
             finally:
                 self._stop_lag_timer()
             if time.monotonic() - started > _HEALTHY_WATCH_SECONDS:

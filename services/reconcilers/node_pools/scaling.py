@@ -1,4 +1,4 @@
-"""A living pool's round: look, decide, and carry it out unless something has moved meanwhile."""
+"""Decides which machines a pool launches and retires, and does so if its inputs still hold."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -132,7 +132,7 @@ async def _carry_out(
     pool = decision.pool
     pools = tx.records(NODE_POOLS, pool.account_name)
     stored = await pools.get({"_id": pool.id, "recordVersion": pool.record_version})
-    # Writing to the cluster makes the decisions of its pools take turns.
+    # Writing to the cluster makes concurrent decisions of its pools conflict.
     is_same_cluster = await tx.records(MANAGED_CLUSTERS, pool.account_name).set(
         {"_id": cluster.id, "recordVersion": cluster.record_version}, {}
     )

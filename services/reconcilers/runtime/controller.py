@@ -43,8 +43,8 @@ class Reconciler(Generic[R]):
     """Whether a record may be moved to another replica to even out the load."""
     subkind: Callable[[Document], Kind[Any]] | None = None
     """For a collection that holds several kinds: the one to read a record as."""
-    fixed_paths: tuple[str, ...] = ()
-    """What those two functions read. They are asked once for each record."""
+    paths_read: tuple[str, ...] = ()
+    """What those two functions are given. They are asked once for each record."""
 
 
 @dataclass
@@ -70,6 +70,7 @@ class Controller(Generic[R]):
         self._store, self._reconciler = store, reconciler
         self.kind, self.follows, self.share = reconciler.kind, reconciler.follows, Share(leases)
         self._throttle, self._metrics = Throttle(self.kind), ReconcilerMetrics(self.kind)
+        self._paths = "accountName", "recordVersion", *reconciler.paths_read, *self.follows.values()
         self._workers: dict[str, _Worker] = {}
         self._tasks: set[asyncio.Future[object]] = set()
 
@@ -77,10 +78,7 @@ class Controller(Generic[R]):
         """Start and wake workers to match one record, or all of them."""
         where: Document = {"_id": record_id} if record_id else {}
         expected = {record_id} & self._workers.keys() if record_id else set(self._workers)
-        paths = "accountName", "recordVersion", *self._reconciler.fixed_paths
-        found = await self._store.across_accounts(
-            self.kind, where, (*paths, *self.follows.values())
-        )
+        found = await self._store.across_accounts(self.kind, where, self._paths)
         for record in found:
             if (worker := self._workers.get(record["_id"])) is None:
                 self._start(record)

@@ -11,7 +11,7 @@ from adapters.system.tasks import stop
 from entities.base import now
 from entities.events.entries import entry_about, is_public
 from entities.events.event import AUDIT
-from entities.events.transitions import Reported
+from entities.events.transitions import TimelineState
 from entities.records.kind import Kind, R
 from entities.records.record import SYSTEM
 from services.reconcilers.runtime.steps import Memory
@@ -149,11 +149,11 @@ class Job(Generic[R]):
         if (found := await records.get_with_notes(this_version)) is None:
             raise Superseded
         stored, notes = found
-        reported = Reported.model_validate(notes)
-        events = reported.news(after, now()) if is_public(self._kind) else []
-        revised_notes = reported.document()
+        timeline = TimelineState.model_validate(notes)
+        events = timeline.new_events(after, now()) if is_public(self._kind) else []
+        revised_notes = timeline.document()
         await records.save(stored, after, notes=revised_notes if revised_notes != notes else None)
-        for report in events:
-            entry = entry_about(self._kind, after.document(), SYSTEM, **vars(report))
+        for event in events:
+            entry = entry_about(self._kind, after.document(), SYSTEM, **vars(event))
             await tx.records(AUDIT, entry.account_name).insert(entry)
-        return all(topic.told is not None for topic in reported.topics)
+        return all(topic.shown is not None for topic in timeline.topics)

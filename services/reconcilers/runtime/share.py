@@ -2,7 +2,7 @@
 
 A record whose lease is held elsewhere is tried again when a survey of the leases shows it free.
 Records that can move are also spread: a replica takes no more than its even share, and gives back
-what it has too many. Replicas need not agree for that, as the leases alone keep them apart.
+any beyond that. Replicas need not agree for that, as the leases alone keep them apart.
 """
 
 import asyncio

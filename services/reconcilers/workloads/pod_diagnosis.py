@@ -68,7 +68,7 @@ async def pods_of(kube: KubeClient, namespace: str, workload: Document) -> list[
 
 
 def pod_problems(pod: Document) -> list[str]:
-    """What the pod's status holds against it. Nothing that a container wrote is part of it."""
+    """The problems that the pod's status shows. Nothing that a container wrote is part of it."""
     problems = [
         _sentence(_text(condition, "reason"), _text(condition, "message"))
         for condition in objects_at(pod, "status.conditions")

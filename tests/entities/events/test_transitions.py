@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from entities.base import now
 from entities.clusters.cluster import ClusterRecord
-from entities.events.transitions import MAX_CHANGES_IN_A_ROW, STEADY_AFTER, Reported
+from entities.events.transitions import MAX_CHANGES_IN_A_ROW, STEADY_AFTER, TimelineState
 from entities.records.record import SYSTEM, Metadata
 from entities.records.status import CheckMeta
 from services.reconcilers.runtime.steps import Steps, failed, passed
@@ -23,10 +23,10 @@ class Watched:
         steps = Steps(self.record, [CheckMeta(name="reach", title="Reach")])
         steps.report("reach", passed() if healthy else failed("No answer."))
         self._moment += after
-        reported = Reported.model_validate(self._notes)
-        news = reported.news(self.record, self._moment)
+        reported = TimelineState.model_validate(self._notes)
+        events = reported.new_events(self.record, self._moment)
         self._notes = reported.document()
-        return [each.action for each in news if each.check]
+        return [each.action for each in events if each.check]
 
     def flaps(self):
         return [action for n in range(200) for action in self.becomes(healthy=n % 2 == 0)]

@@ -60,7 +60,7 @@ async def remove(kube: KubeClient, cluster: HostedCluster) -> Outcome:
     found = await find(kube, path)
     if found and not is_owned_by(cluster, found):
         return passed()
-    volumes = await _doomed_volumes(kube, name)
+    volumes = await _provisioned_volumes(kube, name)
     if found:
         if not value_at(found, "metadata.deletionTimestamp"):
             with tolerating(Failure.NOT_FOUND):
@@ -80,7 +80,7 @@ async def remove(kube: KubeClient, cluster: HostedCluster) -> Outcome:
     return passed()
 
 
-async def _doomed_volumes(kube: KubeClient, namespace_name: str) -> list[Document]:
+async def _provisioned_volumes(kube: KubeClient, namespace_name: str) -> list[Document]:
     """Those that were made for its claims, now set to go with them.
 
     A volume that an administrator made by hand is theirs, and follows their reclaim policy.

@@ -1,4 +1,4 @@
-"""Applying a component's workload, and telling how far its pods have come.
+"""Applying a component's workload, and reporting how far its pods have come.
 
 Viewers read these explanations, so they hold nothing that a container wrote.
 """
@@ -31,7 +31,7 @@ async def apply(kube: KubeClient, workload: Workload) -> Outcome:
     controller = await objects.apply(kube, workload.controller)
     if controller["kind"] == "StatefulSet" and not _is_rolled_out(controller):
         await _replace_outdated_failures(kube, controller)
-    return await _standing(kube, controller)
+    return await _rollout_outcome(kube, controller)
 
 
 async def apply_if_present(kube: KubeClient, workload: Workload) -> Outcome:
@@ -47,7 +47,7 @@ async def renew(cluster: HostedCluster, kube: KubeClient, workload: Workload) ->
     if digest_in(controller) != digest_in(workload.controller) and await _is_ours(kube, cluster):
         await objects.apply(kube, workload.secret)
         controller = await kube.patch(path, restart_patch(workload.controller))
-    return await _standing(kube, controller)
+    return await _rollout_outcome(kube, controller)
 
 
 async def _is_ours(kube: KubeClient, cluster: HostedCluster) -> bool:
@@ -55,7 +55,7 @@ async def _is_ours(kube: KubeClient, cluster: HostedCluster) -> bool:
     return bool(found and is_owned_by(cluster, found))
 
 
-async def _standing(kube: KubeClient, controller: Document) -> Outcome:
+async def _rollout_outcome(kube: KubeClient, controller: Document) -> Outcome:
     ready, wanted = _count(controller, "readyReplicas"), controller["spec"]["replicas"]
     tally = f"{ready} of {wanted} ready."
     if _is_rolled_out(controller):
