@@ -16,9 +16,9 @@ import yaml
 from adapters.charts import limits
 from adapters.charts.schemas.references import is_self_contained
 from adapters.charts.tarball import Allowance, pack, shown, unpack
-from adapters.charts.yaml_stream import YamlStream, position
 from entities.charts.chart import Chart, ChartError, is_chart_name
 from entities.charts.version_range import parse_version
+from entities.yaml.stream import YamlStream, position
 
 # Helm passes over entries of `charts/` that start with `_` or `.`.
 _SUBCHART = r"charts/[^/_.][^/]*"

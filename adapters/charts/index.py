@@ -6,9 +6,8 @@ from typing import IO, NamedTuple, TypeAlias
 import yaml
 
 from adapters.charts import limits
-from adapters.charts.json_as_yaml import JsonAsYaml, is_json
-from adapters.charts.yaml_stream import YamlStream, position
 from entities.charts.chart import ChartError
+from entities.yaml.stream import JsonAsYaml, YamlStream, is_json, position
 
 _FIELDS = frozenset({"version", "urls", "digest"})
 _VERSIONS_BETWEEN_PAUSES = 5

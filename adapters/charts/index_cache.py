@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
+from cachetools import LRUCache
 from yarl import URL
 
 from adapters.charts import limits
@@ -49,7 +50,9 @@ class _Queue:
 
 
 _queues: WeakValueDictionary[_Key, _Queue] = WeakValueDictionary()
-_kept: dict[_Key, _Parsed] = {}
+_kept = LRUCache[_Key, _Parsed](
+    _MAX_KEPT_BYTES, getsizeof=lambda each: max(each.size, _MAX_KEPT_BYTES // _MAX_KEPT)
+)
 
 
 async def current_index(downloads: Downloads, url: URL, source: ChartSource) -> Index:
@@ -69,7 +72,7 @@ async def current_index(downloads: Downloads, url: URL, source: ChartSource) -> 
             waiting = queue.arrivals
             try:
                 parsed = await _refreshed(downloads, url, source, _kept.get(key))
-                _keep(key, parsed)
+                _kept[key] = parsed
                 queue.outcome = parsed.index
             except ChartError as error:
                 queue.outcome = error
@@ -103,10 +106,3 @@ async def _refreshed(
         file.seek(0)
         index = await off_loop(parse_index, file, source.shown_url)
     return _Parsed(index, content_hash.digest(), size, usable_etag)
-
-
-def _keep(key: _Key, parsed: _Parsed) -> None:
-    _kept.pop(key, None)
-    _kept[key] = parsed
-    while len(_kept) > _MAX_KEPT or sum(each.size for each in _kept.values()) > _MAX_KEPT_BYTES:
-        del _kept[next(iter(_kept))]

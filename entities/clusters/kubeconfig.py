@@ -16,7 +16,7 @@ from entities.clusters import kubeconfig_fields as fields
 from entities.egress import EgressPolicy
 from entities.errors import BadInput, Violation
 from entities.names import some_of
-from entities.yaml.kubectl import read_like_kubectl
+from entities.yaml.text import read_like_kubectl
 
 _TEXT = "kubeconfig"
 _CONTEXT = "kubeconfigContext"

@@ -17,8 +17,9 @@ from entities.records.record import MASK
 from entities.releases.spec import HelmChartSpecIn
 from entities.templates.field import near_matches
 from entities.templates.inputs import ManagedServiceIn
-from entities.yaml.helm import YamlError, read_documents
+from entities.yaml.helm import read_documents
 from entities.yaml.located import Unquoted
+from entities.yaml.reader import YamlError
 
 _MAX_FAULTS = 50
 _DEEPEST_GAP = 200

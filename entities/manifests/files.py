@@ -9,7 +9,7 @@ from typing import Any
 
 from entities.errors import BadInput
 from entities.yaml.located import ManifestReader, items_of, text_at
-from entities.yaml.size import YamlRefused
+from entities.yaml.reader import YamlError
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read_manifests(name: str, text: str) -> list[Manifest]:
     """Raises `BadInput`, whose path is `NAME:LINE`, for text that is not YAML or JSON."""
     try:
         return manifests_in(ManifestReader(), name, text)
-    except YamlRefused as refusal:
+    except YamlError as refusal:
         place = f"{name}:{refusal.line}" if refusal.line else name
         raise BadInput.at(place, str(refusal)) from None
 
@@ -51,7 +51,7 @@ def manifests_in(reader: ManifestReader, name: str, text: str) -> list[Manifest]
     return [
         Manifest(content, name, line)
         for document in reader.documents(text)
-        for content, line in _unpacked(*document)
+        for content, line in _unpacked(document.value, document.line)
     ]
 
 

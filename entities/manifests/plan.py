@@ -15,7 +15,7 @@ from entities.registry import MANIFEST_KINDS, RecordKind
 from entities.templates.field import near_matches
 from entities.validation import validated
 from entities.yaml.located import ManifestReader, line_at, text_at
-from entities.yaml.size import YamlRefused, YamlSize
+from entities.yaml.reader import YamlError
 
 Identity: TypeAlias = tuple[RecordKind, str | None, str | None]
 """A kind, the cluster or VPN within which its names are unique, and a name."""
@@ -93,14 +93,14 @@ class Plan:
 
 
 def plan_of(request: ApplyRequest) -> Plan:
-    if too_big := _first_look(request):
-        return Plan(unread=[too_big])
     plan, reader = Plan(), ManifestReader()
     manifests = [Manifest(each, path=f"records.{at}") for at, each in enumerate(request.records)]
     for file in request.files:
         try:
             manifests += manifests_in(reader, file.name, file.text)
-        except YamlRefused as refusal:
+        except YamlError as refusal:
+            if reader.is_too_big:
+                return Plan(unread=[PlacedViolation("", str(refusal), file=file.name)])
             plan.unread.append(PlacedViolation("", str(refusal), file=file.name, line=refusal.line))
     _require_room(len(manifests))
     if request.files and not (manifests or plan.unread):
@@ -114,19 +114,6 @@ def plan_of(request: ApplyRequest) -> Plan:
     _refuse_repeats(plan.steps)
     plan.steps = _in_order(plan.steps)
     return plan
-
-
-def _first_look(request: ApplyRequest) -> PlacedViolation | None:
-    """Files that are too much together are refused before any is read, which takes far longer."""
-    size = YamlSize()
-    for file in request.files:
-        try:
-            size.add(file.text)
-        except YamlRefused as refusal:
-            if size.is_too_big:
-                return PlacedViolation("", str(refusal), file=file.name)
-    _require_room(len(request.records) + size.entries)
-    return None
 
 
 def _require_room(manifests: int) -> None:

@@ -5,8 +5,8 @@ import math
 import re
 from typing import Any
 
-from entities.yaml.helm import MAX_DEPTH, YamlError, read_documents
-from entities.yaml.size import MAX_VALUES
+from entities.yaml.helm import MAX_DEPTH, read_documents
+from entities.yaml.reader import MAX_VALUES, YamlError
 
 MAX_KEY_CHARACTERS = 1022
 """YAML looks 1024 characters ahead for a key's colon, and the quotes count."""

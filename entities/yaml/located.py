@@ -4,14 +4,12 @@ Whether `1.30` is a number or a version depends on the field that it is meant fo
 known yet while the text is read.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml.nodes import ScalarNode, SequenceNode
-
-from entities.yaml.size import YamlRefused
-from entities.yaml.text import Values, compose
+from entities.yaml.reader import Node
+from entities.yaml.text import TextReader
 
 _HELMS_BOOLEANS = {"y", "yes", "on", "n", "no", "off"}
 
@@ -32,33 +30,24 @@ class _Sequence(list[Any]):
     lines: list[int]
 
 
-class ManifestReader(Values):
-    """Its limits count all the texts that it reads together."""
+class ManifestReader(TextReader):
+    keeps_huge_floats = True
 
-    def documents(self, text: str) -> list[tuple[Any, int]]:
-        """Each one that is not empty, with its line. Raises `YamlRefused`."""
-        return [(self.of(node, 1), node.start_mark.line + 1) for node in compose(text)]
-
-    def _key(self, name: str, node: ScalarNode) -> str:
-        key = _Key(name)
-        key.line = node.start_mark.line + 1
+    def _key(self, event: Any) -> str:
+        key = _Key(super()._key(event))
+        key.line = event.start_mark.line + 1
         return key
 
-    def _sequence(self, node: SequenceNode, depth: int) -> list[Any]:
-        sequence = _Sequence(super()._sequence(node, depth))
-        sequence.lines = [item.start_mark.line + 1 for item in node.value]
+    def _sequence(self, items: Iterator[Node]) -> list[Any]:
+        nodes = list(items)
+        sequence = _Sequence(map(self._value, nodes))
+        sequence.lines = [event.start_mark.line + 1 for event, _ in nodes]
         return sequence
 
-    def _scalar(self, node: ScalarNode) -> Any:
-        try:
-            value = super()._scalar(node)
-        except YamlRefused:
-            # A commit such as 12e45678 looks like a number, and is too large to be one.
-            if str(node.tag).endswith(":float"):
-                return node.value
-            raise
-        is_text = isinstance(value, str) and (node.style or value.lower() not in _HELMS_BOOLEANS)
-        return value if is_text or value is None else Unquoted(node.value, value)
+    def _scalar(self, event: Any) -> Any:
+        value = super()._scalar(event)
+        is_text = isinstance(value, str) and (event.style or value.lower() not in _HELMS_BOOLEANS)
+        return value if is_text or value is None else Unquoted(event.value, value)
 
 
 def items_of(sequence: list[Any], line: int) -> Iterable[tuple[Any, int]]:

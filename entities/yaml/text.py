@@ -1,212 +1,187 @@
-"""The one way to read YAML or JSON that a caller wrote.
-
-The result holds JSON values only: keys and dates stay text. The parser's own messages quote the
-document, which may hold secrets, so only its positions are passed on.
-"""
+"""YAML 1.2 or JSON that a caller wrote, as JSON values: keys and dates stay text."""
 
 import json
 import math
 import re
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.composer import Composer
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
-from ruamel.yaml.reader import ReaderError
-from ruamel.yaml.scanner import Scanner
+import yaml
 
 from entities.errors import BadInput
-from entities.yaml.size import (
-    MAX_CHARACTERS,
-    MAX_DEPTH,
-    MAX_VALUES,
-    TOO_BIG,
-    TOO_DEEP,
-    YamlRefused,
-    YamlSize,
+from entities.yaml.helm import plain_value
+from entities.yaml.reader import TAG, Node, Reader, YamlDocument, YamlError, unprintable_at
+from entities.yaml.stream import NULLS, json_as_yaml
+
+_TEXT_TAGS = {TAG + name for name in ("str", "timestamp", "binary", "value", "merge")}
+_NUMBER_TAGS = {TAG + "int", TAG + "float"}
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "on"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "n", "off"), False)
+_PLAIN = re.compile(
+    r"(?P<bool>true|True|TRUE|false|False|FALSE)"
+    r"|(?P<int>(?!_)[-+]?(0b[01_]+|0o[0-7_]+|0x[0-9a-fA-F_]+|[0-9_]+))"
+    r"|(?P<float>[-+]?([0-9][0-9_]*(\.[0-9_]*)?([eE][-+]?[0-9]+)?|\.[0-9_]+([eE][-+][0-9]+)?"
+    r"|\.(inf|Inf|INF))|\.(nan|NaN|NAN))"
 )
 
-_TAG = "tag:yaml.org,2002:"
-_TEXT_TAGS = {_TAG + name for name in ("str", "timestamp", "binary", "value", "merge")}
-_NUMBER_TAGS = {_TAG + "int", _TAG + "float"}
-_ONLY_IN_JSON = re.compile(r"[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+# libyaml knows the syntax of YAML 1.1. What only 1.2 allows is replaced by a word before parsing,
+# and put back in the scalars.
+_ONLY_IN_1_2 = re.compile(
+    r"""(?P<kept> \\\\ | ["'\]}]\s*: )  # An escaped backslash, and the colon after a JSON key
+    | (?<=[\s\[,]):(?=[^\s"'\\]) | (?<=[^\s\\]):(?=[,?\]}])  # [:80, fd00::]
+    | (?<=[&*])(?<![^\s\[{,].)[-\w./]+  # &anchor.name
+    | \\u[dD][89a-fA-F][0-9a-fA-F]{2} (\\u[dD][c-fC-F][0-9a-fA-F]{2})?  # "\ud83d\ude00"
+    | (?P<block> \|[-+]?\r?\n[ ]+ )\t  # A literal block that starts with a tab
+    """,
+    re.VERBOSE,
+)
+_MASK = f"q{secrets.token_hex(4)}"
+_MASKED = re.compile(f"{_MASK}([0-9]+)q")
 
 
 def read_yaml(text: str, *, path: str = "", numbers_as_text: bool = False) -> Any:
     """The one document in `text`, or None if it is empty. Raises `BadInput` at `path`.
 
-    `numbers_as_text` keeps a token or a name such as `0123` as it was written. A large document
-    takes seconds, so a server calls this off its event loop.
+    `numbers_as_text` keeps a token or a name such as `0123` as it was written.
     """
     try:
-        documents = compose(text)
+        documents = list(TextReader(numbers_as_text=numbers_as_text).documents(text))
         if len(documents) > 1:
-            raise YamlRefused("holds several YAML documents; send one", documents[1].start_mark)
-        return Values(numbers_as_text=numbers_as_text).of(documents[0], 1) if documents else None
-    except YamlRefused as refusal:
-        raise BadInput.at(path, str(refusal)) from None
+            _, line, column = documents[1]
+            raise YamlError("holds several YAML documents; send one", line, column)
+    except YamlError as error:
+        raise BadInput.at(path, str(error)) from None
+    return documents[0].value if documents else None
 
 
-def compose(text: str) -> list[Node]:
-    """The documents that are not empty, for `Values` to write out."""
-    text = text.removeprefix("\ufeff")
-    if len(text) > MAX_CHARACTERS:
-        raise YamlRefused(TOO_BIG)
-    YamlSize().add(text)
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _BoundedScanner
-    yaml.Composer = _BoundedComposer
+def read_like_kubectl(text: str, path: str) -> Any:
+    """The first document, in which the last of two equal keys wins. Raises `BadInput` at `path`."""
+    reader = TextReader(numbers_as_text=True, last_key_wins=True)
     try:
-        nodes = list(yaml.compose_all(_json_as_yaml(text)))
-    except MarkedYAMLError as error:
-        raise _syntax_error(error, text) from None
-    except ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        column = error.position - text.rfind("\n", 0, error.position)
-        raise YamlRefused(
-            f"holds a control character (line {line}, column {column}); send it as UTF-8 text",
-            line=line,
-        ) from None
-    except (AssertionError, ValueError, OverflowError):
-        raise YamlRefused("has a %YAML directive or an escape that is not valid") from None
-    return [node for node in nodes if node.tag != _TAG + "null"]
+        return next((each.value for each in reader.documents(text)), None)
+    except YamlError as error:
+        raise BadInput.at(path, str(error)) from None
 
 
-def _json_as_yaml(text: str) -> str:
-    """JSON takes tabs and some raw characters that the YAML scanner refuses or folds."""
-    if not _ONLY_IN_JSON.search(text):
-        return text
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-    return _ONLY_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\t", " "))
+def _masked(text: str) -> tuple[str, list[str]]:
+    """The text for libyaml, and what each numbered mask in it stands for."""
+    numbers: dict[str, int] = {}
+
+    def mask(found: re.Match[str]) -> str:
+        before = found["block"] or ""
+        piece = found[0].removeprefix(before)
+        return found["kept"] or f"{before}{_MASK}{numbers.setdefault(piece, len(numbers))}q"
+
+    return _ONLY_IN_1_2.sub(mask, text), list(numbers)
 
 
-def _syntax_error(error: MarkedYAMLError, text: str) -> YamlRefused:
-    mark = error.problem_mark or error.context_mark
-    if mark and text[mark.index : mark.index + 1] == "\t":
-        return YamlRefused("has a tab where YAML needs spaces", mark)
-    if mark and text.startswith("```", mark.index):
-        return YamlRefused("has a Markdown code fence; remove it", mark)
-    reason = "is not valid YAML or JSON; check the indentation, quotes and brackets"
-    if error.context_mark and mark and error.context_mark.line != mark.line:
-        reason += f" of what starts on line {error.context_mark.line + 1}"
-    if (index := text.find("\xa0")) >= 0:
-        line = text.count("\n", 0, index) + 1
-        reason += f", and replace the no-break space on line {line}"
-    return YamlRefused(reason, mark)
+class TextReader(Reader):
+    keeps_huge_floats = False
+    """As text. A commit such as 12e45678 looks like a number, and is too large to be one."""
 
-
-class _BoundedScanner(Scanner):
-    """The scanner reads ahead of the composer, at a cost that is quadratic in open brackets."""
-
-    def fetch_more_tokens(self) -> Any:
-        if self.flow_level > MAX_DEPTH:
-            raise YamlRefused(TOO_DEEP, self.reader.get_mark())
-        return super().fetch_more_tokens()
-
-
-class _BoundedComposer(Composer):
-    """Gives up while parsing, before the rest of an oversized document costs anything."""
-
-    def __init__(self, loader: Any = None) -> None:
-        super().__init__(loader)
-        self.warn_double_anchors = False
-        self._level = 0
-        self._count = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self._level += 1
-        self._count += 1
-        if self._level > MAX_DEPTH:
-            raise YamlRefused(TOO_DEEP, self.parser.peek_event().start_mark)
-        if self._count > MAX_VALUES:
-            raise YamlRefused(TOO_BIG)
-        node = super().compose_node(parent, index)
-        self._level -= 1
-        return node
-
-
-class Values:
-    """Writes nodes out as plain values, within the limits."""
-
-    def __init__(self, *, numbers_as_text: bool = False) -> None:
-        self._constructor = YAML(typ="safe", pure=True).constructor
+    def __init__(self, *, numbers_as_text: bool = False, last_key_wins: bool = False) -> None:
         self._text_tags = _TEXT_TAGS | _NUMBER_TAGS if numbers_as_text else _TEXT_TAGS
-        self._values = 0
-        self._characters = 0
+        self._last_key_wins = last_key_wins
 
-    def of(self, node: Node, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise YamlRefused(TOO_DEEP, node.start_mark)
-        self._count(node)
-        if isinstance(node, ScalarNode):
-            return self._scalar(node)
-        if isinstance(node, SequenceNode) and node.tag == _TAG + "seq":
-            return self._sequence(node, depth)
-        if isinstance(node, MappingNode) and node.tag == _TAG + "map":
-            return self._mapping(node, depth)
-        raise YamlRefused("has a tag that JSON cannot express; remove it", node.start_mark)
+    def documents(self, text: str) -> Iterator[YamlDocument]:
+        """Those that are not empty. Raises `YamlError`."""
+        text = text.removeprefix("\ufeff")
+        if len(text) > self.max_characters:
+            raise YamlError(self._too_big())
+        self._text, self._originals = _masked(text)
+        with suppress(ValueError, RecursionError):
+            json.loads(text)
+            text = self._text = json_as_yaml(self._text)
+        if place := unprintable_at(text):
+            raise YamlError("holds a control character", *place, "; send it as UTF-8 text")
+        return (each for each in self._parse(self._text) if each.value is not None)
 
-    def _count(self, node: Node) -> None:
-        self._values += 1
-        self._characters += len(node.value) if isinstance(node, ScalarNode) else 0
-        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
-            raise YamlRefused(TOO_BIG)
+    def _unmasked(self, text: str, *, is_escaped: bool = False) -> str:
+        def original(found: re.Match[str]) -> str:
+            piece = self._originals[int(found[1])]
+            return json.loads(f'"{piece}"', strict=False) if is_escaped else piece
 
-    def _sequence(self, node: SequenceNode, depth: int) -> list[Any]:
-        return [self.of(item, depth + 1) for item in node.value]
+        return _MASKED.sub(original, text)
 
-    def _mapping(self, node: MappingNode, depth: int) -> dict[str, Any]:
+    def _position(self, mark: Any) -> tuple[int, int]:
+        before = self._text[mark.index - mark.column : mark.index]
+        return mark.line + 1, len(self._unmasked(before)) + 1
+
+    def _node(self, event: Any, depth: int) -> Node:
+        if isinstance(event, yaml.CollectionStartEvent):
+            own = "seq" if isinstance(event, yaml.SequenceStartEvent) else "map"
+            if event.tag not in (None, "!", TAG + own):
+                raise self._error("has a tag that JSON cannot express; remove it", event)
+        elif _MASK in getattr(event, "value", ""):
+            event.value = self._unmasked(event.value, is_escaped=event.style == '"')
+            if re.search("[\ud800-\udfff]", event.value):
+                raise self._error("has an escape that is half a character", event)
+        return super()._node(event, depth)
+
+    def _mapping(self, pairs: Iterator[tuple[Node, Node]]) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        for key, value in node.value:
-            if not isinstance(key, ScalarNode):
-                raise YamlRefused("has a key that is not text; quote it", key.start_mark)
-            self._count(key)
-            if key.tag == _TAG + "merge":
-                merged = self._merge(value, depth) | merged
-            elif (name := _text(key)) in own:
-                raise YamlRefused("has the same key twice; remove one", key.start_mark)
+        inherited: dict[str, Any] = {}
+        for (key, _), value in pairs:
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self._error("has a key that is not text; quote it", key)
+            if (merged := self._merged(key, value)) is None:
+                if key.value in own and not self._last_key_wins:
+                    raise self._error("has the same key twice; remove one", key)
+                own[self._key(key)] = self._value(value)
+            elif self._last_key_wins:
+                own |= merged
             else:
-                own[self._key(name, key)] = self.of(value, depth + 1)
-        # Of two equal keys, a union would keep the first object.
-        return {key: value for key, value in merged.items() if key not in own} | own
+                inherited = merged | inherited
+        # Of two equal keys, a union would keep the first object, and with it the wrong line.
+        return {key: value for key, value in inherited.items() if key not in own} | own
 
-    def _key(self, name: str, _node: ScalarNode) -> str:
-        return name
+    def _key(self, event: Any) -> str:
+        return str(event.value)
 
-    def _merge(self, node: Node, depth: int) -> dict[str, Any]:
-        sources = self.of(node, depth + 1)
-        merged: dict[str, Any] = {}
-        for source in reversed(sources) if isinstance(sources, list) else [sources]:
-            if not isinstance(source, dict):
-                raise YamlRefused("merges something that is not a mapping", node.start_mark)
-            merged.update(source)
-        return merged
-
-    def _scalar(self, node: ScalarNode) -> Any:
-        if node.tag in self._text_tags:
-            return _text(node)
-        if node.tag == _TAG + "null":
+    def _scalar(self, event: Any) -> Any:
+        tag = self._implied_tag(event.value) if event.implicit[0] else event.tag or TAG + "str"
+        if tag in self._text_tags:
+            return event.value
+        if tag == TAG + "null":
             return None
-        if node.tag not in _NUMBER_TAGS and node.tag != _TAG + "bool":
-            raise YamlRefused("has a value that starts with '!'; quote it", node.start_mark)
-        try:
-            value = self._constructor.construct_object(node)
+        if tag not in _NUMBER_TAGS and tag != TAG + "bool":
+            raise self._error("has a value that starts with '!'; quote it", event)
+        digits = event.value.replace("_", "").lower()
+        with suppress(ValueError, KeyError, OverflowError):
+            if tag == TAG + "bool":
+                return _BOOLEANS[digits]
+            if tag == TAG + "float":
+                value = float(digits)
+            elif self._version == (1, 1) and re.fullmatch("[-+]?0[0-7]+", digits):
+                value = int(digits, 8)
+            else:
+                value = int(digits, 0 if re.match("[-+]?0[box]", digits) else 10)
             if math.isfinite(value):
                 return value
-        except (ValueError, LookupError, OverflowError):
-            pass
-        raise YamlRefused("has a value that JSON cannot express; quote it", node.start_mark)
+        if tag == TAG + "float" and self.keeps_huge_floats:
+            return event.value
+        raise self._error("has a value that JSON cannot express; quote it", event)
 
+    def _implied_tag(self, text: str) -> str:
+        if text in NULLS:
+            return TAG + "null"
+        if self._version == (1, 1) and isinstance(plain_value(text), bool):
+            return TAG + "bool"
+        found = _PLAIN.fullmatch(text)
+        return f"{TAG}{found.lastgroup if found else 'str'}"
 
-def _text(node: ScalarNode) -> str:
-    """JSON escapes a character beyond U+FFFF as two halves, which the parser leaves apart."""
-    text: str = node.value
-    try:
-        return text.encode("utf-16", "surrogatepass").decode("utf-16")
-    except UnicodeError:
-        raise YamlRefused("has an escape that is half a character", node.start_mark) from None
+    def _syntax_error(self, error: yaml.MarkedYAMLError) -> YamlError:
+        mark: Any = error.problem_mark or error.context_mark
+        reason = "is not valid YAML or JSON; check the indentation, quotes and brackets"
+        if error.context_mark and error.context_mark.line != mark.line:
+            reason += f" of what starts on line {error.context_mark.line + 1}"
+        if (index := self._text.find("\xa0")) >= 0:
+            line = self._text.count("\n", 0, index) + 1
+            reason += f", and replace the no-break space on line {line}"
+        if self._text.startswith("\t", mark.index):
+            reason = "has a tab where YAML needs spaces"
+        elif self._text.startswith("```", mark.index):
+            reason = "has a Markdown code fence; remove it"
+        return YamlError(reason, *self._position(mark))

@@ -8,10 +8,11 @@ no guess, and counts against that credential alone.
 """
 
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import TypeVar
+
+from cachetools import LRUCache
 
 from entities.access.accounts import secret_digest
 from entities.errors import RateLimited, Unauthenticated
@@ -43,7 +44,7 @@ class FailedSignIns:
     def __init__(self, per_minute: int, clock: Clock = time.monotonic) -> None:
         self._guesses, self._repeats = Rate(per_minute, clock), Rate(per_minute, clock)
         self._further = Rate(FURTHER_CHECKS_PER_MINUTE, clock)
-        self._accepted: OrderedDict[str, None] = OrderedDict()
+        self._accepted = LRUCache[str, None](MAX_KEYS)
 
     async def checked(self, host: str, secret: str, check: Callable[[], Awaitable[T]]) -> T:
         """`check` raises `Unauthenticated` if the secret is wrong."""
@@ -57,9 +58,6 @@ class FailedSignIns:
             self._accepted.pop(digest, None)
             raise
         self._accepted[digest] = None
-        self._accepted.move_to_end(digest)
-        if len(self._accepted) > MAX_KEYS:
-            self._accepted.popitem(last=False)
         return result
 
     async def _first_check(

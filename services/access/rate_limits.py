@@ -1,8 +1,9 @@
 """Counting use against a rate, with bounded state."""
 
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
+
+from cachetools import LRUCache
 
 MAX_KEYS = 50_000
 """Beyond these, the key that was used longest ago is forgotten."""
@@ -15,7 +16,7 @@ class Rate:
 
     def __init__(self, per_minute: int, clock: Clock = time.monotonic) -> None:
         self.per_minute, self._interval, self._clock = per_minute, 60 / per_minute, clock
-        self._spent: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
+        self._spent = LRUCache[Hashable, tuple[float, float]](MAX_KEYS)
         """How much, as of when."""
 
     def __contains__(self, key: Hashable) -> bool:
@@ -29,9 +30,6 @@ class Rate:
         """Even beyond the allowance, which then takes longer to come back."""
         moment = self._clock()
         self._spent[key] = self._owed(key, moment) + 1, moment
-        self._spent.move_to_end(key)
-        if len(self._spent) > MAX_KEYS:
-            self._spent.popitem(last=False)
 
     def _owed(self, key: Hashable, moment: float) -> float:
         spent, since = self._spent.get(key, (0, moment))

@@ -9,6 +9,7 @@ from pathlib import Path
 from adapters.keys.ring import KeyRing
 from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.installation.identity import (
+    OLDEST_FORMAT,
     Installation,
     create_installation,
     format_needed,
@@ -32,17 +33,11 @@ from services.installation.migrations.inputs import MigrationInputs
 from services.installation.migrations.mirror import mask_stored_objects
 from services.installation.migrations.older_servers import wait_for_older_servers
 from services.installation.migrations.releases import complete_stored_releases
-from services.vpns.members import put_stored_clusters_into_vpns
 
 OPERATOR_NAME = "operator"
-_MIGRATIONS = (
-    put_stored_clusters_into_vpns,
-    seal_stored_chart_urls,
-    mask_stored_objects,
-    complete_stored_releases,
-)
+_MIGRATIONS = (seal_stored_chart_urls, mask_stored_objects, complete_stored_releases)
 """Only ever append. Each must be safe to run again after a crash."""
-FORMAT = len(_MIGRATIONS) + 1
+FORMAT = OLDEST_FORMAT + len(_MIGRATIONS)
 _KEY_REMEDY = (
     "Put the server's latest key ring there, or the file that `fleetgraph keys export` saved, or "
     "name it in FLEETGRAPH_KEY_RING. Nothing was changed."

@@ -6,11 +6,13 @@ from datetime import datetime
 from adapters.mongo.failures import translated
 from adapters.mongo.store import Store
 from entities.base import Document, Model
-from entities.errors import NewerFormat
+from entities.errors import NewerFormat, StartupError
 from entities.records.record import Sealed
 
 Migration = Callable[[Store], Awaitable[None]]
 
+OLDEST_FORMAT = 2
+"""That of 0.1.0, the first release."""
 INSTALLATION = "installation"
 _THE_ONE = {"_id": "installation"}
 _RESTORE = {"_id": "restore"}
@@ -92,6 +94,11 @@ async def finish_restore(tx: Store, installation: Installation) -> None:
 
 
 def require_known_format(version: int, latest: int, subject: str = "database") -> None:
+    if 0 < version < OLDEST_FORMAT:
+        raise StartupError(
+            f"The {subject} has format {version}, from before the first release. Serve it once "
+            "with fleetgraph 0.1.0, which migrates it, or start with an empty database."
+        )
     if version > latest:
         raise NewerFormat(
             f"The {subject} has format {version}, and this fleetgraph reads formats up to "
@@ -105,15 +112,14 @@ async def migrate(
     migrations: Sequence[Migration],
     once_marked: Migration | None = None,
 ) -> None:
-    """The first migration takes format 1 to format 2, and so on. `once_marked` runs before those
-    that are due."""
-    latest = len(migrations) + 1
+    """The first migration starts from the oldest format. `once_marked` runs before those due."""
+    latest = OLDEST_FORMAT + len(migrations)
     require_known_format(version, latest)
     if version < latest:
         await _update(store, {"$max": {"migratingTo": latest}})
         if once_marked:
             await once_marked(store)
-    for reached, migration in enumerate(migrations[version - 1 :], start=version + 1):
+    for reached, migration in enumerate(migrations[version - OLDEST_FORMAT :], start=version + 1):
         await migration(store)
         await _update(store, {"$set": {"formatVersion": reached}})
     await _update(store, {"$unset": {"migratingTo": True}})

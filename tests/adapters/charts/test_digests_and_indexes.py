@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.charts import fetch_chart
-from adapters.charts.json_as_yaml import JsonAsYaml
 from entities.charts.chart import ChartError, ChartSource
+from entities.yaml.stream import JsonAsYaml
 from tests.support.components.canned_http import Answer, serving
 from tests.support.components.chart_hosts import digest, pages, registry_pages
 from tests.support.components.charts import LOOPBACK, build_chart

@@ -7,7 +7,7 @@ import yaml
 from tests.support.components.server import COMMAND
 from tests.support.released_database.folder import ROOT, this_version
 
-HEAVY = "adapters cryptography graphql httpx pydantic rich ruamel services ssl yaml"
+HEAVY = "adapters cryptography graphql httpx pydantic rich services ssl yaml"
 HELP_AND_MODULES = """
 import atexit, sys
 from app.cli.main import main

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entities.errors import BadInput
-from entities.yaml.size import MAX_CHARACTERS, MAX_DEPTH
+from entities.yaml.reader import MAX_CHARACTERS, MAX_DEPTH
 from entities.yaml.text import read_yaml
 
 json_values = st.recursive(
@@ -38,6 +38,13 @@ def refusal(text):
         ("{80: a, true: b}", {"80": "a", "true": "b"}),
         ("- &a {x: 1, y: 1}\n- {y: 2, <<: *a}", [{"x": 1, "y": 1}, {"x": 1, "y": 2}]),
         ("- <<: [{x: 1}, {x: 2}]", [{"x": 1}]),
+        ("[0123, 0o17, 0x1F, 1_000, 1e3, -.5, _1]", [123, 15, 31, 1000, 1000.0, -0.5, "_1"]),
+        ("%YAML 1.1\n---\n[yes, 017]", [True, 15]),
+        ("[--listen, :80, fd00::, {a: ::1}]", ["--listen", ":80", "fd00::", {"a": "::1"}]),
+        ("- &a.b x\n- *a.b\n- see *a.b\n- '*a.b'", ["x", "x", "see *a.b", "*a.b"]),
+        (r"""["\ud83d\ude00", '\ud83d', "\\ud83d"]""", ["😀", r"\ud83d", r"\ud83d"]),
+        ("a: |\n  \tb\n  c\n", {"a": "\tb\nc\n"}),
+        ('{"a" :1, "b":2}', {"a": 1, "b": 2}),
     ],
 )
 def test_yaml_1_2_is_read_as_json_values(text, value):
@@ -58,6 +65,7 @@ def test_json_means_what_it_means_to_a_json_parser(value, indent, ensure_ascii):
     [
         ("a: 1\nb: hunter2: x", "line 2, column 11"),
         ("a: *hunter2", "line 1, column 4"),
+        ("é: é\nb: [:80, é, *hunter2]", "line 2, column 13"),
         ("a:\n\tb: hunter2", "tab where YAML needs spaces (line 2, column 1)"),
         ("hunter2: 1\nhunter2: 2", "same key twice; remove one (line 2, column 1)"),
         ("a: 1\nb: hunter2\x00", "control character (line 2, column 11)"),

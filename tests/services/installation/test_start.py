@@ -5,7 +5,12 @@ import pytest
 
 from adapters.keys.ring import KeyRing
 from adapters.mongo.connection.client import open_database
-from adapters.mongo.installation.identity import INSTALLATION, migrate, read_installation
+from adapters.mongo.installation.identity import (
+    INSTALLATION,
+    OLDEST_FORMAT,
+    migrate,
+    read_installation,
+)
 from adapters.mongo.reconciling.leases import LeaseLost, Leases
 from adapters.mongo.store import Store
 from entities.access.accounts import TOKENS
@@ -43,7 +48,7 @@ async def test_a_missing_or_wrong_key_ring_stops_the_start_and_changes_nothing(s
 
 async def test_migrations_resume_where_they_stopped_and_an_older_server_refuses(store, tmp_path):
     await prepare(store, tmp_path / "ring", lambda: "token")
-    ran, earlier = [], [None] * (FORMAT - 2)
+    ran = []
 
     async def works(_):
         ran.append("works")
@@ -51,7 +56,7 @@ async def test_migrations_resume_where_they_stopped_and_an_older_server_refuses(
     async def crashes(_):
         raise ConnectionError
 
-    earlier = [crashes] * (FORMAT - 2)
+    earlier = [crashes] * (FORMAT - 1 - OLDEST_FORMAT)
     with pytest.raises(ConnectionError):
         await migrate(store, FORMAT - 1, [*earlier, works, crashes])
     with pytest.raises(StartupError, match=f"has format {FORMAT + 1}"):
@@ -66,6 +71,17 @@ async def test_migrations_resume_where_they_stopped_and_an_older_server_refuses(
         await prepare(store, tmp_path / "ring", lambda: "token")
 
 
+async def test_a_database_from_before_the_first_release_is_refused_unchanged(store, tmp_path):
+    await prepare(store, tmp_path / "ring", lambda: "token")
+    await store.database[INSTALLATION].update_one({}, {"$set": {"formatVersion": 1}})
+    before = await read_installation(store)
+
+    with pytest.raises(StartupError, match=r"has format 1.*with fleetgraph 0\.1\.0"):
+        await prepare(store, tmp_path / "ring", lambda: "token")
+
+    assert await read_installation(store) == before
+
+
 async def test_a_running_server_stops_while_a_newer_one_still_migrates(store, tmp_path):
     await prepare(store, tmp_path / "ring", lambda: "token")
     watch = asyncio.ensure_future(raise_when_outdated(store, 0.01))
@@ -77,7 +93,7 @@ async def test_a_running_server_stops_while_a_newer_one_still_migrates(store, tm
         with pytest.raises(NewerFormat, match=f"to format {FORMAT + 1}.*has stopped"):
             await asyncio.wait_for(watch, 60)
 
-    await migrate(store, FORMAT, [outlasts_it] * FORMAT)
+    await migrate(store, FORMAT, [outlasts_it] * (FORMAT + 1 - OLDEST_FORMAT))
 
     with pytest.raises(NewerFormat, match=f"has format {FORMAT + 1}"):
         await prepare(store, tmp_path / "ring", lambda: "token")

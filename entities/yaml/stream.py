@@ -1,23 +1,27 @@
-"""Picks a few texts out of a YAML document of any size, without building the rest.
+"""Picks a few texts out of a YAML or JSON document of any size, without building the rest.
 
 Scalars stay text, so the version `1.10` is not the number 1.1.
 """
 
-from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING
+import codecs
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import IO, Any
 
 import yaml
 
-from adapters.charts import limits
+from entities.yaml.reader import MAX_DEPTH
 
-if TYPE_CHECKING:
-    from _typeshed import SupportsRead
-
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+NULLS = ("", "~", "null", "Null", "NULL")
 _OPENING = (yaml.MappingStartEvent, yaml.SequenceStartEvent)
 _CLOSING = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
-_NULLS = ("", "~", "null", "Null", "NULL")
 _MAX_ANCHORS = 10_000
+_ONLY_IN_JSON = re.compile(
+    r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
+    r"|[\t\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
+)
+_LONGEST_MATCH = 12
 
 
 class YamlStream:
@@ -26,12 +30,12 @@ class YamlStream:
     A value of another shape than the one asked for counts as empty. Raises `yaml.YAMLError`.
     """
 
-    def __init__(self, source: "SupportsRead[bytes] | bytes") -> None:
-        self._next = _LOADER(source).get_event
+    def __init__(self, source: "IO[bytes] | JsonAsYaml | bytes") -> None:
+        self._next: Callable[[], Any] = yaml.CBaseLoader(source).get_event
         self._anchors: dict[str, str] = {}
         self._next()
         self._next()
-        self._event = self._next()
+        self._event: Any = self._next()
 
     def keys(self) -> Iterator[str]:
         """Leaves the cursor on the value of each key that it yields."""
@@ -59,7 +63,7 @@ class YamlStream:
         self.skip()
         if isinstance(event, yaml.AliasEvent):
             return self._anchors.get(event.anchor or "", "")
-        if isinstance(event, yaml.ScalarEvent) and (event.style or event.value not in _NULLS):
+        if isinstance(event, yaml.ScalarEvent) and (event.style or event.value not in NULLS):
             return event.value
         return ""
 
@@ -67,13 +71,13 @@ class YamlStream:
         depth = 0
         while True:
             event, self._event = self._event, self._next()
-            kind = type(event)
+            kind: type = type(event)
             if kind is yaml.ScalarEvent:
                 if event.anchor and len(self._anchors) < _MAX_ANCHORS:
                     self._anchors[event.anchor] = event.value
             elif kind in _OPENING:
                 depth += 1
-                if depth > limits.YAML_DEPTH:
+                if depth > MAX_DEPTH:
                     raise yaml.MarkedYAMLError(problem_mark=event.start_mark)
             elif kind in _CLOSING:
                 depth -= 1
@@ -94,3 +98,50 @@ def position(error: yaml.YAMLError) -> str:
     """The parser's own message quotes the document."""
     mark = getattr(error, "problem_mark", None)
     return f" (line {mark.line + 1})" if mark else ""
+
+
+def is_json(file: IO[bytes]) -> bool:
+    start = file.read(4096)
+    file.seek(0)
+    return re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', start) is not None
+
+
+class JsonAsYaml:
+    """`json_as_yaml` for a file, a chunk at a time."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
+        self._rest = ""
+
+    def read(self, size: int = 64 * 1024, /) -> bytes:
+        while chunk := self._file.read(size):
+            text = self._rest + self._decoder.decode(chunk)
+            # An escape may go on in the next chunk.
+            if done := self._take(text, len(text) - _LONGEST_MATCH):
+                return done
+        return self._take(self._rest, len(self._rest))
+
+    def _take(self, text: str, end: int) -> bytes:
+        parts, at = [], 0
+        for found in _ONLY_IN_JSON.finditer(text):
+            if found.start() >= end:
+                break
+            parts += [text[at : found.start()], _in_yaml(found)]
+            at = found.end()
+        end = max(at, end)
+        self._rest = text[end:]
+        return "".join([*parts, text[at:end]]).encode()
+
+
+def json_as_yaml(text: str) -> str:
+    """JSON allows tabs, surrogate pairs and raw characters that libyaml refuses or folds."""
+    return _ONLY_IN_JSON.sub(_in_yaml, text)
+
+
+def _in_yaml(found: re.Match[str]) -> str:
+    text = found[0]
+    if text in ("\\\\", "\t"):
+        return text.replace("\t", " ")
+    point = ord(text if len(text) == 1 else json.loads(f'"{text}"'))
+    return f"\\U{0xFFFD if 0xD800 <= point <= 0xDFFF else point:08x}"

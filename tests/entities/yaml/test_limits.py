@@ -1,20 +1,15 @@
-"""What is past a limit never reaches the slow parser."""
+"""Reading stops at the first value that is over a limit."""
 
 import pytest
 
 from entities.errors import BadInput, LimitExceeded
 from entities.manifests.apply import ApplyRequest
+from entities.manifests.files import read_manifests
 from entities.manifests.plan import plan_of
 from entities.releases.values import check_values_yaml
-from entities.yaml import text as yaml_text
-from entities.yaml.size import YamlSize
+from entities.yaml.text import read_yaml
 
 BOMB = "\n".join(["- &a0 x", *(f"- &a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(9))])
-
-
-@pytest.fixture
-def no_slow_parser(monkeypatch):
-    monkeypatch.delattr(yaml_text, "YAML")
 
 
 def plan(*texts):
@@ -30,21 +25,21 @@ def plan(*texts):
     ],
     ids=["long", "aliases", "deep"],
 )
-def test_a_text_is_measured_before_it_is_read(no_slow_parser, text, reason):
+def test_what_follows_a_limit_is_not_parsed(text, reason):
     with pytest.raises(BadInput, match=reason):
-        yaml_text.read_yaml(text)
+        read_yaml(text + "\n- b\n- ]")
 
 
-def test_what_libyaml_cannot_read_is_still_held_to_the_limits():
+def test_what_only_yaml_1_2_allows_is_held_to_the_limits():
     only_in_yaml_1_2 = "- &a.b x\n"
-    assert yaml_text.read_yaml(only_in_yaml_1_2) == ["x"]
+    assert read_yaml(only_in_yaml_1_2) == ["x"]
     with pytest.raises(BadInput, match="100,000 values"):
-        yaml_text.read_yaml(only_in_yaml_1_2 + BOMB)
+        read_yaml(only_in_yaml_1_2 + BOMB)
     with pytest.raises(BadInput, match="64 levels"):
-        yaml_text.read_yaml(only_in_yaml_1_2 + "- " * 64 + "a")
+        read_yaml(only_in_yaml_1_2 + "- " * 64 + "a")
 
 
-def test_files_are_measured_together_before_any_is_read(no_slow_parser):
+def test_files_are_held_to_the_limits_together():
     (violation,) = plan(*["a" * 3_000_000] * 3).violations
     assert (violation.file, "4,000,000 characters" in violation.message) == ("1", True)
     with pytest.raises(LimitExceeded, match="These are 501 manifests"):
@@ -61,10 +56,8 @@ def test_files_are_measured_together_before_any_is_read(no_slow_parser):
         ("{a: items, b: [{}, {}]}", 1),
     ],
 )
-def test_entries_are_the_manifests_that_a_text_would_give(text, entries):
-    size = YamlSize()
-    size.add(text)
-    assert size.entries == entries
+def test_documents_and_the_items_of_lists_count_as_manifests(text, entries):
+    assert len(read_manifests("a.yaml", text)) == entries
 
 
 def test_a_values_file_has_the_same_limit_of_values():
