@@ -53,6 +53,7 @@ DOCUMENTS = [
 )
 async def test_a_condition_finds_its_records(store, where, expected):
     samples = store.database["samples"]
+    await samples.delete_many({})
     await samples.insert_many(DOCUMENTS)
     found = await samples.find(mongo_query(where), sort=[("_id", 1)]).to_list(None)
     assert "".join(each["_id"] for each in found) == expected

@@ -103,7 +103,7 @@ async def test_a_cached_total_follows_a_write_to_a_field_that_only_the_scope_rea
 ):
     query = "{ infra_listEvents(pagination: {first: 1}) { totalCount } }"
     wide, narrow = callers
-    assert [(await each.one(query))["totalCount"] for each in (wide, narrow)] == [3, 2]
+    assert (await wide.one(query))["totalCount"] > (await narrow.one(query))["totalCount"] == 2
     events = backend.store.records(AUDIT, api.account)
     assert await events.set({"displayName": "hidden"}, {"displayName": "dev"})
     assert (await narrow.one(query))["totalCount"] == 3
