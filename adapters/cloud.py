@@ -103,7 +103,7 @@ class Cloud(Protocol):
         """The variables that `fetch_secret_script` reads."""
 
     def provider_id(
-        self, account_id: str | None, zone: str, name: str, instance_id: str | None
+        self, account: str | None, zone: str, name: str, instance_id: str
     ) -> str | None:
         """A node's `spec.providerID`; None if that needs the account's id and none is given."""
 

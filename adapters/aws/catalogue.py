@@ -8,7 +8,8 @@ from contextlib import suppress
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
 from adapters.aws.resources.tags import Json, where
-from entities.clouds.cloud import CloudError, CloudFailure, InstanceType, Region
+from entities.clouds.aws import AWS
+from entities.clouds.cloud import CloudError, CloudFailure, InstanceType, Region, invalid
 
 UBUNTU = "/aws/service/canonical/ubuntu/server/24.04/stable/current/{}/hvm/ebs-gp3/ami-id"
 
@@ -16,8 +17,8 @@ _ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 _CLOSED = (CloudFailure.PERMISSION, CloudFailure.CREDENTIALS)
 
 
-async def regions(api: Api, home_region: str) -> list[Region]:
-    names = sorted(region["RegionName"] for region in await _enabled_regions(api, home_region))
+async def regions(api: Api) -> list[Region]:
+    names = sorted(region["RegionName"] for region in await _enabled_regions(api))
     answers = await asyncio.gather(
         *(_region(api.in_region(name)) for name in names), return_exceptions=True
     )
@@ -29,12 +30,12 @@ async def regions(api: Api, home_region: str) -> list[Region]:
     return usable
 
 
-async def _enabled_regions(api: Api, home_region: str) -> list[Json]:
+async def _enabled_regions(api: Api) -> list[Json]:
     # The site's own region may be a misspelling, which this list is there to correct.
     try:
-        return await api.in_region(home_region).describe("regions")
+        return await api.in_region(AWS.default_region).describe("regions")
     except CloudError as error:
-        if error.failure in _CLOSED and api.region != home_region:
+        if error.failure in _CLOSED and api.region != AWS.default_region:
             with suppress(CloudError):
                 return await api.describe("regions")
         raise
@@ -80,17 +81,16 @@ async def image(api: Api, wanted: str | None, architecture: str) -> str:
     found = await describe_image(api, wanted or await _ubuntu(api, architecture))
     built_for = _ARCHITECTURES.get(found["Architecture"], found["Architecture"])
     if built_for != architecture:
-        raise CloudError(
-            CloudFailure.INVALID,
+        raise invalid(
             f"the image {found['ImageId']} is for {built_for} and the instance type is "
-            f"{architecture}; choose an image and a type that match",
+            f"{architecture}; choose an image and a type that match"
         )
     return str(found["ImageId"])
 
 
 async def describe_image(api: Api, image_id: str) -> Json:
     if not re.fullmatch(r"ami-[0-9a-f]{8,17}", image_id):
-        raise CloudError(CloudFailure.INVALID, "an AWS image is named by its id, which starts ami-")
+        raise invalid("an AWS image is named by its id, which starts ami-")
     try:
         images = (await api.call("ec2", "describe_images", ImageIds=[image_id])).get("Images")
     except Refusal as refused:
@@ -101,22 +101,18 @@ async def describe_image(api: Api, image_id: str) -> Json:
     if found.get("State") == "pending":
         raise CloudError(CloudFailure.PENDING, f"waiting for the image {image_id} to be finished")
     if found.get("State") != "available":
-        raise CloudError(
-            CloudFailure.INVALID,
-            f"the account has no image {image_id} in {api.region}; each region has its own ids",
+        raise invalid(
+            f"the account has no image {image_id} in {api.region}; each region has its own ids"
         )
     if found.get("RootDeviceType") != "ebs" or found.get("Platform", "").lower() == "windows":
-        raise CloudError(
-            CloudFailure.INVALID, f"the image {image_id} must be Linux and boot from EBS"
-        )
+        raise invalid(f"the image {image_id} must be Linux and boot from EBS")
     return found
 
 
 async def _ubuntu(api: Api, architecture: str) -> str:
     answer = await api.unless_missing("ssm", "get_parameter", Name=UBUNTU.format(architecture))
     if not answer:
-        raise CloudError(
-            CloudFailure.INVALID,
-            f"Ubuntu publishes no {architecture} image in {api.region}; name a machine image",
+        raise invalid(
+            f"Ubuntu publishes no {architecture} image in {api.region}; name a machine image"
         )
     return str(answer["Parameter"]["Value"])

@@ -7,8 +7,6 @@ network needs: the proxy variables and `AWS_CA_BUNDLE`.
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any
 
@@ -24,24 +22,6 @@ from entities.clouds.aws import AwsKeys
 
 # Clients are thread-safe; the session that makes them is not.
 _SESSION_LOCK = threading.Lock()
-
-
-@contextmanager
-def open_client(
-    service: str,
-    keys: AwsKeys,
-    *,
-    region: str,
-    endpoint_url: str | None,
-    session_token: str | None = None,
-) -> Iterator[Any]:
-    config = Config(
-        connect_timeout=4,
-        read_timeout=8,
-        retries={"mode": "standard", "total_max_attempts": 2},
-    )
-    with closing(new_client(service, keys, session_token, region, endpoint_url, config)) as client:
-        yield client
 
 
 def new_client(

@@ -4,17 +4,18 @@ import asyncio
 import base64
 import re
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from adapters.aws import secrets
-from adapters.aws.api import Api, unusable_keys
+from adapters.aws import catalogue, secrets
+from adapters.aws.api import Api, Unseen, unusable_keys
+from adapters.aws.resources import elastic_ip, join_secrets, load_balancer, machines, sweep
+from adapters.aws.resources.firewall import set_firewall
 from adapters.aws.resources.join_secrets import parameter_name
-from adapters.aws.resources.tags import Json
-from adapters.aws.resources.unseen import Unseen
-from adapters.aws.site import AwsSite
+from adapters.aws.resources.network import ensure_network
+from adapters.aws.resources.tags import ADDRESS, TARGET_GROUP, Json
 from adapters.cloud import Cloud, CloudSite
 from adapters.system.peer_threads import PeerThreads
 from adapters.telemetry.cloud_calls import measured
@@ -29,13 +30,26 @@ from entities.clouds.aws import (
     AWSSecretCredentials,
     AWSSecretCredentialsIn,
 )
-from entities.clouds.cloud import AccessCheck, CloudError, CloudFailure, is_web_address
+from entities.clouds.cloud import (
+    AccessCheck,
+    CloudError,
+    CloudFailure,
+    CloudResource,
+    Firewall,
+    Instance,
+    InstanceType,
+    MachinePlan,
+    Network,
+    NetworkPlan,
+    Owner,
+    Region,
+    is_web_address,
+)
 from entities.errors import StartupError, Unsupported
 from entities.timing import TIMING
 
 if TYPE_CHECKING:
     from adapters.aws.sessions import Sessions
-
 
 _THREADS = PeerThreads("aws")
 _NO_BROKER = (
@@ -61,11 +75,11 @@ class AwsCloud(Cloud):
         self._sessions_lock = threading.Lock()
         self._unseen: dict[tuple[str, str, str, str], float] = {}
 
-    def site(self, credentials: AwsKeys | AwsRole, region: str, instance_profile: str) -> AwsSite:
+    def site(self, credentials: AwsKeys | AwsRole, region: str, instance_profile: str) -> "_Site":
         """This calls nothing. `instance_profile` is the name of the stack's profile for nodes."""
         who = credentials.role_arn if isinstance(credentials, AwsRole) else credentials.access_key
         api = Api(self._send, credentials, region, Unseen(self._unseen, f"{who} {region}"))
-        return AwsSite(api, instance_profile, AWS.default_region)
+        return _Site(api, instance_profile)
 
     def updated_secret(
         self,
@@ -105,56 +119,41 @@ class AwsCloud(Cloud):
             "SSM_URL": f"https://ssm.{region}.{domain}",
         }
 
-    def provider_id(
-        self, account_id: str | None, zone: str, name: str, instance_id: str | None
-    ) -> str:
+    def provider_id(self, account: str | None, zone: str, name: str, instance_id: str) -> str:
         return f"aws:///{zone}/{instance_id}"
-
-    def require_broker(self) -> AwsBroker:
-        if self.broker is None:
-            raise Unsupported(_NO_BROKER)
-        return self.broker
 
     async def check_access(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
         """Ask STS who the credentials are. This proves no permission beyond signing in."""
-        if isinstance(credentials, AwsRole):
-            self.require_broker()
-        elif problem := unusable_keys(credentials):
+        if isinstance(credentials, AwsRole) and not self.broker:
+            raise Unsupported(_NO_BROKER)
+        if isinstance(credentials, AwsKeys) and (problem := unusable_keys(credentials)):
             return AccessCheck.refused(problem)
         return await measured("aws", "check_access", self._ask_sts(credentials))
 
     async def _ask_sts(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
         try:
             async with asyncio.timeout(TIMING.aws_call_timeout):
-                return await _THREADS.run(credentials, partial(self._check, credentials))
+                return await _THREADS.run(credentials, lambda: self._sdk().check(credentials))
         except TimeoutError:
             return AccessCheck.unanswered(
                 f"AWS did not answer within {TIMING.aws_call_timeout:g} s; try again"
             )
-
-    def _check(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
-        from adapters.aws.sts import Sts
-
-        sts = Sts(self._endpoint_url, AWS.default_region)
-        if isinstance(credentials, AwsRole):
-            return sts.check_role(credentials, self.require_broker())
-        return sts.check_keys(credentials)
 
     async def _send(
         self, credentials: AwsKeys | AwsRole, region: str, service: str, method: str, request: Json
     ) -> Json:
         call = _THREADS.run(
             (credentials, region),
-            lambda: self._load_sessions().call(credentials, region, service, method, request),
+            lambda: self._sdk().call(credentials, region, service, method, request),
         )
         return await measured("aws", f"{service}.{method}", call)
 
-    def _load_sessions(self) -> "Sessions":
+    def _sdk(self) -> "Sessions":
         with self._sessions_lock:
             if self._sessions is None:
                 from adapters.aws.sessions import Sessions
 
-                self._sessions = Sessions(self._endpoint_url, self.broker, AWS.default_region)
+                self._sessions = Sessions(self._endpoint_url, self.broker)
             return self._sessions
 
 
@@ -198,3 +197,56 @@ class _Account:
     def _require_usable(self) -> None:
         if isinstance(self.credentials, AwsRole) and not self.cloud.broker:
             raise CloudError(CloudFailure.CREDENTIALS, _NO_BROKER)
+
+
+@dataclass(frozen=True)
+class _Site:
+    api: Api
+    instance_profile: str
+
+    async def regions(self) -> list[Region]:
+        return await catalogue.regions(self.api)
+
+    async def instance_types(self) -> list[InstanceType]:
+        return await catalogue.instance_types(self.api)
+
+    async def image(self, wanted: str | None, architecture: str) -> str:
+        return await catalogue.image(self.api, wanted, architecture)
+
+    async def ensure_network(self, owner: Owner, plan: NetworkPlan) -> Network:
+        return await ensure_network(self.api, owner, plan)
+
+    async def set_firewall(self, owner: Owner, network: Network, firewall: Firewall) -> None:
+        await set_firewall(self.api, owner, network, firewall)
+
+    async def launch(self, owner: Owner, network: Network, plan: MachinePlan) -> Instance:
+        return await machines.launch(self.api, owner, network, plan, self.instance_profile)
+
+    async def instances(self, owner: Owner) -> list[Instance]:
+        return await machines.instances(self.api, owner)
+
+    async def give_secret(self, owner: Owner, instance: Instance, secret: str) -> None:
+        await join_secrets.give(self.api, owner, instance, secret)
+
+    async def withdraw_secret(self, owner: Owner, instance: Instance) -> None:
+        await join_secrets.withdraw(self.api, owner, instance)
+
+    async def route_endpoint(
+        self, owner: Owner, network: Network, instances: Sequence[Instance]
+    ) -> None:
+        if ADDRESS in network.details:
+            await elastic_ip.route(self.api, owner, network, instances)
+        elif TARGET_GROUP in network.details:
+            await load_balancer.route(self.api, network, instances)
+
+    async def console_output(self, instance: Instance) -> str:
+        return await machines.console_output(self.api, instance)
+
+    async def terminate(self, owner: Owner, instance: Instance) -> None:
+        await machines.terminate(self.api, owner, instance)
+
+    async def resources(self, installation_id: str, cluster_id: str | None) -> list[CloudResource]:
+        return await sweep.resources(self.api, installation_id, cluster_id)
+
+    async def sweep(self, owner: Owner) -> list[CloudResource]:
+        return await sweep.sweep(self.api, owner)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -10,16 +11,22 @@ from botocore import exceptions
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
-from adapters.aws.clients import new_client, open_client
-from adapters.aws.failures import FAILURES, error_code, explain_failure, explain_role_failure
+from adapters.aws.clients import new_client
+from adapters.aws.failures import (
+    FAILURES,
+    error_code,
+    explain_failure,
+    explain_keys_failure,
+    explain_role_failure,
+)
 from adapters.aws.refusals import Refusal, refusal
 from adapters.aws.resources.tags import Json
-from entities.clouds.aws import AwsBroker, AwsKeys, AwsRole
-from entities.clouds.cloud import CloudError, CloudFailure
+from entities.clouds.aws import AWS, AwsBroker, AwsKeys, AwsRole
+from entities.clouds.cloud import AccessCheck, CloudError, CloudFailure
 
 MOST_CLIENTS = 256
 MOST_ROLES = 256
-_SESSION_SECONDS = 3600
+_SESSION_SECONDS, _SHORTEST_SESSION_SECONDS = 3600, 900
 _RENEW_AFTER_SECONDS = 900
 
 # The SDK would repeat a CreateVpc whose answer was lost, and so make two.
@@ -28,6 +35,9 @@ _CONFIG = Config(
     read_timeout=30,
     max_pool_connections=16,
     retries={"mode": "standard", "total_max_attempts": 1},
+)
+_STS_CONFIG = Config(
+    connect_timeout=4, read_timeout=8, retries={"mode": "standard", "total_max_attempts": 2}
 )
 
 
@@ -39,10 +49,9 @@ class _Signer:
 
 
 class Sessions:
-    def __init__(self, endpoint_url: str | None, broker: AwsBroker | None, region: str) -> None:
+    def __init__(self, endpoint_url: str | None, broker: AwsBroker | None) -> None:
         self._endpoint_url = endpoint_url
         self._broker = broker
-        self._sts_region = region
         self._client = lru_cache(MOST_CLIENTS)(self._new_client)
         self._roles: dict[AwsRole, _Signer] = {}
         self._lock = threading.Lock()
@@ -68,6 +77,35 @@ class Sessions:
         if is_role and problem.failure is CloudFailure.CREDENTIALS:
             self._forget(credentials)
         raise problem
+
+    def check(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
+        """Ask STS afresh. A role needs the broker."""
+        if isinstance(credentials, AwsKeys):
+            try:
+                with self._sts(credentials) as sts:
+                    return AccessCheck(ok=True, identity=sts.get_caller_identity()["Arn"])
+            except FAILURES as error:
+                return explain_keys_failure(error)
+        assert self._broker
+        try:
+            assumed = self._assume_role(credentials, self._broker, _SHORTEST_SESSION_SECONDS)
+            return AccessCheck(ok=True, identity=assumed["AssumedRoleUser"]["Arn"])
+        except FAILURES as error:
+            return explain_role_failure(error, credentials, self._broker)
+
+    def _sts(self, keys: AwsKeys) -> closing[Any]:
+        return closing(
+            new_client("sts", keys, None, AWS.default_region, self._endpoint_url, _STS_CONFIG)
+        )
+
+    def _assume_role(self, role: AwsRole, broker: AwsBroker, seconds: int) -> Any:
+        with self._sts(broker.keys) as sts:
+            return sts.assume_role(
+                RoleArn=role.role_arn,
+                ExternalId=role.external_id,
+                RoleSessionName="fleetgraph",
+                DurationSeconds=seconds,
+            )
 
     def _new_client(self, signer: _Signer, service: str, region: str) -> Any:
         client = new_client(service, signer.keys, signer.token, region, self._endpoint_url, _CONFIG)
@@ -100,15 +138,7 @@ class Sessions:
                 "",
             )
         try:
-            with open_client(
-                "sts", self._broker.keys, region=self._sts_region, endpoint_url=self._endpoint_url
-            ) as sts:
-                issued = sts.assume_role(
-                    RoleArn=role.role_arn,
-                    ExternalId=role.external_id,
-                    RoleSessionName="fleetgraph",
-                    DurationSeconds=_SESSION_SECONDS,
-                )["Credentials"]
+            issued = self._assume_role(role, self._broker, _SESSION_SECONDS)["Credentials"]
             keys = AwsKeys(issued["AccessKeyId"], issued["SecretAccessKey"])
             return _Signer(keys, issued["SessionToken"], time.time())
         except FAILURES as error:

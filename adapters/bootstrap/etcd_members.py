@@ -6,7 +6,7 @@ from contextlib import suppress
 from hashlib import sha256
 
 from adapters.kubernetes.client import KubeClient, segment
-from adapters.kubernetes.failures import Failure, KubeError
+from adapters.kubernetes.failures import Failure, tolerating
 from entities.base import Document, value_at
 from entities.built_clusters.distribution import Distribution
 from entities.clouds.cloud import CloudError, CloudFailure
@@ -54,11 +54,8 @@ async def _surviving_etcd(kube: KubeClient, node_name: str) -> Document:
 async def _etcdctl(kube: KubeClient, etcd: Document, node_name: str, *words: str) -> str:
     """The command's output. Its pod stays, so that a later call can go on from here."""
     name = f"fleetgraph-etcdctl-{_digest(node_name, etcd['nodeName'], *words)}"
-    try:
+    with tolerating(Failure.CONFLICT):
         await kube.create(_PODS, _pod(name, etcd, node_name, words))
-    except KubeError as error:
-        if error.failure != Failure.CONFLICT:
-            raise
     phase = None
     with suppress(TimeoutError):
         async with asyncio.timeout(_WAIT_SECONDS):
@@ -115,11 +112,8 @@ async def _delete_pods(kube: KubeClient, node_name: str) -> None:
 
 
 async def _delete(kube: KubeClient, path: str) -> None:
-    try:
+    with tolerating(Failure.NOT_FOUND):
         await kube.delete(path, {"gracePeriodSeconds": 0})
-    except KubeError as error:
-        if error.failure != Failure.NOT_FOUND:
-            raise
 
 
 def _digest(*words: str) -> str:

@@ -6,8 +6,7 @@ from ipaddress import IPv4Network
 from adapters.bootstrap.node_boot import Mirrors, NodeBoot, NodeRole
 from adapters.bootstrap.package_files import Files, as_json
 from entities.base import Document
-from entities.built_clusters.k3s_keys import key_files
-from entities.built_clusters.pki import ClusterPki
+from entities.built_clusters.pki import ClusterPki, k3s_key_files
 
 _CONFIG = "/etc/rancher/k3s"
 _TLS = "/var/lib/rancher/k3s/server/tls"
@@ -68,7 +67,8 @@ def secret_files(
         config["advertise-address"] = address
     files = {f"{_CONFIG}/config.yaml.d/50-join.yaml": as_json(config)}
     # Later servers fetch the keys from the cluster.
-    return files | _keys(pki) if boot.role == NodeRole.FIRST else files
+    keys = k3s_key_files(pki) if boot.role == NodeRole.FIRST else {}
+    return files | {f"{_TLS}/{path}": text for path, text in keys.items()}
 
 
 def _server_settings(boot: NodeBoot) -> Document:
@@ -85,7 +85,3 @@ def _server_settings(boot: NodeBoot) -> Document:
         # each. They dial its kubelet instead.
         "egress-selector-mode": "disabled",
     }
-
-
-def _keys(pki: ClusterPki) -> Files:
-    return {f"{_TLS}/{path}": text for path, text in key_files(pki).items()}

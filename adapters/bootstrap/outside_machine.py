@@ -1,4 +1,4 @@
-"""The commands that join somebody's own machine to a cluster."""
+"""The commands that join a user's own machine to a cluster."""
 
 import shlex
 from dataclasses import dataclass, field

@@ -4,11 +4,10 @@ import re
 
 from adapters.gcp import families
 from adapters.gcp.references import MACHINE_TYPES, name_of, path_of
-from adapters.gcp.refusals import invalid
 from adapters.gcp.region import RegionApi
 from adapters.gcp.resources.ownership import NAME_PATTERN
 from entities.base import Document
-from entities.clouds.cloud import InstanceType, Region
+from entities.clouds.cloud import InstanceType, Region, invalid
 
 _UBUNTU = "projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts-{architecture}"
 _IMAGE = re.compile(
@@ -20,7 +19,7 @@ _ARCHITECTURES = {"ARM64": "arm64", "X86_64": "amd64"}
 
 
 async def list_regions(api: RegionApi) -> list[Region]:
-    regions = await api.session.items("regions", "list", {"project": api.project})
+    regions = await api.compute.items("regions", "list", {"project": api.project})
     return [
         Region(name=region["name"], zones=sorted(map(name_of, region.get("zones", []))))
         for region in sorted(regions, key=lambda region: region["name"])
@@ -47,7 +46,7 @@ async def find_image(api: RegionApi, wanted: str | None, architecture: str) -> s
         )
     project, name = parts["project"] or api.project, parts["name"]
     method, parameter = ("getFromFamily", "family") if parts["family"] else ("get", "image")
-    image = await api.session.get("images", method, {"project": project, parameter: name})
+    image = await api.compute.get("images", method, {"project": project, parameter: name})
     if image is None:
         raise invalid(f"the project {project} has no {parameter} {name}; check the image's name")
     if image.get("status") != "READY" or _is_withdrawn(image):

@@ -7,17 +7,33 @@ from functools import cache
 from typing import Any, get_args, get_type_hints
 
 from google.api_core.exceptions import GoogleAPICallError
+from google.auth.credentials import Credentials
 from google.cloud import compute_v1
 from google.protobuf import json_format  # type: ignore[import-untyped, unused-ignore]
-from requests import RequestException
+from requests import RequestException, exceptions
 
-from adapters.gcp.compute import GOOGLE_ENDPOINT, AccessToken
-from adapters.gcp.failures import explain_silence
 from adapters.gcp.refusals import from_check, refusal
 from entities.base import Document
-from entities.clouds.cloud import CloudError
+from entities.clouds.cloud import AccessCheck, CloudError
+from entities.clouds.gcp_key import GcpKey
 
-TIMEOUT_SECONDS = 30.0
+GOOGLE_ENDPOINT = "https://compute.googleapis.com"
+TIMEOUT_SECONDS, _CHECK_SECONDS = 30.0, 10.0
+# The SDK raises AttributeError on an error body that is JSON but not Google's.
+_UNANSWERED = (RequestException, json_format.ParseError, UnicodeError, AttributeError)
+_THROTTLED = {"rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED"}
+_SOMETHING_ELSE = "something else answered; check the server's proxy and FLEETGRAPH_GCP_ENDPOINT"
+
+
+class AccessToken(Credentials):
+    """All that the SDK learns of a key, so it has nothing to look up or renew by itself."""
+
+    def __init__(self, token: str) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.token = token
+
+    def refresh(self, request: object) -> None:
+        """Keep the token: the SDK then reports the 401 that made it ask."""
 
 
 class Clients:
@@ -40,13 +56,25 @@ class Clients:
             answer = getattr(client, name)(request, retry=None, timeout=TIMEOUT_SECONDS)
         except GoogleAPICallError as error:
             raise _explain(error, f"{service}.{method}") from None
-        # The SDK raises AttributeError on an error body that is JSON but not Google's.
-        except (RequestException, json_format.ParseError, UnicodeError, AttributeError) as error:
+        except _UNANSWERED as error:
             raise from_check(explain_silence(error)) from None
         if method.startswith("list"):
             answer = next(answer.pages)
         document: Document = json_format.MessageToDict(type(answer).pb(answer))
         return document
+
+    def check(self, key: GcpKey, token: str) -> AccessCheck:
+        """List one region. The client is closed afterwards, so call this on a new instance."""
+        self._credentials.token = token
+        request = compute_v1.ListRegionsRequest(project=key.project_id, max_results=1)
+        try:
+            with self._client("regions") as regions:
+                regions.list(request, retry=None, timeout=_CHECK_SECONDS)
+        except GoogleAPICallError as error:
+            return explain_refusal(error, key)
+        except _UNANSWERED as error:
+            return explain_silence(error)
+        return AccessCheck(ok=True, identity=key.client_email)
 
     def _client(self, service: str) -> Any:
         if service not in self._clients:
@@ -84,3 +112,58 @@ def _explain(error: GoogleAPICallError, action: str) -> CloudError:
         return from_check(explain_silence(error))
     said = next((str(entry["message"]) for entry in entries if "message" in entry), "")
     return refusal(status, reasons, said, action)
+
+
+def explain_refusal(error: GoogleAPICallError, key: GcpKey) -> AccessCheck:
+    status, project = int(error.code or 0), key.project_id
+    # Compute Engine answers 403 to most of these; only the reasons tell them apart.
+    reasons = {
+        entry.get("reason") for entry in (*error.errors, *error.details) if isinstance(entry, dict)
+    }
+    if status == 429 or reasons & _THROTTLED:
+        return AccessCheck.unanswered("Compute Engine is throttling requests; try again shortly")
+    if status >= 500:
+        return AccessCheck.unanswered(
+            f"Compute Engine is unavailable (HTTP {status}); try again shortly"
+        )
+    if status == 401:
+        return AccessCheck.refused(
+            "Compute Engine did not accept the key's token: the key is revoked or invalid, or its "
+            "service account is disabled; create a new key"
+        )
+    if not reasons:
+        return AccessCheck.unanswered(f"Compute Engine could not be reached: {_SOMETHING_ELSE}")
+    if status == 404 or "CONSUMER_INVALID" in reasons:
+        return AccessCheck.refused(
+            f"the project {project} was not found; restore it, or use a key of another project"
+        )
+    if "BILLING_DISABLED" in reasons:
+        return AccessCheck.refused(
+            f"billing is off in the project {project}; link a billing account to it"
+        )
+    if reasons & {"SERVICE_DISABLED", "accessNotConfigured"}:
+        return AccessCheck.refused(
+            f"the Compute Engine API is disabled in the project {project}; run "
+            f"`gcloud services enable compute.googleapis.com --project {project}`"
+        )
+    if status == 403:
+        return AccessCheck.refused(
+            f"{key.client_email} lacks the permission compute.regions.list in the project "
+            f"{project}; grant it the role that `fleetgraph gcp-role` prints"
+        )
+    return AccessCheck.refused(
+        f"Compute Engine refused the request (HTTP {status}); check the key's project_id"
+    )
+
+
+def explain_silence(error: Exception) -> AccessCheck:
+    match error:
+        case exceptions.SSLError():
+            problem = "TLS failed; behind an inspecting proxy, set REQUESTS_CA_BUNDLE on the server"
+        case exceptions.Timeout():
+            problem = "the request timed out; try again"
+        case exceptions.RequestException():
+            problem = "the connection failed; check the server's network and proxy"
+        case _:
+            problem = _SOMETHING_ELSE
+    return AccessCheck.unanswered(f"Compute Engine could not be reached: {problem}")

@@ -1,24 +1,43 @@
 """Google Cloud as a `Cloud`."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.resources import files
 
 from adapters.cloud import Cloud, CloudSite
+from adapters.gcp import catalogue
 from adapters.gcp.families import boot_disk_type
 from adapters.gcp.operations import Journal, Operations
+from adapters.gcp.project import ProjectApi
 from adapters.gcp.refusals import from_check
 from adapters.gcp.region import RegionApi
-from adapters.gcp.resources.machines import JOIN_SECRET_KEY
-from adapters.gcp.session import GcpClient
-from adapters.gcp.site import GcpSite
-from adapters.gcp.threads import off_loop
-from adapters.gcp.tokens import NoToken, TokenSource
+from adapters.gcp.resources import machines
+from adapters.gcp.resources.firewall import set_firewall
+from adapters.gcp.resources.inventory import as_resource, take_inventory
+from adapters.gcp.resources.load_balancer import balance_over
+from adapters.gcp.resources.machines import JOIN_SECRET_KEY, launch
+from adapters.gcp.resources.network import assign_address, ensure_network
+from adapters.gcp.resources.sweep import sweep
+from adapters.gcp.tokens import THREADS, NoToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
 from entities.charts.chart import RepoCredentials
 from entities.clouds.blocks import NOTHING_TO_KEEP
-from entities.clouds.cloud import AccessCheck, is_web_address
+from entities.clouds.cloud import (
+    AccessCheck,
+    CloudResource,
+    Endpoint,
+    Firewall,
+    Instance,
+    InstanceType,
+    MachinePlan,
+    Network,
+    NetworkPlan,
+    Owner,
+    Region,
+    is_web_address,
+)
 from entities.clouds.gcp import GCP, GCPSecretCredentials, GCPSecretCredentialsIn
 from entities.clouds.gcp_key import GcpKey, parse_gcp_key
 from entities.egress import EgressPolicy
@@ -27,7 +46,7 @@ from entities.records.record import MASK
 
 # Leaves room for the first use, when the SDK takes seconds to load.
 DEADLINE_SECONDS = 60.0
-MAX_SESSIONS = 64
+MAX_KEYS = 64
 
 
 def role_definition() -> str:
@@ -48,14 +67,13 @@ class GcpCloud(Cloud):
         self._tokens = TokenSource(self._endpoint, policy)
         self._journal = Journal()
         # Keys are equal only if their private keys are, so nobody borrows another's token.
-        self._session = lru_cache(MAX_SESSIONS)(self._open_session)
+        self._compute = lru_cache(MAX_KEYS)(
+            partial(ProjectApi, tokens=self._tokens, endpoint=self._endpoint)
+        )
 
     def site(self, key: GcpKey, region: str) -> CloudSite:
-        session = self._session(key)
-        return GcpSite(RegionApi(session, Operations(session, self._journal), region))
-
-    def _open_session(self, key: GcpKey) -> GcpClient:
-        return GcpClient(key, self._tokens, self._endpoint)
+        compute = self._compute(key)
+        return _Site(RegionApi(compute, Operations(compute, self._journal), region))
 
     def updated_secret(
         self,
@@ -66,9 +84,8 @@ class GcpCloud(Cloud):
     ) -> tuple[GCPSecretCredentials, str]:
         if sent and (text := sent.service_account_json) != MASK:
             key = parse_gcp_key(text)
-            return GCPSecretCredentials(
-                project_id=key.project_id, client_email=key.client_email
-            ), text
+            shown = GCPSecretCredentials(project_id=key.project_id, client_email=key.client_email)
+            return shown, text
         if stored is None:
             required = "is required: the text of a service account's key file"
             raise BadInput.at("serviceAccountJSON", NOTHING_TO_KEEP if sent else required)
@@ -84,9 +101,9 @@ class GcpCloud(Cloud):
         return {"SECRET_NAME": JOIN_SECRET_KEY, "METADATA_URL": "http://169.254.169.254"}
 
     def provider_id(
-        self, account_id: str | None, zone: str, name: str, instance_id: str | None
+        self, account: str | None, zone: str, name: str, instance_id: str
     ) -> str | None:
-        return f"gce://{account_id}/{zone}/{name}" if account_id else None
+        return f"gce://{account}/{zone}/{name}" if account else None
 
     async def registry_login(self, key: GcpKey) -> RepoCredentials:
         """For reading from Artifact Registry, for an hour. Raises `CloudError`."""
@@ -105,7 +122,7 @@ class GcpCloud(Cloud):
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 token = await self._tokens.fetch(key)
-                return await off_loop(key, lambda: self._check_compute(key, token))
+                return await THREADS.run(key, lambda: self._check_compute(key, token))
         except NoToken as failure:
             return failure.check
         except TimeoutError:
@@ -114,9 +131,9 @@ class GcpCloud(Cloud):
             )
 
     def _check_compute(self, key: GcpKey, token: str) -> AccessCheck:
-        from adapters.gcp.compute import check_compute
+        from adapters.gcp.clients import Clients
 
-        return check_compute(key, token, self._endpoint)
+        return Clients(self._endpoint).check(key, token)
 
 
 @dataclass(frozen=True)
@@ -135,3 +152,58 @@ class _Project:
 
     async def registry_login(self, host: str) -> RepoCredentials:
         return await self.cloud.registry_login(self.key)
+
+
+@dataclass(frozen=True)
+class _Site:
+    api: RegionApi
+
+    async def regions(self) -> list[Region]:
+        return await catalogue.list_regions(self.api)
+
+    async def instance_types(self) -> list[InstanceType]:
+        return await catalogue.list_instance_types(self.api)
+
+    async def image(self, wanted: str | None, architecture: str) -> str:
+        return await catalogue.find_image(self.api, wanted, architecture)
+
+    async def ensure_network(self, owner: Owner, plan: NetworkPlan) -> Network:
+        return await ensure_network(self.api, owner, plan)
+
+    async def set_firewall(self, owner: Owner, network: Network, firewall: Firewall) -> None:
+        await set_firewall(self.api, owner, firewall)
+
+    async def launch(self, owner: Owner, network: Network, plan: MachinePlan) -> Instance:
+        return await launch(self.api, owner, plan)
+
+    async def instances(self, owner: Owner) -> list[Instance]:
+        # One that never ran is left to `launch`, which alone can tell why it fails.
+        owned = await machines.owned_instances(self.api, owner)
+        return [machines.as_instance(one) for one in owned.values() if machines.has_started(one)]
+
+    async def give_secret(self, owner: Owner, instance: Instance, secret: str) -> None:
+        await machines.set_secret(self.api, owner, instance, secret)
+
+    async def withdraw_secret(self, owner: Owner, instance: Instance) -> None:
+        await machines.set_secret(self.api, owner, instance, None)
+
+    async def route_endpoint(
+        self, owner: Owner, network: Network, instances: Sequence[Instance]
+    ) -> None:
+        if network.details["endpoint"] == Endpoint.LOAD_BALANCER:
+            await balance_over(self.api, owner, instances)
+        elif network.endpoint:
+            await assign_address(self.api, owner, network.endpoint, instances)
+
+    async def console_output(self, instance: Instance) -> str:
+        return await machines.console_output(self.api, instance)
+
+    async def terminate(self, owner: Owner, instance: Instance) -> None:
+        await machines.terminate(self.api, owner, instance)
+
+    async def resources(self, installation_id: str, cluster_id: str | None) -> list[CloudResource]:
+        inventory = await take_inventory(self.api, installation_id, cluster_id)
+        return [as_resource(self.api, target, owner) for target, owner in inventory.owned.items()]
+
+    async def sweep(self, owner: Owner) -> list[CloudResource]:
+        return await sweep(self.api, owner)

@@ -13,9 +13,9 @@ import uuid
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from adapters.gcp.project import ProjectApi
 from adapters.gcp.references import Reference
 from adapters.gcp.refusals import Refusal, from_operation, pending
-from adapters.gcp.session import GcpClient
 from entities.base import Document
 
 MAX_REMEMBERED = 10_000
@@ -43,7 +43,7 @@ class Journal(OrderedDict[_Write, _Attempt]):
 
 @dataclass(frozen=True)
 class Operations:
-    session: GcpClient
+    compute: ProjectApi
     journal: Journal
 
     async def write(
@@ -58,7 +58,7 @@ class Operations:
         )
         if attempt.operation is None:
             try:
-                started = await self.session.call(
+                started = await self.compute.call(
                     target.collection.service,
                     method,
                     parameters | {"requestId": attempt.request_id},
@@ -85,7 +85,7 @@ class Operations:
 
     async def _succeeded(self, target: Reference, method: str, attempt: _Attempt) -> bool:
         """False if Compute Engine no longer knows the operation."""
-        operation = await self.session.get(
+        operation = await self.compute.get(
             f"{target.collection.scope}Operations",
             "get",
             target.scope | {"operation": attempt.operation},
@@ -99,4 +99,4 @@ class Operations:
         return operation is not None
 
     def _write(self, target: Reference, method: str) -> _Write:
-        return self.session.key.client_email, target, method
+        return self.compute.key.client_email, target, method

@@ -37,10 +37,6 @@ def pending(message: str) -> CloudError:
     return CloudError(CloudFailure.PENDING, message)
 
 
-def invalid(message: str) -> CloudError:
-    return CloudError(CloudFailure.INVALID, message)
-
-
 def is_pending(error: BaseException) -> bool:
     return isinstance(error, CloudError) and error.failure is CloudFailure.PENDING
 

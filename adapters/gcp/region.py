@@ -6,20 +6,20 @@ from collections.abc import Awaitable, Iterable
 from typing import TypeVar
 
 from adapters.gcp.operations import Operations
+from adapters.gcp.project import ProjectApi
 from adapters.gcp.references import Collection, Reference, name_of
-from adapters.gcp.refusals import Refusal, invalid, is_pending, pending
+from adapters.gcp.refusals import Refusal, is_pending, pending
 from adapters.gcp.resources.ownership import NAME_PATTERN, Mark, is_owned, labels, resource_name
-from adapters.gcp.session import GcpClient
 from entities.base import Document
-from entities.clouds.cloud import CloudFailure, Owner
+from entities.clouds.cloud import CloudFailure, Owner, invalid
 
 _Result = TypeVar("_Result")
 
 
 class RegionApi:
-    def __init__(self, session: GcpClient, operations: Operations, region: str) -> None:
-        self.session = session
-        self.project = session.key.project_id
+    def __init__(self, compute: ProjectApi, operations: Operations, region: str) -> None:
+        self.compute = compute
+        self.project = compute.key.project_id
         self.region = region
         self._operations = operations
         self._zones: list[str] | None = None
@@ -44,12 +44,12 @@ class RegionApi:
         if not re.fullmatch(NAME_PATTERN, self.region):
             return {}
         try:
-            return await self.session.call("regions", "get", project | {"region": self.region})
+            return await self.compute.call("regions", "get", project | {"region": self.region})
         except Refusal as refusal:
             if refusal.failure is not CloudFailure.INVALID:
                 raise
         # The project could be what is missing.
-        regions = await self.session.items("regions", "list", project)
+        regions = await self.compute.items("regions", "list", project)
         return next((region for region in regions if region["name"] == self.region), {})
 
     async def require_zones(self, wanted: Iterable[str] = ()) -> None:
@@ -62,7 +62,7 @@ class RegionApi:
             )
 
     async def find(self, target: Reference) -> Document | None:
-        return await self.session.get(target.collection.service, "get", target.parameters)
+        return await self.compute.get(target.collection.service, "get", target.parameters)
 
     async def listing(
         self, collection: Collection, matching: str | None = None
@@ -73,7 +73,7 @@ class RegionApi:
         for zone in zones:
             parameters = self.reference(collection, "", zone).scope
             parameters |= {"filter": matching} if matching else {}
-            for item in await self.session.items(collection.service, "list", parameters):
+            for item in await self.compute.items(collection.service, "list", parameters):
                 found[self.reference(collection, item["name"], zone)] = item
         return found
 

@@ -6,20 +6,23 @@ the answer in errors, and make lookups of its own at Google's hosts.
 
 import json
 import re
+import socket
 import time
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
+from aiohttp import AddrInfoType, TCPConnector
 
-from adapters.gcp.connections import GuardedConnector
-from adapters.gcp.threads import off_loop
+from adapters.system.peer_threads import PeerThreads
 from entities.clouds.cloud import AccessCheck
 from entities.clouds.gcp_key import GOOGLE_TOKEN_URI, GcpKey
-from entities.egress import EgressPolicy
+from entities.egress import EgressPolicy, EgressRefused
 from entities.timing import TIMING
 
+THREADS = PeerThreads("gcp")
+"""Where the SDK loads and runs, with a queue for each key."""
 _MAX_ANSWER_BYTES = 64 * 1024
 _GOOGLE_DOMAINS = (".googleapis.com", ".google.com")
 _KEY_ERRORS = ("invalid_grant", "invalid_client", "unauthorized_client", "disabled_client")
@@ -38,7 +41,7 @@ class TokenSource:
     policy: EgressPolicy
 
     async def fetch(self, key: GcpKey, scope: str = "compute") -> str:
-        assertion = await off_loop(key, lambda: _assertion(key, scope))
+        assertion = await THREADS.run(key, lambda: _assertion(key, scope))
         if self.endpoint and _is_googles(key.token_uri):
             status, answer = await _post(f"{self.endpoint}/token", assertion, policy=None)
         else:
@@ -157,3 +160,29 @@ def _explain(status: int, answer: dict[str, Any]) -> AccessCheck:
     return AccessCheck.refused(
         f"the token service refused the request ({said}); check the service account"
     )
+
+
+class GuardedConnector(TCPConnector):
+    """Checks each address as its socket is made, so a name cannot change after the check."""
+
+    def __init__(self, policy: EgressPolicy | None) -> None:
+        super().__init__(socket_factory=self._open_socket)
+        self._policy = policy
+        self._allowed_any = False
+        self._refusal: EgressRefused | None = None
+
+    @property
+    def refusal(self) -> EgressRefused | None:
+        """Set when the policy refused every address. aiohttp merges their errors into one."""
+        return None if self._allowed_any else self._refusal
+
+    def _open_socket(self, address_info: AddrInfoType) -> socket.socket:
+        family, kind, protocol, _, address = address_info
+        if self._policy is not None:
+            try:
+                self._policy.check(str(address[0]))
+            except EgressRefused as refusal:
+                self._refusal = refusal
+                raise
+        self._allowed_any = True
+        return socket.socket(family, kind, protocol)

@@ -1,4 +1,4 @@
-"""The keys of a managed cluster. Owning them lets the server in without asking any machine."""
+"""The keys of a managed cluster. With them, the server issues its own credentials."""
 
 import secrets
 from collections.abc import Sequence
@@ -81,7 +81,7 @@ class ClusterPki(Model):
     def access(
         self, distribution: Distribution, server_url: str, user: str, lifetime: timedelta
     ) -> ClusterAccess:
-        """A cluster administrator's way in. It cannot be revoked, so keep `lifetime` short."""
+        """An administrator's credentials. They cannot be revoked, so keep `lifetime` short."""
         signer = self.client_ca if distribution == Distribution.K3S else self.server_ca
         client = issue_leaf(signer, user, lifetime, group="system:masters")
         return ClusterAccess(
@@ -203,3 +203,18 @@ def _read_key(text: str) -> ec.EllipticCurvePrivateKey:
     if not isinstance(key, ec.EllipticCurvePrivateKey):
         raise TypeError("a cluster's keys are P-256")
     return key
+
+
+def k3s_key_files(pki: ClusterPki) -> dict[str, str]:
+    """Text by path, below k3s's `tls` folder. They must be there before its first start."""
+    authorities = {
+        "server-ca": pki.server_ca,
+        "client-ca": pki.client_ca,
+        "request-header-ca": pki.front_proxy_ca,
+        "etcd/server-ca": pki.etcd_ca,
+        "etcd/peer-ca": pki.etcd_peer_ca,
+    }
+    files = {"service.key": pki.service_account_key}
+    for name, pair in authorities.items():
+        files |= {f"{name}.crt": pair.certificate, f"{name}.key": pair.key}
+    return files

@@ -1,6 +1,6 @@
 """What the reconcilers ask of any cloud, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Self
 from urllib.parse import urlsplit
@@ -51,6 +51,10 @@ class CloudError(OutsideError):
         self.is_permanent = failure is CloudFailure.INVALID
 
 
+def invalid(message: str) -> CloudError:
+    return CloudError(CloudFailure.INVALID, message)
+
+
 @dataclass(frozen=True)
 class AccessCheck:
     ok: bool
@@ -87,6 +91,12 @@ class Owner:
     account_name: str
     cluster_id: str
     cluster_name: str
+
+    def resource(
+        self, provider: str, region: str, kind: str, id_: str, blocked_by: str | None = None
+    ) -> "CloudResource":
+        where = {"provider": provider, "region": region, "type": kind, "id": id_}
+        return CloudResource.model_validate(asdict(self) | where | {"blocked_by": blocked_by})
 
 
 class Region(Model):

@@ -1,6 +1,8 @@
 """A machine: one cloud instance and the node that it becomes. Its name is the node's name."""
 
 import secrets
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
@@ -176,3 +178,30 @@ MACHINES = Kind(
     key=("clusterName", NAME),
     index_prefixes=((), ("clusterName",), ("clusterName", "poolName")),
 )
+
+
+class Members:
+    """The machines of a control plane by state, and whether they have a quorum."""
+
+    def __init__(self, machines: Sequence[Machine]) -> None:
+        self.all = [each for each in machines if each.is_control_plane]
+        self.leaving = [each for each in self.all if each.marked_for_deletion]
+        staying = [each for each in self.all if not each.marked_for_deletion]
+        self.dead = [each for each in staying if each.is_broken]
+        self.running = [each for each in staying if each.phase is MachinePhase.RUNNING]
+        self.starting = [each for each in staying if each not in (*self.dead, *self.running)]
+        self.unready = [each for each in self.running if each.unready_since]
+        self._voters = sum(1 for each in staying if each.joined_at)
+
+    @property
+    def can_have_quorum(self) -> bool:
+        """Once false for a cluster that was founded, no new machine brings its etcd back."""
+        return len(self.running) * 2 > self._voters
+
+    @property
+    def has_quorum(self) -> bool:
+        return (len(self.running) - len(self.unready)) * 2 > self._voters
+
+    def emptiest(self, zones: Sequence[str]) -> str:
+        used = Counter(each.spec.zone for each in self.all)
+        return min(zones, key=lambda zone: used[zone])

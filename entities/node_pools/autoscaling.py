@@ -30,16 +30,16 @@ def decide(
     seen: tuple[Survey, Demand] | None = None,
     holders: Collection[str] = (),
 ) -> Decision:
-    """Without a fresh look at the cluster, it neither grows for pods nor shrinks for idleness.
+    """Without a survey of the cluster, it neither grows for pods nor shrinks for idleness.
 
-    `holders` names the machines that hold local volumes. Shrinking passes them over.
+    `holders` names the machines that hold local volumes. Shrinking skips them.
     """
     decision = Decision(pool.model_copy(deep=True))
-    _forget_the_future(decision.pool.scaling, moment)
+    _clamp_future_times(decision.pool.scaling, moment)
     _note_success(decision.pool, machines)
-    _clear_away_broken(decision, machines, moment)
+    _retire_broken(decision, machines, moment)
     kept = _trim(decision, state.staying(machines), holders)
-    _move_on_from_sold_out(decision, kept, moment)
+    _replace_sold_out(decision, kept, moment)
     growth = seen[1].growth.get(pool.metadata.name, []) if seen else []
     _fill(decision, kept, growth, moment)
     if seen:
@@ -56,7 +56,7 @@ def explain(machine: Machine) -> str:
     return messages[0] if messages else machine.phase.lower()
 
 
-def _forget_the_future(scaling: Scaling, moment: datetime) -> None:
+def _clamp_future_times(scaling: Scaling, moment: datetime) -> None:
     """Times that were noted while the clock was ahead would hold the pool up until they come."""
     latest = moment + timedelta(seconds=state.HOLD_SECONDS)
     scaling.no_growth_until = scaling.no_growth_until and min(scaling.no_growth_until, latest)
@@ -75,7 +75,7 @@ def _note_success(pool: NodePool, machines: Sequence[Machine]) -> None:
         pool.scaling.failed_attempts, pool.scaling.failed_at, pool.last_failure = 0, None, None
 
 
-def _clear_away_broken(decision: Decision, machines: Sequence[Machine], moment: datetime) -> None:
+def _retire_broken(decision: Decision, machines: Sequence[Machine], moment: datetime) -> None:
     pool, scaling = decision.pool, decision.pool.scaling
     for machine in machines:
         if machine.marked_for_deletion or not machine.is_broken:
@@ -98,7 +98,7 @@ def _clear_away_broken(decision: Decision, machines: Sequence[Machine], moment: 
 def _trim(decision: Decision, machines: list[Machine], holders: Collection[str]) -> list[Machine]:
     """Down to the maximum. All holders stay, and then the oldest nodes that have work."""
     limit, scaling = decision.pool.spec.max_count, decision.pool.scaling
-    by_worth = sorted(
+    ranked = sorted(
         machines,
         key=lambda each: (
             each.metadata.name not in holders,
@@ -108,8 +108,8 @@ def _trim(decision: Decision, machines: list[Machine], holders: Collection[str])
             each.id,
         ),
     )
-    kept = by_worth[: max(limit, sum(each.metadata.name in holders for each in machines))]
-    decision.retire += by_worth[len(kept) :]
+    kept = ranked[: max(limit, sum(each.metadata.name in holders for each in machines))]
+    decision.retire += ranked[len(kept) :]
     scaling.kept_over_max = max(0, len(kept) - limit)
     scaling.replacements_due = min(scaling.replacements_due, max(0, limit - len(kept)))
     names = {each.metadata.name for each in kept}
@@ -117,8 +117,8 @@ def _trim(decision: Decision, machines: list[Machine], holders: Collection[str])
     return kept
 
 
-def _move_on_from_sold_out(decision: Decision, kept: list[Machine], moment: datetime) -> None:
-    """A machine with no size left to move on to stays, and keeps asking for its own."""
+def _replace_sold_out(decision: Decision, kept: list[Machine], moment: datetime) -> None:
+    """A machine for which no other size is left stays, and retries its own size."""
     pool = decision.pool
     sizes = {size.name: size for size in pool.sizes}
     for machine in filter(state.lacks_capacity, kept):
@@ -149,8 +149,8 @@ def _fill(
     growth = growth[: state.headroom(pool, kept, moment)]
     since = moment - timedelta(seconds=REPLACEMENT_WINDOW_SECONDS)
     recent = [time for time in scaling.replaced_at if time > since]
-    turns = max(0, REPLACEMENTS - len(recent))
-    replacing = min(scaling.replacements_due, turns, allowance - missing)
+    allowed = max(0, REPLACEMENTS - len(recent))
+    replacing = min(scaling.replacements_due, allowed, allowance - missing)
     scaling.replacements_due -= replacing
     scaling.replaced_at = recent + [moment] * replacing
     decision.launch += [state.available_sizes(pool, moment)[0]] * (missing + replacing) + growth

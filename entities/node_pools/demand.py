@@ -87,7 +87,7 @@ def plan_demand(
     """First fit, the largest pod first."""
     in_order = sorted(pools, key=_preference)
     own = {p.id: [m for m in machines if m.pool_name == p.metadata.name] for p in in_order}
-    rooms = [room for p in in_order for room in _rooms_to_come(p, own[p.id], survey, moment)]
+    rooms = [room for p in in_order for room in _expected_rooms(p, own[p.id], survey, moment)]
     left = {pool.id: headroom(pool, own[pool.id], moment) for pool in in_order}
     offers = [
         (pool, size, _empty_room(pool, size, survey))
@@ -128,10 +128,10 @@ def _weight(needs: Needs) -> tuple[int, ...]:
     return tuple(needs.requests[name] for name in (GPU, "cpu", "memory"))
 
 
-def _rooms_to_come(
+def _expected_rooms(
     pool: NodePool, machines: Sequence[Machine], survey: Survey, moment: datetime
 ) -> Iterator[Room]:
-    """Space that the scheduler's verdict may not have taken into account.
+    """Capacity that the scheduler may not have seen when it found a pod unschedulable.
 
     An idle node counts too. If the scheduler will not put a pod there, for a reason that is not
     modelled here, then another node like it would not help either.

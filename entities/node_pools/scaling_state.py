@@ -13,7 +13,7 @@ SOLD_OUT_SECONDS = 600
 STALLED_SECONDS = 600
 LAUNCHES_AT_ONCE = 50
 HOLD_SECONDS = 300
-"""How long the autoscaler leaves a caller's choice alone."""
+"""How long the autoscaler does not undo a caller's adding or removing of a node."""
 
 _ARRIVING = (MachinePhase.LAUNCHING, MachinePhase.JOINING)
 
@@ -86,7 +86,7 @@ def launch_allowance(pool: NodePool, machines: Sequence[Machine], moment: dateti
 
 
 def shortfall(pool: NodePool, machines: Sequence[Machine]) -> int:
-    """How many it is below its minimum, not counting replacements that wait for their turn."""
+    """How many it is below its minimum, not counting replacements that the rate limit delays."""
     return max(0, pool.spec.min_count - len(staying(machines)) - pool.scaling.replacements_due)
 
 

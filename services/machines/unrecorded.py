@@ -18,9 +18,9 @@ from entities.machines.machine import (
     MachinePhase,
     MachineRole,
     MachineSpec,
+    Members,
 )
 from entities.machines.unrecorded import UnrecordedMachine, unrecorded_machines
-from entities.managed_clusters.control_plane import Members
 from entities.mirror.kinds import NODES
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.conditions import NotIn

@@ -132,11 +132,6 @@ def _faults(wanted: ClusterSpecIn) -> list[Violation]:
     return faults
 
 
-def _version(wanted: ClusterSpecIn) -> str:
-    distribution = wanted.distribution or Distribution.K3S
-    return check_version(distribution, wanted.version or default_version(distribution))
-
-
 async def _size_and_zones(
     backend: Backend, account: str, place: Place, block: ClusterBlockIn
 ) -> tuple[InstanceType, list[str]]:
@@ -179,3 +174,7 @@ def _machine(
         disk_type=provider_named(place.provider).disk_type,
         image=image,
     )
+
+
+def _version(wanted: ClusterSpecIn) -> str:
+    return check_version(wanted.distribution or Distribution.K3S, wanted.version or "")

@@ -9,9 +9,8 @@ from entities.built_clusters.spec import ClusterSpec
 from entities.clouds.providers import CloudProvider
 from entities.errors import Conflict
 from entities.events.event import AuditAction
-from entities.machines.machine import MACHINES, MachinePhase
+from entities.machines.machine import MACHINES, MachinePhase, Members
 from entities.machines.unrecorded import unrecorded_control_plane
-from entities.managed_clusters.control_plane import Members
 from entities.records.kind import NAME
 from entities.records.status import SyncState
 from services.clouds.sites import sites_of

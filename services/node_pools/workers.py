@@ -39,7 +39,7 @@ async def add_node(store: Store, caller: Caller, cluster_name: str, pool_name: s
             )
         spec = pool.machine_spec(available_sizes(pool, now())[0])
         machine = await add_machine(tx, cluster, spec, pool_name=pool_name)
-        await _restrain(tx, caller, pool, grew=True)
+        await _hold_autoscaler(tx, caller, pool, grew=True)
         await records.audit(tx, caller, AuditAction.CREATE, MACHINES, machine.document())
         return machine.document()
 
@@ -73,7 +73,7 @@ async def remove_node(
                     f"The node pool {machine.pool_name!r} is at its minCount of "
                     f"{pool.spec.min_count}. Lower that, or first add a node with infra_addNode."
                 )
-            await _restrain(tx, caller, pool, grew=False)
+            await _hold_autoscaler(tx, caller, pool, grew=False)
         if not destroy_volumes:
             await require_no_volumes(backend, tx, cluster, machine, "infra_removeNode")
         await retire(tx, machine, destroy_volumes=destroy_volumes, is_requested=True)
@@ -96,7 +96,7 @@ async def _size(tx: Store, cluster: Cluster, pool: NodePool) -> int:
     return len(staying(await machines_of(tx, cluster, {"poolName": pool.metadata.name})))
 
 
-async def _restrain(tx: Store, caller: Caller, pool: NodePool, *, grew: bool) -> None:
+async def _hold_autoscaler(tx: Store, caller: Caller, pool: NodePool, *, grew: bool) -> None:
     """A new version also voids whatever the autoscaler was about to do."""
     after = pool.model_copy(deep=True).revised(caller.author)
     until = now() + timedelta(seconds=HOLD_SECONDS)

@@ -20,12 +20,12 @@ from entities.clouds.cloud import (
     API_PORT,
     KUBELET_PORT,
     WIREGUARD_PORT,
-    CloudError,
     CloudFailure,
     Endpoint,
     Firewall,
     Network,
     Owner,
+    invalid,
 )
 
 
@@ -134,9 +134,7 @@ def _admit(port: int, sources: Iterable[str]) -> set[Rule]:
     try:
         parsed = {ip_network(source, strict=False) for source in sources}
     except ValueError:
-        raise CloudError(
-            CloudFailure.INVALID, "each allowed source must be a CIDR, such as 203.0.113.0/24"
-        ) from None
+        raise invalid("each allowed source must be a CIDR, such as 203.0.113.0/24") from None
     # The VPC has no IPv6 addresses to reach.
     cidrs = [cidr for cidr in parsed if isinstance(cidr, IPv4Network)]
     return {

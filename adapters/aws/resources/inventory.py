@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
-from adapters.aws.resources.join_secrets import parameter_name
-from adapters.aws.resources.node_profile import iam_path, list_under
+from adapters.aws.resources.join_secrets import iam_path, list_under, parameter_name
 from adapters.aws.resources.tags import CLUSTER_ID, INSTALLATION, Json, tagged, tags_of, where
 
 _EC2_KINDS = {
@@ -53,7 +52,7 @@ class Found:
 async def inventory(
     api: Api, installation_id: str, cluster_id: str | None, *, for_sweep: bool = False
 ) -> list[Found]:
-    """A sweep also gets the instances that have ended, and the strangers in the VPCs."""
+    """A sweep also gets the instances that have ended, and what others put into the VPCs."""
     found = []
     for kind in _EC2_KINDS:
         found += await _ec2(api, kind, *tagged(installation_id, cluster_id))

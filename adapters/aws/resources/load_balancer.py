@@ -1,6 +1,7 @@
 """The network load balancer in front of several control-plane machines."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from adapters.aws.api import Api, pending
 from adapters.aws.resources.tags import API_GROUP, TARGET_GROUP, Json, tags_for
@@ -14,6 +15,17 @@ from entities.clouds.cloud import (
     Owner,
 )
 
+_TARGET_GROUP = {
+    "Protocol": "TCP",
+    "Port": API_PORT,
+    "TargetType": "instance",
+    # Not /readyz, which k3s closes to anonymous callers.
+    "HealthCheckProtocol": "TCP",
+    "HealthCheckIntervalSeconds": 10,
+    "HealthCheckTimeoutSeconds": 5,
+    "HealthyThresholdCount": 2,
+    "UnhealthyThresholdCount": 2,
+}
 _TARGET_ATTRIBUTES = {
     # With the client's address kept, a machine cannot reach itself through the balancer.
     "preserve_client_ip.enabled": "false",
@@ -27,8 +39,19 @@ _BALANCER_ATTRIBUTES = {"load_balancing.cross_zone.enabled": "true"}
 async def ensure(api: Api, owner: Owner, network: Network) -> None:
     # Names are unique in a region, which makes creation idempotent. They have 32 characters.
     name = f"fleetgraph-{network.id.removeprefix('vpc-')}"
-    target_group = await _ensure_target_group(api, owner, network, name)
-    balancer = await _ensure_balancer(api, owner, network, name)
+    group = await _ensure(api, owner, "target-group", name, VpcId=network.id, **_TARGET_GROUP)
+    target_group = group["TargetGroupArn"]
+    balancer = await _ensure(
+        api,
+        owner,
+        "load-balancer",
+        name,
+        Type="network",
+        Scheme="internet-facing",
+        Subnets=sorted(network.subnets.values()),
+        # Only the balancer sees a client's address, and it takes groups only at creation.
+        SecurityGroups=[network.details[API_GROUP]],
+    )
     arn, state = balancer["LoadBalancerArn"], balancer["State"]["Code"]
     if state == "failed":
         await api.call("elbv2", "delete_load_balancer", LoadBalancerArn=arn)
@@ -48,72 +71,22 @@ async def ensure(api: Api, owner: Owner, network: Network) -> None:
     network.endpoint = balancer["DNSName"].lower()
 
 
-async def _named(api: Api, plural: str, key: str, name: str) -> list[Json]:
-    answer = await api.unless_missing("elbv2", f"describe_{plural}", Names=[name])
-    return list(answer.get(key, []))
+async def _ensure(api: Api, owner: Owner, kind: str, name: str, **parameters: object) -> Json:
+    noun = kind.replace("-", "_")
 
+    async def find() -> list[Json]:
+        answer = await api.unless_missing("elbv2", f"describe_{noun}s", Names=[name])
+        return list(answer.get(f"{kind.title().replace('-', '')}s", []))
 
-async def _ensure_target_group(api: Api, owner: Owner, network: Network, name: str) -> str:
-    groups = await api.ensure(
-        owner,
-        "target-group",
-        "api",
-        lambda: _named(api, "target_groups", "TargetGroups", name),
-        lambda: api.call(
-            "elbv2",
-            "create_target_group",
-            Name=name,
-            VpcId=network.id,
-            Protocol="TCP",
-            Port=API_PORT,
-            TargetType="instance",
-            # Not /readyz, which k3s closes to anonymous callers.
-            HealthCheckProtocol="TCP",
-            HealthCheckIntervalSeconds=10,
-            HealthCheckTimeoutSeconds=5,
-            HealthyThresholdCount=2,
-            UnhealthyThresholdCount=2,
-            Tags=tags_for(owner, "api"),
-        ),
-    )
-    return str(groups[0]["TargetGroupArn"])
-
-
-async def _ensure_balancer(api: Api, owner: Owner, network: Network, name: str) -> Json:
-    balancers = await api.ensure(
-        owner,
-        "load-balancer",
-        "api",
-        lambda: _named(api, "load_balancers", "LoadBalancers", name),
-        lambda: api.call(
-            "elbv2",
-            "create_load_balancer",
-            Name=name,
-            Type="network",
-            Scheme="internet-facing",
-            Subnets=sorted(network.subnets.values()),
-            # Only the balancer sees a client's address, and it takes groups only at creation.
-            SecurityGroups=[network.details[API_GROUP]],
-            Tags=tags_for(owner, "api"),
-        ),
-    )
-    return balancers[0]
+    parameters |= {"Name": name, "Tags": tags_for(owner, "api")}
+    create = partial(api.call, "elbv2", f"create_{noun}", **parameters)
+    return (await api.ensure(owner, kind, "api", find, create))[0]
 
 
 async def _listen(api: Api, owner: Owner, balancer: str, target_group: str) -> None:
     """The listener comes last, so that it proves the attributes to be set."""
-    await api.call(
-        "elbv2",
-        "modify_target_group_attributes",
-        TargetGroupArn=target_group,
-        Attributes=[{"Key": key, "Value": value} for key, value in _TARGET_ATTRIBUTES.items()],
-    )
-    await api.call(
-        "elbv2",
-        "modify_load_balancer_attributes",
-        LoadBalancerArn=balancer,
-        Attributes=[{"Key": key, "Value": value} for key, value in _BALANCER_ATTRIBUTES.items()],
-    )
+    await _set(api, "target_group", _TARGET_ATTRIBUTES, TargetGroupArn=target_group)
+    await _set(api, "load_balancer", _BALANCER_ATTRIBUTES, LoadBalancerArn=balancer)
     await api.call(
         "elbv2",
         "create_listener",
@@ -123,6 +96,11 @@ async def _listen(api: Api, owner: Owner, balancer: str, target_group: str) -> N
         DefaultActions=[{"Type": "forward", "TargetGroupArn": target_group}],
         Tags=tags_for(owner, "api"),
     )
+
+
+async def _set(api: Api, noun: str, attributes: dict[str, str], **arn: str) -> None:
+    pairs = [{"Key": key, "Value": value} for key, value in attributes.items()]
+    await api.call("elbv2", f"modify_{noun}_attributes", Attributes=pairs, **arn)
 
 
 async def route(api: Api, network: Network, instances: Sequence[Instance]) -> None:

@@ -6,7 +6,7 @@ from adapters.aws.api import Api, pending
 from adapters.aws.catalogue import describe_image
 from adapters.aws.refusals import Refusal
 from adapters.aws.resources import join_secrets
-from adapters.aws.resources.node_profile import ensure_profile, missing_profile
+from adapters.aws.resources.join_secrets import ensure_profile, missing_profile
 from adapters.aws.resources.tags import (
     ADDRESS,
     API_GROUP,
@@ -20,15 +20,7 @@ from adapters.aws.resources.tags import (
     tags_of,
     where,
 )
-from entities.clouds.cloud import (
-    CloudError,
-    CloudFailure,
-    Instance,
-    InstanceState,
-    MachinePlan,
-    Network,
-    Owner,
-)
+from entities.clouds.cloud import Instance, InstanceState, MachinePlan, Network, Owner, invalid
 
 MOST_USER_DATA_BYTES = 16384
 
@@ -88,10 +80,7 @@ async def launch(
 
 def _request(owner: Owner, network: Network, plan: MachinePlan) -> Json:
     if plan.zone not in network.subnets:
-        raise CloudError(
-            CloudFailure.INVALID,
-            f"the network has no subnet in {plan.zone}; use {', '.join(network.subnets)}",
-        )
+        raise invalid(f"the network has no subnet in {plan.zone}; use {', '.join(network.subnets)}")
     groups = [network.details[NODE_GROUP]]
     if plan.is_control_plane and ADDRESS in network.details:
         groups.append(network.details[API_GROUP])
@@ -139,10 +128,9 @@ def _fitted(user_data: str) -> bytes:
         # Without a time in it, a repeated launch is the same request.
         data = gzip.compress(data, mtime=0)
     if len(data) > MOST_USER_DATA_BYTES:
-        raise CloudError(
-            CloudFailure.INVALID,
+        raise invalid(
             f"the boot script has {len(data)} bytes when compressed and AWS takes "
-            f"{MOST_USER_DATA_BYTES}; use fewer registry mirrors, labels or taints",
+            f"{MOST_USER_DATA_BYTES}; use fewer registry mirrors, labels or taints"
         )
     return data
 

@@ -11,20 +11,19 @@ from adapters.aws.resources.tags import (
     NAME,
     Json,
     digest,
-    owned_by,
     tag_specifications,
     tags_for,
     tags_of,
     where,
 )
-from entities.clouds.cloud import CloudError, CloudFailure, Endpoint, Network, NetworkPlan, Owner
+from entities.clouds.cloud import Endpoint, Network, NetworkPlan, Owner, invalid
 
 _ANYWHERE = "0.0.0.0/0"
 _SUBNET_BITS = 4
 
 
 async def ensure_network(api: Api, owner: Owner, plan: NetworkPlan) -> Network:
-    blocks = _blocks(plan)
+    blocks = _subnet_ranges(plan)
     vpc_id = await _ensure_vpc(api, owner, plan.cidr)
     subnets = await _ensure_subnets(api, owner, vpc_id, plan.zones, blocks)
     await _ensure_routes(api, owner, vpc_id, subnets, await _ensure_gateway(api, owner, vpc_id))
@@ -39,24 +38,15 @@ async def ensure_network(api: Api, owner: Owner, plan: NetworkPlan) -> Network:
     return network
 
 
-def _blocks(plan: NetworkPlan) -> list[IPv4Network]:
+def _subnet_ranges(plan: NetworkPlan) -> list[IPv4Network]:
     try:
         return list(IPv4Network(plan.cidr).subnets(_SUBNET_BITS))
     except ValueError:
-        raise CloudError(
-            CloudFailure.INVALID, "the machines' network must be an IPv4 /16, such as 10.0.0.0/16"
-        ) from None
+        raise invalid("the machines' network must be an IPv4 /16, such as 10.0.0.0/16") from None
 
 
 async def _ensure_vpc(api: Api, owner: Owner, cidr: str) -> str:
-    tags = tag_specifications(tags_for(owner, "network"), "vpc")
-    vpcs = await api.ensure(
-        owner,
-        "vpc",
-        "network",
-        lambda: api.describe("vpcs", *owned_by(owner)),
-        lambda: api.call("ec2", "create_vpc", CidrBlock=cidr, TagSpecifications=tags),
-    )
+    vpcs = await api.ensure_ec2(owner, "vpc", "network", CidrBlock=cidr)
     vpc = vpcs[0] if len(vpcs) == 1 else await _keep_one_vpc(api, owner)
     if vpc["State"] != "available":
         raise pending("the VPC to become available")
@@ -77,10 +67,7 @@ async def _keep_one_vpc(api: Api, owner: Owner) -> Json:
     kept = max(vpcs, key=progress)
     spare = [found for found in everything if found.vpc_id in vpcs.keys() - {kept}]
     if any(found.kind == "instance" for found in spare):
-        raise CloudError(
-            CloudFailure.INVALID,
-            f"the cluster has machines in several VPCs; terminate those outside {kept}",
-        )
+        raise invalid(f"the cluster has machines in several VPCs; terminate those outside {kept}")
     if await delete_all(api, spare):
         raise pending("a duplicate VPC to be deleted")
     return vpcs[kept]
@@ -109,7 +96,7 @@ def _first_free(blocks: list[IPv4Network], subnets: list[Json]) -> IPv4Network:
     for block in blocks:
         if not any(map(block.overlaps, taken)):
             return block
-    raise CloudError(CloudFailure.INVALID, "the VPC has no room for a subnet; use fewer zones")
+    raise invalid("the VPC has no room for a subnet; use fewer zones")
 
 
 async def _create_subnet(
@@ -126,14 +113,7 @@ async def _create_subnet(
 
 
 async def _ensure_gateway(api: Api, owner: Owner, vpc_id: str) -> str:
-    tags = tag_specifications(tags_for(owner, "gateway"), "internet-gateway")
-    gateways = await api.ensure(
-        owner,
-        "internet-gateway",
-        "gateway",
-        lambda: api.describe("internet_gateways", *owned_by(owner)),
-        lambda: api.call("ec2", "create_internet_gateway", TagSpecifications=tags),
-    )
+    gateways = await api.ensure_ec2(owner, "internet-gateway", "gateway")
     attached = {
         attachment["VpcId"]: gateway["InternetGatewayId"]
         for gateway in gateways
@@ -163,18 +143,9 @@ async def _attach(api: Api, gateway_id: str, vpc_id: str) -> None:
 async def _ensure_routes(
     api: Api, owner: Owner, vpc_id: str, subnets: dict[str, str], gateway_id: str
 ) -> None:
-    tables = await api.ensure(
-        owner,
-        "route-table",
-        "routes",
-        lambda: api.describe("route_tables", where("vpc-id", vpc_id), *owned_by(owner)),
-        lambda: api.call(
-            "ec2",
-            "create_route_table",
-            VpcId=vpc_id,
-            ClientToken=digest(vpc_id, "routes"),
-            TagSpecifications=tag_specifications(tags_for(owner, "routes"), "route-table"),
-        ),
+    in_vpc, token = where("vpc-id", vpc_id), digest(vpc_id, "routes")
+    tables = await api.ensure_ec2(
+        owner, "route-table", "routes", in_vpc, VpcId=vpc_id, ClientToken=token
     )
     table, table_id = tables[0], tables[0]["RouteTableId"]
     if _ANYWHERE not in {route.get("DestinationCidrBlock") for route in table["Routes"]}:

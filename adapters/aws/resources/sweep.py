@@ -41,10 +41,10 @@ async def resources(api: Api, installation_id: str, cluster_id: str | None) -> l
 
 
 async def sweep(api: Api, owner: Owner) -> list[CloudResource]:
-    remaining = await _look(api, owner)
+    remaining = await _list_remaining(api, owner)
     reasons = await delete_all(api, remaining)
     if remaining:
-        remaining = await _look(api, owner)
+        remaining = await _list_remaining(api, owner)
     return [
         *(
             _resource(api, one.kind, one.id, owner, _explain(one, reasons.get(one.id), remaining))
@@ -57,7 +57,7 @@ async def sweep(api: Api, owner: Owner) -> list[CloudResource]:
     ]
 
 
-async def _look(api: Api, owner: Owner) -> list[Found]:
+async def _list_remaining(api: Api, owner: Owner) -> list[Found]:
     found = await inventory(api, owner.installation_id, owner.cluster_id, for_sweep=True)
     for one in found:
         api.unseen.forget(owner, one.kind, one.tags.get(NAME, ""))
@@ -159,13 +159,5 @@ def _owner(one: Found) -> Owner:
 def _resource(
     api: Api, kind: str, identifier: str, owner: Owner, blocked_by: str | None = None
 ) -> CloudResource:
-    return CloudResource(
-        provider="aws",
-        region="global" if kind in ("role", "instance-profile") else api.region,
-        type=kind,
-        id=identifier,
-        account_name=owner.account_name,
-        cluster_id=owner.cluster_id,
-        cluster_name=owner.cluster_name,
-        blocked_by=blocked_by,
-    )
+    region = "global" if kind in ("role", "instance-profile") else api.region
+    return owner.resource("aws", region, kind, identifier, blocked_by)

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from ipaddress import ip_network
 
 from adapters.gcp.references import FIREWALLS, NETWORKS
-from adapters.gcp.refusals import invalid
 from adapters.gcp.region import RegionApi, together
 from adapters.gcp.resources.ownership import control_plane_tag, is_owned
 from entities.base import Document
-from entities.clouds.cloud import API_PORT, KUBELET_PORT, WIREGUARD_PORT, Firewall, Owner
+from entities.clouds.cloud import API_PORT, KUBELET_PORT, WIREGUARD_PORT, Firewall, Owner, invalid
 
 MAX_SOURCES = 5000
 # Where Google probes the backends of an external passthrough load balancer from.

@@ -1,4 +1,4 @@
-"""What clusters own in a region: what carries their mark, and what hangs on that."""
+"""What clusters own in a region: what carries their mark, and what depends on that."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from adapters.gcp.resources.ownership import label_filter, read_mark
 from entities.base import Document
 from entities.clouds.cloud import CloudResource, Owner
 
-# Each comes after those that it can hang on.
+# Each comes after those that it can depend on.
 _COLLECTIONS = (
     kinds.NETWORKS,
     kinds.SUBNETWORKS,
@@ -46,7 +46,7 @@ async def take_inventory(api: RegionApi, installation_id: str, cluster_id: str |
             if mark.region == api.region and mark.belongs_to(installation_id, cluster_id):
                 owners[target.path] = mark.owner
             continue
-        hosts = {owners.get(path_of(link)) for link in _hangs_on(target, resource)}
+        hosts = {owners.get(path_of(link)) for link in _dependencies(target, resource)}
         # One that also serves anything else is not the cluster's.
         if len(hosts) == 1 and (host := hosts.pop()):
             owners[target.path] = host
@@ -57,19 +57,11 @@ async def take_inventory(api: RegionApi, installation_id: str, cluster_id: str |
 def as_resource(
     api: RegionApi, target: Reference, owner: Owner, blocked_by: str | None = None
 ) -> CloudResource:
-    return CloudResource(
-        provider="gcp",
-        region="global" if target.place == "global" else api.region,
-        type=target.collection.noun,
-        id=target.name,
-        account_name=owner.account_name,
-        cluster_id=owner.cluster_id,
-        cluster_name=owner.cluster_name,
-        blocked_by=blocked_by,
-    )
+    region = "global" if target.place == "global" else api.region
+    return owner.resource("gcp", region, target.collection.noun, target.name, blocked_by)
 
 
-def _hangs_on(target: Reference, resource: Document) -> Iterator[str]:
+def _dependencies(target: Reference, resource: Document) -> Iterator[str]:
     """For the kinds that a cloud controller makes from inside a cluster, and that hold no data."""
     match target.collection:
         case kinds.ROUTES if not _is_googles_route(resource):

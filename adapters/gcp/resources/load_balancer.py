@@ -79,7 +79,7 @@ async def balance_over(api: RegionApi, owner: Owner, instances: Sequence[Instanc
 async def _fill(api: RegionApi, owner: Owner, group: Reference, links: set[str]) -> set[str]:
     """Add the missing members, and return those that do not belong."""
     await api.ensure(owner, group, {"network": api.own(NETWORKS, owner).link})
-    listed = await api.session.items(
+    listed = await api.compute.items(
         group.collection.service, "listInstances", group.parameters, {"instanceState": "ALL"}
     )
     present = {name_of(member["instance"]): member["instance"] for member in listed}

@@ -5,8 +5,7 @@ from datetime import timedelta
 from ipaddress import IPv4Network
 
 from entities.base import Document, now
-from entities.built_clusters.k3s_keys import key_files
-from entities.built_clusters.pki import ClusterPki
+from entities.built_clusters.pki import ClusterPki, k3s_key_files
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.components import Ports
 from entities.hosted_clusters.objects import workloads
@@ -38,7 +37,7 @@ def workload(
     cluster: HostedCluster, pki: ClusterPki, host: str, address: str, port: int
 ) -> Workload:
     """`host` and `port` are the endpoint, and `address` is the IP address of `host`."""
-    keys, planned = key_files(pki), cluster.spec.hosted.api_server
+    keys, planned = k3s_key_files(pki), cluster.spec.hosted.api_server
     assert planned.image
     image = mirrored(planned.image, cluster.spec.mirrors())
     config = json.dumps(_config(cluster, pki, host, address, port))

@@ -8,9 +8,8 @@ from adapters.mongo.store import Store
 from entities.base import at_most_now, now
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.site import site_at
-from entities.machines.machine import Machine, MachinePhase, MachineRole
+from entities.machines.machine import Machine, MachinePhase, MachineRole, Members
 from entities.machines.unrecorded import unrecorded_control_plane
-from entities.managed_clusters.control_plane import Members
 from services.clouds.sites import sites_of
 from services.machines.life_cycle import add_machine, machines_of, retire
 from services.reconcilers.built_clusters.phase import PAUSED

@@ -10,8 +10,7 @@ from entities.base import seconds_since, value_at
 from entities.built_clusters.cluster import Cluster, ClusterPhase
 from entities.clouds.site import Site
 from entities.errors import ApiError
-from entities.machines.machine import Machine
-from entities.managed_clusters.control_plane import Members
+from entities.machines.machine import Machine, Members
 from entities.names import some_of
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.record import SYSTEM

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.aws import AwsCloud
-from adapters.aws.resources.unseen import Unseen
+from adapters.aws.api import Unseen
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
 from tests.support.aws.clusters import (
     OWNER,

@@ -4,8 +4,7 @@ from datetime import timedelta
 import pytest
 
 from entities.built_clusters.inputs import ClusterSpecIn
-from entities.built_clusters.k3s_keys import key_files
-from entities.built_clusters.pki import ClusterPki
+from entities.built_clusters.pki import ClusterPki, k3s_key_files
 from entities.hosted_clusters import rules
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects import k3s
@@ -55,7 +54,7 @@ def test_clusters_of_the_longest_name_get_valid_namespaces_of_their_own():
 
 
 def test_k3s_finds_our_keys_at_its_first_start_and_keeps_its_own_after(tmp_path):
-    for name, text in key_files(PKI).items():
+    for name, text in k3s_key_files(PKI).items():
         (tmp_path / name.replace("/", "_")).write_text(text)
     command = k3s_template(k3s_cluster())["spec"]["initContainers"][0]["command"]
     assert command[4:6] == ["/etc/fleetgraph", "/data/k3s/server/tls"]
@@ -63,7 +62,7 @@ def test_k3s_finds_our_keys_at_its_first_start_and_keeps_its_own_after(tmp_path)
 
     subprocess.run(command, check=True)
     placed = {str(each.relative_to(tls)): each.read_text() for each in tls.rglob("*.*")}
-    assert placed == key_files(PKI)
+    assert placed == k3s_key_files(PKI)
 
     (tls / "service.key").write_text("rotated")
     subprocess.run(command, check=True)

@@ -1,4 +1,4 @@
-"""Requests under one key: its token, its clients and their pages."""
+"""Requests to a project under one key, with its token renewed and the pages of lists joined."""
 
 import asyncio
 import time
@@ -6,8 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from adapters.gcp.refusals import Refusal, from_check, never_quoting
-from adapters.gcp.threads import off_loop, off_loop_to_the_end
-from adapters.gcp.tokens import NoToken, TokenSource
+from adapters.gcp.tokens import THREADS, NoToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
 from entities.base import Document
 from entities.clouds.cloud import CloudError, CloudFailure
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 _RENEW_AFTER_SECONDS = 30 * 60
 
 
-class GcpClient:
+class ProjectApi:
     def __init__(self, key: GcpKey, tokens: TokenSource, endpoint: str | None) -> None:
         self.key = key
         self._tokens = tokens
@@ -39,7 +38,8 @@ class GcpClient:
     async def _call(
         self, service: str, method: str, parameters: Document, body: Document | None
     ) -> Document:
-        run = off_loop if method.startswith(("get", "list")) else off_loop_to_the_end
+        # A cancelled write is awaited, so that it cannot take effect after a later sweep.
+        run = THREADS.run if method.startswith(("get", "list")) else THREADS.run_to_the_end
         # A second round signs in again, which renews the token or tells why the key is refused.
         for _ in range(2):
             clients, token = await self._sign_in()
@@ -85,7 +85,7 @@ class GcpClient:
                     raise from_check(failure.check) from None
                 self._renew_at = time.monotonic() + _RENEW_AFTER_SECONDS
             if self._clients is None:
-                self._clients = await off_loop(self.key, self._load_clients)
+                self._clients = await THREADS.run(self.key, self._load_clients)
             return self._clients, self._token
 
     def _load_clients(self) -> "Clients":

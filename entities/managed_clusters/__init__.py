@@ -1,1 +1,0 @@
-"""Clusters whose control plane runs on a cloud's machines."""
