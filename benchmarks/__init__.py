@@ -1,1 +1,1 @@
-"""Measurements of the running product. docs/performance.md holds their figures."""
+"""Measurements of the running product. docs/operating/performance.md holds their figures."""

@@ -1,4 +1,4 @@
-# Example rules for Prometheus. docs/monitoring.md explains the metrics.
+# Example rules for Prometheus. docs/operating/monitoring.md explains the metrics.
 # They take all scraped processes for one installation; with several, group by what tells them apart.
 groups:
   - name: fleetgraph

@@ -1,4 +1,4 @@
-# The service templates that fleetgraph offers. docs/templates.md describes the keys.
+# The service templates that fleetgraph offers. docs/guides/templates.md describes the keys.
 categories:
   - category: databases
     displayName: Databases

@@ -1,4 +1,4 @@
-# docs/operations.md walks through an install.
+# docs/operating/deployment.md walks through an install.
 
 # Required, with its tag or digest. None is published: build the repository's Dockerfile.
 image: ""
@@ -16,7 +16,7 @@ secrets:
 # Where browsers and agents reach the API. Empty is https://HOST of an Ingress that has a certificate.
 publicUrl: ""
 
-# Further variables for every pod: those of docs/configuration.md, and others such as HTTPS_PROXY.
+# Further variables for every pod: those of docs/reference/configuration.md, and e.g. HTTPS_PROXY.
 settings:
   FLEETGRAPH_LOG_FORMAT: json
 # The same, from Secrets. For example, FLEETGRAPH_AWS_BROKER_SECRET_KEY: {name: aws, key: secret-key}

@@ -8,8 +8,13 @@ from app.settings.settings import Settings
 from resolvers.registry import build_schema
 
 ROOT = Path(__file__).parents[2]
-DOCS = sorted((ROOT / "docs").glob("*.md"))
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *DOCS]
+FOLDERS = (
+    *("adapters", "app", "entities", "resolvers", "schema", "services", "web/src"),
+    *("benchmarks", "deploy", "examples", "requirements", "tests"),
+)
+NAMING_FILES = ("py", "ts", "tsx", "yaml", "yml", "sh", "txt")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -18,8 +23,10 @@ def test_examples_and_field_names_fit_the_schema(page):
     for example in re.findall(r"```graphql\n(.*?)```", text, re.DOTALL):
         assert graphql.validate(schema, graphql.parse(example)) == []
     roots = schema.query_type, schema.mutation_type, schema.subscription_type
-    fields = {name for root in roots for name in root.fields}
-    assert set(re.findall(r"\binfra_\w+\b(?!…)", text)) - fields == set()
+    fields = {name: field for root in roots for name, field in root.fields.items()}
+    assert set(re.findall(r"\binfra_\w+\b(?!…)", text)) - fields.keys() == set()
+    for name, arguments in re.findall(r"`(infra_\w+)\(([\w:, ]+)\)`", text):
+        assert set(re.findall(r"\w+", arguments)) <= fields[name].args.keys(), name
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -27,11 +34,36 @@ def test_links_lead_to_files_and_headings_that_exist(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists()
-        headings = re.findall(r"^#+ (.*)", target.read_text() if anchor else "", re.MULTILINE)
-        assert not anchor or anchor in [re.sub(r"\W+", "-", each.lower()) for each in headings]
+        assert not anchor or anchors_of(target).count(anchor) == 1, f"{path}#{anchor}"
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_source_paths_exist(page):
+    """A name in capitals is a placeholder, as in `entities/KIND.py`: the folder above it counts."""
+    named = re.findall(rf"(?<![\w./-])((?:{'|'.join(FOLDERS)})/[\w./-]*)", page.read_text())
+    paths = {re.sub(r"/[A-Z]+\b.*|\.$", "", path) for path in named}
+    # In the chart's kubectl commands, `deploy/` means a Deployment.
+    paths -= {"deploy/fleetgraph-worker"}
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_pages_that_the_code_names_exist():
+    patterns = [f"{folder}/**/*.{kind}" for folder in FOLDERS for kind in NAMING_FILES]
+    files = [file for pattern in patterns for file in ROOT.glob(pattern)]
+    named = {path for file in files for path in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named
+    assert [path for path in named if not (ROOT / path).exists()] == []
 
 
 def test_every_setting_and_page_is_listed():
-    text = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("configuration", "limits"))
+    pages = ("configuration", "limits")
+    text = "".join((ROOT / f"docs/reference/{page}.md").read_text() for page in pages)
     assert [name for name in Settings.model_fields if f"{name.upper()}`" not in text] == []
-    assert [p.name for p in DOCS if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in DOCS if f"({page.relative_to(ROOT)})" not in readme] == []

@@ -127,6 +127,6 @@ def test_every_claim_of_a_rule_must_match_one_of_its_patterns(load, wanted, clai
 
 
 def test_the_manuals_file_is_valid(load):
-    manual = (Path(__file__).parents[3] / "docs/sign-in.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/operating/sign-in.md").read_text()
     (example,) = re.findall(r"```yaml\n(issuers:.*?)```", manual, re.DOTALL)
     assert {GITHUB, GITLAB} < load(example).keys()

@@ -4,13 +4,9 @@ would have done between one example and the next. No reconciler runs."""
 import re
 import secrets
 
-from entities.agents.agent import ClusterAgent
 from entities.base import now
-from entities.clusters.cluster import CLUSTERS
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
-from entities.plugins.installation import INSTALLATIONS, ClusterPluginInstallation, PluginAction
-from entities.plugins.plugin import PLUGINS
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.releases.release import OWNER_LABEL, RELEASES, ROLLOUT_LABEL
@@ -64,23 +60,8 @@ class Scene:
             case "infra_diffHelmRelease":
                 name = arguments["release"]["metadata"]["name"]
                 await self._deploy_three_revisions(arguments["clusterName"], name)
-            case "infra_rollbackHelmRelease":
-                await self._deploy_three_revisions(arguments["clusterName"], arguments["name"])
-            case "infra_addNode":
-                where = {NAME: arguments["clusterName"]}
-                await self._records(CLUSTERS).set(where, {"foundedAt": now()})
             case "infra_getJoinCommand":
                 await self._come_up(arguments["clusterName"])
-            case "infra_upgradeHelmKloudliteAgent":
-                agent = ClusterAgent(connected_at=now(), version="earlier").document()
-                await self._records(CLUSTERS).set(
-                    {NAME: arguments["clusterName"]}, {"agent": agent}
-                )
-            case "infra_retryClusterPlugin" if "clusterName" in arguments:
-                await self._reach(arguments["name"], arguments["clusterName"])
-            case "infra_forgetClusterPluginInstallation":
-                where = {"pluginName": arguments["name"], "clusterName": arguments["clusterName"]}
-                await self._records(INSTALLATIONS).set(where, {"action": PluginAction.UNINSTALL})
 
     async def cause_changes(self):
         """Relabels the clusters and releases, for subscriptions to hear of."""
@@ -132,19 +113,3 @@ class Scene:
         hosted = {"endpoint": self._plane.url, "ports": []}
         fields = {"foundedAt": now(), "status.hosted": hosted, "sealed": sealed.document()}
         await clusters.set({NAME: name}, fields)
-
-    async def _reach(self, plugin_name, cluster_name):
-        plugin = await self._records(PLUGINS).get({NAME: plugin_name})
-        cluster = await self._records(CLUSTERS).get({NAME: cluster_name})
-        installation = ClusterPluginInstallation(
-            account_name=self.api.account,
-            display_name=plugin_name,
-            created_by=plugin.created_by,
-            plugin_name=plugin_name,
-            plugin_id=plugin.id,
-            cluster_name=cluster_name,
-            cluster_id=cluster.id,
-            action=PluginAction.INSTALL,
-            spec_revision=plugin.install_revision,
-        )
-        await self._records(INSTALLATIONS).replace([installation])

@@ -67,7 +67,7 @@ def test_the_rules_match_only_values_that_occur():
 
 
 def test_the_manual_lists_every_metric_and_alert(exported):
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/operating/monitoring.md").read_text()
     names = re.findall(r"^# TYPE (fleetgraph_\w+)", exported.text, re.MULTILINE)
     assert set(re.findall(r"\bfleetgraph_\w+", manual)) == set(names)
     assert set(re.findall(r"\bFleetgraph\w+", manual)) == {rule["alert"] for rule in RULES}

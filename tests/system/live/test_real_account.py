@@ -1,4 +1,4 @@
-"""The installed command against a real cloud account. See docs/managed-clusters.md."""
+"""The installed command against a real cloud account. See docs/reference/verification.md."""
 
 import os
 import shutil

@@ -1,1 +1,1 @@
-"""Input past each limit of `docs/limits.md`, and the capped server that it is sent to."""
+"""Input past each limit of `docs/reference/limits.md`, and the capped server that it is sent to."""
