@@ -1,5 +1,6 @@
 """The entry point. Commands import what they need as they run, so that `--help` is quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -145,6 +146,7 @@ def gcp_role() -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     # The default threshold has the collector walk the SDKs' and the schema's objects all the time.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # It would also walk them all several times as Python exits.
     try:
         app(arguments, prog_name="fleetgraph")
     except (ApiError, StartupError) as error:

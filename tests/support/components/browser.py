@@ -22,6 +22,12 @@ _FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
     "--no-proxy-server",
 ]
+_CONTEXT = {
+    "viewport": {"width": 1440, "height": 900},
+    "locale": "en-GB",
+    # Without a GPU, spinners keep a core busy.
+    "reduced_motion": "reduce",
+}
 _AXE = WebBundle().sources / "node_modules/axe-core/axe.min.js"
 
 
@@ -35,8 +41,7 @@ class Browser:
     async def new_page(self, **options):
         """A page with cookies and storage of its own. `options` are Playwright's for a context,
         such as `color_scheme` and `viewport`."""
-        options = {"viewport": {"width": 1440, "height": 900}, "locale": "en-GB"} | options
-        context = await self._chromium.new_context(**options)
+        context = await self._chromium.new_context(**_CONTEXT | options)
         self._contexts.append(context)
         context.set_default_timeout(WAIT_MILLISECONDS)
         context.on("console", self._on_console)
@@ -99,9 +104,10 @@ async def bundle():
 async def chromium(bundle):
     from playwright.async_api import async_playwright, expect
 
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The first has no tabs or toolbars to set up for each page.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
-    require(program, "Install chromium.")
+    require(program, "Install chromium-headless-shell or chromium.")
     # With no script to run, this only installs the packages, axe among them.
     await asyncio.to_thread(bundle.run)
     expect.set_options(timeout=WAIT_MILLISECONDS)

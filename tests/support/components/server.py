@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import ssl
 import subprocess
@@ -123,6 +124,16 @@ class Server:
             text=True,
             timeout=300,
         )
+
+
+async def assert_pages_are_served(http):
+    """The dashboard and GraphiQL, with the scripts and styles that they name."""
+    for address in ("/ui/clusters", "/graphql"):
+        page = await http.get(address, headers={"Accept": "text/html"})
+        assets = re.findall(r'(?:src|href)="(\./[^"]+)"', page.text)
+        assert any(each.endswith(".js") for each in assets), page.text
+        for each in assets:
+            assert (await http.get(page.url.join(each))).status_code == 200
 
 
 def has_ended(process):

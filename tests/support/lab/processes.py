@@ -10,6 +10,8 @@ from contextlib import suppress
 from tests.support.waiting import eventually
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Most of these programs are written in Go, and trade memory for CPU this way.
+_ENVIRONMENT = {"PATH": SYSTEM_PATH, "GOGC": "400"}
 
 # Where util-linux is missing, only an orderly exit stops the children.
 _DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"] if shutil.which("setpriv") else []
@@ -28,7 +30,7 @@ async def run(*command, stdin=None, check=True, env=None, timeout=300):
         stdin=DEVNULL if stdin is None else PIPE,
         stdout=PIPE,
         stderr=PIPE,
-        env={"PATH": SYSTEM_PATH, **(env or {})},
+        env=_ENVIRONMENT | (env or {}),
     )
     try:
         async with asyncio.timeout(timeout):
@@ -61,7 +63,7 @@ class Daemon:
                 stdin=DEVNULL,
                 stdout=log,
                 stderr=STDOUT,
-                env={"PATH": SYSTEM_PATH},
+                env=_ENVIRONMENT,
                 start_new_session=True,
             )
 

@@ -20,6 +20,9 @@ from tests.system.chaos.failover.subscriber import EVENT_FIELDS, OF_THE_LOAD
 pytestmark = pytest.mark.slow
 
 MUTATIONS = 10_000
+FULL_LOAD = {"workers": 12, "pause": 0}
+BRIEF_LOAD = {"workers": 4, "pause": 0.3}
+"""Without pauses, the load takes all the CPU that there is."""
 TURNS = 3
 TAKEOVER_SECONDS = 30
 LONGEST_LOAD_SECONDS = 1200
@@ -43,7 +46,7 @@ async def test_nothing_is_lost_or_doubled_while_replicas_and_primaries_fail(
         await scene.mirrors.until_all_are_watched(scene.replicas[0])
         figure("clusters of each replica", await scene.mirrors.until_shared_evenly(3))
 
-        async with under_load(scene, workers=12 if at_full_size else 4):
+        async with under_load(scene, **FULL_LOAD if at_full_size else BRIEF_LOAD):
             await (every_fault_in_turn if at_full_size else each_fault_once)(scene, faults)
         report(scene, faults, figure)
 
@@ -92,14 +95,14 @@ async def every_fault_in_turn(scene, faults):
 
 
 @asynccontextmanager
-async def under_load(scene, workers):
+async def under_load(scene, workers, pause):
     """Ends when every request has its answer. The subscribers go on listening."""
     load = scene.load
     await eventually(lambda: all(each.stretches for each in scene.subscribers.values()))
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(scene.scaler.keep_resizing())
         for seed in range(workers):
-            tasks.create_task(load.work(seed))
+            tasks.create_task(load.work(seed, pause))
         for replica in scene.replicas:
             tasks.create_task(load.poll(replica))
         yield

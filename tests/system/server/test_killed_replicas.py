@@ -16,9 +16,10 @@ from entities.domains.domain import DOMAINS
 from entities.events.event import AUDIT
 from tests.support.api import manifests as m
 from tests.support.components.server import Server
+from tests.support.timing import timing_env
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 TOKEN = 'mutation { infra_createToken(token: {name: "ci", role: viewer}) { id secret } }'
 DOMAIN_COUNT = 40
@@ -43,7 +44,7 @@ async def replicas(url, tmp_path_factory):
         "FLEETGRAPH_MONGO_URL": url,
         "FLEETGRAPH_KEY_RING": str(directory / "ring"),
         "FLEETGRAPH_BOOTSTRAP_TOKEN": secrets.token_hex(24),
-    }
+    } | timing_env(directory, abandoned_transaction=4)
     async with AsyncExitStack() as stack:
         yield [await stack.enter_async_context(Server(directory / name, env)) for name in "ab"]
 
@@ -97,7 +98,8 @@ async def test_an_apply_whose_process_is_killed_is_done_once_by_its_retries(repl
         return await (await admin.aggregate(stages)).to_list()
 
     lost = asyncio.ensure_future(send(doomed, "apply", m.APPLY, records=records))
-    await eventually(has_reached_the_domains, interval=0)
+    while not await has_reached_the_domains():
+        assert not lost.done(), "the transaction ended unseen"
     await doomed.stop(signal.SIGKILL)
     with pytest.raises(httpx.TransportError):
         await lost

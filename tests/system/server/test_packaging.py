@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 
 from app.web_build import WebBundle
 from tests.support.api import operations as ops
-from tests.support.components.server import Server
+from tests.support.components.server import Server, assert_pages_are_served
 
 pytestmark = pytest.mark.slow
 
@@ -98,12 +97,7 @@ async def install_and_serve(target, checkout, tmp_path, variables=os.environ):
     assert [each for each in source_files if not (installed / each).exists()] == []
     command, path = environment / "bin/fleetgraph", {"PATH": variables["PATH"]}
     async with Server(tmp_path / "elsewhere", path, command) as server:
-        for address in ("/ui/clusters", "/graphql"):
-            page = await server.api.http.get(address, headers={"Accept": "text/html"})
-            assets = re.findall(r'(?:src|href)="(\./[^"]+)"', page.text)
-            assert any(each.endswith(".js") for each in assets), page.text
-            for each in assets:
-                assert (await server.api.http.get(page.url.join(each))).status_code == 200
+        await assert_pages_are_served(server.api.http)
         await ops.create_cluster(server.api, "c")
         assert await ops.cluster_when(server.api, "c", lambda c: c["status"]["checks"])
         assert "AWSTemplateFormatVersion" in (await server.cli("aws-template")).stdout

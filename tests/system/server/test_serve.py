@@ -18,6 +18,14 @@ ME = "{ infra_me { accountName isOperator } }"
 OPERATOR = {"accountName": "default", "isOperator": True}
 
 
+@pytest.fixture(scope="module")
+async def server(tmp_path_factory):
+    """Each test leaves it running, with a working token in its data directory."""
+    async with Server(tmp_path_factory.mktemp("server")) as running:
+        running.first_output, running.first_token = running.output, running.token
+        yield running
+
+
 def mongod_of(server):
     children = psutil.Process(server.process.pid).children(recursive=True)
     (found,) = [each for each in children if each.name() == "mongod"]
@@ -25,10 +33,10 @@ def mongod_of(server):
 
 
 async def test_the_first_start_logs_no_token_and_a_restart_keeps_everything(server):
-    assert f"{server.url}/graphql" in server.output
-    assert server.token not in server.output
-    assert server.output.count("#code=") == 1
-    assert "`fleetgraph token link`" in server.output
+    assert f"{server.url}/graphql" in server.first_output
+    assert server.first_token not in server.first_output
+    assert server.first_output.count("#code=") == 1
+    assert "`fleetgraph token link`" in server.first_output
     assert await server.api.one(ME) == OPERATOR
     for path in ("/healthz", "/readyz"):
         assert (await server.api.http.get(path)).status_code == 200
@@ -61,6 +69,7 @@ async def test_nothing_is_lost_when_the_database_or_the_server_is_killed(server,
     last_seen = (await server.api.one(ops.GET_CLUSTER, name="between"))["lastOnlineAt"]
     for name in ("before", "between"):
         await ops.cluster_when(server.api, name, lambda c: c["lastOnlineAt"] > last_seen)
+    await ops.detach_all(server.api)
 
 
 async def test_without_its_database_the_server_is_alive_but_not_ready(server):

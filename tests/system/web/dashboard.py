@@ -22,8 +22,6 @@ class Dashboard:
         self.header = page.locator(".page-header")
 
     async def signed_in(self, token):
-        # Without a GPU, spinners keep a core busy.
-        await self.page.emulate_media(reduced_motion="reduce")
         await sign_in(self.page, self.url, token)
         return self
 

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 from tests.support.api.in_process import Api
 from tests.system.web.dashboard import Dashboard
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 
 async def test_a_token_is_shown_once_and_its_revocation_ends_its_session(ui, admin, browser):

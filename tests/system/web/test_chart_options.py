@@ -5,7 +5,7 @@ from tests.support.api.operations import attach
 from tests.support.components.chart_hosts import digest
 from tests.support.components.charts import build_chart
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 
 async def test_a_digest_is_pinned_and_the_schema_skipped(ui, admin, control_plane, chart_repo):

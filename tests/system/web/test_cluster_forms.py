@@ -9,7 +9,7 @@ from tests.support.api.operations import attach
 from tests.support.seeding import volume
 from tests.system.web.sample_charts import MARKUP, publish_storefront
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 
 async def test_a_release_is_repaired_upgraded_rolled_back_and_uninstalled(

@@ -9,7 +9,7 @@ from tests.support.components.server import Server
 from tests.support.pki import Authority
 from tests.system.web.dashboard import Dashboard
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 
 async def test_the_first_link_signs_in_once_and_the_page_outlasts_a_restart(tmp_path, browser):

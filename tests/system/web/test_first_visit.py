@@ -10,16 +10,16 @@ pytestmark = pytest.mark.slow
 
 
 async def test_a_new_user_attaches_a_cluster_and_watches_a_chart_turn_ready(
-    server, page, control_plane, chart_repo
+    site, admin, page, control_plane, chart_repo
 ):
     publish_storefront(chart_repo)
-    ui, loads, sockets = Dashboard(page, server.url), [], []
+    ui, loads, sockets = Dashboard(page, site.url), [], []
     page.on("load", lambda _: loads.append(page.url))
     page.on("websocket", lambda socket: sockets.append(socket.url))
 
     await ui.visit()
     await ui.inspect("sign-in")
-    await page.get_by_label("Token").fill(server.token)
+    await page.get_by_label("Token").fill(admin.token)
     await page.keyboard.press("Enter")
     await expect(page.get_by_text("No clusters yet")).to_be_visible()
     await ui.inspect("welcome")
@@ -50,4 +50,4 @@ async def test_a_new_user_attaches_a_cluster_and_watches_a_chart_turn_ready(
     await expect(ui.header).to_contain_text("Ready")
     await expect(ui.row("History", "1.1.0")).to_contain_text("deployed")
     assert (len(loads), len(sockets)) == (1, 1)
-    assert server.token not in await ui.kept_by_the_browser()
+    assert admin.token not in await ui.kept_by_the_browser()

@@ -1,5 +1,6 @@
-import asyncio
-import ssl
+import json
+from base64 import b64encode
+from uuid import uuid4
 
 import httpx
 import pytest
@@ -9,24 +10,28 @@ from tests.support.api.operations import attach
 from tests.support.components.control_plane import ControlPlane
 from tests.support.seeding import claim
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 NAMES = [f"data-{number:05}" for number in range(10_000)]
 
 
+def etcd_put(name):
+    stored = claim(name)
+    stored["metadata"] |= {"uid": str(uuid4()), "creationTimestamp": "2026-01-01T00:00:00Z"}
+    entry = {"key": f"/registry/persistentvolumeclaims/default/{name}", "value": json.dumps(stored)}
+    return {"requestPut": {part: b64encode(text.encode()).decode() for part, text in entry.items()}}
+
+
 @pytest.fixture
 async def crowded_cluster(tmp_path):
-    async with ControlPlane(tmp_path, controllers=False) as plane:
-        tls = ssl.create_default_context(cadata=plane.ca_pem)
-        tls.load_cert_chain(*plane.admin.write(tmp_path, "seeder"))
-        url = f"{plane.url}/api/v1/namespaces/default/persistentvolumeclaims"
-
-        async def create(names):
-            async with httpx.AsyncClient(verify=tls, trust_env=False, timeout=60) as http:
-                for name in names:
-                    (await http.post(url, json=claim(name))).raise_for_status()
-
-        await asyncio.gather(*(create(NAMES[start::8]) for start in range(8)))
+    """Its claims are written to etcd in batches. The API server takes only one at a time."""
+    async with (
+        ControlPlane(tmp_path, controllers=False) as plane,
+        httpx.AsyncClient(base_url=plane._etcd_url, trust_env=False, timeout=60) as etcd,
+    ):
+        for start in range(0, len(NAMES), 100):
+            batch = {"success": [etcd_put(name) for name in NAMES[start : start + 100]]}
+            (await etcd.post("/v3/kv/txn", json=batch)).raise_for_status()
         yield plane
 
 

@@ -13,7 +13,7 @@ from tests.support.waiting import eventually
 from tests.system.web.dashboard import Dashboard
 from tests.system.web.sample_charts import publish_storefront
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 PAGES = [
     "",

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 
 async def refuse_once(page, seconds):

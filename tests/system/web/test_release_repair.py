@@ -4,7 +4,7 @@ from playwright.async_api import expect
 from tests.support.api.operations import attach
 from tests.support.api.releases import CLUSTER, App
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 
 async def test_a_drifted_release_is_repaired_and_moved_to_a_newer_version(

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.slow
 
 
 async def test_a_page_stays_in_its_account_through_a_dead_link_and_a_new_sign_in(

@@ -135,9 +135,9 @@ async def test_graphiql_runs_a_starter_and_a_subscription(site, page):
     await expect(result(page)).to_contain_text("The session has ended")
 
 
-@pytest.mark.parametrize("scheme", ["light", pytest.param("dark", marks=pytest.mark.full)])
+@pytest.mark.parametrize("scheme", ["light", "dark"])
 async def test_graphiql_has_no_serious_accessibility_finding(site, browser, scheme):
-    page = await browser.new_page(color_scheme=scheme, reduced_motion="reduce")
+    page = await browser.new_page(color_scheme=scheme)
     await sign_in(page, site.url, site.token)
     await page.goto(f"{site.url}/graphql")
     await run(page, "ListAndPage")
@@ -159,6 +159,7 @@ async def test_a_linked_query_waits_to_be_run_and_a_token_in_its_headers_is_neve
     sent = []
     page.on("request", lambda request: sent.append(request.post_data or ""))
     variables = json.dumps({"n": "by-link"})
+    await page.clock.install()
     await page.goto(f"{site.url}/graphql#query={quote(query)}&variables={quote(variables)}")
     await expect(page.get_by_text("You are not signed in")).to_be_visible()
     await expect(page.get_by_role("button", name="ListAndPage")).to_be_visible()
@@ -168,10 +169,11 @@ async def test_a_linked_query_waits_to_be_run_and_a_token_in_its_headers_is_neve
     await page.locator(".graphiql-editor-tool .graphiql-editor:visible").click()
     await page.keyboard.insert_text(json.dumps({"Authorization": f"Bearer {site.token}"}))
     # The editor hands its text on after a pause, and the tab is stored after another.
-    await page.wait_for_timeout(1000)
+    await page.clock.run_for(1000)
     assert not any("infra_createAccount" in body for body in sent)
     await run(page, "Linked")
     await expect(result(page)).to_contain_text('"name": "by-link"')
+    assert sum("infra_createAccount" in body for body in sent) == 1
 
     await page.wait_for_function("() => sessionStorage['graphiql:queries']?.includes('Linked')")
     assert site.token not in await page.evaluate("JSON.stringify([localStorage, sessionStorage])")

@@ -25,7 +25,7 @@ async def cluster(tmp_path):
         yield plane
 
 
-@pytest.mark.full
+@pytest.mark.slow
 async def test_the_starters_work_in_order_on_a_real_cluster(cluster, live_api):
     text = {each.stem.partition("-")[2]: each.read_text() for each in STARTERS}
     placeholder = "PASTE THE KUBECONFIG HERE"
