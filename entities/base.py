@@ -61,6 +61,14 @@ class Internal:
     """Marks a field, through `Annotated`, as stored but left out of the schema."""
 
 
+class HelmValues:
+    """Marks an input's map, through `Annotated`: a manifest gives it as a Helm values file does."""
+
+
+class TextValues:
+    """Marks an input's map whose numbers and booleans a manifest passes on as text."""
+
+
 def value_at(document: Document, path: str) -> Any:
     """The value at a dotted path, or None."""
     value: Any = document

@@ -9,7 +9,7 @@ from entities.names import HostName
 from resolvers.clusters import link_to_cluster
 from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.request.context import Call
-from resolvers.request.nested_lists import nested_list
+from resolvers.request.links import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.domains import entries

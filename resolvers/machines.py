@@ -13,8 +13,7 @@ from entities.records.kind import NAME
 from resolvers.clusters import link_to_cluster
 from resolvers.request.arguments import FILTERS, Pagination, list_request
 from resolvers.request.context import Call
-from resolvers.request.links import neighbour
-from resolvers.request.nested_lists import nested_list
+from resolvers.request.links import neighbour, nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.machines import life_cycle

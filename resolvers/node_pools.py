@@ -18,7 +18,7 @@ from resolvers.request.arguments import (
     list_request,
 )
 from resolvers.request.context import Call
-from resolvers.request.nested_lists import nested_list
+from resolvers.request.links import nested_list
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.machines import local_volumes

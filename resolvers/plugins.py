@@ -26,7 +26,7 @@ from resolvers.request.arguments import (
     list_request,
 )
 from resolvers.request.context import Call
-from resolvers.request.nested_lists import in_cluster
+from resolvers.request.links import in_cluster
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.plugins import changes, reading

@@ -17,7 +17,8 @@ from app.cli.clusters import commands
 from app.cli.exit_codes import ExitCode, TimedOut
 from app.cli.installation import backup, doctor, keys, resume, serve
 from app.cli.machines import unrecorded
-from app.cli.records import changing, query, reading
+from app.cli.records import commands as records
+from app.cli.records import query
 from app.cli.releases import commands as releases
 from app.cli.vpns import commands as vpn
 from app.cli.vpns import gateway
@@ -55,19 +56,19 @@ app.command()(serve.serve)
 app.command(context_settings={"allow_extra_args": True})(login.login)
 app.command()(login.logout)
 app.command()(login.whoami)
-app.command()(reading.get)
-app.command()(reading.describe)
-app.command()(changing.apply)
-app.command()(changing.diff)
-app.command()(changing.delete)
-app.command()(changing.wait)
-app.command()(changing.retry)
+app.command()(records.get)
+app.command()(records.describe)
+app.command()(records.apply)
+app.command()(records.diff)
+app.command()(records.delete)
+app.command()(records.wait)
+app.command()(records.retry)
 app.command()(releases.history)
 app.command()(releases.rollback)
 app.command()(releases.repair)
 app.command()(releases.upgrade)
-app.command()(reading.kubeconfig)
-app.command()(reading.events)
+app.command()(records.kubeconfig)
+app.command()(records.events)
 app.command()(query.query)
 app.command()(gateway.gateway)
 app.command()(doctor.doctor)

@@ -11,12 +11,10 @@ from inspect import isclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from entities.base import Document, Internal, Long, Model
+from entities.base import Document, HelmValues, Internal, Long, Model, TextValues
 from entities.errors import Violation
 from entities.records.record import MASK
-from entities.releases.spec import HelmChartSpecIn
 from entities.templates.field import near_matches
-from entities.templates.inputs import ManagedServiceIn
 from entities.yaml.helm import read_documents
 from entities.yaml.located import Unquoted
 from entities.yaml.reader import YamlError
@@ -30,22 +28,11 @@ _VERSION_KEY = re.compile(r"(tag|version)$", re.IGNORECASE)
 _SHOWN_OF_A_KEY = re.compile(r"[\w./-]{0,63}")
 
 
-class _HelmValue:
-    """Read as Helm reads a values file."""
-
-
-class _Answer:
-    """A template takes numbers and booleans as text too, and knows which is which."""
-
-
-_FREE_FORM = {(HelmChartSpecIn, "values"): _HelmValue, (ManagedServiceIn, "fields"): _Answer}
-
-
 def fields_of(model: type[Model]) -> dict[str, Any]:
     """The annotation of each key."""
     return {
         field.alias or name: dict[str, leaf]  # type: ignore[valid-type]
-        if (leaf := _FREE_FORM.get((model, name)))
+        if (leaf := next((it for it in (HelmValues, TextValues) if it in field.metadata), None))
         else field.annotation
         for name, field in model.model_fields.items()
         if Internal not in field.metadata
@@ -86,7 +73,7 @@ class Reading:
         wanted = _bare(annotation)
         if given is None:
             return None
-        if wanted in (Any, _HelmValue, _Answer):
+        if wanted in (Any, HelmValues, TextValues):
             return _free(wanted, given, path)
         if _is(wanted, Model) or get_origin(wanted) is dict:
             return self._mapping(wanted, given, path)
@@ -98,7 +85,7 @@ class Reading:
         return self._scalar(wanted, given, path)
 
     def _mapping(self, wanted: Any, given: Any, path: str) -> Any:
-        if given == MASK and _HelmValue in get_args(wanted):
+        if given == MASK and HelmValues in get_args(wanted):
             return given
         if not isinstance(given, dict):
             return self._fault(path, "must be a mapping of keys and values")
@@ -153,9 +140,9 @@ def _free(style: Any, given: Any, path: str) -> Any:
         return [_free(style, each, path) for each in given]
     if not isinstance(given, Unquoted):
         return given
-    if style is _HelmValue:
+    if style is HelmValues:
         return _for_helm(given, path)
-    return given.text if style is _Answer else given.value
+    return given.text if style is TextValues else given.value
 
 
 def _for_helm(scalar: Unquoted, key: str) -> Any:

@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from entities.base import Model
+from entities.base import HelmValues, Model
 from entities.charts.spec import ChartSecrets, ChartSpec, ChartSpecIn
 from entities.errors import BadInput
 from entities.kubernetes.scheduling import Affinity, Toleration
@@ -139,7 +139,7 @@ class HelmChartSpecIn(ChartSpecIn):
 
     release_name: Name | None = None
     """The name that Helm knows the release by; `metadata.name` by default. It never changes."""
-    values: _Values | None = Field(default=None, repr=False)
+    values: Annotated[_Values | None, HelmValues] = Field(default=None, repr=False)
     """Replaces the chart's values."""
     values_yaml: Annotated[str, AfterValidator(_checked_yaml)] | None = Field(
         default=None, repr=False

@@ -1,8 +1,10 @@
 """What a caller sends to install a template, or to change an installed one."""
 
+from typing import Annotated
+
 from pydantic import Field
 
-from entities.base import Document, Model
+from entities.base import Document, Model, TextValues
 from entities.names import Line
 from entities.records.record import MetadataIn
 from entities.releases.spec import MAX_SECONDS
@@ -29,7 +31,9 @@ class ManagedServiceIn(Model):
     """The release's name, namespace and labels."""
     display_name: Line | None = None
     """The name to show to people; `metadata.name` by default."""
-    fields: Document = Field(default_factory=dict, repr=False, max_length=1000)
+    fields: Annotated[Document, TextValues] = Field(
+        default_factory=dict, repr=False, max_length=1000
+    )
     """Answers by field name, with numbers in the field's `displayUnit`. Numbers and booleans may
     be strings. A field that is left out, null or empty gets its default."""
     wait: bool | None = None

@@ -1,10 +1,15 @@
-"""Following a reference from one mirrored object to another."""
+"""Links from a record to another, or to a list. Those of a page's records are read together."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from entities.base import Document, value_at
+from entities.base import Document, Model, value_at
 from entities.records.kind import Kind
+from entities.records.search import Search
+from resolvers.request.arguments import FILTERS, Pagination, list_request
 from resolvers.request.context import Call
+from schema.connections import connection
+from schema.fields import Fields
 
 
 async def neighbour(call: Call, kind: Kind[Any], paths: dict[str, str]) -> Document | None:
@@ -13,3 +18,27 @@ async def neighbour(call: Call, kind: Kind[Any], paths: dict[str, str]) -> Docum
     if not all(key.values()):
         return None
     return await call.context.record(kind, key | {"clusterName": call.parent["clusterName"]})
+
+
+def in_cluster(cluster: Document) -> Document:
+    return {"clusterName": cluster["metadata"]["name"]}
+
+
+def nested_list(
+    file: Fields,
+    owner: type[Model],
+    name: str,
+    kind: Kind[Any],
+    filters: type[Search],
+    list_of: Callable[[Document], Document] = in_cluster,
+) -> None:
+    @file.on(owner, name, connection(kind.model) | None, description=f"Its {kind.noun}s.")
+    async def resolve(
+        call: Call,
+        search: Annotated[filters | None, FILTERS] = None,  # type: ignore[valid-type]
+        pagination: Pagination = None,
+    ) -> Document:
+        within = list_of(call.parent)
+        request = list_request(call, search, pagination, as_stored=True)
+        page = await call.context.page(kind, request, within)
+        return page | {"clusterName": within["clusterName"]}

@@ -48,6 +48,7 @@ class Refusal:
 Written: TypeAlias = tuple[Step, Any, Any]
 """With the record before, or None, and after."""
 _Records: TypeAlias = Sequence[Document]
+_Revealed: TypeAlias = Awaitable[_Records]
 _Previews: TypeAlias = Awaitable[Mapping[Identity, Document | Refusal]]
 _Resources: TypeAlias = Awaitable[list[PlannedCloudResource]]
 
@@ -68,9 +69,7 @@ class KindService:
     """What that change brings into a cloud account."""
     preview: Callable[[Backend, Caller, list[Written], set[Identity]], _Previews] | None = None
     """A dry run's slow checks, given all that it changes. Adds fields to each `AppliedRecord`."""
-    reveal: Callable[[Backend, Caller, _Records, Collection[str]], Awaitable[_Records]] | None = (
-        None
-    )
+    reveal: Callable[[Backend, Caller, _Records, Collection[str]], _Revealed] | None = None
     """Copies of records, with the selected secrets opened if the caller may see them."""
     manifest_reveals: Collection[str] = ()
     """The fields to `reveal` for a manifest, beyond those that the kind's own queries open."""

@@ -1,26 +1,38 @@
 """What generic services need of releases: applying their manifests, and opening their secrets."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import deepcopy
+from datetime import timedelta
+from hmac import compare_digest
 
+from adapters.mongo.store import Store
+from adapters.mongo.transactions.locks import take_lock
+from entities.access.accounts import secret_digest
 from entities.access.rules import Caller
-from entities.base import Document
+from entities.base import Document, now
 from entities.charts.change import whole_url
-from entities.errors import BadInput
-from entities.events.event import FieldChange
+from entities.charts.repo_url import masked_url
+from entities.errors import BadInput, LimitExceeded
+from entities.events.event import AUDIT, AuditAction, FieldChange
 from entities.events.field_changes import field_changes
+from entities.records.conditions import Above
+from entities.records.record import MASK
 from entities.registry import RecordKind
 from entities.releases.change import differ
 from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn, TemplateOrigin
+from entities.releases.spec import ReleaseSecrets
 from entities.templates.inputs import ManagedServiceIn
 from entities.validation import validated
 from services.backend import Backend
+from services.records import records
 from services.records.kinds import KindService, Write
 from services.releases import changes as releases
-from services.releases.password_guesses import count_guess
 from services.releases.previews import preview_releases
 from services.releases.secrets import reveal, secrets_of
 from services.templates import installing
+
+MAX_GUESSES_PER_HOUR = 10
+"""For each release. Past it the right password is refused too, or the refusal would answer."""
 
 
 async def _create(it: Write) -> None:
@@ -34,7 +46,7 @@ async def _update(it: Write, before: HelmRelease) -> None:
     if isinstance(wanted, ManagedServiceIn):
         wanted = _as_release(it.backend, before, wanted)
     elif it.is_dry_run:
-        await count_guess(it.backend, it.caller, before, wanted)
+        await _count_guess(it.backend, it.caller, before, wanted)
     after, secrets = releases.proposed(it.backend, before, wanted)
     # An update with nothing new would still retry a release that has failed.
     if after.document() != before.document() or differ(secrets_of(it.backend, before), secrets):
@@ -77,6 +89,58 @@ async def _revealed(
     copies = [deepcopy(each) for each in stored]
     await reveal(backend, caller, copies, selected)
     return copies
+
+
+def _guesses(
+    release: HelmRelease, secrets: ReleaseSecrets, wanted: HelmReleaseIn
+) -> Iterator[tuple[str, str]]:
+    """Each with the stored secret. One in the repository's URL is a password too."""
+    login, url = wanted.spec.repo_credentials, wanted.spec.chart_repo_url
+    if login and secrets.repo_password and login.password not in ("", MASK):
+        yield login.password, secrets.repo_password
+    if url and url != masked_url(url) == release.spec.chart_repo_url:
+        yield url, whole_url(release.spec, secrets)
+
+
+async def _count_guess(
+    backend: Backend, caller: Caller, release: HelmRelease, wanted: HelmReleaseIn
+) -> None:
+    """Keeps dry runs from searching for a repository's password, which members may not read.
+
+    A dry run must say whether the password would change, and that answers a guess. Other write-only
+    credentials are keys, which are too long to guess. A real apply replaces what it guesses wrong.
+    """
+    if not (pairs := list(_guesses(release, secrets_of(backend, release), wanted))):
+        return
+    guess, stored = (secret_digest(repr(side)) for side in zip(*pairs, strict=True))
+
+    async def count(tx: Store) -> None:
+        await take_lock(tx, f"password-guess/{release.id}")
+        recent = {
+            "subjectId": release.id,
+            "action": AuditAction.COMPARE_CREDENTIAL,
+            "creationTime": Above(now() - timedelta(hours=1)),
+        }
+        earlier = await tx.records(AUDIT, caller.whole_account).documents(recent, ["_id"])
+        if len(earlier) >= MAX_GUESSES_PER_HOUR:
+            raise LimitExceeded(
+                f"Dry runs have sent {MAX_GUESSES_PER_HOUR} repository passwords other than this "
+                f"release's within an hour. Send {MASK} as the password, or try again later."
+            )
+        if not compare_digest(guess, stored):
+            message = "A dry run sent a repository password that is not the stored one."
+            await records.audit(
+                tx,
+                caller,
+                AuditAction.COMPARE_CREDENTIAL,
+                RELEASES,
+                release.document(),
+                message=message,
+            )
+
+    # The dry run's own transaction is discarded, so the event needs another.
+    apart = backend.store.apart()
+    await backend.store.slow_call(("guess", release.id, guess), lambda: apart.transaction(count))
 
 
 SERVICE = KindService(

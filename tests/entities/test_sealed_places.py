@@ -12,7 +12,7 @@ from entities.records.kind import Kind
 from entities.records.record import Sealed
 from entities.registry import NEVER_SEALED, SEALED_PLACES
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): path.read_text()
     for package in ("adapters", "app", "entities", "resolvers", "services")
