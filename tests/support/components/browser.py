@@ -29,6 +29,8 @@ _CONTEXT = {
     "reduced_motion": "reduce",
 }
 _AXE = WebBundle().sources / "node_modules/axe-core/axe.min.js"
+# Every rule still runs, but axe does not describe each element that passes.
+_RUN_AXE = "async () => (await axe.run({resultTypes: ['violations']})).violations"
 
 
 class Browser:
@@ -82,8 +84,9 @@ async def sign_in(page, url, token):
 async def serious_axe_findings(page):
     """One line for each element that axe rates serious or critical."""
     # Playwright's evaluation is exempt from the page's content security policy.
-    await page.evaluate(f"() => {{ if (!window.axe) {{ {_AXE.read_text()}\n}} }}")
-    violations = await page.evaluate("async () => (await axe.run()).violations")
+    if not await page.evaluate("'axe' in window"):
+        await page.evaluate(f"() => {{ {_AXE.read_text()}\n}}")
+    violations = await page.evaluate(_RUN_AXE)
     return [
         f"{each['id']}: {node['target']}: {node['failureSummary']}"
         for each in violations
