@@ -4,8 +4,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
-# Most slow tests wait for other processes, so two at a time suit even two cores.
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# tests/support/scheduling.py orders and groups the files.
+PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
+# Slow tests wait for other processes half of the time, so four at once suit two cores.
+WORKERS ?= 4
 WEB := $(BIN)/python -m app.web_build
 WEB_IF_POSSIBLE := $(WEB) build || echo "Serving the API anyway. To try again: make web" >&2
 
@@ -24,16 +26,16 @@ web: $(VENV)/.runtime ## Build the dashboard and GraphiQL, if their sources have
 
 test: $(VENV)/.dev ## Everything but the longest lab scenarios
 	@$(WEB) build
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --numprocesses $(WORKERS) $(ARGS)
 
 test-fast: $(VENV)/.dev ## The tests that need no cluster
-	$(PYTEST) -m "not slow and not full" $(ARGS)
+	$(PYTEST) --numprocesses 2 -m "not slow and not full" $(ARGS)
 
 test-full: test ## Every test
-	$(PYTEST) -m full $(ARGS)
+	$(PYTEST) --numprocesses 2 -m full $(ARGS)
 
 chaos: $(VENV)/.dev ## Break a running fleet at full size, and print the figures
-	$(PYTEST) --chaos -m "" --timeout 3600 tests/system/chaos $(ARGS)
+	$(PYTEST) --numprocesses 2 --chaos -m "" --timeout 3600 tests/system/chaos $(ARGS)
 
 bench: $(VENV)/.runtime ## Measure; OF is api, paging, fleet or startup, and ARGS="--help" lists options
 	@$(BIN)/python -m benchmarks.$(OF) $(ARGS)

@@ -43,5 +43,6 @@ pytest_plugins = [
         "components.server",
         "simulated_nodes.cloud",
         "chaos",
+        "scheduling",
     )
 ]

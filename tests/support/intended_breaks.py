@@ -10,7 +10,7 @@ BEHAVIOUR = {
     "A new token expires no later": "resolvers/access/test_tokens.py",
     "A sign-in rule on `email`": "resolvers/access/test_sign_in_proofs.py",
     "A Google rule for a domain that all projects share": "app/settings/test_identity.py",
-    "At a browser's sign-in, rules also see": "app/http/browser/test_logins.py",
+    "At a browser's sign-in, rules also see": "app/http/test_logins.py",
     "A first start prints the operator token only to a terminal": (
         "system/server/test_first_credentials.py"
     ),

@@ -6,15 +6,19 @@ import socket
 import time
 from contextlib import ExitStack
 
+from adapters.system.tasks import stop
+
 _BLOCK = 200
+_LONGEST_PAUSE = 0.5
 
 
 async def eventually(probe, timeout=60, interval=0.1):
     """Call `probe` until it returns something true and passes its assertions; return that.
 
-    The timeout only ends a test that would hang. It is no statement about speed.
+    The timeout only ends a test that would hang. It is no statement about speed. The pauses grow
+    from `interval` as the wait goes on, so that probing leaves the CPU to the awaited work.
     """
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while True:
         try:
             result = probe()
@@ -22,11 +26,36 @@ async def eventually(probe, timeout=60, interval=0.1):
                 result = await result
             assert result, f"still {result!r} after {timeout} s"
         except AssertionError:
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - began) > timeout:
                 raise
-            await asyncio.sleep(interval)
+            await asyncio.sleep(max(interval, min(waited / 5, _LONGEST_PAUSE)))
         else:
             return result
+
+
+async def alongside(work, *background, timeout=120):
+    """The result of `work`, which must end while everything in `background` is still running."""
+    main, *others = tasks = [asyncio.ensure_future(each) for each in (work, *background)]
+    try:
+        done, _ = await asyncio.wait(tasks, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await stop(*tasks)
+    for ended in done.intersection(others):
+        raise AssertionError(f"background work ended first, with {ended.result()!r}")
+    assert done, f"still at work after {timeout} s"
+    return main.result()
+
+
+def calls_to(monkeypatch, owner, name):
+    """A list that gets the positional arguments of each call, for counting a loop's turns."""
+    calls, function = [], getattr(owner, name)
+
+    def noted(*arguments, **options):
+        calls.append(arguments)
+        return function(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, noted)
+    return calls
 
 
 def free_port():

@@ -6,7 +6,7 @@ from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from services.hosted_clusters.builder import HOSTED_BUILDER
 from tests.support.api import node_pools, operations, plugins, release_changes, releases, templates
 from tests.support.api.hosted_clusters import CREATE, GET, UPDATE, forget_all, hosted_input, names
-from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of, installed_backend
+from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.api.managed_clusters import DELETE, change
 
 CAPACITY = 2
@@ -19,9 +19,7 @@ async def hosting(mongo_url, tmp_path_factory):
     """It allows clusters as processes, but no reconciler runs, so none is started."""
     directory = tmp_path_factory.mktemp("hosting")
     async with (
-        installed_backend(
-            mongo_url, directory, OPERATOR_TOKEN, max_process_clusters=CAPACITY
-        ) as it,
+        recycled_backend(mongo_url, directory, OPERATOR_TOKEN, max_process_clusters=CAPACITY) as it,
         client_of(it) as http,
     ):
         yield it, Api(http, OPERATOR_TOKEN)
@@ -195,7 +193,7 @@ async def test_protection_holds_and_node_pools_are_refused(admin):
 
 
 async def test_processes_are_off_with_an_outside_database(mongo_url, tmp_path):
-    async with installed_backend(mongo_url, tmp_path, OPERATOR_TOKEN) as it, client_of(it) as http:
+    async with recycled_backend(mongo_url, tmp_path, OPERATOR_TOKEN) as it, client_of(it) as http:
         refusal = await Api(http, OPERATOR_TOKEN).refusal(CREATE, c=hosted_input())
     assert refusal["code"] == "UNSUPPORTED"
     assert "FLEETGRAPH_MAX_PROCESS_CLUSTERS" in refusal["message"]

@@ -30,7 +30,7 @@ from services.installation.start import prepare
 from services.reconcilers.runtime.job import Job
 from services.releases.secrets import report_of, seal_report
 from tests.support.api import hosted_clusters
-from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of, installed_backend
+from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.api.operations import CREATE_CLUSTER, cluster_input
 from tests.support.api.sample_records import NAME, furnish
 from tests.support.sealing import seal_as_reconcilers_do
@@ -53,7 +53,7 @@ async def watching(store, keys):
 async def furnished(mongo_url, tmp_path_factory, gcp):
     directory, settings = tmp_path_factory.mktemp("keys"), {"max_process_clusters": 1}
     async with (
-        installed_backend(
+        recycled_backend(
             mongo_url, directory, OPERATOR_TOKEN, gcp_endpoint=gcp.url, **settings
         ) as backend,
         client_of(backend) as http,

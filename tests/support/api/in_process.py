@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 
+from tests.support.reconciler_runs import observed
+
 
 class Api:
     """A GraphQL client with one token."""
@@ -111,9 +113,8 @@ async def reconciling(backend, lease_seconds=15):
     from services.reconcilers.supervisor import reconcilers, supervise
 
     leases = Leases(backend.store, lease_seconds)
-    task = asyncio.ensure_future(
-        supervise(backend.store, backend.feed, leases, reconcilers(backend))
-    )
+    wanted = [observed(each) for each in reconcilers(backend)]
+    task = asyncio.ensure_future(supervise(backend.store, backend.feed, leases, wanted))
     try:
         yield
     finally:
@@ -126,7 +127,7 @@ OPERATOR_TOKEN = "the-operator-token-of-the-tests"
 @pytest.fixture(scope="session")
 async def backend(mongo_url, tmp_path_factory, aws, gcp):
     """No reconciler runs on it, so its records stay as a test leaves them."""
-    async with installed_backend(
+    async with recycled_backend(
         mongo_url,
         tmp_path_factory.mktemp("data"),
         OPERATOR_TOKEN,
@@ -154,7 +155,7 @@ async def api(operator):
 async def live_backend(mongo_url, tmp_path_factory):
     """A second installation, whose reconcilers run."""
     directory = tmp_path_factory.mktemp("live")
-    async with installed_backend(mongo_url, directory, OPERATOR_TOKEN) as it, reconciling(it):
+    async with recycled_backend(mongo_url, directory, OPERATOR_TOKEN) as it, reconciling(it):
         yield it
 
 

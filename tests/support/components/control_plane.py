@@ -4,6 +4,7 @@ import signal
 import ssl
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -26,6 +27,8 @@ _CONTROLLERS = (
     "*,-node-lifecycle-controller,-taint-eviction-controller,-pod-garbage-collector-controller,"
     "-persistentvolume-attach-detach-controller"
 )
+# Go programs then collect garbage less often, and no idle thread spins.
+_FRUGAL = ("env", "GOGC=400", "GOMAXPROCS=1")
 
 
 class ControlPlane(ClusterAccess):
@@ -40,6 +43,7 @@ class ControlPlane(ClusterAccess):
         self._running, self._clients = AsyncExitStack(), AsyncExitStack()
 
         self._ca = self.authority.identity.write(directory, "ca")
+        self._client_cas = self._ca[0]
         self._serving = self.authority.server("127.0.0.1", "localhost").write(directory, "serving")
         _, self._token_key = self.authority.client("tokens").write(directory, "tokens")
         self._tls = ssl.create_default_context(cadata=self.ca_pem)
@@ -126,15 +130,16 @@ class ControlPlane(ClusterAccess):
     async def _spawn_apiserver(self, access, port):
         return Daemon(
             access.directory / "kube-apiserver.log",
+            *_FRUGAL,
             await locate(KUBE_APISERVER),
             f"--etcd-servers={self._etcd_url}",
-            "--bind-address=127.0.0.1",
+            f"--bind-address={urlsplit(access.url).hostname}",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             f"--secure-port={port}",
             f"--tls-cert-file={self._serving[0]}",
             f"--tls-private-key-file={self._serving[1]}",
-            f"--client-ca-file={self._ca[0]}",
+            f"--client-ca-file={self._client_cas}",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={self._token_key}",
@@ -166,7 +171,8 @@ class ControlPlane(ClusterAccess):
 
 
 async def _spawn(stack, access, program, *flags):
-    daemon = Daemon(access.directory / f"{program.executable}.log", await locate(program), *flags)
+    log = access.directory / f"{program.executable}.log"
+    daemon = Daemon(log, *_FRUGAL, await locate(program), *flags)
     stack.push_async_callback(daemon.kill)
     return daemon
 

@@ -1,8 +1,9 @@
-"""One real replica set for the whole test run. Each test picks a database name of its own."""
+"""One real replica set for each test process. Each test picks a database name of its own."""
 
 import shutil
 
 import pytest
+from pymongo import AsyncMongoClient
 
 from adapters.mongo.embedded import embedded_mongo
 from adapters.toolchain import MONGOD, locate
@@ -17,5 +18,15 @@ async def mongod_path():
 async def mongo_url(mongod_path, tmp_path_factory):
     directory = tmp_path_factory.mktemp("mongo")
     async with embedded_mongo(directory, mongod_path) as url:
+        await _never_wait_for_the_disk(url)
         yield url
     shutil.rmtree(directory)
+
+
+async def _never_wait_for_the_disk(url):
+    """It halves the cost of a write. Tests that kill a database start one of their own."""
+    async with AsyncMongoClient(url) as client:
+        config = (await client.admin.command("replSetGetConfig"))["config"]
+        config |= {"version": config["version"] + 1, "writeConcernMajorityJournalDefault": False}
+        await client.admin.command("replSetReconfig", config)
+        await client.admin.command("setParameter", syncdelay=3600)

@@ -7,11 +7,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from adapters.kubernetes import Failure, KubeError
-from adapters.toolchain import locate
 from entities.clouds.cloud import API_PORT
-from tests.support.components.programs import KUBE_APISERVER
 from tests.support.lab.cluster_access import ClusterAccess
-from tests.support.lab.processes import Daemon
 from tests.support.pki import Authority, Identity
 
 _NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
@@ -39,28 +36,8 @@ def paper_plane(directory, address, pki):
             self._serving = authority.server(address).write(directory, "serving")
             self._tls = ssl.create_default_context(cadata=self.ca_pem)
             self._tls.load_cert_chain(*self.admin.write(directory, "admin"))
-
-        async def _spawn_apiserver(self, access, port):
-            clients = directory / "client-cas.crt"
-            clients.write_text(pki.server_ca.certificate + pki.client_ca.certificate)
-            return Daemon(
-                directory / "kube-apiserver.log",
-                await locate(KUBE_APISERVER),
-                f"--etcd-servers={self._etcd_url}",
-                f"--bind-address={address}",
-                "--advertise-address=127.0.0.1",
-                "--endpoint-reconciler-type=none",
-                f"--secure-port={port}",
-                f"--tls-cert-file={self._serving[0]}",
-                f"--tls-private-key-file={self._serving[1]}",
-                f"--client-ca-file={clients}",
-                "--authorization-mode=RBAC",
-                "--service-account-issuer=https://kubernetes.default.svc",
-                f"--service-account-key-file={self._token_key}",
-                f"--service-account-signing-key-file={self._token_key}",
-                "--service-cluster-ip-range=10.96.0.0/16",
-                "--allow-privileged",
-            )
+            self._client_cas = directory / "client-cas.crt"
+            self._client_cas.write_text(pki.server_ca.certificate + pki.client_ca.certificate)
 
     return PaperPlane()
 

@@ -15,15 +15,14 @@ from adapters.mongo.reconciling.changes import ChangeStream
 from adapters.mongo.store import Store
 from adapters.mongo.transactions import abandoned
 from adapters.mongo.transactions.locks import take_lock
-from adapters.system.tasks import race
 from entities.access.accounts import TOKENS
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.errors import Unavailable
 from entities.records.idempotency import KEPT_RESULTS
 from entities.records.record import SYSTEM, Metadata
-from services.records.feed import patiently
+from services.records.feed import retry_outages
 from tests.support.components.replica_set import ReplicaSet
-from tests.support.waiting import eventually
+from tests.support.waiting import alongside, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +40,7 @@ async def mongo(tmp_path_factory, mongod_path):
 @pytest.fixture(params=["motor", pytest.param("pymongo", marks=pytest.mark.full)])
 async def store(mongo, request):
     async with open_database(mongo.url, request.param, f"test_{secrets.token_hex(4)}") as database:
-        await patiently(lambda: add(Store(database), "first"))
+        await retry_outages(lambda: add(Store(database), "first"))
         await mongo.until_whole()
         yield Store(database)
 
@@ -64,6 +63,11 @@ async def names(store):
 async def on_secondaries(stack, mongo, point):
     for member in mongo.others(await mongo.primary()):
         await stack.enter_async_context(member.failing(point))
+
+
+def known_primaries(store):
+    members = store.database.client.topology_description.server_descriptions()
+    return [f"{host}:{port}" for (host, port), each in members.items() if each.is_writable]
 
 
 async def next_write(stream):
@@ -129,10 +133,12 @@ async def test_a_new_primary_is_not_read_until_it_shows_what_was_acknowledged(mo
         await on_secondaries(stack, mongo, "disableSnapshotting")
         await add(store, "acknowledged")
         primary = await mongo.step_down()
-        read = asyncio.ensure_future(patiently(lambda: names(store)))
+        read = asyncio.ensure_future(retry_outages(lambda: names(store)))
         stale = primary.client.get_database(store.database.name, read_concern=MAJORITY)
         assert await stale[PROVIDER_SECRETS.collection].distinct("displayName") == ["first"]
-        await asyncio.wait([read], timeout=1.5)
+        await eventually(lambda: primary.host in known_primaries(store))
+        with pytest.raises(Unavailable):
+            await names(store)
 
     assert await read == ["acknowledged", "first"]
 
@@ -149,8 +155,15 @@ async def test_an_abandoned_transaction_does_not_hold_up_others(store, timing):
     await store.transaction(lambda tx: take_lock(tx, "makes the collection"))
     frozen = asyncio.ensure_future(Store(store.database).transaction(freeze))
     await has_its_turn.wait()
-    blocked = store.transaction(lambda tx: take_lock(tx, "subject"))
-    await race(blocked, frozen, abandoned.keep_aborting_abandoned(store.database))
+
+    async def follow(tx):
+        await take_lock(tx, "subject")
+        await add(tx, "follower")
+
+    # MongoDB itself would end the frozen one after a minute.
+    aborting = abandoned.keep_aborting_abandoned(store.database)
+    await alongside(store.transaction(follow), frozen, aborting, timeout=45)
+    assert await names(store) == ["first", "follower"]
 
 
 async def test_a_slow_transaction_that_keeps_working_is_not_taken_for_abandoned(store, timing):
@@ -164,7 +177,7 @@ async def test_a_slow_transaction_that_keeps_working_is_not_taken_for_abandoned(
             await add(tx, f"slow-{number}")
             await asyncio.sleep(0.05)
 
-    await race(store.transaction(dawdle), abandoned.keep_aborting_abandoned(store.database))
+    await alongside(store.transaction(dawdle), abandoned.keep_aborting_abandoned(store.database))
     assert len(await names(store)) == 81
 
 

@@ -9,10 +9,9 @@ from adapters.mongo.embedded import embedded_mongo
 from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases, revoke
 from adapters.mongo.store import Store
 from adapters.mongo.transactions import abandoned
-from adapters.system.tasks import race
 from adapters.toolchain import MONGOD, locate
 from entities.errors import Unavailable
-from tests.support.waiting import eventually
+from tests.support.waiting import alongside, eventually
 
 
 async def write_nothing(_):
@@ -59,7 +58,7 @@ async def test_renewal_moves_the_expiry_and_notices_a_revocation(store, account)
         await store.transaction(lambda tx: revoke(tx, account))
         await lease.lost.wait()
 
-    await race(leases.keep_renewing(), renewed_then_revoked())
+    await alongside(renewed_then_revoked(), leases.keep_renewing())
     with pytest.raises(LeaseLost):
         await lease.fenced(write_nothing)
 
@@ -76,7 +75,7 @@ async def test_a_holder_that_was_taken_for_dead_gives_up_every_lease(store, acco
     assert await Leases(store).acquire(account)
 
     frozen.seconds = 0.1
-    await race(frozen.keep_renewing(), other.lost.wait())
+    await alongside(other.lost.wait(), frozen.keep_renewing())
 
     assert taken.lost.is_set()
     assert await frozen.acquire(account) is None
@@ -91,7 +90,7 @@ async def test_a_lease_whose_release_failed_does_not_last_for_ever(store, accoun
     await store.database.leases.insert_one(stored)
 
     leases.seconds = 0.1
-    await race(leases.keep_renewing(), eventually(lambda: Leases(store).acquire(account)))
+    await alongside(eventually(lambda: Leases(store).acquire(account)), leases.keep_renewing())
 
     assert await leases.acquire(account) is None
 
@@ -123,7 +122,8 @@ async def test_a_holder_whose_renewal_hangs_gives_up_its_leases(store, account, 
     leases = Leases(store, seconds=0.5)
     lease = await leases.acquire(account)
     monkeypatch.setattr(leases._holder, "renew", asyncio.Event().wait)
-    await asyncio.wait_for(race(leases.keep_renewing(), lease.lost.wait()), 30)
+    await alongside(lease.lost.wait(), leases.keep_renewing(), timeout=30)
+    assert lease.lost.is_set()
 
 
 async def test_a_holder_whose_first_answer_was_lost_is_not_taken_for_dead(
@@ -164,9 +164,9 @@ async def test_a_dead_replicas_open_transaction_does_not_hold_up_its_successor(t
         await database.leases.update_one({"_id": "key"}, {"$inc": {"writes": 1}}, session=session)
         await expire_holder_of(store, "key")
 
-        taking_over = asyncio.ensure_future(Leases(store).acquire("key"))
-        await race(taking_over, abandoned.keep_aborting_abandoned(database))
+        aborting = abandoned.keep_aborting_abandoned(database)
+        successor = await alongside(Leases(store).acquire("key"), aborting, timeout=45)
 
-        assert await taking_over.result().fenced(write_nothing) == "written"
+        assert await successor.fenced(write_nothing) == "written"
         with pytest.raises(OperationFailure, match="aborted"):
             await session.commit_transaction()

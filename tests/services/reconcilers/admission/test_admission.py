@@ -1,6 +1,5 @@
 """What scripted plugins report and are told, while clusters are built in a simulated cloud."""
 
-import asyncio
 import itertools
 import json
 from contextlib import AsyncExitStack
@@ -9,7 +8,7 @@ import grpc
 import pytest
 
 from entities.admission.registration import REGISTRATIONS
-from entities.timing import TIMING
+from services.reconcilers.admission import reports
 from tests.support.api.in_process import reconciling
 from tests.support.api.managed_clusters import DELETE, change, managed_input
 from tests.support.components.admission import (
@@ -23,7 +22,7 @@ from tests.support.components.admission import (
     using,
 )
 from tests.support.simulated_nodes.cloud import PaperCloud
-from tests.support.waiting import eventually
+from tests.support.waiting import calls_to, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -74,9 +73,11 @@ async def test_reports_follow_a_cluster_that_no_plugin_can_hold_up(
         assert "'dead' cannot be reached" in status["pluginErrors"]["dead"]
         assert (await api.one(GET, name="shop"))["recordVersion"] == 1
 
+        looks = calls_to(monkeypatch, reports, "_state_of")
+
         async def falls_silent():
-            before = len(chatty.calls)
-            await asyncio.sleep(20 * TIMING.admission_report_poll)
+            before, enough = len(chatty.calls), len(looks) + 20 * len(everyone["plugins"])
+            await eventually(lambda: len(looks) >= enough)
             return len(chatty.calls) == before
 
         await eventually(falls_silent)

@@ -11,6 +11,7 @@ from entities.clouds.site import SITES
 from entities.machines.machine import MACHINES, MachinePhase
 from services.reconcilers.clouds import inventory
 from tests.support.api.managed_clusters import RETRY, UPDATE, change
+from tests.support.reconciler_runs import next_run
 from tests.support.simulated_nodes.cloud import PaperCloud
 from tests.support.timing import override_timing
 from tests.support.wrong_clock import NINE_HOURS
@@ -53,7 +54,7 @@ async def note_ahead(cloud, kind, record, field):
 
     async def is_noted():
         await records.set(where, {field: now() + NINE_HOURS})
-        await asyncio.sleep(1)
+        await next_run(record.id)
         return await records.documents(where | {field: {"$gt": now()}}, ["_id"])
 
     await cloud.until(is_noted)
@@ -83,7 +84,7 @@ async def test_a_new_machine_is_not_lost_for_missing_from_an_earlier_listing(clo
     try:
         machine = await cloud.add_worker("shop", "gcp", wait=False)
         await cloud.machine_when(machine, lambda it: it.instance_id)
-        await asyncio.sleep(2)
+        await next_run(machine.id)
         assert (await cloud.latest(machine)).phase is MachinePhase.LAUNCHING
     finally:
         may_list.set()
@@ -102,8 +103,14 @@ async def test_a_cluster_expires_only_once_its_own_clock_agrees(cloud):
 
         assert not (await cloud.until(has_decided)).marked_for_deletion
         # This time the cluster refuses the server's certificate, which is not yet valid.
-        await cloud.api.call(RETRY, name="shop")
-        await asyncio.sleep(2)
+        version = (await cloud.api.one(RETRY, name="shop"))["recordVersion"]
+
+        async def has_decided_again():
+            cluster = await cloud.cluster("shop")
+            reported = cluster.status.checks["network"].generation
+            return cluster.marked_for_deletion or reported == version
+
+        await cloud.until(has_decided_again)
     assert not (await cloud.cluster("shop")).marked_for_deletion
 
     (site,) = await cloud.sites("shop")

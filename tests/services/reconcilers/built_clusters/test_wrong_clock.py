@@ -12,8 +12,8 @@ from tests.support.api.in_process import (
     OPERATOR_TOKEN,
     Api,
     client_of,
-    installed_backend,
     reconciling,
+    recycled_backend,
 )
 from tests.support.api.managed_clusters import RETRY
 from tests.support.simulated_nodes.cloud import PaperCloud
@@ -54,7 +54,7 @@ async def has_future_access(load):
 @pytest.fixture
 async def hosting(mongo_url, tmp_path):
     async with (
-        installed_backend(mongo_url, tmp_path, OPERATOR_TOKEN, max_process_clusters=1) as backend,
+        recycled_backend(mongo_url, tmp_path, OPERATOR_TOKEN, max_process_clusters=1) as backend,
         client_of(backend) as http,
     ):
         yield Api(http, OPERATOR_TOKEN), backend

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import pytest
 
-from adapters.system.tasks import race
 from entities.clusters.cluster import CLUSTERS
 from services.reconcilers.clusters.attached import reconcile_attached
 from services.reconcilers.mirror import findings
@@ -17,12 +16,12 @@ from tests.support.api.in_process import (
     OPERATOR_TOKEN,
     Api,
     client_of,
-    installed_backend,
     reconciling,
+    recycled_backend,
 )
 from tests.support.components.api_proxy import ApiProxy, status
 from tests.support.seeding import claim, manifest, volume
-from tests.support.waiting import eventually
+from tests.support.waiting import alongside, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -187,7 +186,7 @@ async def test_a_replica_takes_over_and_catches_up_with_what_it_missed(
         claim("reborn", **labelled),
     )
     async with (
-        installed_backend(mongo_url, tmp_path, OPERATOR_TOKEN) as backend,
+        recycled_backend(mongo_url, tmp_path, OPERATOR_TOKEN) as backend,
         client_of(backend) as http,
     ):
         api = Api(http, OPERATOR_TOKEN)
@@ -252,7 +251,7 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
     await ops.create_cluster(api, "c", kubeconfig=control_plane.kubeconfig)
     stand_in = StandIn(backend, api.account, CLUSTERS, "c")
     first = await stand_in.job()
-    await race(reconcile_attached(backend, first), ops.cluster_when(api, "c", ops.is_synced))
+    await alongside(ops.cluster_when(api, "c", ops.is_synced), reconcile_attached(backend, first))
     await first.background.stop()
     timing(mirror_heartbeat=0.05)
     monkeypatch.setattr(findings, "ONLINE_FOR", timedelta(0))
@@ -268,6 +267,6 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
         await ops.cluster_when(api, "c", lambda c: c["lastOnlineAt"] > listed["lastOnlineAt"])
 
     try:
-        await race(reconcile_attached(backend, job), crowded_then_not())
+        await alongside(crowded_then_not(), reconcile_attached(backend, job))
     finally:
         await job.background.stop()

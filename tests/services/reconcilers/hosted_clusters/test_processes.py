@@ -33,8 +33,8 @@ from tests.support.api.in_process import (
     OPERATOR_TOKEN,
     Api,
     client_of,
-    installed_backend,
     reconciling,
+    recycled_backend,
 )
 from tests.support.api.managed_clusters import DELETE, KUBECONFIG, RETRY
 from tests.support.waiting import eventually
@@ -50,7 +50,7 @@ async def server(mongo_url, tmp_path_factory):
     directory = tmp_path_factory.mktemp("a, data directory")
     settings = {"max_process_clusters": 5, "egress_allow": "192.0.2.0/24"}
     async with (
-        installed_backend(mongo_url, directory, OPERATOR_TOKEN, **settings) as backend,
+        recycled_backend(mongo_url, directory, OPERATOR_TOKEN, **settings) as backend,
         reconciling(backend),
         client_of(backend) as http,
     ):

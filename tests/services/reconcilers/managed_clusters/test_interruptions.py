@@ -34,7 +34,7 @@ from tests.support.gcp.fixtures import SimulatedGcp
 from tests.support.simulated_nodes.cloud import REGIONS, PaperCloud
 from tests.support.timing import override_timing
 
-pytestmark = [pytest.mark.slow, pytest.mark.full, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
 
 _READ = re.compile(r"(Describe|Get|List)\w+|compute\.\w+\.(get|list|aggregatedList)\w*")
 _STATE = """{

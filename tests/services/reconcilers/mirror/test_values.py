@@ -11,7 +11,7 @@ from entities.records.record import MASK
 from services.installation.backups import checked_backup, take_backup
 from services.installation.start import prepare
 from tests.support.api import operations as ops
-from tests.support.api.in_process import Api, client_of, installed_backend, reconciling
+from tests.support.api.in_process import Api, client_of, reconciling, recycled_backend
 from tests.support.components.control_plane import ControlPlane
 from tests.support.object_states import generated, state_client
 from tests.support.seeding import dump, pod, volume
@@ -61,7 +61,7 @@ def tables(cluster):
 async def backend(mongo_url, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FLEETGRAPH_MIRROR_KEEP_KEYS", "example.com/a, k8s.v1.cni.cncf.io/*")
-        async with installed_backend(mongo_url, tmp_path_factory.mktemp("data"), "token") as it:
+        async with recycled_backend(mongo_url, tmp_path_factory.mktemp("data"), "token") as it:
             patch.undo()
             yield it
 

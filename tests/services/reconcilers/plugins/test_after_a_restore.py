@@ -1,7 +1,6 @@
 import pytest
 
 from adapters.mongo.reconciling.leases import Leases
-from adapters.system.tasks import race
 from entities.plugins.installation import INSTALLATIONS
 from services.reconcilers.plugins.reconcile import plugin_reconciler
 from services.reconcilers.supervisor import supervise
@@ -17,7 +16,7 @@ from tests.support.api.operations import create_cluster
 from tests.support.api.plugins import CREATE, UPDATE, change, plugin_when, pod
 from tests.support.pods import client_for
 from tests.support.restores import Restored
-from tests.support.waiting import eventually
+from tests.support.waiting import alongside, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -26,9 +25,9 @@ async def until_assigned(backend, revision):
     """The installation's record asks for that revision, and no Job has been started for it."""
     store, only_plugins = backend.store, [plugin_reconciler(backend)]
     installations = store.records(INSTALLATIONS, "default")
-    await race(
-        supervise(store, backend.feed, Leases(store), only_plugins),
+    await alongside(
         eventually(lambda: installations.all({"specRevision": revision})),
+        supervise(store, backend.feed, Leases(store), only_plugins),
     )
 
 

@@ -9,8 +9,8 @@ from tests.support.api.in_process import (
     OPERATOR_TOKEN,
     Api,
     client_of,
-    installed_backend,
     reconciling,
+    recycled_backend,
 )
 from tests.support.api.operations import DELETE_WITH_CONTENTS, attach, create_cluster
 from tests.support.api.plugins import (
@@ -194,7 +194,7 @@ async def test_a_restart_takes_up_a_running_job_and_repeats_no_finished_one(
     mongo_url, tmp_path, control_plane, namespace
 ):
     async with (
-        installed_backend(mongo_url, tmp_path, OPERATOR_TOKEN) as backend,
+        recycled_backend(mongo_url, tmp_path, OPERATOR_TOKEN) as backend,
         client_of(backend) as http,
     ):
         api = await Api(http, OPERATOR_TOKEN).new_account()

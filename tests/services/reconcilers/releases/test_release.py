@@ -8,6 +8,7 @@ import pytest
 from adapters.system.tasks import stop
 from entities.clusters.cluster import CLUSTERS
 from entities.clusters.kubeconfig import parse_kubeconfig
+from entities.releases.release import RELEASES
 from tests.support.api.in_process import OPERATOR_TOKEN, Api
 from tests.support.api.operations import attach, create_cluster, detach_all, is_synced
 from tests.support.api.releases import (
@@ -21,7 +22,9 @@ from tests.support.api.releases import (
     has_failed,
 )
 from tests.support.components.canned_http import Answer, serving
+from tests.support.reconciler_runs import then_reconciled
 from tests.support.seeding import dump
+from tests.support.waiting import calls_to, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -160,8 +163,8 @@ async def test_a_failed_upgrade_is_rolled_back_and_tried_again_only_on_an_update
     assert (await app.data())["greeting"] == "hello"
 
     # This wakes the release's reconciler, which must leave it as it is.
-    await app.api.call(RECONNECT, kubeconfig=app.cluster.kubeconfig, confirm=True)
-    await asyncio.sleep(3)
+    async with then_reconciled(failed["id"]):
+        await app.api.call(RECONNECT, kubeconfig=app.cluster.kubeconfig, confirm=True)
     assert history(failed) == await app.helm_history()
     assert history(failed)[1:] == [(2, "failed"), (3, "deployed")]
 
@@ -191,11 +194,14 @@ async def test_a_newer_change_and_a_delete_win_over_an_upgrade_in_flight(app):
     assert not await app.helm_releases()
 
 
-async def test_a_rename_leaves_an_install_in_flight_alone(app):
+async def test_a_rename_leaves_an_install_in_flight_alone(app, live_backend, monkeypatch):
     await app.create(values=NEVER_READY, wait=True, timeoutSeconds=3600)
     await until_helm_waits(app, 1)
-    await app.update(display_name="Web")
-    await asyncio.sleep(2)
+    renamed = await app.update(display_name="Web")
+    # The run polls for a newer change. Had it taken the rename for one, it would poll no more.
+    releases = live_backend.store.records(RELEASES, app.api.account)
+    reads = calls_to(monkeypatch, type(releases), "documents")
+    await eventually(lambda: sum(renamed["id"] in repr(each[1:]) for each in reads) > 3)
     await app.kubectl("scale", f"deployment/{app.name}", "--replicas=0")
     assert history(await app.when(is_synced)) == [(1, "deployed")]
 

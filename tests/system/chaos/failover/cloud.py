@@ -5,7 +5,7 @@ import random
 from functools import partial
 from types import SimpleNamespace
 
-from services.records.feed import patiently
+from services.records.feed import retry_outages
 from tests.support.api import node_pools
 from tests.support.api.managed_clusters import managed_input
 from tests.support.simulated_nodes.cloud import PaperCloud
@@ -25,15 +25,15 @@ class PatientCloud(PaperCloud):
     def _records(self, kind):
         records = super()._records(kind)
         return SimpleNamespace(
-            get=lambda where: patiently(partial(records.get, where)),
-            all=lambda where: patiently(partial(records.all, where)),
+            get=lambda where: retry_outages(partial(records.get, where)),
+            all=lambda where: retry_outages(partial(records.all, where)),
         )
 
     async def _may_found(self, cluster):
-        return await patiently(partial(super()._may_found, cluster))
+        return await retry_outages(partial(super()._may_found, cluster))
 
     async def _play_kubelets(self, *arguments):
-        await patiently(partial(super()._play_kubelets, *arguments))
+        await retry_outages(partial(super()._play_kubelets, *arguments))
 
 
 class Scaler:

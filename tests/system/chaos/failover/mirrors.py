@@ -11,7 +11,7 @@ from adapters.mongo.reconciling.leases import LEASES
 from benchmarks.fleet import objects, simulator
 from benchmarks.served import ROOT, served
 from entities.clusters.cluster import CLUSTERS
-from services.records.feed import patiently
+from services.records.feed import retry_outages
 from tests.support.api.operations import CREATE_CLUSTER, cluster_input
 from tests.support.waiting import eventually, free_port
 from tests.system.chaos.failover.client import Refused, Request
@@ -54,7 +54,7 @@ class Mirrors:
         """Returns how many clusters each replica has."""
 
         async def shares():
-            total, holders = await patiently(self._holders)
+            total, holders = await retry_outages(self._holders)
             found = sorted(Counter(holders).values())
             assert (sum(found), len(found)) == (total, replicas), found
             assert found[-1] <= math.ceil(total / replicas), found

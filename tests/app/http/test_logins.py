@@ -270,7 +270,7 @@ async def test_a_proof_in_userinfo_counts_only_for_its_own_address(site, issuer)
 
 
 async def test_the_manuals_login_asks_only_for_scopes_that_every_keycloak_has(site, issuer):
-    manual = (Path(__file__).parents[4] / "docs/operating/sign-in.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/operating/sign-in.md").read_text()
     (example,) = re.findall(r"^    login:\n((?:      .*\n)+)", manual, re.MULTILINE)
     async with site(login=yaml.safe_load(example)) as http:
         asked = await begin(http)
