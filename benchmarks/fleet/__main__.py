@@ -12,7 +12,7 @@ import orjson
 import uvloop
 
 from benchmarks.fleet import mirror, objects, report, simulator, subscribers
-from benchmarks.fleet.scene import Failed, open_scene
+from benchmarks.fleet.environment import Failed, open_environment
 from entities.base import Document
 from entities.errors import StartupError
 from entities.timing import TIMING
@@ -58,7 +58,7 @@ def _options() -> argparse.Namespace:
 
 async def _measure(options: argparse.Namespace) -> Document:
     clusters = options.clusters
-    async with open_scene(clusters, options.objects, options.driver) as scene:
+    async with open_environment(clusters, options.objects, options.driver) as environment:
         results: Document = {
             "clusters": clusters,
             "objects": options.objects,
@@ -68,14 +68,14 @@ async def _measure(options: argparse.Namespace) -> Document:
             "driver": options.driver or "default",
             "periods": _PERIODS,
             "machine": {"cores": os.cpu_count(), "python": platform.python_version()},
-            "mongodb": scene.database.version,
+            "mongodb": environment.database.version,
         }
         steps: dict[str, Callable[[], Awaitable[Document]]] = {
-            "firstSync": lambda: mirror.first_sync(scene, clusters, options.objects),
-            "delays": lambda: mirror.delays(scene, clusters, options.changes),
-            "idle": lambda: mirror.rest(scene, options.idle_seconds),
-            "relist": lambda: mirror.relist(scene),
-            "fanOut": lambda: subscribers.fan_out(scene, options.subscribers),
+            "firstSync": lambda: mirror.first_sync(environment, clusters, options.objects),
+            "delays": lambda: mirror.delays(environment, clusters, options.changes),
+            "idle": lambda: mirror.rest(environment, options.idle_seconds),
+            "relist": lambda: mirror.relist(environment),
+            "fanOut": lambda: subscribers.fan_out(environment, options.subscribers),
         }
         for name, step in steps.items():
             results[name] = await step()

@@ -5,7 +5,7 @@ import random
 import statistics
 import time
 
-from benchmarks.fleet.scene import Failed, Scene, cluster_name
+from benchmarks.fleet.environment import Environment, Failed, cluster_name
 from benchmarks.fleet.usage import usage
 from entities.base import Document
 from entities.domains.domain import DOMAINS
@@ -31,82 +31,84 @@ _RESTARTS = """query ($cluster: String!, $name: String!) {
 }"""
 
 
-async def first_sync(scene: Scene, clusters: int, objects: int) -> Document:
-    waiting = enumerate(await scene.order("kubeconfigs"))
+async def first_sync(environment: Environment, clusters: int, objects: int) -> Document:
+    waiting = enumerate(await environment.order("kubeconfigs"))
 
     async def attach() -> None:
         for number, kubeconfig in waiting:
-            await scene.ask(_ATTACH, name=cluster_name(number), kubeconfig=kubeconfig)
+            await environment.ask(_ATTACH, name=cluster_name(number), kubeconfig=kubeconfig)
 
     async def unready() -> int:
-        return int(clusters - (await scene.ask(_READY))["totalCount"])
+        return int(clusters - (await environment.ask(_READY))["totalCount"])
 
-    with usage(scene) as figures:
+    with usage(environment) as figures:
         await asyncio.gather(*(attach() for _ in range(_ATTACHING_AT_ONCE)))
-        await scene.wait_out("clusters are not ready", unready, every=0.5)
-    database = scene.database.store.database
+        await environment.wait_out("clusters are not ready", unready, every=0.5)
+    database = environment.database.store.database
     stored = sum([await database[kind.collection].count_documents({}) for kind in MIRRORED_KINDS])
     if stored != clusters * objects:
         raise Failed(f"{stored} objects were mirrored, not {clusters * objects}.")
     return figures
 
 
-async def rest(scene: Scene, seconds: float) -> Document:
-    before = await scene.order("counts")
-    with usage(scene) as figures:
+async def rest(environment: Environment, seconds: float) -> Document:
+    before = await environment.order("counts")
+    with usage(environment) as figures:
         await asyncio.sleep(seconds)
-    after = await scene.order("counts")
-    if stale := (await scene.ask(_STALE))["staleClusters"]:
+    after = await environment.order("counts")
+    if stale := (await environment.ask(_STALE))["staleClusters"]:
         raise Failed(f"{len(stale)} clusters went stale while nothing happened.")
     return figures | {"watchesRenewed": after["timeouts"] - before["timeouts"]}
 
 
-async def delays(scene: Scene, clusters: int, changes: int) -> Document:
+async def delays(environment: Environment, clusters: int, changes: int) -> Document:
     """Changes are made on a schedule, so a slow one does not hold the next ones back."""
 
     async def delay(turn: int) -> float:
         await asyncio.sleep(turn / CHANGES_A_SECOND)
         number = random.randrange(clusters)
-        change = await scene.order("change", cluster=number)
+        change = await environment.order("change", cluster=number)
 
         async def missing() -> int:
-            pod = await scene.ask(_RESTARTS, cluster=cluster_name(number), name=change["name"])
+            pod = await environment.ask(
+                _RESTARTS, cluster=cluster_name(number), name=change["name"]
+            )
             return int(pod["status"]["restarts"] < change["restarts"])
 
-        await scene.wait_out("change does not show", missing, every=POLL_SECONDS)
+        await environment.wait_out("change does not show", missing, every=POLL_SECONDS)
         return float(time.monotonic() - change["at"])
 
-    with usage(scene) as figures:
+    with usage(environment) as figures:
         taken = await asyncio.gather(*map(delay, range(changes)))
     cuts = statistics.quantiles(taken, n=100, method="inclusive")
     return figures | {"p50Seconds": cuts[49], "p99Seconds": cuts[98], "maxSeconds": max(taken)}
 
 
-async def relist(scene: Scene) -> Document:
+async def relist(environment: Environment) -> Document:
     """Every watch gets a 410 at once. A new watch shows that its list has been dealt with."""
 
     async def unwatched() -> int:
-        counts = await scene.order("counts")
+        counts = await environment.order("counts")
         return int(counts["collections"] - counts["watches"])
 
-    await scene.wait_out("kinds are not watched", unwatched, every=0.25)
-    timeline = scene.database.store.database[AUDIT.collection]
-    before, entries = await _revisions(scene), await timeline.count_documents({})
-    with usage(scene) as figures:
-        expired = await scene.order("expire")
-        await scene.wait_out("kinds are not watched again", unwatched, every=0.25)
-    after = await _revisions(scene)
+    await environment.wait_out("kinds are not watched", unwatched, every=0.25)
+    timeline = environment.database.store.database[AUDIT.collection]
+    before, entries = await _revisions(environment), await timeline.count_documents({})
+    with usage(environment) as figures:
+        expired = await environment.order("expire")
+        await environment.wait_out("kinds are not watched again", unwatched, every=0.25)
+    after = await _revisions(environment)
     return figures | {
-        "lists": (await scene.order("counts"))["lists"] - expired["lists"],
+        "lists": (await environment.order("counts"))["lists"] - expired["lists"],
         "writes": sum(abs(after.get(id_, 0) - before.get(id_, 0)) for id_ in before | after),
         "timelineEntries": await timeline.count_documents({}) - entries,
     }
 
 
-async def _revisions(scene: Scene) -> dict[str, int]:
+async def _revisions(environment: Environment) -> dict[str, int]:
     """Every write of a record raises its revision. Clusters are left out for their heartbeats."""
     return {
         each["_id"]: each["revision"]
         for kind in (*MIRRORED_KINDS, DOMAINS, SERVICE_ADDRESSES)
-        for each in await scene.database.store.across_accounts(kind, {}, ("revision",))
+        for each in await environment.database.store.across_accounts(kind, {}, ("revision",))
     }

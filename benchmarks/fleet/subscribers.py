@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 import aiohttp
 from pymongo.read_concern import ReadConcern
 
-from benchmarks.fleet.scene import Failed, Scene, cluster_name
+from benchmarks.fleet.environment import Environment, Failed, cluster_name
 from benchmarks.fleet.usage import usage
 from entities.base import Document
 
@@ -23,34 +23,39 @@ _SUBSCRIPTION = """subscription ($cluster: String!) {
 _Socket = aiohttp.ClientWebSocketResponse
 
 
-async def fan_out(scene: Scene, count: int) -> Document:
-    streams_before, door = await _change_streams(scene), asyncio.Semaphore(_CONNECTING_AT_ONCE)
+async def fan_out(environment: Environment, count: int) -> Document:
+    streams_before, door = (
+        await _change_streams(environment),
+        asyncio.Semaphore(_CONNECTING_AT_ONCE),
+    )
     async with AsyncExitStack() as stack:
 
         async def subscriber() -> _Socket:
             async with door:
                 # Browsers offer compression too.
-                opening = scene.http.ws_connect(
-                    f"{scene.server.url}/graphql", protocols=["graphql-transport-ws"], compress=15
+                opening = environment.http.ws_connect(
+                    f"{environment.server.url}/graphql",
+                    protocols=["graphql-transport-ws"],
+                    compress=15,
                 )
-                return await _subscribed(await stack.enter_async_context(opening), scene)
+                return await _subscribed(await stack.enter_async_context(opening), environment)
 
-        with usage(scene) as before:
+        with usage(environment) as before:
             pass
         sockets = await asyncio.gather(*(subscriber() for _ in range(count)))
-        with usage(scene) as figures:
-            taken = [await _reach_all(scene, sockets) for _ in range(CHANGES)]
+        with usage(environment) as figures:
+            taken = [await _reach_all(environment, sockets) for _ in range(CHANGES)]
         return figures | {
             "streamsBefore": streams_before,
-            "streamsAfter": await _change_streams(scene),
+            "streamsAfter": await _change_streams(environment),
             "addedBytes": figures["serverBytes"] - before["serverBytes"],
             "cpuSecondsPerChange": figures["serverCpuSeconds"] / CHANGES,
             "secondsToReachAll": statistics.median(taken),
         }
 
 
-async def _subscribed(socket: _Socket, scene: Scene) -> _Socket:
-    credentials = {"Authorization": f"Bearer {scene.server.token}"}
+async def _subscribed(socket: _Socket, environment: Environment) -> _Socket:
+    credentials = {"Authorization": f"Bearer {environment.server.token}"}
     await socket.send_json({"type": "connection_init", "payload": credentials})
     await socket.receive_json(timeout=_ANSWER_SECONDS)
     payload = {"query": _SUBSCRIPTION, "variables": {"cluster": cluster_name(0)}}
@@ -59,8 +64,8 @@ async def _subscribed(socket: _Socket, scene: Scene) -> _Socket:
     return socket
 
 
-async def _reach_all(scene: Scene, sockets: list[_Socket]) -> float:
-    change = await scene.order("change", cluster=0)
+async def _reach_all(environment: Environment, sockets: list[_Socket]) -> float:
+    change = await environment.order("change", cluster=0)
     for told in await asyncio.gather(*map(_next_change, sockets)):
         if told["record"]["status"]["restarts"] != change["restarts"]:
             raise Failed(f"A subscriber was told {told} of the change {change}.")
@@ -75,9 +80,9 @@ async def _next_change(socket: _Socket) -> Document:
     return change
 
 
-async def _change_streams(scene: Scene) -> int:
+async def _change_streams(environment: Environment) -> int:
     """A cursor is not listed while it passes from idle to busy, so several looks are merged."""
-    database, cursors = scene.database.store.database, set()
+    database, cursors = environment.database.store.database, set()
     pipeline: list[Document] = [
         {"$currentOp": {"idleCursors": True}},
         {"$match": {"cursor.tailable": True, "ns": {"$regex": f"^{database.name}\\."}}},

@@ -27,11 +27,11 @@ async def measure(starts: int, seconds: float) -> Document:
     }
     with tempfile.TemporaryDirectory(prefix="bench-") as directory:
         embedded = Installation(Path(directory))
-        await embedded.furnish()
+        await embedded.populate()
         results["embedded"] = await embedded.warm_starts(starts)
     async with throwaway_database() as database:
         external = Installation(database.directory / "data", database.url)
-        await external.furnish()
+        await external.populate()
         results["external"] = await external.warm_starts(starts, database.pid)
         results["throughput"] = [await throughput(external, each, seconds) for each in (1, 2)]
     return results | {"rows": list(report.rows(results))}

@@ -52,7 +52,7 @@ class Installation:
         async with served("fleetgraph", command, port, env, ready="is ready") as server:
             yield replace(server, token=self._token)
 
-    async def furnish(self) -> None:
+    async def populate(self) -> None:
         """The first start, which also caches bytecode and installs mongod, and then a fleet."""
         async with self.serving():
             url = self._mongo_url or running_url(self._directory.database)

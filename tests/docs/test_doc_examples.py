@@ -13,7 +13,7 @@ import graphql
 import httpx
 import pytest
 
-from tests.support.api.doc_records import Scene
+from tests.support.api.doc_records import ExampleAccount
 from tests.support.api.in_process import OPERATOR_TOKEN, Api, installed_backend
 from tests.support.aws.fixtures import SimulatedAws
 from tests.support.components.control_plane import ControlPlane
@@ -32,7 +32,7 @@ PAGES = [
 
 @pytest.fixture(scope="module")
 async def stage(mongo_url, tmp_path_factory, gcp, chart_repo):
-    """Yields the WebSocket's URL, and a function that makes a scene in a new account."""
+    """Yields the WebSocket's URL, and a function that makes a new `ExampleAccount`."""
     async with AsyncExitStack() as stack:
         enter, folder = stack.enter_async_context, tmp_path_factory.mktemp
         aws = await enter(SimulatedAws())
@@ -49,11 +49,13 @@ async def stage(mongo_url, tmp_path_factory, gcp, chart_repo):
         http = await enter(httpx.AsyncClient(base_url=origin, trust_env=False, timeout=120))
         keys = await aws.create_stack_user()
 
-        async def new_scene():
+        async def new_account():
             account = (await Api(http, OPERATOR_TOKEN).new_account()).account
-            return Scene(Api(http, OPERATOR_TOKEN, account), backend, keys, gcp, plane, chart_repo)
+            return ExampleAccount(
+                Api(http, OPERATOR_TOKEN, account), backend, keys, gcp, plane, chart_repo
+            )
 
-        yield url, new_scene
+        yield url, new_account
 
 
 @pytest.fixture
@@ -84,41 +86,41 @@ def outside_hosts(monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 async def test_every_example_answers_without_errors(page, stage, outside_hosts):
-    (url, new_scene), text = stage, page.read_text()
+    (url, new_account), text = stage, page.read_text()
     examples = EXAMPLE.findall(text)
     assert len(examples) == text.count("```graphql")
-    scene = await new_scene()
-    await scene.furnish(examples)
+    account = await new_account()
+    await account.populate(examples)
 
     for example in examples:
-        document = graphql.parse(scene.localised(example))
+        document = graphql.parse(account.localised(example))
         for operation in graphql.separate_operations(document).values():
-            await run(operation, scene, url)
+            await run(operation, account, url)
 
     assert outside_hosts == []
 
 
-async def run(document, scene, url):
+async def run(document, account, url):
     query, operation = graphql.print_ast(document), graphql.get_operation_ast(document)
     declared = [each.variable.name.value for each in operation.variable_definitions or ()]
-    variables = {name: scene.variables[name] for name in declared if name in scene.variables}
+    variables = {name: account.variables[name] for name in declared if name in account.variables}
     for field in operation.selection_set.selections:
         arguments = {
             each.name.value: graphql.value_from_ast_untyped(each.value, variables)
             for each in field.arguments or ()
         }
-        await scene.prepare_for(field.name.value, arguments)
+        await account.prepare_for(field.name.value, arguments)
     if operation.operation is graphql.OperationType.SUBSCRIPTION:
-        await hear_a_change(query, variables, scene, url)
+        await hear_a_change(query, variables, account, url)
     else:
-        answer = (await scene.api.post(query, **variables)).json()
+        answer = (await account.api.post(query, **variables)).json()
         assert "errors" not in answer, f"{query}\n{answer['errors']}"
 
 
-async def hear_a_change(query, variables, scene, url):
+async def hear_a_change(query, variables, account, url):
     """The first message selects next to nothing, so a real one is awaited too."""
-    async with connected(url, scene.api) as client:
+    async with connected(url, account.api) as client:
         subscription = await client.start(query, **variables)
         await client.next(subscription)
-        await scene.cause_changes()
+        await account.cause_changes()
         assert await client.next(subscription)

@@ -25,8 +25,8 @@ from tests.support.released_database.folder import RELEASED, Folder, recorded_fo
 from tests.support.seeding import dump
 
 REMEDY = (
-    "Add it to tests/support/released_database/scene.py. Raise the version if it is released, or "
-    "else delete its folder in tests/released. Then run `make database`."
+    "Add it to tests/support/released_database/sample_data.py. Raise the version if it is "
+    "released, or else delete its folder in tests/released. Then run `make database`."
 )
 _OF_THE_STORE = {"_id", "labelTerms", "reconcilerNotes"}
 

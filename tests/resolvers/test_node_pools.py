@@ -18,7 +18,7 @@ from tests.support.api.node_pools import (
     spot,
 )
 from tests.support.api.operations import create_cluster
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 
 ABROAD = {"secretName": "gcp", "region": "europe-west1"}
 TAINT = {"key": "team", "value": "ml", "effect": "NoSchedule"}
@@ -26,7 +26,7 @@ TAINT = {"key": "team", "value": "ml", "effect": "NoSchedule"}
 
 @pytest.fixture(scope="module")
 async def cloud(mongo_url, tmp_path_factory):
-    async with PaperCloud(mongo_url, tmp_path_factory.mktemp("pools")) as it:
+    async with SimulatedFleet(mongo_url, tmp_path_factory.mktemp("pools")) as it:
         yield it
 
 

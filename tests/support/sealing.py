@@ -11,7 +11,7 @@ from tests.support.api.sample_records import NAME
 
 
 async def seal_as_reconcilers_do(backend, account):
-    """The account is furnished, and has a hosted cluster."""
+    """The account is populated, and has a hosted cluster."""
     clusters, releases = (backend.store.records(k, account) for k in (HOSTED_CLUSTERS, RELEASES))
     before = await clusters.get({})
     renew_leaves(backend, after := before.model_copy(), ["127.0.0.1"], ["127.0.0.1"])

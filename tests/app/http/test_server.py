@@ -23,7 +23,7 @@ def test_a_stop_under_tls_delivers_a_long_answer_and_waits_for_no_idle_client(tm
         connection.request("GET", "/")
         return connection, connection.getresponse()
 
-    async def scene():
+    async def exchange():
         server = HttpServer(Response(BODY), context, 1024, asyncio.Event())
         listener = socket.create_server(("127.0.0.1", 0))
         port = listener.getsockname()[1]
@@ -41,5 +41,5 @@ def test_a_stop_under_tls_delivers_a_long_answer_and_waits_for_no_idle_client(tm
         slow.close()
 
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
-        runner.run(scene())
+        runner.run(exchange())
     assert "graceful shutdown exceeded" not in caplog.text

@@ -13,7 +13,7 @@ from resolvers.request.context import Context
 from tests.support.api import sample_records, vpns
 from tests.support.api.in_process import Api
 from tests.support.api.root_fields import entities_call
-from tests.support.api.sample_records import NAME, furnish
+from tests.support.api.sample_records import NAME, populate
 from tests.support.components.agents import token_of
 from tests.support.lab import vpn_lab
 from tests.support.seeding import dump
@@ -41,7 +41,7 @@ async def codes_behind_the_endpoint(backend, caller, operation):
 @pytest.fixture(scope="module")
 async def owner(operator, backend, gcp):
     api = await operator.new_account()
-    api.known = await furnish(api, backend, gcp)
+    api.known = await populate(api, backend, gcp)
     return api
 
 

@@ -6,7 +6,7 @@ import pytest
 from services.clouds import catalogue
 from tests.support.api.in_process import OPERATOR_TOKEN, Api
 from tests.support.api.operations import CREATE_SECRET, secret_input
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 from tests.support.timing import override_timing
 
 REGIONS = "query ($s: String!) { infra_listRegions(secretName: $s) { name zones } }"
@@ -22,7 +22,7 @@ UPDATE_SECRET = """mutation ($secret: CloudProviderSecretIn!) {
 
 @pytest.fixture(scope="module")
 async def cloud(mongo_url, tmp_path_factory):
-    async with PaperCloud(mongo_url, tmp_path_factory.mktemp("catalogue")) as it:
+    async with SimulatedFleet(mongo_url, tmp_path_factory.mktemp("catalogue")) as it:
         yield it
 
 

@@ -59,36 +59,36 @@ async def build_as_announced(cloud, announced, *records):
         pytest.param("aws", "HA", marks=pytest.mark.full),
     ],
 )
-async def test_a_cluster_and_its_pools_are_built_as_announced(paper_cloud, provider, mode):
+async def test_a_cluster_and_its_pools_are_built_as_announced(simulated_fleet, provider, mode):
     spec = {"cloudProvider": provider, provider: BLOCKS[provider], "availabilityMode": mode}
     last_zone = {"aws": "eu-west-1c", "gcp": "europe-west1-c"}[provider]
     announced = Counter()
     await build_as_announced(
-        paper_cloud,
+        simulated_fleet,
         announced,
         m.manifest("Cluster", "shop", spec=spec),
         pool("one", 1, provider, last_zone),
         pool("two", 0, provider, last_zone),
     )
     grown = pool("one", 2, provider, last_zone), pool("two", 1, provider, last_zone)
-    await build_as_announced(paper_cloud, announced, *grown)
+    await build_as_announced(simulated_fleet, announced, *grown)
 
 
 @pytest.mark.full
 @pytest.mark.parametrize(("home", "away"), [("gcp", "aws"), ("aws", "gcp")])
-async def test_pools_in_another_cloud_are_built_as_announced(paper_cloud, home, away):
+async def test_pools_in_another_cloud_are_built_as_announced(simulated_fleet, home, away):
     def elsewhere(name, count, zone=""):
         return pool(name, count, away, zone, secretName=away, region=BLOCKS[away]["region"])
 
     cluster = m.manifest("Cluster", "shop", spec={"cloudProvider": home, home: BLOCKS[home]})
     last_zone = {"aws": "eu-west-1c", "gcp": "europe-west1-c"}[away]
     announced = Counter()
-    await build_as_announced(paper_cloud, announced, cluster, elsewhere("one", 0))
-    await build_as_announced(paper_cloud, announced, elsewhere("one", 1), elsewhere("two", 1))
-    await build_as_announced(paper_cloud, announced, elsewhere("three", 1, last_zone))
+    await build_as_announced(simulated_fleet, announced, cluster, elsewhere("one", 0))
+    await build_as_announced(simulated_fleet, announced, elsewhere("one", 1), elsewhere("two", 1))
+    await build_as_announced(simulated_fleet, announced, elsewhere("three", 1, last_zone))
 
 
 @pytest.mark.full
-async def test_a_pool_in_another_region_is_built_as_announced(paper_cloud):
+async def test_a_pool_in_another_region_is_built_as_announced(simulated_fleet):
     far = pool("far", 1, "gcp", region="us-central1")
-    await build_as_announced(paper_cloud, Counter(), m.managed(), far)
+    await build_as_announced(simulated_fleet, Counter(), m.managed(), far)

@@ -12,7 +12,7 @@ from entities.records.search import Matches
 from resolvers.registry import build_schema
 from tests.support.api.in_process import Api
 from tests.support.api.operations import create_cluster
-from tests.support.api.sample_records import furnish, sample_arguments
+from tests.support.api.sample_records import populate, sample_arguments
 from tests.support.api.served_lists import served_lists
 
 
@@ -135,7 +135,7 @@ def types_at(model, path):
 
 @pytest.mark.slow
 async def test_each_filter_takes_what_its_stored_field_holds(api, operator, backend, gcp):
-    known = await furnish(api, backend, gcp)
+    known = await populate(api, backend, gcp)
     callers = [api, Api(operator.http, operator.token, api.account)]
     checked = 0
     for served in await served_lists(callers, known):
@@ -155,7 +155,7 @@ async def test_each_filter_takes_what_its_stored_field_holds(api, operator, back
 
 
 async def test_every_kind_on_the_timeline_can_be_asked_for(api, backend, gcp):
-    await furnish(api, backend, gcp)
+    await populate(api, backend, gcp)
     events = await api.nodes("{ infra_listEvents(pagination: {}) { edges { node { kind } } } }")
     kinds = {"matchType": "array", "array": sorted({each["kind"] for each in events})}
     found = await api.one(query_of("infra_listEvents"), search={"kind": kinds})

@@ -33,7 +33,7 @@ async def fleet(operator, backend):
 
 
 @pytest.fixture(scope="module")
-async def crowd(operator, backend):
+async def large_account(operator, backend):
     api = await operator.new_account()
     await create_cluster(api, "big")
     await seed(backend, api.account, "big", *(claim(f"c{n}-{'a' * 200}") for n in range(1001)))
@@ -118,7 +118,7 @@ async def test_a_bad_list_request_names_each_fault(fleet, arguments, paths):
     assert (refusal["code"], refusal["paths"]) == ("BAD_INPUT", paths)
 
 
-async def test_a_cursor_belongs_to_one_list_and_order(fleet, crowd):
+async def test_a_cursor_belongs_to_one_list_and_order(fleet, large_account):
     after = (await fleet.one(LIST, pq={"first": 1}))["pageInfo"]["endCursor"]
     assert len(await fleet.nodes(LIST, pq={"after": after})) == 3
 
@@ -127,7 +127,7 @@ async def test_a_cursor_belongs_to_one_list_and_order(fleet, crowd):
         (fleet, LIST, {"pq": {"after": after, "sortDirection": "DESC"}}),
         (fleet, LIST, {"pq": {"after": after}, "cluster": "east"}),
         (fleet, f'{{ infra_listPVs(pq: {{after: "{after}"}}) {{ totalCount }} }}', {}),
-        (crowd, LIST, {"pq": {"after": after}}),
+        (large_account, LIST, {"pq": {"after": after}}),
     ]:
         assert "another list or order" in (await api.refusal(query, **arguments))["message"]
 
@@ -135,15 +135,15 @@ async def test_a_cursor_belongs_to_one_list_and_order(fleet, crowd):
 @pytest.mark.parametrize(
     ("pq", "size"), [(None, 10), ({}, 1000), ({"first": 99999999}, 1000), ({"first": 0}, 0)]
 )
-async def test_page_sizes(crowd, pq, size):
-    found = await crowd.one(LIST, pq=pq)
+async def test_page_sizes(large_account, pq, size):
+    found = await large_account.one(LIST, pq=pq)
     assert (len(found["edges"]), found["totalCount"]) == (size, 1001)
     assert (found["pageInfo"]["hasNextPage"], found["pageInfo"]["hasPrevPage"]) == (True, False)
 
 
-async def test_a_slow_regex_is_cut_off(crowd, monkeypatch):
+async def test_a_slow_regex_is_cut_off(large_account, monkeypatch):
     monkeypatch.setattr("adapters.mongo.lists.pages.TIME_LIMIT_MS", 20)
-    refusal = await crowd.refusal(LIST, search={"text": match("regex", "a*a*(b|c)$")})
+    refusal = await large_account.refusal(LIST, search={"text": match("regex", "a*a*(b|c)$")})
     assert refusal["code"] == "LIMIT_EXCEEDED"
 
 

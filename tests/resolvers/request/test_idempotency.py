@@ -48,7 +48,7 @@ async def tokens_named(api, name):
 @pytest.fixture(scope="module")
 async def owner(operator, backend, gcp):
     api = await operator.new_account()
-    api.known = await sample_records.furnish(api, backend, gcp)
+    api.known = await sample_records.populate(api, backend, gcp)
     return api
 
 

@@ -23,7 +23,7 @@ from schema.fast.unrolled import unrolled
 from schema.fast.views import View
 from schema.limits import QueryLimits
 from tests.support.api.generated_queries import GeneratedQuery, damaged, root_fields
-from tests.support.api.sample_records import NAME, furnish
+from tests.support.api.sample_records import NAME, populate
 from tests.support.seeding import seed
 
 PARALLEL_ARRAYS = 171
@@ -37,7 +37,7 @@ SPARED |= {path for kind in KINDS for paths in (kind.key, *kind.unique) for path
 async def viewer(operator, backend, gcp):
     """A viewer's reads leave no events, so both executors see the same timeline."""
     api = await operator.new_account()
-    await furnish(api, backend, gcp)
+    await populate(api, backend, gcp)
     await seed(backend, api.account, NAME, *map(claim_object, range(6)))
     return Caller(SYSTEM, api.account, Role.VIEWER)
 

@@ -32,7 +32,7 @@ from services.releases.secrets import report_of, seal_report
 from tests.support.api import hosted_clusters
 from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.api.operations import CREATE_CLUSTER, cluster_input
-from tests.support.api.sample_records import NAME, furnish
+from tests.support.api.sample_records import NAME, populate
 from tests.support.sealing import seal_as_reconcilers_do
 
 pytestmark = pytest.mark.slow
@@ -50,7 +50,7 @@ async def watching(store, keys):
 
 
 @pytest.fixture(scope="module")
-async def furnished(mongo_url, tmp_path_factory, gcp):
+async def populated(mongo_url, tmp_path_factory, gcp):
     directory, settings = tmp_path_factory.mktemp("keys"), {"max_process_clusters": 1}
     async with (
         recycled_backend(
@@ -59,7 +59,7 @@ async def furnished(mongo_url, tmp_path_factory, gcp):
         client_of(backend) as http,
     ):
         api = Api(http, OPERATOR_TOKEN, ACCOUNT)
-        await furnish(api, backend, gcp)
+        await populate(api, backend, gcp)
         await api.call(hosted_clusters.CREATE, c=hosted_clusters.hosted_input())
         keyed = {"query": CREATE_CLUSTER, "variables": {"cluster": cluster_input("by-agent")}}
         await http.post("/graphql", json=keyed, headers=api.headers | {"Idempotency-Key": "k"})
@@ -68,9 +68,9 @@ async def furnished(mongo_url, tmp_path_factory, gcp):
 
 
 @pytest.fixture
-async def server(furnished):
-    async with watching(furnished.store, furnished.keys):
-        yield furnished
+async def server(populated):
+    async with watching(populated.store, populated.keys):
+        yield populated
 
 
 async def release_of(backend):

@@ -6,13 +6,13 @@ from entities.machines.machine import MACHINES, MachinePhase
 from tests.support.api import node_pools
 from tests.support.api.managed_clusters import UPDATE, change
 from tests.support.restores import Restored
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 
 pytestmark = pytest.mark.slow
 
 
 async def test_stopped_lost_and_surplus_machines_are_listed(mongo_url, tmp_path):
-    async with PaperCloud(mongo_url, tmp_path / "old") as cloud:
+    async with SimulatedFleet(mongo_url, tmp_path / "old") as cloud:
         api, store = cloud.api, cloud.backend.store
         await cloud.create_cluster("shop", "gcp")
         pool = node_pools.pool_input("web", 4, 4, gcp=node_pools.on_gcp())

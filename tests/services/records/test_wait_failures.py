@@ -75,11 +75,11 @@ async def test_a_plugin_fails_with_its_job_coming_and_going(live_api, control_pl
 
 
 async def test_a_cluster_fails_with_what_waits_for_it_and_a_pool_after_its_attempts(
-    paper_cloud, monkeypatch, timing
+    simulated_fleet, monkeypatch, timing
 ):
-    api = paper_cloud.api
+    api = simulated_fleet.api
     timing(pool_first_retry=0.01, pool_settled_poll=0.2, pool_survey=0.2)
-    paper_cloud.joins = lambda _: False
+    simulated_fleet.joins = lambda _: False
     with override_timing(machine_join=0):
         await api.call(managed_clusters.CREATE, c=managed_clusters.managed_input())
         await managed_clusters.add_pool(api, "shop", "web", count=1)
@@ -89,7 +89,7 @@ async def test_a_cluster_fails_with_what_waits_for_it_and_a_pool_after_its_attem
     assert (cluster["outcome"], cluster["failedCheck"]["name"]) == ("FAILED", "controlPlane")
     assert ending(pool) == ending(cluster)
 
-    paper_cloud.joins = lambda machine: machine.is_control_plane
+    simulated_fleet.joins = lambda machine: machine.is_control_plane
     await api.call(managed_clusters.RETRY, name="shop")
     assert ending(await wait(api, "Cluster", "shop")) == ("REACHED", None)
 

@@ -18,7 +18,7 @@ CHARTS = "https://charts.example.com"
 _CLUSTERS = ("prod", "preview", "shared", "eu-1")
 
 
-class Scene:
+class ExampleAccount:
     def __init__(self, api, backend, aws_keys, gcp, plane, chart_repo):
         self.api, self._backend, self._aws_keys, self._gcp = api, backend, aws_keys, gcp
         self._plane, self._chart_repo = plane, chart_repo
@@ -29,7 +29,7 @@ class Scene:
     def localised(self, example):
         return example.replace(CHARTS, self._chart_repo.url)
 
-    async def furnish(self, examples):
+    async def populate(self, examples):
         """With those of the usual records that the examples name and do not create themselves."""
         text = "\n".join(examples)
         mutations = "\n".join(each for each in examples if each.lstrip().startswith("mutation"))

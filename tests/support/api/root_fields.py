@@ -1,4 +1,4 @@
-"""Calls of the root fields that answer with a union, aimed at a furnished account."""
+"""Calls of the root fields that answer with a union, aimed at a populated account."""
 
 from resolvers.registry import build_schema
 from tests.support.api.sample_records import MANAGED, NAME, selection_of

@@ -40,7 +40,7 @@ _SAMPLES_OF_ONE_FIELD = {
 _SCALARS = {"String": NAME, "Int": 1, "Boolean": False, "Map": {}}
 
 
-async def furnish(api, backend, gcp):
+async def populate(api, backend, gcp):
     """Returns the values that only creation reveals."""
     await create_cluster(api, NAME, kubeconfig=kubeconfig_for(NOWHERE, "marker-secret"))
     await vpns.create_vpn(api, NAME, endpoint=vpns.ENDPOINT, **_LAYOUT)

@@ -19,11 +19,11 @@ from tests.support.api.in_process import OPERATOR_TOKEN, client_of, installed_ba
 from tests.support.components.server import COMMAND
 from tests.support.gcp.fixtures import SimulatedGcp
 from tests.support.lab.processes import run
-from tests.support.released_database import scene
+from tests.support.released_database import sample_data
 from tests.support.released_database.contents import gaps, opened_secrets
 from tests.support.released_database.exchanges import answer_to, clock_at
 from tests.support.released_database.folder import RELEASED, ROOT, Folder, this_version
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 
 _LABEL = {"note": "A test key. It seals only the made-up records in this folder. Never use it."}
 _FOR_AGENTS_AND_HOSTING = {"public_url": "https://127.0.0.1:1", "max_process_clusters": 1}
@@ -47,8 +47,8 @@ async def record_this_version():
 
 
 async def _record(url, data, folder):
-    async with PaperCloud(url, data) as cloud:
-        requests = await scene.reconciled_account(cloud)
+    async with SimulatedFleet(url, data) as cloud:
+        requests = await sample_data.reconciled_account(cloud)
         database = cloud.backend.store.database.name
 
     def started(**settings):
@@ -56,12 +56,12 @@ async def _record(url, data, folder):
 
     with SimulatedGcp() as gcp:
         async with started(gcp_endpoint=gcp.url, **_FOR_AGENTS_AND_HOSTING) as backend:
-            requests |= await scene.furnished_account(backend, gcp)
+            requests |= await sample_data.populated_account(backend, gcp)
     async with started() as backend:
         # As a server that was killed leaves it.
         await Leases(backend.store).acquire("a-record")
         await folder.write_collections(backend.store.database)
-        assert not (lacking := gaps(folder.documents)), f"Add to the scene: {lacking}"
+        assert not (lacking := gaps(folder.documents)), f"Add to sample_data.py: {lacking}"
         await _write_backup(url.replace("/?", f"/{database}?"), data, folder)
         # Last, because some of its requests add events.
         await _write_facts(backend, requests, folder)

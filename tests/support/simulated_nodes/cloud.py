@@ -1,4 +1,4 @@
-"""Managed clusters without root: real reconcilers and control planes, and nodes only on paper.
+"""Managed clusters without root: real reconcilers and control planes, and simulated nodes.
 
 Each cluster gets a real API server, controller manager and scheduler at its endpoint, once its
 first machine has been routed and given its join secret. Each running instance that was given one
@@ -31,8 +31,8 @@ from services.clouds.catalogue import instance_types
 from services.machines.life_cycle import add_machine, machines_of, retire
 from tests.support.api.operations import CREATE_SECRET, secret_input
 from tests.support.simulated_nodes.control_plane import (
+    managed_plane,
     node_manifest,
-    paper_plane,
     report_node,
     report_pod,
 )
@@ -68,7 +68,7 @@ async def _node_names(kube):
     return {each["metadata"]["name"] for each in (await kube.get("/api/v1/nodes"))["items"]}
 
 
-class PaperCloud:
+class SimulatedFleet:
     """`api` is an admin of an account with the provider secrets `aws` and `gcp`."""
 
     def __init__(self, mongo_url, directory):
@@ -206,7 +206,7 @@ class PaperCloud:
 
         def while_booting():
             if self._booting.done():
-                raise RuntimeError("the paper cloud has stopped") from self._booting.exception()
+                raise RuntimeError("the fleet cloud has stopped") from self._booting.exception()
             return probe()
 
         return await eventually(while_booting, timeout, interval=0.2)
@@ -245,8 +245,8 @@ class PaperCloud:
     async def _run_cluster(self, cluster):
         name, address = cluster.metadata.name, urlsplit(cluster.endpoint).hostname
         assert IPv4Address(address).is_loopback
-        access = issue_access(self.backend, cluster, cluster.endpoint, "paper", timedelta(days=1))
-        plane = paper_plane(self._directory / cluster.id, address, pki_of(self.backend, cluster))
+        access = issue_access(self.backend, cluster, cluster.endpoint, "fleet", timedelta(days=1))
+        plane = managed_plane(self._directory / cluster.id, address, pki_of(self.backend, cluster))
         registered = set()
         async with plane, KubeClient(access, self.backend.egress, request_timeout=5) as kube:
             self.planes[name] = plane
@@ -280,6 +280,6 @@ class PaperCloud:
 
 
 @pytest.fixture
-async def paper_cloud(mongo_url, tmp_path_factory):
-    async with PaperCloud(mongo_url, tmp_path_factory.mktemp("paper")) as cloud:
+async def simulated_fleet(mongo_url, tmp_path_factory):
+    async with SimulatedFleet(mongo_url, tmp_path_factory.mktemp("fleet")) as cloud:
         yield cloud

@@ -1,4 +1,4 @@
-"""A managed cluster's control plane as processes, and the part of a kubelet that is paperwork."""
+"""A managed cluster's control plane as processes, and the status reports of a kubelet."""
 
 import ssl
 from datetime import UTC, datetime
@@ -21,12 +21,12 @@ class _ClusterAuthority(Authority):
         self.identity, self.pem = Identity(pair.certificate, pair.key), pair.certificate
 
 
-def paper_plane(directory, address, pki):
+def managed_plane(directory, address, pki):
     """A `ControlPlane` at the cluster's endpoint, under the cluster's own authorities."""
     # pytest has to be the first to import its plugins, to rewrite their assertions.
     from tests.support.components.control_plane import ControlPlane
 
-    class PaperPlane(ControlPlane):
+    class ManagedPlane(ControlPlane):
         def __init__(self):
             super().__init__(directory)
             authority = _ClusterAuthority(pki.server_ca)
@@ -39,7 +39,7 @@ def paper_plane(directory, address, pki):
             self._client_cas = directory / "client-cas.crt"
             self._client_cas.write_text(pki.server_ca.certificate + pki.client_ca.certificate)
 
-    return PaperPlane()
+    return ManagedPlane()
 
 
 def node_manifest(machine, size):

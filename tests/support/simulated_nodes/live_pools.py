@@ -1,4 +1,4 @@
-"""Pools on one running cluster of the paper cloud."""
+"""Pools on one running cluster of a `SimulatedFleet`."""
 
 from contextlib import asynccontextmanager
 
@@ -11,7 +11,7 @@ from tests.support.api.node_pools import (
     pod_spec,
     pool_input,
 )
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 from tests.support.timing import override_timing
 
 CLUSTER = "prod"
@@ -87,6 +87,6 @@ def names(pool):
 @asynccontextmanager
 async def live_pools(mongo_url, directory):
     with override_timing(pool_settled_poll=0.3, pool_survey=0.2, pool_first_retry=0.1):
-        async with PaperCloud(mongo_url, directory) as cloud:
+        async with SimulatedFleet(mongo_url, directory) as cloud:
             await cloud.create_cluster(CLUSTER)
             yield Pools(cloud)

@@ -41,7 +41,7 @@ CASES = [
 ]
 DOWN = "the database is down"
 LONGER_THAN_A_LEASE = 18
-CROWD = 150
+CALLERS = 150
 """More than the drivers have threads or connections."""
 
 
@@ -65,12 +65,12 @@ def complaints(server):
     return [line for line in lines if line["level"] in ("warning", "error")]
 
 
-async def crowd_of_queries(server):
+async def many_queries(server):
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     options = {"base_url": server.url, "limits": limits, "timeout": 120, "trust_env": False}
     async with httpx.AsyncClient(**options) as http:
         # Requests that name one account would share a read of their token.
-        callers = [Api(http, server.token, f"team-{number}") for number in range(CROWD)]
+        callers = [Api(http, server.token, f"team-{number}") for number in range(CALLERS)]
         return set(map(outcome, await asyncio.gather(*(each.post(LIST) for each in callers))))
 
 
@@ -106,10 +106,10 @@ async def test_requests_are_refused_at_once_and_everything_goes_on_afterwards(
             if fault == "full":
                 await until_out_of_space(db, writers)
             began = time.monotonic()
-            first = asyncio.gather(one_of_each(server, session), crowd_of_queries(server))
-            (each_kind, crowd), first_seconds = await timed(first)
+            first = asyncio.gather(one_of_each(server, session), many_queries(server))
+            (each_kind, of_many), first_seconds = await timed(first)
             assert each_kind == dict.fromkeys(each_kind, UNAVAILABLE)
-            assert crowd == {UNAVAILABLE}
+            assert of_many == {UNAVAILABLE}
             assert not await is_ready(server)
             assert (await api.http.get("/healthz")).status_code == 200
 

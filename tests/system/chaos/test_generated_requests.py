@@ -12,7 +12,7 @@ from tests.system.chaos.generated import documents
 from tests.system.chaos.generated.from_schemathesis import send_drawn_queries
 from tests.system.chaos.generated.mutated_calls import send_mutated_calls
 from tests.system.chaos.generated.raw_http import send_http
-from tests.system.chaos.generated.scene import root_fields
+from tests.system.chaos.generated.sample_account import root_fields
 from tests.system.chaos.generated.sealed import logged_errors, sealed_server
 from tests.system.chaos.generated.socket_messages import send_socket_messages
 from tests.system.chaos.generated.tally import Tally

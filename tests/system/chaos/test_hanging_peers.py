@@ -44,7 +44,7 @@ def many(at_full_size):
 
 
 @pytest.fixture(scope="module")
-async def scene(tmp_path_factory, mongo_url, aws, gcp, control_plane):
+async def environment(tmp_path_factory, mongo_url, aws, gcp, control_plane):
     """A server with two accounts. Only the first has anything that hangs."""
     async with AsyncExitStack() as stack:
         plugin = admission.Scripted(
@@ -102,13 +102,18 @@ async def add_aws_secret(api, name, access_key, secret_key):
 
 
 @asynccontextmanager
-async def hung_requests(scene, query, variables, calls, at_once=_AT_ONCE):
+async def hung_requests(environment, query, variables, calls, at_once=_AT_ONCE):
     """Sends a request of the first account for each of `variables`, and waits for each to add to
     the peer's `calls`. Yields a function that tells which requests still wait."""
     limits = httpx.Limits(max_connections=None)
-    options = {"base_url": scene.server.url, "limits": limits, "timeout": None, "trust_env": False}
+    options = {
+        "base_url": environment.server.url,
+        "limits": limits,
+        "timeout": None,
+        "trust_env": False,
+    }
     async with httpx.AsyncClient(**options) as http:
-        api, requests, earlier = Api(http, scene.accounts[0].token), [], len(calls)
+        api, requests, earlier = Api(http, environment.accounts[0].token), [], len(calls)
         try:
             for each in variables:
                 requests.append(asyncio.ensure_future(api.post(query, **each)))
@@ -124,11 +129,11 @@ def at_least(count, calls):
 
 
 @pytest.mark.parametrize("cloud", ["aws", "gcp"])
-async def test_a_cloud_that_hangs_for_some_secrets(cloud, scene, gcp, others_go_on, many):
+async def test_a_cloud_that_hangs_for_some_secrets(cloud, environment, gcp, others_go_on, many):
     async def check_access(api):
         assert await api.one(CHECKS[cloud], n=cloud) == {"result": True, "reason": None}
 
-    api, peer = scene.accounts[0], scene.clouds[cloud]
+    api, peer = environment.accounts[0], environment.clouds[cloud]
     names = [f"{MARK}-{cloud}-{number}" for number in range(many // 2)]
     for name in names:
         if cloud == "aws":
@@ -138,23 +143,27 @@ async def test_a_cloud_that_hangs_for_some_secrets(cloud, scene, gcp, others_go_
             await api.call(ops.CREATE_SECRET, secret=ops.secret_input(name, "gcp", gcp=block))
     # The first call loads the SDK.
     await check_access(api)
-    async with hung_requests(scene, CHECKS[cloud], [{"n": name} for name in names] * 2, peer.held):
+    async with hung_requests(
+        environment, CHECKS[cloud], [{"n": name} for name in names] * 2, peer.held
+    ):
         # These calls keep their threads even after their requests have timed out.
-        await others_go_on(scene.accounts, check_access, lambda: peer.held)
+        await others_go_on(environment.accounts, check_access, lambda: peer.held)
     await stop(*peer.tasks)
 
 
-async def test_a_plugin_that_hangs(scene, others_go_on, many):
+async def test_a_plugin_that_hangs(environment, others_go_on, many):
     def cluster(name, spec=None):
         return managed_clusters.managed_input(name, spec=spec, paused=True)
 
     async def create_without_plugins(api):
         await api.call(admission.CREATE, c=cluster(f"plain-{secrets.token_hex(4)}"))
 
-    await asyncio.gather(*map(create_without_plugins, scene.accounts))
+    await asyncio.gather(*map(create_without_plugins, environment.accounts))
     requests = [{"c": cluster(f"c-{n}", admission.using(MARK))} for n in range(many)]
-    async with hung_requests(scene, admission.CREATE, requests, scene.plugin.calls, many) as hung:
-        await others_go_on(scene.accounts, create_without_plugins, hung)
+    async with hung_requests(
+        environment, admission.CREATE, requests, environment.plugin.calls, many
+    ) as hung:
+        await others_go_on(environment.accounts, create_without_plugins, hung)
 
 
 @pytest.fixture
@@ -166,7 +175,7 @@ def install(control_plane, chart_repo):
     return new_release
 
 
-async def test_a_chart_repository_that_hangs(scene, install, others_go_on, many):
+async def test_a_chart_repository_that_hangs(environment, install, others_go_on, many):
     def release(number):
         # Those who want one index would share a request.
         source = {"chartRepoURL": f"{peer.url}/{number}", "chartName": "any"}
@@ -175,16 +184,16 @@ async def test_a_chart_repository_that_hangs(scene, install, others_go_on, many)
 
     async with hanging_peer() as peer:
         for number in range(_RELEASES):
-            await scene.accounts[0].call(releases.CREATE, **release(number))
+            await environment.accounts[0].call(releases.CREATE, **release(number))
         await at_least(_RELEASES, peer.held)
         diffs = map(release, range(many, 2 * many))
-        async with hung_requests(scene, releases.DIFF, diffs, peer.held, many) as hung:
-            await others_go_on(scene.accounts, install, lambda: [*hung(), *peer.held])
+        async with hung_requests(environment, releases.DIFF, diffs, peer.held, many) as hung:
+            await others_go_on(environment.accounts, install, lambda: [*hung(), *peer.held])
 
 
 @pytest.mark.full
 async def test_clusters_that_hang(
-    scene, control_plane, chart_repo, install, others_go_on, many, tmp_path
+    environment, control_plane, chart_repo, install, others_go_on, many, tmp_path
 ):
     async def attach_and_install(api):
         await asyncio.gather(ops.attach(api, "new", control_plane.kubeconfig), install(api))
@@ -197,7 +206,7 @@ async def test_clusters_that_hang(
     authority, tls = Authority("hanging"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(*authority.server("127.0.0.1").write(tmp_path, "serving"))
     trust = {"certificate-authority-data": b64encode(authority.pem.encode()).decode()}
-    api = scene.accounts[0]
+    api = environment.accounts[0]
     async with hanging_peer(tls=tls) as peer:
         fields = {"kubeconfig": ops.kubeconfig_for(peer.url, **trust)}
         await asyncio.gather(
@@ -208,8 +217,8 @@ async def test_clusters_that_hang(
         # A cluster's reconciler gives up after ten seconds and calls again, so all calls count.
         await at_least(many, peer.tasks)
         diffs = map(release, range(many))
-        async with hung_requests(scene, releases.DIFF, diffs, peer.tasks, many) as hung:
-            await others_go_on(scene.accounts, attach_and_install, hung)
+        async with hung_requests(environment, releases.DIFF, diffs, peer.tasks, many) as hung:
+            await others_go_on(environment.accounts, attach_and_install, hung)
 
 
 @pytest.mark.full

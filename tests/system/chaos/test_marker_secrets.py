@@ -26,9 +26,9 @@ from tests.support.api.releases import NEVER_READY
 from tests.support.components.server import has_ended
 from tests.support.waiting import eventually
 from tests.system.chaos.markers import accepted, clouds, refused, viewing
+from tests.system.chaos.markers.environment import open_environment
 from tests.system.chaos.markers.evidence import Evidence
 from tests.system.chaos.markers.forms import Markers
-from tests.system.chaos.markers.scene import open_scene
 from tests.system.chaos.patient_api import PATIENCE
 
 pytestmark = pytest.mark.slow
@@ -66,45 +66,55 @@ WITHOUT_SECRETS = (
 
 
 @pytest.fixture(scope="module")
-async def scene(mongo_url, tmp_path_factory, chart_repo, at_full_size):
-    async with open_scene(mongo_url, tmp_path_factory.mktemp("markers"), chart_repo) as scene:
-        evidence = scene.evidence = Evidence(scene)
+async def environment(mongo_url, tmp_path_factory, chart_repo, at_full_size):
+    async with open_environment(
+        mongo_url, tmp_path_factory.mktemp("markers"), chart_repo
+    ) as environment:
+        evidence = environment.evidence = Evidence(environment)
         async with evidence.watching_processes():
-            await plant(scene, clouds.SLOW_PLANTERS if at_full_size else ())
-            answers = await viewing.every_query(scene.viewer)
+            await plant(environment, clouds.SLOW_PLANTERS if at_full_size else ())
+            answers = await viewing.every_query(environment.viewer)
             evidence.add("events", answers.pop("infra_listEvents"))
             evidence.add("answers to a viewer", answers)
-            scene.shown_to_admin = await viewing.pages_of(scene.admin, "infra_listHelmReleases")
-            await kill_during_an_install(scene)
+            environment.shown_to_admin = await viewing.pages_of(
+                environment.admin, "infra_listHelmReleases"
+            )
+            await kill_during_an_install(environment)
         await asyncio.gather(evidence.read_backup(), evidence.read_metrics())
-        await scene.server.stop()
+        await environment.server.stop()
         await asyncio.gather(evidence.open_seals(), evidence.read_database())
         evidence.read_files()
-        evidence.add("logs", scene.server.output)
-        evidence.add("traces", *scene.collector.received)
-    return scene
+        evidence.add("logs", environment.server.output)
+        evidence.add("traces", *environment.collector.received)
+    return environment
 
 
-async def plant(scene, slow_planters):
-    url, evidence = refused.socket_url(scene), scene.evidence
-    async with viewing.every_subscription(url, scene.viewer, ssl=scene.server.tls) as messages:
-        await accepted.attach_cluster(scene)
+async def plant(environment, slow_planters):
+    url, evidence = refused.socket_url(environment), environment.evidence
+    async with viewing.every_subscription(
+        url, environment.viewer, ssl=environment.server.tls
+    ) as messages:
+        await accepted.attach_cluster(environment)
         # Alone, because its long transactions would lose to the others' short ones.
-        await accepted.applied_manifests(scene)
+        await accepted.applied_manifests(environment)
         for planters in ((*accepted.PLANTERS, *clouds.PLANTERS), slow_planters):
             async with asyncio.TaskGroup() as group:
                 for planter in planters:
-                    group.create_task(planter(scene))
+                    group.create_task(planter(environment))
             await evidence.open_seals()
-        evidence.add("refusals", *await refused.refuse_mutations(scene))
-        evidence.add("refusals", *await refused.refuse_sign_ins(scene))
+        evidence.add("refusals", *await refused.refuse_mutations(environment))
+        evidence.add("refusals", *await refused.refuse_sign_ins(environment))
     assert {each["type"] for each in messages} == {"next"}
     evidence.add("subscriptions", *messages)
 
 
-async def kill_during_an_install(scene):
-    server, evidence, app = scene.server, scene.evidence, accepted.app_of(scene, "interrupted")
-    values = NEVER_READY | {"password": scene.markers.new("interrupted values")}
+async def kill_during_an_install(environment):
+    server, evidence, app = (
+        environment.server,
+        environment.evidence,
+        accepted.app_of(environment, "interrupted"),
+    )
+    values = NEVER_READY | {"password": environment.markers.new("interrupted values")}
     await app.create(values=values, wait=True, timeoutSeconds=3600)
     await app.kubectl("wait", "--for=create", f"deployment/{app.name}", f"--timeout={PATIENCE}s")
     await evidence.read_metrics()
@@ -119,36 +129,36 @@ async def kill_during_an_install(scene):
     await app.when(is_synced)
 
 
-def test_no_marker_is_found(scene, figure):
-    places = scene.evidence.places
-    figure("markers", len(scene.markers))
+def test_no_marker_is_found(environment, figure):
+    places = environment.evidence.places
+    figure("markers", len(environment.markers))
     figure("KiB searched", ", ".join(f"{len(text) >> 10} {name}" for name, text in places.items()))
-    found = {name: scene.markers.found_in(text) for name, text in places.items()}
+    found = {name: environment.markers.found_in(text) for name, text in places.items()}
     leaks = [f"{it} in {name}, after {at}" for name in found for it, at in found[name].items()]
     figure("leaks", len(leaks))
     assert not leaks, "\n".join(leaks)
 
 
-def test_every_place_was_read(scene):
-    places = scene.evidence.places
+def test_every_place_was_read(environment):
+    places = environment.evidence.places
     assert places.keys() == SIGNS.keys()
     assert not [name for name, sign in SIGNS.items() if sign.encode() not in places[name]]
 
 
-def test_the_same_search_finds_what_an_admin_may_see(scene):
-    found = scene.markers.found_in(json.dumps(scene.shown_to_admin))
+def test_the_same_search_finds_what_an_admin_may_see(environment):
+    found = environment.markers.found_in(json.dumps(environment.shown_to_admin))
     assert {"changed values", "values that a chart quotes", "script"} <= found.keys()
 
 
-def test_every_sealed_place_held_a_marker(scene, at_full_size):
+def test_every_sealed_place_held_a_marker(environment, at_full_size):
     unused = {kind.collection for kind in WITHOUT_SECRETS}
     unused |= set() if at_full_size else {MACHINES.collection}
     for place in SEALED_PLACES:
-        held = scene.evidence.unsealed[place]
+        held = environment.evidence.unsealed[place]
         if place.path == "sealed" and place.collection in unused:
             assert not held, f"{place} is in use, so it needs a marker"
         else:
-            assert scene.markers.found_in(held), f"{place} needs a marker"
+            assert environment.markers.found_in(held), f"{place} needs a marker"
 
 
 @pytest.mark.parametrize(

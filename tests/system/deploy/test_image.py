@@ -49,7 +49,7 @@ class Buildah:
 
 async def make_base_image(buildah, directory):
     archive = directory / "debian.tar"
-    packages = "--variant=apt", "--include=ca-certificates,python3-venv"
+    packages = "--variant=minbase", "--include=ca-certificates,python3-venv"
     await run(
         "mmdebstrap", *packages, "trixie", archive, env=dict(os.environ), timeout=_BUILD_SECONDS
     )

@@ -9,6 +9,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("provider", ["aws", pytest.param("gcp", marks=pytest.mark.full)])
-async def test_the_live_scenario_passes_in_a_simulated_cloud(paper_cloud, provider):
-    await run_a_pod_and_leave_nothing(paper_cloud.api, provider, REGIONS[provider], interval=0.3)
-    assert getattr(paper_cloud, provider).leftovers() == []
+async def test_the_live_scenario_passes_in_a_simulated_cloud(simulated_fleet, provider):
+    await run_a_pod_and_leave_nothing(
+        simulated_fleet.api, provider, REGIONS[provider], interval=0.3
+    )
+    assert getattr(simulated_fleet, provider).leftovers() == []

@@ -25,7 +25,7 @@ from tests.support.requirements import require
 
 pytestmark = pytest.mark.slow
 
-CROWD = 500
+DEVICES = 500
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ async def replicas(mongo_url, tmp_path_factory):
         yield [await stack.enter_async_context(Server(directory / name, env)) for name in "ab"]
 
 
-async def test_a_crowd_of_devices_on_two_replicas_all_get_addresses_of_their_own(replicas):
+async def test_many_devices_on_two_replicas_all_get_addresses_of_their_own(replicas):
     admin = await replicas[0].api.new_account()
     async with AsyncExitStack() as stack:
         apis = []
@@ -52,11 +52,11 @@ async def test_a_crowd_of_devices_on_two_replicas_all_get_addresses_of_their_own
             )
             apis.append(Api(await stack.enter_async_context(http), admin.token))
         devices = await asyncio.gather(
-            *(create_device(apis[n % len(apis)], f"device-{n}") for n in range(CROWD))
+            *(create_device(apis[n % len(apis)], f"device-{n}") for n in range(DEVICES))
         )
 
-    assert len({each["ipAddr"] for each in devices}) == CROWD
-    assert (await admin.one(GET_VPN, name="default"))["numAllocatedDevices"] == CROWD
+    assert len({each["ipAddr"] for each in devices}) == DEVICES
+    assert (await admin.one(GET_VPN, name="default"))["numAllocatedDevices"] == DEVICES
 
 
 async def test_wireguards_own_tools_accept_the_file_that_the_command_writes(replicas):

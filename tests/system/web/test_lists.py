@@ -23,7 +23,7 @@ def etcd_put(name):
 
 
 @pytest.fixture
-async def crowded_cluster(tmp_path):
+async def large_cluster(tmp_path):
     """Its claims are written to etcd in batches. The API server takes only one at a time."""
     async with (
         ControlPlane(tmp_path, controllers=False) as plane,
@@ -36,10 +36,10 @@ async def crowded_cluster(tmp_path):
 
 
 async def test_ten_thousand_claims_are_paged_sorted_searched_and_opened_in_graphiql(
-    ui, admin, crowded_cluster
+    ui, admin, large_cluster
 ):
-    await attach(admin, "crowded", crowded_cluster.kubeconfig)
-    await ui.visit("clusters/crowded/volumes")
+    await attach(admin, "large", large_cluster.kubeconfig)
+    await ui.visit("clusters/large/volumes")
     claims = ui.card("Claims")
     names, pager = claims.locator("tbody td:first-child"), claims.locator(".pager")
     await expect(pager).to_contain_text("25 of 10,000")
@@ -74,7 +74,7 @@ async def test_ten_thousand_claims_are_paged_sorted_searched_and_opened_in_graph
     await expect(names).to_have_text(NAMES[:25])
     await claims.get_by_label("Search by name").fill("a-0424")
     await expect(names).to_have_text(NAMES[4240:4250])
-    await crowded_cluster.apply(claim("data-0424x"))
+    await large_cluster.apply(claim("data-0424x"))
     await expect(names.last).to_have_text("data-0424x")
 
     async with ui.page.context.expect_page() as opened:
@@ -86,7 +86,7 @@ async def test_ten_thousand_claims_are_paged_sorted_searched_and_opened_in_graph
     await expect(result).to_contain_text('"totalCount": 11')
     await graphiql.close()
 
-    await crowded_cluster.stop_apiserver()
+    await large_cluster.stop_apiserver()
     await ui.follow("Overview", "Cluster")
     await expect(ui.card("Steps").get_by_role("img", name="Failed").first).to_be_visible()
     await ui.page.go_back()

@@ -21,7 +21,7 @@ from entities.registry import KINDS
 from services.records import listing
 from services.records.listing import ListRequest
 from tests.support.api.in_process import Api
-from tests.support.api.sample_records import furnish
+from tests.support.api.sample_records import populate
 from tests.support.api.served_lists import ACCOUNT, RECORDS, TIMES, fill, served_lists
 from tests.support.commands import watched_store
 
@@ -200,7 +200,7 @@ def each_search_in_some_order(chance, groups, orders):
 @pytest.fixture(scope="module")
 async def planner(mongo_url, operator, backend, gcp):
     admin = await operator.new_account()
-    known = await furnish(admin, backend, gcp)
+    known = await populate(admin, backend, gcp)
     others = [Api(operator.http, operator.token, admin.account), await admin.with_role("viewer")]
     lists = await served_lists([admin, *others], known)
     async with watched_store(mongo_url, "pymongo", "plans") as (store, reads):

@@ -9,7 +9,7 @@ from app.cli.client.terminal import printable
 from app.cli.records import lookup
 from app.cli.records.kinds import KINDS
 from tests.support.api.operations import create_cluster
-from tests.support.api.sample_records import furnish
+from tests.support.api.sample_records import populate
 from tests.support.api.vpns import create_device
 from tests.support.seeding import pod, seed
 
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 
 async def test_every_kind_is_listed_and_described_without_its_secrets(api, cli, backend, gcp):
-    await furnish(api, backend, gcp)
+    await populate(api, backend, gcp)
     await create_device(api, "laptop")
     kinds = ",".join(kind.plural for kind in KINDS)
 

@@ -12,7 +12,7 @@ from services.releases.secrets import seal_report
 from tests.support.api import manifests as m
 from tests.support.api import vpns
 from tests.support.api.root_fields import everything_of
-from tests.support.api.sample_records import NAME, furnish
+from tests.support.api.sample_records import NAME, populate
 from tests.support.components.agents import token_of
 from tests.support.components.sockets import connected
 
@@ -34,7 +34,7 @@ OF_THE_OWNER = OF_MEMBERS | {RecordKind.GLOBAL_VPN_DEVICE: {"device key", "devic
 @pytest.fixture(scope="module")
 async def owner(operator, backend, gcp):
     api = await operator.new_account()
-    await furnish(api, backend, gcp)
+    await populate(api, backend, gcp)
     await backend.store.records(MACHINES, api.account).set({}, {"consoleTail": "marker-console"})
     releases = backend.store.records(RELEASES, api.account)
     report = seal_report(backend, await releases.get({}), ReleaseReport(notes="marker-notes"))

@@ -21,7 +21,7 @@ from tests.support.components.admission import (
     status_when,
     using,
 )
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 from tests.support.waiting import calls_to, eventually
 
 pytestmark = pytest.mark.slow
@@ -60,7 +60,7 @@ async def test_reports_follow_a_cluster_that_no_plugin_can_hold_up(
         await bench.plugin("stuck", SetStatusInCluster=hang)
         bench.register("dead", socket=f"{chatty.socket}-not", skipWhenUnavailable=True)
         monkeypatch.setenv("FLEETGRAPH_ADMISSION_PLUGINS", json.dumps(bench.entries))
-        api = (await stack.enter_async_context(PaperCloud(mongo_url, tmp_path))).api
+        api = (await stack.enter_async_context(SimulatedFleet(mongo_url, tmp_path))).api
         everyone = using("stuck", "dead", "huge", "odd", "chatty")
         await api.call(CREATE, c=managed_input(spec=everyone))
 

@@ -12,7 +12,7 @@ from entities.machines.machine import MACHINES, MachinePhase
 from services.reconcilers.clouds import inventory
 from tests.support.api.managed_clusters import RETRY, UPDATE, change
 from tests.support.reconciler_runs import next_run
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 from tests.support.timing import override_timing
 from tests.support.wrong_clock import NINE_HOURS
 
@@ -36,7 +36,7 @@ def server_ahead():
 @pytest.fixture(scope="module")
 async def cloud(mongo_url, tmp_path_factory):
     with override_timing(wall_clock_poll=0.5):
-        async with PaperCloud(mongo_url, tmp_path_factory.mktemp("paper")) as cloud:
+        async with SimulatedFleet(mongo_url, tmp_path_factory.mktemp("fleet")) as cloud:
             await cloud.create_cluster("shop", "gcp")
             yield cloud
 

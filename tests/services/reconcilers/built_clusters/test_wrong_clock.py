@@ -16,7 +16,7 @@ from tests.support.api.in_process import (
     recycled_backend,
 )
 from tests.support.api.managed_clusters import RETRY
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 from tests.support.timing import override_timing
 from tests.support.waiting import eventually
 from tests.support.wrong_clock import NINE_HOURS, clock_off_by, is_valid
@@ -93,7 +93,7 @@ def namespace(directory, name):
 
 
 async def test_a_managed_cluster_that_was_made_and_then_started_too_early(mongo_url, tmp_path):
-    async with PaperCloud(mongo_url, tmp_path) as cloud:
+    async with SimulatedFleet(mongo_url, tmp_path) as cloud:
         cloud.joins = lambda _: False
         with clock_off_by(NINE_HOURS), override_timing(machine_join=0):
             early = await cloud.create_cluster("prod", wait=False)

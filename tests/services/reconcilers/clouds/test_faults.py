@@ -17,7 +17,7 @@ from tests.support.api.managed_clusters import (
 )
 from tests.support.api.operations import secret_input
 from tests.support.gcp.clusters import PROJECT, ZONES, plant
-from tests.support.simulated_nodes.cloud import REGIONS, PaperCloud
+from tests.support.simulated_nodes.cloud import REGIONS, SimulatedFleet
 from tests.support.timing import override_timing
 
 pytestmark = pytest.mark.slow
@@ -29,9 +29,9 @@ is_booting = says("Waiting for the API server to start")
 
 
 @pytest.fixture(scope="module")
-async def paper(mongo_url, tmp_path_factory):
+async def fleet(mongo_url, tmp_path_factory):
     """Shared, because each test ends with empty clouds."""
-    async with PaperCloud(mongo_url, tmp_path_factory.mktemp("paper")) as cloud:
+    async with SimulatedFleet(mongo_url, tmp_path_factory.mktemp("fleet")) as cloud:
         yield cloud
 
 
@@ -41,9 +41,9 @@ def provider(request):
 
 
 @pytest.fixture
-def cloud(paper, provider):
-    paper.joins = lambda _: False
-    return getattr(paper, provider)
+def cloud(fleet, provider):
+    fleet.joins = lambda _: False
+    return getattr(fleet, provider)
 
 
 def errors(cluster):
@@ -67,8 +67,8 @@ async def until_empty(api, cloud):
     assert cloud.leftovers() == []
 
 
-async def test_throttling_and_a_quota_show_in_a_check_and_pass(paper, provider, cloud):
-    api, faults = paper.api, cloud.faults
+async def test_throttling_and_a_quota_show_in_a_check_and_pass(fleet, provider, cloud):
+    api, faults = fleet.api, cloud.faults
     await create_under(api, provider, faults, throttled=10**6, quota_exhausted=True)
     throttled = await managed_when(api, fails_with("TRANSIENT"))
     assert throttled["status"]["phase"] == "Provisioning"
@@ -90,8 +90,8 @@ async def test_throttling_and_a_quota_show_in_a_check_and_pass(paper, provider, 
     await until_empty(api, cloud)
 
 
-async def test_what_is_listed_late_is_made_once_and_deleted(paper, provider, cloud, monkeypatch):
-    api, seen = paper.api, set()
+async def test_what_is_listed_late_is_made_once_and_deleted(fleet, provider, cloud, monkeypatch):
+    api, seen = fleet.api, set()
     monkeypatch.setattr(cloud.faults, "after_call", lambda _: seen.update(cloud.leftovers()))
     monkeypatch.setattr(cloud.faults, "invisible_for", 3)
     with override_timing(cloud_visibility=600):
@@ -106,34 +106,34 @@ async def test_what_is_listed_late_is_made_once_and_deleted(paper, provider, clo
     await until_empty(api, cloud)
 
 
-async def test_revoked_keys_lose_nothing_and_new_ones_take_over(paper, provider, cloud):
-    api = paper.api
+async def test_revoked_keys_lose_nothing_and_new_ones_take_over(fleet, provider, cloud):
+    api = fleet.api
 
     async def revoke():
         if provider == "aws":
-            await cloud.revoke(paper.aws_keys)
+            await cloud.revoke(fleet.aws_keys)
         else:
-            cloud.revoke(paper.gcp_key)
+            cloud.revoke(fleet.gcp_key)
 
     async def renew():
         if provider == "aws":
-            new = paper.aws_keys = await cloud.create_stack_user()
+            new = fleet.aws_keys = await cloud.create_stack_user()
             keys = {"accessKey": new.access_key, "secretKey": new.secret_key}
             block = {"authMechanism": "secret_keys", "authSecretKeys": keys}
         else:
-            paper.gcp_key = cloud.create_key()
-            block = {"serviceAccountJSON": paper.gcp_key}
+            fleet.gcp_key = cloud.create_key()
+            block = {"serviceAccountJSON": fleet.gcp_key}
         await api.call(UPDATE_SECRET, secret=secret_input(provider, provider, **{provider: block}))
 
-    paper.joins = lambda _: True
-    await paper.create_cluster("shop", provider)
+    fleet.joins = lambda _: True
+    await fleet.create_cluster("shop", provider)
     machines = cloud.instances()
 
     await revoke()
     refused = await managed_when(api, fails_with("CREDENTIALS"))
     assert (refused["status"]["phase"], refused["status"]["isReady"]) == ("Provisioned", False)
     assert "key" in refused["status"]["reason"]
-    for secret in (paper.aws_keys.secret_key, "PRIVATE KEY"):
+    for secret in (fleet.aws_keys.secret_key, "PRIVATE KEY"):
         assert secret not in repr(refused)
     await renew()
     await managed_when(api, is_ready)
@@ -147,8 +147,8 @@ async def test_revoked_keys_lose_nothing_and_new_ones_take_over(paper, provider,
     await until_empty(api, cloud)
 
 
-async def test_a_deletion_names_the_strangers_machine_that_blocks_it(paper, provider, cloud):
-    api = paper.api
+async def test_a_deletion_names_the_strangers_machine_that_blocks_it(fleet, provider, cloud):
+    api = fleet.api
     await api.call(CREATE, c=managed_input(provider=provider))
     await managed_when(api, is_booting)
     (own,) = cloud.instances()
@@ -182,48 +182,48 @@ async def test_a_deletion_names_the_strangers_machine_that_blocks_it(paper, prov
     await until_empty(api, cloud)
 
 
-async def test_a_cluster_whose_only_machine_was_stopped_resumes_when_it_is_started(paper):
-    paper.joins = lambda _: True
-    await paper.create_cluster("shop", "gcp")
-    (running,) = paper.gcp.instances()
-    instance = paper.gcp.instance(running.id)
+async def test_a_cluster_whose_only_machine_was_stopped_resumes_when_it_is_started(fleet):
+    fleet.joins = lambda _: True
+    await fleet.create_cluster("shop", "gcp")
+    (running,) = fleet.gcp.instances()
+    instance = fleet.gcp.instance(running.id)
 
     instance["status"] = "TERMINATED"
-    failed = await managed_when(paper.api, fails_with("CONTROL_PLANE_LOST"))
+    failed = await managed_when(fleet.api, fails_with("CONTROL_PLANE_LOST"))
     assert failed["status"]["phase"] == "Failed"
     instance["status"] = "RUNNING"
 
-    resumed = await managed_when(paper.api, is_ready)
+    resumed = await managed_when(fleet.api, is_ready)
     assert resumed["status"]["phase"] == "Provisioned"
-    await paper.until(lambda: paper.gcp.instances() == [running])
-    assert paper.gcp.endpoints() == {running.public_address: [running.id]}
-    await paper.api.call(DELETE, name="shop")
-    await until_empty(paper.api, paper.gcp)
+    await fleet.until(lambda: fleet.gcp.instances() == [running])
+    assert fleet.gcp.endpoints() == {running.public_address: [running.id]}
+    await fleet.api.call(DELETE, name="shop")
+    await until_empty(fleet.api, fleet.gcp)
 
 
-async def test_a_second_address_that_a_late_listing_caused_is_released(paper, monkeypatch, timing):
+async def test_a_second_address_that_a_late_listing_caused_is_released(fleet, monkeypatch, timing):
     # As after a restart, nothing remembers that an address was asked for.
     timing(aws_unlisted=0)
-    paper.joins, at_launch = lambda _: False, []
+    fleet.joins, at_launch = lambda _: False, []
 
     def addresses():
-        return [each for each in paper.aws.leftovers() if each.startswith("elastic-ip ")]
+        return [each for each in fleet.aws.leftovers() if each.startswith("elastic-ip ")]
 
     def hide_the_first_until_the_launch(call):
         is_first = call == "AllocateAddress" and len(addresses()) == 1
         if is_first:
-            paper.aws.hide("elastic-ip", 10**6)
+            fleet.aws.hide("elastic-ip", 10**6)
         if call == "RunInstances":
             at_launch[:] = addresses()
-            paper.aws.hide("elastic-ip", 0)
+            fleet.aws.hide("elastic-ip", 0)
         return is_first
 
-    monkeypatch.setattr(paper.aws.faults, "after_call", hide_the_first_until_the_launch)
-    await paper.api.call(CREATE, c=managed_input(provider="aws"))
-    cluster = await managed_when(paper.api, is_booting)
+    monkeypatch.setattr(fleet.aws.faults, "after_call", hide_the_first_until_the_launch)
+    await fleet.api.call(CREATE, c=managed_input(provider="aws"))
+    cluster = await managed_when(fleet.api, is_booting)
 
     assert len(at_launch) == 2
-    await paper.until(lambda: len(addresses()) == 1)
-    assert list(paper.aws.endpoints()) == [cluster["spec"]["publicDNSHost"]]
-    await paper.api.call(DELETE, name="shop")
-    await until_empty(paper.api, paper.aws)
+    await fleet.until(lambda: len(addresses()) == 1)
+    assert list(fleet.aws.endpoints()) == [cluster["spec"]["publicDNSHost"]]
+    await fleet.api.call(DELETE, name="shop")
+    await until_empty(fleet.api, fleet.aws)

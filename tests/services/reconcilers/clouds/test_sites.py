@@ -31,8 +31,8 @@ async def home_when(cloud, condition):
     return await cloud.until(probe)
 
 
-async def test_a_cluster_spans_two_clouds_and_leaves_nothing_in_either(paper_cloud):
-    cloud, home, away = paper_cloud, "gcp", "aws"
+async def test_a_cluster_spans_two_clouds_and_leaves_nothing_in_either(simulated_fleet):
+    cloud, home, away = simulated_fleet, "gcp", "aws"
     await cloud.create_cluster("shop", home, apiCIDRs=["127.0.0.1/32"], podCIDR="10.1.0.0/16")
     worker = await cloud.add_worker("shop", away)
     (founder,) = [each for each in await cloud.machines("shop") if each.founds_cluster]
@@ -55,8 +55,8 @@ async def test_a_cluster_spans_two_clouds_and_leaves_nothing_in_either(paper_clo
     assert cloud.aws.leftovers() == cloud.gcp.leftovers() == []
 
 
-async def test_a_blocked_deletion_names_what_remains_and_outlasts_late_visibility(paper_cloud):
-    cloud = paper_cloud
+async def test_a_blocked_deletion_names_what_remains_and_outlasts_late_visibility(simulated_fleet):
+    cloud = simulated_fleet
     cloud.joins = lambda machine: False
     cloud.aws.faults.invisible_for = 2
     with override_timing(cloud_visibility=600):
@@ -79,8 +79,8 @@ async def test_a_blocked_deletion_names_what_remains_and_outlasts_late_visibilit
     assert cloud.aws.leftovers() == []
 
 
-async def test_a_site_that_failed_for_good_resumes_at_a_new_version(paper_cloud):
-    cloud = paper_cloud
+async def test_a_site_that_failed_for_good_resumes_at_a_new_version(simulated_fleet):
+    cloud = simulated_fleet
     cloud.joins = lambda machine: False
     await cloud.create_cluster("shop", "gcp", wait=False)
     await home_when(cloud, lambda site: site.routed)
@@ -98,9 +98,9 @@ async def test_a_site_that_failed_for_good_resumes_at_a_new_version(paper_cloud)
 
 
 async def test_a_secret_that_now_leads_to_another_project_loses_no_machine(
-    paper_cloud, monkeypatch
+    simulated_fleet, monkeypatch
 ):
-    cloud = paper_cloud
+    cloud = simulated_fleet
     cloud.joins = lambda machine: False
     await cloud.create_cluster("shop", "gcp", wait=False)
     before = await home_when(cloud, lambda site: site.routed)
@@ -125,11 +125,11 @@ async def test_a_secret_that_now_leads_to_another_project_loses_no_machine(
 
 
 async def test_no_machine_is_launched_in_the_project_that_a_secret_has_just_moved_to(
-    paper_cloud, monkeypatch
+    simulated_fleet, monkeypatch
 ):
     # The package's own `launch` is the function.
     launch = importlib.import_module("services.reconcilers.machines.launch")
-    cloud, request, refusals = paper_cloud, launch._request, []
+    cloud, request, refusals = simulated_fleet, launch._request, []
     elsewhere = {"serviceAccountJSON": cloud.gcp.create_key("other-project")}
 
     async def change_just_before_the_launch(*args):

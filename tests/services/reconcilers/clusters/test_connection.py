@@ -258,7 +258,7 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
     job = await stand_in.job()
     job.throttle.bulk = ConcurrencyLimiter(at_once=1, max_hold=0)
 
-    async def crowded_then_not():
+    async def busy_then_idle():
         with job.throttle.bulk.working():
             queued = await ops.cluster_when(api, "c", lambda c: c["stale"])
         assert queued["status"]["checks"]["connection"]["status"]
@@ -267,6 +267,6 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
         await ops.cluster_when(api, "c", lambda c: c["lastOnlineAt"] > listed["lastOnlineAt"])
 
     try:
-        await alongside(crowded_then_not(), reconcile_attached(backend, job))
+        await alongside(busy_then_idle(), reconcile_attached(backend, job))
     finally:
         await job.background.stop()

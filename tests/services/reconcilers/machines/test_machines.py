@@ -13,7 +13,7 @@ from services.clouds.sites import cloud_site
 from services.machines.life_cycle import respec_machine, resume
 from tests.support.aws.clusters import settled
 from tests.support.restores import ADOPT, REMOVE, unrecorded
-from tests.support.simulated_nodes.cloud import REGIONS, PaperCloud
+from tests.support.simulated_nodes.cloud import REGIONS, SimulatedFleet
 from tests.support.timing import override_timing
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ MACHINES = """query ($search: SearchMachines) {
 
 @pytest.fixture(scope="module")
 async def shop(mongo_url, tmp_path_factory):
-    async with PaperCloud(mongo_url, tmp_path_factory.mktemp("shop")) as cloud:
+    async with SimulatedFleet(mongo_url, tmp_path_factory.mktemp("shop")) as cloud:
         await cloud.create_cluster("shop")
         yield cloud
 
@@ -78,7 +78,7 @@ def pod(name, node, **metadata):
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {"name": name, "labels": {"app": name}, **metadata},
-        "spec": {"nodeName": node, "containers": [{"name": "main", "image": "paper"}]},
+        "spec": {"nodeName": node, "containers": [{"name": "main", "image": "none"}]},
     }
 
 

@@ -22,14 +22,14 @@ from tests.support.api.managed_clusters import (
 from tests.support.components import sockets
 from tests.support.local_volumes import claim, volume
 from tests.support.restores import ADOPT, REMOVE, Restored, unrecorded
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 async def cloud(mongo_url, tmp_path):
-    async with PaperCloud(mongo_url, tmp_path / "old") as cloud:
+    async with SimulatedFleet(mongo_url, tmp_path / "old") as cloud:
         yield cloud
 
 

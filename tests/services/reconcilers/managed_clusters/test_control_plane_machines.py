@@ -7,8 +7,8 @@ from entities.machines.machine import MachinePhase
 pytestmark = pytest.mark.slow
 
 
-async def test_members_are_routed_once_joined_and_never_leave_without_a_quorum(paper_cloud):
-    cloud = paper_cloud
+async def test_members_are_routed_once_joined_and_never_leave_without_a_quorum(simulated_fleet):
+    cloud = simulated_fleet
     cloud.joins = lambda machine: machine.founds_cluster
     await cloud.create_cluster("shop", "gcp", availabilityMode="HA", wait=False)
 

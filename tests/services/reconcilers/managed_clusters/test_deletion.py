@@ -32,17 +32,17 @@ def service(name, kind, *finalizers):
     }
 
 
-async def test_load_balancer_services_go_first_but_only_within_a_deadline(paper_cloud, timing):
-    api, cloud = paper_cloud.api, paper_cloud.gcp
-    await paper_cloud.create_cluster("shop", "gcp")
+async def test_load_balancer_services_go_first_but_only_within_a_deadline(simulated_fleet, timing):
+    api, cloud = simulated_fleet.api, simulated_fleet.gcp
+    await simulated_fleet.create_cluster("shop", "gcp")
     await add_pool(api, "shop", "web", count=1)
-    plane = paper_cloud.planes["shop"]
+    plane = simulated_fleet.planes["shop"]
     await plane.apply(
         service("inner", "ClusterIP"),
         service("outer", "LoadBalancer"),
         service("stuck", "LoadBalancer", "example.com/never"),
     )
-    await paper_cloud.until(lambda: len(cloud.instances()) == 2)
+    await simulated_fleet.until(lambda: len(cloud.instances()) == 2)
     await api.call(UPDATE, c=change(paused=True))
 
     await api.call(DELETE, name="shop", cascade=True)
@@ -53,18 +53,18 @@ async def test_load_balancer_services_go_first_but_only_within_a_deadline(paper_
     timing(load_balancer_removal=0)
     await until_gone(api)
     assert cloud.leftovers() == []
-    stored = await dump(paper_cloud.backend, api.account)
+    stored = await dump(simulated_fleet.backend, api.account)
     kinds = {name for name, records in stored.items() if records}
     assert kinds <= {"accounts", "audit", "tokens", "provider_secrets", "vpns"}
 
 
-async def test_a_cluster_expires_with_its_pools_unless_it_is_protected(paper_cloud):
-    api, cloud = paper_cloud.api, paper_cloud.gcp
-    paper_cloud.joins = lambda _: False
+async def test_a_cluster_expires_with_its_pools_unless_it_is_protected(simulated_fleet):
+    api, cloud = simulated_fleet.api, simulated_fleet.gcp
+    simulated_fleet.joins = lambda _: False
     await api.call(CREATE, c=managed_input("kept", ttlSeconds=1, deletionProtection=True))
     await api.call(CREATE, c=managed_input(ttlSeconds=3600))
     await add_pool(api, "shop", "web")
-    await paper_cloud.until(lambda: len(cloud.instances()) == 2)
+    await simulated_fleet.until(lambda: len(cloud.instances()) == 2)
 
     await api.call(UPDATE, c=change(ttlSeconds=2))
 
@@ -73,16 +73,16 @@ async def test_a_cluster_expires_with_its_pools_unless_it_is_protected(paper_clo
     await api.call(UPDATE, c=change("kept", deletionProtection=False, ttlSeconds=1))
     await until_gone(api, "kept")
     assert cloud.leftovers() == []
-    entries = await audited(paper_cloud.backend, api, "delete")
+    entries = await audited(simulated_fleet.backend, api, "delete")
     assert [each.created_by.user_id for each in entries] == ["system", "system"]
 
 
 @pytest.mark.parametrize("provider", ["aws", "gcp"])
 async def test_a_blocked_deletion_names_what_remains_and_force_leaves_orphans(
-    paper_cloud, provider
+    simulated_fleet, provider
 ):
-    api, cloud = paper_cloud.api, getattr(paper_cloud, provider)
-    paper_cloud.joins = lambda _: False
+    api, cloud = simulated_fleet.api, getattr(simulated_fleet, provider)
+    simulated_fleet.joins = lambda _: False
     await api.call(CREATE, c=managed_input(provider=provider))
     cluster = await managed_when(
         api, lambda it: "instance" in {each["type"] for each in it["cloudResources"]}
@@ -98,13 +98,13 @@ async def test_a_blocked_deletion_names_what_remains_and_force_leaves_orphans(
     assert (await api.refusal(GET, name="shop"))["code"] == "NOT_FOUND"
 
     async def leases_ended():
-        leases = paper_cloud.backend.store.database["leases"]
+        leases = simulated_fleet.backend.store.database["leases"]
         return not await leases.count_documents({"_id": {"$regex": "^(machines|sites)/"}})
 
-    await paper_cloud.until(leases_ended)
+    await simulated_fleet.until(leases_ended)
     cloud.faults.throttled = 0
     owned = {each["id"] for each in cluster["cloudResources"]}
-    (entry,) = await audited(paper_cloud.backend, api, "forget")
+    (entry,) = await audited(simulated_fleet.backend, api, "forget")
     assert {each.id for each in entry.leftovers} >= owned
     orphans = await api.one(ORPHANS, secret=provider)
     assert {each["id"] for each in orphans} >= owned

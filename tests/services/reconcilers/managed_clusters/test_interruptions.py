@@ -31,7 +31,7 @@ from tests.support.api.managed_clusters import (
 )
 from tests.support.aws.account import Account
 from tests.support.gcp.fixtures import SimulatedGcp
-from tests.support.simulated_nodes.cloud import REGIONS, PaperCloud
+from tests.support.simulated_nodes.cloud import REGIONS, SimulatedFleet
 from tests.support.timing import override_timing
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
@@ -154,7 +154,7 @@ async def mortal(mongo_url, tmp_path_factory, monkeypatch):
     monkeypatch.setattr(Account, "answer", as_aws)
     monkeypatch.setattr(SimulatedGcp, "respond", as_gcp)
     monkeypatch.setattr("tests.support.api.in_process.reconciling", server.reconciling)
-    server.cloud = PaperCloud(mongo_url, tmp_path_factory.mktemp("paper"))
+    server.cloud = SimulatedFleet(mongo_url, tmp_path_factory.mktemp("fleet"))
     async with server.cloud:
         yield server
 
@@ -181,14 +181,14 @@ async def statuses(api):
 
 async def live_once(server, name, provider, mode, is_fatal):
     """Its two stages, and what the cloud held in between."""
-    paper, members = server.cloud, 3 if mode == "HA" else 1
-    api, cloud, spec = paper.api, getattr(paper, provider), {"availabilityMode": mode}
+    fleet, members = server.cloud, 3 if mode == "HA" else 1
+    api, cloud, spec = fleet.api, getattr(fleet, provider), {"availabilityMode": mode}
 
     async def is_up():
         found = await statuses(api)
         assert [each["isReady"] for each in found] == [True] * (members + 2), found
         assert [len(targets) for targets in cloud.endpoints().values()] == [members]
-        assert all(site.status.is_ready for site in await paper.sites(name))
+        assert all(site.status.is_ready for site in await fleet.sites(name))
         return True
 
     async def is_gone():
@@ -204,13 +204,13 @@ async def live_once(server, name, provider, mode, is_fatal):
         # However long a restart takes, it must not use up a new instance's time to be listed.
         building = server.stage = Stage(is_fatal)
         await api.call(UPDATE, c=change(name, provider, spec, paused=False))
-        await paper.until(is_up, timeout=300)
+        await fleet.until(is_up, timeout=300)
     whole = by_type(contents(cloud))
     assert whole["running"] == members + 1
 
     deleting = server.stage = Stage(is_fatal)
     await api.call(DELETE, name=name, cascade=True)
-    await paper.until(is_gone, timeout=300)
+    await fleet.until(is_gone, timeout=300)
     server.stage = Stage(lambda call: False)
     assert cloud.leftovers() == []
     assert await api.one(ORPHANS, secret=provider, region=REGIONS[provider]) == []

@@ -23,15 +23,15 @@ def hosted_config(cluster):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("disabled", [["traefik"], None], ids=["new", "stored by 0.1.0"])
-async def test_all_servers_of_a_cluster_agree(paper_cloud, disabled):
-    api, cloud = paper_cloud.api, paper_cloud.gcp
+async def test_all_servers_of_a_cluster_agree(simulated_fleet, disabled):
+    api, cloud = simulated_fleet.api, simulated_fleet.gcp
     await api.call(CREATE, c=managed_input(spec=HA, paused=True))
     if disabled is None:
-        clusters = paper_cloud.backend.store.collection(MANAGED_CLUSTERS)
+        clusters = simulated_fleet.backend.store.collection(MANAGED_CLUSTERS)
         await clusters.update_many({}, {"$unset": {"disabledAddons": ""}})
     await api.call(UPDATE, c=change(spec=HA, paused=False))
 
-    await paper_cloud.until(lambda: len(cloud.instances()) > 1)
+    await simulated_fleet.until(lambda: len(cloud.instances()) > 1)
 
     files = [CloudConfig(each.user_data).files for each in cloud.instances()]
     configs = [json.loads(each["/etc/rancher/k3s/config.yaml"]) for each in files]

@@ -45,17 +45,21 @@ ELSEWHERE = """{
 
 @pytest.mark.parametrize("provider", ["aws", "gcp"])
 async def test_one_mutation_gives_a_mirrored_cluster_and_another_an_empty_account(
-    paper_cloud, provider
+    simulated_fleet, provider
 ):
-    api, backend, cloud = paper_cloud.api, paper_cloud.backend, getattr(paper_cloud, provider)
-    paper_cloud.joins = lambda _: False
+    api, backend, cloud = (
+        simulated_fleet.api,
+        simulated_fleet.backend,
+        getattr(simulated_fleet, provider),
+    )
+    simulated_fleet.joins = lambda _: False
     await api.call(CREATE, c=managed_input(provider=provider))
     booting = await managed_when(api, says("Waiting for the API server to start"))
     assert (booting["status"]["phase"], booting["syncStatus"]["error"]) == ("Provisioning", None)
     assert booting["status"]["checks"]["connection"]["state"] == "yet-to-be-reconciled"
     assert await api.one(KUBECONFIG, name="shop") == {"adminKubeconfig": None}
 
-    paper_cloud.joins = lambda _: True
+    simulated_fleet.joins = lambda _: True
     cluster = await managed_when(api, is_synced)
     assert (cluster["status"]["phase"], cluster["status"]["reason"]) == ("Provisioned", None)
     steps = [each["name"] for each in cluster["status"]["checkList"]]
@@ -81,7 +85,7 @@ async def test_one_mutation_gives_a_mirrored_cluster_and_another_an_empty_accoun
 
     await api.call(UPDATE, c=change(provider=provider, spec={"apiCIDRs": ["127.0.0.1/32"]}))
     await managed_when(api, is_synced)
-    (site,) = await paper_cloud.sites("shop")
+    (site,) = await simulated_fleet.sites("shop")
     assert "0.0.0.0/0" not in site.firewall.api_sources
 
     await api.call(DELETE, name="shop")
@@ -89,8 +93,8 @@ async def test_one_mutation_gives_a_mirrored_cluster_and_another_an_empty_accoun
     assert cloud.leftovers() == []
 
 
-async def test_a_paused_cluster_builds_nothing_until_it_is_resumed(paper_cloud):
-    api = paper_cloud.api
+async def test_a_paused_cluster_builds_nothing_until_it_is_resumed(simulated_fleet):
+    api = simulated_fleet.api
     masters = {"instanceType": "t3.large", "nvidiaGpuEnabled": True}
     wanted = managed_input(provider="aws", block={"k3sMasters": masters}, paused=True)
     await api.call(CREATE, c=wanted)
@@ -99,18 +103,18 @@ async def test_a_paused_cluster_builds_nothing_until_it_is_resumed(paper_cloud):
     assert cluster["status"]["phase"] == "Pending"
     disk = {"rootVolumeSize": 50, "rootVolumeType": "gp3"}
     assert cluster["spec"]["aws"]["k3sMasters"] == masters | disk
-    assert await paper_cloud.sites("shop") == paper_cloud.aws.leftovers() == []
+    assert await simulated_fleet.sites("shop") == simulated_fleet.aws.leftovers() == []
 
     await api.call(UPDATE, c=change(provider="aws", paused=False))
-    (instance,) = await paper_cloud.until(paper_cloud.aws.instances)
+    (instance,) = await simulated_fleet.until(simulated_fleet.aws.instances)
     assert instance.instance_type == "t3.large"
 
 
-async def test_a_first_machine_that_does_not_join_fails_the_cluster_until_a_retry(paper_cloud):
-    api, cloud = paper_cloud.api, paper_cloud.gcp
-    paper_cloud.joins = lambda _: False
+async def test_a_first_machine_that_does_not_join_fails_the_cluster_until_a_retry(simulated_fleet):
+    api, cloud = simulated_fleet.api, simulated_fleet.gcp
+    simulated_fleet.joins = lambda _: False
     await api.call(CREATE, c=managed_input())
-    (first,) = await paper_cloud.until(cloud.instances)
+    (first,) = await simulated_fleet.until(cloud.instances)
     cloud.consoles[first.id] = "booting\nthe download failed"
     with override_timing(machine_join=0):
         failed = await managed_when(api, in_phase("Failed"))
@@ -121,7 +125,7 @@ async def test_a_first_machine_that_does_not_join_fails_the_cluster_until_a_retr
     assert "did not join" in seen["status"]["checks"]["controlPlane"]["error"]
     assert "the download failed" not in repr(seen)
 
-    paper_cloud.joins = lambda machine: machine.instance_id != first.id
+    simulated_fleet.joins = lambda machine: machine.instance_id != first.id
     assert (await api.one(RETRY, name="shop"))["status"]["phase"] == "Provisioning"
     await managed_when(api, is_ready)
     (second,) = cloud.instances()
@@ -129,9 +133,9 @@ async def test_a_first_machine_that_does_not_join_fails_the_cluster_until_a_retr
 
 
 async def test_a_network_that_the_cloud_will_not_accept_fails_the_cluster_until_a_retry(
-    paper_cloud,
+    simulated_fleet,
 ):
-    api, cloud = paper_cloud.api, paper_cloud.gcp
+    api, cloud = simulated_fleet.api, simulated_fleet.gcp
     await api.call(CREATE, c=managed_input(paused=True))
     cloud.refuse("demo-project", compute_error(400, "invalid", "Invalid value for field 'name'"))
     await api.call(UPDATE, c=change(paused=False))
@@ -142,13 +146,13 @@ async def test_a_network_that_the_cloud_will_not_accept_fails_the_cluster_until_
 
     cloud.restore("demo-project")
     await api.call(RETRY, name="shop")
-    await paper_cloud.until(cloud.instances)
+    await simulated_fleet.until(cloud.instances)
     await managed_when(api, in_phase("Provisioning"))
 
 
-async def test_a_dev_cluster_that_loses_its_machine_is_never_founded_again(paper_cloud):
-    api, cloud = paper_cloud.api, paper_cloud.gcp
-    await paper_cloud.create_cluster("shop", "gcp")
+async def test_a_dev_cluster_that_loses_its_machine_is_never_founded_again(simulated_fleet):
+    api, cloud = simulated_fleet.api, simulated_fleet.gcp
+    await simulated_fleet.create_cluster("shop", "gcp")
 
     cloud.vanish(cloud.instances()[0].id)
 
@@ -161,19 +165,19 @@ async def test_a_dev_cluster_that_loses_its_machine_is_never_founded_again(paper
     assert cloud.leftovers() == []
 
 
-async def test_an_ha_control_plane_grows_and_is_repaired_one_machine_at_a_time(paper_cloud):
-    api, cloud = paper_cloud.api, paper_cloud.gcp
-    await paper_cloud.create_cluster("shop", "gcp", availabilityMode="HA")
-    machines = sorted(await paper_cloud.machines("shop"), key=lambda each: each.id)
+async def test_an_ha_control_plane_grows_and_is_repaired_one_machine_at_a_time(simulated_fleet):
+    api, cloud = simulated_fleet.api, simulated_fleet.gcp
+    await simulated_fleet.create_cluster("shop", "gcp", availabilityMode="HA")
+    machines = sorted(await simulated_fleet.machines("shop"), key=lambda each: each.id)
     assert len({each.spec.zone for each in machines}) == 3
     assert [each.founds_cluster for each in machines] == [True, False, False]
     assert machines[0].joined_at < machines[1].creation_time
     assert machines[1].joined_at < machines[2].creation_time
 
     async def replaced(lost):
-        await paper_cloud.gone(lost)
+        await simulated_fleet.gone(lost)
         await managed_when(api, is_ready)
-        present = await paper_cloud.machines("shop")
+        present = await simulated_fleet.machines("shop")
         assert {each.spec.zone for each in present} == {each.spec.zone for each in machines}
         assert [each.phase for each in present] == [MachinePhase.RUNNING] * 3
         assert not any(each.founds_cluster for each in present)
@@ -191,17 +195,17 @@ async def test_an_ha_control_plane_grows_and_is_repaired_one_machine_at_a_time(p
     for machine in present[:2]:
         cloud.vanish(machine.instance_id)
     await managed_when(api, in_phase("Failed"))
-    assert not any(each.marked_for_deletion for each in await paper_cloud.machines("shop"))
+    assert not any(each.marked_for_deletion for each in await simulated_fleet.machines("shop"))
 
 
-async def test_the_servers_certificate_is_renewed_unnoticed(paper_cloud, timing):
+async def test_the_servers_certificate_is_renewed_unnoticed(simulated_fleet, timing):
     timing(cluster_access_renewal=2)
-    before = await paper_cloud.create_cluster("shop", "gcp")
+    before = await simulated_fleet.create_cluster("shop", "gcp")
     certificates = set()
 
     async with asyncio.timeout(120):
         while len(certificates) < 3:
-            cluster = await paper_cloud.cluster("shop")
-            certificates.add(stored_access(paper_cloud.backend, cluster).client_certificate)
+            cluster = await simulated_fleet.cluster("shop")
+            certificates.add(stored_access(simulated_fleet.backend, cluster).client_certificate)
             assert (cluster.status, cluster.record_version) == (before.status, 1)
             await asyncio.sleep(0.05)

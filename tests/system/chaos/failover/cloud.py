@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from services.records.feed import retry_outages
 from tests.support.api import node_pools
 from tests.support.api.managed_clusters import managed_input
-from tests.support.simulated_nodes.cloud import PaperCloud
+from tests.support.simulated_nodes.cloud import SimulatedFleet
 from tests.support.waiting import eventually
 
 _CLUSTER, _POOL = "shop", "workers"
@@ -19,7 +19,7 @@ _MACHINES = """query ($page: CursorPaginationIn) { infra_listMachines(pagination
 } }"""
 
 
-class PatientCloud(PaperCloud):
+class PatientCloud(SimulatedFleet):
     """Its nodes wait out an election, as they read from the database what they are to be."""
 
     def _records(self, kind):

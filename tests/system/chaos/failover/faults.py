@@ -14,8 +14,8 @@ HISTORY_LOST = "the change stream's history is gone"
 
 
 class Faults:
-    def __init__(self, scene):
-        self._scene, self._mongo = scene, scene.mongo
+    def __init__(self, environment):
+        self._environment, self._mongo = environment, environment.mongo
         self.takeovers = defaultdict(list)
         """Seconds until a change in every cluster showed again."""
         self.pauses = defaultdict(list)
@@ -24,12 +24,12 @@ class Faults:
     async def kill_replica(self, replica, witness):
         with _timed(self.takeovers["a replica was killed"]):
             await replica.stop(signal.SIGKILL)
-            await self._scene.mirrors.until_all_are_watched(witness)
+            await self._environment.mirrors.until_all_are_watched(witness)
         await replica.restart()
 
     async def stop_replica(self, replica, witness):
         """In the middle of a mutation, which it has to answer."""
-        mirrors = self._scene.mirrors
+        mirrors = self._environment.mirrors
 
         async def close_its_port():
             replica.process.send_signal(signal.SIGTERM)
@@ -37,7 +37,7 @@ class Faults:
 
         before = await mirrors.replicas()
         with _timed(self.takeovers["a replica got SIGTERM"]):
-            await self._scene.load.create_around(replica, close_its_port)
+            await self._environment.load.create_around(replica, close_its_port)
             assert await asyncio.to_thread(replica.process.wait, 60) == 0
             assert len(before - await mirrors.replicas()) == 1, "its leases were not handed back"
             await mirrors.until_all_are_watched(witness)
@@ -46,14 +46,17 @@ class Faults:
     async def freeze_replica(self, replica, witness, *, losing_history):
         async def take_over():
             with _timed(self.takeovers["a replica was frozen"]):
-                await self._scene.mirrors.until_all_are_watched(witness)
+                await self._environment.mirrors.until_all_are_watched(witness)
 
         async def lose_history():
             # A batch of changes may be on its way to the replica.
             await asyncio.sleep(3)
             await self._mongo.lose_history()
 
-        subscriber, losses = self._scene.subscribers[replica], replica.output.count(HISTORY_LOST)
+        subscriber, losses = (
+            self._environment.subscribers[replica],
+            replica.output.count(HISTORY_LOST),
+        )
         stretches = len(subscriber.stretches)
         replica.process.send_signal(signal.SIGSTOP)
         async with asyncio.TaskGroup() as meanwhile:
@@ -88,7 +91,7 @@ class Faults:
         await self._mongo.until_whole()
 
     async def _until_acknowledging(self):
-        acks, now = self._scene.load.acks, time.monotonic()
+        acks, now = self._environment.load.acks, time.monotonic()
         known = len(acks)
         await eventually(lambda: any(each.sent > now for each in acks[known:]), 240)
 

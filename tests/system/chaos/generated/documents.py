@@ -11,7 +11,7 @@ from tests.support.api.sample_records import NAME, NOWHERE
 from tests.support.pki import Authority
 from tests.system.chaos.generated import odd_values
 from tests.system.chaos.generated.mutated_calls import written
-from tests.system.chaos.generated.scene import furnished_scene
+from tests.system.chaos.generated.sample_account import sample_account
 from tests.system.chaos.generated.tally import a_few_at_once
 
 _LISTS = ("infra_listBYOKClusters", "infra_listEvents", "infra_listPods", "infra_listTokens")
@@ -21,11 +21,11 @@ _YAML = (
     *("[", "{", '"', "'", '"\\ud800"', '"\\U00110000"', '"\\0"', ".inf", "0o9", "0x_", "1:2", "="),
     *("!!bool ", "!!null ", "!!timestamp ", "!!map ", "!!seq ", "!!str ", "9" * 5000, "\0", "\x85"),
 )
-_APPLIES_IN_A_SCENE = 400
+_APPLIES_PER_ACCOUNT = 400
 
 
 async def send_cursors(sealed, chance, tally, count):
-    async with furnished_scene(sealed, tally) as scene:
+    async with sample_account(sealed, tally) as sample:
         good = []
         for name in _LISTS:
             query = f"""query ($p: CursorPaginationIn) {{
@@ -35,14 +35,14 @@ async def send_cursors(sealed, chance, tally, count):
             for page in (
                 {"orderBy": o, "sortDirection": d} for o in orders for d in ("ASC", "DESC")
             ):
-                cursor = (await scene.admin.one(query, p=page))["pageInfo"]["endCursor"]
+                cursor = (await sample.admin.one(query, p=page))["pageInfo"]["endCursor"]
                 good.append((name, query, page, cursor))
 
         def request():
             name, query, page, cursor = chance.choice(good)
             ends = chance.choice((["after"], ["before"], ["after", "before"]))
             page = page | {end: _damaged_cursor(chance, cursor) for end in ends}
-            return tally.post(scene.admin, name, query, {"p": page})
+            return tally.post(sample.admin, name, query, {"p": page})
 
         await a_few_at_once(request() for _ in range(count))
 
@@ -62,7 +62,7 @@ def _damaged_cursor(chance, cursor):
 
 async def send_kubeconfigs(sealed, chance, tally, count):
     good = _kubeconfigs()
-    async with furnished_scene(sealed, tally) as scene:
+    async with sample_account(sealed, tally) as sample:
 
         def request(number):
             text = _damaged_text(chance, chance.choice(good))
@@ -71,7 +71,7 @@ async def send_kubeconfigs(sealed, chance, tally, count):
             if number % 2:
                 cluster = cluster_input(f"new-{number}", kubeconfig=text)
                 name, given = "infra_createBYOKCluster", {"cluster": cluster}
-            return tally.post(scene.admin, name, *written(name, given))
+            return tally.post(sample.admin, name, *written(name, given))
 
         await a_few_at_once(map(request, range(count)))
 
@@ -101,13 +101,13 @@ def _kubeconfigs():
 
 async def send_manifests(sealed, chance, tally, count):
     good = manifests.one_of_every_kind(sealed.gcp)
-    for start in range(0, count, _APPLIES_IN_A_SCENE):
-        async with furnished_scene(sealed, tally) as scene:
-            # The scene has the last, the key for Google Cloud.
-            await manifests.apply(scene.admin, *good[:-1])
+    for start in range(0, count, _APPLIES_PER_ACCOUNT):
+        async with sample_account(sealed, tally) as sample:
+            # The sample account has the last, the key for Google Cloud.
+            await manifests.apply(sample.admin, *good[:-1])
             await a_few_at_once(
-                _apply(chance, tally, scene.admin, good, number)
-                for number in range(min(_APPLIES_IN_A_SCENE, count - start))
+                _apply(chance, tally, sample.admin, good, number)
+                for number in range(min(_APPLIES_PER_ACCOUNT, count - start))
             )
 
 

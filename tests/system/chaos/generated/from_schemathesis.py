@@ -8,7 +8,7 @@ import graphql
 
 from tests.support.lab.processes import run
 from tests.system.chaos.generated import mutated_calls
-from tests.system.chaos.generated.scene import furnished_scene, root_fields
+from tests.system.chaos.generated.sample_account import root_fields, sample_account
 from tests.system.chaos.generated.tally import a_few_at_once
 from tests.system.chaos.generated.valid_calls import valid_arguments
 
@@ -30,20 +30,20 @@ async def send_drawn_queries(sealed, chance, tally, count):
     )
     drawn = [json.loads(line) for line in lines.splitlines()]
     drawn.sort(key=lambda pair: mutated_calls.destructiveness(pair[0]))
-    async with furnished_scene(sealed, tally) as scene:
+    async with sample_account(sealed, tally) as sample:
         await a_few_at_once(
             tally.post(
-                mutated_calls.caller(chance, scene, name),
+                mutated_calls.caller(chance, sample, name),
                 name,
-                _aimed(chance, scene, name, query),
+                _aimed(chance, sample, name, query),
                 {},
             )
             for name, query in drawn
         )
 
 
-def _aimed(chance, scene, name, query):
-    known = valid_arguments(chance, scene, name) if chance.random() < 0.5 else {}
+def _aimed(chance, sample, name, query):
+    known = valid_arguments(chance, sample, name) if chance.random() < 0.5 else {}
     document = graphql.parse(query)
     field = root_fields("query", "mutation")[name]
 

@@ -14,26 +14,28 @@ import graphql
 from entities.records.changes import MAX_WAIT_SECONDS
 from tests.support.api.sample_records import MANAGED, NAME
 from tests.system.chaos.generated import odd_values
-from tests.system.chaos.generated.scene import furnished_scene, root_fields, selection
+from tests.system.chaos.generated.sample_account import root_fields, sample_account, selection
 from tests.system.chaos.generated.tally import a_few_at_once
 from tests.system.chaos.generated.valid_calls import valid_arguments
 
 OF_OPERATORS = ("infra_createAccount", "infra_setQuotas")
-_CALLS_IN_A_SCENE = 500
+_CALLS_PER_ACCOUNT = 500
 _PLAIN = {"String": NAME, "Int": 1, "Boolean": False, "Map": {}}
 
 
 async def send_mutated_calls(sealed, chance, tally, count):
     fields = list(root_fields("query", "mutation"))
     weights = [math.sqrt(len(_places(name))) * (1 + is_mutation(name)) for name in fields]
-    for start in range(0, count, _CALLS_IN_A_SCENE):
-        drawn = chance.choices(fields, weights, k=min(_CALLS_IN_A_SCENE, count - start))
+    for start in range(0, count, _CALLS_PER_ACCOUNT):
+        drawn = chance.choices(fields, weights, k=min(_CALLS_PER_ACCOUNT, count - start))
         plan = [(name, 0) for name in fields if not start]
         plan += [(name, chance.choice((1, 1, 1, 2))) for name in drawn]
-        async with furnished_scene(sealed, tally) as scene:
+        async with sample_account(sealed, tally) as sample:
             await a_few_at_once(
                 tally.post(
-                    caller(chance, scene, name, changes), name, *call(chance, scene, name, changes)
+                    caller(chance, sample, name, changes),
+                    name,
+                    *call(chance, sample, name, changes),
                 )
                 for name, changes in sorted(plan, key=lambda each: destructiveness(each[0]))
             )
@@ -52,15 +54,15 @@ def is_mutation(field):
     return field in root_fields("mutation")
 
 
-def caller(chance, scene, field, may_be_viewer=True):
+def caller(chance, sample, field, may_be_viewer=True):
     if field in OF_OPERATORS:
-        return scene.operator
-    return scene.viewer if may_be_viewer and chance.random() < 0.03 else scene.admin
+        return sample.operator
+    return sample.viewer if may_be_viewer and chance.random() < 0.03 else sample.admin
 
 
-def call(chance, scene, name, changes):
+def call(chance, sample, name, changes):
     """A query and its variables."""
-    field, given = _field(name), valid_arguments(chance, scene, name)
+    field, given = _field(name), valid_arguments(chance, sample, name)
     for _ in range(changes if field.args else 0):
         given = _changed_fields(chance, field.args, given, chance.choice(_places(name)))
     if name == "infra_wait":

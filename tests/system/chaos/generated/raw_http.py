@@ -11,7 +11,7 @@ from entities.agents.bundle import MANIFEST_PATH, PROGRAM_PATH
 from entities.vpns.gateway_protocol import CLUSTER_PATH, HUB_PATH
 from tests.support.api.sample_records import NAME
 from tests.system.chaos.generated import odd_values
-from tests.system.chaos.generated.scene import furnished_scene
+from tests.system.chaos.generated.sample_account import sample_account
 from tests.system.chaos.generated.tally import a_few_at_once
 
 _KEY = base64.b64encode(bytes(range(32))).decode()
@@ -39,8 +39,8 @@ _METHODS = ("GET", "POST", "HEAD", "PUT", "DELETE", "OPTIONS", "PATCH")
 
 
 async def send_http(sealed, chance, tally, count):
-    async with furnished_scene(sealed, tally) as scene:
-        good = await _good_requests(scene.admin)
+    async with sample_account(sealed, tally) as sample:
+        good = await _good_requests(sample.admin)
         await a_few_at_once(
             _exchange(sealed.server.port, tally, _damaged(chance, *chance.choice(good)))
             for _ in range(count)

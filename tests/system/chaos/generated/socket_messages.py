@@ -8,7 +8,7 @@ from websockets.exceptions import ConnectionClosed
 from app.http.sockets.protocol import CloseCode
 from tests.support.components.sockets import opened
 from tests.system.chaos.generated import mutated_calls, odd_values
-from tests.system.chaos.generated.scene import furnished_scene, root_fields
+from tests.system.chaos.generated.sample_account import root_fields, sample_account
 from tests.system.chaos.generated.tally import a_few_at_once
 
 _CRASHES = (None, 1011, CloseCode.INTERNAL)
@@ -16,18 +16,18 @@ _CRASHES = (None, 1011, CloseCode.INTERNAL)
 
 async def send_socket_messages(sealed, chance, tally, count):
     url = f"ws://127.0.0.1:{sealed.server.port}/graphql"
-    async with furnished_scene(sealed, tally) as scene:
+    async with sample_account(sealed, tally) as sample:
         await a_few_at_once(
-            _converse(url, tally, *_messages(random.Random(chance.random()), scene))
+            _converse(url, tally, *_messages(random.Random(chance.random()), sample))
             for _ in range(count)
         )
 
 
-def _messages(chance, scene):
+def _messages(chance, sample):
     field = chance.choice([*root_fields("subscription"), "infra_listPods"])
-    query, variables = mutated_calls.call(chance, scene, field, chance.choice((0, 1, 1)))
+    query, variables = mutated_calls.call(chance, sample, field, chance.choice((0, 1, 1)))
     messages = [
-        {"type": "connection_init", "payload": scene.admin.headers},
+        {"type": "connection_init", "payload": sample.admin.headers},
         {"type": "subscribe", "id": "1", "payload": {"query": query, "variables": variables}},
     ]
     if chance.random() < 0.2:

@@ -1,11 +1,11 @@
-"""Arguments with which each root field does its work in a `Scene`."""
+"""Arguments with which each root field does its work in a `SampleAccount`."""
 
 from itertools import count
 
 from tests.support.api import managed_clusters, manifests, node_pools, plugins, releases, vpns
 from tests.support.api.operations import cluster_input, domain_input, kubeconfig_for, secret_input
 from tests.support.api.sample_records import DOMAIN, MANAGED, NAME, NOWHERE, sample_arguments
-from tests.system.chaos.generated.scene import SERVICE, root_fields
+from tests.system.chaos.generated.sample_account import SERVICE, root_fields
 
 _GCP_POOL = {"availabilityZone": "", "machineType": "e2-medium", "poolType": "STANDARD"}
 _SPOT_POOL = {
@@ -17,23 +17,23 @@ _SPOT_POOL = {
 _numbers = count()
 
 
-def valid_arguments(chance, scene, field):
+def valid_arguments(chance, sample, field):
     if field in root_fields("subscription"):
         return {"kind": "BYOKCluster"} if field == "infra_recordChanges" else {}
     name = f"new-{next(_numbers)}"
-    if choices := (_creations(scene, name) | _others(scene)).get(field):
+    if choices := (_creations(sample, name) | _others(sample)).get(field):
         return chance.choice(choices)
-    return sample_arguments(field, {"id": scene.spare_token_id})
+    return sample_arguments(field, {"id": sample.spare_token_id})
 
 
-def _creations(scene, name):
+def _creations(sample, name):
     hosted = {"hosted": {"hostCluster": NAME}}
     clusters = [
         managed_clusters.managed_input(name),
         managed_clusters.change(name, "hosted", hosted),
     ]
     pools = [node_pools.pool_input(name, gcp=_GCP_POOL)]
-    if scene.has_aws:
+    if sample.has_aws:
         clusters.append(managed_clusters.managed_input(name, "aws"))
         place = {"secretName": "aws", "region": "eu-west-1"}
         blocks = node_pools.on_demand(gpu=False), _SPOT_POOL
@@ -44,7 +44,7 @@ def _creations(scene, name):
     }
     secrets = (
         secret_input(name, aws=keys),
-        secret_input(name, "gcp", gcp={"serviceAccountJSON": scene.gcp_key}),
+        secret_input(name, "gcp", gcp={"serviceAccountJSON": sample.gcp_key}),
     )
     release = releases.release_input(name, chartRepoURL=NOWHERE, chartName="app")
     service = {"category": "databases", "template": "postgresql", "metadata": {"name": name}}
@@ -71,9 +71,9 @@ def _creations(scene, name):
     }
 
 
-def _others(scene):
+def _others(sample):
     clouds = [{"secretName": "gcp", "region": "europe-west1"}]
-    clouds += [{"secretName": "aws", "region": "eu-west-1"}] * scene.has_aws
+    clouds += [{"secretName": "aws", "region": "eu-west-1"}] * sample.has_aws
     pool = node_pools.pool_input(NAME, gcp=_GCP_POOL)
     key = {"__typename": "BYOKCluster", "metadata": {"name": NAME}}
     return {

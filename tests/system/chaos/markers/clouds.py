@@ -11,7 +11,7 @@ from tests.support.api import hosted_clusters
 from tests.support.api import managed_clusters as managed
 from tests.support.api.operations import CREATE_SECRET, secret_input
 from tests.support.api.sample_records import MANAGED, NAME
-from tests.support.simulated_nodes.control_plane import paper_plane
+from tests.support.simulated_nodes.control_plane import managed_plane
 from tests.support.waiting import eventually
 from tests.system.chaos.markers.peers import ECHOING_PROJECT
 from tests.system.chaos.patient_api import PATIENCE
@@ -22,76 +22,84 @@ _CHECK = (
 _PROFILE = '{ infra_getProviderSecret(name: "%s") { aws { cfParamInstanceProfileName } } }'
 
 
-async def _add_gcp_key(scene, name, project, **fields):
-    key = scene.gcp.create_key(project, **fields)
-    scene.markers.add_private_keys("GCP key", json.loads(key)["private_key"])
+async def _add_gcp_key(environment, name, project, **fields):
+    key = environment.gcp.create_key(project, **fields)
+    environment.markers.add_private_keys("GCP key", json.loads(key)["private_key"])
     secret = secret_input(name, "gcp", gcp={"serviceAccountJSON": key})
-    await scene.admin.call(CREATE_SECRET, secret=secret)
+    await environment.admin.call(CREATE_SECRET, secret=secret)
 
 
-async def _add_aws_key(scene, name, user, secret_key=None):
-    secret_key = scene.markers.add(f"AWS key {name}", secret_key or user.secret_key)
+async def _add_aws_key(environment, name, user, secret_key=None):
+    secret_key = environment.markers.add(f"AWS key {name}", secret_key or user.secret_key)
     keys = {"accessKey": user.access_key, "secretKey": secret_key}
     aws = {"authMechanism": "secret_keys", "authSecretKeys": keys}
-    await scene.admin.call(CREATE_SECRET, secret=secret_input(name, aws=aws))
-    return await scene.admin.one(_CHECK % "Aws", name=name)
+    await environment.admin.call(CREATE_SECRET, secret=secret_input(name, aws=aws))
+    return await environment.admin.one(_CHECK % "Aws", name=name)
 
 
-async def aws_keys(scene):
-    user = await scene.aws.create_stack_user()
-    assert (await _add_aws_key(scene, NAME, user))["result"]
-    wrong = scene.markers.new("wrong AWS key")
-    assert not (await _add_aws_key(scene, "wrong", user, wrong))["result"]
+async def aws_keys(environment):
+    user = await environment.aws.create_stack_user()
+    assert (await _add_aws_key(environment, NAME, user))["result"]
+    wrong = environment.markers.new("wrong AWS key")
+    assert not (await _add_aws_key(environment, "wrong", user, wrong))["result"]
 
 
-async def gcp_key(scene):
-    await _add_gcp_key(scene, "echoed", "demo-project", token_uri=f"{scene.echo_url}/400/token")
-    assert "you sent" in (await scene.admin.one(_CHECK % "Gcp", name="echoed"))["reason"]
+async def gcp_key(environment):
+    await _add_gcp_key(
+        environment, "echoed", "demo-project", token_uri=f"{environment.echo_url}/400/token"
+    )
+    assert "you sent" in (await environment.admin.one(_CHECK % "Gcp", name="echoed"))["reason"]
 
 
-async def echoing_gcp(scene):
-    await _add_gcp_key(scene, "gcp", ECHOING_PROJECT)
-    await scene.admin.call(managed.CREATE, c=managed.managed_input(MANAGED))
-    await managed.add_pool(scene.admin, MANAGED, NAME)
+async def echoing_gcp(environment):
+    await _add_gcp_key(environment, "gcp", ECHOING_PROJECT)
+    await environment.admin.call(managed.CREATE, c=managed.managed_input(MANAGED))
+    await managed.add_pool(environment.admin, MANAGED, NAME)
 
     async def has_told_of_it():
-        machines = await scene.admin.nodes(
+        machines = await environment.admin.nodes(
             "{ infra_listMachines { edges { node { status { checks } } } } }"
         )
-        return scene.gcp.has_echoed and "Compute Engine refused" in json.dumps(machines)
+        return environment.gcp.has_echoed and "Compute Engine refused" in json.dumps(machines)
 
     await eventually(has_told_of_it, PATIENCE, 0.5)
 
 
-async def hosted_cluster(scene):
-    hosted = {"hostCluster": NAME, "access": {"address": scene.new_address()}}
-    await scene.admin.call(hosted_clusters.CREATE, c=hosted_clusters.hosted_input(hosted=hosted))
-    await _until_sealed(scene, CLUSTER_LEAVES.collection, CLUSTER_LEAVES.path)
+async def hosted_cluster(environment):
+    hosted = {"hostCluster": NAME, "access": {"address": environment.new_address()}}
+    await environment.admin.call(
+        hosted_clusters.CREATE, c=hosted_clusters.hosted_input(hosted=hosted)
+    )
+    await _until_sealed(environment, CLUSTER_LEAVES.collection, CLUSTER_LEAVES.path)
 
 
-async def aws_cluster(scene):
+async def aws_cluster(environment):
     """As far as the join secret of its first machine."""
-    await _add_aws_key(scene, "builder", await scene.aws.create_stack_user())
-    aws = (await scene.admin.one(_PROFILE % "builder"))["aws"]
-    await scene.aws.create_instance_profile(aws["cfParamInstanceProfileName"])
+    await _add_aws_key(environment, "builder", await environment.aws.create_stack_user())
+    aws = (await environment.admin.one(_PROFILE % "builder"))["aws"]
+    await environment.aws.create_instance_profile(aws["cfParamInstanceProfileName"])
     block = {"credentials": {"authMechanism": "secret_keys", "secretRef": {"name": "builder"}}}
-    await scene.admin.call(managed.CREATE, c=managed.managed_input("aws", "aws", block=block))
-    await eventually(lambda: "PutParameter" in scene.aws.faults.calls, PATIENCE)
+    await environment.admin.call(managed.CREATE, c=managed.managed_input("aws", "aws", block=block))
+    await eventually(lambda: "PutParameter" in environment.aws.faults.calls, PATIENCE)
 
 
-async def joining_worker(scene):
+async def joining_worker(environment):
     """A real API server stands for the first machine, so that a worker is given a token."""
-    await _add_gcp_key(scene, "sound", "demo-project")
+    await _add_gcp_key(environment, "sound", "demo-project")
     wanted = managed.managed_input("founded", block={"credentialsRef": {"name": "sound"}})
-    await scene.admin.call(managed.CREATE, c=wanted)
+    await environment.admin.call(managed.CREATE, c=wanted)
     given = {"clusterName": "founded", "secretGivenAt": {"$ne": None}}
     founder = await eventually(
-        lambda: scene.database[MACHINES.collection].find_one(given), PATIENCE
+        lambda: environment.database[MACHINES.collection].find_one(given), PATIENCE
     )
-    cluster = await scene.database[CLUSTER_PKI.collection].find_one({"metadata.name": "founded"})
-    pki = ClusterPki.model_validate_json(scene.evidence.opened(CLUSTER_PKI, cluster))
-    plane = paper_plane(scene.directory / "founded", urlsplit(cluster["endpoint"]).hostname, pki)
-    await scene.stack.enter_async_context(plane)
+    cluster = await environment.database[CLUSTER_PKI.collection].find_one(
+        {"metadata.name": "founded"}
+    )
+    pki = ClusterPki.model_validate_json(environment.evidence.opened(CLUSTER_PKI, cluster))
+    plane = managed_plane(
+        environment.directory / "founded", urlsplit(cluster["endpoint"]).hostname, pki
+    )
+    await environment.stack.enter_async_context(plane)
     labels = {"node-role.kubernetes.io/control-plane": ""}
     node = {
         "apiVersion": "v1",
@@ -99,18 +107,18 @@ async def joining_worker(scene):
         "status": {"conditions": [{"type": "Ready", "status": "True"}]},
     }
     await plane.apply(node | {"metadata": {"name": founder["metadata"]["name"], "labels": labels}})
-    await managed.add_pool(scene.admin, "founded", "workers", count=1)
-    await _until_sealed(scene, MACHINES.collection, "sealed")
-    issued = (await scene.admin.one(managed.KUBECONFIG, name="founded"))["adminKubeconfig"]
+    await managed.add_pool(environment.admin, "founded", "workers", count=1)
+    await _until_sealed(environment, MACHINES.collection, "sealed")
+    issued = (await environment.admin.one(managed.KUBECONFIG, name="founded"))["adminKubeconfig"]
     user = json.loads(b64decode(issued["value"]))["users"][0]["user"]
-    scene.markers.add_private_keys(
+    environment.markers.add_private_keys(
         "admin's kubeconfig", b64decode(user["client-key-data"]).decode()
     )
 
 
-async def _until_sealed(scene, collection, path):
+async def _until_sealed(environment, collection, path):
     async def is_sealed():
-        records = await scene.database[collection].find().to_list(None)
+        records = await environment.database[collection].find().to_list(None)
         assert any(each.get(path) for each in records), [each["status"] for each in records]
         return True
 

@@ -24,12 +24,12 @@ _MEANT_FOR_SECRETS = ("key-ring.json", "operator-token")
 
 
 class Evidence:
-    def __init__(self, scene):
-        self._scene, self._server = scene, scene.server
-        ring = scene.server.data_dir / "key-ring.json"
+    def __init__(self, environment):
+        self._environment, self._server = environment, environment.server
+        ring = environment.server.data_dir / "key-ring.json"
         self._keys = KeyRing.load(ring)
         for key in re.findall(r'"([\w+/=-]{40,})"', ring.read_text()):
-            scene.markers.add("key of the ring", key)
+            environment.markers.add("key of the ring", key)
         self.places = defaultdict(bytearray)
         self.unsealed = defaultdict(bytearray)
         """What each sealed place has held."""
@@ -47,12 +47,12 @@ class Evidence:
         """The secrets that the server has made and shown to nobody become markers too."""
         for place in SEALED_PLACES:
             holding = {place.path: {"$type": "object"}}
-            async for document in self._scene.database[place.collection].find(holding):
+            async for document in self._environment.database[place.collection].find(holding):
                 plain, name = self.opened(place, document), f"{place.collection}.{place.path}"
                 self.unsealed[place] += plain
-                self._scene.markers.add_private_keys(f"private key in {name}", plain.decode())
+                self._environment.markers.add_private_keys(f"private key in {name}", plain.decode())
                 for key, secret in _MADE_BY_THE_SERVER.findall(plain.decode()):
-                    self._scene.markers.add(f"{key} in {name}", secret)
+                    self._environment.markers.add(f"{key} in {name}", secret)
 
     @asynccontextmanager
     async def watching_processes(self):
@@ -78,7 +78,7 @@ class Evidence:
         self.add("metrics", (await scrape(self._server.env["FLEETGRAPH_METRICS_PORT"])).text)
 
     def read_files(self):
-        for path in (*self._scene.temporary.rglob("*"), *self._server.data_dir.rglob("*")):
+        for path in (*self._environment.temporary.rglob("*"), *self._server.data_dir.rglob("*")):
             if path.parent == self._server.data_dir and path.name in _MEANT_FOR_SECRETS:
                 assert stat.S_IMODE(path.stat().st_mode) == 0o600
                 continue
@@ -87,15 +87,15 @@ class Evidence:
                 self.add("files", path.read_bytes())
 
     async def read_database(self):
-        database = self._scene.database
+        database = self._environment.database
         for name in await database.list_collection_names():
             self.add("database", *[bson.encode(each) async for each in database[name].find()])
         local = database.client.get_database("local", read_concern=ReadConcern("local"))
-        entries = local["oplog.rs"].find({"ts": {"$gt": self._scene.began}})
+        entries = local["oplog.rs"].find({"ts": {"$gt": self._environment.began}})
         self.add("oplog", *[bson.encode(each) async for each in entries])
 
     async def read_backup(self):
-        path = self._scene.directory / "fleet.backup"
+        path = self._environment.directory / "fleet.backup"
         done = await self._server.cli("backup", path)
         assert done.returncode == 0, done.stderr
         self.add("logs", done.stdout, done.stderr)

@@ -66,37 +66,39 @@ def _mutations(url):
     }
 
 
-async def refuse_mutations(scene):
-    answers, nobody = [], Api(scene.admin.http, None)
+async def refuse_mutations(environment):
+    answers, nobody = [], Api(environment.admin.http, None)
 
     async def send(name, api, body):
-        content = body.replace(_SLOT, scene.markers.new(f"refused {name}"))
+        content = body.replace(_SLOT, environment.markers.new(f"refused {name}"))
         headers = api.headers | {"Content-Type": "application/json"}
         answer = (await api.http.post("/graphql", content=content, headers=headers)).text
         assert re.search(r'"(errors|violations)":\[\{', answer), (name, answer)
         answers.append(answer)
 
-    for name, (query, variables) in _mutations(f"{scene.tls_echo_url}/403").items():
+    for name, (query, variables) in _mutations(f"{environment.tls_echo_url}/403").items():
         body = json.dumps({"query": query, "variables": variables})
         misplaced = {key: {"unknown": value} for key, value in variables.items()}
-        await send(name, scene.admin, body)
-        await send(f"{name} of a viewer", scene.viewer, body)
+        await send(name, environment.admin, body)
+        await send(f"{name} of a viewer", environment.viewer, body)
         await send(f"{name} without a token", nobody, body)
-        await send(f"{name} in broken JSON", scene.admin, body[:-1])
+        await send(f"{name} in broken JSON", environment.admin, body[:-1])
         await send(
-            f"misplaced {name}", scene.admin, json.dumps({"query": query, "variables": misplaced})
+            f"misplaced {name}",
+            environment.admin,
+            json.dumps({"query": query, "variables": misplaced}),
         )
     update = 'mutation { infra_updateBYOKCluster(clusterName: "none", kubeconfig: %s) { id } }'
     for literal in ('"%s"', '["%s"]', '{token: "%s"}', "%s", '"" "%s"', '"%s'):
         query = update % (literal % _SLOT)
-        await send(f"literal {literal}", scene.admin, json.dumps({"query": query}))
+        await send(f"literal {literal}", environment.admin, json.dumps({"query": query}))
     return answers
 
 
-async def refuse_sign_ins(scene):
-    new, answers = scene.markers.new, []
-    expired = scene.markers.add("expired JWT", scene.issuer.token(exp=1))
-    async with scene.server.new_client() as http:
+async def refuse_sign_ins(environment):
+    new, answers = environment.markers.new, []
+    expired = environment.markers.add("expired JWT", environment.issuer.token(exp=1))
+    async with environment.server.new_client() as http:
         for token in (new("wrong token"), expired):
             stranger = Api(http, token)
             answers += [
@@ -105,16 +107,16 @@ async def refuse_sign_ins(scene):
                 await http.get("/graphql", params={"query": "{infra_me{role}}", "token": token}),
             ]
             assert [each.status_code for each in answers[-3:]] == [401] * 3
-        async with opened(socket_url(scene), ssl=scene.server.tls) as client:
+        async with opened(socket_url(environment), ssl=environment.server.tls) as client:
             await client.send("connection_init", payload=Api(http, new("socket's token")).headers)
             _, reason = await client.closing()
         to_issuer = await http.get("/auth/login/sso")
         state = re.search(r"state=([\w-]+)", to_issuer.headers["location"])[1]
         back = {"state": state, "code": new("authorization code")}
         answers += [to_issuer, await http.get("/auth/callback/sso", params=back)]
-    assert "OIDC client secret" in scene.markers.found_in(scene.echo.said)
+    assert "OIDC client secret" in environment.markers.found_in(environment.echo.said)
     return [reason, *(f"{each.headers.raw} {each.text}" for each in answers)]
 
 
-def socket_url(scene):
-    return f"wss://127.0.0.1:{scene.server.port}/graphql"
+def socket_url(environment):
+    return f"wss://127.0.0.1:{environment.server.port}/graphql"

@@ -35,12 +35,12 @@ class Cost:
     seconds: float
     cpu_seconds: float
     peak_bytes: int
-    crowding: float
+    load_factor: float
     """Runnable threads for each core, and at least 1."""
 
     def is_within(self, seconds):
         """On a machine that has a core to spare, that is by the clock."""
-        return self.cpu_seconds < seconds and self.seconds < seconds * self.crowding
+        return self.cpu_seconds < seconds and self.seconds < seconds * self.load_factor
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s of CPU"

@@ -24,7 +24,7 @@ class Failed(Exception):
 
 
 @dataclass(frozen=True)
-class Scene:
+class Environment:
     database: BenchDatabase
     server: Served
     simulator: Served
@@ -63,7 +63,9 @@ def cluster_name(number: int) -> str:
 
 
 @asynccontextmanager
-async def open_scene(clusters: int, objects: int, driver: str | None) -> AsyncIterator[Scene]:
+async def open_environment(
+    clusters: int, objects: int, driver: str | None
+) -> AsyncIterator[Environment]:
     simulator.allow_many_connections()
     port, control_port = free_port(), free_port()
     numbers = map(str, (clusters, objects, port, control_port))
@@ -75,4 +77,4 @@ async def open_scene(clusters: int, objects: int, driver: str | None) -> AsyncIt
         served_fleetgraph(database, driver=driver, env=loopback) as server,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http,
     ):
-        yield Scene(database, server, simulated, http)
+        yield Environment(database, server, simulated, http)

@@ -38,7 +38,7 @@ class Replica(Server):
 
 
 @dataclass
-class Scene:
+class Environment:
     mongo: ReplicaSet
     replicas: list[Replica]
     client: Client
@@ -49,7 +49,7 @@ class Scene:
 
 
 @asynccontextmanager
-async def open_scene(directory, mongod, *, clusters, election_seconds):
+async def open_environment(directory, mongod, *, clusters, election_seconds):
     """`clusters` includes the managed one."""
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
@@ -83,7 +83,7 @@ async def open_scene(directory, mongod, *, clusters, election_seconds):
         listening = await enter(asyncio.TaskGroup())
         for subscriber in subscribers.values():
             stack.callback(listening.create_task(subscriber.listen()).cancel)
-        yield Scene(
+        yield Environment(
             mongo,
             replicas,
             client,

@@ -13,7 +13,7 @@ from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of
 from tests.support.api.managed_clusters import add_pool, managed_input
 from tests.support.api.node_pools import on_demand
 from tests.support.api.operations import CREATE_CLUSTER, cluster_input, is_synced
-from tests.support.api.sample_records import NAME, furnish
+from tests.support.api.sample_records import NAME, populate
 from tests.support.components import admission
 from tests.support.components.agents import token_of
 from tests.support.components.canned_http import serving
@@ -70,11 +70,11 @@ async def reconciled_account(cloud):
     }
 
 
-async def furnished_account(backend, gcp):
+async def populated_account(backend, gcp):
     """One of everything that callers store. No reconciler may run."""
     async with client_of(backend) as http:
         api = Api(http, OPERATOR_TOKEN, "default")
-        await furnish(api, backend, gcp)
+        await populate(api, backend, gcp)
         await api.call(hosted_clusters.CREATE, c=hosted_clusters.hosted_input())
         await seal_as_reconcilers_do(backend, api.account)
         await api.call(_SET_QUOTAS)

@@ -1,4 +1,4 @@
-"""A furnished account for generated requests to aim at, emptied afterwards."""
+"""A populated account for generated requests to aim at, emptied afterwards."""
 
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from tests.support.api import manifests
 from tests.support.api.in_process import Api
 from tests.support.api.operations import CREATE_SECRET, secret_input
 from tests.support.api.root_fields import everything_of
-from tests.support.api.sample_records import NAME, furnish, selection_of
+from tests.support.api.sample_records import NAME, populate, selection_of
 from tests.system.chaos.generated.tally import Tally
 
 SERVICE = "db"
@@ -27,7 +27,7 @@ _REMOVALS = {
 
 
 @dataclass(frozen=True)
-class Scene:
+class SampleAccount:
     admin: Api
     viewer: Api
     operator: Api
@@ -54,13 +54,13 @@ def selection(name):
 
 
 @asynccontextmanager
-async def furnished_scene(sealed, tally):
+async def sample_account(sealed, tally):
     server = sealed.server
     admin = await server.api.new_account()
     # Motor's threads are shared by the whole process, and would stay in the namespace.
     settings = Settings(data_dir=server.data_dir, mongo_driver="pymongo")
     async with open_store(settings, share=True) as store:
-        await furnish(admin, SimpleNamespace(store=store), sealed.gcp)
+        await populate(admin, SimpleNamespace(store=store), sealed.gcp)
     await manifests.apply(admin, manifests.database(SERVICE) | {"clusterName": NAME})
     if keys := sealed.aws_keys:
         keys = {"accessKey": keys.access_key, "secretKey": keys.secret_key}
@@ -69,7 +69,7 @@ async def furnished_scene(sealed, tally):
     spare = await admin.one(
         'mutation { infra_createToken(token: {name: "spare", role: viewer}) { id } }'
     )
-    yield Scene(
+    yield SampleAccount(
         admin=admin,
         viewer=await admin.with_role("viewer"),
         operator=Api(admin.http, server.token, admin.account),
