@@ -4,8 +4,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
-# tests/support/scheduling.py orders and groups the files.
-PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
+# tests/support/scheduling.py orders and groups the files. Helm runs at a lower priority than its
+# parent, so without `nice` the tests that poll for it would starve it.
+PYTEST := nice -n 18 $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 # Slow tests wait for other processes half of the time, so four at once suit two cores.
 WORKERS ?= 4
 WEB := $(BIN)/python -m app.web_build

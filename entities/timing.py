@@ -44,6 +44,7 @@ class Timing:
 
     # The mirror
     mirror_heartbeat: float = 15
+    mirror_booting_retry: float = 2
     mirror_tolerated_lag: float = 3  # Before unstored changes or a lapsed watch count as stale.
     mirror_blocking: float = 0.05  # How long masking a page of objects may hold the event loop.
 

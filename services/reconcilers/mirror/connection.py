@@ -28,7 +28,6 @@ from services.reconcilers.vpns.service_addresses import ServiceAddresses
 
 THOROUGH_EVERY = 4
 """Every so many heartbeats also look at what seldom changes."""
-_BOOTING_SECONDS = 2
 # A healthy watch gets a bookmark every minute.
 _SILENT_WATCH_SECONDS = 75
 
@@ -84,7 +83,7 @@ class Mirror:
             except DifferentCluster as error:
                 findings.reset(keeping=(CONNECTION,))
                 findings.note(IDENTITY, failed(str(error), "DIFFERENT_CLUSTER"))
-            pause = _BOOTING_SECONDS if self.is_booting() else self._reconnects.next()
+            pause = TIMING.mirror_booting_retry if self.is_booting() else self._reconnects.next()
             await asyncio.sleep(max(retry_after, pause))
 
     async def _session(self, kube: KubeClient) -> None:

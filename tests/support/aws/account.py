@@ -84,6 +84,16 @@ class Account:
         caller = self.identities.authenticate(call)
         if call.region not in catalogue.REGIONS:
             raise Refused("AuthFailure", "The region is not enabled", 401)
+        if not call.name.startswith(_READS):
+            self.state.listings.clear()
+        if not call.name.startswith(("Describe", "List")) or any(self.hidden.values()):
+            return self._serve_for(caller, call)
+        key = call.access_key, call.region, call.name, call.body, self._cloud.page_size
+        if key not in self.state.listings:
+            self.state.listings[key] = self._serve_for(caller, call)
+        return self.state.listings[key]
+
+    def _serve_for(self, caller, call):
         moto = None if call.service == "ecr" else Moto(call, self.id)
         is_write = not call.name.startswith(_READS)
         if call.service == "ec2" and not call.name.startswith("Describe"):

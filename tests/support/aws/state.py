@@ -20,6 +20,8 @@ class State:
         self.iam = iam_backends[account_id]["global"]
         self.addresses = set()
         self.host_names = {}
+        self.listings = {}
+        """The answers given since the last change, because moto is slow to write one."""
         self._allocate = allocate
         self._regions = set()
         self._given = set()
@@ -32,6 +34,7 @@ class State:
             backends.pop(self.account_id, None)
 
     def add_stack_profile(self, name):
+        self.listings.clear()
         if name not in self.iam.instance_profiles:
             self.iam.create_instance_profile(name, "/", [NODE_ROLE])
         self._given.add(f"instance-profile {name}")
@@ -138,6 +141,7 @@ class State:
         return endpoints
 
     def vanish(self, instance_id):
+        self.listings.clear()
         (region,) = [one.region_name for one in self.running() if one.id == instance_id]
         self.ec2(region).terminate_instances([instance_id])
         self.elbv2(region).notify_terminate_instances([instance_id])

@@ -53,6 +53,7 @@ _TIMING = {
     "site_listing": 1,
     "cloud_visibility": 3,
     "cluster_settled_poll": 0.5,
+    "mirror_booting_retry": 0.5,
 }
 _TICK = 0.3
 

@@ -13,8 +13,10 @@ from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
+from cachetools import cached
 
 from adapters.aws import AwsCloud
+from adapters.aws.sessions import Sessions
 from adapters.cloud import Clouds
 from adapters.gcp import GcpCloud
 from adapters.mongo.reconciling.leases import Leases
@@ -151,6 +153,9 @@ async def mortal(mongo_url, tmp_path_factory, monkeypatch):
         subject = urlsplit(request.target).path, request.body
         return server.relay(cloud, subject, partial(respond, cloud, request), lambda it: it.status)
 
+    # The SDK's clients hold no state of the server's, and are slow to make after each crash.
+    reused = cached({}, key=lambda _, *arguments: arguments)(Sessions._new_client)
+    monkeypatch.setattr(Sessions, "_new_client", reused)
     monkeypatch.setattr(Account, "answer", as_aws)
     monkeypatch.setattr(SimulatedGcp, "respond", as_gcp)
     monkeypatch.setattr("tests.support.api.in_process.reconciling", server.reconciling)
