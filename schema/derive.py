@@ -91,7 +91,7 @@ class Types:
         if is_input and not name.endswith("In") and not name.startswith("Search"):
             name += "In"
         self._reserve(name, (model, "as input") if is_input else model)
-        # Known before its fields are, because records refer to each other.
+        # Registered before its fields, because records refer to each other.
         derived = self._objects[model, is_input] = type(name, (), {})
         fields = [self._field(*each, is_input=is_input) for each in published_fields(model)]
         fields += [] if is_input else self._extra_fields(model)

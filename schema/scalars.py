@@ -1,6 +1,7 @@
-"""The scalars beyond GraphQL's own. Input passes through as it is: models check it."""
+"""The custom scalars, and responses as JSON. Input passes through as it is: models check it."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import NewType
 
 import orjson
@@ -13,6 +14,8 @@ Map = NewType("Map", object)
 AnyValue = NewType("AnyValue", object)
 Representation = NewType("Representation", Document)
 """How a Federation gateway refers to an entity."""
+# Records that are read for a view have times without a zone, which decode faster.
+encoded = partial(orjson.dumps, option=orjson.OPT_UTC_Z | orjson.OPT_NAIVE_UTC)
 
 
 def _rfc3339(moment: datetime) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from botocore import exceptions
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
+from cachetools import TTLCache
 
 from adapters.aws.clients import new_client
 from adapters.aws.failures import (
@@ -45,7 +46,6 @@ _STS_CONFIG = Config(
 class _Signer:
     keys: AwsKeys
     token: str | None = field(default=None, repr=False)
-    issued_at: float = 0
 
 
 class Sessions:
@@ -53,7 +53,7 @@ class Sessions:
         self._endpoint_url = endpoint_url
         self._broker = broker
         self._client = lru_cache(MOST_CLIENTS)(self._new_client)
-        self._roles: dict[AwsRole, _Signer] = {}
+        self._roles = TTLCache[AwsRole, _Signer, float](MOST_ROLES, _RENEW_AFTER_SECONDS, time.time)
         self._lock = threading.Lock()
 
     def call(
@@ -115,14 +115,12 @@ class Sessions:
     def _signer(self, credentials: AwsKeys | AwsRole) -> _Signer:
         if isinstance(credentials, AwsKeys):
             return _Signer(credentials)
-        signer = self._roles.get(credentials)
-        if signer is None or time.time() - signer.issued_at > _RENEW_AFTER_SECONDS:
+        with self._lock:
+            signer = self._roles.get(credentials)
+        if signer is None:
             signer = self._assume(credentials)
             with self._lock:
-                self._roles.pop(credentials, None)
                 self._roles[credentials] = signer
-                if len(self._roles) > MOST_ROLES:
-                    del self._roles[next(iter(self._roles))]
         return signer
 
     def _forget(self, credentials: Any) -> None:
@@ -140,7 +138,7 @@ class Sessions:
         try:
             issued = self._assume_role(role, self._broker, _SESSION_SECONDS)["Credentials"]
             keys = AwsKeys(issued["AccessKeyId"], issued["SecretAccessKey"])
-            return _Signer(keys, issued["SessionToken"], time.time())
+            return _Signer(keys, issued["SessionToken"])
         except FAILURES as error:
             check = explain_role_failure(error, role, self._broker)
         failure = CloudFailure.TRANSIENT if check.retryable else CloudFailure.CREDENTIALS

@@ -7,7 +7,7 @@ files that were checked here, packed anew.
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
@@ -35,7 +35,7 @@ class SchemaFile:
     """A `values.schema.json` that Helm must not see as it is."""
 
     path: tuple[str, ...]
-    """Those of the packed subcharts around it, then its own."""
+    """The paths of the packed subcharts that hold it, then its own path."""
     content: bytes
 
     @property
@@ -57,7 +57,7 @@ def vet_archive(archive: bytes) -> Chart:
 def repacked(
     archive: bytes, schemas: Mapping[SchemaFile, bytes] | None
 ) -> Chart | list[SchemaFile]:
-    """The chart, or else the files that `schemas` has yet to replace. None leaves out every schema.
+    """The chart, or the schema files still missing from `schemas`. With None, all are left out.
 
     Raises a permanent `ChartError`. A large chart takes a second: call it off the event loop.
     """
@@ -143,3 +143,19 @@ def _packed(folder: str, tree: _Tree) -> bytes:
 
 def _label(*paths: str) -> str:
     return f"the chart's {shown('/'.join(paths))}"
+
+
+@dataclass(frozen=True)
+class Published:
+    """An archive as its repository or registry serves it."""
+
+    version: str | None
+    """As the repository spells it. None for a chart that was found by its digest alone."""
+    archive: bytes = field(repr=False)
+    manifest_digests: tuple[str, ...] = ()
+    remark: str = ""
+
+    @property
+    def digests(self) -> tuple[str, ...]:
+        """Its own digest, then those of the OCI manifests that lead to it."""
+        return digest_of(self.archive), *self.manifest_digests

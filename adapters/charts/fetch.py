@@ -9,9 +9,8 @@ from dataclasses import replace
 from pydantic import BaseModel
 from yarl import URL
 
-from adapters.charts.archive import repacked
+from adapters.charts.archive import Published, repacked
 from adapters.charts.downloads import open_downloads
-from adapters.charts.published import Published
 from adapters.charts.registry import from_registry
 from adapters.charts.repository import from_repository
 from adapters.charts.schemas.downloads import self_contained

@@ -55,7 +55,7 @@ def _entries(stream: YamlStream, repo_url: str) -> Index:
             count += 1
             _require_room(count, repo_url)
             if count % _VERSIONS_BETWEEN_PAUSES == 0:
-                # Otherwise the event loop waits for the interpreter after each of its system calls.
+                # Releases the GIL, which the event loop needs back after each system call.
                 time.sleep(1e-5)
     return index
 

@@ -26,7 +26,7 @@ _MAX_KEPT = 64
 _MAX_KEPT_BYTES = 2 * limits.INDEX_BYTES
 """Of index text; about a quarter as much stays in memory."""
 
-# All that decides who may read an index, so that no caller is served on another's rights.
+# The key holds the credentials, so that no caller gets an index that another's login fetched.
 _Key: TypeAlias = tuple[
     URL, RepoCredentials | None, str | None, ClientCertificate | None, bool, EgressPolicy
 ]

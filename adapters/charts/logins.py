@@ -1,4 +1,4 @@
-"""A login, and who may see it."""
+"""A repository's Authorization header, and which hosts it may be sent to."""
 
 import base64
 from dataclasses import dataclass

@@ -10,10 +10,9 @@ from typing import Any
 from yarl import URL
 
 from adapters.charts import limits
-from adapters.charts.archive import digest_of
+from adapters.charts.archive import Published, digest_of
 from adapters.charts.downloads import Downloads
 from adapters.charts.failures import Denied, Missing
-from adapters.charts.published import Published
 from adapters.charts.registry_client import RegistryClient, registry_origin
 from adapters.charts.threads import off_loop
 from entities.charts.chart import ChartError, ChartSource
@@ -129,7 +128,7 @@ async def _listed(client: RegistryClient, url: URL, key: str, what: str) -> list
 
 
 async def _chart_names(client: RegistryClient, prefix: str) -> list[str]:
-    """The charts under `prefix`, for a suggestion. Many registries keep that to themselves."""
+    """The charts under `prefix`, for a suggestion. Many registries do not list them."""
     what = "its catalogue"
     with suppress(ChartError):
         reply = await client.get(client.origin / "v2" / "_catalog", what)
@@ -140,7 +139,7 @@ async def _chart_names(client: RegistryClient, prefix: str) -> list[str]:
 
 
 def _digests(manifest: dict[str, Any], key: str, media_types: tuple[str, ...]) -> list[str]:
-    """What is for a platform comes last, since that is an image."""
+    """Manifests with a platform come last, since those are images."""
     listed = manifest.get(key)
     suitable = [
         each

@@ -73,7 +73,7 @@ class RegistryClient:
             and self._credentials
             and self._credentials.is_confined
         ):
-            # Granting the right does not touch the release, so it has to try again.
+            # Not permanent: granting the permission would not wake the release.
             raise Denied(
                 f"{answer.url.host_port_subcomponent} answered HTTP {answer.response.status} for "
                 f"{answer.what}; check the path, and that the provider secret has the rights of "

@@ -6,11 +6,11 @@ from dataclasses import replace
 from yarl import URL
 
 from adapters.charts import limits
+from adapters.charts.archive import Published
 from adapters.charts.downloads import Downloads, linked
 from adapters.charts.index import Index, Listing
 from adapters.charts.index_cache import current_index
 from adapters.charts.logins import basic, same_origin
-from adapters.charts.published import Published
 from adapters.charts.registry import pull_tag
 from adapters.charts.registry_client import RegistryClient, registry_origin
 from adapters.charts.threads import off_loop

@@ -4,6 +4,7 @@ import ssl
 from functools import lru_cache
 
 from adapters.kubernetes.credentials import load_identity
+from adapters.system.tls_trust import client_context
 from entities.charts.chart import ChartError, ClientCertificate
 
 
@@ -11,13 +12,9 @@ from entities.charts.chart import ChartError, ClientCertificate
 def tls_context(
     ca_pem: str | None, certificate: ClientCertificate | None, verify: bool
 ) -> ssl.SSLContext:
-    # Not create_default_context: from Python 3.13 it rejects private CAs that Helm accepts.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context = client_context(verify=verify)
     if verify:
         _trust(context, ca_pem)
-    else:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     try:
         if certificate:
             load_identity(context, certificate.certificate_pem, certificate.key_pem)

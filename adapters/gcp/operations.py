@@ -10,8 +10,9 @@ again for the same reason.
 import hashlib
 import json
 import uuid
-from collections import OrderedDict
 from dataclasses import dataclass, field
+
+from cachetools import LRUCache
 
 from adapters.gcp.project import ProjectApi
 from adapters.gcp.references import Reference
@@ -30,15 +31,11 @@ class _Attempt:
     operation: str | None = None
 
 
-class Journal(OrderedDict[_Write, _Attempt]):
+class Journal(LRUCache[_Write, _Attempt]):
     """The writes whose end nobody has seen yet."""
 
-    def begin(self, write: _Write, digest: bytes) -> _Attempt:
-        attempt = self[write] = _Attempt(digest)
-        self.move_to_end(write)
-        if len(self) > MAX_REMEMBERED:
-            self.popitem(last=False)
-        return attempt
+    def __init__(self) -> None:
+        super().__init__(MAX_REMEMBERED)
 
 
 @dataclass(frozen=True)
@@ -52,10 +49,9 @@ class Operations:
         """Returns only if the write succeeded during this call."""
         write = self._write(target, method)
         digest = hashlib.sha256(json.dumps([parameters, body], sort_keys=True).encode()).digest()
-        earlier = self.journal.get(write)
-        attempt = (
-            earlier if earlier and earlier.digest == digest else self.journal.begin(write, digest)
-        )
+        attempt = earlier = self.journal.get(write)
+        if attempt is None or attempt.digest != digest:
+            attempt = self.journal[write] = _Attempt(digest)
         if attempt.operation is None:
             try:
                 started = await self.compute.call(

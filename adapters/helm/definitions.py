@@ -182,7 +182,7 @@ def _obstacle(live: Document, result: Document, policy: HelmCrdPolicy, is_ours: 
     if policy is HelmCrdPolicy.UPGRADE and not is_ours:
         return "it is not marked as installed by this release; crds: UPGRADE_ANY upgrades it"
     for path, manager in overwritten(live, result):
-        # The versions are one field, which whoever installed the CRD has, and none of it is lost.
+        # `versions` is one field, owned by the CRD's installer, and no version is lost.
         if policy is HelmCrdPolicy.UPGRADE or path != ("spec", "versions"):
             return f"{manager} has set {path_text(path)}; crds: FORCE overwrites that"
     return ""

@@ -7,7 +7,7 @@ from adapters.kubernetes import Failure, KubeClient, KubeError, segment
 from entities.base import Document
 
 BROKEN_API = (Failure.SERVER, Failure.PERMISSION)
-"""How one aggregated API fails while the rest of the cluster works."""
+"""The failures of one broken aggregated API in a cluster that otherwise works."""
 
 
 def api_root(api_version: str) -> str:

@@ -35,7 +35,7 @@ class HelmError(Exception):
         self.failure = failure
         """Set when a call to the cluster failed, rather than Helm."""
         self.resources: list[ResourceRef] = []
-        """Those of the revision that failed, if Helm recorded one, and its unfinished hooks."""
+        """The objects and unfinished hooks of the failed revision, if Helm recorded one."""
         self.rolled_back = False
         """True if `rollback_on_failure` undid that revision."""
 

@@ -1,6 +1,6 @@
 """Compares manifests with the objects in the cluster, and puts a manifest back.
 
-The API server judges: a dry run of the write that Helm makes gives what each object should be, with
+A server-side dry run of the write that Helm makes gives what each object should be, with
 defaults filled in, quantities normalised and other managers' fields kept.
 """
 
@@ -37,7 +37,7 @@ class _Trial:
     body: Document
     result: Document
     refusal: str = ""
-    """If the cluster gave one, `result` is what the manifest says to the letter."""
+    """If the cluster refused the dry run, `result` is the manifest without defaults."""
 
     @property
     def is_current(self) -> bool:
@@ -94,7 +94,7 @@ class LiveObjects:
         return forecast
 
     async def _targets(self, manifest: str) -> list[Target]:
-        """With the marks that Helm adds."""
+        """With the label and annotations that Helm adds."""
         labels = {"app.kubernetes.io/managed-by": "Helm"}
         annotations = {
             "meta.helm.sh/release-name": self._release,
@@ -167,7 +167,7 @@ async def _foresee(forecast: Forecast, target: Target, old: Document, *, server_
 
 
 async def _try_creating(target: Target) -> list[Refusal]:
-    """Other failures say nothing: the object's namespace, for one, may be yet to come."""
+    """Other failures are ignored: the object's namespace, for one, may not exist yet."""
     try:
         await target.apply(target.body, dry_run=True)
     except KubeError as error:

@@ -16,7 +16,7 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _PEM_KEYS = ("caBundle", "tls.crt", "tls.key", "ca.crt")
-# An empty list or selector in these says whom to deny or to allow.
+# In these, an empty list or selector is a rule that denies or allows, not a blank.
 _ACCESS_RULES = ("NetworkPolicy", "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding")
 
 

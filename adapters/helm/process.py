@@ -42,7 +42,7 @@ class Outcome:
 async def run(
     command: Sequence[str], workspace: Workspace, starts: asyncio.Semaphore, timeout: float
 ) -> Outcome:
-    """Holds one of `starts` until the process first waits for something."""
+    """Holds the semaphore `starts` until the process first blocks."""
     stdout, stderr = workspace.output(), workspace.output()
     with ExitStack() as start:
         await starts.acquire()

@@ -1,14 +1,15 @@
-"""The way to a release."""
+"""Helm's entry points: opening a release in a cluster, and rendering a chart without one."""
 
 import asyncio
+import io
 import re
+import tarfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 from adapters.helm.errors import HelmError, cluster_errors
-from adapters.helm.offline import may_differ_in_a_cluster
 from adapters.helm.release import Release
 from adapters.helm.runner import Command, Runner
 from adapters.kubernetes import KubeClient
@@ -17,6 +18,8 @@ from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_ASKS_THE_CLUSTER = re.compile(rb"\blookup\b|\.Capabilities\b")
+_FAILS_IN_ANY_CLUSTER = re.compile(r"parse error at|values don't meet the specifications")
 
 
 class Helm:
@@ -35,7 +38,7 @@ class Helm:
             await self._runner.run(None, Command("template", flags, [name], chart.archive, values))
         except HelmError as error:
             error.permanent = not await asyncio.to_thread(
-                may_differ_in_a_cluster, error, chart.archive
+                _may_differ_in_a_cluster, error, chart.archive
             )
             raise
 
@@ -54,3 +57,23 @@ class Helm:
             with cluster_errors():
                 client = await stack.enter_async_context(KubeClient(access, self._policy))
             yield Release(client, partial(self._runner.run, access), namespace, name)
+
+
+def _may_differ_in_a_cluster(error: HelmError, archive: bytes) -> bool:
+    """Whether a render that failed without a cluster could succeed with one."""
+    if not error.permanent or "chart requires kubeVersion" in str(error):
+        return True
+    return not _FAILS_IN_ANY_CLUSTER.search(str(error)) and _asks_the_cluster(archive)
+
+
+def _asks_the_cluster(archive: bytes) -> bool:
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        for entry in files:
+            if not (entry.isfile() and (file := files.extractfile(entry))):
+                continue
+            if re.search(r"/charts/[^/_.][^/]*\.tgz$", entry.name):
+                if _asks_the_cluster(file.read()):
+                    return True
+            elif "/templates/" in entry.name and _ASKS_THE_CLUSTER.search(file.read()):
+                return True
+    return False

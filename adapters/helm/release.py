@@ -317,7 +317,7 @@ class Release:
         return attempt.status == "failed"
 
     async def _unfinished_hooks(self) -> list[ResourceRef]:
-        """They are no part of the manifest. Failing to name them must not hide their failure."""
+        """Hooks are not in the manifest. An error in listing them must not hide their failure."""
         with suppress(HelmError, KubeError):
             if record := await self._storage.read():
                 return await self._live.resources(record.unfinished_hooks)

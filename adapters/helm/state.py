@@ -98,7 +98,7 @@ class Refusal:
     resource: ResourceRef
     message: str
     is_certain: bool
-    """The write was the very one that Helm makes, and the fault is in the object."""
+    """True if Helm's own write will fail too, because the object is at fault."""
 
     def __str__(self) -> str:
         return f"{self.resource.kind} {self.resource.name}: {self.message}"

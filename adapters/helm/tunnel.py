@@ -15,6 +15,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from adapters.kubernetes import Failure, KubeError
 from adapters.kubernetes.credentials import tls_context
 from adapters.kubernetes.failures import from_network
+from adapters.system.tasks import race, stop
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 
@@ -43,9 +44,7 @@ class Tunnel:
 
     async def __aexit__(self, *_: object) -> None:
         self._server.close()
-        for connection in self._connections:
-            connection.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
+        await stop(*self._connections)
 
     def _accept(self, reader: StreamReader, writer: StreamWriter) -> None:
         connection = asyncio.create_task(self._serve(reader, writer))
@@ -101,15 +100,7 @@ class Tunnel:
                 far_writer.write(head)
             else:
                 writer.write(b"HTTP/1.1 200 OK" + _END)
-            directions = [
-                asyncio.create_task(_copy(reader, far_writer, length)),
-                asyncio.create_task(_copy(far_reader, writer, None)),
-            ]
-            try:
-                await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                for direction in directions:
-                    direction.cancel()
+            await race(_copy(reader, far_writer, length), _copy(far_reader, writer, None))
 
     async def _reach(self, *, tunnelled: bool) -> tuple[StreamReader, StreamWriter]:
         # With a proxy, only the proxy's address is seen below.

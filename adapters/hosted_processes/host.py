@@ -5,9 +5,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from adapters.hosted_processes.claim import revoke_claim
 from adapters.hosted_processes.ports import free_ports
-from adapters.hosted_processes.process import end_leftover
+from adapters.hosted_processes.process import end_leftover, revoke_ownership
 from adapters.hosted_processes.supervised import Supervised
 from adapters.system.private_files import private_directory
 from adapters.toolchain import ETCD, kubernetes_program
@@ -66,7 +65,7 @@ class ProcessHost:
                 self._tombstone(cluster_id).touch(mode=0o600)
         await self._stop(cluster_id)
         for component in Component:
-            revoke_claim(self._home(cluster_id, component))
+            revoke_ownership(self._home(cluster_id, component))
         for component in Component:
             await end_leftover(self._home(cluster_id, component))
         try:

@@ -10,10 +10,13 @@ from pathlib import Path
 import aiohttp
 import structlog
 
-from adapters.hosted_processes.claim import Claim
-from adapters.hosted_processes.output import keep_output
 from adapters.hosted_processes.ports import is_free
-from adapters.hosted_processes.process import component_process, end_leftover
+from adapters.hosted_processes.process import (
+    Ownership,
+    component_process,
+    end_leftover,
+    keep_output,
+)
 from adapters.system.private_files import write_private
 from adapters.toolchain import Program, locate
 from entities.errors import StartupError
@@ -55,9 +58,9 @@ class Supervised:
         self._problem: Problem | None = None
         self._delay = _FIRST_DELAY
         self.is_installed = False
-        self._claim = Claim(directory)
+        self._ownership = Ownership(directory)
         with suppress(OSError):  # The first run tries again, and reports it.
-            self._claim.take()
+            self._ownership.take()
         self._task = asyncio.create_task(self._keep_running())
 
     @property
@@ -127,11 +130,11 @@ class Supervised:
         name = self.program.executable
         executable = await locate(self.program, cache_dir=self._cache)
         self.is_installed = True
-        self._require_claim()
+        self._require_ownership()
         if self._has_answered and self._state and not self._state.is_dir():
             return Problem(f"The data of {name} is gone.", "DATA_LOST")
         await end_leftover(self._directory)
-        self._require_claim()
+        self._require_ownership()
         for port in self.definition.ports.values():
             if not is_free(port):
                 return Problem(f"Another program has the port {port} of {name}.", PORT_IN_USE)
@@ -141,19 +144,19 @@ class Supervised:
             async with component_process(self._directory, command) as run:
                 assert run.stdout
                 self._started = time.monotonic()
-                last_words = await keep_output(run.stdout, self._directory / "output.log")
+                last_line = await keep_output(run.stdout, self._directory / "output.log")
                 status = await run.wait()
         finally:
             self._started = None
-        self._require_claim()
+        self._require_ownership()
         if status < 0:
             return Problem(f"{name} ended on signal {-status}, and is started again.", "CRASHED")
-        return Problem(f"{name} exited with status {status}: {last_words}", "CRASHED")
+        return Problem(f"{name} exited with status {status}: {last_line}", "CRASHED")
 
-    def _require_claim(self) -> None:
-        if not self._claim.was_taken:
-            self._claim.take()
-        elif self._claim.is_lost:
+    def _require_ownership(self) -> None:
+        if not self._ownership.was_taken:
+            self._ownership.take()
+        elif self._ownership.is_lost:
             raise _TakenOver
 
     def _write_files(self) -> None:

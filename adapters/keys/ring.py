@@ -53,7 +53,7 @@ class KeyRing:
         return list(self._ciphers)
 
     def proof(self, key_id: str) -> Sealed:
-        """Shows whether another ring has the very same key, and gives nothing of it away."""
+        """A sealed value that shows whether another ring has this key, without revealing it."""
         return self._seal(key_id, b"", _PROOF_BINDING)
 
     def holds(self, proof: Sealed) -> bool:

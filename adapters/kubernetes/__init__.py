@@ -6,8 +6,7 @@ client keys to temporary files.
 
 from adapters.kubernetes.answers import Page, WatchEvent
 from adapters.kubernetes.client import KubeClient, segment
-from adapters.kubernetes.failures import Failure, KubeError, tolerating
-from adapters.kubernetes.object_secrets import secrets_in
+from adapters.kubernetes.failures import Failure, KubeError, secrets_in, tolerating
 
 __all__ = [
     "Failure",

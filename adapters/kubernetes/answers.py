@@ -23,7 +23,7 @@ MAX_EVENT_BYTES = 16 * 2**20
 MAX_STATUS_BYTES = 2**20
 MAX_BATCH = 500
 _QUIET_SECONDS = 0.25
-# A read that gives less than this found aiohttp's buffer with room to spare.
+# A shorter read means that aiohttp's buffer was not full.
 _FULL_READ_BYTES = 2**16
 _RECENT_SECONDS = 1
 
@@ -70,7 +70,7 @@ async def read_error(response: aiohttp.ClientResponse, secrets: Iterable[str]) -
 
 
 def page_of(answer: Document) -> tuple[Page, str]:
-    """The page and the token for the next. Nothing but a real list may pass for an empty one."""
+    """The page and the token for the next. A malformed answer is never read as empty."""
     items = answer.get("items") or []
     if (
         "items" not in answer
@@ -138,7 +138,7 @@ async def _next_chunk(
 def _events_of(
     lines: list[bytearray], secrets: Iterable[str]
 ) -> tuple[list[WatchEvent], KubeError | None]:
-    """The events before the first error, which are as good as any, and that error."""
+    """The events before the first error, which are still valid, and that error."""
     events: list[WatchEvent] = []
     for line in lines:
         if not line or line.isspace():

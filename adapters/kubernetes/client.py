@@ -23,9 +23,9 @@ from adapters.kubernetes.failures import (
     KubeError,
     from_network,
     not_kubernetes,
+    secrets_in,
 )
 from adapters.kubernetes.lean_tls import LeanConnector
-from adapters.kubernetes.object_secrets import secrets_in
 from entities.base import Document
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
@@ -137,7 +137,7 @@ class KubeClient:
         return uid
 
     async def clock(self) -> datetime | None:
-        """The API server's time. It also tells that when it refuses the credentials."""
+        """The API server's time, which it sends even when it refuses the credentials."""
         async with self._request("GET", "/version", None, any_status=True) as response:
             with suppress(ValueError):
                 told = parsedate_to_datetime(response.headers.get("Date", ""))

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from cryptography.hazmat.primitives import serialization
 
 from adapters.kubernetes.failures import Failure, KubeError
+from adapters.system.tls_trust import client_context
 from entities.clusters.kubeconfig import ClusterAccess
 
 
@@ -33,7 +34,7 @@ def request_headers(access: ClusterAccess) -> list[tuple[str, str]]:
 
 
 def sent_secrets(access: ClusterAccess) -> list[str]:
-    """What a server has been told and could repeat in an error."""
+    """The secrets in the request headers, which a server could quote in an error."""
     return list(filter(None, (access.token, access.username and _basic(access), access.password)))
 
 
@@ -64,16 +65,10 @@ def _shared_context(verify: bool) -> ssl.SSLContext:
 
 
 def _new_context(verify: bool, authority: str | None) -> ssl.SSLContext:
-    # Not create_default_context: from Python 3.13 its VERIFY_X509_STRICT rejects older EKS CAs.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # As in kubectl, an intermediate certificate may be the authority.
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    if not verify:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    elif authority:
+    context = client_context(verify=verify)
+    if verify and authority:
         context.load_verify_locations(cadata=authority)
-    else:
+    elif verify:
         context.load_default_certs()
     return context
 

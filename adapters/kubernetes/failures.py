@@ -1,11 +1,13 @@
 """Why a call to a cluster failed, in words that are safe to show to any caller."""
 
+import base64
 import os
 import socket
 import ssl
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum
+from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -20,6 +22,7 @@ from entities.errors import OutsideError
 from entities.quoted_secrets import without_secrets
 
 MISFITS_SCHEMA = "failed to create typed patch object"
+_SHORTEST_SECRET = 4
 
 
 class Failure(StrEnum):
@@ -49,7 +52,7 @@ class KubeError(OutsideError):
 
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
-"""What aiohttp raises; `from_network` words each."""
+"""What aiohttp raises; `from_network` gives each a message."""
 
 MAX_RETRY_AFTER = 300
 _MAX_MESSAGE = 1000
@@ -118,7 +121,7 @@ def from_http_code(code: int, *, is_api_server: bool) -> KubeError:
     """An error without a Status, as from a gateway. Its body may be anybody's and is not shown."""
     if 300 <= code < 400:
         return not_kubernetes(f"answered with a redirect (HTTP {code}), which is not followed")
-    # A stranger's 404 must not pass for "already deleted".
+    # A gateway's 404 must not be read as "already deleted".
     if code in (401, 403, 429) or code >= 500 or (code == 404 and is_api_server):
         return from_status({}, code, ())
     return not_kubernetes(f"answered HTTP {code} without a Kubernetes status")
@@ -187,3 +190,26 @@ def tolerating(*failures: Failure) -> Iterator[None]:
     except KubeError as error:
         if error.failure not in failures:
             raise
+
+
+def secrets_in(subject: Any) -> list[str]:
+    """What a refusal of this object must not quote: Secrets' contents and containers' variables."""
+    return [
+        each for each in _values(subject) if isinstance(each, str) and len(each) >= _SHORTEST_SECRET
+    ]
+
+
+def _values(subject: Any) -> Iterator[Any]:
+    if isinstance(subject, list):
+        for item in subject:
+            yield from _values(item)
+    elif isinstance(subject, dict):
+        if subject.get("kind") == "Secret":
+            yield from (subject.get("stringData") or {}).values()
+            for encoded in (subject.get("data") or {}).values():
+                yield encoded
+                with suppress(ValueError):
+                    yield base64.b64decode(encoded).decode()
+        if isinstance(variables := subject.get("env"), list):
+            yield from (each.get("value") for each in variables if isinstance(each, dict))
+        yield from _values(list(subject.values()))

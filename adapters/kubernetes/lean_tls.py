@@ -100,7 +100,7 @@ class _Tls(asyncio.Protocol, asyncio.Transport):
             self.close()
 
     def _advance(self, inner: asyncio.Protocol, texts: list[bytes]) -> None:
-        """An empty text is the server's goodbye."""
+        """An empty read is the server's close_notify."""
         if not self._is_established:
             self._ssl.do_handshake()
             self._is_established = True
@@ -124,7 +124,7 @@ class _Tls(asyncio.Protocol, asyncio.Transport):
             self.abort()
 
     def close(self) -> None:
-        """Says goodbye, and does not wait for the server's."""
+        """Sends close_notify, and does not wait for the server's."""
         with suppress(ssl.SSLError):
             self._ssl.unwrap()
         self._flush()

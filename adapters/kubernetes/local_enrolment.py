@@ -33,7 +33,7 @@ _MIRRORED = {
 
 @dataclass(frozen=True)
 class Route:
-    """How the fleetgraph server reaches the cluster, where that differs from the user's way."""
+    """How the fleetgraph server reaches the cluster, if not at the user's address."""
 
     server: str | None = None
     tls_server_name: str | None = None
@@ -74,7 +74,7 @@ async def enrol(user: ClusterAccess, route: Route, *, read_only: bool) -> Cluste
     if has_tls and await _is_accepted(_through_own_proxy(as_dialled_here)):
         if not route.server:
             return account
-        # The same API server by another road: its certificate may list only the name used here.
+        # The same API server at another address: its certificate may list only the name used here.
         name = account.tls_server_name or user.host
         return account.model_copy(
             update={"server": route.server, "proxy_url": None, "tls_server_name": name}

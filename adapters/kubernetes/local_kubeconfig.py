@@ -1,6 +1,6 @@
 """Loads the user's own kubeconfig as kubectl does, files and plugins included.
 
-Only the command line may import the `local_*` modules: on the server, a kubeconfig is a stranger's.
+Only the command line may import the `local_*` modules: on the server, a kubeconfig is untrusted.
 """
 
 import json

@@ -67,7 +67,7 @@ class Login:
         )
 
     async def claims(self, attempt: Attempt, code: str) -> Document:
-        """The verified claims of the ID token that `code` buys, and what rules need of userinfo."""
+        """The verified claims of the ID token for `code`, plus the userinfo that rules need."""
         tokens = await self._tokens(attempt, code)
         claims = await self.issuer.verified_claims(tokens["id_token"])
         ours, audience = self.client.client_id, claims["aud"]
@@ -111,7 +111,7 @@ class Login:
         raise self.refusal(answer.get("error"))
 
     def refusal(self, code: object) -> Unauthenticated:
-        """Only the error's code is repeated. Its description is anybody's text."""
+        """Only the error's code is repeated. Its description is untrusted text."""
         is_plain = isinstance(code, str) and len(code) <= 64 and code.isidentifier()
         remedy = _REMEDIES.get(str(code), "Try again, or ask this server's operator.")
         cause = code if is_plain else "no ID token"
@@ -138,6 +138,6 @@ def _completed(claims: Document, userinfo: Document, absent: set[str]) -> Docume
     wanted = absent | {name.partition(".")[0] for name in absent}
     has_its_own = any(name in claims for name in ("email", *PROOFS))
     if has_its_own and userinfo.get("email") != claims.get("email"):
-        # The proof of one address must not be taken for that of another.
+        # The verification of one email address must not count for another.
         wanted -= {"email", *PROOFS}
     return {name: userinfo[name] for name in wanted & userinfo.keys()} | claims

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any
 
 from entities.timing import TIMING
 
@@ -20,7 +21,7 @@ async def race(*work: Awaitable[object]) -> None:
             task.result()
 
 
-async def stop(*tasks: asyncio.Future[object]) -> None:
+async def stop(*tasks: asyncio.Future[Any]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

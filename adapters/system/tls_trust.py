@@ -12,3 +12,11 @@ def accepting_private_cas(context: ssl.SSLContext) -> ssl.SSLContext:
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
+
+
+def client_context(*, verify: bool = True) -> ssl.SSLContext:
+    """It trusts no authority yet. As in kubectl, an intermediate certificate may be one."""
+    context = accepting_private_cas(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context

@@ -21,7 +21,7 @@ class SystemUser:
 
     @classmethod
     def behind(cls, *paths: Path) -> Self | None:
-        """The owner of the first path that exists. None unless this is root and that is not."""
+        """The owner of the first path that exists. None unless root runs this for another user."""
         if os.geteuid() == 0:
             for path in paths:
                 with suppress(OSError):

@@ -1,11 +1,14 @@
-"""The request on whose behalf the running code works."""
+"""The request that the running code works for, and the metrics of GraphQL operations."""
 
 import secrets
+import time
 from asyncio import CancelledError
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Self
+
+from adapters.telemetry.metrics import REQUEST_SECONDS, REQUESTS, SUBSCRIPTIONS
 
 OK, INTERNAL, ABORTED = "OK", "INTERNAL", "ABORTED"
 UNKNOWN, SEVERAL = "unknown", "several"
@@ -83,3 +86,26 @@ def note_error(code: str) -> None:
     """The first counts, unless a later one is the server's own fault."""
     if (served := current()) and (served.code == OK or code == INTERNAL):
         served.code = code
+
+
+class OperationMeter:
+    def __init__(self) -> None:
+        self._running: set[Served] = set()
+        SUBSCRIPTIONS.read = self._subscriptions
+
+    def watch(self, served: Served) -> Callable[[], None]:
+        if served.route:
+            return lambda: None
+        started = time.monotonic()
+        self._running.add(served)
+
+        def end() -> None:
+            self._running.remove(served)
+            REQUESTS.add(served.type, served.field, served.code)
+            if served.type != "subscription":
+                REQUEST_SECONDS.observe(time.monotonic() - started, served.type, served.field)
+
+        return end
+
+    def _subscriptions(self) -> int:
+        return sum(each.type == "subscription" for each in self._running.copy())

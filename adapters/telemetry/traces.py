@@ -21,7 +21,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode, format_trace_id
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from adapters.system.tls_trust import accepting_private_cas
+from adapters.system.tls_trust import client_context
 from adapters.telemetry.served import INTERNAL, UNKNOWN, Served
 from entities.errors import Unavailable
 
@@ -64,7 +64,7 @@ class _TlsAdapter(requests.adapters.HTTPAdapter):
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         """requests adds the authorities that OpenTelemetry's variables name, or else certifi's."""
-        return accepting_private_cas(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        return client_context()
 
 
 def _session() -> requests.Session | None:

@@ -32,7 +32,7 @@ def _install_once(package: str, version: str, executable: str, prefix: Path) -> 
         if is_installed(prefix, executable):
             return
         complete = prefix / _COMPLETE
-        # Other processes may be running this package's other programs, so leave it standing.
+        # Other processes may be running this package's other programs, so it is not removed.
         if complete.exists() and executable not in complete.read_text().splitlines():
             raise LookupError(f"the package has no program named {executable}")
         complete.unlink(missing_ok=True)
@@ -52,7 +52,7 @@ def _install_once(package: str, version: str, executable: str, prefix: Path) -> 
 
 
 def _flush(prefix: Path) -> None:
-    """After a power cut, the mark of a complete install must not stand over empty files."""
+    """After a power cut, an install that is marked complete must not have empty files."""
     for path in prefix.rglob("*"):
         if path.is_file():
             with path.open("rb") as file:

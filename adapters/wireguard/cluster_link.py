@@ -141,7 +141,7 @@ async def _connect_to_node(wiring: _Wiring, inside: Namespace) -> None:
 
 
 async def _route(wiring: _Wiring, inside: Namespace, plan: ClusterPlan) -> None:
-    """By where a packet came from, since a Service's own address may also be one of the VPN's."""
+    """Routes by a packet's origin, since a Service's own address may also be one of the VPN's."""
     await inside.ip("address", "add", f"{plan.address}/32", "dev", wiring.tunnel)
     await inside.ip("route", "add", plan.cidr, "dev", wiring.tunnel)
     await inside.ip("route", "add", "default", "via", wiring.outer_address, "table", _TO_NODE_TABLE)

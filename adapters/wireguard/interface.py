@@ -49,7 +49,7 @@ class WireGuard:
         ]
 
     async def call(self, peers: Sequence[Sighting]) -> None:
-        """Start a handshake with each, where it was last seen. Turning keepalives on does that."""
+        """Start a handshake with each peer at its last endpoint, by turning keepalives on."""
         reachable = [(each.public_key, each.endpoint) for each in peers if each.endpoint]
         for start in range(0, len(reachable), _PEERS_AT_ONCE):
             on, off = [], []

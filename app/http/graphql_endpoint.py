@@ -21,10 +21,10 @@ from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthentic
 from entities.records.idempotency import KEY_HEADER, REPLAY_HEADER, KeyedRequest
 from resolvers.request.context import Context
 from resolvers.request.idempotency import KeyedContext
-from schema.encoding import encoded
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest
 from schema.operations import Operation
+from schema.scalars import encoded
 from services.access.authentication import authenticate
 from services.access.revocation import AccessWatch
 from services.backend import Backend

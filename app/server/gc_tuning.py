@@ -12,7 +12,7 @@ def pause() -> None:
 
 
 def resume() -> None:
-    """What exists by now is never searched again."""
+    """The objects that exist at this point are left out of later collections."""
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)
     gc.enable()

@@ -13,8 +13,8 @@ from importlib import import_module
 from adapters.system.tasks import race
 from app.server import gc_tuning
 from app.server.database import database_address
+from app.server.event_loop import StopSignals
 from app.server.monitoring import monitored, pool_metrics
-from app.server.signals import StopSignals
 from app.server.workers.leader import Pool
 from app.settings.settings import Settings
 from entities.errors import StartupError
@@ -35,7 +35,7 @@ async def _alone(settings: Settings, signals: StopSignals, *, demo: bool) -> Non
     async with database_address(settings, meanwhile=partial(_load, settings)) as database:
         from app.server.process import prepared_server
 
-        # The port comes before the first token, so a failed start cannot use up its showing.
+        # Bind first: the first token is shown only once, and a failed start would lose it.
         with _listen(settings) as listener, monitored(settings):
             async with prepared_server(settings, database) as server:
                 signals.on_stop = server.http.stop

@@ -25,8 +25,8 @@ def monitored(settings: Settings) -> Iterator[int | None]:
         port = None
         if settings.metrics_port:
             from adapters.telemetry.exposition import recording, serving
-            from adapters.telemetry.operations import OperationMeter
             from adapters.telemetry.pooled import LOOPBACK
+            from adapters.telemetry.served import OperationMeter
 
             address = _metrics_address(settings) if settings.workers == 1 else (LOOPBACK, 0)
             port = stack.enter_context(serving(stack.enter_context(recording()), *address))

@@ -43,7 +43,7 @@ async def connect(settings: Settings, address: DatabaseAddress) -> AsyncIterator
     async with open_database(address.url, settings.mongo_driver) as database:
         store = Store(database)
         if address.is_unused:
-            # Whoever held them is gone, so there is no need to wait for them to expire.
+            # No other process holds a lease, so old ones need not expire first.
             await Leases(store).clear()
         yield store
 

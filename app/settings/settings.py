@@ -3,13 +3,15 @@
 They are read before the embedded database can start, so adapters are imported only where used.
 """
 
+import re
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AnyHttpUrl,
     Field,
+    NonNegativeInt,
     PositiveInt,
     SecretStr,
     ValidationError,
@@ -21,31 +23,24 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from adapters.mongo.connection.client import Driver
 from app.server.data_directory import DataDirectory
 from app.settings.admission import AdmissionSettings
-from app.settings.agents import AgentSettings
-from app.settings.hosting import HostingSettings
 from app.settings.identity import IdentitySettings
-from app.settings.mirror import MirrorSettings
-from app.settings.monitoring import MonitoringSettings
 from app.settings.traffic import TrafficSettings
 from entities.clouds.aws import AwsBroker, AwsKeys
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
+from entities.kubernetes.masking import Masking
 from schema.query_limits import QueryLimits
 
+if TYPE_CHECKING:
+    from adapters.hosted_processes import ProcessHost
+
+_PROCESS_CLUSTERS_IF_EMBEDDED = 5
+_TRACES_PATH = "/v1/traces"
 _PREFIX = "FLEETGRAPH_"
 _LAST_PORT = 65535
 
 
-class Settings(
-    BaseSettings,
-    AdmissionSettings,
-    AgentSettings,
-    HostingSettings,
-    IdentitySettings,
-    MirrorSettings,
-    MonitoringSettings,
-    TrafficSettings,
-):
+class Settings(BaseSettings, AdmissionSettings, IdentitySettings, TrafficSettings):
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_ignore_empty=True, hide_input_in_errors=True
     )
@@ -85,6 +80,24 @@ class Settings(
     max_query_aliases: PositiveInt = QueryLimits.aliases
     max_query_cost: PositiveInt = QueryLimits.cost
 
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    tls_ca_file: Path | None = None
+
+    agent_image: str = "python:3.13-slim"
+    peer_host: str | None = None
+    peer_port: int = Field(default=0, ge=0, le=_LAST_PORT)
+
+    max_process_clusters: NonNegativeInt | None = None
+
+    mirror_keep_keys: Annotated[tuple[str, ...], NoDecode] = ()
+
+    log_format: Literal["text", "json"] = "text"
+    log_requests: bool = False
+    metrics_host: str | None = None
+    metrics_port: int | None = Field(default=None, ge=1, le=_LAST_PORT)
+    otlp_endpoint: AnyHttpUrl | None = None
+
     @classmethod
     def load(cls, **flags: Any) -> Self:
         """From the environment; flags that were given win."""
@@ -97,10 +110,10 @@ class Settings(
             ]
         raise StartupError("\n".join(faults).replace("Value error, ", ""))
 
-    @field_validator("log_level", mode="before")
+    @field_validator("log_level", "log_format", mode="before")
     @classmethod
-    def _in_any_case(cls, level: str) -> str:
-        return level.lower()
+    def _in_any_case(cls, name: str) -> str:
+        return name.lower()
 
     @field_validator("public_url")
     @classmethod
@@ -144,6 +157,76 @@ class Settings(
                 "process. Choose a lower one."
             )
         return self
+
+    @field_validator("agent_image")
+    @classmethod
+    def _names_an_image(cls, image: str) -> str:
+        if not re.fullmatch(r"[\w][\w.:/@\[\]-]*", image, re.ASCII):
+            raise ValueError("must name an image, such as python:3.13-slim")
+        return image
+
+    @field_validator("peer_host")
+    @classmethod
+    def _names_a_host(cls, host: str | None) -> str | None:
+        from entities.clusters import kubeconfig_fields as fields
+
+        try:
+            return host and fields.host_name(host)
+        except fields.FieldError:
+            raise ValueError("must be a host name or an IP address, without a port") from None
+
+    @model_validator(mode="after")
+    def _certificate_with_its_key(self) -> Self:
+        if bool(self.tls_cert_file) != bool(self.tls_key_file):
+            raise ValueError(
+                "Set both or neither of FLEETGRAPH_TLS_CERT_FILE and FLEETGRAPH_TLS_KEY_FILE."
+            )
+        return self
+
+    def process_host(
+        self, data: Path, cache: Path | None, *, embedded: bool, shared: bool
+    ) -> "ProcessHost":
+        """Off by default with an outside database: replicas there do not share a machine."""
+        from adapters.hosted_processes import ProcessHost
+
+        capacity = self.max_process_clusters
+        if capacity is None:
+            capacity = _PROCESS_CLUSTERS_IF_EMBEDDED if embedded else 0
+        return ProcessHost(data / "hosted", cache, capacity, is_shared=shared)
+
+    @field_validator("mirror_keep_keys", mode="before")
+    @classmethod
+    def _keys_from_list(cls, keys: object) -> object:
+        return keys.replace(",", " ").split() if isinstance(keys, str) else keys
+
+    @field_validator("mirror_keep_keys")
+    @classmethod
+    def _keys_or_prefixes(cls, keys: tuple[str, ...]) -> tuple[str, ...]:
+        if any(key == "*" or not set('*"[').isdisjoint(key.removesuffix("*")) for key in keys):
+            raise ValueError(
+                "takes keys with commas between them, each whole or as a prefix that ends in *, "
+                "as in k8s.v1.cni.cncf.io/network-status,example.com/*"
+            )
+        return keys
+
+    def masking(self) -> Masking:
+        return Masking(self.mirror_keep_keys)
+
+    @field_validator("otlp_endpoint")
+    @classmethod
+    def _holds_no_secret(cls, url: AnyHttpUrl | None) -> AnyHttpUrl | None:
+        """The exporter logs it when it fails."""
+        if url and (url.username or url.password or url.query or url.fragment):
+            raise ValueError(
+                "must not have a user, a query or a fragment; put credentials in "
+                "OTEL_EXPORTER_OTLP_HEADERS"
+            )
+        return url
+
+    def traces_url(self) -> str | None:
+        if self.otlp_endpoint is None:
+            return None
+        return str(self.otlp_endpoint).rstrip("/").removesuffix(_TRACES_PATH) + _TRACES_PATH
 
     def directory(self) -> DataDirectory:
         return DataDirectory.at(self.data_dir)

@@ -1,4 +1,4 @@
-"""Settings for who is believed about a request, and how much callers may ask for."""
+"""Settings for trusted proxies, CORS, rate limits and quotas."""
 
 import re
 from ipaddress import IPv4Network, IPv6Network, ip_network

@@ -50,7 +50,7 @@ def repository_of(spec: ChartSpec, digest: str | None = None) -> Repository:
 
 
 def return_to(repository: Repository, spec: ChartSpec, secrets: ChartSecrets) -> None:
-    """For a rollback. What was entrusted to another repository does not come along."""
+    """For a rollback. Credentials that were given for another repository are dropped."""
     before = spec.model_copy()
     spec.chart_repo_url, spec.plain_http = repository.url, repository.plain_http
     spec.sealed_url_id = repository.sealed_url_id
@@ -68,7 +68,7 @@ def return_to(repository: Repository, spec: ChartSpec, secrets: ChartSecrets) ->
 
 def _exposes_password(before: ChartSpec, after: ChartSpec) -> bool:
     """Whether somebody could get the password who could not before."""
-    # On a shared host, another path can be a stranger's index, which names any host it likes.
+    # On a shared host, another path can be somebody else's index, which may name any host.
     is_passed_on_anew = after.pass_credentials and not (
         before.pass_credentials and before.repository == after.repository
     )

@@ -1,4 +1,4 @@
-"""What draws pods to nodes and keeps them off: affinities, taints and tolerations."""
+"""Affinities, taints and tolerations."""
 
 from datetime import datetime
 from enum import StrEnum

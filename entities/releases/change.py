@@ -1,6 +1,5 @@
 """How a caller's input changes a release, and when that calls for a rollout."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +19,7 @@ from entities.releases.spec import (
     ReleaseSecrets,
 )
 from entities.releases.status import Step
+from entities.releases.values import same_json
 
 _NOTHING_TO_KEEP = "is the mask, but no value is stored yet; send the real one"
 _MERGED_BY_HAND = {"values", "values_yaml", "repo_credentials", "job_vars", "drift_ignore"}
@@ -86,7 +86,7 @@ def masked(spec: HelmChartSpec, secrets: ReleaseSecrets) -> HelmChartSpec:
 
 
 def differ(one: ReleaseSecrets, other: ReleaseSecrets) -> bool:
-    return _exactly(one.document()) != _exactly(other.document())
+    return not same_json(one.document(), other.document())
 
 
 def needs_rollout(
@@ -104,7 +104,7 @@ def deploys_something_else(
     before: HelmRelease, stored: ReleaseSecrets, after: HelmRelease, secrets: ReleaseSecrets
 ) -> bool:
     return (
-        _deployed(before.spec, stored) != _deployed(after.spec, secrets)
+        not same_json(_deployed(before.spec, stored), _deployed(after.spec, secrets))
         or pins_another_chart(before, after.spec)
         or before.status.resolved_version != after.status.resolved_version
     )
@@ -116,7 +116,7 @@ def lacks_objects(release: HelmRelease) -> bool:
 
 
 def has_failed(release: HelmRelease) -> bool:
-    """An outage or drift after a finished rollout is no failure of that rollout."""
+    """An outage or drift after a rollout has finished does not count as its failure."""
     excused = (Step.CONNECTION, Step.DRIFT) if release.is_rolled_out else ()
     return release.status.ledger.abandoned == release.rollout.number or any(
         check.error and check.generation == release.record_version
@@ -139,14 +139,9 @@ def _has_crds_to_apply(release: HelmRelease, policy: HelmCrdPolicy) -> bool:
     return bool(may_lack_some) and policy is not HelmCrdPolicy.SKIP
 
 
-def _deployed(spec: HelmChartSpec, secrets: ReleaseSecrets) -> str:
+def _deployed(spec: HelmChartSpec, secrets: ReleaseSecrets) -> list[object]:
     scripts = [secrets.scripts.get(hook) for hook in (Hook.PRE_INSTALL, Hook.POST_INSTALL)]
-    return _exactly([spec.chart, secrets.values, secrets.values_yaml, scripts])
-
-
-def _exactly(value: object) -> str:
-    """To Python, 1 equals true. To a chart it does not."""
-    return json.dumps(value, sort_keys=True)
+    return [spec.chart, secrets.values, secrets.values_yaml, scripts]
 
 
 def _name_violations(release: HelmRelease, wanted: HelmReleaseIn) -> Iterator[Violation]:

@@ -8,7 +8,7 @@ from typing import Any
 from entities.kubernetes.credentials import is_sensitive, is_sensitive_text, suggests_credential
 
 _SHORTEST = 6
-"""A shorter credential would match ordinary text, so only the key beside it gives it away."""
+"""A shorter credential would match ordinary text, so it is recognised by its key alone."""
 _MARK = re.compile(r"\(hidden(?: \d+|, changed)?\)")
 _NAMED = re.compile(r"""[\s"'-]*+(?:export )?[\w.-]{1,64}+["']?(?: ?= ?|: )""")
 

@@ -1,13 +1,11 @@
 """What a release's record takes from Helm's revisions, in an adoption or a rollback."""
 
-import json
-from typing import Any
-
 from entities.base import Document
 from entities.charts.version_range import Range
 from entities.releases.change import masked
 from entities.releases.release import HelmRelease
 from entities.releases.spec import ReleaseSecrets, ValuesFile
+from entities.releases.values import same_to_helm
 from entities.templates.release import current_values
 
 MAX_EARLIER_FILE_BYTES = 4 * 2**20
@@ -34,7 +32,7 @@ def keep_live(
 
 def has_values(secrets: ReleaseSecrets, values: Document) -> bool:
     """`values` are a revision's."""
-    return _are_same(current_values(secrets), values)
+    return same_to_helm(current_values(secrets), values)
 
 
 def keep_values_file(before: HelmRelease, stored: ReleaseSecrets, secrets: ReleaseSecrets) -> None:
@@ -56,19 +54,7 @@ def restore_values(secrets: ReleaseSecrets, rollout: str | None, values: Documen
     secrets.values, secrets.values_yaml, secrets.are_values_adopted = values, "", False
     for file in secrets.earlier_files:
         # A revision that was made by hand inherits the label of the one before it.
-        if rollout in file.rollouts and _are_same(
+        if rollout in file.rollouts and same_to_helm(
             current_values(ReleaseSecrets(values_yaml=file.text)), values
         ):
             secrets.values, secrets.values_yaml = {}, file.text
-
-
-def _are_same(one: Document, other: Document) -> bool:
-    return len({json.dumps(_as_in_helm(each), sort_keys=True) for each in (one, other)}) == 1
-
-
-def _as_in_helm(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_in_helm(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_as_in_helm(each) for each in value]
-    return float(value) if type(value) is int else value

@@ -1,7 +1,6 @@
 """What a write changes in live objects, without the contents of Secrets."""
 
 import difflib
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,6 +11,7 @@ import yaml
 from entities.base import Document
 from entities.records.status import ResourceRef
 from entities.releases.hidden_credentials import HiddenCredentials
+from entities.releases.values import same_json
 
 HIDDEN = "(hidden)"
 HIDDEN_AND_CHANGED = "(hidden, changed)"
@@ -51,8 +51,7 @@ def diff_objects(
     changes = []
     for each in objects:
         was, now = _content(each.live), _content(each.proposed)
-        # Python holds 1 and True equal, and JSON does not.
-        if json.dumps(was, sort_keys=True) == json.dumps(now, sort_keys=True):
+        if same_json(was, now):
             continue
         old, new = _masked(was, None), _masked(now, was)
         if hidden:

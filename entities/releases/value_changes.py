@@ -7,6 +7,7 @@ from typing import Any
 from entities.base import Document
 from entities.events.event import FieldChange
 from entities.kubernetes.credentials import is_sensitive
+from entities.releases.values import same_to_helm
 
 
 def value_changes(before: Document, after: Document) -> list[FieldChange]:
@@ -14,8 +15,7 @@ def value_changes(before: Document, after: Document) -> list[FieldChange]:
     changes = []
     for path in sorted(old.keys() | new.keys()):
         was, now = old.get(path, ...), new.get(path, ...)
-        # To Python, 1 equals true. To a chart it does not.
-        if was == now and isinstance(was, bool) == isinstance(now, bool):
+        if was == now and same_to_helm(was, now):
             continue
         change = FieldChange(path=".".join(path))
         change.redacted = _is_secret(path, was, before) or _is_secret(path, now, after)

@@ -44,6 +44,24 @@ def check_values(values: dict[str, Any]) -> None:
     _check(values, 1)
 
 
+def same_json(one: Any, other: Any) -> bool:
+    """Unlike `==`, this tells 1 from true, as a chart and the API server do."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+
+
+def same_to_helm(one: Any, other: Any) -> bool:
+    """Helm holds every number as a double."""
+    return same_json(_with_doubles(one), _with_doubles(other))
+
+
+def _with_doubles(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_doubles(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_doubles(each) for each in value]
+    return float(value) if type(value) is int else value
+
+
 def _check(value: Any, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise ValueError(f"is nested more than {MAX_DEPTH} levels deep")

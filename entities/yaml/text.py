@@ -106,6 +106,10 @@ class TextReader(Reader):
         return _MASKED.sub(original, text)
 
     def _position(self, mark: Any) -> tuple[int, int]:
+        if mark.index == len(self._text):
+            # libyaml puts the end of the text on a line of its own.
+            last_line = self._text.rpartition("\n")[2]
+            return self._text.count("\n") + 1, len(self._unmasked(last_line)) + 1
         before = self._text[mark.index - mark.column : mark.index]
         return mark.line + 1, len(self._unmasked(before)) + 1
 
@@ -175,13 +179,14 @@ class TextReader(Reader):
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> YamlError:
         mark: Any = error.problem_mark or error.context_mark
         reason = "is not valid YAML or JSON; check the indentation, quotes and brackets"
-        if error.context_mark and error.context_mark.line != mark.line:
-            reason += f" of what starts on line {error.context_mark.line + 1}"
+        line, column = self._position(mark)
+        if (start := self._position(error.context_mark or mark)[0]) != line:
+            reason += f" of what starts on line {start}"
         if (index := self._text.find("\xa0")) >= 0:
-            line = self._text.count("\n", 0, index) + 1
-            reason += f", and replace the no-break space on line {line}"
+            its_line = self._text.count("\n", 0, index) + 1
+            reason += f", and replace the no-break space on line {its_line}"
         if self._text.startswith("\t", mark.index):
             reason = "has a tab where YAML needs spaces"
         elif self._text.startswith("```", mark.index):
             reason = "has a Markdown code fence; remove it"
-        return YamlError(reason, *self._position(mark))
+        return YamlError(reason, line, column)

@@ -23,7 +23,7 @@ DIRECT = "direct"
 
 
 class DirectResolvers:
-    """Stands in the executor where middleware would."""
+    """Takes the place of the executor's middleware manager."""
 
     def __init__(self, schema: GraphQLSchema) -> None:
         self._direct = {

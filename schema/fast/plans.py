@@ -1,5 +1,7 @@
 """The shapes of one operation, which all requests with the same `@skip` and `@include` share."""
 
+from typing import Any, cast
+
 from graphql import (
     DocumentNode,
     GraphQLObjectType,
@@ -15,6 +17,7 @@ from graphql.execution.collect_fields import (
     collect_subfields,
 )
 from graphql.execution.values import VariableValues
+from strawberry.resolvers import is_default_resolver
 
 from schema.fast.shapes import Shape
 from schema.fast.views import Rendering
@@ -72,7 +75,9 @@ class Plan:
                 continue
             field = type_.fields[name]
             named = get_named_type(field.type)
-            is_stored = getattr(field.resolve, "_is_default", False) and not is_abstract_type(named)
+            is_stored = is_default_resolver(cast(Any, field.resolve)) and not is_abstract_type(
+                named
+            )
             if is_stored and isinstance(named, GraphQLObjectType):
                 shape.children[key] = self.shape(named, selections)
                 is_stored = not shape.children[key].resolved

@@ -27,7 +27,7 @@ _SERVED_AS_STORED: dict[str, type] = {
 
 
 class Anomaly(Exception):
-    """The value is not what its type promises. The stock executor knows what to report."""
+    """A stored value does not fit its type. The stock executor then reports the error."""
 
 
 class StoredField(NamedTuple):

@@ -1,4 +1,4 @@
-"""`Shape.copy_from` as straight-line Python, which takes a third less time."""
+"""`Shape.copy_from` as straight-line Python. Without it, a large uncached page is 13% slower."""
 
 from typing import Any
 

@@ -8,9 +8,9 @@ from cachetools import LRUCache
 
 from entities.base import Document
 from entities.records.paging import REVISION
-from schema.encoding import encoded
 from schema.fast.shapes import Complete, Shape
 from schema.fast.unrolled import unrolled
+from schema.scalars import encoded
 
 CACHE_BYTES = 32 * 2**20
 _LARGEST_RECORD = CACHE_BYTES // 256
@@ -72,7 +72,7 @@ class View:
         try:
             text = encoded(self._rendering.copy_from(document))
         except Exception:
-            # The executor meets the same fault, and reports it where it lies.
+            # The executor hits the same error, and reports it with its path.
             return document
         # orjson's result keeps its whole buffer.
         rendered = orjson.Fragment(bytes(memoryview(text)))

@@ -18,7 +18,7 @@ from entities.errors import BadInput, Violation
 from services.backend import Backend
 
 if TYPE_CHECKING:
-    from adapters.admission.session import PluginConnection
+    from adapters.admission.connection import PluginConnection
 
 log = structlog.get_logger()
 
@@ -99,8 +99,8 @@ class _Review:
     async def _vetoes_of(self, name: str, new: Definition) -> list[Violation]:
         before = self._old.document_for(self._registered[name]) if self._old else None
 
-        async def validate(session: "PluginConnection", shown: Document) -> list[Violation]:
-            return await session.validate(before, shown)
+        async def validate(connection: "PluginConnection", shown: Document) -> list[Violation]:
+            return await connection.validate(before, shown)
 
         signed = [
             Violation(each.path, f"{each.message} (admission plugin {name!r})")
@@ -117,8 +117,8 @@ class _Review:
         """None if the plugin is down and may be skipped."""
 
         async def ask() -> T:
-            async with self._plugins.session(name) as session:
-                return await call(session, about.document_for(self._registered[name]))
+            async with self._plugins.connect(name) as connection:
+                return await call(connection, about.document_for(self._registered[name]))
 
         # A transaction that runs again asks the same, apart from the clock and the status.
         version = about.envelope.get("id"), about.envelope.get("recordVersion")
@@ -132,5 +132,5 @@ class _Review:
         return None
 
 
-async def _mutate(session: "PluginConnection", shown: Document) -> tuple[Document, bytes]:
-    return shown, await session.mutate(shown)
+async def _mutate(connection: "PluginConnection", shown: Document) -> tuple[Document, bytes]:
+    return shown, await connection.mutate(shown)

@@ -1,10 +1,10 @@
 """Regions and instance types, as a provider secret's cloud account sees them."""
 
 import asyncio
-import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
+
+from cachetools import TTLCache
 
 from adapters.cloud import CloudSite
 from entities.access.rules import Caller
@@ -34,7 +34,9 @@ class _Listings(Generic[T]):
 
     def __init__(self, noun: str, read: Callable[[CloudSite], Awaitable[list[T]]]) -> None:
         self._noun, self._read = noun, read
-        self._entries: OrderedDict[Hashable, tuple[float, asyncio.Task[list[T]]]] = OrderedDict()
+        self._entries: TTLCache[Hashable, asyncio.Task[list[T]], float] = TTLCache(
+            CACHE_ENTRIES, CACHE_SECONDS
+        )
 
     async def get(self, backend: Backend, account: str, place: Place, scope: str) -> list[T]:
         where = {NAME: place.secret_name}
@@ -56,23 +58,15 @@ class _Listings(Generic[T]):
             raise self._for_caller(place, error) from None
 
     async def _shared(self, key: Hashable, site: CloudSite) -> list[T]:
-        if key not in self._entries or self._entries[key][0] <= time.monotonic():
-            self._start(key, self._fetch(site))
-        self._entries.move_to_end(key)
-        async with asyncio.timeout(TIMING.catalogue_timeout):
-            return await asyncio.shield(self._entries[key][1])
-
-    def _start(self, key: Hashable, fetch: Awaitable[list[T]]) -> None:
-        def forget_failure(task: asyncio.Task[list[T]]) -> None:
-            if (task.cancelled() or task.exception()) and self._entries.get(key) is entry:
+        def forget_failure(done: asyncio.Task[list[T]]) -> None:
+            if (done.cancelled() or done.exception()) and self._entries.get(key) is done:
                 del self._entries[key]
 
-        task = asyncio.ensure_future(fetch)
-        task.add_done_callback(forget_failure)
-        self._entries.pop(key, None)
-        entry = self._entries[key] = (time.monotonic() + CACHE_SECONDS, task)
-        while len(self._entries) > CACHE_ENTRIES:
-            self._entries.popitem(last=False)
+        if (task := self._entries.get(key)) is None:
+            task = self._entries[key] = asyncio.create_task(self._fetch(site))
+            task.add_done_callback(forget_failure)
+        async with asyncio.timeout(TIMING.catalogue_timeout):
+            return await asyncio.shield(task)
 
     async def _fetch(self, site: CloudSite) -> list[T]:
         async with asyncio.timeout(_READ_SECONDS):

@@ -1,4 +1,4 @@
-"""Writes a schema and all that it refers to as one document, which sends Helm nowhere else.
+"""Writes a schema and all that it refers to as one document, so that Helm loads nothing else.
 
 Only what validation can reach is written, without descriptions: Helm stores the schema with each
 revision, and Kubernetes' definitions alone are over a megabyte. Each target becomes a definition
@@ -81,7 +81,7 @@ class Bundle:
         return self._documents[url]
 
     def _copy(self, schema: Any, owner: Resource) -> Any:
-        """What is no schema is passed on, for Helm to refuse. It never holds an unread object."""
+        """A non-schema is copied for Helm to refuse. It never holds an unchecked object."""
         if isinstance(schema, list):
             return [self._subschema(each, owner) for each in schema]
         if not isinstance(schema, dict):

@@ -11,7 +11,7 @@ from adapters.charts.schemas.drafts import LATEST, Draft, built_in_draft
 
 
 class SchemaFault(Exception):
-    """Worded to follow the name of the schema's file."""
+    """The message is appended to the name of the schema's file."""
 
 
 class NotLoaded(Exception):

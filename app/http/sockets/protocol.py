@@ -13,7 +13,7 @@ from entities.base import Document, Model
 from entities.errors import ApiError, BadInput, RateLimited, Unavailable
 from entities.timing import TIMING
 from entities.validation import validated
-from schema.encoding import encoded
+from schema.scalars import encoded
 
 PROTOCOL = "graphql-transport-ws"
 _MAX_REASON_BYTES = 123

@@ -1,4 +1,4 @@
-"""Starts the members, deals connections to them, and replaces those that die or freeze."""
+"""Starts the members, passes connections to them, and replaces those that die or freeze."""
 
 import asyncio
 import socket
@@ -37,7 +37,7 @@ class Pool:
             self._members.append(await Member.spawn(self._settings.role))
 
     async def start(self, database: DatabaseAddress, port: int) -> str:
-        """Returns the announcement. One member goes ahead, and does what is done only once."""
+        """Returns the announcement. One member starts first, and does the one-time setup."""
         first, *others = self._members
         announcement = await first.start(Orders(self._settings, database, 0, port))
         self._database = replace(database, is_unused=False)

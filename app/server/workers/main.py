@@ -27,7 +27,7 @@ def main() -> None:
 
 
 def _end_with_leader() -> None:
-    """At once, as a killed server would: the next one may be starting on the same directory."""
+    """Exits without clean-up: a new server may already be starting on the same directory."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 

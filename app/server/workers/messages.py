@@ -1,7 +1,7 @@
 """What a leader and a member say over the socket pair between them.
 
-The leader sends `Orders`, and from then on single bytes. The member answers with a `StartupResult`
-on one line, then `TAKEN` for each connection that it has taken and `PING` for each `PING`. It
+The leader sends `Orders`, and then single bytes. The member answers with a `StartResult` on one
+line, and then with `TAKEN` for each connection that it has taken and `PING` for each `PING`. It
 closes its sending half when it takes no more.
 """
 

@@ -5,9 +5,9 @@ import socket
 from contextlib import suppress
 
 from app.http.server import HttpServer
+from app.server.event_loop import StopSignals
 from app.server.monitoring import monitored
 from app.server.process import prepared_server
-from app.server.signals import StopSignals
 from app.server.workers.messages import CONNECTION, HURRY, PING, TAKEN, Orders, StartupResult
 from entities.errors import ApiError, NewerFormat, StartupError
 

@@ -52,7 +52,9 @@ async def _deregister(backend: Backend, registration: Registration) -> None:
     backoff = Backoff(longest=LONGEST_RETRY_SECONDS)
     while True:
         try:
-            async with backend.admission.background_session(registration.plugin_name) as session:
-                return await session.deregister(orjson.loads(registration.definition))
+            async with backend.admission.connect_in_background(
+                registration.plugin_name
+            ) as connection:
+                return await connection.deregister(orjson.loads(registration.definition))
         except (PluginDown, PluginFault):
             await asyncio.sleep(backoff.next())

@@ -71,9 +71,11 @@ async def _ask(backend: Backend, cluster: BuiltCluster, name: str) -> PluginStat
             text=last, error=f"The admission plugin {name!r} is not registered. {advice}"
         )
     try:
-        async with backend.admission.background_session(name) as session:
+        async with backend.admission.connect_in_background(name) as connection:
             as_input = builder_for(cluster.spec.cloud_provider).as_input(cluster)
-            answer = await session.status(Definition.stored(cluster, as_input).document_for(plugin))
+            answer = await connection.status(
+                Definition.stored(cluster, as_input).document_for(plugin)
+            )
         return PluginStatus(text=status_text(name, answer) if answer else last)
     except (PluginDown, PluginFault) as error:
         return PluginStatus(text=last, error=str(error))

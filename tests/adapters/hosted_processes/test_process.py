@@ -3,19 +3,23 @@ import shutil
 import signal
 import subprocess
 
-from adapters.hosted_processes import output
-from adapters.hosted_processes.process import component_process, end_leftover
+from adapters.hosted_processes.process import (
+    MAX_LOG_BYTES,
+    component_process,
+    end_leftover,
+    keep_output,
+)
 
 
 async def test_a_talkative_program_keeps_two_bounded_logs_and_its_last_words(tmp_path):
-    script = f"yes | head -c {3 * output.MAX_BYTES}; echo no space left >&2"
+    script = f"yes | head -c {3 * MAX_LOG_BYTES}; echo no space left >&2"
     async with component_process(tmp_path, ["sh", "-c", script]) as process:
-        last_words = await output.keep_output(process.stdout, tmp_path / "output.log")
+        last_words = await keep_output(process.stdout, tmp_path / "output.log")
 
     assert last_words == "no space left"
     sizes = [each.stat().st_size for each in tmp_path.glob("output.log*")]
     assert len(sizes) == 2
-    assert max(sizes) <= output.MAX_BYTES
+    assert max(sizes) <= MAX_LOG_BYTES
 
 
 async def test_a_leftover_is_ended_but_not_a_stranger_with_its_pid(tmp_path):

@@ -11,8 +11,8 @@ from unittest.mock import patch
 import pytest
 import structlog
 
+from adapters.charts.threads import off_loop
 from adapters.telemetry.served import Served
-from adapters.telemetry.threads import ContextThreads
 from app.server.logs import configure_logs
 from app.server.monitoring import monitored
 from app.settings.settings import Settings
@@ -44,10 +44,10 @@ def logged(format_="json"):
 
 async def test_libraries_and_threads_write_json_that_names_the_request():
     library = logging.getLogger("library")
-    with logged() as lines, Served() as served, ContextThreads(1) as threads:
+    with logged() as lines, Served() as served:
         structlog.get_logger().info("two\nlines", value=object())
         library.info("a whole request")
-        threads.submit(library.warning, "from a %s", "thread").result()
+        await off_loop(library.warning, "from a %s", "thread")
         with warnings.catch_warnings(action="always"):
             warnings.showwarning("a warning", UserWarning, "file", 1)
 

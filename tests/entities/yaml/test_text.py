@@ -65,6 +65,7 @@ def test_json_means_what_it_means_to_a_json_parser(value, indent, ensure_ascii):
     [
         ("a: 1\nb: hunter2: x", "line 2, column 11"),
         ("a: *hunter2", "line 1, column 4"),
+        ("é: [hunter2", "brackets (line 1, column 12)"),
         ("é: é\nb: [:80, é, *hunter2]", "line 2, column 13"),
         ("a:\n\tb: hunter2", "tab where YAML needs spaces (line 2, column 1)"),
         ("hunter2: 1\nhunter2: 2", "same key twice; remove one (line 2, column 1)"),

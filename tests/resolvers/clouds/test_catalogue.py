@@ -94,6 +94,9 @@ async def test_an_answer_is_not_shared_with_another_accounts_secret_of_that_name
 
 async def test_the_cache_is_bounded(cloud, monkeypatch):
     monkeypatch.setattr(catalogue, "CACHE_ENTRIES", 1)
+    monkeypatch.setattr(
+        catalogue, "_REGIONS", catalogue._Listings("regions", lambda site: site.regions())
+    )
     await cloud.add_secret("first", "aws")
     await cloud.add_secret("second", "aws")
     cloud.aws.faults.calls.clear()

@@ -16,12 +16,12 @@ from entities.registry import KINDS
 from resolvers.registry import build_schema
 from resolvers.request.context import Context
 from schema import errors
-from schema.encoding import encoded
 from schema.execution import Executor, InvalidRequest
 from schema.fast import views
 from schema.fast.unrolled import unrolled
 from schema.fast.views import View
 from schema.limits import QueryLimits
+from schema.scalars import encoded
 from tests.support.api.generated_queries import GeneratedQuery, damaged, root_fields
 from tests.support.api.sample_records import NAME, populate
 from tests.support.seeding import seed

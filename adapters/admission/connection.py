@@ -1,6 +1,7 @@
 """One connection to one plugin. It makes only the calls that the plugin advertises.
 
-Nothing outlives it, so a restart, a new capability or a renewed certificate counts at once.
+Nothing is cached between connections, so a plugin's restart, new capability or renewed certificate
+takes effect at once.
 """
 
 import asyncio
