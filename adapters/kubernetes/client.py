@@ -24,6 +24,7 @@ from adapters.kubernetes.failures import (
     from_network,
     not_kubernetes,
     secrets_in,
+    tolerating,
 )
 from adapters.kubernetes.lean_tls import LeanConnector
 from entities.base import Document
@@ -103,6 +104,11 @@ class KubeClient:
                 await asyncio.sleep(error.retry_after)
         return await self._call("GET", path, params)
 
+    async def find(self, path: str) -> Document | None:
+        with tolerating(Failure.NOT_FOUND):
+            return await self.get(path)
+        return None
+
     async def text(self, path: str, params: Params | None = None) -> str:
         """A plain answer such as a log, cut off after `MAX_TEXT_BYTES`."""
         async with self._request("GET", path, params, accept="*/*") as response:
@@ -159,6 +165,11 @@ class KubeClient:
             query.pop("resourceVersion", None)
             query.pop("resourceVersionMatch", None)
         raise not_kubernetes("sent a list that never ends")
+
+    async def items(self, path: str, params: Params | None = None) -> AsyncGenerator[Document]:
+        async for page in self.list_pages(path, params):
+            for item in page.items:
+                yield item
 
     async def list_at_once(self, path: str) -> AsyncGenerator[Page]:
         """As `list_pages`, but from a single answer, so that no continue token can expire."""

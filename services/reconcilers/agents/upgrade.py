@@ -85,10 +85,9 @@ async def _apply(kube: KubeClient, bundle: AgentBundle, current: str) -> None:
 
 async def _prune(kube: KubeClient, keeping: Collection[str]) -> None:
     selector = f"{NAME_LABEL}={NAME},{VERSION_LABEL},{VERSION_LABEL} notin ({','.join(keeping)})"
-    async for page in kube.list_pages(CONFIG_MAPS, {"labelSelector": selector}):
-        for each in page.items:
-            with tolerating(Failure.NOT_FOUND):
-                await kube.delete(f"{CONFIG_MAPS}/{segment(each['metadata']['name'])}")
+    async for each in kube.items(CONFIG_MAPS, {"labelSelector": selector}):
+        with tolerating(Failure.NOT_FOUND):
+            await kube.delete(f"{CONFIG_MAPS}/{segment(each['metadata']['name'])}")
 
 
 async def _report_until_replaced(
@@ -110,6 +109,6 @@ async def _report_until_replaced(
 
 async def _problem(kube: KubeClient, version: str) -> str | None:
     selector = {"labelSelector": f"{NAME_LABEL}={NAME},{VERSION_LABEL}={version}"}
-    pages = kube.list_pages(f"/api/v1/namespaces/{NAMESPACE}/pods", selector)
-    problems = [each async for page in pages for pod in page.items for each in pod_problems(pod)]
+    pods = kube.items(f"/api/v1/namespaces/{NAMESPACE}/pods", selector)
+    problems = [each async for pod in pods for each in pod_problems(pod)]
     return problems[0] if problems else None

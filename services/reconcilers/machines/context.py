@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from adapters.cloud import CloudSite
-from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from adapters.kubernetes import KubeClient, segment
 from adapters.mongo.store import Store
 from entities.base import Document, now
 from entities.built_clusters.cluster import Cluster
@@ -88,11 +88,6 @@ class MachineContext:
             raise StopStep(running("Waiting for the cluster's endpoint."))
         return KubeClient(access, self.backend.egress, request_timeout=_REQUEST_SECONDS)
 
-    async def node(self, kube: KubeClient) -> Document | None:
-        with tolerating(Failure.NOT_FOUND):
-            return await kube.get(self.node_path)
-        return None
-
     async def other_control_plane(self, tx: Store | None = None) -> list[Machine]:
         others = {"spec.role": MachineRole.CONTROL_PLANE, "_id": Not(self.machine.id)}
         return await machines_of(tx or self.backend.store, self.cluster, others)
@@ -105,8 +100,4 @@ def is_ready(node: Document | None) -> bool:
 
 async def readiness(kube: KubeClient) -> dict[str, bool]:
     """Of every node, by name."""
-    return {
-        node["metadata"]["name"]: is_ready(node)
-        async for page in kube.list_pages(NODES_PATH)
-        for node in page.items
-    }
+    return {node["metadata"]["name"]: is_ready(node) async for node in kube.items(NODES_PATH)}

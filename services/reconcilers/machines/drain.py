@@ -16,7 +16,7 @@ _OVERDUE_SECONDS = 60
 
 async def drain(context: MachineContext) -> Outcome:
     async with context.kube() as kube:
-        node = await context.node(kube)
+        node = await kube.find(context.node_path)
         if node is None:
             return passed()
         if not value_at(node, "spec.unschedulable"):
@@ -28,8 +28,7 @@ async def drain(context: MachineContext) -> Outcome:
         on_node = {"fieldSelector": f"spec.nodeName={context.name}"}
         pods = [
             pod
-            async for page in kube.list_pages("/api/v1/pods", on_node)
-            for pod in page.items
+            async for pod in kube.items("/api/v1/pods", on_node)
             if _must_leave(pod, context.machine.metadata.deletion_timestamp)
         ]
         refusals = [why for pod in pods if (why := await _evict(kube, pod))]
@@ -104,8 +103,7 @@ async def _budgets(kube: KubeClient, pod: Document) -> list[str]:
     path = f"/apis/policy/v1/namespaces/{segment(namespace)}/poddisruptionbudgets"
     return [
         _name(budget)
-        async for page in kube.list_pages(path)
-        for budget in page.items
+        async for budget in kube.items(path)
         if (selector := value_at(budget, "spec.selector")) is not None
         and _selects(selector, labels)
     ]

@@ -42,7 +42,7 @@ async def join(context: MachineContext) -> Outcome:
     is_overdue = seconds_since(machine.secret_given_at) > TIMING.machine_join
     async with context.kube() as kube:
         try:
-            node = await context.node(kube)
+            node = await kube.find(context.node_path)
         except KubeError as error:
             # An API server that does not answer is a failure of the first machine only.
             if not machine.founds_cluster:

@@ -18,7 +18,7 @@ async def watch(context: MachineContext) -> Outcome:
         return passed()
     try:
         async with context.kube() as kube:
-            node = await context.node(kube)
+            node = await kube.find(context.node_path)
             if node:
                 await keep_current(context, kube, node)
             if not is_ready(node):

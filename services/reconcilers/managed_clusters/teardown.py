@@ -115,18 +115,15 @@ class Teardown:
 async def _delete_load_balancers(kube: KubeClient) -> list[str]:
     """Returns those that were still there."""
     found = []
-    async for page in kube.list_pages("/api/v1/services"):
-        for service in page.items:
-            if value_at(service, "spec.type") != "LoadBalancer":
-                continue
-            namespace, name = service["metadata"]["namespace"], service["metadata"]["name"]
-            found.append(f"{namespace}/{name}")
-            if value_at(service, "metadata.deletionTimestamp"):
-                continue
-            with tolerating(Failure.NOT_FOUND):
-                await kube.delete(
-                    f"/api/v1/namespaces/{segment(namespace)}/services/{segment(name)}"
-                )
+    async for service in kube.items("/api/v1/services"):
+        if value_at(service, "spec.type") != "LoadBalancer":
+            continue
+        namespace, name = service["metadata"]["namespace"], service["metadata"]["name"]
+        found.append(f"{namespace}/{name}")
+        if value_at(service, "metadata.deletionTimestamp"):
+            continue
+        with tolerating(Failure.NOT_FOUND):
+            await kube.delete(f"/api/v1/namespaces/{segment(namespace)}/services/{segment(name)}")
     return found
 
 

@@ -1,7 +1,7 @@
 """Looking at a cluster's pods and nodes, live, and no more than a decision needs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from adapters.kubernetes import KubeClient
@@ -52,8 +52,8 @@ async def survey_if_needed(
 
 
 async def _everything(kube: KubeClient) -> Survey:
-    daemon_sets = [each async for each in _items(kube, "/apis/apps/v1/daemonsets", {})]
-    nodes = [each async for each in _items(kube, "/api/v1/nodes", {"labelSelector": POOL_LABEL})]
+    daemon_sets = [each async for each in kube.items("/apis/apps/v1/daemonsets")]
+    nodes = [each async for each in kube.items("/api/v1/nodes", {"labelSelector": POOL_LABEL})]
     survey = await _pods(kube, _UNFINISHED)
     survey.daemons = [Needs.of(each["spec"]["template"]["spec"]) for each in daemon_sets]
     survey.nodes = {each["metadata"]["name"]: each for each in nodes}
@@ -65,9 +65,3 @@ async def _pods(kube: KubeClient, params: Document) -> Survey:
     async for page in kube.list_pages(_PODS, params):
         survey.add_pods(page.items)
     return survey
-
-
-async def _items(kube: KubeClient, path: str, params: Document) -> AsyncIterator[Document]:
-    async for page in kube.list_pages(path, params):
-        for item in page.items:
-            yield item

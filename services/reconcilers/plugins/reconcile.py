@@ -23,7 +23,7 @@ from entities.records.record import SYSTEM
 from entities.records.status import CheckMeta
 from services.backend import Backend
 from services.reconcilers.runtime.controller import Reconciler
-from services.reconcilers.runtime.job import Job, Superseded
+from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps, failed, passed, running
 
 _TARGETS, _JOBS = "targets", "jobs"
@@ -63,7 +63,7 @@ async def _reconcile(store: Store, job: Job[ClusterPlugin]) -> float | None:
     targets = _targets(plugin, clusters)
     phases, changes = _plan(plugin, clusters, targets, found)
     for start in range(0, len(changes), _BATCH):
-        await job.write(partial(_assign, plugin, targets, changes[start : start + _BATCH]))
+        await job.act(partial(_assign, plugin, targets, changes[start : start + _BATCH]))
 
     plugin.summary = PluginSummary(total=phases.total(), **phases)
     steps = Steps(plugin, _STEPS)
@@ -113,10 +113,6 @@ def _plan(
 async def _assign(
     plugin: ClusterPlugin, targets: dict[str, str], cluster_ids: list[str], tx: Store
 ) -> None:
-    # Writing the plugin keeps a forced deletion from slipping past this transaction.
-    current = {"_id": plugin.id, "recordVersion": plugin.record_version}
-    if not await tx.records(PLUGINS, plugin.account_name).set(current, {}):
-        raise Superseded
     installations = tx.records(INSTALLATIONS, plugin.account_name)
     found = await installations.all({"pluginId": plugin.id, "clusterId": In(cluster_ids)})
     known, written = {each.cluster_id: each for each in found}, []

@@ -6,6 +6,7 @@ from adapters.helm import Release, ReleaseState
 from adapters.kubernetes import KubeClient
 from entities.releases.release import HelmRelease
 from entities.releases.spec import ReleaseSecrets
+from entities.releases.values import values_file
 from services.backend import Backend
 from services.reconcilers.releases.steps import ReleaseSteps
 from services.releases.charts import is_ours
@@ -19,6 +20,10 @@ class ReleaseContext:
     steps: ReleaseSteps
     kube: KubeClient
     helm: Release
+
+    @property
+    def values(self) -> bytes:
+        return values_file(self.secrets.values, self.secrets.values_yaml)
 
     async def observe(self) -> ReleaseState | None:
         """Helm's latest revision, which also goes into the status unless it is somebody else's."""

@@ -2,14 +2,13 @@
 
 from adapters.helm import DefinitionPlan, HelmError
 from entities.charts.chart import Chart, ChartError
-from entities.releases.values import values_file
 from services.reconcilers.releases.context import ReleaseContext
 from services.releases.charts import chart_of, crd_policy
 
 
 async def apply_crds(context: ReleaseContext, chart: Chart) -> None:
     release, helm = context.release, context.helm
-    plans = await helm.plan_definitions(chart, _values(context), crd_policy(release))
+    plans = await helm.plan_definitions(chart, context.values, crd_policy(release))
     await helm.definitions.carry_out(plans)
     _remember(context, plans, is_carried_out=True)
 
@@ -21,7 +20,7 @@ async def survey_crds(context: ReleaseContext) -> str:
         return ""
     try:
         chart = await chart_of(context.backend, release, context.secrets)
-        plans = await context.helm.plan_definitions(chart, _values(context), crd_policy(release))
+        plans = await context.helm.plan_definitions(chart, context.values, crd_policy(release))
     except ChartError as error:
         return f"The chart cannot be fetched, so its CRDs were not compared: {error}."
     except HelmError as error:
@@ -40,7 +39,3 @@ def _remember(
         each.expectation(is_carried_out=is_carried_out, is_rollback=is_rollback) for each in plans
     )
     context.release.status.ledger.crds = [each for each in found if each]
-
-
-def _values(context: ReleaseContext) -> bytes:
-    return values_file(context.secrets.values, context.secrets.values_yaml)

@@ -30,12 +30,8 @@ _LOOKUP_SECONDS = 60
 
 
 def release_reconciler(backend: Backend) -> Reconciler[HelmRelease]:
-    return Reconciler(
-        RELEASES,
-        partial(_reconcile, backend),
-        interruptible=False,
-        follows={CLUSTERS: "clusterName"},
-    )
+    reconcile = partial(_reconcile, backend)
+    return Reconciler(RELEASES, reconcile, interruptible=False, follows={CLUSTERS: "clusterName"})
 
 
 async def _reconcile(backend: Backend, job: Job[HelmRelease]) -> float | None:

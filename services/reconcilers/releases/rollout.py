@@ -11,7 +11,6 @@ from entities.charts.chart import Chart
 from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.releases.spec import Hook
 from entities.releases.status import Step
-from entities.releases.values import values_file
 from services.reconcilers.releases.conflicts import CONFLICT, REMEDY, refuse_conflicts
 from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.releases.crds import apply_crds
@@ -100,11 +99,10 @@ async def _install_or_upgrade(context: ReleaseContext) -> ReleaseState:
 
 
 async def _refuse_conflicts(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> None:
-    helm, secrets = context.helm, context.secrets
+    helm = context.helm
 
     async def foresee() -> Forecast:
-        values = values_file(secrets.values, secrets.values_yaml)
-        manifest = await helm.render(chart, values, take_ownership=may_adopt)
+        manifest = await helm.render(chart, context.values, take_ownership=may_adopt)
         return await helm.forecast(manifest, writing_of(context.release))
 
     if may_adopt or is_installed(await helm.state()):
@@ -141,7 +139,7 @@ async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> R
         await _refuse_conflicts(context, chart, may_adopt=may_adopt)
         await helm.deploy(
             chart,
-            values_file(context.secrets.values, context.secrets.values_yaml),
+            context.values,
             labels=labels,
             wait=spec.wait,
             timeout=spec.timeout_seconds,

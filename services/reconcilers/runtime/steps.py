@@ -9,13 +9,7 @@ from typing import Self
 
 from adapters.system.tasks import Backoff
 from entities.errors import OutsideError
-from entities.records.status import (
-    Check,
-    CheckMeta,
-    CheckState,
-    ReconciledRecord,
-    set_check,
-)
+from entities.records.status import Check, CheckMeta, CheckState, ReconciledRecord, set_check
 from entities.timing import TIMING
 
 

@@ -90,11 +90,10 @@ async def run_job(
 async def delete_jobs(kube: KubeClient, namespace: str, labels: dict[str, str]) -> None:
     """Delete the Jobs that have all these labels. The cluster then stops and removes their pods."""
     path = _jobs(namespace)
-    async for page in kube.list_pages(path, {"labelSelector": _selector(labels)}):
-        for job in page.items:
-            name = job["metadata"]["name"]
-            with tolerating(Failure.NOT_FOUND):
-                await kube.delete(f"{path}/{segment(name)}", {"propagationPolicy": "Background"})
+    async for job in kube.items(path, {"labelSelector": _selector(labels)}):
+        name = job["metadata"]["name"]
+        with tolerating(Failure.NOT_FOUND):
+            await kube.delete(f"{path}/{segment(name)}", {"propagationPolicy": "Background"})
 
 
 async def wait_for_pods_to_stop(kube: KubeClient, namespace: str, labels: dict[str, str]) -> None:
@@ -122,25 +121,23 @@ def _jobs(namespace: str) -> str:
     return f"/apis/batch/v1/namespaces/{segment(namespace)}/jobs"
 
 
+def _job(namespace: str, name: str) -> str:
+    return f"{_jobs(namespace)}/{segment(name)}"
+
+
 def _selector(labels: dict[str, str]) -> str:
     if not labels:
         raise ValueError("no labels would select everything in the namespace")
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
-async def _find(kube: KubeClient, namespace: str, name: str) -> Document | None:
-    with tolerating(Failure.NOT_FOUND):
-        return await kube.get(f"{_jobs(namespace)}/{segment(name)}")
-    return None
-
-
 async def _find_or_create(kube: KubeClient, namespace: str, manifest: Document) -> Document:
     name = manifest["metadata"]["name"]
-    if job := await _find(kube, namespace, name):
+    if job := await kube.find(_job(namespace, name)):
         return job
     with tolerating(Failure.CONFLICT):
         return await _create(kube, namespace, manifest)
-    return await kube.get(f"{_jobs(namespace)}/{segment(name)}")
+    return await kube.get(_job(namespace, name))
 
 
 async def _create(kube: KubeClient, namespace: str, manifest: Document) -> Document:
@@ -183,7 +180,7 @@ class _Run:
                 await on_progress(*progress)
                 reported = progress
             await asyncio.sleep(pauses.next())
-            job = await _find(self._kube, self._namespace, self._name) or {}
+            job = await self._kube.find(_job(self._namespace, self._name)) or {}
             if value_at(job, "metadata.uid") != uid:
                 return self.failed(f"{self._title} was deleted before it finished.")
 

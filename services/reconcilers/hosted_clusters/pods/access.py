@@ -15,7 +15,7 @@ from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects import upstream
 from entities.hosted_clusters.objects.namespace import api_service, namespace_of
 from entities.hosted_clusters.spec import HostedAccess, HostedAccessType
-from services.reconcilers.hosted_clusters.pods.objects import apply, is_ready, listed
+from services.reconcilers.hosted_clusters.pods.objects import apply, is_ready
 from services.reconcilers.hosted_clusters.runner import Exposure
 from services.reconcilers.runtime.steps import Outcome, failed, running
 from services.reconcilers.workloads.pod_diagnosis import objects_at, warnings_about
@@ -39,7 +39,7 @@ async def expose(
     elif known_host:
         offered = [known_host]
     else:
-        offered = _node_addresses(await listed(kube, "/api/v1/nodes"))
+        offered = _node_addresses([each async for each in kube.items("/api/v1/nodes")])
     if not offered:
         return await _without_address(kube, cluster, service, is_balanced=is_balanced)
     # Workers and kubeconfigs know the earlier one.

@@ -11,7 +11,7 @@ from entities.hosted_clusters.objects.namespace import (
 )
 from entities.names import some_of
 from entities.records.status import ResourceRef
-from services.reconcilers.hosted_clusters.pods.objects import apply, find, listed, path_of
+from services.reconcilers.hosted_clusters.pods.objects import apply, path_of
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Outcome, failed, passed, running
 from services.reconcilers.workloads.pod_diagnosis import MAX_SENTENCE, objects_at, shortened
@@ -28,7 +28,7 @@ def was_claimed(cluster: HostedCluster) -> bool:
 async def claim(kube: KubeClient, job: Job[HostedCluster]) -> Outcome:
     cluster = job.record
     wanted, name = namespace(cluster), namespace_of(cluster)
-    found = await find(kube, path_of(wanted))
+    found = await kube.find(path_of(wanted))
     if found and not is_owned_by(cluster, found):
         return failed(
             f"The host cluster's namespace {name} lacks the label {OWNER_LABEL}={cluster.id}, so "
@@ -57,7 +57,7 @@ async def claim(kube: KubeClient, job: Job[HostedCluster]) -> Outcome:
 
 async def remove(kube: KubeClient, cluster: HostedCluster) -> Outcome:
     path, name = path_of(namespace(cluster)), namespace_of(cluster)
-    found = await find(kube, path)
+    found = await kube.find(path)
     if found and not is_owned_by(cluster, found):
         return passed()
     volumes = await _provisioned_volumes(kube, name)
@@ -89,7 +89,7 @@ async def _provisioned_volumes(kube: KubeClient, namespace_name: str) -> list[Do
     with tolerating(Failure.PERMISSION):
         volumes = [
             each
-            for each in await listed(kube, _VOLUMES)
+            async for each in kube.items(_VOLUMES)
             if value_at(each, "spec.claimRef.namespace") == namespace_name
             and _PROVISIONED_BY in (value_at(each, "metadata.annotations") or {})
         ]

@@ -1,6 +1,6 @@
 """Reading and applying objects of the few built-in kinds that hosting uses."""
 
-from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from adapters.kubernetes import KubeClient, segment
 from entities.base import Document
 from services.reconcilers.workloads.pod_diagnosis import objects_at
 
@@ -15,16 +15,6 @@ def path_of(manifest: Document) -> str:
     metadata = manifest["metadata"]
     parent = collection(manifest["apiVersion"], manifest["kind"], metadata.get("namespace"))
     return f"{parent}/{segment(metadata['name'])}"
-
-
-async def find(kube: KubeClient, path: str) -> Document | None:
-    with tolerating(Failure.NOT_FOUND):
-        return await kube.get(path)
-    return None
-
-
-async def listed(kube: KubeClient, path: str) -> list[Document]:
-    return [each async for page in kube.list_pages(path) for each in page.items]
 
 
 async def apply(kube: KubeClient, manifest: Document) -> Document:

@@ -35,14 +35,14 @@ async def apply(kube: KubeClient, workload: Workload) -> Outcome:
 
 
 async def apply_if_present(kube: KubeClient, workload: Workload) -> Outcome:
-    is_present = await objects.find(kube, objects.path_of(workload.controller))
+    is_present = await kube.find(objects.path_of(workload.controller))
     return await apply(kube, workload) if is_present else waiting()
 
 
 async def renew(cluster: HostedCluster, kube: KubeClient, workload: Workload) -> Outcome:
     """Gives its pods their new certificates, if there are any, and changes nothing else."""
     path = objects.path_of(workload.controller)
-    if (controller := await objects.find(kube, path)) is None:
+    if (controller := await kube.find(path)) is None:
         return waiting()
     if digest_in(controller) != digest_in(workload.controller) and await _is_ours(kube, cluster):
         await objects.apply(kube, workload.secret)
@@ -51,7 +51,7 @@ async def renew(cluster: HostedCluster, kube: KubeClient, workload: Workload) ->
 
 
 async def _is_ours(kube: KubeClient, cluster: HostedCluster) -> bool:
-    found = await objects.find(kube, f"/api/v1/namespaces/{namespace_of(cluster)}")
+    found = await kube.find(f"/api/v1/namespaces/{namespace_of(cluster)}")
     return bool(found and is_owned_by(cluster, found))
 
 
@@ -102,7 +102,7 @@ async def _unbound_claims(kube: KubeClient, pod: Document) -> list[str]:
     claims = objects.collection("v1", "PersistentVolumeClaim", namespace)
     for volume in objects_at(pod, "spec.volumes"):
         name = value_at(volume, "persistentVolumeClaim.claimName")
-        claim = await objects.find(kube, f"{claims}/{segment(name)}") if name else None
+        claim = await kube.find(f"{claims}/{segment(name)}") if name else None
         if claim is None or value_at(claim, "status.phase") == "Bound":
             continue
         if storage_class := value_at(claim, "spec.storageClassName"):

@@ -54,7 +54,7 @@ async def _pod_network(kube: KubeClient, addons: WorkerAddons) -> list[Document]
     """Installed once, so that users can put another in its place."""
     # Its ConfigMap goes last, and marks the installation as done.
     manifests = sorted(addons.pod_network(), key=lambda each: each["kind"] == "ConfigMap")
-    return [] if await objects.find(kube, objects.path_of(manifests[-1])) else manifests
+    return [] if await kube.find(objects.path_of(manifests[-1])) else manifests
 
 
 def _api_endpoints(addresses: list[str], port: int) -> Document:

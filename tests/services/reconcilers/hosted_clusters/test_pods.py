@@ -56,10 +56,10 @@ class Host:
         return f"{objects.collection(group, kind, self.namespace)}/{name}".rstrip("/")
 
     async def get(self, kind, name):
-        return await eventually(lambda: objects.find(self.kube, self.path(kind, name)))
+        return await eventually(lambda: self.kube.find(self.path(kind, name)))
 
     async def names(self, kind):
-        return {o["metadata"]["name"] for o in await objects.listed(self.kube, self.path(kind))}
+        return {o["metadata"]["name"] async for o in self.kube.items(self.path(kind))}
 
     async def files(self, name):
         data = (await self.get("Secret", name))["data"]
@@ -286,7 +286,7 @@ async def test_k3s_runs_behind_a_load_balancer_and_its_volume_goes_with_it(host)
     assert [each["persistentVolumeReclaimPolicy"] for each in policies] == ["Delete", "Retain"]
     await host.kube.delete(made)
     await clusters.until_gone(host.api, "guest")
-    assert await objects.find(host.kube, f"/api/v1/namespaces/{host.namespace}") is None
+    assert await host.kube.find(f"/api/v1/namespaces/{host.namespace}") is None
 
 
 async def add_volume(host, claim, name):

@@ -235,9 +235,7 @@ async def test_an_unready_node_is_lost_only_while_most_others_are_ready(cloud, t
     timing(node_unresponsive=0)
 
 
-async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(
-    cloud, plane, monkeypatch, timing
-):
+async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(cloud, plane):
     worker = await cloud.add_worker("shop")
     cloud.unready = {worker.metadata.name}
     await cloud.machine_when(worker, has_reason("node", "NOT_READY"))
@@ -245,16 +243,15 @@ async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(
     cloud.aws.faults.throttled = 10**6
     try:
         await cloud.machine_when(worker, has_reason("node", "CONNECTION"))
-        timing(node_lost=0)
 
         async def listing_fails():
             return has_reason("instances", "TRANSIENT")((await cloud.sites("shop"))[0])
 
-        await cloud.until(listing_fails)
-        await listings(cloud, 3)
-        assert {each.phase for each in await cloud.machines("shop")} == {MachinePhase.RUNNING}
+        with override_timing(node_lost=0):
+            await cloud.until(listing_fails)
+            await listings(cloud, 3)
+            assert {each.phase for each in await cloud.machines("shop")} == {MachinePhase.RUNNING}
     finally:
-        monkeypatch.undo()
         cloud.aws.faults.throttled, cloud.unready = 0, set()
         await plane.start_apiserver()
     await cloud.machine_when(worker, lambda it: it.status.is_ready)
