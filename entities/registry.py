@@ -103,7 +103,6 @@ _PUBLIC = (kind.stored for kind in _BY_COLLECTION.values())
 KINDS: tuple[Kind[Any], ...] = tuple(dict.fromkeys((*_INTERNAL, *_PUBLIC, *CLUSTER_CONTENTS)))
 """One for each collection."""
 
-
 NEVER_SEALED = (AUDIT, *MIRRORED_KINDS)
 """They hold only what viewers may read, and are too large to search for nothing."""
 

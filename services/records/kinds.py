@@ -1,6 +1,6 @@
 """What generic services ask of a kind's own: applying a manifest, and opening a record's secrets.
 
-A kind that needs either declares a `KindService` in any module of `services`, where it is found.
+A kind that needs either declares a `KindService` in any module of a package not in `_SKIPPED`.
 """
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
@@ -23,6 +23,7 @@ from services.backend import Backend
 
 # A new record's creation time and its expiry are taken from the clock one after the other.
 _SAME_MOMENT = timedelta(seconds=5)
+_SKIPPED = ("services.reconcilers", "services.installation", "services.vpns.gateway_program")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class KindService:
 
 @cache
 def declared_services() -> Mapping[RecordKind, KindService]:
-    modules = modules_in("services", without="services.reconcilers")
+    modules = modules_in("services", without=_SKIPPED)
     values = (each for module in modules for each in vars(module).values())
     return {each.kind: each for each in values if isinstance(each, KindService)}
 

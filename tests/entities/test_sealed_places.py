@@ -53,7 +53,7 @@ def declares_a_sealed_field(source):
 
 
 def test_every_sealed_field_of_every_kind_is_a_place():
-    kinds = [each for each in definitions(r"\bKind\(") if isinstance(each, Kind)]
+    kinds = [each for each in definitions(r"\bKind\(|\.part\(") if isinstance(each, Kind)]
     found = {(kind.collection, path) for kind in kinds for path in seals_in(kind.model)}
     found -= {(kind.collection, "sealed") for kind in NEVER_SEALED}
     assert found == {(place.collection, place.path) for place in SEALED_PLACES}
