@@ -30,6 +30,6 @@ ENV FLEETGRAPH_HOST=0.0.0.0 FLEETGRAPH_DATA_DIR=/data FLEETGRAPH_CACHE_DIR=/data
 VOLUME /data
 EXPOSE 8000
 # The certificate is for the public name, and this check sends no secret.
-HEALTHCHECK --start-period=60s CMD python -c "import httpx; httpx.get('http${FLEETGRAPH_TLS_CERT_FILE:+s}://127.0.0.1:8000/readyz', verify=False, trust_env=False).raise_for_status()"
+HEALTHCHECK --start-period=60s CMD python -c "import httpx; httpx.get('http${FLEETGRAPH_TLS_CERT_FILE:+s}://127.0.0.1:${FLEETGRAPH_PORT:-8000}/readyz', verify=False, trust_env=False).raise_for_status()"
 ENTRYPOINT ["fleetgraph"]
 CMD ["serve"]

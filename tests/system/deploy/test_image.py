@@ -112,8 +112,8 @@ async def test_the_image_serves_as_its_user(image, in_container, network, tmp_pa
     kind, health_check = image["Healthcheck"]["Test"]
     assert kind == "CMD-SHELL"
 
-    async def is_healthy():
-        await run(*in_container, "sh", "-c", health_check)
+    async def is_healthy(*variables):
+        await run(*in_container, "env", *variables, "sh", "-c", health_check)
         return True
 
     with pytest.raises(CommandFailed, match="Connection refused"):
@@ -125,6 +125,8 @@ async def test_the_image_serves_as_its_user(image, in_container, network, tmp_pa
     family = psutil.Process(container.process.pid)
     try:
         await container.wait_until(is_healthy)
+        with pytest.raises(CommandFailed, match="Connection refused"):
+            await is_healthy("FLEETGRAPH_PORT=8001")
         (server,) = (each for each in family.children(True) if each.name() == "fleetgraph")
         assert set(server.uids()) == {USER}
         token = Path(f"/proc/{server.pid}/root/data/operator-token").read_text().strip()
@@ -138,6 +140,8 @@ async def test_the_image_serves_as_its_user(image, in_container, network, tmp_pa
             await assert_pages_are_served(http)
         server.terminate()
         assert await asyncio.to_thread(container.process.wait, 60) == 0, container.log_tail()
+        # Besides /data and /tmp, its user could write only to its home.
+        assert await run(*in_container, "find", "/home", "-newer", "/usr/local/bin/helm") == ""
     finally:
         with suppress(psutil.Error):
             for process in family.children(recursive=True):

@@ -6,17 +6,30 @@ import signal
 
 import pytest
 
-from tests.support.api.operations import attach, is_synced
+from tests.support.api.operations import attach, detach_all, is_synced
 from tests.support.api.releases import CLUSTER, GET, NEVER_READY, App
+from tests.support.components.server import Server
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+async def shared_server(tmp_path_factory):
+    async with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+async def server(shared_server, control_plane):
+    await attach(shared_server.api, CLUSTER, control_plane.kubeconfig)
+    yield shared_server
+    await detach_all(shared_server.api)
+
+
 async def test_killing_the_server_during_an_upgrade_ends_in_a_deployed_release(
     server, control_plane, chart_repo
 ):
-    await attach(server.api, CLUSTER, control_plane.kubeconfig)
     app, idle = (App(server.api, control_plane, chart_repo, name) for name in ("web", "idle"))
     await asyncio.gather(app.install(), idle.install())
     await app.update(values=NEVER_READY, wait=True, timeoutSeconds=3600)
@@ -37,7 +50,6 @@ async def test_killing_the_server_during_an_upgrade_ends_in_a_deployed_release(
 async def test_an_install_that_a_restart_interrupts_still_runs_the_charts_hooks(
     server, control_plane, chart_repo
 ):
-    await attach(server.api, CLUSTER, control_plane.kubeconfig)
     app = App(server.api, control_plane, chart_repo)
     hook = {
         "apiVersion": "v1",
@@ -61,7 +73,6 @@ async def test_an_install_that_a_restart_interrupts_still_runs_the_charts_hooks(
 async def test_reads_are_answered_while_twenty_releases_are_at_work(
     server, control_plane, chart_repo
 ):
-    await attach(server.api, CLUSTER, control_plane.kubeconfig)
     apps = [App(server.api, control_plane, chart_repo, f"web-{number}") for number in range(20)]
     label = "--selector=app.kubernetes.io/managed-by=Helm"
     for app in apps:
@@ -75,7 +86,7 @@ async def test_reads_are_answered_while_twenty_releases_are_at_work(
         found = (await control_plane.get_json("deployments", "--all-namespaces", label))["items"]
         return {app.namespace for app in apps} <= {each["metadata"]["namespace"] for each in found}
 
-    await eventually(all_are_waiting, 300, 1)
+    await eventually(all_are_waiting, 300, 2)
     assert await all_are_waiting()
     assert not [each for each in reads if "errors" in each]
     states = {each["data"]["infra_getHelmRelease"]["syncStatus"]["state"] for each in reads}

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.support.api.operations import detach_all
 from tests.support.aws.cloud import SimulatedAws
 from tests.support.components.browser import browser, bundle, chromium, page  # noqa: F401
 from tests.support.components.server import Server
+from tests.system.web.clean_up import remove_clusters
 from tests.system.web.dashboard import Dashboard
 
 
@@ -32,7 +32,7 @@ async def admin(site):
     """The API as an admin of a new account."""
     api = await site.api.new_account()
     yield api
-    await detach_all(api)
+    await remove_clusters(api)
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ import json
 import pytest
 from playwright.async_api import expect
 
-from tests.support.api.operations import attach, detach_all, domain_input, secret_input
+from tests.support.api.operations import attach, domain_input, secret_input
 from tests.support.components.control_plane import ControlPlane
 from tests.support.object_states import waiting_pod
 from tests.support.seeding import claim, manifest, pod, volume
 from tests.support.waiting import eventually
+from tests.system.web.clean_up import remove_clusters
 from tests.system.web.dashboard import Dashboard
 from tests.system.web.sample_charts import publish_storefront
 
@@ -123,7 +124,7 @@ async def fleet(site, aws_account, gcp, chart_repo, tmp_path_factory):
         device = {"displayName": "Phone", "metadata": {"name": "phone"}, "globalVPNName": "default"}
         await _create(api, "GlobalVPNDevice", "gvpnDevice", "GlobalVPNDeviceIn", device)
         yield api
-        await detach_all(api)
+        await remove_clusters(api)
 
 
 @pytest.mark.parametrize("look", LOOKS)

@@ -74,9 +74,9 @@ async def test_a_new_machine_is_not_lost_for_missing_from_an_earlier_listing(clo
     (site,) = await cloud.sites("shop")
     may_list = asyncio.Event()
 
-    async def once_allowed(scene, list_instances=inventory._list_instances, **options):
+    async def once_allowed(context, list_instances=inventory._list_instances, **options):
         await may_list.wait()
-        await list_instances(scene, **options)
+        await list_instances(context, **options)
 
     async with paused(cloud):
         await note_ahead(cloud, SITES, site, "observedAt")
