@@ -14,6 +14,7 @@ _COSTLY = ("lab_cluster", "chromium", "node_lab", "other_control_plane", "_share
 """These session fixtures use CPU even while no test uses them."""
 
 _needs = pytest.StashKey[set]()
+"""The fixtures of a test's whole group."""
 _running = {}
 
 
@@ -33,12 +34,15 @@ def pytest_collection_modifyitems(items):
     files = defaultdict(list)
     for item in items:
         files[item.nodeid.partition("::")[0]].append(item)
+    needs_of_groups = defaultdict(set)
     for path, tests in files.items():
         needs = {name for each in tests for name in each.fixturenames}
+        group = _group(path, needs)
+        needs_of_groups[group] |= needs
         for each in tests:
-            each.stash[_needs] = needs
+            each.stash[_needs] = needs_of_groups[group]
             if not each.get_closest_marker("xdist_group"):
-                each.add_marker(pytest.mark.xdist_group(_group(path, needs)))
+                each.add_marker(pytest.mark.xdist_group(group))
     ordered = sorted(files.values(), key=_urgency, reverse=True)
     items[:] = [each for tests in ordered for each in tests]
 

@@ -207,5 +207,6 @@ async def test_the_servers_certificate_is_renewed_unnoticed(simulated_fleet, tim
         while len(certificates) < 3:
             cluster = await simulated_fleet.cluster("shop")
             certificates.add(stored_access(simulated_fleet.backend, cluster).client_certificate)
-            assert (cluster.status, cluster.record_version) == (before.status, 1)
+            assert cluster.status.model_dump() == before.status.model_dump()
+            assert cluster.record_version == 1
             await asyncio.sleep(0.05)

@@ -7,7 +7,7 @@ from resolvers import registry
 from tests.support.components.control_plane import ControlPlane
 from tests.support.waiting import eventually
 
-STARTERS = sorted((Path(__file__).parents[4] / "web/src/graphiql/starters").glob("*.graphql"))
+STARTERS = sorted((Path(__file__).parents[3] / "web/src/graphiql/starters").glob("*.graphql"))
 
 
 def test_the_starters_cover_the_first_steps_and_fit_the_schema():
