@@ -20,9 +20,9 @@ from resolvers.request.arguments import (
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services.built_clusters import admin_kubeconfigs, changes, deletion, retries
+from services.built_clusters import changes, deletion, pki
 from services.clouds import orphans
-from services.clusters import attaching
+from services.clusters import membership
 from services.managed_clusters import reading
 from services.records import records
 
@@ -40,7 +40,7 @@ async def list_clusters(
     """The managed and hosted clusters that are nobody's or the caller's."""
     store, caller = call.context.store, call.context.caller
     request = list_request(call, search, pagination, as_stored=True)
-    return await attaching.list_clusters(store, caller, BUILT_CLUSTERS, request)
+    return await membership.list_clusters(store, caller, BUILT_CLUSTERS, request)
 
 
 @fields.query("infra_getCluster", Cluster | None)
@@ -85,7 +85,7 @@ async def update_cluster(
 @fields.mutation("infra_retryCluster", Cluster | None)
 async def retry_cluster(call: Call, name: ClusterName) -> Document:
     """Carry on after a permanent failure of a cluster, or of one of its networks or machines."""
-    return await retries.retry_cluster(call.context.store, call.context.caller, name)
+    return await changes.retry_cluster(call.context.store, call.context.caller, name)
 
 
 @fields.mutation("infra_deleteCluster", bool)
@@ -137,4 +137,4 @@ async def admin_kubeconfig(call: Call) -> Document | None:
     if not call.parent.get(_FROM_GET):
         return None
     backend, caller = call.context.backend, call.context.caller
-    return await admin_kubeconfigs.admin_kubeconfig(backend, caller, call.parent)
+    return await pki.admin_kubeconfig(backend, caller, call.parent)

@@ -20,7 +20,7 @@ from resolvers.request.arguments import FILTERS, ClusterName, Pagination, list_r
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services.clusters import attaching
+from services.clusters import attaching, membership
 from services.records import records
 
 fields = Fields()
@@ -34,7 +34,7 @@ async def list_clusters(
 ) -> Document:
     """The attached clusters that are nobody's or the caller's."""
     request = list_request(call, search, pagination, as_stored=True)
-    return await attaching.list_clusters(
+    return await membership.list_clusters(
         call.context.store, call.context.caller, BYOK_CLUSTERS, request
     )
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from entities.base import Document
-from entities.hosted_clusters.join_command import (
+from entities.hosted_clusters.cluster import (
     DEFAULT_LIFETIME_SECONDS,
     MAX_LIFETIME_SECONDS,
     MIN_LIFETIME_SECONDS,

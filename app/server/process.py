@@ -24,7 +24,7 @@ from app.server.runtime import connect, prepare_backend
 from app.settings.settings import Settings
 from entities.access.accounts import new_secret
 from services.backend import Backend
-from services.installation.format_watch import raise_when_outdated
+from services.installation.formats import raise_when_outdated
 from services.installation.key_watch import watch_keys
 from services.installation.pause import once_resumed
 from services.reconcilers.supervisor import reconcilers, supervise

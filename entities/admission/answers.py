@@ -1,12 +1,14 @@
-"""JSON that comes from an admission plugin."""
+"""JSON that comes from an admission plugin, and the cluster status that it reports."""
 
 from typing import Any
 
 import orjson
 
 from entities.admission.plugin import PluginFault
+from entities.base import Document, Model
 
 MAX_DEPTH = 32
+MAX_STATUS_BYTES = 32 * 1024
 
 
 def parsed(plugin: str, noun: str, text: bytes, max_bytes: int) -> Any:
@@ -31,3 +33,23 @@ def is_too_deep(value: Any) -> bool:
             for child in (each.values() if isinstance(each, dict) else each)
         ]
     return any(isinstance(each, dict | list) for each in level)
+
+
+class PluginStatus(Model):
+    text: str | None = None
+    """The plugin's last status, as JSON text: MongoDB cannot store every key that JSON allows."""
+    error: str | None = None
+    """Why it has given none since."""
+
+
+def status_text(plugin: str, answer: bytes) -> str:
+    status = parsed(plugin, "status", answer, MAX_STATUS_BYTES)
+    return orjson.dumps(status, option=orjson.OPT_SORT_KEYS).decode()
+
+
+def shown_reports(stored: Document | None) -> Document:
+    """The `plugins` and `pluginErrors` of a status, from its stored `plugins`."""
+    reports = (stored or {}).items()
+    statuses = {name: orjson.loads(each["text"]) for name, each in reports if "text" in each}
+    errors = {name: each["error"] for name, each in reports if "error" in each}
+    return {"plugins": statuses or None, "pluginErrors": errors or None}

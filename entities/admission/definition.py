@@ -8,8 +8,8 @@ from datetime import timedelta
 from typing import Self, TypeVar
 
 from entities.access.rules import Caller
+from entities.admission.answers import shown_reports
 from entities.admission.plugin import AdmissionPlugin, AdmissionPluginUse
-from entities.admission.reports import shown_reports
 from entities.base import Document, Model, now
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.inputs import ClusterIn

@@ -1,11 +1,12 @@
 """Hosted clusters: control planes that run as pods of another cluster, or as processes."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
 from pydantic import Field
 
-from entities.base import Internal
+from entities.base import Internal, Model
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.spec import BuiltSpec
 from entities.clouds.providers import CloudProvider
@@ -15,6 +16,8 @@ from entities.records.record import Sealed
 
 HOST_CLUSTER = "spec.hosted.hostCluster"
 PKI_CHECK, WORKERS_CHECK = "pki", "workers"
+DEFAULT_LIFETIME_SECONDS = 3600
+MIN_LIFETIME_SECONDS, MAX_LIFETIME_SECONDS = 60, 7 * 24 * 3600
 
 
 class Component(StrEnum):
@@ -64,3 +67,18 @@ class HostedCluster(BuiltCluster):
 HOSTED_CLUSTERS = CLUSTERS.part(HostedCluster, {"spec.cloudProvider": CloudProvider.HOSTED})
 PROCESS_CLUSTERS = HOSTED_CLUSTERS.part(HostedCluster, {HOST_CLUSTER: None})
 """Those that run on the server's machine."""
+
+
+class JoinCommand(Model):
+    """Makes a Linux machine a worker. Both commands hold the same secret token and pin the CA."""
+
+    command: str
+    """To paste into the machine's shell. It installs what is missing, then joins."""
+    short_command: str
+    """One line for root, on a machine that has containerd, kubelet and kubeadm, or else k3s."""
+    endpoint: str
+    """The URL that the machine must be able to reach."""
+    token_id: str
+    """The token's public half. To revoke it, delete the Secret `kube-system/bootstrap-token-ID`."""
+    expires_at: datetime
+    """Until then, any number of machines can join with it. Those that have joined stay."""

@@ -13,7 +13,7 @@ from entities.names import Line
 from entities.records.kind import CLUSTER_NAME, NAME
 from entities.records.readiness import WaitCheck
 from entities.registry import RecordKind
-from entities.vpns.device import VPN_NAME
+from entities.vpns.vpn import VPN_NAME
 
 MAX_WAIT_SECONDS = 3600
 _KEYS = (path for kind in RecordKind for path in (*kind.stored.key, *kind.stored.subset))

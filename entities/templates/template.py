@@ -1,7 +1,10 @@
 """The catalogue of service templates. The same models read its file and make its GraphQL types."""
 
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Self
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Self
+from urllib.parse import quote
 
 from pydantic import Field, model_validator
 
@@ -9,10 +12,10 @@ from entities.base import Deprecated, Document, Internal, Model
 from entities.charts.chart import ChartName, RepoUrl, VersionRange
 from entities.errors import BadInput, Violation
 from entities.templates.field import CatalogueModel, InputField, TextRule, ValuePath, near_matches
-from entities.templates.placeholders import placeholders
 
 _NO_CUSTOM_RESOURCE = Deprecated("Always null: a template installs a Helm chart.")
 _PLACE = ("name", "namespace")
+_PLACEHOLDER = re.compile(r"\$\$|\$\{(?P<key>[^}]*?)(?P<escaped>\|url)?\}")
 
 
 class OutputField(CatalogueModel):
@@ -184,6 +187,23 @@ class CatalogueFile(CatalogueModel):
     def _distinct(self) -> Self:
         _refuse(*_repeats("categories", "category", [each.category for each in self.categories]))
         return self
+
+
+def placeholders(text: str) -> list[str]:
+    return [found["key"] for found in _PLACEHOLDER.finditer(text) if found["key"] is not None]
+
+
+def filled(text: str, known: Mapping[str, Any]) -> str:
+    """One pass: `${key|url}` is percent-encoded, `$$` is a dollar, and a missing key is empty."""
+
+    def replacement(found: re.Match[str]) -> str:
+        if found["key"] is None:
+            return "$"
+        value = known.get(found["key"])
+        plain = "" if value is None else value if isinstance(value, str) else json.dumps(value)
+        return quote(plain, safe="") if found["escaped"] else plain
+
+    return _PLACEHOLDER.sub(replacement, text)
 
 
 def _repeats(owner: str, key: str, names: Sequence[str]) -> Iterator[Violation]:

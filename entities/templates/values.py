@@ -12,8 +12,7 @@ from typing import Any
 from entities.base import Document, value_at
 from entities.errors import BadInput, Violation
 from entities.templates.field import InputField, near_matches
-from entities.templates.placeholders import filled, placeholders
-from entities.templates.template import MsvcTemplateEntry, ServiceOutput
+from entities.templates.template import MsvcTemplateEntry, ServiceOutput, filled, placeholders
 
 _PASSWORD_LENGTH = 32
 

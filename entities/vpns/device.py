@@ -5,14 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from entities.base import Model, now
+from entities.base import Document, Model, now
 from entities.names import Line
 from entities.records.kind import NAME, Kind
 from entities.records.record import MetadataIn, NamedRecord
 from entities.records.search import Matches, MatchFilterIn, NamedSearch
-from entities.vpns.wireguard import PublicKey
-
-VPN_NAME = "globalVPNName"
+from entities.vpns.vpn import VPN_NAME, GlobalVPN
+from entities.vpns.wireguard import KEEPALIVE_SECONDS, Interface, Peer, PublicKey, render_config
 
 
 class GlobalVPNDevice(NamedRecord):
@@ -65,6 +64,27 @@ class SearchGlobalVPNDevices(NamedSearch):
     """Matches `creationMethod`."""
     owner: Annotated[MatchFilterIn | None, Matches("createdBy.userId")] = None
     """Matches `createdBy.userId`."""
+
+
+def why_no_config(vpn: GlobalVPN, device: Document) -> str | None:
+    name = vpn.metadata.name
+    if is_expired(device.get("expiresAt")):
+        return "The device has expired. Extend it by updating it with `expiresInSeconds`."
+    if not vpn.known_endpoint:
+        return (
+            f"The VPN {name!r} has no endpoint yet. Start its gateway with `fleetgraph gateway`, "
+            "or set `endpoint` with infra_updateGlobalVPN."
+        )
+    return None
+
+
+def device_config(vpn: GlobalVPN, address: str, private_key: str | None, *, dns: bool) -> str:
+    """The device's wg-quick file."""
+    networks = [vpn.cidr, *vpn.further_networks]
+    return render_config(
+        Interface(private_key, f"{address}/32", dns=vpn.gateway_address if dns else None),
+        [Peer(vpn.gateway_public_key, networks, vpn.known_endpoint, KEEPALIVE_SECONDS)],
+    )
 
 
 VPN_DEVICES = Kind(

@@ -11,7 +11,7 @@ from entities.base import Id, Internal, Model
 from entities.names import Line
 from entities.records.kind import Kind
 from entities.records.record import Record
-from entities.vpns.device import VPN_NAME
+from entities.vpns.vpn import VPN_NAME
 
 CREDENTIAL_PREFIX = "fgw_"
 _CREDENTIAL = re.compile(rf"{CREDENTIAL_PREFIX}(?P<id>[0-9a-f]{{24}})_[A-Za-z0-9_-]{{43}}")

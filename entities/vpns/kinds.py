@@ -3,9 +3,9 @@
 from entities.base import Document
 from entities.records.descriptor import ManifestKind, PublicKind, ResType
 from entities.records.readiness import always_ready
-from entities.vpns.device import VPN_DEVICES, VPN_NAME, GlobalVPNDeviceIn
+from entities.vpns.device import VPN_DEVICES, GlobalVPNDeviceIn
 from entities.vpns.inputs import GlobalVPNIn
-from entities.vpns.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPNS
+from entities.vpns.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPN_NAME, VPNS
 
 _COUNTERS = ("numAllocatedClusterCIDRs", "numAllocatedDevices")
 _NUMBERS = ("allocatableCIDRSuffix", "numReservedIPsForNonClusterUse", *_COUNTERS)

@@ -9,8 +9,8 @@ from entities.records.kind import Kind
 from entities.records.record import NamedRecord, Record
 from entities.records.search import NamedSearch
 from entities.vpns.addresses import AddressPlan
-from entities.vpns.device import VPN_NAME
 
+VPN_NAME = "globalVPNName"
 DEFAULT_VPN = "default"
 DEFAULT_INTERFACE = "kl0"
 GATEWAY_DEVICE, CLUSTER_LOCAL_DEVICE = "system-gateway", "system-cluster-local"

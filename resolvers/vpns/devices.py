@@ -13,13 +13,14 @@ from entities.names import Line
 from entities.records.record import MASK
 from entities.vpns.device import (
     VPN_DEVICES,
-    VPN_NAME,
     GlobalVPNDevice,
     GlobalVPNDeviceIn,
     SearchGlobalVPNDevices,
+    device_config,
     is_expired,
+    why_no_config,
 )
-from entities.vpns.device_config import device_config, why_no_config
+from entities.vpns.vpn import VPN_NAME
 from entities.vpns.wireguard import PublicKey
 from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.request.context import Call, Context
@@ -28,8 +29,7 @@ from schema.connections import connection
 from schema.fields import Fields, about
 from services.records import records
 from services.vpns import devices
-from services.vpns.device_keys import read_private_keys, why_hidden
-from services.vpns.devices import device_key
+from services.vpns.devices import device_key, read_private_keys, why_hidden
 
 fields = Fields()
 

@@ -4,10 +4,9 @@ from entities.base import Document
 from entities.clusters.cluster import ClusterRecord, is_online
 from entities.mirror.kinds import NAMESPACE, Service
 from entities.records.kind import NAME
-from entities.vpns.device import VPN_NAME
 from entities.vpns.gateway import VPN_GATEWAYS, CredentialRequest, VPNGateway, VPNGatewayCredential
 from entities.vpns.service_address import SERVICE_ADDRESSES, dns_name, why_no_address
-from entities.vpns.vpn import GlobalVPN
+from entities.vpns.vpn import VPN_NAME, GlobalVPN
 from resolvers.clusters import cluster_of
 from resolvers.request.context import Call
 from resolvers.request.links import neighbour

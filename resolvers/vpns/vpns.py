@@ -7,9 +7,9 @@ from entities.clusters.cluster import ClusterRecord
 from entities.names import Line
 from entities.records.kind import NAME, Kind
 from entities.records.paging import CursorPaginationIn
-from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.device import VPN_DEVICES
 from entities.vpns.inputs import GlobalVPNIn
-from entities.vpns.vpn import CLUSTER_BLOCKS, VPNS, GlobalVPN, SearchGlobalVPNs
+from entities.vpns.vpn import CLUSTER_BLOCKS, VPN_NAME, VPNS, GlobalVPN, SearchGlobalVPNs
 from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection

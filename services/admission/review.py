@@ -1,9 +1,10 @@
-"""Putting one creation or change of a cluster before its admission plugins."""
+"""Sending a cluster's creation or change to its admission plugins, and registering it with them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
+import orjson
 import structlog
 
 from adapters.admission import AdmissionPlugins
@@ -12,10 +13,13 @@ from entities.access.rules import Action, Caller
 from entities.admission.definition import Definition
 from entities.admission.patch import patched
 from entities.admission.plugin import AdmissionPlugin, PluginDown
+from entities.admission.registration import REGISTRATIONS, Registration
 from entities.base import Document
 from entities.built_clusters.inputs import ClusterIn
 from entities.errors import BadInput, Violation
+from entities.records.record import SYSTEM
 from services.backend import Backend
+from services.built_clusters.builder import C, ClusterBuilder
 
 if TYPE_CHECKING:
     from adapters.admission.connection import PluginConnection
@@ -130,6 +134,37 @@ class _Review:
                 raise
         log.warning("an admission plugin was skipped", plugin=name)
         return None
+
+
+async def register(
+    tx: Store, plugins: AdmissionPlugins, builder: ClusterBuilder[C], cluster: C
+) -> None:
+    """Record which plugins to tell of the cluster's deletion. `tx` must also write the cluster."""
+    if not cluster.spec.plugins:
+        return
+    definition = Definition.stored(cluster, builder.as_input(cluster))
+    # It would be out of date by the time it is sent.
+    del definition.envelope["status"]
+    registrations = tx.records(REGISTRATIONS, cluster.account_name)
+    known = {each.plugin_name: each for each in await registrations.all({"clusterId": cluster.id})}
+    for use in cluster.spec.plugins:
+        if (plugin := plugins.registered.get(use.name)) is None:
+            continue
+        text = orjson.dumps(definition.document_for(plugin)).decode()
+        if (before := known.get(use.name)) is None:
+            registration = Registration(
+                account_name=cluster.account_name,
+                display_name=use.name,
+                created_by=SYSTEM,
+                cluster_name=cluster.metadata.name,
+                cluster_id=cluster.id,
+                plugin_name=use.name,
+                definition=text,
+            )
+            await registrations.insert(registration)
+        elif before.definition != text:
+            after = before.model_copy(update={"definition": text}).revised(SYSTEM)
+            await registrations.save(before, after)
 
 
 async def _mutate(connection: "PluginConnection", shown: Document) -> tuple[Document, bytes]:

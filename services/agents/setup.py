@@ -1,17 +1,17 @@
-"""What callers do with a cluster's agent: install it, upgrade it and replace its token."""
+"""Installing and upgrading a cluster's agent, and issuing the token with which it signs in."""
 
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
-from entities.agents.agent import AgentUpgrade
-from entities.agents.bundle import AgentBundle
-from entities.agents.setup import setup_commands, setup_values
+from entities.agents.agent import AGENT_CONNECTIONS, AgentUpgrade, new_cluster_token
+from entities.agents.bundle import AgentBundle, setup_commands, setup_values
 from entities.base import Document
-from entities.clusters.cluster import BYOK_CLUSTERS
+from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster
+from entities.clusters.kinds import CLUSTER_TOKEN
 from entities.errors import Conflict, Unsupported
 from entities.events.event import AuditAction
 from entities.records.kind import NAME
 from entities.records.record import MASK, Sealed
-from services.agents.tokens import cut_tunnels, give_token, open_token
 from services.backend import Backend
 from services.records import records
 
@@ -91,6 +91,21 @@ async def upgrade_agent(backend: Backend, caller: Caller, name: str) -> bool:
 
     await backend.store.transaction(request)
     return True
+
+
+def give_token(keys: KeyRing, cluster: BYOKCluster) -> None:
+    token = new_cluster_token(cluster.id).encode()
+    binding = CLUSTER_TOKEN.binding(cluster.account_name, cluster.id)
+    cluster.sealed_token = keys.seal_bytes(token, binding)
+
+
+def open_token(keys: KeyRing, account: str, cluster_id: str, sealed: Sealed) -> str:
+    return keys.open_bytes(sealed, CLUSTER_TOKEN.binding(account, cluster_id)).decode()
+
+
+async def cut_tunnels(tx: Store, cluster: BYOKCluster) -> None:
+    """In a transaction that also writes the cluster, which an agent's sign-in cannot slip past."""
+    await tx.records(AGENT_CONNECTIONS, cluster.account_name).delete({"clusterId": cluster.id})
 
 
 async def _audited_token(

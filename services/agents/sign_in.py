@@ -11,8 +11,7 @@ from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster
 from entities.errors import BadInput, Conflict, LimitExceeded, Unauthenticated
 from entities.records.conditions import AtMost, any_of
 from entities.records.record import SYSTEM
-from services.agents.setup import HAS_KUBECONFIG, offered_bundle
-from services.agents.tokens import open_token
+from services.agents.setup import HAS_KUBECONFIG, offered_bundle, open_token
 from services.backend import Backend
 
 _WORD = re.compile(r"[\w.-]{1,128}", re.ASCII)

@@ -1,4 +1,4 @@
-"""Creating and changing the clusters that the server builds, in a cloud or hosted.
+"""Creating, changing and retrying the clusters that the server builds, in a cloud or hosted.
 
 A transaction may run several times, so admission plugins are asked before it begins. An update is
 then written only if the cluster is still at the version that they saw. Within a caller's own
@@ -8,32 +8,40 @@ transaction, they are asked through `Store.slow_call`.
 from dataclasses import replace
 from typing import Any
 
+from adapters.hosted_processes import PORT_IN_USE
 from adapters.mongo.store import Store
 from entities.access.quotas import Resource
 from entities.access.rules import Action, Caller
 from entities.admission.definition import Definition
 from entities.admission.plugin import PLUGINS_PATH, faults_of_choice, with_mandatory
 from entities.base import Document, now
-from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
+from entities.built_clusters.cluster import (
+    BUILT_CLUSTERS,
+    MANAGED_CLUSTERS,
+    BuiltCluster,
+    ClusterPhase,
+)
 from entities.built_clusters.inputs import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
 from entities.clouds.providers import CloudProvider
 from entities.clusters.protection import record_protection
 from entities.errors import BadInput, Conflict
+from entities.events.event import AuditAction
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.vpns.vpn import DEFAULT_VPN
 from services.access.quotas import nodes_of, require_room
-from services.admission.registrations import register
-from services.admission.review import admit
+from services.admission.review import admit, register
 from services.backend import Backend
 from services.built_clusters.builder import ClusterBuilder
 from services.clouds.planned_resources import planned_resources
 from services.hosted_clusters.builder import HOSTED_BUILDER
+from services.managed_clusters import reading
 from services.managed_clusters.builder import CLOUD_BUILDER
 from services.managed_clusters.reading import status_of
 from services.records import records
 from services.records.kinds import KindService, Write, expiry_after
-from services.vpns.members import join_vpn
+from services.vpns.changes import join_vpn
 
 _ADMISSIONS = 3
 
@@ -152,6 +160,29 @@ class _Update:
         if was_protected and not after.deletion_protection:
             _require_not_overdue(after)
         return after
+
+
+async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
+    caller.require(Action.CHANGE_CLUSTER, name)
+
+    async def retry(tx: Store) -> Document:
+        if await tx.records(HOSTED_CLUSTERS, caller.scope).documents({NAME: name}, [NAME]):
+            return await _retry_hosted(tx, caller, name)
+        return await reading.retry_cluster(tx, caller, name)
+
+    return await store.transaction(retry)
+
+
+async def _retry_hosted(tx: Store, caller: Caller, name: str) -> Document:
+    before = await records.load_for_update(tx, caller, HOSTED_CLUSTERS, {NAME: name}, None)
+    after = before.model_copy(deep=True).revised(caller.author)
+    if any(check.reason == PORT_IN_USE for check in before.status.checks.values()):
+        after.status.hosted = None
+    if after.status.phase is ClusterPhase.FAILED:
+        after.status.enter(ClusterPhase.PROVISIONING, "Trying again.")
+    await tx.records(HOSTED_CLUSTERS, caller.scope).save(before, after)
+    await records.audit(tx, caller, AuditAction.RETRY, MANAGED_CLUSTERS, after.document())
+    return after.document()
 
 
 def _require_not_overdue(cluster: BuiltCluster) -> None:

@@ -21,7 +21,7 @@ from entities.events.event import AUDIT, AuditAction, AuditEntry
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.kind import NAME
 from services.backend import Backend
-from services.clusters.attaching import purge
+from services.clusters.membership import purge
 from services.hosted_clusters.hosting import require_no_guests
 from services.records import records
 from services.records.name_check import refuse_other_kind_of_cluster

@@ -1,17 +1,29 @@
-"""Keeping a built cluster's keys, and issuing ways in with them."""
+"""Storing a built cluster's PKI, and issuing client certificates and kubeconfigs from it."""
 
+import base64
 from collections.abc import Sequence
 from datetime import timedelta
 
 from adapters.keys.ring import BrokenSeal
-from entities.built_clusters.cluster import BuiltCluster
+from entities.access.rules import Action, Caller
+from entities.base import Document
+from entities.built_clusters.cluster import (
+    BUILT_CLUSTERS,
+    MANAGED_CLUSTERS,
+    BuiltCluster,
+    EncodedValue,
+)
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
 from entities.clusters.kinds import CLUSTER_LEAVES, CLUSTER_PKI
 from entities.clusters.kubeconfig import ClusterAccess
+from entities.events.event import AuditAction
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.pki import HostedPki, Leaves, current_leaves
 from services.backend import Backend
+from services.records import records
+
+KUBECONFIG_LIFETIME = timedelta(hours=8)
 
 
 def give_pki(backend: Backend, cluster: BuiltCluster) -> None:
@@ -28,6 +40,24 @@ def backdate_authorities(backend: Backend, cluster: BuiltCluster) -> None:
         _seal(backend, cluster, valid)
         # The server's own access holds a copy.
         cluster.access_issued_at = None
+
+
+async def admin_kubeconfig(backend: Backend, caller: Caller, shown: Document) -> Document | None:
+    if not caller.may(Action.READ_CLUSTER_CREDENTIALS, shown["metadata"]["name"]):
+        return None
+    cluster = await backend.store.records(BUILT_CLUSTERS, caller.scope).get({"_id": shown["id"]})
+    if not (cluster and cluster.founded_at and cluster.endpoint):
+        return None
+    if cluster.runs_as_processes and not caller.may(Action.USE_PROCESS_CLUSTER):
+        return None
+    await backend.store.transaction(
+        lambda tx: records.audit(
+            tx, caller, AuditAction.ISSUE_KUBECONFIG, MANAGED_CLUSTERS, cluster.document()
+        )
+    )
+    user = f"fleetgraph:{caller.author.user_id}"
+    access = issue_access(backend, cluster, cluster.endpoint, user, KUBECONFIG_LIFETIME)
+    return EncodedValue(value=base64.b64encode(access.to_kubeconfig().encode()).decode()).document()
 
 
 def _seal(backend: Backend, cluster: BuiltCluster, pki: ClusterPki) -> None:

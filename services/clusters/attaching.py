@@ -10,14 +10,11 @@ from entities.base import Document, value_at
 from entities.built_clusters.inputs import CANNOT_CHANGE
 from entities.clusters.cluster import (
     BYOK_CLUSTERS,
-    CLUSTERS,
     BYOKCluster,
     BYOKClusterChange,
     BYOKClusterIn,
-    ClusterRecord,
     ClusterVisibility,
     ClusterVisibilityMode,
-    SearchCluster,
 )
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.clusters.protection import record_protection, require_unprotected
@@ -25,34 +22,23 @@ from entities.egress import EgressRefused
 from entities.errors import BadInput, InUse, Violation
 from entities.names import some_of
 from entities.plugins.installation import INSTALLATIONS
-from entities.records.conditions import In
 from entities.records.kind import NAME, Kind
 from entities.records.status import Status
-from entities.registry import CLUSTER_CONTENTS, RecordKind
+from entities.registry import RecordKind
 from entities.releases.release import RELEASES
 from entities.validation import validated
 from services.access.quotas import require_room
-from services.agents.setup import offered_bundle
-from services.agents.tokens import cut_tunnels, give_token
+from services.agents.setup import cut_tunnels, give_token, offered_bundle
 from services.backend import Backend
 from services.clusters.credential_trial import require_usable
+from services.clusters.membership import purge
 from services.hosted_clusters.hosting import require_no_guests
-from services.records import listing, records
+from services.records import records
 from services.records.kinds import KindService, Write
-from services.records.listing import ListRequest
 from services.records.name_check import refuse_other_kind_of_cluster
-from services.vpns.blocks import hand_out_blocks
-from services.vpns.members import join_vpn
+from services.vpns.changes import join_vpn
 
 _MAX_NAMED = 20
-
-
-async def list_clusters(
-    store: Store, caller: Caller, kind: Kind[Any], request: ListRequest
-) -> Document:
-    everyones = isinstance(request.search, SearchCluster) and request.search.includes_others()
-    visible = {} if everyones else {"ownedBy": In([None, caller.author.user_id])}
-    return await listing.page(store, caller, kind, request, visible=visible)
 
 
 async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn) -> Document:
@@ -140,24 +126,6 @@ async def delete_cluster(store: Store, caller: Caller, name: str, *, cascade: bo
     if marked := await store.transaction(mark):
         await store.once_committed(lambda outside: purge(outside, marked))
     return True
-
-
-async def purge(store: Store, cluster: ClusterRecord) -> None:
-    """Forget a marked cluster. It can hold too much for one transaction, so its record goes last
-    and its reconciler repeats this after a crash."""
-    for kind in CLUSTER_CONTENTS:
-        await store.records(kind, cluster.account_name).delete(
-            {"clusterName": cluster.metadata.name, "clusterId": cluster.id}
-        )
-    await hand_out_blocks(store, cluster)
-    await store.transaction(lambda tx: records.finish_deletion(tx, CLUSTERS, cluster))
-
-
-async def hold_cluster(tx: Store, caller: Caller, name: str) -> ClusterRecord:
-    """The cluster that a record is being put into. Its deletion cannot slip past `tx`."""
-    cluster = await records.load_for_update(tx, caller, CLUSTERS, {NAME: name}, None)
-    await tx.records(CLUSTERS, caller.scope).set({"_id": cluster.id}, {})
-    return cluster
 
 
 async def _require_nothing_installed(tx: Store, cluster: BYOKCluster) -> None:

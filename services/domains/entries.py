@@ -6,7 +6,7 @@ from entities.base import Document
 from entities.domains.domain import DOMAINS, DomainEntry, DomainEntryIn
 from entities.errors import InUse
 from entities.registry import RecordKind
-from services.clusters.attaching import hold_cluster
+from services.clusters.membership import hold_cluster
 from services.records import records
 from services.records.kinds import KindService
 

@@ -10,8 +10,12 @@ from entities.clouds.providers import CloudProvider
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict, Unavailable, Unsupported
 from entities.events.event import AuditAction
-from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, WORKERS_CHECK, HostedCluster
-from entities.hosted_clusters.join_command import JoinCommand
+from entities.hosted_clusters.cluster import (
+    HOSTED_CLUSTERS,
+    WORKERS_CHECK,
+    HostedCluster,
+    JoinCommand,
+)
 from entities.records.kind import NAME
 from services.backend import Backend
 from services.built_clusters.pki import pki_of

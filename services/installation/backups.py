@@ -19,7 +19,8 @@ from entities.errors import StartupError
 from entities.records.idempotency import packed, unpacked
 from entities.records.record import Sealed
 from entities.registry import SEALED_PLACES
-from services.installation.start import FORMAT, current_installation, ring_of
+from services.installation.formats import FORMAT
+from services.installation.start import current_installation, ring_of
 
 
 class Manifest(Model):

@@ -17,10 +17,12 @@ from adapters.mongo.store import Store
 from adapters.toolchain import Program
 from adapters.toolchain.lookup import find, version_of
 from entities.errors import StartupError
+from entities.names import some_of
 from entities.registry import KINDS
-from services.installation.key_check import open_all, some_of
+from services.installation.formats import FORMAT
+from services.installation.key_rotation import open_all
 from services.installation.pause import explained
-from services.installation.start import FORMAT, ring_of, whole_installation
+from services.installation.start import ring_of, whole_installation
 
 
 class Verdict(StrEnum):
@@ -104,7 +106,9 @@ async def _indexes(store: Store) -> list[Finding]:
         (Verdict.FAILED, found.different, "Not as wanted: {}. Drop them, and start a server."),
         (Verdict.WARNING, found.unknown, "Not used by this version, and slowing writes: {}."),
     ]
-    findings = [Finding(v, "indexes", text.format(some_of(n))) for v, n, text in faults if n]
+    findings = [
+        Finding(v, "indexes", text.format(some_of(sorted(n)))) for v, n, text in faults if n
+    ]
     return findings or [Finding(Verdict.OK, "indexes", f"All {len(found.matching)} are in place.")]
 
 
@@ -134,9 +138,9 @@ async def _secrets(store: Store, keys: KeyRing, installation: Installation) -> l
     elif (waiting := KeyFile.read(keys.path).active) != keys.active:
         text = f"The ring's key {waiting} is not in use yet. `fleetgraph keys rotate` moves to it."
         findings.append(Finding(Verdict.WARNING, "secrets", text))
-    if census.unopened:
+    if unopened := sorted(census.unopened):
         text = (
-            f"These do not open: {some_of(census.unopened)}. Put back a ring that has their key, "
+            f"These do not open: {some_of(unopened)}. Put back a ring that has their key, "
             "or give those records new secrets."
         )
         findings.append(Finding(Verdict.FAILED, "secrets", text))
@@ -145,9 +149,9 @@ async def _secrets(store: Store, keys: KeyRing, installation: Installation) -> l
 
 async def _servers(store: Store, keys: KeyRing) -> Finding:
     servers = await key_holders(store)
-    if lacking := [each.name for each in servers if not keys.is_among(keys.active, each.proofs)]:
+    if lacking := sorted(s.name for s in servers if not keys.is_among(keys.active, s.proofs)):
         text = f"These lack key {keys.active}: {some_of(lacking)}. Give them a copy of {keys.path}."
         return Finding(Verdict.FAILED, "servers", text)
-    names = some_of([each.name for each in servers])
+    names = some_of(sorted(each.name for each in servers))
     text = f"Running, with the current key: {names}." if servers else "None is running."
     return Finding(Verdict.OK, "servers", text)

@@ -9,6 +9,7 @@ Each step is stored before the next begins, so a rotation that stopped goes on w
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -157,3 +158,25 @@ class _Rotation:
         if found:
             self.tell(f"Resealed {place.collection}.{place.path}: {found}.")
         return found
+
+
+@dataclass
+class KeyCensus:
+    opened: Counter[str] = field(default_factory=Counter)
+    """By key."""
+    unopened: list[str] = field(default_factory=list)
+
+
+async def open_all(store: Store, keys: KeyRing) -> KeyCensus:
+    """Try to open every sealed value in the database."""
+    census = KeyCensus()
+    for place in SEALED_PLACES:
+        async for values in sealed_values(store, place):
+            for value in values:
+                try:
+                    keys.open_bytes(value.sealed, value.binding)
+                    census.opened[value.sealed.key_id] += 1
+                except BrokenSeal:
+                    where = place.describe(value.record_id)
+                    census.unopened.append(f"{where} under key {value.sealed.key_id}")
+    return census

@@ -31,8 +31,8 @@ from entities.errors import StartupError
 from entities.registry import KINDS
 from services.installation.backups import Backup
 from services.installation.exclusive_work import START_UP, exclusively
-from services.installation.held_expiries import hold_expiries
-from services.installation.start import FORMAT
+from services.installation.formats import FORMAT
+from services.installation.resuming import hold_expiries
 
 
 async def restore(store: Store, backup: Backup, tell: Callable[[str], None]) -> Pause:

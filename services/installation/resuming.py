@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from adapters.mongo.installation.identity import Pause, end_pause
@@ -11,6 +12,7 @@ from entities.base import Document, now, value_at
 from entities.built_clusters.cluster import BUILT_CLUSTERS, EXPIRY_HELD, MANAGED_CLUSTERS, Cluster
 from entities.clouds.cloud import CloudError, Instance, InstanceState
 from entities.clouds.site import SITES, Site, site_at
+from entities.events.event import AuditAction
 from entities.machines.machine import MACHINES, Machine, MachinePhase
 from entities.machines.unrecorded import unrecorded_instances
 from entities.node_pools.pool import NODE_POOLS
@@ -20,11 +22,12 @@ from entities.plugins.plugin import PLUGINS
 from entities.records.conditions import Above, Not, NotIn, ValueAt, any_of, none_of
 from entities.records.kind import Kind
 from entities.releases.release import RELEASES
+from services.access.tokens import LOCAL_OPERATOR
 from services.backend import Backend
 from services.clouds.sites import pinned_cloud_site, sites_of
-from services.installation import held_expiries
 from services.installation.restored_credentials import Credential, restored_credentials
 from services.machines.life_cycle import machines_of
+from services.records import records
 
 _CLOUD_SECONDS = 60
 _CLUSTERS_AT_ONCE = 8
@@ -52,6 +55,10 @@ _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
         _STAYING | {"spec.hosted.hostCluster": Not(None), "paused": Not(True)},
         "Its control plane is set to the recorded size.",
     ),
+)
+_HELD = (
+    "Its expiry comes from a backup and may have been extended since, so it is held. Set a new "
+    "one, or delete the cluster."
 )
 
 
@@ -81,7 +88,7 @@ async def review(backend: Backend, pause: Pause, *, trust_expiries: bool) -> Rev
     """Asks the clouds, and changes nothing there."""
     store = backend.store
     if pause.restored_at is None:
-        await held_expiries.hold_expiries(store)
+        await hold_expiries(store)
     found = Review(await restored_credentials(store, pause))
     for kind, where, text in _EFFECTS:
         found.undone += [_item(kind, each, text) for each in await _named(store, kind, where)]
@@ -111,9 +118,39 @@ async def resume(store: Store, reviewed: Review, *, trust_expiries: bool) -> Non
     await _restart_clock(store, "unreadySince", {})
     await _restart_clock(store, "secretGivenAt", {"phase": MachinePhase.JOINING})
     if trust_expiries:
-        await held_expiries.release_expiries(store)
-    await held_expiries.announce_held_expiries(store)
+        await release_expiries(store)
+    await announce_held_expiries(store)
     await end_pause(store)
+
+
+async def hold_expiries(store: Store) -> None:
+    """A restored expiry may have been extended after the backup, so it must delete nothing."""
+    where = {"expiresAt": Not(None), "markedForDeletion": False}
+    for each in await store.across_accounts(BUILT_CLUSTERS, where, ("accountName", "expiresAt")):
+        await _set_held_expiry(store, each, each["expiresAt"])
+
+
+async def release_expiries(store: Store) -> None:
+    for each in await store.across_accounts(BUILT_CLUSTERS, EXPIRY_HELD, ("accountName",)):
+        await _set_held_expiry(store, each, None)
+
+
+async def announce_held_expiries(store: Store) -> None:
+    """On each cluster's timeline."""
+
+    async def announce(cluster: Document, tx: Store) -> None:
+        action = AuditAction.UPDATE
+        await records.audit(
+            tx, LOCAL_OPERATOR, action, BUILT_CLUSTERS, cluster, ["expiryHeld"], message=_HELD
+        )
+
+    for each in await store.across_accounts(BUILT_CLUSTERS, EXPIRY_HELD):
+        await store.transaction(partial(announce, each))
+
+
+async def _set_held_expiry(store: Store, cluster: Document, expiry: object) -> None:
+    clusters = store.records(BUILT_CLUSTERS, cluster["accountName"])
+    await clusters.set({"_id": cluster["_id"]}, {"heldExpiry": expiry})
 
 
 async def _restart_clock(store: Store, path: str, where: Document) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from adapters.keys.ring import KeyRing
 from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.installation.identity import (
-    OLDEST_FORMAT,
     Installation,
     create_installation,
     format_needed,
@@ -27,17 +26,11 @@ from entities.registry import KINDS
 from services.access.accounts import add_account
 from services.access.tokens import LOCAL_OPERATOR, add_token
 from services.installation.exclusive_work import START_UP, exclusively
+from services.installation.formats import FORMAT, MIGRATIONS, wait_for_older_servers
 from services.installation.key_watch import report_keys
-from services.installation.migrations.chart_urls import seal_stored_chart_urls
 from services.installation.migrations.inputs import MigrationInputs
-from services.installation.migrations.mirror import mask_stored_objects
-from services.installation.migrations.older_servers import wait_for_older_servers
-from services.installation.migrations.releases import complete_stored_releases
 
 OPERATOR_NAME = "operator"
-_MIGRATIONS = (seal_stored_chart_urls, mask_stored_objects, complete_stored_releases)
-"""Only ever append. Each must be safe to run again after a crash."""
-FORMAT = OLDEST_FORMAT + len(_MIGRATIONS)
 _KEY_REMEDY = (
     "Put the server's latest key ring there, or the file that `fleetgraph keys export` saved, or "
     "name it in FLEETGRAPH_KEY_RING. Nothing was changed."
@@ -101,7 +94,7 @@ async def _prepare(
 ) -> KeyRing:
     if installation := await whole_installation(store):
         keys = ring_of(key_ring, installation)
-        migrations = [partial(each, inputs=MigrationInputs(keys, masking)) for each in _MIGRATIONS]
+        migrations = [partial(each, inputs=MigrationInputs(keys, masking)) for each in MIGRATIONS]
         await migrate(store, installation.format_version, migrations, wait_for_older_servers)
     else:
         keys = _first_ring(key_ring)

@@ -2,7 +2,7 @@
 
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
-from entities.admission.reports import shown_reports
+from entities.admission.answers import shown_reports
 from entities.base import Document, value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
 from entities.built_clusters.spec import ClusterSpec

@@ -39,7 +39,7 @@ from entities.records.kind import NAME
 from entities.records.record import Record
 from entities.registry import MANIFEST_KINDS, RecordKind
 from entities.timing import TIMING
-from entities.vpns.device import VPN_NAME
+from entities.vpns.vpn import VPN_NAME
 from services.access.quotas import lock_quotas
 from services.backend import Backend
 from services.records import records

@@ -18,7 +18,7 @@ from services.access.quotas import require_room
 from services.backend import Backend
 from services.clouds.planned_resources import planned_resources
 from services.clouds.provider_secrets import hold_secret
-from services.clusters.attaching import hold_cluster
+from services.clusters.membership import hold_cluster
 from services.node_pools.plan import design_pool
 from services.records import listing, records
 from services.records.kinds import KindService, Write

@@ -15,7 +15,7 @@ from entities.node_pools.pool import NODE_POOLS, NodePool
 from entities.node_pools.scaling_state import HOLD_SECONDS, available_sizes, is_serving, staying
 from entities.records.kind import NAME
 from services.backend import Backend
-from services.clusters.attaching import hold_cluster
+from services.clusters.membership import hold_cluster
 from services.machines.life_cycle import add_machine, machines_of, retire
 from services.machines.local_volumes import require_no_volumes
 from services.node_pools.changes import managed_cluster, pool_key

@@ -15,7 +15,7 @@ from entities.records.changes import Wait, WaitCondition, WaitOutcome, WaitResul
 from entities.records.kind import CLUSTER_NAME, NAME
 from entities.records.readiness import Readiness, WaitCheckState
 from entities.registry import RecordKind
-from entities.vpns.device import VPN_NAME
+from entities.vpns.vpn import VPN_NAME
 from services.backend import Backend
 from services.records import records
 from services.records.feed import retry_outages

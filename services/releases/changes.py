@@ -30,7 +30,7 @@ from entities.releases.release import (
 from entities.releases.spec import ReleaseSecrets
 from entities.templates.release import with_lasting_values
 from services.backend import Backend
-from services.clusters.attaching import hold_cluster
+from services.clusters.membership import hold_cluster
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
 from services.records.name_check import refuse_helms_name

@@ -24,9 +24,8 @@ from entities.releases.release import (
 from entities.releases.spec import MAX_RELEASE_NAME_LENGTH
 from entities.templates.field import near_matches
 from entities.templates.inputs import ManagedServiceIn
-from entities.templates.placeholders import filled
 from entities.templates.release import current_values, overlaid
-from entities.templates.template import MsvcTemplateEntry
+from entities.templates.template import MsvcTemplateEntry, filled
 from entities.templates.values import carried_over, changed_values, install_values, outputs
 from entities.validation import validated
 from services.backend import Backend

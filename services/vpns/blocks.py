@@ -9,8 +9,7 @@ from entities.access.rules import Caller
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.records.kind import NAME
 from entities.records.record import SYSTEM
-from entities.vpns.device import VPN_NAME
-from entities.vpns.vpn import CLUSTER_BLOCKS, VPNS, ClusterBlock, GlobalVPN
+from entities.vpns.vpn import CLUSTER_BLOCKS, VPN_NAME, VPNS, ClusterBlock, GlobalVPN
 from services.records import records
 from services.vpns.allocation import choose
 

@@ -1,5 +1,6 @@
-"""Creating, changing and deleting VPNs."""
+"""Creating, changing and deleting VPNs, and adding clusters to them."""
 
+from functools import partial
 from ipaddress import IPv4Network
 from typing import Any
 
@@ -8,15 +9,15 @@ from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import lock_exclusive, lock_shared, take_lock
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
-from entities.clusters.cluster import CLUSTERS
-from entities.errors import BadInput, Forbidden, InUse
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
+from entities.errors import BadInput, Forbidden, InUse, NotFound
 from entities.events.event import AuditAction
 from entities.names import some_of
 from entities.records.kind import NAME, Kind
 from entities.records.record import Metadata
 from entities.registry import RecordKind
 from entities.vpns.addresses import DEFAULT_NETWORK, AddressPlan, spare_network
-from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.device import VPN_DEVICES
 from entities.vpns.gateway import VPN_GATEWAYS
 from entities.vpns.inputs import GlobalVPNIn
 from entities.vpns.vpn import (
@@ -24,6 +25,7 @@ from entities.vpns.vpn import (
     DEFAULT_INTERFACE,
     DEFAULT_VPN,
     GATEWAY_DEVICE,
+    VPN_NAME,
     VPNS,
     GlobalVPN,
     SystemDevice,
@@ -32,7 +34,7 @@ from entities.vpns.wireguard import WireGuardSecret, new_key_pair
 from services.backend import Backend
 from services.records import records
 from services.records.kinds import KindService, Write
-from services.vpns.blocks import serve_waiting_clusters
+from services.vpns.blocks import claim_block, hand_out_blocks, serve_waiting_clusters
 
 _MEMBERS: dict[Kind[Any], str] = {CLUSTERS: "globalVPN", VPN_DEVICES: VPN_NAME}
 _MEMBERS_SHOWN = 10
@@ -127,6 +129,24 @@ async def hold_vpn(keys: KeyRing, tx: Store, caller: Caller, name: str | None) -
     vpn = _new_vpn(keys, caller, Metadata(name=DEFAULT_VPN), AddressPlan.of(str(network)))
     await records.create(tx, caller, VPNS, vpn)
     return vpn
+
+
+async def join_vpn(
+    backend: Backend, tx: Store, caller: Caller, cluster: ClusterRecord, vpn_name: str | None
+) -> None:
+    """Give a cluster that is about to be stored its VPN and, if one is free, its block."""
+    try:
+        vpn = await hold_vpn(backend.keys, tx, caller, vpn_name)
+    except NotFound:
+        raise BadInput.at(
+            "cluster.globalVPN",
+            f"there is no VPN {vpn_name!r}; create it first, or leave this out to join `default`",
+        ) from None
+    cluster.global_vpn = vpn.metadata.name
+    cluster.cluster_svc_cidr = await claim_block(tx, caller, vpn, cluster)
+    if not cluster.cluster_svc_cidr:
+        # A block that is being freed at this moment is handed out before this cluster shows.
+        await tx.once_committed(partial(hand_out_blocks, cluster=cluster))
 
 
 def _new_vpn(keys: KeyRing, caller: Caller, metadata: Metadata, plan: AddressPlan) -> GlobalVPN:

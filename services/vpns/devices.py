@@ -1,9 +1,10 @@
-"""Creating, changing and deleting devices, and replacing their keys.
+"""Creating, changing and deleting devices, and reading and replacing their keys.
 
 A device is its owner's. An admin may also change or delete it, to clean up or to cut somebody off.
 Nobody else may replace its key: that would be a way to take over its address and its name.
 """
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import timedelta
 
@@ -15,11 +16,12 @@ from entities.access.rules import Action, Caller
 from entities.base import Document, now
 from entities.errors import BadInput, Forbidden, LimitExceeded
 from entities.events.event import AuditAction
+from entities.records.conditions import In
 from entities.records.kind import NAME
 from entities.registry import RecordKind
-from entities.vpns.device import VPN_DEVICES, VPN_NAME, GlobalVPNDevice, GlobalVPNDeviceIn
+from entities.vpns.device import VPN_DEVICES, GlobalVPNDevice, GlobalVPNDeviceIn
 from entities.vpns.gateway import VPN_GATEWAYS
-from entities.vpns.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPNS, GlobalVPN
+from entities.vpns.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPN_NAME, VPNS, GlobalVPN
 from entities.vpns.wireguard import WireGuardSecret, new_key_pair
 from services.access.quotas import require_room
 from services.backend import Backend
@@ -136,6 +138,37 @@ async def delete_device(store: Store, caller: Caller, key: Document) -> bool:
 
     await store.transaction(delete)
     return True
+
+
+def why_hidden(caller: Caller, device: Document) -> str | None:
+    owner = device["createdBy"]
+    if not caller.is_subject(owner["userId"]):
+        return f"Only the device's owner, {owner['userName']!r}, may read its configuration."
+    if not caller.may(Action.READ_DEVICE_KEY):
+        return "A viewer sees no secret. Use a token with the role member."
+    return None
+
+
+async def read_private_keys(
+    backend: Backend, caller: Caller, device_ids: Sequence[str]
+) -> list[str | None]:
+    """Each device's key, or None where the server has none or the caller may not see it. One
+    transaction audits them all, once each, before any is shown."""
+
+    async def read(tx: Store) -> dict[str, str]:
+        shown: dict[str, str] = {}
+        stored = tx.records(VPN_DEVICES, caller.scope)
+        for device in await stored.all({"_id": In(device_ids)}):
+            document = device.document()
+            if why_hidden(caller, document):
+                continue
+            if secret := backend.keys.open(device, WireGuardSecret):
+                await records.audit(tx, caller, AuditAction.READ_CREDENTIAL, VPN_DEVICES, document)
+                shown[device.id] = secret.private_key
+        return shown
+
+    found = await backend.store.transaction(read)
+    return [found.get(each) for each in device_ids]
 
 
 async def _free_address(tx: Store, caller: Caller, vpn: GlobalVPN, name: str) -> str:

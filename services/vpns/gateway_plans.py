@@ -9,10 +9,10 @@ from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict
 from entities.records.conditions import Not
 from entities.records.kind import NAME
-from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.device import VPN_DEVICES
 from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
 from entities.vpns.service_address import SERVICE_ADDRESSES, dns_name, dns_zone, gateway_address
-from entities.vpns.vpn import GlobalVPN
+from entities.vpns.vpn import VPN_NAME, GlobalVPN
 from services.backend import Backend
 from services.vpns.changes import hub_private_key
 

@@ -4,10 +4,10 @@ from adapters.mongo.store import Store
 from entities.base import Document, now
 from entities.errors import Conflict
 from entities.records.conditions import In
-from entities.vpns.device import VPN_DEVICES, VPN_NAME
+from entities.vpns.device import VPN_DEVICES
 from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
 from entities.vpns.gateway_protocol import ClusterReport, GatewayReport, HubReport, Sighting
-from entities.vpns.vpn import VPNS, GlobalVPN
+from entities.vpns.vpn import VPN_NAME, VPNS, GlobalVPN
 
 
 async def take_hub_report(

@@ -19,7 +19,7 @@ from entities.vpns.gateway import (
 from entities.vpns.service_address import gateway_address
 from entities.vpns.vpn import VPNS, GlobalVPN
 from services.backend import Backend
-from services.clusters.attaching import hold_cluster
+from services.clusters.membership import hold_cluster
 from services.records import records
 from services.vpns.changes import hold_vpn, replace_key
 

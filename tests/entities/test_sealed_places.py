@@ -82,7 +82,7 @@ def test_whatever_seals_under_a_binding_of_its_own_has_a_place_or_stores_nothing
     with_a_place = {
         "services.installation.migrations.chart_urls",
         "services.built_clusters.pki",
-        "services.agents.tokens",
+        "services.agents.setup",
         "services.reconcilers.plugins.installation",
         "services.releases.secrets",
     }

@@ -14,8 +14,8 @@ from adapters.system.private_files import write_private
 from entities.registry import KINDS
 from services.installation.backups import checked_backup
 from services.installation.doctor import Verdict, examine_database
+from services.installation.formats import FORMAT
 from services.installation.restoring import restore
-from services.installation.start import FORMAT
 from tests.support import intended_breaks
 from tests.support.api.in_process import client_of, installed_backend
 from tests.support.released_database import contents

@@ -1,5 +1,6 @@
-"""`fleetgraph keys`: rotates and exports the keys that seal secrets."""
+"""`fleetgraph keys`: creates, rotates and exports the keys that seal secrets."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,12 +8,35 @@ import typer
 
 from app.cli.connection import DataDirOption
 from app.cli.exit_codes import TimedOut
-from app.cli.installation.first_keys import create
 from app.cli.options import seconds_in
 from entities.errors import StartupError
 
 app = typer.Typer(help="Manage the keys that seal secrets.", no_args_is_help=True)
-app.command()(create)
+
+
+@app.command()
+def create(
+    file: Annotated[Path, typer.Argument(help="The file to write, or - for standard output.")],
+) -> None:
+    """Make a key ring for a new database, for servers that cannot write their own.
+
+    It needs no database and no settings, and replaces no file.
+    """
+    from adapters.keys.file import KeyFile
+    from adapters.system.user import SystemUser
+    from app.cli.client.terminal import emit, note
+
+    ring = KeyFile.generate()
+    if str(file) == "-":
+        emit(ring.content().decode())
+    elif os.path.lexists(file):
+        raise StartupError(
+            f"{file} exists. Choose another file, or add a key to a ring with `keys rotate`."
+        )
+    else:
+        # In a user's folder, it is for a server that runs as that user.
+        ring.write_new(file, SystemUser.behind(file.parent))
+    note(f"Made key {ring.active}. Keep a copy secret, and apart from the backups.")
 
 
 @app.command()
@@ -38,8 +62,8 @@ def rotate(
         servers_settings,
         servers_store,
     )
+    from entities.names import some_of
     from services.installation import key_rotation
-    from services.installation.key_check import some_of
 
     settings = servers_settings(data_dir)
 
@@ -55,9 +79,9 @@ def rotate(
         raise TimedOut(str(error)) from None
     say(f"Secrets are sealed with key {rotated.key_id}. Resealed: {rotated.resealed}.")
     note("Backups from now on need this key: save it with `fleetgraph keys export FILE`.")
-    if rotated.unopened:
+    if unopened := sorted(rotated.unopened):
         raise StartupError(
-            f"The ring does not open these, so they are as they were: {some_of(rotated.unopened)}. "
+            f"The ring does not open these, so they are as they were: {some_of(unopened)}. "
             "Put back their key and run this with --resume, or give those records new secrets."
         )
 

@@ -4,14 +4,13 @@ from entities.base import Document
 from entities.hosted_clusters.cluster import Component, HostedCluster
 from entities.hosted_clusters.components import PROGRAMS, Definition, Layout, Ports, define
 from entities.hosted_clusters.objects import workloads
-from entities.hosted_clusters.objects.images import mirrored
 from entities.hosted_clusters.objects.namespace import (
     API_COMPONENT,
     COMPONENT_LABEL,
     manifest,
     namespace_of,
 )
-from entities.hosted_clusters.objects.workloads import Workload
+from entities.hosted_clusters.objects.workloads import Workload, mirrored
 from entities.hosted_clusters.pki import HostedPki
 
 _ETCD = PROGRAMS[Component.ETCD]

@@ -5,6 +5,7 @@ import json
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from entities.base import Document, value_at
 from entities.hosted_clusters.cluster import HostedCluster
@@ -15,6 +16,7 @@ DATA = "/data"
 _USER = 65532
 _DIGEST = "fleetgraph.io/digest"
 _SPREAD_OVER = ("kubernetes.io/hostname", "topology.kubernetes.io/zone")
+DOCKER_HUB = "docker.io"
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,6 +142,24 @@ def disruption_budget(cluster: HostedCluster, component: str) -> Document:
         "selector": _selector({COMPONENT_LABEL: component}),
     }
     return manifest(cluster, "policy/v1", "PodDisruptionBudget", component, spec=spec)
+
+
+def mirrored(image: str, mirrors: Mapping[str, Sequence[str]]) -> str:
+    """The image's name at the first mirror of its registry, if there is one.
+
+    The name is rewritten because we cannot configure the container runtime of the host's nodes.
+    """
+    registry, slash, rest = image.partition("/")
+    if not (slash and ("." in registry or ":" in registry or registry == "localhost")):
+        registry, rest = DOCKER_HUB, image
+    if registry == DOCKER_HUB and "/" not in rest:
+        rest = f"library/{rest}"
+    urls = mirrors.get(registry) or mirrors.get("*")
+    if not urls or (mirror := urlsplit(urls[0])).netloc == registry:
+        return image
+    folders = [each for each in mirror.path.split("/") if each]
+    # `/v2` is the registry's API, and no part of a name.
+    return "/".join([mirror.netloc, *(folders[1:] if folders[:1] == ["v2"] else folders), rest])
 
 
 def _selector(labels: Mapping[str, str]) -> Document:

@@ -12,9 +12,9 @@ from typing import Any
 import structlog
 
 from adapters.system.tasks import Backoff, race
+from entities.admission.answers import PluginStatus, status_text
 from entities.admission.definition import Definition
 from entities.admission.plugin import PluginDown, PluginFault
-from entities.admission.reports import PluginStatus, status_text
 from entities.built_clusters.cluster import BuiltCluster
 from entities.timing import TIMING
 from services.backend import Backend

@@ -12,8 +12,8 @@ from entities.records.conditions import Above
 from services.agents.sign_in import from_another_cluster
 from services.agents.tunnels import NO_AGENT
 from services.backend import Backend
-from services.clusters.attaching import purge
 from services.clusters.credentials import NOT_CONNECTED, stored_access
+from services.clusters.membership import purge
 from services.reconcilers.agents.upgrade import UPGRADE_STEP, upgrade_agent, upgraded_to
 from services.reconcilers.mirror.findings import CONNECTION, MIRROR_STEPS
 from services.reconcilers.mirror.reconcile import keep_mirrored

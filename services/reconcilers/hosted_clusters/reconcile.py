@@ -8,7 +8,7 @@ from entities.hosted_clusters.cluster import HostedCluster
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
 from services.backend import Backend
-from services.clusters.attaching import purge
+from services.clusters.membership import purge
 from services.reconcilers.built_clusters.access import stay_connected
 from services.reconcilers.built_clusters.expiry import expire_if_due, expire_when_due
 from services.reconcilers.hosted_clusters.bring_up import BringUp, failure

@@ -18,8 +18,8 @@ from entities.records.status import CheckMeta, CheckState, ReconciledRecord
 from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import sites_of
-from services.clusters.attaching import purge
 from services.clusters.credentials import live_cluster
+from services.clusters.membership import purge
 from services.machines.life_cycle import machines_of, retire
 from services.reconcilers.built_clusters.access import renew_access
 from services.reconcilers.runtime.job import Job

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from entities.admission.answers import shown_reports, status_text
 from entities.admission.definition import Definition
 from entities.admission.patch import patched
 from entities.admission.plugin import AdmissionPlugin, PluginFault
-from entities.admission.reports import shown_reports, status_text
 from entities.built_clusters.inputs import ClusterIn
 from tests.support.api.managed_clusters import managed_input
 from tests.support.components.admission import add, using

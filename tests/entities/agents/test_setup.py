@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from entities.agents.bundle import MANIFEST_PATH, AgentBundle
-from entities.agents.setup import setup_commands
+from entities.agents.bundle import MANIFEST_PATH, AgentBundle, setup_commands
 from tests.support.lab.processes import SYSTEM_PATH, CommandFailed, run
 from tests.support.requirements import require
 

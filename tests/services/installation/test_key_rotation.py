@@ -20,11 +20,10 @@ from entities.plugins.installation import INSTALLATIONS
 from entities.registry import SEALED_PLACES
 from entities.releases.release import RELEASES
 from entities.releases.status import ReleaseReport
-from services.agents.tokens import open_token
+from services.agents.setup import open_token
 from services.built_clusters.pki import hosted_pki_of
 from services.installation import key_rotation
-from services.installation.key_check import open_all
-from services.installation.key_rotation import ServersBehind
+from services.installation.key_rotation import ServersBehind, open_all
 from services.installation.key_watch import watch_keys
 from services.installation.start import prepare
 from services.reconcilers.runtime.job import Job

@@ -6,7 +6,7 @@ import pytest
 from adapters.mongo.connection.client import open_database
 from adapters.mongo.installation.identity import INSTALLATION
 from adapters.mongo.installation.key_holders import KEY_HOLDERS
-from services.installation.start import FORMAT
+from services.installation.formats import FORMAT
 from tests.support.components.server import Server
 
 

@@ -6,7 +6,7 @@ from adapters.bootstrap import WorkerAddons
 from adapters.kubernetes import KubeClient
 from entities.base import Document, value_at
 from entities.hosted_clusters.cluster import WORKERS_CHECK, HostedCluster
-from entities.hosted_clusters.objects.images import mirrored
+from entities.hosted_clusters.objects.workloads import mirrored
 from entities.hosted_clusters.pki import HostedPki
 from entities.hosted_clusters.versions import series_of, upstream_image
 from entities.records.status import CheckMeta

@@ -71,7 +71,7 @@ async def test_commands_that_root_runs_leave_only_files_of_the_servers_user(fold
 
 
 def test_a_first_ring_that_root_makes_in_a_users_folder_is_that_users(folder):
-    from app.cli.installation.first_keys import create
+    from app.cli.installation.keys import create
 
     hand_over(folder)
     create(folder / "key-ring.json")

@@ -1,0 +1,53 @@
+"""The database's format: its migrations, and stopping older servers before one runs."""
+
+import asyncio
+
+import structlog
+
+from adapters.mongo.installation.identity import OLDEST_FORMAT, format_needed
+from adapters.mongo.reconciling.leases import has_live_replica, revoke_replicas
+from adapters.mongo.store import Store
+from entities.errors import NewerFormat, Unavailable
+from services.installation.migrations.chart_urls import seal_stored_chart_urls
+from services.installation.migrations.mirror import mask_stored_objects
+from services.installation.migrations.releases import complete_stored_releases
+
+log = structlog.get_logger()
+
+MIGRATIONS = (seal_stored_chart_urls, mask_stored_objects, complete_stored_releases)
+"""Only ever append. Each must be safe to run again after a crash."""
+FORMAT = OLDEST_FORMAT + len(MIGRATIONS)
+_LOOK_SECONDS = 3.0
+_STOP_SECONDS = 15
+"""A server looks for a newer format every 3 seconds, and then gives its requests 10 to finish."""
+
+
+async def raise_when_outdated(store: Store, pause: float = _LOOK_SECONDS) -> None:
+    while True:
+        await asyncio.sleep(pause)
+        try:
+            needed = await format_needed(store)
+        except Unavailable:
+            continue
+        except Exception:
+            log.exception("reading the database's format failed")
+            continue
+        if needed > FORMAT:
+            log.error("the database has a newer format; stopping", format=needed, reads=FORMAT)
+            raise NewerFormat(
+                f"A newer fleetgraph has moved the database to format {needed}, and this one reads "
+                f"formats up to {FORMAT}, so it has stopped. Run the newer one in its place."
+            )
+
+
+async def wait_for_older_servers(store: Store) -> None:
+    """Call it once the database is marked with the new format, on which they stop."""
+    if await has_live_replica(store):
+        log.warning("waiting for older servers to stop before migrating", seconds=_STOP_SECONDS)
+        await _let_them_stop()
+    # One that is frozen has not seen the mark.
+    await revoke_replicas(store)
+
+
+async def _let_them_stop() -> None:
+    await asyncio.sleep(_STOP_SECONDS)
