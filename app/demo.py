@@ -50,7 +50,7 @@ TOUR = f"""{{
 
 
 async def run_demo(settings: Settings) -> None:
-    """The server goes on, whatever becomes of the demo."""
+    """A failure of the demo does not stop the server."""
     kubeconfig = settings.directory().path / "demo-kubeconfig"
     try:
         demo = _Demo(connect_locally(settings.data_dir))

@@ -1,4 +1,4 @@
-"""The base of every shape.
+"""The base class of every model.
 
 A shape is written once, as a model. Its aliases are both the GraphQL names and the MongoDB keys,
 and its docstrings are the GraphQL descriptions.
@@ -14,7 +14,7 @@ from pydantic.alias_generators import to_camel
 from entities.attribute_docs import attribute_docs
 
 Document: TypeAlias = dict[str, Any]
-"""A shape as it is stored and served: keyed by aliases."""
+"""A model's data as it is stored and served: keyed by aliases."""
 
 Id = NewType("Id", str)
 """Published as the GraphQL scalar `ID`."""
@@ -88,5 +88,5 @@ def seconds_since(moment: datetime) -> float:
 
 
 def at_most_now(moment: datetime | None) -> datetime | None:
-    """For the start of a timer. One that a wrong clock put in the future would wait for it."""
+    """Clamps a timer's start. One that a wrong clock put in the future would delay the timer."""
     return moment and min(moment, now())

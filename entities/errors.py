@@ -26,7 +26,7 @@ class OutsideError(Exception):
     failure: str
     """The class of the failure, which becomes a check's `reason`."""
     is_pending = False
-    """Whether the system is still working on it."""
+    """Whether the operation is still in progress."""
     is_permanent = False
 
 
@@ -89,7 +89,7 @@ class Unavailable(ApiError):
     retryable = True
 
 
-class _Deferral(Exception):
+class _RetryLater(Exception):
     retry_after: float
 
     def __init__(self, cause: str, seconds: float) -> None:
@@ -97,18 +97,18 @@ class _Deferral(Exception):
         super().__init__(f"{cause} Try again in {self.retry_after} s.")
 
 
-class RateLimited(_Deferral, LimitExceeded):
-    """This caller asks for too much at the moment."""
+class RateLimited(_RetryLater, LimitExceeded):
+    """This caller has exceeded its rate limit."""
 
     retryable = True
 
 
-class Overloaded(_Deferral, Unavailable):
-    """All callers together do."""
+class Overloaded(_RetryLater, Unavailable):
+    """The server has reached its limit for all callers together."""
 
 
 class StartupError(Exception):
-    """The server or a command cannot begin; the message tells its operator what to do."""
+    """The server or a command cannot start. The message tells the operator what to do."""
 
 
 class NewerFormat(StartupError):

@@ -43,7 +43,7 @@ CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     VPN_GATEWAYS,
     SERVICE_ADDRESSES,
 )
-"""The kinds whose records go when their cluster's record does."""
+"""The kinds whose records are deleted with their cluster."""
 
 
 class RecordKind(StrEnum):
@@ -104,7 +104,7 @@ KINDS: tuple[Kind[Any], ...] = tuple(dict.fromkeys((*_INTERNAL, *_PUBLIC, *CLUST
 """One for each collection."""
 
 NEVER_SEALED = (AUDIT, *MIRRORED_KINDS)
-"""They hold only what viewers may read, and are too large to search for nothing."""
+"""These hold only what viewers may read, and are too large to scan for sealed values."""
 
 SEALED_PLACES = (
     *(SealedPlace(k.collection, "sealed", record_binding) for k in KINDS if k not in NEVER_SEALED),

@@ -1,4 +1,4 @@
-"""The intervals, timeouts and back-offs that set the server's pace. All are in seconds.
+"""The server's intervals, timeouts and back-offs. All are in seconds.
 
 They are not settings: only tests change them. Read `TIMING.name` when the value is needed, never at
 import or as a default argument, so that a change takes effect.

@@ -1,4 +1,4 @@
-"""Turns callers' input into models, or into their violations, all at once."""
+"""Validates callers' input into models, and reports all violations at once."""
 
 from itertools import chain, islice
 from typing import TypeVar

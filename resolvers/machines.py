@@ -1,4 +1,4 @@
-"""Machines, and what a node tells of the machine beneath it."""
+"""Machines, and the machine details that are read from a node."""
 
 from collections.abc import Callable
 from typing import Annotated

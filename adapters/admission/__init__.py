@@ -28,7 +28,7 @@ class AdmissionPlugins:
     async def connect(self, name: str) -> AsyncIterator["PluginConnection"]:
         # No child process uses gRPC, and its fork handlers would hold up the start of each one.
         os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-        # Imported here, so that a server without plugins never pays for gRPC.
+        # Imported here, so that a server without plugins never loads gRPC.
         from adapters.admission.connection import PluginConnection
 
         connection = PluginConnection(self.registered[name])

@@ -16,7 +16,7 @@ _MAX_SOCKET_BYTES = 103
 
 
 class Endpoint(AdmissionPlugin):
-    # A misspelt `mandatory` would otherwise void a policy without a word.
+    # A misspelt `mandatory` would otherwise disable a policy silently.
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=False)
 
     socket: Path | None = None

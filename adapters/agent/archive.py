@@ -10,7 +10,7 @@ _PACKAGE = "fleetgraph_agent"
 
 @cache
 def program_archive() -> bytes:
-    """Undated and uncompressed, so that every replica arrives at the same checksum."""
+    """Has no timestamps or compression, so that every replica gets the same checksum."""
     sources = {
         f"{_PACKAGE}/{each.name}": each.read_text(encoding="utf-8")
         for each in files("adapters.agent_program").iterdir()

@@ -1,6 +1,6 @@
 """Calls to one account in one region.
 
-Each call is one trip to a thread, so a cancelled caller leaves at most that call under way.
+Each call runs in a thread, so a cancelled caller leaves at most that call under way.
 """
 
 import asyncio
@@ -100,7 +100,7 @@ class Api:
         return await self.send(self.credentials, self.region, service, method, parameters)
 
     async def unless_missing(self, service: str, method: str, /, **parameters: Any) -> Json:
-        """An empty answer if what the call names does not exist."""
+        """Returns an empty answer if the resource that the call names does not exist."""
         try:
             return await self.call(service, method, **parameters)
         except Refusal as refused:
@@ -123,7 +123,7 @@ class Api:
         find: Callable[[], Awaitable[list[Json]]],
         create: Callable[[], Awaitable[object]],
     ) -> list[Json]:
-        """What `find` lists, which is never nothing."""
+        """Returns the resources that `find` lists. The result is never empty."""
         found = await find()
         if not found and (kind, name) not in self.unseen.of(owner):
             with self.unseen.creating(owner, kind, name):

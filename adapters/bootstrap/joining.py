@@ -29,7 +29,7 @@ class JoinToken:
 
     @property
     def id(self) -> str:
-        """The half that is no secret."""
+        """The token's public id."""
         return self.text.partition(".")[0]
 
 

@@ -28,7 +28,7 @@ def public_files(boot: NodeBoot) -> Files:
             "taints": [taint.document() for taint in boot.first_taints],
             "kubeletExtraArgs": _arguments(labels),
         },
-        # A load balancer takes minutes to trust a new target.
+        # A load balancer takes minutes to mark a new target healthy.
         "timeouts": {"kubernetesAPICall": "5m"},
     }
     documents = {_node_kind(boot): node}

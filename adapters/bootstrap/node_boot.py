@@ -40,7 +40,7 @@ class NodeRole(StrEnum):
 
 @dataclass(frozen=True)
 class NodeBoot:
-    """Raises ValueError for text that would be more than text in a path or a list of flags."""
+    """Raises ValueError for a value that could escape a path or a list of flags."""
 
     cluster_id: str
     node_name: str

@@ -20,7 +20,7 @@ from entities.charts.chart import Chart, ChartError, is_chart_name
 from entities.charts.version_range import parse_version
 from entities.yaml.stream import YamlStream, position
 
-# Helm passes over entries of `charts/` that start with `_` or `.`.
+# Helm ignores entries of `charts/` that start with `_` or `.`.
 _SUBCHART = r"charts/[^/_.][^/]*"
 _SCHEMA = re.compile(rf"({_SUBCHART}/)*values\.schema\.json")
 _PACKED_SUBCHART = re.compile(rf"({_SUBCHART}/)*{_SUBCHART}\.tgz")
@@ -133,7 +133,7 @@ class _Vetting:
 
 
 def _packed(folder: str, tree: _Tree) -> bytes:
-    """Packing is the slow part, so it waits until nothing can be refused."""
+    """Packing is slow, so it runs only after every check has passed."""
     files = {
         path: each if isinstance(each, bytes) else _packed("subchart", each)
         for path, each in tree.items()

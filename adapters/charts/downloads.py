@@ -60,7 +60,7 @@ class Answer:
 class Downloads:
     direct: aiohttp.ClientSession
     proxied: aiohttp.ClientSession
-    """It dials only the operator's proxies, wherever the policy lets callers go."""
+    """For calls to the operator's proxies, which are exempt from the egress policy."""
     tls: ssl.SSLContext
     policy: EgressPolicy
     checked_hosts: set[str | None] = field(default_factory=set)

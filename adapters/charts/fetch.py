@@ -50,7 +50,7 @@ async def _within_limits(source: ChartSource) -> AsyncIterator[None]:
         async with asyncio.timeout(TIMING.chart_fetch_timeout):
             yield
     except ChartError as error:
-        _let_go(error)
+        _release_frames(error)
         raise
     except TimeoutError:
         raise ChartError(
@@ -94,8 +94,8 @@ async def _fetch(source: ChartSource, policy: EgressPolicy) -> Chart:
     return replace(chart, version=published.version or chart.version, remark=published.remark)
 
 
-def _let_go(error: BaseException | None) -> None:
-    """Its frames hold all that was unpacked, until the rare collection that frees its cycle."""
+def _release_frames(error: BaseException | None) -> None:
+    """Its frames would keep the unpacked chart in memory until the next full collection."""
     while error:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__

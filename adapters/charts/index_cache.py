@@ -45,7 +45,7 @@ class _Queue:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     arrivals: int = 0
     answered: int = 0
-    """How many callers had arrived when the request behind `outcome` began."""
+    """The number of callers that had arrived when the request for `outcome` began."""
     outcome: Index | ChartError = field(default_factory=dict)
 
 

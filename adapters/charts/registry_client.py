@@ -45,7 +45,7 @@ class RegistryClient:
     ) -> Reply:
         headers = {"Accept": accept}
         async with self._downloads.get(url, what, self._authorization, headers) as answer:
-            # Storage that the registry redirects to must not choose where the password goes.
+            # A redirect target must not choose where the password is sent.
             if answer.response.status != 401 or not is_same_or_secured(answer.url, self.origin):
                 return await self._reply(answer, limit)
             challenges = answer.response.headers.getall("WWW-Authenticate", [])

@@ -19,7 +19,7 @@ _MAX_PATH = 1024
 
 @dataclass
 class Allowance:
-    """What a chart and all archives inside it have unpacked so far."""
+    """Counts what a chart and the archives inside it have unpacked, to enforce the limits."""
 
     size: int = 0
     entries: int = 0

@@ -1,4 +1,4 @@
-"""Threads for parsing and unpacking, apart from the default ones that DNS look-ups wait for."""
+"""Threads for parsing and unpacking, so that DNS look-ups in the default pool do not wait."""
 
 import asyncio
 from collections.abc import Callable

@@ -26,7 +26,7 @@ _SOMETHING_ELSE = "something else answered; check the server's proxy and FLEETGR
 
 
 class AccessToken(Credentials):
-    """All that the SDK learns of a key, so it has nothing to look up or renew by itself."""
+    """The SDK gets only this token, so it never looks up or renews credentials itself."""
 
     def __init__(self, token: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -37,7 +37,7 @@ class AccessToken(Credentials):
 
 
 class Clients:
-    """Those of one key."""
+    """The SDK clients for one service account key."""
 
     def __init__(self, endpoint: str | None) -> None:
         self._host = endpoint or GOOGLE_ENDPOINT
@@ -107,7 +107,7 @@ def _explain(error: GoogleAPICallError, action: str) -> CloudError:
     status = int(error.code or 0)
     entries = [entry for entry in (*error.errors, *error.details) if isinstance(entry, dict)]
     reasons = {str(entry["reason"]) for entry in entries if "reason" in entry}
-    # A proxy's 404 must never pass for a resource that is gone.
+    # A proxy's 404 must not be mistaken for a deleted resource.
     if not reasons and status not in (401, 429) and status < 500:
         return from_check(explain_silence(error))
     said = next((str(entry["message"]) for entry in entries if "message" in entry), "")

@@ -32,7 +32,7 @@ class _Attempt:
 
 
 class Journal(LRUCache[_Write, _Attempt]):
-    """The writes whose end nobody has seen yet."""
+    """The writes whose operations have not yet been seen to finish."""
 
     def __init__(self) -> None:
         super().__init__(MAX_REMEMBERED)
@@ -71,7 +71,7 @@ class Operations:
             raise pending(f"{target} has just changed")
 
     async def await_creation(self, target: Reference) -> None:
-        """A resource shows while it is being created, and goes again if that fails."""
+        """A resource is listed while it is being created, and disappears if that fails."""
         write = self._write(target, "insert")
         attempt = self.journal.get(write)
         if attempt is None or attempt.operation is None:

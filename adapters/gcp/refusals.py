@@ -17,7 +17,7 @@ _IN_USE = "resourceinusebyanotherresource"
 
 
 class Refusal(CloudError):
-    """Compute Engine's own answer, as opposed to a lost one."""
+    """An error response from Compute Engine, as opposed to a network failure."""
 
     def __init__(self, failure: CloudFailure, message: str, status: int) -> None:
         super().__init__(failure, message)

@@ -132,7 +132,7 @@ def checked_name(name: str, noun: str) -> str:
 
 
 async def together(*steps: Awaitable[_Result]) -> list[_Result]:
-    """Take every step, so that one that is pending neither delays nor hides the others."""
+    """Run every step, so that a pending one neither delays the others nor hides their errors."""
     outcomes = await asyncio.gather(*steps, return_exceptions=True)
     if errors := [outcome for outcome in outcomes if isinstance(outcome, BaseException)]:
         raise min(errors, key=is_pending)

@@ -1,4 +1,4 @@
-"""Helm releases. The real `helm` program changes them; its records in the cluster describe them."""
+"""Helm releases. The `helm` program changes them, and we read their state from its Secrets."""
 
 from adapters.helm.definitions import DefinitionPlan
 from adapters.helm.errors import HelmError

@@ -1,4 +1,4 @@
-"""What Helm's client-side apply makes of an object."""
+"""Computes the object that results from Helm's client-side apply."""
 
 from collections import deque
 from dataclasses import dataclass

@@ -194,7 +194,7 @@ def _loss(live: Document, result: Document) -> str:
 
 
 def _digest(definition: Document) -> str:
-    """Of its spec, less the webhook's address and authority, which operators fill in."""
+    """A hash of its spec, without the webhook's address and CA, which operators fill in."""
     spec = definition.get("spec")
     compared = spec | {"conversion": value_at(spec, "conversion.strategy")} if spec else {}
     return hashlib.sha256(orjson.dumps(compared, option=orjson.OPT_SORT_KEYS)).hexdigest()

@@ -31,7 +31,7 @@ _POLICY = "helm.sh/resource-policy"
 
 @dataclass(frozen=True)
 class _Trial:
-    """A write that was tried out."""
+    """The result of a dry-run write."""
 
     live: Document
     body: Document
@@ -86,7 +86,7 @@ class LiveObjects:
         earlier = {each.identity: each for each in await self._targets(deployed)}
         for target in await self._targets(manifest):
             old = earlier.pop(target.identity, None)
-            await _foresee(forecast, target, old.body if old else {}, server_side=server_side)
+            await _predict(forecast, target, old.body if old else {}, server_side=server_side)
         for target in earlier.values():
             live = await target.read()
             if live and (value_at(live, "metadata.annotations") or {}).get(_POLICY) != "keep":
@@ -144,7 +144,7 @@ async def _put_back(target: Target, trial: _Trial | None, *, server_side: bool) 
         await target.create()
 
 
-async def _foresee(forecast: Forecast, target: Target, old: Document, *, server_side: bool) -> None:
+async def _predict(forecast: Forecast, target: Target, old: Document, *, server_side: bool) -> None:
     for _ in range(_COMPARISONS):
         if (live := await target.read()) is None:
             if server_side and target.path:

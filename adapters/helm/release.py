@@ -305,7 +305,7 @@ class Release:
         return False
 
     async def _blame_attempt(self, error: HelmError, previous: Revision | None) -> bool:
-        """Complete `error` from the revision that Helm left. True if that is a failed one."""
+        """Add details to `error` from the revision that Helm left. True if that one failed."""
         try:
             attempt = await self.state()
         except HelmError as unreadable:

@@ -84,7 +84,7 @@ class ProcessHost:
                 self._running.pop((cluster_id, component), None)
 
     def _tombstone(self, cluster_id: str) -> Path:
-        """Tells the other processes what `_removed` tells this one."""
+        """Marks the cluster as removed for other processes, as `_removed` does for this one."""
         return self._directory.with_name(f"{self._directory.name}-removed") / cluster_id
 
     def _data(self, cluster_id: str) -> Path:
@@ -95,7 +95,7 @@ class ProcessHost:
 
 
 def _delete(directory: Path) -> None:
-    # A forced deletion and the reconciler may both be at it.
+    # A forced deletion and the reconciler may both be removing it.
     shutil.rmtree(directory, ignore_errors=True)
     with suppress(FileNotFoundError):
         shutil.rmtree(directory)

@@ -36,7 +36,7 @@ async def component_process(directory: Path, command: Sequence[str]) -> AsyncIte
 
 
 async def end_leftover(directory: Path) -> None:
-    """A program of a killed server whose watcher was killed too."""
+    """Stop a program that a killed server left running because its watcher was killed too."""
     if process := leftover(directory, directory / _PID, directory.name):
         with suppress(psutil.Error):
             process.kill()

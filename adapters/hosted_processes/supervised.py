@@ -91,7 +91,7 @@ class Supervised:
         return is_ready
 
     def stop(self) -> asyncio.Future[object]:
-        """The stopping goes on, even if whoever awaits it is cancelled."""
+        """The stop continues even if the caller is cancelled."""
         if not self._task.cancelling():
             self._task.cancel()
         return asyncio.ensure_future(asyncio.wait([self._task]))

@@ -30,7 +30,7 @@ class KeyRing:
     def __init__(self, path: Path, file: KeyFile) -> None:
         self.path, self.active = path, file.active
         self.holder = secrets.token_hex(8)
-        """Tells this copy from those of other servers."""
+        """Identifies this server's copy of the ring."""
         self._ciphers = {key_id: AESGCM(key) for key_id, key in file.keys.items()}
 
     @classmethod
@@ -83,7 +83,7 @@ class KeyRing:
         return model.model_validate_json(self.open_bytes(owner.sealed, binding))
 
     def seal_bytes(self, plain: bytes, binding: str) -> Sealed:
-        """Whatever is stored needs its place in `SEALED_PLACES`, or rotation misses it."""
+        """Every stored result must be listed in `SEALED_PLACES`, or key rotation misses it."""
         return self._seal(self.active, plain, binding)
 
     def open_bytes(self, sealed: Sealed, binding: str) -> bytes:

@@ -94,7 +94,7 @@ async def read_events(
     secrets: Iterable[str],
     on_caught_up: Callable[[], None],
 ) -> AsyncGenerator[list[WatchEvent]]:
-    """`on_caught_up` is called whenever the consumer has dealt with all that the server sent."""
+    """`on_caught_up` is called whenever the consumer has handled every event received."""
     pending, loop = bytearray(), asyncio.get_running_loop()
     while True:
         try:

@@ -48,7 +48,7 @@ class KubeError(OutsideError):
         self.is_throttling = False
         """Whether the answer was a 429."""
         self.retry_after = 0.0
-        """The seconds that the server asked to be left alone for."""
+        """The server's `Retry-After`, in seconds."""
 
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)

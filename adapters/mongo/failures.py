@@ -16,11 +16,11 @@ ACCESS_CODES = (13, 18)
 
 
 class Contended(Unavailable):
-    """A transaction lost to another one, and can be run again."""
+    """A transaction conflicted with another one, and can be retried."""
 
 
 class AccessRefused(Unavailable):
-    """The database answers, but not to this server's user."""
+    """The database is reachable, but refuses this server's user."""
 
 
 def cause_of(error: Exception) -> str:

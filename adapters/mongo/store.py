@@ -1,4 +1,4 @@
-"""The way into the database: records by kind and scope, and transactions over them."""
+"""The database's entry point: records by kind and scope, and transactions over them."""
 
 import asyncio
 import random
@@ -57,7 +57,7 @@ class Store:
         return Records(self, kind, scope.account, scope.visible(kind))
 
     def collection(self, kind: Kind[R]) -> AsyncCollection[Document]:
-        """The drivers build a new one whenever they are asked."""
+        """Cached, because the drivers build a new object on every access."""
         if (name := kind.collection) not in self._collections:
             self._collections[name] = self.database[name]
         return self._collections[name]
@@ -91,7 +91,7 @@ class Store:
         return Store(self.database, parent=self)
 
     def discard(self) -> None:
-        """Have this transaction, and any that it has joined, end without changing anything."""
+        """Make this transaction, and any that it has joined, abort instead of committing."""
         assert self.session
         self.is_discarded = True
 
@@ -146,7 +146,7 @@ class Store:
 
 
 def _may_run_again(error: Unavailable) -> bool:
-    """It lost to another transaction, or its primary went away before the commit."""
+    """True after a write conflict, or if the primary was lost before the commit."""
     cause = error.__cause__
     return isinstance(error, Contended) or (
         isinstance(cause, ConnectionFailure)

@@ -66,7 +66,7 @@ async def _first_and_total(
 
 
 @dataclass(frozen=True)
-class _Symptom:
+class _UnhealthyRule:
     kind: RecordKind
     where: Document
     reason: Any
@@ -96,7 +96,7 @@ async def expiring_clusters(store: Store, scope: Scope, by: datetime, limit: int
 
 
 async def unhealthy_records(store: Store, scope: Scope, limit: int) -> Document:
-    first, *others = _symptoms()
+    first, *others = _unhealthy_rules()
     stages = [first.projection()] + [
         store.records(each.kind.stored, scope).union(each.where, [each.projection()])
         for each in others
@@ -106,20 +106,20 @@ async def unhealthy_records(store: Store, scope: Scope, limit: int) -> Document:
     return await _first_and_total(records, first.where, stages, order, limit)
 
 
-def _symptoms() -> Iterator[_Symptom]:
-    yield _troubled_clusters()
+def _unhealthy_rules() -> Iterator[_UnhealthyRule]:
+    yield _unhealthy_clusters()
     for kind in RecordKind:
         is_cluster = kind.stored.collection == CLUSTERS.collection
         if issubclass(kind.stored.model, ReconciledRecord) and not is_cluster:
-            yield _Symptom(kind, _FAILING, _FAILURE, _FAILING_SINCE)
+            yield _UnhealthyRule(kind, _FAILING, _FAILURE, _FAILING_SINCE)
     yield _unready_nodes()
-    yield _Symptom(
+    yield _UnhealthyRule(
         RecordKind.PERSISTENT_VOLUME,
         {"status.phase": "Failed"},
         {"$ifNull": ["$status.message", "The volume could not be reclaimed."]},
         "$status.lastPhaseTransitionTime",
     )
-    yield _Symptom(
+    yield _UnhealthyRule(
         RecordKind.PERSISTENT_VOLUME_CLAIM,
         {"status.phase": "Lost"},
         "The claim has lost its volume.",
@@ -127,8 +127,8 @@ def _symptoms() -> Iterator[_Symptom]:
     )
 
 
-def _troubled_clusters() -> _Symptom:
-    """One that has never answered is on its way, unless a check has failed."""
+def _unhealthy_clusters() -> _UnhealthyRule:
+    """A cluster that has never answered counts as starting, unless a check has failed."""
     is_online = is_recent("lastOnlineAt", ONLINE_FOR)
     offline = {
         "lastOnlineAt": {"$ne": None},
@@ -138,7 +138,7 @@ def _troubled_clusters() -> _Symptom:
     has_failed = {"$eq": ["$status.phase", ClusterPhase.FAILED.value]}
     verdict = {"$cond": [has_failed, "$status.reason", None]}
     offline_since = {"$cond": [is_online, None, "$lastOnlineAt"]}
-    return _Symptom(
+    return _UnhealthyRule(
         RecordKind.CLUSTER,
         {
             "$or": [
@@ -152,13 +152,13 @@ def _troubled_clusters() -> _Symptom:
     )
 
 
-def _unready_nodes() -> _Symptom:
+def _unready_nodes() -> _UnhealthyRule:
     conditions = {"input": "$status.conditions", "cond": {"$eq": ["$$this.type", "Ready"]}}
 
     def of_readiness(field: str) -> Document:
         return {"$getField": {"field": field, "input": {"$first": {"$filter": conditions}}}}
 
-    return _Symptom(
+    return _UnhealthyRule(
         RecordKind.NODE,
         {"status.isReady": {"$ne": True}},
         {"$ifNull": [of_readiness("message"), of_readiness("reason"), "The node is not ready."]},

@@ -18,7 +18,7 @@ _MALFORMED = (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionErr
 
 
 def claimed_issuer(token: str) -> str | None:
-    """Who a JWT says made it, unchecked. None for any other credential."""
+    """A JWT's unverified issuer. None for any other credential."""
     if token.count(".") == 2 and len(token) <= _MAX_TOKEN_LENGTH:
         with suppress(*_MALFORMED):
             issuer = jwt.decode(token, options={"verify_signature": False}).get("iss")

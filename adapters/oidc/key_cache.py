@@ -36,7 +36,7 @@ class KeyCache:
         return self._keys if age <= USABLE_SECONDS else []
 
     async def latest(self) -> list[SigningKey]:
-        """The keys as of a few seconds ago at most."""
+        """Keys that were fetched at most a few seconds ago."""
         self._start_fetch()
         if self._fetching:
             # A caller that hangs up must not cancel the fetch that others wait for.

@@ -28,7 +28,7 @@ _REMEDIES = {
 
 
 class Attempt(Model):
-    """What must be remembered while the browser is with the issuer."""
+    """The state that is kept while the browser is at the issuer's sign-in page."""
 
     redirect_uri: str
     state: str

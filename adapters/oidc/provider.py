@@ -135,7 +135,7 @@ def _object_in(body: bytearray, url: str) -> Document:
 
 
 def _signing_key(listed: object) -> SigningKey | None:
-    """None for a key that is of no use, which must not spoil the others."""
+    """None for an unusable key, so that it does not invalidate the other keys."""
     if not isinstance(listed, dict) or listed.get("use", "sig") != "sig" or "d" in listed:
         return None
     try:

@@ -1,4 +1,4 @@
-"""Finding what a layer's modules declare, so that no list of them has to be kept."""
+"""Imports a layer's modules to find their declarations, so that no list has to be maintained."""
 
 import pkgutil
 from collections.abc import Iterator

@@ -45,7 +45,7 @@ async def tethered(
                 stdin=stdin,
                 stdout=output,
                 stderr=STDOUT,
-                # Out of reach of Ctrl-C, so that the server can finish its requests first.
+                # Shielded from Ctrl-C, so that the server can finish its requests first.
                 start_new_session=True,
             )
         try:
@@ -66,7 +66,7 @@ async def _stop(process: Process, seconds: float) -> None:
 
 
 def leftover(directory: Path, pid_file: Path, program: str) -> psutil.Process | None:
-    """What a killed server left running there. `program` is part of its command line."""
+    """The process that a killed server left running. `program` is part of its command line."""
     with suppress(OSError, ValueError, psutil.Error):
         process = psutil.Process(int(pid_file.read_text()))
         # The pid may have been reused, or have come along with a copy of the directory.

@@ -14,7 +14,7 @@ class Metric:
     meaning: str
     labels: tuple[str, ...] = ()
     bound: Any = field(default=None, init=False)
-    """Its counterpart in the Prometheus client."""
+    """The matching metric in the Prometheus client."""
 
 
 class Counter(Metric):

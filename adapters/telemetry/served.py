@@ -1,4 +1,4 @@
-"""The request that the running code works for, and the metrics of GraphQL operations."""
+"""The request that the current task is serving, and the metrics of GraphQL operations."""
 
 import secrets
 import time
@@ -62,7 +62,7 @@ class Served:
 
 
 def current() -> Served | None:
-    """A task that outlives the request that started it no longer works for that request."""
+    """None in a task that has outlived the request that started it."""
     served = _current.get()
     return None if served is None or served.is_over else served
 
@@ -83,7 +83,7 @@ def note_caller(account: str, user: str) -> None:
 
 
 def note_error(code: str) -> None:
-    """The first counts, unless a later one is the server's own fault."""
+    """Keeps the first error, unless a later one is an internal error."""
     if (served := current()) and (served.code == OK or code == INTERNAL):
         served.code = code
 

@@ -16,7 +16,7 @@ from adapters.wireguard.interface import WireGuard, remove_leftover, wireguard
 from adapters.wireguard.name_server import NameServer, name_server
 from adapters.wireguard.programs import MACHINE
 from entities.errors import StartupError
-from entities.vpns.gateway_protocol import HubPlan, Member, Sighting
+from entities.vpns.gateway_protocol import HubPlan, Member, PeerHandshake
 from entities.vpns.wireguard import Interface, Peer
 
 log = structlog.get_logger()
@@ -56,8 +56,8 @@ class Hub:
             await self._names.keep_running()
         self._plan = plan
 
-    async def call_back(self, seen: Sequence[Sighting]) -> None:
-        """An idle member would notice a restart only when it renews its keys, minutes later."""
+    async def call_back(self, seen: Sequence[PeerHandshake]) -> None:
+        """Start handshakes: an idle member would only notice a restart when it rekeys."""
         keys = {each.public_key for each in self._members or ()}
         await self.tunnel.call([each for each in seen if each.public_key in keys])
 
@@ -89,7 +89,7 @@ async def running_hub(setup: HubSetup, plan: HubPlan) -> AsyncIterator[Hub]:
 
 
 async def _warn_of_obstacles(interface: str, plan: HubPlan) -> None:
-    """Removing them would change how the machine treats traffic that is not the VPN's."""
+    """Only warns: removing them would change how the machine treats non-VPN traffic."""
     if await firewall.machine_drops_forwarded_packets():
         inward, outward = f"-i {interface}", f"-o {interface}"
         matches = [inward, outward] if plan.networks else [f"{inward} {outward}"]

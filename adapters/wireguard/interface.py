@@ -15,7 +15,7 @@ from adapters.wireguard.programs import (
     removed_if_killed,
 )
 from entities.errors import StartupError
-from entities.vpns.gateway_protocol import Sighting
+from entities.vpns.gateway_protocol import PeerHandshake
 from entities.vpns.wireguard import Interface, Peer, checked_endpoint, render_config
 
 MTU = 1420
@@ -36,10 +36,10 @@ class WireGuard:
         config = render_config(interface, peers)
         await self._namespace.run("wg", "syncconf", self.name, "/dev/stdin", stdin=config)
 
-    async def sightings(self) -> list[Sighting]:
+    async def sightings(self) -> list[PeerHandshake]:
         _own, *peers = (await self._namespace.run("wg", "show", self.name, "dump")).splitlines()
         return [
-            Sighting.model_construct(
+            PeerHandshake.model_construct(
                 public_key=key,
                 at=datetime.fromtimestamp(int(seconds), UTC),
                 endpoint=_endpoint(endpoint),
@@ -48,7 +48,7 @@ class WireGuard:
             if seconds != "0"
         ]
 
-    async def call(self, peers: Sequence[Sighting]) -> None:
+    async def call(self, peers: Sequence[PeerHandshake]) -> None:
         """Start a handshake with each peer at its last endpoint, by turning keepalives on."""
         reachable = [(each.public_key, each.endpoint) for each in peers if each.endpoint]
         for start in range(0, len(reachable), _PEERS_AT_ONCE):

@@ -170,7 +170,7 @@ class Daemon:
         return " ".join(self._lines)
 
     async def says(self, words: str) -> bool:
-        """Call it straight after `start`. False if the program ends or hangs first."""
+        """Wait for `words` in its output, right after `start`. False if it exits or hangs."""
         self._awaited = words
         with suppress(TimeoutError):
             await asyncio.wait_for(self._spoke.wait(), _TIMEOUT_SECONDS)

@@ -76,7 +76,7 @@ class GatewayServer(Generic[P]):
             cause = str(error).rstrip(".") or type(error).__name__
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 cause += ". If a private CA signed its certificate, name that in FLEETGRAPH_CA_FILE"
-                # The certificate may have been renewed, and the file that vouches for it too.
+                # The certificate and its CA file may both have been renewed.
                 with suppress(StartupError):
                     self._http = self._client()
             raise Unavailable(f"Cannot reach {self._url}: {cause}.") from None

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def not_empty(value: str | None) -> str | None:
-    """Most likely a script's variable that is not set, and the default is not what was meant."""
+    """An empty value is most likely an unset shell variable, so the default must not be used."""
     if value is not None and not value.strip():
         raise typer.BadParameter("it is empty.")
     return value

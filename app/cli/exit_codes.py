@@ -14,4 +14,4 @@ class ExitCode(IntEnum):
 
 
 class TimedOut(Exception):
-    """A wait has run out of time. What it waited for may still happen."""
+    """A wait timed out. What it waited for may still happen."""

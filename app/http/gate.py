@@ -19,7 +19,7 @@ _CHECKING = object()
 
 
 class _Slots:
-    """A limit on things in progress, of which one holder may have only a share."""
+    """A concurrency limit, with a lower limit for each holder."""
 
     def __init__(self, total: int, share: int, things: str, holder: str) -> None:
         self.total, self.share, self._things, self._holder = total, share, things, holder
@@ -41,7 +41,7 @@ class _Slots:
         self.take(holder)
 
     def take(self, holder: Hashable) -> None:
-        """Even beyond the limit."""
+        """Take a slot even if that exceeds the limit."""
         self._taken += 1
         self._held[holder] = self._held.get(holder, 0) + 1
 
@@ -60,7 +60,7 @@ class _Slots:
 
 
 class Work:
-    """One request's slot among those in progress, which it gives up while it only waits."""
+    """One request's concurrency slot. It is released while the request is only waiting."""
 
     def __init__(self, requests: _Slots, waits: _Slots, holder: Hashable) -> None:
         self._requests, self._waits, self._holder = requests, waits, holder
@@ -136,7 +136,7 @@ class Gate:
         return Work(self._requests, self._waits, subject)
 
     def work_for_anonymous(self, connection: HTTPConnection, route: str) -> Work:
-        """All who have no credential share one caller's slots on a route."""
+        """All anonymous requests to a route share one caller's slots."""
         _spend(self._addresses, network_of(_host(connection)))
         return Work(self._requests, self._waits, ("anonymous", route))
 

@@ -1,4 +1,4 @@
-"""The headers that keep a page to this server, and other sites out of it."""
+"""Security headers: a page loads only from this server, and other sites cannot embed it."""
 
 COMMON_HEADERS = {
     "X-Content-Type-Options": "nosniff",

@@ -1,4 +1,4 @@
-"""uvicorn, set up to stop in order."""
+"""uvicorn, configured for a graceful shutdown."""
 
 import asyncio
 import os
@@ -48,7 +48,7 @@ class HttpServer(uvicorn.Server):
         self.config.load()
 
     def stop(self, hurry: bool) -> None:
-        """Requests in progress may finish, unless it is in a hurry."""
+        """Requests in progress may finish, unless a quick stop was asked for."""
         self.should_exit, self.force_exit = True, self.force_exit or hurry
 
     def adopt(self, connection: socket.socket) -> None:
@@ -60,7 +60,7 @@ class HttpServer(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Long polls would otherwise use up the time for draining, and then get no answer.
         self._stopping.set()
-        sweeper = asyncio.create_task(self._expect_no_goodbyes())
+        sweeper = asyncio.create_task(self._skip_tls_close_wait())
         try:
             await super().shutdown(sockets)
         finally:
@@ -84,7 +84,7 @@ class HttpServer(uvicorn.Server):
         except OSError:  # The client has left, or failed the TLS handshake.
             connection.close()
 
-    async def _expect_no_goodbyes(self) -> None:
+    async def _skip_tls_close_wait(self) -> None:
         """Closing TLS waits for the client's own notice, which an idle client never sends.
 
         Ending only the reading half ends that wait, and still delivers all that was written.

@@ -36,7 +36,7 @@ def monitored(settings: Settings) -> Iterator[int | None]:
 
 @contextmanager
 def pool_metrics(settings: Settings, ports: Callable[[], Sequence[int | None]]) -> Iterator[None]:
-    """For the leader of a pool, which answers for its members."""
+    """For the leader of a worker pool, which serves its members' metrics."""
     with ExitStack() as stack:
         if settings.metrics_port:
             from adapters.telemetry.exposition import serving

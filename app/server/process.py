@@ -74,7 +74,7 @@ class Server:
 
 
 def load(role: str) -> None:
-    """Does ahead of time the slow work that needs no database."""
+    """Do the slow loading that needs no database, while the database starts."""
     if role != "worker":
         import app.http.application  # noqa: F401
         from resolvers.registry import build_schema

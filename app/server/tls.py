@@ -19,7 +19,7 @@ def saved_certificate(directory: DataDirectory) -> Path:
 
 
 def save_certificate(directory: DataDirectory, chain: Path) -> None:
-    """Without its issuers, which would vouch for other servers too."""
+    """Saves it without its CA certificates, which would make other servers trusted too."""
     leaf, end, _ = read_certificates(CERTIFICATE, chain).partition("-----END CERTIFICATE-----\n")
     write_private(saved_certificate(directory), (leaf + end).encode())
 
@@ -59,7 +59,7 @@ def server_context(certificate: Path, key: Path) -> ssl.SSLContext:
 
 
 def client_context(pinned: Path | None) -> ssl.SSLContext | None:
-    """None where the usual authorities will do."""
+    """None if the system's default CAs are enough."""
     named = os.environ.get(CLIENT_AUTHORITY)
     if not pinned and not named:
         return None

@@ -163,7 +163,7 @@ class TrustedIssuer(_Setting):
         return self
 
     def identity(self, claims: Document) -> Identity:
-        """Whom a verified token's claims stand for."""
+        """The caller identity for a verified token's claims."""
         unproven = self._unproven(claims)
         rules = [rule for rule in self.rules if rule.matches(claims, unproven)]
         grants: dict[str, Role] = {}
@@ -275,7 +275,7 @@ def _label(claims: Document, *names: str | None) -> str:
 
 def has_proven_email(issuer: str, claims: Document, named_domains: Collection[str]) -> bool:
     """`named_domains` are the values of `hd` that the operator's rules name."""
-    if _verdicts(claims) != {True}:
+    if _verified_flags(claims) != {True}:
         return False
     if issuer != GOOGLE:
         return True
@@ -285,12 +285,12 @@ def has_proven_email(issuer: str, claims: Document, named_domains: Collection[st
 
 
 def is_email_denied(claims: Document) -> bool:
-    return False in _verdicts(claims)
+    return False in _verified_flags(claims)
 
 
 def is_address(value: str) -> bool:
     return bool(_ADDRESS.fullmatch(value))
 
 
-def _verdicts(claims: Document) -> set[bool]:
+def _verified_flags(claims: Document) -> set[bool]:
     return {str(claims[name]).lower() in ("true", "1") for name in PROOFS if name in claims}

@@ -1,4 +1,4 @@
-"""Recognises sign-in rules that would admit strangers.
+"""Detects sign-in rules that would let anybody in.
 
 Anybody can get a token from a public issuer, with the audience, branch and workflow name of their
 choice. So a rule there must pin a claim that only its owner can produce.

@@ -39,7 +39,7 @@ class PluginStatus(Model):
     text: str | None = None
     """The plugin's last status, as JSON text: MongoDB cannot store every key that JSON allows."""
     error: str | None = None
-    """Why it has given none since."""
+    """The error that has prevented a newer status."""
 
 
 def status_text(plugin: str, answer: bytes) -> str:

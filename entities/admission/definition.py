@@ -34,7 +34,7 @@ _ENVELOPE = {
 class Definition:
     cluster: ClusterIn
     envelope: Document
-    """What no request and no patch can set."""
+    """The fields that neither a request nor a patch can set."""
 
     @classmethod
     def new(cls, caller: Caller, cluster: ClusterIn) -> Self:
@@ -76,7 +76,7 @@ class Definition:
             del document["ttlSeconds"]
             expiry = now() + timedelta(seconds=lifetime)
             document["expiresAt"] = expiry.isoformat().replace("+00:00", "Z")
-        # Always there, so that a patch can add to them without looking first.
+        # Always present, so that a patch can add to them without testing first.
         document["metadata"] = {"labels": {}, "annotations": {}} | document["metadata"]
         document["spec"]["plugins"] = [
             {

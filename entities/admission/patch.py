@@ -1,6 +1,6 @@
 """Applying an admission plugin's JSON Patch to a cluster.
 
-A patch is judged by its outcome, so it makes no difference which operations led there.
+Only the patched document is validated, not the individual operations.
 """
 
 import copy
@@ -41,7 +41,7 @@ def patched(
     try:
         cluster = validated(ClusterIn, _with_one_expiry(definition, shown, result))
         known = cluster.model_dump(mode="json")
-        if unknown := list(_strangers(result, known | definition.envelope)):
+        if unknown := list(_unknown_paths(result, known | definition.envelope)):
             raise PluginFault(name, f"patched {_named(unknown)}, which a request cannot set")
         _without_what_was_only_shown(cluster, definition, registered[name])
         listed = cluster.spec.plugins or []
@@ -82,7 +82,7 @@ def _applied(name: str, shown: Document, patch: bytes) -> Document:
 
 
 def _outside_status(result: Any) -> Iterator[Any]:
-    """The status holds reports that are as deep as they may be already."""
+    """The status is excluded, because its reports may already be at the depth limit."""
     if isinstance(result, dict):
         yield from (value for key, value in result.items() if key != "status")
 
@@ -130,17 +130,17 @@ def _differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
         yield path.removesuffix(".")
 
 
-def _strangers(given: Any, known: Any, path: str = "") -> Iterator[str]:
+def _unknown_paths(given: Any, known: Any, path: str = "") -> Iterator[str]:
     """The paths that validation ignored."""
     if isinstance(given, dict) and isinstance(known, dict):
         for key, value in given.items():
             if key in known:
-                yield from _strangers(value, known[key], f"{path}{key}.")
+                yield from _unknown_paths(value, known[key], f"{path}{key}.")
             else:
                 yield f"{path}{key}"
     elif isinstance(given, list) and isinstance(known, list):
         for index, pair in enumerate(zip(given, known, strict=False)):
-            yield from _strangers(*pair, f"{path}{index}.")
+            yield from _unknown_paths(*pair, f"{path}{index}.")
 
 
 def _named(texts: list[str]) -> str:

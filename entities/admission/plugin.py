@@ -1,4 +1,4 @@
-"""Admission plugins: outside programs that default, veto and watch clusters."""
+"""Admission plugins: external programs that default, validate and report on clusters."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -83,7 +83,7 @@ def with_mandatory(
     current: Sequence[AdmissionPluginUse],
     registered: Mapping[str, AdmissionPlugin],
 ) -> list[AdmissionPluginUse]:
-    """Those that are missing come last, with whatever parameters the cluster had given them."""
+    """Appends missing mandatory plugins, with any parameters that the cluster had for them."""
     names, had = {each.name for each in listed}, {each.name: each for each in current}
     missing = (name for name, each in registered.items() if each.mandatory and name not in names)
     return [*listed, *(had.get(name) or AdmissionPluginUse(name=name) for name in missing)]
@@ -94,7 +94,7 @@ def faults_of_choice(
     current: Sequence[AdmissionPluginUse],
     registered: Mapping[str, AdmissionPlugin],
 ) -> Iterator[Violation]:
-    """What a cluster has already may stay, whatever an operator has registered since."""
+    """A cluster may keep its current plugins, even if the registered ones have changed."""
     had = {each.name: each.parameters or {} for each in current}
     for index, use in enumerate(listed):
         path, plugin = f"{PLUGINS_PATH}.{index}", registered.get(use.name)

@@ -13,7 +13,7 @@ from entities.records.record import Record
 UPGRADE_CHECK = "agentUpgrade"
 PRESENT_FOR = timedelta(seconds=30)
 MAX_CONNECTIONS = 8
-"""To one cluster. An upgrade needs two, and those of a crashed replica linger for a moment."""
+"""Per cluster. An upgrade needs two, and those of a crashed replica take a moment to expire."""
 
 _TOKEN = re.compile(r"fga_([0-9a-f]{24})_[\w-]+", re.ASCII)
 
@@ -32,7 +32,7 @@ class ClusterAgent(Model):
 class AgentUpgrade(Model):
     requested_at: datetime = Field(default_factory=now)
     reached: str | None = None
-    """The version with which it ended."""
+    """The agent's version when the upgrade finished."""
 
 
 class AgentConnection(Record):
@@ -44,10 +44,10 @@ class AgentConnection(Record):
     cluster_name: str
     cluster_id: str
     cluster_uid: str
-    """Of the cluster that the agent really runs in."""
+    """The UID of the cluster that the agent actually runs in."""
     version: str
     refused: bool = False
-    """True for the trace of an agent that called from another cluster than the pinned one."""
+    """True if the agent was refused because it runs in another cluster than the pinned one."""
     expires_at: datetime = Field(default_factory=lambda: now() + PRESENT_FOR)
 
 

@@ -23,7 +23,7 @@ DEPLOYMENT = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/{NAME}"
 _RBAC = "rbac.authorization.k8s.io"
 _READY_PORT = 8080
 _NOBODY = 65534
-# The manager that upgrades use too, so that a field which a later agent drops is removed.
+# Upgrades use the same field manager, so a field that a later version drops is removed.
 _APPLY = "kubectl apply --server-side --force-conflicts --field-manager=fleetgraph"
 
 
@@ -58,7 +58,7 @@ class AgentBundle:
         return _checksum(self.program)
 
     def settings(self, version: str) -> Document:
-        """What the program reads."""
+        """The settings that the agent program reads."""
         return {
             "url": self.url,
             "certificateAuthority": self.authority,
@@ -68,7 +68,7 @@ class AgentBundle:
         }
 
     def _objects(self, version: str) -> dict[str, Document]:
-        # The program lives in the cluster, so a pod can restart after the server has moved on.
+        # The program is stored in the cluster, so a pod can restart after a server upgrade.
         files: Document = _object("v1", "ConfigMap", f"{NAME}-{version}") | {
             "immutable": True,
             "data": {"settings.json": json.dumps(self.settings(version))},
@@ -176,7 +176,7 @@ def _installation(bundle: AgentBundle) -> str:
     lines += [
         f'{download} --output "$work/agent.json" {quote(bundle.url + MANIFEST_PATH)}',
         f'echo "{bundle.manifest_checksum}  $work/agent.json" >"$work/sum"',
-        # macOS has only the second.
+        # macOS has only shasum.
         'if command -v sha256sum >/dev/null; then sha256sum -c "$work/sum"; '
         'else shasum -a 256 -c "$work/sum"; fi',
         f'{_APPLY} --filename="$work/agent.json"',

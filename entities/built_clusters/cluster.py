@@ -76,7 +76,7 @@ class BuiltCluster(ClusterRecord):
     expires_at: datetime | None = None
     """When the cluster is deleted, with its pools."""
     held_expiry: Annotated[datetime | None, Internal] = None
-    """The `expires_at` that a restore brought back. That one deletes nothing."""
+    """The `expires_at` that came from a backup. That expiry does not delete the cluster."""
     api_version: Annotated[str | None, NOT_AN_OBJECT] = None
     """Always null."""
     kind: Annotated[str | None, NOT_AN_OBJECT] = None
@@ -90,7 +90,7 @@ class BuiltCluster(ClusterRecord):
     """What k3s must not install. It never changes: a server that starts with another list than
     the others installs the difference, or uninstalls it."""
     forgotten: Annotated[bool, Internal] = False
-    """Set by a forced deletion: the records go, whatever the outside world still holds."""
+    """Set by a forced deletion: the records are deleted even if outside resources remain."""
 
     @property
     def runs_as_processes(self) -> bool:

@@ -126,7 +126,7 @@ def _authority(name: str) -> KeyPair:
 
 
 def _backdated(authority: KeyPair) -> KeyPair:
-    """Its key, name and end stay, so either certificate verifies whatever the other signed."""
+    """Keeps the key, name and expiry, so old and new certificates verify the same leaves."""
     old = _read_certificate(authority)
     if old.not_valid_before_utc <= _AUTHORITIES_VALID_FROM:
         return authority

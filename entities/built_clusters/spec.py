@@ -1,4 +1,4 @@
-"""What a managed cluster was asked to be."""
+"""The spec of a managed cluster."""
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum

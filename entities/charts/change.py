@@ -40,7 +40,7 @@ def pins_another_chart(before: HelmRelease, after: ChartSpec) -> bool:
 
 
 def repository_of(spec: ChartSpec, digest: str | None = None) -> Repository:
-    """What `return_to` needs."""
+    """The repository fields that `return_to` needs for a rollback."""
     return Repository(
         url=spec.chart_repo_url,
         plain_http=spec.plain_http,
@@ -67,7 +67,7 @@ def return_to(repository: Repository, spec: ChartSpec, secrets: ChartSecrets) ->
 
 
 def _exposes_password(before: ChartSpec, after: ChartSpec) -> bool:
-    """Whether somebody could get the password who could not before."""
+    """Whether the change would reveal the password to somebody who could not read it before."""
     # On a shared host, another path can be somebody else's index, which may name any host.
     is_passed_on_anew = after.pass_credentials and not (
         before.pass_credentials and before.repository == after.repository

@@ -35,7 +35,7 @@ def requested_url(url: str) -> tuple[str, str]:
 
 
 def is_signed_anew(before: str, after: str) -> bool:
-    """Whether both name one repository, and differ only in their secret."""
+    """Whether both URLs name the same repository and differ only in their secret."""
     one, other = urlsplit(before), urlsplit(after)
     return one[:3] == other[:3] and all(_SIGNATURE.search(each.query) for each in (one, other))
 

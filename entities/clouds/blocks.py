@@ -1,4 +1,4 @@
-"""What a cloud's own models must answer, so that no other code needs to know the cloud.
+"""The interface of a cloud's own models, so that no other code needs to know the cloud.
 
 A provider secret, a cluster's spec and a pool's spec each hold a block under the cloud's name, as
 in `spec.aws`. Paths here start inside the block.
@@ -96,11 +96,11 @@ class PoolBlockIn(Model):
         return True
 
     def misplaced(self) -> Iterable[Violation]:
-        """The fields that do not go with the others."""
+        """The fields that conflict with the others."""
         return ()
 
     def lacking(self) -> Iterable[Violation]:
-        """What a new pool needs and an update may leave out."""
+        """The missing fields that a new pool requires. An update may omit them."""
         return ()
 
     def sizes(
@@ -149,7 +149,7 @@ class Provider:
     has_global_images: bool = False
     has_zonal_subnets: bool = False
     network_types: Sequence[str]
-    """What a network consists of. This and the next four are values of `CloudResource.type`."""
+    """The types that make up a network. This and the next four hold `CloudResource.type` values."""
     balancer_types: Sequence[str]
     disk_resource_type: str
     global_types: Sequence[str] = ()

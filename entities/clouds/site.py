@@ -46,9 +46,9 @@ class Site(ReconciledRecord):
     firewall: Firewall | None = None
     """The rules that are in force."""
     cloud_account: str | None = None
-    """The AWS account or Google Cloud project that the secret led to at first."""
+    """The AWS account or Google Cloud project that the secret first resolved to."""
     secret_version: int | None = None
-    """The latest version of the secret that was seen to lead there."""
+    """The latest version of the secret that is known to resolve to that account."""
     shares: Place | None = None
     """Another site's place, if that is the same cloud account and region. A cloud cannot tell the
     two apart, so the other site keeps the network and the instances for both."""
@@ -56,7 +56,7 @@ class Site(ReconciledRecord):
     """When the cloud was last asked to create any part of the network."""
 
     def remains(self) -> list[str]:
-        """Words for each resource, those whose deletion is blocked first."""
+        """A description of each remaining resource, those whose deletion is blocked first."""
         return [
             f"{each.type} {each.id}" + (f" ({each.blocked_by})" if each.blocked_by else "")
             for each in sorted(self.resources, key=lambda each: not each.blocked_by)

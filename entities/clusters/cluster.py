@@ -98,12 +98,12 @@ class BYOKCluster(ClusterRecord):
 
 
 def is_online(last_online_at: datetime | None) -> bool:
-    """A time far ahead was noted by a wrong clock, and says nothing about the present."""
+    """A time far in the future came from a wrong clock, so it does not count as online."""
     return last_online_at is not None and abs(now() - last_online_at) < ONLINE_FOR
 
 
 def is_stale(cluster: Document, check: str | None = None) -> bool:
-    """Whether what was mirrored from a cluster, or for one of its checks, may be out of date."""
+    """Whether a cluster's mirrored data, or that of one of its checks, may be out of date."""
     checks: Document = value_at(cluster, "status.checks") or {}
     # The steps that build a cluster come before the mirror's.
     mirrors = set(dropwhile(lambda name: name != "connection", checks)) - {UPGRADE_CHECK}
@@ -134,7 +134,7 @@ class _WithKubeconfig(Model):
     @model_validator(mode="wrap")
     @classmethod
     def _read_kubeconfig(cls, sent: Document, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """Wraps the other fields' validation, so that their faults and these come together."""
+        """Wraps the other fields' validation, so that all violations are reported together."""
         access: ClusterAccess | None = None
         faults: tuple[Violation, ...] = ()
         try:

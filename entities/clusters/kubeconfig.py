@@ -74,7 +74,7 @@ class ClusterAccess(Model):
     impersonate_groups: list[str] | None = None
     impersonate_extra: dict[str, list[str]] | None = None
     is_own_listener: bool = False
-    """The server itself opened this loopback address. No kubeconfig can say so."""
+    """True for a loopback address that the server itself opened. No kubeconfig can set it."""
     is_relay: bool = False
     """It leads through the cluster's agent, so the address means nothing to users."""
 
@@ -155,7 +155,7 @@ class Kubeconfig:
 
 
 def parse_kubeconfig(text: str, context: str | None) -> ClusterAccess:
-    """Only the chosen context is judged: the others may use plugins and files."""
+    """Only the chosen context is validated: the others may use plugins and files."""
     if not text.strip("\ufeff \t\r\n"):
         raise BadInput.at(_TEXT, "is empty; send the text of the kubeconfig file")
     return access_from(*read_kubeconfig(text).choose(context))

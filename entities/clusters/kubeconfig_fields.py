@@ -121,7 +121,7 @@ def certificates(value: Any) -> str:
     blocks = ["".join(body.split()) for body in _CERTIFICATE.findall(_pem(value))]
     try:
         pem = "".join(ssl.DER_cert_to_PEM_cert(base64.b64decode(block)) for block in blocks)
-        # OpenSSL judges them: cryptography objects to the serial number 0 of many clusters' CAs.
+        # Parsed by OpenSSL: cryptography rejects the serial number 0 that many clusters' CAs have.
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
     except (ValueError, TypeError, ssl.SSLError):
         raise FieldError("does not hold a complete PEM certificate; copy it again") from None

@@ -17,7 +17,7 @@ from entities.records.kind import Kind
 from entities.records.record import CreatedOrUpdatedBy, Record
 
 CLUSTER_KIND = "Cluster"
-"""What the timeline calls every cluster, however it came to be."""
+"""The timeline's kind for every cluster, whether attached or built."""
 MAX_CHANGES = 100
 MAX_VALUE_LENGTH = 500
 MAX_MESSAGE_LENGTH = 2000

@@ -1,4 +1,4 @@
-"""The fleet at a glance."""
+"""The models of the fleet summary."""
 
 from datetime import datetime
 

@@ -106,7 +106,7 @@ class _Draft:
         self.set({"bind-address": self.layout.listen, "secure-port": port, "profiling": "false"})
 
     def join(self, leaf: Leaf) -> None:
-        """As a client of the API server, of which only one copy is at work."""
+        """Give it a kubeconfig for the API server, and set its leader election."""
         pair = self.pki.leaf(leaf)
         access = ClusterAccess(
             server=self.layout.api_url,
@@ -223,7 +223,7 @@ def _controller_manager(draft: _Draft) -> _Listening:
             "allocate-node-cidrs": "true",
             "cluster-cidr": spec.pod_cidr,
             "service-cluster-ip-range": spec.service_cidr,
-            # It would create the default directory, which lies under /usr.
+            # Otherwise it creates its default directory, which is under /usr.
             "flex-volume-plugin-dir": draft.layout.files,
             # At the default rate, making an account for each controller takes most of its start.
             "kube-api-qps": 100,

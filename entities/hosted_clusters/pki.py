@@ -92,7 +92,7 @@ def _current(known: IssuedLeaf | None, request: _Request) -> IssuedLeaf:
     names = list(request.names)
     moment, lifetime = now().replace(microsecond=0), LIFETIME
     if known and known.is_not_yet_valid:
-        # Its end is not brought forward, in case it is the present clock that is wrong.
+        # Never shorten the expiry, in case it is the current clock that is wrong.
         lifetime = max(lifetime, known.expires_at - moment)
     elif known and known.names == names and moment < known.expires_at - RENEW_BEFORE:
         return known
@@ -110,7 +110,7 @@ def _current(known: IssuedLeaf | None, request: _Request) -> IssuedLeaf:
 
 
 def _inner_names(spec: HostedClusterSpec) -> list[str]:
-    """What the cluster's own pods call its API server."""
+    """The API server's DNS names inside the cluster."""
     service = "kubernetes.default.svc"
     address = str(IPv4Network(spec.service_cidr)[1])
     return [address, "kubernetes", "kubernetes.default", service, f"{service}.{spec.dns_domain}"]

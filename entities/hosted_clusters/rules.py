@@ -50,7 +50,7 @@ def merged(base: Document, over: Document) -> Document:
 
 
 def with_defaults(wanted: ClusterSpecIn) -> ClusterSpecIn:
-    """Images and storage wait for `plan`: an admission plugin may yet change version or host."""
+    """`plan` sets images and storage: an admission plugin may still change version or host."""
     is_ha = wanted.availability_mode is AvailabilityMode.HA and _can_scale(wanted)
     defaults = {
         "availabilityMode": AvailabilityMode.DEV,
@@ -89,7 +89,7 @@ def as_input(spec: HostedClusterSpec) -> ClusterSpecIn:
 
 
 def faults(wanted: ClusterSpecIn) -> Iterator[Violation]:
-    """Those of a whole spec, with its defaults."""
+    """Validates a complete spec, with its defaults applied."""
     yield from wanted.foreign_block()
     yield from wanted.repeated_registries()
     yield from overlap(wanted.pod_cidr or POD_CIDR, wanted.service_cidr or SERVICE_CIDR)

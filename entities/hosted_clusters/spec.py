@@ -1,4 +1,4 @@
-"""What a hosted control plane was asked to be, and where it can be reached."""
+"""The spec of a hosted control plane, and how it is exposed."""
 
 import re
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""Volumes whose data lies on a machine's own disk, and so ends with the machine."""
+"""Volumes whose data is on a machine's own disk, and is lost with the machine."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,7 @@ class LocalVolume(Model):
 
 
 class VolumeIndex:
-    """Finds a machine's local volumes without going through those of all the others."""
+    """Finds a machine's local volumes without scanning those of other machines."""
 
     def __init__(self, volumes: Iterable[Document], nodes: Iterable[Document]) -> None:
         self._labels = {value_at(n, NAME): value_at(n, "metadata.labels") or {} for n in nodes}
@@ -66,7 +66,7 @@ class VolumeIndex:
 
 
 def has_data_to_keep(volume: Document) -> bool:
-    """A retained volume may hold data in any phase. A claim is noted before the phase follows."""
+    """A retained volume may hold data in any phase. The claim is set before the phase changes."""
     if value_at(volume, "spec.persistentVolumeReclaimPolicy") == "Retain":
         return True
     is_released = value_at(volume, "status.phase") in ("Released", "Failed")
@@ -74,7 +74,7 @@ def has_data_to_keep(volume: Document) -> bool:
 
 
 def named(volumes: Sequence[LocalVolume]) -> str:
-    """For a message."""
+    """The volumes' names, for a message."""
     return some_of(
         [
             each.name

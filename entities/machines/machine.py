@@ -119,13 +119,13 @@ class Machine(ReconciledRecord):
     """Stored before the join secret is given, and cleared once it has been withdrawn."""
     secret_given_at: Annotated[datetime | None, Internal] = None
     unready_since: Annotated[datetime | None, Internal] = None
-    """Since when a cluster that answers has shown its node as not ready."""
+    """When its node was first seen not ready while the cluster was reachable."""
     own_labels: Annotated[list[str], Internal] = Field(default_factory=list)
     """The keys that were put on its node, and so may be taken off again."""
     own_taints: Annotated[list[str], Internal] = Field(default_factory=list)
     """Likewise, as `key:effect`."""
     removal_requested: Annotated[bool, Internal] = False
-    """Whether a caller asked for this very machine to go, rather than its pool."""
+    """Whether a caller asked to remove this specific machine, rather than its pool."""
     may_destroy_volumes: Annotated[bool, Internal] = False
     """Set when it is retired with a caller's consent, or as failed or lost."""
     was_cordoned: Annotated[bool, Internal] = False
@@ -137,7 +137,7 @@ class Machine(ReconciledRecord):
 
     @property
     def may_hold_volumes(self) -> bool:
-        """Whether its cluster must be asked for local volumes before it is ended."""
+        """Whether to check the cluster for local volumes before terminating it."""
         could_run_pods = bool(self.joined_at or self.secret_given_at or self.holds_secret)
         is_given_up = self.is_broken or self.may_destroy_volumes
         return could_run_pods and not (is_given_up or self.is_control_plane)
@@ -195,7 +195,7 @@ class Members:
 
     @property
     def can_have_quorum(self) -> bool:
-        """Once false for a cluster that was founded, no new machine brings its etcd back."""
+        """Once false for a cluster that has started, no new machine can restore its etcd quorum."""
         return len(self.running) * 2 > self._voters
 
     @property

@@ -1,4 +1,4 @@
-"""Machines of a cluster that no record names, as after a restore. They are never ended unasked."""
+"""Machines without a record, as after a restore. They are only terminated on request."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress

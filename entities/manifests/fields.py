@@ -1,4 +1,4 @@
-"""Between manifests and input models, led by the models' own annotations.
+"""Converts between manifests and input models, using the models' annotations.
 
 A manifest has not been through GraphQL's checks of keys and types, so they are made here.
 """

@@ -81,7 +81,7 @@ def _identity(stored: Kind[Any], scope: str | None, name: str | None) -> Identit
 class Plan:
     steps: list[Step] = field(default_factory=list)
     unread: list[PlacedViolation] = field(default_factory=list)
-    """Of the files and manifests that do not even tell which record they mean."""
+    """The violations of files and manifests that do not identify a record."""
 
     @property
     def violations(self) -> list[PlacedViolation]:
@@ -104,7 +104,7 @@ def plan_of(request: ApplyRequest) -> Plan:
             plan.unread.append(PlacedViolation("", str(refusal), file=file.name, line=refusal.line))
     _require_room(len(manifests))
     if request.files and not (manifests or plan.unread):
-        # As a failed step of a pipeline leaves them. Applying nothing must not pass for success.
+        # A failed pipeline step leaves empty files. Applying nothing must not count as success.
         plan.unread = [PlacedViolation("", "holds no manifest", file=request.files[0].name)]
     for manifest in manifests:
         if fault := _kind_fault(manifest):
@@ -197,7 +197,7 @@ def _refuse_repeats(steps: list[Step]) -> None:
 
 
 def _in_order(steps: list[Step]) -> list[Step]:
-    """By kind, and each after those that it names. In a cycle, the first lacks what it names."""
+    """Sorted by kind, dependencies first. In a cycle, the first one's dependency is missing."""
     named = {step.identity: step for step in reversed(steps)}
     ordered: list[Step] = []
     seen: set[Step] = set()

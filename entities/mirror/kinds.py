@@ -248,7 +248,7 @@ def _mirrored(
     )
 
 
-# A fleet can hold millions of these, too many to walk in search of one name or a rare label.
+# A fleet can hold millions of these, too many to scan for one name or a rare label.
 _NUMEROUS = ((), (NAME,), ("clusterName",), (LABEL_TERMS,))
 
 NAMESPACES = _mirrored(Namespace, "namespace")

@@ -15,7 +15,7 @@ from entities.mirror.kinds import MirroredKind, MirroredRecord
 from entities.records.record import SYSTEM, Metadata, new_id
 from entities.records.status import SyncAction, SyncState, SyncStatus
 
-# Deployment tools keep a whole copy of the object in these. Not even their keys are of use.
+# Deployment tools keep a whole copy of the object in these, so they are dropped entirely.
 _OBJECT_COPIES = (
     "kubectl.kubernetes.io/last-applied-configuration",
     "kapp.k14s.io/original",
@@ -59,7 +59,7 @@ class Observation:
     def of(
         cls, kind: MirroredKind[Any], raw: Document, masking: Masking = _DEFAULT_MASKING
     ) -> Self | None:
-        """None for an object that lacks what no Kubernetes API server leaves out."""
+        """None for an object that lacks fields which every API server sets."""
         return cls._read(kind, raw, masking, is_whole=True)
 
     @classmethod

@@ -18,7 +18,7 @@ STALE_SECONDS = 180
 @dataclass
 class Decision:
     pool: NodePool
-    """With what the autoscaler remembers brought up to date."""
+    """The pool with its autoscaler state updated."""
     launch: list[InstanceType] = field(default_factory=list)
     retire: list[Machine] = field(default_factory=list)
 
@@ -49,7 +49,7 @@ def decide(
 
 
 def explain(machine: Machine) -> str:
-    """What a machine's checks say is wrong, or else what it is busy with."""
+    """The errors in a machine's checks, or else the step that it is running."""
     checks = machine.status.checks.values()
     messages = [each.error for each in checks if each.error]
     messages += [each.message for each in checks if each.message and not each.status]
@@ -57,7 +57,7 @@ def explain(machine: Machine) -> str:
 
 
 def _clamp_future_times(scaling: Scaling, moment: datetime) -> None:
-    """Times that were noted while the clock was ahead would hold the pool up until they come."""
+    """Times recorded while the clock was ahead would block the pool until they pass."""
     latest = moment + timedelta(seconds=state.HOLD_SECONDS)
     scaling.no_growth_until = scaling.no_growth_until and min(scaling.no_growth_until, latest)
     scaling.no_shrinking_until = scaling.no_shrinking_until and min(
@@ -96,7 +96,7 @@ def _retire_broken(decision: Decision, machines: Sequence[Machine], moment: date
 
 
 def _trim(decision: Decision, machines: list[Machine], holders: Collection[str]) -> list[Machine]:
-    """Down to the maximum. All holders stay, and then the oldest nodes that have work."""
+    """Shrink to the maximum. Keeps machines with local volumes, then the oldest busy nodes."""
     limit, scaling = decision.pool.spec.max_count, decision.pool.scaling
     ranked = sorted(
         machines,

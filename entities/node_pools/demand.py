@@ -32,7 +32,7 @@ _WAITS_FOR_A_CLAIM = re.compile(r"unbound immediate|persistentvolumeclaim \"")
 
 @dataclass
 class Survey:
-    """A cluster as it was a moment ago."""
+    """A recent snapshot of a cluster's pods and nodes."""
 
     pending: list[Needs] = field(default_factory=list)
     working: defaultdict[str, list[Needs]] = field(default_factory=lambda: defaultdict(list))

@@ -45,7 +45,7 @@ class Needs:
 
 @dataclass
 class Room:
-    """A node, or one that could exist, and what is left of it."""
+    """An existing or possible node, and its free capacity."""
 
     name: str
     labels: Mapping[str, str]

@@ -64,7 +64,7 @@ def _checked_value(value: str) -> str:
     return value
 
 
-def _not_the_systems(labels: dict[str, str]) -> dict[str, str]:
+def _without_system_labels(labels: dict[str, str]) -> dict[str, str]:
     if taken := sorted(labels.keys() & _SET_BY_THE_SYSTEM):
         raise BadInput(Violation(key, "is set by the system; use another key") for key in taken)
     return labels
@@ -105,7 +105,7 @@ class NodePoolSpecIn(Model):
     """The most machines."""
     scale_down_after_seconds: int | None = Field(default=None, ge=0, le=MAX_SCALE_DOWN_SECONDS)
     """How long a node sits idle before it is removed; 600 by default."""
-    node_labels: Annotated[Labels, AfterValidator(_not_the_systems)] | None = None
+    node_labels: Annotated[Labels, AfterValidator(_without_system_labels)] | None = None
     """Replaces the labels that are kept on its nodes."""
     node_taints: Annotated[list[TaintIn], AfterValidator(_distinct)] | None = Field(
         default=None, max_length=MAX_TAINTS
@@ -164,7 +164,7 @@ class NodePoolIn(Model):
     """Ignored."""
 
     def check(self) -> None:
-        """Refuse what the schema has to admit for the sake of existing clients."""
+        """Refuse input that the schema only accepts for compatibility with existing clients."""
         if self.sent_metadata is None:
             raise BadInput.at("pool.metadata", "is required: it holds the pool's name")
         require_supported(self.spec.cloud_provider, "pool.spec.cloudProvider")

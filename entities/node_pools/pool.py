@@ -61,7 +61,7 @@ class NodePoolFailure(Model):
 
 
 class Scaling(Model):
-    """What the autoscaler remembers."""
+    """The autoscaler's stored state."""
 
     idle_since: dict[str, datetime] = Field(default_factory=dict)
     """By machine."""
@@ -75,7 +75,7 @@ class Scaling(Model):
     """In a row. Machines that were launched together are one attempt."""
     failed_at: datetime | None = None
     sold_out_at: list[tuple[str, datetime]] = Field(default_factory=list)
-    """Instance types that the cloud lately had none of."""
+    """Instance types that recently had no capacity."""
     spared_volumes: str = ""
     """For messages: the local volumes that keep it from shrinking."""
     kept_over_max: int = 0

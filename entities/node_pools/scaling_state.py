@@ -1,4 +1,4 @@
-"""What a pool's record and its machines say about what it may do next."""
+"""Derives from a pool's record and machines how far the pool may scale next."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
@@ -19,7 +19,7 @@ _ARRIVING = (MachinePhase.LAUNCHING, MachinePhase.JOINING)
 
 
 def is_serving(machine: Machine) -> bool:
-    """Whether it is a node or on its way to being one."""
+    """Whether the machine is a node or is becoming one."""
     phases = (*_ARRIVING, MachinePhase.RUNNING)
     return not machine.marked_for_deletion and machine.phase in phases
 
@@ -77,7 +77,7 @@ def is_backing_off(pool: NodePool, moment: datetime) -> bool:
 
 
 def launch_allowance(pool: NodePool, machines: Sequence[Machine], moment: datetime) -> int:
-    """After a failure, one machine at a time finds out whether the fault is still there."""
+    """After a failure, machines are launched one at a time until one succeeds."""
     if pool.marked_for_deletion or is_backing_off(pool, moment):
         return 0
     if pool.scaling.failed_attempts:

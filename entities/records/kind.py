@@ -20,7 +20,7 @@ RECORD_ORDERS = {path: path for path in ("_id", "creationTime", "updateTime", "d
 class Kind(Generic[R]):
     model: type[R]
     noun: str
-    """What messages call one record."""
+    """The word for one record in messages."""
     collection: str
     name_path: str = NAME
     key: tuple[str, ...] = (NAME,)
@@ -48,7 +48,7 @@ class Kind(Generic[R]):
         return self.model.__name__
 
     def part(self, model: type[P], subset: Document) -> "Kind[P]":
-        """The kind of those records in its collection that match `subset`."""
+        """The kind for the records of this collection that match `subset`."""
         return replace(cast("Kind[P]", self), model=model, subset=self.subset | subset)
 
     def describe(self, where: Document) -> str:

@@ -122,7 +122,7 @@ def _order(path: str, descending: bool, list_identity: bytes) -> Order:
 
 @dataclass(frozen=True)
 class Window:
-    """The stretch of a list that a page request asks for."""
+    """The range of a list that a page request asks for."""
 
     order: Order
     size: int
@@ -188,17 +188,17 @@ REVISION = "revision"
 
 
 class RecordView(Protocol):
-    """How a list's records will be shown, so that it reads no more of them than that takes."""
+    """How a list's records will be rendered, so that only the needed fields are read."""
 
     is_warm: bool
-    """Set by the reader: whether most records of the last page could be recalled."""
+    """Set by the reader: whether most records of the last page were cached."""
 
     @property
     def fields(self) -> frozenset[str]:
         """The top-level fields that `render` reads."""
 
     def recall(self, document: Document) -> object | None:
-        """What `render` made of the record with this `_id` at this revision, if still known."""
+        """The cached result of `render` for this `_id` and revision, if there is one."""
 
     def render(self, document: Document) -> object:
-        """What stands for the record in the page."""
+        """The value that represents the record in the page."""

@@ -1,4 +1,4 @@
-"""Whether a stored record is ready, and whether it has failed for good."""
+"""Whether a stored record is ready, and whether it has failed permanently."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

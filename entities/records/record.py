@@ -37,11 +37,11 @@ class Sealed(Model):
     data: bytes
     """A nonce, then the ciphertext."""
     origin: bytes | None = None
-    """Once it has been resealed: the nonce that it had first."""
+    """After resealing: the original nonce."""
 
     @property
     def identity(self) -> bytes:
-        """A rotation keeps this, and sealing anything anew does not."""
+        """Unchanged by a key rotation, and different for every newly sealed value."""
         return self.origin or self.data[:NONCE_BYTES]
 
 

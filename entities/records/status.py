@@ -120,7 +120,7 @@ class Failure(Model):
     check: str
     message: str
     since: datetime
-    """When the first of an unbroken run of errors was seen."""
+    """When the current series of consecutive errors began."""
 
 
 class Status(Model):

@@ -55,11 +55,11 @@ class DispatchAddr(Model):
 
 
 class Rollout(Model):
-    """One request to act on the cluster. Changes that the cluster would not notice make none."""
+    """One request to change the cluster. An edit that would not affect the cluster creates none."""
 
     number: int = 1
     token: str = ""
-    """A restore rewinds the number, and the cluster remembers what came after the backup."""
+    """Keeps labels unique: a restore rewinds the number, but the cluster keeps later rollouts."""
     rollback_to: int | None = None
     rollback_from: int = 0
     skip_hooks: bool = False
@@ -97,7 +97,7 @@ class HelmRelease(ReconciledRecord):
     cluster_id: Annotated[str, Internal]
     rollout: Annotated[Rollout, Internal] = Field(default_factory=Rollout)
     repairs: Annotated[int, Internal] = 0
-    """How many were asked for."""
+    """The number of repairs that were requested."""
     completions: Annotated[int, Internal] = 0
     """Likewise, the repairs that only create missing objects again."""
     waits_if_pods_run: Annotated[bool, Internal] = False

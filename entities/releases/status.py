@@ -76,7 +76,7 @@ class Ledger(Model):
     """The last rollout that reached the cluster."""
     finished: int = 0
     abandoned: int = 0
-    """The last rollout that failed for good."""
+    """The last rollout that failed permanently."""
     failures: int = 0
     """Temporary failures in a row."""
     resolved_for: list[str] = Field(default_factory=list)

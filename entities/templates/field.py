@@ -19,7 +19,7 @@ _LARGEST = 2**63 - 1
 
 
 def near_matches(unknown: str, known: Iterable[str]) -> str:
-    """Advice for a name that is not among `known`."""
+    """Suggestions for a name that is not among `known`."""
     by_lowercase = {name.lower(): name for name in known}
     if near := get_close_matches(unknown[:100].lower(), by_lowercase):
         return f"did you mean {' or '.join(by_lowercase[name] for name in near)}?"
@@ -27,7 +27,7 @@ def near_matches(unknown: str, known: Iterable[str]) -> str:
 
 
 class CatalogueModel(Model):
-    """A part of the catalogue file, where a misspelt key must not pass for an omitted one."""
+    """A part of the catalogue file. Unknown keys are errors, so that a typo is not ignored."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -160,7 +160,7 @@ class InputField(CatalogueModel):
         return f"{scaled.normalize():f}{self.unit}" if self.unit else _plain(scaled)
 
     def answer_behind(self, chart_value: Any) -> float | None:
-        """The number that a chart's value stands for, if it is in this field's unit."""
+        """Converts a chart's value back to a number in this field's unit, if possible."""
         text = str(chart_value)
         number = text.removesuffix(self.unit or "")
         if (self.unit and number == text) or not _NUMBER.fullmatch(number):

@@ -13,7 +13,7 @@ from entities.releases.spec import MAX_SECONDS
 class ManagedServiceMetadataIn(MetadataIn):
     """The name, namespace and labels of a template's release."""
 
-    # Checked along with the fields, so that a form learns of all its mistakes at once.
+    # Validated with the fields, so that a form gets all its errors at once.
     name: Line
     """A lowercase DNS label of at most 53 characters that also meets the template's `nameRule`."""
     namespace: Line | None = None

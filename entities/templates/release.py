@@ -17,7 +17,7 @@ def current_values(secrets: ReleaseSecrets) -> Document:
 
 
 def overlaid(secrets: ReleaseSecrets, overlay: Document) -> ReleaseSecrets:
-    """A caller's text stays as it is: it gets a further document, which Helm merges over it."""
+    """Keeps a caller's YAML unchanged and appends a document, which Helm merges over it."""
     if not secrets.values_yaml or not overlay:
         return secrets.model_copy(update={"values": merged(secrets.values, overlay)})
     end = "" if secrets.values_yaml.endswith("\n") else "\n"

@@ -71,7 +71,7 @@ class TemplateChart(CatalogueModel):
 
 
 class KeptSecret(CatalogueModel):
-    """A Secret that the chart leaves behind with its data, and that a reinstall must agree with."""
+    """A Secret that outlives an uninstall with the data. A reinstall must reuse its values."""
 
     name: str
     keys: dict[str, ValuePath]

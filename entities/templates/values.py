@@ -20,7 +20,7 @@ _PASSWORD_LENGTH = 32
 def install_values(
     template: MsvcTemplateEntry, sent: Document, kept: Mapping[str, str]
 ) -> Document:
-    """`kept` holds, by path, what the data of an earlier install was set up with."""
+    """`kept` holds, by path, the credentials that an earlier install's data still uses."""
     answers, violations = _answers(template, sent)
     by_path: Document = {path: kept.get(path) or _new_password() for path in template.passwords}
     for field in template.fields:
@@ -39,7 +39,7 @@ def install_values(
 
 
 def changed_values(template: MsvcTemplateEntry, sent: Document, current: Document) -> Document:
-    """What to lay over the `current` values."""
+    """The values to merge over the `current` ones."""
     answers, violations = _answers(template, sent)
     by_path: Document = {}
     for field in template.fields:
@@ -54,7 +54,7 @@ def changed_values(template: MsvcTemplateEntry, sent: Document, current: Documen
 
 
 def carried_over(template: MsvcTemplateEntry, before: Document, after: Document) -> Document:
-    """What to lay over values that replace `before`, so that they still suit the stored data."""
+    """The values to carry over from `before`, so that the new ones still fit the stored data."""
     by_path: Document = {}
     violations = []
     lasting = {p: f for f in template.fields if f.fixed or f.grow_only for p in f.paths}
@@ -75,7 +75,7 @@ def carried_over(template: MsvcTemplateEntry, before: Document, after: Document)
 def outputs(
     template: MsvcTemplateEntry, name: str, namespace: str, values: Document
 ) -> Iterator[ServiceOutput]:
-    """Those outputs whose every part is known."""
+    """The outputs whose placeholders all have values."""
     known = {path: value_at(values, path) for path in template.paths().values()}
     known |= {"name": name, "namespace": namespace}
     for output in template.outputs:

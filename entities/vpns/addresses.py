@@ -26,7 +26,7 @@ _SPARE_NETWORKS = [IPv4Network(f"10.{second}.0.0/12") for second in (192, 208, 2
 
 
 def checked_network(text: str) -> str:
-    """The one spelling of an IPv4 network that can be routed."""
+    """The canonical form of a routable IPv4 network."""
     try:
         network = IPv4Network(text.strip(), strict=False)
     except ValueError:
@@ -41,7 +41,7 @@ def checked_network(text: str) -> str:
 
 
 def spare_network(taken: Iterable[str]) -> IPv4Network | None:
-    """The default network, or another that holds the default layout, clear of `taken`."""
+    """The default network, or another that fits the default layout, not overlapping `taken`."""
     others = [IPv4Network(each) for each in taken]
     candidates = (DEFAULT_NETWORK, *_SPARE_NETWORKS)
     return next((each for each in candidates if not any(map(each.overlaps, others))), None)

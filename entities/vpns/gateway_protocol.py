@@ -80,9 +80,9 @@ class HubPlan(Model):
     endpoint: Endpoint | None = None
     members: list[Member]
     networks: list[_Range] = Field(default_factory=list)
-    """Outside the VPN; members reach them through the hub."""
+    """Networks outside the VPN, which members reach through the hub."""
     zones: list[_DnsName]
-    """Names below these are never asked of another resolver."""
+    """Queries for names in these zones are never forwarded to another resolver."""
     names: dict[_DnsName, IPv4Address]
 
     @model_validator(mode="after")
@@ -104,7 +104,7 @@ class Port(Model):
 
 
 class Route(Model):
-    """Leads some ports of a VPN address to a Service's own."""
+    """Forwards some ports of a VPN address to a Service's cluster IP."""
 
     address: IPv4Address
     target: _Unicast
@@ -127,7 +127,7 @@ class ClusterPlan(Model):
         return self
 
 
-class Sighting(Model):
+class PeerHandshake(Model):
     """A member's latest handshake with the hub."""
 
     public_key: PublicKey
@@ -141,8 +141,8 @@ class GatewayReport(Model):
 
 class HubReport(GatewayReport):
     endpoint: Endpoint | None = None
-    sightings: list[Sighting] = Field(default_factory=list, max_length=MAX_SIGHTINGS)
-    """Only those that are new."""
+    sightings: list[PeerHandshake] = Field(default_factory=list, max_length=MAX_SIGHTINGS)
+    """Only the handshakes since the last report."""
 
 
 class ClusterReport(GatewayReport):

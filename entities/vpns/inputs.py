@@ -1,4 +1,4 @@
-"""What callers say about a VPN."""
+"""The input models of VPNs."""
 
 from ipaddress import IPv4Network
 from itertools import combinations
@@ -64,7 +64,7 @@ class GlobalVPNIn(Model):
         return networks
 
     def check_further_networks(self, own: IPv4Network) -> None:
-        """Those inside the VPN's own network are harmless, and clients send them."""
+        """Networks inside the VPN's own are allowed: they are harmless, and clients send them."""
         faults = [
             Violation(
                 f"nonClusterUseAllowedIPs.{index}",

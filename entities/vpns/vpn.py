@@ -58,7 +58,7 @@ class GlobalVPN(NamedRecord):
 
     @property
     def known_endpoint(self) -> str | None:
-        """Where members reach the gateway."""
+        """The address at which members reach the gateway."""
         return self.endpoint or self.reported_endpoint
 
     @property

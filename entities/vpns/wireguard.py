@@ -19,7 +19,7 @@ from entities.names import host_name
 
 KEEPALIVE_SECONDS = 25
 KEY_PLACEHOLDER = "REPLACE_WITH_YOUR_PRIVATE_KEY"
-"""Stands in a configuration for a private key that the server does not have."""
+"""Written in a configuration in place of a private key that the server does not have."""
 
 # 32 bytes leave two spare bits in the last letter, and wg wants them to be zero.
 _KEY = re.compile(r"[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=")
@@ -66,7 +66,7 @@ def _checked_key(text: str) -> str:
 
 
 def checked_endpoint(text: str) -> str:
-    """The one spelling of `HOST:PORT`."""
+    """The canonical form of `HOST:PORT`."""
     advice = "must be HOST:PORT, such as vpn.example.com:51820 or [2001:db8::1]:51820"
     found = _ENDPOINT.fullmatch(text.strip())
     if not found or not 1 <= int(found["port"]) <= 65535:
@@ -106,7 +106,7 @@ class Interface:
     """`address` and `dns` are wg-quick's own. Leave them out of a file for `wg syncconf`."""
 
     private_key: str | None = field(repr=False)
-    """None leaves a marked place for it."""
+    """None writes `KEY_PLACEHOLDER` instead."""
     address: str | None = None
     """With its prefix length."""
     listen_port: int | None = None

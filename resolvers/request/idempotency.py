@@ -1,4 +1,4 @@
-"""Gives every mutation the `Idempotency-Key` header, so that none has to think of it.
+"""Gives every mutation the `Idempotency-Key` header, so that no resolver has to handle it.
 
 What is kept is the mutation's own value. The fields below it are resolved again on a replay, with
 their own checks of the caller and their own audit entries.

@@ -1,4 +1,4 @@
-"""The stock executor, with a short cut for the fields that have no resolver."""
+"""The stock executor, with a shortcut for the fields that have no resolver."""
 
 from collections.abc import Awaitable
 from typing import Any, cast

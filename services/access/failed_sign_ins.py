@@ -1,4 +1,4 @@
-"""Slows down an address that keeps sending wrong credentials, and spares others who share it.
+"""Throttles an address that keeps sending wrong credentials, but not others who share it.
 
 A limit that let every right credential through would not slow guessing at all. So an address that
 is over it has no short credential checked, unless this process has accepted that one before. Long
@@ -30,7 +30,7 @@ class TooManyFailures(RateLimited):
 
 
 def network_of(host: str) -> str:
-    """What one client is known by. With IPv6 it has a whole /64 to choose from."""
+    """The key that identifies a client. For IPv6 it is the /64, since one client has all of it."""
     try:
         address = ip_address(host)
     except ValueError:
@@ -74,7 +74,7 @@ class FailedSignIns:
             if over:
                 self._further.spend(network)
                 raise TooManyFailures(over) from None
-            # Checks that ran side by side all count, so a burst gains nothing in the end.
+            # Concurrent checks all count, so a burst gains no extra guesses.
             if attempt not in self._repeats:
                 self._guesses.spend(network)
             self._repeats.spend(attempt)

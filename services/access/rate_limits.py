@@ -6,18 +6,18 @@ from collections.abc import Callable, Hashable
 from cachetools import LRUCache
 
 MAX_KEYS = 50_000
-"""Beyond these, the key that was used longest ago is forgotten."""
+"""Beyond this many, the least recently used key is evicted."""
 
 Clock = Callable[[], float]
 
 
 class Rate:
-    """Each key may spend a minute's allowance at once, and earns it back evenly."""
+    """A token bucket for each key, which holds a minute's allowance and refills evenly."""
 
     def __init__(self, per_minute: int, clock: Clock = time.monotonic) -> None:
         self.per_minute, self._interval, self._clock = per_minute, 60 / per_minute, clock
         self._spent = LRUCache[Hashable, tuple[float, float]](MAX_KEYS)
-        """How much, as of when."""
+        """By key: the amount spent, and when that was computed."""
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._spent
@@ -27,7 +27,7 @@ class Rate:
         return max(self._owed(key, self._clock()) + 1 - self.per_minute, 0) * self._interval
 
     def spend(self, key: Hashable) -> None:
-        """Even beyond the allowance, which then takes longer to come back."""
+        """Spends even beyond the allowance, which then takes longer to refill."""
         moment = self._clock()
         self._spent[key] = self._owed(key, moment) + 1, moment
 

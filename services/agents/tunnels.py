@@ -1,4 +1,4 @@
-"""The tunnels that agents hold to this replica, and the way to those that others hold.
+"""Agents' tunnels to this replica, and routing to the tunnels of other replicas.
 
 Clients in this process call a relay on loopback. It sends a request down a tunnel of its own if it
 has one, and otherwise to the peer relay of a replica that has. That relay's address, certificate
@@ -63,12 +63,12 @@ class AgentTunnels:
         await self._peer_relay.close()
 
     def access(self, cluster: ClusterRecord) -> ClusterAccess:
-        """Good for as long as this process runs, whichever agent is connected and wherever."""
+        """Valid while this process runs, whichever agent is connected and to whichever replica."""
         access = self._relay.access(_LOOPBACK, cluster.account_name, cluster.id)
         return access.model_copy(update={"is_own_listener": True})
 
     def advertise(self, connection: AgentConnection, arrived_at: str) -> None:
-        """What the agent's call reached this replica at, other replicas can usually reach too."""
+        """Other replicas can usually reach this one at the address that the agent reached."""
         if self._peers:
             host = self._peers.advertised_host or arrived_at
             access = self._peer_relay.access(host, connection.account_name, connection.cluster_id)
@@ -92,7 +92,7 @@ class AgentTunnels:
         where = {"_id": connection.id}
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
-            # Without the database no request is routed, so the tunnel can wait for it.
+            # No request is routed during a database outage, so the tunnel can stay open.
             with suppress(Unavailable):
                 if (current := await stored.get(where)) is None:
                     raise TunnelError("its token was replaced, or its cluster no longer uses it")
@@ -119,7 +119,7 @@ class AgentTunnels:
         raise Unreachable(NO_AGENT)
 
     async def _connections(self, account: str, cluster_id: str) -> list[AgentConnection]:
-        """Newest first. Read for each request, so that none passes after a rotation."""
+        """Newest first. Read for each request, so that none is routed after a token rotation."""
         live = {"clusterId": cluster_id, "refused": False, "expiresAt": Above(now())}
         try:
             found = await self._store.records(AGENT_CONNECTIONS, account).all(live)

@@ -38,7 +38,7 @@ async def purge(store: Store, cluster: ClusterRecord) -> None:
 
 
 async def hold_cluster(tx: Store, caller: Caller, name: str) -> ClusterRecord:
-    """The cluster that a record is being put into. Its deletion cannot slip past `tx`."""
+    """Load and lock the cluster, so that a concurrent deletion conflicts with `tx`."""
     cluster = await records.load_for_update(tx, caller, CLUSTERS, {NAME: name}, None)
     await tx.records(CLUSTERS, caller.scope).set({"_id": cluster.id}, {})
     return cluster

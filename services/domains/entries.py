@@ -38,7 +38,7 @@ async def update_domain(
         after = before.model_copy(update={"display_name": wanted.display_name})
         if wanted.cluster_name != before.cluster_name:
             cluster = await hold_cluster(tx, caller, wanted.cluster_name)
-            # The entry is the caller's from here on, whatever the Ingresses do.
+            # From here on the caller owns the entry, and Ingresses do not change it.
             after.cluster_name, after.cluster_id = wanted.cluster_name, cluster.id
             after.ingresses = []
         return await records.update(tx, caller, DOMAINS, before, after)

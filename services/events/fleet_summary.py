@@ -1,4 +1,4 @@
-"""The fleet at a glance, from the database alone: at most ten reads."""
+"""The fleet summary, computed from the database alone in at most ten reads."""
 
 import asyncio
 from collections import Counter
@@ -71,7 +71,7 @@ class _Counts:
             "phase": "status.phase",
         }
         rows = await tally(self._store, CLUSTERS, self._scope, by)
-        # A cluster stays ready in its record while no reconciler looks at it.
+        # A cluster's record can still say ready while no reconciler is running.
         rows = [row | {"ready": row["ready"] and row["online"]} for row in rows]
         counts = _counts(rows, "ready", "online")
         return counts | {

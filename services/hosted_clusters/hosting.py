@@ -1,4 +1,4 @@
-"""What hosting means for the other services: who may install where, and what cannot be deleted."""
+"""Hosting rules for other services: who may install where, and which hosts cannot be deleted."""
 
 from collections.abc import Iterable
 

@@ -29,7 +29,7 @@ class Manifest(Model):
     proofs: list[Sealed]
     """One for each key that its secrets need."""
     lost_keys: list[str]
-    """Those that the ring lacked already. One lost secret must not prevent every backup."""
+    """Keys that the ring already lacked. One lost secret must not prevent every backup."""
     counts: dict[str, int]
     """Of the documents in each collection."""
 
@@ -129,7 +129,7 @@ def _ring_for(manifest: Manifest, path: Path) -> KeyRing:
 
 
 def _check_signature(reader: BackupReader, manifest: Manifest, keys: KeyRing) -> None:
-    """Whoever could alter a backup, checksum and all, could add a token of their own."""
+    """Otherwise anybody who can edit a backup and its checksum could add their own token."""
     signature = Sealed(key_id=manifest.installation.key_proof.key_id, data=reader.ending.signature)
     try:
         keys.open_bytes(signature, _binding(reader.ending.checksum))

@@ -71,7 +71,7 @@ def examine_key_file(path: Path) -> list[Finding]:
 
 
 async def examine_database(store: Store, key_ring: Path) -> AsyncIterator[Finding]:
-    """Raises what makes the further checks pointless."""
+    """Raises if an error makes the remaining checks pointless."""
     yield await _deployment(store)
     if (installation := await whole_installation(store)) is None:
         yield Finding(Verdict.WARNING, "database", "No server has used it yet.")

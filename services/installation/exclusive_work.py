@@ -12,7 +12,7 @@ from entities.errors import Unavailable
 T = TypeVar("T")
 
 START_UP = "start-up"
-"""While this is held, no server gets past its start."""
+"""No server can finish starting while this lease is held."""
 _LOST = "The database was out of reach for too long, so this stopped. Run it again."
 
 

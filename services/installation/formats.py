@@ -17,12 +17,12 @@ log = structlog.get_logger()
 MIGRATIONS = (seal_stored_chart_urls, mask_stored_objects, complete_stored_releases)
 """Only ever append. Each must be safe to run again after a crash."""
 FORMAT = OLDEST_FORMAT + len(MIGRATIONS)
-_LOOK_SECONDS = 3.0
+_POLL_SECONDS = 3.0
 _STOP_SECONDS = 15
 """A server looks for a newer format every 3 seconds, and then gives its requests 10 to finish."""
 
 
-async def raise_when_outdated(store: Store, pause: float = _LOOK_SECONDS) -> None:
+async def raise_when_outdated(store: Store, pause: float = _POLL_SECONDS) -> None:
     while True:
         await asyncio.sleep(pause)
         try:
@@ -41,13 +41,13 @@ async def raise_when_outdated(store: Store, pause: float = _LOOK_SECONDS) -> Non
 
 
 async def wait_for_older_servers(store: Store) -> None:
-    """Call it once the database is marked with the new format, on which they stop."""
+    """Call it after marking the database with the new format, which makes them stop."""
     if await has_live_replica(store):
         log.warning("waiting for older servers to stop before migrating", seconds=_STOP_SECONDS)
-        await _let_them_stop()
-    # One that is frozen has not seen the mark.
+        await _sleep_while_they_stop()
+    # A frozen server has not seen the new format, so its leases are revoked.
     await revoke_replicas(store)
 
 
-async def _let_them_stop() -> None:
+async def _sleep_while_they_stop() -> None:
     await asyncio.sleep(_STOP_SECONDS)

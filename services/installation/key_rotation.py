@@ -27,7 +27,7 @@ from entities.registry import SEALED_PLACES
 from services.installation.exclusive_work import START_UP, exclusively
 from services.installation.start import current_installation, ring_of
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _MOST_PASSES = 10
 
 
@@ -46,7 +46,7 @@ class Rotated:
 async def rotate(
     store: Store, path: Path, *, new_key: bool, patience: float, tell: Callable[[str], None]
 ) -> Rotated:
-    """`patience` is how many seconds to wait for the servers, at each of the two waits."""
+    """`patience` is the timeout, in seconds, of each of the two waits for the servers."""
 
     async def work(lease: Lease) -> Rotated:
         installation = await current_installation(store)
@@ -119,7 +119,7 @@ class _Rotation:
             return behind
 
         async def attempt() -> list[str]:
-            # A server reports its keys under this lease, so none starts between look and switch.
+            # Servers report their keys under this lease, so none starts between check and switch.
             return await self._servers(lacks_it) or await exclusively(
                 self.store, START_UP, switch_if_all_hold_it
             )
@@ -141,7 +141,7 @@ class _Rotation:
             if names != told:
                 self.tell(f"Waiting for servers {purpose}: {names}.")
                 told = names
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _reseal(self, place: SealedPlace, rotated: Rotated) -> int:
         """How many values it found to reseal, whether or not a writer got there first."""
@@ -161,15 +161,15 @@ class _Rotation:
 
 
 @dataclass
-class KeyCensus:
+class KeyUsage:
     opened: Counter[str] = field(default_factory=Counter)
     """By key."""
     unopened: list[str] = field(default_factory=list)
 
 
-async def open_all(store: Store, keys: KeyRing) -> KeyCensus:
+async def open_all(store: Store, keys: KeyRing) -> KeyUsage:
     """Try to open every sealed value in the database."""
-    census = KeyCensus()
+    census = KeyUsage()
     for place in SEALED_PLACES:
         async for values in sealed_values(store, place):
             for value in values:

@@ -1,4 +1,4 @@
-"""A running server's part in a rotation: it rereads its key file, and says what it holds."""
+"""A running server's part in a key rotation: it reloads its key file and reports its keys."""
 
 import asyncio
 import os
@@ -15,11 +15,11 @@ from entities.errors import Unavailable
 
 log = structlog.get_logger()
 
-_LOOK_SECONDS = 3.0
-_FAREWELL_SECONDS = 1
+_POLL_SECONDS = 3.0
+_SHUTDOWN_SECONDS = 1
 
 
-async def watch_keys(store: Store, keys: KeyRing, pause: float = _LOOK_SECONDS) -> None:
+async def watch_keys(store: Store, keys: KeyRing, pause: float = _POLL_SECONDS) -> None:
     """Runs until cancelled."""
     try:
         while True:
@@ -32,7 +32,7 @@ async def watch_keys(store: Store, keys: KeyRing, pause: float = _LOOK_SECONDS) 
                 log.exception("following the key ring failed")
     finally:
         with suppress(Unavailable, TimeoutError):
-            async with asyncio.timeout(_FAREWELL_SECONDS):
+            async with asyncio.timeout(_SHUTDOWN_SECONDS):
                 await withdraw_holder(store, keys.holder)
 
 

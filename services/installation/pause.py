@@ -12,17 +12,17 @@ from entities.errors import Unavailable
 
 log = structlog.get_logger()
 
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 
 
 class PauseCheck:
-    """Only a restore pauses, and no server runs during one, so the end of a pause is final."""
+    """Only a restore pauses, and no server runs during one, so "resumed" can be cached for good."""
 
     def __init__(self) -> None:
         self._is_over = False
 
     async def require_resumed(self, store: Store) -> None:
-        """`Unavailable`, so that gateways and agents keep what they have and try again."""
+        """Raises `Unavailable`, so that gateways and agents keep their state and retry."""
         if not self._is_over and await current_pause(store):
             raise Unavailable(
                 "This server was restored from a backup, and admits only operators until one of "
@@ -51,7 +51,7 @@ async def pause_notice(store: Store) -> list[str]:
 
 
 async def once_resumed(
-    store: Store, reconcile: Callable[[], Awaitable[None]], pause: float = _LOOK_SECONDS
+    store: Store, reconcile: Callable[[], Awaitable[None]], pause: float = _POLL_SECONDS
 ) -> None:
     is_announced = False
     while True:

@@ -71,7 +71,7 @@ async def add_machine(
 async def respec_machine(
     tx: Store, machine: Machine, labels: Mapping[str, str], taints: Sequence[Taint]
 ) -> None:
-    """Change what is kept on its node. Without a difference, the version stays."""
+    """Change the labels and taints of its node. If nothing differs, the version stays."""
     change = {"node_labels": dict(labels), "node_taints": list(taints)}
     if (spec := machine.spec.model_copy(update=change)) != machine.spec:
         await _revise(tx, machine, {"spec": spec})
@@ -80,7 +80,7 @@ async def respec_machine(
 async def retire(
     tx: Store, record: Machine | Site, *, destroy_volumes: bool = False, is_requested: bool = False
 ) -> None:
-    """A machine that is going already can still be given consent, or be asked for by a caller."""
+    """A machine that is already being removed can still get consent, or a caller's request."""
     if isinstance(record, Site):
         await _revise(tx, record, {"marked_for_deletion": True})
         return
@@ -94,7 +94,7 @@ async def retire(
 
 
 async def reinstate(tx: Store, machine: Machine) -> None:
-    """Call off a machine's removal. Its node must not be left cordoned."""
+    """Cancel a machine's removal. Its node must not be left cordoned."""
     machines = tx.records(MACHINES, machine.account_name)
     if before := await machines.get({"_id": machine.id}):
         phase = MachinePhase.RUNNING if before.joined_at else MachinePhase.JOINING
@@ -105,12 +105,12 @@ async def reinstate(tx: Store, machine: Machine) -> None:
 
 
 async def resume(tx: Store, record: Machine | Site) -> None:
-    """Have a machine or site that failed for good try again."""
+    """Retry a machine or site that has failed permanently."""
     await _revise(tx, record, {})
 
 
 async def _revise(tx: Store, record: Machine | Site, change: Document) -> None:
-    """Write the next version of what is stored, unless that has gone or is going."""
+    """Write the record's next version, unless it is deleted or being deleted."""
     kind: Kind[Any] = MACHINES if isinstance(record, Machine) else SITES
     stored = tx.records(kind, record.account_name)
     if before := await stored.get({"_id": record.id, "markedForDeletion": False}):

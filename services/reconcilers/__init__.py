@@ -1,1 +1,1 @@
-"""Background work that makes the outside world and the records agree."""
+"""Reconcilers: background work that makes clouds and clusters match the records."""

@@ -33,7 +33,7 @@ async def retry_outages(read: Callable[[], Awaitable[T]]) -> T:
 
 
 def _cancel_surely(task: asyncio.Future[Any]) -> None:
-    """A cancellation that the driver drops returns when the call ends; a stream's never does."""
+    """The driver can drop a cancellation until its call ends, and a stream's call never ends."""
     if task.cancel():
         task.get_loop().call_later(TIMING.feed_retry, _cancel_surely, task)
 

@@ -40,7 +40,7 @@ class Change:
 
 
 class Listener:
-    """The changes that one reader has yet to take. Those of one record merge into one."""
+    """The changes that one reader has not taken yet, merged by record."""
 
     def __init__(self) -> None:
         self._pending: dict[str, Change] = {}
@@ -189,13 +189,13 @@ class Audience:
         if self._topic.scope is None:
             return {} if write.is_new_version or write.gives_access else None
         if write.type is RecordChangeType.DELETED:
-            return self._dismiss(write.id)
+            return self._remove_member(write.id)
         if write.identity is None:
             return self._members.get(write.id)
         if not matches(write.identity, self._visible):
-            return self._dismiss(write.id)
+            return self._remove_member(write.id)
         if not matches(write.identity, self._where):
-            has_moved_away = self._dismiss(write.id) is not None
+            has_moved_away = self._remove_member(write.id) is not None
             return write.identity if has_moved_away else None
         if not self._topic.only_new:
             self._admit(write.id, write.identity)
@@ -205,6 +205,6 @@ class Audience:
         self._members[record_id] = identity
         self._audiences.index(record_id, self)
 
-    def _dismiss(self, record_id: str) -> Document | None:
+    def _remove_member(self, record_id: str) -> Document | None:
         self._audiences.unindex(record_id, self)
         return self._members.pop(record_id, None)

@@ -61,7 +61,7 @@ async def once(
 
 
 async def _take_key(tx: Store, digest: str) -> None:
-    """A concurrent retry waits here, before it has asked anything of a cluster or a plugin."""
+    """A concurrent retry waits here, before it calls a cluster or a plugin."""
     try:
         await take_lock(tx, f"idempotency/{digest}")
     except Contended:
@@ -80,7 +80,7 @@ async def _first_answer(
     first = backend.keys.open(found, FirstAnswer) if found else None
     if first is None:
         return None
-    # First, or the two refusals would tell a demoted caller whether it has guessed the request.
+    # Check this first, or the two errors would tell a demoted caller if its guess was right.
     if not caller.has_at_least(first.roles, operator=first.was_operator):
         raise Forbidden(
             f"This {KEY_HEADER} was used with a higher role than {caller.author.user_name!r} has "

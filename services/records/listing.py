@@ -19,7 +19,7 @@ from entities.records.search import Search
 from services.records import records
 
 Nodes = dict[str, object]
-"""What stands for each record, by id."""
+"""The rendered value of each record, by id."""
 Read = Callable[..., Awaitable[list[Page]]]
 """`Records.pages`, lacking only its `fields` and `consume`."""
 

@@ -108,7 +108,7 @@ async def remove(tx: Store, caller: Caller, kind: Kind[R], record: R) -> None:
 async def finish_deletion(
     tx: Store, kind: Kind[R], record: R, *, unless_changed: bool = False
 ) -> None:
-    """The server's own last step, once the outside world holds nothing of a record."""
+    """The last step of a deletion, once the record's outside resources are gone."""
     version = {"recordVersion": record.record_version} if unless_changed else {}
     was_there = await tx.records(kind, record.account_name).delete({"_id": record.id, **version})
     if was_there and is_public(kind):

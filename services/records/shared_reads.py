@@ -1,4 +1,4 @@
-"""Lets those who ask the same thing at the same moment share one read."""
+"""Coalesces concurrent identical reads into one."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-# While a read is under way, the next gathers sharers; but a stuck one holds up nobody for long.
+# The next read collects callers while one is running, but waits at most this long.
 _GATHER_SECONDS = 0.05
 
 

@@ -79,7 +79,7 @@ class _Waiter:
         """The result if the wait were to end now."""
         # The cluster is read first, so that the record is no older than the staleness check.
         is_outdated = await self._is_last_known_state()
-        result = await self._judge()
+        result = await self._evaluate()
         was_seen_to_go = self._id is not None and result.record_version is None
         if is_outdated and result.outcome is WaitOutcome.REACHED and not was_seen_to_go:
             result.outcome = WaitOutcome.TIMED_OUT
@@ -107,7 +107,7 @@ class _Waiter:
     def _cluster_name(self) -> object:
         return self._where[self._cluster_path]
 
-    async def _judge(self) -> WaitResult:
+    async def _evaluate(self) -> WaitResult:
         record, for_ready = await self._record(), self._wanted.condition is WaitCondition.READY
         if record is None:
             outcome = WaitOutcome.FAILED if for_ready else WaitOutcome.REACHED
@@ -117,7 +117,7 @@ class _Waiter:
         if for_ready != is_deleting:
             readiness = await self._with_its_cluster(readiness) if for_ready else readiness
         else:
-            # The checks are about the opposite of what is waited for.
+            # The checks describe readiness, which is irrelevant when waiting for a deletion.
             readiness = replace(readiness, failure=None)
         outcome, words = _verdict(readiness, for_ready=for_ready, is_deleting=is_deleting)
         return WaitResult(

@@ -1,8 +1,8 @@
 """Choosing among free addresses and blocks.
 
-Unique indexes have the last word: of transactions that choose alike, one commits and the others
-run again. If all took the lowest, one would win each round and a crowd would starve. So only a
-request's first attempt takes the lowest, and later ones draw among many.
+Unique indexes prevent duplicates: if transactions choose the same value, one commits and the others
+retry. If all took the lowest, only one would succeed in each round. So only a request's first
+attempt takes the lowest, and retries choose at random among many.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ def choose(free: Iterator[str], caller: Caller, member: str) -> str | None:
 
 
 def queue_of(account: str) -> asyncio.Semaphore:
-    """Lets a few of a crowd try at once. The rest wait before their time for retries begins."""
+    """Limits an account's concurrent allocations. Time in the queue is not retry time."""
     return _queues.setdefault(account, asyncio.Semaphore(_AT_ONCE))
 
 

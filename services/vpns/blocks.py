@@ -1,4 +1,4 @@
-"""Giving clusters their blocks. One that finds none waits, and the oldest is served first."""
+"""Allocates address blocks to clusters. If none is free, clusters wait, oldest first."""
 
 from collections.abc import Iterator
 

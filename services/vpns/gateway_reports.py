@@ -6,7 +6,7 @@ from entities.errors import Conflict
 from entities.records.conditions import In
 from entities.vpns.device import VPN_DEVICES
 from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
-from entities.vpns.gateway_protocol import ClusterReport, GatewayReport, HubReport, Sighting
+from entities.vpns.gateway_protocol import ClusterReport, GatewayReport, HubReport, PeerHandshake
 from entities.vpns.vpn import VPN_NAME, VPNS, GlobalVPN
 
 
@@ -19,8 +19,8 @@ async def take_hub_report(
             same_key, {"reportedEndpoint": report.endpoint}
         )
     if report.sightings:
-        await _note_sightings(store, vpn, {each.public_key: each for each in report.sightings})
-    await _note_life(store, gateway, report, {"endpoint": report.endpoint or vpn.known_endpoint})
+        await _store_handshakes(store, vpn, {each.public_key: each for each in report.sightings})
+    await _heartbeat(store, gateway, report, {"endpoint": report.endpoint or vpn.known_endpoint})
 
 
 async def take_cluster_report(
@@ -30,16 +30,16 @@ async def take_cluster_report(
         await _require_unused(tx, vpn, report.public_key)
         # Two gateways that report one key at once conflict here.
         await tx.records(VPNS, vpn.account_name).set({"_id": vpn.id}, {})
-        await _note_life(tx, gateway, report, {"publicKey": report.public_key})
+        await _heartbeat(tx, gateway, report, {"publicKey": report.public_key})
 
     if report.public_key == gateway.public_key:
-        await _note_life(store, gateway, report, {})
+        await _heartbeat(store, gateway, report, {})
     else:
         await store.transaction(change_key)
 
 
 async def _require_unused(tx: Store, vpn: GlobalVPN, key: str) -> None:
-    """WireGuard knows a peer by its key alone, so a second holder would displace the first."""
+    """WireGuard identifies a peer by its key alone, so a duplicate would displace the first."""
     holder = {VPN_NAME: vpn.metadata.name, "publicKey": key}
     if (
         key == vpn.gateway_public_key
@@ -52,7 +52,7 @@ async def _require_unused(tx: Store, vpn: GlobalVPN, key: str) -> None:
         )
 
 
-async def _note_life(
+async def _heartbeat(
     store: Store, gateway: VPNGateway, report: GatewayReport, more: Document
 ) -> None:
     # A report that was under way while the credential was rotated changes nothing.
@@ -62,7 +62,7 @@ async def _note_life(
     )
 
 
-async def _note_sightings(store: Store, vpn: GlobalVPN, seen: dict[str, Sighting]) -> None:
+async def _store_handshakes(store: Store, vpn: GlobalVPN, seen: dict[str, PeerHandshake]) -> None:
     holders = {VPN_NAME: vpn.metadata.name, "publicKey": In(seen)}
     for records, endpoint in (
         (store.records(VPN_DEVICES, vpn.account_name), "publicEndpoint"),

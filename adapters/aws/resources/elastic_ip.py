@@ -55,7 +55,7 @@ def _chosen(addresses: list[Json], network: Network) -> Json:
 
 
 async def route(api: Api, owner: Owner, network: Network, instances: Sequence[Instance]) -> None:
-    """An address leads to one machine: the one that has it, or else the first that runs."""
+    """Point the address at the machine that already has it, or else the first running one."""
     address = _chosen(await api.describe("addresses", *owned_by(owner)), network)
     if address.get("InstanceId") in {instance.id for instance in instances}:
         return

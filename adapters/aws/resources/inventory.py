@@ -52,7 +52,7 @@ class Found:
 async def inventory(
     api: Api, installation_id: str, cluster_id: str | None, *, for_sweep: bool = False
 ) -> list[Found]:
-    """A sweep also gets the instances that have ended, and what others put into the VPCs."""
+    """For a sweep, it includes terminated instances and foreign resources in the VPCs."""
     found = []
     for kind in _EC2_KINDS:
         found += await _ec2(api, kind, *tagged(installation_id, cluster_id))

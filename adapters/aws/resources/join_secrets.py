@@ -63,7 +63,7 @@ async def ensure_profile(api: Api, owner: Owner, stack_profile: str) -> str:
     except Refusal as refused:
         if not refused.is_denied:
             raise
-        # Credentials that may not look may still use it. The launch will tell.
+        # Credentials that cannot read the profile may still use it. The launch will tell.
         return stack_profile
     try:
         return await _ensure_own_profile(api, owner)

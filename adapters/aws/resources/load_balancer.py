@@ -84,7 +84,7 @@ async def _ensure(api: Api, owner: Owner, kind: str, name: str, **parameters: ob
 
 
 async def _listen(api: Api, owner: Owner, balancer: str, target_group: str) -> None:
-    """The listener comes last, so that it proves the attributes to be set."""
+    """The listener is created last, so its existence shows that the attributes are set."""
     await _set(api, "target_group", _TARGET_ATTRIBUTES, TargetGroupArn=target_group)
     await _set(api, "load_balancer", _BALANCER_ATTRIBUTES, LoadBalancerArn=balancer)
     await api.call(

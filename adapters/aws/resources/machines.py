@@ -165,7 +165,7 @@ async def terminate(api: Api, owner: Owner, instance: Instance) -> None:
     try:
         await api.call("ec2", "terminate_instances", InstanceIds=[instance.id])
     except Refusal as refused:
-        # A machine that is long gone has no tags, so the policy may deny what is needless anyway.
+        # A long-terminated machine has no tags, so the policy may deny this unneeded call.
         if not (refused.is_missing or refused.is_denied):
             raise
         if instance.id in {live.id for live in await instances(api, owner)}:

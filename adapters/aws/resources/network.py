@@ -54,7 +54,7 @@ async def _ensure_vpc(api: Api, owner: Owner, cidr: str) -> str:
 
 
 async def _keep_one_vpc(api: Api, owner: Owner) -> Json:
-    """The one with machines stays, or else the one that was built furthest."""
+    """Keep the VPC that has machines, or else the most complete one."""
     everything = await inventory(api, owner.installation_id, owner.cluster_id)
 
     def progress(vpc_id: str) -> tuple[int, int, str]:

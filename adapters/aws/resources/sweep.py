@@ -65,7 +65,7 @@ async def _list_remaining(api: Api, owner: Owner) -> list[Found]:
 
 
 async def delete_all(api: Api, everything: list[Found]) -> dict[str, str]:
-    """Why each one that could not be deleted stays, by id."""
+    """Returns, by id, why each remaining resource could not be deleted."""
     reasons = {}
     # Groups that name each other cannot be deleted in any order.
     groups = [one for one in everything if one.kind == "security-group"]
@@ -101,7 +101,7 @@ async def _delete(api: Api, one: Found) -> None:
 
 async def _detach(api: Api, one: Found) -> None:
     if one.kind == "address" and (association := one.raw.get("AssociationId")):
-        # The machine's end may have done this already. If it matters, the release will say so.
+        # Terminating the machine may have done this. If not, releasing the address fails.
         with suppress(Refusal):
             await api.call("ec2", "disassociate_address", AssociationId=association)
     elif one.kind == "internet-gateway" and one.vpc_id:

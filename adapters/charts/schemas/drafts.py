@@ -1,4 +1,4 @@
-"""The drafts of JSON Schema that Helm knows, and where each has schemas within a schema."""
+"""The drafts of JSON Schema that Helm knows, and where each allows subschemas."""
 
 import re
 from collections.abc import Iterator

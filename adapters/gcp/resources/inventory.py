@@ -1,4 +1,4 @@
-"""What clusters own in a region: what carries their mark, and what depends on that."""
+"""The resources that clusters own in a region: those marked as theirs, and their dependants."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

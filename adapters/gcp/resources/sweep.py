@@ -1,4 +1,4 @@
-"""Deleting what a cluster owns, users before what they use."""
+"""Deleting a cluster's resources, dependants first."""
 
 from typing import NamedTuple
 
@@ -51,7 +51,7 @@ async def _delete_in_stages(api: RegionApi, targets: list[Reference]) -> dict[Re
         for target, obstacle in zip(due, obstacles, strict=True):
             if obstacle:
                 remaining[target] = obstacle.reason
-                # What is refused holds nothing up: the rest may go, and machines cost money.
+                # A refused deletion does not block the rest, because machines cost money.
                 if obstacle.is_under_way:
                     under_way = target
     return remaining

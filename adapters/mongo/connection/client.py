@@ -17,7 +17,7 @@ from adapters.mongo.connection import lock_waits
 from adapters.mongo.connection.elections import CaughtUp
 from adapters.mongo.connection.requirements import require_suitable
 from adapters.mongo.connection.url import check_url, unusable_url
-from adapters.mongo.transactions.sessions import make_motor_take_turns
+from adapters.mongo.transactions.sessions import serialise_motor_sessions
 from entities.base import Document
 
 T = TypeVar("T")
@@ -70,7 +70,7 @@ async def open_database(
 
 
 def watching_client(url: str) -> AsyncMongoClient[Document]:
-    """For asking how the database is. It shares no thread or connection with the work."""
+    """A client for health checks. It shares no thread or connection with the main one."""
     brisk: dict[str, Any] = {"socketTimeoutMS": 5_000, "serverSelectionTimeoutMS": 1_000}
     return AsyncMongoClient(url, **_OPTIONS | brisk, minPoolSize=0)
 
@@ -94,5 +94,5 @@ def _client(url: str, driver: Driver) -> AsyncMongoClient[Document]:
         return AsyncMongoClient(url, **options)
     from motor.motor_asyncio import AsyncIOMotorClient
 
-    make_motor_take_turns()
+    serialise_motor_sessions()
     return cast(AsyncMongoClient[Document], AsyncIOMotorClient(url, **options))

@@ -1,4 +1,4 @@
-"""Keeps the driver off a new primary until it shows everything that the old one acknowledged.
+"""Keeps the driver off a new primary until its reads include every acknowledged write.
 
 Majority reads see a member's last commit point. A new primary inherits one that lags, and moves it
 on only when a write of its own term has reached a majority. Until then it would show a revoked
@@ -12,7 +12,7 @@ from pymongo.server_description import ServerDescription
 
 
 class CaughtUp(monitoring.ServerHeartbeatListener):
-    """Both a listener and a server selector. A heartbeat is heard before the driver acts on it."""
+    """A heartbeat listener and a server selector. It sees each heartbeat before the driver does."""
 
     def __init__(self) -> None:
         self._is_behind: dict[object, bool] = {}

@@ -46,14 +46,14 @@ class _Watch:
             await asyncio.sleep(TIMING.database_ping)
             began, answer = time.monotonic(), asyncio.ensure_future(self._until_writable())
             try:
-                if not await self._comes_soon(answer):
+                if not await self._answers_in_time(answer):
                     log.error("the database is down; requests are refused", cause=self._cause)
                     await _refuse_until(answer)
                     log.info("the database is back", seconds=round(time.monotonic() - began))
             finally:
                 await _end(answer)
 
-    async def _comes_soon(self, answer: asyncio.Future[None]) -> bool:
+    async def _answers_in_time(self, answer: asyncio.Future[None]) -> bool:
         """Counts steps and not time, so that a stall of this process is not blamed on the
         database. The count starts again whenever somebody else's call succeeds."""
         steps = 0

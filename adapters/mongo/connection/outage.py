@@ -13,13 +13,13 @@ from entities.errors import Unavailable
 NOT_ANSWERING = "The database is not answering. Try again shortly."
 
 _calls: dict["Call", None] = {}
-"""In the order of their start."""
+"""The calls in progress, oldest first."""
 _is_known = False
 _successes = 0
 
 
 class Call:
-    """Around a use of the database. Calls nest, as those of a transaction do."""
+    """Wraps each use of the database. Calls can nest, as in a transaction."""
 
     __slots__ = ("_earlier", "interruptions", "task")
 

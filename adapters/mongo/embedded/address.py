@@ -55,7 +55,7 @@ def published_address(directory: Path) -> Iterator[Path]:
 
 
 def keep_fresh(address: Path) -> None:
-    """Systems sweep away temporary files that look unused."""
+    """Touch the link, because systems delete temporary files that look unused."""
     if address.is_symlink():
         os.utime(address, follow_symlinks=False)
         os.utime(address.parent)

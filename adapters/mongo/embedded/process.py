@@ -1,4 +1,4 @@
-"""One run of mongod: tied to the life of this process, and brought to where it takes writes."""
+"""One mongod process: starts it, ends it with this process, and waits until it accepts writes."""
 
 import asyncio
 import signal

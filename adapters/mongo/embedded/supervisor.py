@@ -23,7 +23,7 @@ _UPKEEP_INTERVAL = 5.0
 _FIRST_RESTART_DELAY = 0.2
 _LONGEST_RESTART_DELAY = 10.0
 _LEAST_FREE_BYTES = 32 * 2**20
-"""Two files of the journal."""
+"""The size of two journal files."""
 
 logger = structlog.get_logger(__name__)
 
@@ -96,7 +96,7 @@ class _Supervisor:
                     keep_fresh(self._address)
                     self._log.rotate_if_full()
             else:
-                logger.warning("mongod stopped; restarting it", reason=self._cause_of_death())
+                logger.warning("mongod stopped; restarting it", reason=self._exit_reason())
                 await self._restart()
 
     async def _restart(self) -> None:
@@ -124,13 +124,13 @@ class _Supervisor:
         finally:
             await _cancel(primary, ended)
         if ended in done:
-            return self._cause_of_death()
+            return self._exit_reason()
         if primary not in done:
             return f"it took no writes within {_START_TIMEOUT} s"
         primary.result()
         return None
 
-    def _cause_of_death(self) -> str:
+    def _exit_reason(self) -> str:
         status = self._process.returncode or 0
         cause = f"it exited with status {status}"
         if status < 0:

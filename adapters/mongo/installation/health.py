@@ -1,4 +1,4 @@
-"""What MongoDB says of itself, and how its indexes differ from the wanted ones, without writing."""
+"""MongoDB's status, and how its indexes differ from the wanted ones. Read-only."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

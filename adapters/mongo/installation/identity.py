@@ -16,7 +16,7 @@ OLDEST_FORMAT = 2
 INSTALLATION = "installation"
 _THE_ONE = {"_id": "installation"}
 _RESTORE = {"_id": "restore"}
-"""Stands in for it from the first write of a restore to the last."""
+"""The marker that replaces the installation document while a restore is running."""
 
 
 class Pause(Model):

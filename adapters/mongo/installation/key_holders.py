@@ -1,4 +1,4 @@
-"""What each running server says of its keys. Expiry is judged by the database's clock alone."""
+"""The keys that each running server reports. Expiry is judged by the database's clock alone."""
 
 from adapters.mongo.failures import translated
 from adapters.mongo.reconciling.lease_holders import HAS_EXPIRED
@@ -28,7 +28,7 @@ async def report_holder(store: Store, holder_id: str, holder: KeyHolder) -> None
 
 
 async def withdraw_holder(store: Store, holder_id: str) -> None:
-    """Also sweeps up after servers that were killed."""
+    """Also deletes the entries of servers that were killed."""
     with translated():
         await store.database[KEY_HOLDERS].delete_many(
             {"$or": [{"_id": holder_id}, {"$expr": HAS_EXPIRED}]}

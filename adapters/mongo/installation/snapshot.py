@@ -39,7 +39,7 @@ _SNAPSHOT_TOO_OLD, _SNAPSHOT_UNAVAILABLE = 239, 246
 
 @asynccontextmanager
 async def snapshot(store: Store) -> AsyncIterator[Store]:
-    """A store whose reads all see the moment of its first. It holds up no writer."""
+    """A store whose reads all see one point in time. It blocks no writer."""
     try:
         async with await settled(store.database.client.start_session(snapshot=True)) as session:
             yield Store(store.database, session)
@@ -59,7 +59,7 @@ async def snapshot(store: Store) -> AsyncIterator[Store]:
 
 
 async def lasting_collections(store: Store) -> list[str]:
-    """Known or not. The installation is not among them: a restore writes it apart, and last."""
+    """Includes unknown collections, but not the installation, which a restore writes last."""
     with translated():
         names = await store.database.list_collection_names(filter={"type": "collection"})
     left_out = {*_TRANSIENT, INSTALLATION}

@@ -34,7 +34,7 @@ from entities.records.kind import Kind
 KEPT_COUNTS = 10_000
 COUNT_VERSIONS = "editions"
 MEMBERS = "_members"
-"""Stamped when a record comes or goes, or its key changes."""
+"""Stamped when a record is created or deleted, or its key changes."""
 CONTENTS = "_contents"
 """Stamped when any field outside the key may have changed."""
 NOTES = "reconcilerNotes"
@@ -45,7 +45,7 @@ _STAMP_BITS = 48  # Their sums fit 64 bits.
 
 
 def stamps_for_writing(kind: Kind[Any], paths: Iterable[str]) -> set[str]:
-    """None for a kind without lists, nor for what heartbeats write."""
+    """None for a kind without lists, and for a write of heartbeat fields only."""
     fields = {path.partition(".")[0] for path in paths} if kind.orders else set()
     return fields - kind.heartbeats - {NOTES}
 
@@ -64,14 +64,14 @@ def version_stages(kind: Kind[Any], account: str, paths: Iterable[str]) -> list[
 
 
 class Stripes:
-    """The stripes that no transaction of this process is using."""
+    """The pool of stripes that no transaction of this process is using."""
 
     def __init__(self) -> None:
         self._free = deque(random.sample(range(_STRIPES), _STRIPES))
 
     @contextmanager
     def one(self) -> Iterator[int]:
-        """For a whole transaction: it conflicts with all that commits after its first read."""
+        """Held for a whole transaction, which conflicts with any commit after its first read."""
         if not self._free:
             yield random.randrange(_STRIPES)
             return
@@ -143,7 +143,7 @@ class Counts:
             counted = await asyncio.shield(earlier)
             if counted.version == version:
                 return counted.totals
-        # One that began during that wait is as fresh as a new one would be.
+        # A count that began during that wait is as fresh as a new one.
         counting = self._kept.get(key)
         if counting is None or counting is earlier:
             counting = self._kept[key] = asyncio.create_task(_count(collection, query, limit_ms))

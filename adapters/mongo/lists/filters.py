@@ -1,4 +1,4 @@
-"""Search filters as MongoDB queries, and what a caller is told when MongoDB refuses one."""
+"""Search filters as MongoDB queries, and the error for a filter that MongoDB refuses."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class Filter:
     path: str
     clause: Document
     values: Sequence[str | int] = ()
-    """When the filter asks for any of some values: those."""
+    """The accepted values, if the filter is a list of exact matches."""
 
 
 def filters_of(search: Search | None) -> list[Filter]:

@@ -45,7 +45,7 @@ _KEPT = (
 
 
 class HistoryLost(LookupError):
-    """The database no longer knows what happened since a stream's position."""
+    """The change stream cannot resume, because its position has left the oplog."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Write:
 
 
 class ChangeStream:
-    """A position in the database's history. Reading moves it on, and can be taken up again."""
+    """A resumable position in the database's change history. Reading advances it."""
 
     def __init__(self, database: Database, kinds: Collection[Kind[Any]], start: Timestamp) -> None:
         self._database, self._collections = database, sorted({each.collection for each in kinds})

@@ -56,7 +56,7 @@ class Holder:
             self._renewed = started
 
     async def leave(self) -> None:
-        """Frees all its leases at once."""
+        """Release all of this process's leases at once."""
         former = self.id
         self._end()
         await self._collection.delete_one({"_id": former})

@@ -28,7 +28,7 @@ _SURVEYED: Document = {"holder": True, "token": True, "isReplica": True, "expire
 
 
 class LeaseLost(Exception):
-    """Somebody else may be working on the record."""
+    """The lease was lost, so another replica may be working on the record."""
 
 
 def lease_key(kind: Kind[Any], record_id: str) -> str:
@@ -84,7 +84,7 @@ class Lease:
             return False
 
         async with AsyncExitStack() as locks:
-            # In one order, or two of these could wait for each other.
+            # Lock in a fixed order, to avoid a deadlock.
             for lease in sorted(leases, key=lambda each: each.key):
                 await locks.enter_async_context(lease._lock)
             return await leases[0]._store.transaction(guarded)
@@ -101,11 +101,11 @@ class Leases:
         self._asked_for: set[str] = set()
         self._ended_holders = {_NOBODY}
         self.replicas = 1
-        """This one included."""
+        """The number of live replicas, including this one."""
         self.held_elsewhere: set[str] = set()
 
     async def join(self) -> None:
-        """Be counted among the replicas from now on."""
+        """Register this process as a replica."""
         self._holder.is_replica = True
         with translated():
             await self._holder.renew()
@@ -179,7 +179,7 @@ class Leases:
             return True
         if (found := await self._collection.find_one({"_id": wanted["_id"]})) is None:
             return False
-        # Ours already when the answer to an earlier attempt was lost.
+        # The lease is already ours if the reply to an earlier attempt was lost.
         if found["holder"] != wanted["holder"] and not await self._has_ended(found["holder"]):
             return False
         as_found = {"_id": found["_id"], "token": found["token"]}
@@ -217,7 +217,7 @@ class Leases:
 
 
 async def revoke(tx: Store, key: str) -> None:
-    """Within a transaction: from its commit on, the present holder can write nothing."""
+    """Call it in a transaction. After the commit, the current holder's writes fail."""
     with translated():
         await tx.database[LEASES].update_one(
             {"_id": key},

@@ -32,8 +32,8 @@ async def ended_afterwards(session: AsyncClientSession) -> AsyncIterator[None]:
 
 
 @cache
-def make_motor_take_turns() -> None:
-    """One call of a session at a time. Motor has no public hook for it."""
+def serialise_motor_sessions() -> None:
+    """Serialise the calls of each session. Motor has no public hook for it."""
     from motor.frameworks import asyncio as framework
 
     run: Callable[..., Any] = framework.run_on_executor

@@ -38,7 +38,7 @@ class SlowCalls:
         return call.result()
 
     async def settle(self) -> None:
-        """Between two runs: wait for the answers that are due."""
+        """Wait for the pending calls before the transaction is retried."""
         self._waited = 0
         if due := [call for call in self._calls.values() if not call.done()]:
             await asyncio.wait(due, timeout=self._deadline - time.monotonic())

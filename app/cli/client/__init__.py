@@ -1,1 +1,1 @@
-"""The working parts of the commands that call the public API."""
+"""The API client and the output code that the commands share."""

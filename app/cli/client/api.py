@@ -1,4 +1,4 @@
-"""Calling the API, and trying again when the fault may pass."""
+"""Calls the API, and retries transient failures."""
 
 import itertools
 import os
@@ -27,7 +27,7 @@ _MUTATION = re.compile(r"\bmutation\b")
 
 
 class Outage(Unavailable):
-    """No answer came from the server itself, and one may come later."""
+    """The server did not answer. A retry may succeed."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -48,7 +48,7 @@ class ApiClient:
         self._headers = {b"Authorization": f"Bearer {token}".encode()}
         if account:
             self._headers[b"X-Account"] = account.encode()
-        # A proxy has no business with the token of a server on this machine.
+        # Never send a local server's token through a proxy.
         self._trust_env = not (is_local or is_loopback(url))
         self._verify = tls or accepting_private_cas(
             httpx.create_ssl_context(verify=url.startswith("https:"))
@@ -108,7 +108,7 @@ class ApiClient:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise self._unreachable(error) from None
         except (ImportError, ValueError):
-            # As httpx refuses a proxy. Its message may hold the proxy's password.
+            # httpx rejects a bad proxy this way. Its message may hold the proxy's password.
             if not (self._trust_env and getproxies()):
                 raise
             raise StartupError(

@@ -1,4 +1,4 @@
-"""JSON and YAML for other programs. Both escape what a terminal would act on."""
+"""JSON and YAML output for other programs. Both escape terminal control characters."""
 
 import json
 import re

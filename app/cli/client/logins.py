@@ -45,7 +45,7 @@ class Logins:
         self._save()
 
     def remove(self, url: str) -> None:
-        """No other server becomes the current one: the next command would go there unawares."""
+        """No other server becomes the current one, or the next command would go there silently."""
         del self.by_url[url]
         if self.current == url:
             self.current = None

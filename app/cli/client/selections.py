@@ -21,7 +21,7 @@ def selection(paths: Iterable[str]) -> str:
 
 
 class Shapes:
-    """The server's object types, so that one of another version is shown in full too."""
+    """The server's object types, so that all fields are shown whatever its version."""
 
     def __init__(self, api: ApiClient) -> None:
         self._api = api

@@ -31,7 +31,7 @@ class Server:
         self.login = self.logins.by_url.get(self.url)
 
     def connect(self, account: str | None) -> ApiClient:
-        """A saved token goes to its own server and to no other."""
+        """A saved token is only sent to the server that it was saved for."""
         token = os.environ.get(TOKEN, "").strip()
         if not token and self.login:
             token = self.login.token
@@ -46,12 +46,12 @@ class Server:
         return ApiClient(self.url, token, self.account(account), self.trusted(), self.is_local)
 
     def account(self, named: str | None) -> str | None:
-        """The saved account goes with the saved token."""
+        """The saved account is only used together with the saved token."""
         uses_login = not os.environ.get(TOKEN, "").strip()
         return named or (self.login.account if self.login and uses_login else None)
 
     def trusted(self, ca_file: Path | None = None) -> ssl.SSLContext | None:
-        """None where the usual authorities will do."""
+        """None if the system's default CAs are enough."""
         if not self.url.startswith("https:"):
             return None
         if self.is_local:
@@ -63,7 +63,7 @@ class Server:
 
 
 def connect_locally(data_dir: Path | None) -> ApiClient:
-    """To the server of that directory as its operator, whoever is logged in."""
+    """Connect to that directory's server as its operator, ignoring saved logins."""
     directory = DataDirectory.at(data_dir)
     server = Server(_saved_text(directory.server_url) or _DEFAULT_URL, data_dir)
     token = _operator_token(directory) if server.is_local else ""

@@ -1,4 +1,4 @@
-"""Writing text that others chose, so that a terminal or a CI log shows it and never obeys it."""
+"""Prints untrusted text, escaped so that a terminal or a CI log cannot interpret it."""
 
 import re
 import sys
@@ -22,7 +22,7 @@ def one_line(text: str) -> str:
 
 
 def indented(text: str, indent: str = "    ") -> str:
-    """With its further lines set in, so that none can pass for a line of ours."""
+    """Indents continuation lines, so that none can be mistaken for our own output."""
     return f"\n{indent}".join(text.rstrip().split("\n"))
 
 

@@ -21,7 +21,7 @@ from entities.errors import AlreadyExists, BadInput, Conflict, Forbidden, NotFou
 T = TypeVar("T")
 
 READY_TIMEOUT = 180
-# Longer than the server's longest pause between two attempts.
+# Longer than the server's longest back-off between two attempts.
 RETRY_TIMEOUT = 45
 
 _CALLER_AND_NAME = """query($name: String!) {
@@ -75,7 +75,7 @@ def _checked(option: str, value: str | None, check: Callable[[str], str]) -> str
 
 
 def check_caller_and_name(api: ApiClient, name: str) -> Document | None:
-    """The record `name`, if it is attached. Raises what would otherwise surface too late."""
+    """The record `name`, if it is attached. Raises errors early, before any change is made."""
     answer = api.call(_CALLER_AND_NAME, name=name)
     if answer["infra_me"]["role"] == "viewer":
         raise Forbidden("a viewer cannot attach clusters; use a member's or an admin's token")

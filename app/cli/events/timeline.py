@@ -66,7 +66,7 @@ def print_stream(events: Iterable[Json], output: Format) -> None:
 
 
 def follow(api: ApiClient, search: Json, count: int | None) -> Iterator[Json]:
-    """Polls, because that misses nothing while the server or the network is away."""
+    """Polls, so that no event is missed during a server or network outage."""
     events = latest(api, search, count)
     since: datetime | None = None
     seen: set[str] = set()

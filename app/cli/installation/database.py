@@ -25,7 +25,7 @@ def servers_settings(data_dir: Path | None) -> Settings:
 
 
 def run_to_end(work: Awaitable[T]) -> T:
-    """SIGTERM ends it as Ctrl-C does: drafts are removed, and leases handed back."""
+    """SIGTERM acts like Ctrl-C: temporary files are removed and leases are released."""
 
     async def stoppable() -> T:
         task = asyncio.ensure_future(work)
@@ -44,7 +44,7 @@ def key_ring_path(settings: Settings) -> Path:
 
 
 def has_database(settings: Settings) -> bool:
-    """False where opening the store would make one."""
+    """False if opening the store would create a new database."""
     return bool(settings.mongo_url) or settings.directory().database.exists()
 
 

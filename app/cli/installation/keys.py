@@ -34,7 +34,7 @@ def create(
             f"{file} exists. Choose another file, or add a key to a ring with `keys rotate`."
         )
     else:
-        # In a user's folder, it is for a server that runs as that user.
+        # A key ring in a user's folder is for a server that runs as that user, so they own it.
         ring.write_new(file, SystemUser.behind(file.parent))
     note(f"Made key {ring.active}. Keep a copy secret, and apart from the backups.")
 

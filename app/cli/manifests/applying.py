@@ -57,7 +57,7 @@ def _remarks(preview: Json) -> list[str]:
 
 
 def refusal(violations: Iterable[Violation]) -> ApiError:
-    """Prints them as compilers do, so that editors and CI link them to their lines."""
+    """Prints violations in compiler format, so that editors and CI link them to their lines."""
     lines = [one_line(": ".join(filter(None, (each.path, each.message)))) for each in violations]
     note("\n".join(lines))
     return ApiError(f"{len(lines)} mistake{'s' * (len(lines) != 1)}. Nothing was changed.")
@@ -125,7 +125,7 @@ def _differences(record: Json) -> Iterator[str]:
     for each in value_at(record, "release.diff.changes") or ():
         where = "/".join(filter(None, (each["resource"]["namespace"], each["resource"]["name"])))
         yield f"    {_MARKS[each['change']]} {each['resource']['kind']} {where}"
-        # Its first two lines name the sides.
+        # The first two lines are the diff's `---` and `+++` headers.
         yield from (f"        {line}" for line in each["diff"].split("\n")[2:] if line)
     for each in record["cloudResources"]:
         place = f"{each['provider']} {each['region']}"

@@ -24,7 +24,7 @@ def read_source(name: str) -> Source:
         data = sys.stdin.buffer.read() if name == STDIN else Path(name).read_bytes()
     except OSError as error:
         raise StartupError(f"Cannot read {shown}: {error.strerror}.") from None
-    # YAML and JSON tell their encodings in the same way: by a mark, or by where the zeros are.
+    # YAML and JSON detect encodings alike: by a byte order mark, or by the zero bytes.
     encoding = json.detect_encoding(data)
     try:
         return Source(shown, data.decode(encoding))

@@ -66,7 +66,7 @@ def _status(deleting: bool, ready: bool, ready_at: int | None, version: int, syn
 
 
 def _mirrored_status(stale: bool, *readiness: Any) -> str:
-    """A cluster stays ready in its record while no reconciler looks at it."""
+    """A cluster's record can still say ready while no reconciler is running."""
     status = _status(*readiness)
     return "Stale" if stale and status == "Ready" else status
 

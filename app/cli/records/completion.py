@@ -1,4 +1,4 @@
-"""What the shell offers for a word. It must be quick, and silent when it cannot help."""
+"""Shell completion. It must be quick, and print nothing on an error."""
 
 import re
 from typing import Any

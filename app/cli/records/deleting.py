@@ -1,4 +1,4 @@
-"""Deleting records, each after those that need it."""
+"""Deleting records, dependants first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
     for target in targets:
         _deletion_of(target)
     found = [each for target in targets for each in _present(api, target)]
-    # The server would refuse only at the cluster's turn, after its releases and pools have gone.
+    # Check first: the server would only refuse after the releases and pools are deleted.
     if protected := [each.target for each in found if each.record.get(_PROTECTION)]:
         raise Conflict(
             f"Nothing was deleted, because {protected[0]} is protected. "
@@ -41,7 +41,7 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
         present = [each for each in present if each.cluster not in going]
     pending: list[Target] = []
     for _, stage in groupby(sorted(present, key=_stage), _stage):
-        # A cluster that went first would take away the means of uninstalling its releases.
+        # Releases cannot be uninstalled once their cluster is deleted.
         wait_for(api, pending, "DELETED", options.deadline, quiet=False)
         pending = _delete_stage(api, list(stage), options)
         pools = [each for each in pending if each.kind is NODE_POOL and not options.destroy_volumes]

@@ -22,7 +22,7 @@ class Deletion:
     field: str
     name_argument: str
     stage: int
-    """Lower stages go first, because what is in them needs what is in the higher ones."""
+    """Lower stages are deleted first, because their records depend on those of higher ones."""
     flags: tuple[str, ...] = ()
 
 

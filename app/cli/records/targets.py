@@ -23,7 +23,7 @@ DEFAULT_VPN = "default"
 
 @dataclass(frozen=True)
 class Target:
-    """One record, or without a name all that fit."""
+    """One record, or all matching records if there is no name."""
 
     kind: Kind
     name: str | None = None
@@ -120,5 +120,5 @@ def _pairs(words: Sequence[str]) -> list[tuple[Kind, str | None]]:
 
 
 def covered(kind: Kind) -> tuple[Kind, ...]:
-    """People mean attached clusters too when they say `cluster`."""
+    """The kind `cluster` includes attached clusters."""
     return (CLUSTER, BYOK_CLUSTER) if kind is CLUSTER else (kind,)

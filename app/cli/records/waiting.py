@@ -30,7 +30,7 @@ _MARKS = {"PASSED": ("✓", "green"), "FAILED": ("✗", "red"), "WAITING": ("·"
 
 
 class Deadline:
-    """One for all the waits of a command."""
+    """One deadline for all the waits of a command."""
 
     def __init__(self, seconds: float) -> None:
         self._at = time.monotonic() + seconds

@@ -1,4 +1,4 @@
-"""A release's revisions: listing them, going back or ahead, and returning to the latest."""
+"""A release's revisions: history, rollback, upgrade and repair."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,7 @@ _HEADERS = ("REVISION", "UPDATED", "STATUS", "CHART", "APP-VERSION", "DESCRIPTIO
 
 
 def one_release(words: Sequence[str], cluster: str | None) -> Target:
-    """As Helm names it, `shop`, or as the other commands do."""
+    """Accepts a bare name as Helm does, such as `shop`, or `KIND/NAME`."""
     if len(words) == 2 and words[0] not in RELEASE.names and words[1].isdecimal():
         raise typer.BadParameter(f"give a revision as --revision {words[1]}.")
     is_bare = len(words) == 1 and "/" not in words[0]

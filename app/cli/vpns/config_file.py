@@ -21,7 +21,7 @@ _DEVICE_SETTINGS = {
 
 
 class ConfigFile:
-    """Opening it finds what would make the writing fail, before a key is registered and lost."""
+    """Opening checks that it is writable, so that a key is never registered and then lost."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -56,7 +56,7 @@ class ConfigFile:
 
 
 def refuse_hooks(config: str) -> None:
-    """wg-quick runs as root, and a server is trusted with a network, not with this machine."""
+    """wg-quick runs hooks as root, and the server must not run commands on this machine."""
     if {name for name, _ in _settings(config)} - _DEVICE_SETTINGS:
         raise StartupError(
             "The server's configuration has settings that no device needs, so it was not used. "

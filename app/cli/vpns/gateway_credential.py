@@ -1,4 +1,4 @@
-"""Where `fleetgraph gateway` gets its credential, and which server it shows it to."""
+"""Where `fleetgraph gateway` gets its credential, and which server it sends it to."""
 
 import hashlib
 import os
@@ -34,7 +34,7 @@ class CredentialSource:
     cluster: str | None
 
     def directory(self) -> Path:
-        """Holds what the gateways of this machine keep."""
+        """The state directory of this machine's gateways."""
         data = DataDirectory.at(self.data_dir)
         data.create()
         return private_directory(data.path / "gateways")

@@ -1,4 +1,4 @@
-"""What `fleetgraph vpn join` does. It makes every refusal before it registers a key."""
+"""The steps of `fleetgraph vpn join`. Every check runs before a key is registered."""
 
 import re
 import shlex

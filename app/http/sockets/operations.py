@@ -1,4 +1,4 @@
-"""The operations that run on one authenticated WebSocket."""
+"""The GraphQL operations that run on one authenticated WebSocket."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -54,7 +54,7 @@ class Operations:
             await stop(task)
 
     async def supervise(self) -> None:
-        """Raises what an operation found wrong with the connection, and ends them all."""
+        """Raises the first connection error that an operation hits, and cancels all operations."""
         try:
             raise await self._fatal.get()
         finally:
@@ -71,7 +71,7 @@ class Operations:
                 async for response in responses:
                     if "data" in response:
                         await self._socket.send("next", id=id_, payload=response)
-                        # A backlog is sent without any wait, and would hold up everybody else.
+                        # Yield to the event loop, or sending a backlog would block other requests.
                         await asyncio.sleep(0)
                     else:
                         errors = response["errors"]

@@ -80,14 +80,14 @@ class Pool:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             self._waiting.append(connection)
-            self._deal()
-            # While nobody has room, further connections wait in the listener's backlog.
+            self._dispatch()
+            # While every member is busy, further connections wait in the listener's backlog.
             while self._waiting:
                 self._all_dealt.clear()
                 await wait_for_event(self._all_dealt, _RETRY_SECONDS)
-                self._deal()
+                self._dispatch()
 
-    def _deal(self) -> None:
+    def _dispatch(self) -> None:
         while self._waiting:
             in_turn = islice(self._turns, len(self._members))
             if not any(self._members[slot].offer(self._waiting[0]) for slot in in_turn):
@@ -99,8 +99,8 @@ class Pool:
         backoff = Backoff(longest=30, first=0.1)
         while True:
             member, since = self._members[slot], time.monotonic()
-            self._waiting += await member.serve(self._deal)
-            self._deal()
+            self._waiting += await member.serve(self._dispatch)
+            self._dispatch()
             status = await member.close()
             log.warning("a worker process ended; replacing it", slot=slot, status=status)
             if time.monotonic() - since > _STEADY_SECONDS:

@@ -19,7 +19,7 @@ from entities.timing import TIMING
 
 log = structlog.get_logger()
 
-# A member that is stuck holds up no more connections than these.
+# A stuck member delays at most this many connections.
 _MAX_UNTAKEN = 32
 # Draining requests, stopping hosted control planes, and giving up on a database that is gone.
 _STOP_SECONDS = 45
@@ -43,7 +43,7 @@ class Member:
 
     @classmethod
     async def spawn(cls, role: str) -> Self:
-        """It loads the code for its role, and then waits for its orders."""
+        """The member loads the code for its role, and then waits for `Orders`."""
         ours, theirs = socket.socketpair()
         watched, lifeline = os.pipe()
         with theirs, os.fdopen(watched, "rb") as stdin:
@@ -89,7 +89,7 @@ class Member:
         return report.announcement
 
     def offer(self, connection: socket.socket) -> bool:
-        """The leader's copy stays open until it is taken, so that a death loses nothing."""
+        """The leader keeps its descriptor until the member takes it, in case the member dies."""
         is_stuck = len(self._untaken) >= _MAX_UNTAKEN or self._silent_ticks > _TICKS_UNTIL_SKIPPED
         if not self._is_serving or is_stuck:
             return False
@@ -101,7 +101,7 @@ class Member:
         return True
 
     async def serve(self, on_room: Callable[[], None]) -> list[socket.socket]:
-        """Until it takes no more connections. Returns those that it left."""
+        """Runs until the member stops accepting. Returns the connections that it did not take."""
         self._is_serving = True
         on_room()
         await race(self._listen(on_room), self._kill_when_frozen())
@@ -115,7 +115,7 @@ class Member:
                 self._channel.send(HURRY)
 
     async def close(self) -> int:
-        """Stops it in order, if it still runs, and returns its exit status."""
+        """Stops the member gracefully if it still runs, and returns its exit status."""
         while self._untaken:
             self._untaken.pop().close()
         with suppress(ProcessLookupError):
@@ -138,7 +138,7 @@ class Member:
                 on_room()
 
     async def _kill_when_frozen(self) -> None:
-        """No probe from outside would do it, because the other members answer those."""
+        """An external probe cannot detect this, because the other members answer it."""
         while True:
             await asyncio.sleep(TIMING.worker_tick)
             self._silent_ticks += 1

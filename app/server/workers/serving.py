@@ -20,8 +20,8 @@ async def serve(orders: Orders, channel: socket.socket) -> None:
                 port = orders.port_to_announce
                 announcement = await server.announce(port) if port else ""
                 channel.sendall(StartupResult(announcement, metrics_port=metrics_port).encoded())
-                intake = _Intake(channel, server.http)
-                # Only the leader can ask for haste: a service manager signals its members too.
+                intake = _ConnectionReceiver(channel, server.http)
+                # Only the leader can ask for a quick stop: systemd signals the members too.
                 signals.on_stop = lambda _: intake.stop()
                 loop.add_reader(channel, intake.receive)
                 await server.run([])
@@ -37,7 +37,7 @@ async def serve(orders: Orders, channel: socket.socket) -> None:
         loop.remove_reader(channel)
 
 
-class _Intake:
+class _ConnectionReceiver:
     def __init__(self, channel: socket.socket, http: HttpServer) -> None:
         self._channel, self._http = channel, http
         channel.setblocking(False)
@@ -60,7 +60,7 @@ class _Intake:
     def _take(self, connections: list[socket.socket]) -> None:
         """There is none if this process is out of descriptors, and the client is then cut off."""
         if self._http.should_exit:
-            # The leader deals its own copy to another member.
+            # The leader passes its copy of the connection to another member.
             for connection in connections:
                 connection.close()
             return

@@ -12,7 +12,7 @@ API_COMPONENT = "kube-apiserver"
 
 
 def namespace_of(cluster: HostedCluster) -> str:
-    """The id keeps apart clusters of one name, from other accounts, servers or times."""
+    """The id separates clusters that share a name across accounts, servers or re-creations."""
     return f"hosted-{cluster.metadata.name[:40].rstrip('-')}-{cluster.id[-12:]}"
 
 
@@ -34,7 +34,7 @@ def manifest(
 
 
 def api_service(cluster: HostedCluster, earlier_port: int | None) -> Document:
-    """A Service that was deleted gets its `earlier_port` back, which workers and users know."""
+    """A deleted Service gets its `earlier_port` back, because workers and kubeconfigs use it."""
     access, inner = cluster.spec.hosted.access, Ports().api
     port: Document = {"name": "api", "port": inner, "targetPort": inner}
     spec: Document = {"selector": {COMPONENT_LABEL: API_COMPONENT}, "ports": [port]}

@@ -37,7 +37,7 @@ def digest_in(controller: Document) -> object:
 
 
 def restart_patch(controller: Document) -> Document:
-    """Gives the pods that run this controller's digest, and leaves the rest of them as it is."""
+    """A patch that restarts the pods with this controller's digest, and changes nothing else."""
     return {"spec": {"template": {"metadata": {"annotations": {_DIGEST: digest_in(controller)}}}}}
 
 
@@ -63,7 +63,7 @@ def container(name: str, image: str, command: Sequence[str], *, has_data: bool) 
 
 
 def probes(*, live: Document, ready: Document) -> Document:
-    """A start may take ten minutes, and a running program may be silent for two."""
+    """Allows ten minutes to start, and two minutes of failed probes once running."""
     patient = {"timeoutSeconds": 15}
     return {
         "startupProbe": live | patient | {"periodSeconds": 2, "failureThreshold": 300},
@@ -124,7 +124,7 @@ def stateful_set(cluster: HostedCluster, name: str, replicas: int, template: Doc
     spec = {
         "replicas": replicas,
         "serviceName": name,
-        # No member of etcd is ready before most of them run.
+        # No etcd member is ready until a majority is running.
         "podManagementPolicy": "Parallel",
         "revisionHistoryLimit": 2,
         "selector": _selector(template["metadata"]["labels"]),

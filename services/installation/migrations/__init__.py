@@ -1,1 +1,1 @@
-"""What brings a database of an earlier format up to this one."""
+"""Migrations from earlier database formats."""

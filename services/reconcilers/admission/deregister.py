@@ -32,7 +32,7 @@ async def _reconcile(backend: Backend, job: Job[Registration]) -> float | None:
     registration = job.record
     name, account = registration.plugin_name, registration.account_name
     if name not in backend.admission.registered:
-        # It waits for a server that has the plugin.
+        # The registration is left for a server that has the plugin configured.
         return None
     using = {"_id": registration.cluster_id, "spec.plugins.name": name}
     clusters = backend.store.records(CLUSTERS, account)
@@ -43,7 +43,7 @@ async def _reconcile(backend: Backend, job: Job[Registration]) -> float | None:
             else TIMING.admission_registration_poll
         )
     await _deregister(backend, registration)
-    # The cluster may have taken the plugin back meanwhile.
+    # The plugin may have been added to the cluster again meanwhile.
     await job.forget(unless_changed=True)
     return None
 

@@ -1,4 +1,4 @@
-"""Names the phase that follows from how a built cluster's steps stand."""
+"""Derives a built cluster's phase from the state of its steps."""
 
 from entities.built_clusters.cluster import BuiltCluster, ClusterPhase, Culprit
 from services.reconcilers.runtime.steps import Outcome, Steps, waiting

@@ -27,7 +27,7 @@ class IngressDomains:
         self._hosts: dict[ObjectKey, set[str]] = {}
         self._listed: dict[ObjectKey, set[str]] = {}
         self.lacks_hosts = False
-        """Whether somebody else held one of the hosts at the last look."""
+        """Whether one of the hosts belonged to somebody else at the last check."""
 
     async def begin_list(self) -> None:
         self._listed = {}

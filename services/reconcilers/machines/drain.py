@@ -11,7 +11,7 @@ from services.reconcilers.runtime.steps import Outcome, failed, passed, pending
 _MIRROR_POD = "kubernetes.io/config.mirror"
 _CORDON_TAINT = "node.kubernetes.io/unschedulable"
 _OVERDUE_SECONDS = 60
-"""How long after its grace period a pod, say one with a finalizer, still holds up the drain."""
+"""How long past its grace period a pod, such as one with a finalizer, still blocks the drain."""
 
 
 async def drain(context: MachineContext) -> Outcome:

@@ -12,7 +12,7 @@ from services.reconcilers.runtime.steps import Outcome, failed, passed, pending,
 
 
 async def remove(context: MachineContext) -> bool:
-    """Whether nothing is left of it."""
+    """Returns whether the removal is complete."""
     machine, steps = context.machine, context.steps
     uses_api = await _concerns_the_cluster(context)
     if uses_api and machine.phase is not MachinePhase.TERMINATING:
@@ -81,7 +81,7 @@ async def _leave_etcd(context: MachineContext) -> Outcome:
             is_running = instance is not None and instance.state is InstanceState.RUNNING
             return is_running and ready.get(machine.metadata.name, False)
 
-        # One leaves at a time, and the dead first, which can only help the quorum.
+        # Members leave one at a time, dead ones first, which cannot harm the quorum.
         leaving = [each for each in others if each.phase is MachinePhase.DRAINING]
         first = min([context.machine, *leaving], key=lambda each: (is_healthy(each), each.id))
         if first is not context.machine:

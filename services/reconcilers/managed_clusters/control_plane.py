@@ -64,7 +64,7 @@ class ControlPlane:
         return running(f"A machine is starting in {zone}.")
 
     async def _retire(self, members: Members, dead: Machine) -> Outcome:
-        cluster, outcome = self._cluster, _death_of(dead)
+        cluster, outcome = self._cluster, _failure_of(dead)
         if cluster.paused:
             return outcome.followed_by("It is replaced once the cluster is no longer paused.")
         if not members.has_quorum:
@@ -104,7 +104,7 @@ def _waiting_for(machine: Machine, state: str) -> Outcome:
     return running(f"{_subject(machine)} {state}.") if outcome.has_passed else outcome
 
 
-def _death_of(machine: Machine) -> Outcome:
+def _failure_of(machine: Machine) -> Outcome:
     subject = f"{_subject(machine)} {'was lost' if machine.joined_at else 'failed'}"
     found = outcome_of(machine, subject)
     message = found.message if found.has_failed else subject
@@ -112,12 +112,12 @@ def _death_of(machine: Machine) -> Outcome:
 
 
 def _never_founded(first: Machine) -> Outcome:
-    outcome = _death_of(first).followed_by("infra_retryCluster starts again with a new machine.")
+    outcome = _failure_of(first).followed_by("infra_retryCluster starts again with a new machine.")
     return replace(outcome, is_permanent=True)
 
 
 def _undecided(names: list[str]) -> Outcome:
-    """They may be members of etcd, so neither its size nor its quorum is known."""
+    """Unrecorded machines may be etcd members, so its size and quorum are unknown."""
     message = (
         f"The control plane has machines without a record: {', '.join(names)}. Nothing in it is "
         "replaced until they are adopted or removed with `fleetgraph unrecorded`."

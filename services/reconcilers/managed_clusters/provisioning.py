@@ -72,7 +72,7 @@ class Provisioning:
         if outcome.reason == CloudFailure.INVALID:
             advice = "Once that is put right, call infra_retryCluster."
             return replace(outcome, is_permanent=True).followed_by(advice)
-        # Once the cluster is up, a site that is busy for a pool takes nothing from its readiness.
+        # Once the cluster is up, a site that is busy for a pool does not affect its readiness.
         is_up = cluster.status.phase is ClusterPhase.PROVISIONED
         if outcome.has_failed or not (outcome.has_passed or is_up):
             return outcome

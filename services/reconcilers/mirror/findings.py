@@ -1,4 +1,4 @@
-"""What a mirror knows of its cluster, kept apart from any one version of the cluster's record."""
+"""A mirror's state, kept outside the cluster's record so that it survives new versions."""
 
 import asyncio
 import time
@@ -59,7 +59,7 @@ class Findings:
                 self.note(step.name, waiting())
 
     def behind(self, check: str, message: str) -> None:
-        """Until the check's next outcome."""
+        """Mark the check as catching up, until its next outcome."""
         if self._outcomes.get(check) == passed():
             del self._outcomes[check]
         if check not in self._behind:

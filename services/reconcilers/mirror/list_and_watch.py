@@ -43,7 +43,7 @@ class Sink(Protocol):
     async def take_page(self, objects: list[Document]) -> None: ...
 
     async def end_list(self) -> None:
-        """The list was complete, so whatever it lacked is gone."""
+        """The list is complete, so any object that it did not include was deleted."""
 
     async def take_changes(self, changes: Mapping[ObjectKey, Document | None]) -> None:
         """The latest state of each object; None for one that was deleted."""
@@ -58,7 +58,7 @@ class ListAndWatch:
         self._lag_timer: asyncio.TimerHandle | None = None
 
     async def run(self) -> None:
-        """Raises what concerns the whole cluster."""
+        """Raises the errors that affect the whole cluster."""
         backoff, check, findings = Backoff(longest=30), self._sink.check, self._findings
         while True:
             started, retry_after = time.monotonic(), 0.0
@@ -77,7 +77,7 @@ class ListAndWatch:
             except (ApiError, LeaseLost):
                 raise
             except Exception:
-                # A fault of ours must not leave the kind looking current, or stop the others.
+                # A bug here must not leave the kind looking current, or stop the other kinds.
                 log.exception("mirroring failed", cluster=findings.cluster.id, kind=check)
                 findings.note(check, failed(_INTERNAL_ERROR, "INTERNAL"))
             finally:
@@ -150,7 +150,7 @@ class ListAndWatch:
                 del events
 
     def _caught_up(self) -> None:
-        """Not the end of a list: by then its snapshot is as old as the list took."""
+        """The end of a list does not count: by then its snapshot may be old."""
         self._stop_lag_timer()
         self._findings.note(self._sink.check, passed())
 

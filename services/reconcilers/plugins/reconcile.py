@@ -74,7 +74,7 @@ async def _reconcile(store: Store, job: Job[ClusterPlugin]) -> float | None:
 
 
 def _targets(plugin: ClusterPlugin, clusters: list[Document]) -> dict[str, str]:
-    """Their names by id."""
+    """The targeted clusters' names, by id."""
     matches = plugin.spec.targets.matcher()
     return {
         cluster["_id"]: metadata["name"]

@@ -41,7 +41,7 @@ async def refuse_conflicts(
 
 
 async def _put_back(context: ReleaseContext) -> bool:
-    """Undo the drift from the revision that is deployed. False if there is none to go by."""
+    """Undo the drift from the deployed revision. False if no revision is deployed."""
     release, latest = context.release, await context.helm.state()
     if latest is None or latest.status != "deployed" or not is_ours(release, latest):
         return False

@@ -162,7 +162,7 @@ class Controller(Generic[R]):
 
     async def _run(self, worker: _Worker, record: R, lease: Lease) -> float | None:
         self._metrics.note_start(record, worker.version_run)
-        # What a run found may not have been stored unless it returns, so only then is it kept.
+        # Keep a run's memory only if it returns: otherwise its findings may not have been stored.
         memory = worker.memory if worker.version_run == record.record_version else None
         worker.version_run, worker.memory = record.record_version, None
         job = Job(worker.kind, record, lease, self._throttle, worker.background, memory)

@@ -101,7 +101,7 @@ class Job(Generic[R]):
         return await self.write(guarded)
 
     async def forget(self, *, unless_changed: bool = False) -> None:
-        """Delete the record: its work in the outside world is done."""
+        """Delete the record, once its outside resources are gone."""
         await self.write(
             lambda tx: finish_deletion(tx, self._kind, self.record, unless_changed=unless_changed)
         )

@@ -27,7 +27,7 @@ class LeaseState:
     lease: Lease | None = None
     is_waiting: bool = False
     is_urgent: bool = False
-    """Its next attempt disregards the share."""
+    """If set, its next attempt ignores this replica's share."""
     is_leaving: bool = False
     surveys_free: int = 0
 
@@ -71,13 +71,13 @@ class Share:
             await self._leases.release(lease)
 
     def reconsider(self) -> None:
-        """After each survey."""
+        """Rebalance, after each survey of the leases."""
         elsewhere, room = self._leases.held_elsewhere, self._room()
         free = [each for each in self._states if each.is_waiting and each.key not in elsewhere]
         for state in free:
             state.surveys_free += 1
             if state.is_movable and state.surveys_free > _SURVEYS_LEFT_FREE:
-                # Whoever has room is not taking it, so giving more back would not help either.
+                # No replica with spare capacity takes it, so releasing more would not help.
                 state.is_urgent, self._moves_paused = True, _SURVEYS_WITHOUT_MOVES
             if state.is_urgent or not state.is_movable or room > 0:
                 state.wake.set()

@@ -1,4 +1,4 @@
-"""The one way in which a reconciler says how its steps stand."""
+"""The protocol by which every reconciler reports its steps."""
 
 import math
 import time
@@ -50,7 +50,7 @@ def running(message: str = "", detail: str = "") -> Outcome:
 
 
 def pending(message: str) -> Outcome:
-    """Running in an outside system, so looking again costs a call."""
+    """The step is running in an outside system, so each poll costs a call."""
     return Outcome(CheckState.RUNNING, message, pause=TIMING.pending_poll)
 
 

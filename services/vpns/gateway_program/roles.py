@@ -21,7 +21,7 @@ from entities.vpns.gateway_protocol import (
     GatewayReport,
     HubPlan,
     HubReport,
-    Sighting,
+    PeerHandshake,
 )
 from entities.vpns.wireguard import WireGuardSecret, new_key_pair, public_key_of
 from services.vpns.gateway_program.state import State
@@ -45,12 +45,12 @@ class Role(Protocol[P]):
     plan: type[P]
 
     def layout(self, plan: P) -> object:
-        """What cannot change without building the network anew."""
+        """The settings that cannot change without rebuilding the network."""
 
     def network(self, plan: P) -> AbstractAsyncContextManager[Network[P]]: ...
 
-    def report(self, seen: list[Sighting]) -> tuple[GatewayReport, bool]:
-        """The next report, and whether it has news that should not wait."""
+    def report(self, seen: list[PeerHandshake]) -> tuple[GatewayReport, bool]:
+        """The next report, and whether it has changes that should be sent at once."""
 
     def delivered(self, report: GatewayReport) -> None: ...
 
@@ -64,8 +64,8 @@ class HubOptions:
     dns: bool
 
 
-class _Sightings(Model):
-    members: list[Sighting]
+class _SavedHandshakes(Model):
+    members: list[PeerHandshake]
 
 
 class HubRole:
@@ -73,8 +73,8 @@ class HubRole:
 
     def __init__(self, options: HubOptions, label: str, state: State) -> None:
         self._options, self._label, self._state = options, label, state
-        self._reported: dict[str, Sighting] = {}
-        saved = state.read("sightings", _Sightings)
+        self._reported: dict[str, PeerHandshake] = {}
+        saved = state.read("sightings", _SavedHandshakes)
         self._saved = {each.public_key: each for each in saved.members} if saved else {}
 
     def layout(self, plan: HubPlan) -> object:
@@ -94,7 +94,7 @@ class HubRole:
             )
             yield hub
 
-    def report(self, seen: list[Sighting]) -> tuple[GatewayReport, bool]:
+    def report(self, seen: list[PeerHandshake]) -> tuple[GatewayReport, bool]:
         self._remember(seen)
         self._reported = {
             each.public_key: each for each in seen if self._reported.get(each.public_key) == each
@@ -106,14 +106,14 @@ class HubRole:
         assert isinstance(report, HubReport)
         self._reported |= {each.public_key: each for each in report.sightings}
 
-    def _remember(self, seen: list[Sighting]) -> None:
-        def has_moved(member: Sighting) -> bool:
+    def _remember(self, seen: list[PeerHandshake]) -> None:
+        def has_moved(member: PeerHandshake) -> bool:
             saved = self._saved.get(member.public_key)
             return saved is None or saved.endpoint != member.endpoint
 
         if any(map(has_moved, seen)):
             self._saved = {each.public_key: each for each in seen}
-            self._state.write("sightings", _Sightings(members=seen))
+            self._state.write("sightings", _SavedHandshakes(members=seen))
 
     def _setup(self, plan: HubPlan) -> HubSetup:
         options = self._options
@@ -150,8 +150,8 @@ class ClusterRole:
             log.info("the gateway is up", cluster=plan.cluster, block=str(plan.block))
             yield link
 
-    def report(self, seen: list[Sighting]) -> tuple[GatewayReport, bool]:
+    def report(self, seen: list[PeerHandshake]) -> tuple[GatewayReport, bool]:
         return ClusterReport(public_key=public_key_of(self._private_key)), False
 
     def delivered(self, report: GatewayReport) -> None:
-        """Its reports are all alike."""
+        """Nothing to track: all its reports are the same."""

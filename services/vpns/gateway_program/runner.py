@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 _TICK_SECONDS = 1
 _HEARTBEAT_SECONDS = 15
-_FAREWELL_SECONDS = 2
+_SHUTDOWN_SECONDS = 2
 
 
 class Gateway(Generic[P]):
@@ -40,11 +40,11 @@ class Gateway(Generic[P]):
             await self._fetch()
             await race(self._keep_fetching(), self._keep_network())
         except Unauthenticated:
-            # It would never learn of another deletion, so it must not start again either.
+            # It would miss later deletions, so it must not restart from the saved plan either.
             self._state.erase()
             raise
         except asyncio.CancelledError:
-            await self._say_farewell()
+            await self._report_stopping()
             raise
 
     async def _keep_fetching(self) -> None:
@@ -109,8 +109,8 @@ class Gateway(Generic[P]):
                     self._has_reported, due = True, time.monotonic() + _HEARTBEAT_SECONDS
             await asyncio.sleep(2 * _TICK_SECONDS)
 
-    async def _say_farewell(self) -> None:
+    async def _report_stopping(self) -> None:
         if self._has_reported:
             report = self._role.report([])[0].model_copy(update={"stopping": True})
             with suppress(ApiError, TimeoutError):
-                await asyncio.wait_for(self._server.report(report), _FAREWELL_SECONDS)
+                await asyncio.wait_for(self._server.report(report), _SHUTDOWN_SECONDS)

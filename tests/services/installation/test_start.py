@@ -110,7 +110,7 @@ async def test_a_migration_waits_until_older_servers_cannot_write(store, tmp_pat
         found = await read_installation(tx)
         seen.append((found.format_version, found.migrating_to))
 
-    monkeypatch.setattr(formats, "_let_them_stop", lambda: lease.fenced(look))
+    monkeypatch.setattr(formats, "_sleep_while_they_stop", lambda: lease.fenced(look))
     await prepare(store, tmp_path / "ring", lambda: "token")
 
     assert seen == [(FORMAT - 1, FORMAT)]
@@ -126,6 +126,6 @@ async def test_a_start_waits_for_no_current_or_dead_replica(
     await prepare(store, tmp_path / "ring", lambda: "token")
     await store.database[INSTALLATION].update_one({}, {"$set": {"formatVersion": version}})
     await Leases(store, lease_seconds).join()
-    monkeypatch.setattr(formats, "_let_them_stop", lambda: pytest.fail("It waited."))
+    monkeypatch.setattr(formats, "_sleep_while_they_stop", lambda: pytest.fail("It waited."))
     await prepare(store, tmp_path / "ring", lambda: "token")
     assert (await read_installation(store)).format_version == FORMAT

@@ -15,11 +15,11 @@ const TOO_MANY_REQUESTS = 429;
 const LONGEST_QUIET_SECONDS = 60;
 const LONGEST_UNEXPLAINED_MS = 5_000;
 
-/** Until then the server has asked, with `Retry-After`, to be left alone. */
+/** No request is sent before this time, which the server's `Retry-After` set. */
 let quietUntil = 0;
 
 async function fetchInTurn(method: string, path: string, body: unknown): Promise<Response> {
-  // Taken now, so that a request that waits cannot end up in another account.
+  // Read now, so that a delayed request cannot be sent to another account.
   const headers = { "Content-Type": "application/json", ...accountHeaders() };
   const pause = quietUntil - performance.now();
   if (pause > LONGEST_UNEXPLAINED_MS) {
@@ -40,7 +40,7 @@ async function fetchInTurn(method: string, path: string, body: unknown): Promise
 
 export async function send<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
   let response = await fetchInTurn(method, path, body);
-  // What was refused so has not run, so even a mutation can be sent again.
+  // A request that was refused this way has not run, so even a mutation can be retried.
   if (response.status === TOO_MANY_REQUESTS && quietUntil > performance.now())
     response = await fetchInTurn(method, path, body);
   const answer = (await response.json().catch(() => null)) as { errors?: ReportedError[] } | null;

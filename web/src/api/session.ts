@@ -54,7 +54,7 @@ export async function signIn(proof: { token: string } | { code: string }) {
 }
 
 export async function signOut() {
-  // First, so that the pages stop asking.
+  // First, so that the pages stop polling.
   session.set({ state: "loading" });
   try {
     await send("DELETE", "auth/session");
@@ -87,7 +87,7 @@ async function identify(): Promise<void> {
   } catch (error) {
     const isRefused = ["FORBIDDEN", "NOT_FOUND"].includes(ApiError.from(error).code);
     if (!isRefused || !accountHeaders()["X-Account"]) throw error;
-    // The remembered account was somebody else's choice.
+    // The remembered account was chosen by the previous user.
     chooseAccount(undefined);
     await identify();
   }

@@ -4,7 +4,7 @@ import { coalesce } from "./coalesce";
 import { ApiError } from "./errors";
 import { follow, type Topic } from "./live";
 
-/** A cluster goes stale by staying silent, which no subscription reports. */
+/** Polling is needed because no subscription event is sent when a cluster goes stale. */
 const REREAD_MS = 20_000;
 
 export interface QueryState<Data> {

@@ -11,7 +11,7 @@ interface Contact {
 type Cluster = Reconciled &
   Contact & { status: { phase?: ClusterPhase | null; checks: Record<string, unknown> } };
 
-/** It has answered before, and now refuses or has gone silent while its checks still stand. */
+/** It was reachable before, and now fails or is stale although its checks still pass. */
 function isOffline({ stale, lastOnlineAt, status }: Cluster) {
   const connection = status.checks.connection as { error: string } | undefined;
   return stale && lastOnlineAt && (connection?.error || (status.isReady && !isBehind(status)));

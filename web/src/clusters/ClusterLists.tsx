@@ -12,7 +12,7 @@ import { AttachCluster } from "./AttachCluster";
 import { ClusterHealth } from "./ClusterHealth";
 import { CreateCluster, PROVIDERS } from "./CreateCluster";
 
-// Whoever owns them, as the overview counts them.
+// Includes other users' clusters, to match the overview's counts.
 const EVERY_OWNER = { search: { allClusters: equalTo(true) } };
 
 const name: Column<{ displayName: string; metadata: { name: string } }> = {

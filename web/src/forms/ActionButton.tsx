@@ -9,7 +9,7 @@ interface Props {
   action: () => Promise<unknown>;
 }
 
-/** For a member's action that asks no questions. */
+/** A button for a member's action that needs no form or confirmation. */
 export function ActionButton({ label, action }: Props) {
   const [isBusy, setBusy] = useState(false);
   const [error, setError] = useState<ApiError>();

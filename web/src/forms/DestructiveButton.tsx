@@ -5,7 +5,7 @@ import { Form } from "./Form";
 import type { FormValues } from "./FormValues";
 
 interface Props extends Omit<DialogButtonProps, "children"> {
-  /** What has to be typed. */
+  /** The text that the user must type to confirm. */
   name: string;
   consequence: string;
   action: (values: FormValues) => Promise<unknown>;

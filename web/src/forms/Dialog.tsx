@@ -41,7 +41,7 @@ export interface DialogButtonProps {
   children: ReactNode;
 }
 
-/** Absent for those without the role. The content, and all typed into it, lasts while it is open. */
+/** Hidden from users without the role. Closing the dialog discards what was typed. */
 export function DialogButton({
   label,
   subject,

@@ -2,7 +2,7 @@ import type { ApiError } from "../api/errors";
 
 export interface Faults {
   byField: Record<string, string>;
-  /** What belongs to no field of the form. */
+  /** The messages that belong to no field of the form. */
   general: string[];
 }
 

@@ -31,7 +31,7 @@ function failure(message: string): Result {
   return { errors: [{ message }] };
 }
 
-/** Each gets a connection of its own, because each tab has its own headers. */
+/** Each subscription gets its own connection, because each tab has its own headers. */
 function subscription(operation: Operation, headers: HeaderMap) {
   return {
     subscribe(observer: Observer) {

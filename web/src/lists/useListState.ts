@@ -15,7 +15,7 @@ export function useListState(prefix: string, defaultSort: string) {
   const params = useSearchParams();
   const get = (name: string) => params.get(`${prefix}.${name}`) ?? "";
 
-  /** Any change but of the page returns to the first one, as a cursor belongs to one order. */
+  /** Changing the search or order returns to the first page: a cursor fits only one list. */
   function set(changes: Record<string, string>, options?: { replace: boolean }) {
     const entries = Object.entries({ ...FIRST_PAGE, ...changes });
     const prefixed = entries.map(([name, value]) => [`${prefix}.${name}`, value] as const);

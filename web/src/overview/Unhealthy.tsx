@@ -31,7 +31,7 @@ function pageOf({ kind, name, clusterName }: Problems["items"][number]) {
     : `${pathTo("timeline")}?events.q=${search}`;
 }
 
-/** The summary is the same for every role. A release's checks give members Helm's own words. */
+/** The summary is the same for every role. A release's checks give members Helm's messages. */
 function Reason({ item, releases }: { item: Problems["items"][number]; releases: Releases }) {
   const release = releases?.edges.find(({ node }) => node.id === item.id)?.node;
   const checks = Object.values(release?.status.checks ?? {}) as Check[];

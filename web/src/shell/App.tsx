@@ -31,7 +31,7 @@ function Frame() {
   const isCutOff = useStore(isDisconnected);
 
   useEffect(() => {
-    // The link that was followed may have gone with its page, and taken the focus along.
+    // Restore the focus, which is lost if the clicked link was removed with its page.
     const hasMoved = history.length > 1 && document.activeElement === document.body;
     if (hasMoved && page) main.current?.focus({ preventScroll: true });
   }, [page]);

@@ -1,6 +1,6 @@
 const QUOTED = /`([^`\n]+)`/;
 
-/** The server's words, with what they quote in backticks as code. All of it stays text. */
+/** A server message, with backticked parts shown as code. It is never parsed as HTML. */
 export function Message({ text }: { text?: string | null }) {
   return (text ?? "")
     .split(QUOTED)

@@ -1,4 +1,4 @@
-/** What stands in for content that is loading, missing or refused. */
+/** Placeholders for content that is loading, missing or refused. */
 import { Children, type ReactNode } from "react";
 import type { ApiError } from "../api/errors";
 import type { QueryState } from "../api/useQuery";

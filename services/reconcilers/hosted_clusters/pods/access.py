@@ -42,7 +42,7 @@ async def expose(
         offered = _node_addresses([each async for each in kube.items("/api/v1/nodes")])
     if not offered:
         return await _without_address(kube, cluster, service, is_balanced=is_balanced)
-    # Workers and kubeconfigs know the earlier one.
+    # Workers and kubeconfigs still use the earlier address.
     offered.sort(key=lambda each: each != earlier.hostname)
     refusals = {each: _refusal(egress, each) for each in offered}
     host = next((each for each in offered if not refusals[each]), None)
@@ -109,7 +109,7 @@ def _is_ipv4(text: object) -> bool:
 
 
 def _if_valid(text: object) -> Iterator[str]:
-    """What the host cluster says ends up in certificates and commands, like a caller's input."""
+    """The host cluster's answer ends up in certificates and commands, so it is validated."""
     with suppress(ValueError):
         if address := HostedAccess.model_validate({"address": text}).address:
             yield address

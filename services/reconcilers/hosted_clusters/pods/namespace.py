@@ -46,7 +46,7 @@ async def claim(kube: KubeClient, job: Job[HostedCluster]) -> Outcome:
         cluster.status.resources = [ResourceRef(api_version="v1", kind="Namespace", name=name)]
         await job.publish()
     if found is None:
-        # Unlike an apply, this fails if somebody else was quicker.
+        # Unlike an apply, this fails if somebody else created the namespace first.
         await kube.create("/api/v1/namespaces", wanted)
     elif value_at(found, "metadata.deletionTimestamp"):
         return running(f"Waiting for the host cluster to finish deleting the namespace {name}.")
