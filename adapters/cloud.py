@@ -111,8 +111,8 @@ class Cloud(Protocol):
 class Clouds:
     """The adapter of each provider, and the accounts that provider secrets lead to."""
 
-    def __init__(self, keys: KeyRing, adapters: Iterable[Cloud]) -> None:
-        self._keys = keys
+    def __init__(self, keys: KeyRing, adapters: Iterable[Cloud], installation_id: str) -> None:
+        self._keys, self.installation_id = keys, installation_id
         self._adapters = {each.provider.name: each for each in adapters}
         if missing := PROVIDERS.keys() - self._adapters.keys():
             raise ValueError(f"no adapter is given for {', '.join(sorted(missing))}")

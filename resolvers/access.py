@@ -50,7 +50,9 @@ async def create_account(call: Call, name: Annotated[Name, about("The new name."
 @fields.query("infra_getQuotas", Quotas | None)
 async def get_quotas(call: Call) -> Document:
     """The account's quotas, and how much of each is used."""
-    return await quotas.get_quotas(call.context.backend, call.context.caller)
+    return await quotas.get_quotas(
+        call.context.store, call.context.backend.quotas, call.context.caller
+    )
 
 
 @fields.mutation("infra_setQuotas", Quotas | None)
@@ -59,7 +61,9 @@ async def set_quotas(
 ) -> Document:
     """Set the quotas of the request's account. One below present use only stops growth. For
     operators."""
-    return await quotas.set_quotas(call.context.backend, call.context.caller, limits)
+    return await quotas.set_quotas(
+        call.context.store, call.context.backend.quotas, call.context.caller, limits
+    )
 
 
 @fields.query("infra_listTokens", connection(Token) | None)

@@ -49,7 +49,7 @@ async def rotate_token(
     """Give a cluster a new `clusterToken`, which cuts its agent off until the first setup command
     has been run again."""
     return await setup.rotate_token(
-        call.context.backend, call.context.caller, cluster_name, expected_version
+        call.context.store, call.context.keys, call.context.caller, cluster_name, expected_version
     )
 
 

@@ -59,7 +59,7 @@ async def list_orphans(
     """What this server made for clusters of this account that are no longer on record. It asks
     the cloud and deletes nothing; members only."""
     backend, caller = call.context.backend, call.context.caller
-    return await orphans.list_orphans(backend, caller, secret_name, region)
+    return await orphans.list_orphans(backend.cloud_sites, caller, secret_name, region)
 
 
 @fields.mutation("infra_createCluster", Cluster | None)
@@ -99,7 +99,12 @@ async def delete_cluster(
 ) -> bool:
     """Take a cluster down. Its record goes once its clouds or its host hold nothing of it."""
     return await deletion.delete_cluster(
-        call.context.backend, call.context.caller, name, cascade=cascade, force=force
+        call.context.store,
+        call.context.backend.processes,
+        call.context.caller,
+        name,
+        cascade=cascade,
+        force=force,
     )
 
 
@@ -137,4 +142,4 @@ async def admin_kubeconfig(call: Call) -> Document | None:
     if not call.parent.get(_FROM_GET):
         return None
     backend, caller = call.context.backend, call.context.caller
-    return await pki.admin_kubeconfig(backend, caller, call.parent)
+    return await pki.admin_kubeconfig(backend.store, backend.keys, caller, call.parent)

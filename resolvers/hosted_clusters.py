@@ -33,4 +33,6 @@ async def get_join_command(
     """A command that joins a machine of your own to a cluster that has a `hostCluster`. Each call
     makes a new token and is audited; members only."""
     backend, caller = call.context.backend, call.context.caller
-    return await joining.join_command(backend, caller, cluster_name, timedelta(seconds=ttl_seconds))
+    return await joining.join_command(
+        backend.connector, caller, cluster_name, timedelta(seconds=ttl_seconds)
+    )

@@ -50,5 +50,5 @@ async def remove(
     `destroyVolumes`."""
     backend, caller = call.context.backend, call.context.caller
     return await unrecorded_machines.remove_machine(
-        backend, caller, cluster_name, name, destroy_volumes=bool(destroy_volumes)
+        backend.connector, caller, cluster_name, name, destroy_volumes=bool(destroy_volumes)
     )

@@ -120,7 +120,7 @@ async def delete_volume(
 ) -> bool:
     """Delete a volume in its cluster, unless it is bound. Its record goes once it is gone there."""
     backend, caller = call.context.backend, call.context.caller
-    return await volumes.delete_volume(backend, caller, cluster_name, pv_name)
+    return await volumes.delete_volume(backend.connector, caller, cluster_name, pv_name)
 
 
 def _on_node(node: Document) -> Document:

@@ -126,5 +126,5 @@ async def remove_node(
     minutes. One that holds local volumes is `IN_USE` without `destroyVolumes`."""
     backend, caller = call.context.backend, call.context.caller
     return await workers.remove_node(
-        backend, caller, cluster_name, node_name, destroy_volumes=bool(destroy_volumes)
+        backend.connector, caller, cluster_name, node_name, destroy_volumes=bool(destroy_volumes)
     )

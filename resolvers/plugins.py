@@ -44,13 +44,17 @@ async def list_plugins(
 ) -> Document:
     """The account's cluster plugins."""
     request = list_request(call, search, pagination)
-    return await reading.list_plugins(call.context.backend, call.context.caller, request)
+    return await reading.list_plugins(
+        call.context.store, call.context.keys, call.context.caller, request
+    )
 
 
 @fields.query("infra_getClusterPlugin", ClusterPlugin | None)
 async def get_plugin(call: Call, name: _PluginName) -> Document:
     """One cluster plugin."""
-    return await reading.get_plugin(call.context.backend, call.context.caller, name)
+    return await reading.get_plugin(
+        call.context.store, call.context.keys, call.context.caller, name
+    )
 
 
 @fields.mutation("infra_createClusterPlugin", ClusterPlugin | None)
@@ -58,7 +62,9 @@ async def create_plugin(
     call: Call, plugin: Annotated[ClusterPluginIn, about("The plugin.")]
 ) -> Document:
     """Run an install Job on each target cluster, also on those that match later."""
-    return await changes.create_plugin(call.context.backend, call.context.caller, plugin)
+    return await changes.create_plugin(
+        call.context.store, call.context.keys, call.context.caller, plugin
+    )
 
 
 @fields.mutation("infra_updateClusterPlugin", ClusterPlugin | None)
@@ -69,7 +75,9 @@ async def update_plugin(
 ) -> Document:
     """Change a plugin. Only a changed `spec.install` runs again where it has finished."""
     backend, caller = call.context.backend, call.context.caller
-    return await changes.update_plugin(backend, caller, plugin, expected_version)
+    return await changes.update_plugin(
+        backend.store, backend.keys, caller, plugin, expected_version
+    )
 
 
 @fields.mutation("infra_deleteClusterPlugin", bool)
@@ -91,7 +99,9 @@ async def retry_plugin(
     cluster_name: Annotated[Line | None, about("Leave it out for every cluster.")] = None,
 ) -> Document:
     """Run a plugin's failed installs and uninstalls again."""
-    return await changes.retry_plugin(call.context.backend, call.context.caller, name, cluster_name)
+    return await changes.retry_plugin(
+        call.context.store, call.context.keys, call.context.caller, name, cluster_name
+    )
 
 
 @fields.mutation("infra_forgetClusterPluginInstallation", bool)

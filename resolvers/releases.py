@@ -78,7 +78,7 @@ async def diff_release(call: Call, cluster_name: ClusterName, release: _Release)
 async def create_release(call: Call, cluster_name: ClusterName, release: _Release) -> Document:
     """Install a chart. That happens in the background; `status` tells how it goes."""
     backend, caller = call.context.backend, call.context.caller
-    return await changes.create_release(backend, caller, cluster_name, release)
+    return await changes.create_release(backend.charts, caller, cluster_name, release)
 
 
 @fields.mutation("infra_updateHelmRelease", HelmRelease | None)
@@ -90,7 +90,9 @@ async def update_release(
 ) -> Document:
     """Change a release; what is left out stays. Any update retries a release that has failed."""
     backend, caller = call.context.backend, call.context.caller
-    return await changes.update_release(backend, caller, cluster_name, release, expected_version)
+    return await changes.update_release(
+        backend.charts, caller, cluster_name, release, expected_version
+    )
 
 
 @fields.mutation("infra_rollbackHelmRelease", HelmRelease | None)
@@ -145,4 +147,6 @@ async def delete_release(
 
 async def _reveal(call: Call, *found: Document) -> None:
     selected = call.selected(at_any_depth=True)
-    await secrets.reveal(call.context.backend, call.context.caller, found, selected)
+    await secrets.reveal(
+        call.context.store, call.context.keys, call.context.caller, found, selected
+    )

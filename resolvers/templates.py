@@ -20,7 +20,7 @@ fields = Fields()
 @fields.query("infra_listManagedServiceTemplates", list[MsvcTemplate] | None)
 def list_templates(call: Call) -> list[Document]:
     """The catalogue of service templates, by category."""
-    return installing.list_templates(call.context.backend.catalogue, call.context.caller)
+    return installing.list_templates(call.context.backend.charts.catalogue, call.context.caller)
 
 
 @fields.query("infra_getManagedServiceTemplate", MsvcTemplateEntry | None)
@@ -30,7 +30,7 @@ def get_template(
     name: Annotated[Line, about("The template's name.")],
 ) -> Document | None:
     """One template, or null, without an error, if there is none."""
-    catalogue, caller = call.context.backend.catalogue, call.context.caller
+    catalogue, caller = call.context.backend.charts.catalogue, call.context.caller
     return installing.get_template(catalogue, caller, category, name)
 
 

@@ -1,50 +1,48 @@
-"""Everything outside the process that the services work with."""
+"""The wiring of a process. Only entry points take it; the code below them takes its parts.
 
-from dataclasses import dataclass, field
+`replace(backend, store=tx)` moves all work into a transaction, that of the collaborators too.
+"""
+
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from adapters.admission import AdmissionPlugins
-from adapters.catalogue import Catalogue
-from adapters.cloud import Clouds
-from adapters.helm import Helm
 from adapters.hosted_processes import ProcessHost
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
-from adapters.oidc import Issuers
 from entities.access.quotas import QuotasIn
 from entities.agents.bundle import AgentBundle
-from entities.egress import EgressPolicy
-from entities.kubernetes.masking import Masking
-from services.agents.tunnels import AgentTunnels
-from services.installation.pause import PauseCheck
+from services.access.authentication import Authenticator
+from services.clouds.sites import CloudSites
+from services.clusters.credentials import ClusterConnector
 from services.records.feed import RecordFeed
+from services.releases.charts import Charts
 
 
 @dataclass(frozen=True)
 class Backend:
     store: Store
     keys: KeyRing
-    installation_id: str
-    egress: EgressPolicy
-    clouds: Clouds
-    helm: Helm
-    catalogue: Catalogue
+    connector: ClusterConnector
+    cloud_sites: CloudSites
+    charts: Charts
+    authenticator: Authenticator
     admission: AdmissionPlugins
     processes: ProcessHost
-    issuers: Issuers
     feed: RecordFeed
-    tunnels: AgentTunnels
     agent_bundle: AgentBundle | None
     """None without an https address for agents to call."""
-    hook_image: str
     event_retention: timedelta
-    masking: Masking
     quotas: QuotasIn
     """For accounts without their own."""
-    pause: PauseCheck = field(default_factory=PauseCheck)
+
+    def __post_init__(self) -> None:
+        """Binds the collaborators to `store`, so that none works outside its transaction."""
+        for name in ("connector", "cloud_sites", "charts", "authenticator"):
+            object.__setattr__(self, name, replace(getattr(self, name), store=self.store))
 
     async def close(self) -> None:
-        await self.tunnels.close()
+        await self.connector.tunnels.close()
         await self.feed.close()
         await self.admission.close()
         await self.processes.close()

@@ -38,7 +38,7 @@ def routes(backend: Backend, gate: Gate) -> list[BaseRoute]:
     def download(path: str, media_type: str, content: Callable[[AgentBundle], bytes]) -> Route:
         async def respond(_: Request) -> Response:
             try:
-                body = content(offered_bundle(backend))
+                body = content(offered_bundle(backend.agent_bundle))
             except Unsupported as error:
                 return _refusal(error)
             # A cached copy would fail the checksum of the next version.
@@ -84,7 +84,7 @@ async def _serve_tunnel(backend: Backend, gate: Gate, socket: WebSocket) -> None
     known = log.bind(account=connection.account_name, cluster=connection.cluster_name)
     known.info("an agent connected", version=connection.version)
     try:
-        await backend.tunnels.hold(connection, partial(_accept, socket))
+        await backend.connector.tunnels.hold(connection, partial(_accept, socket))
     except OSError as error:
         known.info("an agent's tunnel ended", cause=str(error))
         with suppress(*_GONE):

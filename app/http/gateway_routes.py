@@ -39,7 +39,7 @@ async def _handle(backend: Backend, gate: Gate, is_hub: bool, request: Request) 
     check = partial(gateways.authenticate, backend.store, credential, as_hub=is_hub)
     try:
         # First, because a gateway whose credential is refused takes its network down.
-        await backend.pause.require_resumed(backend.store)
+        await backend.authenticator.pause.require_resumed(backend.store)
         gateway, vpn = await gate.checked(request, credential, check)
         with gate.work_as(f"gateway:{gateway.id}"):
             return await _answer(backend, is_hub, request, gateway, vpn)
@@ -55,7 +55,7 @@ async def _answer(
     store = backend.store
     if request.method != "POST":
         if is_hub:
-            return _plan(request, await gateway_plans.hub_plan(backend, vpn))
+            return _plan(request, await gateway_plans.hub_plan(backend.store, backend.keys, vpn))
         return _plan(request, await gateway_plans.cluster_plan(store, vpn, gateway))
     sent = await _report(request)
     if is_hub:

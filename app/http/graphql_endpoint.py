@@ -25,7 +25,6 @@ from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest
 from schema.operations import Operation
 from schema.scalars import encoded
-from services.access.authentication import authenticate
 from services.access.revocation import AccessWatch
 from services.backend import Backend
 from services.records.shared_reads import SharedReads
@@ -38,7 +37,8 @@ class GraphQLEndpoint:
         self, backend: Backend, executor: Executor, settings: Settings, gate: Gate
     ) -> None:
         self._gate = gate
-        self._backend, self._executor, self._watch = backend, executor, AccessWatch(backend)
+        self._backend, self._executor = backend, executor
+        self._watch = AccessWatch(backend.authenticator)
         self._callers: SharedReads[Caller] = SharedReads()
         self._max_body_bytes = settings.max_body_bytes
         self._public_url = str(settings.public_url) if settings.public_url else None
@@ -101,7 +101,7 @@ class GraphQLEndpoint:
     async def _caller(
         self, request: Request, secret: str, account: str | None, request_id: str
     ) -> Caller:
-        look_up = partial(authenticate, self._backend, secret, account, "")
+        look_up = partial(self._backend.authenticator.authenticate, secret, account, "")
         check = partial(self._callers.read, (secret, account), look_up)
         return replace(await self._gate.checked(request, secret, check), request_id=request_id)
 

@@ -22,7 +22,6 @@ from entities.access.session import OpenedSession
 from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated
 from entities.timing import TIMING
 from services.access import sessions
-from services.access.authentication import authenticate, sign_in
 from services.access.failed_sign_ins import TooManyFailures
 from services.access.logins import Logins
 from services.backend import Backend
@@ -54,8 +53,9 @@ def routes(backend: Backend, settings: Settings, gate: Gate) -> list[BaseRoute]:
 class _AuthEndpoints:
     def __init__(self, backend: Backend, settings: Settings, gate: Gate) -> None:
         self._gate = gate
-        self._backend, self._lifetime = backend, timedelta(hours=settings.session_hours)
-        self._logins = Logins(backend, self._lifetime)
+        self._authenticator = backend.authenticator
+        self._lifetime = timedelta(hours=settings.session_hours)
+        self._logins = Logins(backend.keys, backend.authenticator, self._lifetime)
         self._public_url = str(settings.public_url) if settings.public_url else None
 
     async def status(self, request: Request) -> Response:
@@ -75,9 +75,11 @@ class _AuthEndpoints:
         match await _sent_json(request):
             case {"token": str(token), **rest} if not rest:
                 with self._gate.work_for(await self._caller(request, token.strip())):
-                    session = await sign_in(self._backend, token.strip(), self._lifetime)
+                    session = await self._authenticator.sign_in(token.strip(), self._lifetime)
             case {"code": str(code), **rest} if not rest:
-                redeem = partial(sessions.open_by_link, self._backend.store, code, self._lifetime)
+                redeem = partial(
+                    sessions.open_by_link, self._authenticator.store, code, self._lifetime
+                )
                 session = await self._gate.checked(request, code, redeem)
             case _:
                 raise BadInput.at("", f'Send {{"token": "..."}} or {{"code": "..."}} as {JSON}.')
@@ -87,7 +89,7 @@ class _AuthEndpoints:
         self._require_our_page(request)
         if secret := request.cookies.get(TOKEN_COOKIE):
             with self._gate.work_for_anonymous(request, "auth"):
-                await sessions.end(self._backend.store, secret)
+                await sessions.end(self._authenticator.store, secret)
         response = JSONResponse({"signedIn": False})
         self._cookies(request).end_session(response)
         return response
@@ -133,18 +135,18 @@ class _AuthEndpoints:
     ) -> Response:
         cookies = self._cookies(request)
         if earlier := request.cookies.get(TOKEN_COOKIE):
-            await sessions.end(self._backend.store, earlier)
+            await sessions.end(self._authenticator.store, earlier)
         cookies.start_session(response, session)
         if account := request.cookies.get(ACCOUNT_COOKIE):
             try:
-                await authenticate(self._backend, session.secret, account, "")
+                await self._authenticator.authenticate(session.secret, account, "")
             except (Forbidden, NotFound):
                 # It was the choice of whoever used this browser before.
                 cookies.forget_account(response)
         return response
 
     async def _caller(self, request: Request, secret: str) -> Caller:
-        check = partial(authenticate, self._backend, secret, None, "")
+        check = partial(self._authenticator.authenticate, secret, None, "")
         return await self._gate.checked(request, secret, check)
 
     def _cookies(self, request: Request) -> "_Cookies":

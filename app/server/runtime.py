@@ -20,10 +20,15 @@ from app.server.database import DatabaseAddress, database_address
 from app.settings.settings import Settings
 from entities.access.quotas import QuotasIn
 from entities.agents.bundle import AgentBundle
+from services.access.authentication import Authenticator
 from services.agents.tunnels import AgentTunnels, PeerListener
 from services.backend import Backend
+from services.clouds.sites import CloudSites
+from services.clusters.credentials import ClusterConnector
+from services.installation.pause import PauseCheck
 from services.installation.start import installation_id, prepare
 from services.records.feed import RecordFeed
+from services.releases.charts import Charts
 
 _LOOPBACK = "127.0.0.1"
 
@@ -53,7 +58,7 @@ async def prepare_backend(
 ) -> Backend:
     """`slot` is this process's place in a pool."""
     catalogue, egress = Catalogue(settings.catalogue), settings.egress_policy()
-    clouds = [
+    adapters = [
         AwsCloud(
             _text(settings.aws_endpoint_url),
             settings.aws_broker(),
@@ -74,23 +79,20 @@ async def prepare_backend(
     keys = await prepare(store, key_ring, first_secret, settings.masking())
     tunnels = AgentTunnels(store, keys, _peer_listener(settings, slot) if agent_bundle else None)
     await tunnels.start()
+    clouds = Clouds(keys, adapters, await installation_id(store) or "")
+    helm = Helm(egress, override=settings.helm_path, cache_dir=settings.cache_dir)
     return Backend(
         store=store,
         keys=keys,
-        installation_id=await installation_id(store) or "",
-        egress=egress,
-        clouds=Clouds(keys, clouds),
-        helm=Helm(egress, override=settings.helm_path, cache_dir=settings.cache_dir),
-        catalogue=catalogue,
+        connector=ClusterConnector(store, keys, egress, tunnels, settings.masking()),
+        cloud_sites=CloudSites(store, clouds),
+        charts=Charts(store, keys, catalogue, clouds, egress, helm, settings.hook_image),
+        authenticator=Authenticator(store, issuers, PauseCheck()),
         admission=admission,
         processes=processes,
-        issuers=issuers,
         feed=RecordFeed(store),
-        tunnels=tunnels,
         agent_bundle=agent_bundle,
-        hook_image=settings.hook_image,
         event_retention=timedelta(days=settings.event_retention_days),
-        masking=settings.masking(),
         quotas=QuotasIn(
             clusters=settings.quota_clusters,
             nodes=settings.quota_nodes,

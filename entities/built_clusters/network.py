@@ -13,7 +13,6 @@ from entities.errors import Violation
 from entities.names import HostName, Line
 
 POD_CIDR, SERVICE_CIDR, DNS_DOMAIN = "10.42.0.0/16", "10.43.0.0/16", "cluster.local"
-ANYWHERE = "0.0.0.0/0"
 MAX_API_CIDRS = 40
 # Mirrors travel in user data, which has a limit of 16 KB.
 MAX_MIRRORS, _MAX_MIRROR_ENDPOINTS, _MAX_MIRROR_TEXT = 8, 3, 200

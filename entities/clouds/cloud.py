@@ -12,6 +12,7 @@ API_PORT = 6443
 KUBELET_PORT = 10250
 WIREGUARD_PORT = 51820
 DISK_GIB, GPU_DISK_GIB = 50, 80
+ANYWHERE = "0.0.0.0/0"
 
 
 def is_web_address(url: str) -> bool:
@@ -162,6 +163,10 @@ class Firewall:
     api_sources: tuple[str, ...]
     kubelet_sources: tuple[str, ...]
     """Control-plane machines in other networks."""
+
+    def admits(self, address: str | None) -> bool:
+        """To the API server."""
+        return not {ANYWHERE, f"{address}/32"}.isdisjoint(self.api_sources)
 
 
 @dataclass(frozen=True)

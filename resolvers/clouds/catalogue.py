@@ -20,7 +20,7 @@ _SecretName = Annotated[Line, about("The provider secret whose cloud account is 
 async def list_regions(call: Call, secret_name: _SecretName) -> list[Document]:
     """The regions that a cloud account can use. The cloud's answer is kept for an hour."""
     backend, caller = call.context.backend, call.context.caller
-    return await catalogue.list_regions(backend, caller, secret_name)
+    return await catalogue.list_regions(backend.cloud_sites, caller, secret_name)
 
 
 @fields.query("infra_listInstanceTypes", list[InstanceType] | None)
@@ -33,7 +33,7 @@ async def list_instance_types(
     """A region's sizes of machine, the smallest first. The cloud's answer is kept for an hour."""
     backend, caller = call.context.backend, call.context.caller
     return await catalogue.list_instance_types(
-        backend, caller, secret_name, region, filters or InstanceTypeFiltersIn()
+        backend.cloud_sites, caller, secret_name, region, filters or InstanceTypeFiltersIn()
     )
 
 

@@ -52,7 +52,7 @@ def _add_access_check(provider: Provider) -> None:
     async def check_access(call: Call, cloudprovider_name: _SecretName) -> Document:
         backend, caller = call.context.backend, call.context.caller
         return await provider_secrets.check_access(
-            backend.store, backend.clouds, caller, provider.name, cloudprovider_name
+            backend.store, backend.cloud_sites.clouds, caller, provider.name, cloudprovider_name
         )
 
 
@@ -63,7 +63,9 @@ for each in PROVIDERS.values():
 @fields.mutation("infra_createProviderSecret", CloudProviderSecret | None)
 async def create_secret(call: Call, secret: _Secret) -> Document:
     """Store credentials. An AWS secret may start without keys."""
-    return await provider_secrets.create_secret(call.context.backend, call.context.caller, secret)
+    return await provider_secrets.create_secret(
+        call.context.backend.cloud_sites, call.context.caller, secret
+    )
 
 
 @fields.mutation("infra_updateProviderSecret", CloudProviderSecret | None)
@@ -72,7 +74,9 @@ async def update_secret(
 ) -> Document:
     """Rename a secret or replace its credentials. What is left out or masked stays."""
     backend, caller = call.context.backend, call.context.caller
-    return await provider_secrets.update_secret(backend, caller, secret, expected_version)
+    return await provider_secrets.update_secret(
+        backend.cloud_sites, caller, secret, expected_version
+    )
 
 
 @fields.mutation("infra_deleteProviderSecret", bool)

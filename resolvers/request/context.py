@@ -25,7 +25,8 @@ class Context:
         caller: Caller | None,
         watch_client: Callable[[], Awaitable[object]] = asyncio.Future,
     ) -> None:
-        self.backend, self.store, self._caller = backend, backend.store, caller
+        self.backend, self._caller = backend, caller
+        self.store, self.keys = backend.store, backend.keys
         self.watch_client = watch_client
         """Runs beside a long wait, and raises once the caller has gone or lost its access."""
         # Nothing is cached: one request's mutations may change what an earlier field read.

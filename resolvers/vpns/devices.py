@@ -86,7 +86,9 @@ async def rotate_key(
 ) -> Document:
     """Replace a device's key. The old one stops working, and the address stays. For its owner."""
     backend, caller, key = call.context.backend, call.context.caller, device_key(gvpn, device_name)
-    return await devices.rotate_key(backend, caller, key, public_key, expected_version)
+    return await devices.rotate_key(
+        backend.store, backend.keys, caller, key, public_key, expected_version
+    )
 
 
 @fields.mutation("infra_deleteGlobalVPNDevice", bool)

@@ -44,7 +44,9 @@ async def get_vpn(call: Call, name: _Name) -> Document:
 @fields.mutation("infra_createGlobalVPN", GlobalVPN | None)
 async def create_vpn(call: Call, gvpn: _Vpn) -> Document:
     """Create a VPN. It passes packets once `fleetgraph gateway` runs for it."""
-    return await changes.create_vpn(call.context.backend, call.context.caller, gvpn)
+    return await changes.create_vpn(
+        call.context.store, call.context.keys, call.context.caller, gvpn
+    )
 
 
 @fields.mutation("infra_updateGlobalVPN", GlobalVPN | None)

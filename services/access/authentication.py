@@ -1,9 +1,10 @@
 """Finding the caller behind a credential: an API token, a trusted issuer's JWT, or a session."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 
 from adapters.mongo.store import Store
-from adapters.oidc import Issuer, claimed_issuer
+from adapters.oidc import Issuer, Issuers, claimed_issuer
 from entities.access.accounts import DEFAULT_ACCOUNT, Role, Token
 from entities.access.issuers import Identity
 from entities.access.rules import Caller
@@ -12,48 +13,49 @@ from entities.errors import Forbidden, Unauthenticated
 from entities.names import some_of
 from services.access import sessions, tokens
 from services.access.accounts import first_existing
-from services.backend import Backend
+from services.installation.pause import PauseCheck
 
 
-async def authenticate(
-    backend: Backend, secret: str, account: str | None, request_id: str
-) -> Caller:
-    holder = await _holder(backend, secret)
-    await _require_resumed(backend, holder)
-    if isinstance(holder, Token):
-        return await tokens.caller_of(backend.store, holder, account, request_id)
-    return await _admit(backend.store, holder, account, request_id)
+@dataclass(frozen=True)
+class Authenticator:
+    store: Store
+    issuers: Issuers
+    pause: PauseCheck
 
+    async def authenticate(self, secret: str, account: str | None, request_id: str) -> Caller:
+        holder = await self._holder(secret)
+        await self._require_resumed(holder)
+        if isinstance(holder, Token):
+            return await tokens.caller_of(self.store, holder, account, request_id)
+        return await _admit(self.store, holder, account, request_id)
 
-async def sign_in(backend: Backend, secret: str, lifetime: timedelta) -> OpenedSession:
-    """The session does not outlast the token or JWT, and cannot itself open another."""
-    if issuer := _trusted_issuer(backend, secret):
-        claims = await issuer.verified_claims(secret)
-        identity, left = issuer.trusted.identity(claims), sessions.remaining_life(claims, lifetime)
-        await _require_resumed(backend, identity)
-        return await sessions.open_for_identity(backend.store, identity, claims, left)
-    token = await _token(backend.store, secret)
-    await _require_resumed(backend, token)
-    return await sessions.open_for_token(backend.store, token, lifetime)
+    async def sign_in(self, secret: str, lifetime: timedelta) -> OpenedSession:
+        """The session does not outlast the token or JWT, and cannot itself open another."""
+        if issuer := self._trusted_issuer(secret):
+            claims = await issuer.verified_claims(secret)
+            identity = issuer.trusted.identity(claims)
+            left = sessions.remaining_life(claims, lifetime)
+            await self._require_resumed(identity)
+            return await sessions.open_for_identity(self.store, identity, claims, left)
+        token = await _token(self.store, secret)
+        await self._require_resumed(token)
+        return await sessions.open_for_token(self.store, token, lifetime)
 
+    async def _require_resumed(self, holder: Token | Identity) -> None:
+        if not holder.is_operator:
+            await self.pause.require_resumed(self.store)
 
-async def _require_resumed(backend: Backend, holder: Token | Identity) -> None:
-    if not holder.is_operator:
-        await backend.pause.require_resumed(backend.store)
+    async def _holder(self, secret: str) -> Token | Identity:
+        if issuer := self._trusted_issuer(secret):
+            return await issuer.identify(secret)
+        if secret.startswith(SESSION_PREFIX) and (
+            holder := await sessions.holder_of(self.store, self.issuers, secret)
+        ):
+            return holder
+        return await _token(self.store, secret)
 
-
-async def _holder(backend: Backend, secret: str) -> Token | Identity:
-    if issuer := _trusted_issuer(backend, secret):
-        return await issuer.identify(secret)
-    if secret.startswith(SESSION_PREFIX) and (
-        holder := await sessions.holder_of(backend.store, backend.issuers, secret)
-    ):
-        return holder
-    return await _token(backend.store, secret)
-
-
-def _trusted_issuer(backend: Backend, secret: str) -> Issuer | None:
-    return backend.issuers.by_url.get(claimed_issuer(secret) or "")
+    def _trusted_issuer(self, secret: str) -> Issuer | None:
+        return self.issuers.by_url.get(claimed_issuer(secret) or "")
 
 
 async def _token(store: Store, secret: str) -> Token:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from adapters.keys.ring import BrokenSeal
+from adapters.keys.ring import BrokenSeal, KeyRing
 from adapters.oidc import Attempt, Login
 from entities.access.accounts import secret_digest
 from entities.access.session import OpenedSession
@@ -15,7 +15,7 @@ from entities.errors import NotFound, Unauthenticated
 from entities.records.record import Sealed
 from entities.timing import TIMING
 from services.access import sessions
-from services.backend import Backend
+from services.access.authentication import Authenticator
 
 
 class _Ticket(Model):
@@ -27,11 +27,11 @@ class _Ticket(Model):
 
 
 class Logins:
-    def __init__(self, backend: Backend, lifetime: timedelta) -> None:
-        self._store, self._keys, self._lifetime = backend.store, backend.keys, lifetime
+    def __init__(self, keys: KeyRing, authenticator: Authenticator, lifetime: timedelta) -> None:
+        self._store, self._keys, self._lifetime = authenticator.store, keys, lifetime
         self.by_id = {
             client.id: Login(issuer, client)
-            for issuer in backend.issuers.by_url.values()
+            for issuer in authenticator.issuers.by_url.values()
             if (client := issuer.trusted.login)
         }
 

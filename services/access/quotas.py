@@ -17,7 +17,6 @@ from entities.clusters.cluster import CLUSTERS
 from entities.errors import LimitExceeded
 from entities.node_pools.pool import NODE_POOLS
 from entities.vpns.device import VPN_DEVICES
-from services.backend import Backend
 from services.records import records
 
 _REMEDIES = {
@@ -28,10 +27,10 @@ _REMEDIES = {
 
 
 async def require_room(
-    backend: Backend, tx: Store, account: str, resource: Resource, more: int = 1
+    defaults: QuotasIn, tx: Store, account: str, resource: Resource, more: int = 1
 ) -> None:
     """Call it before `tx` writes anything of the change: an apply carries on after a refusal."""
-    if more <= 0 or (limit := (await _limits(backend, tx, account))[resource]) is None:
+    if more <= 0 or (limit := (await _limits(defaults, tx, account))[resource]) is None:
         return
     await _lock(tx, account, resource)
     if (used := await _used(tx, account, resource)) + more > limit:
@@ -41,9 +40,9 @@ async def require_room(
         )
 
 
-async def lock_quotas(backend: Backend, tx: Store, account: str) -> None:
+async def lock_quotas(defaults: QuotasIn, tx: Store, account: str) -> None:
     """For a long transaction, which would otherwise lose the lock to every short one."""
-    for resource, limit in (await _limits(backend, tx, account)).items():
+    for resource, limit in (await _limits(defaults, tx, account)).items():
         if limit is not None:
             await _lock(tx, account, resource)
 
@@ -53,16 +52,18 @@ def nodes_of(cluster: BuiltCluster) -> int:
     return cluster.spec.availability_mode.machines if isinstance(cluster, Cluster) else 0
 
 
-async def get_quotas(backend: Backend, caller: Caller) -> Document:
-    store, account = backend.store, caller.whole_account
+async def get_quotas(store: Store, defaults: QuotasIn, caller: Caller) -> Document:
+    account = caller.whole_account
     quotas = {
         resource.value: Quota(used=await _used(store, account, resource), limit=limit)
-        for resource, limit in (await _limits(backend, store, account)).items()
+        for resource, limit in (await _limits(defaults, store, account)).items()
     }
     return Quotas(**quotas).document()
 
 
-async def set_quotas(backend: Backend, caller: Caller, wanted: QuotasIn) -> Document:
+async def set_quotas(
+    store: Store, defaults: QuotasIn, caller: Caller, wanted: QuotasIn
+) -> Document:
     caller.require(Action.MANAGE_ACCOUNTS)
 
     async def update(tx: Store) -> None:
@@ -70,16 +71,14 @@ async def set_quotas(backend: Backend, caller: Caller, wanted: QuotasIn) -> Docu
         after = before.model_copy(update={"quotas": wanted})
         await records.update(tx, caller, ACCOUNTS, before, after)
 
-    await backend.store.transaction(update)
-    return await get_quotas(backend, caller)
+    await store.transaction(update)
+    return await get_quotas(store, defaults, caller)
 
 
-async def _limits(backend: Backend, store: Store, account: str) -> dict[Resource, int | None]:
+async def _limits(defaults: QuotasIn, store: Store, account: str) -> dict[Resource, int | None]:
     found = await store.records(ACCOUNTS, account).get({"name": account})
     own = found.quotas if found else QuotasIn()
-    return {
-        each: backend.quotas.of(each) if own.of(each) is None else own.of(each) for each in Resource
-    }
+    return {each: (defaults if own.of(each) is None else own).of(each) for each in Resource}
 
 
 async def _lock(tx: Store, account: str, resource: Resource) -> None:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from entities.access.rules import Caller
 from entities.errors import Unauthenticated, Unavailable
 from entities.timing import TIMING
-from services.access.authentication import authenticate
-from services.backend import Backend
+from services.access.authentication import Authenticator
 
 _LONGEST_UNCHECKED_SECONDS = 60
 
@@ -24,8 +23,8 @@ class _Credential:
 class AccessWatch:
     """Connections with the same credential share its checks."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, authenticator: Authenticator) -> None:
+        self._authenticator = authenticator
         self._checks: dict[_Credential, asyncio.Future[Exception]] = {}
         self._users: Counter[_Credential] = Counter()
 
@@ -48,8 +47,8 @@ class AccessWatch:
         while True:
             await asyncio.sleep(TIMING.revocation_poll)
             try:
-                caller = await authenticate(
-                    self._backend, credential.secret, credential.account, ""
+                caller = await self._authenticator.authenticate(
+                    credential.secret, credential.account, ""
                 )
             except Unavailable as error:
                 if time.monotonic() - checked > _LONGEST_UNCHECKED_SECONDS:

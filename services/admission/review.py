@@ -18,7 +18,6 @@ from entities.base import Document
 from entities.built_clusters.inputs import ClusterIn
 from entities.errors import BadInput, Violation
 from entities.records.record import SYSTEM
-from services.backend import Backend
 from services.built_clusters.builder import C, ClusterBuilder
 
 if TYPE_CHECKING:
@@ -37,7 +36,8 @@ def list_plugins(plugins: AdmissionPlugins, caller: Caller) -> list[Document]:
 
 
 async def admit(
-    backend: Backend,
+    store: Store,
+    admission: AdmissionPlugins,
     old: Definition | None,
     new: Definition,
     check: Callable[[ClusterIn], Awaitable[tuple[T, ClusterIn]]],
@@ -47,7 +47,7 @@ async def admit(
     `check` returns its result, and the cluster as it would be stored, which is what the plugins
     judge. This returns that result and the patched request.
     """
-    review = _Review(backend.admission, backend.store, old)
+    review = _Review(admission, store, old)
     new = await review.patch(new)
     try:
         result, as_stored = await check(new.cluster)

@@ -22,14 +22,14 @@ HAS_KUBECONFIG = (
 _TOKEN = ["clusterToken"]
 
 
-def offered_bundle(backend: Backend) -> AgentBundle:
-    if backend.agent_bundle is None:
+def offered_bundle(agent_bundle: AgentBundle | None) -> AgentBundle:
+    if agent_bundle is None:
         raise Unsupported(
             "Agents call the server at FLEETGRAPH_PUBLIC_URL, and it is not set to an https "
             "address. Ask the server's operator to set it, or attach the cluster with "
             "`fleetgraph cluster attach`."
         )
-    return backend.agent_bundle
+    return agent_bundle
 
 
 async def show_token(backend: Backend, caller: Caller, cluster: Document) -> str:
@@ -45,7 +45,7 @@ async def setup_instructions(
 ) -> list[Document]:
     caller.require(Action.READ_CLUSTER_CREDENTIALS, name)
     cluster = await records.load(backend.store, caller, BYOK_CLUSTERS, {NAME: name})
-    bundle = offered_bundle(backend)
+    bundle = offered_bundle(backend.agent_bundle)
     if cluster.sealed:
         raise Conflict(HAS_KUBECONFIG)
     if not cluster.sealed_token:
@@ -56,7 +56,7 @@ async def setup_instructions(
 
 
 async def rotate_token(
-    backend: Backend, caller: Caller, name: str, expected_version: int | None
+    store: Store, keys: KeyRing, caller: Caller, name: str, expected_version: int | None
 ) -> Document:
     caller.require(Action.CHANGE_AGENT, name)
 
@@ -64,13 +64,13 @@ async def rotate_token(
         key = {NAME: name}
         before = await records.load_for_update(tx, caller, BYOK_CLUSTERS, key, expected_version)
         after = before.revised(caller.author)
-        give_token(backend.keys, after)
+        give_token(keys, after)
         await tx.records(BYOK_CLUSTERS, caller.scope).save(before, after)
         await cut_tunnels(tx, after)
         await records.audit(tx, caller, AuditAction.ROTATE, BYOK_CLUSTERS, after.document(), _TOKEN)
         return after.document()
 
-    return await backend.store.transaction(rotate)
+    return await store.transaction(rotate)
 
 
 async def upgrade_agent(backend: Backend, caller: Caller, name: str) -> bool:
@@ -78,7 +78,7 @@ async def upgrade_agent(backend: Backend, caller: Caller, name: str) -> bool:
 
     async def request(tx: Store) -> None:
         before = await records.load_for_update(tx, caller, BYOK_CLUSTERS, {NAME: name}, None)
-        offered_bundle(backend)
+        offered_bundle(backend.agent_bundle)
         if before.sealed:
             raise Conflict(HAS_KUBECONFIG)
         if before.agent is None:

@@ -32,8 +32,8 @@ class Greeting:
 
 async def cluster_id_of(backend: Backend, token: str) -> str:
     """Outside a transaction, so that a stranger's call costs one read."""
-    offered_bundle(backend)
-    await backend.pause.require_resumed(backend.store)
+    offered_bundle(backend.agent_bundle)
+    await backend.authenticator.pause.require_resumed(backend.store)
     return (await _cluster_of(backend, backend.store, token)).id
 
 
@@ -75,7 +75,7 @@ async def _register(backend: Backend, tx: Store, greeting: Greeting) -> AgentCon
     await stored.delete(own | any_of({"refused": True}, {"expiresAt": AtMost(now())}))
     if len(await stored.documents(own, ["_id"])) >= MAX_CONNECTIONS:
         raise LimitExceeded(f"The cluster has {MAX_CONNECTIONS} agents connected. One is enough.")
-    backend.tunnels.advertise(connection, greeting.arrived_at)
+    backend.connector.tunnels.advertise(connection, greeting.arrived_at)
     await stored.insert(connection)
     return connection
 

@@ -63,14 +63,16 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
 
     filled = builder.with_defaults(_with_plugins(backend, wanted, None))
     filled.global_vpn = filled.global_vpn or DEFAULT_VPN
-    planned, _ = await admit(backend, None, Definition.new(caller, filled), check)
+    planned, _ = await admit(
+        backend.store, backend.admission, None, Definition.new(caller, filled), check
+    )
 
     async def create(tx: Store) -> Document:
         cluster = planned.model_copy(deep=True)
-        await require_room(backend, tx, caller.account, Resource.CLUSTERS)
-        await require_room(backend, tx, caller.account, Resource.NODES, nodes_of(cluster))
+        await require_room(backend.quotas, tx, caller.account, Resource.CLUSTERS)
+        await require_room(backend.quotas, tx, caller.account, Resource.NODES, nodes_of(cluster))
         await builder.hold(backend, tx, caller, cluster)
-        await join_vpn(backend, tx, caller, cluster, cluster.global_vpn)
+        await join_vpn(backend.keys, tx, caller, cluster, cluster.global_vpn)
         created = await records.create(tx, caller, builder.kind, cluster)
         await register(tx, backend.admission, builder, cluster)
         return created
@@ -141,7 +143,7 @@ class _Update:
 
         old = Definition.stored(before, self._builder.as_input(before))
         new = old.changed_by(self._caller, wanted)
-        _, patched = await admit(self._backend, old, new, check)
+        _, patched = await admit(self._backend.store, self._backend.admission, old, new, check)
         return patched
 
     async def _changed(

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
+from adapters.hosted_processes import ProcessHost
 from adapters.mongo.reconciling.leases import lease_key, revoke
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller, Scope
@@ -20,7 +21,6 @@ from entities.errors import InUse, Unavailable
 from entities.events.event import AUDIT, AuditAction, AuditEntry
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.kind import NAME
-from services.backend import Backend
 from services.clusters.membership import purge
 from services.hosted_clusters.hosting import require_no_guests
 from services.records import records
@@ -28,7 +28,7 @@ from services.records.name_check import refuse_other_kind_of_cluster
 
 
 async def delete_cluster(
-    backend: Backend, caller: Caller, name: str, *, cascade: bool, force: bool
+    store: Store, processes: ProcessHost, caller: Caller, name: str, *, cascade: bool, force: bool
 ) -> bool:
     caller.require(Action.CHANGE_CLUSTER, name)
 
@@ -43,8 +43,8 @@ async def delete_cluster(
             await _forget(tx, caller, cluster)
         return cluster
 
-    if (marked := await backend.store.transaction(mark)) and force:
-        await backend.store.once_committed(partial(_purge_now, backend, marked))
+    if (marked := await store.transaction(mark)) and force:
+        await store.once_committed(partial(_purge_now, processes, marked))
     return True
 
 
@@ -116,9 +116,9 @@ async def _leftovers(tx: Store, cluster: BuiltCluster) -> list[CloudResource]:
     return [namespace]
 
 
-async def _purge_now(backend: Backend, cluster: BuiltCluster, store: Store) -> None:
+async def _purge_now(processes: ProcessHost, cluster: BuiltCluster, store: Store) -> None:
     if cluster.runs_as_processes:
         # Nobody else could ever stop them. Files that cannot be removed do not hold this up.
         with suppress(Unavailable):
-            await backend.processes.remove(cluster.id)
+            await processes.remove(cluster.id)
     await purge(store, cluster)

@@ -4,7 +4,8 @@ import base64
 from collections.abc import Sequence
 from datetime import timedelta
 
-from adapters.keys.ring import BrokenSeal
+from adapters.keys.ring import BrokenSeal, KeyRing
+from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import (
@@ -20,85 +21,84 @@ from entities.clusters.kubeconfig import ClusterAccess
 from entities.events.event import AuditAction
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.pki import HostedPki, Leaves, current_leaves
-from services.backend import Backend
 from services.records import records
 
 KUBECONFIG_LIFETIME = timedelta(hours=8)
 
 
-def give_pki(backend: Backend, cluster: BuiltCluster) -> None:
-    _seal(backend, cluster, ClusterPki.generate())
+def give_pki(keys: KeyRing, cluster: BuiltCluster) -> None:
+    _seal(keys, cluster, ClusterPki.generate())
 
 
-def backdate_authorities(backend: Backend, cluster: BuiltCluster) -> None:
+def backdate_authorities(keys: KeyRing, cluster: BuiltCluster) -> None:
     """In the given copy of the record, those that are not yet valid.
 
     Not for a k3s server that has them already: it keeps its copy, and its join tokens pin the text.
     """
-    stored = pki_of(backend, cluster)
+    stored = pki_of(keys, cluster)
     if (valid := stored.valid_now()) != stored:
-        _seal(backend, cluster, valid)
+        _seal(keys, cluster, valid)
         # The server's own access holds a copy.
         cluster.access_issued_at = None
 
 
-async def admin_kubeconfig(backend: Backend, caller: Caller, shown: Document) -> Document | None:
+async def admin_kubeconfig(
+    store: Store, keys: KeyRing, caller: Caller, shown: Document
+) -> Document | None:
     if not caller.may(Action.READ_CLUSTER_CREDENTIALS, shown["metadata"]["name"]):
         return None
-    cluster = await backend.store.records(BUILT_CLUSTERS, caller.scope).get({"_id": shown["id"]})
+    cluster = await store.records(BUILT_CLUSTERS, caller.scope).get({"_id": shown["id"]})
     if not (cluster and cluster.founded_at and cluster.endpoint):
         return None
     if cluster.runs_as_processes and not caller.may(Action.USE_PROCESS_CLUSTER):
         return None
-    await backend.store.transaction(
+    await store.transaction(
         lambda tx: records.audit(
             tx, caller, AuditAction.ISSUE_KUBECONFIG, MANAGED_CLUSTERS, cluster.document()
         )
     )
     user = f"fleetgraph:{caller.author.user_id}"
-    access = issue_access(backend, cluster, cluster.endpoint, user, KUBECONFIG_LIFETIME)
+    access = issue_access(keys, cluster, cluster.endpoint, user, KUBECONFIG_LIFETIME)
     return EncodedValue(value=base64.b64encode(access.to_kubeconfig().encode()).decode()).document()
 
 
-def _seal(backend: Backend, cluster: BuiltCluster, pki: ClusterPki) -> None:
-    cluster.sealed_pki = backend.keys.seal_bytes(pki.model_dump_json().encode(), _binding(cluster))
+def _seal(keys: KeyRing, cluster: BuiltCluster, pki: ClusterPki) -> None:
+    cluster.sealed_pki = keys.seal_bytes(pki.model_dump_json().encode(), _binding(cluster))
 
 
-def pki_of(backend: Backend, cluster: BuiltCluster) -> ClusterPki:
+def pki_of(keys: KeyRing, cluster: BuiltCluster) -> ClusterPki:
     if cluster.sealed_pki is None:
         raise BrokenSeal(f"{_binding(cluster)} is missing")
-    return ClusterPki.model_validate_json(
-        backend.keys.open_bytes(cluster.sealed_pki, _binding(cluster))
-    )
+    return ClusterPki.model_validate_json(keys.open_bytes(cluster.sealed_pki, _binding(cluster)))
 
 
 def issue_access(
-    backend: Backend, cluster: BuiltCluster, endpoint: str, user: str, lifetime: timedelta
+    keys: KeyRing, cluster: BuiltCluster, endpoint: str, user: str, lifetime: timedelta
 ) -> ClusterAccess:
-    access = pki_of(backend, cluster).access(cluster.spec.distribution, endpoint, user, lifetime)
+    access = pki_of(keys, cluster).access(cluster.spec.distribution, endpoint, user, lifetime)
     access.is_own_listener = cluster.runs_as_processes
     return access
 
 
-def hosted_pki_of(backend: Backend, cluster: HostedCluster) -> HostedPki | None:
+def hosted_pki_of(keys: KeyRing, cluster: HostedCluster) -> HostedPki | None:
     if cluster.sealed_leaves is None:
         return None
-    plain = backend.keys.open_bytes(cluster.sealed_leaves, _leaves_binding(cluster))
-    return HostedPki(pki_of(backend, cluster), Leaves.model_validate_json(plain))
+    plain = keys.open_bytes(cluster.sealed_leaves, _leaves_binding(cluster))
+    return HostedPki(pki_of(keys, cluster), Leaves.model_validate_json(plain))
 
 
 def renew_leaves(
-    backend: Backend, cluster: HostedCluster, api_names: Sequence[str], etcd_names: Sequence[str]
+    keys: KeyRing, cluster: HostedCluster, api_names: Sequence[str], etcd_names: Sequence[str]
 ) -> HostedPki:
     """In the given copy of the record, as far as they are missing, due or not yet valid."""
     if cluster.spec.distribution is not Distribution.K3S or cluster.sealed_leaves is None:
-        backdate_authorities(backend, cluster)
-    stored = hosted_pki_of(backend, cluster)
-    authorities, known = pki_of(backend, cluster), stored.leaves if stored else None
+        backdate_authorities(keys, cluster)
+    stored = hosted_pki_of(keys, cluster)
+    authorities, known = pki_of(keys, cluster), stored.leaves if stored else None
     leaves = current_leaves(authorities, known, cluster.spec, api_names, etcd_names)
     if leaves != known:
         plain = leaves.model_dump_json().encode()
-        cluster.sealed_leaves = backend.keys.seal_bytes(plain, _leaves_binding(cluster))
+        cluster.sealed_leaves = keys.seal_bytes(plain, _leaves_binding(cluster))
     return HostedPki(authorities, leaves)
 
 

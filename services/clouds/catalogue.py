@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from cachetools import TTLCache
 
 from adapters.cloud import CloudSite
+from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
 from entities.clouds.catalogue import InstanceTypeFiltersIn, advice_on
@@ -17,8 +18,7 @@ from entities.clouds.site import Place
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
 from entities.records.kind import NAME
 from entities.timing import TIMING
-from services.backend import Backend
-from services.clouds.sites import cloud_site
+from services.clouds.sites import CloudSites
 from services.records import records
 
 T = TypeVar("T")
@@ -38,18 +38,20 @@ class _Listings(Generic[T]):
             CACHE_ENTRIES, CACHE_SECONDS
         )
 
-    async def get(self, backend: Backend, account: str, place: Place, scope: str) -> list[T]:
+    async def get(self, cloud_sites: CloudSites, account: str, place: Place, scope: str) -> list[T]:
         where = {NAME: place.secret_name}
-        secret = await backend.store.records(PROVIDER_SECRETS, account).get(where)
+        secret = await cloud_sites.store.records(PROVIDER_SECRETS, account).get(where)
         if secret is None:
             raise records.missing(PROVIDER_SECRETS, account, where)
         # With the time, because a dry run can give other credentials the same version number.
         key = (account, secret.id, secret.record_version, secret.update_time, place.provider, scope)
         try:
-            # Made here, because the read may outlast a transaction that `backend.store` is.
-            site = await cloud_site(backend, account, place)
+            # Made here, because the read may outlast a transaction that `cloud_sites.store` is.
+            site = await cloud_sites.open(account, place)
             question = (self._noun, place.secret_name, secret.record_version, scope)
-            return list(await backend.store.slow_call(question, lambda: self._shared(key, site)))
+            return list(
+                await cloud_sites.store.slow_call(question, lambda: self._shared(key, site))
+            )
         except TimeoutError:
             raise Unavailable(
                 f"{place.provider} did not list its {self._noun} in time. Try again."
@@ -84,39 +86,43 @@ _REGIONS = _Listings[Region]("regions", lambda site: site.regions())
 _TYPES = _Listings[InstanceType]("instance types", lambda site: site.instance_types())
 
 
-async def list_regions(backend: Backend, caller: Caller, secret_name: str) -> list[Document]:
-    place = await place_of(backend, caller, secret_name, None)
-    return [each.document() for each in await regions(backend, caller.account, place)]
+async def list_regions(cloud_sites: CloudSites, caller: Caller, secret_name: str) -> list[Document]:
+    place = await place_of(cloud_sites.store, caller, secret_name, None)
+    return [each.document() for each in await regions(cloud_sites, caller.account, place)]
 
 
 async def list_instance_types(
-    backend: Backend, caller: Caller, secret_name: str, region: str, filters: InstanceTypeFiltersIn
+    cloud_sites: CloudSites,
+    caller: Caller,
+    secret_name: str,
+    region: str,
+    filters: InstanceTypeFiltersIn,
 ) -> list[Document]:
-    place = await place_of(backend, caller, secret_name, region)
-    await require_region(backend, caller.account, place, "region")
-    found = filter(filters.admits, await instance_types(backend, caller.account, place))
+    place = await place_of(cloud_sites.store, caller, secret_name, region)
+    await require_region(cloud_sites, caller.account, place, "region")
+    found = filter(filters.admits, await instance_types(cloud_sites, caller.account, place))
     in_order = sorted(found, key=lambda each: (each.vcpus, each.memory_mib, each.name))
     return [each.document() for each in in_order]
 
 
-async def place_of(backend: Backend, caller: Caller, secret_name: str, region: str | None) -> Place:
-    secret = await records.load(backend.store, caller, PROVIDER_SECRETS, {NAME: secret_name})
+async def place_of(store: Store, caller: Caller, secret_name: str, region: str | None) -> Place:
+    secret = await records.load(store, caller, PROVIDER_SECRETS, {NAME: secret_name})
     provider = secret.cloud_provider_name
     region = provider_named(provider).default_region if region is None else region
     return Place(provider=provider, region=region, secret_name=secret_name)
 
 
-async def regions(backend: Backend, account: str, place: Place) -> list[Region]:
-    return await _REGIONS.get(backend, account, place, scope="")
+async def regions(cloud_sites: CloudSites, account: str, place: Place) -> list[Region]:
+    return await _REGIONS.get(cloud_sites, account, place, scope="")
 
 
-async def instance_types(backend: Backend, account: str, place: Place) -> list[InstanceType]:
+async def instance_types(cloud_sites: CloudSites, account: str, place: Place) -> list[InstanceType]:
     """Those of a region that is known to exist."""
-    return await _TYPES.get(backend, account, place, scope=place.region)
+    return await _TYPES.get(cloud_sites, account, place, scope=place.region)
 
 
-async def require_region(backend: Backend, account: str, place: Place, path: str) -> Region:
-    known = {each.name: each for each in await regions(backend, account, place)}
+async def require_region(cloud_sites: CloudSites, account: str, place: Place, path: str) -> Region:
+    known = {each.name: each for each in await regions(cloud_sites, account, place)}
     if place.region not in known:
         raise BadInput.at(
             path,

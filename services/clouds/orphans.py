@@ -2,15 +2,15 @@
 
 import asyncio
 
+from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clouds.cloud import CloudError, CloudFailure, CloudResource
 from entities.clouds.site import Place
 from entities.errors import Conflict, Unavailable
-from services.backend import Backend
 from services.clouds.catalogue import place_of, regions, require_region
-from services.clouds.sites import cloud_site
+from services.clouds.sites import CloudSites
 
 TIMEOUT_SECONDS = 120
 _REGIONS_AT_ONCE = 8
@@ -18,14 +18,14 @@ _TEMPORARY = (CloudFailure.PENDING, CloudFailure.TRANSIENT, CloudFailure.CAPACIT
 
 
 async def list_orphans(
-    backend: Backend, caller: Caller, secret_name: str, region: str | None
+    cloud_sites: CloudSites, caller: Caller, secret_name: str, region: str | None
 ) -> list[Document]:
     caller.require(Action.LIST_ORPHANS)
-    places = await _places(backend, caller, secret_name, region)
+    places = await _places(cloud_sites, caller, secret_name, region)
     # Before and after, so that a cluster that comes or goes meanwhile is not taken for lost.
-    known = await _cluster_ids(backend, caller)
-    tagged = await _tagged(backend, caller.account, places)
-    known |= await _cluster_ids(backend, caller)
+    known = await _cluster_ids(cloud_sites.store, caller)
+    tagged = await _tagged(cloud_sites, caller.account, places)
+    known |= await _cluster_ids(cloud_sites.store, caller)
     orphans = {
         (each.cluster_id, each.region, each.type, each.id): each
         for each in tagged
@@ -35,32 +35,32 @@ async def list_orphans(
 
 
 async def _places(
-    backend: Backend, caller: Caller, secret_name: str, region: str | None
+    cloud_sites: CloudSites, caller: Caller, secret_name: str, region: str | None
 ) -> list[Place]:
-    place = await place_of(backend, caller, secret_name, region or None)
+    place = await place_of(cloud_sites.store, caller, secret_name, region or None)
     if region:
-        await require_region(backend, caller.account, place, "region")
+        await require_region(cloud_sites, caller.account, place, "region")
         return [place]
-    found = await regions(backend, caller.account, place)
+    found = await regions(cloud_sites, caller.account, place)
     return [place.model_copy(update={"region": each.name}) for each in found]
 
 
-async def _cluster_ids(backend: Backend, caller: Caller) -> set[str]:
-    found = await backend.store.records(MANAGED_CLUSTERS, caller.whole_account).documents(
-        {}, ["id"]
-    )
+async def _cluster_ids(store: Store, caller: Caller) -> set[str]:
+    found = await store.records(MANAGED_CLUSTERS, caller.whole_account).documents({}, ["id"])
     return {each["id"] for each in found}
 
 
-async def _tagged(backend: Backend, account: str, places: list[Place]) -> list[CloudResource]:
+async def _tagged(
+    cloud_sites: CloudSites, account: str, places: list[Place]
+) -> list[CloudResource]:
     """A region that cannot be read fails the whole answer, which would otherwise look clean."""
     limit = asyncio.Semaphore(_REGIONS_AT_ONCE)
 
     async def read(place: Place) -> list[CloudResource]:
         try:
             async with limit:
-                site = await cloud_site(backend, account, place)
-                return await site.resources(backend.installation_id, None)
+                site = await cloud_sites.open(account, place)
+                return await site.resources(cloud_sites.clouds.installation_id, None)
         except CloudError as error:
             refusal = Unavailable if error.failure in _TEMPORARY else Conflict
             raise refusal(f"{place.region} cannot be searched: {error}") from None

@@ -20,7 +20,7 @@ from entities.node_pools.pool import NODE_POOLS
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.releases.release import RELEASES
-from services.backend import Backend
+from services.clouds.sites import CloudSites
 from services.records import records
 from services.records.kinds import KindService
 
@@ -30,7 +30,7 @@ _NO_KEYS = AccessCheck.refused(
 
 
 async def create_secret(
-    backend: Backend, caller: Caller, wanted: CloudProviderSecretIn
+    cloud_sites: CloudSites, caller: Caller, wanted: CloudProviderSecretIn
 ) -> Document:
     caller.require(Action.CHANGE_PROVIDER_SECRET)
     require_supported(wanted.cloud_provider_name, "secret.cloudProviderName")
@@ -41,14 +41,17 @@ async def create_secret(
         metadata=wanted.metadata.metadata(),
         cloud_provider_name=wanted.cloud_provider_name,
     )
-    _take_credentials(backend.clouds, secret, wanted)
-    return await backend.store.transaction(
+    _take_credentials(cloud_sites.clouds, secret, wanted)
+    return await cloud_sites.store.transaction(
         lambda tx: records.create(tx, caller, PROVIDER_SECRETS, secret)
     )
 
 
 async def update_secret(
-    backend: Backend, caller: Caller, wanted: CloudProviderSecretIn, expected_version: int | None
+    cloud_sites: CloudSites,
+    caller: Caller,
+    wanted: CloudProviderSecretIn,
+    expected_version: int | None,
 ) -> Document:
     caller.require(Action.CHANGE_PROVIDER_SECRET)
 
@@ -64,11 +67,11 @@ async def update_secret(
         after.metadata = after.metadata.relabelled(
             wanted.metadata.labels, wanted.metadata.annotations
         )
-        _take_credentials(backend.clouds, after, wanted)
-        await _require_no_loss_of_access(backend.clouds, tx, before, after)
+        _take_credentials(cloud_sites.clouds, after, wanted)
+        await _require_no_loss_of_access(cloud_sites.clouds, tx, before, after)
         return await records.update(tx, caller, PROVIDER_SECRETS, before, after)
 
-    return await backend.store.transaction(update)
+    return await cloud_sites.store.transaction(update)
 
 
 async def delete_secret(store: Store, caller: Caller, name: str) -> bool:
@@ -98,13 +101,6 @@ async def check_access(
     check = await account.check() if account else _NO_KEYS
     hints = {} if check.ok else cloud.setup_hints(secret.block)
     return own.check_output.model_validate(asdict(check) | {"result": check.ok} | hints).document()
-
-
-async def hold_secret(tx: Store, caller: Caller, name: str) -> CloudProviderSecret:
-    """The secret that a record is about to use. Its deletion cannot slip past `tx`."""
-    secret = await records.load(tx, caller, PROVIDER_SECRETS, {NAME: name})
-    await tx.records(PROVIDER_SECRETS, caller.scope).set({"_id": secret.id}, {})
-    return secret
 
 
 async def _users_of(tx: Store, account: str, name: str) -> list[str]:
@@ -155,6 +151,6 @@ async def _require_no_loss_of_access(
 
 SERVICE = KindService(
     RecordKind.CLOUD_PROVIDER_SECRET,
-    create=lambda it: create_secret(it.backend, it.caller, it.wanted),
-    update=lambda it, _: update_secret(it.backend, it.caller, it.wanted, None),
+    create=lambda it: create_secret(it.backend.cloud_sites, it.caller, it.wanted),
+    update=lambda it, _: update_secret(it.backend.cloud_sites, it.caller, it.wanted, None),
 )

@@ -1,9 +1,11 @@
 """Sites: signing in at a place, and giving a cluster a network there."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from adapters.cloud import CloudAccount, Clouds, CloudSite
 from adapters.mongo.store import Store
+from entities.access.rules import Caller
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
@@ -11,27 +13,31 @@ from entities.clouds.site import SITES, Place, Site, free_cidr, site_name
 from entities.clusters.cluster import CLUSTERS
 from entities.records.kind import NAME
 from entities.records.record import SYSTEM, Metadata
-from services.backend import Backend
+from services.records import records
 
 
-async def cloud_site(backend: Backend, account: str, place: Place) -> CloudSite:
-    secret = await secret_at(backend.store, account, place)
-    return account_of(backend.clouds, secret).site(place.region)
+@dataclass(frozen=True)
+class CloudSites:
+    """Opens a place with its provider secret, as `store` sees that secret."""
 
+    store: Store
+    clouds: Clouds
 
-async def pinned_cloud_site(
-    backend: Backend, account: str, place: Place, sites: Iterable[Site]
-) -> CloudSite:
-    """The cloud at a place, but only in the account that the site there is in.
+    async def open(self, account: str, place: Place) -> CloudSite:
+        secret = await secret_at(self.store, account, place)
+        return account_of(self.clouds, secret).site(place.region)
 
-    A secret can change at any moment, so the version that is checked is the one that is used.
-    """
-    secret = await secret_at(backend.store, account, place)
-    cloud = account_of(backend.clouds, secret)
-    site = next((each for each in sites if each.place == place), None)
-    if site and site.cloud_account and site.secret_version != secret.record_version:
-        require_same_account(site, await cloud.id())
-    return cloud.site(place.region)
+    async def open_pinned(self, account: str, place: Place, sites: Iterable[Site]) -> CloudSite:
+        """The cloud at a place, but only in the account that the site there is in.
+
+        A secret can change at any moment, so the version that is checked is the one that is used.
+        """
+        secret = await secret_at(self.store, account, place)
+        cloud = account_of(self.clouds, secret)
+        site = next((each for each in sites if each.place == place), None)
+        if site and site.cloud_account and site.secret_version != secret.record_version:
+            require_same_account(site, await cloud.id())
+        return cloud.site(place.region)
 
 
 def require_same_account(site: Site, found: str) -> None:
@@ -65,6 +71,13 @@ async def secret_at(store: Store, account: str, place: Place) -> CloudProviderSe
     return secret
 
 
+async def hold_secret(tx: Store, caller: Caller, name: str) -> CloudProviderSecret:
+    """The secret that a record is about to use. Its deletion cannot slip past `tx`."""
+    secret = await records.load(tx, caller, PROVIDER_SECRETS, {NAME: name})
+    await tx.records(PROVIDER_SECRETS, caller.scope).set({"_id": secret.id}, {})
+    return secret
+
+
 async def sites_of(store: Store, cluster: Cluster) -> list[Site]:
     return await store.records(SITES, cluster.account_name).all(cluster.contents())
 
@@ -87,8 +100,8 @@ async def ensure_site(
     One that is being deleted is returned as it is. Machines at its place wait until it has gone,
     and then make a new one.
     """
-    records = tx.records(SITES, cluster.account_name)
-    before = await records.get({"clusterName": cluster.metadata.name, NAME: site_name(place)})
+    sites = tx.records(SITES, cluster.account_name)
+    before = await sites.get({"clusterName": cluster.metadata.name, NAME: site_name(place)})
     if before is None:
         taken = [each.cidr for each in await hold_sites(tx, cluster)]
         site = Site(
@@ -103,7 +116,7 @@ async def ensure_site(
             zones=list(dict.fromkeys(zones)),
             endpoint=endpoint,
         )
-        await records.insert(site)
+        await sites.insert(site)
         return site
     after = before.model_copy(update={"zones": list(dict.fromkeys([*before.zones, *zones]))})
     if endpoint is not Endpoint.NONE:
@@ -111,5 +124,5 @@ async def ensure_site(
     if after == before or before.marked_for_deletion:
         return before
     after = after.revised(SYSTEM)
-    await records.save(before, after)
+    await sites.save(before, after)
     return after

@@ -61,8 +61,8 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn
         raise BadInput.at("cluster.kubeconfig", "is the mask, and a new cluster has none to keep")
 
     async def create(tx: Store) -> Document:
-        await require_room(backend, tx, caller.account, Resource.CLUSTERS)
-        await join_vpn(backend, tx, caller, cluster, wanted.global_vpn)
+        await require_room(backend.quotas, tx, caller.account, Resource.CLUSTERS)
+        await join_vpn(backend.keys, tx, caller, cluster, wanted.global_vpn)
         return await records.create(tx, caller, BYOK_CLUSTERS, cluster)
 
     return await backend.store.transaction(create)
@@ -82,7 +82,7 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
             raise BadInput.at("useAgent", "contradicts `kubeconfig`; send one of them")
         _check_address(backend, change.access, "kubeconfig")
         await require_usable(
-            backend,
+            backend.connector,
             await current(backend.store),
             change.access,
             any_cluster=change.confirm_different_cluster,
@@ -154,7 +154,7 @@ def _protect(caller: Caller, cluster: BYOKCluster, asked: bool | None) -> None:
 
 def _check_address(backend: Backend, access: ClusterAccess, path: str) -> None:
     try:
-        backend.egress.check_host(access.host)
+        backend.connector.egress.check_host(access.host)
     except EgressRefused as refusal:
         raise BadInput.at(path, str(refusal)) from None
 
@@ -179,7 +179,7 @@ def _give_access(backend: Backend, cluster: BYOKCluster, access: ClusterAccess) 
 
 def _wait_for_agent(backend: Backend, cluster: BYOKCluster) -> None:
     # Refused while no agent could connect: the kubeconfig cannot be got back.
-    offered_bundle(backend)
+    offered_bundle(backend.agent_bundle)
     if cluster.sealed:
         cluster.sealed = cluster.endpoint = cluster.visibility.public_endpoint = None
         cluster.status = Status()

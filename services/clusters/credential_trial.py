@@ -8,8 +8,7 @@ from entities.clusters.cluster import ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.errors import BadInput, Conflict, Unavailable
 from entities.mirror.kinds import MIRRORED_KINDS
-from services.backend import Backend
-from services.clusters.credentials import stored_access
+from services.clusters.credentials import ClusterConnector
 
 _TRIAL_SECONDS = 10
 _CONFIRM = "Use other credentials, or pass confirmDifferentCluster: true to go ahead."
@@ -26,22 +25,24 @@ class _Trial:
 
 
 async def require_usable(
-    backend: Backend, cluster: ClusterRecord, access: ClusterAccess, *, any_cluster: bool
+    connector: ClusterConnector, cluster: ClusterRecord, access: ClusterAccess, *, any_cluster: bool
 ) -> None:
     """Credentials that get no answer are accepted if the stored ones do not work either, or if the
     caller gives up the old cluster. The mirror checks the identity before it reads anything."""
-    if (stored := stored_access(backend, cluster)) is None and cluster.cluster_uid is None:
+    if (stored := connector.access(cluster)) is None and cluster.cluster_uid is None:
         return
-    trial = await _tried(backend, access)
+    trial = await _tried(connector, access)
     if trial.error is None:
         if cluster.cluster_uid and not any_cluster:
             _require_same_cluster(cluster, trial.cluster_uid)
     elif stored and stored != access and (trial.error.failure in _REJECTIONS or not any_cluster):
-        await _require_no_loss(backend, stored, trial.error)
+        await _require_no_loss(connector, stored, trial.error)
 
 
-async def _require_no_loss(backend: Backend, stored: ClusterAccess, error: KubeError) -> None:
-    if error.failure not in _REJECTIONS and (await _tried(backend, stored)).error:
+async def _require_no_loss(
+    connector: ClusterConnector, stored: ClusterAccess, error: KubeError
+) -> None:
+    if error.failure not in _REJECTIONS and (await _tried(connector, stored)).error:
         return
     if error.failure is Failure.SERVER:
         raise Unavailable(f"The new credentials could not be tried: {error}. {_KEPT}.")
@@ -61,14 +62,14 @@ def _require_same_cluster(cluster: ClusterRecord, found: str | None) -> None:
         )
 
 
-async def _tried(backend: Backend, access: ClusterAccess) -> _Trial:
+async def _tried(connector: ClusterConnector, access: ClusterAccess) -> _Trial:
     key = ("cluster credentials", access.model_dump_json())
-    return await backend.store.slow_call(key, lambda: _try(backend, access))
+    return await connector.store.slow_call(key, lambda: _try(connector, access))
 
 
-async def _try(backend: Backend, access: ClusterAccess) -> _Trial:
+async def _try(connector: ClusterConnector, access: ClusterAccess) -> _Trial:
     try:
-        async with asyncio.timeout(_TRIAL_SECONDS), KubeClient(access, backend.egress) as kube:
+        async with asyncio.timeout(_TRIAL_SECONDS), KubeClient(access, connector.egress) as kube:
             await _list_any_kind(kube)
             with tolerating(Failure.PERMISSION):
                 return _Trial(cluster_uid=await kube.cluster_uid())

@@ -2,12 +2,17 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
+from adapters.keys.ring import KeyRing
 from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.mongo.store import Store
 from entities.clusters.cluster import ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
+from entities.egress import EgressPolicy
 from entities.errors import ApiError, Conflict, Forbidden, Unavailable
-from services.backend import Backend
+from entities.kubernetes.masking import Masking
+from services.agents.tunnels import AgentTunnels
 
 NOT_CONNECTED = (
     "The cluster has no credentials yet, and no agent has connected. Run the commands of "
@@ -25,28 +30,36 @@ class DifferentCluster(Conflict):
         )
 
 
-def stored_access(backend: Backend, cluster: ClusterRecord) -> ClusterAccess | None:
-    if cluster.through_agent:
-        return backend.tunnels.access(cluster)
-    return backend.keys.open(cluster, ClusterAccess)
-
-
 async def verify_identity(kube: KubeClient, cluster: ClusterRecord) -> None:
     if cluster.cluster_uid and (found := await kube.cluster_uid()) != cluster.cluster_uid:
         raise DifferentCluster(cluster.cluster_uid, found)
 
 
-@asynccontextmanager
-async def live_cluster(backend: Backend, cluster: ClusterRecord) -> AsyncIterator[KubeClient]:
-    """A client for the length of one request. Its failures become errors for the caller."""
-    if (access := stored_access(backend, cluster)) is None:
-        raise Unavailable(NOT_CONNECTED)
-    try:
-        async with KubeClient(access, backend.egress) as kube:
-            await verify_identity(kube, cluster)
-            yield kube
-    except KubeError as error:
-        raise _for_caller(cluster.metadata.name, error) from None
+@dataclass(frozen=True)
+class ClusterConnector:
+    store: Store
+    keys: KeyRing
+    egress: EgressPolicy
+    tunnels: AgentTunnels
+    masking: Masking
+    """What the mirror hides of the objects that it reads."""
+
+    def access(self, cluster: ClusterRecord) -> ClusterAccess | None:
+        if cluster.through_agent:
+            return self.tunnels.access(cluster)
+        return self.keys.open(cluster, ClusterAccess)
+
+    @asynccontextmanager
+    async def connect(self, cluster: ClusterRecord) -> AsyncIterator[KubeClient]:
+        """A client for the length of one request. Its failures become errors for the caller."""
+        if (access := self.access(cluster)) is None:
+            raise Unavailable(NOT_CONNECTED)
+        try:
+            async with KubeClient(access, self.egress) as kube:
+                await verify_identity(kube, cluster)
+                yield kube
+        except KubeError as error:
+            raise _for_caller(cluster.metadata.name, error) from None
 
 
 def _for_caller(name: str, error: KubeError) -> ApiError:

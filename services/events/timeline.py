@@ -1,7 +1,9 @@
 """Reading the timeline."""
 
 from dataclasses import replace
+from datetime import timedelta
 
+from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document, now
 from entities.events.event import AUDIT, as_event
@@ -11,17 +13,18 @@ from entities.records.paging import (
     CursorPaginationIn,
     CursorPaginationSortDirection,
 )
-from services.backend import Backend
 from services.records import listing
 from services.records.listing import ListRequest
 
 
-async def list_events(backend: Backend, caller: Caller, request: ListRequest) -> Document:
-    request = timeline_request(backend, request)
-    return as_events(await listing.page(backend.store, caller, AUDIT, request))
+async def list_events(
+    store: Store, event_retention: timedelta, caller: Caller, request: ListRequest
+) -> Document:
+    request = timeline_request(event_retention, request)
+    return as_events(await listing.page(store, caller, AUDIT, request))
 
 
-def timeline_request(backend: Backend, request: ListRequest) -> ListRequest:
+def timeline_request(event_retention: timedelta, request: ListRequest) -> ListRequest:
     """Newest first unless the caller says otherwise, and nothing that is due to be removed."""
     pagination = request.pagination or CursorPaginationIn(first=DEFAULT_PAGE_SIZE)
     if "sort_direction" not in pagination.model_fields_set:
@@ -29,7 +32,7 @@ def timeline_request(backend: Backend, request: ListRequest) -> ListRequest:
         pagination = pagination.model_copy(update=newest_first)
     search = request.search if isinstance(request.search, SearchEvents) else SearchEvents()
     # In whole minutes, so that the requests of one query are equal and are read together.
-    oldest = now().replace(second=0, microsecond=0) - backend.event_retention
+    oldest = now().replace(second=0, microsecond=0) - event_retention
     search = search.model_copy(update={"since": max(search.since or oldest, oldest)})
     return replace(request, search=search, pagination=pagination)
 

@@ -54,7 +54,7 @@ class _HostedBuilder:
             spec=rules.plan(caller.account, spec),
         )
         wanted.apply_to(cluster)
-        give_pki(backend, cluster)
+        give_pki(backend.keys, cluster)
         return cluster
 
     async def changed(
@@ -101,7 +101,7 @@ def _refuse(in_spec: list[Violation], others: list[Violation]) -> None:
 def _address_faults(backend: Backend, wanted: ClusterIn) -> list[Violation]:
     path = "hosted.access.address"
     try:
-        backend.egress.check_host(value_at(wanted.spec.document(), path) or "")
+        backend.connector.egress.check_host(value_at(wanted.spec.document(), path) or "")
     except EgressRefused as refusal:
         return [Violation(path, str(refusal))]
     return []

@@ -17,33 +17,32 @@ from entities.hosted_clusters.cluster import (
     JoinCommand,
 )
 from entities.records.kind import NAME
-from services.backend import Backend
 from services.built_clusters.pki import pki_of
-from services.clusters.credentials import live_cluster
+from services.clusters.credentials import ClusterConnector
 from services.records import records
 
 
 async def join_command(
-    backend: Backend, caller: Caller, name: str, lifetime: timedelta
+    connector: ClusterConnector, caller: Caller, name: str, lifetime: timedelta
 ) -> Document:
     caller.require(Action.READ_CLUSTER_CREDENTIALS, name)
-    cluster = await _joinable(backend.store, caller, name)
+    cluster = await _joinable(connector.store, caller, name)
     assert cluster.status.hosted
     token, spec = join_token(lifetime), cluster.spec
     invitation = Invitation(
         distribution=spec.distribution,
         release=spec.version,
         endpoint=cluster.status.hosted.endpoint,
-        server_ca=pki_of(backend, cluster).server_ca.certificate,
+        server_ca=pki_of(connector.keys, cluster).server_ca.certificate,
         token=token.text,
         registry_mirrors=spec.mirrors(),
     )
-    async with live_cluster(backend, cluster) as kube:
+    async with connector.connect(cluster) as kube:
         await kube.apply(token.path, token.manifest)
     message = f"The join token {token.id}, valid until {token.expires_at:%Y-%m-%dT%H:%M:%SZ}."
     action, subject = AuditAction.ISSUE_CREDENTIAL, cluster.document()
     # Should this fail, nobody learns the token, and it expires unused.
-    await backend.store.transaction(
+    await connector.store.transaction(
         lambda tx: records.audit(tx, caller, action, HOSTED_CLUSTERS, subject, message=message)
     )
     return JoinCommand(

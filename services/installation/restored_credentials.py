@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from adapters.keys.ring import KeyRing
 from adapters.mongo.installation.identity import Pause
 from adapters.mongo.store import Store
 from entities.access.accounts import TOKENS, Token
@@ -17,7 +18,6 @@ from entities.vpns.device import VPN_DEVICES
 from entities.vpns.gateway import VPN_GATEWAYS
 from services.access.tokens import LOCAL_OPERATOR
 from services.agents import setup
-from services.backend import Backend
 from services.records import records
 
 OPERATOR_TOKEN = "operator token"
@@ -59,7 +59,7 @@ async def restored_tokens(store: Store, pause: Pause) -> list[Credential]:
     return found
 
 
-async def revoke(backend: Backend, pause: Pause, ids: Sequence[str]) -> list[Credential]:
+async def revoke(store: Store, keys: KeyRing, pause: Pause, ids: Sequence[str]) -> list[Credential]:
     """All of them, or none."""
 
     async def revoke_all(tx: Store) -> list[Credential]:
@@ -72,17 +72,17 @@ async def revoke(backend: Backend, pause: Pause, ids: Sequence[str]) -> list[Cre
             )
         chosen = [known[each] for each in dict.fromkeys(ids)]
         for each in chosen:
-            await _revoke(replace(backend, store=tx), each)
+            await _revoke(tx, keys, each)
         return chosen
 
-    return await backend.store.transaction(revoke_all)
+    return await store.transaction(revoke_all)
 
 
-async def _revoke(backend: Backend, credential: Credential) -> None:
-    tx, kind = backend.store, credential.kind
+async def _revoke(tx: Store, keys: KeyRing, credential: Credential) -> None:
+    kind = credential.kind
     caller = replace(LOCAL_OPERATOR, account=credential.account)
     if kind is BYOK_CLUSTERS:
-        await setup.rotate_token(backend, caller, credential.name, None)
+        await setup.rotate_token(tx, keys, caller, credential.name, None)
     else:
         record = await records.load(tx, caller, kind, {"_id": credential.id})
         await records.remove(tx, caller, kind, record)

@@ -23,8 +23,7 @@ from entities.records.conditions import Above, Not, NotIn, ValueAt, any_of, none
 from entities.records.kind import Kind
 from entities.releases.release import RELEASES
 from services.access.tokens import LOCAL_OPERATOR
-from services.backend import Backend
-from services.clouds.sites import pinned_cloud_site, sites_of
+from services.clouds.sites import CloudSites, sites_of
 from services.installation.restored_credentials import Credential, restored_credentials
 from services.machines.life_cycle import machines_of
 from services.records import records
@@ -84,9 +83,9 @@ class Review:
         return bool(self.credentials or self.undone or self.kept)
 
 
-async def review(backend: Backend, pause: Pause, *, trust_expiries: bool) -> Review:
+async def review(cloud_sites: CloudSites, pause: Pause, *, trust_expiries: bool) -> Review:
     """Asks the clouds, and changes nothing there."""
-    store = backend.store
+    store = cloud_sites.store
     if pause.restored_at is None:
         await hold_expiries(store)
     found = Review(await restored_credentials(store, pause))
@@ -102,7 +101,7 @@ async def review(backend: Backend, pause: Pause, *, trust_expiries: bool) -> Rev
 
     async def compare(cluster: Document) -> None:
         async with limit:
-            await _compare(backend, Cluster.model_validate(cluster), found)
+            await _compare(cloud_sites, Cluster.model_validate(cluster), found)
 
     await asyncio.gather(*map(compare, await store.across_accounts(MANAGED_CLUSTERS, _STAYING)))
     return found
@@ -159,8 +158,8 @@ async def _restart_clock(store: Store, path: str, where: Document) -> None:
         await store.records(MACHINES, each["accountName"]).set({"_id": each["_id"]}, {path: now()})
 
 
-async def _compare(backend: Backend, cluster: Cluster, found: Review) -> None:
-    store, account, name = backend.store, cluster.account_name, cluster.metadata.name
+async def _compare(cloud_sites: CloudSites, cluster: Cluster, found: Review) -> None:
+    store, account, name = cloud_sites.store, cluster.account_name, cluster.metadata.name
     sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
     if not cluster.paused:
         allowed = ", ".join(cluster.spec.api_cidrs) or "0.0.0.0/0"
@@ -169,7 +168,7 @@ async def _compare(backend: Backend, cluster: Cluster, found: Review) -> None:
     for site in sites:
         if site.shares or site.built_at is None:
             continue
-        if problem := await _list_instances(backend, cluster, site):
+        if problem := await _list_instances(cloud_sites, cluster, site):
             text = f"Its machines in {site.place.region} could not be compared: {problem}"
             found.undone.append(Item(account, f"cluster {name}", text))
             continue
@@ -187,13 +186,13 @@ async def _compare(backend: Backend, cluster: Cluster, found: Review) -> None:
             found.undone.append(_item(NODE_POOLS, pool.document(), text))
 
 
-async def _list_instances(backend: Backend, cluster: Cluster, site: Site) -> str | None:
+async def _list_instances(cloud_sites: CloudSites, cluster: Cluster, site: Site) -> str | None:
     """Into `site`. Returns what went wrong, if anything."""
     began = now()
     try:
         async with asyncio.timeout(_CLOUD_SECONDS):
-            cloud = await pinned_cloud_site(backend, site.account_name, site.place, [site])
-            listed = await cloud.instances(cluster.owner(backend.installation_id))
+            cloud = await cloud_sites.open_pinned(site.account_name, site.place, [site])
+            listed = await cloud.instances(cluster.owner(cloud_sites.clouds.installation_id))
     except CloudError as error:
         return str(error)
     except TimeoutError:

@@ -20,8 +20,7 @@ from entities.machines.local_volumes import (
 from entities.machines.machine import MACHINES, Machine
 from entities.mirror.kinds import NODES, VOLUMES
 from entities.records.conditions import Not
-from services.backend import Backend
-from services.clusters.credentials import live_cluster
+from services.clusters.credentials import ClusterConnector
 from services.records.shared_reads import SharedReads
 
 _DEADLINE_SECONDS = 45
@@ -30,19 +29,19 @@ _reads: SharedReads[VolumeIndex] = SharedReads()
 
 
 async def live_volumes(
-    backend: Backend, cluster: Cluster, machines: Sequence[Machine]
+    connector: ClusterConnector, cluster: Cluster, machines: Sequence[Machine]
 ) -> list[LocalVolume]:
     """From the cluster, because the mirror may be behind. Raises an ApiError if it cannot tell."""
     if not (at_risk := [each for each in machines if each.may_hold_volumes]):
         return []
-    return (await _reads.read(cluster.id, lambda: _index(backend, cluster))).on(at_risk)
+    return (await _reads.read(cluster.id, lambda: _index(connector, cluster))).on(at_risk)
 
 
 async def require_no_volumes(
-    backend: Backend, tx: Store, cluster: Cluster, machine: Machine, mutation: str
+    connector: ClusterConnector, tx: Store, cluster: Cluster, machine: Machine, mutation: str
 ) -> None:
     """For a removal that a caller asks for without consent."""
-    ask = partial(live_volumes, backend, cluster, [machine])
+    ask = partial(live_volumes, connector, cluster, [machine])
     try:
         volumes = await tx.slow_call(("local volumes", cluster.id, machine.metadata.name), ask)
     except Unavailable:
@@ -66,9 +65,9 @@ async def mirrored_volumes(
     return VolumeIndex(volumes, nodes).on(machines)
 
 
-async def _index(backend: Backend, cluster: Cluster) -> VolumeIndex:
+async def _index(connector: ClusterConnector, cluster: Cluster) -> VolumeIndex:
     try:
-        async with asyncio.timeout(_DEADLINE_SECONDS), live_cluster(backend, cluster) as kube:
+        async with asyncio.timeout(_DEADLINE_SECONDS), connector.connect(cluster) as kube:
             volumes = [
                 each
                 async for page in kube.list_pages(VOLUMES.path)

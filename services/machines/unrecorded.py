@@ -26,8 +26,8 @@ from entities.node_pools.pool import NODE_POOLS
 from entities.records.conditions import NotIn
 from entities.records.kind import LABEL_TERMS, NAME
 from entities.records.record import Metadata
-from services.backend import Backend
 from services.clouds.sites import hold_sites, sites_of
+from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import machines_of, retire
 from services.machines.local_volumes import require_no_volumes
 from services.records import records
@@ -84,7 +84,12 @@ async def adopt_machine(store: Store, caller: Caller, cluster_name: str, name: s
 
 
 async def remove_machine(
-    backend: Backend, caller: Caller, cluster_name: str, name: str, *, destroy_volumes: bool
+    connector: ClusterConnector,
+    caller: Caller,
+    cluster_name: str,
+    name: str,
+    *,
+    destroy_volumes: bool,
 ) -> Document:
     caller.require(Action.CHANGE_NODES, cluster_name)
 
@@ -95,14 +100,14 @@ async def remove_machine(
         machine = _record(caller, found, spec, None)
         machine.removal_requested, machine.may_destroy_volumes = True, destroy_volumes
         mutation = "infra_removeUnrecordedMachine"
-        await require_no_volumes(backend, tx, found.cluster, machine, mutation)
+        await require_no_volumes(connector, tx, found.cluster, machine, mutation)
         machine = machine.model_copy(update={"marked_for_deletion": True}).revised(caller.author)
         await tx.records(MACHINES, caller.scope).insert(machine)
         subject, message = machine.document(), CONSENT if destroy_volumes else ""
         await records.audit(tx, caller, AuditAction.DELETE, MACHINES, subject, message=message)
         return machine.document()
 
-    return await backend.store.transaction(remove)
+    return await connector.store.transaction(remove)
 
 
 async def _find(tx: Store, caller: Caller, cluster_name: str, name: str) -> _Found:

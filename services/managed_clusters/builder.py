@@ -6,11 +6,18 @@ from entities.base import value_at
 from entities.built_clusters.cluster import DISABLED_ADDONS, MANAGED_CLUSTERS, Cluster
 from entities.built_clusters.distribution import Distribution, check_version, default_version
 from entities.built_clusters.inputs import ClusterIn, ClusterSpecIn
-from entities.built_clusters.network import ANYWHERE, DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
+from entities.built_clusters.network import DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
 from entities.built_clusters.spec import AvailabilityMode, ManagedSpec
 from entities.clouds.blocks import ClusterBlockIn
 from entities.clouds.catalogue import fits_control_plane, type_named
-from entities.clouds.cloud import DISK_GIB, GPU_DISK_GIB, CloudError, CloudFailure, InstanceType
+from entities.clouds.cloud import (
+    ANYWHERE,
+    DISK_GIB,
+    GPU_DISK_GIB,
+    CloudError,
+    CloudFailure,
+    InstanceType,
+)
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.providers import provider_named
 from entities.clouds.site import Place, site_name
@@ -21,8 +28,7 @@ from services.backend import Backend
 from services.built_clusters.builder import ClusterBuilder
 from services.built_clusters.pki import give_pki
 from services.clouds.catalogue import instance_types, require_region
-from services.clouds.provider_secrets import hold_secret
-from services.clouds.sites import cloud_site
+from services.clouds.sites import hold_secret
 
 SPEC = "cluster.spec"
 
@@ -61,7 +67,7 @@ class _CloudBuilder:
             spec=await _plan(backend, caller.account, self.with_defaults(wanted)),
         )
         wanted.apply_to(cluster)
-        give_pki(backend, cluster)
+        give_pki(backend.keys, cluster)
         return cluster
 
     async def changed(
@@ -135,9 +141,13 @@ def _faults(wanted: ClusterSpecIn) -> list[Violation]:
 async def _size_and_zones(
     backend: Backend, account: str, place: Place, block: ClusterBlockIn
 ) -> tuple[InstanceType, list[str]]:
-    region = await require_region(backend, account, place, f"{SPEC}.{place.provider}.region")
+    region = await require_region(
+        backend.cloud_sites, account, place, f"{SPEC}.{place.provider}.region"
+    )
     name, path = value_at(block.document(), block.SIZE), f"{SPEC}.{place.provider}.{block.SIZE}"
-    size = type_named(await instance_types(backend, account, place), place.region, name, path)
+    size = type_named(
+        await instance_types(backend.cloud_sites, account, place), place.region, name, path
+    )
     advice = "infra_listInstanceTypes lists the types that fit a control plane"
     if not fits_control_plane(size):
         raise BadInput.at(path, f"{size.name} is too small; {advice}")
@@ -150,7 +160,7 @@ async def _require_image(
     backend: Backend, account: str, place: Place, image: str, architecture: str
 ) -> None:
     try:
-        site = await cloud_site(backend, account, place)
+        site = await backend.cloud_sites.open(account, place)
         question = ("image", site_name(place), image, architecture)
         await backend.store.slow_call(question, lambda: site.image(image, architecture))
     except CloudError as error:

@@ -120,7 +120,7 @@ class _Run:
 
     async def _lock_records(self) -> None:
         """Without locks taken first, a long run would keep conflicting with reconcilers."""
-        await lock_quotas(self._backend, self._tx, self._caller.account)
+        await lock_quotas(self._backend.quotas, self._tx, self._caller.account)
         steps = [step for step in self._plan.steps if not step.violations]
         needed = {each for step in steps for _, each in step.needs()}
         held = [(kind, {NAME: name}) for kind, _, name in needed]

@@ -13,8 +13,7 @@ from entities.kubernetes.display_status import TERMINATING
 from entities.mirror.kinds import VOLUMES
 from entities.records.kind import NAME
 from entities.records.status import SyncAction, SyncState
-from services.backend import Backend
-from services.clusters.credentials import live_cluster
+from services.clusters.credentials import ClusterConnector
 from services.records import records
 
 _ATTEMPTS = 3
@@ -28,16 +27,18 @@ _MARKED = {
 }
 
 
-async def delete_volume(backend: Backend, caller: Caller, cluster_name: str, name: str) -> bool:
+async def delete_volume(
+    connector: ClusterConnector, caller: Caller, cluster_name: str, name: str
+) -> bool:
     caller.require(Action.DELETE_VOLUME, cluster_name)
-    cluster = await records.load(backend.store, caller, CLUSTERS, {NAME: cluster_name})
+    cluster = await records.load(connector.store, caller, CLUSTERS, {NAME: cluster_name})
 
     async def delete() -> str | None:
-        async with live_cluster(backend, cluster) as kube:
+        async with connector.connect(cluster) as kube:
             return await _delete_unless_bound(kube, name) if _VOLUME_NAME.fullmatch(name) else None
 
     # A caller's transaction that ran again would find the volume gone, and audit nothing.
-    uid = await backend.store.slow_call(("delete volume", cluster.id, name), delete)
+    uid = await connector.store.slow_call(("delete volume", cluster.id, name), delete)
 
     async def mark(tx: Store) -> None:
         volumes = tx.records(VOLUMES, caller.scope)
@@ -55,7 +56,7 @@ async def delete_volume(backend: Backend, caller: Caller, cluster_name: str, nam
         await records.audit(tx, caller, AuditAction.DELETE, VOLUMES, subject)
 
     if uid:
-        await backend.store.transaction(mark)
+        await connector.store.transaction(mark)
     return True
 
 

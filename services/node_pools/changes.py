@@ -17,7 +17,7 @@ from entities.registry import RecordKind
 from services.access.quotas import require_room
 from services.backend import Backend
 from services.clouds.planned_resources import planned_resources
-from services.clouds.provider_secrets import hold_secret
+from services.clouds.sites import hold_secret
 from services.clusters.membership import hold_cluster
 from services.node_pools.plan import design_pool
 from services.records import listing, records
@@ -67,12 +67,12 @@ async def create_pool(
     wanted.check()
     cluster = await managed_cluster(backend.store, caller, cluster_name)
     try:
-        pool = await design_pool(backend, caller, cluster, wanted)
+        pool = await design_pool(backend.cloud_sites, caller, cluster, wanted)
     except BadInput as error:
         raise error.under(_SPEC) from None
 
     async def create(tx: Store) -> Document:
-        await require_room(backend, tx, caller.account, Resource.NODES, pool.spec.max_count)
+        await require_room(backend.quotas, tx, caller.account, Resource.NODES, pool.spec.max_count)
         if (await hold_cluster(tx, caller, cluster_name)).id != cluster.id:
             raise records.missing(CLUSTERS, caller.account, {NAME: cluster_name})
         await hold_secret(tx, caller, pool.place.secret_name)
@@ -99,7 +99,7 @@ async def update_pool(
         # Machines that were kept above the old maximum are counted already.
         counted = min(max(0, growth), before.scaling.kept_over_max)
         after.scaling.kept_over_max -= counted
-        await require_room(backend, tx, caller.account, Resource.NODES, growth - counted)
+        await require_room(backend.quotas, tx, caller.account, Resource.NODES, growth - counted)
         return await records.update(tx, caller, NODE_POOLS, before, after)
 
     return await backend.store.transaction(update)

@@ -15,13 +15,13 @@ from entities.machines.machine import MachineRole, MachineSpec
 from entities.node_pools.inputs import NodePoolIn, NodePoolSpecIn
 from entities.node_pools.pool import NodePool, NodePoolSpec
 from entities.records.kind import NAME
-from services.backend import Backend
 from services.clouds import catalogue
+from services.clouds.sites import CloudSites
 from services.records import records
 
 
 async def design_pool(
-    backend: Backend, caller: Caller, cluster: Cluster, wanted: NodePoolIn
+    cloud_sites: CloudSites, caller: Caller, cluster: Cluster, wanted: NodePoolIn
 ) -> NodePool:
     """The paths of its violations start within the spec."""
     sent = wanted.spec
@@ -32,19 +32,21 @@ async def design_pool(
         region=sent.region or cluster.place().region,
         secret_name=sent.secret_name or cluster.place().secret_name,
     )
-    secret = await records.load(backend.store, caller, PROVIDER_SECRETS, {NAME: place.secret_name})
+    secret = await records.load(
+        cloud_sites.store, caller, PROVIDER_SECRETS, {NAME: place.secret_name}
+    )
     if secret.cloud_provider_name != place.provider:
         raise BadInput.at(
             "secretName", f"is a secret for {secret.cloud_provider_name}, not {place.provider}"
         )
-    region = await catalogue.require_region(backend, caller.account, place, "region")
-    offered = await catalogue.instance_types(backend, caller.account, place)
+    region = await catalogue.require_region(cloud_sites, caller.account, place, "region")
+    offered = await catalogue.instance_types(cloud_sites, caller.account, place)
     block = sent.blocks[place.provider]
     try:
         zone, sizes = _zone_and_sizes(block, region, offered, cluster.spec.zones)
     except BadInput as error:
         raise error.under(place.provider) from None
-    template = _template(backend.clouds[place.provider], block, place, zone, sizes[0])
+    template = _template(cloud_sites.clouds[place.provider], block, place, zone, sizes[0])
     if _can_boot_its_image(cluster, place, sizes):
         template.image = cluster.spec.image
     spec = NodePoolSpec(

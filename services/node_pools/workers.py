@@ -14,7 +14,7 @@ from entities.mirror.kinds import NODES
 from entities.node_pools.pool import NODE_POOLS, NodePool
 from entities.node_pools.scaling_state import HOLD_SECONDS, available_sizes, is_serving, staying
 from entities.records.kind import NAME
-from services.backend import Backend
+from services.clusters.credentials import ClusterConnector
 from services.clusters.membership import hold_cluster
 from services.machines.life_cycle import add_machine, machines_of, retire
 from services.machines.local_volumes import require_no_volumes
@@ -47,7 +47,12 @@ async def add_node(store: Store, caller: Caller, cluster_name: str, pool_name: s
 
 
 async def remove_node(
-    backend: Backend, caller: Caller, cluster_name: str, node_name: str, *, destroy_volumes: bool
+    connector: ClusterConnector,
+    caller: Caller,
+    cluster_name: str,
+    node_name: str,
+    *,
+    destroy_volumes: bool,
 ) -> bool:
     caller.require(Action.CHANGE_NODES, cluster_name)
     key = {"clusterName": cluster_name, NAME: node_name}
@@ -75,12 +80,12 @@ async def remove_node(
                 )
             await _hold_autoscaler(tx, caller, pool, grew=False)
         if not destroy_volumes:
-            await require_no_volumes(backend, tx, cluster, machine, "infra_removeNode")
+            await require_no_volumes(connector, tx, cluster, machine, "infra_removeNode")
         await retire(tx, machine, destroy_volumes=destroy_volumes, is_requested=True)
         subject, message = machine.document(), CONSENT if destroy_volumes else ""
         await records.audit(tx, caller, AuditAction.DELETE, MACHINES, subject, message=message)
 
-    await backend.store.transaction(remove)
+    await connector.store.transaction(remove)
     return True
 
 

@@ -24,14 +24,15 @@ from entities.records.conditions import In
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.validation import validated
-from services.backend import Backend
 from services.hosted_clusters.hosting import require_may_install
 from services.plugins.reading import plugin_for, with_secrets
 from services.records import records
 from services.records.kinds import KindService, Write
 
 
-async def create_plugin(backend: Backend, caller: Caller, wanted: ClusterPluginIn) -> Document:
+async def create_plugin(
+    store: Store, keys: KeyRing, caller: Caller, wanted: ClusterPluginIn
+) -> Document:
     caller.require(Action.CHANGE_PLUGIN)
     plugin = ClusterPlugin(
         account_name=caller.account,
@@ -42,14 +43,18 @@ async def create_plugin(backend: Backend, caller: Caller, wanted: ClusterPluginI
         is_operators=caller.may(Action.USE_PROCESS_CLUSTER),
     )
     plugin.metadata.namespace = wanted.metadata.namespace or DEFAULT_NAMESPACE
-    _give_spec(backend.keys, plugin, wanted.spec)
-    await require_may_install(backend.store, caller, *plugin.spec.targets.cluster_names or ())
-    await backend.store.transaction(lambda tx: records.create(tx, caller, PLUGINS, plugin))
-    return plugin_for(backend.keys, caller, plugin)
+    _give_spec(keys, plugin, wanted.spec)
+    await require_may_install(store, caller, *plugin.spec.targets.cluster_names or ())
+    await store.transaction(lambda tx: records.create(tx, caller, PLUGINS, plugin))
+    return plugin_for(keys, caller, plugin)
 
 
 async def update_plugin(
-    backend: Backend, caller: Caller, change: ClusterPluginChange, expected_version: int | None
+    store: Store,
+    keys: KeyRing,
+    caller: Caller,
+    change: ClusterPluginChange,
+    expected_version: int | None,
 ) -> Document:
     caller.require(Action.CHANGE_PLUGIN)
     given = change.metadata
@@ -65,14 +70,14 @@ async def update_plugin(
         after.metadata = before.metadata.relabelled(given.labels, given.annotations)
         if change.display_name is not None:
             after.display_name = change.display_name
-        _give_spec(backend.keys, after, change.spec.applied_to(before.spec))
+        _give_spec(keys, after, change.spec.applied_to(before.spec))
         if (after.spec, after.sealed) != (before.spec, before.sealed):
             await require_may_install(tx, caller, *await _reach(tx, after))
             after.is_operators = caller.may(Action.USE_PROCESS_CLUSTER)
         return await records.update(tx, caller, PLUGINS, before, after)
 
-    updated = await backend.store.transaction(update)
-    return plugin_for(backend.keys, caller, ClusterPlugin.model_validate(updated))
+    updated = await store.transaction(update)
+    return plugin_for(keys, caller, ClusterPlugin.model_validate(updated))
 
 
 async def delete_plugin(store: Store, caller: Caller, name: str, *, force: bool) -> bool:
@@ -91,7 +96,7 @@ async def delete_plugin(store: Store, caller: Caller, name: str, *, force: bool)
 
 
 async def retry_plugin(
-    backend: Backend, caller: Caller, name: str, cluster_name: str | None
+    store: Store, keys: KeyRing, caller: Caller, name: str, cluster_name: str | None
 ) -> Document:
     caller.require(Action.CHANGE_PLUGIN, cluster_name)
 
@@ -115,8 +120,8 @@ async def retry_plugin(
         after = plugin.model_copy(update={"retries": plugin.retries + len(failed)})
         return await records.update(tx, caller, PLUGINS, plugin, after)
 
-    retried = await backend.store.transaction(retry)
-    return plugin_for(backend.keys, caller, ClusterPlugin.model_validate(retried))
+    retried = await store.transaction(retry)
+    return plugin_for(keys, caller, ClusterPlugin.model_validate(retried))
 
 
 async def forget_installation(store: Store, caller: Caller, name: str, cluster_name: str) -> bool:
@@ -168,19 +173,27 @@ def _changes(it: Write, before: ClusterPlugin | None, after: ClusterPlugin) -> l
 
 
 async def _reveal(
-    backend: Backend, caller: Caller, plugins: Sequence[Document], selected: Collection[str]
+    store: Store,
+    keys: KeyRing,
+    caller: Caller,
+    plugins: Sequence[Document],
+    selected: Collection[str],
 ) -> Sequence[Document]:
     if "spec" not in selected and "manifest" not in selected:
         return plugins
-    opened = await with_secrets(backend, caller, [each["id"] for each in plugins])
+    opened = await with_secrets(store, keys, caller, [each["id"] for each in plugins])
     return [opened.get(each["id"], each) for each in plugins]
 
 
 SERVICE = KindService(
     RecordKind.CLUSTER_PLUGIN,
-    create=lambda it: create_plugin(it.backend, it.caller, it.wanted),
+    create=lambda it: create_plugin(it.backend.store, it.backend.keys, it.caller, it.wanted),
     update=lambda it, _: update_plugin(
-        it.backend, it.caller, validated(ClusterPluginChange, it.step.given), None
+        it.backend.store,
+        it.backend.keys,
+        it.caller,
+        validated(ClusterPluginChange, it.step.given),
+        None,
     ),
     changes=_changes,
     reveal=_reveal,

@@ -7,6 +7,7 @@ neither. They are opened here, for members alone.
 from collections.abc import Callable
 
 from adapters.keys.ring import KeyRing
+from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.plugins.installation import log_binding
@@ -14,7 +15,6 @@ from entities.plugins.plugin import PLUGINS, ClusterPlugin, PluginPods
 from entities.records.conditions import In
 from entities.records.kind import NAME
 from entities.records.record import Sealed
-from services.backend import Backend
 from services.records import listing, records
 from services.records.listing import ListRequest
 
@@ -25,23 +25,27 @@ def plugin_for(keys: KeyRing, caller: Caller, plugin: ClusterPlugin) -> Document
     return plugin.document()
 
 
-async def get_plugin(backend: Backend, caller: Caller, name: str) -> Document:
-    plugin = await records.load(backend.store, caller, PLUGINS, {NAME: name})
-    return plugin_for(backend.keys, caller, plugin)
+async def get_plugin(store: Store, keys: KeyRing, caller: Caller, name: str) -> Document:
+    plugin = await records.load(store, caller, PLUGINS, {NAME: name})
+    return plugin_for(keys, caller, plugin)
 
 
-async def list_plugins(backend: Backend, caller: Caller, request: ListRequest) -> Document:
-    page = await listing.page(backend.store, caller, PLUGINS, request)
-    opened = await with_secrets(backend, caller, [edge["node"]["id"] for edge in page["edges"]])
+async def list_plugins(
+    store: Store, keys: KeyRing, caller: Caller, request: ListRequest
+) -> Document:
+    page = await listing.page(store, caller, PLUGINS, request)
+    opened = await with_secrets(store, keys, caller, [edge["node"]["id"] for edge in page["edges"]])
     return _with_nodes(page, lambda node: opened.get(node["id"], node))
 
 
-async def with_secrets(backend: Backend, caller: Caller, ids: list[str]) -> dict[str, Document]:
+async def with_secrets(
+    store: Store, keys: KeyRing, caller: Caller, ids: list[str]
+) -> dict[str, Document]:
     """By id, if the caller may see them. Pages are read without the sealed part."""
     if not caller.may(Action.READ_PLUGIN_SECRETS):
         return {}
-    whole = await backend.store.records(PLUGINS, caller.scope).all({"_id": In(ids)})
-    return {each.id: plugin_for(backend.keys, caller, each) for each in whole}
+    whole = await store.records(PLUGINS, caller.scope).all({"_id": In(ids)})
+    return {each.id: plugin_for(keys, caller, each) for each in whole}
 
 
 def installations_for(keys: KeyRing, caller: Caller, page: Document) -> Document:

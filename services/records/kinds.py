@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, TypeAlias
 
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from adapters.system.discovery import modules_in
 from entities.access.rules import Caller
@@ -70,7 +71,7 @@ class KindService:
     """What that change brings into a cloud account."""
     preview: Callable[[Backend, Caller, list[Written], set[Identity]], _Previews] | None = None
     """A dry run's slow checks, given all that it changes. Adds fields to each `AppliedRecord`."""
-    reveal: Callable[[Backend, Caller, _Records, Collection[str]], _Revealed] | None = None
+    reveal: Callable[[Store, KeyRing, Caller, _Records, Collection[str]], _Revealed] | None = None
     """Copies of records, with the selected secrets opened if the caller may see them."""
     manifest_reveals: Collection[str] = ()
     """The fields to `reveal` for a manifest, beyond those that the kind's own queries open."""
@@ -93,8 +94,9 @@ async def shown(
     backend: Backend, caller: Caller, kind: RecordKind, records: _Records, selected: Collection[str]
 ) -> _Records:
     """As the kind's own get shows them. `records` may be shared, and are left as they are."""
-    reveal = service_of(kind).reveal
-    return await reveal(backend, caller, records, selected) if reveal else records
+    if reveal := service_of(kind).reveal:
+        return await reveal(backend.store, backend.keys, caller, records, selected)
+    return records
 
 
 def expiry_after(record: Record, current: datetime | None, seconds: int, path: str) -> datetime:

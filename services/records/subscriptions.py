@@ -69,7 +69,9 @@ async def new_events(
         narrowed = _AmongIds(
             **dict(search), ids=MatchFilterIn(match_type=MatchType.ARRAY, array=ids)
         )
-        page = await timeline.list_events(backend, caller, ListRequest(narrowed, _OLDEST_FIRST))
+        page = await timeline.list_events(
+            backend.store, backend.event_retention, caller, ListRequest(narrowed, _OLDEST_FIRST)
+        )
         return [edge["node"] for edge in page["edges"]]
 
     # Only the database can tell whether a regular expression is valid.

@@ -29,12 +29,12 @@ from entities.releases.release import (
 )
 from entities.releases.spec import ReleaseSecrets
 from entities.templates.release import with_lasting_values
-from services.backend import Backend
 from services.clusters.membership import hold_cluster
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
 from services.records.name_check import refuse_helms_name
 from services.releases.chart_sources import hold_provider_secret
+from services.releases.charts import Charts
 from services.releases.secrets import reveal, secrets_of
 
 
@@ -43,7 +43,7 @@ def release_key(cluster_name: str, name: str) -> Document:
 
 
 async def create_release(
-    backend: Backend,
+    charts: Charts,
     caller: Caller,
     cluster_name: str,
     wanted: HelmReleaseIn,
@@ -52,8 +52,8 @@ async def create_release(
 ) -> Document:
     caller.require(Action.CHANGE_RELEASE, cluster_name)
     blank = blank_release(caller.account, caller.author, cluster_name, wanted)
-    release, secrets = proposed(backend, blank, wanted)
-    release.template, release.sealed = template, backend.keys.seal(release, secrets)
+    release, secrets = proposed(charts, blank, wanted)
+    release.template, release.sealed = template, charts.keys.seal(release, secrets)
     if template and wanted.spec.wait is None:
         release.spec.wait = release.waits_if_pods_run = True
 
@@ -64,13 +64,13 @@ async def create_release(
         await hold_provider_secret(tx, caller, release.spec)
         return await records.create(tx, caller, RELEASES, release)
 
-    created = await backend.store.transaction(create)
-    await reveal(backend, caller, [created])
+    created = await charts.store.transaction(create)
+    await reveal(charts.store, charts.keys, caller, [created])
     return created
 
 
 async def update_release(
-    backend: Backend,
+    charts: Charts,
     caller: Caller,
     cluster_name: str,
     wanted: HelmReleaseIn,
@@ -82,19 +82,19 @@ async def update_release(
         await require_may_install(tx, caller, cluster_name)
         key = release_key(cluster_name, wanted.named.name)
         before = await records.load_for_update(tx, caller, RELEASES, key, expected_version)
-        stored = secrets_of(backend, before)
-        after, secrets = proposed(backend, before, wanted)
+        stored = secrets_of(charts.keys, before)
+        after, secrets = proposed(charts, before, wanted)
         await hold_provider_secret(tx, caller, after.spec)
         if needs_rollout(before, stored, after, secrets):
             start_rollout(before, stored, after, secrets)
         elif lacks_objects(before):
             after.completions += 1
         if differ(stored, secrets):
-            after.sealed = backend.keys.seal(after, secrets)
+            after.sealed = charts.keys.seal(after, secrets)
         return await records.update(tx, caller, RELEASES, before, after)
 
-    updated = await backend.store.transaction(update)
-    await reveal(backend, caller, [updated])
+    updated = await charts.store.transaction(update)
+    await reveal(charts.store, charts.keys, caller, [updated])
     return updated
 
 
@@ -146,13 +146,13 @@ def start_rollout(
 
 
 def proposed(
-    backend: Backend, before: HelmRelease, wanted: HelmReleaseIn
+    charts: Charts, before: HelmRelease, wanted: HelmReleaseIn
 ) -> tuple[HelmRelease, ReleaseSecrets]:
     """What `wanted` makes of a release and its secrets. Nothing is stored."""
-    stored = secrets_of(backend, before)
+    stored = secrets_of(charts.keys, before)
     after, secrets = changed(before, stored, wanted)
-    _check_address(backend, wanted)
-    secrets = with_lasting_values(backend.catalogue.template_of(after), stored, secrets)
+    _check_address(charts, wanted)
+    secrets = with_lasting_values(charts.catalogue.template_of(after), stored, secrets)
     after.spec = masked(after.spec, secrets)
     return after, secrets
 
@@ -174,10 +174,10 @@ def _is_uninstalling(release: HelmRelease, skip_hooks: bool) -> bool:
     return same_request and not has_failed(release)
 
 
-def _check_address(backend: Backend, wanted: HelmReleaseIn) -> None:
+def _check_address(charts: Charts, wanted: HelmReleaseIn) -> None:
     url = wanted.spec.chart_repo_url
     if url and url != BUILTIN_CHARTS:
         try:
-            backend.egress.check_host(urlsplit(url).hostname or "")
+            charts.egress.check_host(urlsplit(url).hostname or "")
         except EgressRefused as refusal:
             raise BadInput.at("release.spec.chartRepoURL", str(refusal)) from None

@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+from adapters.cloud import Clouds
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.charts.change import whole_url
@@ -13,18 +14,19 @@ from entities.errors import BadInput, NotFound
 from entities.records.kind import NAME
 from entities.releases.release import HelmRelease
 from entities.releases.spec import HelmChartSpec, ReleaseSecrets
-from services.backend import Backend
-from services.clouds.provider_secrets import hold_secret
+from services.clouds.sites import hold_secret
 
 _PATH = "release.spec.providerSecretName"
 
 
-async def source_of(backend: Backend, release: HelmRelease, secrets: ReleaseSecrets) -> ChartSource:
+async def source_of(
+    store: Store, clouds: Clouds, release: HelmRelease, secrets: ReleaseSecrets
+) -> ChartSource:
     """Raises `ChartError`."""
     spec, login = release.spec, release.spec.repo_credentials
     credentials = RepoCredentials(login.username, secrets.repo_password) if login else None
     if spec.provider_secret_name:
-        credentials = await _cloud_login(backend, release)
+        credentials = await _cloud_login(store, clouds, release)
     certificate = spec.repo_cert_pem
     # Another digest may be that of another version in the range.
     is_same_chart = spec.chart_digest in (None, release.status.chart_digest)
@@ -54,16 +56,16 @@ async def hold_provider_secret(tx: Store, caller: Caller, spec: HelmChartSpec) -
             raise BadInput.at(_PATH, fault)
 
 
-async def _cloud_login(backend: Backend, release: HelmRelease) -> RepoCredentials:
+async def _cloud_login(store: Store, clouds: Clouds, release: HelmRelease) -> RepoCredentials:
     """A new one for each fetch, so that none expires."""
     spec, name = release.spec, release.spec.provider_secret_name or ""
-    secret = await backend.store.records(PROVIDER_SECRETS, release.account_name).get({NAME: name})
+    secret = await store.records(PROVIDER_SECRETS, release.account_name).get({NAME: name})
     if secret is None:
         raise ChartError(_missing(name))
     if fault := _mismatch(secret, spec):
         raise ChartError(fault)
     try:
-        if account := backend.clouds.account(secret):
+        if account := clouds.account(secret):
             return await account.registry_login(urlsplit(spec.chart_repo_url).netloc.lower())
     except CloudError as error:
         # Mending the secret or its rights does not touch the release, so it has to try again.

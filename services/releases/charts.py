@@ -3,44 +3,58 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
+from adapters.catalogue import Catalogue
 from adapters.charts import fetch_chart, resolve_version
-from adapters.helm import Drift, Forecast, Release, ReleaseState, Revision, Writing
+from adapters.cloud import Clouds
+from adapters.helm import Drift, Forecast, Helm, Release, ReleaseState, Revision, Writing
+from adapters.keys.ring import KeyRing
+from adapters.mongo.store import Store
 from entities.charts.chart import Chart
 from entities.charts.version_range import is_exact, parse_version
+from entities.egress import EgressPolicy
 from entities.names import some_of
 from entities.releases.history import has_values, keep_live
 from entities.releases.policies import HelmCrdPolicy
 from entities.releases.release import BUILTIN_CHARTS, OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.releases.rendered_diff import ObjectChange
 from entities.releases.spec import Hook, ReleaseSecrets
-from services.backend import Backend
 from services.releases.chart_sources import source_of
 
 _MAX_NAMES = 20
 
 
-async def chart_of(backend: Backend, release: HelmRelease, secrets: ReleaseSecrets) -> Chart:
-    spec = release.spec
-    if spec.chart_repo_url == BUILTIN_CHARTS:
-        return await asyncio.to_thread(backend.catalogue.builtin_chart, spec.chart_name)
-    return await fetch_chart(await source_of(backend, release, secrets), backend.egress)
+@dataclass(frozen=True)
+class Charts:
+    """Fetches charts, and holds what a release of one is stored and installed with."""
 
+    store: Store
+    keys: KeyRing
+    catalogue: Catalogue
+    clouds: Clouds
+    egress: EgressPolicy
+    helm: Helm
+    hook_image: str
 
-async def newer_version(
-    backend: Backend, release: HelmRelease, secrets: ReleaseSecrets
-) -> str | None:
-    """The newest version that the spec allows, if it is newer than the one that was resolved."""
-    spec, present = release.spec, parse_version(release.pinned_version or "")
-    if present is None or spec.chart_digest:
-        return None
-    if spec.chart_repo_url == BUILTIN_CHARTS:
-        newest = (await chart_of(backend, release, secrets)).version
-    elif is_exact(spec.chart_version):
-        return None
-    else:
-        source = replace(await source_of(backend, release, secrets), version=spec.chart_version)
-        newest = await resolve_version(source, backend.egress)
-    return newest if (parse_version(newest) or present) > present else None
+    async def fetch(self, release: HelmRelease, secrets: ReleaseSecrets) -> Chart:
+        spec = release.spec
+        if spec.chart_repo_url == BUILTIN_CHARTS:
+            return await asyncio.to_thread(self.catalogue.builtin_chart, spec.chart_name)
+        source = await source_of(self.store, self.clouds, release, secrets)
+        return await fetch_chart(source, self.egress)
+
+    async def newer_version(self, release: HelmRelease, secrets: ReleaseSecrets) -> str | None:
+        """The newest version that the spec allows, if it is newer than the resolved one."""
+        spec, present = release.spec, parse_version(release.pinned_version or "")
+        if present is None or spec.chart_digest:
+            return None
+        if spec.chart_repo_url == BUILTIN_CHARTS:
+            newest = (await self.fetch(release, secrets)).version
+        elif is_exact(spec.chart_version):
+            return None
+        else:
+            source = await source_of(self.store, self.clouds, release, secrets)
+            newest = await resolve_version(replace(source, version=spec.chart_version), self.egress)
+        return newest if (parse_version(newest) or present) > present else None
 
 
 async def keep_what_is_live(

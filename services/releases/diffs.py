@@ -15,10 +15,9 @@ from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.value_changes import credentials_in
 from entities.releases.values import values_file
 from entities.templates.release import current_values
-from services.backend import Backend
 from services.releases.charts import (
+    Charts,
     asks_for_what_is_deployed,
-    chart_of,
     compare_crds,
     deletions_of_adoption,
     is_as_deployed,
@@ -41,7 +40,7 @@ class _Findings:
 
 
 async def diff_of(
-    backend: Backend,
+    charts: Charts,
     helm: Release,
     release: HelmRelease,
     secrets: ReleaseSecrets,
@@ -59,11 +58,11 @@ async def diff_of(
         found = await _drift(helm, release, staying)
         if is_foreign(release, latest):
             try:
-                await chart_of(backend, release, secrets)
+                await charts.fetch(release, secrets)
             except ChartError as error:
                 found.warnings.append(f"The chart cannot be fetched for later changes: {error}.")
     else:
-        found = await _deploy(backend, helm, release, secrets, latest, deploys=deploys)
+        found = await _deploy(charts, helm, release, secrets, latest, deploys=deploys)
     hidden = await _credentials(helm, secrets) if hides_credentials and found.changes else None
     changes = await asyncio.to_thread(diff_objects, found.changes, hidden)
     shown = hidden.in_message if hidden else str
@@ -88,7 +87,7 @@ async def _drift(helm: Release, release: HelmRelease, staying: ReleaseState) -> 
 
 
 async def _deploy(
-    backend: Backend,
+    charts: Charts,
     helm: Release,
     release: HelmRelease,
     secrets: ReleaseSecrets,
@@ -96,7 +95,7 @@ async def _deploy(
     *,
     deploys: bool,
 ) -> _Findings:
-    spec, chart = release.spec, await chart_of(backend, release, secrets)
+    spec, chart = release.spec, await charts.fetch(release, secrets)
     values = values_file(secrets.values, secrets.values_yaml)
     rendering = await helm.rendering(chart, values, take_ownership=spec.adopt)
     forecast = await helm.forecast(rendering.manifest, writing_of(release))

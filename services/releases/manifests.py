@@ -5,6 +5,7 @@ from copy import deepcopy
 from datetime import timedelta
 from hmac import compare_digest
 
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import take_lock
 from entities.access.accounts import secret_digest
@@ -23,10 +24,10 @@ from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn, Temp
 from entities.releases.spec import ReleaseSecrets
 from entities.templates.inputs import ManagedServiceIn
 from entities.validation import validated
-from services.backend import Backend
 from services.records import records
 from services.records.kinds import KindService, Write
 from services.releases import changes as releases
+from services.releases.charts import Charts
 from services.releases.previews import preview_releases
 from services.releases.secrets import reveal, secrets_of
 from services.templates import installing
@@ -36,45 +37,48 @@ MAX_GUESSES_PER_HOUR = 10
 
 
 async def _create(it: Write) -> None:
-    is_service = isinstance(it.wanted, ManagedServiceIn)
-    create = installing.install_service if is_service else releases.create_release
-    await create(it.backend, it.caller, it.step.cluster_name, it.wanted)
+    if isinstance(it.wanted, ManagedServiceIn):
+        await installing.install_service(it.backend, it.caller, it.step.cluster_name, it.wanted)
+    else:
+        await releases.create_release(it.backend.charts, it.caller, it.step.cluster_name, it.wanted)
 
 
 async def _update(it: Write, before: HelmRelease) -> None:
     wanted = it.wanted
     if isinstance(wanted, ManagedServiceIn):
-        wanted = _as_release(it.backend, before, wanted)
+        wanted = _as_release(it.backend.charts, before, wanted)
     elif it.is_dry_run:
-        await _count_guess(it.backend, it.caller, before, wanted)
-    after, secrets = releases.proposed(it.backend, before, wanted)
+        await _count_guess(it.backend.store, it.backend.keys, it.caller, before, wanted)
+    after, secrets = releases.proposed(it.backend.charts, before, wanted)
     # An update with nothing new would still retry a release that has failed.
-    if after.document() != before.document() or differ(secrets_of(it.backend, before), secrets):
-        await releases.update_release(it.backend, it.caller, before.cluster_name, wanted)
+    if after.document() != before.document() or differ(
+        secrets_of(it.backend.keys, before), secrets
+    ):
+        await releases.update_release(it.backend.charts, it.caller, before.cluster_name, wanted)
 
 
-def _as_release(backend: Backend, before: HelmRelease, wanted: ManagedServiceIn) -> HelmReleaseIn:
+def _as_release(charts: Charts, before: HelmRelease, wanted: ManagedServiceIn) -> HelmReleaseIn:
     if before.template != TemplateOrigin(category=wanted.category, name=wanted.template):
         raise BadInput.at("template", "is not what this release was made from; use another name")
     update = wanted.model_dump(include={"display_name", "metadata"})
     update["spec"] = wanted.model_dump(include={"wait", "timeout_seconds"})
-    update["spec"] |= installing.spec_with_answers(backend, before, wanted.fields)
+    update["spec"] |= installing.spec_with_answers(charts, before, wanted.fields)
     return validated(HelmReleaseIn, update)
 
 
 def _changes(it: Write, before: HelmRelease | None, after: HelmRelease) -> list[FieldChange]:
-    old = _opened(it.backend, before) if before else None
-    changes = field_changes(RELEASES, old, _opened(it.backend, after))
+    old = _opened(it.backend.keys, before) if before else None
+    changes = field_changes(RELEASES, old, _opened(it.backend.keys, after))
     if before and before.spec.chart_repo_url == after.spec.chart_repo_url:
-        urls = {whole_url(each.spec, secrets_of(it.backend, each)) for each in (before, after)}
+        urls = {whole_url(each.spec, secrets_of(it.backend.keys, each)) for each in (before, after)}
         if len(urls) > 1:
             changes.append(FieldChange(path="spec.chartRepoURL", redacted=True))
     return changes
 
 
-def _opened(backend: Backend, release: HelmRelease) -> Document:
+def _opened(keys: KeyRing, release: HelmRelease) -> Document:
     """With the secrets at their own paths, in place of the sealed part."""
-    document, secrets = release.document(), secrets_of(backend, release)
+    document, secrets = release.document(), secrets_of(keys, release)
     spec = document["spec"] | secrets.document()["scripts"]
     spec |= {"values": secrets.values, "valuesYaml": secrets.values_yaml or None}
     spec["repoKeyPem"] = secrets.repo_key_pem or None
@@ -84,10 +88,14 @@ def _opened(backend: Backend, release: HelmRelease) -> Document:
 
 
 async def _revealed(
-    backend: Backend, caller: Caller, stored: Sequence[Document], selected: Collection[str]
+    store: Store,
+    keys: KeyRing,
+    caller: Caller,
+    stored: Sequence[Document],
+    selected: Collection[str],
 ) -> Sequence[Document]:
     copies = [deepcopy(each) for each in stored]
-    await reveal(backend, caller, copies, selected)
+    await reveal(store, keys, caller, copies, selected)
     return copies
 
 
@@ -103,14 +111,14 @@ def _guesses(
 
 
 async def _count_guess(
-    backend: Backend, caller: Caller, release: HelmRelease, wanted: HelmReleaseIn
+    store: Store, keys: KeyRing, caller: Caller, release: HelmRelease, wanted: HelmReleaseIn
 ) -> None:
     """Keeps dry runs from searching for a repository's password, which members may not read.
 
     A dry run must say whether the password would change, and that answers a guess. Other write-only
     credentials are keys, which are too long to guess. A real apply replaces what it guesses wrong.
     """
-    if not (pairs := list(_guesses(release, secrets_of(backend, release), wanted))):
+    if not (pairs := list(_guesses(release, secrets_of(keys, release), wanted))):
         return
     guess, stored = (secret_digest(repr(side)) for side in zip(*pairs, strict=True))
 
@@ -139,8 +147,8 @@ async def _count_guess(
             )
 
     # The dry run's own transaction is discarded, so the event needs another.
-    apart = backend.store.apart()
-    await backend.store.slow_call(("guess", release.id, guess), lambda: apart.transaction(count))
+    apart = store.apart()
+    await store.slow_call(("guess", release.id, guess), lambda: apart.transaction(count))
 
 
 SERVICE = KindService(

@@ -23,9 +23,7 @@ from entities.releases.value_changes import value_changes
 from entities.releases.values import values_file
 from entities.templates.release import current_values
 from services.backend import Backend
-from services.clusters.credentials import live_cluster
 from services.records.kinds import Refusal, Written
-from services.releases.charts import chart_of
 from services.releases.revisions import live_diff
 from services.releases.secrets import secrets_of
 
@@ -77,7 +75,7 @@ class _Previews:
 
     def _changed_values(self, release: _Proposed) -> list[FieldChange]:
         old, new = (
-            current_values(secrets_of(self._backend, each)) if each else {}
+            current_values(secrets_of(self._backend.keys, each)) if each else {}
             for each in (release.before, release.after)
         )
         return value_changes(old, new)
@@ -96,7 +94,7 @@ class _Previews:
         try:
             async with (
                 asyncio.timeout(_CONNECT_SECONDS),
-                live_cluster(self._backend, cluster) as it,
+                self._backend.connector.connect(cluster) as it,
             ):
                 await it.get("/version")
         except TimeoutError:
@@ -125,7 +123,7 @@ class _Previews:
         self, release: _Proposed, preview: ReleasePreview
     ) -> Refusal | None:
         before, after = release.before, release.after
-        secrets = secrets_of(self._backend, after)
+        secrets = secrets_of(self._backend.keys, after)
         try:
             diff = await live_diff(
                 self._backend, self._caller, before, after, secrets, hides_credentials=True
@@ -166,15 +164,15 @@ class _Previews:
         if release.step.identity not in self._changed:
             preview.not_checked = f"The release was not checked for drift. {outage}"
             return None
-        secrets = secrets_of(self._backend, after)
+        secrets = secrets_of(self._backend.keys, after)
         try:
-            chart = await chart_of(self._backend, after, secrets)
+            chart = await self._backend.charts.fetch(after, secrets)
             values = values_file(secrets.values, secrets.values_yaml)
             # An adoption's values may be the live ones, which only the cluster has.
             if after.spec.adopt and not (secrets.values or secrets.values_yaml):
                 done = "The chart was fetched, but not rendered."
             else:
-                await self._backend.helm.render_offline(
+                await self._backend.charts.helm.render_offline(
                     chart, values, after.namespace, after.spec.release_name
                 )
                 done = "The chart renders, but was not compared with the cluster."

@@ -20,11 +20,10 @@ from entities.releases.spec import ReleaseSecrets
 from entities.templates.template import MsvcTemplateEntry
 from entities.templates.values import carried_over
 from services.backend import Backend
-from services.clusters.credentials import live_cluster, stored_access
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
 from services.releases.changes import proposed, release_key, start_rollout
-from services.releases.charts import is_foreign, newer_version, not_ours
+from services.releases.charts import is_foreign, not_ours
 from services.releases.diffs import diff_of
 from services.releases.secrets import reveal, secrets_of
 
@@ -36,7 +35,7 @@ async def diff_release(
     key = release_key(cluster_name, wanted.named.name)
     stored = await backend.store.records(RELEASES, caller.scope).get(key)
     before = stored or blank_release(caller.account, caller.author, cluster_name, wanted)
-    release, secrets = proposed(backend, before, wanted)
+    release, secrets = proposed(backend.charts, before, wanted)
     try:
         return (await live_diff(backend, caller, stored, release, secrets)).document()
     except (ChartError, HelmError) as error:
@@ -56,11 +55,16 @@ async def live_diff(
 ) -> HelmReleaseDiff:
     """Of `release`, which would replace `stored`. Raises `ChartError` and `HelmError` too."""
     deploys = not (stored and stored.is_rolled_out) or needs_rollout(
-        stored, secrets_of(backend, stored), release, secrets
+        stored, secrets_of(backend.keys, stored), release, secrets
     )
     async with _live_release(backend, caller, release) as helm:
         return await diff_of(
-            backend, helm, release, secrets, deploys=deploys, hides_credentials=hides_credentials
+            backend.charts,
+            helm,
+            release,
+            secrets,
+            deploys=deploys,
+            hides_credentials=hides_credentials,
         )
 
 
@@ -81,7 +85,7 @@ async def rollback_release(
             values = await helm.values(target.revision)
             # Not the spec's values: a rollback is the way back from a size that was refused.
             in_force = [each.revision for each in history if each.status == "deployed"]
-            if in_force and (template := backend.catalogue.template_of(release)):
+            if in_force and (template := backend.charts.catalogue.template_of(release)):
                 _require_suitable(template, await helm.values(in_force[-1]), values)
     except HelmError as error:
         raise (Conflict if error.permanent else Unavailable)(str(error)) from None
@@ -93,7 +97,7 @@ async def rollback_release(
             before.status.ledger.repositories.get(label or "", repository_of(spec)), spec, secrets
         )
         spec.chart_name, spec.chart_version = target.chart_name, target.chart_version
-        keep_values_file(before, secrets_of(backend, before), secrets)
+        keep_values_file(before, secrets_of(backend.keys, before), secrets)
         restore_values(secrets, label, values)
         after.spec, after.status.available_version = masked(spec, secrets), None
         after.rollout = before.rollout.next(
@@ -111,7 +115,7 @@ async def upgrade_release(
     try:
         version = await backend.store.slow_call(
             ("newer version", release.id, release.record_version),
-            lambda: newer_version(backend, release, secrets_of(backend, release)),
+            lambda: backend.charts.newer_version(release, secrets_of(backend.keys, release)),
         )
     except ChartError as error:
         raise (Conflict if error.permanent else Unavailable)(str(error)) from None
@@ -121,7 +125,7 @@ async def upgrade_release(
             status = after.status
             status.resolved_version = status.available_version = version
             status.chart_digest = None
-            start_rollout(before, secrets_of(backend, before), after, secrets)
+            start_rollout(before, secrets_of(backend.keys, before), after, secrets)
 
     return await _change(backend, caller, key, release.record_version, go_ahead)
 
@@ -132,7 +136,7 @@ async def repair_release(
     def repair(before: HelmRelease, after: HelmRelease, secrets: ReleaseSecrets) -> None:
         after.repairs += 1
         if before.status.ledger.abandoned == before.rollout.number:
-            start_rollout(before, secrets_of(backend, before), after, secrets)
+            start_rollout(before, secrets_of(backend.keys, before), after, secrets)
 
     return await _change(backend, caller, release_key(cluster_name, name), expected_version, repair)
 
@@ -157,14 +161,14 @@ async def _change(
 
     async def update(tx: Store) -> Document:
         before = await _current(caller, key, expected_version, tx)
-        after, secrets = before.model_copy(deep=True), secrets_of(backend, before)
+        after, secrets = before.model_copy(deep=True), secrets_of(backend.keys, before)
         edit(before, after, secrets)
-        if differ(secrets_of(backend, before), secrets):
+        if differ(secrets_of(backend.keys, before), secrets):
             after.sealed = backend.keys.seal(after, secrets)
         return await records.update(tx, caller, RELEASES, before, after)
 
     updated = await backend.store.transaction(update)
-    await reveal(backend, caller, [updated])
+    await reveal(backend.store, backend.keys, caller, [updated])
     return updated
 
 
@@ -176,10 +180,12 @@ async def _live_release(
     # A preview's `lookup` reads the cluster too. Asked before the load, this would pass for a
     # cluster that was created in between.
     await require_may_install(backend.store, caller, release.cluster_name)
-    async with live_cluster(backend, cluster):
-        access = stored_access(backend, cluster)
+    async with backend.connector.connect(cluster):
+        access = backend.connector.access(cluster)
         assert access
-    async with backend.helm.release(access, release.namespace, release.spec.release_name) as helm:
+    async with backend.charts.helm.release(
+        access, release.namespace, release.spec.release_name
+    ) as helm:
         yield helm
 
 

@@ -6,6 +6,8 @@ A stored release is what a viewer may see, so a path that serves it as it is lea
 
 from collections.abc import Collection, Sequence
 
+from adapters.keys.ring import KeyRing
+from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.records.conditions import In
@@ -14,28 +16,28 @@ from entities.releases.kinds import RELEASE_REPORT
 from entities.releases.release import RELEASES, HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.status import ReleaseReport
-from services.backend import Backend
 
 _IN_SECRETS = frozenset({"values", "valuesYaml", *Hook})
 _IN_REPORT = frozenset({"releaseNotes", "checks", "description"})
 SEALED_FIELDS = _IN_SECRETS | _IN_REPORT
 
 
-def secrets_of(backend: Backend, release: HelmRelease) -> ReleaseSecrets:
-    return backend.keys.open(release, ReleaseSecrets) or ReleaseSecrets()
+def secrets_of(keys: KeyRing, release: HelmRelease) -> ReleaseSecrets:
+    return keys.open(release, ReleaseSecrets) or ReleaseSecrets()
 
 
-def report_of(backend: Backend, release: HelmRelease) -> ReleaseReport:
-    return _open_report(backend, release.account_name, release.id, release.status.report)
+def report_of(keys: KeyRing, release: HelmRelease) -> ReleaseReport:
+    return _open_report(keys, release.account_name, release.id, release.status.report)
 
 
-def seal_report(backend: Backend, release: HelmRelease, report: ReleaseReport) -> Sealed:
+def seal_report(keys: KeyRing, release: HelmRelease, report: ReleaseReport) -> Sealed:
     binding = RELEASE_REPORT.binding(release.account_name, release.id)
-    return backend.keys.seal_bytes(report.model_dump_json().encode(), binding)
+    return keys.seal_bytes(report.model_dump_json().encode(), binding)
 
 
 async def reveal(
-    backend: Backend,
+    store: Store,
+    keys: KeyRing,
     caller: Caller,
     releases: Sequence[Document],
     selected: Collection[str] = SEALED_FIELDS,
@@ -46,8 +48,8 @@ async def reveal(
     ]
     if releases and not _IN_SECRETS.isdisjoint(selected):
         where = {"_id": In([each["id"] for each in releases])}
-        found = await backend.store.records(RELEASES, caller.scope).all(where)
-        secrets = {str(each.id): secrets_of(backend, each) for each in found}
+        found = await store.records(RELEASES, caller.scope).all(where)
+        secrets = {str(each.id): secrets_of(keys, each) for each in found}
         for release in releases:
             if release["id"] in secrets:
                 _show_secrets(release, secrets[release["id"]])
@@ -55,7 +57,7 @@ async def reveal(
         for release in releases:
             if sealed := value_at(release, "status.report"):
                 owner = (release["accountName"], release["id"])
-                _show_report(release, _open_report(backend, *owner, Sealed.model_validate(sealed)))
+                _show_report(release, _open_report(keys, *owner, Sealed.model_validate(sealed)))
 
 
 def _show_secrets(release: Document, secrets: ReleaseSecrets) -> None:
@@ -75,9 +77,9 @@ def _show_report(release: Document, report: ReleaseReport) -> None:
 
 
 def _open_report(
-    backend: Backend, account: str, release_id: str, sealed: Sealed | None
+    keys: KeyRing, account: str, release_id: str, sealed: Sealed | None
 ) -> ReleaseReport:
     if sealed is None:
         return ReleaseReport()
-    plain = backend.keys.open_bytes(sealed, RELEASE_REPORT.binding(account, release_id))
+    plain = keys.open_bytes(sealed, RELEASE_REPORT.binding(account, release_id))
     return ReleaseReport.model_validate_json(plain)

@@ -29,10 +29,10 @@ from entities.templates.template import MsvcTemplateEntry, filled
 from entities.templates.values import carried_over, changed_values, install_values, outputs
 from entities.validation import validated
 from services.backend import Backend
-from services.clusters.credentials import live_cluster
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
 from services.releases.changes import create_release, release_key, update_release
+from services.releases.charts import Charts
 from services.releases.secrets import secrets_of
 
 _KEPT_SECRET_SECONDS = 5
@@ -54,7 +54,7 @@ async def install_service(
 ) -> Document:
     caller.require(Action.CHANGE_RELEASE, cluster_name)
     await require_may_install(backend.store, caller, cluster_name)
-    template = _installable(backend.catalogue, wanted)
+    template = _installable(backend.charts.catalogue, wanted)
     name, namespace = wanted.metadata.name, wanted.metadata.namespace or DEFAULT_NAMESPACE
     violations = list(_name_violations(template, name, namespace))
     place = {"name": name, "namespace": namespace}
@@ -68,7 +68,7 @@ async def install_service(
     origin = TemplateOrigin(category=wanted.category, name=template.name)
     with _paths_of_the_caller("service.template", "service"):
         release = _release_input(template, wanted, values)
-        return await create_release(backend, caller, cluster_name, release, template=origin)
+        return await create_release(backend.charts, caller, cluster_name, release, template=origin)
 
 
 async def update_service(
@@ -82,22 +82,24 @@ async def update_service(
     caller.require(Action.CHANGE_RELEASE, cluster_name)
     key = release_key(cluster_name, name)
     release = await records.load_for_update(backend.store, caller, RELEASES, key, expected_version)
-    spec = spec_with_answers(backend, release, fields)
+    spec = spec_with_answers(backend.charts, release, fields)
     wanted = {"displayName": release.display_name, "metadata": {"name": name}, "spec": spec}
     with _paths_of_the_caller("fields", "fields"):
         checked = validated(HelmReleaseIn, wanted)
-        return await update_release(backend, caller, cluster_name, checked, release.record_version)
+        return await update_release(
+            backend.charts, caller, cluster_name, checked, release.record_version
+        )
 
 
-def spec_with_answers(backend: Backend, release: HelmRelease, fields: Document) -> Document:
+def spec_with_answers(charts: Charts, release: HelmRelease, fields: Document) -> Document:
     """What an update's `spec` needs to give a template's release these answers, if anything."""
-    if (template := _followed(backend.catalogue, release)) is None:
+    if (template := _followed(charts.catalogue, release)) is None:
         key = release_key(release.cluster_name, release.metadata.name)
         raise Conflict(
             f"The {RELEASES.describe(key)} does not follow a template of the catalogue. "
             "Change its values with infra_updateHelmRelease."
         )
-    stored = secrets_of(backend, release)
+    stored = secrets_of(charts.keys, release)
     try:
         change = changed_values(template, fields, current_values(stored))
     except BadInput as error:
@@ -118,9 +120,9 @@ async def service_outputs(
     # Until the cluster has taken the password once, older data there may have another.
     if release is None or not release.status.ledger.revision:
         return None
-    if (template := _followed(backend.catalogue, release)) is None:
+    if (template := _followed(backend.charts.catalogue, release)) is None:
         return None
-    values = current_values(secrets_of(backend, release))
+    values = current_values(secrets_of(backend.keys, release))
     if not release.is_rolled_out:
         values = carried_over(template, values, {})
     found = outputs(template, release.spec.release_name, release.namespace, values)
@@ -178,7 +180,10 @@ async def _kept(
     url = f"/api/v1/namespaces/{place['namespace']}/secrets/{name}"
 
     async def read() -> Document:
-        async with asyncio.timeout(_KEPT_SECRET_SECONDS), live_cluster(backend, cluster) as kube:
+        async with (
+            asyncio.timeout(_KEPT_SECRET_SECONDS),
+            backend.connector.connect(cluster) as kube,
+        ):
             return await kube.get(url)
 
     try:

@@ -31,7 +31,6 @@ from entities.vpns.vpn import (
     SystemDevice,
 )
 from entities.vpns.wireguard import WireGuardSecret, new_key_pair
-from services.backend import Backend
 from services.records import records
 from services.records.kinds import KindService, Write
 from services.vpns.blocks import claim_block, hand_out_blocks, serve_waiting_clusters
@@ -40,13 +39,13 @@ _MEMBERS: dict[Kind[Any], str] = {CLUSTERS: "globalVPN", VPN_DEVICES: VPN_NAME}
 _MEMBERS_SHOWN = 10
 
 
-def hub_private_key(backend: Backend, vpn: GlobalVPN) -> str:
-    secret = backend.keys.open(vpn, WireGuardSecret)
+def hub_private_key(keys: KeyRing, vpn: GlobalVPN) -> str:
+    secret = keys.open(vpn, WireGuardSecret)
     assert secret is not None
     return secret.private_key
 
 
-async def create_vpn(backend: Backend, caller: Caller, wanted: GlobalVPNIn) -> Document:
+async def create_vpn(store: Store, keys: KeyRing, caller: Caller, wanted: GlobalVPNIn) -> Document:
     caller.require(Action.CHANGE_VPN)
     plan = AddressPlan.of(wanted.cidr, wanted.allocatable_cidr_suffix, wanted.num_reserved_ips)
     try:
@@ -54,7 +53,7 @@ async def create_vpn(backend: Backend, caller: Caller, wanted: GlobalVPNIn) -> D
         wanted.check_further_networks(plan.network)
     except BadInput as error:
         raise error.under("gvpn") from None
-    vpn = _new_vpn(backend.keys, caller, wanted.metadata.metadata(), plan)
+    vpn = _new_vpn(keys, caller, wanted.metadata.metadata(), plan)
     _apply(caller, wanted, vpn)
 
     async def create(tx: Store) -> Document:
@@ -64,7 +63,7 @@ async def create_vpn(backend: Backend, caller: Caller, wanted: GlobalVPNIn) -> D
             _refuse_overlap(plan.network, others)
         return await records.create(tx, caller, VPNS, vpn)
 
-    return await backend.store.transaction(create)
+    return await store.transaction(create)
 
 
 async def update_vpn(
@@ -132,11 +131,11 @@ async def hold_vpn(keys: KeyRing, tx: Store, caller: Caller, name: str | None) -
 
 
 async def join_vpn(
-    backend: Backend, tx: Store, caller: Caller, cluster: ClusterRecord, vpn_name: str | None
+    keys: KeyRing, tx: Store, caller: Caller, cluster: ClusterRecord, vpn_name: str | None
 ) -> None:
     """Give a cluster that is about to be stored its VPN and, if one is free, its block."""
     try:
-        vpn = await hold_vpn(backend.keys, tx, caller, vpn_name)
+        vpn = await hold_vpn(keys, tx, caller, vpn_name)
     except NotFound:
         raise BadInput.at(
             "cluster.globalVPN",
@@ -220,5 +219,7 @@ async def _apply_manifest(it: Write, before: GlobalVPN) -> None:
 
 
 SERVICE = KindService(
-    RecordKind.GLOBAL_VPN, lambda it: create_vpn(it.backend, it.caller, it.wanted), _apply_manifest
+    RecordKind.GLOBAL_VPN,
+    lambda it: create_vpn(it.backend.store, it.backend.keys, it.caller, it.wanted),
+    _apply_manifest,
 )

@@ -53,7 +53,7 @@ async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDevic
         raise BadInput.at("gvpnDevice.metadata.name", "is a system device's; choose another name")
 
     async def create(tx: Store) -> Document:
-        await require_room(backend, tx, caller.account, Resource.DEVICES)
+        await require_room(backend.quotas, tx, caller.account, Resource.DEVICES)
         vpn = await hold_vpn(backend.keys, tx, caller, wanted.global_vpn_name)
         device = GlobalVPNDevice(
             account_name=caller.account,
@@ -96,7 +96,8 @@ async def update_device(
 
 
 async def rotate_key(
-    backend: Backend,
+    store: Store,
+    keys: KeyRing,
     caller: Caller,
     key: Document,
     public_key: str | None,
@@ -115,7 +116,7 @@ async def rotate_key(
             return before.document()
         after = before.revised(caller.author)
         after.last_handshake_at = after.public_endpoint = None
-        _give_key(backend.keys, after, public_key)
+        _give_key(keys, after, public_key)
         vpn = await records.load(tx, caller, VPNS, {NAME: before.global_vpn_name})
         await _refuse_known_key(tx, vpn, after, "publicKey")
         await tx.records(VPN_DEVICES, caller.scope).save(before, after)
@@ -123,7 +124,7 @@ async def rotate_key(
         await records.audit(tx, caller, AuditAction.ROTATE, VPN_DEVICES, rotated, ["publicKey"])
         return rotated
 
-    return await backend.store.transaction(rotate)
+    return await store.transaction(rotate)
 
 
 async def delete_device(store: Store, caller: Caller, key: Document) -> bool:

@@ -3,6 +3,7 @@
 Gateways ask every second, so a plan is put together from a few fields of stored documents.
 """
 
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.base import Document
 from entities.clusters.cluster import CLUSTERS
@@ -13,12 +14,11 @@ from entities.vpns.device import VPN_DEVICES
 from entities.vpns.gateway import VPN_GATEWAYS, VPNGateway
 from entities.vpns.service_address import SERVICE_ADDRESSES, dns_name, dns_zone, gateway_address
 from entities.vpns.vpn import VPN_NAME, GlobalVPN
-from services.backend import Backend
 from services.vpns.changes import hub_private_key
 
 
-async def hub_plan(backend: Backend, vpn: GlobalVPN) -> Document:
-    store, account, scope = backend.store, vpn.account_name, {VPN_NAME: vpn.metadata.name}
+async def hub_plan(store: Store, keys: KeyRing, vpn: GlobalVPN) -> Document:
+    account, scope = vpn.account_name, {VPN_NAME: vpn.metadata.name}
     clusters = await store.records(CLUSTERS, account).documents(
         {"globalVPN": vpn.metadata.name}, (NAME, "clusterSvcCIDR")
     )
@@ -30,7 +30,7 @@ async def hub_plan(backend: Backend, vpn: GlobalVPN) -> Document:
         "cidr": vpn.cidr,
         "address": vpn.gateway_address,
         "interface": vpn.wg_interface,
-        "privateKey": hub_private_key(backend, vpn),
+        "privateKey": hub_private_key(keys, vpn),
         "endpoint": vpn.known_endpoint,
         "members": await _members(store, vpn, clusters),
         "networks": vpn.further_networks,

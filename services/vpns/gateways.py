@@ -2,6 +2,7 @@
 
 import hmac
 
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.accounts import secret_digest
 from entities.access.rules import Action, Caller
@@ -18,7 +19,6 @@ from entities.vpns.gateway import (
 )
 from entities.vpns.service_address import gateway_address
 from entities.vpns.vpn import VPNS, GlobalVPN
-from services.backend import Backend
 from services.clusters.membership import hold_cluster
 from services.records import records
 from services.vpns.changes import hold_vpn, replace_key
@@ -29,7 +29,9 @@ _REFUSED = (
 )
 
 
-async def issue_credential(backend: Backend, caller: Caller, wanted: CredentialRequest) -> Document:
+async def issue_credential(
+    store: Store, keys: KeyRing, caller: Caller, wanted: CredentialRequest
+) -> Document:
     # A hub is given the VPN's private key, and sees all its traffic.
     action = Action.ISSUE_CLUSTER_GATEWAY if wanted.cluster_name else Action.ISSUE_HUB_GATEWAY
     caller.require(action, wanted.cluster_name)
@@ -40,9 +42,7 @@ async def issue_credential(backend: Backend, caller: Caller, wanted: CredentialR
 
     async def issue(tx: Store) -> Document:
         cluster = await _cluster(tx, caller, wanted)
-        vpn = await hold_vpn(
-            backend.keys, tx, caller, cluster.global_vpn if cluster else wanted.gvpn
-        )
+        vpn = await hold_vpn(keys, tx, caller, cluster.global_vpn if cluster else wanted.gvpn)
         gateways = tx.records(VPN_GATEWAYS, caller.scope)
         gateway = _new_gateway(caller, vpn, cluster)
         before = await gateways.get(VPN_GATEWAYS.key_of(gateway.document()))
@@ -62,12 +62,12 @@ async def issue_credential(backend: Backend, caller: Caller, wanted: CredentialR
                 "replace it, which stops the gateway that uses it."
             )
         if wanted.rotate_key:
-            await replace_key(backend.keys, tx, caller, vpn)
+            await replace_key(keys, tx, caller, vpn)
         action = AuditAction.ROTATE if before else AuditAction.ISSUE_CREDENTIAL
         await records.audit(tx, caller, action, VPN_GATEWAYS, gateway.document())
         return {"secret": secret, "gateway": gateway.document()}
 
-    return await backend.store.transaction(issue)
+    return await store.transaction(issue)
 
 
 async def authenticate(store: Store, secret: str, *, as_hub: bool) -> tuple[VPNGateway, GlobalVPN]:

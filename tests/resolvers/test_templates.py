@@ -144,7 +144,8 @@ async def test_a_release_without_a_template_has_no_fields_or_outputs(api):
 
 async def test_a_replacement_catalogue_installs_from_any_repository(api, backend, tmp_path):
     (path := tmp_path / "catalogue.yaml").write_bytes(CATALOGUE.encode())
-    async with client_of(dataclasses.replace(backend, catalogue=Catalogue(path))) as http:
+    charts = dataclasses.replace(backend.charts, catalogue=Catalogue(path))
+    async with client_of(dataclasses.replace(backend, charts=charts)) as http:
         other = Api(http, api.token, api.account)
         spec = (await other.one(INSTALL, service=service("broker", greeting="no")))["spec"]
         retired = await other.refusal(INSTALL, service=service("retired"))

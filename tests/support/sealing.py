@@ -14,10 +14,10 @@ async def seal_as_reconcilers_do(backend, account):
     """The account is populated, and has a hosted cluster."""
     clusters, releases = (backend.store.records(k, account) for k in (HOSTED_CLUSTERS, RELEASES))
     before = await clusters.get({})
-    renew_leaves(backend, after := before.model_copy(), ["127.0.0.1"], ["127.0.0.1"])
+    renew_leaves(backend.keys, after := before.model_copy(), ["127.0.0.1"], ["127.0.0.1"])
     await clusters.save(before, after)
 
-    report = seal_report(backend, await releases.get({}), ReleaseReport(notes="noted"))
+    report = seal_report(backend.keys, await releases.get({}), ReleaseReport(notes="noted"))
     await releases.set({}, {"status.report": report.document()})
 
     names = dict.fromkeys(("display_name", "plugin_name", "cluster_name", "plugin_id"), NAME)

@@ -52,9 +52,10 @@ def resume(
     async def prepare(backend: "Backend", pause: "Pause") -> bool:
         """Whether it is left to ask."""
         nonlocal reviewed
-        for each in await restored_credentials.revoke(backend, pause, revoke) if revoke else []:
+        store, keys = backend.store, backend.keys
+        for each in await restored_credentials.revoke(store, keys, pause, revoke) if revoke else []:
             say(f"Revoked the {each.what} {each.name} in account {each.account}.")
-        reviewed = await resuming.review(backend, pause, trust_expiries=trust_expiries)
+        reviewed = await resuming.review(backend.cloud_sites, pause, trust_expiries=trust_expiries)
         _show(reviewed, pause)
         if dry_run or (revoke and not yes):
             note("Reconcilers are still paused.")

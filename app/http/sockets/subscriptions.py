@@ -19,7 +19,6 @@ from entities.errors import ApiError
 from entities.timing import TIMING
 from schema.errors import internal
 from schema.execution import Executor
-from services.access.authentication import authenticate
 from services.access.revocation import AccessWatch
 from services.backend import Backend
 
@@ -34,7 +33,8 @@ class _Endpoint:
         self, backend: Backend, executor: Executor, settings: Settings, gate: Gate
     ) -> None:
         self._gate = gate
-        self._backend, self._executor, self._watch = backend, executor, AccessWatch(backend)
+        self._backend, self._executor = backend, executor
+        self._watch = AccessWatch(backend.authenticator)
         self._max_bytes = settings.max_body_bytes
         self._public_url = str(settings.public_url) if settings.public_url else None
 
@@ -71,7 +71,7 @@ class _Endpoint:
     ) -> None:
         init = await _first_message(socket)
         secret, account = socket_credentials(websocket, init.payload or {}, self._public_url)
-        check = partial(authenticate, self._backend, secret, account, request_id)
+        check = partial(self._backend.authenticator.authenticate, secret, account, request_id)
         caller = await self._gate.checked(websocket, secret, check)
         with self._gate.work_for(caller):
             slot.close()

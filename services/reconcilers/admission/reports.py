@@ -11,13 +11,13 @@ from typing import Any
 
 import structlog
 
+from adapters.admission import AdmissionPlugins
 from adapters.system.tasks import Backoff, race
 from entities.admission.answers import PluginStatus, status_text
 from entities.admission.definition import Definition
 from entities.admission.plugin import PluginDown, PluginFault
 from entities.built_clusters.cluster import BuiltCluster
 from entities.timing import TIMING
-from services.backend import Backend
 from services.built_clusters.changes import builder_for
 from services.reconcilers.runtime.job import Job
 
@@ -30,19 +30,19 @@ def drop_unused_reports(cluster: BuiltCluster) -> None:
     cluster.status.plugins = {name: each for name, each in reports if name in names} or None
 
 
-async def collect_reports(backend: Backend, job: Job[Any]) -> None:
+async def collect_reports(admission: AdmissionPlugins, job: Job[Any]) -> None:
     """Runs until cancelled. No plugin waits for another."""
-    await race(*(_follow(backend, job, use.name) for use in job.record.spec.plugins))
+    await race(*(_follow(admission, job, use.name) for use in job.record.spec.plugins))
 
 
-async def _follow(backend: Backend, job: Job[BuiltCluster], name: str) -> None:
+async def _follow(admission: AdmissionPlugins, job: Job[BuiltCluster], name: str) -> None:
     cluster, backoff = (
         job.record,
         Backoff(longest=TIMING.admission_report_refresh, first=TIMING.admission_report_poll),
     )
     while True:
         seen = _state_of(cluster)
-        report = await _ask(backend, cluster, name)
+        report = await _ask(admission, cluster, name)
         cluster.status.plugins = (cluster.status.plugins or {}) | {name: report.document()}
         await job.publish()
         if report.error:
@@ -62,16 +62,16 @@ def _state_of(cluster: BuiltCluster) -> object:
     return status.last_reconcile_time, status.phase, status.reason, cluster.kubernetes_version
 
 
-async def _ask(backend: Backend, cluster: BuiltCluster, name: str) -> PluginStatus:
+async def _ask(admission: AdmissionPlugins, cluster: BuiltCluster, name: str) -> PluginStatus:
     """An empty answer, or none, leaves the last status in place."""
     last = PluginStatus.model_validate((cluster.status.plugins or {}).get(name, {})).text
-    if (plugin := backend.admission.registered.get(name)) is None:
+    if (plugin := admission.registered.get(name)) is None:
         advice = "Remove it from spec.plugins."
         return PluginStatus(
             text=last, error=f"The admission plugin {name!r} is not registered. {advice}"
         )
     try:
-        async with backend.admission.connect_in_background(name) as connection:
+        async with admission.connect_in_background(name) as connection:
             as_input = builder_for(cluster.spec.cloud_provider).as_input(cluster)
             answer = await connection.status(
                 Definition.stored(cluster, as_input).document_for(plugin)

@@ -20,7 +20,7 @@ from entities.clusters.cluster import BYOKCluster
 from entities.errors import Unsupported
 from entities.records.status import CheckMeta
 from services.agents.setup import offered_bundle
-from services.backend import Backend
+from services.clusters.credentials import ClusterConnector
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps, failed, passed, running
 from services.reconcilers.workloads.pod_diagnosis import pod_problems
@@ -35,7 +35,11 @@ _NOT_OURS = (
 
 
 async def upgrade_agent(
-    backend: Backend, job: Job[BYOKCluster], steps: Steps, current: str
+    connector: ClusterConnector,
+    agent_bundle: AgentBundle | None,
+    job: Job[BYOKCluster],
+    steps: Steps,
+    current: str,
 ) -> None:
     """Returns when no upgrade is left to do. The caller starts it anew for each new agent."""
     upgrade = job.record.agent_upgrade
@@ -44,8 +48,8 @@ async def upgrade_agent(
     backoff = Backoff(longest=30)
     while True:
         try:
-            bundle = offered_bundle(backend)
-            async with KubeClient(backend.tunnels.access(job.record), backend.egress) as kube:
+            bundle = offered_bundle(agent_bundle)
+            async with KubeClient(connector.tunnels.access(job.record), connector.egress) as kube:
                 await _apply(kube, bundle, current)
                 if current != bundle.version:
                     await _report_until_replaced(kube, job, steps, bundle.version)

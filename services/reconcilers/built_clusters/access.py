@@ -11,9 +11,8 @@ from entities.base import now, seconds_since
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.pki import CLOCK_SKEW
 from entities.timing import TIMING
-from services.backend import Backend
 from services.built_clusters.pki import issue_access
-from services.clusters.credentials import stored_access
+from services.clusters.credentials import ClusterConnector
 from services.reconcilers.mirror.reconcile import keep_mirrored
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps
@@ -23,7 +22,7 @@ _USER = "fleetgraph"
 
 
 async def stay_connected(
-    backend: Backend,
+    connector: ClusterConnector,
     job: Job[Any],
     steps: Steps,
     has_endpoint: asyncio.Event,
@@ -33,23 +32,23 @@ async def stay_connected(
     cluster: BuiltCluster = job.record
     await has_endpoint.wait()
     while True:
-        renew_access(backend, cluster)
+        renew_access(connector, cluster)
         await job.publish()
-        access = stored_access(backend, cluster)
+        access = connector.access(cluster)
         assert access
         await race(
-            keep_mirrored(backend, job, steps, access, is_booting),
+            keep_mirrored(connector, job, steps, access, is_booting),
             count_down(partial(_seconds_left, cluster, access.server, cluster.access_issued_at)),
         )
 
 
-def renew_access(backend: Backend, cluster: BuiltCluster) -> None:
+def renew_access(connector: ClusterConnector, cluster: BuiltCluster) -> None:
     """In the working copy, if it is due."""
-    access = stored_access(backend, cluster)
+    access = connector.access(cluster)
     server = access.server if access else None
     if cluster.endpoint and _seconds_left(cluster, server, cluster.access_issued_at) <= 0:
-        access = issue_access(backend, cluster, cluster.endpoint, _USER, LIFETIME)
-        cluster.sealed, cluster.access_issued_at = backend.keys.seal(cluster, access), now()
+        access = issue_access(connector.keys, cluster, cluster.endpoint, _USER, LIFETIME)
+        cluster.sealed, cluster.access_issued_at = connector.keys.seal(cluster, access), now()
 
 
 def _seconds_left(cluster: BuiltCluster, server: str | None, issued_at: datetime | None) -> float:

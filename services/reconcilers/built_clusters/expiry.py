@@ -19,9 +19,8 @@ from entities.built_clusters.pki import CLOCK_SKEW
 from entities.errors import InUse
 from entities.records.record import SYSTEM
 from entities.timing import TIMING
-from services.backend import Backend
 from services.built_clusters.deletion import begin_deletion
-from services.clusters.credentials import stored_access
+from services.clusters.credentials import ClusterConnector
 from services.reconcilers.runtime.job import Job
 
 log = structlog.get_logger()
@@ -29,9 +28,9 @@ log = structlog.get_logger()
 _REQUEST_SECONDS = 5
 
 
-async def expire_if_due(backend: Backend, job: Job[Any]) -> bool:
+async def expire_if_due(connector: ClusterConnector, job: Job[Any]) -> bool:
     """Whether its deletion has begun."""
-    if _seconds_left(job.record) > 0 or await _is_early_by_its_clock(backend, job.record):
+    if _seconds_left(job.record) > 0 or await _is_early_by_its_clock(connector, job.record):
         return False
     try:
         await job.act(lambda tx: _expire(tx, job.record))
@@ -40,21 +39,21 @@ async def expire_if_due(backend: Backend, job: Job[Any]) -> bool:
     return True
 
 
-async def expire_when_due(backend: Backend, job: Job[Any]) -> None:
+async def expire_when_due(connector: ClusterConnector, job: Job[Any]) -> None:
     while True:
         await count_down(lambda: _seconds_left(job.record))
-        if await expire_if_due(backend, job):
+        if await expire_if_due(connector, job):
             return
         await asyncio.sleep(TIMING.cluster_expiry_retry)
 
 
-async def _is_early_by_its_clock(backend: Backend, cluster: BuiltCluster) -> bool:
+async def _is_early_by_its_clock(connector: ClusterConnector, cluster: BuiltCluster) -> bool:
     """The server's own clock may be ahead. A cluster that does not answer expires anyway."""
-    if not (cluster.founded_at and (access := stored_access(backend, cluster))):
+    if not (cluster.founded_at and (access := connector.access(cluster))):
         return False
     its_time = None
     with suppress(KubeError):
-        async with KubeClient(access, backend.egress, request_timeout=_REQUEST_SECONDS) as kube:
+        async with KubeClient(access, connector.egress, request_timeout=_REQUEST_SECONDS) as kube:
             its_time = await kube.clock()
     if its_time and cluster.expires_at and its_time < cluster.expires_at - CLOCK_SKEW:
         log.warning("an expiry waits, as the cluster's clock is behind", cluster=cluster.id)

@@ -22,8 +22,8 @@ async def identify(context: SiteContext) -> Outcome:
     site = context.site
     if site.cloud_account is None and _waits_for_home(context):
         return running("Waiting for the control plane's site to sign in.")
-    secret = await secret_at(context.backend.store, site.account_name, site.place)
-    found = await account_of(context.backend.clouds, secret).id()
+    secret = await secret_at(context.cloud_sites.store, site.account_name, site.place)
+    found = await account_of(context.cloud_sites.clouds, secret).id()
     if site.cloud_account is None:
         site.shares = await context.job.write(lambda tx: _claim(tx, context, found))
         site.cloud_account = found

@@ -7,15 +7,14 @@ from entities.built_clusters.cluster import Cluster
 from entities.clouds.cloud import Owner
 from entities.clouds.site import Site
 from entities.machines.machine import Machine
-from services.backend import Backend
-from services.clouds.sites import pinned_cloud_site
+from services.clouds.sites import CloudSites
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps
 
 
 @dataclass(frozen=True)
 class SiteContext:
-    backend: Backend
+    cloud_sites: CloudSites
     job: Job[Site]
     steps: Steps
     cluster: Cluster
@@ -28,7 +27,7 @@ class SiteContext:
 
     @property
     def owner(self) -> Owner:
-        return self.cluster.owner(self.backend.installation_id)
+        return self.cluster.owner(self.cloud_sites.clouds.installation_id)
 
     @property
     def is_home(self) -> bool:
@@ -43,4 +42,4 @@ class SiteContext:
 
     async def cloud(self) -> CloudSite:
         site = self.site
-        return await pinned_cloud_site(self.backend, site.account_name, site.place, [site])
+        return await self.cloud_sites.open_pinned(site.account_name, site.place, [site])

@@ -69,7 +69,7 @@ async def _list_instances(context: SiteContext, *, is_awaited: bool) -> None:
         site.instances, site.observed_at = found, began
     # Read after the listing: a machine's record is older than its instance.
     unrecorded = unrecorded_instances(
-        site, await machines_of(context.backend.store, context.cluster)
+        site, await machines_of(context.cloud_sites.store, context.cluster)
     )
     names = [each.name for each in unrecorded]
     if new_names := [name for name in names if name not in site.unrecorded]:
@@ -90,7 +90,7 @@ async def _announce(tx: Store, context: SiteContext, names: list[str]) -> None:
 
 async def _list_resources(context: SiteContext) -> None:
     cloud = await context.cloud()
-    found = await cloud.resources(context.backend.installation_id, context.cluster.id)
+    found = await cloud.resources(context.cloud_sites.clouds.installation_id, context.cluster.id)
     context.site.resources = in_order(found)
     counts = Counter(each.type for each in found)
     if any(counts[kind] > 1 for kind in provider_named(context.site.place.provider).single_types):

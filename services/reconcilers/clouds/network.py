@@ -1,13 +1,19 @@
 """A site's network, its firewall, and where its endpoint leads."""
 
 from entities.base import now
-from entities.clouds.cloud import Endpoint, Firewall, Instance, InstanceState, Network, NetworkPlan
+from entities.clouds.cloud import (
+    ANYWHERE,
+    Endpoint,
+    Firewall,
+    Instance,
+    InstanceState,
+    Network,
+    NetworkPlan,
+)
 from entities.machines.machine import Machine, MachinePhase, MachineRole
 from entities.machines.unrecorded import unrecorded_control_plane
 from services.machines.unrecorded import unrecorded_in
 from services.reconcilers.clouds.context import SiteContext
-
-_ANYONE = "0.0.0.0/0"
 
 
 async def build(context: SiteContext) -> None:
@@ -23,8 +29,8 @@ async def wanted_firewall(context: SiteContext) -> Firewall:
         members = await _members(context)
         control_plane = [address for role, address in members if role is MachineRole.CONTROL_PLANE]
         return Firewall(api_sources=(), kubelet_sources=_addresses(control_plane))
-    allowed = tuple(context.cluster.spec.api_cidrs) or (_ANYONE,)
-    if _ANYONE not in allowed:
+    allowed = tuple(context.cluster.spec.api_cidrs) or (ANYWHERE,)
+    if ANYWHERE not in allowed:
         # Nodes reach the endpoint over the internet, even from its own network.
         own = _addresses([address for _, address in await _members(context)])
         allowed = tuple(dict.fromkeys([*allowed, *own]))
@@ -35,16 +41,12 @@ async def _members(context: SiteContext) -> list[tuple[MachineRole, str | None]]
     """The role and public address of each machine, with a record or without."""
     sites = [context.site, *(each for each in context.sites if each.id != context.site.id)]
     unrecorded = await unrecorded_in(
-        context.backend.store, context.cluster, sites, context.all_machines
+        context.cloud_sites.store, context.cluster, sites, context.all_machines
     )
     return [
         *((each.spec.role, each.public_address) for each in context.all_machines),
         *((each.role, each.public_address) for each in unrecorded),
     ]
-
-
-def admits(firewall: Firewall | None, address: str | None) -> bool:
-    return firewall is not None and not {_ANYONE, f"{address}/32"}.isdisjoint(firewall.api_sources)
 
 
 async def set_firewall(context: SiteContext, network: Network, wanted: Firewall) -> None:

@@ -58,7 +58,9 @@ async def _reconcile(backend: Backend, job: Job[Site]) -> float | None:
     site.built_at = at_most_now(site.built_at)
     checks = _DELETING if site.marked_for_deletion else _SHARING if site.shares else _KEEPING
     sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
-    context = SiteContext(backend, job, Steps(site, checks, job.memory), cluster, sites, machines)
+    context = SiteContext(
+        backend.cloud_sites, job, Steps(site, checks, job.memory), cluster, sites, machines
+    )
     if not site.marked_for_deletion:
         await _keep(context)
     elif await _take_down(context):
@@ -125,7 +127,7 @@ async def _take_down(context: SiteContext) -> bool:
 
 async def _signed_in(context: SiteContext) -> bool:
     """Asks the cloud once for each version of the secret."""
-    secrets = context.backend.store.records(PROVIDER_SECRETS, context.site.account_name)
+    secrets = context.cloud_sites.store.records(PROVIDER_SECRETS, context.site.account_name)
     version = await secrets.documents({NAME: context.site.place.secret_name}, ["recordVersion"])
     return await context.steps.run(
         "account", lambda: account.identify(context), inputs=version, rest=math.inf

@@ -25,7 +25,8 @@ async def retire_if_unused(context: SiteContext) -> None:
         if not await _is_used(tx, context):
             await retire(tx, context.site)
 
-    if not (context.is_home or context.machines or await _is_used(context.backend.store, context)):
+    store = context.cloud_sites.store
+    if not (context.is_home or context.machines or await _is_used(store, context)):
         await context.job.write(retire_unless_used)
 
 

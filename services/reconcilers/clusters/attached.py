@@ -6,13 +6,13 @@ from functools import partial
 from adapters.mongo.store import Store
 from adapters.system.tasks import Backoff, race
 from entities.agents.agent import AGENT_CONNECTIONS, UPGRADE_CHECK, AgentConnection, ClusterAgent
+from entities.agents.bundle import AgentBundle
 from entities.base import now
 from entities.clusters.cluster import BYOKCluster
 from entities.records.conditions import Above
 from services.agents.sign_in import from_another_cluster
 from services.agents.tunnels import NO_AGENT
-from services.backend import Backend
-from services.clusters.credentials import NOT_CONNECTED, stored_access
+from services.clusters.credentials import NOT_CONNECTED, ClusterConnector
 from services.clusters.membership import purge
 from services.reconcilers.agents.upgrade import UPGRADE_STEP, upgrade_agent, upgraded_to
 from services.reconcilers.mirror.findings import CONNECTION, MIRROR_STEPS
@@ -23,21 +23,26 @@ from services.reconcilers.runtime.steps import Steps, failed, passed, running, w
 _POLL_SECONDS = 2
 
 
-async def reconcile_attached(backend: Backend, job: Job[BYOKCluster]) -> None:
+async def reconcile_attached(
+    connector: ClusterConnector, agent_bundle: AgentBundle | None, job: Job[BYOKCluster]
+) -> None:
     cluster = job.record
     if cluster.marked_for_deletion:
-        await purge(backend.store, cluster)
-    elif cluster.sealed and (access := stored_access(backend, cluster)):
-        await keep_mirrored(backend, job, Steps(cluster, MIRROR_STEPS), access)
+        await purge(connector.store, cluster)
+    elif cluster.sealed and (access := connector.access(cluster)):
+        await keep_mirrored(connector, job, Steps(cluster, MIRROR_STEPS), access)
     else:
-        await _AgentCluster(backend, job).run()
+        await _AgentCluster(connector, agent_bundle, job).run()
 
 
 class _AgentCluster:
     """Starts over whenever another agent becomes the newest, so it never waits out a back-off."""
 
-    def __init__(self, backend: Backend, job: Job[BYOKCluster]) -> None:
-        self._backend, self._job, self._cluster = backend, job, job.record
+    def __init__(
+        self, connector: ClusterConnector, agent_bundle: AgentBundle | None, job: Job[BYOKCluster]
+    ) -> None:
+        self._connector, self._bundle = connector, agent_bundle
+        self._job, self._cluster = job, job.record
         upgrade = self._cluster.agent_upgrade
         checks = (*MIRROR_STEPS, UPGRADE_STEP) if upgrade else MIRROR_STEPS
         self._steps = Steps(self._cluster, checks)
@@ -86,11 +91,13 @@ class _AgentCluster:
         await self._job.publish()
 
     async def _mirror(self, connection: AgentConnection) -> None:
-        access = self._backend.tunnels.access(self._cluster)
-        await keep_mirrored(self._backend, self._job, self._steps, access, tunnel=connection.id)
+        access = self._connector.tunnels.access(self._cluster)
+        await keep_mirrored(self._connector, self._job, self._steps, access, tunnel=connection.id)
 
     async def _upgrade(self, connection: AgentConnection) -> None:
-        await upgrade_agent(self._backend, self._job, self._steps, connection.version)
+        await upgrade_agent(
+            self._connector, self._bundle, self._job, self._steps, connection.version
+        )
         await asyncio.Event().wait()
 
     async def _until_replaced(self, known: AgentConnection | None) -> None:
@@ -104,7 +111,7 @@ class _AgentCluster:
     async def _newest(self) -> AgentConnection | None:
         """An open tunnel if there is one, else the trace of an agent that was refused."""
         cluster = self._cluster
-        stored = self._backend.store.records(AGENT_CONNECTIONS, cluster.account_name)
+        stored = self._connector.store.records(AGENT_CONNECTIONS, cluster.account_name)
         live = await stored.all({"clusterId": cluster.id, "expiresAt": Above(now())})
         for each in live:
             # It came before the cluster was pinned. On its next call it is told why.

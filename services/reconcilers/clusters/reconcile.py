@@ -50,23 +50,23 @@ async def _reconcile(backend: Backend, job: Job[Any]) -> float | None:
     if job.record.marked_for_deletion:
         await job.background.stop()
     if isinstance(job.record, Cluster):
-        return await _with_reports(backend, job, reconcile_managed)
+        return await _with_reports(backend, job, partial(reconcile_managed, backend.connector))
     if isinstance(job.record, HostedCluster):
-        return await _with_reports(backend, job, reconcile_hosted)
-    await reconcile_attached(backend, job)
+        return await _with_reports(backend, job, partial(reconcile_hosted, backend))
+    await reconcile_attached(backend.connector, backend.agent_bundle, job)
     return None
 
 
 async def _with_reports(
-    backend: Backend, job: Job[C], reconcile: Callable[[Backend, Job[C]], Awaitable[float | None]]
+    backend: Backend, job: Job[C], reconcile: Callable[[Job[C]], Awaitable[float | None]]
 ) -> float | None:
     drop_unused_reports(job.record)
     if job.record.marked_for_deletion or not job.record.spec.plugins:
-        return await reconcile(backend, job)
+        return await reconcile(job)
 
     async def reconcile_and_rest() -> None:
         # The pause is spent here, so that reports keep coming in. A change interrupts it.
-        await wait_for_event(asyncio.Event(), await reconcile(backend, job))
+        await wait_for_event(asyncio.Event(), await reconcile(job))
 
-    await race(reconcile_and_rest(), collect_reports(backend, job))
+    await race(reconcile_and_rest(), collect_reports(backend.admission, job))
     return 0

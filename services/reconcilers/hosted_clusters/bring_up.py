@@ -10,8 +10,8 @@ from entities.hosted_clusters.pki import HostedPki, Leaf
 from entities.hosted_clusters.spec import HostedPort, HostedStatus
 from entities.records.status import CheckMeta, CheckState
 from entities.timing import TIMING
-from services.backend import Backend
 from services.built_clusters.pki import hosted_pki_of, renew_leaves
+from services.clusters.credentials import ClusterConnector
 from services.reconcilers.built_clusters.access import renew_access
 from services.reconcilers.built_clusters.phase import PAUSED, conclude
 from services.reconcilers.hosted_clusters.runner import Exposure, Runner
@@ -34,8 +34,10 @@ def failure(error: ApiError | KubeError) -> Outcome:
 
 
 class BringUp:
-    def __init__(self, backend: Backend, job: Job[HostedCluster], runner: Runner) -> None:
-        self._backend, self._job, self._cluster, self._runner = backend, job, job.record, runner
+    def __init__(
+        self, connector: ClusterConnector, job: Job[HostedCluster], runner: Runner
+    ) -> None:
+        self._connector, self._job, self._cluster, self._runner = connector, job, job.record, runner
         own = (*_STEPS, *runner.further_steps)
         self._names = [step.name for step in own]
         self.steps = Steps(job.record, (*own, *MIRROR_STEPS))
@@ -91,23 +93,23 @@ class BringUp:
 
     async def _certificates(self) -> tuple[Outcome, HostedPki | None]:
         """Those that exist are renewed in any case, or a long pause would end the cluster."""
-        backend, cluster = self._backend, self._cluster
+        keys, cluster = self._connector.keys, self._cluster
         if cluster.paused:
             exposure: Exposure | Outcome = passed() if cluster.sealed_leaves else PAUSED
         else:
             exposure = await self._runner.expose()
         if isinstance(exposure, Exposure):
             names = [exposure.host, *exposure.api_names]
-            outcome, pki = passed(), renew_leaves(backend, cluster, names, exposure.etcd_names)
+            outcome, pki = passed(), renew_leaves(keys, cluster, names, exposure.etcd_names)
             _describe(cluster, exposure)
-        elif stored := hosted_pki_of(backend, cluster):
+        elif stored := hosted_pki_of(keys, cluster):
             api, etcd = (stored.leaves.issued[each].names for each in (Leaf.API_SERVER, Leaf.ETCD))
-            outcome, pki = exposure, renew_leaves(backend, cluster, api, etcd)
+            outcome, pki = exposure, renew_leaves(keys, cluster, api, etcd)
         else:
             return exposure, None
         if cluster.status.hosted:
             cluster.status.hosted.certificates_expire_at = pki.expires_at
-        renew_access(backend, cluster)
+        renew_access(self._connector, cluster)
         # Stored before anything runs with them, so that a crash here changes no port or key.
         await self._job.publish()
         return outcome, pki

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from adapters.hosted_processes import PORT_IN_USE, Supervised
+from adapters.hosted_processes import PORT_IN_USE, ProcessHost, Supervised
+from adapters.mongo.store import Store
 from entities.hosted_clusters.cluster import PROCESS_CLUSTERS, Component, HostedCluster
 from entities.hosted_clusters.components import Layout, Ports, define
 from entities.hosted_clusters.pki import LOOPBACK, HostedPki
 from entities.records.status import CheckMeta
-from services.backend import Backend
 from services.hosted_clusters.hosting import NO_PROCESSES, PORT_FIELDS, ports_of
 from services.reconcilers.hosted_clusters.runner import Exposure
 from services.reconcilers.runtime.job import Job
@@ -27,8 +27,8 @@ class ProcessRunner:
     further_steps: Sequence[CheckMeta] = ()
     busy_seconds = 0.2
 
-    def __init__(self, backend: Backend, job: Job[HostedCluster]) -> None:
-        self._store, self._host, self._cluster = backend.store, backend.processes, job.record
+    def __init__(self, store: Store, processes: ProcessHost, job: Job[HostedCluster]) -> None:
+        self._store, self._host, self._cluster = store, processes, job.record
 
     async def __aenter__(self) -> None:
         """The processes outlive a pass, so it holds nothing."""

@@ -25,19 +25,23 @@ async def reconcile_hosted(backend: Backend, job: Job[HostedCluster]) -> float |
     runner = _runner(backend, job)
     if job.record.marked_for_deletion:
         return await _take_down(backend, job, runner)
-    if await expire_if_due(backend, job):
+    if await expire_if_due(backend.connector, job):
         return 0
-    bring_up = BringUp(backend, job, runner)
+    bring_up = BringUp(backend.connector, job, runner)
     await race(
         bring_up.run(),
-        stay_connected(backend, job, bring_up.steps, bring_up.is_founded, bring_up.is_booting),
-        expire_when_due(backend, job),
+        stay_connected(
+            backend.connector, job, bring_up.steps, bring_up.is_founded, bring_up.is_booting
+        ),
+        expire_when_due(backend.connector, job),
     )
     return 0
 
 
 def _runner(backend: Backend, job: Job[HostedCluster]) -> Runner:
-    return (ProcessRunner if job.record.runs_as_processes else PodRunner)(backend, job)
+    if job.record.runs_as_processes:
+        return ProcessRunner(backend.store, backend.processes, job)
+    return PodRunner(backend.connector, job)
 
 
 async def _take_down(backend: Backend, job: Job[HostedCluster], runner: Runner) -> float | None:

@@ -1,6 +1,6 @@
 """What runs a hosted control plane: pods of a host cluster, or processes of this server.
 
-A runner is made from `(backend, job)` and entered for each pass over the steps. Every call returns
+A runner is made for one job and entered for each pass over the steps. Every call returns
 soon and can be repeated. An `ApiError` or `KubeError` that it raises fails the step in hand, and
 the pass is repeated.
 """
@@ -32,7 +32,7 @@ class Exposure:
 class Runner(Protocol):
     @property
     def further_steps(self) -> Sequence[CheckMeta]:
-        """Steps of its own, after the scheduler's. By then `live_cluster` reaches the cluster."""
+        """Steps of its own, after the scheduler's. By then the connector reaches the cluster."""
 
     @property
     def busy_seconds(self) -> float:

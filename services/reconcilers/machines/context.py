@@ -13,9 +13,8 @@ from entities.clouds.site import Site, site_at
 from entities.machines.machine import Machine, MachinePhase, MachineRole
 from entities.records.conditions import Not
 from entities.timing import TIMING
-from services.backend import Backend
-from services.clouds.sites import pinned_cloud_site
-from services.clusters.credentials import stored_access
+from services.clouds.sites import CloudSites
+from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import machines_of
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps, StopStep, running
@@ -26,7 +25,8 @@ _REQUEST_SECONDS = 15
 
 @dataclass(frozen=True)
 class MachineContext:
-    backend: Backend
+    connector: ClusterConnector
+    cloud_sites: CloudSites
     job: Job[Machine]
     steps: Steps
     cluster: Cluster
@@ -46,7 +46,7 @@ class MachineContext:
 
     @property
     def owner(self) -> Owner:
-        return self.cluster.owner(self.backend.installation_id)
+        return self.cluster.owner(self.cloud_sites.clouds.installation_id)
 
     @property
     def site(self) -> Site | None:
@@ -81,16 +81,16 @@ class MachineContext:
 
     async def cloud(self) -> CloudSite:
         account, place = self.machine.account_name, self.machine.spec.place
-        return await pinned_cloud_site(self.backend, account, place, self.sites)
+        return await self.cloud_sites.open_pinned(account, place, self.sites)
 
     def kube(self) -> KubeClient:
-        if (access := stored_access(self.backend, self.cluster)) is None:
+        if (access := self.connector.access(self.cluster)) is None:
             raise StopStep(running("Waiting for the cluster's endpoint."))
-        return KubeClient(access, self.backend.egress, request_timeout=_REQUEST_SECONDS)
+        return KubeClient(access, self.connector.egress, request_timeout=_REQUEST_SECONDS)
 
     async def other_control_plane(self, tx: Store | None = None) -> list[Machine]:
         others = {"spec.role": MachineRole.CONTROL_PLANE, "_id": Not(self.machine.id)}
-        return await machines_of(tx or self.backend.store, self.cluster, others)
+        return await machines_of(tx or self.connector.store, self.cluster, others)
 
 
 def is_ready(node: Document | None) -> bool:

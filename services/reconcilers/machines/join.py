@@ -13,7 +13,6 @@ from entities.machines.machine import CONTROL_PLANE_LABEL, MACHINES, Machine, Ma
 from entities.timing import TIMING
 from services.built_clusters.pki import pki_of
 from services.clouds.sites import hold_sites
-from services.reconcilers.clouds.network import admits
 from services.reconcilers.machines.context import MachineContext, is_ready
 from services.reconcilers.machines.labels import keep_current
 from services.reconcilers.machines.launch import node_boot
@@ -64,7 +63,7 @@ async def join(context: MachineContext) -> Outcome:
 
 
 async def delete_token(context: MachineContext, kube: KubeClient) -> None:
-    if token := context.backend.keys.open(context.machine, _Token):
+    if token := context.connector.keys.open(context.machine, _Token):
         with tolerating(Failure.NOT_FOUND):
             await kube.delete(token.path)
         context.machine.sealed = None
@@ -87,15 +86,15 @@ async def _give_secret(context: MachineContext) -> None:
         raise StopStep(running("Waiting for the cloud to list the instance."))
     if machine.founds_cluster and context.name not in home.routed:
         raise StopStep(running("Waiting for the endpoint to lead to this machine."))
-    if not admits(home.firewall, instance.public_address):
+    if not (home.firewall and home.firewall.admits(instance.public_address)):
         raise StopStep(running("Waiting for the firewall to admit this machine."))
     if machine.is_control_plane and not (machine.founds_cluster or machine.holds_secret):
-        await _await_turn(context.backend.store, context)
+        await _await_turn(context.connector.store, context)
         await context.job.write(lambda tx: _take_turn(tx, context))
         machine.holds_secret = True
     boot = node_boot(context)
     token = await _create_token(context) if needs_token(boot) else None
-    secret = join_secret(boot, pki_of(context.backend, context.cluster), token, instance)
+    secret = join_secret(boot, pki_of(context.connector.keys, context.cluster), token, instance)
     machine.holds_secret = True
     await context.job.publish()
     await (await context.cloud()).give_secret(context.owner, instance, secret)
@@ -125,7 +124,7 @@ async def _await_turn(store: Store, context: MachineContext) -> None:
 
 
 async def _create_token(context: MachineContext) -> str:
-    machine, keys = context.machine, context.backend.keys
+    machine, keys = context.machine, context.connector.keys
     token = keys.open(machine, _Token)
     async with context.kube() as kube:
         if token is None or now() - token.made_at > _TOKEN_LIFETIME / 2:

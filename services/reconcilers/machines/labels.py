@@ -73,6 +73,6 @@ def _values(taints: dict[str, Document]) -> dict[str, str]:
 
 def _provider_id(context: MachineContext) -> str | None:
     spec, site = context.machine.spec, context.site
-    cloud = context.backend.clouds[spec.place.provider]
+    cloud = context.cloud_sites.clouds[spec.place.provider]
     account_id = site.cloud_account if site else None
     return cloud.provider_id(account_id, spec.zone, context.name, context.machine.instance_id or "")

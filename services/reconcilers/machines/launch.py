@@ -64,7 +64,7 @@ def node_boot(context: MachineContext) -> NodeBoot:
     return NodeBoot(
         cluster_id=context.cluster.id,
         node_name=context.name,
-        cloud=context.backend.clouds[machine.spec.place.provider],
+        cloud=context.cloud_sites.clouds[machine.spec.place.provider],
         region=machine.spec.place.region,
         distribution=spec.distribution,
         version=spec.version,

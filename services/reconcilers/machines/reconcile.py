@@ -56,7 +56,8 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
     machine.secret_given_at = at_most_now(machine.secret_given_at)
     machine.unready_since = at_most_now(machine.unready_since)
     steps = Steps(machine, _checks(machine), job.memory)
-    context = MachineContext(backend, job, steps, cluster, await sites_of(backend.store, cluster))
+    sites = await sites_of(backend.store, cluster)
+    context = MachineContext(backend.connector, backend.cloud_sites, job, steps, cluster, sites)
     note_instance(context)
     if not machine.marked_for_deletion:
         await _keep_running(context)

@@ -30,7 +30,7 @@ async def may_end(context: MachineContext) -> bool:
 async def _check(context: MachineContext) -> Outcome:
     machine = context.machine
     try:
-        volumes = await live_volumes(context.backend, context.cluster, [machine])
+        volumes = await live_volumes(context.connector, context.cluster, [machine])
     except ApiError as error:
         return failed(f"It is kept until its volumes are known. {error}", error.code)
     if not volumes:

@@ -35,7 +35,7 @@ async def watch(context: MachineContext) -> Outcome:
 
 async def _is_healthy_in_mirror(context: MachineContext) -> bool:
     """Spares the cluster a call from each of its machines."""
-    nodes = context.backend.store.records(NODES, context.machine.account_name)
+    nodes = context.connector.store.records(NODES, context.machine.account_name)
     found = await nodes.documents({"clusterName": context.machine.cluster_name, NAME: context.name})
     return is_online(context.cluster.last_online_at) and any(
         is_ready(node) and not difference(context, node) for node in found

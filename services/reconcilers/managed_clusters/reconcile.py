@@ -4,10 +4,11 @@ This reconciler never calls a cloud. It writes site and machine records, whose o
 and reports what they report.
 """
 
+from adapters.mongo.store import Store
 from adapters.system.tasks import race
 from entities.built_clusters.cluster import Cluster
-from services.backend import Backend
 from services.built_clusters.pki import backdate_authorities
+from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import machines_of
 from services.reconcilers.built_clusters.access import stay_connected
 from services.reconcilers.built_clusters.expiry import expire_if_due, expire_when_due
@@ -18,25 +19,25 @@ from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps
 
 
-async def reconcile_managed(backend: Backend, job: Job[Cluster]) -> float | None:
+async def reconcile_managed(connector: ClusterConnector, job: Job[Cluster]) -> float | None:
     cluster = job.record
     if cluster.marked_for_deletion:
-        return await Teardown(backend, job).step()
-    if await expire_if_due(backend, job):
+        return await Teardown(connector, job).step()
+    if await expire_if_due(connector, job):
         return 0
-    if not (cluster.founded_at or await _has_handed_out_keys(backend, cluster)):
-        backdate_authorities(backend, cluster)
+    if not (cluster.founded_at or await _has_handed_out_keys(connector.store, cluster)):
+        backdate_authorities(connector.keys, cluster)
         await job.publish()
     steps = Steps(cluster, (*STEPS, *MIRROR_STEPS))
-    provisioning = Provisioning(backend.store, job, steps)
+    provisioning = Provisioning(connector.store, job, steps)
     await race(
         provisioning.run(),
-        stay_connected(backend, job, steps, provisioning.has_endpoint, provisioning.is_booting),
-        expire_when_due(backend, job),
+        stay_connected(connector, job, steps, provisioning.has_endpoint, provisioning.is_booting),
+        expire_when_due(connector, job),
     )
     return 0
 
 
-async def _has_handed_out_keys(backend: Backend, cluster: Cluster) -> bool:
-    machines = await machines_of(backend.store, cluster, {"markedForDeletion": False})
+async def _has_handed_out_keys(store: Store, cluster: Cluster) -> bool:
+    machines = await machines_of(store, cluster, {"markedForDeletion": False})
     return any(each.holds_secret or each.secret_given_at for each in machines)

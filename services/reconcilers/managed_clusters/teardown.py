@@ -16,9 +16,8 @@ from entities.node_pools.pool import NODE_POOLS
 from entities.records.record import SYSTEM
 from entities.records.status import CheckMeta, CheckState, ReconciledRecord
 from entities.timing import TIMING
-from services.backend import Backend
 from services.clouds.sites import sites_of
-from services.clusters.credentials import live_cluster
+from services.clusters.credentials import ClusterConnector
 from services.clusters.membership import purge
 from services.machines.life_cycle import machines_of, retire
 from services.reconcilers.built_clusters.access import renew_access
@@ -36,14 +35,14 @@ _STEPS = (
 
 
 class Teardown:
-    def __init__(self, backend: Backend, job: Job[Cluster]) -> None:
-        self._backend, self._store = backend, backend.store
+    def __init__(self, connector: ClusterConnector, job: Job[Cluster]) -> None:
+        self._connector, self._store = connector, connector.store
         self._job, self._cluster = job, job.record
 
     async def step(self) -> float | None:
         cluster = self._cluster
         if not cluster.forgotten:
-            renew_access(self._backend, cluster)
+            renew_access(self._connector, cluster)
             steps = Steps(cluster, _STEPS)
             removals = {_SERVICES: self._services, _MACHINES: self._machines, _SITES: self._sites}
             for name, step in removals.items():
@@ -66,7 +65,7 @@ class Teardown:
         try:
             async with (
                 asyncio.timeout(_CALL_SECONDS),
-                live_cluster(self._backend, self._cluster) as kube,
+                self._connector.connect(self._cluster) as kube,
             ):
                 if not (names := await _delete_load_balancers(kube)):
                     return passed()

@@ -16,8 +16,7 @@ from entities.clusters.cluster import ClusterRecord, is_online
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.mirror.kinds import MIRRORED_KINDS, SERVICES, MirroredKind
 from entities.timing import TIMING
-from services.backend import Backend
-from services.clusters.credentials import DifferentCluster, verify_identity
+from services.clusters.credentials import ClusterConnector, DifferentCluster, verify_identity
 from services.reconcilers.domains.ingresses import IngressDomains
 from services.reconcilers.mirror.findings import CONNECTION, IDENTITY, Findings
 from services.reconcilers.mirror.list_and_watch import ListAndWatch, Sink
@@ -37,9 +36,13 @@ class Mirror:
     version that it was started for."""
 
     def __init__(
-        self, backend: Backend, job: Job[ClusterRecord], access: ClusterAccess, tunnel: str | None
+        self,
+        connector: ClusterConnector,
+        job: Job[ClusterRecord],
+        access: ClusterAccess,
+        tunnel: str | None,
     ) -> None:
-        self._backend, self._job, self._access, self._tunnel = backend, job, access, tunnel
+        self._connector, self._job, self._access, self._tunnel = connector, job, access, tunnel
         self.findings = Findings(job.record)
         self.is_booting: Callable[[], bool] = lambda: False
         """While a cluster boots, it is expected not to answer."""
@@ -64,7 +67,7 @@ class Mirror:
         )
 
     async def run(self) -> None:
-        findings, egress = self.findings, self._backend.egress
+        findings, egress = self.findings, self._connector.egress
         while True:
             retry_after = 0.0
             try:
@@ -87,7 +90,7 @@ class Mirror:
             await asyncio.sleep(max(retry_after, pause))
 
     async def _session(self, kube: KubeClient) -> None:
-        throttle, domains = self._job.throttle, IngressDomains(self._backend.store, self._job)
+        throttle, domains = self._job.throttle, IngressDomains(self._connector.store, self._job)
         async with throttle.starts.slot():
             await self._probe(kube)
             self.findings.answered()
@@ -98,8 +101,8 @@ class Mirror:
         )
 
     def _sink(self, kind: MirroredKind[Any]) -> Sink:
-        store, job = self._backend.store, self._job
-        objects = MirroredObjects(store, job, kind, self._backend.masking)
+        store, job = self._connector.store, self._job
+        objects = MirroredObjects(store, job, kind, self._connector.masking)
         return ServiceAddresses(store, job, objects) if kind is SERVICES else objects
 
     async def _heartbeat(self, kube: KubeClient, domains: IngressDomains) -> None:

@@ -16,7 +16,7 @@ from entities.built_clusters.cluster import BuiltCluster
 from entities.clusters.cluster import ONLINE_FOR, ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.mirror.kinds import MIRRORED_KINDS
-from services.backend import Backend
+from services.clusters.credentials import ClusterConnector
 from services.reconcilers.mirror.connection import Mirror
 from services.reconcilers.mirror.findings import Findings
 from services.reconcilers.runtime.job import Job
@@ -30,7 +30,7 @@ _WITHHELD = ("PERMISSION", "NOT_FOUND")
 
 
 async def keep_mirrored(
-    backend: Backend,
+    connector: ClusterConnector,
     job: Job[Any],
     steps: Steps,
     access: ClusterAccess,
@@ -42,7 +42,7 @@ async def keep_mirrored(
     if isinstance(mirror, Mirror) and isinstance(job.record, BuiltCluster):
         mirror.renew_certificate(access)
     if not (isinstance(mirror, Mirror) and mirror.suits(job.record, access, tunnel)):
-        mirror = Mirror(backend, job, access, tunnel)
+        mirror = Mirror(connector, job, access, tunnel)
         await job.background.start(mirror)
     mirror.is_booting = is_booting
     await race(_keep_reporting(job, steps, mirror.findings), job.background.wait())

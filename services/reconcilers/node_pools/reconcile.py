@@ -32,7 +32,7 @@ def pool_reconciler(backend: Backend) -> Reconciler[NodePool]:
         if pool.marked_for_deletion:
             is_busy = await _remove(backend, job, cluster)
         else:
-            is_busy = await scale(backend, job, cluster)
+            is_busy = await scale(backend.connector, job, cluster)
             await job.publish()
         return TIMING.busy_poll if is_busy else TIMING.pool_settled_poll
 
@@ -80,7 +80,7 @@ async def _keep_holders(
 ) -> set[str]:
     """The names of the machines that must stay. If there are any, the check says why."""
     try:
-        volumes = await live_volumes(backend, cluster, machines)
+        volumes = await live_volumes(backend.connector, cluster, machines)
     except ApiError as error:
         message = f"{summary} They are kept until their volumes are known. {error}"
         steps.report(checks.REMOVAL, failed(message, error.code))

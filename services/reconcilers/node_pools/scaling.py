@@ -16,8 +16,8 @@ from entities.node_pools.autoscaling import Decision, decide
 from entities.node_pools.demand import plan_demand
 from entities.node_pools.pool import NODE_POOLS, NodePool
 from entities.node_pools.scaling_state import is_arriving, staying
-from services.backend import Backend
 from services.clouds.sites import sites_of
+from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import add_machine, machines_of, respec_machine, retire
 from services.machines.local_volumes import live_volumes
 from services.reconcilers.node_pools import checks
@@ -26,9 +26,9 @@ from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.runtime.steps import Steps, passed, running
 
 
-async def scale(backend: Backend, job: Job[NodePool], cluster: Cluster) -> bool:
+async def scale(connector: ClusterConnector, job: Job[NodePool], cluster: Cluster) -> bool:
     """Returns whether something is in transition."""
-    pool, store = job.record, backend.store
+    pool, store = job.record, connector.store
     steps = Steps(pool, checks.STEPS)
     if obstacle := _obstacle(cluster):
         pool.scaling.idle_since = {}
@@ -40,7 +40,7 @@ async def scale(backend: Backend, job: Job[NodePool], cluster: Cluster) -> bool:
 
     # Machines are read before pods: one that joins in between still counts as on its way.
     machines = await machines_of(store, cluster)
-    decision = await _decide(backend, steps, cluster, pool, machines)
+    decision = await _decide(connector, steps, cluster, pool, machines)
     pool.scaling, pool.last_failure = decision.pool.scaling, decision.pool.last_failure
     if decision.launch or decision.retire:
         await job.write(lambda tx: _carry_out(tx, cluster, machines, decision))
@@ -90,13 +90,17 @@ async def _show_network(store: Store, cluster: Cluster, pool: NodePool) -> None:
 
 
 async def _decide(
-    backend: Backend, steps: Steps, cluster: Cluster, pool: NodePool, machines: list[Machine]
+    connector: ClusterConnector,
+    steps: Steps,
+    cluster: Cluster,
+    pool: NodePool,
+    machines: list[Machine],
 ) -> Decision:
     own = [each for each in machines if each.pool_name == pool.metadata.name]
-    pools = await backend.store.records(NODE_POOLS, pool.account_name).all(cluster.contents())
+    pools = await connector.store.records(NODE_POOLS, pool.account_name).all(cluster.contents())
     moment, failure = now(), None
     try:
-        survey = await survey_if_needed(backend, cluster, pool, own, moment)
+        survey = await survey_if_needed(connector, cluster, pool, own, moment)
     except ApiError as error:
         pool.scaling.idle_since, pool.scaling.surveyed_at = {}, None
         survey, failure = None, error
@@ -108,7 +112,7 @@ async def _decide(
     # The volumes are read only when a machine would go.
     if any(each.may_hold_volumes for each in decision.retire):
         try:
-            decision = _sparing(decide_with, await live_volumes(backend, cluster, staying(own)))
+            decision = _sparing(decide_with, await live_volumes(connector, cluster, staying(own)))
         except ApiError as error:
             decision = decide_with({each.metadata.name for each in own if each.may_hold_volumes})
             decision.pool.scaling.spared_volumes, failure = "", error

@@ -14,8 +14,7 @@ from entities.node_pools.fit import Needs
 from entities.node_pools.pool import NodePool
 from entities.node_pools.scaling_state import headroom
 from entities.timing import TIMING
-from services.backend import Backend
-from services.clusters.credentials import live_cluster
+from services.clusters.credentials import ClusterConnector
 
 IDLE_SURVEY_SECONDS = 60
 _DEADLINE_SECONDS = 45
@@ -25,7 +24,7 @@ _UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 
 
 async def survey_if_needed(
-    backend: Backend,
+    connector: ClusterConnector,
     cluster: Cluster,
     pool: NodePool,
     machines: Sequence[Machine],
@@ -41,7 +40,7 @@ async def survey_if_needed(
     if age < TIMING.pool_survey or not (may_shrink or headroom(pool, machines, moment)):
         return None
     try:
-        async with asyncio.timeout(_DEADLINE_SECONDS), live_cluster(backend, cluster) as kube:
+        async with asyncio.timeout(_DEADLINE_SECONDS), connector.connect(cluster) as kube:
             if may_shrink or could_serve(pool, (await _pods(kube, _UNPLACED)).pending):
                 return await _everything(kube)
     except TimeoutError:

@@ -31,7 +31,6 @@ from services.backend import Backend
 from services.clusters.credentials import (
     NOT_CONNECTED,
     DifferentCluster,
-    stored_access,
     verify_identity,
 )
 from services.reconcilers.runtime.controller import Reconciler
@@ -106,9 +105,9 @@ class _Installation:
         is_same_cluster = record.cluster_uid in (None, cluster.cluster_uid)
         if run and run.finished_at and is_same_cluster and (run.error or not self._is_leaving):
             return await self._report_outcome(run)
-        if (access := stored_access(self._backend, cluster)) is None:
+        if (access := self._backend.connector.access(cluster)) is None:
             return await self.report(PluginPhase.UNREACHABLE, NOT_CONNECTED)
-        async with KubeClient(access, self._backend.egress) as kube:
+        async with KubeClient(access, self._backend.connector.egress) as kube:
             await self._recognise(kube)
             return await self._carry_out(kube)
 

@@ -4,7 +4,9 @@ import random
 from dataclasses import replace
 
 from adapters.helm import HelmError, ReleaseState
+from adapters.keys.ring import KeyRing
 from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.mongo.store import Store
 from entities.built_clusters.cluster import BUILT_CLUSTERS
 from entities.charts.chart import ChartError
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
@@ -12,11 +14,10 @@ from entities.clusters.kubeconfig import ClusterAccess
 from entities.releases.release import HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.status import Step
-from services.backend import Backend
 from services.clusters.credentials import (
     NOT_CONNECTED,
+    ClusterConnector,
     DifferentCluster,
-    stored_access,
     verify_identity,
 )
 from services.reconcilers.releases.context import ReleaseContext
@@ -26,7 +27,7 @@ from services.reconcilers.releases.rollout import helm_failure, roll_out
 from services.reconcilers.releases.steps import ReleaseSteps
 from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.runtime.steps import Outcome, StopStep, failed, passed, waiting
-from services.releases.charts import is_ours
+from services.releases.charts import Charts, is_ours
 from services.releases.secrets import secrets_of
 
 _LONGEST_PAUSE_SECONDS = 120
@@ -44,28 +45,30 @@ _OUTAGES = (
 _FORCE = "call infra_deleteHelmRelease with force: true to drop the record without uninstalling"
 
 
-async def attempt(backend: Backend, job: Job[HelmRelease]) -> float | None:
+async def attempt(
+    connector: ClusterConnector, charts: Charts, job: Job[HelmRelease]
+) -> float | None:
     """Returns the pause before the next one."""
     release, ledger = job.record, job.record.status.ledger
     if release.marked_for_deletion and not ledger.started:
         return await _forget(job)
     if all(check.generation != release.record_version for check in release.status.checks.values()):
         ledger.failures = 0
-    secrets = secrets_of(backend, release)
-    steps = ReleaseSteps(backend, job, secrets)
+    secrets = secrets_of(charts.keys, release)
+    steps = ReleaseSteps(charts.keys, job, secrets)
     if ledger.started != release.rollout.number:
         steps.reset()
         await steps.publish()
-    clusters = backend.store.records(CLUSTERS, release.account_name)
+    clusters = charts.store.records(CLUSTERS, release.account_name)
     cluster = await clusters.get({"_id": release.cluster_id})
     if cluster is None or cluster.marked_for_deletion:
         return await _forget(job)
-    if (access := stored_access(backend, cluster)) is None:
-        return await _wait_for_access(backend, steps, cluster)
+    if (access := connector.access(cluster)) is None:
+        return await _wait_for_access(charts.store, steps, cluster)
     try:
-        await _work(backend, release, secrets, steps, cluster, access)
+        await _work(connector, charts, release, secrets, steps, cluster, access)
     except (StopStep, KubeError, HelmError, ChartError, DifferentCluster) as error:
-        return await _report_failure(backend, job, steps, error)
+        return await _report_failure(charts.store, charts.keys, job, steps, error)
     if release.marked_for_deletion:
         return await _forget(job)
     ledger.failures = 0
@@ -73,9 +76,9 @@ async def attempt(backend: Backend, job: Job[HelmRelease]) -> float | None:
     return _spread(release.spec.drift_interval_seconds)
 
 
-async def _wait_for_access(backend: Backend, steps: ReleaseSteps, cluster: ClusterRecord) -> float:
+async def _wait_for_access(store: Store, steps: ReleaseSteps, cluster: ClusterRecord) -> float:
     """A built cluster gets its credentials without a new version, so nothing would wake this."""
-    built = backend.store.records(BUILT_CLUSTERS, cluster.account_name)
+    built = store.records(BUILT_CLUSTERS, cluster.account_name)
     is_built = bool(await built.documents({"_id": cluster.id}, ["_id"]))
     steps.report(
         Step.CONNECTION, waiting("The cluster is not up yet." if is_built else NOT_CONNECTED)
@@ -85,7 +88,8 @@ async def _wait_for_access(backend: Backend, steps: ReleaseSteps, cluster: Clust
 
 
 async def _work(
-    backend: Backend,
+    connector: ClusterConnector,
+    charts: Charts,
     release: HelmRelease,
     secrets: ReleaseSecrets,
     steps: ReleaseSteps,
@@ -93,11 +97,11 @@ async def _work(
     access: ClusterAccess,
 ) -> None:
     async with (
-        KubeClient(access, backend.egress) as kube,
-        backend.helm.release(access, release.namespace, release.spec.release_name) as helm,
+        KubeClient(access, connector.egress) as kube,
+        charts.helm.release(access, release.namespace, release.spec.release_name) as helm,
     ):
         await verify_identity(kube, cluster)
-        context = ReleaseContext(backend, release, secrets, steps, kube, helm)
+        context = ReleaseContext(charts, release, secrets, steps, kube, helm)
         latest = await context.observe()
         if release.status.ledger.started != release.rollout.number:
             await stop_hooks(context)
@@ -138,7 +142,7 @@ async def _forget(job: Job[HelmRelease]) -> float:
 
 
 async def _report_failure(
-    backend: Backend, job: Job[HelmRelease], steps: ReleaseSteps, error: _Error
+    store: Store, keys: KeyRing, job: Job[HelmRelease], steps: ReleaseSteps, error: _Error
 ) -> float | None:
     """Also on a version that a rename made meanwhile, or what failed would be deployed again."""
     step = steps.current
@@ -150,11 +154,11 @@ async def _report_failure(
         except Superseded:
             if pause is not None:
                 raise
-            await job.reload(backend.store)
+            await job.reload(store)
             if job.record.rollout != release.rollout:
                 raise
             job.record.status, job.record.history = release.status, release.history
-            steps = ReleaseSteps(backend, job, secrets_of(backend, job.record))
+            steps = ReleaseSteps(keys, job, secrets_of(keys, job.record))
             steps.current = step
         else:
             return pause

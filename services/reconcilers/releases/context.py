@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 from adapters.helm import Release, ReleaseState
 from adapters.kubernetes import KubeClient
+from entities.charts.chart import Chart
 from entities.releases.release import HelmRelease
 from entities.releases.spec import ReleaseSecrets
 from entities.releases.values import values_file
-from services.backend import Backend
 from services.reconcilers.releases.steps import ReleaseSteps
-from services.releases.charts import is_ours
+from services.releases.charts import Charts, is_ours
 
 
 @dataclass(frozen=True)
 class ReleaseContext:
-    backend: Backend
+    charts: Charts
     release: HelmRelease
     secrets: ReleaseSecrets
     steps: ReleaseSteps
@@ -24,6 +24,9 @@ class ReleaseContext:
     @property
     def values(self) -> bytes:
         return values_file(self.secrets.values, self.secrets.values_yaml)
+
+    async def chart(self) -> Chart:
+        return await self.charts.fetch(self.release, self.secrets)
 
     async def observe(self) -> ReleaseState | None:
         """Helm's latest revision, which also goes into the status unless it is somebody else's."""

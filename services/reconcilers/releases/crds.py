@@ -3,7 +3,7 @@
 from adapters.helm import DefinitionPlan, HelmError
 from entities.charts.chart import Chart, ChartError
 from services.reconcilers.releases.context import ReleaseContext
-from services.releases.charts import chart_of, crd_policy
+from services.releases.charts import crd_policy
 
 
 async def apply_crds(context: ReleaseContext, chart: Chart) -> None:
@@ -19,7 +19,7 @@ async def survey_crds(context: ReleaseContext) -> str:
     if release.status.ledger.crds is not None:
         return ""
     try:
-        chart = await chart_of(context.backend, release, context.secrets)
+        chart = await context.chart()
         plans = await context.helm.plan_definitions(chart, context.values, crd_policy(release))
     except ChartError as error:
         return f"The chart cannot be fetched, so its CRDs were not compared: {error}."

@@ -12,7 +12,6 @@ from services.reconcilers.releases.crds import apply_crds, survey_crds
 from services.reconcilers.releases.rollout import deploy, fetch, record_deployed
 from services.reconcilers.runtime.steps import StopStep, failed, passed
 from services.releases.charts import (
-    chart_of,
     compare_crds,
     is_as_deployed,
     is_foreign,
@@ -82,7 +81,7 @@ async def _put_back(context: ReleaseContext, latest: ReleaseState) -> None:
     release, helm = context.release, context.helm
     crds = await compare_crds(helm, release)
     if crds.missing or (crds.outdated and release.is_to_be_repaired):
-        await apply_crds(context, await chart_of(context.backend, release, context.secrets))
+        await apply_crds(context, await context.chart())
         release.status.last_drift_correction = now()
     if await helm.correct(
         latest, release.spec.drift_ignore, only_missing=not release.corrects_drift

@@ -102,7 +102,7 @@ def _pod_spec(context: ReleaseContext, hook: Hook, job_vars: JobVars) -> Documen
     names_its_interpreter = context.secrets.scripts[hook].startswith("#!")
     container = {
         "name": "hook",
-        "image": job_vars.image or context.backend.hook_image,
+        "image": job_vars.image or context.charts.hook_image,
         "command": [file] if names_its_interpreter else ["sh", "-e", file],
         # By reference, because `run_job` masks the values of variables in its messages.
         "env": [

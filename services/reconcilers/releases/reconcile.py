@@ -20,7 +20,6 @@ from services.backend import Backend
 from services.reconcilers.releases.attempt import attempt
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job, Superseded
-from services.releases.charts import newer_version
 from services.releases.secrets import secrets_of
 
 _POLL_SECONDS = 0.5
@@ -37,7 +36,7 @@ def release_reconciler(backend: Backend) -> Reconciler[HelmRelease]:
 async def _reconcile(backend: Backend, job: Job[HelmRelease]) -> float | None:
     if job.record.status.ledger.abandoned == job.record.rollout.number:
         return None
-    work = asyncio.ensure_future(attempt(backend, job))
+    work = asyncio.ensure_future(attempt(backend.connector, backend.charts, job))
     release = job.record
     await race(
         work, _until_superseded(backend, release, {"rollout.number": release.rollout.number})
@@ -69,7 +68,7 @@ async def _note_newer_version(backend: Backend, job: Job[HelmRelease]) -> None:
         return
     with suppress(ChartError, TimeoutError):
         async with asyncio.timeout(_LOOKUP_SECONDS):
-            found = await newer_version(backend, release, secrets_of(backend, release))
+            found = await backend.charts.newer_version(release, secrets_of(backend.keys, release))
         release.status.available_version = found
     ledger.versions_checked_at, ledger.versions_checked_for = now(), release.record_version
     await job.publish()

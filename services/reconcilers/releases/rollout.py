@@ -19,7 +19,6 @@ from services.reconcilers.runtime.steps import StopStep, failed, passed
 from services.reconcilers.workloads.pod_diagnosis import diagnose
 from services.releases.charts import (
     asks_for_what_is_deployed,
-    chart_of,
     is_foreign,
     is_installed,
     is_ours,
@@ -58,7 +57,7 @@ async def _adopt_as_it_is(context: ReleaseContext) -> bool:
     """Mark the release as ours without running Helm. False if the spec asks for a change."""
     release, steps, helm = context.release, context.steps, context.helm
     unchanged = await keep_what_is_live(helm, release, context.secrets)
-    release.sealed = context.backend.keys.seal(release, context.secrets)
+    release.sealed = context.charts.keys.seal(release, context.secrets)
     if unchanged is None:
         return False
     ledger = release.status.ledger
@@ -112,7 +111,7 @@ async def _refuse_conflicts(context: ReleaseContext, chart: Chart, *, may_adopt:
 async def fetch(context: ReleaseContext) -> Chart:
     release, spec, status = context.release, context.release.spec, context.release.status
     await context.steps.begin(Step.CHART)
-    chart = await chart_of(context.backend, release, context.secrets)
+    chart = await context.chart()
     status.resolved_version, status.chart_digest = chart.version, chart.digest
     status.ledger.resolved_for = spec.chart
     repository = repository_of(spec, chart.digest)

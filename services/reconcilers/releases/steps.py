@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from adapters.helm import ReleaseState, Revision
+from adapters.keys.ring import KeyRing
 from entities.records.status import CheckMeta, CheckState
 from entities.releases.release import ROLLOUT_LABEL, HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.status import HelmRevision, Step
-from services.backend import Backend
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Outcome, Steps, passed, running, waiting
 from services.releases.secrets import report_of, seal_report
@@ -30,15 +30,15 @@ _UNINSTALLING = (Hook.PRE_UNINSTALL, Step.UNINSTALL, Hook.POST_UNINSTALL)
 class ReleaseSteps(Steps):
     """Also seals each outcome's `detail` into the release, for members to read."""
 
-    def __init__(self, backend: Backend, job: Job[HelmRelease], secrets: ReleaseSecrets) -> None:
-        self._backend, self._job, self._release = backend, job, job.record
+    def __init__(self, keys: KeyRing, job: Job[HelmRelease], secrets: ReleaseSecrets) -> None:
+        self._keys, self._job, self._release = keys, job, job.record
         self.names = _steps(job.record, secrets)
         self.current: str = Step.CONNECTION
         """The step that an error belongs to."""
         super().__init__(
             job.record, [CheckMeta(name=step, title=_TITLES[step]) for step in self.names]
         )
-        self._sealed_report = report_of(backend, job.record)
+        self._sealed_report = report_of(keys, job.record)
         self._report = self._sealed_report.model_copy(deep=True)
 
     def is_done(self, step: str) -> bool:
@@ -91,7 +91,7 @@ class ReleaseSteps(Steps):
 
     async def publish(self) -> None:
         if self._report != self._sealed_report:
-            self._release.status.report = seal_report(self._backend, self._release, self._report)
+            self._release.status.report = seal_report(self._keys, self._release, self._report)
             self._sealed_report = self._report.model_copy(deep=True)
         await self._job.publish()
 

@@ -103,10 +103,10 @@ async def test_both_clouds_calls_count_under_their_operations(backend, aws, gcp,
     key, refused = parse_gcp_key(gcp.create_key()), parse_gcp_key(gcp.create_key("denied"))
     gcp.deny("denied")
 
-    await backend.clouds["aws"].check_access(aws.administrator)
-    await backend.clouds["aws"].site(aws.administrator, "us-east-1", "nodes").regions()
-    await backend.clouds["gcp"].check_access(refused)
-    await backend.clouds["gcp"].site(key, "us-central1").regions()
+    await backend.cloud_sites.clouds["aws"].check_access(aws.administrator)
+    await backend.cloud_sites.clouds["aws"].site(aws.administrator, "us-east-1", "nodes").regions()
+    await backend.cloud_sites.clouds["gcp"].check_access(refused)
+    await backend.cloud_sites.clouds["gcp"].site(key, "us-central1").regions()
 
     calls = (await scrape(port)).matching("fleetgraph_cloud_calls_total")
     assert {tuple(map(each.labels.get, ("cloud", "operation", "result"))) for each in calls} >= {

@@ -5,7 +5,6 @@ import hashlib
 import re
 import time
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -13,7 +12,7 @@ import pytest
 import yaml
 
 from adapters.oidc import Issuers
-from tests.support.api.in_process import client_of
+from tests.support.api.in_process import client_of, with_issuers
 from tests.support.components.canned_http import Answer, serving
 from tests.support.components.oidc import AUDIENCE, DISCOVERY, BareIssuer
 
@@ -53,7 +52,7 @@ def site(backend, issuer):
     ):
         rule = {"claims": {by: group}, "accounts": account, "role": role}
         trusted = issuer.trusted(rules=[rule], login=login, audiences=[AUDIENCE, "ci"])
-        async with client_of(replace(backend, issuers=Issuers([trusted])), **settings) as http:
+        async with client_of(with_issuers(backend, Issuers([trusted])), **settings) as http:
             yield http
 
     return site
@@ -249,7 +248,7 @@ async def test_a_failure_of_userinfo_keeps_out_nobody_whom_the_id_token_admits(b
     offer_userinfo(issuer, {}, 502)
     rules = [{"claims": {name: "ops"}, "operator": True} for name in ("groups", "teams")]
     issuers = Issuers([issuer.trusted(rules=rules, login=LOGIN)])
-    async with client_of(replace(backend, issuers=issuers)) as http:
+    async with client_of(with_issuers(backend, issuers)) as http:
         assert await finish(http, issuer, await begin(http)) == "/"
     assert len(issuer.userinfo_requests) == 1
 

@@ -13,7 +13,7 @@ from adapters.oidc import Issuers
 from app.settings.settings import Settings
 from entities.agents.bundle import AgentBundle
 from entities.errors import StartupError
-from tests.support.api.in_process import Api, client_of
+from tests.support.api.in_process import Api, client_of, with_issuers
 from tests.support.api.operations import create_cluster
 from tests.support.api.waits import WAIT, begun
 from tests.support.components.canned_http import serving
@@ -69,7 +69,7 @@ async def test_a_subjects_tokens_sessions_and_sockets_share_its_rate(backend, op
 async def test_a_new_jwt_or_another_account_brings_no_new_allowance(backend, operator, api):
     issuer = BareIssuer()
     with serving(issuer.respond) as issuer.url:
-        trusting = replace(backend, issuers=Issuers([issuer.trusted()]))
+        trusting = with_issuers(backend, Issuers([issuer.trusted()]))
         async with client_of(trusting, max_requests_per_minute=1) as http:
             jwts = [issuer.token(jti="1"), issuer.token(jti="2"), issuer.token(sub="another")]
             assert await statuses(*(Api(http, each).post(ME) for each in jwts)) == [200, 429, 200]

@@ -1,13 +1,12 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 import pytest
 
 from app.settings.identity import IdentitySettings
 from tests.support.api import operations as ops
-from tests.support.api.in_process import Api, client_of
+from tests.support.api.in_process import Api, client_of, with_issuers
 from tests.support.components.canned_http import Answer
 from tests.support.components.oidc import AUDIENCE, DISCOVERY, bare_issuer, sign_in
 from tests.support.components.server import Server
@@ -34,7 +33,7 @@ def trusting(backend, tmp_path):
     @asynccontextmanager
     async def trusting(rules_by_url):
         issuers = IdentitySettings(oidc_issuers=write_issuers(tmp_path, rules_by_url)).issuers()
-        async with client_of(replace(backend, issuers=issuers)) as http:
+        async with client_of(with_issuers(backend, issuers)) as http:
             yield http
 
     return trusting

@@ -1,14 +1,13 @@
 """Rules on addresses need the issuer's proof, and a refusal says what was missing."""
 
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 import pytest
 
 from adapters.oidc import Issuers
 from entities.access.issuers import TrustedIssuer
 from entities.errors import Forbidden
-from tests.support.api.in_process import Api, client_of
+from tests.support.api.in_process import Api, client_of, with_issuers
 from tests.support.components.oidc import bare_issuer
 
 GOOGLE, GITHUB = "https://accounts.google.com", "https://token.actions.githubusercontent.com"
@@ -34,7 +33,7 @@ def trusting(backend):
     async def trusting(*rules, **settings):
         with bare_issuer() as issuer:
             issuers = Issuers([issuer.trusted(rules=list(rules), **settings)])
-            async with client_of(replace(backend, issuers=issuers)) as http:
+            async with client_of(with_issuers(backend, issuers)) as http:
                 yield lambda account=None, **claims: Api(http, issuer.token(**claims), account)
 
     return trusting

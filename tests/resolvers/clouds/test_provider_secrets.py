@@ -85,7 +85,7 @@ async def test_a_role_works_once_it_trusts_the_broker_with_the_generated_id(api,
 
 
 async def test_a_role_needs_a_broker(api, backend, monkeypatch):
-    monkeypatch.setattr(backend.clouds["aws"], "broker", None)
+    monkeypatch.setattr(backend.cloud_sites.clouds["aws"], "broker", None)
     refusal = await api.refusal(CREATE_SECRET, secret=with_role("1" * 12))
     assert refusal["code"] == "UNSUPPORTED"
 

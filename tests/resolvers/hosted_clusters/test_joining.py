@@ -99,10 +99,10 @@ async def test_add_ons_are_accepted_and_repaired_except_for_the_pod_network(api,
     async with ControlPlane(tmp_path, controllers=False) as plane:
         spec = {"serviceCIDR": "10.96.0.0/16", "registryMirrors": mirrors}
         cluster = await running_in(plane, api, backend, **spec)
-        pki, at = renew_leaves(backend, cluster, [], []), Exposure("127.0.0.1", plane.port, {})
+        pki, at = renew_leaves(backend.keys, cluster, [], []), Exposure("127.0.0.1", plane.port, {})
 
         async def images():
-            await workers.prepare(backend, cluster, pki, at)
+            await workers.prepare(backend.connector, cluster, pki, at)
             found = await plane.get_json("daemonsets,deployments", "--namespace=kube-system")
             return set(re.findall(r'"image": "([^":]+)', json.dumps(found)))
 

@@ -37,7 +37,9 @@ async def stored(backend, api):
 
 async def source(backend, api):
     release = await stored(backend, api)
-    return await source_of(backend, release, secrets_of(backend, release))
+    return await source_of(
+        backend.store, backend.charts.clouds, release, secrets_of(backend.keys, release)
+    )
 
 
 @pytest.mark.parametrize(
@@ -127,7 +129,7 @@ async def test_a_client_key_is_sealed_kept_and_removed_with_its_certificate(api,
     assert "PRIVATE KEY" not in str(await dump(backend, api.account))
 
     await api.call(UPDATE, **given(repoCertPem=""))
-    assert not secrets_of(backend, await stored(backend, api)).repo_key_pem
+    assert not secrets_of(backend.keys, await stored(backend, api)).repo_key_pem
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,9 @@ def test_no_module_in_services_names_a_cloud():
 @pytest.mark.parametrize("provider", ["azure", "hosted", "byok", "unheard-of"])
 def test_a_provider_without_an_adapter_is_refused(backend, provider):
     with pytest.raises(Unsupported, match=f"{provider} is not supported"):
-        backend.clouds[provider]
+        backend.cloud_sites.clouds[provider]
 
 
 def test_a_listed_cloud_must_be_given_its_adapter(backend):
     with pytest.raises(ValueError, match="no adapter is given for aws"):
-        Clouds(backend.keys, [GcpCloud(None, EgressPolicy())])
+        Clouds(backend.keys, [GcpCloud(None, EgressPolicy())], "")

@@ -120,8 +120,8 @@ async def test_a_rotation_reseals_everything_and_changes_nothing_else(server):
             assert (after[key].pop("revision") > old.pop("revision")) == bool(keys_in(old))
             assert without_seals(after[key]) == without_seals(old)
     records = server.store.records
-    assert report_of(server, await release_of(server)).notes == "noted"
-    assert hosted_pki_of(server, await records(HOSTED_CLUSTERS, ACCOUNT).get({}))
+    assert report_of(server.keys, await release_of(server)).notes == "noted"
+    assert hosted_pki_of(server.keys, await records(HOSTED_CLUSTERS, ACCOUNT).get({}))
     cluster = await records(BYOK_CLUSTERS, ACCOUNT).get({"metadata.name": "by-agent"})
     assert open_token(server.keys, ACCOUNT, cluster.id, cluster.sealed_token).startswith("fga_")
     census = await open_all(server.store, server.keys)
@@ -151,9 +151,9 @@ async def test_a_reconciler_with_an_old_copy_keeps_the_reseal_but_can_replace_th
     await job.publish()
     assert keys_in(await dump(server)) == {rotated.key_id}
 
-    job.record.status.report = seal_report(server, job.record, ReleaseReport(notes="newer"))
+    job.record.status.report = seal_report(server.keys, job.record, ReleaseReport(notes="newer"))
     await job.publish()
-    assert report_of(server, await release_of(server)).notes == "newer"
+    assert report_of(server.keys, await release_of(server)).notes == "newer"
     await leases.release_all()
 
 

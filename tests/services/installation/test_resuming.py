@@ -5,7 +5,6 @@ import os
 import pty
 import re
 import subprocess
-from dataclasses import replace
 
 import httpx
 import pytest
@@ -24,6 +23,7 @@ from tests.support.api.in_process import (
     client_of,
     reconciling,
     recycled_backend,
+    with_issuers,
 )
 from tests.support.api.operations import create_cluster
 from tests.support.components import agents, sockets
@@ -118,7 +118,7 @@ async def test_only_operators_get_in_until_somebody_confirms_what_comes_back(old
             sent = {"json": {"token": leaver.token}, "headers": {"Origin": url}}
             assert (await browser.post("/auth/session", **sent)).status_code == 503
         with bare_issuer() as issuer:
-            trusting = replace(backend, issuers=Issuers([issuer.trusted()]))
+            trusting = with_issuers(backend, Issuers([issuer.trusted()]))
             async with client_of(trusting) as with_issuer:
                 assert await status_of(with_issuer, issuer.token()) == 503
         for credential in (hub, newer_hub):

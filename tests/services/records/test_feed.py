@@ -17,7 +17,6 @@ from entities.access.rules import Scope
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.records.changes import RecordSelector
 from entities.records.record import SYSTEM, Metadata
-from services.access.authentication import authenticate
 from services.records import feed as record_feed
 from services.records import subscriptions
 from services.records.feed import RecordFeed
@@ -57,7 +56,7 @@ async def test_reconcilers_and_a_thousand_subscribers_share_one_stream_and_one_r
     live_api, live_backend, monkeypatch
 ):
     database = live_backend.store.database
-    caller = await authenticate(live_backend, live_api.token, None, "")
+    caller = await live_backend.authenticator.authenticate(live_api.token, None, "")
     of_reconcilers = await eventually(lambda: streams_on(database))
     reads, documents = [], Records.documents
 

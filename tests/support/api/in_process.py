@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -168,3 +169,7 @@ async def live_api(live_backend):
         api = await Api(http, OPERATOR_TOKEN).new_account()
         yield api
         await detach_all(api)
+
+
+def with_issuers(backend, issuers):
+    return replace(backend, authenticator=replace(backend.authenticator, issuers=issuers))

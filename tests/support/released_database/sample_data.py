@@ -6,7 +6,6 @@ from app.http.credentials import TOKEN_COOKIE
 from entities.records.idempotency import KEY_HEADER
 from entities.vpns.gateway_protocol import HUB_PATH
 from services.access import sessions
-from services.access.authentication import sign_in
 from services.agents import sign_in as agent_sign_in
 from tests.support.api import hosted_clusters, plugins, releases
 from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of
@@ -105,7 +104,7 @@ async def _connect_an_agent(backend, api):
 
 async def _credentials(backend, api):
     viewer = await api.with_role("viewer")
-    session = await sign_in(backend, viewer.token, timedelta(hours=1))
+    session = await backend.authenticator.sign_in(viewer.token, timedelta(hours=1))
     await sessions.create_link(backend.store, OPERATOR_TOKEN)
     hub = {"Authorization": f"Bearer {await vpn_lab.issue(api, gvpn=NAME)}"}
     return {

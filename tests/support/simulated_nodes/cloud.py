@@ -246,10 +246,17 @@ class SimulatedFleet:
     async def _run_cluster(self, cluster):
         name, address = cluster.metadata.name, urlsplit(cluster.endpoint).hostname
         assert IPv4Address(address).is_loopback
-        access = issue_access(self.backend, cluster, cluster.endpoint, "fleet", timedelta(days=1))
-        plane = managed_plane(self._directory / cluster.id, address, pki_of(self.backend, cluster))
+        access = issue_access(
+            self.backend.keys, cluster, cluster.endpoint, "fleet", timedelta(days=1)
+        )
+        plane = managed_plane(
+            self._directory / cluster.id, address, pki_of(self.backend.keys, cluster)
+        )
         registered = set()
-        async with plane, KubeClient(access, self.backend.egress, request_timeout=5) as kube:
+        async with (
+            plane,
+            KubeClient(access, self.backend.connector.egress, request_timeout=5) as kube,
+        ):
             self.planes[name] = plane
             while await self._records(MANAGED_CLUSTERS).get({"_id": cluster.id}):
                 # Tests stop the API server, and change objects at any time.
@@ -265,7 +272,9 @@ class SimulatedFleet:
         alive = {each.metadata.name: each for each in machines if each.instance_id in running}
         for name, machine in alive.items():
             if name not in registered and self._may_join(machine):
-                sizes = await instance_types(self.backend, cluster.account_name, machine.spec.place)
+                sizes = await instance_types(
+                    self.backend.cloud_sites, cluster.account_name, machine.spec.place
+                )
                 size = next(each for each in sizes if each.name == machine.spec.instance_type)
                 if name not in await _node_names(kube):
                     await kube.create("/api/v1/nodes", node_manifest(machine, size))

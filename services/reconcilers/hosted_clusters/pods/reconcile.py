@@ -18,8 +18,7 @@ from entities.hosted_clusters.pki import HostedPki
 from entities.records.kind import NAME
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
-from services.backend import Backend
-from services.clusters.credentials import live_cluster
+from services.clusters.credentials import ClusterConnector
 from services.reconcilers.hosted_clusters.pods import access, namespace, rollout, workers
 from services.reconcilers.hosted_clusters.runner import Exposure
 from services.reconcilers.runtime.job import Job
@@ -29,8 +28,8 @@ _Change = Callable[[KubeClient, Workload], Awaitable[Outcome]]
 
 
 class PodRunner:
-    def __init__(self, backend: Backend, job: Job[HostedCluster]) -> None:
-        self._backend, self._job = backend, job
+    def __init__(self, connector: ClusterConnector, job: Job[HostedCluster]) -> None:
+        self._connector, self._job = connector, job
         self._is_k3s = job.record.spec.distribution is Distribution.K3S
         self._open = AsyncExitStack()
         self._kube: KubeClient | None = None
@@ -65,7 +64,7 @@ class PodRunner:
             kube = await self._host()
             if not (claimed := await namespace.claim(kube, self._job)).has_passed:
                 return claimed
-            egress, cluster = self._backend.egress, self._job.record
+            egress, cluster = self._connector.egress, self._job.record
             exposed = await access.expose(kube, egress, cluster, self._known_host)
         except KubeError as error:
             return self._refusal(error)
@@ -78,7 +77,7 @@ class PodRunner:
             return await self._roll_out(Component(step), pki, rollout.apply)
         assert self._exposure
         if self._prepared_for != self._exposure:
-            await workers.prepare(self._backend, self._job.record, pki, self._exposure)
+            await workers.prepare(self._connector, self._job.record, pki, self._exposure)
             self._prepared_for = self._exposure
         return passed()
 
@@ -121,7 +120,7 @@ class PodRunner:
         if not self._is_k3s:
             return upstream.workload(cluster, component, pki)
         host, _, port = (cluster.endpoint or "").removeprefix("https://").partition(":")
-        address, *_ = await access.addresses_of(host, self._backend.egress)
+        address, *_ = await access.addresses_of(host, self._connector.egress)
         return k3s.workload(cluster, pki.authorities, host, address, int(port))
 
     async def _host(self) -> KubeClient:
@@ -132,7 +131,7 @@ class PodRunner:
             try:
                 if (host := await self._host_record()) is None:
                     raise Unavailable("It is no longer on record. Delete this cluster.")
-                self._kube = await self._open.enter_async_context(live_cluster(self._backend, host))
+                self._kube = await self._open.enter_async_context(self._connector.connect(host))
             except ApiError as error:
                 self._unreachable = Unavailable(self._about_host(error))
                 raise self._unreachable from None
@@ -140,7 +139,7 @@ class PodRunner:
 
     async def _host_record(self) -> ClusterRecord | None:
         cluster = self._job.record
-        clusters = self._backend.store.records(CLUSTERS, cluster.account_name)
+        clusters = self._connector.store.records(CLUSTERS, cluster.account_name)
         return await clusters.get({NAME: cluster.spec.hosted.host_cluster})
 
     def _refusal(self, error: KubeError) -> Outcome:

@@ -10,8 +10,7 @@ from entities.hosted_clusters.objects.workloads import mirrored
 from entities.hosted_clusters.pki import HostedPki
 from entities.hosted_clusters.versions import series_of, upstream_image
 from entities.records.status import CheckMeta
-from services.backend import Backend
-from services.clusters.credentials import live_cluster
+from services.clusters.credentials import ClusterConnector
 from services.reconcilers.hosted_clusters.pods import objects
 from services.reconcilers.hosted_clusters.pods.access import addresses_of
 from services.reconcilers.hosted_clusters.runner import Exposure
@@ -24,7 +23,9 @@ STEP = CheckMeta(
 )
 
 
-async def prepare(backend: Backend, cluster: HostedCluster, pki: HostedPki, at: Exposure) -> None:
+async def prepare(
+    connector: ClusterConnector, cluster: HostedCluster, pki: HostedPki, at: Exposure
+) -> None:
     spec = cluster.spec
     addons = WorkerAddons(
         release=spec.version,
@@ -36,8 +37,8 @@ async def prepare(backend: Backend, cluster: HostedCluster, pki: HostedPki, at: 
         proxy_image=upstream_image("kube-proxy", spec.version),
         dns_image=series_of(spec.version).coredns_image,
     )
-    addresses = await addresses_of(at.host, backend.egress)
-    async with live_cluster(backend, cluster) as kube:
+    addresses = await addresses_of(at.host, connector.egress)
+    async with connector.connect(cluster) as kube:
         manifests = [_api_endpoints(addresses, at.port), *addons.admission()]
         manifests += [*addons.proxy(), *addons.dns(), *await _pod_network(kube, addons)]
         for manifest in manifests:

@@ -37,7 +37,7 @@ async def owner(operator, backend, gcp):
     await populate(api, backend, gcp)
     await backend.store.records(MACHINES, api.account).set({}, {"consoleTail": "marker-console"})
     releases = backend.store.records(RELEASES, api.account)
-    report = seal_report(backend, await releases.get({}), ReleaseReport(notes="marker-notes"))
+    report = seal_report(backend.keys, await releases.get({}), ReleaseReport(notes="marker-notes"))
     await releases.set({}, {"status.report": report.document()})
     device = await api.one(vpns.GET_DEVICE, name=NAME, vpn=NAME)
     api.secrets = {

@@ -64,8 +64,8 @@ async def test_stored_tokens_are_sealed_once_and_nothing_is_deployed(mongo_url, 
         stored = await dump(backend)
         assert not any(token in str(stored) for token in TOKENS)
         assert [stored["releases"][0]["spec"][name] for name in SWITCHES] == [False] * 3
-        secrets = secrets_of(backend, after)
-        source = await source_of(backend, after, secrets)
+        secrets = secrets_of(backend.keys, after)
+        source = await source_of(backend.store, backend.charts.clouds, after, secrets)
         assert (source.repo_url, source.version, secrets.values) == (CURRENT, "1.2.0", {"a": 1})
         assert secrets.repo_urls[after.status.ledger.repositories["1"].sealed_url_id] == EARLIER
         assert (after.rollout, after.record_version) == (before.rollout, before.record_version)

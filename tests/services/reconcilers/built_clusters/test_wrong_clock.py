@@ -102,7 +102,8 @@ async def test_a_managed_cluster_that_was_made_and_then_started_too_early(mongo_
         await cloud.api.call(RETRY, name="prod")
         await hosted_when(cloud.api, "prod", is_ready, timeout=120)
         before, after = (
-            pki_of(cloud.backend, each).server_ca for each in (early, await cloud.cluster("prod"))
+            pki_of(cloud.backend.keys, each).server_ca
+            for each in (early, await cloud.cluster("prod"))
         )
         assert (is_valid(before.certificate), is_valid(after.certificate)) == (False, True)
         assert before.key == after.key

@@ -251,7 +251,10 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
     await ops.create_cluster(api, "c", kubeconfig=control_plane.kubeconfig)
     stand_in = StandIn(backend, api.account, CLUSTERS, "c")
     first = await stand_in.job()
-    await alongside(ops.cluster_when(api, "c", ops.is_synced), reconcile_attached(backend, first))
+    await alongside(
+        ops.cluster_when(api, "c", ops.is_synced),
+        reconcile_attached(backend.connector, backend.agent_bundle, first),
+    )
     await first.background.stop()
     timing(mirror_heartbeat=0.05)
     monkeypatch.setattr(findings, "ONLINE_FOR", timedelta(0))
@@ -267,6 +270,8 @@ async def test_a_cluster_whose_lists_wait_too_long_for_their_turn_is_online_but_
         await ops.cluster_when(api, "c", lambda c: c["lastOnlineAt"] > listed["lastOnlineAt"])
 
     try:
-        await alongside(busy_then_idle(), reconcile_attached(backend, job))
+        await alongside(
+            busy_then_idle(), reconcile_attached(backend.connector, backend.agent_bundle, job)
+        )
     finally:
         await job.background.stop()

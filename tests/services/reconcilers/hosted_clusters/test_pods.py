@@ -186,7 +186,7 @@ async def a_pause_holds_up_everything_but_renewal(host, monkeypatch):
 
 
 async def only_the_controller_manager_holds_an_authority(host):
-    pki = pki_of(host.backend, host.record)
+    pki = pki_of(host.backend.keys, host.record)
     keys = {name: getattr(pki, name).key for name in ClusterPki.model_fields if "_ca" in name}
     held = {
         (secret, authority)
@@ -274,7 +274,7 @@ async def test_k3s_runs_behind_a_load_balancer_and_its_volume_goes_with_it(host)
     assert service["spec"]["loadBalancerSourceRanges"] == ["127.0.0.0/8"]
     assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
     assert pod["spec"]["containers"][0]["image"] == "rancher/k3s:v1.34.3-k3s1"
-    assert files["server-ca.crt"] == pki_of(host.backend, host.record).server_ca.certificate
+    assert files["server-ca.crt"] == pki_of(host.backend.keys, host.record).server_ca.certificate
     assert json.loads(files["config.yaml"])["tls-san"] == ["127.0.0.9"]
     assert json.loads(files["config.yaml"])["disable"] == ["traefik"]
 

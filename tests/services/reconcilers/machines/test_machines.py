@@ -9,7 +9,6 @@ from entities.clouds.cloud import MachinePlan
 from entities.clouds.site import SITES
 from entities.kubernetes.scheduling import Taint
 from entities.machines.machine import MachinePhase
-from services.clouds.sites import cloud_site
 from services.machines.life_cycle import respec_machine, resume
 from tests.support.aws.clusters import settled
 from tests.support.restores import ADOPT, REMOVE, unrecorded
@@ -259,10 +258,11 @@ async def test_nothing_is_lost_because_the_cluster_or_the_cloud_is_silent(cloud,
 
 async def test_an_instance_that_no_machine_names_is_kept_until_it_is_removed(cloud):
     cluster, (site,) = await cloud.cluster("shop"), await cloud.sites("shop")
-    aws = await cloud_site(cloud.backend, site.account_name, site.place)
+    aws = await cloud.backend.cloud_sites.open(site.account_name, site.place)
     image = await aws.image(None, "amd64")
     plan = MachinePlan("stray", False, site.zones[0], "t3.medium", image, False, 30, "gp3", "#")
-    owner, before = cluster.owner(cloud.backend.installation_id), instance_ids(cloud.aws)
+    owner = cluster.owner(cloud.backend.cloud_sites.clouds.installation_id)
+    before = instance_ids(cloud.aws)
     stray = await settled(lambda: aws.launch(owner, site.network, plan))
 
     await listings(cloud, 3)

@@ -109,9 +109,10 @@ class MortalServer:
         while True:
             clouds = [
                 AwsCloud(self.cloud.aws.url, None),
-                GcpCloud(self.cloud.gcp.url, backend.egress),
+                GcpCloud(self.cloud.gcp.url, backend.connector.egress),
             ]
-            fresh = replace(backend, clouds=Clouds(backend.keys, clouds))
+            own = Clouds(backend.keys, clouds, backend.cloud_sites.clouds.installation_id)
+            fresh = replace(backend, cloud_sites=replace(backend.cloud_sites, clouds=own))
             mortal = [
                 replace(each, reconcile=partial(self._run, each.reconcile))
                 for each in reconcilers(fresh)

@@ -11,7 +11,6 @@ from adapters.kubernetes import KubeClient
 from entities.base import now
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.machines.machine import MachinePhase
-from services.clusters.credentials import stored_access
 from tests.support.api.managed_clusters import (
     CREATE,
     DELETE,
@@ -76,7 +75,7 @@ async def test_one_mutation_gives_a_mirrored_cluster_and_another_an_empty_accoun
     assert got["nodes"]["edges"] == [{"node": {"cluster": {"adminKubeconfig": None}}}]
     encoded = (await api.one(KUBECONFIG, name="shop"))["adminKubeconfig"]
     admin = parse_kubeconfig(base64.b64decode(encoded["value"]).decode(), None)
-    async with KubeClient(admin, backend.egress) as kube:
+    async with KubeClient(admin, backend.connector.egress) as kube:
         assert await kube.cluster_uid() == cluster["clusterUID"]
     certificate = x509.load_pem_x509_certificate(admin.client_certificate.encode())
     assert certificate.not_valid_after_utc <= now() + timedelta(hours=8)
@@ -206,7 +205,7 @@ async def test_the_servers_certificate_is_renewed_unnoticed(simulated_fleet, tim
     async with asyncio.timeout(120):
         while len(certificates) < 3:
             cluster = await simulated_fleet.cluster("shop")
-            certificates.add(stored_access(simulated_fleet.backend, cluster).client_certificate)
+            certificates.add(simulated_fleet.backend.connector.access(cluster).client_certificate)
             assert cluster.status.model_dump() == before.status.model_dump()
             assert cluster.record_version == 1
             await asyncio.sleep(0.05)

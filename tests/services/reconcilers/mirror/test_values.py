@@ -173,7 +173,7 @@ async def test_objects_of_format_2_get_the_right_status_or_none(viewer, backend,
         await database[PODS.collection].update_many(has_list, {"$unset": {path: True}})
     await database[INSTALLATION].update_one({}, {"$set": {"formatVersion": 2}})
 
-    await prepare(backend.store, backend.keys.path, str, backend.masking)
+    await prepare(backend.store, backend.keys.path, str, backend.connector.masking)
 
     unknown = {each["displayName"] for each in before["pods"] if "initContainers" in each["spec"]}
     for kind, rows in tables.items():

@@ -27,7 +27,7 @@ async def pools(mongo_url, tmp_path_factory):
 
 async def test_a_fixed_pool_keeps_its_size_and_labels_without_reading_pods(pools, monkeypatch):
     looks = []
-    monkeypatch.setattr("services.reconcilers.node_pools.survey.live_cluster", looks.append)
+    monkeypatch.setattr("services.reconcilers.node_pools.survey._pods", lambda *a: looks.append(a))
     await pools.create("fixed", 1, 1, nodeLabels={"old": "a"})
     pool = await pools.settled("fixed", 1)
     assert pool["spec"]["aws"]["vpcSubnetId"].startswith("subnet-")

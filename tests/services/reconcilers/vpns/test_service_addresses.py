@@ -36,7 +36,7 @@ async def mirror(api, backend):
     job = Job(CLUSTERS, cluster, await leases.acquire(lease_key(CLUSTERS, cluster.id)))
 
     async def relist(*pages, complete=True):
-        mirror = MirroredObjects(backend.store, job, SERVICES, backend.masking)
+        mirror = MirroredObjects(backend.store, job, SERVICES, backend.connector.masking)
         sink = ServiceAddresses(backend.store, job, mirror)
         await sink.begin_list()
         for page in pages:
