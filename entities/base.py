@@ -1,6 +1,6 @@
 """The base class of every model.
 
-A shape is written once, as a model. Its aliases are both the GraphQL names and the MongoDB keys,
+Each type is written once, as a model. Its aliases are both the GraphQL names and the MongoDB keys,
 and its docstrings are the GraphQL descriptions.
 """
 

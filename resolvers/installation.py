@@ -1,4 +1,4 @@
-"""What a restore leaves for a person to decide: machines without a record, and expiries."""
+"""The decisions that a restore leaves open: machines without a record, and held expiries."""
 
 from typing import Annotated
 

@@ -8,12 +8,12 @@ from adapters.bootstrap.cloud_config import MAX_USER_DATA_BYTES, user_data
 from adapters.bootstrap.etcd_members import remove_etcd_member
 from adapters.bootstrap.joining import JoinToken, join_secret, join_token, needs_token
 from adapters.bootstrap.node_boot import NodeBoot, NodeRole
-from adapters.bootstrap.outside_machine import Invitation
+from adapters.bootstrap.outside_machine import JoinDetails
 from adapters.bootstrap.worker_addons import WorkerAddons
 
 __all__ = [
     "MAX_USER_DATA_BYTES",
-    "Invitation",
+    "JoinDetails",
     "JoinToken",
     "NodeBoot",
     "NodeRole",

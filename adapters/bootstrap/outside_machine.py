@@ -14,7 +14,7 @@ _END = "END_OF_JOIN"
 
 
 @dataclass(frozen=True, repr=False)
-class Invitation:
+class JoinDetails:
     distribution: Distribution
     release: str
     """As its kubelet reports it, such as `v1.34.3`."""

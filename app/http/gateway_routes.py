@@ -1,4 +1,4 @@
-"""What VPN gateways call, with a credential that is good for nothing else.
+"""The routes for VPN gateways. A gateway's credential works nowhere else.
 
 GET answers with the gateway's plan, and POST takes its report.
 """
@@ -20,7 +20,7 @@ from entities.vpns.gateway import VPNGateway
 from entities.vpns.gateway_protocol import CLUSTER_PATH, HUB_PATH, ClusterReport, HubReport
 from entities.vpns.vpn import GlobalVPN
 from services.backend import Backend
-from services.vpns import gateway_plans, gateway_reports, gateways
+from services.vpns import gateway_protocol, gateways
 
 _MAX_REPORT_BYTES = 512 * 1024
 _NO_STORE = {"Cache-Control": "no-store"}
@@ -55,14 +55,14 @@ async def _answer(
     store = backend.store
     if request.method != "POST":
         if is_hub:
-            return _plan(request, await gateway_plans.hub_plan(backend.store, backend.keys, vpn))
-        return _plan(request, await gateway_plans.cluster_plan(store, vpn, gateway))
+            return _plan(request, await gateway_protocol.hub_plan(backend.store, backend.keys, vpn))
+        return _plan(request, await gateway_protocol.cluster_plan(store, vpn, gateway))
     sent = await _report(request)
     if is_hub:
-        await gateway_reports.take_hub_report(store, vpn, gateway, validated(HubReport, sent))
+        await gateway_protocol.take_hub_report(store, vpn, gateway, validated(HubReport, sent))
     else:
         report = validated(ClusterReport, sent)
-        await gateway_reports.take_cluster_report(store, vpn, gateway, report)
+        await gateway_protocol.take_cluster_report(store, vpn, gateway, report)
     return Response(status_code=204)
 
 

@@ -1,4 +1,4 @@
-"""Brings up what the services need, and takes it down again."""
+"""Creates the store and the other dependencies of the services, and closes them."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager

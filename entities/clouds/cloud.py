@@ -1,4 +1,4 @@
-"""What the reconcilers ask of any cloud, and what it answers."""
+"""The requests and results that all clouds share."""
 
 from dataclasses import asdict, dataclass
 from enum import StrEnum
@@ -35,7 +35,7 @@ class CloudFailure(StrEnum):
     TRANSIENT = "TRANSIENT"
     """Throttling, an outage or a lost answer."""
     CAPACITY = "CAPACITY"
-    """A quota is used up, or the zone has no such machine to give."""
+    """A quota is used up, or the zone has no capacity for this instance type."""
     CREDENTIALS = "CREDENTIALS"
     PERMISSION = "PERMISSION"
     INVALID = "INVALID"
@@ -153,7 +153,7 @@ class Network(Model):
     endpoint: str | None = None
     """An IP address or a host name."""
     details: dict[str, str]
-    """Whatever else the adapter wants handed back."""
+    """Further values that the adapter needs in later calls."""
 
 
 @dataclass(frozen=True)

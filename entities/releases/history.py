@@ -6,7 +6,7 @@ from entities.releases.change import masked
 from entities.releases.release import HelmRelease
 from entities.releases.spec import ReleaseSecrets, ValuesFile
 from entities.releases.values import same_to_helm
-from entities.templates.release import current_values
+from entities.templates.values import current_values
 
 MAX_EARLIER_FILE_BYTES = 4 * 2**20
 

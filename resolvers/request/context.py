@@ -28,7 +28,7 @@ class Context:
         self.backend, self._caller = backend, caller
         self.store, self.keys = backend.store, backend.keys
         self.watch_client = watch_client
-        """Runs beside a long wait, and raises once the caller has gone or lost its access."""
+        """Runs beside a long wait, and raises once the caller disconnects or loses access."""
         # Nothing is cached: one request's mutations may change what an earlier field read.
         self._loaders: dict[Hashable, DataLoader[Any, Any]] = {}
 

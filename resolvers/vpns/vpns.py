@@ -1,4 +1,4 @@
-"""VPNs, and what clusters say about theirs."""
+"""VPNs, and the VPN fields of clusters."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""Noticing that a credential has stopped working while a connection that it opened lasts."""
+"""Detects that a credential was revoked or has expired while its connection is still open."""
 
 import asyncio
 import time
@@ -29,7 +29,7 @@ class AccessWatch:
         self._users: Counter[_Credential] = Counter()
 
     async def raise_when_lost(self, secret: str, account: str | None, caller: Caller) -> None:
-        """`caller` is whom `secret` and `account` stood for at first."""
+        """`caller` is the result of first authenticating `secret` and `account`."""
         credential = _Credential(secret, account, _rights(caller))
         if credential not in self._checks or self._checks[credential].done():
             self._checks[credential] = asyncio.ensure_future(self._loss(credential))

@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 def list_plugins(plugins: AdmissionPlugins, caller: Caller) -> list[Document]:
-    """Without where they listen, which is the operator's business."""
+    """Leaves out their addresses, which only the operator may know."""
     caller.require(Action.READ_CATALOGUES)
     public = set(AdmissionPlugin.model_fields)
     return [each.model_dump(include=public) for each in plugins.registered.values()]
@@ -92,7 +92,7 @@ class _Review:
         return found
 
     def with_blame(self, violation: Violation) -> Violation:
-        """A caller cannot mend a value that a plugin put there."""
+        """Names the plugin behind a violation: a caller cannot fix a value that a plugin set."""
         path = f"{violation.path}."
         for patched_path, name in reversed(self._authors.items()):
             if path.startswith(patched_path):
@@ -124,7 +124,7 @@ class _Review:
             async with self._plugins.connect(name) as connection:
                 return await call(connection, about.document_for(self._registered[name]))
 
-        # A transaction that runs again asks the same, apart from the clock and the status.
+        # A retried transaction sends the same request, apart from the time and the status.
         version = about.envelope.get("id"), about.envelope.get("recordVersion")
         cluster = about.cluster.model_dump_json(exclude={"expires_at"})
         try:
@@ -143,7 +143,7 @@ async def register(
     if not cluster.spec.plugins:
         return
     definition = Definition.stored(cluster, builder.as_input(cluster))
-    # It would be out of date by the time it is sent.
+    # The status would be out of date by the time the definition is sent.
     del definition.envelope["status"]
     registrations = tx.records(REGISTRATIONS, cluster.account_name)
     known = {each.plugin_name: each for each in await registrations.all({"clusterId": cluster.id})}

@@ -66,7 +66,7 @@ async def rotate_token(
         after = before.revised(caller.author)
         give_token(keys, after)
         await tx.records(BYOK_CLUSTERS, caller.scope).save(before, after)
-        await cut_tunnels(tx, after)
+        await close_tunnels(tx, after)
         await records.audit(tx, caller, AuditAction.ROTATE, BYOK_CLUSTERS, after.document(), _TOKEN)
         return after.document()
 
@@ -103,8 +103,8 @@ def open_token(keys: KeyRing, account: str, cluster_id: str, sealed: Sealed) -> 
     return keys.open_bytes(sealed, CLUSTER_TOKEN.binding(account, cluster_id)).decode()
 
 
-async def cut_tunnels(tx: Store, cluster: BYOKCluster) -> None:
-    """In a transaction that also writes the cluster, which an agent's sign-in cannot slip past."""
+async def close_tunnels(tx: Store, cluster: BYOKCluster) -> None:
+    """`tx` must also write the cluster, so that a concurrent agent sign-in conflicts with it."""
     await tx.records(AGENT_CONNECTIONS, cluster.account_name).delete({"clusterId": cluster.id})
 
 

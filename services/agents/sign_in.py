@@ -1,4 +1,4 @@
-"""Letting an agent in."""
+"""Authenticating an agent and recording its connection."""
 
 import hmac
 import re
@@ -27,11 +27,11 @@ class Greeting:
     version: str
     cluster_uid: str
     arrived_at: str
-    """The address of this replica that the call came in at."""
+    """The local address on which this replica accepted the call."""
 
 
 async def cluster_id_of(backend: Backend, token: str) -> str:
-    """Outside a transaction, so that a stranger's call costs one read."""
+    """Runs outside a transaction, so that an invalid token costs only one read."""
     offered_bundle(backend.agent_bundle)
     await backend.authenticator.pause.require_resumed(backend.store)
     return (await _cluster_of(backend, backend.store, token)).id
@@ -59,7 +59,7 @@ async def _register(backend: Backend, tx: Store, greeting: Greeting) -> AgentCon
     cluster = await _cluster_of(backend, tx, greeting.token)
     if cluster.sealed:
         raise Conflict(HAS_KUBECONFIG)
-    # A rotation or a detachment at this moment now conflicts with this transaction.
+    # A concurrent token rotation or detachment conflicts with this transaction.
     await tx.records(BYOK_CLUSTERS, cluster.account_name).set({"_id": cluster.id}, {})
     connection = AgentConnection(
         account_name=cluster.account_name,

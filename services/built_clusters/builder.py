@@ -2,12 +2,15 @@
 
 from typing import Protocol, TypeVar
 
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
-from entities.built_clusters.cluster import BuiltCluster
+from entities.built_clusters.cluster import DISABLED_ADDONS, BuiltCluster
 from entities.built_clusters.inputs import ClusterIn
+from entities.built_clusters.spec import BuiltSpec
 from entities.records.kind import Kind
 from services.backend import Backend
+from services.built_clusters.pki import give_pki
 
 C = TypeVar("C", bound=BuiltCluster)
 
@@ -31,3 +34,20 @@ class ClusterBuilder(Protocol[C]):
 
     async def hold(self, backend: Backend, tx: Store, caller: Caller, cluster: C) -> None:
         """Keep what a new cluster depends on from being deleted or used up during `tx`."""
+
+
+def new_record(
+    model: type[C], keys: KeyRing, caller: Caller, wanted: ClusterIn, spec: BuiltSpec
+) -> C:
+    cluster = model(
+        account_name=caller.account,
+        display_name=wanted.display_name,
+        created_by=caller.author,
+        metadata=wanted.metadata.metadata(),
+        cluster_dns_suffix=f"{wanted.metadata.name}.local",
+        disabled_addons=list(DISABLED_ADDONS),
+        spec=spec,
+    )
+    wanted.apply_to(cluster)
+    give_pki(keys, cluster)
+    return cluster

@@ -104,7 +104,7 @@ class _Update:
         self._builder = builder_for(wanted.spec.cloud_provider)
 
     async def attempt(self) -> Document | None:
-        """None if somebody else's change came between the plugins' verdict and the write."""
+        """None if a concurrent change came between the plugins' approval and the write."""
         backend, caller, builder = self._backend, self._caller, self._builder
         seen = await self._load(backend.store)
         admitted = await self._admit(seen)

@@ -1,4 +1,4 @@
-"""Asking for a built cluster's deletion, or forgetting it and what it leaves behind."""
+"""Starting a built cluster's deletion, or forcing it and leaving its resources behind."""
 
 from contextlib import suppress
 from functools import partial
@@ -51,7 +51,7 @@ async def delete_cluster(
 async def begin_deletion(
     tx: Store, caller: Caller, cluster: BuiltCluster, reason: str
 ) -> BuiltCluster:
-    """Also ends a pause, under which its machines and sites would stay."""
+    """Also unpauses the cluster, or its machines and sites would never be deleted."""
     await require_no_guests(tx, cluster)
     marked = cluster.model_copy(update={"marked_for_deletion": True, "paused": False}, deep=True)
     marked = marked.revised(caller.author)
@@ -83,7 +83,7 @@ async def _require_deletable(tx: Store, cluster: BuiltCluster, *, cascade: bool)
 
 
 async def _forget(tx: Store, caller: Caller, cluster: BuiltCluster) -> None:
-    # Stops the mirror from writing behind the purge.
+    # Stops the mirror from writing new records during the purge.
     await revoke(tx, lease_key(MANAGED_CLUSTERS, cluster.id))
     forgotten = cluster.model_copy(update={"forgotten": True}).revised(caller.author)
     await tx.records(BUILT_CLUSTERS, cluster.account_name).save(cluster, forgotten)
@@ -118,7 +118,7 @@ async def _leftovers(tx: Store, cluster: BuiltCluster) -> list[CloudResource]:
 
 async def _purge_now(processes: ProcessHost, cluster: BuiltCluster, store: Store) -> None:
     if cluster.runs_as_processes:
-        # Nobody else could ever stop them. Files that cannot be removed do not hold this up.
+        # Nothing else would ever stop them. A failure to remove files does not block this.
         with suppress(Unavailable):
             await processes.remove(cluster.id)
     await purge(store, cluster)

@@ -31,14 +31,14 @@ def give_pki(keys: KeyRing, cluster: BuiltCluster) -> None:
 
 
 def backdate_authorities(keys: KeyRing, cluster: BuiltCluster) -> None:
-    """In the given copy of the record, those that are not yet valid.
+    """Reissue, in this copy of the record, the CA certificates that are not yet valid.
 
     Not for a k3s server that has them already: it keeps its copy, and its join tokens pin the text.
     """
     stored = pki_of(keys, cluster)
     if (valid := stored.valid_now()) != stored:
         _seal(keys, cluster, valid)
-        # The server's own access holds a copy.
+        # The server's own credentials contain a copy of the CA.
         cluster.access_issued_at = None
 
 
@@ -90,7 +90,7 @@ def hosted_pki_of(keys: KeyRing, cluster: HostedCluster) -> HostedPki | None:
 def renew_leaves(
     keys: KeyRing, cluster: HostedCluster, api_names: Sequence[str], etcd_names: Sequence[str]
 ) -> HostedPki:
-    """In the given copy of the record, as far as they are missing, due or not yet valid."""
+    """Reissue, in this copy of the record, certificates that are missing, due or not yet valid."""
     if cluster.spec.distribution is not Distribution.K3S or cluster.sealed_leaves is None:
         backdate_authorities(keys, cluster)
     stored = hosted_pki_of(keys, cluster)

@@ -30,7 +30,7 @@ _REFUSALS = (CloudFailure.CREDENTIALS, CloudFailure.PERMISSION, CloudFailure.INV
 
 
 class _Listings(Generic[T]):
-    """Callers share one read, which outlasts their timeout so that a retry finds its answer."""
+    """Callers share one read. It continues after their timeout, so a retry finds it cached."""
 
     def __init__(self, noun: str, read: Callable[[CloudSite], Awaitable[list[T]]]) -> None:
         self._noun, self._read = noun, read

@@ -22,7 +22,7 @@ async def list_orphans(
 ) -> list[Document]:
     caller.require(Action.LIST_ORPHANS)
     places = await _places(cloud_sites, caller, secret_name, region)
-    # Before and after, so that a cluster that comes or goes meanwhile is not taken for lost.
+    # Read before and after, so that a cluster created or deleted meanwhile is not an orphan.
     known = await _cluster_ids(cloud_sites.store, caller)
     tagged = await _tagged(cloud_sites, caller.account, places)
     known |= await _cluster_ids(cloud_sites.store, caller)

@@ -41,7 +41,7 @@ class CloudSites:
 
 
 def require_same_account(site: Site, found: str) -> None:
-    """Another account's empty listing would pass for the loss of every machine."""
+    """An empty listing from another account would look as if every machine was lost."""
     if found != site.cloud_account:
         raise CloudError(
             CloudFailure.CREDENTIALS,
@@ -72,7 +72,7 @@ async def secret_at(store: Store, account: str, place: Place) -> CloudProviderSe
 
 
 async def hold_secret(tx: Store, caller: Caller, name: str) -> CloudProviderSecret:
-    """The secret that a record is about to use. Its deletion cannot slip past `tx`."""
+    """Load and lock the secret, so that a concurrent deletion conflicts with `tx`."""
     secret = await records.load(tx, caller, PROVIDER_SECRETS, {NAME: name})
     await tx.records(PROVIDER_SECRETS, caller.scope).set({"_id": secret.id}, {})
     return secret

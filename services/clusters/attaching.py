@@ -28,9 +28,9 @@ from entities.registry import RecordKind
 from entities.releases.release import RELEASES
 from entities.validation import validated
 from services.access.quotas import require_room
-from services.agents.setup import cut_tunnels, give_token, offered_bundle
+from services.agents.setup import close_tunnels, give_token, offered_bundle
 from services.backend import Backend
-from services.clusters.credential_trial import require_usable
+from services.clusters.credentials import require_usable
 from services.clusters.membership import purge
 from services.hosted_clusters.hosting import require_no_guests
 from services.records import records
@@ -99,7 +99,7 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
         _protect(caller, after, change.deletion_protection)
         _change_access(backend, after, change)
         if (after.sealed, after.cluster_uid) != (before.sealed, before.cluster_uid):
-            await cut_tunnels(tx, after)
+            await close_tunnels(tx, after)
         return await records.update(tx, caller, BYOK_CLUSTERS, before, after)
 
     return await backend.store.transaction(update)
@@ -118,9 +118,9 @@ async def delete_cluster(store: Store, caller: Caller, name: str, *, cascade: bo
         await require_no_guests(tx, cluster)
         if not cascade:
             await _require_nothing_installed(tx, cluster)
-        # Stops the mirror from writing behind the purge.
+        # Stops the mirror from writing new records during the purge.
         await revoke(tx, lease_key(BYOK_CLUSTERS, cluster.id))
-        await cut_tunnels(tx, cluster)
+        await close_tunnels(tx, cluster)
         return await records.mark_for_deletion(tx, caller, BYOK_CLUSTERS, cluster)
 
     if marked := await store.transaction(mark):
@@ -178,7 +178,7 @@ def _give_access(backend: Backend, cluster: BYOKCluster, access: ClusterAccess) 
 
 
 def _wait_for_agent(backend: Backend, cluster: BYOKCluster) -> None:
-    # Refused while no agent could connect: the kubeconfig cannot be got back.
+    # Refuse if no agent could connect, because the kubeconfig cannot be recovered.
     offered_bundle(backend.agent_bundle)
     if cluster.sealed:
         cluster.sealed = cluster.endpoint = cluster.visibility.public_endpoint = None
@@ -198,7 +198,7 @@ async def _apply_manifest(it: Write, before: BYOKCluster) -> None:
         raise BadInput(faults)
     change = wanted.model_dump(include={"display_name", "owned_by", "deletion_protection"})
     change |= wanted.metadata.model_dump(include={"labels", "annotations"})
-    # The same credentials again need no call to the cluster to show that it is the same one.
+    # Unchanged credentials need no call to verify the cluster's identity.
     if wanted.access != it.backend.keys.open(before, ClusterAccess):
         change |= wanted.model_dump(include={"kubeconfig", "kubeconfig_context"})
     checked = validated(BYOKClusterChange, change | {"clusterName": it.step.name})

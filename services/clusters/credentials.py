@@ -1,17 +1,19 @@
-"""Reaching a cluster with its stored credentials, and only if it is still the same cluster."""
+"""Connecting to a cluster and verifying its identity, and trying new credentials for it."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from adapters.keys.ring import KeyRing
-from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.mongo.store import Store
 from entities.clusters.cluster import ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
-from entities.errors import ApiError, Conflict, Forbidden, Unavailable
+from entities.errors import ApiError, BadInput, Conflict, Forbidden, Unavailable
 from entities.kubernetes.masking import Masking
+from entities.mirror.kinds import MIRRORED_KINDS
 from services.agents.tunnels import AgentTunnels
 
 NOT_CONNECTED = (
@@ -19,6 +21,11 @@ NOT_CONNECTED = (
     "infra_getBYOKClusterSetupInstructions, run `fleetgraph cluster attach`, or give "
     "infra_updateBYOKCluster a kubeconfig."
 )
+_TRIAL_SECONDS = 10
+_CONFIRM = "Use other credentials, or pass confirmDifferentCluster: true to go ahead."
+_KEPT = "The stored credentials were kept"
+# The cluster has answered, so waiting would not make these credentials work.
+_REJECTIONS = (Failure.AUTHENTICATION, Failure.PERMISSION, Failure.TLS)
 
 
 class DifferentCluster(Conflict):
@@ -60,6 +67,80 @@ class ClusterConnector:
                 yield kube
         except KubeError as error:
             raise _for_caller(cluster.metadata.name, error) from None
+
+
+@dataclass(frozen=True)
+class _Trial:
+    error: KubeError | None = None
+    cluster_uid: str | None = None
+    """None if the credentials may not read it."""
+
+
+async def require_usable(
+    connector: ClusterConnector, cluster: ClusterRecord, access: ClusterAccess, *, any_cluster: bool
+) -> None:
+    """Credentials that get no answer are accepted if the stored ones do not work either, or if the
+    caller gives up the old cluster. The mirror checks the identity before it reads anything."""
+    if (stored := connector.access(cluster)) is None and cluster.cluster_uid is None:
+        return
+    trial = await _tried(connector, access)
+    if trial.error is None:
+        if cluster.cluster_uid and not any_cluster:
+            _require_same_cluster(cluster, trial.cluster_uid)
+    elif stored and stored != access and (trial.error.failure in _REJECTIONS or not any_cluster):
+        await _require_no_loss(connector, stored, trial.error)
+
+
+async def _require_no_loss(
+    connector: ClusterConnector, stored: ClusterAccess, error: KubeError
+) -> None:
+    if error.failure not in _REJECTIONS and (await _tried(connector, stored)).error:
+        return
+    if error.failure is Failure.SERVER:
+        raise Unavailable(f"The new credentials could not be tried: {error}. {_KEPT}.")
+    raise BadInput.at("kubeconfig", f"does not work: {error}. {_KEPT}")
+
+
+def _require_same_cluster(cluster: ClusterRecord, found: str | None) -> None:
+    if found is None:
+        raise Conflict(
+            "These credentials may not read the namespace kube-system, so they cannot show "
+            f"that they lead to the same cluster. {_CONFIRM}"
+        )
+    if found != cluster.cluster_uid:
+        raise Conflict(
+            f"These credentials lead to another cluster than {cluster.metadata.name!r}: its "
+            f"kube-system namespace has the UID {found}, not {cluster.cluster_uid}. {_CONFIRM}"
+        )
+
+
+async def _tried(connector: ClusterConnector, access: ClusterAccess) -> _Trial:
+    key = ("cluster credentials", access.model_dump_json())
+    return await connector.store.slow_call(key, lambda: _try(connector, access))
+
+
+async def _try(connector: ClusterConnector, access: ClusterAccess) -> _Trial:
+    try:
+        async with asyncio.timeout(_TRIAL_SECONDS), KubeClient(access, connector.egress) as kube:
+            await _list_any_kind(kube)
+            with tolerating(Failure.PERMISSION):
+                return _Trial(cluster_uid=await kube.cluster_uid())
+            return _Trial()
+    except TimeoutError:
+        return _Trial(KubeError(Failure.TIMEOUT, "the cluster did not answer in time"))
+    except KubeError as error:
+        return _Trial(error)
+
+
+async def _list_any_kind(kube: KubeClient) -> None:
+    for kind in MIRRORED_KINDS:
+        with tolerating(Failure.PERMISSION):
+            await kube.get(kind.path, {"limit": 1})
+            return
+    raise KubeError(
+        Failure.PERMISSION,
+        "the credentials may list none of the mirrored kinds; grant that in the cluster's RBAC",
+    )
 
 
 def _for_caller(name: str, error: KubeError) -> ApiError:

@@ -25,13 +25,13 @@ async def list_events(
 
 
 def timeline_request(event_retention: timedelta, request: ListRequest) -> ListRequest:
-    """Newest first unless the caller says otherwise, and nothing that is due to be removed."""
+    """Newest first by default, and without events that are past their retention."""
     pagination = request.pagination or CursorPaginationIn(first=DEFAULT_PAGE_SIZE)
     if "sort_direction" not in pagination.model_fields_set:
         newest_first = {"sort_direction": CursorPaginationSortDirection.DESC}
         pagination = pagination.model_copy(update=newest_first)
     search = request.search if isinstance(request.search, SearchEvents) else SearchEvents()
-    # In whole minutes, so that the requests of one query are equal and are read together.
+    # Rounded to minutes, so that the requests of one query are equal and can be batched.
     oldest = now().replace(second=0, microsecond=0) - event_retention
     search = search.model_copy(update={"since": max(search.since or oldest, oldest)})
     return replace(request, search=search, pagination=pagination)

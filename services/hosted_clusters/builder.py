@@ -4,7 +4,6 @@ from adapters.mongo.store import Store
 from adapters.mongo.transactions.locks import take_lock
 from entities.access.rules import Caller
 from entities.base import value_at
-from entities.built_clusters.cluster import DISABLED_ADDONS
 from entities.built_clusters.inputs import ClusterIn
 from entities.clusters.cluster import CLUSTERS
 from entities.egress import EgressRefused
@@ -13,7 +12,7 @@ from entities.hosted_clusters import rules
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
 from entities.records.kind import NAME
 from services.backend import Backend
-from services.built_clusters.pki import give_pki
+from services.built_clusters.builder import new_record
 from services.hosted_clusters.hosting import (
     NO_PROCESSES,
     PORT_FIELDS,
@@ -44,18 +43,8 @@ class _HostedBuilder:
         else:
             require_operator_for_processes(caller, "create one")
         _refuse(faults, [*wanted.past_expiry(None)])
-        cluster = HostedCluster(
-            account_name=caller.account,
-            display_name=wanted.display_name,
-            created_by=caller.author,
-            metadata=wanted.metadata.metadata(),
-            cluster_dns_suffix=f"{wanted.metadata.name}.local",
-            disabled_addons=list(DISABLED_ADDONS),
-            spec=rules.plan(caller.account, spec),
-        )
-        wanted.apply_to(cluster)
-        give_pki(backend.keys, cluster)
-        return cluster
+        planned = rules.plan(caller.account, spec)
+        return new_record(HostedCluster, backend.keys, caller, wanted, planned)
 
     async def changed(
         self, backend: Backend, caller: Caller, before: HostedCluster, wanted: ClusterIn

@@ -1,8 +1,8 @@
-"""Inviting outside machines into a hosted cluster."""
+"""Join commands, which add users' own machines to a hosted cluster."""
 
 from datetime import timedelta
 
-from adapters.bootstrap import Invitation, join_token
+from adapters.bootstrap import JoinDetails, join_token
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
@@ -29,7 +29,7 @@ async def join_command(
     cluster = await _joinable(connector.store, caller, name)
     assert cluster.status.hosted
     token, spec = join_token(lifetime), cluster.spec
-    invitation = Invitation(
+    invitation = JoinDetails(
         distribution=spec.distribution,
         release=spec.version,
         endpoint=cluster.status.hosted.endpoint,

@@ -72,9 +72,9 @@ class Item:
 class Review:
     credentials: list[Credential]
     undone: list[Item] = field(default_factory=list)
-    """What reconcilers would do, though it may have been decided otherwise since the backup."""
+    """What reconcilers would do that may undo a change made after the backup."""
     kept: list[Item] = field(default_factory=list)
-    """What waits for a person afterwards."""
+    """What still needs an operator's decision after resuming."""
     listed: list[Site] = field(default_factory=list)
     """With the instances that their clouds show now."""
 
@@ -109,7 +109,7 @@ async def review(cloud_sites: CloudSites, pause: Pause, *, trust_expiries: bool)
 
 async def resume(store: Store, reviewed: Review, *, trust_expiries: bool) -> None:
     for site in reviewed.listed:
-        # So that no reconciler starts from the backup's picture of the cloud.
+        # So that no reconciler starts from the backup's outdated list of instances.
         listing = site.document()
         fields = {name: listing[name] for name in ("instances", "observedAt")}
         await store.records(SITES, site.account_name).set({"_id": site.id}, fields)
@@ -135,7 +135,7 @@ async def release_expiries(store: Store) -> None:
 
 
 async def announce_held_expiries(store: Store) -> None:
-    """On each cluster's timeline."""
+    """Adds an event to the timeline of each cluster whose expiry is held."""
 
     async def announce(cluster: Document, tx: Store) -> None:
         action = AuditAction.UPDATE
@@ -187,7 +187,7 @@ async def _compare(cloud_sites: CloudSites, cluster: Cluster, found: Review) -> 
 
 
 async def _list_instances(cloud_sites: CloudSites, cluster: Cluster, site: Site) -> str | None:
-    """Into `site`. Returns what went wrong, if anything."""
+    """Stores the listing in `site`. Returns the error, if there was one."""
     began = now()
     try:
         async with asyncio.timeout(_CLOUD_SECONDS):
@@ -204,11 +204,11 @@ async def _list_instances(cloud_sites: CloudSites, cluster: Cluster, site: Site)
 def _replaced(site: Site, machines: list[Machine]) -> Iterator[Item]:
     for machine in machines:
         name = machine.metadata.name
-        if not machine.marked_for_deletion and (text := _fate(machine, site.instance(name))):
+        if not machine.marked_for_deletion and (text := _effect(machine, site.instance(name))):
             yield Item(site.account_name, f"machine {site.cluster_name}/{name}", text)
 
 
-def _fate(machine: Machine, instance: Instance | None) -> str | None:
+def _effect(machine: Machine, instance: Instance | None) -> str | None:
     if instance is None:
         return "It has no instance, so one may be launched."
     if instance.state is InstanceState.STOPPED:

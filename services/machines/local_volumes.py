@@ -1,4 +1,4 @@
-"""Finding the local volumes that would end with machines."""
+"""Finding the local volumes that would be lost with machines."""
 
 import asyncio
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ async def require_no_volumes(
     try:
         volumes = await tx.slow_call(("local volumes", cluster.id, machine.metadata.name), ask)
     except Unavailable:
-        # The machine's own reconciler asks too, and keeps it until it has an answer.
+        # The machine's reconciler checks again, and keeps the machine until it can tell.
         return
     if volumes:
         raise InUse(f"That would destroy local volumes: {named(volumes)}. {remedy(mutation)}")
@@ -54,7 +54,7 @@ async def require_no_volumes(
 async def mirrored_volumes(
     store: Store, caller: Caller, cluster_name: str, pool_name: str
 ) -> list[LocalVolume]:
-    """For showing. No decision rests on them."""
+    """For display only: the mirror may be stale, so no decision may rely on it."""
     account, where = caller.whole_account, {"clusterName": cluster_name}
     machines = await store.records(MACHINES, account).all(where | {"poolName": pool_name})
     if not machines:

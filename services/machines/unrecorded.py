@@ -1,4 +1,4 @@
-"""Reporting machines that have no record, and giving one a record so that it stays or goes."""
+"""Reporting machines that have no record, and creating one to adopt or remove them."""
 
 from dataclasses import dataclass
 

@@ -1,9 +1,9 @@
-"""The builder of clusters in a cloud account, which checks a request against what is on offer."""
+"""The builder of managed clusters, which checks a request against the cloud's catalogue."""
 
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import value_at
-from entities.built_clusters.cluster import DISABLED_ADDONS, MANAGED_CLUSTERS, Cluster
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
 from entities.built_clusters.distribution import Distribution, check_version, default_version
 from entities.built_clusters.inputs import ClusterIn, ClusterSpecIn
 from entities.built_clusters.network import DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
@@ -25,8 +25,7 @@ from entities.errors import BadInput, Unavailable, Violation
 from entities.machines.machine import MachineRole, MachineSpec
 from entities.records.kind import NAME
 from services.backend import Backend
-from services.built_clusters.builder import ClusterBuilder
-from services.built_clusters.pki import give_pki
+from services.built_clusters.builder import ClusterBuilder, new_record
 from services.clouds.catalogue import instance_types, require_region
 from services.clouds.sites import hold_secret
 
@@ -56,19 +55,9 @@ class _CloudBuilder:
         return ClusterIn.model_validate(cluster.document())
 
     async def new(self, backend: Backend, caller: Caller, wanted: ClusterIn) -> Cluster:
-        cluster = Cluster(
-            account_name=caller.account,
-            display_name=wanted.display_name,
-            created_by=caller.author,
-            metadata=wanted.metadata.metadata(),
-            cluster_dns_suffix=f"{wanted.metadata.name}.local",
-            disabled_addons=list(DISABLED_ADDONS),
-            # An admission plugin may have removed a default.
-            spec=await _plan(backend, caller.account, self.with_defaults(wanted)),
-        )
-        wanted.apply_to(cluster)
-        give_pki(backend.keys, cluster)
-        return cluster
+        # An admission plugin may have removed a default.
+        spec = await _plan(backend, caller.account, self.with_defaults(wanted))
+        return new_record(Cluster, backend.keys, caller, wanted, spec)
 
     async def changed(
         self, backend: Backend, caller: Caller, before: Cluster, wanted: ClusterIn

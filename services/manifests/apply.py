@@ -81,7 +81,7 @@ class _Run:
         self._progress, self._plan = progress, progress.plan
         self._left_out: set[Identity] = set()
         self._written: dict[RecordKind, list[Written]] = defaultdict(list)
-        """Without those that have failed for good."""
+        """Excludes the steps that have failed permanently."""
 
     async def apply(self) -> list[AppliedRecord]:
         deadline = time.monotonic() + TIMING.apply_timeout

@@ -17,7 +17,7 @@ from services.clusters.credentials import ClusterConnector
 from services.records import records
 
 _ATTEMPTS = 3
-# Any other name is of a volume that cannot exist.
+# Any other name cannot belong to a volume.
 _VOLUME_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _MARKED = {
     "markedForDeletion": True,
@@ -81,7 +81,7 @@ async def _delete_unless_bound(
 
 def _refuse_bound(volume: Document) -> None:
     phase, claim = value_at(volume, "status.phase"), value_at(volume, "spec.claimRef") or {}
-    # A claim's UID is written before the phase follows.
+    # The claim's UID is set before the phase changes to Bound.
     if phase == "Bound" or (claim.get("uid") and phase not in ("Released", "Failed")):
         raise InUse(
             f"The volume {volume['metadata']['name']!r} is bound to the claim "

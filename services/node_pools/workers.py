@@ -102,7 +102,7 @@ async def _size(tx: Store, cluster: Cluster, pool: NodePool) -> int:
 
 
 async def _hold_autoscaler(tx: Store, caller: Caller, pool: NodePool, *, grew: bool) -> None:
-    """A new version also voids whatever the autoscaler was about to do."""
+    """The new version also cancels any autoscaler decision in progress."""
     after = pool.model_copy(deep=True).revised(caller.author)
     until = now() + timedelta(seconds=HOLD_SECONDS)
     after.scaling.no_shrinking_until = until if grew else None

@@ -28,7 +28,7 @@ from entities.releases.release import (
     TemplateOrigin,
 )
 from entities.releases.spec import ReleaseSecrets
-from entities.templates.release import with_lasting_values
+from entities.templates.values import with_lasting_values
 from services.clusters.membership import hold_cluster
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
@@ -60,7 +60,7 @@ async def create_release(
     async def create(tx: Store) -> Document:
         await require_may_install(tx, caller, cluster_name)
         release.cluster_id = (await hold_cluster(tx, caller, cluster_name)).id
-        await _refuse_namesake(tx, release)
+        await _refuse_duplicate_name(tx, release)
         await hold_provider_secret(tx, caller, release.spec)
         return await records.create(tx, caller, RELEASES, release)
 
@@ -157,8 +157,8 @@ def proposed(
     return after, secrets
 
 
-async def _refuse_namesake(tx: Store, release: HelmRelease) -> None:
-    """The index would refuse it too, but not say how to get what was meant."""
+async def _refuse_duplicate_name(tx: Store, release: HelmRelease) -> None:
+    """The unique index would refuse it too, but without saying what to do instead."""
     name = release.metadata.name
     key = release_key(release.cluster_name, name)
     other = await tx.records(RELEASES, release.account_name).get(key)

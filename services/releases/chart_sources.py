@@ -46,7 +46,7 @@ async def source_of(
 
 
 async def hold_provider_secret(tx: Store, caller: Caller, spec: HelmChartSpec) -> None:
-    """Refuse a secret that does not suit the registry. Its deletion cannot slip past `tx`."""
+    """Check that the secret suits the registry, and lock it against a concurrent deletion."""
     if name := spec.provider_secret_name:
         try:
             secret = await hold_secret(tx, caller, name)
@@ -68,7 +68,7 @@ async def _cloud_login(store: Store, clouds: Clouds, release: HelmRelease) -> Re
         if account := clouds.account(secret):
             return await account.registry_login(urlsplit(spec.chart_repo_url).netloc.lower())
     except CloudError as error:
-        # Mending the secret or its rights does not touch the release, so it has to try again.
+        # Fixing the secret or its rights does not wake the release, so it has to retry.
         raise ChartError(
             f"the provider secret {name!r} gives no login to the registry: {error}",
             permanent=error.failure is CloudFailure.INVALID,

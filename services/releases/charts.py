@@ -1,4 +1,4 @@
-"""What the reconciler and the live operations share: a release's chart, and whose release it is."""
+"""Shared by the reconciler and the API: fetching a release's chart, and checking its owner."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
@@ -83,7 +83,7 @@ def deletions_of_adoption(release: HelmRelease, latest: Revision | None, forecas
 async def asks_for_what_is_deployed(
     helm: Release, release: HelmRelease, secrets: ReleaseSecrets, chart: Chart
 ) -> bool:
-    """As after a change that was stopped and then taken back."""
+    """True, for example, after a change that was blocked and then reverted."""
     latest = await helm.state()
     if latest is None or not is_as_deployed(release, latest):
         return False

@@ -14,7 +14,7 @@ from entities.releases.rendered_diff import ObjectChange, diff_objects
 from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.value_changes import credentials_in
 from entities.releases.values import values_file
-from entities.templates.release import current_values
+from entities.templates.values import current_values
 from services.releases.charts import (
     Charts,
     asks_for_what_is_deployed,

@@ -33,7 +33,7 @@ from services.releases.secrets import reveal, secrets_of
 from services.templates import installing
 
 MAX_GUESSES_PER_HOUR = 10
-"""For each release. Past it the right password is refused too, or the refusal would answer."""
+"""For each release. Beyond it the right password is refused too, so that nothing is revealed."""
 
 
 async def _create(it: Write) -> None:

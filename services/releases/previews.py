@@ -21,7 +21,7 @@ from entities.registry import RecordKind
 from entities.releases.release import HelmRelease
 from entities.releases.value_changes import value_changes
 from entities.releases.values import values_file
-from entities.templates.release import current_values
+from entities.templates.values import current_values
 from services.backend import Backend
 from services.records.kinds import Refusal, Written
 from services.releases.revisions import live_diff

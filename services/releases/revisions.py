@@ -1,4 +1,4 @@
-"""Previewing a change of a release, going back or ahead, and repairing it."""
+"""Previewing, rolling back, upgrading and repairing a release."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -83,7 +83,7 @@ async def rollback_release(
             history = await helm.history()
             target = _target(release, history, revision)
             values = await helm.values(target.revision)
-            # Not the spec's values: a rollback is the way back from a size that was refused.
+            # Not the spec's values: a rollback must be able to undo a size that was refused.
             in_force = [each.revision for each in history if each.status == "deployed"]
             if in_force and (template := backend.charts.catalogue.template_of(release)):
                 _require_suitable(template, await helm.values(in_force[-1]), values)

@@ -24,9 +24,15 @@ from entities.releases.release import (
 from entities.releases.spec import MAX_RELEASE_NAME_LENGTH
 from entities.templates.field import near_matches
 from entities.templates.inputs import ManagedServiceIn
-from entities.templates.release import current_values, overlaid
 from entities.templates.template import MsvcTemplateEntry, filled
-from entities.templates.values import carried_over, changed_values, install_values, outputs
+from entities.templates.values import (
+    carried_over,
+    changed_values,
+    current_values,
+    install_values,
+    outputs,
+    overlaid,
+)
 from entities.validation import validated
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_may_install
@@ -117,7 +123,7 @@ async def service_outputs(
     if not (document.get("template") and may_read):
         return None
     release = await backend.store.records(RELEASES, caller.scope).get({"_id": document["id"]})
-    # Until the cluster has taken the password once, older data there may have another.
+    # Until the password has been deployed once, older data in the cluster may use another.
     if release is None or not release.status.ledger.revision:
         return None
     if (template := _followed(backend.charts.catalogue, release)) is None:
@@ -217,7 +223,7 @@ def _release_input(
 
 @contextmanager
 def _paths_of_the_caller(for_spec: str, prefix: str) -> Iterator[None]:
-    """The caller never saw the release input that is refused here."""
+    """Maps violations to the caller's own paths: it never saw the generated release input."""
 
     def translated(violation: Violation) -> Violation:
         path = violation.path.removeprefix("release.")

@@ -58,7 +58,7 @@ async def create_vpn(store: Store, keys: KeyRing, caller: Caller, wanted: Global
 
     async def create(tx: Store) -> Document:
         others = await _networks(tx, caller)
-        # A taken name is the better explanation, and inserting gives it.
+        # If the name is taken too, that is the more useful error, and the insert raises it.
         if vpn.metadata.name not in others:
             _refuse_overlap(plan.network, others)
         return await records.create(tx, caller, VPNS, vpn)
@@ -107,7 +107,7 @@ async def replace_key(keys: KeyRing, tx: Store, caller: Caller, before: GlobalVP
     after, pair = before.revised(caller.author), new_key_pair()
     after.gateway_public_key = pair.public_key
     after.sealed = keys.seal(after, WireGuardSecret(private_key=pair.private_key))
-    # Whoever held the last key may have published an endpoint of their own.
+    # The holder of the old key may have reported an endpoint of their own.
     after.reported_endpoint = None
     await tx.records(VPNS, caller.scope).save(before, after)
     changed = ["gatewayPublicKey"]
@@ -115,7 +115,7 @@ async def replace_key(keys: KeyRing, tx: Store, caller: Caller, before: GlobalVP
 
 
 async def hold_vpn(keys: KeyRing, tx: Store, caller: Caller, name: str | None) -> GlobalVPN:
-    """The VPN that a member is being put into. Its deletion cannot slip past `tx`."""
+    """Load and lock the VPN, so that a concurrent deletion conflicts with `tx`."""
     key = {NAME: name or DEFAULT_VPN}
     vpn = await tx.records(VPNS, caller.scope).get(key)
     if vpn is not None:
@@ -144,7 +144,7 @@ async def join_vpn(
     cluster.global_vpn = vpn.metadata.name
     cluster.cluster_svc_cidr = await claim_block(tx, caller, vpn, cluster)
     if not cluster.cluster_svc_cidr:
-        # A block that is being freed at this moment is handed out before this cluster shows.
+        # A block that is freed concurrently is handed out before this cluster is visible.
         await tx.once_committed(partial(hand_out_blocks, cluster=cluster))
 
 
@@ -184,7 +184,7 @@ def _apply(caller: Caller, wanted: GlobalVPNIn, vpn: GlobalVPN) -> None:
 
 
 async def _networks(tx: Store, caller: Caller) -> dict[str, str]:
-    """Each VPN's network by its name. No other VPN can be created beside `tx`."""
+    """Each VPN's network, by name. Creating another VPN concurrently conflicts with `tx`."""
     await take_lock(tx, f"{caller.account}/networks")
     found = await tx.records(VPNS, caller.whole_account).documents({}, [NAME, "CIDR"])
     return {value_at(each, NAME): each["CIDR"] for each in found}

@@ -1,7 +1,7 @@
 """Creating, changing and deleting devices, and reading and replacing their keys.
 
-A device is its owner's. An admin may also change or delete it, to clean up or to cut somebody off.
-Nobody else may replace its key: that would be a way to take over its address and its name.
+A device belongs to its creator. An admin may also change or delete it, to revoke its access. Nobody
+else may replace its key: that would be a way to take over its address and its name.
 """
 
 from collections.abc import Sequence
@@ -212,7 +212,7 @@ async def _refuse_known_key(tx: Store, vpn: GlobalVPN, device: GlobalVPNDevice, 
     if gateway or device.public_key == vpn.gateway_public_key:
         raise BadInput.at(path, f"is a gateway's; {remedy}")
     other = await tx.records(VPN_DEVICES, vpn.account_name).get(same_key)
-    # Sending one creation twice is better answered with "the device exists already".
+    # For a repeated creation, "the device exists already" is the more useful error.
     if other and other.metadata.name != device.metadata.name:
         raise BadInput.at(path, f"is that of the device {other.metadata.name!r}; {remedy}")
 

@@ -51,7 +51,7 @@ async def issue_credential(
         if before is None:
             await gateways.insert(gateway)
         elif wanted.rotate:
-            # All that the last holder reported is forgotten. Without its key, the hub drops it.
+            # Clear what the previous holder reported. Without its key, the hub disconnects it.
             kept = {"id", "created_by", "creation_time", "record_version"}
             gateway = gateway.model_copy(update={name: getattr(before, name) for name in kept})
             gateway = gateway.revised(caller.author)
@@ -77,7 +77,7 @@ async def authenticate(store: Store, secret: str, *, as_hub: bool) -> tuple[VPNG
         raise Unauthenticated(_REFUSED)
     gateway = VPNGateway.model_validate(found[0])
     vpn = await store.records(VPNS, gateway.account_name).get({"_id": gateway.vpn_id})
-    # Asked again, or a hub that called during a rotation could be given the VPN's next key.
+    # Check again, or a hub that called during a rotation could get the VPN's next key.
     holder = {"_id": gateway.id, "digest": gateway.digest}
     if vpn is None or (as_hub and not await store.across_accounts(VPN_GATEWAYS, holder, ("_id",))):
         raise Unauthenticated(_REFUSED)

@@ -35,8 +35,7 @@ def login(
     The token comes from a prompt or from standard input.
     """
     from app.cli.client.api import ApiClient, is_loopback
-    from app.cli.client.logins import Login
-    from app.cli.client.servers import TOKEN, Server
+    from app.cli.client.servers import TOKEN, Login, Server
     from app.cli.client.terminal import note, one_line, say
 
     # Typer's own complaint would repeat them, and they are most likely a token.

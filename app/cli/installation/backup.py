@@ -25,21 +25,16 @@ def backup(
     It holds no keys: `fleetgraph keys export` saves those.
     """
     from app.cli.client.terminal import note, say
-    from app.cli.installation.database import (
-        key_ring_path,
-        run_to_end,
-        servers_settings,
-        servers_store,
-    )
+    from app.cli.installation import database
     from services.installation.backups import take_backup
 
-    settings = servers_settings(data_dir)
+    settings = database.servers_settings(data_dir)
 
     async def run() -> "Manifest":
-        async with servers_store(settings) as store:
-            return await take_backup(store, key_ring_path(settings), file, replace=force)
+        async with database.servers_store(settings) as store:
+            return await take_backup(store, database.key_ring_path(settings), file, replace=force)
 
-    manifest = run_to_end(run())
+    manifest = database.run_to_end(run())
     say(f"Saved {_contents(manifest)} in {file}.")
     note(
         f"A backup holds no keys, and restoring this one needs key {', '.join(manifest.key_ids)}. "
@@ -71,16 +66,16 @@ def restore(
     Until `fleetgraph resume`, reconcilers are paused and only operators get in.
     """
     from app.cli.client.terminal import note, say
-    from app.cli.installation.database import key_ring_path, run_to_end, servers_settings
+    from app.cli.installation import database
     from services.installation.backups import checked_backup
     from services.installation.pause import explained
 
-    settings = servers_settings(data_dir)
-    with checked_backup(file, keys or key_ring_path(settings)) as checked:
+    settings = database.servers_settings(data_dir)
+    with checked_backup(file, keys or database.key_ring_path(settings)) as checked:
         if check:
             say(f"{file} is whole, and its keys are at hand: {_contents(checked.manifest)}.")
             return
-        pause, operators = run_to_end(_load(settings, checked, keys))
+        pause, operators = database.run_to_end(_load(settings, checked, keys))
     say(f"Restored {_contents(checked.manifest)}.")
     note(explained(pause))
     if operators:
@@ -96,7 +91,7 @@ async def _load(
     settings: "Settings", checked: "Backup", keys: Path | None
 ) -> tuple["Pause", list["Credential"]]:
     from app.cli.client.terminal import note
-    from app.cli.installation.database import key_ring_path
+    from app.cli.installation import database
     from app.server.runtime import open_store
     from services.installation import restoring
     from services.installation.restored_credentials import OPERATOR_TOKEN, restored_tokens
@@ -105,7 +100,7 @@ async def _load(
         await restoring.require_empty(store)
         if keys:
             restoring.install_keys(
-                keys, key_ring_path(settings), settings.directory().other_owner()
+                keys, database.key_ring_path(settings), settings.directory().other_owner()
             )
         pause = await restoring.restore(store, checked, note)
         tokens = await restored_tokens(store, pause)

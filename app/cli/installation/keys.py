@@ -56,25 +56,21 @@ def rotate(
     patience = seconds_in(timeout)
 
     from app.cli.client.terminal import note, say
-    from app.cli.installation.database import (
-        key_ring_path,
-        run_to_end,
-        servers_settings,
-        servers_store,
-    )
+    from app.cli.installation import database
     from entities.names import some_of
     from services.installation import key_rotation
 
-    settings = servers_settings(data_dir)
+    settings = database.servers_settings(data_dir)
+    path = database.key_ring_path(settings)
 
     async def run() -> key_rotation.Rotated:
-        async with servers_store(settings) as store:
+        async with database.servers_store(settings) as store:
             return await key_rotation.rotate(
-                store, key_ring_path(settings), new_key=not resume, patience=patience, tell=note
+                store, path, new_key=not resume, patience=patience, tell=note
             )
 
     try:
-        rotated = run_to_end(run())
+        rotated = database.run_to_end(run())
     except key_rotation.ServersBehind as error:
         raise TimedOut(str(error)) from None
     say(f"Secrets are sealed with key {rotated.key_id}. Resealed: {rotated.resealed}.")
@@ -100,22 +96,17 @@ def export(
     """
     from adapters.keys.file import KeyFile
     from app.cli.client.terminal import emit, note
-    from app.cli.installation.database import (
-        key_ring_path,
-        run_to_end,
-        servers_settings,
-        servers_store,
-    )
+    from app.cli.installation import database
     from entities.errors import Unavailable
     from services.installation.start import current_installation, ring_of
 
-    settings = servers_settings(data_dir)
-    path = key_ring_path(settings)
+    settings = database.servers_settings(data_dir)
+    path = database.key_ring_path(settings)
     ring = KeyFile.read(path)
 
     async def check() -> None:
         try:
-            async with servers_store(settings) as store:
+            async with database.servers_store(settings) as store:
                 installation = await current_installation(store)
         except (StartupError, Unavailable) as error:
             # The keys are needed most when the database is lost.
@@ -123,7 +114,7 @@ def export(
         else:
             ring_of(path, installation)
 
-    run_to_end(check())
+    database.run_to_end(check())
     if add_key:
         ring = ring.with_new_key()
     if str(file) == "-":

@@ -50,7 +50,7 @@ def resume(
     reviewed: Review | None = None
 
     async def prepare(backend: "Backend", pause: "Pause") -> bool:
-        """Whether it is left to ask."""
+        """Returns whether the user still has to confirm."""
         nonlocal reviewed
         store, keys = backend.store, backend.keys
         for each in await restored_credentials.revoke(store, keys, pause, revoke) if revoke else []:
@@ -70,7 +70,7 @@ def resume(
         say("Reconcilers are resuming.")
         return False
 
-    # The database is closed while a person thinks, so that a server can start on it.
+    # The database is closed during the prompt, so that a server can start on it.
     if _while_paused(settings, prepare):
         _confirm()
         _while_paused(settings, finish)
@@ -97,7 +97,7 @@ def _while_paused(
             if (pause := await current_pause(store)) is None:
                 say("Reconcilers were not paused.")
                 return None
-            # A worker listens for nobody.
+            # The worker role, so that no listener is opened.
             as_worker = settings.model_copy(update={"role": "worker"})
             backend = await prepare_backend(as_worker, store, new_secret)
             try:

@@ -52,7 +52,7 @@ def join(
     """
     # Imported here to keep --help fast.
     from app.cli.vpns import join as vpn_join
-    from app.cli.vpns.enrolment import Enrolment
+    from app.cli.vpns.join import Enrolment
 
     options = vpn_join.JoinOptions(output, qr, dns, server_key, rotate, force, expires_in_seconds)
     vpn_join.join(Enrolment(connect(url, account, data_dir), vpn, name), options)

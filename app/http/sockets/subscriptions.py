@@ -56,7 +56,7 @@ class _Endpoint:
         try:
             if not is_offered:
                 raise Close(CloseCode.WRONG_PROTOCOL, f"Ask for the subprotocol {PROTOCOL}.")
-            await self._converse(websocket, socket, request_id, slot)
+            await self._serve_connection(websocket, socket, request_id, slot)
         except WebSocketDisconnect:
             pass
         except Close as why:
@@ -66,7 +66,7 @@ class _Endpoint:
         except Exception as error:
             await socket.close(Close(CloseCode.INTERNAL, internal(error, request_id)["message"]))
 
-    async def _converse(
+    async def _serve_connection(
         self, websocket: WebSocket, socket: Socket, request_id: str, slot: ExitStack
     ) -> None:
         init = await _first_message(socket)

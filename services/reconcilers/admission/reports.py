@@ -57,7 +57,7 @@ async def _follow(admission: AdmissionPlugins, job: Job[BuiltCluster], name: str
 
 
 def _state_of(cluster: BuiltCluster) -> object:
-    """A change of this makes it worth asking the plugin again."""
+    """The plugin is asked again whenever this value changes."""
     status = cluster.status
     return status.last_reconcile_time, status.phase, status.reason, cluster.kubernetes_version
 

@@ -28,7 +28,7 @@ async def stay_connected(
     has_endpoint: asyncio.Event,
     is_booting: Callable[[], bool],
 ) -> None:
-    """The mirror takes up a new certificate without listing anything again."""
+    """The mirror switches to a renewed certificate without a relist."""
     cluster: BuiltCluster = job.record
     await has_endpoint.wait()
     while True:
@@ -52,7 +52,7 @@ def renew_access(connector: ClusterConnector, cluster: BuiltCluster) -> None:
 
 
 def _seconds_left(cluster: BuiltCluster, server: str | None, issued_at: datetime | None) -> float:
-    """Of the access that was issued then. It has none if it was replaced or is not yet valid."""
+    """Time left on the certificate issued then. Zero if it was replaced or is not yet valid."""
     is_current = (server, issued_at) == (cluster.endpoint, cluster.access_issued_at)
     if issued_at is None or not is_current or now() < issued_at - CLOCK_SKEW:
         return 0

@@ -45,7 +45,7 @@ async def share_network(context: SiteContext, place: Place) -> Outcome:
 
 
 def _waits_for_home(context: SiteContext) -> bool:
-    """The site with the endpoint must never be the one that shares."""
+    """The site with the endpoint must own its network, and never share another site's."""
     home = site_at(context.sites, context.cluster.place())
     is_near = not context.is_home and _same_region(context.site.place, context.cluster.place())
     return is_near and not (home and home.cloud_account)

@@ -29,14 +29,14 @@ async def observe(context: SiteContext) -> bool:
     return await context.steps.run(
         "instances",
         lambda: _list_instances(context, is_awaited=bool(awaited)),
-        # Routing an address to a machine changes its public one.
+        # Routing the endpoint's address to a machine changes the machine's public address.
         inputs=(awaited, list(site.routed)),
         rest=TIMING.pending_poll if awaited else TIMING.site_listing,
     )
 
 
 async def list_resources(context: SiteContext) -> None:
-    """After each change, and once more when whatever it made must have become visible."""
+    """Runs after each change, and again once the created resources must be visible."""
     site = context.site
     changes = [site.built_at, site.observed_at]
     is_fresh = any(each and seconds_since(each) < TIMING.cloud_visibility for each in changes)

@@ -77,7 +77,7 @@ async def route(context: SiteContext, network: Network, targets: list[Instance])
 
 
 def _serves(machine: Machine) -> bool:
-    """The founder needs the endpoint in order to start; any other would answer too early."""
+    """The first machine needs the endpoint in order to start. Others get it once they are up."""
     return (
         machine.is_control_plane
         and not machine.marked_for_deletion

@@ -117,7 +117,7 @@ async def _take_down(context: SiteContext) -> bool:
             await inventory.observe(context)
         return False
     if has_built and not context.cluster.marked_for_deletion:
-        # A sweep ends every instance, and nobody asked for that.
+        # A sweep terminates every instance, so first check for unrecorded ones.
         if not await inventory.observe(context):
             return False
         await teardown.keep_for_unrecorded(context)

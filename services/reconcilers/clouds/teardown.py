@@ -46,7 +46,7 @@ async def keep_for_unrecorded(context: SiteContext) -> None:
 
 
 async def wait_for_machines(context: SiteContext) -> Outcome:
-    """A machine that was never launched is waiting for this site to go, not the reverse."""
+    """Machines that were never launched are not awaited: they wait for this site's deletion."""
     if launched := [each.metadata.name for each in context.machines if each.launch_requested_at]:
         return running(f"Waiting for machines to end: {some_of(launched, _MOST_NAMED)}.")
     return passed()

@@ -36,7 +36,7 @@ async def reconcile_attached(
 
 
 class _AgentCluster:
-    """Starts over whenever another agent becomes the newest, so it never waits out a back-off."""
+    """Restarts whenever a newer agent connects, so that it never waits out a back-off."""
 
     def __init__(
         self, connector: ClusterConnector, agent_bundle: AgentBundle | None, job: Job[BYOKCluster]
@@ -109,12 +109,12 @@ class _AgentCluster:
                 return
 
     async def _newest(self) -> AgentConnection | None:
-        """An open tunnel if there is one, else the trace of an agent that was refused."""
+        """An open tunnel if there is one, or else the record of a refused agent."""
         cluster = self._cluster
         stored = self._connector.store.records(AGENT_CONNECTIONS, cluster.account_name)
         live = await stored.all({"clusterId": cluster.id, "expiresAt": Above(now())})
         for each in live:
-            # It came before the cluster was pinned. On its next call it is told why.
+            # It connected before the cluster was pinned. Its next sign-in gets the reason.
             if not each.refused and cluster.cluster_uid not in (None, each.cluster_uid):
                 each.refused = True
                 await self._job.act(partial(_cut, each))

@@ -65,7 +65,7 @@ async def _with_reports(
         return await reconcile(job)
 
     async def reconcile_and_rest() -> None:
-        # The pause is spent here, so that reports keep coming in. A change interrupts it.
+        # Sleep here, so that plugins' reports keep being collected. A change interrupts it.
         await wait_for_event(asyncio.Event(), await reconcile(job))
 
     await race(reconcile_and_rest(), collect_reports(backend.admission, job))

@@ -1,4 +1,4 @@
-"""Takes a hosted control plane through its steps in order, again and again."""
+"""Runs a hosted control plane's steps in order, on every pass."""
 
 import asyncio
 
@@ -92,7 +92,7 @@ class BringUp:
         return outcome
 
     async def _certificates(self) -> tuple[Outcome, HostedPki | None]:
-        """Those that exist are renewed in any case, or a long pause would end the cluster."""
+        """Existing certificates are renewed even while paused, or they would expire."""
         keys, cluster = self._connector.keys, self._cluster
         if cluster.paused:
             exposure: Exposure | Outcome = passed() if cluster.sealed_leaves else PAUSED

@@ -31,7 +31,7 @@ class ProcessRunner:
         self._store, self._host, self._cluster = store, processes, job.record
 
     async def __aenter__(self) -> None:
-        """The processes outlive a pass, so it holds nothing."""
+        """Holds no resources, because the processes outlive a pass."""
 
     async def __aexit__(self, *details: object) -> None:
         """See `__aenter__`."""
@@ -51,7 +51,7 @@ class ProcessRunner:
         return await self._outcome(await self._host.run(cluster.id, definition, release), pki)
 
     async def repair(self, step: str, pki: HostedPki) -> Outcome:
-        """It is only looked at: restarted now, it would crash for want of the one before it."""
+        """Only checks it: a restart would crash while the component before it is down."""
         if supervised := self._host.running(self._cluster.id, Component(step)):
             return await self._outcome(supervised, pki)
         return waiting()

@@ -16,7 +16,7 @@ from services.reconcilers.runtime.steps import Outcome
 
 @dataclass(frozen=True)
 class Exposure:
-    """Where a control plane will listen. Its certificates are made out to these names."""
+    """Where a control plane will listen. Its certificates are issued for these names."""
 
     host: str
     port: int

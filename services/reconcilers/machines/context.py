@@ -63,7 +63,7 @@ class MachineContext:
 
     @property
     def is_gone(self) -> bool:
-        """Whether a listing that would have had to show the instance did not."""
+        """Whether the instance is missing from a listing that is recent enough to show it."""
         machine, site = self.machine, self.site
         if self.instance or not (site and site.observed_at and machine.launch_requested_at):
             return False

@@ -1,4 +1,4 @@
-"""From a running instance to a ready node."""
+"""Joins a running instance to its cluster, and waits until its node is ready."""
 
 from datetime import datetime, timedelta
 
@@ -24,7 +24,7 @@ _CONSOLE_CHARACTERS = 6000
 
 
 class _Token(Model):
-    """Sealed in the record, so that a secret that is given twice holds the same one."""
+    """Sealed in the record, so that a join secret that is delivered twice has the same token."""
 
     text: str = Field(repr=False)
     path: str
@@ -101,7 +101,7 @@ async def _give_secret(context: MachineContext) -> None:
 
 
 async def _take_turn(tx: Store, context: MachineContext) -> None:
-    # Of two machines that ask at once, one conflicts here and then sees the other.
+    # If two machines try at once, one conflicts here and sees the other on its retry.
     await hold_sites(tx, context.cluster)
     await _await_turn(tx, context)
     machines = tx.records(MACHINES, context.machine.account_name)

@@ -8,7 +8,7 @@ from services.reconcilers.runtime.steps import StopStep, pending
 
 
 def claim(machine: Machine) -> None:
-    """Stored before anything is put on the node, so that a crash cannot leave it there for good."""
+    """Record the keys before setting them, so that a crash cannot leave untracked ones."""
     machine.own_labels = sorted({*machine.own_labels, *_labels(machine)})
     machine.own_taints = sorted({*machine.own_taints, *_taints(machine)})
 

@@ -1,4 +1,4 @@
-"""From a record to a running instance, and what the cloud says of it afterwards."""
+"""Launches a machine's instance, and tracks its state in the cloud."""
 
 from adapters.bootstrap import NodeBoot, NodeRole, user_data
 from entities.base import now

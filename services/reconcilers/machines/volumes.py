@@ -1,4 +1,4 @@
-"""Keeps a machine that holds local volumes. Every removal makes this check, whoever asked."""
+"""Blocks the removal of a machine that holds local volumes. Every removal runs this check."""
 
 from adapters.kubernetes import Failure, tolerating
 from entities.clouds.cloud import InstanceState
@@ -16,7 +16,7 @@ STEP = "volumes"
 
 
 async def may_end(context: MachineContext) -> bool:
-    """Whether that destroys no volume without consent. After a drain it asks the cluster anew."""
+    """Whether no volume would be lost without consent. After a drain it checks again."""
     instance = context.instance
     has_ended = context.is_gone or (instance and instance.state is InstanceState.ENDING)
     if has_ended or not context.machine.may_hold_volumes:
@@ -37,7 +37,7 @@ async def _check(context: MachineContext) -> Outcome:
         return passed()
     await _uncordon(context)
     if not machine.removal_requested:
-        # The volumes are newer than its pool's decision, which the pool now takes again.
+        # The volumes appeared after the pool's decision, so the pool decides again.
         await context.job.act(lambda tx: reinstate(tx, machine))
         raise Superseded
     machine.phase = MachinePhase.DRAINING

@@ -26,7 +26,7 @@ async def watch(context: MachineContext) -> Outcome:
                     context, kube, "is not ready" if node else "has been deleted"
                 )
     except KubeError:
-        # Time during which nobody could see the node does not count against it.
+        # Time during which the cluster was unreachable does not count as unready.
         machine.unready_since = None
         raise
     machine.unready_since = None
@@ -34,7 +34,7 @@ async def watch(context: MachineContext) -> Outcome:
 
 
 async def _is_healthy_in_mirror(context: MachineContext) -> bool:
-    """Spares the cluster a call from each of its machines."""
+    """Reads the mirror, to avoid one API call for each machine."""
     nodes = context.connector.store.records(NODES, context.machine.account_name)
     found = await nodes.documents({"clusterName": context.machine.cluster_name, NAME: context.name})
     return is_online(context.cluster.last_online_at) and any(

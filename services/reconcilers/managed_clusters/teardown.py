@@ -56,7 +56,7 @@ class Teardown:
         return None
 
     async def _services(self) -> Outcome:
-        """Their controllers made cloud resources without our tags, and remove them in turn."""
+        """Their controllers created cloud resources without our tags, and must remove them."""
         check = self._cluster.status.checks[_SERVICES]
         if check.status:
             return passed(check.message)

@@ -26,7 +26,7 @@ from services.reconcilers.runtime.steps import failed, passed, waiting
 from services.reconcilers.vpns.service_addresses import ServiceAddresses
 
 THOROUGH_EVERY = 4
-"""Every so many heartbeats also look at what seldom changes."""
+"""Every Nth heartbeat also checks the things that seldom change."""
 # A healthy watch gets a bookmark every minute.
 _SILENT_WATCH_SECONDS = 75
 
@@ -50,7 +50,7 @@ class Mirror:
         self._kube: KubeClient | None = None
 
     def renew_certificate(self, access: ClusterAccess) -> None:
-        """If that is all that differs. Open watches carry on."""
+        """Applies only if the certificate is all that differs. Open watches continue."""
         renewed = {"client_certificate": access.client_certificate, "client_key": access.client_key}
         if access != self._access and access == self._access.model_copy(update=renewed):
             self._access = access

@@ -78,7 +78,7 @@ async def _remove(backend: Backend, job: Job[NodePool], cluster: Cluster) -> boo
 async def _keep_holders(
     backend: Backend, steps: Steps, cluster: Cluster, machines: list[Machine], summary: str
 ) -> set[str]:
-    """The names of the machines that must stay. If there are any, the check says why."""
+    """Returns the machines that must stay for their local volumes, and reports them in a check."""
     try:
         volumes = await live_volumes(backend.connector, cluster, machines)
     except ApiError as error:

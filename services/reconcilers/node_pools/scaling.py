@@ -38,7 +38,7 @@ async def scale(connector: ClusterConnector, job: Job[NodePool], cluster: Cluste
     await _pass_on_labels(job, await _own_machines(store, cluster, pool))
     await _show_network(store, cluster, pool)
 
-    # Machines are read before pods: one that joins in between still counts as on its way.
+    # Read machines before pods, so that one that joins in between still counts as starting.
     machines = await machines_of(store, cluster)
     decision = await _decide(connector, steps, cluster, pool, machines)
     pool.scaling, pool.last_failure = decision.pool.scaling, decision.pool.last_failure

@@ -1,4 +1,4 @@
-"""Looking at a cluster's pods and nodes, live, and no more than a decision needs."""
+"""Reads a cluster's live pods and nodes, but only those that a scaling decision needs."""
 
 import asyncio
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ async def survey_if_needed(
     machines: Sequence[Machine],
     moment: datetime,
 ) -> Survey | None:
-    """Raises an ApiError rather than give a part of the picture."""
+    """Raises an ApiError rather than return a partial result."""
     last = pool.scaling.surveyed_at
     age = (moment - last).total_seconds() if last and last <= moment else float("inf")
     nodes = sum(m.phase is MachinePhase.RUNNING and not m.marked_for_deletion for m in machines)

@@ -154,7 +154,7 @@ class _Installation:
             await delete_jobs(kube, self._namespace, self._labels)
             await self.report(self._busy, "Waiting for the pods of the previous Job to stop.")
             await wait_for_pods_to_stop(kube, self._namespace, self._labels)
-        # A restore rewinds the version, and a Job of the same name would pass for this run.
+        # A restore rewinds the version, so an old Job could have this run's name.
         name = job_name(record.plugin_name, record.action, record.record_version, new_id())
         record.sealed_log = None
         record.last_run = run = PluginRun(

@@ -1,4 +1,4 @@
-"""One attempt at a release: connect, do what its state calls for, and report how that went."""
+"""One reconcile of a release: connect, act on its state, and report the outcome."""
 
 import random
 from dataclasses import replace
@@ -116,7 +116,7 @@ async def _work(
 
 
 async def _uninstall(context: ReleaseContext, latest: ReleaseState | None) -> None:
-    """A release that is somebody else's stays."""
+    """A release that another owner manages is not uninstalled."""
     release, steps = context.release, context.steps
     spec, ledger = release.spec, release.status.ledger
     if latest and is_ours(release, latest):

@@ -1,4 +1,4 @@
-"""Noticing what was changed behind the server's back, and undoing it if the release asks."""
+"""Detects drift, which is a change made outside the server, and undoes it if the release asks."""
 
 import asyncio
 from datetime import timedelta
@@ -61,7 +61,7 @@ async def _compare(context: ReleaseContext, latest: ReleaseState) -> tuple[list[
 
 
 async def _correct(context: ReleaseContext, latest: ReleaseState) -> None:
-    """What was asked for once gives up on a refusal, or it would undo later edits for ever."""
+    """A one-off repair gives up when refused, or it would keep undoing later edits."""
     release = context.release
     if not (release.is_to_be_repaired or release.is_to_be_completed):
         return await _put_back(context, latest)

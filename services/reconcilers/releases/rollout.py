@@ -27,7 +27,7 @@ from services.releases.charts import (
     writing_of,
 )
 
-# A node sheds these once it is up.
+# A node loses these taints once it is up.
 _STARTUP_TAINTS = ("node.kubernetes.io/not-ready", "node.cloudprovider.kubernetes.io/uninitialized")
 
 
@@ -89,7 +89,7 @@ async def _install_or_upgrade(context: ReleaseContext) -> ReleaseState:
     try:
         return await deploy(context, chart, may_adopt=release.spec.adopt)
     except StopStep as stop:
-        # The conflict that stopped a change must not also stop the way back.
+        # The conflict that blocked a change must not also block reverting it.
         if stop.outcome.reason == CONFLICT and await asks_for_what_is_deployed(
             context.helm, release, context.secrets, chart
         ):
@@ -123,7 +123,7 @@ async def fetch(context: ReleaseContext) -> Chart:
 async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> ReleaseState:
     release, spec, helm = context.release, context.release.spec, context.helm
     await context.steps.begin(Step.DEPLOY, f"Deploying {chart.name} {chart.version}.")
-    # A download and a hook lie between this and the first look.
+    # Read again: a download and a hook have run since the first read.
     latest = await helm.state()
     _require_ownership(release, latest, may_adopt=may_adopt)
     await helm.recover()
@@ -198,7 +198,7 @@ async def _roll_back(context: ReleaseContext, target: int) -> ReleaseState:
     except HelmError as error:
         raise await helm_failure(context, "roll back", error) from None
     except StopStep:
-        # A conflict need not stop the way back to the revision that is still deployed.
+        # A conflict need not block a rollback to the revision that is still deployed.
         latest = await _result(context)
         if (latest.revision, latest.status) != (target, "deployed"):
             raise

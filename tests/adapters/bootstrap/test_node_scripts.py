@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from adapters.bootstrap import Invitation, NodeRole, user_data
+from adapters.bootstrap import JoinDetails, NodeRole, user_data
 from adapters.bootstrap.package_files import packaged
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
@@ -72,7 +72,7 @@ async def test_k3s_nodes_keep_forwarding_when_sysctls_are_reloaded(tmp_path):
     # The file whose name sorts last wins.
     assert max(settings.iterdir()).read_text() == "net.ipv4.ip_forward=1\n"
     authority = ClusterPki.generate().server_ca.certificate
-    invitation = Invitation(Distribution.K3S, "v1.34.3+k3s1", "https://a.test", authority, "a.b")
+    invitation = JoinDetails(Distribution.K3S, "v1.34.3+k3s1", "https://a.test", authority, "a.b")
     assert install in files_of(distribution=Distribution.K3S)["/etc/fleetgraph/boot.sh"]
     assert install in invitation.command()
 

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import pytest
 
-from adapters.bootstrap import Invitation
+from adapters.bootstrap import JoinDetails
 from entities.built_clusters.distribution import Distribution, default_version
 from entities.built_clusters.pki import ClusterPki
 from tests.support.requirements import require
@@ -17,7 +17,7 @@ AWKWARD = "https://mirror.test/$(id)`id`'\"\\%s"
 
 def invitation(distribution, **mirrors):
     release = default_version(distribution)
-    return Invitation(distribution, release, "https://api.test:30443", CA, TOKEN, mirrors)
+    return JoinDetails(distribution, release, "https://api.test:30443", CA, TOKEN, mirrors)
 
 
 def test_kubeadm_is_given_the_pin_that_openssl_computes():

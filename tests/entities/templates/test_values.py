@@ -3,9 +3,8 @@ import pytest
 from adapters.catalogue import Catalogue
 from entities.errors import BadInput
 from entities.releases.spec import ReleaseSecrets
-from entities.templates.release import current_values, with_lasting_values
 from entities.templates.template import CatalogueFile
-from entities.templates.values import install_values, outputs
+from entities.templates.values import current_values, install_values, outputs, with_lasting_values
 from entities.yaml.text import read_yaml
 from tests.support.api.templates import CATALOGUE
 

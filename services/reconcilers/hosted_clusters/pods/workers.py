@@ -46,7 +46,7 @@ async def prepare(
 
 
 def last_outcome(cluster: HostedCluster) -> Outcome:
-    """Looking would mean dialling an API server that may be down."""
+    """Returns the stored outcome, because a check would dial an API server that may be down."""
     check = cluster.status.checks.get(STEP.name)
     return passed() if check and check.status else waiting()
 
