@@ -28,11 +28,7 @@ from entities.plugins.plugin import (
 from entities.plugins.pod import PluginPod
 from entities.records.record import new_id
 from services.backend import Backend
-from services.clusters.credentials import (
-    NOT_CONNECTED,
-    DifferentCluster,
-    verify_identity,
-)
+from services.clusters.credentials import NOT_CONNECTED, DifferentCluster, verify_identity
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.workloads.jobs import (
