@@ -5,7 +5,7 @@ from typing import Any
 
 from entities.access.accounts import ACCOUNTS, TOKENS
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
-from entities.admission.registration import REGISTRATIONS
+from entities.admission.plugin import REGISTRATIONS
 from entities.agents.agent import AGENT_CONNECTIONS
 from entities.clouds.provider_secret import PROVIDER_SECRET
 from entities.clouds.site import SITES

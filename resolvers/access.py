@@ -26,33 +26,31 @@ fields = Fields()
 @fields.query("infra_me", Me)
 def me(call: Call) -> Document:
     """Who the caller is, and its role in the request's account."""
-    return call.context.caller.me().document()
+    return call.caller.me().document()
 
 
 @fields.on(Me, "accounts", list[AccountAccess])
 async def accounts_of(call: Call) -> list[Document]:
     """The accounts that the caller can act in, by name."""
-    return await accounts.list_access(call.context.store, call.context.caller)
+    return await accounts.list_access(call.store, call.caller)
 
 
 @fields.query("infra_listAccounts", list[Account])
 async def list_accounts(call: Call) -> list[Document]:
     """The accounts that the caller can act in, by name."""
-    return await accounts.list_accounts(call.context.store, call.context.caller)
+    return await accounts.list_accounts(call.store, call.caller)
 
 
 @fields.mutation("infra_createAccount", Account | None)
 async def create_account(call: Call, name: Annotated[Name, about("The new name.")]) -> Document:
     """Create an account. For operators."""
-    return await accounts.create_account(call.context.store, call.context.caller, name)
+    return await accounts.create_account(call.store, call.caller, name)
 
 
 @fields.query("infra_getQuotas", Quotas | None)
 async def get_quotas(call: Call) -> Document:
     """The account's quotas, and how much of each is used."""
-    return await quotas.get_quotas(
-        call.context.store, call.context.backend.quotas, call.context.caller
-    )
+    return await quotas.get_quotas(call.store, call.backend.quotas, call.caller)
 
 
 @fields.mutation("infra_setQuotas", Quotas | None)
@@ -61,9 +59,7 @@ async def set_quotas(
 ) -> Document:
     """Set the quotas of the request's account. One below present use only stops growth. For
     operators."""
-    return await quotas.set_quotas(
-        call.context.store, call.context.backend.quotas, call.context.caller, limits
-    )
+    return await quotas.set_quotas(call.store, call.backend.quotas, call.caller, limits)
 
 
 @fields.query("infra_listTokens", connection(Token) | None)
@@ -74,17 +70,17 @@ async def list_tokens(
 ) -> Document:
     """The account's tokens, without their secrets. For admins."""
     request = list_request(call, search, pagination)
-    return await tokens.list_tokens(call.context.store, call.context.caller, request)
+    return await tokens.list_tokens(call.store, call.caller, request)
 
 
 @fields.mutation("infra_createToken", IssuedToken | None)
 async def create_token(call: Call, token: Annotated[TokenIn, about("What to create.")]) -> Document:
     """Create a token. Its secret is shown only here. For admins."""
-    return await tokens.create_token(call.context.store, call.context.caller, token)
+    return await tokens.create_token(call.store, call.caller, token)
 
 
 @fields.mutation("infra_revokeToken", bool)
 async def revoke_token(call: Call, id: Annotated[Id, about("The token's id.")]) -> bool:  # noqa: A002
     """End a token at once; those that it created keep working. True also for a token that the
     timeline shows as revoked. Anything else is `NOT_FOUND`. For admins."""
-    return await tokens.revoke_token(call.context.store, call.context.caller, id)
+    return await tokens.revoke_token(call.store, call.caller, id)

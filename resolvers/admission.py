@@ -15,7 +15,7 @@ fields = Fields()
 @fields.query("infra_listAdmissionPlugins", list[AdmissionPlugin])
 def list_admission_plugins(call: Call) -> list[Document]:
     """The admission plugins that operators have registered, for a cluster's `spec.plugins`."""
-    return review.list_plugins(call.context.backend.admission, call.context.caller)
+    return review.list_plugins(call.backend.admission, call.caller)
 
 
 @fields.on(ClusterStatus, "pluginErrors", dict[str, Any] | None)

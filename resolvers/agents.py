@@ -31,7 +31,7 @@ async def setup_instructions(
     """The commands that install a cluster's agent, in order. They hold its token, so they are for
     members, and reading them is audited."""
     return await setup.setup_instructions(
-        call.context.backend, call.context.caller, name, only_values=only_helm_values
+        call.backend, call.caller, name, only_values=only_helm_values
     )
 
 
@@ -39,7 +39,7 @@ async def setup_instructions(
 async def upgrade_agent(call: Call, cluster_name: ClusterName) -> bool:
     """Replace a cluster's agent with the one that this server hands out. The cluster's check
     `agentUpgrade` tells how that goes."""
-    return await setup.upgrade_agent(call.context.backend, call.context.caller, cluster_name)
+    return await setup.upgrade_agent(call.backend, call.caller, cluster_name)
 
 
 @fields.mutation("infra_rotateClusterToken", BYOKCluster | None)
@@ -49,7 +49,7 @@ async def rotate_token(
     """Give a cluster a new `clusterToken`, which cuts its agent off until the first setup command
     has been run again."""
     return await setup.rotate_token(
-        call.context.store, call.context.keys, call.context.caller, cluster_name, expected_version
+        call.store, call.backend.keys, call.caller, cluster_name, expected_version
     )
 
 
@@ -57,11 +57,11 @@ async def rotate_token(
 async def cluster_token(call: Call) -> str:
     """What the cluster's agent signs in with; empty if it has none. Viewers get a mask, and every
     other read is audited."""
-    return await setup.show_token(call.context.backend, call.context.caller, call.parent)
+    return await setup.show_token(call.backend, call.caller, call.parent)
 
 
 @fields.on(ClusterAgent, "availableVersion", str | None)
 def available_version(call: Call) -> str | None:
     """The version that an upgrade would install."""
-    bundle = call.context.backend.agent_bundle
+    bundle = call.backend.agent_bundle
     return bundle.version if bundle else None

@@ -38,15 +38,14 @@ async def list_clusters(
     pagination: Pagination = None,
 ) -> Document:
     """The managed and hosted clusters that are nobody's or the caller's."""
-    store, caller = call.context.store, call.context.caller
     request = list_request(call, search, pagination, as_stored=True)
-    return await membership.list_clusters(store, caller, BUILT_CLUSTERS, request)
+    return await membership.list_clusters(call.store, call.caller, BUILT_CLUSTERS, request)
 
 
 @fields.query("infra_getCluster", Cluster | None)
 async def get_cluster(call: Call, name: ClusterName) -> Document:
     """One cluster, managed or attached."""
-    found = await records.get(call.context.store, call.context.caller, CLUSTERS, {NAME: name})
+    found = await records.get(call.store, call.caller, CLUSTERS, {NAME: name})
     return found | {_FROM_GET: True}
 
 
@@ -58,8 +57,7 @@ async def list_orphans(
 ) -> list[Document]:
     """What this server made for clusters of this account that are no longer on record. It asks
     the cloud and deletes nothing; members only."""
-    backend, caller = call.context.backend, call.context.caller
-    return await orphans.list_orphans(backend.cloud_sites, caller, secret_name, region)
+    return await orphans.list_orphans(call.backend.cloud_sites, call.caller, secret_name, region)
 
 
 @fields.mutation("infra_createCluster", Cluster | None)
@@ -67,7 +65,7 @@ async def create_cluster(
     call: Call, cluster: Annotated[ClusterIn, about("The cluster to build.")]
 ) -> Document:
     """Build a cluster. That happens in the background; `status` tells how it goes."""
-    return await changes.create_cluster(call.context.backend, call.context.caller, cluster)
+    return await changes.create_cluster(call.backend, call.caller, cluster)
 
 
 @fields.mutation("infra_updateCluster", Cluster | None)
@@ -78,14 +76,13 @@ async def update_cluster(
 ) -> Document:
     """Rename, relabel, pause or protect a cluster, change its expiry or who may reach it, or
     scale a hosted control plane."""
-    backend, caller = call.context.backend, call.context.caller
-    return await changes.update_cluster(backend, caller, cluster, expected_version)
+    return await changes.update_cluster(call.backend, call.caller, cluster, expected_version)
 
 
 @fields.mutation("infra_retryCluster", Cluster | None)
 async def retry_cluster(call: Call, name: ClusterName) -> Document:
     """Carry on after a permanent failure of a cluster, or of one of its networks or machines."""
-    return await changes.retry_cluster(call.context.store, call.context.caller, name)
+    return await changes.retry_cluster(call.store, call.caller, name)
 
 
 @fields.mutation("infra_deleteCluster", bool)
@@ -99,9 +96,9 @@ async def delete_cluster(
 ) -> bool:
     """Take a cluster down. Its record goes once its clouds or its host hold nothing of it."""
     return await deletion.delete_cluster(
-        call.context.store,
-        call.context.backend.processes,
-        call.context.caller,
+        call.store,
+        call.backend.processes,
+        call.caller,
         name,
         cascade=cascade,
         force=force,
@@ -117,7 +114,7 @@ def spec(call: Call) -> Document:
 @fields.on(Cluster, "status", ClusterStatus)
 async def status(call: Call) -> Document:
     """What the server last saw."""
-    return await reading.status_of(call.context.store, call.context.caller, call.parent)
+    return await reading.status_of(call.store, call.caller, call.parent)
 
 
 @fields.on(Cluster, "paused", bool)
@@ -130,7 +127,7 @@ def paused(call: Call) -> bool:
 async def cloud_resources(call: Call) -> list[Document]:
     """What it owns in the clouds, as last seen."""
     name = value_at(call.parent, NAME)
-    found = await deletion.cloud_resources(call.context.store, call.context.caller.scope, name)
+    found = await deletion.cloud_resources(call.store, call.caller.scope, name)
     return [each.document() for each in found]
 
 
@@ -141,5 +138,4 @@ async def admin_kubeconfig(call: Call) -> Document | None:
     processes, it is null except for operators."""
     if not call.parent.get(_FROM_GET):
         return None
-    backend, caller = call.context.backend, call.context.caller
-    return await pki.admin_kubeconfig(backend.store, backend.keys, caller, call.parent)
+    return await pki.admin_kubeconfig(call.store, call.backend.keys, call.caller, call.parent)

@@ -34,15 +34,13 @@ async def list_clusters(
 ) -> Document:
     """The attached clusters that are nobody's or the caller's."""
     request = list_request(call, search, pagination, as_stored=True)
-    return await membership.list_clusters(
-        call.context.store, call.context.caller, BYOK_CLUSTERS, request
-    )
+    return await membership.list_clusters(call.store, call.caller, BYOK_CLUSTERS, request)
 
 
 @fields.query("infra_getBYOKCluster", BYOKCluster | None)
 async def get_cluster(call: Call, name: ClusterName) -> Document:
     """One attached cluster."""
-    return await records.get(call.context.store, call.context.caller, BYOK_CLUSTERS, {NAME: name})
+    return await records.get(call.store, call.caller, BYOK_CLUSTERS, {NAME: name})
 
 
 @fields.mutation("infra_createBYOKCluster", BYOKCluster | None)
@@ -50,14 +48,14 @@ async def create_cluster(
     call: Call, cluster: Annotated[BYOKClusterIn, about("The cluster to attach.")]
 ) -> Document:
     """Attach a cluster. The server connects in the background; `status` tells how that goes."""
-    return await attaching.create_cluster(call.context.backend, call.context.caller, cluster)
+    return await attaching.create_cluster(call.backend, call.caller, cluster)
 
 
 @fields.mutation("infra_updateBYOKCluster", BYOKCluster | None, arguments=BYOKClusterChange)
 async def update_cluster(call: Call, change: BYOKClusterChange) -> Document:
     """Rename, relabel or protect a cluster, or give it new credentials, which are tried first.
     What is left out stays."""
-    return await attaching.update_cluster(call.context.backend, call.context.caller, change)
+    return await attaching.update_cluster(call.backend, call.caller, change)
 
 
 @fields.mutation("infra_deleteBYOKCluster", bool)
@@ -69,8 +67,7 @@ async def delete_cluster(
     ] = False,
 ) -> bool:
     """Detach a cluster and forget its records. Nothing in the cluster is changed."""
-    store, caller = call.context.store, call.context.caller
-    return await attaching.delete_cluster(store, caller, name, cascade=cascade)
+    return await attaching.delete_cluster(call.store, call.caller, name, cascade=cascade)
 
 
 @fields.on(ClusterRecord, "deletionProtection", bool)

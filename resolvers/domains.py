@@ -32,20 +32,20 @@ async def list_domains(
 ) -> Document:
     """The domains that callers entered, and the hosts of the clusters' Ingresses."""
     request = list_request(call, search, pagination, as_stored=True)
-    return await listing.page(call.context.store, call.context.caller, DOMAINS, request)
+    return await listing.page(call.store, call.caller, DOMAINS, request)
 
 
 @fields.query("infra_getDomainEntry", DomainEntry | None)
 async def get_domain(call: Call, domain_name: _DomainName) -> Document:
     """One domain entry."""
     key = {"domainName": domain_name}
-    return await records.get(call.context.store, call.context.caller, DOMAINS, key)
+    return await records.get(call.store, call.caller, DOMAINS, key)
 
 
 @fields.mutation("infra_createDomainEntry", DomainEntry | None)
 async def create_domain(call: Call, domain_entry: _Entry) -> Document:
     """Record that a cluster serves a host name."""
-    return await entries.create_domain(call.context.store, call.context.caller, domain_entry)
+    return await entries.create_domain(call.store, call.caller, domain_entry)
 
 
 @fields.mutation("infra_updateDomainEntry", DomainEntry | None)
@@ -53,11 +53,10 @@ async def update_domain(
     call: Call, domain_entry: _Entry, expected_version: ExpectedVersion = None
 ) -> Document:
     """Rename an entry, or move it to another cluster."""
-    store, caller = call.context.store, call.context.caller
-    return await entries.update_domain(store, caller, domain_entry, expected_version)
+    return await entries.update_domain(call.store, call.caller, domain_entry, expected_version)
 
 
 @fields.mutation("infra_deleteDomainEntry", bool)
 async def delete_domain(call: Call, domain_name: _DomainName) -> bool:
     """Delete an entry. One that comes from an Ingress is `IN_USE`."""
-    return await entries.delete_domain(call.context.store, call.context.caller, domain_name)
+    return await entries.delete_domain(call.store, call.caller, domain_name)

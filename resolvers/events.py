@@ -36,7 +36,7 @@ async def list_events(
     Only admins see the events of tokens."""
     request = list_request(call, search, pagination)
     return await timeline.list_events(
-        call.context.store, call.context.backend.event_retention, call.context.caller, request
+        call.store, call.backend.event_retention, call.caller, request
     )
 
 
@@ -45,7 +45,7 @@ async def list_events(
 async def events_of(call: Call, search: _Search = None, pagination: _Pagination = None) -> Document:
     """This record's own timeline."""
     request = timeline.timeline_request(
-        call.context.backend.event_retention, list_request(call, search, pagination)
+        call.backend.event_retention, list_request(call, search, pagination)
     )
     page = await call.context.page(AUDIT, request, {"subjectId": call.parent["id"]})
     return timeline.as_events(page)

@@ -32,7 +32,6 @@ async def get_join_command(
 ) -> Document:
     """A command that joins a machine of your own to a cluster that has a `hostCluster`. Each call
     makes a new token and is audited; members only."""
-    backend, caller = call.context.backend, call.context.caller
     return await joining.join_command(
-        backend.connector, caller, cluster_name, timedelta(seconds=ttl_seconds)
+        call.backend.connector, call.caller, cluster_name, timedelta(seconds=ttl_seconds)
     )

@@ -30,15 +30,13 @@ def expiry_held(call: Call) -> bool:
 async def unrecorded(call: Call) -> list[Document]:
     """Its machines that have no record, such as those newer than a restored backup. They keep
     running until somebody adopts or removes them, or deletes the cluster."""
-    store, caller = call.context.store, call.context.caller
-    return await unrecorded_machines.list_unrecorded(store, caller, call.parent["id"])
+    return await unrecorded_machines.list_unrecorded(call.store, call.caller, call.parent["id"])
 
 
 @fields.mutation("infra_adoptUnrecordedMachine", Machine | None)
 async def adopt(call: Call, cluster_name: ClusterName, name: MachineName) -> Document:
     """Make a machine that has no record part of its node pool or control plane again."""
-    store, caller = call.context.store, call.context.caller
-    return await unrecorded_machines.adopt_machine(store, caller, cluster_name, name)
+    return await unrecorded_machines.adopt_machine(call.store, call.caller, cluster_name, name)
 
 
 @fields.mutation("infra_removeUnrecordedMachine", Machine | None)
@@ -48,7 +46,7 @@ async def remove(
     """Drain a machine that has no record, and end it with its disk. Until it has ended, it is
     listed as a machine that is being deleted. One that holds local volumes is `IN_USE` without
     `destroyVolumes`."""
-    backend, caller = call.context.backend, call.context.caller
+    backend, caller = call.backend, call.caller
     return await unrecorded_machines.remove_machine(
         backend.connector, caller, cluster_name, name, destroy_volumes=bool(destroy_volumes)
     )

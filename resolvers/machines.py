@@ -32,15 +32,14 @@ async def list_machines(
     pagination: Pagination = None,
 ) -> Document:
     """The machines of managed clusters, from before their launch until they have ended."""
-    store, caller = call.context.store, call.context.caller
     request = list_request(call, search, pagination, as_stored=True)
-    return await life_cycle.list_machines(store, caller, cluster_name, request)
+    return await life_cycle.list_machines(call.store, call.caller, cluster_name, request)
 
 
 @fields.on(Machine, "consoleTail", str | None)
 def console_tail(call: Call) -> str | None:
     """The end of its console output, if it failed to join. Null for viewers."""
-    return life_cycle.console_tail(call.context.caller, call.parent)
+    return life_cycle.console_tail(call.caller, call.parent)
 
 
 @fields.on(Machine, "node", Node | None)

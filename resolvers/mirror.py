@@ -47,8 +47,7 @@ def _serve_list(kind: MirroredKind[Any], filters: type[Search], name: str) -> No
             raise BadInput.at("pagination", "is another name for pq; give one of them")
         argument = "pq" if pq else "pagination"
         request = list_request(call, search, pq or pagination, argument, as_stored=True)
-        store, caller = call.context.store, call.context.caller
-        page = await listing.page_in_cluster(store, caller, kind, request, cluster_name)
+        page = await listing.page_in_cluster(call.store, call.caller, kind, request, cluster_name)
         return page | {"clusterName": cluster_name}
 
 
@@ -59,7 +58,7 @@ def _serve_get(kind: MirroredKind[Any], name: str) -> None:
         name: _ObjectName,
         namespace: Annotated[Line | None, about("Needed when the name alone is ambiguous.")] = None,
     ) -> Document:
-        store, caller = call.context.store, call.context.caller
+        store, caller = call.store, call.caller
         return await reading.get_object(store, caller, kind, cluster_name, name, namespace)
 
     async def get(call: Call, cluster_name: ClusterName, name: _ObjectName) -> Document:
@@ -79,7 +78,7 @@ def _serve_staleness(kind: MirroredKind[Any]) -> None:
     async def stale_clusters(call: Call) -> list[str]:
         """The clusters whose part of this list may be missing or out of date."""
         if (name := call.parent["clusterName"]) is None:
-            return await reading.stale_clusters(call.context.store, call.context.caller, kind)
+            return await reading.stale_clusters(call.store, call.caller, kind)
         return [name] if await stale(call) else []
 
 
@@ -119,8 +118,7 @@ async def delete_volume(
     call: Call, cluster_name: ClusterName, pv_name: Annotated[Line, about("The volume's name.")]
 ) -> bool:
     """Delete a volume in its cluster, unless it is bound. Its record goes once it is gone there."""
-    backend, caller = call.context.backend, call.context.caller
-    return await volumes.delete_volume(backend.connector, caller, cluster_name, pv_name)
+    return await volumes.delete_volume(call.backend.connector, call.caller, cluster_name, pv_name)
 
 
 def _on_node(node: Document) -> Document:

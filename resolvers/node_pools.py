@@ -46,13 +46,13 @@ nested_list(fields, NodePool, "machines", MACHINES, SearchMachines, _in_pool)
 @fields.on(NodePoolFailure, "consoleTail", str | None)
 def console_tail(call: Call) -> str | None:
     """The end of the machine's console output. Null for viewers."""
-    return changes.console_tail(call.context.caller, call.parent)
+    return changes.console_tail(call.caller, call.parent)
 
 
 @fields.on(NodePool, "localVolumes", list[LocalVolume])
 async def volumes_of(call: Call) -> list[Document]:
     """The bound and retained volumes on its machines' own disks, as last mirrored."""
-    store, caller, pool = call.context.store, call.context.caller, call.parent
+    store, caller, pool = call.store, call.caller, call.parent
     names = pool["clusterName"], pool["metadata"]["name"]
     return [each.document() for each in await local_volumes.mirrored_volumes(store, caller, *names)]
 
@@ -65,23 +65,21 @@ async def list_pools(
     pagination: Pagination = None,
 ) -> Document:
     """A cluster's node pools."""
-    store, caller = call.context.store, call.context.caller
     request = list_request(call, search, pagination, as_stored=True)
-    return await changes.list_pools(store, caller, cluster_name, request)
+    return await changes.list_pools(call.store, call.caller, cluster_name, request)
 
 
 @fields.query("infra_getNodePool", NodePool | None)
 async def get_pool(call: Call, cluster_name: ClusterName, pool_name: _PoolName) -> Document:
     """One node pool."""
     key = changes.pool_key(cluster_name, pool_name)
-    return await records.get(call.context.store, call.context.caller, NODE_POOLS, key)
+    return await records.get(call.store, call.caller, NODE_POOLS, key)
 
 
 @fields.mutation("infra_createNodePool", NodePool | None)
 async def create_pool(call: Call, cluster_name: ClusterName, pool: _Pool) -> Document:
     """Add a pool to a managed cluster. Its machines are launched once the cluster is up."""
-    backend, caller = call.context.backend, call.context.caller
-    return await changes.create_pool(backend, caller, cluster_name, pool)
+    return await changes.create_pool(call.backend, call.caller, cluster_name, pool)
 
 
 @fields.mutation("infra_updateNodePool", NodePool | None)
@@ -89,7 +87,7 @@ async def update_pool(
     call: Call, cluster_name: ClusterName, pool: _Pool, expected_version: ExpectedVersion = None
 ) -> Document:
     """Change a pool; what is left out stays. Any update retries a pool whose machines failed."""
-    backend, caller = call.context.backend, call.context.caller
+    backend, caller = call.backend, call.caller
     return await changes.update_pool(backend, caller, cluster_name, pool, expected_version)
 
 
@@ -102,17 +100,15 @@ async def delete_pool(
 ) -> bool:
     """Drain and end a pool's machines. Its record goes once they have. Those that hold local
     volumes are kept, and named in its `removal` check, until a call has `destroyVolumes`."""
-    store, caller = call.context.store, call.context.caller
     return await changes.delete_pool(
-        store, caller, cluster_name, pool_name, destroy_volumes=bool(destroy_volumes)
+        call.store, call.caller, cluster_name, pool_name, destroy_volumes=bool(destroy_volumes)
     )
 
 
 @fields.mutation("infra_addNode", Machine | None)
 async def add_node(call: Call, cluster_name: ClusterName, pool_name: _PoolName) -> Document:
     """Launch one more worker, up to `maxCount`. The pool then does not shrink for five minutes."""
-    store, caller = call.context.store, call.context.caller
-    return await workers.add_node(store, caller, cluster_name, pool_name)
+    return await workers.add_node(call.store, call.caller, cluster_name, pool_name)
 
 
 @fields.mutation("infra_removeNode", bool)
@@ -124,7 +120,7 @@ async def remove_node(
 ) -> bool:
     """Drain and end one worker, down to `minCount`. Its pool then does not grow for five
     minutes. One that holds local volumes is `IN_USE` without `destroyVolumes`."""
-    backend, caller = call.context.backend, call.context.caller
+    backend, caller = call.backend, call.caller
     return await workers.remove_node(
         backend.connector, caller, cluster_name, node_name, destroy_volumes=bool(destroy_volumes)
     )

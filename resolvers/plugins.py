@@ -44,17 +44,13 @@ async def list_plugins(
 ) -> Document:
     """The account's cluster plugins."""
     request = list_request(call, search, pagination)
-    return await reading.list_plugins(
-        call.context.store, call.context.keys, call.context.caller, request
-    )
+    return await reading.list_plugins(call.store, call.backend.keys, call.caller, request)
 
 
 @fields.query("infra_getClusterPlugin", ClusterPlugin | None)
 async def get_plugin(call: Call, name: _PluginName) -> Document:
     """One cluster plugin."""
-    return await reading.get_plugin(
-        call.context.store, call.context.keys, call.context.caller, name
-    )
+    return await reading.get_plugin(call.store, call.backend.keys, call.caller, name)
 
 
 @fields.mutation("infra_createClusterPlugin", ClusterPlugin | None)
@@ -62,9 +58,7 @@ async def create_plugin(
     call: Call, plugin: Annotated[ClusterPluginIn, about("The plugin.")]
 ) -> Document:
     """Run an install Job on each target cluster, also on those that match later."""
-    return await changes.create_plugin(
-        call.context.store, call.context.keys, call.context.caller, plugin
-    )
+    return await changes.create_plugin(call.store, call.backend.keys, call.caller, plugin)
 
 
 @fields.mutation("infra_updateClusterPlugin", ClusterPlugin | None)
@@ -74,9 +68,8 @@ async def update_plugin(
     expected_version: ExpectedVersion = None,
 ) -> Document:
     """Change a plugin. Only a changed `spec.install` runs again where it has finished."""
-    backend, caller = call.context.backend, call.context.caller
     return await changes.update_plugin(
-        backend.store, backend.keys, caller, plugin, expected_version
+        call.store, call.backend.keys, call.caller, plugin, expected_version
     )
 
 
@@ -89,7 +82,7 @@ async def delete_plugin(
     ] = False,
 ) -> bool:
     """Uninstall a plugin from all its clusters. Its record goes when the last one is done."""
-    return await changes.delete_plugin(call.context.store, call.context.caller, name, force=force)
+    return await changes.delete_plugin(call.store, call.caller, name, force=force)
 
 
 @fields.mutation("infra_retryClusterPlugin", ClusterPlugin | None)
@@ -100,15 +93,14 @@ async def retry_plugin(
 ) -> Document:
     """Run a plugin's failed installs and uninstalls again."""
     return await changes.retry_plugin(
-        call.context.store, call.context.keys, call.context.caller, name, cluster_name
+        call.store, call.backend.keys, call.caller, name, cluster_name
     )
 
 
 @fields.mutation("infra_forgetClusterPluginInstallation", bool)
 async def forget_installation(call: Call, name: _PluginName, cluster_name: ClusterName) -> bool:
     """Give up uninstalling a plugin from one cluster, and leave that cluster as it is."""
-    store, caller = call.context.store, call.context.caller
-    return await changes.forget_installation(store, caller, name, cluster_name)
+    return await changes.forget_installation(call.store, call.caller, name, cluster_name)
 
 
 def _serve_installations(

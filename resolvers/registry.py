@@ -5,6 +5,7 @@ from functools import cache
 import strawberry
 
 from adapters.system.discovery import modules_in
+from resolvers.request.context import Call
 from resolvers.request.idempotency import with_keys
 from schema.assemble import assemble
 from schema.fields import Fields
@@ -22,4 +23,4 @@ def build_schema() -> strawberry.Schema:
     declared = {module.__name__: vars(module).get("fields") for module in modules_in("resolvers")}
     found = {name: each for name, each in declared.items() if isinstance(each, Fields)}
     first = [found.pop(f"resolvers.{name}") for name in _FIRST.split()]
-    return assemble(map(with_keys, [*first, *found.values()]))
+    return assemble(map(with_keys, [*first, *found.values()]), Call)

@@ -40,9 +40,7 @@ async def list_releases(
 ) -> Document:
     """The releases that this server manages."""
     request = list_request(call, search, pagination)
-    page = await listing.page_in_cluster(
-        call.context.store, call.context.caller, RELEASES, request, cluster_name
-    )
+    page = await listing.page_in_cluster(call.store, call.caller, RELEASES, request, cluster_name)
     await _reveal(call, *(edge["node"] for edge in page["edges"]))
     return page
 
@@ -62,7 +60,7 @@ async def releases_of(
 async def get_release(call: Call, cluster_name: ClusterName, name: _Name) -> Document:
     """One release."""
     key = changes.release_key(cluster_name, name)
-    release = await records.get(call.context.store, call.context.caller, RELEASES, key)
+    release = await records.get(call.store, call.caller, RELEASES, key)
     await _reveal(call, release)
     return release
 
@@ -70,15 +68,13 @@ async def get_release(call: Call, cluster_name: ClusterName, name: _Name) -> Doc
 @fields.query("infra_diffHelmRelease", HelmReleaseDiff | None)
 async def diff_release(call: Call, cluster_name: ClusterName, release: _Release) -> Document:
     """What creating or updating this release would change in the live objects. Members only."""
-    backend, caller = call.context.backend, call.context.caller
-    return await revisions.diff_release(backend, caller, cluster_name, release)
+    return await revisions.diff_release(call.backend, call.caller, cluster_name, release)
 
 
 @fields.mutation("infra_createHelmRelease", HelmRelease | None)
 async def create_release(call: Call, cluster_name: ClusterName, release: _Release) -> Document:
     """Install a chart. That happens in the background; `status` tells how it goes."""
-    backend, caller = call.context.backend, call.context.caller
-    return await changes.create_release(backend.charts, caller, cluster_name, release)
+    return await changes.create_release(call.backend.charts, call.caller, cluster_name, release)
 
 
 @fields.mutation("infra_updateHelmRelease", HelmRelease | None)
@@ -89,9 +85,8 @@ async def update_release(
     expected_version: ExpectedVersion = None,
 ) -> Document:
     """Change a release; what is left out stays. Any update retries a release that has failed."""
-    backend, caller = call.context.backend, call.context.caller
     return await changes.update_release(
-        backend.charts, caller, cluster_name, release, expected_version
+        call.backend.charts, call.caller, cluster_name, release, expected_version
     )
 
 
@@ -106,9 +101,8 @@ async def rollback_release(
     expected_version: ExpectedVersion = None,
 ) -> Document:
     """Go back to a revision. The spec takes its chart and values, so that the rollback lasts."""
-    backend, caller = call.context.backend, call.context.caller
     return await revisions.rollback_release(
-        backend, caller, cluster_name, name, revision, expected_version
+        call.backend, call.caller, cluster_name, name, revision, expected_version
     )
 
 
@@ -117,7 +111,7 @@ async def upgrade_release(
     call: Call, cluster_name: ClusterName, name: _Name, expected_version: ExpectedVersion = None
 ) -> Document:
     """Move to the newest version that `spec.chartVersion` allows. Without one nothing changes."""
-    backend, caller = call.context.backend, call.context.caller
+    backend, caller = call.backend, call.caller
     return await revisions.upgrade_release(backend, caller, cluster_name, name, expected_version)
 
 
@@ -126,7 +120,7 @@ async def repair_release(
     call: Call, cluster_name: ClusterName, name: _Name, expected_version: ExpectedVersion = None
 ) -> Document:
     """Undo a release's drift once, as `correctDrift` would. A failed release is then retried."""
-    backend, caller = call.context.backend, call.context.caller
+    backend, caller = call.backend, call.caller
     return await revisions.repair_release(backend, caller, cluster_name, name, expected_version)
 
 
@@ -139,14 +133,11 @@ async def delete_release(
     skip_hooks: Annotated[bool, about("Do not run `preUninstall` and `postUninstall`.")] = False,
 ) -> bool:
     """Uninstall a release. Its record goes once that is done; call again to retry a failure."""
-    store, caller = call.context.store, call.context.caller
     return await changes.delete_release(
-        store, caller, cluster_name, release_name, force=force, skip_hooks=skip_hooks
+        call.store, call.caller, cluster_name, release_name, force=force, skip_hooks=skip_hooks
     )
 
 
 async def _reveal(call: Call, *found: Document) -> None:
     selected = call.selected(at_any_depth=True)
-    await secrets.reveal(
-        call.context.store, call.context.keys, call.context.caller, found, selected
-    )
+    await secrets.reveal(call.store, call.backend.keys, call.caller, found, selected)

@@ -20,7 +20,7 @@ fields = Fields()
 @fields.query("infra_listManagedServiceTemplates", list[MsvcTemplate] | None)
 def list_templates(call: Call) -> list[Document]:
     """The catalogue of service templates, by category."""
-    return installing.list_templates(call.context.backend.charts.catalogue, call.context.caller)
+    return installing.list_templates(call.backend.charts.catalogue, call.caller)
 
 
 @fields.query("infra_getManagedServiceTemplate", MsvcTemplateEntry | None)
@@ -30,7 +30,7 @@ def get_template(
     name: Annotated[Line, about("The template's name.")],
 ) -> Document | None:
     """One template, or null, without an error, if there is none."""
-    catalogue, caller = call.context.backend.charts.catalogue, call.context.caller
+    catalogue, caller = call.backend.charts.catalogue, call.caller
     return installing.get_template(catalogue, caller, category, name)
 
 
@@ -41,8 +41,7 @@ async def install_service(
     service: Annotated[ManagedServiceIn, about("The template and its answers.")],
 ) -> Document:
     """Create a Helm release from a template. `infra_deleteHelmRelease` removes it."""
-    backend, caller = call.context.backend, call.context.caller
-    return await installing.install_service(backend, caller, cluster_name, service)
+    return await installing.install_service(call.backend, call.caller, cluster_name, service)
 
 
 @fields.mutation("infra_updateManagedService", HelmRelease | None)
@@ -54,9 +53,8 @@ async def update_service(
     expected_version: ExpectedVersion = None,
 ) -> Document:
     """Change fields of a template's release. Its other fields, values and passwords stay."""
-    backend, caller = call.context.backend, call.context.caller
     return await installing.update_service(
-        backend, caller, cluster_name, name, fields, expected_version
+        call.backend, call.caller, cluster_name, name, fields, expected_version
     )
 
 
@@ -64,4 +62,4 @@ async def update_service(
 async def outputs(call: Call) -> list[Document] | None:
     """How to connect to a template's release, once it is deployed. Null for viewers and for
     other releases."""
-    return await installing.service_outputs(call.context.backend, call.context.caller, call.parent)
+    return await installing.service_outputs(call.backend, call.caller, call.parent)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from graphql import GraphQLUnionType
 from strawberry.federation import Schema
@@ -11,7 +12,7 @@ from strawberry.types.field import StrawberryField
 from entities.base import Model
 from schema.derive import Types, declare
 from schema.execution import Prepared
-from schema.fields import MUTATION, QUERY, SUBSCRIPTION, Fields, Owner, Resolver
+from schema.fields import MUTATION, QUERY, SUBSCRIPTION, Call, Fields, Owner, Resolver
 from schema.scalars import SCALARS
 from schema.unions import type_of
 
@@ -21,7 +22,7 @@ class _Subgraph(Schema):
         """Strawberry would log every error, and the values in it. `schema.errors` decides."""
 
 
-def assemble(files: Iterable[Fields]) -> Schema:
+def assemble(files: Iterable[Fields], call: type[Call[Any]]) -> Schema:
     by_owner: defaultdict[Owner, list[Resolver]] = defaultdict(list)
     keys: dict[type[Model], tuple[str, ...]] = {}
     for file in files:
@@ -31,7 +32,7 @@ def assemble(files: Iterable[Fields]) -> Schema:
 
     def fields_of(owner: Owner) -> list[StrawberryField]:
         lineage = [owner] if isinstance(owner, str) else reversed(owner.__mro__)
-        return [resolver.field(types) for each in lineage for resolver in by_owner[each]]
+        return [resolver.field(types, call) for each in lineage for resolver in by_owner[each]]
 
     def root(name: str, description: str) -> type:
         return declare(type(name, (), {}), fields_of(name), description)

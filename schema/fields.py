@@ -71,7 +71,7 @@ class Resolver:
     deprecated: str | None = None
     """What to use instead."""
 
-    def field(self, types: Types) -> StrawberryField:
+    def field(self, types: Types, call_type: type[Call[Any]]) -> StrawberryField:
         model = self.arguments or _signature_model(self.function)
         has_arguments = bool(model.model_fields)
 
@@ -85,7 +85,7 @@ class Resolver:
             return await result if inspect.isawaitable(result) else result
 
         def start(root: Document, info: strawberry.Info, given: Document) -> Any:
-            call = Call(info.context, root, info)
+            call = call_type(info.context, root, info)
             if not has_arguments:
                 return self.function(call)
             if isinstance(self.owner, str) and len(repr(given)) > _LARGE_ARGUMENTS:

@@ -21,7 +21,6 @@ from app.cli.records import commands as records
 from app.cli.records import query
 from app.cli.releases import commands as releases
 from app.cli.vpns import commands as vpn
-from app.cli.vpns import gateway
 from entities.errors import ApiError, StartupError
 
 
@@ -70,7 +69,7 @@ app.command()(releases.upgrade)
 app.command()(records.kubeconfig)
 app.command()(records.events)
 app.command()(query.query)
-app.command()(gateway.gateway)
+app.command()(vpn.gateway)
 app.command()(doctor.doctor)
 app.command()(backup.backup)
 app.command()(backup.restore)

@@ -9,6 +9,8 @@ from pydantic import AfterValidator, Field, StringConstraints
 from entities.base import Model
 from entities.errors import Unavailable, Violation
 from entities.names import Name
+from entities.records.kind import Kind
+from entities.records.record import Record
 from entities.validation import at_most
 
 MAX_REGISTERED = 32
@@ -17,6 +19,27 @@ MAX_PARAMETER_LENGTH = 4096
 MAX_TIMEOUT_SECONDS = 30
 PLUGINS_PATH = "cluster.spec.plugins"
 _KEY = re.compile(r"[A-Za-z0-9][\w./-]{0,252}", re.ASCII)
+
+
+class Registration(Record):
+    """Records that a plugin knows a cluster. It is written with the cluster, and kept until the
+    plugin is told of its deletion, so that no crash and no way of deleting can skip that."""
+
+    cluster_name: str
+    cluster_id: str
+    plugin_name: str
+    definition: str
+    """The cluster as the plugin last admitted it, in JSON."""
+
+
+REGISTRATIONS = Kind(
+    Registration,
+    "admission registration",
+    "admission_registrations",
+    name_path="pluginName",
+    key=("clusterId", "pluginName"),
+    orders={},
+)
 
 
 def _checked_key(key: str) -> str:

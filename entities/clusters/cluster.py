@@ -1,4 +1,4 @@
-"""Bring-your-own clusters: ones that exist already and are attached, directly or by an agent."""
+"""What every cluster has, its deletion protection, and attached (bring-your-own) clusters."""
 
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -14,10 +14,11 @@ from pydantic import (
     model_validator,
 )
 
+from entities.access.rules import Caller
 from entities.agents.agent import UPGRADE_CHECK, AgentUpgrade, ClusterAgent
 from entities.base import Deprecated, Document, Internal, Model, now, value_at
 from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
-from entities.errors import BadInput, Violation
+from entities.errors import BadInput, Conflict, Forbidden, Violation
 from entities.labels import Annotations, Labels
 from entities.names import Line
 from entities.records.kind import Kind
@@ -111,6 +112,46 @@ def is_stale(cluster: Document, check: str | None = None) -> bool:
     found = [checks.get(name, {}) for name in names]
     are_current = [each.get("status") and each.get("reason") != CATCHING_UP for each in found]
     return not (found and all(are_current) and is_online(cluster.get("lastOnlineAt")))
+
+
+def record_protection(
+    caller: Caller, cluster: ClusterRecord, *, was_protected: bool, asked: bool | None
+) -> None:
+    """Check a change of `cluster.deletion_protection`, and note who set it.
+
+    `asked` is the caller's own input, which an admission plugin may have overridden. Protection
+    that a plugin set, or that was stored without its subject, is lifted by admins only.
+    """
+    if cluster.deletion_protection == was_protected:
+        return
+    if cluster.deletion_protection:
+        cluster.protected_by = caller.author if asked else None
+        return
+    name = cluster.metadata.name
+    if asked is not False:
+        raise Forbidden(
+            f"An admission plugin tried to lift the deletion protection of the cluster {name!r}, "
+            "which only a caller may do. Remove that plugin from spec.plugins, or correct it."
+        )
+    if not caller.may_lift_protection(name, cluster.protected_by):
+        raise Forbidden(
+            f"Only {_who_may_lift(cluster)} may lift the deletion protection of the cluster "
+            f"{name!r}. Ask for that, or leave deletionProtection out."
+        )
+    cluster.protected_by = None
+
+
+def require_unprotected(cluster: ClusterRecord, update_field: str) -> None:
+    if cluster.deletion_protection:
+        raise Conflict(
+            f"The cluster {cluster.metadata.name!r} is protected. First {_who_may_lift(cluster)} "
+            f"must set deletionProtection: false with {update_field}."
+        )
+
+
+def _who_may_lift(cluster: ClusterRecord) -> str:
+    setter = cluster.protected_by
+    return f"an admin or {setter.user_name!r}" if setter else "an admin"
 
 
 def _access_in(kubeconfig: str | None, context: str | None) -> ClusterAccess | None:

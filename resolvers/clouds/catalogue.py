@@ -19,8 +19,7 @@ _SecretName = Annotated[Line, about("The provider secret whose cloud account is 
 @fields.query("infra_listRegions", list[Region] | None)
 async def list_regions(call: Call, secret_name: _SecretName) -> list[Document]:
     """The regions that a cloud account can use. The cloud's answer is kept for an hour."""
-    backend, caller = call.context.backend, call.context.caller
-    return await catalogue.list_regions(backend.cloud_sites, caller, secret_name)
+    return await catalogue.list_regions(call.backend.cloud_sites, call.caller, secret_name)
 
 
 @fields.query("infra_listInstanceTypes", list[InstanceType] | None)
@@ -31,7 +30,7 @@ async def list_instance_types(
     filters: Annotated[InstanceTypeFiltersIn | None, FILTERS] = None,
 ) -> list[Document]:
     """A region's sizes of machine, the smallest first. The cloud's answer is kept for an hour."""
-    backend, caller = call.context.backend, call.context.caller
+    backend, caller = call.backend, call.caller
     return await catalogue.list_instance_types(
         backend.cloud_sites, caller, secret_name, region, filters or InstanceTypeFiltersIn()
     )

@@ -34,15 +34,13 @@ async def list_secrets(
 ) -> Document:
     """The account's provider secrets, with their credentials masked."""
     request = list_request(call, search, pagination, as_stored=True)
-    return await listing.page(call.context.store, call.context.caller, PROVIDER_SECRETS, request)
+    return await listing.page(call.store, call.caller, PROVIDER_SECRETS, request)
 
 
 @fields.query("infra_getProviderSecret", CloudProviderSecret | None)
 async def get_secret(call: Call, name: _SecretName) -> Document:
     """One provider secret, with its credentials masked."""
-    return await records.get(
-        call.context.store, call.context.caller, PROVIDER_SECRETS, {NAME: name}
-    )
+    return await records.get(call.store, call.caller, PROVIDER_SECRETS, {NAME: name})
 
 
 def _add_access_check(provider: Provider) -> None:
@@ -50,7 +48,7 @@ def _add_access_check(provider: Provider) -> None:
         provider.check_query, provider.check_output, description=provider.check_description
     )
     async def check_access(call: Call, cloudprovider_name: _SecretName) -> Document:
-        backend, caller = call.context.backend, call.context.caller
+        backend, caller = call.backend, call.caller
         return await provider_secrets.check_access(
             backend.store, backend.cloud_sites.clouds, caller, provider.name, cloudprovider_name
         )
@@ -63,9 +61,7 @@ for each in PROVIDERS.values():
 @fields.mutation("infra_createProviderSecret", CloudProviderSecret | None)
 async def create_secret(call: Call, secret: _Secret) -> Document:
     """Store credentials. An AWS secret may start without keys."""
-    return await provider_secrets.create_secret(
-        call.context.backend.cloud_sites, call.context.caller, secret
-    )
+    return await provider_secrets.create_secret(call.backend.cloud_sites, call.caller, secret)
 
 
 @fields.mutation("infra_updateProviderSecret", CloudProviderSecret | None)
@@ -73,15 +69,12 @@ async def update_secret(
     call: Call, secret: _Secret, expected_version: ExpectedVersion = None
 ) -> Document:
     """Rename a secret or replace its credentials. What is left out or masked stays."""
-    backend, caller = call.context.backend, call.context.caller
     return await provider_secrets.update_secret(
-        backend.cloud_sites, caller, secret, expected_version
+        call.backend.cloud_sites, call.caller, secret, expected_version
     )
 
 
 @fields.mutation("infra_deleteProviderSecret", bool)
 async def delete_secret(call: Call, secret_name: _SecretName) -> bool:
     """Delete a secret. The credentials stay valid in the cloud."""
-    return await provider_secrets.delete_secret(
-        call.context.store, call.context.caller, secret_name
-    )
+    return await provider_secrets.delete_secret(call.store, call.caller, secret_name)

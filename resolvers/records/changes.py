@@ -33,7 +33,7 @@ async def wait(call: Call, wanted: Wait) -> Document:
 def record_changes(call: Call, wanted: RecordSelector) -> AsyncIterator[Document]:
     """Creations, updates and deletions of one kind's records, on whichever replica they are made.
     Changes of one record that follow each other closely may come as one."""
-    backend, caller = call.context.backend, call.context.caller
+    backend, caller = call.backend, call.caller
     return subscriptions.record_changes(backend, caller, wanted, call.selected(at_any_depth=True))
 
 
@@ -42,8 +42,7 @@ def new_events(
     call: Call, search: Annotated[SearchEvents | None, FILTERS] = None
 ) -> AsyncIterator[Document]:
     """The entries that are added to the timeline from now on, as `infra_listEvents` shows them."""
-    backend, caller = call.context.backend, call.context.caller
-    return subscriptions.new_events(backend, caller, search or SearchEvents())
+    return subscriptions.new_events(call.backend, call.caller, search or SearchEvents())
 
 
 @fields.on(RecordChange, subscriptions.RECORD, AnyRecord | None)

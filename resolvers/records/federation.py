@@ -41,7 +41,7 @@ class _Service(Model):
 @fields.query("_service", _Service)
 def service(call: Call) -> Document:
     """This subgraph, for a gateway to compose."""
-    call.context.caller.require(Action.READ_CATALOGUES)
+    call.caller.require(Action.READ_CATALOGUES)
     return {"sdl": _sdl(call.info.schema)}
 
 
@@ -54,7 +54,6 @@ async def entities(
     ],
 ) -> list[Document | None]:
     """The records that a gateway refers to, in order; null for those that the account lacks."""
-    backend, caller = call.context.backend, call.context.caller
     faults = [
         Violation(f"representations.{index}", fault)
         for index, each in enumerate(representations)
@@ -70,7 +69,7 @@ async def entities(
             for index, record in enumerate(found)
             if record and representations[index][TYPE_NAME] == kind
         }
-        visible = await shown(backend, caller, kind, [*present.values()], selected)
+        visible = await shown(call.backend, call.caller, kind, [*present.values()], selected)
         for index, record in zip(present, visible, strict=True):
             found[index] = as_type(_KINDS[kind], record)
     return found

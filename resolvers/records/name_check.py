@@ -20,4 +20,4 @@ async def check_name_availability(
     cluster_name: Annotated[Line | None, about("For kinds that are named per cluster.")] = None,
 ) -> Document:
     """Whether a name is valid and free, with suggestions if it is not."""
-    return await check_name(call.context.store, call.context.caller, res_type, name, cluster_name)
+    return await check_name(call.store, call.caller, res_type, name, cluster_name)

@@ -29,5 +29,5 @@ def list_request(
 ) -> ListRequest:
     """`as_stored` promises that nothing looks at or alters the page's records on their way to the
     response, so they may come ready-made."""
-    view = call.view_of_nodes(repr(call.context.caller.scope)) if as_stored else None
+    view = call.view_of_nodes(repr(call.caller.scope)) if as_stored else None
     return ListRequest(search, pagination, call.selects("totalCount"), argument, view)

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from strawberry.dataloader import DataLoader
 
+from adapters.mongo.store import Store
 from entities.access.accounts import NO_TOKEN
 from entities.access.rules import Caller
 from entities.base import Document
@@ -25,8 +26,7 @@ class Context:
         caller: Caller | None,
         watch_client: Callable[[], Awaitable[object]] = asyncio.Future,
     ) -> None:
-        self.backend, self._caller = backend, caller
-        self.store, self.keys = backend.store, backend.keys
+        self.backend, self.store, self._caller = backend, backend.store, caller
         self.watch_client = watch_client
         """Runs beside a long wait, and raises once the caller disconnects or loses access."""
         # Nothing is cached: one request's mutations may change what an earlier field read.
@@ -66,4 +66,15 @@ class Context:
         return self._loaders[key]
 
 
-Call: TypeAlias = fields.Call[Context]
+class Call(fields.Call[Context]):
+    @property
+    def caller(self) -> Caller:
+        return self.context.caller
+
+    @property
+    def backend(self) -> Backend:
+        return self.context.backend
+
+    @property
+    def store(self) -> Store:
+        return self.context.store

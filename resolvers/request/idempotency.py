@@ -35,8 +35,8 @@ def _keyed(mutation: Resolver) -> Resolver:
             return await mutation.function(call, *arguments, **named)
 
         async def mutate(backend: Backend) -> Any:
-            inside = replace(call, context=Context(backend, context.caller, context.watch_client))
-            return await mutation.function(inside, *arguments, **named)
+            inner = Context(backend, context.caller, context.watch_client)
+            return await mutation.function(Call(inner, call.parent, call.info), *arguments, **named)
 
         response_key = str(call.info.path.key)
         answer = await once(context.backend, context.caller, context.request, response_key, mutate)

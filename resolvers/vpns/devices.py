@@ -49,20 +49,20 @@ async def list_devices(
 ) -> Document:
     """Everybody's devices in a VPN."""
     request = list_request(call, search, pagination, as_stored=True)
-    return await devices.list_devices(call.context.store, call.context.caller, request, gvpn)
+    return await devices.list_devices(call.store, call.caller, request, gvpn)
 
 
 @fields.query("infra_getGlobalVPNDevice", GlobalVPNDevice | None)
 async def get_device(call: Call, gvpn: _VpnName, device_name: _DeviceName) -> Document:
     """One device."""
     key = device_key(gvpn, device_name)
-    return await records.get(call.context.store, call.context.caller, VPN_DEVICES, key)
+    return await records.get(call.store, call.caller, VPN_DEVICES, key)
 
 
 @fields.mutation("infra_createGlobalVPNDevice", GlobalVPNDevice | None)
 async def create_device(call: Call, gvpn_device: _Device) -> Document:
     """Give a device an address. A full VPN answers `LIMIT_EXCEEDED`."""
-    return await devices.create_device(call.context.backend, call.context.caller, gvpn_device)
+    return await devices.create_device(call.backend, call.caller, gvpn_device)
 
 
 @fields.mutation("infra_updateGlobalVPNDevice", GlobalVPNDevice | None)
@@ -70,8 +70,7 @@ async def update_device(
     call: Call, gvpn_device: _Device, expected_version: ExpectedVersion = None
 ) -> Document:
     """Rename or relabel a device, or change when it expires. For its owner and for admins."""
-    store, caller = call.context.store, call.context.caller
-    return await devices.update_device(store, caller, gvpn_device, expected_version)
+    return await devices.update_device(call.store, call.caller, gvpn_device, expected_version)
 
 
 @fields.mutation("infra_rotateGlobalVPNDeviceKey", GlobalVPNDevice | None)
@@ -85,7 +84,7 @@ async def rotate_key(
     expected_version: ExpectedVersion = None,
 ) -> Document:
     """Replace a device's key. The old one stops working, and the address stays. For its owner."""
-    backend, caller, key = call.context.backend, call.context.caller, device_key(gvpn, device_name)
+    backend, caller, key = call.backend, call.caller, device_key(gvpn, device_name)
     return await devices.rotate_key(
         backend.store, backend.keys, caller, key, public_key, expected_version
     )
@@ -95,7 +94,7 @@ async def rotate_key(
 async def delete_device(call: Call, gvpn: _VpnName, device_name: _DeviceName) -> bool:
     """Cut a device off and free its address. For its owner and for admins."""
     key = device_key(gvpn, device_name)
-    return await devices.delete_device(call.context.store, call.context.caller, key)
+    return await devices.delete_device(call.store, call.caller, key)
 
 
 @fields.on(GlobalVPNDevice, "expired", bool)
@@ -110,7 +109,7 @@ async def private_key(call: Call) -> str:
     own. Reading it is audited."""
     if call.parent["bringsOwnKey"]:
         return ""
-    if why_hidden(call.context.caller, call.parent):
+    if why_hidden(call.caller, call.parent):
         return MASK
     # Reading the VPN keeps this in step with `wireguardConfig`, so both are audited as one read.
     await vpn_named(call, call.parent[VPN_NAME])
@@ -128,7 +127,7 @@ async def wireguard_config(
     `wireguardConfigUnavailableReason`. If the device brought its own key, the file has
     `REPLACE_WITH_YOUR_PRIVATE_KEY` in its place; otherwise reading it is audited."""
     device = call.parent
-    if why_hidden(call.context.caller, device):
+    if why_hidden(call.caller, device):
         return None
     vpn = await vpn_named(call, device[VPN_NAME])
     if vpn is None or why_no_config(vpn, device):
@@ -141,7 +140,7 @@ async def wireguard_config(
 @fields.on(GlobalVPNDevice, "wireguardConfigUnavailableReason", str | None)
 async def why_no_wireguard_config(call: Call) -> str | None:
     """Why `wireguardConfig` is null, and what to do about it; null when it is not."""
-    if hidden := why_hidden(call.context.caller, call.parent):
+    if hidden := why_hidden(call.caller, call.parent):
         return hidden
     vpn = await vpn_named(call, call.parent[VPN_NAME])
     return why_no_config(vpn, call.parent) if vpn else "The device's VPN has been deleted."

@@ -22,9 +22,7 @@ fields = Fields()
 async def issue_credential(call: Call, wanted: CredentialRequest) -> Document:
     """Issue or rotate what `fleetgraph gateway` runs with. Its secret is shown only here. A hub's
     is for admins, because a hub is given the VPN's private key."""
-    return await gateways.issue_credential(
-        call.context.store, call.context.keys, call.context.caller, wanted
-    )
+    return await gateways.issue_credential(call.store, call.backend.keys, call.caller, wanted)
 
 
 @fields.on(GlobalVPN, "gateway", VPNGateway | None)

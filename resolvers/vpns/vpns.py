@@ -32,33 +32,31 @@ async def list_vpns(
 ) -> Document:
     """The account's VPNs. `default` appears with its first cluster or device."""
     request = list_request(call, search, pagination, as_stored=True)
-    return await listing.page(call.context.store, call.context.caller, VPNS, request)
+    return await listing.page(call.store, call.caller, VPNS, request)
 
 
 @fields.query("infra_getGlobalVPN", GlobalVPN | None)
 async def get_vpn(call: Call, name: _Name) -> Document:
     """One VPN."""
-    return await records.get(call.context.store, call.context.caller, VPNS, {NAME: name})
+    return await records.get(call.store, call.caller, VPNS, {NAME: name})
 
 
 @fields.mutation("infra_createGlobalVPN", GlobalVPN | None)
 async def create_vpn(call: Call, gvpn: _Vpn) -> Document:
     """Create a VPN. It passes packets once `fleetgraph gateway` runs for it."""
-    return await changes.create_vpn(
-        call.context.store, call.context.keys, call.context.caller, gvpn
-    )
+    return await changes.create_vpn(call.store, call.backend.keys, call.caller, gvpn)
 
 
 @fields.mutation("infra_updateGlobalVPN", GlobalVPN | None)
 async def update_vpn(call: Call, gvpn: _Vpn, expected_version: ExpectedVersion = None) -> Document:
     """Change a VPN. Devices learn of a new endpoint or network by fetching their config again."""
-    return await changes.update_vpn(call.context.store, call.context.caller, gvpn, expected_version)
+    return await changes.update_vpn(call.store, call.caller, gvpn, expected_version)
 
 
 @fields.mutation("infra_deleteGlobalVPN", bool)
 async def delete_vpn(call: Call, name: _Name) -> bool:
     """Delete a VPN and its gateway's credential. One with clusters or devices is `IN_USE`."""
-    return await changes.delete_vpn(call.context.store, call.context.caller, name)
+    return await changes.delete_vpn(call.store, call.caller, name)
 
 
 @fields.on(GlobalVPN, "numAllocatedDevices", int)

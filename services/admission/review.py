@@ -12,8 +12,7 @@ from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.admission.definition import Definition
 from entities.admission.patch import patched
-from entities.admission.plugin import AdmissionPlugin, PluginDown
-from entities.admission.registration import REGISTRATIONS, Registration
+from entities.admission.plugin import REGISTRATIONS, AdmissionPlugin, PluginDown, Registration
 from entities.base import Document
 from entities.built_clusters.inputs import ClusterIn
 from entities.errors import BadInput, Violation

@@ -11,6 +11,7 @@ from entities.built_clusters.spec import BuiltSpec
 from entities.records.kind import Kind
 from services.backend import Backend
 from services.built_clusters.pki import give_pki
+from services.records import records
 
 C = TypeVar("C", bound=BuiltCluster)
 
@@ -40,10 +41,7 @@ def new_record(
     model: type[C], keys: KeyRing, caller: Caller, wanted: ClusterIn, spec: BuiltSpec
 ) -> C:
     cluster = model(
-        account_name=caller.account,
-        display_name=wanted.display_name,
-        created_by=caller.author,
-        metadata=wanted.metadata.metadata(),
+        **records.envelope(caller, wanted.display_name, wanted.metadata),
         cluster_dns_suffix=f"{wanted.metadata.name}.local",
         disabled_addons=list(DISABLED_ADDONS),
         spec=spec,

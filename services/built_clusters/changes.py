@@ -23,7 +23,7 @@ from entities.built_clusters.cluster import (
 )
 from entities.built_clusters.inputs import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
 from entities.clouds.providers import CloudProvider
-from entities.clusters.protection import record_protection
+from entities.clusters.cluster import record_protection
 from entities.errors import BadInput, Conflict
 from entities.events.event import AuditAction
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS

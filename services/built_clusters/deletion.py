@@ -16,7 +16,7 @@ from entities.built_clusters.cluster import (
 )
 from entities.clouds.cloud import CloudResource
 from entities.clouds.site import SITES
-from entities.clusters.protection import require_unprotected
+from entities.clusters.cluster import require_unprotected
 from entities.errors import InUse, Unavailable
 from entities.events.event import AUDIT, AuditAction, AuditEntry
 from entities.node_pools.pool import NODE_POOLS

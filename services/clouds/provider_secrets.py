@@ -35,10 +35,7 @@ async def create_secret(
     caller.require(Action.CHANGE_PROVIDER_SECRET)
     require_supported(wanted.cloud_provider_name, "secret.cloudProviderName")
     secret = CloudProviderSecret(
-        account_name=caller.account,
-        display_name=wanted.display_name,
-        created_by=caller.author,
-        metadata=wanted.metadata.metadata(),
+        **records.envelope(caller, wanted.display_name, wanted.metadata),
         cloud_provider_name=wanted.cloud_provider_name,
     )
     _take_credentials(cloud_sites.clouds, secret, wanted)

@@ -15,9 +15,10 @@ from entities.clusters.cluster import (
     BYOKClusterIn,
     ClusterVisibility,
     ClusterVisibilityMode,
+    record_protection,
+    require_unprotected,
 )
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.clusters.protection import record_protection, require_unprotected
 from entities.egress import EgressRefused
 from entities.errors import BadInput, InUse, Violation
 from entities.names import some_of
@@ -44,10 +45,7 @@ _MAX_NAMED = 20
 async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn) -> Document:
     caller.require(Action.CREATE_CLUSTER)
     cluster = BYOKCluster(
-        account_name=caller.account,
-        display_name=wanted.display_name,
-        created_by=caller.author,
-        metadata=wanted.metadata.metadata(),
+        **records.envelope(caller, wanted.display_name, wanted.metadata),
         owned_by=wanted.owned_by or None,
         visibility=ClusterVisibility(mode=wanted.visibility.mode),
         cluster_dns_suffix=f"{wanted.metadata.name}.local",

@@ -24,8 +24,7 @@ from adapters.mongo.store import Store
 from entities.errors import StartupError
 from entities.records.seals import SealedPlace
 from entities.registry import SEALED_PLACES
-from services.installation.exclusive_work import START_UP, exclusively
-from services.installation.start import current_installation, ring_of
+from services.installation.start import START_UP, current_installation, exclusively, ring_of
 
 _POLL_SECONDS = 0.2
 _MOST_PASSES = 10

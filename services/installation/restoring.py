@@ -30,9 +30,9 @@ from entities.base import now
 from entities.errors import StartupError
 from entities.registry import KINDS
 from services.installation.backups import Backup
-from services.installation.exclusive_work import START_UP, exclusively
 from services.installation.formats import FORMAT
 from services.installation.resuming import hold_expiries
+from services.installation.start import START_UP, exclusively
 
 
 async def restore(store: Store, backup: Backup, tell: Callable[[str], None]) -> Pause:

@@ -1,10 +1,12 @@
-"""Getting a database ready: the first start, the key check, migrations and indexes."""
+"""Getting a database ready: the start-up lease, the key check, migrations and indexes."""
 
+import asyncio
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from adapters.keys.ring import KeyRing
 from adapters.mongo.indexes import ensure_indexes
@@ -17,15 +19,15 @@ from adapters.mongo.installation.identity import (
     require_known_format,
     unfinished_restore,
 )
-from adapters.mongo.reconciling.leases import Lease
+from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases
 from adapters.mongo.store import Store
+from adapters.system.tasks import race
 from entities.access.accounts import DEFAULT_ACCOUNT, Role, TokenIn
-from entities.errors import StartupError
+from entities.errors import StartupError, Unavailable
 from entities.kubernetes.masking import Masking
 from entities.registry import KINDS
 from services.access.accounts import add_account
 from services.access.tokens import LOCAL_OPERATOR, add_token
-from services.installation.exclusive_work import START_UP, exclusively
 from services.installation.formats import FORMAT, MIGRATIONS, wait_for_older_servers
 from services.installation.key_watch import report_keys
 from services.installation.migrations.inputs import MigrationInputs
@@ -35,6 +37,11 @@ _KEY_REMEDY = (
     "Put the server's latest key ring there, or the file that `fleetgraph keys export` saved, or "
     "name it in FLEETGRAPH_KEY_RING. Nothing was changed."
 )
+T = TypeVar("T")
+
+START_UP = "start-up"
+"""No server can finish starting while this lease is held."""
+_LOST = "The database was out of reach for too long, so this stopped. Run it again."
 
 
 async def prepare(
@@ -87,6 +94,29 @@ def ring_of(path: Path, installation: Installation) -> KeyRing:
             )
     keys.adopt(installation.key_proof)
     return keys
+
+
+async def exclusively(
+    store: Store,
+    name: str,
+    work: Callable[[Lease], Awaitable[T]],
+    on_waiting: Callable[[], None] = lambda: None,
+) -> T:
+    """Waits for whoever has the lease `name`, or for a dead holder's lease to expire."""
+    leases = Leases(store)
+    if (lease := await leases.acquire(name)) is None:
+        on_waiting()
+    while lease is None:
+        await asyncio.sleep(0.25)
+        lease = await leases.acquire(name)
+    try:
+        running = asyncio.ensure_future(work(lease))
+        await race(running, leases.keep_renewing())
+        return running.result()
+    except LeaseLost:
+        raise Unavailable(_LOST) from None
+    finally:
+        await leases.release(lease)
 
 
 async def _prepare(

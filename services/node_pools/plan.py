@@ -58,10 +58,7 @@ async def design_pool(
     )
     setattr(spec, place.provider.value, block.planned(secret.block, template))
     pool = NodePool(
-        account_name=caller.account,
-        display_name=wanted.display_name,
-        created_by=caller.author,
-        metadata=wanted.metadata.metadata(),
+        **records.envelope(caller, wanted.display_name, wanted.metadata),
         cluster_name=cluster.metadata.name,
         cluster_id=cluster.id,
         spec=spec,

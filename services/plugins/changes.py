@@ -35,10 +35,7 @@ async def create_plugin(
 ) -> Document:
     caller.require(Action.CHANGE_PLUGIN)
     plugin = ClusterPlugin(
-        account_name=caller.account,
-        display_name=wanted.display_name,
-        created_by=caller.author,
-        metadata=wanted.metadata.metadata(),
+        **records.envelope(caller, wanted.display_name, wanted.metadata),
         spec=wanted.spec,
         is_operators=caller.may(Action.USE_PROCESS_CLUSTER),
     )

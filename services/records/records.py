@@ -15,7 +15,7 @@ from entities.events.event import AUDIT, AuditAction
 from entities.events.field_changes import field_changes
 from entities.records.conditions import In, any_of
 from entities.records.kind import Kind, R
-from entities.records.record import SYSTEM
+from entities.records.record import SYSTEM, MetadataIn
 
 _BOOKKEEPING = {"recordVersion", "updateTime", "lastUpdatedBy", "status", "syncStatus"}
 
@@ -68,6 +68,12 @@ async def load_for_update(
             f"{expected_version}. Read it again and repeat your change."
         )
     return record
+
+
+def envelope(caller: Caller, display_name: str, metadata: MetadataIn) -> Document:
+    """The constructor arguments that every new `NamedRecord` takes from its request."""
+    named = {"display_name": display_name, "metadata": metadata.metadata()}
+    return named | {"account_name": caller.account, "created_by": caller.author}
 
 
 async def create(

@@ -33,8 +33,7 @@ from services.clusters.membership import hold_cluster
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
 from services.records.name_check import refuse_helms_name
-from services.releases.chart_sources import hold_provider_secret
-from services.releases.charts import Charts
+from services.releases.charts import Charts, hold_provider_secret
 from services.releases.secrets import reveal, secrets_of
 
 

@@ -56,10 +56,7 @@ async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDevic
         await require_room(backend.quotas, tx, caller.account, Resource.DEVICES)
         vpn = await hold_vpn(backend.keys, tx, caller, wanted.global_vpn_name)
         device = GlobalVPNDevice(
-            account_name=caller.account,
-            display_name=wanted.display_name,
-            created_by=caller.author,
-            metadata=wanted.metadata.metadata(),
+            **records.envelope(caller, wanted.display_name, wanted.metadata),
             global_vpn_name=vpn.metadata.name,
             ip_addr=await _free_address(tx, caller, vpn, wanted.metadata.name),
             public_key="",

@@ -9,8 +9,13 @@ from entities.built_clusters.pki import ClusterPki, k3s_key_files
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.components import Ports
 from entities.hosted_clusters.objects import workloads
-from entities.hosted_clusters.objects.namespace import API_COMPONENT
-from entities.hosted_clusters.objects.workloads import DATA, FILES, Workload, mirrored
+from entities.hosted_clusters.objects.workloads import (
+    API_COMPONENT,
+    DATA,
+    FILES,
+    Workload,
+    mirrored,
+)
 
 # k3s renews its own certificates, but only at a start within 120 days of their end.
 RESTART_EVERY = timedelta(days=90)

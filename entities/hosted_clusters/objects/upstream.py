@@ -4,13 +4,14 @@ from entities.base import Document
 from entities.hosted_clusters.cluster import Component, HostedCluster
 from entities.hosted_clusters.components import PROGRAMS, Definition, Layout, Ports, define
 from entities.hosted_clusters.objects import workloads
-from entities.hosted_clusters.objects.namespace import (
+from entities.hosted_clusters.objects.workloads import (
     API_COMPONENT,
     COMPONENT_LABEL,
+    Workload,
     manifest,
+    mirrored,
     namespace_of,
 )
-from entities.hosted_clusters.objects.workloads import Workload, mirrored
 from entities.hosted_clusters.pki import HostedPki
 
 _ETCD = PROGRAMS[Component.ETCD]

@@ -6,8 +6,7 @@ from functools import partial
 import orjson
 
 from adapters.system.tasks import Backoff
-from entities.admission.plugin import PluginDown, PluginFault
-from entities.admission.registration import REGISTRATIONS, Registration
+from entities.admission.plugin import REGISTRATIONS, PluginDown, PluginFault, Registration
 from entities.clusters.cluster import CLUSTERS
 from entities.timing import TIMING
 from services.backend import Backend

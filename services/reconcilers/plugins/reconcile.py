@@ -10,6 +10,7 @@ from adapters.mongo.store import Store
 from entities.base import Document
 from entities.clusters.cluster import CLUSTERS
 from entities.hosted_clusters.cluster import PROCESS_CLUSTERS
+from entities.names import some_of
 from entities.plugins.installation import (
     FAILED_PHASES,
     INSTALLATIONS,
@@ -144,8 +145,7 @@ def _describe_targets(plugin: ClusterPlugin, targets: dict[str, str]) -> str:
     absent = sorted(set(plugin.spec.targets.cluster_names or ()) - set(targets.values()))
     text = f"It targets {_clusters(len(targets))}."
     if absent:
-        more = f" and {len(absent) - _EXAMPLES} more" if len(absent) > _EXAMPLES else ""
-        text += f" Named, but not attached: {', '.join(absent[:_EXAMPLES])}{more}."
+        text += f" Named, but not attached: {some_of(absent, _EXAMPLES)}."
     return text
 
 

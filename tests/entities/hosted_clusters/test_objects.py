@@ -8,8 +8,7 @@ from entities.built_clusters.pki import ClusterPki, k3s_key_files
 from entities.hosted_clusters import rules
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects import k3s
-from entities.hosted_clusters.objects.namespace import namespace_of
-from entities.hosted_clusters.objects.workloads import DOCKER_HUB, mirrored
+from entities.hosted_clusters.objects.workloads import DOCKER_HUB, mirrored, namespace_of
 from entities.names import is_name
 from entities.records.record import SYSTEM
 from tests.support.lab.pod_hosting import guest_input

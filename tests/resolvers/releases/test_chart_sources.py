@@ -3,7 +3,7 @@
 import pytest
 
 from entities.releases.release import RELEASES
-from services.releases.chart_sources import source_of
+from services.releases.charts import source_of
 from services.releases.secrets import secrets_of
 from tests.support.api.events import timeline
 from tests.support.api.manifests import apply, manifest

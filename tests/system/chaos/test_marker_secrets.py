@@ -11,7 +11,7 @@ import pytest
 
 from entities.access.accounts import ACCOUNTS, TOKENS
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
-from entities.admission.registration import REGISTRATIONS
+from entities.admission.plugin import REGISTRATIONS
 from entities.clouds.site import SITES
 from entities.domains.domain import DOMAINS
 from entities.machines.machine import MACHINES

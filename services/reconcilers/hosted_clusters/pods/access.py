@@ -13,7 +13,7 @@ from entities.egress import EgressPolicy, EgressRefused
 from entities.errors import Unavailable
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects import upstream
-from entities.hosted_clusters.objects.namespace import api_service, namespace_of
+from entities.hosted_clusters.objects.workloads import api_service, namespace_of
 from entities.hosted_clusters.spec import HostedAccess, HostedAccessType
 from services.reconcilers.hosted_clusters.pods.objects import apply, is_ready
 from services.reconcilers.hosted_clusters.runner import Exposure

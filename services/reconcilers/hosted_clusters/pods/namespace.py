@@ -3,7 +3,7 @@
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from entities.base import Document, value_at
 from entities.hosted_clusters.cluster import HostedCluster
-from entities.hosted_clusters.objects.namespace import (
+from entities.hosted_clusters.objects.workloads import (
     OWNER_LABEL,
     is_owned_by,
     namespace,

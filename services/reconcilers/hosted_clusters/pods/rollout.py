@@ -8,8 +8,13 @@ from datetime import datetime, timedelta
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
 from entities.base import Document, now, value_at
 from entities.hosted_clusters.cluster import HostedCluster
-from entities.hosted_clusters.objects.namespace import is_owned_by, namespace_of
-from entities.hosted_clusters.objects.workloads import Workload, digest_in, restart_patch
+from entities.hosted_clusters.objects.workloads import (
+    Workload,
+    digest_in,
+    is_owned_by,
+    namespace_of,
+    restart_patch,
+)
 from services.reconcilers.hosted_clusters.pods import objects
 from services.reconcilers.runtime.steps import Outcome, failed, passed, running, waiting
 from services.reconcilers.workloads.pod_diagnosis import (

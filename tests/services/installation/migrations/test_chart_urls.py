@@ -6,7 +6,7 @@ from entities.kubernetes.masking import Masking
 from entities.releases.release import RELEASES
 from services.installation.migrations.chart_urls import seal_stored_chart_urls
 from services.installation.migrations.inputs import MigrationInputs
-from services.releases.chart_sources import source_of
+from services.releases.charts import source_of
 from services.releases.secrets import secrets_of
 from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of, recycled_backend
 from tests.support.api.operations import create_cluster

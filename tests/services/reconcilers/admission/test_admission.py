@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import grpc
 import pytest
 
-from entities.admission.registration import REGISTRATIONS
+from entities.admission.plugin import REGISTRATIONS
 from services.reconcilers.admission import reports
 from tests.support.api.in_process import reconciling
 from tests.support.api.managed_clusters import DELETE, change, managed_input

@@ -15,7 +15,7 @@ from entities.egress import EgressPolicy
 from entities.errors import Unavailable
 from entities.hosted_clusters import pki as hosted_pki
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
-from entities.hosted_clusters.objects.namespace import OWNER_LABEL, namespace_of
+from entities.hosted_clusters.objects.workloads import OWNER_LABEL, namespace_of
 from entities.hosted_clusters.versions import REGISTRY
 from services.built_clusters.pki import pki_of
 from services.reconcilers.hosted_clusters.pods import objects
