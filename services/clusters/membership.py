@@ -15,7 +15,7 @@ from entities.records.kind import NAME, Kind
 from entities.registry import CLUSTER_CONTENTS
 from services.records import listing, records
 from services.records.listing import ListRequest
-from services.vpns.blocks import hand_out_blocks
+from services.vpns.allocation import hand_out_blocks
 
 
 async def list_clusters(

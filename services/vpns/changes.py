@@ -33,7 +33,7 @@ from entities.vpns.vpn import (
 from entities.vpns.wireguard import WireGuardSecret, new_key_pair
 from services.records import records
 from services.records.kinds import KindService, Write
-from services.vpns.blocks import claim_block, hand_out_blocks, serve_waiting_clusters
+from services.vpns.allocation import claim_block, hand_out_blocks, serve_waiting_clusters
 
 _MEMBERS: dict[Kind[Any], str] = {CLUSTERS: "globalVPN", VPN_DEVICES: VPN_NAME}
 _MEMBERS_SHOWN = 10

@@ -18,9 +18,15 @@ from entities.errors import StartupError, Unauthenticated
 from entities.names import is_name
 from entities.vpns.gateway import gateway_id_in
 from entities.vpns.wireguard import checked_endpoint, checked_interface_name
-from services.vpns.gateway_program.roles import ClusterRole, HubOptions, HubRole, Role
+from services.vpns.gateway_program.roles import (
+    ClusterRole,
+    HubOptions,
+    HubRole,
+    Role,
+    State,
+    exclusive_state,
+)
 from services.vpns.gateway_program.runner import Gateway
-from services.vpns.gateway_program.state import State, exclusive_state
 
 log = structlog.get_logger()
 

@@ -1,12 +1,19 @@
-"""What differs between running a hub and connecting a cluster."""
+"""The gateway's two roles, hub and cluster, and the state that each keeps on disk.
 
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+The state lets a gateway start while the server is down.
+"""
+
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 import structlog
+from filelock import FileLock, Timeout
 
+from adapters.system.private_files import private_directory, write_private
 from adapters.wireguard.cluster_link import running_link
 from adapters.wireguard.hub import HubSetup, running_hub
 from adapters.wireguard.interface import WireGuard
@@ -24,12 +31,53 @@ from entities.vpns.gateway_protocol import (
     PeerHandshake,
 )
 from entities.vpns.wireguard import WireGuardSecret, new_key_pair, public_key_of
-from services.vpns.gateway_program.state import State
 
 log = structlog.get_logger()
 
 P = TypeVar("P", bound=Model)
 P_contra = TypeVar("P_contra", bound=Model, contravariant=True)
+M = TypeVar("M", bound=Model)
+
+
+class State:
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+
+    def read(self, name: str, model: type[M]) -> M | None:
+        path = self._directory / f"{name}.json"
+        try:
+            return model.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError):
+            log.warning("a state file is damaged, and is ignored", path=str(path))
+            return None
+
+    def write(self, name: str, value: Model) -> None:
+        """A full disk must not stop the gateway, or leave it an old plan to start from."""
+        path = self._directory / f"{name}.json"
+        try:
+            write_private(path, value.model_dump_json().encode())
+        except OSError as error:
+            log.warning("cannot save a state file", path=str(path), cause=error.strerror)
+            with suppress(OSError):
+                path.unlink()
+
+    def erase(self) -> None:
+        shutil.rmtree(self._directory, ignore_errors=True)
+
+
+@contextmanager
+def exclusive_state(directory: Path) -> Iterator[State]:
+    lock = FileLock(private_directory(directory) / "lock", mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise StartupError("This gateway is already running on this machine.") from None
+    try:
+        yield State(directory)
+    finally:
+        lock.release()
 
 
 class Network(Protocol[P_contra]):

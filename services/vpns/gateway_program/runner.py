@@ -15,8 +15,7 @@ from adapters.system.tasks import race, wait_for_event
 from adapters.wireguard.programs import ProgramFailed
 from adapters.wireguard.server import GatewayServer
 from entities.errors import ApiError, Conflict, Unauthenticated, Unavailable
-from services.vpns.gateway_program.roles import Network, P, Role
-from services.vpns.gateway_program.state import State
+from services.vpns.gateway_program.roles import Network, P, Role, State
 
 log = structlog.get_logger()
 
