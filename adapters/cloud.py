@@ -96,7 +96,7 @@ class Cloud(Protocol):
         """The further fields of the provider's `check_output` after a failure."""
         return {}
 
-    def worker_disk_type(self, instance_type: str) -> str:
+    def disk_type(self, instance_type: str) -> str:
         return self.provider.disk_type
 
     def boot_settings(self, cluster_id: str, node_name: str, region: str) -> dict[str, str]:

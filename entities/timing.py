@@ -1,7 +1,7 @@
-"""The server's intervals, timeouts and back-offs. All are in seconds.
+"""The intervals, timeouts and back-offs that tests change. All are in seconds.
 
-They are not settings: only tests change them. Read `TIMING.name` when the value is needed, never at
-import or as a default argument, so that a change takes effect.
+They are not settings. Read `TIMING.name` when the value is needed, never at import or as a default
+argument, so that a change takes effect.
 """
 
 from dataclasses import dataclass

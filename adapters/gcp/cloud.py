@@ -94,7 +94,7 @@ class GcpCloud(Cloud):
     def account(self, secret_name: str, stored: GCPSecretCredentials, sealed: str) -> "_Project":
         return _Project(self, parse_gcp_key(sealed))
 
-    def worker_disk_type(self, instance_type: str) -> str:
+    def disk_type(self, instance_type: str) -> str:
         return boot_disk_type(instance_type, GCP.disk_type)
 
     def boot_settings(self, cluster_id: str, node_name: str, region: str) -> dict[str, str]:

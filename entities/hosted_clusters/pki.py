@@ -110,7 +110,7 @@ def _current(known: IssuedLeaf | None, request: _Request) -> IssuedLeaf:
 
 
 def _inner_names(spec: HostedClusterSpec) -> list[str]:
-    """The API server's DNS names inside the cluster."""
+    """The API server's address and DNS names inside the cluster."""
     service = "kubernetes.default.svc"
     address = str(IPv4Network(spec.service_cidr)[1])
     return [address, "kubernetes", "kubernetes.default", service, f"{service}.{spec.dns_domain}"]

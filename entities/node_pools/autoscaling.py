@@ -49,7 +49,7 @@ def decide(
 
 
 def explain(machine: Machine) -> str:
-    """The errors in a machine's checks, or else the step that it is running."""
+    """A machine's first error, or else an unfinished step's message, or else its phase."""
     checks = machine.status.checks.values()
     messages = [each.error for each in checks if each.error]
     messages += [each.message for each in checks if each.message and not each.status]

@@ -24,7 +24,7 @@ _PASSWORD_LENGTH = 32
 def install_values(
     template: MsvcTemplateEntry, sent: Document, kept: Mapping[str, str]
 ) -> Document:
-    """`kept` holds, by path, the credentials that an earlier install's data still uses."""
+    """`kept` holds, by path, the passwords and fields that an earlier install's data needs."""
     answers, violations = _answers(template, sent)
     by_path: Document = {path: kept.get(path) or _new_password() for path in template.passwords}
     for field in template.fields:

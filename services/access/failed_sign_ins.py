@@ -74,7 +74,7 @@ class FailedSignIns:
             if over:
                 self._further.spend(network)
                 raise TooManyFailures(over) from None
-            # Concurrent checks all count, so a burst gains no extra guesses.
+            # Concurrent checks all count, so a burst past the limit is paid for by a longer wait.
             if attempt not in self._repeats:
                 self._guesses.spend(network)
             self._repeats.spend(attempt)

@@ -1,5 +1,6 @@
 """The builder of managed clusters, which checks a request against the cloud's catalogue."""
 
+from adapters.cloud import Cloud
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import value_at
@@ -19,7 +20,6 @@ from entities.clouds.cloud import (
     InstanceType,
 )
 from entities.clouds.provider_secret import PROVIDER_SECRETS
-from entities.clouds.providers import provider_named
 from entities.clouds.site import Place, site_name
 from entities.errors import BadInput, Unavailable, Violation
 from entities.machines.machine import MachineRole, MachineSpec
@@ -97,7 +97,8 @@ async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSp
     size, zones = await _size_and_zones(backend, account, place, block)
     if wanted.image:
         await _require_image(backend, account, place, wanted.image, size.architecture)
-    machine = _machine(block, place, zones[0], size, wanted.image)
+    cloud = backend.cloud_sites.clouds[provider]
+    machine = _machine(cloud, block, place, zones[0], size, wanted.image)
     derived = {
         provider.value: block.planned(secret.block, machine),
         "accountName": account,
@@ -159,7 +160,12 @@ async def _require_image(
 
 
 def _machine(
-    block: ClusterBlockIn, place: Place, zone: str, size: InstanceType, image: str | None
+    cloud: Cloud,
+    block: ClusterBlockIn,
+    place: Place,
+    zone: str,
+    size: InstanceType,
+    image: str | None,
 ) -> MachineSpec:
     gpu = bool(size.gpus and block.wants_gpu())
     return MachineSpec(
@@ -170,7 +176,7 @@ def _machine(
         architecture=size.architecture,
         gpu=gpu,
         disk_gib=GPU_DISK_GIB if gpu else DISK_GIB,
-        disk_type=provider_named(place.provider).disk_type,
+        disk_type=cloud.disk_type(size.name),
         image=image,
     )
 

@@ -115,7 +115,7 @@ def _template(
         spot=block.is_spot(),
         gpu=gpu,
         disk_gib=GPU_DISK_GIB if gpu else DISK_GIB,
-        disk_type=cloud.worker_disk_type(size.name),
+        disk_type=cloud.disk_type(size.name),
     )
 
 

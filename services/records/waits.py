@@ -117,7 +117,7 @@ class _Waiter:
         if for_ready != is_deleting:
             readiness = await self._with_its_cluster(readiness) if for_ready else readiness
         else:
-            # The checks describe readiness, which is irrelevant when waiting for a deletion.
+            # The checks are about a deletion and the wait is for readiness, or the reverse.
             readiness = replace(readiness, failure=None)
         outcome, words = _verdict(readiness, for_ready=for_ready, is_deleting=is_deleting)
         return WaitResult(

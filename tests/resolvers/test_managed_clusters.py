@@ -80,6 +80,14 @@ async def test_a_new_cluster_is_pending_with_every_default_filled_in(api, backen
     assert "PRIVATE KEY" not in repr(await dump(backend, api.account))
 
 
+async def test_a_control_plane_shows_the_disk_type_that_its_machines_can_boot_from(api):
+    block = {"masterNodes": {"machineType": "n4-standard-2"}}
+
+    cluster = await api.one(CREATE, c=managed_input(block=block))
+
+    assert cluster["spec"]["gcp"]["masterNodes"]["rootVolumeType"] == "hyperdisk-balanced"
+
+
 @pytest.mark.parametrize(
     ("sent", "path", "advice"),
     [

@@ -54,7 +54,7 @@ def workload(cluster: HostedCluster, component: Component, pki: HostedPki) -> Wo
 def _layout(cluster: HostedCluster) -> Layout:
     return Layout(
         files=workloads.FILES,
-        # etcd needs a directory that it owns, and a volume's root is not one.
+        # etcd needs a directory of its own, and a volume's root is not one.
         etcd_data=f"{workloads.DATA}/etcd",
         listen="0.0.0.0",
         api_url=f"https://{inner_api_host(cluster)}:{Ports().api}",

@@ -207,7 +207,7 @@ class SimulatedFleet:
 
         def while_booting():
             if self._booting.done():
-                raise RuntimeError("the fleet cloud has stopped") from self._booting.exception()
+                raise RuntimeError("the simulated fleet has stopped") from self._booting.exception()
             return probe()
 
         return await eventually(while_booting, timeout, interval=0.2)

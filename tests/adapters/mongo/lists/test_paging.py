@@ -14,8 +14,6 @@ from services.records.listing import ListRequest
 
 ORDERS = ["_id", "creationTime", "updateTime", "metadata.name", "displayName"]
 DISPLAY_NAMES = ["", "a", "A", "a ", "é", "é", "$gt", "日本", "😀", "￮", "10", "9"]
-# For tests of the queries themselves. The others take both drivers through the same calls.
-one_driver = pytest.mark.parametrize("store", ["motor"], indirect=True)
 
 
 def some_record(chance, account):
@@ -71,7 +69,6 @@ def every_walk():
 
 
 @pytest.mark.parametrize("seed", range(5))
-@one_driver
 async def test_paging_returns_each_record_once_in_every_order_and_direction(store, account, seed):
     chance = random.Random(f"{seed}")
     records = [some_record(chance, account) for _ in range([0, 1, 7, 18, 30][seed])]
@@ -90,7 +87,6 @@ async def test_paging_returns_each_record_once_in_every_order_and_direction(stor
 
 
 @pytest.mark.parametrize(("order", "direction", "forward"), every_walk())
-@one_driver
 async def test_inserts_and_deletes_never_repeat_or_skip_another_record(
     store, account, order, direction, forward
 ):

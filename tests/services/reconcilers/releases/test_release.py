@@ -198,7 +198,7 @@ async def test_a_rename_leaves_an_install_in_flight_alone(app, live_backend, mon
     await app.create(values=NEVER_READY, wait=True, timeoutSeconds=3600)
     await until_helm_waits(app, 1)
     renamed = await app.update(display_name="Web")
-    # The run polls for a newer change. Had it taken the rename for one, it would poll no more.
+    # The run polls for a newer rollout. After these polls, it has seen the rename.
     releases = live_backend.store.records(RELEASES, app.api.account)
     reads = calls_to(monkeypatch, type(releases), "documents")
     await eventually(lambda: sum(renamed["id"] in repr(each[1:]) for each in reads) > 3)
