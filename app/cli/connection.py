@@ -1,7 +1,10 @@
 """How commands find a server and call its API."""
 
+from collections.abc import Callable
+from functools import partial, wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Concatenate
 
 import typer
 
@@ -43,7 +46,28 @@ DataDirOption = Annotated[
 ]
 
 
-def connect(url: str | None, account: str | None, data_dir: Path | None) -> "ApiClient":
+Connect = Callable[[], "ApiClient"]
+
+
+def connect(
+    *, url: UrlOption = None, account: AccountOption = None, data_dir: DataDirOption = None
+) -> "ApiClient":
     from app.cli.client.servers import Server
 
     return Server(url, data_dir).connect(account)
+
+
+def calls_api(command: Callable[Concatenate[Connect, ...], None]) -> Callable[..., None]:
+    """Gives a command the options of `connect`, in place of its first parameter."""
+    _, *own = signature(command).parameters.values()
+    shared = signature(connect).parameters
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        server = {name: options.pop(name) for name in shared}
+        command(partial(connect, **server), **options)
+
+    parameters = [*own, *shared.values()]
+    vars(run)["__signature__"] = Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

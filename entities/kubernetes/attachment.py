@@ -3,9 +3,7 @@
 from datetime import datetime
 
 from entities.base import Model
-from entities.kubernetes.volume import (
-    PersistentVolumeSpec,
-)
+from entities.kubernetes.volume import PersistentVolumeSpec
 
 
 class VolumeAttachmentSource(Model):

@@ -9,13 +9,8 @@ from pydantic import model_validator
 from entities.base import Long, Model
 from entities.kubernetes.conditions import ConditionStatus
 from entities.kubernetes.quantity import to_units
-from entities.kubernetes.references import (
-    TypedLocalObjectReference,
-    TypedObjectReference,
-)
-from entities.kubernetes.selectors import (
-    LabelSelector,
-)
+from entities.kubernetes.references import TypedLocalObjectReference, TypedObjectReference
+from entities.kubernetes.selectors import LabelSelector
 
 
 class VolumeResourceRequirements(Model):

@@ -13,9 +13,7 @@ from pydantic import Field, model_validator
 from entities.base import Model
 from entities.kubernetes.conditions import Condition, holds
 from entities.kubernetes.integers import INT_RANGE
-from entities.kubernetes.scheduling import (
-    Toleration,
-)
+from entities.kubernetes.scheduling import Toleration
 
 
 class ContainerPort(Model):

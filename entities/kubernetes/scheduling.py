@@ -4,11 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from entities.base import Model
-from entities.kubernetes.selectors import (
-    LabelSelector,
-    NodeSelector,
-    NodeSelectorTerm,
-)
+from entities.kubernetes.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 
 
 class TaintEffect(StrEnum):

@@ -8,12 +8,8 @@ from pydantic import Field, model_validator
 
 from entities.base import Long, Model
 from entities.kubernetes.quantity import to_units
-from entities.kubernetes.references import (
-    ObjectReference,
-)
-from entities.kubernetes.selectors import (
-    NodeSelector,
-)
+from entities.kubernetes.references import ObjectReference
+from entities.kubernetes.selectors import NodeSelector
 from entities.kubernetes.volume_sources import (
     AWSElasticBlockStoreVolumeSource,
     AzureDiskVolumeSource,

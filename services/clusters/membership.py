@@ -5,11 +5,7 @@ from typing import Any
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
-from entities.clusters.cluster import (
-    CLUSTERS,
-    ClusterRecord,
-    SearchCluster,
-)
+from entities.clusters.cluster import CLUSTERS, ClusterRecord, SearchCluster
 from entities.records.conditions import In
 from entities.records.kind import NAME, Kind
 from entities.registry import CLUSTER_CONTENTS

@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect, not_empty
+from app.cli.connection import (
+    Connect,
+    DataDirOption,
+    calls_api,
+    not_empty,
+)
 from app.cli.options import Format, OutputOption
 from entities.errors import StartupError
 
@@ -79,28 +84,23 @@ def link(data_dir: DataDirOption = None) -> None:
 
 
 @app.command("list")
-def list_tokens(
-    output: OutputOption = Format.TABLE,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
-) -> None:
+@calls_api
+def list_tokens(connect: Connect, output: OutputOption = Format.TABLE) -> None:
     """List an account's tokens, without their secrets. For admins."""
     from app.cli.access.tokens import print_tokens
 
-    print_tokens(connect(url, account, data_dir), output)
+    print_tokens(connect(), output)
 
 
 @app.command(context_settings={"allow_extra_args": True})
+@calls_api
 def revoke(
+    connect: Connect,
     context: typer.Context,
     token: Annotated[
         str, typer.Argument(metavar="ID|NAME", callback=not_empty, help="From `token list`.")
     ],
     every: Annotated[bool, typer.Option("--all", help="Revoke every token of that name.")] = False,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """End a token and its sessions at once. For admins.
 
@@ -111,7 +111,7 @@ def revoke(
     # Typer's own complaint would repeat them, and one may be a secret.
     if context.args:
         raise typer.BadParameter("give one id or name.")
-    tokens.revoke(connect(url, account, data_dir), token, every=every)
+    tokens.revoke(connect(), token, every=every)
 
 
 async def _issue(settings: "Settings", wanted: "TokenIn", *, operator: bool) -> str:

@@ -7,7 +7,13 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect, not_empty
+from app.cli.connection import (
+    AccountOption,
+    Connect,
+    DataDirOption,
+    calls_api,
+    not_empty,
+)
 from app.cli.options import Format, OutputOption
 from entities.errors import StartupError
 
@@ -69,16 +75,12 @@ def logout(url: ServerArgument = None, data_dir: DataDirOption = None) -> None:
     say(f"{'Logged out of' if server.login else 'Not logged in to'} {server.url}.")
 
 
-def whoami(
-    output: OutputOption = Format.TABLE,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
-) -> None:
+@calls_api
+def whoami(connect: Connect, output: OutputOption = Format.TABLE) -> None:
     """Show the server, subject, account, role and token that commands use."""
     from app.cli.access.tokens import print_caller
 
-    print_caller(connect(url, account, data_dir), output)
+    print_caller(connect(), output)
 
 
 def _read_token(url: str) -> str:

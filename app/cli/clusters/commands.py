@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect
+from app.cli.connection import Connect, calls_api
 
 app = typer.Typer(help="Attach Kubernetes clusters.", no_args_is_help=True)
 
 
 @app.command()
+@calls_api
 def attach(
+    connect: Connect,
     name: Annotated[str, typer.Argument(help="The cluster's name in fleetgraph.")],
     kubeconfig: Annotated[
         Path | None,
@@ -61,9 +63,6 @@ def attach(
         ),
     ] = None,
     wait: Annotated[bool, typer.Option(help="Wait until the cluster is ready.")] = True,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Attach a cluster, or refresh the credentials of an attached one.
 
@@ -73,7 +72,7 @@ def attach(
     from app.cli.clusters import attach as attachment
 
     route = attachment.checked_route(server, tls_server_name)
-    api = connect(url, account, data_dir)
+    api = connect()
     existing = attachment.check_caller_and_name(api, name)
     user, uid = attachment.read_context(kubeconfig, context)
     pinned = existing["clusterUID"] if existing else None

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect
+from app.cli.connection import Connect, calls_api
 
 app = typer.Typer(help="Decide about machines that have no record.", no_args_is_help=True)
 
@@ -28,19 +28,15 @@ _REMOVE = """mutation ($c: String!, $n: String!, $consent: Boolean) {
 
 
 @app.command("list")
-def list_machines(
-    cluster: ClusterArgument,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
-) -> None:
+@calls_api
+def list_machines(connect: Connect, cluster: ClusterArgument) -> None:
     """List a cluster's machines that have no record, such as those newer than a backup."""
     from app.cli.client.terminal import note, say, table
     from app.cli.records.columns import plain
 
     selection = f"unrecordedMachines {{ {' '.join(_COLUMNS.values())} }}"
     query = f"query ($c: String!) {{ infra_getCluster(name: $c) {{ {selection} }} }}"
-    found = connect(url, account, data_dir).one(query, c=cluster)["unrecordedMachines"]
+    found = connect().one(query, c=cluster)["unrecordedMachines"]
     if rows := [[plain(each[field]) for field in _COLUMNS.values()] for each in found]:
         say(table([list(_COLUMNS), *rows]))
     else:
@@ -48,33 +44,27 @@ def list_machines(
 
 
 @app.command()
-def adopt(
-    cluster: ClusterArgument,
-    machine: MachineArgument,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
-) -> None:
+@calls_api
+def adopt(connect: Connect, cluster: ClusterArgument, machine: MachineArgument) -> None:
     """Make a machine part of its node pool or control plane again."""
     from app.cli.client.terminal import say
 
-    connect(url, account, data_dir).call(_ADOPT, c=cluster, n=machine)
+    connect().call(_ADOPT, c=cluster, n=machine)
     say(f"machine/{machine} adopted")
 
 
 @app.command()
+@calls_api
 def remove(
+    connect: Connect,
     cluster: ClusterArgument,
     machine: MachineArgument,
     destroy_volumes: Annotated[
         bool, typer.Option("--destroy-volumes", help="End it even if it holds local volumes.")
     ] = False,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Drain a machine, and end it with its disk."""
     from app.cli.client.terminal import say
 
-    connect(url, account, data_dir).call(_REMOVE, c=cluster, n=machine, consent=destroy_volumes)
+    connect().call(_REMOVE, c=cluster, n=machine, consent=destroy_volumes)
     say(f"machine/{machine} deleting")

@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 from app.cli import options as o
-from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect
+from app.cli.connection import Connect, calls_api
 from app.cli.exit_codes import ExitCode
 
 
+@calls_api
 def get(
+    connect: Connect,
     words: o.Words = None,
     selector: o.SelectorOption = None,
     cluster: o.ClusterOption = None,
@@ -25,9 +27,6 @@ def get(
         ),
     ] = None,
     output: o.OutputOption = o.Format.TABLE,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """List records. With -o yaml or json, print manifests that can be applied again.
 
@@ -38,29 +37,30 @@ def get(
     from app.cli.records.targets import parse_targets
 
     targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector), status)
-    listing.get(connect(url, account, data_dir), targets, output)
+    listing.get(connect(), targets, output)
 
 
+@calls_api
 def describe(
+    connect: Connect,
     words: o.Words = None,
     selector: o.SelectorOption = None,
     cluster: o.ClusterOption = None,
     namespace: o.NamespaceOption = None,
     vpn: o.VpnOption = None,
     output: o.OutputOption = o.Format.TABLE,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Show records with their status, steps and latest events."""
     from app.cli.records import description
     from app.cli.records.targets import parse_targets
 
     targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector))
-    description.describe(connect(url, account, data_dir), targets, output)
+    description.describe(connect(), targets, output)
 
 
+@calls_api
 def events(
+    connect: Connect,
     words: o.Words = None,
     cluster: o.ClusterOption = None,
     since: Annotated[
@@ -77,9 +77,6 @@ def events(
         bool, typer.Option("--follow", "--watch", "-w", help="Keep printing new ones.")
     ] = False,
     output: o.OutputOption = o.Format.TABLE,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Show who changed what, and what reconcilers did."""
     from app.cli.events import timeline
@@ -93,14 +90,16 @@ def events(
         raise typer.BadParameter("name one kind or one record.")
     start = datetime.now(UTC) - timedelta(seconds=o.seconds_in(since)) if since else None
     search = timeline.search_for(target, start, clusterName=cluster, actorName=actor, action=action)
-    api = connect(url, account, data_dir)
+    api = connect()
     if follow:
         timeline.print_stream(timeline.follow(api, search, tail), output)
     else:
         timeline.print_events(timeline.latest(api, search, tail), output)
 
 
+@calls_api
 def kubeconfig(
+    connect: Connect,
     cluster: Annotated[
         str, typer.Argument(help="A managed or hosted cluster.", autocompletion=o.complete_cluster)
     ],
@@ -109,15 +108,12 @@ def kubeconfig(
         typer.Option("--output", "-o", help="Write this file, readable by you alone, instead."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Print a new admin kubeconfig for a cluster."""
     from app.cli.clusters.kubeconfigs import deliver
 
     name = cluster.removeprefix("cluster/")
-    deliver(connect(url, account, data_dir), name, None if str(output) == "-" else output, force)
+    deliver(connect(), name, None if str(output) == "-" else output, force)
 
 
 class Condition(StrEnum):
@@ -125,7 +121,9 @@ class Condition(StrEnum):
     DELETED = "deleted"
 
 
+@calls_api
 def apply(
+    connect: Connect,
     files: o.FilesOption,
     recursive: o.RecursiveOption = False,
     wait: o.WaitOption = False,
@@ -134,9 +132,6 @@ def apply(
         bool, typer.Option("--dry-run", help="Check everything and change nothing.")
     ] = False,
     output: o.OutputOption = o.Format.TABLE,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Create or update records from manifests. All are applied, or none."""
     from app.cli.manifests import applying, sources
@@ -146,7 +141,7 @@ def apply(
     if wait and dry_run:
         raise typer.BadParameter("a dry run leaves nothing to --wait for.")
     manifests = sources.read_manifests(files, recursive=recursive)
-    api = connect(url, account, data_dir)
+    api = connect()
     records = applying.apply(api, manifests, dry_run=dry_run)
     applying.print_outcomes(records, output, dry_run=dry_run)
     applying.require_no_failure(records)
@@ -155,26 +150,27 @@ def apply(
         waiting.wait_for(api, targets, "READY", waiting.Deadline(seconds), quiet=quiet)
 
 
+@calls_api
 def diff(
+    connect: Connect,
     files: o.FilesOption,
     recursive: o.RecursiveOption = False,
     output: o.OutputOption = o.Format.TABLE,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Show what apply would change. Exits with 4 if there is anything."""
     from app.cli.manifests import applying, sources
 
     manifests = sources.read_manifests(files, recursive=recursive)
-    records = applying.apply(connect(url, account, data_dir), manifests, dry_run=True)
+    records = applying.apply(connect(), manifests, dry_run=True)
     differing = [each for each in records if applying.differs(each)]
     applying.print_differences(differing, output)
     if differing:
         raise typer.Exit(ExitCode.DIFFERENCES)
 
 
+@calls_api
 def delete(
+    connect: Connect,
     words: o.Words = None,
     files: o.OptionalFilesOption = None,
     recursive: o.RecursiveOption = False,
@@ -202,9 +198,6 @@ def delete(
             "--destroy-volumes", help="End a pool's machines even if they hold local volumes."
         ),
     ] = False,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Delete records by name, label or manifest. One that is already gone is no error."""
     from app.cli.records import deleting, waiting
@@ -213,10 +206,12 @@ def delete(
     deadline = waiting.Deadline(o.seconds_in(timeout))
     options = deleting.DeleteOptions(wait, cascade, force, deadline, destroy_volumes)
     targets = chosen(words, files, recursive, cluster=cluster, vpn=vpn, selector=o.all_of(selector))
-    deleting.delete(connect(url, account, data_dir), targets, options)
+    deleting.delete(connect(), targets, options)
 
 
+@calls_api
 def retry(
+    connect: Connect,
     words: o.Words = None,
     files: o.OptionalFilesOption = None,
     recursive: o.RecursiveOption = False,
@@ -224,9 +219,6 @@ def retry(
     cluster: o.ClusterOption = None,
     wait: o.WaitOption = False,
     timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Try failed releases, plugins, pools or clusters again, without changing them."""
     from app.cli.records import retrying, waiting
@@ -234,7 +226,7 @@ def retry(
 
     deadline = waiting.Deadline(o.seconds_in(timeout))
     targets = chosen(words, files, recursive, cluster=cluster, selector=o.all_of(selector))
-    api = connect(url, account, data_dir)
+    api = connect()
     retried = retrying.retry(api, targets, skip_other_kinds=bool(files))
     if wait:
         waiting.wait_for(api, retried, "READY", deadline, quiet=False)
@@ -249,7 +241,9 @@ def _condition(text: str) -> Condition:
         raise typer.BadParameter("--for is `ready` or `deleted`.") from None
 
 
+@calls_api
 def wait(
+    connect: Connect,
     words: o.Words = None,
     condition: Annotated[
         str, typer.Option("--for", metavar="ready|deleted", help="What to wait for.")
@@ -261,9 +255,6 @@ def wait(
     cluster: o.ClusterOption = None,
     namespace: o.NamespaceOption = None,
     vpn: o.VpnOption = None,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Wait until records are ready or gone. Exits with 1 on a lasting failure, 3 on a timeout."""
     from app.cli.records import waiting
@@ -272,6 +263,6 @@ def wait(
     wanted, deadline = _condition(condition), waiting.Deadline(o.seconds_in(timeout))
     place = {"cluster": cluster, "namespace": namespace, "vpn": vpn, "selector": o.all_of(selector)}
     targets = chosen(words, files, recursive, **place)
-    api = connect(url, account, data_dir)
+    api = connect()
     each = named(api, targets, must_match=wanted is Condition.READY)
     waiting.wait_for(api, each, wanted.name, deadline, quiet=False)

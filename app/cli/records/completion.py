@@ -29,7 +29,7 @@ def names(options: dict[str, Any], kind_name: str) -> list[str]:
     from app.cli.records.lookup import find
 
     try:
-        api = connect(options.get("url"), options.get("account"), options.get("data_dir"))
+        api = connect(**{name: options.get(name) for name in ("url", "account", "data_dir")})
         api.retries, api.timeout_seconds = 0, _TIMEOUT_SECONDS
         found = find(api, Target(kind_named(kind_name), cluster=options.get("cluster")))
     except (ApiError, StartupError, typer.BadParameter):

@@ -5,12 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect
+from app.cli.connection import Connect, calls_api
 from app.cli.exit_codes import ExitCode
 from entities.errors import BadInput, StartupError
 
 
+@calls_api
 def query(
+    connect: Connect,
     document: Annotated[
         str | None, typer.Argument(help="A query or a mutation. Or give it with -f.")
     ] = None,
@@ -41,9 +43,6 @@ def query(
         str | None,
         typer.Option(metavar="KEY", help="Makes a mutation happen once over several runs too."),
     ] = None,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Send raw GraphQL and print the answer as JSON. Exits with 1 if it holds errors."""
     from app.cli.client import formats, terminal
@@ -60,7 +59,7 @@ def query(
     variables |= {name: _json(name, text) for name, text in map(_assignment, values or ())}
     text = document if file is None else sources.read_source(file).text
     request = {"query": text, "variables": variables, "operationName": operation}
-    body = connect(url, account, data_dir).send(request, idempotency_key)
+    body = connect().send(request, idempotency_key)
     terminal.emit(formats.as_json(body))
     for error in body.get("errors", ()):
         terminal.note(f"Error: {error['message']}")

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connection import AccountOption, DataDirOption, UrlOption, connect
+from app.cli.connection import AccountOption, Connect, DataDirOption, UrlOption, calls_api
 
 app = typer.Typer(help="Join a VPN.", no_args_is_help=True)
 
 
 @app.command()
+@calls_api
 def join(
+    connect: Connect,
     name: Annotated[str, typer.Argument(help="The device's name in the VPN.")],
     vpn: Annotated[str, typer.Option(help="The VPN to join.")] = "default",
     output: Annotated[
@@ -42,9 +44,6 @@ def join(
     expires_in_seconds: Annotated[
         int | None, typer.Option(min=0, max=2**31 - 1, help="The device's lifetime; 0 is no end.")
     ] = None,
-    url: UrlOption = None,
-    account: AccountOption = None,
-    data_dir: DataDirOption = None,
 ) -> None:
     """Add a device to a VPN and write its wg-quick file.
 
@@ -55,7 +54,7 @@ def join(
     from app.cli.vpns.join import Enrolment
 
     options = vpn_join.JoinOptions(output, qr, dns, server_key, rotate, force, expires_in_seconds)
-    vpn_join.join(Enrolment(connect(url, account, data_dir), vpn, name), options)
+    vpn_join.join(Enrolment(connect(), vpn, name), options)
 
 
 def gateway(
