@@ -14,7 +14,7 @@ from entities.access.accounts import (
 from entities.access.quotas import Quotas, QuotasIn
 from entities.base import Document, Id
 from entities.names import Name
-from resolvers.request.arguments import FILTERS, Pagination, list_request
+from resolvers.request.arguments import Filters, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
@@ -64,9 +64,7 @@ async def set_quotas(
 
 @fields.query("infra_listTokens", connection(Token) | None)
 async def list_tokens(
-    call: Call,
-    search: Annotated[SearchTokens | None, FILTERS] = None,
-    pagination: Pagination = None,
+    call: Call, search: Filters[SearchTokens] = None, pagination: Pagination = None
 ) -> Document:
     """The account's tokens, without their secrets. For admins."""
     request = list_request(call, search, pagination)

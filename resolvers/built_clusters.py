@@ -11,9 +11,9 @@ from entities.clusters.cluster import CLUSTERS, SearchCluster
 from entities.names import Line
 from entities.records.kind import NAME
 from resolvers.request.arguments import (
-    FILTERS,
     ClusterName,
     ExpectedVersion,
+    Filters,
     Pagination,
     list_request,
 )
@@ -33,9 +33,7 @@ _FROM_GET = "fromGet"
 
 @fields.query("infra_listClusters", connection(Cluster) | None)
 async def list_clusters(
-    call: Call,
-    search: Annotated[SearchCluster | None, FILTERS] = None,
-    pagination: Pagination = None,
+    call: Call, search: Filters[SearchCluster] = None, pagination: Pagination = None
 ) -> Document:
     """The managed and hosted clusters that are nobody's or the caller's."""
     request = list_request(call, search, pagination, as_stored=True)

@@ -16,7 +16,7 @@ from entities.clusters.cluster import (
 )
 from entities.records.kind import NAME
 from entities.records.record import CreatedOrUpdatedBy
-from resolvers.request.arguments import FILTERS, ClusterName, Pagination, list_request
+from resolvers.request.arguments import ClusterName, Filters, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
@@ -28,9 +28,7 @@ fields = Fields()
 
 @fields.query("infra_listBYOKClusters", connection(BYOKCluster) | None)
 async def list_clusters(
-    call: Call,
-    search: Annotated[SearchCluster | None, FILTERS] = None,
-    pagination: Pagination = None,
+    call: Call, search: Filters[SearchCluster] = None, pagination: Pagination = None
 ) -> Document:
     """The attached clusters that are nobody's or the caller's."""
     request = list_request(call, search, pagination, as_stored=True)

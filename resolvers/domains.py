@@ -7,7 +7,7 @@ from entities.clusters.cluster import ClusterRecord
 from entities.domains.domain import DOMAINS, DomainEntry, DomainEntryIn, SearchDomainEntry
 from entities.names import HostName
 from resolvers.clusters import link_to_cluster
-from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.request.arguments import ExpectedVersion, Filters, Pagination, list_request
 from resolvers.request.context import Call
 from resolvers.request.links import nested_list
 from schema.connections import connection
@@ -26,9 +26,7 @@ nested_list(fields, ClusterRecord, "domainEntries", DOMAINS, SearchDomainEntry)
 
 @fields.query("infra_listDomainEntries", connection(DomainEntry) | None)
 async def list_domains(
-    call: Call,
-    search: Annotated[SearchDomainEntry | None, FILTERS] = None,
-    pagination: Pagination = None,
+    call: Call, search: Filters[SearchDomainEntry] = None, pagination: Pagination = None
 ) -> Document:
     """The domains that callers entered, and the hosts of the clusters' Ingresses."""
     request = list_request(call, search, pagination, as_stored=True)

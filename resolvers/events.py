@@ -12,7 +12,7 @@ from entities.events.fleet_summary import FleetSummary
 from entities.events.search import SearchEvents
 from entities.records.paging import PAGE_LIMIT, CursorPaginationIn
 from entities.records.record import NamedRecord
-from resolvers.request.arguments import FILTERS, list_request
+from resolvers.request.arguments import Filters, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
@@ -21,7 +21,7 @@ from services.events.fleet_summary import fleet_summary
 
 fields = Fields()
 
-_Search = Annotated[SearchEvents | None, FILTERS]
+_Search = Filters[SearchEvents]
 _Pagination = Annotated[
     CursorPaginationIn | None,
     about("Which page; the newest 10 by default. Events are ordered by time, `DESC` by default."),

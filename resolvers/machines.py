@@ -11,7 +11,7 @@ from entities.mirror.kinds import NODES, Node
 from entities.names import Line
 from entities.records.kind import NAME
 from resolvers.clusters import link_to_cluster
-from resolvers.request.arguments import FILTERS, Pagination, list_request
+from resolvers.request.arguments import Filters, Pagination, list_request
 from resolvers.request.context import Call
 from resolvers.request.links import neighbour, nested_list
 from schema.connections import connection
@@ -28,7 +28,7 @@ nested_list(fields, ClusterRecord, "machines", MACHINES, SearchMachines)
 async def list_machines(
     call: Call,
     cluster_name: Annotated[Line | None, about("Only this cluster's; all by default.")] = None,
-    search: Annotated[SearchMachines | None, FILTERS] = None,
+    search: Filters[SearchMachines] = None,
     pagination: Pagination = None,
 ) -> Document:
     """The machines of managed clusters, from before their launch until they have ended."""

@@ -11,7 +11,7 @@ from entities.names import Line
 from entities.records.kind import NAME
 from entities.records.search import Search
 from resolvers.clusters import cluster_of, link_to_cluster
-from resolvers.request.arguments import FILTERS, ClusterName, Pagination, list_request
+from resolvers.request.arguments import ClusterName, Filters, Pagination, list_request
 from resolvers.request.context import Call
 from resolvers.request.links import neighbour, nested_list
 from schema.connections import connection
@@ -39,7 +39,7 @@ def _serve_list(kind: MirroredKind[Any], filters: type[Search], name: str) -> No
     async def list_objects(
         call: Call,
         cluster_name: Annotated[Line | None, about("Leave it out for every cluster.")] = None,
-        search: Annotated[filters | None, FILTERS] = None,  # type: ignore[valid-type]
+        search: Filters[filters] = None,  # type: ignore[valid-type]
         pq: Pagination = None,
         pagination: Annotated[Pagination, about("Another name for `pq`.")] = None,
     ) -> Document:

@@ -11,9 +11,9 @@ from entities.node_pools.inputs import NodePoolIn
 from entities.node_pools.pool import NODE_POOLS, NodePool, NodePoolFailure, SearchNodepool
 from resolvers.clusters import link_to_cluster
 from resolvers.request.arguments import (
-    FILTERS,
     ClusterName,
     ExpectedVersion,
+    Filters,
     Pagination,
     list_request,
 )
@@ -61,7 +61,7 @@ async def volumes_of(call: Call) -> list[Document]:
 async def list_pools(
     call: Call,
     cluster_name: ClusterName,
-    search: Annotated[SearchNodepool | None, FILTERS] = None,
+    search: Filters[SearchNodepool] = None,
     pagination: Pagination = None,
 ) -> Document:
     """A cluster's node pools."""

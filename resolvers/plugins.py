@@ -19,9 +19,9 @@ from entities.plugins.plugin import (
 )
 from resolvers.clusters import link_to_cluster
 from resolvers.request.arguments import (
-    FILTERS,
     ClusterName,
     ExpectedVersion,
+    Filters,
     Pagination,
     list_request,
 )
@@ -38,9 +38,7 @@ _PluginName = Annotated[Line, about("The plugin's name.")]
 
 @fields.query("infra_listClusterPlugins", connection(ClusterPlugin) | None)
 async def list_plugins(
-    call: Call,
-    search: Annotated[SearchClusterPlugins | None, FILTERS] = None,
-    pagination: Pagination = None,
+    call: Call, search: Filters[SearchClusterPlugins] = None, pagination: Pagination = None
 ) -> Document:
     """The account's cluster plugins."""
     request = list_request(call, search, pagination)
@@ -109,7 +107,7 @@ def _serve_installations(
     @fields.on(owner, name, connection(ClusterPluginInstallation) | None, description=description)
     async def installations(
         call: Call,
-        search: Annotated[SearchClusterPluginInstallations | None, FILTERS] = None,
+        search: Filters[SearchClusterPluginInstallations] = None,
         pagination: Pagination = None,
     ) -> Document:
         context, request = call.context, list_request(call, search, pagination)

@@ -9,9 +9,9 @@ from entities.releases.diff import HelmReleaseDiff
 from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn, SearchHelmRelease
 from resolvers.clusters import link_to_cluster
 from resolvers.request.arguments import (
-    FILTERS,
     ClusterName,
     ExpectedVersion,
+    Filters,
     Pagination,
     list_request,
 )
@@ -26,7 +26,7 @@ fields = Fields()
 
 _Name = Annotated[Line, about("The release's `metadata.name`.")]
 _Release = Annotated[HelmReleaseIn, about("The release.")]
-_Search = Annotated[SearchHelmRelease | None, FILTERS]
+_Search = Filters[SearchHelmRelease]
 
 link_to_cluster(fields, HelmRelease)
 

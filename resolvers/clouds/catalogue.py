@@ -6,7 +6,7 @@ from entities.base import Document
 from entities.clouds.catalogue import InstanceTypeFiltersIn, fits_control_plane
 from entities.clouds.cloud import InstanceType, Region
 from entities.names import Line
-from resolvers.request.arguments import FILTERS
+from resolvers.request.arguments import Filters
 from resolvers.request.context import Call
 from schema.fields import Fields, about
 from services.clouds import catalogue
@@ -27,7 +27,7 @@ async def list_instance_types(
     call: Call,
     secret_name: _SecretName,
     region: Annotated[Line, about("From `infra_listRegions`.")],
-    filters: Annotated[InstanceTypeFiltersIn | None, FILTERS] = None,
+    filters: Filters[InstanceTypeFiltersIn] = None,
 ) -> list[Document]:
     """A region's sizes of machine, the smallest first. The cloud's answer is kept for an hour."""
     backend, caller = call.backend, call.caller

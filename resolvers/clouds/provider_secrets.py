@@ -13,7 +13,7 @@ from entities.clouds.provider_secret import (
 from entities.clouds.providers import PROVIDERS
 from entities.names import Line
 from entities.records.kind import NAME
-from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.request.arguments import ExpectedVersion, Filters, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
@@ -28,9 +28,7 @@ _Secret = Annotated[CloudProviderSecretIn, about("The secret.")]
 
 @fields.query("infra_listProviderSecrets", connection(CloudProviderSecret) | None)
 async def list_secrets(
-    call: Call,
-    search: Annotated[SearchProviderSecret | None, FILTERS] = None,
-    pagination: Pagination = None,
+    call: Call, search: Filters[SearchProviderSecret] = None, pagination: Pagination = None
 ) -> Document:
     """The account's provider secrets, with their credentials masked."""
     request = list_request(call, search, pagination, as_stored=True)

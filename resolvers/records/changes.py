@@ -1,13 +1,12 @@
 """Waiting for records, and subscribing to their changes."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated
 
 from entities.base import Document
 from entities.events.search import SearchEvents
 from entities.records.changes import NewEvent, RecordChange, RecordSelector, Wait, WaitResult
 from entities.registry import RecordKind
-from resolvers.request.arguments import FILTERS
+from resolvers.request.arguments import Filters
 from resolvers.request.context import Call
 from schema.fields import Fields
 from schema.unions import as_type, one_of
@@ -38,9 +37,7 @@ def record_changes(call: Call, wanted: RecordSelector) -> AsyncIterator[Document
 
 
 @fields.subscription("infra_newEvents", NewEvent)
-def new_events(
-    call: Call, search: Annotated[SearchEvents | None, FILTERS] = None
-) -> AsyncIterator[Document]:
+def new_events(call: Call, search: Filters[SearchEvents] = None) -> AsyncIterator[Document]:
     """The entries that are added to the timeline from now on, as `infra_listEvents` shows them."""
     return subscriptions.new_events(call.backend, call.caller, search or SearchEvents())
 

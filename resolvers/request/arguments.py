@@ -1,6 +1,6 @@
 """Arguments that many fields share."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from entities.names import Line
 from entities.records.paging import CursorPaginationIn
@@ -9,7 +9,9 @@ from resolvers.request.context import Call
 from schema.fields import about
 from services.records.listing import ListRequest
 
-FILTERS = about("Filters; all must match.")
+S = TypeVar("S", bound=Search)
+
+Filters = Annotated[S | None, about("Filters; all must match.")]
 Pagination = Annotated[
     CursorPaginationIn | None, about("Which page; the first 10 in creation order by default.")
 ]

@@ -1,12 +1,12 @@
 """Links from a record to another, or to a list. Those of a page's records are read together."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 from entities.base import Document, Model, value_at
 from entities.records.kind import Kind
 from entities.records.search import Search
-from resolvers.request.arguments import FILTERS, Pagination, list_request
+from resolvers.request.arguments import Filters, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields
@@ -35,7 +35,7 @@ def nested_list(
     @file.on(owner, name, connection(kind.model) | None, description=f"Its {kind.noun}s.")
     async def resolve(
         call: Call,
-        search: Annotated[filters | None, FILTERS] = None,  # type: ignore[valid-type]
+        search: Filters[filters] = None,  # type: ignore[valid-type]
         pagination: Pagination = None,
     ) -> Document:
         within = list_of(call.parent)

@@ -22,7 +22,7 @@ from entities.vpns.device import (
 )
 from entities.vpns.vpn import VPN_NAME
 from entities.vpns.wireguard import PublicKey
-from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.request.arguments import ExpectedVersion, Filters, Pagination, list_request
 from resolvers.request.context import Call, Context
 from resolvers.vpns.vpns import vpn_named
 from schema.connections import connection
@@ -44,7 +44,7 @@ _key_loaders: WeakKeyDictionary[Context, DataLoader[str, str | None]] = WeakKeyD
 async def list_devices(
     call: Call,
     gvpn: _VpnName,
-    search: Annotated[SearchGlobalVPNDevices | None, FILTERS] = None,
+    search: Filters[SearchGlobalVPNDevices] = None,
     pagination: Pagination = None,
 ) -> Document:
     """Everybody's devices in a VPN."""

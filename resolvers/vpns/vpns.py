@@ -10,7 +10,7 @@ from entities.records.paging import CursorPaginationIn
 from entities.vpns.device import VPN_DEVICES
 from entities.vpns.inputs import GlobalVPNIn
 from entities.vpns.vpn import CLUSTER_BLOCKS, VPN_NAME, VPNS, GlobalVPN, SearchGlobalVPNs
-from resolvers.request.arguments import FILTERS, ExpectedVersion, Pagination, list_request
+from resolvers.request.arguments import ExpectedVersion, Filters, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
@@ -26,9 +26,7 @@ _Vpn = Annotated[GlobalVPNIn, about("The VPN.")]
 
 @fields.query("infra_listGlobalVPNs", connection(GlobalVPN) | None)
 async def list_vpns(
-    call: Call,
-    search: Annotated[SearchGlobalVPNs | None, FILTERS] = None,
-    pagination: Pagination = None,
+    call: Call, search: Filters[SearchGlobalVPNs] = None, pagination: Pagination = None
 ) -> Document:
     """The account's VPNs. `default` appears with its first cluster or device."""
     request = list_request(call, search, pagination, as_stored=True)
