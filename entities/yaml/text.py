@@ -31,12 +31,15 @@ _PLAIN = re.compile(
 _ONLY_IN_1_2 = re.compile(
     r"""(?P<kept> \\\\ | ["'\]}]\s*: )  # An escaped backslash, and the colon after a JSON key
     | (?<=[\s\[,]):(?=[^\s"'\\]) | (?<=[^\s\\]):(?=[,?\]}])  # [:80, fd00::]
-    | (?<=[&*])(?<![^\s\[{,].)[-\w./]+  # &anchor.name
+    | (?<=[&*])(?<![^\s\[{,].)[-\w./+@$]+ (:[-\w./+@$]+)*  # &anchor.name
     | \\u[dD][89a-fA-F][0-9a-fA-F]{2} (\\u[dD][c-fC-F][0-9a-fA-F]{2})?  # "\ud83d\ude00"
-    | (?P<block> \|[-+]?\r?\n[ ]+ )\t  # A literal block that starts with a tab
+    # A literal block that starts with a tab
+    | (?<=[-:][ ]) (?P<block> \|[-+]? ([ ]++\#[^|\n]*+)? [ \r]*+\n [ \r\n]*[ ] )\t
     """,
     re.VERBOSE,
 )
+# In 1.2, the document after a `...` needs no `---`. A directive still needs the `...`.
+_DOCUMENT_END = re.compile(r"^\.\.\.(?=( +#.*)?[ \r]*$)(?!(\s|#.*)*+%)", re.MULTILINE)
 _MASK = f"q{secrets.token_hex(4)}"
 _MASKED = re.compile(f"{_MASK}([0-9]+)q")
 
@@ -74,7 +77,7 @@ def _masked(text: str) -> tuple[str, list[str]]:
         piece = found[0].removeprefix(before)
         return found["kept"] or f"{before}{_MASK}{numbers.setdefault(piece, len(numbers))}q"
 
-    return _ONLY_IN_1_2.sub(mask, text), list(numbers)
+    return _ONLY_IN_1_2.sub(mask, _DOCUMENT_END.sub("---", text)), list(numbers)
 
 
 class TextReader(Reader):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from entities.errors import BadInput
 from entities.yaml.reader import MAX_CHARACTERS, MAX_DEPTH
-from entities.yaml.text import read_yaml
+from entities.yaml.text import TextReader, read_yaml
 
 json_values = st.recursive(
     st.none()
@@ -44,11 +44,22 @@ def refusal(text):
         ("- &a.b x\n- *a.b\n- see *a.b\n- '*a.b'", ["x", "x", "see *a.b", "*a.b"]),
         (r"""["\ud83d\ude00", '\ud83d', "\\ud83d"]""", ["😀", r"\ud83d", r"\ud83d"]),
         ("a: |\n  \tb\n  c\n", {"a": "\tb\nc\n"}),
+        ("a: | \r\n\r\n  \tb\r\nc: |- # note\n  \td", {"a": "\n\tb\n", "c": "\td"}),
+        ('- >\n  ls |\n  \tsort\n- "ls |\n  \tsort"', ["ls |\n\tsort\n", "ls | sort"]),
+        ("- &a+b@c:d x\n- *a+b@c:d", ["x", "x"]),
         ('{"a" :1, "b":2}', {"a": 1, "b": 2}),
     ],
 )
 def test_yaml_1_2_is_read_as_json_values(text, value):
     assert read_yaml(text) == value
+
+
+def test_a_document_may_follow_the_end_of_another_without_dashes():
+    text = "a: 1\n...\nb: 2\r\n... # end\r\nc: 3\n...\n# next\n%YAML 1.1\n---\nd: on\n...\n"
+
+    found = [(each.value, each.line) for each in TextReader().documents(text)]
+
+    assert found == [({"a": 1}, 1), ({"b": 2}, 3), ({"c": 3}, 5), ({"d": True}, 10)]
 
 
 def test_numbers_can_stay_as_written():
