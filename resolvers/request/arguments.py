@@ -9,7 +9,7 @@ from resolvers.request.context import Call
 from schema.fields import about
 from services.records.listing import ListRequest
 
-S = TypeVar("S", bound=Search)
+S = TypeVar("S")
 
 Filters = Annotated[S | None, about("Filters; all must match.")]
 Pagination = Annotated[
