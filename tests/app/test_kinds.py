@@ -69,6 +69,18 @@ def test_the_command_line_agrees_with_the_descriptor_and_the_schema(kind):
             type_ = graphql.get_named_type(type_.fields[key].type)
 
 
+def test_a_default_describes_a_spec_only_if_there_is_one_without_secrets(monkeypatch):
+    monkeypatch.setattr("app.cli.records.kinds.KINDS", ())
+
+    details = {kind.type: kind.details for kind in every_kind()}
+
+    assert [details[each] for each in ("NodePool", "DomainEntry", "HelmRelease")] == [
+        "spec",
+        "",
+        "",
+    ]
+
+
 def test_no_two_kinds_share_a_name_on_the_command_line():
     names = [name for kind in every_kind() for name in {*kind.names, kind.type.lower()}]
 

@@ -289,11 +289,12 @@ def every_kind() -> list[Kind]:
     kinds = {kind.type: kind for kind in KINDS}
     for each in (each for each in RecordKind if each not in kinds):
         has_checks = issubclass(each.stored.model, ReconciledRecord)
+        has_spec = "spec" in each.stored.model.model_fields
         kinds[each] = Kind(
             each.value,
             (each.lower(), f"{each.lower()}s"),
             (c.STATUS, c.AGE) if has_checks else (c.AGE,),
-            "" if each.descriptor.secret_paths else "spec",
+            "spec" if has_spec and not each.descriptor.secret_paths else "",
             within=each.stored.key[:-1],
             name_path=each.stored.name_path,
             has_manifest=each.descriptor.manifest is not None,
