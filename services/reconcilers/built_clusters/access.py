@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from adapters.system.tasks import count_down, race
-from entities.base import now, seconds_since
+from entities.base import now
 from entities.built_clusters.cluster import BuiltCluster
 from entities.built_clusters.pki import CLOCK_SKEW
 from entities.timing import TIMING
@@ -56,4 +56,4 @@ def _seconds_left(cluster: BuiltCluster, server: str | None, issued_at: datetime
     is_current = (server, issued_at) == (cluster.endpoint, cluster.access_issued_at)
     if issued_at is None or not is_current or now() < issued_at - CLOCK_SKEW:
         return 0
-    return TIMING.cluster_access_renewal - seconds_since(issued_at)
+    return TIMING.cluster_access_renewal - (now() - issued_at).total_seconds()

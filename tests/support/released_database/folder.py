@@ -21,7 +21,7 @@ def this_version():
 
 
 def recorded_folders():
-    return [Folder(each) for each in sorted(RELEASED.iterdir()) if each.is_dir()]
+    return [Folder(each) for each in sorted(RELEASED.glob("[0-9]*"))]
 
 
 @dataclass(frozen=True)
