@@ -61,6 +61,7 @@ BEHAVIOUR = {
     "A data directory that exists keeps its mode": "app/cli/installation/test_servers_files.py",
     "`FLEETGRAPH_MONGO_URL` is checked at the start": "adapters/mongo/connection/test_url.py",
     "Compose's MongoDB has no network": "system/server/test_compose.py",
+    "YAML is read with libyaml": "entities/yaml/test_text.py",
 }
 """The first words of each entry, and the file under `tests/` that holds the new behaviour."""
 

@@ -119,3 +119,19 @@ def test_any_text_is_read_or_refused_cleanly(pieces):
     except BadInput:
         return
     assert json.loads(json.dumps(value, allow_nan=False)) == value
+
+
+@pytest.mark.parametrize(
+    ("refused", "quoted", "value"),
+    [
+        (": x", '"": x', {"": "x"}),
+        ("a: b\x85c", r'a: "b\x85c"', {"a": "b\x85c"}),
+        ("a: b\u2028c", r'a: "b\u2028c"', {"a": "b\u2028c"}),
+        ("a: b\u2029c", r'a: "b\u2029c"', {"a": "b\u2029c"}),
+        ("a: >\n  \tb\n", r'a: "\tb\n"', {"a": "\tb\n"}),
+    ],
+)
+def test_what_libyaml_refuses_can_be_written_in_double_quotes(refused, quoted, value):
+    with pytest.raises(BadInput, match=r"line \d"):
+        read_yaml(refused)
+    assert read_yaml(quoted) == value
