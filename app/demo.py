@@ -100,8 +100,7 @@ class _Demo:
         await self._wait(_is_bound, "status.phase", _GET_VOLUME, cluster=CLUSTER, name=VOLUME)
 
     async def _call(self, query: str, **variables: Any) -> Document:
-        (value,) = (await asyncio.to_thread(self._api.call, query, **variables)).values()
-        return dict(value)
+        return dict(await asyncio.to_thread(self._api.one, query, **variables))
 
     async def _wait(
         self, is_done: Callable[[Document], bool], obstacle: str, query: str, **variables: Any

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NewType, TypeAlias
 
+import orjson
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
@@ -75,6 +76,25 @@ def value_at(document: Document, path: str) -> Any:
     for key in path.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def text_at(document: Document, path: str) -> str:
+    value = value_at(document, path)
+    return value if isinstance(value, str) else ""
+
+
+def objects_at(document: Document, path: str) -> list[Document]:
+    found = value_at(document, path)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def json_object(data: bytes | bytearray | str) -> Document | None:
+    """None for anything else."""
+    try:
+        value = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        return None
+    return value if isinstance(value, dict) else None
 
 
 def now() -> datetime:

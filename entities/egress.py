@@ -58,6 +58,14 @@ class EgressPolicy:
             return
         self.check(host)
 
+    def host_refusal(self, host: str) -> str | None:
+        """What `check_host` would say."""
+        try:
+            self.check_host(host)
+        except EgressRefused as refusal:
+            return str(refusal)
+        return None
+
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
     """The IPv4 address that an IPv6 one stands for, if it does."""

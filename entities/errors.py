@@ -1,7 +1,8 @@
 """The errors that callers see. A message names the cause and the remedy, and never a secret."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -45,11 +46,25 @@ class BadInput(ApiError, ValueError):
     def at(cls, path: str, message: str) -> Self:
         return cls([Violation(path, message)])
 
+    @classmethod
+    def raise_for(cls, violations: Iterable[Violation]) -> None:
+        """Does nothing if there are none."""
+        if found := tuple(violations):
+            raise cls(found)
+
     def under(self, prefix: str) -> Self:
         """The same violations, as seen from the input that holds this one."""
         return type(self)(
             Violation(".".join(filter(None, (prefix, v.path))), v.message) for v in self.violations
         )
+
+
+@contextmanager
+def violations_under(prefix: str) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise error.under(prefix) from None
 
 
 class NotFound(ApiError):

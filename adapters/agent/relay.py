@@ -12,20 +12,16 @@ import socket
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from datetime import timedelta
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
 import structlog
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import NameOID
 
 from adapters.agent_program.messages import END, RequestHead, refusal, unreachable
 from adapters.agent_program.pipes import Pipe, SocketPipe, splice
 from adapters.kubernetes.credentials import load_identity, tls_context
-from entities.base import now
+from adapters.system.tasks import Tasks, stop
+from entities.built_clusters.pki import self_signed
 from entities.clusters.kubeconfig import ClusterAccess
 
 log = structlog.get_logger()
@@ -45,13 +41,13 @@ class Unreachable(Exception):
 class Relay:
     def __init__(self, route: Route) -> None:
         self._route, self._key = route, secrets.token_bytes(32)
-        self._requests: set[asyncio.Task[None]] = set()
+        self._requests = Tasks()
         self._server: asyncio.Server | None = None
 
     async def listen(self, host: str, port: int) -> None:
-        self._certificate, key = _self_signed()
+        self._identity = self_signed(_NAME)
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        load_identity(tls, self._certificate, key)
+        load_identity(tls, self._identity.certificate, self._identity.key)
         # One family, or a name such as localhost would get a port for each.
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self._server = await asyncio.start_server(
@@ -62,15 +58,13 @@ class Relay:
     async def close(self) -> None:
         if self._server:
             self._server.close()
-        for request in self._requests:
-            request.cancel()
-        await asyncio.gather(*self._requests, return_exceptions=True)
+        await stop(*self._requests)
 
     def access(self, host: str, account: str, cluster_id: str) -> ClusterAccess:
         """For a client that reaches this listener at `host`."""
         return ClusterAccess(
             server=f"https://{f'[{host}]' if ':' in host else host}:{self._port}",
-            certificate_authority=self._certificate,
+            certificate_authority=self._identity.certificate,
             tls_server_name=_NAME,
             token=self._token(f"{account}/{cluster_id}"),
             is_relay=True,
@@ -80,9 +74,7 @@ class Relay:
         return f"{subject}/{hmac.new(self._key, subject.encode(), 'sha256').hexdigest()}"
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        request = asyncio.create_task(self._serve(SocketPipe(reader, writer)))
-        self._requests.add(request)
-        request.add_done_callback(self._requests.discard)
+        request = self._requests.start(self._serve(SocketPipe(reader, writer)))
         request.add_done_callback(lambda _: writer.close())
 
     async def _serve(self, client: SocketPipe) -> None:
@@ -129,22 +121,3 @@ async def dial_relay(access: ClusterAccess, request: RequestHead) -> Pipe:
     pipe = SocketPipe(*ends)
     pipe.writer.write(request.onward(token=access.token or ""))
     return pipe
-
-
-def _self_signed() -> tuple[str, str]:
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, _NAME)])
-    certificate = (
-        x509.CertificateBuilder()
-        .subject_name(name)
-        .issuer_name(name)
-        .public_key(key.public_key())
-        .serial_number(x509.random_serial_number())
-        .not_valid_before(now() - timedelta(days=1))
-        .not_valid_after(now() + timedelta(days=3653))
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName(_NAME)]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    plain = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return certificate.public_bytes(pem).decode(), plain.decode()

@@ -34,15 +34,10 @@ from entities.clouds.cloud import (
     AccessCheck,
     CloudError,
     CloudFailure,
-    CloudResource,
-    Firewall,
     Instance,
-    InstanceType,
     MachinePlan,
     Network,
-    NetworkPlan,
     Owner,
-    Region,
     is_web_address,
 )
 from entities.errors import StartupError, Unsupported
@@ -78,8 +73,8 @@ class AwsCloud(Cloud):
     def site(self, credentials: AwsKeys | AwsRole, region: str, instance_profile: str) -> "_Site":
         """This calls nothing. `instance_profile` is the name of the stack's profile for nodes."""
         who = credentials.role_arn if isinstance(credentials, AwsRole) else credentials.access_key
-        api = Api(self._send, credentials, region, Unseen(self._unseen, f"{who} {region}"))
-        return _Site(api, instance_profile)
+        unseen = Unseen(self._unseen, f"{who} {region}")
+        return _Site(self._send, credentials, region, unseen, instance_profile)
 
     def updated_secret(
         self,
@@ -185,7 +180,7 @@ class _Account:
         """For 12 hours, and for every ECR registry in the host's region."""
         found = re.fullmatch(AWS.registry_hosts, host)
         assert found
-        api = self.cloud.site(self.credentials, found[1] or found[2], self.instance_profile).api
+        api = self.cloud.site(self.credentials, found[1] or found[2], self.instance_profile)
         answer = await api.call("ecr", "get_authorization_token")
         try:
             pair = base64.b64decode(answer["authorizationData"][0]["authorizationToken"]).decode()
@@ -200,53 +195,31 @@ class _Account:
 
 
 @dataclass(frozen=True)
-class _Site:
-    api: Api
+class _Site(Api):
+    """Functions that take the `Api` first serve as its methods."""
+
     instance_profile: str
 
-    async def regions(self) -> list[Region]:
-        return await catalogue.regions(self.api)
-
-    async def instance_types(self) -> list[InstanceType]:
-        return await catalogue.instance_types(self.api)
-
-    async def image(self, wanted: str | None, architecture: str) -> str:
-        return await catalogue.image(self.api, wanted, architecture)
-
-    async def ensure_network(self, owner: Owner, plan: NetworkPlan) -> Network:
-        return await ensure_network(self.api, owner, plan)
-
-    async def set_firewall(self, owner: Owner, network: Network, firewall: Firewall) -> None:
-        await set_firewall(self.api, owner, network, firewall)
+    regions = catalogue.regions
+    instance_types = catalogue.instance_types
+    image = catalogue.image
+    ensure_network = ensure_network
+    set_firewall = set_firewall
+    instances = machines.instances
+    give_secret = join_secrets.give
+    withdraw_secret = join_secrets.withdraw
+    console_output = machines.console_output
+    terminate = machines.terminate
+    resources = sweep.resources
+    sweep = sweep.sweep
 
     async def launch(self, owner: Owner, network: Network, plan: MachinePlan) -> Instance:
-        return await machines.launch(self.api, owner, network, plan, self.instance_profile)
-
-    async def instances(self, owner: Owner) -> list[Instance]:
-        return await machines.instances(self.api, owner)
-
-    async def give_secret(self, owner: Owner, instance: Instance, secret: str) -> None:
-        await join_secrets.give(self.api, owner, instance, secret)
-
-    async def withdraw_secret(self, owner: Owner, instance: Instance) -> None:
-        await join_secrets.withdraw(self.api, owner, instance)
+        return await machines.launch(self, owner, network, plan, self.instance_profile)
 
     async def route_endpoint(
         self, owner: Owner, network: Network, instances: Sequence[Instance]
     ) -> None:
         if ADDRESS in network.details:
-            await elastic_ip.route(self.api, owner, network, instances)
+            await elastic_ip.route(self, owner, network, instances)
         elif TARGET_GROUP in network.details:
-            await load_balancer.route(self.api, network, instances)
-
-    async def console_output(self, instance: Instance) -> str:
-        return await machines.console_output(self.api, instance)
-
-    async def terminate(self, owner: Owner, instance: Instance) -> None:
-        await machines.terminate(self.api, owner, instance)
-
-    async def resources(self, installation_id: str, cluster_id: str | None) -> list[CloudResource]:
-        return await sweep.resources(self.api, installation_id, cluster_id)
-
-    async def sweep(self, owner: Owner) -> list[CloudResource]:
-        return await sweep.sweep(self.api, owner)
+            await load_balancer.route(self, network, instances)

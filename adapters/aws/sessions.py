@@ -65,7 +65,6 @@ class Sessions:
         parameters: Json,
     ) -> Json:
         """The answer, with all its pages joined."""
-        is_role = isinstance(credentials, AwsRole)
         signer = self._signer(credentials)
         try:
             client = self._client(signer, service, region)
@@ -74,8 +73,9 @@ class Sessions:
             return dict(getattr(client, method)(**parameters))
         except FAILURES as error:
             problem = _translate(error, service, region)
-        if is_role and problem.failure is CloudFailure.CREDENTIALS:
-            self._forget(credentials)
+        if isinstance(credentials, AwsRole) and problem.failure is CloudFailure.CREDENTIALS:
+            with self._lock:
+                self._roles.pop(credentials, None)
         raise problem
 
     def check(self, credentials: AwsKeys | AwsRole) -> AccessCheck:
@@ -122,10 +122,6 @@ class Sessions:
             with self._lock:
                 self._roles[credentials] = signer
         return signer
-
-    def _forget(self, credentials: Any) -> None:
-        with self._lock:
-            self._roles.pop(credentials, None)
 
     def _assume(self, role: AwsRole) -> _Signer:
         if self._broker is None:

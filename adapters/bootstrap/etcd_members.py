@@ -10,6 +10,7 @@ from adapters.kubernetes.failures import Failure, tolerating
 from entities.base import Document, value_at
 from entities.built_clusters.distribution import Distribution
 from entities.clouds.cloud import CloudError, CloudFailure
+from entities.kubernetes.conditions import is_ready
 
 _PODS = "/api/v1/namespaces/kube-system/pods"
 _LABEL = "fleetgraph.io/etcd-removal"
@@ -42,9 +43,7 @@ async def remove_etcd_member(kube: KubeClient, distribution: Distribution, node_
 async def _surviving_etcd(kube: KubeClient, node_name: str) -> Document:
     pods = await kube.get(_PODS, {"labelSelector": "component=etcd,tier=control-plane"})
     for pod in pods.get("items") or []:
-        conditions = value_at(pod, "status.conditions") or []
-        ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
-        if ready and value_at(pod, "spec.nodeName") != node_name:
+        if is_ready(pod) and value_at(pod, "spec.nodeName") != node_name:
             return dict(pod["spec"])
     raise CloudError(
         CloudFailure.PENDING, f"no other etcd member is ready, so {node_name} cannot leave etcd yet"
@@ -112,8 +111,7 @@ async def _delete_pods(kube: KubeClient, node_name: str) -> None:
 
 
 async def _delete(kube: KubeClient, path: str) -> None:
-    with tolerating(Failure.NOT_FOUND):
-        await kube.delete(path, {"gracePeriodSeconds": 0})
+    await kube.delete_if_present(path, {"gracePeriodSeconds": 0})
 
 
 def _digest(*words: str) -> str:

@@ -17,8 +17,7 @@ def read_catalogue(path: Path) -> list[MsvcTemplate]:
     try:
         raw = read_yaml(path.read_text(encoding="utf-8-sig"))
         categories = validated(CatalogueFile, raw or {}).categories
-        if unknown := list(_unknown_charts(categories)):
-            raise BadInput(unknown)
+        BadInput.raise_for(_unknown_charts(categories))
     except OSError as error:
         raise StartupError(
             f"Cannot read the catalogue {path}: {error.strerror}. Check FLEETGRAPH_CATALOGUE."

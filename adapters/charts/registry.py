@@ -15,6 +15,7 @@ from adapters.charts.downloads import Downloads
 from adapters.charts.failures import Denied, Missing
 from adapters.charts.registry_client import RegistryClient, registry_origin
 from adapters.charts.threads import off_loop
+from entities.base import objects_at
 from entities.charts.chart import ChartError, ChartSource
 from entities.charts.version_range import is_exact, parse_version, pick_version
 
@@ -140,12 +141,7 @@ async def _chart_names(client: RegistryClient, prefix: str) -> list[str]:
 
 def _digests(manifest: dict[str, Any], key: str, media_types: tuple[str, ...]) -> list[str]:
     """Manifests with a platform come last, since those are images."""
-    listed = manifest.get(key)
-    suitable = [
-        each
-        for each in (listed if isinstance(listed, list) else [])
-        if isinstance(each, dict) and each.get("mediaType") in media_types
-    ]
+    suitable = [each for each in objects_at(manifest, key) if each.get("mediaType") in media_types]
     digests = (each.get("digest") for each in sorted(suitable, key=lambda each: "platform" in each))
     return [digest for digest in digests if isinstance(digest, str) and _DIGEST.fullmatch(digest)]
 

@@ -103,9 +103,13 @@ def _request(request_type: Any, parameters: Document, body: Document | None) -> 
     return request_type.wrap(json_format.ParseDict(parameters, request_type.pb()()))
 
 
+def _entries(error: GoogleAPICallError) -> list[Document]:
+    return [entry for entry in (*error.errors, *error.details) if isinstance(entry, dict)]
+
+
 def _explain(error: GoogleAPICallError, action: str) -> CloudError:
     status = int(error.code or 0)
-    entries = [entry for entry in (*error.errors, *error.details) if isinstance(entry, dict)]
+    entries = _entries(error)
     reasons = {str(entry["reason"]) for entry in entries if "reason" in entry}
     # A proxy's 404 must not be mistaken for a deleted resource.
     if not reasons and status not in (401, 429) and status < 500:
@@ -117,9 +121,7 @@ def _explain(error: GoogleAPICallError, action: str) -> CloudError:
 def explain_refusal(error: GoogleAPICallError, key: GcpKey) -> AccessCheck:
     status, project = int(error.code or 0), key.project_id
     # Compute Engine answers 403 to most of these; only the reasons tell them apart.
-    reasons = {
-        entry.get("reason") for entry in (*error.errors, *error.details) if isinstance(entry, dict)
-    }
+    reasons = {entry.get("reason") for entry in _entries(error)}
     if status == 429 or reasons & _THROTTLED:
         return AccessCheck.unanswered("Compute Engine is throttling requests; try again shortly")
     if status >= 500:

@@ -30,12 +30,9 @@ from entities.clouds.cloud import (
     Endpoint,
     Firewall,
     Instance,
-    InstanceType,
     MachinePlan,
     Network,
-    NetworkPlan,
     Owner,
-    Region,
     is_web_address,
 )
 from entities.clouds.gcp import GCP, GCPSecretCredentials, GCPSecretCredentialsIn
@@ -73,7 +70,7 @@ class GcpCloud(Cloud):
 
     def site(self, key: GcpKey, region: str) -> CloudSite:
         compute = self._compute(key)
-        return _Site(RegionApi(compute, Operations(compute, self._journal), region))
+        return _Site(compute, Operations(compute, self._journal), region)
 
     def updated_secret(
         self,
@@ -154,56 +151,40 @@ class _Project:
         return await self.cloud.registry_login(self.key)
 
 
-@dataclass(frozen=True)
-class _Site:
-    api: RegionApi
+class _Site(RegionApi):
+    """Functions that take the `RegionApi` first serve as its methods."""
 
-    async def regions(self) -> list[Region]:
-        return await catalogue.list_regions(self.api)
-
-    async def instance_types(self) -> list[InstanceType]:
-        return await catalogue.list_instance_types(self.api)
-
-    async def image(self, wanted: str | None, architecture: str) -> str:
-        return await catalogue.find_image(self.api, wanted, architecture)
-
-    async def ensure_network(self, owner: Owner, plan: NetworkPlan) -> Network:
-        return await ensure_network(self.api, owner, plan)
+    regions = catalogue.list_regions
+    instance_types = catalogue.list_instance_types
+    image = catalogue.find_image
+    ensure_network = ensure_network
+    give_secret = machines.set_secret
+    console_output = machines.console_output
+    terminate = machines.terminate
+    sweep = sweep
 
     async def set_firewall(self, owner: Owner, network: Network, firewall: Firewall) -> None:
-        await set_firewall(self.api, owner, firewall)
+        await set_firewall(self, owner, firewall)
 
     async def launch(self, owner: Owner, network: Network, plan: MachinePlan) -> Instance:
-        return await launch(self.api, owner, plan)
+        return await launch(self, owner, plan)
 
     async def instances(self, owner: Owner) -> list[Instance]:
         # One that never ran is left to `launch`, which alone can tell why it fails.
-        owned = await machines.owned_instances(self.api, owner)
+        owned = await machines.owned_instances(self, owner)
         return [machines.as_instance(one) for one in owned.values() if machines.has_started(one)]
 
-    async def give_secret(self, owner: Owner, instance: Instance, secret: str) -> None:
-        await machines.set_secret(self.api, owner, instance, secret)
-
     async def withdraw_secret(self, owner: Owner, instance: Instance) -> None:
-        await machines.set_secret(self.api, owner, instance, None)
+        await machines.set_secret(self, owner, instance, None)
 
     async def route_endpoint(
         self, owner: Owner, network: Network, instances: Sequence[Instance]
     ) -> None:
         if network.details["endpoint"] == Endpoint.LOAD_BALANCER:
-            await balance_over(self.api, owner, instances)
+            await balance_over(self, owner, instances)
         elif network.endpoint:
-            await assign_address(self.api, owner, network.endpoint, instances)
-
-    async def console_output(self, instance: Instance) -> str:
-        return await machines.console_output(self.api, instance)
-
-    async def terminate(self, owner: Owner, instance: Instance) -> None:
-        await machines.terminate(self.api, owner, instance)
+            await assign_address(self, owner, network.endpoint, instances)
 
     async def resources(self, installation_id: str, cluster_id: str | None) -> list[CloudResource]:
-        inventory = await take_inventory(self.api, installation_id, cluster_id)
-        return [as_resource(self.api, target, owner) for target, owner in inventory.owned.items()]
-
-    async def sweep(self, owner: Owner) -> list[CloudResource]:
-        return await sweep(self.api, owner)
+        inventory = await take_inventory(self, installation_id, cluster_id)
+        return [as_resource(self, target, owner) for target, owner in inventory.owned.items()]

@@ -97,9 +97,7 @@ class Definitions:
         found: dict[str, str | None] = {}
         for name in names:
             with cluster_errors(), tolerating(Failure.PERMISSION):
-                live = None
-                with tolerating(Failure.NOT_FOUND):
-                    live = await self._client.get(f"{_COLLECTION}/{segment(name)}")
+                live = await self._client.find(f"{_COLLECTION}/{segment(name)}")
                 found[name] = _digest(live) if live else None
         return found
 

@@ -1,10 +1,10 @@
 """The kinds that a cluster serves."""
 
 from collections.abc import Collection
-from typing import Any
 
-from adapters.kubernetes import Failure, KubeClient, KubeError, segment
-from entities.base import Document
+from adapters.kubernetes import Failure, KubeClient, segment
+from adapters.kubernetes.failures import tolerating
+from entities.base import Document, objects_at
 
 BROKEN_API = (Failure.SERVER, Failure.PERMISSION)
 """The failures of one broken aggregated API in a cluster that otherwise works."""
@@ -19,30 +19,22 @@ async def served_kinds(
     client: KubeClient, api_version: str, tolerated: Collection[Failure] = ()
 ) -> dict[str, Document]:
     """Each kind's APIResource."""
-    try:
+    found: Document = {}
+    with tolerating(Failure.NOT_FOUND, *tolerated):
         found = await client.get(api_root(api_version))
-    except KubeError as error:
-        if error.failure is not Failure.NOT_FOUND and error.failure not in tolerated:
-            raise
-        return {}
     return {
         str(each.get("kind")): each
-        for each in _entries(found, "resources")
+        for each in objects_at(found, "resources")
         if "/" not in str(each.get("name", "/"))
     }
 
 
 async def capabilities(client: KubeClient) -> tuple[str, list[str]]:
     """What templates see as `KubeVersion` and `APIVersions`."""
-    groups = _entries(await client.get("/apis"), "groups")
-    versions = [str(v.get("groupVersion")) for each in groups for v in _entries(each, "versions")]
+    groups = objects_at(await client.get("/apis"), "groups")
+    versions = [str(v.get("groupVersion")) for it in groups for v in objects_at(it, "versions")]
     served = []
     for version in ["v1", *versions]:
         kinds = await served_kinds(client, version, BROKEN_API)
         served += [version, *(f"{version}/{kind}" for kind in kinds)]
     return str((await client.get("/version")).get("gitVersion")), served
-
-
-def _entries(document: Document, key: str) -> list[Document]:
-    found: Any = document.get(key)
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []

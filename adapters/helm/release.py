@@ -28,6 +28,7 @@ from adapters.helm.state import (
 )
 from adapters.helm.storage import Record, Storage
 from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.kubernetes.failures import tolerating
 from entities.charts.chart import Chart
 from entities.records.status import ResourceRef
 from entities.releases.policies import DriftIgnoreRule, HelmCrdPolicy
@@ -295,13 +296,8 @@ class Release:
 
     async def _lacks_namespace(self) -> bool:
         """Helm writes even to a namespace that exists, which credentials bound to it may not."""
-        with cluster_errors():
-            try:
-                await self._client.get(f"/api/v1/namespaces/{self._namespace}")
-            except KubeError as error:
-                if error.failure not in (Failure.NOT_FOUND, Failure.PERMISSION):
-                    raise
-                return error.failure is Failure.NOT_FOUND
+        with cluster_errors(), tolerating(Failure.PERMISSION):
+            return await self._client.find(f"/api/v1/namespaces/{self._namespace}") is None
         return False
 
     async def _blame_attempt(self, error: HelmError, previous: Revision | None) -> bool:

@@ -17,7 +17,7 @@ import orjson
 from adapters.helm.errors import HelmError, cluster_errors
 from adapters.helm.state import Revision
 from adapters.kubernetes import KubeClient, segment
-from entities.base import Document, value_at
+from entities.base import Document, objects_at, text_at
 
 MAX_RECORD_BYTES = 64 * 2**20
 _HELMS_LABELS = {"name", "owner", "status", "version", "createdAt", "modifiedAt"}
@@ -29,16 +29,15 @@ class Record:
     content: Document = field(repr=False)
 
     def text(self, path: str) -> str:
-        return _text(self.content, path)
+        return text_at(self.content, path)
 
     @property
     def unfinished_hooks(self) -> str:
         """The manifest of the chart's own hooks that Helm started and did not see succeed."""
-        hooks = self.content.get("hooks")
         return "\n---\n".join(
-            _text(hook, "manifest")
-            for hook in (hooks if isinstance(hooks, list) else ())
-            if _text(hook, "last_run.phase") in ("Running", "Failed")
+            text_at(hook, "manifest")
+            for hook in objects_at(self.content, "hooks")
+            if text_at(hook, "last_run.phase") in ("Running", "Failed")
         )
 
 
@@ -93,18 +92,16 @@ class Storage:
         if revision is not None:
             selector += f",version={max(revision, 0)}"
         with cluster_errors():
-            pages = self._client.list_pages(self._path, {"labelSelector": selector})
             return {
                 int(version): secret
-                async for page in pages
-                for secret in page.items
-                if (version := _text(secret, "metadata.labels.version")[:18]).isdecimal()
+                async for secret in self._client.items(self._path, {"labelSelector": selector})
+                if (version := text_at(secret, "metadata.labels.version")[:18]).isdecimal()
             }
 
 
 def _record(revision: int, secret: Document) -> Record:
     try:
-        content = _decoded(_text(secret, "data.release"))
+        content = _decoded(text_at(secret, "data.release"))
     except (ValueError, OSError, EOFError, zlib.error):
         raise HelmError(
             f"Helm's record of revision {revision} is damaged or larger than "
@@ -113,15 +110,15 @@ def _record(revision: int, secret: Document) -> Record:
     labels = secret["metadata"]["labels"]
     summary = Revision(
         revision=revision,
-        status=_text(content, "info.status") or "unknown",
-        chart_name=_text(content, "chart.metadata.name"),
-        chart_version=_text(content, "chart.metadata.version"),
-        app_version=_text(content, "chart.metadata.appVersion"),
-        description=_text(content, "info.description"),
-        updated=_time(_text(content, "info.last_deployed")),
+        status=text_at(content, "info.status") or "unknown",
+        chart_name=text_at(content, "chart.metadata.name"),
+        chart_version=text_at(content, "chart.metadata.version"),
+        app_version=text_at(content, "chart.metadata.appVersion"),
+        description=text_at(content, "info.description"),
+        updated=_time(text_at(content, "info.last_deployed")),
         labels={key: str(value) for key, value in labels.items() if key not in _HELMS_LABELS},
         # Helm 3 records no method.
-        is_server_side=_text(content, "apply_method") == "ssa",
+        is_server_side=text_at(content, "apply_method") == "ssa",
     )
     return Record(summary, content)
 
@@ -147,8 +144,3 @@ def _time(text: str) -> datetime:
         return datetime.fromtimestamp(0, UTC)
     # MongoDB keeps milliseconds, and a stored copy must compare equal.
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
-
-
-def _text(document: Document, path: str) -> str:
-    value = value_at(document, path)
-    return value if isinstance(value, str) else ""

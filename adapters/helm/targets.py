@@ -9,7 +9,7 @@ from adapters.helm.client_side import merge_patch
 from adapters.helm.discovery import api_root, served_kinds
 from adapters.helm.errors import HelmError
 from adapters.helm.field_managers import HELM_MANAGER
-from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from adapters.kubernetes import Failure, KubeClient, segment
 from entities.base import Document, value_at
 from entities.records.status import ResourceRef
 from entities.releases.rendered import ManifestObject, api_group, manifest_objects
@@ -28,10 +28,7 @@ class Target:
         return self.ref.kind, self.ref.namespace, self.ref.name, api_group(self.ref)
 
     async def read(self) -> Document | None:
-        if self.path:
-            with tolerating(Failure.NOT_FOUND):
-                return await self.client.get(self.path)
-        return None
+        return await self.client.find(self.path) if self.path else None
 
     async def create(self) -> Document:
         return await self.client.create(

@@ -15,7 +15,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from adapters.kubernetes import Failure, KubeError
 from adapters.kubernetes.credentials import tls_context
 from adapters.kubernetes.failures import from_network
-from adapters.system.tasks import race, stop
+from adapters.system.tasks import Tasks, race, stop
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 
@@ -31,7 +31,7 @@ class Tunnel:
         self._access, self._policy = access, access.egress(policy)
         self._cluster = urlsplit(access.server)
         self._proxy = urlsplit(access.proxy_url) if access.proxy_url else None
-        self._connections: set[asyncio.Task[None]] = set()
+        self._connections = Tasks()
         self.password = secrets.token_hex(16)
         self.failure: KubeError | None = None
         """Why the latest attempt to reach the cluster failed, if it did."""
@@ -47,9 +47,7 @@ class Tunnel:
         await stop(*self._connections)
 
     def _accept(self, reader: StreamReader, writer: StreamWriter) -> None:
-        connection = asyncio.create_task(self._serve(reader, writer))
-        self._connections.add(connection)
-        connection.add_done_callback(self._connections.discard)
+        connection = self._connections.start(self._serve(reader, writer))
         connection.add_done_callback(lambda _: writer.close())
 
     async def _serve(self, reader: StreamReader, writer: StreamWriter) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import aiohttp
-import orjson
 
 from adapters.kubernetes.failures import (
     Failure,
@@ -16,7 +15,7 @@ from adapters.kubernetes.failures import (
     not_kubernetes,
     retry_seconds,
 )
-from entities.base import Document
+from entities.base import Document, json_object
 
 MAX_ANSWER_BYTES = 128 * 2**20
 MAX_EVENT_BYTES = 16 * 2**20
@@ -52,14 +51,14 @@ async def read_document(response: aiohttp.ClientResponse) -> Document:
     body = await read_up_to(response, MAX_ANSWER_BYTES + 1)
     if len(body) > MAX_ANSWER_BYTES:
         raise not_kubernetes(f"sent an answer of more than {MAX_ANSWER_BYTES >> 20} MiB")
-    document = _json_object(body)
+    document = json_object(body)
     if document is None:
         raise not_kubernetes("answered with something other than a JSON object")
     return document
 
 
 async def read_error(response: aiohttp.ClientResponse, secrets: Iterable[str]) -> KubeError:
-    status = _json_object(await read_up_to(response, MAX_STATUS_BYTES))
+    status = json_object(await read_up_to(response, MAX_STATUS_BYTES))
     if response.status >= 400 and status and status.get("kind") == "Status":
         error = from_status(status, response.status, secrets)
     else:
@@ -143,7 +142,7 @@ def _events_of(
     for line in lines:
         if not line or line.isspace():
             continue
-        event = _json_object(line) or {}
+        event = json_object(line) or {}
         kind, subject = event.get("type"), event.get("object")
         if not isinstance(subject, dict):
             return events, _not_an_event()
@@ -162,11 +161,3 @@ def _not_an_event() -> KubeError:
         Failure.PROTOCOL,
         "the watch held something other than a complete event; check any proxy before the cluster",
     )
-
-
-def _json_object(data: bytearray) -> Document | None:
-    try:
-        value = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        return None
-    return value if isinstance(value, dict) else None

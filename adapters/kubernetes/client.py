@@ -36,6 +36,7 @@ MAX_PAGES = 10_000
 MAX_RETRIES = 10
 MAX_TEXT_BYTES = 8 * 2**20
 FIELD_MANAGER = "fleetgraph"
+_CONNECT_SECONDS = 10
 # Longer than a heartbeat, which would otherwise cost a handshake.
 _KEEP_ALIVE_SECONDS = 20
 
@@ -63,14 +64,12 @@ class KubeClient:
         access: ClusterAccess,
         policy: EgressPolicy,
         *,
-        connect_timeout: float = 10,
         request_timeout: float = 60,
         idle_timeout: float = 150,
     ) -> None:
         """A healthy watch gets a bookmark about every minute, well within `idle_timeout`."""
         self._access = access
         self._policy = access.egress(policy)
-        self._connect_timeout = connect_timeout
         self._request_timeout = request_timeout
         self._idle_timeout = idle_timeout
         self._headers = request_headers(access)
@@ -135,6 +134,10 @@ class KubeClient:
     async def delete(self, path: str, options: Document | None = None) -> Document:
         """`options` are DeleteOptions, such as `{"preconditions": {"uid": ...}}`."""
         return await self._call("DELETE", path, None, options)
+
+    async def delete_if_present(self, path: str, options: Document | None = None) -> None:
+        with tolerating(Failure.NOT_FOUND):
+            await self.delete(path, options)
 
     async def cluster_uid(self) -> str:
         uid = answers.metadata_text(await self.get("/api/v1/namespaces/kube-system"), "uid")
@@ -249,18 +252,15 @@ class KubeClient:
                     proxy=self._access.proxy_url,
                     ssl=self._tls,
                     server_hostname=self._access.tls_server_name,
-                    timeout=aiohttp.ClientTimeout(connect=self._connect_timeout),
+                    timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
                 )
             # Leaving this block closes the connection unless the answer was read to its end.
             async with response:
                 if not (any_status or 200 <= response.status < 300):
                     async with asyncio.timeout_at(deadline.when()):
                         raise await answers.read_error(response, self._secrets + secrets_in(body))
-                if endless:
+                async with asyncio.timeout_at(None if endless else deadline.when()):
                     yield response
-                else:
-                    async with asyncio.timeout_at(deadline.when()):
-                        yield response
         except NETWORK_ERRORS as error:
             raise from_network(error, self._access) from None
 

@@ -138,8 +138,7 @@ async def _working_token(cluster: KubeClient, account: str, uid: str) -> tuple[s
     token, authority = await _issue_token(cluster, name, account, uid)
     if not await _is_rejected(cluster, token):
         return token, authority
-    with tolerating(Failure.NOT_FOUND):
-        await cluster.delete(f"{_IN_NAMESPACE}/secrets/{name}")
+    await cluster.delete_if_present(f"{_IN_NAMESPACE}/secrets/{name}")
     return await _issue_token(cluster, name, account, uid)
 
 

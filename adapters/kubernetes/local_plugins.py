@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from entities.base import Document, Model
+from entities.base import Document, Model, objects_at
 from entities.clusters import kubeconfig_fields as fields
 from entities.errors import BadInput
 
@@ -110,9 +110,8 @@ def _cluster_info(cluster: Document) -> Document:
         except fields.FieldError as error:
             raise _refusal(f"`certificate-authority-data` {error}") from None
         info["certificate-authority-data"] = base64.b64encode(pem.encode()).decode()
-    extensions = cluster.get("extensions")
-    for extension in extensions if isinstance(extensions, list) else ():
-        if isinstance(extension, dict) and extension.get("name") == f"{_GROUP}/exec":
+    for extension in objects_at(cluster, "extensions"):
+        if extension.get("name") == f"{_GROUP}/exec":
             info["config"] = extension.get("extension")
     return info
 

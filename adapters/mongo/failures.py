@@ -11,6 +11,7 @@ from entities.errors import Unavailable
 # The server is shutting down or changing its primary.
 _OUTAGE_CODES = {91, 189, 262, 10107, 11600, 11601, 11602, 13435, 13436}
 _OUT_OF_DISK = 14031
+_CONTENDED = "TransientTransactionError"
 ACCESS_CODES = (13, 18)
 """The user lacks a right, or cannot sign in."""
 
@@ -34,21 +35,18 @@ def translated() -> Iterator[None]:
         with Call():
             yield
     except PyMongoError as error:
-        if isinstance(error, OperationFailure) and error.has_error_label(
-            "TransientTransactionError"
-        ):
+        code = error.code if isinstance(error, OperationFailure) else None
+        if isinstance(error, OperationFailure) and error.has_error_label(_CONTENDED):
             raise Contended("Too many changes to this record at once. Try again.") from error
-        if isinstance(error, OperationFailure) and error.code == _OUT_OF_DISK:
+        if code == _OUT_OF_DISK:
             raise Unavailable(
                 "The database's disk is too full. MongoDB needs 500 MB free to build an index."
             ) from error
-        if isinstance(error, OperationFailure) and error.code in ACCESS_CODES:
+        if code in ACCESS_CODES:
             raise AccessRefused(
-                f"MongoDB refused the user in FLEETGRAPH_MONGO_URL (code {error.code}). The "
+                f"MongoDB refused the user in FLEETGRAPH_MONGO_URL (code {code}). The "
                 "server's operator must check its password, and that it has the readWrite role."
             ) from error
-        if isinstance(error, ConnectionFailure | WriteConcernError) or (
-            isinstance(error, OperationFailure) and error.code in _OUTAGE_CODES
-        ):
+        if isinstance(error, ConnectionFailure | WriteConcernError) or code in _OUTAGE_CODES:
             raise Unavailable(NOT_ANSWERING) from error
         raise

@@ -7,12 +7,11 @@ from typing import Any
 
 import aiohttp
 import jwt
-import orjson
 from yarl import URL
 
 from adapters.system.tls_trust import accepting_private_cas
 from entities.access.issuers import TrustedIssuer, is_loopback_url
-from entities.base import Document
+from entities.base import Document, json_object
 from entities.errors import StartupError
 from entities.timing import TIMING
 
@@ -121,17 +120,9 @@ class Provider:
             raise ProviderError(f"TLS with {url} failed; a private CA needs `caFile`") from None
         except (aiohttp.ClientError, OSError, ValueError):
             raise ProviderError(f"{url} cannot be reached") from None
-        return _object_in(body, url)
-
-
-def _object_in(body: bytearray, url: str) -> Document:
-    try:
-        found = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        found = None
-    if not isinstance(found, dict):
-        raise ProviderError(f"{url} did not answer with a JSON object")
-    return found
+        if (found := json_object(body)) is None:
+            raise ProviderError(f"{url} did not answer with a JSON object")
+        return found
 
 
 def _signing_key(listed: object) -> SigningKey | None:

@@ -4,9 +4,11 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from entities.timing import TIMING
+
+T = TypeVar("T")
 
 
 async def race(*work: Awaitable[object]) -> None:
@@ -27,10 +29,29 @@ async def stop(*tasks: asyncio.Future[Any]) -> None:
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
+class Tasks(set[asyncio.Future[Any]]):
+    """Those that are running. The event loop itself holds a task only weakly."""
+
+    def start(self, work: Awaitable[T]) -> asyncio.Future[T]:
+        self.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self.discard)
+        return task
+
+
 async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+async def terminate(process: asyncio.subprocess.Process, seconds: float) -> None:
+    """Kills a process that has not ended that long after it was asked to."""
+    with suppress(ProcessLookupError):
+        process.terminate()
+        try:
+            await asyncio.wait_for(process.wait(), seconds)
+        except TimeoutError:
+            process.kill()
 
 
 async def count_down(seconds_left: Callable[[], float]) -> None:

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
+from adapters.system.tasks import terminate
 from entities.errors import StartupError
 
 _ENVIRONMENT = {"LC_ALL": "C"}
@@ -181,12 +182,7 @@ class Daemon:
             self._process.send_signal(number)
 
     async def stop(self) -> None:
-        with suppress(ProcessLookupError):
-            self._process.terminate()
-            try:
-                await asyncio.wait_for(self._process.wait(), _STOP_SECONDS)
-            except TimeoutError:
-                self._process.kill()
+        await terminate(self._process, _STOP_SECONDS)
         await self._reading
 
     async def _read(self) -> None:

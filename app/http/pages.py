@@ -51,11 +51,8 @@ It uses Node from <code>PATH</code>, or fetches it.</p>
 
 class Pages:
     def __init__(self, settings: Settings) -> None:
-        self._https_host = (
-            settings.public_url.host
-            if settings.public_url and settings.public_url.scheme == "https"
-            else None
-        )
+        url = settings.public_url
+        self._https_host = url.host if url and url.scheme == "https" else None
 
     def routes(self) -> list[BaseRoute]:
         return [

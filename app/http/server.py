@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from adapters.agent_program.tunnel import MAX_FRAME
+from adapters.system.tasks import Tasks
 from app.http.header_limit import BoundedHeads
 
 _DRAIN_SECONDS = 10
@@ -44,7 +45,7 @@ class HttpServer(uvicorn.Server):
             )
         )
         self._stopping = stopping
-        self._adoptions: set[asyncio.Task[None]] = set()
+        self._adoptions = Tasks()
         self.config.load()
 
     def stop(self, hurry: bool) -> None:
@@ -53,9 +54,7 @@ class HttpServer(uvicorn.Server):
 
     def adopt(self, connection: socket.socket) -> None:
         """Serve a connection that another process has accepted."""
-        task = asyncio.create_task(self._adopt(connection))
-        self._adoptions.add(task)
-        task.add_done_callback(self._adoptions.discard)
+        self._adoptions.start(self._adopt(connection))
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Long polls would otherwise use up the time for draining, and then get no answer.

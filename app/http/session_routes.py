@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 import orjson
@@ -205,26 +206,12 @@ class _Cookies:
 
     def keep_ticket(self, response: Response, ticket: str | None) -> None:
         """Lax, because the browser must send it on its way back from the issuer's site."""
-        response.set_cookie(
-            LOGIN_COOKIE,
-            ticket or "",
-            max_age=TIMING.login_lifetime if ticket else 0,
-            path=f"{self._path}auth/callback/",
-            secure=self._secure,
-            httponly=True,
-            samesite="lax",
-        )
+        seconds, path = TIMING.login_lifetime if ticket else 0, f"{self._path}auth/callback/"
+        self._set(response, LOGIN_COOKIE, ticket or "", seconds, path=path, samesite="lax")
 
-    def _set(self, response: Response, name: str, value: str, seconds: int) -> None:
-        response.set_cookie(
-            name,
-            value,
-            max_age=seconds,
-            path=self._path,
-            secure=self._secure,
-            httponly=True,
-            samesite="strict",
-        )
+    def _set(self, response: Response, name: str, value: str, seconds: int, **others: Any) -> None:
+        options: dict[str, Any] = {"path": self._path, "samesite": "strict"} | others
+        response.set_cookie(name, value, seconds, secure=self._secure, httponly=True, **options)
 
 
 def _root(request: Request, public_url: str | None) -> str:

@@ -81,7 +81,7 @@ class DataDirectory:
 
         lock = FileLock(self.path / "lock", mode=0o600)
         try:
-            lock.acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except Timeout:
             raise DirectoryInUse(
                 f"Another fleetgraph is using the data directory {self.path}. "
@@ -92,10 +92,8 @@ class DataDirectory:
                 f"Cannot lock the data directory {self.path}: {error.strerror}. Run this as its "
                 "owner, or give all of it to this user with `chown -R`."
             ) from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
 
 def _others_can_write(folder: os.stat_result) -> bool:

@@ -1,7 +1,7 @@
 """Turns on the metrics, traces and request log that the settings ask for."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from adapters.telemetry.served import Watcher, watchers
 from app.server.logs import log_request
@@ -66,8 +66,5 @@ def _tracing(url: str) -> Iterator[Watcher]:
             "fleetgraph with its `traces` extra (`pipx install '.[traces]'` in a clone), "
             "or unset the variable."
         ) from None
-    tracing = Tracing(url)
-    try:
+    with closing(Tracing(url)) as tracing:
         yield tracing.watch
-    finally:
-        tracing.close()

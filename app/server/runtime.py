@@ -68,12 +68,7 @@ async def prepare_backend(
     ]
     admission, issuers = settings.admission(), settings.issuers()
     agent_bundle = _agent_bundle(settings)
-    processes = settings.process_host(
-        settings.directory().path,
-        settings.cache_dir,
-        embedded=settings.mongo_url is None,
-        shared=settings.workers > 1 or settings.role != "all",
-    )
+    processes = settings.process_host()
     # Last, because a bad setting above must not end a first start half-way.
     key_ring = settings.key_ring or settings.directory().key_ring
     keys = await prepare(store, key_ring, first_secret, settings.masking())

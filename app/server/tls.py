@@ -60,16 +60,18 @@ def server_context(certificate: Path, key: Path) -> ssl.SSLContext:
 
 def client_context(pinned: Path | None) -> ssl.SSLContext | None:
     """None if the system's default CAs are enough."""
+    if pinned:
+        context = trusting("The data directory", pinned)
+        context.check_hostname = False
+        return context
     named = os.environ.get(CLIENT_AUTHORITY)
-    if not pinned and not named:
-        return None
+    return trusting(CLIENT_AUTHORITY, Path(named)) if named else None
+
+
+def trusting(origin: str, ca_file: Path) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    if pinned:
-        context.check_hostname = False
-        context.load_verify_locations(cadata=read_certificates("The data directory", pinned))
-    elif named:
-        context.load_verify_locations(cadata=read_certificates(CLIENT_AUTHORITY, Path(named)))
+    context.load_verify_locations(cadata=read_certificates(origin, ca_file))
     return context
 
 

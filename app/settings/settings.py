@@ -183,16 +183,15 @@ class Settings(BaseSettings, AdmissionSettings, IdentitySettings, TrafficSetting
             )
         return self
 
-    def process_host(
-        self, data: Path, cache: Path | None, *, embedded: bool, shared: bool
-    ) -> "ProcessHost":
+    def process_host(self) -> "ProcessHost":
         """Off by default with an outside database: replicas there do not share a machine."""
         from adapters.hosted_processes import ProcessHost
 
         capacity = self.max_process_clusters
         if capacity is None:
-            capacity = _PROCESS_CLUSTERS_IF_EMBEDDED if embedded else 0
-        return ProcessHost(data / "hosted", cache, capacity, is_shared=shared)
+            capacity = _PROCESS_CLUSTERS_IF_EMBEDDED if self.mongo_url is None else 0
+        folder, is_shared = self.directory().path / "hosted", self.workers > 1 or self.role != "all"
+        return ProcessHost(folder, self.cache_dir, capacity, is_shared=is_shared)
 
     @field_validator("mirror_keep_keys", mode="before")
     @classmethod

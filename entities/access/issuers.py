@@ -151,8 +151,7 @@ class TrustedIssuer(_Setting):
             for index, rule in enumerate(self.rules)
             if (why := why_too_open(self.url, rule.claims, on_purpose=rule.everyone))
         ]
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
         return self
 
     def identity(self, claims: Document) -> Identity:

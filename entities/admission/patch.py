@@ -45,8 +45,7 @@ def patched(
             raise PluginFault(name, f"patched {_named(unknown)}, which a request cannot set")
         _without_what_was_only_shown(cluster, definition, registered[name])
         listed = cluster.spec.plugins or []
-        if faults := list(faults_of_choice(listed, definition.plugins, registered)):
-            raise BadInput(faults)
+        BadInput.raise_for(faults_of_choice(listed, definition.plugins, registered))
     except BadInput as error:
         reasons = _named([str(BadInput([each])) for each in error.violations])
         raise PluginFault(name, f"sent a patch that spoils the cluster ({reasons})") from None

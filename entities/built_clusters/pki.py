@@ -84,8 +84,11 @@ class ClusterPki(Model):
         """An administrator's credentials. They cannot be revoked, so keep `lifetime` short."""
         signer = self.client_ca if distribution == Distribution.K3S else self.server_ca
         client = issue_leaf(signer, user, lifetime, group="system:masters")
+        return self.access_with(client, server_url.rstrip("/"))
+
+    def access_with(self, client: KeyPair, server_url: str) -> ClusterAccess:
         return ClusterAccess(
-            server=server_url.rstrip("/"),
+            server=server_url,
             certificate_authority=self.server_ca.certificate,
             client_certificate=client.certificate,
             client_key=client.key,
@@ -111,6 +114,13 @@ def issue_leaf(
         usages.append(ExtendedKeyUsageOID.SERVER_AUTH)
         extensions.append(x509.SubjectAlternativeName(map(_general_name, names)))
     return _issue(subject, lifetime, signer, [x509.ExtendedKeyUsage(usages), *extensions])
+
+
+def self_signed(host: str) -> KeyPair:
+    """For a listener whose clients trust this one certificate."""
+    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, host)])
+    names = x509.SubjectAlternativeName([x509.DNSName(host)])
+    return _issue(subject, _AUTHORITY_LIFETIME, signer=None, extensions=[names])
 
 
 def _general_name(text: str) -> x509.GeneralName:

@@ -44,8 +44,7 @@ class InstanceTypeFiltersIn(Model):
             for name, (low, high) in ranges.items()
             if low is not None and not _within(low, None, high)
         ]
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
         return self
 
     def admits(self, size: InstanceType) -> bool:

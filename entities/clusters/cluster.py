@@ -186,8 +186,7 @@ class _WithKubeconfig(Model):
             model = validate(sent)
         except ValidationError as error:
             raise BadInput([*violations_of(error), *faults]) from None
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
         model._access = access
         return model
 

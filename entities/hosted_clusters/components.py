@@ -7,7 +7,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from entities.clusters.kubeconfig import ClusterAccess
 from entities.hosted_clusters.cluster import Component, HostedClusterSpec
 from entities.hosted_clusters.pki import FRONT_PROXY_USER, LOOPBACK, HostedPki, Leaf
 
@@ -107,13 +106,7 @@ class _Draft:
 
     def join(self, leaf: Leaf) -> None:
         """Give it a kubeconfig for the API server, and set its leader election."""
-        pair = self.pki.leaf(leaf)
-        access = ClusterAccess(
-            server=self.layout.api_url,
-            certificate_authority=self.pki.authorities.server_ca.certificate,
-            client_certificate=pair.certificate,
-            client_key=pair.key,
-        )
+        access = self.pki.authorities.access_with(self.pki.leaf(leaf), self.layout.api_url)
         kubeconfig = self.file("kubeconfig", access.to_kubeconfig())
         self.set({"kubeconfig": kubeconfig, "leader-elect": json.dumps(self.layout.elects_leaders)})
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 
-from entities.base import Model
+from entities.base import Document, Model, objects_at
 
 
 class ConditionStatus(StrEnum):
@@ -35,3 +35,13 @@ def holds(condition_type: str, conditions: Iterable[Condition] | None) -> bool:
         condition.type == condition_type and condition.status is ConditionStatus.TRUE
         for condition in conditions or ()
     )
+
+
+def true_condition(subject: Document, name: str) -> Document | None:
+    """Of an object as its cluster sends it."""
+    conditions = objects_at(subject, "status.conditions")
+    return next((c for c in conditions if (c.get("type"), c.get("status")) == (name, "True")), None)
+
+
+def is_ready(pod_or_node: Document | None) -> bool:
+    return true_condition(pod_or_node or {}, "Ready") is not None

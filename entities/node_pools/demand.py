@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 
 from entities.base import Document, value_at
 from entities.clouds.cloud import InstanceType
+from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import Machine
 from entities.node_pools.fit import GPU, Needs, Room
 from entities.node_pools.pool import NodePool
@@ -156,10 +157,7 @@ def _expected_rooms(
 
 
 def _takes_pods(node: Document) -> bool:
-    return not value_at(node, "spec.unschedulable") and any(
-        (each.get("type"), each.get("status")) == ("Ready", "True")
-        for each in value_at(node, "status.conditions") or ()
-    )
+    return not value_at(node, "spec.unschedulable") and is_ready(node)
 
 
 def _empty_room(pool: NodePool, size: InstanceType, survey: Survey, name: str = "") -> Room:

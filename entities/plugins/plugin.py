@@ -82,8 +82,7 @@ class PluginPods(Model):
                     variable.value = known.get((container.name, variable.name))
                     if not variable.value:
                         faults.append(Violation(f"{action}.{path}.value", _NOTHING_TO_KEEP))
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
         return copy
 
 

@@ -230,8 +230,7 @@ class PluginPod(Model):
                 for n, mount in enumerate(container.volume_mounts)
                 if mount.name not in volumes
             )
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
         return self
 
 

@@ -103,8 +103,7 @@ class RecordSelector(Model):
                 faults.append(Violation(argument, f"does not apply to a {kind.noun}; leave it out"))
             elif where.setdefault(path, value) != value:
                 faults.append(Violation(argument, "differs from `name`; give one of them"))
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
         return where
 
     def _stored_name(self, name: str) -> str:

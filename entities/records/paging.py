@@ -150,8 +150,7 @@ class Window:
                 bounds[name] = order.parse(cursor) if cursor else None
             except ValueError as error:
                 faults.append(Violation(name, str(error)))
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
         from_end = asked.last is not None or (asked.first is None and bool(asked.before))
         size = page_size({"first": asked.first, "last": asked.last} if pagination else None)
         return cls(order, size, from_end, bounds["after"], bounds["before"])

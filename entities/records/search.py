@@ -181,8 +181,7 @@ class Search(Model):
         if isinstance(match, MatchFilterIn):
             markers = cls.model_fields[info.field_name or ""].metadata
             operands = next(each.operands for each in markers if isinstance(each, Matches))
-            if found := list(islice(match.violations(operands), MAX_VIOLATIONS)):
-                raise BadInput(found)
+            BadInput.raise_for(islice(match.violations(operands), MAX_VIOLATIONS))
         return match
 
     def conditions(self) -> Iterator[Condition]:

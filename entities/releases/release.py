@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from entities.base import Deprecated, Internal, Model
-from entities.charts.spec import BUILTIN_CHARTS
 from entities.errors import BadInput
 from entities.names import Line
 from entities.records.kind import NAME, Kind
@@ -15,20 +14,6 @@ from entities.records.search import BOOLEAN, Matches, MatchFilterIn, NamedSearch
 from entities.records.status import ReconciledRecord
 from entities.releases.spec import HelmChartSpec, HelmChartSpecIn
 from entities.releases.status import HelmChartStatus, HelmRevision
-
-__all__ = [
-    "BUILTIN_CHARTS",
-    "DEFAULT_NAMESPACE",
-    "OWNER_LABEL",
-    "RELEASES",
-    "ROLLOUT_LABEL",
-    "HelmChartSpecIn",
-    "HelmRelease",
-    "HelmReleaseIn",
-    "Rollout",
-    "SearchHelmRelease",
-    "TemplateOrigin",
-]
 
 DEFAULT_NAMESPACE = "default"
 OWNER_LABEL = "fleetgraph.io/release"

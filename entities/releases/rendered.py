@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from entities.base import Document, value_at
+from entities.base import Document, text_at
 from entities.records.status import ResourceRef
 from entities.yaml.helm import read_documents
 
@@ -43,19 +43,19 @@ def manifest_objects(manifest: str, namespace: str) -> list[ManifestObject]:
     cluster_wide = {
         (group, kind) for group, kinds in _CLUSTER_WIDE.items() for kind in kinds.split()
     } | {
-        (_text(body, "spec.group"), _text(body, "spec.names.kind"))
+        (text_at(body, "spec.group"), text_at(body, "spec.names.kind"))
         for body in bodies
-        if body["kind"] == "CustomResourceDefinition" and _text(body, "spec.scope") == "Cluster"
+        if body["kind"] == "CustomResourceDefinition" and text_at(body, "spec.scope") == "Cluster"
     }
     objects = []
     for body in bodies:
         ref = ResourceRef(
-            api_version=_text(body, "apiVersion"),
+            api_version=text_at(body, "apiVersion"),
             kind=body["kind"],
-            name=_text(body, "metadata.name"),
+            name=text_at(body, "metadata.name"),
         )
         if (api_group(ref), ref.kind) not in cluster_wide:
-            ref.namespace = _text(body, "metadata.namespace") or namespace
+            ref.namespace = text_at(body, "metadata.namespace") or namespace
         objects.append(ManifestObject(ref, body))
     return objects
 
@@ -68,16 +68,11 @@ def _unpacked(body: Any, implied: Document | None = None) -> Iterator[Document]:
     if not isinstance(body, dict):
         return
     body = (implied or {}) | body
-    kind = _text(body, "kind")
+    kind = text_at(body, "kind")
     if isinstance(body.get("items"), list):
         # The items of a typed list, such as a SecretList, need not repeat their kind.
         implied = {"apiVersion": body.get("apiVersion"), "kind": kind.removesuffix("List")}
         for item in body["items"]:
             yield from _unpacked(item, implied)
-    elif kind and _text(body, "metadata.name"):
+    elif kind and text_at(body, "metadata.name"):
         yield body
-
-
-def _text(body: Document, path: str) -> str:
-    value = value_at(body, path)
-    return value if isinstance(value, str) else ""

@@ -112,11 +112,6 @@ def _mask_as_map(values: object) -> object:
     return MASKED_VALUES if values == MASK else values
 
 
-def _checked_values(values: dict[str, Any]) -> dict[str, Any]:
-    check_values(values)
-    return values
-
-
 def _checked_yaml(text: str) -> str:
     if text != MASK:
         check_values_yaml(text)
@@ -125,7 +120,7 @@ def _checked_yaml(text: str) -> str:
 
 _Script = Annotated[str, StringConstraints(max_length=MAX_SCRIPT_LENGTH)]
 _Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
-_Values = Annotated[dict[str, Any], BeforeValidator(_mask_as_map), AfterValidator(_checked_values)]
+_Values = Annotated[dict[str, Any], BeforeValidator(_mask_as_map), AfterValidator(check_values)]
 
 
 class HelmChartSpecIn(ChartSpecIn):

@@ -37,11 +37,12 @@ def check_values_yaml(text: str) -> None:
             )
 
 
-def check_values(values: dict[str, Any]) -> None:
+def check_values(values: dict[str, Any]) -> dict[str, Any]:
     """Raise `ValueError` for a map that no values file can express."""
     if not isinstance(values, dict):
         raise ValueError("must be a map of keys to values")
     _check(values, 1)
+    return values
 
 
 def same_json(one: Any, other: Any) -> bool:

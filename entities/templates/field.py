@@ -117,8 +117,7 @@ class InputField(CatalogueModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if found := self._misplaced_keys() or self._impossible_numbers():
-            raise BadInput(found)
+        BadInput.raise_for(self._misplaced_keys() or self._impossible_numbers())
         if self.choices:
             self.choices = [self._own(f"choices.{i}", c) for i, c in enumerate(self.choices)]
         if self.default_value is not None:

@@ -213,5 +213,4 @@ def _repeats(owner: str, key: str, names: Sequence[str]) -> Iterator[Violation]:
 
 
 def _refuse(*violations: Violation) -> None:
-    if violations:
-        raise BadInput(violations)
+    BadInput.raise_for(violations)

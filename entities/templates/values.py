@@ -37,8 +37,7 @@ def install_values(
             by_path |= dict.fromkeys(field.paths, field.chart_value(answer))
         elif field.required and _is_blank(sent.get(field.name)):
             violations.append(Violation(field.name, "is required"))
-    if violations:
-        raise BadInput(violations)
+    BadInput.raise_for(violations)
     return merged(template.values, nested(by_path))
 
 
@@ -52,8 +51,7 @@ def changed_values(template: MsvcTemplateEntry, sent: Document, current: Documen
             by_path |= {p: value for p in field.paths if value_at(current, p) != value}
             if reason := _forbidden_change(field, value_at(current, field.paths[0]), value):
                 violations.append(Violation(field.name, reason))
-    if violations:
-        raise BadInput(violations)
+    BadInput.raise_for(violations)
     return nested(by_path)
 
 
@@ -71,8 +69,7 @@ def carried_over(template: MsvcTemplateEntry, before: Document, after: Document)
                 violations.append(Violation(path, "is generated and cannot change; leave it out"))
         elif reason := _forbidden_change(lasting[path], old, new):
             violations.append(Violation(path, reason))
-    if violations:
-        raise BadInput(violations)
+    BadInput.raise_for(violations)
     return nested(by_path)
 
 

@@ -73,8 +73,7 @@ class GlobalVPNIn(Model):
             for index, each in enumerate(map(IPv4Network, self.non_cluster_use_allowed_ips))
             if each.overlaps(own) and not each.subnet_of(own)
         ]
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
 
     def check_same_division(self, vpn: GlobalVPN) -> None:
         fixed = {
@@ -87,5 +86,4 @@ class GlobalVPNIn(Model):
             for path, (sent, current) in fixed.items()
             if sent and sent != current
         ]
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)

@@ -59,8 +59,7 @@ async def entities(
         for index, each in enumerate(representations)
         if (fault := _fault_in(each))
     ]
-    if faults:
-        raise BadInput(faults)
+    BadInput.raise_for(faults)
     found = await asyncio.gather(*(_find(call, each) for each in representations))
     selected = call.selected(at_any_depth=True)
     for kind in _KINDS:

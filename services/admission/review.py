@@ -53,8 +53,7 @@ async def admit(
     except BadInput as error:
         built_in = map(review.with_blame, error.violations)
         raise BadInput([*built_in, *await review.vetoes(new)]) from None
-    if vetoes := await review.vetoes(new.of(as_stored)):
-        raise BadInput(vetoes)
+    BadInput.raise_for(await review.vetoes(new.of(as_stored)))
     return result, new.cluster
 
 

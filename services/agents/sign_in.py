@@ -10,9 +10,9 @@ from entities.base import now
 from entities.clusters.cluster import BYOK_CLUSTERS, BYOKCluster
 from entities.errors import BadInput, Conflict, LimitExceeded, Unauthenticated
 from entities.records.conditions import AtMost, any_of
-from entities.records.record import SYSTEM
 from services.agents.setup import HAS_KUBECONFIG, offered_bundle, open_token
 from services.backend import Backend
+from services.records.records import envelope_in
 
 _WORD = re.compile(r"[\w.-]{1,128}", re.ASCII)
 _UNKNOWN_TOKEN = (
@@ -62,11 +62,7 @@ async def _register(backend: Backend, tx: Store, greeting: Greeting) -> AgentCon
     # A concurrent token rotation or detachment conflicts with this transaction.
     await tx.records(BYOK_CLUSTERS, cluster.account_name).set({"_id": cluster.id}, {})
     connection = AgentConnection(
-        account_name=cluster.account_name,
-        display_name=cluster.metadata.name,
-        created_by=SYSTEM,
-        cluster_name=cluster.metadata.name,
-        cluster_id=cluster.id,
+        **envelope_in(cluster, cluster.metadata.name),
         cluster_uid=greeting.cluster_uid,
         version=greeting.version,
         refused=cluster.cluster_uid not in (None, greeting.cluster_uid),

@@ -1,5 +1,6 @@
 """What differs between clusters in a cloud and hosted ones when they are created or changed."""
 
+from collections.abc import Iterable
 from typing import Protocol, TypeVar
 
 from adapters.keys.ring import KeyRing
@@ -8,12 +9,14 @@ from entities.access.rules import Caller
 from entities.built_clusters.cluster import DISABLED_ADDONS, BuiltCluster
 from entities.built_clusters.inputs import ClusterIn
 from entities.built_clusters.spec import BuiltSpec
+from entities.errors import BadInput, Violation
 from entities.records.kind import Kind
 from services.backend import Backend
 from services.built_clusters.pki import give_pki
 from services.records import records
 
 C = TypeVar("C", bound=BuiltCluster)
+SPEC = "cluster.spec"
 
 
 class ClusterBuilder(Protocol[C]):
@@ -49,3 +52,7 @@ def new_record(
     wanted.apply_to(cluster)
     give_pki(keys, cluster)
     return cluster
+
+
+def refuse_faults(in_spec: Iterable[Violation], others: Iterable[Violation] = ()) -> None:
+    BadInput.raise_for([*BadInput(in_spec).under(SPEC).violations, *others])

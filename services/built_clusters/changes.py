@@ -19,6 +19,7 @@ from entities.built_clusters.cluster import (
     BUILT_CLUSTERS,
     MANAGED_CLUSTERS,
     BuiltCluster,
+    Cluster,
     ClusterPhase,
 )
 from entities.built_clusters.inputs import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
@@ -27,7 +28,7 @@ from entities.clusters.cluster import record_protection
 from entities.errors import BadInput, Conflict
 from entities.events.event import AuditAction
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
-from entities.records.kind import NAME
+from entities.records.kind import NAME, Kind
 from entities.registry import RecordKind
 from entities.vpns.vpn import DEFAULT_VPN
 from services.access.quotas import nodes_of, require_room
@@ -155,8 +156,7 @@ class _Update:
             after: BuiltCluster = await self._builder.changed(backend, self._caller, before, wanted)
         except BadInput as error:
             raise BadInput([*error.violations, *faults]) from None
-        if faults:
-            raise BadInput(faults)
+        BadInput.raise_for(faults)
         was_protected, asked = before.deletion_protection, self._wanted.deletion_protection
         record_protection(self._caller, after, was_protected=was_protected, asked=asked)
         if was_protected and not after.deletion_protection:
@@ -168,23 +168,22 @@ async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
     caller.require(Action.CHANGE_CLUSTER, name)
 
     async def retry(tx: Store) -> Document:
-        if await tx.records(HOSTED_CLUSTERS, caller.scope).documents({NAME: name}, [NAME]):
-            return await _retry_hosted(tx, caller, name)
-        return await reading.retry_cluster(tx, caller, name)
+        is_hosted = await tx.records(HOSTED_CLUSTERS, caller.scope).documents({NAME: name}, [NAME])
+        kind: Kind[Any] = HOSTED_CLUSTERS if is_hosted else MANAGED_CLUSTERS
+        before = await records.load_for_update(tx, caller, kind, {NAME: name}, None)
+        after: BuiltCluster = before.model_copy(deep=True).revised(caller.author)
+        if isinstance(after, Cluster):
+            await reading.retry_parts(tx, before)
+            after.replaced_at = None
+        elif any(check.reason == PORT_IN_USE for check in after.status.checks.values()):
+            after.status.hosted = None
+        if after.status.phase is ClusterPhase.FAILED:
+            after.status.enter(ClusterPhase.PROVISIONING, "Trying again.")
+        await tx.records(kind, caller.scope).save(before, after)
+        await records.audit(tx, caller, AuditAction.RETRY, MANAGED_CLUSTERS, after.document())
+        return after.document()
 
     return await store.transaction(retry)
-
-
-async def _retry_hosted(tx: Store, caller: Caller, name: str) -> Document:
-    before = await records.load_for_update(tx, caller, HOSTED_CLUSTERS, {NAME: name}, None)
-    after = before.model_copy(deep=True).revised(caller.author)
-    if any(check.reason == PORT_IN_USE for check in before.status.checks.values()):
-        after.status.hosted = None
-    if after.status.phase is ClusterPhase.FAILED:
-        after.status.enter(ClusterPhase.PROVISIONING, "Trying again.")
-    await tx.records(HOSTED_CLUSTERS, caller.scope).save(before, after)
-    await records.audit(tx, caller, AuditAction.RETRY, MANAGED_CLUSTERS, after.document())
-    return after.document()
 
 
 def _require_not_overdue(cluster: BuiltCluster) -> None:
@@ -201,8 +200,7 @@ def _with_plugins(backend: Backend, wanted: ClusterIn, before: BuiltCluster | No
     """With every plugin that the cluster is to have."""
     registered, current = backend.admission.registered, before.spec.plugins if before else []
     listed = current if wanted.spec.plugins is None else wanted.spec.plugins
-    if faults := list(faults_of_choice(listed, current, registered)):
-        raise BadInput(faults)
+    BadInput.raise_for(faults_of_choice(listed, current, registered))
     if len(plugins := with_mandatory(listed, current, registered)) > MAX_PLUGINS:
         raise BadInput.at(PLUGINS_PATH, f"may have at most {MAX_PLUGINS}, with the mandatory ones")
     spec = wanted.spec.model_copy(update={"plugins": plugins})

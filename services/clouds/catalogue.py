@@ -6,16 +6,24 @@ from typing import Generic, TypeVar
 
 from cachetools import TTLCache
 
-from adapters.cloud import CloudSite
+from adapters.cloud import Clouds, CloudSite
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
 from entities.clouds.catalogue import InstanceTypeFiltersIn, advice_on
-from entities.clouds.cloud import CloudError, CloudFailure, InstanceType, Region
+from entities.clouds.cloud import (
+    DISK_GIB,
+    GPU_DISK_GIB,
+    CloudError,
+    CloudFailure,
+    InstanceType,
+    Region,
+)
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.providers import provider_named
 from entities.clouds.site import Place
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
+from entities.machines.machine import MachineRole, MachineSpec
 from entities.records.kind import NAME
 from entities.timing import TIMING
 from services.clouds.sites import CloudSites
@@ -130,3 +138,19 @@ async def require_region(cloud_sites: CloudSites, account: str, place: Place, pa
             + advice_on(place.region, list(known), "infra_listRegions"),
         )
     return known[place.region]
+
+
+def machine_spec(
+    clouds: Clouds, role: MachineRole, place: Place, zone: str, size: InstanceType, wants_gpu: bool
+) -> MachineSpec:
+    gpu = bool(size.gpus and wants_gpu)
+    return MachineSpec(
+        role=role,
+        place=place,
+        zone=zone,
+        instance_type=size.name,
+        architecture=size.architecture,
+        gpu=gpu,
+        disk_gib=GPU_DISK_GIB if gpu else DISK_GIB,
+        disk_type=clouds[place.provider].disk_type(size.name),
+    )

@@ -15,7 +15,7 @@ from entities.clouds.provider_secret import (
 )
 from entities.clouds.providers import blocks_of, require_supported
 from entities.clouds.site import SITES
-from entities.errors import BadInput, InUse
+from entities.errors import BadInput, InUse, violations_under
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.kind import NAME
 from entities.registry import RecordKind
@@ -124,10 +124,8 @@ def _take_credentials(
     provider, sent = secret.cloud_provider_name, blocks_of(wanted)
     if foreign := next((name for name in sent if name != provider), None):
         raise BadInput.at(f"secret.{foreign}", f"does not belong in a secret for {provider}")
-    try:
+    with violations_under(f"secret.{provider}"):
         clouds.take_credentials(secret, sent.get(provider))
-    except BadInput as error:
-        raise error.under(f"secret.{provider}") from None
 
 
 async def _require_no_loss_of_access(

@@ -105,12 +105,8 @@ async def ensure_site(
     if before is None:
         taken = [each.cidr for each in await hold_sites(tx, cluster)]
         site = Site(
-            account_name=cluster.account_name,
-            display_name=site_name(place),
-            created_by=SYSTEM,
+            **records.envelope_in(cluster, site_name(place)),
             metadata=Metadata(name=site_name(place)),
-            cluster_name=cluster.metadata.name,
-            cluster_id=cluster.id,
             place=place,
             cidr=free_cidr([cluster.spec.pod_cidr, cluster.spec.service_cidr, *taken]),
             zones=list(dict.fromkeys(zones)),

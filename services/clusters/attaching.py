@@ -19,7 +19,6 @@ from entities.clusters.cluster import (
     require_unprotected,
 )
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.egress import EgressRefused
 from entities.errors import BadInput, InUse, Violation
 from entities.names import some_of
 from entities.plugins.installation import INSTALLATIONS
@@ -151,10 +150,8 @@ def _protect(caller: Caller, cluster: BYOKCluster, asked: bool | None) -> None:
 
 
 def _check_address(backend: Backend, access: ClusterAccess, path: str) -> None:
-    try:
-        backend.connector.egress.check_host(access.host)
-    except EgressRefused as refusal:
-        raise BadInput.at(path, str(refusal)) from None
+    if refusal := backend.connector.egress.host_refusal(access.host):
+        raise BadInput.at(path, refusal)
 
 
 def _change_access(backend: Backend, cluster: BYOKCluster, change: BYOKClusterChange) -> None:
@@ -188,12 +185,13 @@ def _wait_for_agent(backend: Backend, cluster: BYOKCluster) -> None:
 async def _apply_manifest(it: Write, before: BYOKCluster) -> None:
     wanted: BYOKClusterIn = it.wanted
     stored = before.document()
-    if faults := [
-        Violation(path, CANNOT_CHANGE)
-        for path in ("visibility.mode", "globalVPN")
-        if value_at(it.step.given, path) not in (None, "", value_at(stored, path))
-    ]:
-        raise BadInput(faults)
+    BadInput.raise_for(
+        [
+            Violation(path, CANNOT_CHANGE)
+            for path in ("visibility.mode", "globalVPN")
+            if value_at(it.step.given, path) not in (None, "", value_at(stored, path))
+        ]
+    )
     change = wanted.model_dump(include={"display_name", "owned_by", "deletion_protection"})
     change |= wanted.metadata.model_dump(include={"labels", "annotations"})
     # Unchanged credentials need no call to verify the cluster's identity.

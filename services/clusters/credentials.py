@@ -21,7 +21,7 @@ NOT_CONNECTED = (
     "infra_getBYOKClusterSetupInstructions, run `fleetgraph cluster attach`, or give "
     "infra_updateBYOKCluster a kubeconfig."
 )
-_TRIAL_SECONDS = 10
+_TRIAL_SECONDS, _LISTING_SECONDS = 10, 45
 _CONFIRM = "Use other credentials, or pass confirmDifferentCluster: true to go ahead."
 _KEPT = "The stored credentials were kept"
 # The cluster has answered, so waiting would not make these credentials work.
@@ -57,16 +57,30 @@ class ClusterConnector:
         return self.keys.open(cluster, ClusterAccess)
 
     @asynccontextmanager
-    async def connect(self, cluster: ClusterRecord) -> AsyncIterator[KubeClient]:
-        """A client for the length of one request. Its failures become errors for the caller."""
+    async def connect(
+        self, cluster: ClusterRecord, seconds: float | None = None
+    ) -> AsyncIterator[KubeClient]:
+        """A client for the length of one request. Its failures become errors for the caller.
+
+        After `seconds`, the block ends with a `TimeoutError`.
+        """
         if (access := self.access(cluster)) is None:
             raise Unavailable(NOT_CONNECTED)
         try:
-            async with KubeClient(access, self.egress) as kube:
+            async with asyncio.timeout(seconds), KubeClient(access, self.egress) as kube:
                 await verify_identity(kube, cluster)
                 yield kube
         except KubeError as error:
             raise _for_caller(cluster.metadata.name, error) from None
+
+    @asynccontextmanager
+    async def listing(self, cluster: ClusterRecord, things: str) -> AsyncIterator[KubeClient]:
+        try:
+            async with self.connect(cluster, _LISTING_SECONDS) as kube:
+                yield kube
+        except TimeoutError:
+            name = cluster.metadata.name
+            raise Unavailable(f"Cluster {name!r} did not list its {things} in time.") from None
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from entities.access.rules import Caller
 from entities.base import value_at
 from entities.built_clusters.inputs import ClusterIn
 from entities.clusters.cluster import CLUSTERS
-from entities.egress import EgressRefused
-from entities.errors import BadInput, Conflict, LimitExceeded, Unsupported, Violation
+from entities.errors import Conflict, LimitExceeded, Unsupported, Violation
 from entities.hosted_clusters import rules
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
 from entities.records.kind import NAME
 from services.backend import Backend
-from services.built_clusters.builder import new_record
+from services.built_clusters.builder import new_record, refuse_faults
 from services.hosted_clusters.hosting import (
     NO_PROCESSES,
     PORT_FIELDS,
@@ -20,8 +19,6 @@ from services.hosted_clusters.hosting import (
     require_may_install,
     require_operator_for_processes,
 )
-
-_SPEC = "cluster.spec"
 
 
 class _HostedBuilder:
@@ -42,7 +39,7 @@ class _HostedBuilder:
             raise Unsupported(f"{NO_PROCESSES} Name a cluster in spec.hosted.hostCluster.")
         else:
             require_operator_for_processes(caller, "create one")
-        _refuse(faults, [*wanted.past_expiry(None)])
+        refuse_faults(faults, wanted.past_expiry(None))
         planned = rules.plan(caller.account, spec)
         return new_record(HostedCluster, backend.keys, caller, wanted, planned)
 
@@ -54,7 +51,7 @@ class _HostedBuilder:
         after.spec.hosted = rules.changed_plan(before.spec.hosted, wanted.spec.hosted)
         if after.spec.hosted.access != before.spec.hosted.access:
             faults += _address_faults(backend, wanted)
-        _refuse(faults, [*wanted.past_expiry(before.expires_at)])
+        refuse_faults(faults, wanted.past_expiry(before.expires_at))
         wanted.apply_to(after)
         if before.runs_as_processes and _labels(after) != _labels(before):
             require_operator_for_processes(caller, "change the labels that plugins select it by")
@@ -68,7 +65,7 @@ class _HostedBuilder:
         self, backend: Backend, tx: Store, caller: Caller, cluster: HostedCluster
     ) -> None:
         if host := cluster.spec.hosted.host_cluster:
-            _refuse(await _host_faults(tx, caller, host), [])
+            refuse_faults(await _host_faults(tx, caller, host))
             # Makes a concurrent deletion of the host conflict with this transaction.
             await tx.records(CLUSTERS, caller.scope).set({NAME: host}, {})
         else:
@@ -82,18 +79,10 @@ def _labels(cluster: HostedCluster) -> dict[str, str]:
     return cluster.metadata.labels or {}
 
 
-def _refuse(in_spec: list[Violation], others: list[Violation]) -> None:
-    if faults := [*BadInput(in_spec).under(_SPEC).violations, *others]:
-        raise BadInput(faults)
-
-
 def _address_faults(backend: Backend, wanted: ClusterIn) -> list[Violation]:
     path = "hosted.access.address"
-    try:
-        backend.connector.egress.check_host(value_at(wanted.spec.document(), path) or "")
-    except EgressRefused as refusal:
-        return [Violation(path, str(refusal))]
-    return []
+    refusal = backend.connector.egress.host_refusal(value_at(wanted.spec.document(), path) or "")
+    return [Violation(path, refusal)] if refusal else []
 
 
 async def _host_faults(store: Store, caller: Caller, name: str) -> list[Violation]:

@@ -54,12 +54,8 @@ async def add_machine(
     await tx.records(SITES, cluster.account_name).set({"_id": site.id}, {})
     name = new_machine_name(cluster.metadata.name, pool_name)
     machine = Machine(
-        account_name=cluster.account_name,
-        display_name=name,
-        created_by=SYSTEM,
+        **records.envelope_in(cluster, name),
         metadata=Metadata(name=name),
-        cluster_name=cluster.metadata.name,
-        cluster_id=cluster.id,
         pool_name=pool_name,
         spec=spec,
         founds_cluster=founds_cluster,

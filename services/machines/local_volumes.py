@@ -1,13 +1,10 @@
 """Finding the local volumes that would be lost with machines."""
 
-import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from adapters.kubernetes import KubeClient
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
-from entities.base import Document
 from entities.built_clusters.cluster import Cluster
 from entities.errors import InUse, Unavailable
 from entities.machines.local_volumes import (
@@ -23,7 +20,6 @@ from entities.records.conditions import Not
 from services.clusters.credentials import ClusterConnector
 from services.records.shared_reads import SharedReads
 
-_DEADLINE_SECONDS = 45
 _PINNED = {"spec.nodeAffinity": Not(None)}
 _reads: SharedReads[VolumeIndex] = SharedReads()
 
@@ -66,21 +62,9 @@ async def mirrored_volumes(
 
 
 async def _index(connector: ClusterConnector, cluster: Cluster) -> VolumeIndex:
-    try:
-        async with asyncio.timeout(_DEADLINE_SECONDS), connector.connect(cluster) as kube:
-            volumes = [
-                each
-                async for page in kube.list_pages(VOLUMES.path)
-                for each in page.items
-                if has_data_to_keep(each)
-            ]
-            return VolumeIndex(volumes, await _nodes(kube) if volumes else [])
-    except TimeoutError:
-        raise Unavailable(
-            f"Cluster {cluster.metadata.name!r} did not list its volumes in time."
-        ) from None
-
-
-async def _nodes(kube: KubeClient) -> list[Document]:
-    pages = kube.list_pages(NODES.path)
-    return [{"metadata": each["metadata"]} async for page in pages for each in page.items]
+    async with connector.listing(cluster, "volumes") as kube:
+        volumes = [each async for each in kube.items(VOLUMES.path) if has_data_to_keep(each)]
+        if not volumes:
+            return VolumeIndex([], [])
+        nodes = [{"metadata": each["metadata"]} async for each in kube.items(NODES.path)]
+        return VolumeIndex(volumes, nodes)

@@ -173,12 +173,8 @@ def _record(caller: Caller, found: _Found, spec: MachineSpec, pool_name: str | N
     instance, moment = found.instance, now()
     actual = {"zone": instance.zone, "instance_type": instance.instance_type}
     return Machine(
-        account_name=caller.account,
-        display_name=instance.name,
-        created_by=caller.author,
+        **records.envelope_in(found.cluster, instance.name, caller.author),
         metadata=Metadata(name=instance.name),
-        cluster_name=found.cluster.metadata.name,
-        cluster_id=found.cluster.id,
         pool_name=pool_name,
         spec=spec.model_copy(update=actual),
         phase=MachinePhase.RUNNING,

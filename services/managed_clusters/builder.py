@@ -1,6 +1,5 @@
 """The builder of managed clusters, which checks a request against the cloud's catalogue."""
 
-from adapters.cloud import Cloud
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import value_at
@@ -13,8 +12,6 @@ from entities.clouds.blocks import ClusterBlockIn
 from entities.clouds.catalogue import fits_control_plane, type_named
 from entities.clouds.cloud import (
     ANYWHERE,
-    DISK_GIB,
-    GPU_DISK_GIB,
     CloudError,
     CloudFailure,
     InstanceType,
@@ -22,14 +19,12 @@ from entities.clouds.cloud import (
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.site import Place, site_name
 from entities.errors import BadInput, Unavailable, Violation
-from entities.machines.machine import MachineRole, MachineSpec
+from entities.machines.machine import MachineRole
 from entities.records.kind import NAME
 from services.backend import Backend
-from services.built_clusters.builder import ClusterBuilder, new_record
-from services.clouds.catalogue import instance_types, require_region
+from services.built_clusters.builder import SPEC, ClusterBuilder, new_record, refuse_faults
+from services.clouds.catalogue import instance_types, machine_spec, require_region
 from services.clouds.sites import hold_secret
-
-SPEC = "cluster.spec"
 
 
 class _CloudBuilder:
@@ -62,9 +57,8 @@ class _CloudBuilder:
     async def changed(
         self, backend: Backend, caller: Caller, before: Cluster, wanted: ClusterIn
     ) -> Cluster:
-        in_spec = BadInput([*wanted.spec.foreign_block(), *wanted.spec.changes_to(before)])
-        if faults := [*in_spec.under(SPEC).violations, *wanted.past_expiry(before.expires_at)]:
-            raise BadInput(faults)
+        in_spec = [*wanted.spec.foreign_block(), *wanted.spec.changes_to(before)]
+        refuse_faults(in_spec, wanted.past_expiry(before.expires_at))
         after = before.model_copy(deep=True)
         wanted.apply_to(after)
         return after
@@ -79,8 +73,7 @@ CLOUD_BUILDER: ClusterBuilder[Cluster] = _CloudBuilder()
 async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSpec:
     """From a request that has its defaults."""
     wanted = cluster.spec
-    if faults := [*BadInput(_faults(wanted)).under(SPEC).violations, *cluster.past_expiry(None)]:
-        raise BadInput(faults)
+    refuse_faults(_faults(wanted), cluster.past_expiry(None))
     provider = wanted.cloud_provider
     block, path = wanted.blocks[provider], f"{SPEC}.{provider}"
     sent = block.document()
@@ -97,8 +90,9 @@ async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSp
     size, zones = await _size_and_zones(backend, account, place, block)
     if wanted.image:
         await _require_image(backend, account, place, wanted.image, size.architecture)
-    cloud = backend.cloud_sites.clouds[provider]
-    machine = _machine(cloud, block, place, zones[0], size, wanted.image)
+    clouds, role = backend.cloud_sites.clouds, MachineRole.CONTROL_PLANE
+    machine = machine_spec(clouds, role, place, zones[0], size, wants_gpu=block.wants_gpu())
+    machine.image = wanted.image
     derived = {
         provider.value: block.planned(secret.block, machine),
         "accountName": account,
@@ -157,28 +151,6 @@ async def _require_image(
         if error.failure is CloudFailure.INVALID:
             raise BadInput.at(f"{SPEC}.image", str(error)) from None
         raise Unavailable(f"The image could not be checked: {error}") from None
-
-
-def _machine(
-    cloud: Cloud,
-    block: ClusterBlockIn,
-    place: Place,
-    zone: str,
-    size: InstanceType,
-    image: str | None,
-) -> MachineSpec:
-    gpu = bool(size.gpus and block.wants_gpu())
-    return MachineSpec(
-        role=MachineRole.CONTROL_PLANE,
-        place=place,
-        zone=zone,
-        instance_type=size.name,
-        architecture=size.architecture,
-        gpu=gpu,
-        disk_gib=GPU_DISK_GIB if gpu else DISK_GIB,
-        disk_type=cloud.disk_type(size.name),
-        image=image,
-    )
 
 
 def _version(wanted: ClusterSpecIn) -> str:

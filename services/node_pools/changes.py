@@ -6,7 +6,7 @@ from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
 from entities.clusters.cluster import CLUSTERS
-from entities.errors import BadInput, Unsupported
+from entities.errors import BadInput, Unsupported, violations_under
 from entities.events.event import AuditAction
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.machines.local_volumes import CONSENT
@@ -66,10 +66,8 @@ async def create_pool(
     caller.require(Action.CHANGE_NODES, cluster_name)
     wanted.check()
     cluster = await managed_cluster(backend.store, caller, cluster_name)
-    try:
+    with violations_under(_SPEC):
         pool = await design_pool(backend.cloud_sites, caller, cluster, wanted)
-    except BadInput as error:
-        raise error.under(_SPEC) from None
 
     async def create(tx: Store) -> Document:
         await require_room(backend.quotas, tx, caller.account, Resource.NODES, pool.spec.max_count)

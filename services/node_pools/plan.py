@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-from adapters.cloud import Cloud
 from entities.access.rules import Caller
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.blocks import PoolBlockIn
-from entities.clouds.cloud import DISK_GIB, GPU_DISK_GIB, InstanceType, Region
+from entities.clouds.cloud import InstanceType, Region
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.providers import provider_named
 from entities.clouds.site import Place
-from entities.errors import BadInput, Violation
-from entities.machines.machine import MachineRole, MachineSpec
+from entities.errors import BadInput, Violation, violations_under
+from entities.machines.machine import MachineRole
 from entities.node_pools.inputs import NodePoolIn, NodePoolSpecIn
 from entities.node_pools.pool import NodePool, NodePoolSpec
 from entities.records.kind import NAME
@@ -25,8 +24,9 @@ async def design_pool(
 ) -> NodePool:
     """The paths of its violations start within the spec."""
     sent = wanted.spec
-    if faults := [*sent.misplaced(), *sent.lacking(), *_lacking_in_another_cloud(sent, cluster)]:
-        raise BadInput(faults)
+    BadInput.raise_for(
+        [*sent.misplaced(), *sent.lacking(), *_lacking_in_another_cloud(sent, cluster)]
+    )
     place = Place(
         provider=sent.cloud_provider,
         region=sent.region or cluster.place().region,
@@ -42,11 +42,12 @@ async def design_pool(
     region = await catalogue.require_region(cloud_sites, caller.account, place, "region")
     offered = await catalogue.instance_types(cloud_sites, caller.account, place)
     block = sent.blocks[place.provider]
-    try:
+    with violations_under(place.provider):
         zone, sizes = _zone_and_sizes(block, region, offered, cluster.spec.zones)
-    except BadInput as error:
-        raise error.under(place.provider) from None
-    template = _template(cloud_sites.clouds[place.provider], block, place, zone, sizes[0])
+    template = catalogue.machine_spec(
+        cloud_sites.clouds, MachineRole.WORKER, place, zone, sizes[0], wants_gpu=block.wants_gpu()
+    )
+    template.spot = block.is_spot()
     if _can_boot_its_image(cluster, place, sizes):
         template.image = cluster.spec.image
     spec = NodePoolSpec(
@@ -88,8 +89,7 @@ def _zone_and_sizes(
     if zone and zone not in region.zones:
         choice = f"choose one of {', '.join(region.zones)}, or leave it blank"
         faults.append(Violation(path, f"{zone!r} is not a zone of {region.name}; {choice}"))
-    if faults:
-        raise BadInput(faults)
+    BadInput.raise_for(faults)
     by_zone = {each: [size for size in sizes if each in size.zones] for each in region.zones}
     usable = [each for each in region.zones if by_zone[each]]
     if not usable or (zone and zone not in usable):
@@ -100,23 +100,6 @@ def _zone_and_sizes(
         )
     zone = zone or max(usable, key=lambda each: (len(by_zone[each]), each in near))
     return zone, block.preferred(by_zone[zone])
-
-
-def _template(
-    cloud: Cloud, block: PoolBlockIn, place: Place, zone: str, size: InstanceType
-) -> MachineSpec:
-    gpu = bool(size.gpus and block.wants_gpu())
-    return MachineSpec(
-        role=MachineRole.WORKER,
-        place=place,
-        zone=zone,
-        instance_type=size.name,
-        architecture=size.architecture,
-        spot=block.is_spot(),
-        gpu=gpu,
-        disk_gib=GPU_DISK_GIB if gpu else DISK_GIB,
-        disk_type=cloud.disk_type(size.name),
-    )
 
 
 def _can_boot_its_image(cluster: Cluster, place: Place, sizes: list[InstanceType]) -> bool:

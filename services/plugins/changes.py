@@ -6,7 +6,7 @@ from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
-from entities.errors import BadInput, Conflict, NotFound
+from entities.errors import BadInput, Conflict, NotFound, violations_under
 from entities.events.event import FieldChange
 from entities.events.field_changes import field_changes
 from entities.plugins.installation import FAILED_PHASES, INSTALLATIONS
@@ -149,10 +149,8 @@ async def _reach(tx: Store, plugin: ClusterPlugin) -> list[str]:
 
 def _give_spec(keys: KeyRing, plugin: ClusterPlugin, spec: ClusterPluginSpec) -> None:
     stored = keys.open(plugin, PluginPods)
-    try:
+    with violations_under("plugin.spec"):
         pods = spec.pods().unmasked(stored)
-    except BadInput as error:
-        raise error.under("plugin.spec") from None
     plugin.spec = spec.with_pods(pods.masked())
     if pods != stored:
         plugin.sealed = keys.seal(plugin, pods)

@@ -13,6 +13,7 @@ import structlog
 
 from adapters.mongo.reconciling.changes import ChangeStream, HistoryLost
 from adapters.mongo.store import Store
+from adapters.system.tasks import Tasks
 from entities.errors import Unavailable
 from entities.registry import KINDS
 from entities.timing import TIMING
@@ -45,7 +46,7 @@ class RecordFeed:
         """By collection."""
         self._followers: Counter[str | None] = Counter()
         self._reader: asyncio.Future[None] | None = None
-        self._tasks: set[asyncio.Future[Any]] = set()
+        self._tasks = Tasks()
         self._is_streaming = asyncio.Event()
         self._reads: SharedReads[Any] = SharedReads(self._start)
         self.stopping = asyncio.Event()
@@ -138,7 +139,4 @@ class RecordFeed:
 
     def _start(self, work: Awaitable[T]) -> asyncio.Future[T]:
         # It works for all listeners, so its log lines must not name the request of the first.
-        task = Context().run(lambda: asyncio.ensure_future(work))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+        return Context().run(self._tasks.start, work)

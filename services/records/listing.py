@@ -11,7 +11,7 @@ from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
 from entities.clusters.cluster import CLUSTERS
-from entities.errors import BadInput
+from entities.errors import violations_under
 from entities.records.conditions import In
 from entities.records.kind import NAME, Kind
 from entities.records.paging import REVISION, CursorPaginationIn, Page, RecordView, Window
@@ -70,7 +70,7 @@ async def pages(
     visible: Document | None = None,
 ) -> list[Document]:
     """The same page of several lists. Cursors belong to a list; `visible` only hides records."""
-    try:
+    with violations_under(request.pagination_argument):
         queries = [
             PageQuery(
                 within | (visible or {}),
@@ -78,11 +78,9 @@ async def pages(
             )
             for within in lists
         ]
-    except BadInput as error:
-        raise error.under(request.pagination_argument) from None
     at_once, view = pages_at_once(request.search), request.view
     stored, found = store.records(kind, caller.scope), []
-    try:
+    with violations_under("search"):
         for start in range(0, len(queries), at_once):
             batch = queries[start : start + at_once]
             read = partial(stored.pages, batch, request.search, count=request.count)
@@ -93,8 +91,6 @@ async def pages(
                 each.connection(query.window.order, nodes)
                 for each, query in zip(pages, batch, strict=True)
             ]
-    except BadInput as error:
-        raise error.under("search") from None
     return found
 
 

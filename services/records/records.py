@@ -9,13 +9,14 @@ from typing import Any
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
+from entities.clusters.cluster import ClusterRecord
 from entities.errors import Conflict, NotFound
 from entities.events.entries import entry_about, is_public
 from entities.events.event import AUDIT, AuditAction
 from entities.events.field_changes import field_changes
 from entities.records.conditions import In, any_of
 from entities.records.kind import Kind, R
-from entities.records.record import SYSTEM, MetadataIn
+from entities.records.record import SYSTEM, CreatedOrUpdatedBy, MetadataIn
 
 _BOOKKEEPING = {"recordVersion", "updateTime", "lastUpdatedBy", "status", "syncStatus"}
 
@@ -74,6 +75,12 @@ def envelope(caller: Caller, display_name: str, metadata: MetadataIn) -> Documen
     """The constructor arguments that every new `NamedRecord` takes from its request."""
     named = {"display_name": display_name, "metadata": metadata.metadata()}
     return named | {"account_name": caller.account, "created_by": caller.author}
+
+
+def envelope_in(cluster: ClusterRecord, name: str, author: CreatedOrUpdatedBy = SYSTEM) -> Document:
+    """The same for a record that the server makes as part of a cluster."""
+    owner = {"account_name": cluster.account_name, "cluster_name": cluster.metadata.name}
+    return owner | {"cluster_id": cluster.id, "display_name": name, "created_by": author}
 
 
 async def create(

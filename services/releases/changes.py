@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
-from entities.egress import EgressRefused
+from entities.charts.spec import BUILTIN_CHARTS
 from entities.errors import AlreadyExists, BadInput
 from entities.records.kind import NAME
 from entities.releases.change import (
@@ -21,7 +21,6 @@ from entities.releases.change import (
 )
 from entities.releases.history import keep_values_file
 from entities.releases.release import (
-    BUILTIN_CHARTS,
     RELEASES,
     HelmRelease,
     HelmReleaseIn,
@@ -174,9 +173,7 @@ def _is_uninstalling(release: HelmRelease, skip_hooks: bool) -> bool:
 
 
 def _check_address(charts: Charts, wanted: HelmReleaseIn) -> None:
-    url = wanted.spec.chart_repo_url
-    if url and url != BUILTIN_CHARTS:
-        try:
-            charts.egress.check_host(urlsplit(url).hostname or "")
-        except EgressRefused as refusal:
-            raise BadInput.at("release.spec.chartRepoURL", str(refusal)) from None
+    url = wanted.spec.chart_repo_url or ""
+    is_remote = url and url != BUILTIN_CHARTS
+    if is_remote and (refusal := charts.egress.host_refusal(urlsplit(url).hostname or "")):
+        raise BadInput.at("release.spec.chartRepoURL", refusal)

@@ -13,6 +13,7 @@ from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.charts.change import whole_url
 from entities.charts.chart import Chart, ChartError, ChartSource, ClientCertificate, RepoCredentials
+from entities.charts.spec import BUILTIN_CHARTS
 from entities.charts.version_range import is_exact, parse_version
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
@@ -23,7 +24,7 @@ from entities.names import some_of
 from entities.records.kind import NAME
 from entities.releases.history import has_values, keep_live
 from entities.releases.policies import HelmCrdPolicy
-from entities.releases.release import BUILTIN_CHARTS, OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
+from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.releases.rendered_diff import ObjectChange
 from entities.releases.spec import HelmChartSpec, Hook, ReleaseSecrets
 from services.clouds.sites import hold_secret

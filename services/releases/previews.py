@@ -92,10 +92,7 @@ class _Previews:
         if (cluster := await clusters.get({NAME: name})) is None:
             return f"Cluster {name!r} does not exist yet."
         try:
-            async with (
-                asyncio.timeout(_CONNECT_SECONDS),
-                self._backend.connector.connect(cluster) as it,
-            ):
+            async with self._backend.connector.connect(cluster, _CONNECT_SECONDS) as it:
                 await it.get("/version")
         except TimeoutError:
             return f"Cluster {name!r} did not answer in time."

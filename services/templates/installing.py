@@ -1,6 +1,5 @@
 """Installing service templates as Helm releases, and telling members how to connect to them."""
 
-import asyncio
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +8,12 @@ from adapters.catalogue import Catalogue
 from adapters.kubernetes import segment
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
+from entities.charts.spec import BUILTIN_CHARTS
 from entities.clusters.cluster import CLUSTERS, is_online
-from entities.errors import ApiError, BadInput, Conflict, Violation
+from entities.errors import ApiError, BadInput, Conflict, Violation, violations_under
 from entities.names import is_name
 from entities.records.kind import NAME
 from entities.releases.release import (
-    BUILTIN_CHARTS,
     DEFAULT_NAMESPACE,
     RELEASES,
     HelmRelease,
@@ -106,10 +105,8 @@ def spec_with_answers(charts: Charts, release: HelmRelease, fields: Document) ->
             "Change its values with infra_updateHelmRelease."
         )
     stored = secrets_of(charts.keys, release)
-    try:
+    with violations_under("fields"):
         change = changed_values(template, fields, current_values(stored))
-    except BadInput as error:
-        raise error.under("fields") from None
     if not change:
         return {}
     after = overlaid(stored, change)
@@ -186,10 +183,7 @@ async def _kept(
     url = f"/api/v1/namespaces/{place['namespace']}/secrets/{name}"
 
     async def read() -> Document:
-        async with (
-            asyncio.timeout(_KEPT_SECRET_SECONDS),
-            backend.connector.connect(cluster) as kube,
-        ):
+        async with backend.connector.connect(cluster, _KEPT_SECRET_SECONDS) as kube:
             return await kube.get(url)
 
     try:

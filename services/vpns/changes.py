@@ -10,7 +10,7 @@ from adapters.mongo.transactions.locks import lock_exclusive, lock_shared, take_
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
-from entities.errors import BadInput, Forbidden, InUse, NotFound
+from entities.errors import BadInput, Forbidden, InUse, NotFound, violations_under
 from entities.events.event import AuditAction
 from entities.names import some_of
 from entities.records.kind import NAME, Kind
@@ -48,11 +48,9 @@ def hub_private_key(keys: KeyRing, vpn: GlobalVPN) -> str:
 async def create_vpn(store: Store, keys: KeyRing, caller: Caller, wanted: GlobalVPNIn) -> Document:
     caller.require(Action.CHANGE_VPN)
     plan = AddressPlan.of(wanted.cidr, wanted.allocatable_cidr_suffix, wanted.num_reserved_ips)
-    try:
+    with violations_under("gvpn"):
         plan.check()
         wanted.check_further_networks(plan.network)
-    except BadInput as error:
-        raise error.under("gvpn") from None
     vpn = _new_vpn(keys, caller, wanted.metadata.metadata(), plan)
     _apply(caller, wanted, vpn)
 
@@ -74,11 +72,9 @@ async def update_vpn(
     async def update(tx: Store) -> Document:
         key = {NAME: wanted.metadata.name}
         before = await records.load_for_update(tx, caller, VPNS, key, expected_version)
-        try:
+        with violations_under("gvpn"):
             wanted.check_same_division(before)
             wanted.check_further_networks(before.plan.network)
-        except BadInput as error:
-            raise error.under("gvpn") from None
         after = before.model_copy(deep=True)
         _apply(caller, wanted, after)
         await serve_waiting_clusters(tx, before)

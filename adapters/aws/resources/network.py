@@ -79,7 +79,14 @@ async def _ensure_subnets(
     listed = await api.describe("subnets", where("vpc-id", vpc_id))
     for zone in zones:
         if zone not in _by_zone(listed):
-            await _create_subnet(api, owner, vpc_id, zone, _first_free(blocks, listed))
+            await api.call(
+                "ec2",
+                "create_subnet",
+                VpcId=vpc_id,
+                AvailabilityZone=zone,
+                CidrBlock=str(_first_free(blocks, listed)),
+                TagSpecifications=tag_specifications(tags_for(owner, zone), "subnet"),
+            )
             listed = await api.describe("subnets", where("vpc-id", vpc_id))
         if _by_zone(listed).get(zone, {}).get("State") != "available":
             raise pending(f"the subnet in {zone} to become available")
@@ -97,19 +104,6 @@ def _first_free(blocks: list[IPv4Network], subnets: list[Json]) -> IPv4Network:
         if not any(map(block.overlaps, taken)):
             return block
     raise invalid("the VPC has no room for a subnet; use fewer zones")
-
-
-async def _create_subnet(
-    api: Api, owner: Owner, vpc_id: str, zone: str, block: IPv4Network
-) -> None:
-    await api.call(
-        "ec2",
-        "create_subnet",
-        VpcId=vpc_id,
-        AvailabilityZone=zone,
-        CidrBlock=str(block),
-        TagSpecifications=tag_specifications(tags_for(owner, zone), "subnet"),
-    )
 
 
 async def _ensure_gateway(api: Api, owner: Owner, vpc_id: str) -> str:

@@ -7,6 +7,8 @@ from typing import BinaryIO
 
 import orjson
 
+from entities.base import json_object
+
 MAX_BYTES = 5 * 1024 * 1024
 _REASON_LINES = 3
 _REASON_LINE_LENGTH = 400
@@ -42,11 +44,7 @@ class LogFile:
 
 
 def _complaint(line: str) -> str | None:
-    try:
-        entry = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        entry = None
-    if not isinstance(entry, dict):
+    if (entry := json_object(line)) is None:
         return line.strip()  # From the shell, the dynamic loader or the option parser.
     if entry.get("s") not in ("E", "F"):
         return None

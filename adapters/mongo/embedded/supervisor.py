@@ -7,7 +7,6 @@ from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import structlog
 from pymongo.errors import PyMongoError
@@ -16,6 +15,7 @@ from adapters.mongo.embedded.address import keep_fresh, published_address, url_o
 from adapters.mongo.embedded.log_file import LogFile
 from adapters.mongo.embedded.process import become_primary, mongod_process
 from adapters.system.private_files import private_directory
+from adapters.system.tasks import stop
 from entities.errors import StartupError
 
 _START_TIMEOUT = 300
@@ -53,7 +53,7 @@ async def embedded_mongo(
         stack.push_async_callback(supervisor.stop)
         await supervisor.start(meanwhile)
         if restart:
-            stack.push_async_callback(_cancel, asyncio.create_task(supervisor.keep_running()))
+            stack.push_async_callback(stop, asyncio.create_task(supervisor.keep_running()))
         yield url_of(address)
 
 
@@ -122,7 +122,7 @@ class _Supervisor:
                 (primary, ended), timeout=_START_TIMEOUT, return_when=asyncio.FIRST_COMPLETED
             )
         finally:
-            await _cancel(primary, ended)
+            await stop(primary, ended)
         if ended in done:
             return self._exit_reason()
         if primary not in done:
@@ -142,9 +142,3 @@ class _Supervisor:
             if shutil.disk_usage(self._directory).free < _LEAST_FREE_BYTES:
                 cause += f"; the disk of {self._directory} is full"
         return ": ".join(filter(None, (cause, self._log.complaints())))
-
-
-async def _cancel(*tasks: asyncio.Task[Any]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

@@ -39,13 +39,11 @@ def create(
 
     from adapters.system.private_files import write_private
     from adapters.system.user import acting_as
-    from app.server.logs import configure_logs
-    from app.settings.settings import Settings
+    from app.cli.installation.database import servers_settings
     from entities.access.accounts import Role, TokenIn
     from entities.validation import validated
 
-    settings = Settings.load(data_dir=data_dir)
-    configure_logs("warning")
+    settings = servers_settings(data_dir)
     wanted = validated(
         TokenIn,
         {
@@ -72,13 +70,11 @@ def link(data_dir: DataDirOption = None) -> None:
     """
     import asyncio
 
+    from app.cli.installation.database import servers_settings
     from app.server.announcement import browser_url, sign_in_link
-    from app.server.logs import configure_logs
-    from app.settings.settings import Settings
     from entities.access.session import LINK_MINUTES
 
-    settings = Settings.load(data_dir=data_dir)
-    configure_logs("warning")
+    settings = servers_settings(data_dir)
     typer.echo(sign_in_link(browser_url(settings), asyncio.run(_link_code(settings))))
     typer.echo(f"It works once, within {LINK_MINUTES} minutes.", err=True)
 

@@ -111,8 +111,8 @@ class Server:
             return tls.client_context(tls.saved_certificate(self._directory))
         if not ca_file and self.login and self.login.ca_file:
             ca_file = Path(self.login.ca_file)
-            return tls.client_context(None) or _trusting("The login's CA file", ca_file)
-        return _trusting("--ca-file", ca_file) if ca_file else tls.client_context(None)
+            return tls.client_context(None) or tls.trusting("The login's CA file", ca_file)
+        return tls.trusting("--ca-file", ca_file) if ca_file else tls.client_context(None)
 
 
 def connect_locally(data_dir: Path | None) -> ApiClient:
@@ -125,13 +125,6 @@ def connect_locally(data_dir: Path | None) -> ApiClient:
             f"{directory.path} holds no operator token. `fleetgraph token create` saves one."
         )
     return ApiClient(server.url, token, None, server.trusted(), is_local=True)
-
-
-def _trusting(origin: str, ca_file: Path) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    context.load_verify_locations(cadata=tls.read_certificates(origin, ca_file))
-    return context
 
 
 def _checked(url: str) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import signal
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Any
@@ -13,6 +12,7 @@ import structlog
 from adapters.wireguard.programs import require_system
 from adapters.wireguard.server import LOCAL_HOSTS, GatewayServer
 from app.cli.vpns.gateway_credential import CredentialSource
+from app.server.event_loop import StopSignals
 from app.server.logs import configure_logs
 from entities.errors import StartupError, Unauthenticated
 from entities.names import is_name
@@ -80,7 +80,7 @@ def _run(source: CredentialSource, options: HubOptions, rotate: bool) -> None:
         )
         server = GatewayServer(url + role.path, credential, source.trusted, role.plan)
         async with aclosing(server):
-            _stop_on_signals()
+            StopSignals()  # Only the first signal cancels, so a second cannot stop the clean-up.
             with suppress(asyncio.CancelledError):
                 await Gateway(role, server, state).run()
 
@@ -94,17 +94,6 @@ def _run(source: CredentialSource, options: HubOptions, rotate: bool) -> None:
                 "again to issue another."
             ) from None
         raise
-
-
-def _stop_on_signals() -> None:
-    task = asyncio.current_task()
-    assert task
-    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-    for number in (signal.SIGINT, signal.SIGTERM, *(() if under_nohup else (signal.SIGHUP,))):
-        # A second signal must not interrupt the clean-up.
-        asyncio.get_running_loop().add_signal_handler(
-            number, lambda: task.cancelling() or task.cancel()
-        )
 
 
 def _checked(option: str, text: str | None, check: Callable[[str], str]) -> str | None:

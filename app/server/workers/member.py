@@ -12,7 +12,7 @@ from typing import Self
 
 import structlog
 
-from adapters.system.tasks import race
+from adapters.system.tasks import race, terminate
 from app.server.workers.messages import CONNECTION, HURRY, PING, TAKEN, Orders, StartupResult
 from entities.errors import NewerFormat, StartupError
 from entities.timing import TIMING
@@ -118,12 +118,7 @@ class Member:
         """Stops the member gracefully if it still runs, and returns its exit status."""
         while self._untaken:
             self._untaken.pop().close()
-        with suppress(ProcessLookupError):
-            self.process.terminate()
-            try:
-                await asyncio.wait_for(self.process.wait(), _STOP_SECONDS)
-            except TimeoutError:
-                self.process.kill()
+        await terminate(self.process, _STOP_SECONDS)
         status = await self.process.wait()
         self._channel.close()
         self._lifeline.close()

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Collection
 
-from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
+from adapters.kubernetes import Failure, KubeClient, KubeError, segment
 from adapters.system.tasks import Backoff
 from entities.agents.agent import UPGRADE_CHECK
 from entities.agents.bundle import (
@@ -74,14 +74,10 @@ def upgraded_to(version: str) -> str:
 
 
 async def _apply(kube: KubeClient, bundle: AgentBundle, current: str) -> None:
-    try:
-        await kube.get(DEPLOYMENT)
-    except KubeError as error:
-        if error.failure is not Failure.NOT_FOUND:
-            raise
+    if await kube.find(DEPLOYMENT) is None:
         if current == bundle.version:
             return
-        raise Unsupported(_NOT_OURS) from None
+        raise Unsupported(_NOT_OURS)
     for path, wanted in bundle.objects.items():
         await kube.apply(path, wanted)
     await _prune(kube, keeping={bundle.version, current})
@@ -90,8 +86,7 @@ async def _apply(kube: KubeClient, bundle: AgentBundle, current: str) -> None:
 async def _prune(kube: KubeClient, keeping: Collection[str]) -> None:
     selector = f"{NAME_LABEL}={NAME},{VERSION_LABEL},{VERSION_LABEL} notin ({','.join(keeping)})"
     async for each in kube.items(CONFIG_MAPS, {"labelSelector": selector}):
-        with tolerating(Failure.NOT_FOUND):
-            await kube.delete(f"{CONFIG_MAPS}/{segment(each['metadata']['name'])}")
+        await kube.delete_if_present(f"{CONFIG_MAPS}/{segment(each['metadata']['name'])}")
 
 
 async def _report_until_replaced(

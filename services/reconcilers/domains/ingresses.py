@@ -14,8 +14,8 @@ from entities.domains.domain import DOMAINS, DomainEntry
 from entities.mirror.observation import ObjectKey, object_key
 from entities.names import host_name
 from entities.records.conditions import In, any_of
-from entities.records.record import SYSTEM
 from services.reconcilers.runtime.job import Job
+from services.records.records import envelope_in
 
 
 class IngressDomains:
@@ -82,15 +82,8 @@ class IngressDomains:
         return entries + [self._new_entry(*each) for each in sorted(wanted.items())], removed
 
     def _new_entry(self, host: str, ingresses: list[str]) -> DomainEntry:
-        return DomainEntry(
-            account_name=self._cluster.account_name,
-            display_name=host,
-            created_by=SYSTEM,
-            domain_name=host,
-            cluster_name=self._cluster.metadata.name,
-            cluster_id=self._cluster.id,
-            ingresses=ingresses,
-        )
+        envelope = envelope_in(self._cluster, host)
+        return DomainEntry(**envelope, domain_name=host, ingresses=ingresses)
 
 
 def _hosts_of(ingress: Document) -> set[str]:

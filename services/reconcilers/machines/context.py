@@ -6,10 +6,11 @@ from datetime import timedelta
 from adapters.cloud import CloudSite
 from adapters.kubernetes import KubeClient, segment
 from adapters.mongo.store import Store
-from entities.base import Document, now
+from entities.base import now
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.cloud import Instance, InstanceState, Owner
 from entities.clouds.site import Site, site_at
+from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import Machine, MachinePhase, MachineRole
 from entities.records.conditions import Not
 from entities.timing import TIMING
@@ -91,11 +92,6 @@ class MachineContext:
     async def other_control_plane(self, tx: Store | None = None) -> list[Machine]:
         others = {"spec.role": MachineRole.CONTROL_PLANE, "_id": Not(self.machine.id)}
         return await machines_of(tx or self.connector.store, self.cluster, others)
-
-
-def is_ready(node: Document | None) -> bool:
-    conditions = ((node or {}).get("status") or {}).get("conditions") or []
-    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 
 
 async def readiness(kube: KubeClient) -> dict[str, bool]:

@@ -4,8 +4,10 @@ from datetime import datetime
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment, tolerating
 from entities.base import Document, now, seconds_since, value_at
+from entities.kubernetes.conditions import is_ready
+from entities.node_pools.fit import meets_term
 from entities.timing import TIMING
-from services.reconcilers.machines.context import MachineContext, is_ready
+from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.runtime.steps import Outcome, failed, passed, pending
 
 _MIRROR_POD = "kubernetes.io/config.mirror"
@@ -110,15 +112,8 @@ async def _budgets(kube: KubeClient, pod: Document) -> list[str]:
 
 
 def _selects(selector: Document, labels: dict[str, str]) -> bool:
-    def passes(test: Document) -> bool:
-        if test["operator"] in ("In", "NotIn"):
-            return bool((labels.get(test["key"]) in test["values"]) == (test["operator"] == "In"))
-        return bool((test["key"] in labels) == (test["operator"] == "Exists"))
-
-    exact = selector.get("matchLabels") or {}
-    return exact.items() <= labels.items() and all(
-        map(passes, selector.get("matchExpressions") or [])
-    )
+    exact, tests = selector.get("matchLabels") or {}, selector.get("matchExpressions")
+    return exact.items() <= labels.items() and (not tests or meets_term(selector, "", labels))
 
 
 def _name(subject: Document) -> str:

@@ -5,15 +5,16 @@ from datetime import datetime, timedelta
 from pydantic import Field
 
 from adapters.bootstrap import join_secret, join_token, needs_token
-from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
+from adapters.kubernetes import KubeClient, KubeError
 from adapters.mongo.store import Store
 from entities.base import Document, Model, now, seconds_since, value_at
 from entities.clouds.cloud import CloudError, Instance, InstanceState
+from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import CONTROL_PLANE_LABEL, MACHINES, Machine, MachinePhase
 from entities.timing import TIMING
 from services.built_clusters.pki import pki_of
 from services.clouds.sites import hold_sites
-from services.reconcilers.machines.context import MachineContext, is_ready
+from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.labels import keep_current
 from services.reconcilers.machines.launch import node_boot
 from services.reconcilers.runtime.steps import Outcome, StopStep, failed, passed, pending, running
@@ -64,8 +65,7 @@ async def join(context: MachineContext) -> Outcome:
 
 async def delete_token(context: MachineContext, kube: KubeClient) -> None:
     if token := context.connector.keys.open(context.machine, _Token):
-        with tolerating(Failure.NOT_FOUND):
-            await kube.delete(token.path)
+        await kube.delete_if_present(token.path)
         context.machine.sealed = None
 
 

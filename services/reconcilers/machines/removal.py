@@ -1,7 +1,6 @@
 """Taking a machine out of its cluster and its cloud."""
 
 from adapters.bootstrap import remove_etcd_member
-from adapters.kubernetes import Failure, tolerating
 from entities.clouds.cloud import InstanceState
 from entities.machines.machine import Machine, MachinePhase
 from services.reconcilers.machines import volumes
@@ -124,5 +123,4 @@ async def _unregister(context: MachineContext) -> None:
     """Last, because a kubelet that still runs could register its node again."""
     async with context.kube() as kube:
         await delete_token(context, kube)
-        with tolerating(Failure.NOT_FOUND):
-            await kube.delete(context.node_path)
+        await kube.delete_if_present(context.node_path)

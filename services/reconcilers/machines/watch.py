@@ -3,11 +3,12 @@
 from adapters.kubernetes import KubeClient, KubeError
 from entities.base import now, seconds_since
 from entities.clusters.cluster import is_online
+from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import MachinePhase
 from entities.mirror.kinds import NODES
 from entities.records.kind import NAME
 from entities.timing import TIMING
-from services.reconcilers.machines.context import MachineContext, is_ready, readiness
+from services.reconcilers.machines.context import MachineContext, readiness
 from services.reconcilers.machines.labels import difference, keep_current
 from services.reconcilers.runtime.steps import Outcome, failed, passed
 

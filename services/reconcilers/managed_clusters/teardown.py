@@ -1,10 +1,9 @@
 """Takes a cluster down from any state. Its record goes last, when the clouds hold nothing of it."""
 
-import asyncio
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from adapters.kubernetes import KubeClient, segment
 from adapters.mongo.store import Store
 from entities.base import seconds_since, value_at
 from entities.built_clusters.cluster import Cluster, ClusterPhase
@@ -63,10 +62,7 @@ class Teardown:
         if not Members(await machines_of(self._store, self._cluster)).can_have_quorum:
             return passed("There is no control plane to ask.")
         try:
-            async with (
-                asyncio.timeout(_CALL_SECONDS),
-                self._connector.connect(self._cluster) as kube,
-            ):
+            async with self._connector.connect(self._cluster, _CALL_SECONDS) as kube:
                 if not (names := await _delete_load_balancers(kube)):
                     return passed()
             obstacle = f"These Services remain: {some_of(names, _MAX_NAMED)}."
@@ -121,8 +117,8 @@ async def _delete_load_balancers(kube: KubeClient) -> list[str]:
         found.append(f"{namespace}/{name}")
         if value_at(service, "metadata.deletionTimestamp"):
             continue
-        with tolerating(Failure.NOT_FOUND):
-            await kube.delete(f"/api/v1/namespaces/{segment(namespace)}/services/{segment(name)}")
+        services = f"/api/v1/namespaces/{segment(namespace)}/services"
+        await kube.delete_if_present(f"{services}/{segment(name)}")
     return found
 
 

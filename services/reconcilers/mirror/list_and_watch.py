@@ -9,6 +9,7 @@ from typing import Protocol
 import structlog
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, Page
+from adapters.kubernetes.failures import tolerating
 from adapters.mongo.reconciling.leases import LeaseLost
 from adapters.system.tasks import Backoff
 from entities.base import Document
@@ -89,13 +90,10 @@ class ListAndWatch:
     async def _list(self) -> None:
         async with self._limiter.slot():
             await verify_identity(self._kube, self._findings.cluster)
-            try:
-                await self._store(self._kube.list_pages(self._sink.path))
-            except KubeError as error:
-                if error.failure is not Failure.EXPIRED:
-                    raise
-                # The continue token has expired, and would again on another paged list.
-                await self._store(self._kube.list_at_once(self._sink.path))
+            with tolerating(Failure.EXPIRED):
+                return await self._store(self._kube.list_pages(self._sink.path))
+            # The continue token has expired, and would again on another paged list.
+            return await self._store(self._kube.list_at_once(self._sink.path))
 
     async def _store(self, pages: AsyncIterator[Page]) -> None:
         with self._limiter.working():

@@ -10,7 +10,7 @@ from entities.node_pools import scaling_state as state
 from entities.node_pools.autoscaling import REPLACEMENT_WINDOW_SECONDS, REPLACEMENTS, explain
 from entities.node_pools.pool import NodePool
 from entities.records.status import CheckMeta
-from services.reconcilers.runtime.steps import Steps, failed, passed, running
+from services.reconcilers.runtime.steps import Outcome, failed, passed, running
 
 CLUSTER, MACHINES, AUTOSCALING, REMOVAL = "cluster", "machines", "autoscaling", "removal"
 STEPS = (
@@ -25,9 +25,7 @@ PAUSED = "The cluster is paused."
 _NAMED_MACHINES = 5
 
 
-def report_machines(
-    steps: Steps, pool: NodePool, machines: Sequence[Machine], moment: datetime
-) -> None:
+def machines_outcome(pool: NodePool, machines: Sequence[Machine], moment: datetime) -> Outcome:
     unsettled = [each for each in machines if not _is_settled(each)]
     staying = state.staying(machines)
     ready = f"{sum(map(_is_settled, staying))} of {len(staying)} machines are ready."
@@ -39,48 +37,42 @@ def report_machines(
             else "Another may be launched shortly."
         )
         cause = f"{failure.machine_name} did not become a node: {failure.message.rstrip('.')}."
-        steps.report(MACHINES, failed(f"{cause} {outlook}", "JOIN"))
-    elif pool.scaling.kept_over_max and (volumes := pool.scaling.spared_volumes):
+        return failed(f"{cause} {outlook}", "JOIN")
+    if pool.scaling.kept_over_max and (volumes := pool.scaling.spared_volumes):
         cause = f"It stays above its maxCount of {pool.spec.max_count} for local volumes"
         message = f"{ready} {cause}: {volumes}. {remedy('infra_removeNode')}"
-        steps.report(MACHINES, failed(message, LOCAL_VOLUMES))
-    elif unsettled:
-        report_unsettled(steps, MACHINES, ready, unsettled)
-    elif due := pool.scaling.replacements_due:
-        steps.report(
-            MACHINES,
-            running(
-                f"{ready} Lost machines wait for their turn to be replaced: {due}. The limit is "
-                f"{REPLACEMENTS} in {REPLACEMENT_WINDOW_SECONDS} seconds."
-            ),
+        return failed(message, LOCAL_VOLUMES)
+    if unsettled:
+        return unsettled_outcome(ready, unsettled)
+    if due := pool.scaling.replacements_due:
+        return running(
+            f"{ready} Lost machines wait for their turn to be replaced: {due}. The limit is "
+            f"{REPLACEMENTS} in {REPLACEMENT_WINDOW_SECONDS} seconds."
         )
-    elif len(staying) < pool.spec.min_count:
-        steps.report(MACHINES, running(f"{ready} The minimum is {pool.spec.min_count}."))
-    elif len(staying) > pool.spec.max_count:
-        steps.report(MACHINES, running(f"{ready} The maximum is {pool.spec.max_count}."))
-    else:
-        steps.report(MACHINES, passed(ready))
+    if len(staying) < pool.spec.min_count:
+        return running(f"{ready} The minimum is {pool.spec.min_count}.")
+    if len(staying) > pool.spec.max_count:
+        return running(f"{ready} The maximum is {pool.spec.max_count}.")
+    return passed(ready)
 
 
-def report_autoscaling(steps: Steps, pool: NodePool, failure: ApiError | None) -> None:
+def autoscaling_outcome(pool: NodePool, failure: ApiError | None) -> Outcome:
     if failure:
-        steps.report(AUTOSCALING, failed(str(failure), failure.code))
-    elif volumes := pool.scaling.spared_volumes:
-        steps.report(AUTOSCALING, passed(f"Machines that hold local volumes are kept: {volumes}."))
-    else:
-        is_fixed = pool.spec.min_count == pool.spec.max_count
-        steps.report(AUTOSCALING, passed("The pool has a fixed size." if is_fixed else ""))
+        return failed(str(failure), failure.code)
+    if volumes := pool.scaling.spared_volumes:
+        return passed(f"Machines that hold local volumes are kept: {volumes}.")
+    is_fixed = pool.spec.min_count == pool.spec.max_count
+    return passed("The pool has a fixed size." if is_fixed else "")
 
 
-def report_unsettled(steps: Steps, check: str, summary: str, machines: Sequence[Machine]) -> None:
+def unsettled_outcome(summary: str, machines: Sequence[Machine]) -> Outcome:
     """Name what the machines wait for, those with errors first."""
     worst_first = sorted(machines, key=lambda each: not _reasons(each))
     named = [f"{m.metadata.name}: {explain(m).rstrip('.')}." for m in worst_first[:_NAMED_MACHINES]]
     message = " ".join([summary, *named])
     if reasons := _reasons(worst_first[0]):
-        steps.report(check, failed(message, reasons[0]))
-    else:
-        steps.report(check, running(message))
+        return failed(message, reasons[0])
+    return running(message)
 
 
 def _reasons(machine: Machine) -> list[str]:

@@ -70,7 +70,7 @@ async def _remove(backend: Backend, job: Job[NodePool], cluster: Cluster) -> boo
     if due:
         await job.write(retire_all)
     if not kept:
-        checks.report_unsettled(steps, checks.REMOVAL, summary, machines)
+        steps.report(checks.REMOVAL, checks.unsettled_outcome(summary, machines))
     await job.publish()
     return not kept
 

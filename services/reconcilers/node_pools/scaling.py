@@ -46,7 +46,7 @@ async def scale(connector: ClusterConnector, job: Job[NodePool], cluster: Cluste
         await job.write(lambda tx: _carry_out(tx, cluster, machines, decision))
 
     own = await _own_machines(store, cluster, pool)
-    checks.report_machines(steps, pool, own, now())
+    steps.report(checks.MACHINES, checks.machines_outcome(pool, own, now()))
     return any(
         is_arriving(each) or each.sync_status.record_version != each.record_version for each in own
     )
@@ -118,7 +118,7 @@ async def _decide(
             decision.pool.scaling.spared_volumes, failure = "", error
     elif seen or len(staying(own)) <= pool.spec.min_count:
         decision.pool.scaling.spared_volumes = ""
-    checks.report_autoscaling(steps, decision.pool, failure)
+    steps.report(checks.AUTOSCALING, checks.autoscaling_outcome(decision.pool, failure))
     return decision
 
 

@@ -1,13 +1,11 @@
 """Reads a cluster's live pods and nodes, but only those that a scaling decision needs."""
 
-import asyncio
 from collections.abc import Sequence
 from datetime import datetime
 
 from adapters.kubernetes import KubeClient
 from entities.base import Document
 from entities.built_clusters.cluster import Cluster
-from entities.errors import Unavailable
 from entities.machines.machine import POOL_LABEL, Machine, MachinePhase
 from entities.node_pools.demand import Survey, could_serve
 from entities.node_pools.fit import Needs
@@ -17,7 +15,6 @@ from entities.timing import TIMING
 from services.clusters.credentials import ClusterConnector
 
 IDLE_SURVEY_SECONDS = 60
-_DEADLINE_SECONDS = 45
 _PODS = "/api/v1/pods"
 _UNPLACED = {"fieldSelector": "spec.nodeName=,status.phase=Pending"}
 _UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
@@ -39,14 +36,9 @@ async def survey_if_needed(
     )
     if age < TIMING.pool_survey or not (may_shrink or headroom(pool, machines, moment)):
         return None
-    try:
-        async with asyncio.timeout(_DEADLINE_SECONDS), connector.connect(cluster) as kube:
-            if may_shrink or could_serve(pool, (await _pods(kube, _UNPLACED)).pending):
-                return await _everything(kube)
-    except TimeoutError:
-        raise Unavailable(
-            f"Cluster {cluster.metadata.name!r} did not list its pods in time."
-        ) from None
+    async with connector.listing(cluster, "pods") as kube:
+        if may_shrink or could_serve(pool, (await _pods(kube, _UNPLACED)).pending):
+            return await _everything(kube)
     return None
 
 

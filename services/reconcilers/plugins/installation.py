@@ -8,6 +8,7 @@ import asyncio
 from functools import partial
 
 from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.kubernetes.failures import tolerating
 from adapters.system.tasks import Backoff
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
@@ -120,12 +121,9 @@ class _Installation:
     async def _recognise(self, kube: KubeClient) -> None:
         record = self._record
         await verify_identity(kube, self._cluster)
-        try:
+        uid = None
+        with tolerating(Failure.PERMISSION):
             uid = self._cluster.cluster_uid or await kube.cluster_uid()
-        except KubeError as error:
-            if error.failure is not Failure.PERMISSION:
-                raise
-            uid = None
         if record.cluster_uid not in (None, uid):
             record.last_run = record.sealed_log = None
         record.cluster_uid = uid

@@ -13,7 +13,7 @@ import structlog
 
 from adapters.mongo.reconciling.leases import Lease, LeaseLost, Leases, lease_key
 from adapters.mongo.store import Store
-from adapters.system.tasks import Backoff, race, stop, wait_for_event
+from adapters.system.tasks import Backoff, Tasks, race, stop, wait_for_event
 from entities.base import Document, value_at
 from entities.errors import Unavailable
 from entities.records.kind import Kind, R
@@ -72,7 +72,7 @@ class Controller(Generic[R]):
         self._throttle, self._metrics = Throttle(self.kind), ReconcilerMetrics(self.kind)
         self._paths = "accountName", "recordVersion", *reconciler.paths_read, *self.follows.values()
         self._workers: dict[str, _Worker] = {}
-        self._tasks: set[asyncio.Future[object]] = set()
+        self._tasks = Tasks()
 
     async def resync(self, record_id: str | None = None) -> None:
         """Start and wake workers to match one record, or all of them."""
@@ -118,9 +118,7 @@ class Controller(Generic[R]):
             LeaseState(lease_key(self.kind, record_id), reconciler.is_movable(record)),
         )
         self.share.add(worker.state)
-        task: asyncio.Future[object] = asyncio.ensure_future(self._work(worker))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks.start(self._work(worker))
 
     async def _work(self, worker: _Worker) -> None:
         try:

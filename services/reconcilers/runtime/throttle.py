@@ -12,7 +12,7 @@ import structlog
 
 from adapters.mongo.reconciling.leases import Lease
 from adapters.mongo.store import Store
-from adapters.system.tasks import stop
+from adapters.system.tasks import Tasks, stop
 from entities.base import Document
 from entities.errors import Unavailable
 from entities.records.kind import Kind
@@ -71,16 +71,14 @@ class Throttle:
         self.bulk = ConcurrencyLimiter(at_once=8, max_hold=0.1)
         """For reading and storing many objects."""
         self._batch: list[_Write] = []
-        self._tasks: set[asyncio.Future[object]] = set()
+        self._tasks = Tasks()
 
     async def write_batched(self, lease: Lease, record: Record, fields: Document) -> bool:
         """Set paths of a record, fenced and at its version, in one transaction with other jobs'
         writes. On False, repeat the write on its own, which raises the actual error."""
         write = _Write(lease, record, fields)
         if not self._batch:
-            task: asyncio.Future[object] = asyncio.ensure_future(self._write_soon())
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._tasks.start(self._write_soon())
         self._batch.append(write)
         return await write.is_stored
 

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from adapters.kubernetes import Failure, KubeClient, KubeError, secrets_in, segment, tolerating
 from adapters.system.tasks import Backoff
 from entities.base import Document, value_at
+from entities.kubernetes.conditions import true_condition
 from entities.quoted_secrets import without_secrets
 from services.reconcilers.workloads.pod_diagnosis import (
     log_tail,
-    objects_at,
     pod_problems,
     pods_of,
     shortened,
@@ -92,8 +92,7 @@ async def delete_jobs(kube: KubeClient, namespace: str, labels: dict[str, str]) 
     path = _jobs(namespace)
     async for job in kube.items(path, {"labelSelector": _selector(labels)}):
         name = job["metadata"]["name"]
-        with tolerating(Failure.NOT_FOUND):
-            await kube.delete(f"{path}/{segment(name)}", {"propagationPolicy": "Background"})
+        await kube.delete_if_present(f"{path}/{segment(name)}", {"propagationPolicy": "Background"})
 
 
 async def wait_for_pods_to_stop(kube: KubeClient, namespace: str, labels: dict[str, str]) -> None:
@@ -170,9 +169,9 @@ class _Run:
         give_up = time.monotonic() + self._timeout + _GRACE_SECONDS
         while True:
             await self._observe(job)
-            if _condition(job, "Complete"):
+            if true_condition(job, "Complete"):
                 return JobOutcome(True, "", self._tail)
-            if failure := _condition(job, "Failed"):
+            if failure := true_condition(job, "Failed"):
                 return self.failed(await self._explain(failure))
             if time.monotonic() > give_up:
                 return self.failed(await self._explain({"reason": "DeadlineExceeded"}))
@@ -226,8 +225,3 @@ class _Run:
         """The API server and its webhooks may quote the spec that they refuse."""
         before, title, after = text.partition(self._title)
         return shortened(before + title + without_secrets(after, self._secrets), MAX_REASON)
-
-
-def _condition(job: Document, name: str) -> Document | None:
-    conditions = objects_at(job, "status.conditions")
-    return next((c for c in conditions if (c.get("type"), c.get("status")) == (name, "True")), None)

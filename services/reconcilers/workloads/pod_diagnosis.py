@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from adapters.kubernetes import Failure, KubeClient, KubeError, segment
-from entities.base import Document, value_at
+from adapters.kubernetes.failures import tolerating
+from entities.base import Document, objects_at, text_at, value_at
+from entities.kubernetes.conditions import is_ready, true_condition
 from entities.records.status import ResourceRef
 
 MAX_DIAGNOSIS = 8000
@@ -64,29 +66,29 @@ async def diagnose(kube: KubeClient, resources: list[ResourceRef]) -> str:
 async def pods_of(kube: KubeClient, namespace: str, workload: Document) -> list[Document]:
     """Newest first."""
     pods = await _selected(kube, f"/api/v1/namespaces/{segment(namespace)}/pods", workload)
-    return sorted(pods, key=lambda pod: _text(pod, "metadata.creationTimestamp"), reverse=True)
+    return sorted(pods, key=lambda pod: text_at(pod, "metadata.creationTimestamp"), reverse=True)
 
 
 def pod_problems(pod: Document) -> list[str]:
     """The problems that the pod's status shows. Nothing that a container wrote is part of it."""
     problems = [
-        _sentence(_text(condition, "reason"), _text(condition, "message"))
+        _sentence(text_at(condition, "reason"), text_at(condition, "message"))
         for condition in objects_at(pod, "status.conditions")
         if (condition.get("type"), condition.get("status")) == ("PodScheduled", "False")
     ]
-    if reason := _text(pod, "status.reason"):
-        problems.append(_sentence(reason, _text(pod, "status.message")))
+    if reason := text_at(pod, "status.reason"):
+        problems.append(_sentence(reason, text_at(pod, "status.message")))
     return problems + [each for each in map(_container_problem, _containers(pod)) if each]
 
 
 async def warnings_about(kube: KubeClient, namespace: str, subject: Document) -> list[str]:
-    uid = _text(subject, "metadata.uid")
+    uid = text_at(subject, "metadata.uid")
     return _latest(await _warning_events(kube, namespace, f"involvedObject.uid={uid}"))
 
 
 async def warnings_about_deleted_pods(kube: KubeClient, namespace: str, job: str) -> list[str]:
     events = await _warning_events(kube, namespace, "involvedObject.kind=Pod")
-    return _latest(e for e in events if _text(e, "involvedObject.name").rpartition("-")[0] == job)
+    return _latest(e for e in events if text_at(e, "involvedObject.name").rpartition("-")[0] == job)
 
 
 async def log_tail(kube: KubeClient, namespace: str, pod: Document) -> str:
@@ -99,8 +101,8 @@ async def log_tail(kube: KubeClient, namespace: str, pod: Document) -> str:
     if not started:
         return ""
     container = next(filter(_container_problem, started), started[-1])
-    path = f"/api/v1/namespaces/{segment(namespace)}/pods/{segment(_text(pod, 'metadata.name'))}"
-    query = {"container": _text(container, "name"), "tailLines": str(LOG_LINES)}
+    path = f"/api/v1/namespaces/{segment(namespace)}/pods/{segment(text_at(pod, 'metadata.name'))}"
+    query = {"container": text_at(container, "name"), "tailLines": str(LOG_LINES)}
     crashed_before = value_at(container, "lastState.terminated") and not value_at(
         container, "state.terminated"
     )
@@ -113,11 +115,6 @@ async def log_tail(kube: KubeClient, namespace: str, pod: Document) -> str:
     return ""
 
 
-def objects_at(document: Document, path: str) -> list[Document]:
-    found = value_at(document, path)
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
-
-
 def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
@@ -127,13 +124,13 @@ async def _findings(kube: KubeClient, kind: str, namespace: str, subject: Docume
         return await _claim_findings(kube, namespace, subject)
     if kind == "Pod":
         return [] if _is_well(subject) else await _pod_findings(kube, namespace, subject)
-    if kind == "Job" and _has_condition(subject, "Complete"):
+    if kind == "Job" and true_condition(subject, "Complete"):
         return []
     pods = await pods_of(kube, namespace, subject)
     failing = [pod for pod in pods if not _is_well(pod)]
     findings: list[str] = []
     for pod in sorted(failing, key=lambda pod: not pod_problems(pod))[:_MAX_PODS]:
-        findings.append(f"Pod {_text(pod, 'metadata.name')}:")
+        findings.append(f"Pod {text_at(pod, 'metadata.name')}:")
         findings += _indented(await _pod_findings(kube, namespace, pod))
     if len(failing) > _MAX_PODS:
         findings.append(f"Further pods that are not ready: {len(failing) - _MAX_PODS}")
@@ -150,21 +147,21 @@ async def _controller_warnings(
         # A refused pod is reported on the ReplicaSet that asked for it.
         path = _COLLECTIONS["apps/v1", "ReplicaSet"].format(segment(namespace))
         for replica_set in await _selected(kube, path, workload):
-            if _has_condition(replica_set, "ReplicaFailure"):
+            if true_condition(replica_set, "ReplicaFailure"):
                 warnings += await warnings_about(kube, namespace, replica_set)
     return warnings
 
 
 async def _pod_findings(kube: KubeClient, namespace: str, pod: Document) -> list[str]:
-    findings = pod_problems(pod) or [f"{_text(pod, 'status.phase') or 'Pending'}, not ready"]
+    findings = pod_problems(pod) or [f"{text_at(pod, 'status.phase') or 'Pending'}, not ready"]
     for warning in await warnings_about(kube, namespace, pod):
         if not any(warning.partition(": ")[2] in finding for finding in findings):
             findings.append(warning)
-    if _text(pod, "status.phase") == "Pending":
+    if text_at(pod, "status.phase") == "Pending":
         # A StatefulSet's claims are not among a release's resources.
         claims = _COLLECTIONS["v1", "PersistentVolumeClaim"].format(segment(namespace))
         for volume in objects_at(pod, "spec.volumes"):
-            if name := _text(volume, "persistentVolumeClaim.claimName"):
+            if name := text_at(volume, "persistentVolumeClaim.claimName"):
                 with suppress(KubeError):
                     claim = await kube.get(f"{claims}/{segment(name)}")
                     found = await _claim_findings(kube, namespace, claim)
@@ -175,10 +172,10 @@ async def _pod_findings(kube: KubeClient, namespace: str, pod: Document) -> list
 
 
 async def _claim_findings(kube: KubeClient, namespace: str, claim: Document) -> list[str]:
-    if (phase := _text(claim, "status.phase")) == "Bound":
+    if (phase := text_at(claim, "status.phase")) == "Bound":
         return []
     # "No volume is available" and "waiting for a provisioner" are Normal events.
-    about = f"involvedObject.uid={_text(claim, 'metadata.uid')}"
+    about = f"involvedObject.uid={text_at(claim, 'metadata.uid')}"
     return _latest(await _events(kube, namespace, about)) or [phase or "Pending"]
 
 
@@ -195,26 +192,23 @@ def _last_exit(container: Document) -> Document:
 
 def _container_problem(container: Document) -> str:
     parts, ended = [], _last_exit(container)
-    waiting = _text(container, "state.waiting.reason")
+    waiting = text_at(container, "state.waiting.reason")
     if waiting and waiting not in _STARTING:
-        detail = "" if waiting == "CrashLoopBackOff" else _text(container, "state.waiting.message")
+        detail = (
+            "" if waiting == "CrashLoopBackOff" else text_at(container, "state.waiting.message")
+        )
         parts.append(f"is in {_sentence(waiting, detail)}")
     if ended.get("exitCode") and not container.get("ready"):
-        reason = _text(ended, "reason")
+        reason = text_at(ended, "reason")
         # Any other message is the container's own termination log.
-        why = _sentence(reason, _text(ended, "message") if reason == "StartError" else "")
+        why = _sentence(reason, text_at(ended, "message") if reason == "StartError" else "")
         explanation = "" if why in ("", "Error") else f" ({why})"
         parts.append(f"exited with code {ended['exitCode']}{explanation}")
-    return f"container {_text(container, 'name')} {' and '.join(parts)}" if parts else ""
-
-
-def _has_condition(subject: Document, name: str) -> bool:
-    conditions = objects_at(subject, "status.conditions")
-    return any((each.get("type"), each.get("status")) == (name, "True") for each in conditions)
+    return f"container {text_at(container, 'name')} {' and '.join(parts)}" if parts else ""
 
 
 def _is_well(pod: Document) -> bool:
-    return _text(pod, "status.phase") == "Succeeded" or _has_condition(pod, "Ready")
+    return text_at(pod, "status.phase") == "Succeeded" or is_ready(pod)
 
 
 def _is_rolled_out(workload: Document) -> bool:
@@ -222,14 +216,14 @@ def _is_rolled_out(workload: Document) -> bool:
         workload, "status.desiredNumberScheduled"
     )
     ready = value_at(workload, "status.readyReplicas") or value_at(workload, "status.numberReady")
-    return (wanted or 0) == (ready or 0) and not _has_condition(workload, "ReplicaFailure")
+    return (wanted or 0) == (ready or 0) and not true_condition(workload, "ReplicaFailure")
 
 
 async def _selected(kube: KubeClient, path: str, workload: Document) -> list[Document]:
     labels = value_at(workload, "spec.selector.matchLabels")
     terms = [f"{key}={value}" for key, value in labels.items()] if isinstance(labels, dict) else []
     for each in objects_at(workload, "spec.selector.matchExpressions"):
-        form = _OPERATORS.get(_text(each, "operator"), "{key}")
+        form = _OPERATORS.get(text_at(each, "operator"), "{key}")
         terms.append(form.format(key=each.get("key"), values=",".join(each.get("values") or ())))
     return await _listed(kube, path, labelSelector=",".join(terms)) if terms else []
 
@@ -244,29 +238,21 @@ async def _events(kube: KubeClient, namespace: str, about: str) -> list[Document
 
 
 async def _listed(kube: KubeClient, path: str, **selectors: str) -> list[Document]:
-    try:
+    with tolerating(Failure.PERMISSION):
         return objects_at(await kube.get(path, {"limit": _LIST_LIMIT, **selectors}), "items")
-    except KubeError as error:
-        if error.failure is Failure.PERMISSION:
-            return []
-        raise
+    return []
 
 
 def _latest(events: Iterable[Document]) -> list[str]:
     """Oldest first, without repeats."""
-    ordered = sorted(events, key=lambda e: _text(e, "lastTimestamp") or _text(e, "eventTime"))
-    sentences = (_sentence(_text(each, "reason"), _text(each, "message")) for each in ordered)
+    ordered = sorted(events, key=lambda e: text_at(e, "lastTimestamp") or text_at(e, "eventTime"))
+    sentences = (_sentence(text_at(each, "reason"), text_at(each, "message")) for each in ordered)
     return list(dict.fromkeys(sentences))[-_MAX_WARNINGS:]
 
 
 def _sentence(reason: str, message: str) -> str:
     text = _TERMINAL_CODES.sub("", ": ".join(filter(None, (reason, message))))
     return shortened(" ".join(text.split()), MAX_SENTENCE)
-
-
-def _text(document: Document, path: str) -> str:
-    value = value_at(document, path)
-    return value if isinstance(value, str) else ""
 
 
 def _indented(lines: Iterable[str]) -> list[str]:

@@ -71,13 +71,11 @@ class State:
 def exclusive_state(directory: Path) -> Iterator[State]:
     lock = FileLock(private_directory(directory) / "lock", mode=0o600)
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
         raise StartupError("This gateway is already running on this machine.") from None
-    try:
+    with held:
         yield State(directory)
-    finally:
-        lock.release()
 
 
 class Network(Protocol[P_contra]):

@@ -30,7 +30,7 @@ STABLE = [Endpoint.ADDRESS, Endpoint.LOAD_BALANCER]
 
 def restarted(site):
     """Without the memory of what it created. Its clients hold no state, and are slow to make."""
-    return replace(site, api=replace(site.api, unseen=Unseen({}, "")))
+    return replace(site, unseen=Unseen({}, ""))
 
 
 async def dies_at(cloud, is_fatal, work):

@@ -8,17 +8,18 @@ from ipaddress import IPv4Address
 from urllib.parse import urlsplit
 
 from adapters.kubernetes import Failure, KubeClient
-from entities.base import Document
-from entities.egress import EgressPolicy, EgressRefused
+from entities.base import Document, objects_at
+from entities.egress import EgressPolicy
 from entities.errors import Unavailable
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects import upstream
 from entities.hosted_clusters.objects.workloads import api_service, namespace_of
 from entities.hosted_clusters.spec import HostedAccess, HostedAccessType
-from services.reconcilers.hosted_clusters.pods.objects import apply, is_ready
+from entities.kubernetes.conditions import is_ready
+from services.reconcilers.hosted_clusters.pods.objects import apply
 from services.reconcilers.hosted_clusters.runner import Exposure
 from services.reconcilers.runtime.steps import Outcome, failed, running
-from services.reconcilers.workloads.pod_diagnosis import objects_at, warnings_about
+from services.reconcilers.workloads.pod_diagnosis import warnings_about
 
 _SET_ADDRESS = "set spec.hosted.access.address"
 
@@ -44,7 +45,7 @@ async def expose(
         return await _without_address(kube, cluster, service, is_balanced=is_balanced)
     # Workers and kubeconfigs still use the earlier address.
     offered.sort(key=lambda each: each != earlier.hostname)
-    refusals = {each: _refusal(egress, each) for each in offered}
+    refusals = {each: egress.host_refusal(each) for each in offered}
     host = next((each for each in offered if not refusals[each]), None)
     if host is None:
         message = f"The endpoint cannot be used: {refusals[offered[0]]}. Or {_SET_ADDRESS}."
@@ -69,7 +70,7 @@ async def addresses_of(host: str, egress: EgressPolicy) -> list[str]:
             f"The endpoint's name {host} has no IPv4 address yet. Check its DNS record."
         ) from None
     addresses = sorted({str(each[4][0]) for each in found})
-    if refusal := next(filter(None, (_refusal(egress, each) for each in addresses)), None):
+    if refusal := next(filter(None, map(egress.host_refusal, addresses)), None):
         raise Unavailable(f"The endpoint {host} cannot be used: {refusal}.")
     return addresses
 
@@ -113,11 +114,3 @@ def _if_valid(text: object) -> Iterator[str]:
     with suppress(ValueError):
         if address := HostedAccess.model_validate({"address": text}).address:
             yield address
-
-
-def _refusal(egress: EgressPolicy, host: str) -> str:
-    try:
-        egress.check_host(host)
-    except EgressRefused as refusal:
-        return str(refusal)
-    return ""

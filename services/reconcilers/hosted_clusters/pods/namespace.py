@@ -1,7 +1,7 @@
 """Making a hosted cluster's namespace, and removing it with its volumes."""
 
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
-from entities.base import Document, value_at
+from entities.base import Document, objects_at, value_at
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects.workloads import (
     OWNER_LABEL,
@@ -14,7 +14,7 @@ from entities.records.status import ResourceRef
 from services.reconcilers.hosted_clusters.pods.objects import apply, path_of
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Outcome, failed, passed, running
-from services.reconcilers.workloads.pod_diagnosis import MAX_SENTENCE, objects_at, shortened
+from services.reconcilers.workloads.pod_diagnosis import MAX_SENTENCE, shortened
 
 _VOLUMES = "/api/v1/persistentvolumes"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
@@ -63,8 +63,7 @@ async def remove(kube: KubeClient, cluster: HostedCluster) -> Outcome:
     volumes = await _provisioned_volumes(kube, name)
     if found:
         if not value_at(found, "metadata.deletionTimestamp"):
-            with tolerating(Failure.NOT_FOUND):
-                await kube.delete(path, {"preconditions": {"uid": found["metadata"]["uid"]}})
+            await kube.delete_if_present(path, {"preconditions": {"uid": found["metadata"]["uid"]}})
         obstacles = " ".join(
             str(each.get("message"))
             for each in objects_at(found, "status.conditions")

@@ -2,7 +2,6 @@
 
 from adapters.kubernetes import KubeClient, segment
 from entities.base import Document
-from services.reconcilers.workloads.pod_diagnosis import objects_at
 
 
 def collection(api_version: str, kind: str, namespace: str | None = None) -> str:
@@ -19,12 +18,3 @@ def path_of(manifest: Document) -> str:
 
 async def apply(kube: KubeClient, manifest: Document) -> Document:
     return await kube.apply(path_of(manifest), manifest)
-
-
-def readiness(pod_or_node: Document) -> Document:
-    conditions = objects_at(pod_or_node, "status.conditions")
-    return next((each for each in conditions if each.get("type") == "Ready"), {})
-
-
-def is_ready(pod_or_node: Document) -> bool:
-    return readiness(pod_or_node).get("status") == "True"

@@ -6,7 +6,7 @@ Viewers read these explanations, so they hold nothing that a container wrote.
 from datetime import datetime, timedelta
 
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
-from entities.base import Document, now, value_at
+from entities.base import Document, now, objects_at, value_at
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.objects.workloads import (
     Workload,
@@ -15,10 +15,10 @@ from entities.hosted_clusters.objects.workloads import (
     namespace_of,
     restart_patch,
 )
+from entities.kubernetes.conditions import is_ready
 from services.reconcilers.hosted_clusters.pods import objects
 from services.reconcilers.runtime.steps import Outcome, failed, passed, running, waiting
 from services.reconcilers.workloads.pod_diagnosis import (
-    objects_at,
     pod_problems,
     pods_of,
     warnings_about,
@@ -67,7 +67,7 @@ async def _rollout_outcome(kube: KubeClient, controller: Document) -> Outcome:
         return passed(tally)
     namespace = controller["metadata"]["namespace"]
     pods = await pods_of(kube, namespace, controller)
-    unready = [each for each in pods if not (objects.is_ready(each) or _is_leaving(each))]
+    unready = [each for each in pods if not (is_ready(each) or _is_leaving(each))]
     if not unready:
         if len(pods) <= wanted and (refusals := await _refusals(kube, controller, len(pods))):
             return failed(" ".join([tally, *refusals]), "POD_REFUSED")
@@ -130,7 +130,7 @@ async def _replace_outdated_failures(kube: KubeClient, stateful_set: Document) -
     for pod in await pods_of(kube, namespace, stateful_set):
         metadata = pod["metadata"]
         is_outdated = metadata["labels"].get("controller-revision-hash") != latest
-        if is_outdated and _is_stuck(pod) and not (objects.is_ready(pod) or _is_leaving(pod)):
+        if is_outdated and _is_stuck(pod) and not (is_ready(pod) or _is_leaving(pod)):
             path = f"{objects.collection('v1', 'Pod', namespace)}/{segment(metadata['name'])}"
             with tolerating(Failure.NOT_FOUND, Failure.CONFLICT):
                 await kube.delete(path, {"preconditions": {"uid": metadata["uid"]}})
@@ -159,5 +159,7 @@ def _is_stuck(pod: Document) -> bool:
     containers = {key: value for key, value in pod["status"].items() if key != "conditions"}
     if pod_problems({"status": containers}):
         return True
-    since = objects.readiness(pod).get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
+    conditions = objects_at(pod, "status.conditions")
+    readiness = next((each for each in conditions if each.get("type") == "Ready"), {})
+    since = readiness.get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
     return now() - datetime.fromisoformat(since) > STUCK_AFTER
