@@ -14,8 +14,6 @@ os.environ.update(
     # A server that a test gave no simulated cloud reaches a closed port, never the real one.
     AWS_ENDPOINT_URL="http://127.0.0.1:1",
     FLEETGRAPH_GCP_ENDPOINT="http://127.0.0.1:1",
-    # Helm then takes a fifth less CPU.
-    GOGC="400",
 )
 
 # As in the server. Otherwise much of a run is spent walking the SDKs' objects.

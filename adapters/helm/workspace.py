@@ -13,7 +13,6 @@ from typing import IO, Self
 IN_MEMORY = sys.platform == "linux" and hasattr(os, "memfd_create") and Path("/dev/fd").is_dir()
 _PREFIX = "fleetgraph-helm-"
 _SECONDS_TO_LOCK = 60
-_INHERITED = ("SSL_CERT_FILE", "SSL_CERT_DIR", "GOGC")  # The server's CAs, and Go's GC tuning.
 
 
 class Workspace:
@@ -21,6 +20,8 @@ class Workspace:
 
     def __enter__(self) -> Self:
         self.descriptors: list[int] = []
+        self.names: dict[str, str] = {}
+        """What to call each path in a message."""
         with ExitStack() as stack:
             self.home = Path(tempfile.mkdtemp(prefix=_PREFIX))
             stack.callback(shutil.rmtree, self.home, ignore_errors=True)
@@ -28,8 +29,7 @@ class Workspace:
             stack.callback(os.close, lock)
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._open = stack.pop_all()
-        self.names = {str(self.home): "~"}
-        """What to call each path in a message."""
+        self.names[str(self.home)] = "~"
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -67,7 +67,12 @@ class Workspace:
             "HELM_DRIVER": "secret",
             "HELM_NO_PLUGINS": "1",
             "NO_COLOR": "1",
-            **{key: os.environ[key] for key in _INHERITED if key in os.environ},
+            # So that Helm trusts the authorities that the server's own calls trust.
+            **{
+                key: os.environ[key]
+                for key in ("SSL_CERT_FILE", "SSL_CERT_DIR")
+                if key in os.environ
+            },
         }
 
 

@@ -98,7 +98,6 @@ async def test_helm_runs_humbly_and_stops_before_a_cancellation_completes(
     [helm] = helms_in(namespace)
     environment = helm.environ()
     assert "inherited" not in environment.values()
-    assert environment["GOGC"] == "400"
     assert helm.nice() == min(psutil.Process().nice() + 10, 19)
     await cancel(task)
     assert not helm.is_running()
