@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp import AddrInfoType, TCPConnector
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from adapters.system.peer_threads import PeerThreads
 from entities.clouds.cloud import AccessCheck
@@ -60,14 +61,11 @@ def _assertion(key: GcpKey, scope: str) -> str:
     from google.auth import crypt, jwt
 
     issued = int(time.time())
-    claims = {
-        "iss": key.client_email,
-        "aud": GOOGLE_TOKEN_URI,
-        "scope": f"https://www.googleapis.com/auth/{scope}",
-        "iat": issued,
-        "exp": issued + 3600,
-    }
-    signer = crypt.RSASigner.from_string(key.private_key, key.private_key_id)  # type: ignore[no-untyped-call]
+    claims = {"iss": key.client_email, "aud": GOOGLE_TOKEN_URI, "iat": issued, "exp": issued + 3600}
+    claims["scope"] = f"https://www.googleapis.com/auth/{scope}"
+    # `parse_gcp_key` has tested the primes, which blocks every thread for 50 ms.
+    rsa = load_pem_private_key(key.private_key.encode(), None, unsafe_skip_rsa_key_validation=True)
+    signer = crypt.RSASigner(rsa, key.private_key_id)  # type: ignore[no-untyped-call]
     signed: bytes = jwt.encode(signer, claims)  # type: ignore[no-untyped-call]
     return signed.decode()
 

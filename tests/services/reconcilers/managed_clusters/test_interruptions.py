@@ -19,6 +19,7 @@ from adapters.aws import AwsCloud
 from adapters.aws.sessions import Sessions
 from adapters.cloud import Clouds
 from adapters.gcp import GcpCloud
+from adapters.gcp.project import ProjectApi
 from adapters.mongo.reconciling.leases import Leases
 from adapters.system.tasks import stop
 from services.reconcilers.supervisor import reconcilers, supervise
@@ -154,9 +155,11 @@ async def mortal(mongo_url, tmp_path_factory, monkeypatch):
         subject = urlsplit(request.target).path, request.body
         return server.relay(cloud, subject, partial(respond, cloud, request), lambda it: it.status)
 
-    # The SDK's clients hold no state of the server's, and are slow to make after each crash.
+    # The SDKs' clients hold no state of the server's, and are slow to make after each crash.
     reused = cached({}, key=lambda _, *arguments: arguments)(Sessions._new_client)
     monkeypatch.setattr(Sessions, "_new_client", reused)
+    by_key = cached({}, key=lambda project: project.key)(ProjectApi._load_clients)
+    monkeypatch.setattr(ProjectApi, "_load_clients", by_key)
     monkeypatch.setattr(Account, "answer", as_aws)
     monkeypatch.setattr(SimulatedGcp, "respond", as_gcp)
     monkeypatch.setattr("tests.support.api.in_process.reconciling", server.reconciling)
