@@ -29,4 +29,6 @@ async def _never_wait_for_the_disk(url):
         config = (await client.admin.command("replSetGetConfig"))["config"]
         config |= {"version": config["version"] + 1, "writeConcernMajorityJournalDefault": False}
         await client.admin.command("replSetReconfig", config)
+        # The change blocks majority reads until the next write, which mongod makes after 20 s.
+        await client.admin.command("appendOplogNote", data={}, writeConcern={"w": "majority"})
         await client.admin.command("setParameter", syncdelay=3600)
