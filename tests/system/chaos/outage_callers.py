@@ -62,10 +62,10 @@ async def _socket_sign_in(server):
 
 
 class Writers:
-    """Each creates records, and counts up in one of its own. It rests for `pause` each round."""
+    """Each creates records, and counts up in one of its own."""
 
-    def __init__(self, api, pause=0):
-        self._api, self._pause, self._random = api, pause, random.Random(0)
+    def __init__(self, api):
+        self._api, self._random = api, random.Random(0)
         self.outcomes = Counter()
         self.longest = 0
         self.created, self.counted = set(), {}
@@ -109,7 +109,6 @@ class Writers:
                 self.created.add(new["metadata"]["name"])
             if await self._send(UPDATE, ops.secret_input(name, displayName=str(number))):
                 self.counted[name] = number
-            await asyncio.sleep(0 if self.are_bulky else self._pause)
 
     async def _send(self, mutation, secret):
         began = time.monotonic()

@@ -89,7 +89,7 @@ async def test_requests_are_refused_at_once_and_everything_goes_on_afterwards(
     async with (
         server_on(kind, tmp_path, mongod_path, driver, small_disk=fault == "full") as (server, db),
         connected(socket_url(server), server.api) as subscriber,
-        Writers(server.api, pause=0 if at_full_size else 0.2).at_work() as writers,
+        Writers(server.api).at_work() as writers,
         server.new_client() as patient,
     ):
         api, session = server.api, await open_session(server)

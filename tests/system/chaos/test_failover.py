@@ -20,9 +20,6 @@ from tests.system.chaos.failover.subscriber import EVENT_FIELDS, OF_THE_LOAD
 pytestmark = pytest.mark.slow
 
 MUTATIONS = 10_000
-FULL_LOAD = {"workers": 12, "pause": 0}
-BRIEF_LOAD = {"workers": 4, "pause": 0.3}
-"""Without pauses, the load takes all the CPU that there is."""
 TURNS = 3
 TAKEOVER_SECONDS = 30
 LONGEST_LOAD_SECONDS = 1200
@@ -46,7 +43,7 @@ async def test_nothing_is_lost_or_doubled_while_replicas_and_primaries_fail(
         await environment.mirrors.until_all_are_watched(environment.replicas[0])
         figure("clusters of each replica", await environment.mirrors.until_shared_evenly(3))
 
-        async with under_load(environment, **FULL_LOAD if at_full_size else BRIEF_LOAD):
+        async with under_load(environment, workers=12 if at_full_size else 4):
             await (every_fault_in_turn if at_full_size else each_fault_once)(environment, faults)
         report(environment, faults, figure)
 
@@ -100,14 +97,14 @@ async def every_fault_in_turn(environment, faults):
 
 
 @asynccontextmanager
-async def under_load(environment, workers, pause):
+async def under_load(environment, workers):
     """Ends when every request has its answer. The subscribers go on listening."""
     load = environment.load
     await eventually(lambda: all(each.stretches for each in environment.subscribers.values()))
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(environment.scaler.keep_resizing())
         for seed in range(workers):
-            tasks.create_task(load.work(seed, pause))
+            tasks.create_task(load.work(seed))
         for replica in environment.replicas:
             tasks.create_task(load.poll(replica))
         yield

@@ -79,7 +79,7 @@ class Load:
         for sort, number in self._shared:
             await self._write(sort, self._request("create", sort, f"shared-{number}"))
 
-    async def work(self, seed, pause):
+    async def work(self, seed):
         chance, own = random.Random(seed), deque()
         while not self.is_ending:
             sort, number = chance.choice(self._shared)
@@ -94,7 +94,6 @@ class Load:
                 own += await self._race(sort, f"contested-{chance.randrange(_CONTESTED_NAMES)}")
             while len(own) > _KEPT_BY_A_WORKER:
                 await self._delete(own.popleft())
-            await asyncio.sleep(pause)
 
     async def poll(self, server):
         """A wait of an hour, so that only the news of the deletion can end it."""
