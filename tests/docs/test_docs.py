@@ -55,7 +55,8 @@ def test_source_paths_exist(page):
 
 def test_pages_that_the_code_names_exist():
     patterns = [f"{folder}/**/*.{kind}" for folder in FOLDERS for kind in NAMING_FILES]
-    files = [file for pattern in patterns for file in ROOT.glob(pattern)]
+    found = (file for pattern in patterns for file in ROOT.glob(pattern))
+    files = [file for file in found if "node_modules" not in file.parts]
     named = {path for file in files for path in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
     assert named
     assert [path for path in named if not (ROOT / path).exists()] == []
