@@ -15,7 +15,8 @@ from typing import Any, Self
 
 from adapters.aws.refusals import Refusal
 from adapters.aws.resources.tags import Json, owned_by, tag_specifications, tags_for
-from entities.clouds.aws import REGION, AwsKeys, AwsRole
+from entities.clouds.aws.provider import REGION
+from entities.clouds.aws.secret import AwsKeys, AwsRole
 from entities.clouds.cloud import CloudError, CloudFailure, Owner, invalid
 from entities.timing import TIMING
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
 from adapters.aws.resources.tags import Json, where
-from entities.clouds.aws import AWS
+from entities.clouds.aws.provider import AWS
 from entities.clouds.cloud import CloudError, CloudFailure, InstanceType, Region, invalid
 
 UBUNTU = "/aws/service/canonical/ubuntu/server/24.04/stable/current/{}/hvm/ebs-gp3/ami-id"

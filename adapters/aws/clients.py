@@ -18,7 +18,7 @@ from botocore.credentials import CredentialResolver
 from botocore.loaders import Loader
 from botocore.tokens import TokenProviderChain
 
-from entities.clouds.aws import AwsKeys
+from entities.clouds.aws.secret import AwsKeys
 
 # Clients are thread-safe; the session that makes them is not.
 _SESSION_LOCK = threading.Lock()

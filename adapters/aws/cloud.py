@@ -21,8 +21,8 @@ from adapters.system.peer_threads import PeerThreads
 from adapters.telemetry.cloud_calls import measured
 from entities.base import Document
 from entities.charts.chart import RepoCredentials
-from entities.clouds.aws import (
-    AWS,
+from entities.clouds.aws.provider import AWS
+from entities.clouds.aws.secret import (
     AwsAuthMechanism,
     AwsBroker,
     AwsKeys,

@@ -5,7 +5,7 @@ import re
 from botocore import exceptions
 from botocore.parsers import ResponseParserError
 
-from entities.clouds.aws import AwsBroker, AwsRole
+from entities.clouds.aws.secret import AwsBroker, AwsRole
 from entities.clouds.cloud import AccessCheck
 
 # The last two are what a success from something other than AWS turns into.

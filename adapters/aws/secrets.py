@@ -4,7 +4,7 @@ import secrets
 from importlib.resources import files
 from urllib.parse import quote, urlencode
 
-from entities.clouds.aws import (
+from entities.clouds.aws.secret import (
     AWSAssumeRoleParams,
     AwsAuthMechanism,
     AWSAuthSecretKeys,

@@ -22,7 +22,8 @@ from adapters.aws.failures import (
 )
 from adapters.aws.refusals import Refusal, refusal
 from adapters.aws.resources.tags import Json
-from entities.clouds.aws import AWS, AwsBroker, AwsKeys, AwsRole
+from entities.clouds.aws.provider import AWS
+from entities.clouds.aws.secret import AwsBroker, AwsKeys, AwsRole
 from entities.clouds.cloud import AccessCheck, CloudError, CloudFailure
 
 MOST_CLIENTS = 256

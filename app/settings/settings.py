@@ -25,7 +25,7 @@ from app.server.data_directory import DataDirectory
 from app.settings.admission import AdmissionSettings
 from app.settings.identity import IdentitySettings
 from app.settings.traffic import TrafficSettings
-from entities.clouds.aws import AwsBroker, AwsKeys
+from entities.clouds.aws.secret import AwsBroker, AwsKeys
 from entities.egress import EgressPolicy
 from entities.errors import StartupError
 from entities.kubernetes.masking import Masking

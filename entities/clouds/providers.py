@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, create_model
 
 from entities.base import Model
-from entities.clouds.aws import AWS
+from entities.clouds.aws.provider import AWS
 from entities.clouds.blocks import Provider
 from entities.clouds.gcp import GCP
 from entities.errors import BadInput, Unsupported

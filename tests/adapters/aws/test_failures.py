@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.aws import AwsCloud
-from entities.clouds.aws import AwsKeys, AwsRole
+from entities.clouds.aws.secret import AwsKeys, AwsRole
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
 from tests.support.aws.clusters import (
     OWNER,

@@ -6,7 +6,7 @@ import pytest
 
 from adapters.aws import AwsCloud, stack_template
 from adapters.aws.secrets import installation_url, stack_parameters
-from entities.clouds.aws import (
+from entities.clouds.aws.secret import (
     AWSAssumeRoleParams,
     AWSAuthSecretKeys,
     AwsKeys,

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entities.clouds.aws import AwsBroker, AwsKeys
+from entities.clouds.aws.secret import AwsBroker, AwsKeys
 from entities.clouds.gcp_key import GOOGLE_TOKEN_URI, parse_gcp_key
 from entities.errors import BadInput
 

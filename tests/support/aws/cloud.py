@@ -4,7 +4,7 @@ import asyncio
 import os
 from contextlib import ExitStack
 
-from entities.clouds.aws import AwsBroker, AwsRole
+from entities.clouds.aws.secret import AwsBroker, AwsRole
 from tests.support.aws.http import responder
 from tests.support.aws.identities import STACK_PROFILE, allow, stack_policy
 from tests.support.aws.metadata import Metadata

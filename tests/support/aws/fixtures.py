@@ -14,7 +14,7 @@ from contextlib import closing
 
 import pytest
 
-from entities.clouds.aws import AwsBroker, AwsKeys, AwsRole
+from entities.clouds.aws.secret import AwsBroker, AwsKeys, AwsRole
 from tests.support.aws.cloud import SimulatedAws
 from tests.support.waiting import eventually, free_port
 

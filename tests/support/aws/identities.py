@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from adapters.aws import stack_template
-from entities.clouds.aws import AwsKeys
+from entities.clouds.aws.secret import AwsKeys
 from tests.support.aws.http import Refused
 
 STACK_PROFILE = "stack-nodes"
