@@ -74,7 +74,7 @@ class TestAgainstSts:
 import asyncio, json, sys
 import adapters.gcp
 from adapters.aws import AwsCloud
-from entities.clouds.aws_secret import AwsKeys
+from entities.clouds.aws.secret import AwsKeys
 cloud = AwsCloud({aws.url!r}, None)
 assert not {{"boto3", "botocore", "google.auth", "google.cloud"}} & set(sys.modules)
 checks = [asyncio.run(cloud.check_access(AwsKeys(*keys))) for keys in json.load(sys.stdin)]
