@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any
 
 from entities.access.accounts import ACCOUNTS, TOKENS
+from entities.access.grants import GRANTS
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.admission.plugin import REGISTRATIONS
 from entities.agents.agent import AGENT_CONNECTIONS
@@ -98,7 +99,7 @@ _DESCRIPTORS = {
 _BY_COLLECTION = {kind.stored.collection: kind for kind in RecordKind if not kind.stored.subset}
 MANIFEST_KINDS = {kind: it.manifest for kind, it in _DESCRIPTORS.items() if it.manifest}
 
-_INTERNAL = (ACCOUNTS, TOKENS, SESSIONS, SIGN_IN_LINKS, AUDIT, REGISTRATIONS, KEPT_RESULTS)
+_INTERNAL = (ACCOUNTS, TOKENS, GRANTS, SESSIONS, SIGN_IN_LINKS, AUDIT, REGISTRATIONS, KEPT_RESULTS)
 _PUBLIC = (kind.stored for kind in _BY_COLLECTION.values())
 KINDS: tuple[Kind[Any], ...] = tuple(dict.fromkeys((*_INTERNAL, *_PUBLIC, *CLUSTER_CONTENTS)))
 """One for each collection."""

@@ -23,8 +23,10 @@ NO_TOKEN = (
 
 
 class Role(StrEnum):
-    """What a caller may do in an account: read, also change infrastructure, also manage tokens."""
+    """What a caller may do in an account: only what its grants say, read, also change
+    infrastructure, also manage tokens and grants."""
 
+    GUEST = "guest"
     VIEWER = "viewer"
     MEMBER = "member"
     ADMIN = "admin"

@@ -104,6 +104,7 @@ class Identity:
     is_operator: bool
     causes: Callable[[], str] = field(default=str, compare=False, repr=False)
     """Why rules did not match, as sentences that each end with a space."""
+    groups: frozenset[str] = frozenset()
 
     @property
     def is_admitted(self) -> bool:
@@ -161,7 +162,7 @@ class TrustedIssuer(_Setting):
         grants: dict[str, Role] = {}
         for rule in rules:
             for account in rule.accounts:
-                if rule.role and rule.role.includes(grants.get(account, Role.VIEWER)):
+                if rule.role and rule.role.includes(grants.get(account, Role.GUEST)):
                     grants[account] = rule.role
         shown = claims | {"email": None} if "email" in unproven else claims
         author = CreatedOrUpdatedBy(
@@ -171,7 +172,8 @@ class TrustedIssuer(_Setting):
             user_email=_label(shown, "email", "user_email"),
         )
         is_operator = any(rule.operator for rule in rules)
-        return Identity(author, grants, is_operator, lambda: "".join(self._causes(claims)))
+        groups = frozenset(_values(claims, "groups"))
+        return Identity(author, grants, is_operator, lambda: "".join(self._causes(claims)), groups)
 
     def absent_claims(self, claims: Document) -> set[str]:
         """Those that the rules or `nameClaim` need, and `claims` lacks."""

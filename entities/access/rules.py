@@ -3,7 +3,6 @@
 A use case names its `Action`, with the cluster that it is on if there is one, to `Caller.require`
 or `Caller.may`. It reads through `store.records(kind, caller.scope)`, and the store adds
 `Scope.visible` to each query. Whatever is cached or shared between callers is keyed by the scope.
-So a finer rule needs a field of `Scope`, and a change of `role_on` and `visible`.
 """
 
 from collections.abc import Mapping
@@ -13,6 +12,8 @@ from functools import cached_property
 from typing import Any
 
 from entities.access.accounts import TOKENS, Me, Role, Token
+from entities.access.grants import Right
+from entities.access.impersonation import Impersonation, group_name, user_name
 from entities.base import Document
 from entities.errors import Forbidden
 from entities.events.event import AUDIT, Audience
@@ -53,6 +54,7 @@ class Action(Enum):
     OPEN_NETWORK = Role.ADMIN, "let a VPN's devices reach a network from the gateway's machine"
     ISSUE_HUB_GATEWAY = Role.ADMIN, "the credential of a VPN's own gateway"
     MANAGE_TOKENS = Role.ADMIN, "create, list and revoke them, and read their events"
+    MANAGE_GRANTS = Role.ADMIN, "create, change and list them, and list who reaches a cluster"
     MANAGE_OPERATOR_TOKENS = _OPERATOR, "the same, for operators' tokens"
     MANAGE_ACCOUNTS = _OPERATOR, "create accounts, set quotas, and act in every account"
     USE_PROCESS_CLUSTER = _OPERATOR, "one that runs on the server's machine and dials from there"
@@ -68,15 +70,32 @@ class Scope:
     account: str
     role: Role
     is_operator: bool = False
+    rights: frozenset[Right] = frozenset()
+    """What its grants give, besides `role`."""
 
-    def role_on(self, cluster: str | None) -> Role:
-        """A role holds for the whole account, and so for each cluster in it."""
+    def role_on(self, cluster: str | None, namespace: str | None = None) -> Role:
+        """In a namespace, in the whole of a cluster, or with neither in the whole account."""
+        for role in (Role.MEMBER, Role.VIEWER):
+            if self.role.includes(role) or cluster is None:
+                break
+            if not self.rights.isdisjoint(Right(cluster, it, role) for it in (None, namespace)):
+                return role
         return self.role
 
-    def allows(self, action: Action, cluster: str | None = None) -> bool:
+    def allows(
+        self, action: Action, cluster: str | None = None, namespace: str | None = None
+    ) -> bool:
         if action.role is _OPERATOR:
             return self.is_operator
-        return self.role_on(cluster).includes(action.role)
+        return self.role_on(cluster, namespace).includes(action.role)
+
+    def groups_in(self, cluster: str) -> list[str]:
+        """Its groups inside the cluster. The account-wide viewer role gives none, because live
+        objects and logs show the values of variables."""
+        if self.role.includes(Role.MEMBER):
+            return [group_name(Role.MEMBER, None)]
+        held = (each for each in self.rights if each.cluster == cluster)
+        return sorted(group_name(each.role, each.namespace) for each in held)
 
     def visible(self, kind: Kind[Any]) -> Document:
         """The query for what it holds of the account's records of a kind. The change feed knows
@@ -106,21 +125,35 @@ class Caller:
     """By account: what sign-in rules grant besides `role`."""
     token: Token | None = field(default=None, compare=False, repr=False)
     """The API token that it signed in with, directly or through a session."""
+    groups: frozenset[str] = frozenset()
+    """From its sign-in's claim."""
+    rights: frozenset[Right] = frozenset()
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope(self.account, self.role, self.is_operator)
+        return Scope(self.account, self.role, self.is_operator, self.rights)
 
     @property
     def whole_account(self) -> str:
         """In place of `scope`, for a check or a clean-up that must not miss a hidden record."""
         return self.account
 
-    def may(self, action: Action, cluster: str | None = None) -> bool:
-        return self.scope.allows(action, cluster)
+    def may(self, action: Action, cluster: str | None = None, namespace: str | None = None) -> bool:
+        return self.scope.allows(action, cluster, namespace)
 
-    def require(self, action: Action, cluster: str | None = None) -> None:
-        if self.may(action, cluster):
+    def impersonation_in(self, cluster: str) -> Impersonation:
+        """For its own requests to the cluster: kubectl, logs and live manifests."""
+        if not (groups := self.scope.groups_in(cluster)):
+            raise Forbidden(
+                f"{self.author.user_name!r} has no grant for cluster {cluster!r}. kubectl, logs "
+                "and live manifests need one, or the role member. Ask an admin."
+            )
+        return Impersonation(user=user_name(self.author.user_id), groups=groups)
+
+    def require(
+        self, action: Action, cluster: str | None = None, namespace: str | None = None
+    ) -> None:
+        if self.may(action, cluster, namespace):
             return
         if action.role is _OPERATOR:
             raise Forbidden("Only an operator of this server may do this.")

@@ -13,6 +13,7 @@ from entities.errors import Forbidden, Unauthenticated
 from entities.names import some_of
 from services.access import sessions, tokens
 from services.access.accounts import first_existing
+from services.access.rights import with_grants
 from services.installation.pause import PauseCheck
 
 
@@ -26,8 +27,10 @@ class Authenticator:
         holder = await self._holder(secret)
         await self._require_resumed(holder)
         if isinstance(holder, Token):
-            return await tokens.caller_of(self.store, holder, account, request_id)
-        return await _admit(self.store, holder, account, request_id)
+            caller = await tokens.caller_of(self.store, holder, account, request_id)
+        else:
+            caller = await _admit(self.store, holder, account, request_id)
+        return await with_grants(self.store, caller)
 
     async def sign_in(self, secret: str, lifetime: timedelta) -> OpenedSession:
         """The session does not outlast the token or JWT, and cannot itself open another."""
@@ -86,4 +89,6 @@ async def _admit(store: Store, identity: Identity, wanted: str | None, request_i
         )
     account = await first_existing(store, [wanted] if wanted else list(grants))
     others = {name: role for name, role in grants.items() if name != account}
-    return Caller(author, account, grants[account], False, request_id, others)
+    return Caller(
+        author, account, grants[account], False, request_id, others, None, identity.groups
+    )

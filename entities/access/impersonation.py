@@ -1,0 +1,39 @@
+"""Who a caller is inside a cluster.
+
+The groups are worked out for each request, so a right ends at once, whether or not its binding
+has been removed yet. Every name has a prefix, so that none can be one of Kubernetes' own.
+"""
+
+from urllib.parse import quote
+
+from entities.access.accounts import Role
+from entities.base import Model
+from entities.clusters.kubeconfig import ClusterAccess
+
+PREFIX = "fleetgraph:"
+
+
+class Impersonation(Model):
+    user: str
+    groups: list[str]
+
+    def applied_to(self, access: ClusterAccess) -> ClusterAccess:
+        """It replaces any impersonation that the cluster's own kubeconfig asks for."""
+        return access.model_copy(
+            update={
+                "impersonate": self.user,
+                "impersonate_groups": self.groups,
+                "impersonate_uid": None,
+                "impersonate_extra": None,
+            }
+        )
+
+
+def user_name(user_id: str) -> str:
+    """Escaped, since an issuer may put anything in a subject and this goes into a header."""
+    return PREFIX + quote(user_id, safe=":/#@|+")
+
+
+def group_name(role: Role, namespace: str | None) -> str:
+    """`fleetgraph:member` for a whole cluster, and `fleetgraph:member:shop` for a namespace."""
+    return f"{PREFIX}{role}:{namespace}" if namespace else f"{PREFIX}{role}"
