@@ -7,7 +7,7 @@ or `Caller.may`. It reads through `store.records(kind, caller.scope)`, and the s
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
@@ -25,19 +25,34 @@ _OPERATOR = None
 """In place of a role: no role in an account is enough."""
 
 
-class Action(Enum):
-    """The role that each needs, and what it covers. Reading a record needs only the scope."""
+class ByGrant(Enum):
+    """Which grant allows an action, in place of the account-wide role."""
 
-    READ_CATALOGUES = Role.VIEWER, "templates, admission plugins and the subgraph's schema"
-    MUTATE = Role.MEMBER, "send any mutation, which then needs its own action too"
-    APPLY = Role.MEMBER, "apply manifests, each of which needs its own action too"
+    NEVER = auto()
+    THERE = auto()
+    """One with the action's role, for the cluster or the namespace that the action is on."""
+    ANYWHERE = auto()
+    """One with the action's role, for any cluster or namespace."""
+    ANY = auto()
+    """Any at all, a viewer's too."""
+
+
+class Action(Enum):
+    """The role that each needs, what it covers, and which grant will do. No grant allows what
+    reaches beyond its cluster, outlives it, or removes the cluster. Reading a record needs only
+    the scope."""
+
+    READ_CATALOGUES = Role.VIEWER, "templates, admission plugins and the SDL", ByGrant.ANY
+    MUTATE = Role.MEMBER, "send any mutation, which then needs its own action", ByGrant.ANY
+    APPLY = Role.MEMBER, "apply manifests, each of which needs its own action", ByGrant.ANYWHERE
     CREATE_CLUSTER = Role.MEMBER, "build, host or attach one"
-    CHANGE_CLUSTER = Role.MEMBER, "update, retry or delete one"
+    CHANGE_CLUSTER = Role.MEMBER, "update or delete one; its labels decide who reaches it"
+    RETRY_CLUSTER = Role.MEMBER, "try its failed steps again", ByGrant.THERE
     CHANGE_AGENT = Role.MEMBER, "rotate its token or upgrade it"
-    CHANGE_NODES = Role.MEMBER, "node pools, nodes and machines"
-    CHANGE_RELEASE = Role.MEMBER, "releases and managed services, and previews of a change"
-    DELETE_VOLUME = Role.MEMBER, "a persistent volume"
-    CHANGE_DOMAIN = Role.MEMBER, "domain entries"
+    CHANGE_NODES = Role.MEMBER, "node pools, nodes and machines", ByGrant.THERE
+    CHANGE_RELEASE = Role.MEMBER, "releases, managed services and their previews", ByGrant.THERE
+    DELETE_VOLUME = Role.MEMBER, "a persistent volume", ByGrant.THERE
+    CHANGE_DOMAIN = Role.MEMBER, "domain entries", ByGrant.THERE
     CHANGE_PLUGIN = Role.MEMBER, "cluster plugins and their installations"
     CHANGE_PROVIDER_SECRET = Role.MEMBER, "cloud and registry credentials"
     LIST_ORPHANS = Role.MEMBER, "search a cloud for what deleted clusters left"
@@ -46,7 +61,7 @@ class Action(Enum):
     ISSUE_CLUSTER_GATEWAY = Role.MEMBER, "the credential of a cluster's VPN gateway"
     READ_CLUSTER_CREDENTIALS = Role.MEMBER, "kubeconfigs, join commands and agents' tokens"
     READ_BOOT_LOGS = Role.MEMBER, "machines' consoles, which may hold anything"
-    READ_RELEASE_SECRETS = Role.MEMBER, "values, outputs and Helm's reports"
+    READ_RELEASE_SECRETS = Role.MEMBER, "values, outputs and Helm's reports", ByGrant.THERE
     READ_PLUGIN_SECRETS = Role.MEMBER, "plugins' variables and logs"
     READ_DEVICE_KEY = Role.MEMBER, "of the caller's own device; nobody reads another's"
     CHANGE_ANY_DEVICE = Role.ADMIN, "whoever owns it"
@@ -59,8 +74,8 @@ class Action(Enum):
     MANAGE_ACCOUNTS = _OPERATOR, "create accounts, set quotas, and act in every account"
     USE_PROCESS_CLUSTER = _OPERATOR, "one that runs on the server's machine and dials from there"
 
-    def __init__(self, role: Role | None, _: str) -> None:
-        self.role = role
+    def __init__(self, role: Role | None, _: str, by_grant: ByGrant = ByGrant.NEVER) -> None:
+        self.role, self.by_grant = role, by_grant
 
 
 @dataclass(frozen=True)
@@ -87,7 +102,17 @@ class Scope:
     ) -> bool:
         if action.role is _OPERATOR:
             return self.is_operator
-        return self.role_on(cluster, namespace).includes(action.role)
+        if self.role.includes(action.role):
+            return True
+        match action.by_grant:
+            case ByGrant.NEVER:
+                return False
+            case ByGrant.THERE:
+                return self.role_on(cluster, namespace).includes(action.role)
+            case ByGrant.ANYWHERE:
+                return any(each.role.includes(action.role) for each in self.rights)
+            case ByGrant.ANY:
+                return bool(self.rights)
 
     def groups_in(self, cluster: str) -> list[str]:
         """Its groups inside the cluster. The account-wide viewer role gives none, because live
@@ -112,6 +137,18 @@ _AUDIENCES = {
     Audience.OPERATORS: Action.MANAGE_OPERATOR_TOKENS,
     Audience.ADMINS: Action.MANAGE_TOKENS,
 }
+
+
+def _grant_needed(action: Action, cluster: str | None, namespace: str | None) -> str:
+    """From the request alone, so that a refusal never tells whether a hidden record exists."""
+    if action.by_grant is ByGrant.NEVER:
+        return ", which no grant replaces"
+    if action.by_grant is ByGrant.ANY:
+        return " or a grant"
+    if cluster is None:
+        return f" or a {action.role} grant"
+    part = f"namespace {namespace!r}" if namespace else "the whole"
+    return f" or a {action.role} grant for {part} of cluster {cluster!r}"
 
 
 @dataclass(frozen=True)
@@ -158,8 +195,9 @@ class Caller:
         if action.role is _OPERATOR:
             raise Forbidden("Only an operator of this server may do this.")
         raise Forbidden(
-            f"This needs the role {action.role} in account {self.account!r}, and "
-            f"{self.author.user_name!r} is a {self.role}. Ask an admin for a higher role."
+            f"This needs the role {action.role} in account {self.account!r}"
+            f"{_grant_needed(action, cluster, namespace)}, and {self.author.user_name!r} is a "
+            f"{self.role}. See `fleetgraph can-i`, or ask an admin."
         )
 
     def may_change_device(self, owner: CreatedOrUpdatedBy) -> bool:

@@ -165,7 +165,7 @@ class _Update:
 
 
 async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
-    caller.require(Action.CHANGE_CLUSTER, name)
+    caller.require(Action.RETRY_CLUSTER, name)
 
     async def retry(tx: Store) -> Document:
         is_hosted = await tx.records(HOSTED_CLUSTERS, caller.scope).documents({NAME: name}, [NAME])
