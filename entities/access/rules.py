@@ -12,8 +12,9 @@ from functools import cached_property
 from typing import Any
 
 from entities.access.accounts import TOKENS, Me, Role, Token
-from entities.access.grants import Right
+from entities.access.grants import GRANTS, Right
 from entities.access.impersonation import Impersonation, group_name, user_name
+from entities.access.reach import NOTHING, Reach
 from entities.base import Document
 from entities.errors import Forbidden
 from entities.events.event import AUDIT, Audience
@@ -122,9 +123,17 @@ class Scope:
         held = (each for each in self.rights if each.cluster == cluster)
         return sorted(group_name(each.role, each.namespace) for each in held)
 
+    @cached_property
+    def reach(self) -> Reach | None:
+        """Where a guest's grants hold. None for a role that reads the whole account."""
+        return None if self.role.includes(Role.VIEWER) else Reach.of(self.rights)
+
     def visible(self, kind: Kind[Any]) -> Document:
-        """The query for what it holds of the account's records of a kind. The change feed knows
-        only `IDENTITY_PATHS`, so for a kind that can be subscribed to it may name no others."""
+        """The query for what it holds of the account's records of a kind."""
+        if kind is GRANTS and not self.allows(Action.MANAGE_GRANTS):
+            return NOTHING
+        if self.reach is not None:
+            return self.reach.query(kind)
         if kind is TOKENS and not self.allows(Action.MANAGE_OPERATOR_TOKENS):
             return {"isOperator": False}
         if kind is AUDIT:

@@ -21,10 +21,11 @@ from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.errors import BadInput, Conflict, Forbidden, Violation
 from entities.labels import Annotations, Labels
 from entities.names import Line
-from entities.records.kind import Kind
+from entities.records.kind import NAME, Kind
 from entities.records.record import MASK, CreatedOrUpdatedBy, MetadataIn, Sealed
 from entities.records.search import BOOLEAN, Matches, MatchFilterIn, MatchType, NamedSearch
 from entities.records.status import CATCHING_UP, ReconciledRecord
+from entities.records.visibility import InCluster
 from entities.validation import violations_of
 
 ONLINE_FOR = timedelta(seconds=60)
@@ -263,6 +264,7 @@ CLUSTERS = Kind(
     lookups=(("globalVPN",),),
     heartbeats=frozenset({"lastOnlineAt"}),
     access_flags=("agent.connected",),
+    visibility=InCluster(NAME, with_any_namespace=True),
 )
 """Clusters of every kind. They share one collection, and so one set of names."""
 BYOK_CLUSTERS = CLUSTERS.part(BYOKCluster, {"spec.cloudProvider": "byok"})

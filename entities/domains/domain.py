@@ -12,6 +12,7 @@ from entities.records.kind import RECORD_ORDERS, Kind
 from entities.records.readiness import always_ready
 from entities.records.record import Record
 from entities.records.search import Matches, MatchFilterIn, Search
+from entities.records.visibility import InCluster
 
 
 class DomainEntry(Record):
@@ -55,6 +56,7 @@ DOMAINS = Kind(
     key=("domainName",),
     orders={**RECORD_ORDERS, "domainName": "domainName", "metadata.name": "domainName"},
     index_prefixes=((), ("clusterName",)),
+    visibility=InCluster(),
 )
 DOMAIN_ENTRY = PublicKind(
     DOMAINS,

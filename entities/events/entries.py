@@ -3,12 +3,14 @@
 from typing import Any
 
 from entities.access.accounts import TOKENS
+from entities.access.grants import GRANTS
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS
 from entities.events.event import CLUSTER_KIND, Audience, AuditAction, AuditEntry
 from entities.plugins.installation import INSTALLATIONS
 from entities.records.kind import Kind
 from entities.records.record import CreatedOrUpdatedBy
+from entities.records.visibility import InCluster
 from entities.registry import RecordKind
 
 
@@ -33,13 +35,21 @@ def entry_about(
         subject_id=subject.get("id"),
         subject_version=subject.get("recordVersion"),
         cluster_name=subject.get("clusterName"),
+        namespace=_namespace(kind, subject),
         audience=_audience(kind, subject),
         **details,
     )
 
 
+def _namespace(kind: Kind[Any], subject: Document) -> str | None:
+    path = kind.visibility.namespace if isinstance(kind.visibility, InCluster) else None
+    return value_at(subject, path) if path else None
+
+
 def _audience(kind: Kind[Any], subject: Document) -> Audience | None:
-    """Those who can list a token can read its events."""
+    """Those who can list a token or a grant can read its events."""
+    if kind is GRANTS:
+        return Audience.ADMINS
     if kind is not TOKENS:
         return None
     return Audience.OPERATORS if subject["isOperator"] else Audience.ADMINS

@@ -13,8 +13,10 @@ from pydantic import Field, model_validator
 
 from entities.base import Document, Id, Model
 from entities.clouds.cloud import CloudResource
+from entities.records.conditions import In
 from entities.records.kind import Kind
 from entities.records.record import CreatedOrUpdatedBy, Record
+from entities.records.visibility import InCluster
 
 CLUSTER_KIND = "Cluster"
 """The timeline's kind for every cluster, whether attached or built."""
@@ -68,6 +70,8 @@ class _Details(Model):
     """What happened."""
     cluster_name: str | None = None
     """The cluster that the record is, or is in."""
+    namespace: str | None = None
+    """The Kubernetes namespace that the record is, or is in."""
     message: str = ""
     """More about it, for people; often empty."""
     check: str | None = None
@@ -160,6 +164,11 @@ def _cut(text: str, length: int) -> str:
 
 _ACTOR = ("createdBy.userId", "createdBy.userName")
 _NARROWEST_FIRST = ("subjectId", "displayName", "clusterName", *_ACTOR, "subjectKind", "action")
+KINDS_FOR_GUESTS = (
+    *(CLUSTER_KIND, "NodePool", "Machine", "HelmRelease", "DomainEntry", "Namespace", "Node"),
+    *("Pod", "Service", "PersistentVolume", "PersistentVolumeClaim", "VolumeAttachment"),
+)
+"""The kinds that grants show. A test holds this to what the kinds say of themselves."""
 AUDIT = Kind(
     AuditEntry,
     "event",
@@ -169,4 +178,5 @@ AUDIT = Kind(
     # One order, by time, so that every index also serves a range of times.
     orders={"_id": "creationTime", "creationTime": "creationTime"},
     index_prefixes=((), *((path,) for path in _NARROWEST_FIRST)),
+    visibility=InCluster(namespace="namespace", only={"subjectKind": In(KINDS_FOR_GUESTS)}),
 )

@@ -15,6 +15,7 @@ from entities.kubernetes.scheduling import Taint
 from entities.records.kind import NAME, Kind
 from entities.records.search import Matches, MatchFilterIn, NamedSearch, OneOf
 from entities.records.status import ReconciledRecord
+from entities.records.visibility import InCluster
 
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 WORKER_LABEL = "node-role.kubernetes.io/worker"
@@ -177,6 +178,7 @@ MACHINES = Kind(
     "machines",
     key=("clusterName", NAME),
     index_prefixes=((), ("clusterName",), ("clusterName", "poolName")),
+    visibility=InCluster(),
 )
 
 

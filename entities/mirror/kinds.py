@@ -33,6 +33,7 @@ from entities.records.readiness import Readiness, WaitCheck, WaitCheckState
 from entities.records.record import Metadata, Record
 from entities.records.search import BOOLEAN, COUNT, Matches, MatchFilterIn, NamedSearch, OneOf, Text
 from entities.records.status import SyncStatus
+from entities.records.visibility import InCluster
 
 NAMESPACE = "metadata.namespace"
 _PHASE, _STATUS = "status.phase", "status.displayStatus"
@@ -232,6 +233,7 @@ def _mirrored(
     api_version: str = "v1",
     namespaced: bool = False,
     index_prefixes: tuple[tuple[str, ...], ...] = ((), ("clusterName",)),
+    visibility: InCluster | None = None,
 ) -> MirroredKind[R]:
     resource = f"{model.__name__.lower()}s"
     return MirroredKind(
@@ -242,6 +244,7 @@ def _mirrored(
         # A mirrored object's display name is its name, so one index serves both orders.
         orders={**RECORD_ORDERS, NAME: NAME, "displayName": NAME},
         index_prefixes=index_prefixes,
+        visibility=visibility or InCluster(namespace=NAMESPACE if namespaced else None),
         api_version=api_version,
         resource=resource,
         namespaced=namespaced,
@@ -251,7 +254,7 @@ def _mirrored(
 # A fleet can hold millions of these, too many to scan for one name or a rare label.
 _NUMEROUS = ((), (NAME,), ("clusterName",), (LABEL_TERMS,))
 
-NAMESPACES = _mirrored(Namespace, "namespace")
+NAMESPACES = _mirrored(Namespace, "namespace", visibility=InCluster(namespace=NAME))
 VOLUMES = _mirrored(PersistentVolume, "volume", index_prefixes=_NUMEROUS)
 CLAIMS = _mirrored(PersistentVolumeClaim, "claim", namespaced=True, index_prefixes=_NUMEROUS)
 ATTACHMENTS = _mirrored(VolumeAttachment, "volume attachment", api_version="storage.k8s.io/v1")

@@ -15,6 +15,7 @@ from entities.machines.machine import MachineSpec
 from entities.records.kind import NAME, Kind
 from entities.records.search import NamedSearch
 from entities.records.status import ReconciledRecord
+from entities.records.visibility import InCluster
 from entities.releases.release import DispatchAddr
 
 SCALE_DOWN_SECONDS = 600
@@ -131,4 +132,5 @@ NODE_POOLS = Kind(
     key=("clusterName", NAME),
     index_prefixes=(("clusterName",),),
     lookups=(("place.secretName",),),
+    visibility=InCluster(),
 )

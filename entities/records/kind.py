@@ -6,6 +6,7 @@ from typing import Generic, TypeVar, cast
 
 from entities.base import Document, value_at
 from entities.records.record import Record
+from entities.records.visibility import Hidden, InCluster
 
 R = TypeVar("R", bound=Record)
 P = TypeVar("P", bound=Record)
@@ -42,6 +43,8 @@ class Kind(Generic[R]):
     access_flags: tuple[str, ...] = ()
     """Paths that turn true, without a new version, when a record's cluster becomes reachable.
     That wakes the reconcilers which wait for it."""
+    visibility: InCluster | Hidden = Hidden.UNDECIDED
+    """What a guest's grants show of it."""
 
     @property
     def name(self) -> str:

@@ -12,6 +12,7 @@ from entities.records.kind import NAME, Kind
 from entities.records.record import MetadataIn
 from entities.records.search import BOOLEAN, Matches, MatchFilterIn, NamedSearch
 from entities.records.status import ReconciledRecord
+from entities.records.visibility import InCluster
 from entities.releases.spec import HelmChartSpec, HelmChartSpecIn
 from entities.releases.status import HelmChartStatus, HelmRevision
 
@@ -160,4 +161,5 @@ RELEASES = Kind(
     key=("clusterName", NAME),
     unique=(("clusterName", "metadata.namespace", "spec.releaseName"),),
     index_prefixes=((), ("clusterName",)),
+    visibility=InCluster(namespace="metadata.namespace"),
 )
