@@ -65,3 +65,10 @@ def available_version(call: Call) -> str | None:
     """The version that an upgrade would install."""
     bundle = call.backend.agent_bundle
     return bundle.version if bundle else None
+
+
+@fields.on(ClusterAgent, "needsUpgrade", bool)
+def needs_upgrade(call: Call) -> bool:
+    """Whether it is too old to carry kubectl's exec, attach, cp and port-forward. It still
+    mirrors. Call `infra_upgradeHelmKloudliteAgent`."""
+    return not call.parent.get("carriesUpgrades")

@@ -12,6 +12,7 @@ import socket
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -29,13 +30,42 @@ log = structlog.get_logger()
 _NAME = "relay.fleetgraph.invalid"
 _HEAD_SECONDS = 60
 _DIAL_SECONDS = 5
+_FOR_USER = "+user"
 
-Route = Callable[[str, str, RequestHead], Awaitable[Pipe]]
-"""From an account, a cluster's id and a request to a pipe that has been sent the request's head."""
+
+@dataclass(frozen=True)
+class Request:
+    account: str
+    cluster_id: str
+    head: RequestHead
+    is_users: bool
+
+
+Route = Callable[[Request], Awaitable[Pipe]]
+"""To a pipe that has been sent the request's head."""
 
 
 class Unreachable(Exception):
     """Why a request cannot be passed on, in words for the cluster's users."""
+
+    def answer(self) -> bytes:
+        return unreachable(str(self))
+
+
+class Declined(Unreachable):
+    """The agent is there, but cannot take this request."""
+
+    def __init__(self, status: HTTPStatus, message: str) -> None:
+        super().__init__(message)
+        self._status = status
+
+    def answer(self) -> bytes:
+        return refusal(self._status, str(self), self._status.phrase.replace(" ", ""))
+
+
+def for_user(access: ClusterAccess) -> ClusterAccess:
+    """Its requests count against the users' share of a tunnel, and must impersonate somebody."""
+    return access.model_copy(update={"token": f"{access.token}{_FOR_USER}"})
 
 
 class Relay:
@@ -73,26 +103,46 @@ class Relay:
     def _token(self, subject: str) -> str:
         return f"{subject}/{hmac.new(self._key, subject.encode(), 'sha256').hexdigest()}"
 
+    def socket_for(self, route: Route) -> socket.socket:
+        """A connection without TLS that never leaves this process, for one request."""
+        near, far = socket.socketpair()
+
+        async def serve() -> None:
+            with closing(SocketPipe(*await asyncio.open_connection(sock=far))) as client:
+                await self._serve(client, route)
+
+        self._requests.start(serve())
+        near.setblocking(False)
+        return near
+
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        request = self._requests.start(self._serve(SocketPipe(reader, writer)))
+        request = self._requests.start(self._serve(SocketPipe(reader, writer), self._route))
         request.add_done_callback(lambda _: writer.close())
 
-    async def _serve(self, client: SocketPipe) -> None:
+    async def _serve(self, client: SocketPipe, route: Route) -> None:
         try:
             async with asyncio.timeout(_HEAD_SECONDS):
-                request = RequestHead.parse(await client.reader.readuntil(END))
+                head = RequestHead.parse(await client.reader.readuntil(END))
         except (OSError, EOFError, ValueError, asyncio.LimitOverrunError):
             return await client.write(refusal(HTTPStatus.BAD_REQUEST, "not a request for a path"))
-        subject = request.token.rpartition("/")[0]
-        if not hmac.compare_digest(request.token.encode(), self._token(subject).encode()):
+        token = head.token.removesuffix(_FOR_USER)
+        subject, is_users = token.rpartition("/")[0], token != head.token
+        is_valid = hmac.compare_digest(token.encode(), self._token(subject).encode())
+        if not is_valid or (is_users and not _impersonates(head)):
             return await _refuse(client, refusal(HTTPStatus.UNAUTHORIZED, "Unauthorized"))
         account, _, cluster_id = subject.partition("/")
         try:
-            far = await self._route(account, cluster_id, request)
+            far = await route(Request(account, cluster_id, head, is_users))
         except Unreachable as error:
-            return await _refuse(client, unreachable(str(error)))
+            return await _refuse(client, error.answer())
         with closing(far):
             return await splice(client, far)
+
+
+def _impersonates(head: RequestHead) -> bool:
+    """With an empty name, the API server would act as the agent, which is an admin."""
+    users = head.values("impersonate-user")
+    return len(users) == 1 and all(users)
 
 
 async def _refuse(client: SocketPipe, answer: bytes) -> None:
@@ -104,7 +154,7 @@ async def _refuse(client: SocketPipe, answer: bytes) -> None:
                 pass
 
 
-async def dial_relay(access: ClusterAccess, request: RequestHead) -> Pipe:
+async def dial_relay(access: ClusterAccess, request: Request) -> Pipe:
     """Pass a request on to another replica's relay."""
     url = urlsplit(access.server)
     try:
@@ -119,5 +169,6 @@ async def dial_relay(access: ClusterAccess, request: RequestHead) -> Pipe:
             "operator must check FLEETGRAPH_PEER_HOST and FLEETGRAPH_PEER_PORT"
         ) from None
     pipe = SocketPipe(*ends)
-    pipe.writer.write(request.onward(token=access.token or ""))
+    token = (for_user(access) if request.is_users else access).token
+    pipe.writer.write(request.head.onward(token=token or ""))
     return pipe

@@ -15,7 +15,7 @@ from pathlib import Path
 from .api_server import ApiServer
 from .credentials import read_token, trusting
 from .pipes import first_of
-from .tunnel import CLUSTER_HEADER, PATH, VERSION_HEADER, Stream, Tunnel
+from .tunnel import CLUSTER_HEADER, PATH, UPGRADES_HEADER, VERSION_HEADER, Stream, Tunnel
 from .websocket import Refused, WebSocket
 
 log = logging.getLogger("agent")
@@ -68,6 +68,7 @@ class Agent:
         headers = {
             "authorization": f"Bearer {read_token(settings.token_file)}",
             VERSION_HEADER: settings.version,
+            UPGRADES_HEADER: "true",
             CLUSTER_HEADER: await asyncio.to_thread(settings.api_server.cluster_uid),
         }
         async with asyncio.timeout(_CONNECT_SECONDS):

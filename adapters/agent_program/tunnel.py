@@ -2,10 +2,12 @@
 
 A frame is one binary message: a byte for its type, four for its stream, then its payload. A sender
 may be `WINDOW` bytes ahead of a stream's reader, so a slow stream holds up no other and neither
-end can make the other buffer without bound.
+end can make the other buffer without bound. Users' streams get only some of the places, and their
+frames wait behind those of the mirror and the reconcilers.
 """
 
 import asyncio
+import itertools
 import struct
 from collections.abc import Callable
 from enum import IntEnum
@@ -16,13 +18,16 @@ from .pipes import CHUNK, first_of
 PROTOCOL = "tunnel.v1.fleetgraph"
 PATH = "/agent/tunnel"
 VERSION_HEADER, CLUSTER_HEADER = "x-agent-version", "x-cluster-uid"
+UPGRADES_HEADER = "x-agent-carries-upgrades"
 
 HEADER = struct.Struct("!BI")
 MAX_FRAME = HEADER.size + CHUNK
-MAX_STREAMS = 512
+MAX_STREAMS, MAX_USER_STREAMS = 512, 384
 WINDOW = 4 * CHUNK
 HEARTBEAT_SECONDS = 10.0
 SILENCE_SECONDS = 35.0
+_FIRST_OF_USERS = 2**31
+"""Users' streams are numbered from here, which is how the agent knows them."""
 
 
 class Frame(IntEnum):
@@ -52,7 +57,11 @@ class Stream:
         self._tunnel, self._number = tunnel, number
         self._unread, self._uncredited, self._credit = bytearray(), 0, WINDOW
         self._readable, self._writable = asyncio.Event(), asyncio.Event()
-        self._is_open = True
+        self.ended = asyncio.Event()
+
+    @property
+    def _is_open(self) -> bool:
+        return not self.ended.is_set()
 
     async def read(self) -> bytes:
         while self._is_open and not self._unread:
@@ -82,7 +91,7 @@ class Stream:
             self.end()
 
     def end(self) -> None:
-        self._is_open = False
+        self.ended.set()
         self._tunnel.streams.pop(self._number, None)
         self._readable.set()
         self._writable.set()
@@ -106,7 +115,8 @@ class Tunnel:
     def __init__(self, link: Link, accept: Callable[[Stream, bytes], None] | None = None) -> None:
         self._link, self._accept = link, accept
         self.streams: dict[int, Stream] = {}
-        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self._outbox: asyncio.PriorityQueue[tuple[bool, int, bytes]] = asyncio.PriorityQueue()
+        self._posted = itertools.count()
         self._latest, self._has_ended = 0, False
 
     async def run(self) -> None:
@@ -120,24 +130,30 @@ class Tunnel:
             for stream in list(self.streams.values()):
                 stream.end()
 
-    def open(self, head: bytes) -> Stream:
+    @property
+    def is_full_for_users(self) -> bool:
+        return sum(number >= _FIRST_OF_USERS for number in self.streams) >= MAX_USER_STREAMS
+
+    def open(self, head: bytes, *, for_user: bool = False) -> Stream:
         if self._has_ended:
             raise TunnelError("the agent has just disconnected")
         if len(self.streams) >= MAX_STREAMS:
             raise TunnelError(f"the agent is already serving {MAX_STREAMS} requests")
         if len(head) > CHUNK:
             raise TunnelError(f"the request's headers are longer than {CHUNK} bytes")
-        self._latest = (self._latest + 1) % 2**32
-        stream = self.streams[self._latest] = Stream(self, self._latest)
-        self.post(Frame.OPEN, self._latest, head)
+        self._latest = (self._latest + 1) % _FIRST_OF_USERS
+        number = self._latest + _FIRST_OF_USERS * for_user
+        stream = self.streams[number] = Stream(self, number)
+        self.post(Frame.OPEN, number, head)
         return stream
 
     def post(self, kind: Frame, number: int, payload: bytes = b"") -> None:
-        self._outbox.put_nowait(HEADER.pack(kind, number) + payload)
+        frame = HEADER.pack(kind, number) + payload
+        self._outbox.put_nowait((number >= _FIRST_OF_USERS, next(self._posted), frame))
 
     async def _send(self) -> None:
         while True:
-            frame = await self._outbox.get()
+            *_, frame = await self._outbox.get()
             async with asyncio.timeout(SILENCE_SECONDS):
                 await self._link.send(frame)
 

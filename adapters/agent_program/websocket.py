@@ -8,6 +8,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
+from socket import IPPROTO_TCP, TCP_NOTSENT_LOWAT
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -36,6 +37,7 @@ class WebSocket:
         parts = urlsplit(url)
         socket = cls(*await asyncio.open_connection(parts.hostname, parts.port or 443, ssl=tls))
         try:
+            socket._buffer_little()
             await socket._upgrade(parts.netloc, parts.path, headers)
         except BaseException:
             socket.close()
@@ -63,6 +65,11 @@ class WebSocket:
                 raise TunnelError(f"the server closed the tunnel. {_text(payload[2:])}".strip())
             elif opcode != _PONG:
                 raise TunnelError("the server sent a message that is not binary")
+
+    def _buffer_little(self) -> None:
+        """On a slow link, frames must wait in the tunnel's queue, where the mirror's go first."""
+        self._writer.transport.set_write_buffer_limits(MAX_FRAME)
+        self._writer.get_extra_info("socket").setsockopt(IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_FRAME)
 
     async def _upgrade(self, host: str, path: str, headers: Mapping[str, str]) -> None:
         key = base64.b64encode(os.urandom(16))

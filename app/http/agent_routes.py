@@ -108,6 +108,7 @@ def _greeting(socket: WebSocket) -> Greeting:
         token=socket.headers.get("authorization", "").removeprefix("Bearer "),
         version=socket.headers.get(tunnel.VERSION_HEADER, ""),
         cluster_uid=socket.headers.get(tunnel.CLUSTER_HEADER, ""),
+        carries_upgrades=tunnel.UPGRADES_HEADER in socket.headers,
         arrived_at=socket.scope["server"][0],
     )
 

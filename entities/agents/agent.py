@@ -3,10 +3,11 @@
 import re
 import secrets
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from pydantic import Field
 
-from entities.base import Model, now
+from entities.base import Internal, Model, now
 from entities.records.kind import Kind
 from entities.records.record import Record
 
@@ -27,6 +28,7 @@ class ClusterAgent(Model):
     """When it last opened its tunnel."""
     version: str
     """A checksum of its program, its image and its settings."""
+    carries_upgrades: Annotated[bool, Internal] = False
 
 
 class AgentUpgrade(Model):
@@ -46,6 +48,8 @@ class AgentConnection(Record):
     cluster_uid: str
     """The UID of the cluster that the agent actually runs in."""
     version: str
+    carries_upgrades: bool = False
+    """Whether the agent passes `Upgrade` requests on. That of 0.1.0 does not."""
     refused: bool = False
     """True if the agent was refused because it runs in another cluster than the pinned one."""
     expires_at: datetime = Field(default_factory=lambda: now() + PRESENT_FOR)
@@ -58,6 +62,14 @@ class BYOKSetupInstruction(Model):
     """What the step does."""
     command: str
     """Text to paste into a POSIX shell in which `kubectl` reaches the cluster."""
+
+
+def needs_upgrade(cluster_name: str) -> str:
+    return (
+        f"The agent of cluster {cluster_name!r} needs its upgrade before it can carry exec, "
+        "attach, cp and port-forward. A member upgrades it with the mutation "
+        f'infra_upgradeHelmKloudliteAgent(clusterName: "{cluster_name}").'
+    )
 
 
 def new_cluster_token(cluster_id: str) -> str:

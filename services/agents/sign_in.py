@@ -28,6 +28,7 @@ class Greeting:
     cluster_uid: str
     arrived_at: str
     """The local address on which this replica accepted the call."""
+    carries_upgrades: bool = True
 
 
 async def cluster_id_of(backend: Backend, token: str) -> str:
@@ -65,6 +66,7 @@ async def _register(backend: Backend, tx: Store, greeting: Greeting) -> AgentCon
         **envelope_in(cluster, cluster.metadata.name),
         cluster_uid=greeting.cluster_uid,
         version=greeting.version,
+        carries_upgrades=greeting.carries_upgrades,
         refused=cluster.cluster_uid not in (None, greeting.cluster_uid),
     )
     stored, own = tx.records(AGENT_CONNECTIONS, cluster.account_name), {"clusterId": cluster.id}

@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from adapters.agent import for_user
 from adapters.keys.ring import KeyRing
 from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.mongo.store import Store
+from entities.access.rules import Caller
 from entities.clusters.cluster import ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
@@ -15,6 +17,7 @@ from entities.errors import ApiError, BadInput, Conflict, Forbidden, Unavailable
 from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import MIRRORED_KINDS
 from services.agents.tunnels import AgentTunnels
+from services.hosted_clusters.hosting import require_operator_for_processes
 
 NOT_CONNECTED = (
     "The cluster has no credentials yet, and no agent has connected. Run the commands of "
@@ -55,6 +58,17 @@ class ClusterConnector:
         if cluster.through_agent:
             return self.tunnels.access(cluster)
         return self.keys.open(cluster, ClusterAccess)
+
+    def access_as(self, caller: Caller, cluster: ClusterRecord) -> ClusterAccess:
+        """For a caller's own requests, which the cluster's RBAC then judges."""
+        impersonation = caller.impersonation_in(cluster.metadata.name)
+        if (access := self.access(cluster)) is None:
+            raise Unavailable(NOT_CONNECTED)
+        if access.is_relay:
+            access = for_user(access)
+        elif access.is_own_listener:
+            require_operator_for_processes(caller, "send requests to it")
+        return impersonation.applied_to(access)
 
     @asynccontextmanager
     async def connect(

@@ -68,7 +68,9 @@ class _AgentCluster:
     async def _note_arrival(self, connection: AgentConnection) -> None:
         self._cluster.through_agent = True
         self._cluster.agent = ClusterAgent(
-            connected_at=connection.creation_time, version=connection.version
+            connected_at=connection.creation_time,
+            version=connection.version,
+            carries_upgrades=connection.carries_upgrades,
         )
         if not self._cluster.status.checks[CONNECTION].status:
             self._steps.report(CONNECTION, running("The agent has connected."))

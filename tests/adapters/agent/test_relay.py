@@ -2,14 +2,14 @@
 
 import pytest
 
-from adapters.agent import Relay, Unreachable
+from adapters.agent import Relay, Unreachable, for_user
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
 
 
-async def nowhere(account, cluster_id, _request):
-    raise Unreachable(f"asked for {cluster_id} of {account}")
+async def nowhere(request):
+    raise Unreachable(f"asked for {request.cluster_id} of {request.account}")
 
 
 @pytest.fixture
@@ -40,6 +40,14 @@ async def test_knowing_the_port_or_another_token_is_not_enough(relays):
 
     for token in (None, "team/one/", other.token, *altered):
         assert (await outcome(access, token=token))[0] is Failure.AUTHENTICATION
+
+
+async def test_a_users_request_that_impersonates_nobody_goes_no_further(relays):
+    access = for_user(relays[0])
+
+    assert (await outcome(access))[0] is Failure.AUTHENTICATION
+    assert (await outcome(access, impersonate=" "))[0] is Failure.AUTHENTICATION
+    assert (await outcome(access, impersonate="ci"))[1] == "asked for one of team"
 
 
 async def test_a_client_does_not_talk_to_another_listener_on_the_port(relays):

@@ -30,3 +30,19 @@ def test_a_request_goes_on_with_the_next_hops_host_and_token_only():
 def test_anything_but_one_request_for_a_path_is_refused(head):
     with pytest.raises(ValueError, match="for a path"):
         RequestHead.parse(head + b"\r\n\r\n")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        b"Upgrade: h2c",
+        b"Upgrade: websocket\r\nUpgrade: h2c",
+        b"Upgrade: websocket\r\nContent-Length: 5",
+        b"Upgrade: websocket\r\nTransfer-Encoding: chunked",
+    ],
+)
+def test_an_upgrade_to_another_protocol_or_with_a_body_goes_on_as_a_plain_request(headers):
+    onward = RequestHead.parse(b"GET / HTTP/1.1\r\n" + headers + b"\r\n\r\n").onward()
+
+    assert b"upgrade" not in onward.lower()
+    assert onward.endswith(b"connection: close\r\n\r\n")

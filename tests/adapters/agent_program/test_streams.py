@@ -84,6 +84,39 @@ async def test_streams_are_limited_and_a_closed_one_frees_its_place():
         assert await far_ends[0].read() == b""
 
 
+async def test_users_leave_places_for_the_mirror():
+    async with joined() as (server, _):
+        streams = [server.open(b"", for_user=True) for _ in range(tunnel.MAX_USER_STREAMS)]
+        assert server.is_full_for_users
+        server.open(b"")
+
+        streams[0].close()
+
+        assert not server.is_full_for_users
+
+
+async def test_at_both_ends_the_mirror_and_the_heartbeat_pass_users_frames_that_wait():
+    there, back, accepted = asyncio.Queue(), asyncio.Queue(1), asyncio.Queue()
+    server = Tunnel(Link(asyncio.Queue(), there))
+    agent = Tunnel(Link(there, back), lambda stream, head: accepted.put_nowait((head, stream)))
+    for _ in range(8):
+        server.open(b"copy", for_user=True)
+    server.open(b"mirror")
+    running = [asyncio.ensure_future(each.run()) for each in (server, agent)]
+    try:
+        (first, mirror), *copies = [await accepted.get() for _ in range(9)]
+        for _, stream in copies:
+            await stream.write(bytes(WINDOW))
+        await mirror.write(b"event")
+        agent.post(Frame.HEARTBEAT, 0)
+        sent = [await back.get() for _ in range(3 + 8 * WINDOW // CHUNK)]
+    finally:
+        await stop(*running)
+
+    assert first == b"mirror"
+    assert all(len(each) > CHUNK for each in sent[4:])
+
+
 async def test_the_end_of_a_tunnel_frees_readers_and_writers():
     async with joined() as (server, accepted):
         stream = server.open(b"")
