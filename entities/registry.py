@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import Any
 
 from entities.access.accounts import ACCOUNTS, TOKENS
-from entities.access.grants import GRANTS
+from entities.access.grant_inputs import GRANT
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.admission.plugin import REGISTRATIONS
 from entities.agents.agent import AGENT_CONNECTIONS
@@ -60,6 +60,7 @@ class RecordKind(StrEnum):
     DOMAIN_ENTRY = "DomainEntry"
     GLOBAL_VPN = "GlobalVPN"
     GLOBAL_VPN_DEVICE = "GlobalVPNDevice"
+    GRANT = "Grant"
     NAMESPACE = "Namespace"
     PERSISTENT_VOLUME = "PersistentVolume"
     PERSISTENT_VOLUME_CLAIM = "PersistentVolumeClaim"
@@ -92,6 +93,7 @@ _IN_ORDER_OF_APPLYING = (
     CLUSTER_PLUGIN,
     DOMAIN_ENTRY,
     GLOBAL_VPN_DEVICE,
+    GRANT,
 )
 _DESCRIPTORS = {
     RecordKind(it.model.__name__): it for it in (*_IN_ORDER_OF_APPLYING, MACHINE, *MIRRORED)
@@ -99,7 +101,7 @@ _DESCRIPTORS = {
 _BY_COLLECTION = {kind.stored.collection: kind for kind in RecordKind if not kind.stored.subset}
 MANIFEST_KINDS = {kind: it.manifest for kind, it in _DESCRIPTORS.items() if it.manifest}
 
-_INTERNAL = (ACCOUNTS, TOKENS, GRANTS, SESSIONS, SIGN_IN_LINKS, AUDIT, REGISTRATIONS, KEPT_RESULTS)
+_INTERNAL = (ACCOUNTS, TOKENS, SESSIONS, SIGN_IN_LINKS, AUDIT, REGISTRATIONS, KEPT_RESULTS)
 _PUBLIC = (kind.stored for kind in _BY_COLLECTION.values())
 KINDS: tuple[Kind[Any], ...] = tuple(dict.fromkeys((*_INTERNAL, *_PUBLIC, *CLUSTER_CONTENTS)))
 """One for each collection."""

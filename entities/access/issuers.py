@@ -175,6 +175,10 @@ class TrustedIssuer(_Setting):
         groups = frozenset(_values(claims, "groups"))
         return Identity(author, grants, is_operator, lambda: "".join(self._causes(claims)), groups)
 
+    def rules_for(self, account: str) -> list[Rule]:
+        """Those that give a role in the account. Operators need none."""
+        return [rule for rule in self.rules if account in rule.accounts]
+
     def absent_claims(self, claims: Document) -> set[str]:
         """Those that the rules or `nameClaim` need, and `claims` lacks."""
         named = self._named_claims() | ({self.name_claim} if self.name_claim else set())

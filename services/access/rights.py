@@ -6,7 +6,6 @@ from adapters.mongo.store import Store
 from entities.access.accounts import Role
 from entities.access.grants import GRANTS
 from entities.access.rules import Caller
-from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.records.conditions import In, any_of
 
@@ -17,7 +16,7 @@ async def with_grants(store: Store, caller: Caller) -> Caller:
         return caller
     named = any_of({"spec.subjects": caller.author.user_id}, {"spec.groups": In(caller.groups)})
     found = await store.records(GRANTS, caller.whole_account).all(named)
-    grants = [each for each in found if each.expires_at is None or each.expires_at > now()]
+    grants = [each for each in found if not each.has_expired()]
     if not grants:
         return replace(caller, rights=frozenset())
     clusters = store.records(CLUSTERS, caller.whole_account)

@@ -212,6 +212,26 @@ DEVICE = Kind(
     has_checks=False,
     deletion=Deletion("infra_deleteGlobalVPNDevice", "deviceName", 0),
 )
+GRANT = Kind(
+    "Grant",
+    ("grant", "grants"),
+    (
+        Column("STATUS", "expired", lambda expired: "Expired" if expired else "Active"),
+        Column(
+            "SUBJECTS",
+            "spec.subjects spec.groups",
+            lambda subjects, groups: c.plain([*subjects, *(f"group:{it}" for it in groups)]),
+        ),
+        Column("ROLE", "spec.role"),
+        Column("CLUSTERS", "spec.clusterSelector spec.clusterNames", c.first),
+        Column("NAMESPACES", "spec.namespaces", lambda names: c.plain(names or "*")),
+        c.EXPIRES,
+        c.AGE,
+    ),
+    "spec expiresAt expired",
+    has_checks=False,
+    deletion=Deletion("infra_deleteGrant", "name", 0),
+)
 
 
 def _mirrored(type_: str, short: str, *columns: Column, **others: Any) -> Kind:
@@ -278,7 +298,7 @@ MIRRORED = (
     ),
 )
 _OWN = (CLUSTER, BYOK_CLUSTER, NODE_POOL, MACHINE, RELEASE, PLUGIN, PROVIDER_SECRET, DOMAIN)
-KINDS = (*_OWN, VPN, DEVICE, *MIRRORED)
+KINDS = (*_OWN, VPN, DEVICE, GRANT, *MIRRORED)
 
 
 def every_kind() -> list[Kind]:

@@ -7,7 +7,7 @@ import graphql
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
 from services.machines.life_cycle import add_machine
-from tests.support.api import managed_clusters, plugins, releases, vpns
+from tests.support.api import grants, managed_clusters, plugins, releases, vpns
 from tests.support.api.operations import (
     CREATE_DOMAIN,
     CREATE_SECRET,
@@ -29,6 +29,8 @@ _CHART = {"chartRepoURL": NOWHERE, "chartName": NAME, "values": {"password": "ma
 _SAMPLES = {"domainName": DOMAIN, **_PLUGIN}
 """By the name of an argument or input field; `TYPE.field` narrows that to one input type."""
 _SAMPLES |= {"HelmReleaseIn.spec": _CHART, "metadata": {"name": NAME}}
+_GRANT = {"subjects": [NAME], "role": "viewer", "clusterNames": [NAME], "ttlSeconds": 3600}
+_SAMPLES |= {"GrantIn.spec": _GRANT}
 _LAYOUT = {"CIDR": "10.192.0.0/12", "allocatableCIDRSuffix": 0, "numReservedIPsForNonClusterUse": 0}
 _SAMPLES |= _LAYOUT
 _DOMAIN_MANIFEST = {"kind": "DomainEntry", **domain_input(DOMAIN, NAME), "displayName": "Applied"}
@@ -54,6 +56,7 @@ async def populate(api, backend, gcp):
     await api.call(plugins.CREATE, p=plugin)
     release = releases.release_input(NAME, **_CHART, preInstall="echo marker-secret")
     await api.call(releases.CREATE, cluster=NAME, release=release)
+    await grants.create_grant(api, NAME, **_GRANT)
     await _build_cluster(api, backend, gcp)
     (token,) = await api.nodes("{ infra_listTokens { edges { node { id } } } }")
     return token
