@@ -8,61 +8,20 @@ from starlette.requests import HTTPConnection
 
 from app.settings.settings import Settings
 from entities.access.rules import Caller
-from entities.errors import ApiError, Overloaded, RateLimited
+from entities.errors import ApiError, RateLimited
 from services.access.failed_sign_ins import FailedSignIns, network_of
 from services.access.rate_limits import Rate
+from services.access.slots import Slots
 
 T = TypeVar("T")
 
-RETRY_SECONDS = 2
 _CHECKING = object()
-
-
-class _Slots:
-    """A concurrency limit, with a lower limit for each holder."""
-
-    def __init__(self, total: int, share: int, things: str, holder: str) -> None:
-        self.total, self.share, self._things, self._holder = total, share, things, holder
-        self._taken = 0
-        self._held: dict[Hashable, int] = {}
-
-    def require_space(self) -> None:
-        if self._taken >= self.total:
-            raise Overloaded(
-                f"The server is at its limit of {self.total} {self._things}.", RETRY_SECONDS
-            )
-
-    def enter(self, holder: Hashable) -> None:
-        self.require_space()
-        if self._held.get(holder, 0) >= self.share:
-            raise RateLimited(
-                f"{self._holder} may have {self.share} {self._things}.", RETRY_SECONDS
-            )
-        self.take(holder)
-
-    def take(self, holder: Hashable) -> None:
-        """Take a slot even if that exceeds the limit."""
-        self._taken += 1
-        self._held[holder] = self._held.get(holder, 0) + 1
-
-    def leave(self, holder: Hashable) -> None:
-        self._taken -= 1
-        if left := self._held.pop(holder) - 1:
-            self._held[holder] = left
-
-    @contextmanager
-    def held_by(self, holder: Hashable) -> Iterator[None]:
-        self.enter(holder)
-        try:
-            yield
-        finally:
-            self.leave(holder)
 
 
 class Work:
     """One request's concurrency slot. It is released while the request is only waiting."""
 
-    def __init__(self, requests: _Slots, waits: _Slots, holder: Hashable) -> None:
+    def __init__(self, requests: Slots, waits: Slots, holder: Hashable) -> None:
         self._requests, self._waits, self._holder = requests, waits, holder
         self._waiting = 0
         self._is_over = False
@@ -105,9 +64,9 @@ class Gate:
         self._subjects = Rate(settings.max_requests_per_minute)
         self._addresses = Rate(settings.max_requests_per_minute)
         requests, sockets = settings.max_requests_in_progress, settings.max_websockets
-        self._requests = _Slots(requests, _half(requests), "requests in progress", "One caller")
-        self.sockets = _Slots(sockets, _half(sockets), "WebSockets", "One account")
-        self._waits = _Slots(
+        self._requests = Slots(requests, _half(requests), "requests in progress", "One caller")
+        self.sockets = Slots(sockets, _half(sockets), "WebSockets", "One account")
+        self._waits = Slots(
             settings.max_subscriptions,
             settings.max_account_subscriptions,
             "waits and subscriptions",

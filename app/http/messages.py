@@ -6,9 +6,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from adapters.telemetry import served
-from app.http.gate import RETRY_SECONDS
 from entities import errors
 from schema.errors import internal, refusal
+from services.access.slots import RETRY_SECONDS
 
 JSON = "application/json"
 _STATUSES: dict[type[errors.ApiError], int] = {
