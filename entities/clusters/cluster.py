@@ -17,6 +17,7 @@ from pydantic import (
 from entities.access.rules import Caller
 from entities.agents.agent import UPGRADE_CHECK, AgentUpgrade, ClusterAgent
 from entities.base import Deprecated, Document, Internal, Model, now, value_at
+from entities.bindings.status import ClusterBindings
 from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.errors import BadInput, Conflict, Forbidden, Violation
 from entities.labels import Annotations, Labels
@@ -79,6 +80,8 @@ class ClusterRecord(ReconciledRecord):
     deletion_protection: Annotated[bool, Internal] = False
     """Resolvers publish this and the next, which older records lack."""
     protected_by: Annotated[CreatedOrUpdatedBy | None, Internal] = None
+    bindings: Annotated[ClusterBindings | None, Internal] = None
+    """A resolver publishes it, since it names namespaces that a guest may not see."""
 
 
 class BYOKSpec(Model):

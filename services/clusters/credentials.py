@@ -17,6 +17,7 @@ from entities.errors import ApiError, BadInput, Conflict, Forbidden, Unavailable
 from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import MIRRORED_KINDS
 from services.agents.tunnels import AgentTunnels
+from services.records.feed import RecordFeed
 from services.hosted_clusters.hosting import require_operator_for_processes
 
 NOT_CONNECTED = (
@@ -53,6 +54,8 @@ class ClusterConnector:
     tunnels: AgentTunnels
     masking: Masking
     """What the mirror hides of the objects that it reads."""
+    feed: RecordFeed | None = None
+    """Tells a connected cluster of changes to grants."""
 
     def access(self, cluster: ClusterRecord) -> ClusterAccess | None:
         if cluster.through_agent:

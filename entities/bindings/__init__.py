@@ -1,0 +1,1 @@
+"""The RBAC objects that give grants and account roles their meaning inside a cluster."""
