@@ -13,6 +13,8 @@ from entities.clouds.site import SITES
 from entities.clusters.kinds import BYOK_CLUSTER, CLUSTER
 from entities.domains.domain import DOMAIN_ENTRY, DOMAINS
 from entities.events.event import AUDIT
+from entities.kubeconfigs.authority import PROXY_AUTHORITIES
+from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.kinds import MACHINE
 from entities.machines.machine import MACHINES
 from entities.mirror.kinds import MIRRORED, MIRRORED_KINDS
@@ -103,7 +105,9 @@ MANIFEST_KINDS = {kind: it.manifest for kind, it in _DESCRIPTORS.items() if it.m
 
 _INTERNAL = (ACCOUNTS, TOKENS, SESSIONS, SIGN_IN_LINKS, AUDIT, REGISTRATIONS, KEPT_RESULTS)
 _PUBLIC = (kind.stored for kind in _BY_COLLECTION.values())
-KINDS: tuple[Kind[Any], ...] = tuple(dict.fromkeys((*_INTERNAL, *_PUBLIC, *CLUSTER_CONTENTS)))
+KINDS: tuple[Kind[Any], ...] = tuple(
+    dict.fromkeys((*_INTERNAL, KUBECONFIGS, PROXY_AUTHORITIES, *_PUBLIC, *CLUSTER_CONTENTS))
+)
 """One for each collection."""
 
 NEVER_SEALED = (AUDIT, *MIRRORED_KINDS)

@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from adapters.system.tasks import race
 from adapters.telemetry import served
+from app.http.addresses import configured_addresses, sender_of
 from app.http.credentials import credentials
 from app.http.gate import Gate, Work
 from app.http.graphql_request import GRAPHQL_JSON, HttpRefusal, read_request, response_type
@@ -40,6 +41,7 @@ class GraphQLEndpoint:
         self._backend, self._executor = backend, executor
         self._watch = AccessWatch(backend.authenticator)
         self._callers: SharedReads[Caller] = SharedReads()
+        self._addresses = configured_addresses(settings)
         self._max_body_bytes = settings.max_body_bytes
         self._public_url = str(settings.public_url) if settings.public_url else None
 
@@ -76,6 +78,7 @@ class GraphQLEndpoint:
         with gate.work_for(caller) if caller else gate.work_for_anonymous(request, "api") as work:
             context = Context(self._backend, caller)
             if secret and caller:
+                context.sender = partial(sender_of, request, secret, self._addresses)
                 access_lost = partial(self._watch.raise_when_lost, secret, account, caller)
                 context.watch_client = partial(
                     _watch_client, request, work, caller.account, access_lost

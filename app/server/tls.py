@@ -3,11 +3,14 @@
 import os
 import ssl
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from adapters.system.private_files import write_private
 from app.server.data_directory import DataDirectory
 from entities.errors import StartupError
+
+if TYPE_CHECKING:
+    from entities.kubeconfigs.address import OwnCertificate
 
 CERTIFICATE, KEY, AUTHORITY = (f"FLEETGRAPH_TLS_{each}_FILE" for each in ("CERT", "KEY", "CA"))
 CLIENT_AUTHORITY = "FLEETGRAPH_CA_FILE"
@@ -56,6 +59,23 @@ def server_context(certificate: Path, key: Path) -> ssl.SSLContext:
             "It must be the key of the first certificate in that file."
         ) from None
     return context
+
+
+def own_certificate(path: Path) -> "OwnCertificate":
+    from cryptography import x509
+
+    from entities.kubeconfigs.address import OwnCertificate
+
+    chain = read_certificates(CERTIFICATE, path)
+    extensions = (each.value for each in x509.load_pem_x509_certificate(chain.encode()).extensions)
+    names = (
+        str(name.value)
+        for each in extensions
+        if isinstance(each, x509.SubjectAlternativeName)
+        for name in each
+        if isinstance(name, x509.DNSName | x509.IPAddress)
+    )
+    return OwnCertificate(chain, tuple(names))
 
 
 def client_context(pinned: Path | None) -> ssl.SSLContext | None:

@@ -60,7 +60,7 @@ class Action(Enum):
     CHANGE_VPN = Role.MEMBER, "VPNs"
     CHANGE_DEVICE = Role.MEMBER, "VPN devices; one that exists must be the caller's own"
     ISSUE_CLUSTER_GATEWAY = Role.MEMBER, "the credential of a cluster's VPN gateway"
-    READ_CLUSTER_CREDENTIALS = Role.MEMBER, "kubeconfigs, join commands and agents' tokens"
+    READ_CLUSTER_CREDENTIALS = Role.MEMBER, "join commands and agents' tokens"
     READ_BOOT_LOGS = Role.MEMBER, "machines' consoles, which may hold anything"
     READ_RELEASE_SECRETS = Role.MEMBER, "values, outputs and Helm's reports", ByGrant.THERE
     READ_PLUGIN_SECRETS = Role.MEMBER, "plugins' variables and logs"
@@ -69,6 +69,8 @@ class Action(Enum):
     LIFT_ANY_PROTECTION = Role.ADMIN, "of a cluster against deletion, whoever set it"
     OPEN_NETWORK = Role.ADMIN, "let a VPN's devices reach a network from the gateway's machine"
     ISSUE_HUB_GATEWAY = Role.ADMIN, "the credential of a VPN's own gateway"
+    ISSUE_DIRECT_KUBECONFIG = Role.ADMIN, "a certificate that no revocation reaches"
+    MANAGE_KUBECONFIGS = Role.ADMIN, "list and revoke other subjects'"
     MANAGE_TOKENS = Role.ADMIN, "create, list and revoke them, and read their events"
     MANAGE_GRANTS = Role.ADMIN, "create, change and list them, and list who reaches a cluster"
     MANAGE_OPERATOR_TOKENS = _OPERATOR, "the same, for operators' tokens"

@@ -16,7 +16,7 @@ from entities.base import Model, now
 from entities.built_clusters.distribution import Distribution
 from entities.clusters.kubeconfig import ClusterAccess
 
-_AUTHORITY_LIFETIME = timedelta(days=3653)
+AUTHORITY_LIFETIME = timedelta(days=3653)
 _AUTHORITIES_VALID_FROM = datetime(2020, 1, 1, tzinfo=UTC)
 """Machines keep their own copies of an authority, so it must not depend on this server's clock."""
 CLOCK_SKEW = timedelta(minutes=10)
@@ -55,11 +55,11 @@ class ClusterPki(Model):
     @classmethod
     def generate(cls) -> Self:
         return cls(
-            server_ca=_authority("server-ca"),
-            client_ca=_authority("client-ca"),
-            front_proxy_ca=_authority("front-proxy-ca"),
-            etcd_ca=_authority("etcd-ca"),
-            etcd_peer_ca=_authority("etcd-peer-ca"),
+            server_ca=new_authority("server-ca"),
+            client_ca=new_authority("client-ca"),
+            front_proxy_ca=new_authority("front-proxy-ca"),
+            etcd_ca=new_authority("etcd-ca"),
+            etcd_peer_ca=new_authority("etcd-peer-ca"),
             service_account_key=_key_text(ec.generate_private_key(ec.SECP256R1())),
             server_token=secrets.token_hex(32),
             agent_token=secrets.token_hex(32),
@@ -120,7 +120,7 @@ def self_signed(host: str) -> KeyPair:
     """For a listener whose clients trust this one certificate."""
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, host)])
     names = x509.SubjectAlternativeName([x509.DNSName(host)])
-    return _issue(subject, _AUTHORITY_LIFETIME, signer=None, extensions=[names])
+    return _issue(subject, AUTHORITY_LIFETIME, signer=None, extensions=[names])
 
 
 def _general_name(text: str) -> x509.GeneralName:
@@ -130,9 +130,15 @@ def _general_name(text: str) -> x509.GeneralName:
         return x509.DNSName(text)
 
 
-def _authority(name: str) -> KeyPair:
+def new_authority(name: str) -> KeyPair:
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"fleetgraph-{name}")])
-    return _issue(subject, _AUTHORITY_LIFETIME, signer=None)
+    return _issue(subject, AUTHORITY_LIFETIME, signer=None)
+
+
+def renewed(authority: KeyPair) -> KeyPair:
+    """Keeps the key and name, so old and new certificates verify the same leaves."""
+    subject = _read_certificate(authority).subject
+    return _issue(subject, AUTHORITY_LIFETIME, signer=None, key=_read_key(authority.key))
 
 
 def _backdated(authority: KeyPair) -> KeyPair:

@@ -15,6 +15,7 @@ from entities.errors import Unauthenticated
 from entities.records.kind import Kind
 from schema import fields
 from services.backend import Backend
+from services.kubeconfigs.issuing import Sender
 from services.records import listing, records
 from services.records.listing import ListRequest
 
@@ -25,7 +26,10 @@ class Context:
         backend: Backend,
         caller: Caller | None,
         watch_client: Callable[[], Awaitable[object]] = asyncio.Future,
+        sender: Callable[[], Sender] = Sender,
     ) -> None:
+        self.sender = sender
+        """Called only for a kubeconfig, so that other requests pay nothing."""
         self.backend, self.store, self._caller = backend, backend.store, caller
         self.watch_client = watch_client
         """Runs beside a long wait, and raises once the caller disconnects or loses access."""

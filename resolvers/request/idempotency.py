@@ -17,7 +17,7 @@ from services.records.idempotency import once
 
 class KeyedContext(Context):
     def __init__(self, plain: Context, request: KeyedRequest) -> None:
-        super().__init__(plain.backend, plain.caller, plain.watch_client)
+        super().__init__(plain.backend, plain.caller, plain.watch_client, plain.sender)
         self.request = request
         self.has_replayed = False
 
@@ -35,7 +35,7 @@ def _keyed(mutation: Resolver) -> Resolver:
             return await mutation.function(call, *arguments, **named)
 
         async def mutate(backend: Backend) -> Any:
-            inner = Context(backend, context.caller, context.watch_client)
+            inner = Context(backend, context.caller, context.watch_client, context.sender)
             return await mutation.function(Call(inner, call.parent, call.info), *arguments, **named)
 
         response_key = str(call.info.path.key)

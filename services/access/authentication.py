@@ -9,12 +9,15 @@ from entities.access.accounts import DEFAULT_ACCOUNT, Role, Token
 from entities.access.issuers import Identity
 from entities.access.rules import Caller
 from entities.access.session import SESSION_PREFIX, OpenedSession
+from entities.clusters.cluster import ClusterRecord
 from entities.errors import Forbidden, Unauthenticated
+from entities.kubeconfigs.credential import KUBECONFIG_PREFIX
 from entities.names import some_of
 from services.access import sessions, tokens
 from services.access.accounts import first_existing
 from services.access.rights import with_grants
 from services.installation.pause import PauseCheck
+from services.kubeconfigs import checking
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,18 @@ class Authenticator:
     pause: PauseCheck
 
     async def authenticate(self, secret: str, account: str | None, request_id: str) -> Caller:
-        holder = await self._holder(secret)
+        return await self._caller(await self._holder(secret), account, request_id)
+
+    async def authenticate_for_proxy(
+        self, secret: str, account: str, cluster_name: str, request_id: str
+    ) -> tuple[Caller, ClusterRecord]:
+        """For a kubeconfig's credential, which nothing else takes."""
+        found = await checking.check(self.store, self.issuers, secret, account, cluster_name)
+        return await self._caller(found.holder, account, request_id), found.cluster
+
+    async def _caller(
+        self, holder: Token | Identity, account: str | None, request_id: str
+    ) -> Caller:
         await self._require_resumed(holder)
         if isinstance(holder, Token):
             caller = await tokens.caller_of(self.store, holder, account, request_id)
@@ -68,6 +82,8 @@ async def _token(store: Store, secret: str) -> Token:
     except Unauthenticated:
         if secret.startswith(SESSION_PREFIX):
             raise Unauthenticated("The session has ended. Sign in again.") from None
+        if secret.startswith(KUBECONFIG_PREFIX):
+            raise Unauthenticated("A kubeconfig's credential is for kubectl alone.") from None
         if (url := claimed_issuer(secret)) is None:
             raise
     raise Unauthenticated(

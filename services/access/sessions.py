@@ -60,13 +60,18 @@ async def holder_of(store: Store, issuers: Issuers, secret: str) -> Token | Iden
         return None
     if session.claims is None:
         return await tokens.usable(store, session.holder)
-    claims = orjson.loads(session.claims)
-    issuer = issuers.by_url.get(claims["iss"])
-    identity = issuer.trusted.identity(claims) if issuer else None
-    if identity and identity.is_admitted:
+    if identity := admitted_identity(issuers, session.claims):
         return identity
     await end(store, secret)
     return None
+
+
+def admitted_identity(issuers: Issuers, kept_claims: str) -> Identity | None:
+    """By today's rules."""
+    claims = orjson.loads(kept_claims)
+    issuer = issuers.by_url.get(claims["iss"])
+    identity = issuer.trusted.identity(claims) if issuer else None
+    return identity if identity and identity.is_admitted else None
 
 
 async def end(store: Store, secret: str) -> None:

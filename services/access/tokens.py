@@ -18,6 +18,7 @@ from entities.access.rules import Action, Caller
 from entities.base import Document, now
 from entities.errors import Forbidden, NotFound, Unauthenticated
 from entities.events.event import AUDIT, AuditAction
+from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.conditions import In
 from entities.records.record import SYSTEM
 from services.access.accounts import require_account
@@ -117,7 +118,7 @@ async def revoke_token(store: Store, caller: Caller, token_id: str) -> bool:
             token = Token.model_validate(found[0])
             if token.is_operator:
                 caller.require(Action.MANAGE_OPERATOR_TOKENS)
-            await records.remove(tx, caller, TOKENS, token)
+            await remove_token(tx, caller, token)
         elif not await _was_revoked(tx, caller, token_id):
             where = "" if anywhere else f" in account {caller.account!r}"
             raise NotFound(
@@ -127,6 +128,17 @@ async def revoke_token(store: Store, caller: Caller, token_id: str) -> bool:
 
     await store.transaction(revoke)
     return True
+
+
+async def remove_token(tx: Store, caller: Caller, token: Token) -> None:
+    """With its kubeconfigs, so that no list shows them. An operator's may be in any account."""
+    await records.remove(tx, caller, TOKENS, token)
+    accounts = {token.account_name}
+    if token.is_operator:
+        held = await tx.across_accounts(KUBECONFIGS, {"holder": token.id}, ("accountName",))
+        accounts = {each["accountName"] for each in held}
+    for account in accounts:
+        await tx.records(KUBECONFIGS, account).delete({"holder": token.id})
 
 
 async def _was_revoked(tx: Store, caller: Caller, token_id: str) -> bool:

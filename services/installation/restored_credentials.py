@@ -11,12 +11,13 @@ from entities.access.accounts import TOKENS, Token
 from entities.base import Document, now, value_at
 from entities.clusters.cluster import BYOK_CLUSTERS
 from entities.errors import NotFound
+from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.conditions import Above, Not, any_of
 from entities.records.kind import Kind
 from entities.records.record import SYSTEM
 from entities.vpns.device import VPN_DEVICES
 from entities.vpns.gateway import VPN_GATEWAYS
-from services.access.tokens import LOCAL_OPERATOR
+from services.access.tokens import LOCAL_OPERATOR, remove_token
 from services.agents import setup
 from services.records import records
 
@@ -37,6 +38,7 @@ async def restored_credentials(store: Store, pause: Pause) -> list[Credential]:
     with_agent = {"sealedToken": Not(None), "sealed": None, "markedForDeletion": False}
     found = await restored_tokens(store, pause)
     others: list[tuple[Kind[Any], Document, str]] = [
+        (KUBECONFIGS, unexpired, "kubeconfig"),
         (VPN_GATEWAYS, {}, "gateway"),
         (BYOK_CLUSTERS, with_agent, "agent token"),
         (VPN_DEVICES, unexpired, "VPN device"),
@@ -71,7 +73,8 @@ async def revoke(store: Store, keys: KeyRing, pause: Pause, ids: Sequence[str]) 
                 "lists, and one of these is not among them."
             )
         chosen = [known[each] for each in dict.fromkeys(ids)]
-        for each in chosen:
+        # Tokens last, since their kubeconfigs go with them.
+        for each in sorted(chosen, key=lambda each: each.kind is TOKENS):
             await _revoke(tx, keys, each)
         return chosen
 
@@ -85,7 +88,10 @@ async def _revoke(tx: Store, keys: KeyRing, credential: Credential) -> None:
         await setup.rotate_token(tx, keys, caller, credential.name, None)
     else:
         record = await records.load(tx, caller, kind, {"_id": credential.id})
-        await records.remove(tx, caller, kind, record)
+        if kind is TOKENS:
+            await remove_token(tx, caller, record)
+        else:
+            await records.remove(tx, caller, kind, record)
 
 
 def _credential(kind: Kind[Any], stored: Document, what: str) -> Credential:

@@ -43,8 +43,11 @@ async def page(
     within: Document | None = None,
     *,
     visible: Document | None = None,
+    unscoped: bool = False,
 ) -> Document:
-    return (await pages(store, caller, kind, request, [within or {}], visible=visible))[0]
+    """With `unscoped`, `within` alone says what the caller may see of the account."""
+    lists = [within or {}]
+    return (await pages(store, caller, kind, request, lists, visible=visible, unscoped=unscoped))[0]
 
 
 async def page_in_cluster(
@@ -68,6 +71,7 @@ async def pages(
     lists: Sequence[Document],
     *,
     visible: Document | None = None,
+    unscoped: bool = False,
 ) -> list[Document]:
     """The same page of several lists. Cursors belong to a list; `visible` only hides records."""
     with violations_under(request.pagination_argument):
@@ -79,7 +83,7 @@ async def pages(
             for within in lists
         ]
     at_once, view = pages_at_once(request.search), request.view
-    stored, found = store.records(kind, caller.scope), []
+    stored, found = store.records(kind, caller.whole_account if unscoped else caller.scope), []
     with violations_under("search"):
         for start in range(0, len(queries), at_once):
             batch = queries[start : start + at_once]

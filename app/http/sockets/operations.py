@@ -1,7 +1,7 @@
 """The GraphQL operations that run on one authenticated WebSocket."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -21,6 +21,7 @@ from resolvers.request.context import Context
 from schema.errors import internal, refusal
 from schema.execution import Executor, InvalidRequest
 from services.backend import Backend
+from services.kubeconfigs.issuing import Sender
 from services.records.feed_topics import FellBehind
 
 MAX_OPERATIONS = 100
@@ -28,10 +29,16 @@ MAX_OPERATIONS = 100
 
 class Operations:
     def __init__(
-        self, socket: Socket, backend: Backend, executor: Executor, gate: Gate, caller: Caller
+        self,
+        socket: Socket,
+        backend: Backend,
+        executor: Executor,
+        gate: Gate,
+        caller: Caller,
+        sender: Callable[[], Sender],
     ) -> None:
         self._socket, self._backend, self._executor = socket, backend, executor
-        self._gate, self._caller = gate, caller
+        self._gate, self._caller, self._sender = gate, caller, sender
         self._running: dict[str, asyncio.Future[object]] = {}
         self._fatal: asyncio.Queue[BaseException] = asyncio.Queue()
 
@@ -103,7 +110,8 @@ class Operations:
         self, payload: Document, request_id: str, work: Work
     ) -> AsyncGenerator[Document, None]:
         executor, caller = self._executor, replace(self._caller, request_id=request_id)
-        context = Context(self._backend, caller, partial(_watch_client, work, caller.account))
+        watch = partial(_watch_client, work, caller.account)
+        context = Context(self._backend, caller, watch, self._sender)
         sent = validated(Subscribe, payload)
         operation = await executor.prepare(
             sent.query, sent.operation_name, sent.variables or {}, anonymous=False

@@ -9,6 +9,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from adapters.system.tasks import race
 from adapters.telemetry import served
+from app.http.addresses import configured_addresses, sender_of
 from app.http.credentials import socket_credentials
 from app.http.gate import Gate
 from app.http.messages import error_response
@@ -35,6 +36,7 @@ class _Endpoint:
         self._gate = gate
         self._backend, self._executor = backend, executor
         self._watch = AccessWatch(backend.authenticator)
+        self._addresses = configured_addresses(settings)
         self._max_bytes = settings.max_body_bytes
         self._public_url = str(settings.public_url) if settings.public_url else None
 
@@ -78,7 +80,8 @@ class _Endpoint:
             slot.enter_context(self._gate.sockets.held_by(caller.account))
         served.note_caller(caller.account, caller.author.user_id)
         await socket.send("connection_ack")
-        operations = Operations(socket, self._backend, self._executor, self._gate, caller)
+        sender = partial(sender_of, websocket, secret, self._addresses)
+        operations = Operations(socket, self._backend, self._executor, self._gate, caller, sender)
         await race(
             _take_messages(socket, operations),
             operations.supervise(),

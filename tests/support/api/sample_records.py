@@ -7,7 +7,7 @@ import graphql
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
 from services.machines.life_cycle import add_machine
-from tests.support.api import grants, managed_clusters, plugins, releases, vpns
+from tests.support.api import grants, kubeconfigs, managed_clusters, plugins, releases, vpns
 from tests.support.api.operations import (
     CREATE_DOMAIN,
     CREATE_SECRET,
@@ -59,6 +59,7 @@ async def populate(api, backend, gcp):
     await grants.create_grant(api, NAME, **_GRANT)
     await _build_cluster(api, backend, gcp)
     (token,) = await api.nodes("{ infra_listTokens { edges { node { id } } } }")
+    await kubeconfigs.issue(api, NAME)
     return token
 
 

@@ -1,0 +1,1 @@
+"""Kubeconfigs for the Kubernetes proxy: their credential, their address and their text."""

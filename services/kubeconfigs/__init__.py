@@ -1,0 +1,1 @@
+"""Issuing, checking and revoking kubeconfigs, and the CA that they trust."""

@@ -1,0 +1,183 @@
+import json
+from datetime import datetime, timedelta
+
+import pytest
+
+from entities.base import now
+from entities.clusters.cluster import CLUSTERS
+from entities.errors import Forbidden, NotFound, Unauthenticated
+from entities.kubeconfigs import credential
+from entities.kubeconfigs.credential import KUBECONFIGS
+from entities.records.idempotency import KEPT_RESULTS, FirstAnswer
+from tests.support.api import grants
+from tests.support.api.in_process import Api
+from tests.support.api.kubeconfigs import ISSUE, LIST, REVOKE, issue, secret_of
+from tests.support.api.operations import create_cluster, kubeconfig_for
+from tests.support.api.sample_records import NOWHERE
+from tests.support.seeding import dump
+
+CREATE_TOKEN = "mutation ($t: TokenIn!) { infra_createToken(token: $t) { id secret expiresAt } }"
+EVENTS = "{ infra_listEvents { edges { node { action kind name message } } } }"
+
+
+async def attach(api, *names):
+    for name in names:
+        await create_cluster(api, name, kubeconfig=kubeconfig_for(NOWHERE, "unused"))
+
+
+@pytest.fixture
+async def admin(api):
+    await attach(api, "dev", "prod")
+    return api
+
+
+@pytest.fixture
+def present(backend, admin):
+    async def check(issued, cluster="prod", account=admin.account):
+        secret = issued if isinstance(issued, str) else secret_of(issued)
+        return await backend.authenticator.authenticate_for_proxy(secret, account, cluster, "r")
+
+    return check
+
+
+def lifetime_of(issued):
+    made, ends = (datetime.fromisoformat(issued[it]) for it in ("creationTime", "expiresAt"))
+    return round((ends - made).total_seconds() / 60)
+
+
+async def test_it_is_for_the_proxy_and_its_own_clusters_alone(backend, admin, present):
+    issued = await issue(admin, "prod")
+    caller, cluster = await present(issued)
+
+    assert (caller.author.user_id, cluster.metadata.name) == ("a-admin", "prod")
+    assert lifetime_of(issued) == 8 * 60
+    assert secret_of(issued) not in repr(await dump(backend, admin.account))
+    for other in ("dev", "absent", "$clusterNames"):
+        with pytest.raises(Forbidden, match="not issued for"):
+            await present(issued, other)
+    with pytest.raises(Unauthenticated):
+        await present(issued, account="default")
+    with pytest.raises(Unauthenticated, match="no API token"):
+        await present(admin.token)
+    refusal = await Api(admin.http, secret_of(issued)).refusal("{ infra_me { role } }")
+    assert "for kubectl alone" in refusal["message"]
+    opened = await admin.http.post("/auth/session", json={"token": secret_of(issued)})
+    assert opened.status_code == 401
+
+    await backend.store.records(CLUSTERS, admin.account).delete({"_id": cluster.id})
+    with pytest.raises(NotFound, match="was deleted"):
+        await present(issued)
+    await attach(admin, "prod")
+    with pytest.raises(NotFound, match="was deleted"):
+        await present(issued)
+
+
+async def test_it_ends_at_its_expiry_and_with_its_token(backend, admin, present):
+    wanted = {"name": "ci", "role": "member", "expiresInSeconds": 600}
+    token = await admin.one(CREATE_TOKEN, t=wanted)
+    ci = Api(admin.http, token["secret"])
+    capped, brief = await issue(ci, "prod"), await issue(ci, "prod", ttlSeconds=120)
+    assert (capped["expiresAt"], lifetime_of(brief)) == (token["expiresAt"], 2)
+    too_long = await ci.refusal(ISSUE, k={"ttlSeconds": 31 * 86400})
+    assert too_long["paths"] == ["kubeconfig.ttlSeconds"]
+
+    stored = backend.store.records(KUBECONFIGS, admin.account)
+    await stored.set({"_id": brief["id"]}, {"expiresAt": now() - timedelta(seconds=1)})
+    with pytest.raises(Unauthenticated, match="expired"):
+        await present(brief)
+    assert [each["id"] for each in await ci.nodes(LIST)] == [capped["id"]]
+
+    await admin.call("mutation ($id: ID!) { infra_revokeToken(id: $id) }", id=token["id"])
+    with pytest.raises(Unauthenticated):
+        await present(capped)
+    assert await admin.nodes(LIST) == []
+
+
+async def test_it_does_not_outlast_the_session_that_issued_it(admin):
+    opened = await admin.http.post("/auth/session", json={"token": admin.token})
+    session = Api(admin.http, opened.cookies["hotspot-session"])
+    admin.http.cookies.clear()
+    assert lifetime_of(await issue(session, "prod", ttlSeconds=86400)) == 12 * 60
+
+
+async def test_subjects_manage_their_own_and_admins_all(admin, present):
+    guest = await grants.guest_with(admin, clusterNames=["prod"], role="viewer")
+    member = await admin.with_role("member")
+    guests, members = await issue(guest, "prod"), await issue(member)
+
+    for api, seen in ((guest, [guests]), (member, [members]), (admin, [guests, members])):
+        assert {each["id"] for each in await api.nodes(LIST)} == {each["id"] for each in seen}
+        assert (await api.one(LIST))["totalCount"] == len(seen)
+    in_dev = await admin.nodes(LIST, s={"clusterName": {"matchType": "exact", "exact": "dev"}})
+    assert [each["id"] for each in in_dev] == [members["id"]]
+    assert (await member.refusal(REVOKE, id=guests["id"]))["code"] == "NOT_FOUND"
+    assert await guest.one(REVOKE, id=guests["id"])
+    assert await admin.one(REVOKE, id=members["id"])
+    for issued in (guests, members):
+        with pytest.raises(Unauthenticated, match="revoked"):
+            await present(issued)
+    events = [it for it in await admin.nodes(EVENTS) if "ubeconfig" in it["action"] + it["kind"]]
+    assert sorted((each["action"], each["kind"], each["name"]) for each in events) == [
+        ("delete", "Kubeconfig", "dev, prod"),
+        ("delete", "Kubeconfig", "prod"),
+        ("issue_kubeconfig", "Cluster", "prod"),
+        ("issue_kubeconfig", "Kubeconfig", "dev, prod"),
+    ]
+
+
+async def test_it_needs_a_grant_or_the_role_member(admin, present):
+    viewer = await admin.with_role("viewer")
+    guest = await grants.guest_with(admin, clusterNames=["prod"], namespaces=["shop", "cart"])
+    for api, cluster in ((viewer, "prod"), (guest, "dev"), (guest, "absent")):
+        assert (await api.refusal(ISSUE, k={"clusterNames": [cluster]}))["code"] == "FORBIDDEN"
+
+    issued = await issue(guest)
+    assert json.loads(issued["text"])["contexts"] == [
+        {"name": "prod", "context": {"cluster": "prod", "user": "prod", "namespace": "cart"}}
+    ]
+    assert (await present(issued))[0].scope.groups_in("prod")
+    await grants.delete_grant(admin, guest.name)
+    assert not (await present(issued))[0].scope.groups_in("prod")
+
+
+async def test_a_cluster_that_cannot_answer_is_named_at_once(admin):
+    await create_cluster(admin, "waiting")
+    refusal = await admin.refusal(ISSUE, k={"clusterNames": ["waiting"]})
+    issued = await issue(admin)
+
+    assert "no credentials yet" in refusal["message"]
+    assert issued["clusterNames"] == ["dev", "prod"]
+    assert [each["clusterName"] for each in issued["skipped"]] == ["waiting"]
+    assert "current-context" not in json.loads(issued["text"])
+
+
+async def test_a_replay_gives_a_new_secret_since_none_is_kept(backend, admin, present):
+    async def send():
+        body = {"query": ISSUE, "variables": {"k": {"clusterNames": ["prod"]}}}
+        headers = admin.headers | {"Idempotency-Key": "run-1"}
+        return (await admin.http.post("/graphql", json=body, headers=headers)).json()
+
+    first = (await send())["data"]["infra_issueKubeconfig"]
+    await present(first)
+    (kept,) = await backend.store.records(KEPT_RESULTS, admin.account).all({})
+    assert "fgk_" not in backend.keys.open(kept, FirstAnswer).result
+
+    second = (await send())["data"]["infra_issueKubeconfig"]
+    assert [each["id"] for each in await admin.nodes(LIST)] == [first["id"]] == [second["id"]]
+    await present(second)
+    with pytest.raises(Unauthenticated):
+        await present(first)
+    await admin.call(REVOKE, id=first["id"])
+    assert "Use a new key" in (await send())["errors"][0]["message"]
+
+
+async def test_asking_again_and_again_ends_only_what_is_unused(admin, present, monkeypatch):
+    monkeypatch.setattr(credential, "MAX_KUBECONFIGS", 6)
+    in_use, lasting = await issue(admin, "prod"), await issue(admin, "prod", ttlSeconds=2_000_000)
+    await present(in_use)
+    for _ in range(10):
+        latest = await issue(admin, "prod")
+
+    assert (await admin.one(LIST))["totalCount"] == 6
+    for issued in (in_use, lasting, latest):
+        await present(issued)
