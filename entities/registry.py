@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any
 
 from entities.access.accounts import ACCOUNTS, TOKENS
+from entities.access.cut_offs import CUT_OFFS
 from entities.access.grant_inputs import GRANT
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.admission.plugin import REGISTRATIONS
@@ -103,7 +104,16 @@ _DESCRIPTORS = {
 _BY_COLLECTION = {kind.stored.collection: kind for kind in RecordKind if not kind.stored.subset}
 MANIFEST_KINDS = {kind: it.manifest for kind, it in _DESCRIPTORS.items() if it.manifest}
 
-_INTERNAL = (ACCOUNTS, TOKENS, SESSIONS, SIGN_IN_LINKS, AUDIT, REGISTRATIONS, KEPT_RESULTS)
+_INTERNAL = (
+    ACCOUNTS,
+    TOKENS,
+    SESSIONS,
+    SIGN_IN_LINKS,
+    CUT_OFFS,
+    AUDIT,
+    REGISTRATIONS,
+    KEPT_RESULTS,
+)
 _PUBLIC = (kind.stored for kind in _BY_COLLECTION.values())
 KINDS: tuple[Kind[Any], ...] = tuple(
     dict.fromkeys((*_INTERNAL, KUBECONFIGS, PROXY_AUTHORITIES, *_PUBLIC, *CLUSTER_CONTENTS))

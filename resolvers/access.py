@@ -1,4 +1,4 @@
-"""The caller, accounts and tokens."""
+"""The caller, accounts, tokens and cut-offs."""
 
 from typing import Annotated
 
@@ -11,14 +11,15 @@ from entities.access.accounts import (
     Token,
     TokenIn,
 )
+from entities.access.cut_offs import CutOff, CutOffResult
 from entities.access.quotas import Quotas, QuotasIn
 from entities.base import Document, Id
-from entities.names import Name
+from entities.names import Line, Name
 from resolvers.request.arguments import Filters, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services.access import accounts, quotas, tokens
+from services.access import accounts, cut_offs, quotas, tokens
 
 fields = Fields()
 
@@ -82,3 +83,26 @@ async def revoke_token(call: Call, id: Annotated[Id, about("The token's id.")]) 
     """End a token at once; those that it created keep working. True also for a token that the
     timeline shows as revoked. Anything else is `NOT_FOUND`. For admins."""
     return await tokens.revoke_token(call.store, call.caller, id)
+
+
+_Subject = Annotated[Line, about("`oidc:ISSUER#SUB`, or a name or address that only one has.")]
+
+
+@fields.mutation("infra_cutOffSubject", CutOffResult | None)
+async def cut_off_subject(call: Call, subject: _Subject) -> Document:
+    """Refuse a sign-in subject's JWTs, sessions and kubeconfigs from this moment: in this account,
+    or in all if an operator asks. For admins."""
+    issuers = call.backend.authenticator.issuers
+    return await cut_offs.cut_off(call.store, issuers, call.caller, subject)
+
+
+@fields.mutation("infra_liftCutOff", bool)
+async def lift_cut_off(call: Call, subject: _Subject) -> bool:
+    """Let a subject sign in again. What it was issued before stays refused. For admins."""
+    return await cut_offs.lift(call.store, call.caller, subject)
+
+
+@fields.query("infra_listCutOffs", list[CutOff] | None)
+async def list_cut_offs(call: Call) -> list[Document]:
+    """The account's cut-offs, oldest first; for an operator, also operators'. For admins."""
+    return await cut_offs.list_cut_offs(call.store, call.caller)

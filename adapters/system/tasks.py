@@ -1,7 +1,9 @@
 """Running coroutines side by side, and pacing retries."""
 
 import asyncio
+import os
 import random
+import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -46,12 +48,19 @@ async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
 
 async def terminate(process: asyncio.subprocess.Process, seconds: float) -> None:
     """Kills a process that has not ended that long after it was asked to."""
-    with suppress(ProcessLookupError):
-        process.terminate()
-        try:
-            await asyncio.wait_for(process.wait(), seconds)
-        except TimeoutError:
-            process.kill()
+    send_signal(process, signal.SIGTERM)
+    try:
+        await asyncio.wait_for(process.wait(), seconds)
+    except TimeoutError:
+        send_signal(process, signal.SIGKILL)
+
+
+def send_signal(process: asyncio.subprocess.Process, number: int) -> None:
+    """The process's own method can reap one that has just ended, and asyncio then reports 255
+    in place of its exit status."""
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, number)
 
 
 async def count_down(seconds_left: Callable[[], float]) -> None:

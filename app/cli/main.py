@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from app.cli.access import commands as token
-from app.cli.access import login
+from app.cli.access import cut_offs, login
 from app.cli.clusters import commands
 from app.cli.exit_codes import ExitCode, TimedOut
 from app.cli.installation import backup, doctor, keys, resume, serve
@@ -55,6 +55,7 @@ app.command()(serve.serve)
 app.command(context_settings={"allow_extra_args": True})(login.login)
 app.command()(login.logout)
 app.command()(login.whoami)
+app.command()(cut_offs.cut_off)
 app.command()(records.get)
 app.command()(records.describe)
 app.command()(records.apply)

@@ -4,10 +4,10 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
+from entities.access.session import TOKEN_COOKIE
 from entities.base import Document
 from entities.errors import Forbidden, Unauthenticated
 
-TOKEN_COOKIE = "hotspot-session"
 ACCOUNT_COOKIE = "kloudlite-account"
 _AUTHORIZATION, _ACCOUNT = "authorization", "x-account"
 

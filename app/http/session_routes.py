@@ -1,7 +1,7 @@
-"""`/auth`: how a browser signs in and out."""
+"""`/auth`: how a browser or the command line signs in and out."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -13,18 +13,20 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from app.http.credentials import ACCOUNT_COOKIE, TOKEN_COOKIE, is_from_our_pages
+from app.http.credentials import ACCOUNT_COOKIE, is_from_our_pages
 from app.http.gate import Gate
 from app.http.messages import JSON, error_response, is_json, read_body
 from app.http.security_headers import COMMON_HEADERS
 from app.settings.settings import Settings
 from entities.access.rules import Caller
-from entities.access.session import OpenedSession
+from entities.access.session import TOKEN_COOKIE, OpenedSession
+from entities.base import now
 from entities.errors import ApiError, BadInput, Forbidden, NotFound, Unauthenticated
 from entities.timing import TIMING
+from entities.validation import validated
 from services.access import sessions
 from services.access.failed_sign_ins import TooManyFailures
-from services.access.logins import Logins
+from services.access.logins import Logins, Terminal
 from services.backend import Backend
 
 _Handler = Callable[[Request], Awaitable[Response]]
@@ -44,6 +46,7 @@ def routes(backend: Backend, settings: Settings, gate: Gate) -> list[BaseRoute]:
             ("GET", "session", auth.status),
             ("POST", "session", auth.sign_in),
             ("DELETE", "session", auth.sign_out),
+            ("POST", "token", auth.terminal_session),
             ("GET", "providers", auth.providers),
             ("GET", "login/{id}", auth.to_issuer),
             ("GET", "callback/{id}", auth.from_issuer),
@@ -86,6 +89,16 @@ class _AuthEndpoints:
                 raise BadInput.at("", f'Send {{"token": "..."}} or {{"code": "..."}} as {JSON}.')
         return await self._admit(request, session, JSONResponse({"signedIn": True}))
 
+    async def terminal_session(self, request: Request) -> Response:
+        match await _sent_json(request):
+            case {"code": str(code), "verifier": str(verifier)}:
+                redeem = partial(self._logins.redeem, code, verifier)
+                session = await self._gate.checked(request, f"{code} {verifier}", redeem)
+            case _:
+                raise BadInput.at("", f'Send {{"code": "...", "verifier": "..."}} as {JSON}.')
+        expiry = (now() + session.lifetime).isoformat(timespec="seconds")
+        return JSONResponse({"token": session.secret, "expiresAt": expiry})
+
     async def sign_out(self, request: Request) -> Response:
         self._require_our_page(request)
         if secret := request.cookies.get(TOKEN_COOKIE):
@@ -106,13 +119,12 @@ class _AuthEndpoints:
 
     async def to_issuer(self, request: Request) -> Response:
         cookies, login_id = self._cookies(request), request.path_params["id"]
-        wanted = _OUR_PAGE.fullmatch(request.query_params.get("next", ""))
-        page = wanted[1] if wanted and len(wanted[1]) <= _LONGEST_PAGE else ""
         try:
+            destination = _destination(request.query_params)
             callback = f"{cookies.root}auth/callback/{login_id}"
             earlier = request.cookies.get(TOKEN_COOKIE)
             with self._gate.work_for_anonymous(request, "auth"):
-                url, ticket = await self._logins.begin(login_id, callback, page, earlier)
+                url, ticket = await self._logins.begin(login_id, callback, destination, earlier)
         except ApiError as error:
             return _back_to(f"#error={quote(str(error))}")
         response = RedirectResponse(url, 303)
@@ -124,8 +136,11 @@ class _AuthEndpoints:
         answer = request.query_params
         finish = partial(self._logins.finish, request.path_params["id"], ticket, answer)
         try:
-            session, page = await self._gate.checked(request, f"{ticket} {answer}", finish)
-            response = await self._admit(request, session, _back_to(page))
+            session, address = await self._gate.checked(request, f"{ticket} {answer}", finish)
+            if session:
+                response = await self._admit(request, session, _back_to(address))
+            else:
+                response = RedirectResponse(address, 303)
         except ApiError as error:
             return _back_to(f"#error={quote(str(error))}")
         self._cookies(request).keep_ticket(response, None)
@@ -165,6 +180,13 @@ async def _sent_json(request: Request) -> object:
         with suppress(ClientDisconnect, orjson.JSONDecodeError):
             return orjson.loads(await read_body(request, _MAX_BODY_BYTES, too_large))
     return None
+
+
+def _destination(query: Mapping[str, str]) -> str | Terminal:
+    if "challenge" in query:
+        return validated(Terminal, dict(query))
+    wanted = _OUR_PAGE.fullmatch(query.get("next", ""))
+    return wanted[1] if wanted and len(wanted[1]) <= _LONGEST_PAGE else ""
 
 
 def _back_to(page: str) -> Response:

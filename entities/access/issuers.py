@@ -18,6 +18,7 @@ from entities.errors import BadInput, Forbidden, Violation
 from entities.names import Name
 from entities.records.record import CreatedOrUpdatedBy
 
+SUBJECT_PREFIX = "oidc:"
 MAX_SUBJECT_LENGTH = 700
 """With the issuer's URL, a `userId` stays within the 1,000 characters that `ownedBy` takes."""
 _MAX_URL_LENGTH = 255
@@ -105,6 +106,7 @@ class Identity:
     causes: Callable[[], str] = field(default=str, compare=False, repr=False)
     """Why rules did not match, as sentences that each end with a space."""
     groups: frozenset[str] = frozenset()
+    issued_at: float | None = None
 
     @property
     def is_admitted(self) -> bool:
@@ -167,13 +169,16 @@ class TrustedIssuer(_Setting):
         shown = claims | {"email": None} if "email" in unproven else claims
         author = CreatedOrUpdatedBy(
             # No token's name has a colon, and no issuer's URL a `#`.
-            user_id=f"oidc:{self.url}#{claims['sub']}",
+            user_id=f"{SUBJECT_PREFIX}{self.url}#{claims['sub']}",
             user_name=_label(shown, self.name_claim, "preferred_username", "email", "sub"),
             user_email=_label(shown, "email", "user_email"),
         )
         is_operator = any(rule.operator for rule in rules)
         groups = frozenset(_values(claims, "groups"))
-        return Identity(author, grants, is_operator, lambda: "".join(self._causes(claims)), groups)
+        issued_at = claims["iat"] if isinstance(claims.get("iat"), int | float) else None
+        return Identity(
+            author, grants, is_operator, lambda: "".join(self._causes(claims)), groups, issued_at
+        )
 
     def rules_for(self, account: str) -> list[Rule]:
         """Those that give a role in the account. Operators need none."""

@@ -1,4 +1,4 @@
-"""Browser sessions, and the links that start one. Only hashes of their secrets are stored."""
+"""Sessions, and the links that start one. Only hashes of their secrets are stored."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from entities.records.record import Record
 NO_ACCOUNT = ""
 """A person may act in several accounts, so these records are kept under a name that none has."""
 SESSION_PREFIX = "fgs_"
+TOKEN_COOKIE = "hotspot-session"
 LINK_MINUTES = 30
 MAX_SESSIONS = 100
 """For each token or identity. One more ends the oldest."""
@@ -29,7 +30,9 @@ class Session(Record):
 class SignInLink(Record):
     digest: str
     expires_at: datetime
-    token_id: str
+    token_id: str | None = None
+    claims: str | None = None
+    """In place of a token, for the command line's single sign-on."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from entities.access.accounts import TOKENS
+from entities.access.cut_offs import CUT_OFFS
 from entities.access.grants import GRANTS
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS
@@ -47,8 +48,8 @@ def _namespace(kind: Kind[Any], subject: Document) -> str | None:
 
 
 def _audience(kind: Kind[Any], subject: Document) -> Audience | None:
-    """Those who can list a token or a grant can read its events."""
-    if kind is GRANTS:
+    """Those who can list a token, a grant or a cut-off can read its events."""
+    if kind in (GRANTS, CUT_OFFS):
         return Audience.ADMINS
     if kind is not TOKENS:
         return None

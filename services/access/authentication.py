@@ -13,7 +13,7 @@ from entities.clusters.cluster import ClusterRecord
 from entities.errors import Forbidden, Unauthenticated
 from entities.kubeconfigs.credential import KUBECONFIG_PREFIX
 from entities.names import some_of
-from services.access import sessions, tokens
+from services.access import cut_offs, sessions, tokens
 from services.access.accounts import first_existing
 from services.access.rights import with_grants
 from services.installation.pause import PauseCheck
@@ -93,6 +93,7 @@ async def _token(store: Store, secret: str) -> Token:
 
 
 async def _admit(store: Store, identity: Identity, wanted: str | None, request_id: str) -> Caller:
+    identity = await cut_offs.admitted(store, identity)
     author, grants = identity.author, identity.grants
     if identity.is_operator:
         account = await first_existing(store, [wanted] if wanted else [*grants, DEFAULT_ACCOUNT])

@@ -25,7 +25,7 @@ from entities.errors import Unauthenticated
 from entities.events.event import AuditAction
 from entities.records.conditions import Above, AtMost, In
 from entities.records.record import CreatedOrUpdatedBy
-from services.access import tokens
+from services.access import cut_offs, tokens
 from services.access.accounts import first_existing
 from services.records import records
 
@@ -40,6 +40,7 @@ async def open_for_identity(
     store: Store, identity: Identity, claims: Document, lifetime: timedelta
 ) -> OpenedSession:
     identity.require_admission()
+    identity = await cut_offs.admitted(store, identity)
     if not identity.is_operator:
         await first_existing(store, list(identity.grants))
     author = identity.author
@@ -95,9 +96,7 @@ async def create_link(store: Store, token_secret: str) -> str:
     )
 
     async def add(tx: Store) -> None:
-        links = tx.records(SIGN_IN_LINKS, NO_ACCOUNT)
-        await links.delete({"expiresAt": AtMost(now())})
-        await links.insert(link)
+        await add_link(tx, link)
         await records.audit(
             tx,
             tokens.LOCAL_OPERATOR,
@@ -113,18 +112,29 @@ async def create_link(store: Store, token_secret: str) -> str:
 
 async def open_by_link(store: Store, code: str, lifetime: timedelta) -> OpenedSession:
     async def redeem(tx: Store) -> OpenedSession:
-        links = tx.records(SIGN_IN_LINKS, NO_ACCOUNT)
-        link = await links.get({"digest": secret_digest(code), "expiresAt": Above(now())})
-        token = link and await tokens.usable(tx, link.token_id)
-        if not (link and token):
+        link = await take_link(tx, code)
+        token = link and link.token_id and await tokens.usable(tx, link.token_id)
+        if not token:
             raise Unauthenticated(
                 "This sign-in link has been used or has expired. `fleetgraph token link` prints "
                 "a new one on the server's machine."
             )
-        await links.delete({"_id": link.id})
         return await open_for_token(tx, token, lifetime)
 
     return await store.transaction(redeem)
+
+
+async def add_link(store: Store, link: SignInLink) -> None:
+    links = store.records(SIGN_IN_LINKS, NO_ACCOUNT)
+    await links.delete({"expiresAt": AtMost(now())})
+    await links.insert(link)
+
+
+async def take_link(tx: Store, code: str) -> SignInLink | None:
+    links = tx.records(SIGN_IN_LINKS, NO_ACCOUNT)
+    if link := await links.get({"digest": secret_digest(code), "expiresAt": Above(now())}):
+        await links.delete({"_id": link.id})
+    return link
 
 
 async def _open(

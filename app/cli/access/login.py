@@ -15,7 +15,7 @@ from app.cli.connection import (
     not_empty,
 )
 from app.cli.options import Format, OutputOption
-from entities.errors import StartupError
+from entities.errors import ApiError, StartupError
 
 ServerArgument = Annotated[
     str | None,
@@ -33,12 +33,21 @@ def login(
         Path | None,
         typer.Option(envvar="FLEETGRAPH_CA_FILE", help="A private CA that signed its certificate."),
     ] = None,
+    sso: Annotated[
+        bool, typer.Option("--sso", help="Sign in through the browser, with single sign-on.")
+    ] = False,
+    provider: Annotated[
+        str | None, typer.Option(metavar="ID", help="Which single sign-on, if there are several.")
+    ] = None,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Print its address, as over SSH.")
+    ] = False,
     account: AccountOption = None,
     data_dir: DataDirOption = None,
 ) -> None:
     """Save a token for a server, and make that the current one.
 
-    The token comes from a prompt or from standard input.
+    The token comes from a prompt, from standard input or from single sign-on.
     """
     from app.cli.client.api import ApiClient, is_loopback
     from app.cli.client.servers import TOKEN, Login, Server
@@ -52,26 +61,42 @@ def login(
     server = Server(url, data_dir)
     if server.url.startswith("http:") and not is_loopback(server.url):
         note(f"Warning: {server.url} is not https, so the token travels unencrypted.")
-    trusted, token = server.trusted(ca_file), _read_token(server.url)
+    trusted, until = server.trusted(ca_file), ""
+    if sso or provider or no_browser:
+        from app.cli.access.browser_login import sign_in
+
+        anonymous = ApiClient(server.url, "", None, trusted, server.is_local)
+        session = sign_in(anonymous, provider, open_browser=not no_browser)
+        token, until = session["token"], f", until {session['expiresAt']}"
+    else:
+        token = _read_token(server.url)
     me = ApiClient(server.url, token, account, trusted, server.is_local).one(_ME)
     kept = server.login.ca_file if server.login else None
     server.logins.add(
         server.url, Login(token, account, str(ca_file.absolute()) if ca_file else kept)
     )
     who = f"{me['userName']}, {me['role']} in the account {me['accountName']}"
-    say(one_line(f"Logged in to {server.url} as {who}."))
+    say(one_line(f"Logged in to {server.url} as {who}{until}."))
     if os.environ.get(TOKEN):
         note(f"{TOKEN} is set, and is used instead for as long as it is.")
 
 
 def logout(url: ServerArgument = None, data_dir: DataDirOption = None) -> None:
-    """Forget a server's saved token. It stays valid until it is revoked."""
+    """Forget a server's login. A single sign-on ends; a token works until it is revoked."""
+    from app.cli.client.api import ApiClient
     from app.cli.client.servers import Server
-    from app.cli.client.terminal import say
+    from app.cli.client.terminal import note, say
+    from entities.access.session import SESSION_PREFIX, TOKEN_COOKIE
 
     server = Server(url, data_dir)
     if server.login:
         server.logins.remove(server.url)
+    if server.login and server.login.token.startswith(SESSION_PREFIX):
+        try:
+            api = ApiClient(server.url, "", None, server.trusted(), server.is_local)
+            api.auth("DELETE", "session", cookie=f"{TOKEN_COOKIE}={server.login.token}")
+        except (ApiError, StartupError) as error:
+            note(f"Warning: the session was not ended, and lasts until it expires. {error}")
     say(f"{'Logged out of' if server.login else 'Not logged in to'} {server.url}.")
 
 

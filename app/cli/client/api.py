@@ -7,6 +7,7 @@ import re
 import ssl
 import time
 import uuid
+from contextlib import suppress
 from typing import Any
 from urllib.request import getproxies
 
@@ -89,11 +90,31 @@ class ApiClient:
             pause(seconds)
         return body
 
+    def auth(self, method: str, path: str, body: Json | None = None, cookie: str = "") -> Any:
+        """The answer of a route under `/auth`, none of which takes the token."""
+        headers = {b"Cookie": cookie.encode()} if cookie else {}
+        response = self._request(method, f"auth/{path}", body, headers)
+        if refusal := _graphql_body(response):
+            raise error_of(refusal["errors"][0])
+        with suppress(ValueError):
+            if response.is_success:
+                return response.json()
+        raise self._not_ours(response)
+
     def _post(self, request: Json, headers: dict[bytes, bytes]) -> tuple[Json, float]:
+        response = self._request("POST", "graphql", request, headers)
+        if body := _graphql_body(response):
+            return body, _retry_after(response)
+        raise self._not_ours(response)
+
+    def _request(
+        self, method: str, path: str, body: Json | None, headers: dict[bytes, bytes]
+    ) -> httpx.Response:
         try:
-            response = httpx.post(
-                f"{self.url}/graphql",
-                json=request,
+            return httpx.request(
+                method,
+                f"{self.url}/{path}",
+                json=body,
                 headers=headers,
                 timeout=httpx.Timeout(self.timeout_seconds, connect=min(self.timeout_seconds, 10)),
                 verify=self._verify,
@@ -115,14 +136,12 @@ class ApiClient:
                 "HTTP_PROXY, HTTPS_PROXY and ALL_PROXY must be http:// or https:// URLs. "
                 "Change or unset them."
             ) from None
-        asked = response.headers.get("Retry-After", "")
-        retry_after = float(asked) if asked.isdecimal() else 0
-        if body := _graphql_body(response):
-            return body, retry_after
+
+    def _not_ours(self, response: httpx.Response) -> Exception:
         message = f"{self.url} answered {response.status_code}, and not as fleetgraph does."
         if response.status_code in _TRANSIENT_STATUSES:
-            raise Outage(message, retry_after)
-        raise StartupError(f"{message} Check the URL, and any proxy before the server.")
+            return Outage(message, _retry_after(response))
+        return StartupError(f"{message} Check the URL, and any proxy before the server.")
 
     def _unreachable(self, error: Exception) -> Exception:
         cause = str(error).rstrip(".") or type(error).__name__
@@ -157,6 +176,11 @@ def error_of(entry: Json) -> ApiError:
         return BadInput(map(violation_of, details["violations"]))
     by_code = {each.code: each for each in ApiError.__subclasses__() if each is not BadInput}
     return by_code.get(details.get("code", ""), ApiError)(entry["message"])
+
+
+def _retry_after(response: httpx.Response) -> float:
+    asked = response.headers.get("Retry-After", "")
+    return float(asked) if asked.isdecimal() else 0
 
 
 def _graphql_body(response: httpx.Response) -> Json | None:

@@ -3,12 +3,15 @@ import shutil
 import signal
 import subprocess
 
+import psutil
+
 from adapters.hosted_processes.process import (
     MAX_LOG_BYTES,
     component_process,
     end_leftover,
     keep_output,
 )
+from tests.support.waiting import eventually
 
 
 async def test_a_talkative_program_keeps_two_bounded_logs_and_its_last_words(tmp_path):
@@ -28,6 +31,8 @@ async def test_a_leftover_is_ended_but_not_a_stranger_with_its_pid(tmp_path):
         each.mkdir(parents=True)
     with subprocess.Popen([shutil.which("sleep"), "600"], cwd=home) as program:
         try:
+            # `Popen` returns before the kernel shows the new program's command line.
+            await eventually(lambda: psutil.Process(program.pid).cmdline() == program.args)
             for each in (home, elsewhere):
                 (each / "pid").write_text(f"{program.pid}\n")
             await end_leftover(elsewhere)

@@ -276,3 +276,54 @@ async def test_the_manuals_login_asks_only_for_scopes_that_every_keycloak_has(si
         assert asked["scope"] == "openid email profile"
         refused = await finish(http, issuer, asked, {"code": "", "error": "invalid_scope"})
     assert "`scopes`" in refused
+
+
+VERIFIER = "only-the-command-knows-this"
+CHALLENGE = hashlib.sha256(VERIFIER.encode()).hexdigest()
+
+
+async def answer_for_terminal(http, issuer, **claims):
+    asked = await begin(http, port=45678, challenge=CHALLENGE)
+    address, _, answer = (await finish(http, issuer, asked, **claims)).partition("?")
+    assert address == f":45678/{CHALLENGE}"
+    return dict(parse_qsl(answer))
+
+
+async def test_a_terminals_code_works_once_and_only_with_its_verifier(site, issuer):
+    async with site() as http:
+        code = (await answer_for_terminal(http, issuer))["code"]
+        assert not http.cookies
+
+        guessed = await http.post("/auth/token", json={"code": code, "verifier": CHALLENGE})
+        as_link = await http.post("/auth/session", json={"code": f"{code} {CHALLENGE}"})
+        first, second = [
+            await http.post("/auth/token", json={"code": code, "verifier": VERIFIER})
+            for _ in range(2)
+        ]
+        bearer = {"Authorization": f"Bearer {first.json()['token']}"}
+        me = (await http.post("/graphql", json=ME, headers=bearer)).json()["data"]["infra_me"]
+
+    assert [each.status_code for each in (guessed, as_link, first, second)] == [401, 401, 200, 401]
+    assert me == {"userName": "one", "role": "member"}
+
+
+async def test_a_terminal_is_told_why_its_sign_in_was_refused(site, issuer):
+    async with site() as http:
+        answer = await answer_for_terminal(http, issuer, groups=["sales"])
+    assert list(answer) == ["error"]
+    assert "no sign-in rule matches" in answer["error"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"port": "80", "challenge": CHALLENGE},
+        {"port": "1234@example.com", "challenge": CHALLENGE},
+        {"port": "1234", "challenge": "../elsewhere"},
+        {"challenge": CHALLENGE},
+    ],
+)
+async def test_a_terminals_address_is_always_a_loopback_port(site, query):
+    async with site() as http:
+        response = await http.get("/auth/login/sso", params=query)
+    assert response.headers["location"].startswith("../../#error=")

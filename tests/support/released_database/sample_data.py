@@ -2,10 +2,12 @@
 
 from datetime import timedelta
 
-from app.http.credentials import TOKEN_COOKIE
+from adapters.oidc import Issuers
+from entities.access.session import TOKEN_COOKIE
 from entities.records.idempotency import KEY_HEADER
 from entities.vpns.gateway_protocol import HUB_PATH
-from services.access import sessions
+from services.access import cut_offs, sessions
+from services.access.tokens import LOCAL_OPERATOR
 from services.agents import sign_in as agent_sign_in
 from tests.support.api import hosted_clusters, plugins, releases
 from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of
@@ -17,6 +19,7 @@ from tests.support.components import admission
 from tests.support.components.agents import token_of
 from tests.support.components.canned_http import serving
 from tests.support.components.charts import ChartRepository
+from tests.support.components.oidc import BareIssuer
 from tests.support.lab import vpn_lab
 from tests.support.released_database.exchanges import graphql_request, reads
 from tests.support.sealing import seal_as_reconcilers_do
@@ -106,6 +109,10 @@ async def _credentials(backend, api):
     viewer = await api.with_role("viewer")
     session = await backend.authenticator.sign_in(viewer.token, timedelta(hours=1))
     await sessions.create_link(backend.store, OPERATOR_TOKEN)
+    issuer = BareIssuer()
+    issuer.url = "https://sso.example.com"
+    trusted, leaver = Issuers([issuer.trusted()]), f"oidc:{issuer.url}#leaver"
+    await cut_offs.cut_off(backend.store, trusted, LOCAL_OPERATOR, leaver)
     hub = {"Authorization": f"Bearer {await vpn_lab.issue(api, gvpn=NAME)}"}
     return {
         "a viewer's token": graphql_request(viewer.headers, _ME),

@@ -1,6 +1,8 @@
 """Signing in and GraphiQL, in a real browser against a real server and a real provider."""
 
+import asyncio
 import json
+import os
 import re
 from urllib.parse import quote
 
@@ -8,9 +10,11 @@ import httpx
 import pytest
 from playwright.async_api import expect
 
+from adapters.system.tasks import terminate
 from tests.support.api import operations as ops
+from tests.support.api.in_process import Api
 from tests.support.components.browser import serious_axe_findings, sign_in
-from tests.support.components.server import Server
+from tests.support.components.server import COMMAND, Server
 from tests.support.waiting import eventually, free_port
 
 pytestmark = pytest.mark.slow
@@ -110,6 +114,51 @@ async def test_a_person_signs_in_at_the_provider_and_graphiql_shares_the_session
     await expect(page.get_by_role("link", name="Staff")).to_be_visible()
     await graphiql.reload()
     await expect(graphiql.get_by_text("You are not signed in")).to_be_visible()
+
+
+@pytest.mark.parametrize("over_ssh", [False, True])
+async def test_the_command_line_signs_in_through_the_browser(site, page, tmp_path, over_ssh):
+    own = {"FLEETGRAPH_DATA_DIR": str(tmp_path), "FLEETGRAPH_URL": site.url}
+    # In place of a desktop's browser, which the test then plays.
+    env = os.environ | own | {"BROWSER": f"sh -c 'echo $0 > {tmp_path}/opened' %s"}
+    login = await asyncio.create_subprocess_exec(
+        *(COMMAND, "login", "--sso", *(["--no-browser"] if over_ssh else [])),
+        **dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE),
+        env=env,
+    )
+    try:
+        url = (await login.stderr.readline()).decode().split()[-1]
+        if over_ssh:
+            login.stdin.write(f"a slip\n{await last_address(url)}\n".encode())
+        else:
+            await eventually(lambda: (tmp_path / "opened").exists())
+            await page.goto(url)
+            await page.locator("input[name=sub]").fill("u1")
+            await page.keyboard.press("Enter")
+            await expect(page.get_by_text("go back to the terminal")).to_be_visible()
+        assert await asyncio.wait_for(login.wait(), 120) == 0
+    finally:
+        await terminate(login, 10)
+
+    assert b"as person-one, member in the account default, until" in await login.stdout.read()
+    assert (await site.cli("whoami", "-o", "name", env=own)).stdout == "person-one\n"
+    saved = json.loads((tmp_path / "logins.json").read_text())["servers"][site.url]["token"]
+    if over_ssh:
+        await site.cli("logout", env=own)
+    else:
+        assert "is cut off in every account" in (await site.cli("cut-off", "person-one")).stdout
+        assert "#u1" in (await site.cli("cut-off")).stdout
+        assert "may sign in again" in (await site.cli("cut-off", "person-one", "--lift")).stdout
+    refusal = await Api(site.api.http, saved).refusal("{ infra_me { role } }")
+    assert refusal["code"] == "UNAUTHENTICATED"
+
+
+async def last_address(url):
+    """Where a browser on another machine ends, unable to connect."""
+    async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
+        form = (await http.get(url)).headers["location"]
+        callback = (await http.post(form, data={"sub": "u1"})).headers["location"]
+        return (await http.get(callback)).headers["location"]
 
 
 async def test_graphiql_runs_a_starter_and_a_subscription(site, page):

@@ -33,9 +33,9 @@ async def join(api, tmp_path, monkeypatch):
     await create_vpn(api, endpoint=ENDPOINT)
     loop = asyncio.get_running_loop()
 
-    def post(url, *, json, headers, **_):
+    def send(method, url, *, json, headers, **_):
         run.sent.append(json)
-        request = api.http.post(url, json=json, headers=headers)
+        request = api.http.request(method, url, json=json, headers=headers)
         return asyncio.run_coroutine_threadsafe(request, loop).result()
 
     async def run(*args):
@@ -43,7 +43,7 @@ async def join(api, tmp_path, monkeypatch):
         return await asyncio.to_thread(CliRunner().invoke, app, ["vpn", "join", *args], env=env)
 
     run.sent = []
-    monkeypatch.setattr(httpx, "post", post)
+    monkeypatch.setattr(httpx, "request", send)
     monkeypatch.chdir(tmp_path)
     return run
 
