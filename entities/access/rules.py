@@ -5,7 +5,7 @@ or `Caller.may`. It reads through `store.records(kind, caller.scope)`, and the s
 `Scope.visible` to each query. Whatever is cached or shared between callers is keyed by the scope.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -51,11 +51,14 @@ class Action(Enum):
     RETRY_CLUSTER = Role.MEMBER, "try its failed steps again", ByGrant.THERE
     CHANGE_AGENT = Role.MEMBER, "rotate its token or upgrade it"
     CHANGE_NODES = Role.MEMBER, "node pools, nodes and machines", ByGrant.THERE
+    RECOVER_MACHINE = Role.MEMBER, "adopt or remove an unrecorded one, of a control plane too"
     CHANGE_RELEASE = Role.MEMBER, "releases, managed services and their previews", ByGrant.THERE
     DELETE_VOLUME = Role.MEMBER, "a persistent volume", ByGrant.THERE
     CHANGE_DOMAIN = Role.MEMBER, "domain entries", ByGrant.THERE
+    DELETE_DOMAIN = Role.MEMBER, "by name; one that exists needs CHANGE_DOMAIN", ByGrant.ANYWHERE
     CHANGE_PLUGIN = Role.MEMBER, "cluster plugins and their installations"
     CHANGE_PROVIDER_SECRET = Role.MEMBER, "cloud and registry credentials"
+    USE_PROVIDER_SECRET = Role.MEMBER, "name one for a pool or a release"
     LIST_ORPHANS = Role.MEMBER, "search a cloud for what deleted clusters left"
     CHANGE_VPN = Role.MEMBER, "VPNs"
     CHANGE_DEVICE = Role.MEMBER, "VPN devices; one that exists must be the caller's own"
@@ -221,6 +224,10 @@ class Caller:
     def may_in(self, account: str, action: Action) -> bool:
         role = self.role_in(account)
         return role is not None and Scope(account, role, self.is_operator).allows(action)
+
+    def still_holds(self, rights: Iterable[Right]) -> bool:
+        role_on = self.scope.role_on
+        return all(role_on(each.cluster, each.namespace).includes(each.role) for each in rights)
 
     def is_subject(self, user_id: str) -> bool:
         return user_id == self.author.user_id

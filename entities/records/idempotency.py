@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from entities.access.accounts import Role
+from entities.access.grants import Right
 from entities.access.rules import Caller
 from entities.base import Model
 from entities.errors import BadInput
@@ -54,6 +55,8 @@ class FirstAnswer(Model):
     roles: dict[str, Role]
     """What the caller was in each account that the result is about."""
     was_operator: bool
+    rights: frozenset[Right] = frozenset()
+    """What its grants gave it."""
     result: str
 
 

@@ -27,16 +27,21 @@ _REMEDIES = {
 
 
 async def require_room(
-    defaults: QuotasIn, tx: Store, account: str, resource: Resource, more: int = 1
+    defaults: QuotasIn, tx: Store, caller: Caller, resource: Resource, more: int = 1
 ) -> None:
     """Call it before `tx` writes anything of the change: an apply carries on after a refusal."""
+    account = caller.whole_account
     if more <= 0 or (limit := (await _limits(defaults, tx, account))[resource]) is None:
         return
     await _lock(tx, account, resource)
     if (used := await _used(tx, account, resource)) + more > limit:
+        # The figures count records that a guest cannot see.
+        use = "too little left of its quota of"
+        if caller.scope.reach is None:
+            use = f"{used} of its quota of {limit}"
         raise LimitExceeded(
-            f"Account {account!r} has {used} of its quota of {limit} {resource}, and this needs "
-            f"{more} more. {_REMEDIES[resource]}, or ask an operator for a higher quota."
+            f"Account {account!r} has {use} {resource}, and this needs {more} more. "
+            f"{_REMEDIES[resource]}, or ask an operator for a higher quota."
         )
 
 

@@ -70,8 +70,8 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
 
     async def create(tx: Store) -> Document:
         cluster = planned.model_copy(deep=True)
-        await require_room(backend.quotas, tx, caller.account, Resource.CLUSTERS)
-        await require_room(backend.quotas, tx, caller.account, Resource.NODES, nodes_of(cluster))
+        await require_room(backend.quotas, tx, caller, Resource.CLUSTERS)
+        await require_room(backend.quotas, tx, caller, Resource.NODES, nodes_of(cluster))
         await builder.hold(backend, tx, caller, cluster)
         await join_vpn(backend.keys, tx, caller, cluster, cluster.global_vpn)
         created = await records.create(tx, caller, builder.kind, cluster)

@@ -26,7 +26,7 @@ from entities.errors import ApiError, BadInput, Conflict, Unavailable
 from entities.machines.machine import MachineRole, MachineSpec
 from entities.records.kind import NAME
 from entities.timing import TIMING
-from services.clouds.sites import CloudSites
+from services.clouds.sites import CloudSites, usable_secret
 from services.records import records
 
 T = TypeVar("T")
@@ -114,7 +114,7 @@ async def list_instance_types(
 
 
 async def place_of(store: Store, caller: Caller, secret_name: str, region: str | None) -> Place:
-    secret = await records.load(store, caller, PROVIDER_SECRETS, {NAME: secret_name})
+    secret = await usable_secret(store, caller, secret_name)
     provider = secret.cloud_provider_name
     region = provider_named(provider).default_region if region is None else region
     return Place(provider=provider, region=region, secret_name=secret_name)

@@ -20,7 +20,7 @@ from entities.node_pools.pool import NODE_POOLS
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.releases.release import RELEASES
-from services.clouds.sites import CloudSites
+from services.clouds.sites import OWN_SECRET, CloudSites
 from services.records import records
 from services.records.kinds import KindService
 
@@ -101,9 +101,7 @@ async def check_access(
 
 
 async def _users_of(tx: Store, account: str, name: str) -> list[str]:
-    clusters = await tx.records(MANAGED_CLUSTERS, account).documents(
-        {"spec.controlPlane.place.secretName": name}, [NAME]
-    )
+    clusters = await tx.records(MANAGED_CLUSTERS, account).documents({OWN_SECRET: name}, [NAME])
     placed = {"place.secretName": name}
     sites = await tx.records(SITES, account).documents(placed, ["clusterName"])
     pools = await tx.records(NODE_POOLS, account).documents(placed, ["clusterName", NAME])

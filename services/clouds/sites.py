@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from adapters.cloud import CloudAccount, Clouds, CloudSite
 from adapters.mongo.store import Store
-from entities.access.rules import Caller
-from entities.built_clusters.cluster import Cluster
+from entities.access.rules import Action, Caller
+from entities.base import value_at
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
 from entities.clouds.cloud import CloudError, CloudFailure, Endpoint
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.clouds.site import SITES, Place, Site, free_cidr, site_name
@@ -14,6 +15,8 @@ from entities.clusters.cluster import CLUSTERS
 from entities.records.kind import NAME
 from entities.records.record import SYSTEM, Metadata
 from services.records import records
+
+OWN_SECRET = "spec.controlPlane.place.secretName"
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,25 @@ async def secret_at(store: Store, account: str, place: Place) -> CloudProviderSe
     return secret
 
 
+async def usable_secret(store: Store, caller: Caller, name: str) -> CloudProviderSecret:
+    """One that the caller sees, or else the one of a cluster whose pools it may change."""
+    key = {NAME: name}
+    if secret := await store.records(PROVIDER_SECRETS, caller.scope).get(key):
+        return secret
+    built = await store.records(MANAGED_CLUSTERS, caller.scope).documents(
+        {OWN_SECRET: name}, [NAME]
+    )
+    if any(caller.may(Action.CHANGE_NODES, value_at(each, NAME)) for each in built):
+        secret = await store.records(PROVIDER_SECRETS, caller.whole_account).get(key)
+    if secret is None:
+        raise records.missing(PROVIDER_SECRETS, caller.account, key)
+    return secret
+
+
 async def hold_secret(tx: Store, caller: Caller, name: str) -> CloudProviderSecret:
     """Load and lock the secret, so that a concurrent deletion conflicts with `tx`."""
-    secret = await records.load(tx, caller, PROVIDER_SECRETS, {NAME: name})
-    await tx.records(PROVIDER_SECRETS, caller.scope).set({"_id": secret.id}, {})
+    secret = await usable_secret(tx, caller, name)
+    await tx.records(PROVIDER_SECRETS, caller.whole_account).set({"_id": secret.id}, {})
     return secret
 
 

@@ -58,7 +58,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: BYOKClusterIn
         raise BadInput.at("cluster.kubeconfig", "is the mask, and a new cluster has none to keep")
 
     async def create(tx: Store) -> Document:
-        await require_room(backend.quotas, tx, caller.account, Resource.CLUSTERS)
+        await require_room(backend.quotas, tx, caller, Resource.CLUSTERS)
         await join_vpn(backend.keys, tx, caller, cluster, wanted.global_vpn)
         return await records.create(tx, caller, BYOK_CLUSTERS, cluster)
 

@@ -35,6 +35,7 @@ async def update_domain(
     async def update(tx: Store) -> Document:
         key = {"domainName": wanted.domain_name}
         before = await records.load_for_update(tx, caller, DOMAINS, key, expected_version)
+        caller.require(Action.CHANGE_DOMAIN, before.cluster_name)
         after = before.model_copy(update={"display_name": wanted.display_name})
         if wanted.cluster_name != before.cluster_name:
             cluster = await hold_cluster(tx, caller, wanted.cluster_name)
@@ -47,12 +48,13 @@ async def update_domain(
 
 
 async def delete_domain(store: Store, caller: Caller, name: str) -> bool:
-    caller.require(Action.CHANGE_DOMAIN)
+    caller.require(Action.DELETE_DOMAIN)
 
     async def delete(tx: Store) -> None:
         entry = await tx.records(DOMAINS, caller.scope).get({"domainName": name})
         if entry is None:
             return
+        caller.require(Action.CHANGE_DOMAIN, entry.cluster_name)
         if entry.ingresses:
             raise InUse(
                 f"The domain {name!r} comes from the Ingress {', '.join(entry.ingresses)} in "

@@ -17,6 +17,7 @@ from services.hosted_clusters.hosting import (
     PORT_FIELDS,
     ports_of,
     require_may_install,
+    require_no_outsiders,
     require_operator_for_processes,
 )
 
@@ -66,6 +67,7 @@ class _HostedBuilder:
     ) -> None:
         if host := cluster.spec.hosted.host_cluster:
             refuse_faults(await _host_faults(tx, caller, host))
+            await require_no_outsiders(tx, caller, cluster)
             # Makes a concurrent deletion of the host conflict with this transaction.
             await tx.records(CLUSTERS, caller.scope).set({NAME: host}, {})
         else:

@@ -3,11 +3,18 @@
 from collections.abc import Iterable
 
 from adapters.mongo.store import Store
+from entities.access.grants import GRANTS
+from entities.access.hosts import COVERAGE_PATHS, opens_secrets, reached_clusters
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
-from entities.clusters.cluster import ClusterRecord
-from entities.errors import Forbidden, InUse
-from entities.hosted_clusters.cluster import HOST_CLUSTER, HOSTED_CLUSTERS, PROCESS_CLUSTERS
+from entities.clusters.cluster import CLUSTERS, ClusterRecord
+from entities.errors import Conflict, Forbidden, InUse
+from entities.hosted_clusters.cluster import (
+    HOST_CLUSTER,
+    HOSTED_CLUSTERS,
+    PROCESS_CLUSTERS,
+    HostedCluster,
+)
 from entities.names import some_of
 from entities.records.conditions import In
 from entities.records.kind import NAME
@@ -33,6 +40,27 @@ async def require_may_install(store: Store, caller: Caller, *cluster_names: str)
     clusters = store.records(PROCESS_CLUSTERS, caller.whole_account)
     for found in await clusters.documents(where, [NAME], 1):
         require_operator_for_processes(caller, f"install into {value_at(found, NAME)!r}")
+
+
+async def require_no_outsiders(tx: Store, caller: Caller, cluster: HostedCluster) -> None:
+    """For a new cluster. Whoever holds the whole of its host would be able to read its keys."""
+    stored = await tx.records(GRANTS, caller.whole_account).all({})
+    if not (grants := [each for each in stored if opens_secrets(each) and not each.has_expired()]):
+        return
+    clusters = await tx.records(CLUSTERS, caller.whole_account).documents({}, COVERAGE_PATHS)
+    after = [*clusters, cluster.document()]
+    outside = [
+        repr(each.metadata.name)
+        for each in grants
+        if reached_clusters(each, clusters) - reached_clusters(each, after)
+    ]
+    if outside:
+        named = f" ({some_of(outside, _MAX_NAMED)})" if caller.may(Action.MANAGE_GRANTS) else ""
+        raise Conflict(
+            f"A member grant{named} covers the host {cluster.spec.hosted.host_cluster!r} but not "
+            "this cluster, whose keys its holders could read there. Give the cluster labels that "
+            "the grant selects, choose another host, or have an admin change the grant."
+        )
 
 
 async def require_no_guests(tx: Store, cluster: ClusterRecord) -> None:

@@ -64,7 +64,7 @@ async def list_unrecorded(store: Store, caller: Caller, cluster_id: str) -> list
 
 
 async def adopt_machine(store: Store, caller: Caller, cluster_name: str, name: str) -> Document:
-    caller.require(Action.CHANGE_NODES, cluster_name)
+    caller.require(Action.RECOVER_MACHINE, cluster_name)
 
     async def adopt(tx: Store) -> Document:
         found = await _find(tx, caller, cluster_name, name)
@@ -91,7 +91,7 @@ async def remove_machine(
     *,
     destroy_volumes: bool,
 ) -> Document:
-    caller.require(Action.CHANGE_NODES, cluster_name)
+    caller.require(Action.RECOVER_MACHINE, cluster_name)
 
     async def remove(tx: Store) -> Document:
         found = await _find(tx, caller, cluster_name, name)

@@ -151,9 +151,12 @@ class _Run:
             is_refused, manifest = identity in self._left_out, kind.descriptor.manifest
             if is_refused and manifest and manifest.blocks_dependants:
                 return False
-            found = self._tx.records(kind.stored, self._caller.scope)
+            scope = self._caller.scope
             is_implicit = manifest and name == manifest.implicit_name
-            if is_implicit or await found.documents({NAME: name}, [NAME], 1):
+            # What may be hidden is left to the service, which knows if the caller may use it.
+            if is_implicit or scope.visible(kind.stored):
+                continue
+            if await self._tx.records(kind.stored, scope).documents({NAME: name}, [NAME], 1):
                 continue
             if not (is_refused or self._plan.is_incomplete):
                 absent = f"there is no {kind.stored.noun} {name!r}; create it, or apply it too"

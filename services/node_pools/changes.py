@@ -70,7 +70,7 @@ async def create_pool(
         pool = await design_pool(backend.cloud_sites, caller, cluster, wanted)
 
     async def create(tx: Store) -> Document:
-        await require_room(backend.quotas, tx, caller.account, Resource.NODES, pool.spec.max_count)
+        await require_room(backend.quotas, tx, caller, Resource.NODES, pool.spec.max_count)
         if (await hold_cluster(tx, caller, cluster_name)).id != cluster.id:
             raise records.missing(CLUSTERS, caller.account, {NAME: cluster_name})
         await hold_secret(tx, caller, pool.place.secret_name)
@@ -97,7 +97,7 @@ async def update_pool(
         # Machines that were kept above the old maximum are counted already.
         counted = min(max(0, growth), before.scaling.kept_over_max)
         after.scaling.kept_over_max -= counted
-        await require_room(backend.quotas, tx, caller.account, Resource.NODES, growth - counted)
+        await require_room(backend.quotas, tx, caller, Resource.NODES, growth - counted)
         return await records.update(tx, caller, NODE_POOLS, before, after)
 
     return await backend.store.transaction(update)
@@ -128,6 +128,7 @@ async def delete_pool(
 
 
 async def _apply_manifest(it: Write, before: NodePool) -> None:
+    it.caller.require(Action.CHANGE_NODES, before.cluster_name)
     wanted: NodePoolIn = it.wanted
     after = before.model_copy(deep=True)
     wanted.apply_to(after)

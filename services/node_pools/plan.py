@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 
-from entities.access.rules import Caller
+from entities.access.rules import Action, Caller
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.blocks import PoolBlockIn
 from entities.clouds.cloud import InstanceType, Region
-from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.providers import provider_named
 from entities.clouds.site import Place
 from entities.errors import BadInput, Violation, violations_under
 from entities.machines.machine import MachineRole
 from entities.node_pools.inputs import NodePoolIn, NodePoolSpecIn
 from entities.node_pools.pool import NodePool, NodePoolSpec
-from entities.records.kind import NAME
 from services.clouds import catalogue
-from services.clouds.sites import CloudSites
+from services.clouds.sites import CloudSites, usable_secret
 from services.records import records
 
 
@@ -32,9 +30,9 @@ async def design_pool(
         region=sent.region or cluster.place().region,
         secret_name=sent.secret_name or cluster.place().secret_name,
     )
-    secret = await records.load(
-        cloud_sites.store, caller, PROVIDER_SECRETS, {NAME: place.secret_name}
-    )
+    if place.secret_name != cluster.place().secret_name:
+        caller.require(Action.USE_PROVIDER_SECRET)
+    secret = await usable_secret(cloud_sites.store, caller, place.secret_name)
     if secret.cloud_provider_name != place.provider:
         raise BadInput.at(
             "secretName", f"is a secret for {secret.cloud_provider_name}, not {place.provider}"

@@ -86,6 +86,11 @@ async def _first_answer(
             f"This {KEY_HEADER} was used with a higher role than {caller.author.user_name!r} has "
             "now, so its result is withheld. Ask an admin for that role."
         )
+    if not caller.still_holds(first.rights):
+        raise Forbidden(
+            f"This {KEY_HEADER} was used with a grant that {caller.author.user_name!r} has lost, "
+            "so its result is withheld. See `fleetgraph can-i`, or ask an admin."
+        )
     if first.fingerprint != request.fingerprint:
         raise Conflict(
             f"This {KEY_HEADER} was used for another request. Send the same query and variables "
@@ -104,6 +109,7 @@ async def _keep(
         fingerprint=request.fingerprint,
         roles={each: role for each in accounts if (role := caller.role_in(each))},
         was_operator=caller.may(Action.MANAGE_ACCOUNTS),
+        rights=caller.rights,
         result=packed(result),
     )
     kept = KeptResult(

@@ -53,7 +53,7 @@ async def create_device(backend: Backend, caller: Caller, wanted: GlobalVPNDevic
         raise BadInput.at("gvpnDevice.metadata.name", "is a system device's; choose another name")
 
     async def create(tx: Store) -> Document:
-        await require_room(backend.quotas, tx, caller.account, Resource.DEVICES)
+        await require_room(backend.quotas, tx, caller, Resource.DEVICES)
         vpn = await hold_vpn(backend.keys, tx, caller, wanted.global_vpn_name)
         device = GlobalVPNDevice(
             **records.envelope(caller, wanted.display_name, wanted.metadata),
