@@ -31,7 +31,9 @@ _PAGINATION_ARGUMENTS = ("pagination", "pq")
 _INTROSPECTION_SIZES = {"types": 200, "fields": 20, "inputFields": 5, "args": 2}
 _SDL_COST = 10_000
 _ENTITIES, _WAIT = "_entities", "infra_wait"
+_LIVE_READS = ("infra_getPodLogs", "infra_getLiveManifest")
 MAX_WAITS = 25
+MAX_LIVE_READS = 10
 MAX_INPUT_OBJECTS = 10_000
 """Each is coerced and converted, on the event loop, before any list's own limit applies."""
 
@@ -42,6 +44,7 @@ class Size:
     aliases: int = 0
     cost: int = 0
     waits: int = 0
+    live_reads: int = 0
 
 
 class Meter:
@@ -65,6 +68,7 @@ class Meter:
             aliases=sum(size.aliases for size in sizes),
             cost=sum(size.cost for size in sizes),
             waits=sum(size.waits for size in sizes),
+            live_reads=sum(size.live_reads for size in sizes),
         )
 
     def _one(self, node: SelectionNode, parent: GraphQLNamedType | None) -> Size:
@@ -97,6 +101,7 @@ class Meter:
             aliases=inner.aliases + bool(node.alias),
             cost=own + times * inner.cost,
             waits=node.name.value == _WAIT,
+            live_reads=node.name.value in _LIVE_READS,
         )
 
     def _definition(self, parent: GraphQLNamedType | None, name: str) -> GraphQLField | None:
@@ -156,6 +161,10 @@ def enforce(limits: QueryLimits, size: Size) -> None:
     if size.waits > MAX_WAITS:
         raise LimitExceeded(
             f"The query has more than {MAX_WAITS} waits. Split it, or subscribe to the changes."
+        )
+    if size.live_reads > MAX_LIVE_READS:
+        raise LimitExceeded(
+            f"The query asks for more than {MAX_LIVE_READS} logs and live manifests. Split it."
         )
     if size.cost > limits.cost:
         raise LimitExceeded(

@@ -37,6 +37,7 @@ MAX_RETRIES = 10
 MAX_TEXT_BYTES = 8 * 2**20
 FIELD_MANAGER = "fleetgraph"
 _CONNECT_SECONDS = 10
+_PART_BYTES = 2**16
 # Longer than a heartbeat, which would otherwise cost a handshake.
 _KEEP_ALIVE_SECONDS = 20
 
@@ -112,6 +113,18 @@ class KubeClient:
         """A plain answer such as a log, cut off after `MAX_TEXT_BYTES`."""
         async with self._request("GET", path, params, accept="*/*") as response:
             return (await answers.read_up_to(response, MAX_TEXT_BYTES)).decode(errors="replace")
+
+    async def stream(self, path: str, params: Params, quiet: float) -> AsyncGenerator[bytes]:
+        """A plain answer as it arrives, for however long. An empty part comes first, and after
+        every `quiet` seconds of silence."""
+        async with self._request("GET", path, params, accept="*/*", endless=True) as response:
+            yield b""
+            while not response.content.at_eof():
+                part = b""
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(quiet):
+                        part = await response.content.read(_PART_BYTES)
+                yield part
 
     async def create(self, path: str, body: Document, *, manager: str = FIELD_MANAGER) -> Document:
         return await self._call("POST", path, {"fieldManager": manager}, body)

@@ -45,6 +45,8 @@ class KubeError(OutsideError):
     def __init__(self, failure: Failure, message: str) -> None:
         super().__init__(message)
         self.failure: Failure = failure
+        self.said = ""
+        """The message of the cluster's Status, without our advice."""
         self.is_throttling = False
         """Whether the answer was a 429."""
         self.retry_after = 0.0
@@ -104,7 +106,7 @@ def from_status(status: Document, code: int, secrets: Iterable[str]) -> KubeErro
     if failure is Failure.PERMISSION and is_anonymous:
         failure = Failure.AUTHENTICATION
     error = KubeError(failure, _WORDING[failure].format(message))
-    error.is_throttling = code == 429
+    error.said, error.is_throttling = message, code == 429
     details = status.get("details")
     if failure is Failure.SERVER and isinstance(details, dict):
         error.retry_after = retry_seconds(details.get("retryAfterSeconds"))

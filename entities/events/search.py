@@ -13,7 +13,11 @@ from entities.records.search import Matches, MatchFilterIn, OneOf, Period, Searc
 from entities.registry import RecordKind
 from entities.vpns.gateway import VPN_GATEWAYS
 
-_KINDS = (*RecordKind, *(kind.name for kind in (ACCOUNTS, INSTALLATIONS, TOKENS, VPN_GATEWAYS)))
+_KINDS = (
+    *RecordKind,
+    "Secret",
+    *(kind.name for kind in (ACCOUNTS, INSTALLATIONS, TOKENS, VPN_GATEWAYS)),
+)
 
 
 def _with_offset(moment: datetime) -> datetime:
@@ -24,7 +28,7 @@ def _with_offset(moment: datetime) -> datetime:
     return moment
 
 
-_Moment = Annotated[datetime, AfterValidator(_with_offset)]
+Moment = Annotated[datetime, AfterValidator(_with_offset)]
 
 
 class SearchEvents(Search):
@@ -44,9 +48,9 @@ class SearchEvents(Search):
     """Matches the actor's `userName`."""
     action: Annotated[MatchFilterIn | None, Matches("action", OneOf(AuditAction))] = None
     """Matches the action."""
-    since: _Moment | None = None
+    since: Moment | None = None
     """Events at this time or later."""
-    until: _Moment | None = None
+    until: Moment | None = None
     """Events before this time."""
 
     @field_validator("kind")

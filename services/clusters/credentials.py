@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from adapters.agent import for_user
 from adapters.keys.ring import KeyRing
@@ -16,9 +16,10 @@ from entities.egress import EgressPolicy
 from entities.errors import ApiError, BadInput, Conflict, Forbidden, Unavailable
 from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import MIRRORED_KINDS
+from services.access.slots import Slots
 from services.agents.tunnels import AgentTunnels
-from services.records.feed import RecordFeed
 from services.hosted_clusters.hosting import require_operator_for_processes
+from services.records.feed import RecordFeed
 
 NOT_CONNECTED = (
     "The cluster has no credentials yet, and no agent has connected. Run the commands of "
@@ -56,6 +57,12 @@ class ClusterConnector:
     """What the mirror hides of the objects that it reads."""
     feed: RecordFeed | None = None
     """Tells a connected cluster of changes to grants."""
+    live_reads: Slots = field(
+        default_factory=lambda: Slots(200, 50, "reads of logs and manifests at once", "One caller")
+    )
+    live_streams: Slots = field(
+        default_factory=lambda: Slots(1000, 50, "subscriptions to logs", "One caller")
+    )
 
     def access(self, cluster: ClusterRecord) -> ClusterAccess | None:
         if cluster.through_agent:

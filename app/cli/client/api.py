@@ -46,12 +46,12 @@ class ApiClient:
     ) -> None:
         self.url, self.tls = url, tls
         self.retries, self.timeout_seconds = _retries(), 120.0
-        self._headers = {b"Authorization": f"Bearer {token}".encode()}
+        self.headers = {b"Authorization": f"Bearer {token}".encode()}
         if account:
-            self._headers[b"X-Account"] = account.encode()
+            self.headers[b"X-Account"] = account.encode()
         # Never send a local server's token through a proxy.
-        self._trust_env = not (is_local or is_loopback(url))
-        self._verify = tls or accepting_private_cas(
+        self.trust_env = not (is_local or is_loopback(url))
+        self.verify = tls or accepting_private_cas(
             httpx.create_ssl_context(verify=url.startswith("https:"))
         )
 
@@ -69,7 +69,7 @@ class ApiClient:
 
     def send(self, request: Json, key: str | None = None) -> Json:
         """The whole answer, errors included. Every attempt at a mutation carries the same key."""
-        headers = dict(self._headers)
+        headers = dict(self.headers)
         if key or _MUTATION.search(request["query"]):
             headers[b"Idempotency-Key"] = (key or str(uuid.uuid4())).encode()
         for attempt in itertools.count():
@@ -117,8 +117,8 @@ class ApiClient:
                 json=body,
                 headers=headers,
                 timeout=httpx.Timeout(self.timeout_seconds, connect=min(self.timeout_seconds, 10)),
-                verify=self._verify,
-                trust_env=self._trust_env,
+                verify=self.verify,
+                trust_env=self.trust_env,
             )
         except httpx.LocalProtocolError:
             raise StartupError(
@@ -127,10 +127,10 @@ class ApiClient:
         except UnicodeEncodeError:
             raise StartupError("An argument is not valid UTF-8 text.") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise self._unreachable(error) from None
+            raise self.unreachable(error) from None
         except (ImportError, ValueError):
             # httpx rejects a bad proxy this way. Its message may hold the proxy's password.
-            if not (self._trust_env and getproxies()):
+            if not (self.trust_env and getproxies()):
                 raise
             raise StartupError(
                 "HTTP_PROXY, HTTPS_PROXY and ALL_PROXY must be http:// or https:// URLs. "
@@ -143,7 +143,7 @@ class ApiClient:
             return Outage(message, _retry_after(response))
         return StartupError(f"{message} Check the URL, and any proxy before the server.")
 
-    def _unreachable(self, error: Exception) -> Exception:
+    def unreachable(self, error: Exception) -> Exception:
         cause = str(error).rstrip(".") or type(error).__name__
         message = f"Cannot reach fleetgraph at {self.url}: {cause}."
         if "CERTIFICATE_VERIFY_FAILED" in cause:

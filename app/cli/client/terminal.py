@@ -39,7 +39,11 @@ def note(text: str) -> None:
 
 def emit(document: str) -> None:
     """For text whose own format has escaped it. It is UTF-8 whatever the locale."""
-    rest = memoryview(document.encode())
+    emit_bytes(document.encode())
+
+
+def emit_bytes(data: bytes) -> None:
+    rest = memoryview(data)
     while rest:
         # Unbuffered output may take only a part.
         rest = rest[sys.stdout.buffer.write(rest) :]

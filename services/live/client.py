@@ -1,0 +1,47 @@
+"""A client that acts as the caller, and what its failures mean to that caller."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from adapters.kubernetes import Failure, KubeClient, KubeError
+from entities.access.rules import Caller
+from entities.clusters.cluster import ClusterRecord
+from entities.errors import ApiError, Conflict, Forbidden, NotFound, Unavailable, Unsupported
+from services.access.slots import Slots
+from services.clusters.credentials import ClusterConnector
+
+ANSWER_SECONDS = 30
+
+
+@asynccontextmanager
+async def client_as(
+    connector: ClusterConnector, caller: Caller, cluster: ClusterRecord, slots: Slots
+) -> AsyncIterator[KubeClient]:
+    access, name = connector.access_as(caller, cluster), cluster.metadata.name
+    try:
+        with slots.held_by((caller.account, caller.author.user_id)):
+            async with KubeClient(access, connector.egress, request_timeout=ANSWER_SECONDS) as kube:
+                yield kube
+    except TimeoutError:
+        raise Unavailable(f"Cluster {name!r} did not answer in {ANSWER_SECONDS} s.") from None
+    except KubeError as error:
+        raise _for_caller(name, error) from None
+
+
+def _for_caller(name: str, error: KubeError) -> ApiError:
+    said = f"Cluster {name!r} answered: {error.said.rstrip('.') or error}."
+    match error.failure:
+        case Failure.PERMISSION if "cannot impersonate" in error.said:
+            return Unsupported(
+                f"The credentials of cluster {name!r} may not impersonate, which logs and live "
+                "manifests need. If it is attached read-only, attach it again without --read-only."
+            )
+        case Failure.PERMISSION:
+            return Forbidden(said)
+        case Failure.NOT_FOUND:
+            return NotFound(said)
+        case Failure.INVALID:
+            return Conflict(said)
+        case Failure.SERVER:
+            return Unavailable(said)
+    return Unavailable(f"Cluster {name!r} cannot be reached: {error}.")
