@@ -60,9 +60,7 @@ async def releases_of(
 async def get_release(call: Call, cluster_name: ClusterName, name: _Name) -> Document:
     """One release."""
     key = changes.release_key(cluster_name, name)
-    release = await records.get(call.store, call.caller, RELEASES, key)
-    await _reveal(call, release)
-    return release
+    return await revealed(call, await records.get(call.store, call.caller, RELEASES, key))
 
 
 @fields.query("infra_diffHelmRelease", HelmReleaseDiff | None)
@@ -74,7 +72,8 @@ async def diff_release(call: Call, cluster_name: ClusterName, release: _Release)
 @fields.mutation("infra_createHelmRelease", HelmRelease | None)
 async def create_release(call: Call, cluster_name: ClusterName, release: _Release) -> Document:
     """Install a chart. That happens in the background; `status` tells how it goes."""
-    return await changes.create_release(call.backend.charts, call.caller, cluster_name, release)
+    stored = await changes.create_release(call.backend.charts, call.caller, cluster_name, release)
+    return await revealed(call, stored)
 
 
 @fields.mutation("infra_updateHelmRelease", HelmRelease | None)
@@ -85,9 +84,10 @@ async def update_release(
     expected_version: ExpectedVersion = None,
 ) -> Document:
     """Change a release; what is left out stays. Any update retries a release that has failed."""
-    return await changes.update_release(
+    stored = await changes.update_release(
         call.backend.charts, call.caller, cluster_name, release, expected_version
     )
+    return await revealed(call, stored)
 
 
 @fields.mutation("infra_rollbackHelmRelease", HelmRelease | None)
@@ -101,9 +101,10 @@ async def rollback_release(
     expected_version: ExpectedVersion = None,
 ) -> Document:
     """Go back to a revision. The spec takes its chart and values, so that the rollback lasts."""
-    return await revisions.rollback_release(
+    stored = await revisions.rollback_release(
         call.backend, call.caller, cluster_name, name, revision, expected_version
     )
+    return await revealed(call, stored)
 
 
 @fields.mutation("infra_upgradeHelmRelease", HelmRelease | None)
@@ -112,7 +113,8 @@ async def upgrade_release(
 ) -> Document:
     """Move to the newest version that `spec.chartVersion` allows. Without one nothing changes."""
     backend, caller = call.backend, call.caller
-    return await revisions.upgrade_release(backend, caller, cluster_name, name, expected_version)
+    stored = await revisions.upgrade_release(backend, caller, cluster_name, name, expected_version)
+    return await revealed(call, stored)
 
 
 @fields.mutation("infra_repairHelmRelease", HelmRelease | None)
@@ -121,7 +123,8 @@ async def repair_release(
 ) -> Document:
     """Undo a release's drift once, as `correctDrift` would. A failed release is then retried."""
     backend, caller = call.backend, call.caller
-    return await revisions.repair_release(backend, caller, cluster_name, name, expected_version)
+    stored = await revisions.repair_release(backend, caller, cluster_name, name, expected_version)
+    return await revealed(call, stored)
 
 
 @fields.mutation("infra_deleteHelmRelease", bool)
@@ -134,8 +137,18 @@ async def delete_release(
 ) -> bool:
     """Uninstall a release. Its record goes once that is done; call again to retry a failure."""
     return await changes.delete_release(
-        call.store, call.caller, cluster_name, release_name, force=force, skip_hooks=skip_hooks
+        call.backend.charts,
+        call.caller,
+        cluster_name,
+        release_name,
+        force=force,
+        skip_hooks=skip_hooks,
     )
+
+
+async def revealed(call: Call, release: Document) -> Document:
+    await _reveal(call, release)
+    return release
 
 
 async def _reveal(call: Call, *found: Document) -> None:

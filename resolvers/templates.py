@@ -9,6 +9,7 @@ from entities.names import Line
 from entities.releases.release import HelmRelease
 from entities.templates.inputs import ManagedServiceIn
 from entities.templates.template import MsvcTemplate, MsvcTemplateEntry, ServiceOutput
+from resolvers.releases import revealed
 from resolvers.request.arguments import ClusterName, ExpectedVersion
 from resolvers.request.context import Call
 from schema.fields import Fields, about
@@ -41,7 +42,8 @@ async def install_service(
     service: Annotated[ManagedServiceIn, about("The template and its answers.")],
 ) -> Document:
     """Create a Helm release from a template. `infra_deleteHelmRelease` removes it."""
-    return await installing.install_service(call.backend, call.caller, cluster_name, service)
+    stored = await installing.install_service(call.backend, call.caller, cluster_name, service)
+    return await revealed(call, stored)
 
 
 @fields.mutation("infra_updateManagedService", HelmRelease | None)
@@ -53,9 +55,10 @@ async def update_service(
     expected_version: ExpectedVersion = None,
 ) -> Document:
     """Change fields of a template's release. Its other fields, values and passwords stay."""
-    return await installing.update_service(
+    stored = await installing.update_service(
         call.backend, call.caller, cluster_name, name, fields, expected_version
     )
+    return await revealed(call, stored)
 
 
 @fields.on(HelmRelease, "outputs", list[ServiceOutput] | None)

@@ -5,6 +5,7 @@ from adapters.helm.errors import HelmError
 from adapters.helm.program import Helm
 from adapters.helm.release import Release
 from adapters.helm.state import Drift, Forecast, ReleaseState, Revision, Writing
+from adapters.helm.trust import Trust, Untrusted
 
 __all__ = [
     "DefinitionPlan",
@@ -15,5 +16,7 @@ __all__ = [
     "Release",
     "ReleaseState",
     "Revision",
+    "Trust",
+    "Untrusted",
     "Writing",
 ]

@@ -11,8 +11,11 @@ from pathlib import Path
 
 from adapters.helm.errors import HelmError, cluster_errors
 from adapters.helm.release import Release
+from adapters.helm.rights import Rights
 from adapters.helm.runner import Command, Runner
+from adapters.helm.trust import Trust
 from adapters.kubernetes import KubeClient
+from entities.access.impersonation import Impersonation
 from entities.charts.chart import Chart
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
@@ -44,19 +47,28 @@ class Helm:
 
     @asynccontextmanager
     async def release(
-        self, access: ClusterAccess, namespace: str, name: str
+        self,
+        access: ClusterAccess,
+        namespace: str,
+        name: str,
+        *,
+        identity: Impersonation | None = None,
+        trust: Trust | None = None,
     ) -> AsyncIterator[Release]:
-        """The release need not exist. Entering dials nothing."""
+        """The release need not exist. Entering dials nothing. Without `trust`, each of Helm's
+        records is taken as genuine."""
         if len(namespace) > 63 or not re.fullmatch(_LABEL, namespace):
             raise HelmError("a namespace has at most 63 lower-case letters, digits and inner '-'")
         if len(name) > 53 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", name):
             raise HelmError(
                 "a release's name has at most 53 lower-case letters, digits and inner '-' or '.'"
             )
+        access = identity.applied_to(access) if identity else access
         async with AsyncExitStack() as stack:
             with cluster_errors():
                 client = await stack.enter_async_context(KubeClient(access, self._policy))
-            yield Release(client, partial(self._runner.run, access), namespace, name)
+            rights = Rights(client, namespace, identity.user if identity else None)
+            yield Release(client, partial(self._runner.run, access), namespace, name, rights, trust)
 
 
 def _may_differ_in_a_cluster(error: HelmError, archive: bytes) -> bool:

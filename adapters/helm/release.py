@@ -16,6 +16,7 @@ from adapters.helm.definitions import DefinitionPlan, Definitions, without_templ
 from adapters.helm.discovery import capabilities
 from adapters.helm.errors import HelmError, cluster_errors
 from adapters.helm.live_objects import LiveObjects
+from adapters.helm.rights import Rights
 from adapters.helm.runner import Command
 from adapters.helm.state import (
     INTERRUPTED,
@@ -26,9 +27,11 @@ from adapters.helm.state import (
     Revision,
     Writing,
 )
-from adapters.helm.storage import Record, Storage
+from adapters.helm.storage import Record, Storage, digest_of
+from adapters.helm.trust import Trust, Untrusted, require_own_objects
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.kubernetes.failures import tolerating
+from entities.base import Document, objects_at, text_at
 from entities.charts.chart import Chart
 from entities.records.status import ResourceRef
 from entities.releases.policies import DriftIgnoreRule, HelmCrdPolicy
@@ -48,8 +51,11 @@ class Release:
         run: Callable[[Command], Awaitable[bytes]],
         namespace: str,
         name: str,
+        rights: Rights,
+        trust: Trust | None,
     ) -> None:
         self._client, self._run = client, run
+        self.rights, self._trust = rights, trust
         self._namespace, self._name = namespace, name
         self._storage = Storage(client, namespace, name)
         self._live = LiveObjects(client, namespace, name)
@@ -74,8 +80,16 @@ class Release:
 
     async def values(self, revision: int) -> dict[str, Any]:
         """Those that the user supplied."""
-        values = (await self._record(revision)).content.get("config")
-        return values if isinstance(values, dict) else {}
+        return (await self._record(revision)).values
+
+    async def trusts(self, revision: Revision) -> bool:
+        return self._trust is None or await self._trust.accepts(revision.digest)
+
+    async def rollback_target(self, revision: int) -> Record:
+        record = await self._storage.by_name(revision) or await self._record(revision)
+        if not await self.trusts(record.summary):
+            raise Untrusted(revision, "Update the release instead of going back to it.")
+        return record
 
     async def labels(self, revision: int) -> dict[str, str]:
         return (await self._record(revision)).summary.labels
@@ -112,13 +126,14 @@ class Release:
         A rollback removes the failing pods: `before_rollback` is the moment to look at them.
         `is_repeat` says that the latest revision was an attempt with this chart and these values.
         """
+        await self._require_harmless_records()
         previous = await self._latest()
         # An upgrade would skip the chart's install hooks. But only an upgrade deletes objects that
         # the last attempt had and this one has not.
         reinstalls = is_repeat and await self._never_installed()
         verb, mode = ("install", _REINSTALLING) if reinstalls else ("upgrade", _UPGRADING)
         flags = [*mode, *writing.flags(_installed(previous)), *_label_flags(labels)]
-        flags.append(_wait_flag(wait or rollback_on_failure))
+        flags += [_wait_flag(wait or rollback_on_failure), "--output=json"]
         if not reinstalls:
             flags.append(_history_flag())
         if previous and previous.status == "uninstalling":
@@ -128,7 +143,7 @@ class Release:
         if previous is None and await self._lacks_namespace():
             flags.append("--create-namespace")
         try:
-            await self._helm(
+            output = await self._helm(
                 verb, flags, chart=chart.archive, values=values, timeout=_seconds(timeout)
             )
         except HelmError as error:
@@ -139,15 +154,20 @@ class Release:
                 is_new = reinstalls or previous is None or previous.status == "uninstalled"
                 await self._undo(error, timeout, writing, uninstall=is_new and not take_ownership)
             raise
+        if self._trust:
+            # From Helm's own output: its Secret may have been rewritten already.
+            self._trust.add(await asyncio.to_thread(lambda: digest_of(_printed(output))))
         return await self._existing_state()
 
     async def rollback(
         self, revision: int, *, wait: bool, timeout: int, writing: Writing = _AS_HELM_WOULD
     ) -> ReleaseState:
         """Make a new revision that is a copy of `revision`."""
-        target = (await self._record(revision)).summary
+        target = await self.rollback_target(revision)
+        await self._require_harmless_records()
+        await self._require_rights(target.text("manifest"))
         previous = await self._latest()
-        flags = [*writing.flags(target), _wait_flag(wait), _history_flag()]
+        flags = [*writing.flags(target.summary), _wait_flag(wait), _history_flag()]
         try:
             await self._helm("rollback", flags, str(revision), timeout=_seconds(timeout))
         except HelmError as error:
@@ -155,15 +175,41 @@ class Release:
             raise
         return await self._existing_state()
 
-    async def uninstall(self, *, wait: bool, timeout: int) -> None:
+    async def uninstall(self, *, wait: bool, timeout: int, may_skip_hooks: bool = False) -> None:
         """Remove the release and its history, from whatever state, if there is any."""
         if await self._latest():
             flags = ["--ignore-not-found", _wait_flag(wait)]
+            if not await self.check_uninstall(may_skip_hooks=may_skip_hooks):
+                flags.append("--no-hooks")
             try:
                 await self._helm("uninstall", flags, timeout=_seconds(timeout))
             except HelmError as error:
                 error.resources = await self._unfinished_hooks()
                 raise
+
+    async def check_uninstall(self, *, may_skip_hooks: bool) -> bool:
+        """Raises what would stop it. True if the chart has hooks for it, which may run."""
+        await self._require_rights("")
+        records = await self._require_harmless_records()
+        last = max((each.summary.revision for each in records), default=0)
+        hooked = [it for it in records if it.summary.revision == last and it.has_uninstall_hooks]
+        for each in hooked:
+            if not await self.trusts(each.summary):
+                if may_skip_hooks:
+                    return False
+                raise Untrusted(last, "Its hooks were not run; skipHooks: true leaves them out.")
+        return bool(hooked)
+
+    async def check_deploy(
+        self, chart: Chart, values: bytes, policy: HelmCrdPolicy, *, take_ownership: bool
+    ) -> None:
+        """Raises the first denial that a deploy, or one of the chart's hooks, would meet."""
+        if self.rights.are_limited:
+            await self.rights.require_definitions(
+                await self.plan_definitions(chart, values, policy)
+            )
+            rendering = await self.rendering(chart, values, take_ownership=take_ownership)
+            await self._require_rights(f"{rendering.manifest}\n---\n{rendering.hooks}")
 
     async def recover(self) -> bool:
         """Mark a pending revision as failed, so that Helm goes on. True if there was one.
@@ -200,12 +246,13 @@ class Release:
             flags += ["--is-upgrade"] if _installed(latest) else []
             return Rendering(await self._template(chart.archive, values, flags))
         event = "pre-upgrade" if _installed(latest) else "pre-install"
-        try:
-            printed = orjson.loads(output)
-            events = (each.get("events") or () for each in printed.get("hooks") or ())
-            return Rendering(str(printed.get("manifest", "")), any(event in it for it in events))
-        except (ValueError, AttributeError):
-            raise HelmError("Helm printed no release; check FLEETGRAPH_HELM_PATH") from None
+        printed = _printed(output)
+        hooks = [each for each in objects_at(printed, "hooks") if each.get("events") != ["test"]]
+        return Rendering(
+            text_at(printed, "manifest"),
+            any(event in (each.get("events") or ()) for each in hooks),
+            "\n---\n".join(text_at(each, "manifest") for each in hooks),
+        )
 
     async def forecast(self, manifest: str, writing: Writing) -> Forecast:
         """What a deploy that renders `manifest` does to the live objects."""
@@ -238,6 +285,7 @@ class Release:
         self, state: ReleaseState, ignore: Sequence[DriftIgnoreRule] = ()
     ) -> list[Drift]:
         """The objects that are no longer as the manifest says."""
+        await self._require_trusted(state)
         with cluster_errors():
             return await self._live.drift(state, ignore)
 
@@ -252,8 +300,26 @@ class Release:
         latest = await self._latest()
         if latest is None or (latest.revision, latest.status) != (state.revision, state.status):
             raise HelmError("the release has changed meanwhile; read it again", permanent=False)
+        await self._require_trusted(state)
         with cluster_errors():
             return await self._live.correct(state, ignore, only_missing=only_missing)
+
+    async def _require_trusted(self, revision: Revision) -> None:
+        if not await self.trusts(revision):
+            raise Untrusted(revision.revision, "Repair the release to deploy it again.")
+
+    async def _require_harmless_records(self) -> list[Record]:
+        """Before Helm reads them, and deletes what they name."""
+        records = await self._storage.every_record()
+        for each in records:
+            if not await self.trusts(each.summary):
+                await require_own_objects(self._client, each, self._namespace, self._name)
+        return records
+
+    async def _require_rights(self, manifest: str) -> None:
+        if self.rights.are_limited:
+            deployed = await self.in_force()
+            await self.rights.require_change(deployed.manifest if deployed else "", manifest)
 
     async def _forecast(
         self, deployed: ReleaseState | None, manifest: str, *, server_side: bool
@@ -338,6 +404,13 @@ class Release:
             outcome = f"rolling back failed too: {failure}"
             error.permanent = error.permanent and failure.permanent
         error.args = (f"{error}; {outcome}",)
+
+
+def _printed(output: bytes) -> Document:
+    with suppress(ValueError):
+        if isinstance(release := orjson.loads(output), dict):
+            return release
+    raise HelmError("Helm printed no release; check FLEETGRAPH_HELM_PATH")
 
 
 def _installed(latest: Revision | None) -> Revision | None:

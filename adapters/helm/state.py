@@ -48,6 +48,8 @@ class Revision:
     labels: dict[str, str]
     """Without Helm's own. An upgrade inherits them, and a rollback restores its target's."""
     is_server_side: bool
+    digest: str
+    """Of all that Helm acts on. A rollback's is that of its target."""
 
     @property
     def has_worked(self) -> bool:
@@ -89,6 +91,8 @@ class Rendering:
     manifest: str = field(repr=False)
     may_run_hooks_first: bool = True
     """Such a hook can change the cluster before Helm writes the manifest."""
+    hooks: str = field(default="", repr=False)
+    """The manifest of the chart's own hooks, other than its tests."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ Helm has no command that ends a pending revision, so that is written here too.
 import asyncio
 import base64
 import gzip
+import hashlib
 import io
 import zlib
 from dataclasses import dataclass, field
@@ -27,9 +28,20 @@ _HELMS_LABELS = {"name", "owner", "status", "version", "createdAt", "modifiedAt"
 class Record:
     summary: Revision
     content: Document = field(repr=False)
+    secret_name: str
 
     def text(self, path: str) -> str:
         return text_at(self.content, path)
+
+    @property
+    def values(self) -> Document:
+        """Those that the user supplied."""
+        values = self.content.get("config")
+        return values if isinstance(values, dict) else {}
+
+    @property
+    def has_uninstall_hooks(self) -> bool:
+        return any("-delete" in str(it.get("events")) for it in objects_at(self.content, "hooks"))
 
     @property
     def unfinished_hooks(self) -> str:
@@ -56,6 +68,20 @@ class Storage:
         if not secrets:
             return None
         return await asyncio.to_thread(_record, *max(secrets.items()))
+
+    async def every_record(self) -> list[Record]:
+        """All that Helm would find, whichever revisions their labels claim them to be."""
+        with cluster_errors():
+            secrets = [each async for each in self._client.items(self._path, self._selecting())]
+        return await asyncio.to_thread(lambda: [_record(None, each) for each in secrets])
+
+    async def by_name(self, revision: int) -> Record | None:
+        """As Helm reads the target of a rollback."""
+        with cluster_errors():
+            secret = await self._client.find(
+                f"{self._path}/sh.helm.release.v1.{self._name}.v{revision}"
+            )
+        return await asyncio.to_thread(_record, revision, secret) if secret else None
 
     async def mark_failed(self, seen: Revision, description: str) -> bool:
         """False if the revision has moved on since it was `seen`."""
@@ -87,27 +113,43 @@ class Storage:
                 with cluster_errors():
                     await self._client.patch(path, {"metadata": {"labels": labels}})
 
-    async def _secrets(self, revision: int | None = None) -> dict[int, Document]:
+    def _selecting(self, revision: int | None = None) -> dict[str, str]:
         selector = f"owner=helm,name={self._name}"
         if revision is not None:
             selector += f",version={max(revision, 0)}"
+        return {"labelSelector": selector}
+
+    async def _secrets(self, revision: int | None = None) -> dict[int, Document]:
         with cluster_errors():
             return {
                 int(version): secret
-                async for secret in self._client.items(self._path, {"labelSelector": selector})
+                async for secret in self._client.items(self._path, self._selecting(revision))
                 if (version := text_at(secret, "metadata.labels.version")[:18]).isdecimal()
             }
 
 
-def _record(revision: int, secret: Document) -> Record:
+def digest_of(content: Document) -> str:
+    """Of a release as Helm stores or prints it."""
+    hooks = [hook | {"last_run": None} for hook in objects_at(content, "hooks")]
+    paths = ("name", "namespace", "manifest", "chart.metadata.name", "chart.metadata.version")
+    parts = [*(text_at(content, path) for path in paths), content.get("config") or {}]
+    texts = sorted(orjson.dumps(each, option=orjson.OPT_SORT_KEYS) for each in (parts, *hooks))
+    return hashlib.sha256(b"\n".join(texts)).hexdigest()
+
+
+def _record(revision: int | None, secret: Document) -> Record:
+    """Without `revision`, it has the number that its content claims."""
+    name = text_at(secret, "metadata.name")[:253]
     try:
         content = _decoded(text_at(secret, "data.release"))
     except (ValueError, OSError, EOFError, zlib.error):
         raise HelmError(
-            f"Helm's record of revision {revision} is damaged or larger than "
-            f"{MAX_RECORD_BYTES >> 20} MiB; delete the Secret {secret['metadata']['name'][:253]!r}"
+            f"Helm's record of revision {revision or '?'} is damaged or larger than "
+            f"{MAX_RECORD_BYTES >> 20} MiB; delete the Secret {name!r}"
         ) from None
-    labels = secret["metadata"]["labels"]
+    labels = secret["metadata"].get("labels") or {}
+    if revision is None:
+        revision = content["version"] if isinstance(content.get("version"), int) else 0
     summary = Revision(
         revision=revision,
         status=text_at(content, "info.status") or "unknown",
@@ -119,8 +161,9 @@ def _record(revision: int, secret: Document) -> Record:
         labels={key: str(value) for key, value in labels.items() if key not in _HELMS_LABELS},
         # Helm 3 records no method.
         is_server_side=text_at(content, "apply_method") == "ssa",
+        digest=digest_of(content),
     )
-    return Record(summary, content)
+    return Record(summary, content, name)
 
 
 def _decoded(text: str) -> Document:

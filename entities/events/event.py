@@ -37,6 +37,7 @@ class AuditAction(StrEnum):
     READ_CREDENTIAL = "read_credential"
     ISSUE_CREDENTIAL = "issue_credential"
     COMPARE_CREDENTIAL = "compare_credential"
+    READ_VALUES = "read_values"
     ROTATE = "rotate"
     CHECK_PASSED = "check_passed"
     CHECK_FAILED = "check_failed"

@@ -48,7 +48,9 @@ def changed(
 ) -> tuple[HelmRelease, ReleaseSecrets]:
     """The release and its secrets once `wanted` is applied. Paths start at `release`."""
     secrets, given = stored.model_copy(deep=True), wanted.spec
-    plain = wanted.model_dump(by_alias=False, exclude={"metadata", "spec"}, exclude_none=True)
+    plain = wanted.model_dump(
+        by_alias=False, exclude={"metadata", "spec", "run_as"}, exclude_none=True
+    )
     after = before.model_copy(update=plain, deep=True)
     after.metadata = after.metadata.relabelled(wanted.named.labels, wanted.named.annotations)
     after.spec = after.spec.model_copy(
@@ -106,6 +108,7 @@ def deploys_something_else(
     return (
         not same_json(_deployed(before.spec, stored), _deployed(after.spec, secrets))
         or pins_another_chart(before, after.spec)
+        or before.groups != after.groups
         or before.status.resolved_version != after.status.resolved_version
     )
 

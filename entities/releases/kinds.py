@@ -9,6 +9,7 @@ from entities.records.descriptor import ManifestKind, PublicKind, ResType
 from entities.records.readiness import WaitCheck, by_checks
 from entities.records.seals import SealedPlace, part_binding
 from entities.releases.change import for_another_namespace
+from entities.releases.identity import ReleaseRunAs
 from entities.releases.release import DEFAULT_NAMESPACE, RELEASES, HelmReleaseIn
 from entities.releases.spec import MAX_RELEASE_NAME_LENGTH, Hook
 from entities.templates.inputs import ManagedServiceIn
@@ -28,6 +29,11 @@ def _repeat_hint(name: str, *manifests: Any) -> str | None:
     return None if first == second else for_another_namespace(name, second)
 
 
+def _export(manifest: Document, release: Document) -> Document:
+    """So that a copy which an admin applies elsewhere does not get the admin's rights."""
+    return manifest | ({"runAs": ReleaseRunAs.NAMESPACE.value} if release.get("runsAs") else {})
+
+
 HELM_RELEASE = PublicKind(
     RELEASES,
     by_checks(_is_final),
@@ -36,6 +42,7 @@ HELM_RELEASE = PublicKind(
         ("release", "service"),
         needs={"clusterName": CLUSTERS, "spec.providerSecretName": PROVIDER_SECRETS},
         other_inputs={"template": ManagedServiceIn},
+        export=_export,
         repeat_hint=_repeat_hint,
     ),
     needs_cluster=True,

@@ -13,6 +13,7 @@ from entities.records.record import MetadataIn
 from entities.records.search import BOOLEAN, Matches, MatchFilterIn, NamedSearch
 from entities.records.status import ReconciledRecord
 from entities.records.visibility import InCluster
+from entities.releases.identity import ReleaseIdentity, ReleaseRunAs
 from entities.releases.spec import HelmChartSpec, HelmChartSpecIn
 from entities.releases.status import HelmChartStatus, HelmRevision
 
@@ -49,6 +50,8 @@ class Rollout(Model):
     rollback_to: int | None = None
     rollback_from: int = 0
     skip_hooks: bool = False
+    may_use_server_rights: bool = False
+    """For an uninstall, if the release's own have ended."""
 
     @property
     def label(self) -> str:
@@ -76,6 +79,8 @@ class HelmRelease(ReconciledRecord):
     """The revisions that Helm keeps, oldest first, as the server last saw them."""
     template: TemplateOrigin | None = None
     """The service template that the release was made from."""
+    runs_as: ReleaseIdentity | None = None
+    """The limited rights that it runs with; null if it has the server's own in the cluster."""
     dispatch_addr: Annotated[
         DispatchAddr | None, Deprecated("There are no agents to dispatch to.")
     ] = None
@@ -92,6 +97,11 @@ class HelmRelease(ReconciledRecord):
     @property
     def namespace(self) -> str:
         return self.metadata.namespace or DEFAULT_NAMESPACE
+
+    @property
+    def groups(self) -> frozenset[str] | None:
+        """None for the server's own rights."""
+        return frozenset(self.runs_as.groups) if self.runs_as else None
 
     @property
     def is_rolled_out(self) -> bool:
@@ -131,6 +141,8 @@ class HelmReleaseIn(Model):
     """Required. The namespace is `default` unless given, is created, and never changes."""
     spec: HelmChartSpecIn = Field(default_factory=HelmChartSpecIn)
     """What to install, and how."""
+    run_as: ReleaseRunAs | None = None
+    """Without it, a new release gets your rights, and a change never adds to a release's."""
 
     @property
     def named(self) -> MetadataIn:

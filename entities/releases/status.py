@@ -96,6 +96,8 @@ class Ledger(Model):
     """The `recordVersion` at that time."""
     crds: list[ChartCrd] | None = None
     """None until the chart has been looked at."""
+    trusted: list[str] = Field(default_factory=list)
+    """The digests of Helm's records that nobody with fewer rights than the release has written."""
     used_hooks: bool = False
     uninstalling: bool = False
 

@@ -8,6 +8,18 @@ from entities.base import Document
 from entities.charts.spec import BUILTIN_CHARTS
 from entities.errors import AlreadyExists, BadInput
 from entities.records.kind import NAME
+from entities.releases.authority import (
+    asks_for_other_rights,
+    end_hand_over,
+    has_rights_of,
+    identity_after,
+    may_read_values,
+    require_may_take_over,
+    require_namespace,
+    require_own_logins,
+    require_some_namespace,
+    shared_identity,
+)
 from entities.releases.change import (
     blank_release,
     changed,
@@ -24,16 +36,19 @@ from entities.releases.release import (
     RELEASES,
     HelmRelease,
     HelmReleaseIn,
+    Rollout,
     TemplateOrigin,
 )
-from entities.releases.spec import ReleaseSecrets
+from entities.releases.spec import MASKED_VALUES, HelmChartSpecIn, ReleaseSecrets
 from entities.templates.values import with_lasting_values
 from services.clusters.membership import hold_cluster
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
 from services.records.name_check import refuse_helms_name
 from services.releases.charts import Charts, hold_provider_secret
-from services.releases.secrets import reveal, secrets_of
+from services.releases.secrets import secrets_of
+
+_SET_BY_A_DELETION = ("rollout", "runs_as", "spec", "sealed", "status")
 
 
 def release_key(cluster_name: str, name: str) -> Document:
@@ -48,9 +63,7 @@ async def create_release(
     *,
     template: TemplateOrigin | None = None,
 ) -> Document:
-    caller.require(Action.CHANGE_RELEASE, cluster_name)
-    blank = blank_release(caller.account, caller.author, cluster_name, wanted)
-    release, secrets = proposed(charts, blank, wanted)
+    release, secrets = proposed_anew(charts, caller, cluster_name, wanted)
     release.template, release.sealed = template, charts.keys.seal(release, secrets)
     if template and wanted.spec.wait is None:
         release.spec.wait = release.waits_if_pods_run = True
@@ -58,13 +71,11 @@ async def create_release(
     async def create(tx: Store) -> Document:
         await require_may_install(tx, caller, cluster_name)
         release.cluster_id = (await hold_cluster(tx, caller, cluster_name)).id
-        await _refuse_duplicate_name(tx, release)
+        await _refuse_duplicate_name(tx, caller, release)
         await hold_provider_secret(tx, caller, release.spec)
         return await records.create(tx, caller, RELEASES, release)
 
-    created = await charts.store.transaction(create)
-    await reveal(charts.store, charts.keys, caller, [created])
-    return created
+    return await charts.store.transaction(create)
 
 
 async def update_release(
@@ -74,30 +85,38 @@ async def update_release(
     wanted: HelmReleaseIn,
     expected_version: int | None = None,
 ) -> Document:
-    caller.require(Action.CHANGE_RELEASE, cluster_name)
+    require_some_namespace(caller, cluster_name)
 
     async def update(tx: Store) -> Document:
-        await require_may_install(tx, caller, cluster_name)
         key = release_key(cluster_name, wanted.named.name)
-        before = await records.load_for_update(tx, caller, RELEASES, key, expected_version)
+        before = await load_for_change(tx, caller, key, expected_version)
         stored = secrets_of(charts.keys, before)
-        after, secrets = proposed(charts, before, wanted)
+        after, secrets = proposed(charts, caller, before, wanted, retries=True)
         await hold_provider_secret(tx, caller, after.spec)
         if needs_rollout(before, stored, after, secrets):
             start_rollout(before, stored, after, secrets)
         elif lacks_objects(before):
             after.completions += 1
+        end_hand_over(before, after, secrets)
         if differ(stored, secrets):
             after.sealed = charts.keys.seal(after, secrets)
         return await records.update(tx, caller, RELEASES, before, after)
 
-    updated = await charts.store.transaction(update)
-    await reveal(charts.store, charts.keys, caller, [updated])
-    return updated
+    return await charts.store.transaction(update)
+
+
+async def load_for_change(
+    store: Store, caller: Caller, key: Document, expected_version: int | None
+) -> HelmRelease:
+    require_some_namespace(caller, key["clusterName"])
+    await require_may_install(store, caller, key["clusterName"])
+    release = await records.load_for_update(store, caller, RELEASES, key, expected_version)
+    require_namespace(caller, release)
+    return release
 
 
 async def delete_release(
-    store: Store,
+    charts: Charts,
     caller: Caller,
     cluster_name: str,
     name: str,
@@ -105,22 +124,23 @@ async def delete_release(
     force: bool = False,
     skip_hooks: bool = False,
 ) -> bool:
-    caller.require(Action.CHANGE_RELEASE, cluster_name)
+    require_some_namespace(caller, cluster_name)
 
     async def delete(tx: Store) -> None:
         release = await tx.records(RELEASES, caller.scope).get(release_key(cluster_name, name))
         if release is None:
             await refuse_helms_name(tx, caller.scope, cluster_name, name)
-        if release and force:
+            return
+        require_namespace(caller, release)
+        after = _for_uninstall(charts, caller, release, skip_hooks=skip_hooks or force)
+        if force:
             await records.remove(tx, caller, RELEASES, release)
-        elif release and not _is_uninstalling(release, skip_hooks):
-            rollout = release.rollout.next(skip_hooks=skip_hooks)
+        elif not _is_uninstalling(release, after.rollout):
             marked = await records.mark_for_deletion(tx, caller, RELEASES, release)
-            await tx.records(RELEASES, caller.scope).set(
-                {"_id": marked.id}, {"rollout": rollout.document()}
-            )
+            fields = {name: getattr(after, name) for name in _SET_BY_A_DELETION}
+            await tx.records(RELEASES, caller.scope).save(marked, marked.model_copy(update=fields))
 
-    await store.transaction(delete)
+    await charts.store.transaction(delete)
     return True
 
 
@@ -143,23 +163,76 @@ def start_rollout(
         after.status.available_version = None
 
 
-def proposed(
-    charts: Charts, before: HelmRelease, wanted: HelmReleaseIn
+def proposed_anew(
+    charts: Charts, caller: Caller, cluster_name: str, wanted: HelmReleaseIn
 ) -> tuple[HelmRelease, ReleaseSecrets]:
-    """What `wanted` makes of a release and its secrets. Nothing is stored."""
+    require_some_namespace(caller, cluster_name)
+    blank = blank_release(caller.account, caller.author, cluster_name, wanted)
+    release, secrets = _with_input(charts, caller, blank, ReleaseSecrets(), wanted)
+    release.runs_as = identity_after(caller, blank, wanted.run_as)
+    return release, secrets
+
+
+def proposed(
+    charts: Charts, caller: Caller, before: HelmRelease, wanted: HelmReleaseIn, *, retries: bool
+) -> tuple[HelmRelease, ReleaseSecrets]:
+    """What `wanted` makes of a release and its secrets. Nothing is stored. A change of labels or
+    of the display name runs nothing, and so leaves the release's rights alone."""
     stored = secrets_of(charts.keys, before)
+    after, secrets = _with_input(charts, caller, before, stored, wanted)
+    # Whether they make a difference would answer a guess at the hidden ones.
+    has_guess = wanted.spec.values not in (None, MASKED_VALUES, {})
+    if (
+        after.spec != before.spec
+        or differ(stored, secrets)
+        or (has_guess and not may_read_values(caller, before))
+        or asks_for_other_rights(caller, before, wanted.run_as)
+        or (retries and (has_failed(before) or lacks_objects(before)))
+    ):
+        require_may_take_over(caller, before, secrets, wanted.spec)
+        after.runs_as = identity_after(caller, before, wanted.run_as)
+    return after, secrets
+
+
+def _with_input(
+    charts: Charts,
+    caller: Caller,
+    before: HelmRelease,
+    stored: ReleaseSecrets,
+    wanted: HelmReleaseIn,
+) -> tuple[HelmRelease, ReleaseSecrets]:
+    require_namespace(caller, before)
     after, secrets = changed(before, stored, wanted)
+    require_own_logins(caller, before, after, secrets, wanted.spec)
     _check_address(charts, wanted)
     secrets = with_lasting_values(charts.catalogue.template_of(after), stored, secrets)
     after.spec = masked(after.spec, secrets)
     return after, secrets
 
 
-async def _refuse_duplicate_name(tx: Store, release: HelmRelease) -> None:
+def _for_uninstall(
+    charts: Charts, caller: Caller, release: HelmRelease, *, skip_hooks: bool
+) -> HelmRelease:
+    after = release.model_copy(deep=True)
+    after.runs_as = shared_identity(caller, release)
+    has_whole_cluster = caller.may(Action.CHANGE_RELEASE, release.cluster_name)
+    after.rollout = release.rollout.next(
+        skip_hooks=skip_hooks, may_use_server_rights=has_whole_cluster and bool(release.runs_as)
+    )
+    if not has_rights_of(caller, release):
+        # Its new rights would show the caller all its secrets, and an uninstall needs only scripts.
+        kept = ReleaseSecrets(scripts=secrets_of(charts.keys, release).scripts)
+        require_may_take_over(caller, release, kept, HelmChartSpecIn())
+        end_hand_over(release, after, kept)
+        after.spec, after.sealed = masked(after.spec, kept), charts.keys.seal(after, kept)
+    return after
+
+
+async def _refuse_duplicate_name(tx: Store, caller: Caller, release: HelmRelease) -> None:
     """The unique index would refuse it too, but without saying what to do instead."""
     name = release.metadata.name
     key = release_key(release.cluster_name, name)
-    other = await tx.records(RELEASES, release.account_name).get(key)
+    other = await tx.records(RELEASES, caller.scope).get(key)
     if other and other.namespace != release.namespace:
         raise AlreadyExists(
             f"The {RELEASES.describe(key)} exists already, in namespace {other.namespace!r}. "
@@ -167,9 +240,11 @@ async def _refuse_duplicate_name(tx: Store, release: HelmRelease) -> None:
         )
 
 
-def _is_uninstalling(release: HelmRelease, skip_hooks: bool) -> bool:
-    same_request = release.marked_for_deletion and release.rollout.skip_hooks == skip_hooks
-    return same_request and not has_failed(release)
+def _is_uninstalling(release: HelmRelease, wanted: Rollout) -> bool:
+    last = release.rollout
+    asks_for_more = wanted.may_use_server_rights and not last.may_use_server_rights
+    same_request = release.marked_for_deletion and last.skip_hooks == wanted.skip_hooks
+    return same_request and not (asks_for_more or has_failed(release))
 
 
 def _check_address(charts: Charts, wanted: HelmReleaseIn) -> None:

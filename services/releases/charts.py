@@ -10,7 +10,7 @@ from adapters.cloud import Clouds
 from adapters.helm import Drift, Forecast, Helm, Release, ReleaseState, Revision, Writing
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
-from entities.access.rules import Caller
+from entities.access.rules import Action, Caller
 from entities.charts.change import whole_url
 from entities.charts.chart import Chart, ChartError, ChartSource, ClientCertificate, RepoCredentials
 from entities.charts.spec import BUILTIN_CHARTS
@@ -205,8 +205,10 @@ async def source_of(
 
 
 async def hold_provider_secret(tx: Store, caller: Caller, spec: HelmChartSpec) -> None:
-    """Check that the secret suits the registry, and lock it against a concurrent deletion."""
-    if name := spec.provider_secret_name:
+    """Check that the secret suits the registry, and lock it against a concurrent deletion.
+
+    A caller who may not use one can only have kept it, for the same chart."""
+    if (name := spec.provider_secret_name) and caller.may(Action.USE_PROVIDER_SECRET):
         try:
             secret = await hold_secret(tx, caller, name)
         except NotFound:

@@ -97,6 +97,7 @@ async def _deploy(
 ) -> _Findings:
     spec, chart = release.spec, await charts.fetch(release, secrets)
     values = values_file(secrets.values, secrets.values_yaml)
+    await helm.check_deploy(chart, values, spec.crds, take_ownership=spec.adopt)
     rendering = await helm.rendering(chart, values, take_ownership=spec.adopt)
     forecast = await helm.forecast(rendering.manifest, writing_of(release))
     is_stopped = forecast.conflicts and not spec.force_conflicts

@@ -19,6 +19,7 @@ from entities.events.field_changes import field_changes
 from entities.records.conditions import Above
 from entities.records.record import MASK
 from entities.registry import RecordKind
+from entities.releases.authority import require_namespace
 from entities.releases.change import differ
 from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn, TemplateOrigin
 from entities.releases.spec import ReleaseSecrets
@@ -45,11 +46,12 @@ async def _create(it: Write) -> None:
 
 async def _update(it: Write, before: HelmRelease) -> None:
     wanted = it.wanted
+    require_namespace(it.caller, before)
     if isinstance(wanted, ManagedServiceIn):
-        wanted = _as_release(it.backend.charts, before, wanted)
+        wanted = _as_release(it.backend.charts, it.caller, before, wanted)
     elif it.is_dry_run:
         await _count_guess(it.backend.store, it.backend.keys, it.caller, before, wanted)
-    after, secrets = releases.proposed(it.backend.charts, before, wanted)
+    after, secrets = releases.proposed(it.backend.charts, it.caller, before, wanted, retries=False)
     # An update with nothing new would still retry a release that has failed.
     if after.document() != before.document() or differ(
         secrets_of(it.backend.keys, before), secrets
@@ -57,12 +59,14 @@ async def _update(it: Write, before: HelmRelease) -> None:
         await releases.update_release(it.backend.charts, it.caller, before.cluster_name, wanted)
 
 
-def _as_release(charts: Charts, before: HelmRelease, wanted: ManagedServiceIn) -> HelmReleaseIn:
+def _as_release(
+    charts: Charts, caller: Caller, before: HelmRelease, wanted: ManagedServiceIn
+) -> HelmReleaseIn:
     if before.template != TemplateOrigin(category=wanted.category, name=wanted.template):
         raise BadInput.at("template", "is not what this release was made from; use another name")
     update = wanted.model_dump(include={"display_name", "metadata"})
     update["spec"] = wanted.model_dump(include={"wait", "timeout_seconds"})
-    update["spec"] |= installing.spec_with_answers(charts, before, wanted.fields)
+    update["spec"] |= installing.spec_with_answers(charts, caller, before, wanted.fields)
     return validated(HelmReleaseIn, update)
 
 

@@ -18,6 +18,7 @@ from entities.manifests.apply import ReleasePreview
 from entities.manifests.plan import Identity, Step
 from entities.records.kind import NAME
 from entities.registry import RecordKind
+from entities.releases.authority import has_rights_of, may_read_values
 from entities.releases.release import HelmRelease
 from entities.releases.value_changes import value_changes
 from entities.releases.values import values_file
@@ -26,6 +27,7 @@ from services.backend import Backend
 from services.records.kinds import Refusal, Written
 from services.releases.revisions import live_diff
 from services.releases.secrets import secrets_of
+from services.releases.value_reads import audit_value_reads
 
 MAX_SECONDS = 90
 """For all of them. The command line gives a request two minutes."""
@@ -45,6 +47,8 @@ async def preview_releases(
 ) -> dict[Identity, Document | Refusal]:
     """`changed` are all the records that the dry run creates or changes."""
     previews, releases = _Previews(backend, caller, changed), [_Proposed(*each) for each in written]
+    read = [it.before for it in releases if it.before and may_read_values(caller, it.before)]
+    await audit_value_reads(backend.store, caller, [each.document() for each in read])
     found = await asyncio.gather(*map(previews.of, releases))
     return {
         each.step.identity: result if isinstance(result, Refusal) else {"release": result}
@@ -75,7 +79,9 @@ class _Previews:
 
     def _changed_values(self, release: _Proposed) -> list[FieldChange]:
         old, new = (
-            current_values(secrets_of(self._backend.keys, each)) if each else {}
+            current_values(secrets_of(self._backend.keys, each))
+            if each and may_read_values(self._caller, each)
+            else {}
             for each in (release.before, release.after)
         )
         return value_changes(old, new)
@@ -103,6 +109,9 @@ class _Previews:
     async def _check(
         self, release: _Proposed, preview: ReleasePreview, outage: str | None
     ) -> Refusal | None:
+        if not has_rights_of(self._caller, release.after):
+            preview.not_checked = "The release runs with more rights than you have."
+            return None
         secret = release.after.spec.provider_secret_name
         if (RecordKind.CLOUD_PROVIDER_SECRET, None, secret) in self._changed:
             preview.not_checked = (

@@ -3,39 +3,61 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from adapters.helm import HelmError, Release, Revision
+from adapters.helm import HelmError, Release, Revision, Trust
 from adapters.mongo.store import Store
-from entities.access.rules import Action, Caller
+from entities.access.rules import Caller
 from entities.base import Document
 from entities.charts.change import repository_of, return_to
 from entities.charts.chart import ChartError
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput, Conflict, Unavailable
 from entities.records.kind import NAME
-from entities.releases.change import blank_release, differ, masked, needs_rollout
+from entities.releases.authority import (
+    end_hand_over,
+    may_read_values,
+    require_may_take_over,
+    require_own_logins,
+    require_some_namespace,
+    runs_with_more,
+    shared_identity,
+)
+from entities.releases.change import differ, masked, needs_rollout
 from entities.releases.diff import HelmReleaseDiff
 from entities.releases.history import keep_values_file, restore_values
 from entities.releases.release import RELEASES, ROLLOUT_LABEL, HelmRelease, HelmReleaseIn
-from entities.releases.spec import ReleaseSecrets
+from entities.releases.spec import HelmChartSpecIn, ReleaseSecrets
 from entities.templates.template import MsvcTemplateEntry
 from entities.templates.values import carried_over
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
-from services.releases.changes import proposed, release_key, start_rollout
+from services.releases.changes import (
+    load_for_change,
+    proposed,
+    proposed_anew,
+    release_key,
+    start_rollout,
+)
 from services.releases.charts import is_foreign, not_ours
 from services.releases.diffs import diff_of
-from services.releases.secrets import reveal, secrets_of
+from services.releases.rights import trust_of, within_rights
+from services.releases.secrets import secrets_of
+from services.releases.value_reads import audit_value_reads
 
 
 async def diff_release(
     backend: Backend, caller: Caller, cluster_name: str, wanted: HelmReleaseIn
 ) -> Document:
-    caller.require(Action.CHANGE_RELEASE, cluster_name)
+    require_some_namespace(caller, cluster_name)
     key = release_key(cluster_name, wanted.named.name)
     stored = await backend.store.records(RELEASES, caller.scope).get(key)
-    before = stored or blank_release(caller.account, caller.author, cluster_name, wanted)
-    release, secrets = proposed(backend.charts, before, wanted)
+    if stored is None:
+        release, secrets = proposed_anew(backend.charts, caller, cluster_name, wanted)
+    else:
+        release, secrets = proposed(backend.charts, caller, stored, wanted, retries=True)
+        if not may_read_values(caller, release):
+            raise runs_with_more(release, "its values are not deployed yet")
+        await audit_value_reads(backend.store, caller, [stored.document()])
     try:
         return (await live_diff(backend, caller, stored, release, secrets)).document()
     except (ChartError, HelmError) as error:
@@ -77,12 +99,13 @@ async def rollback_release(
     expected_version: int | None,
 ) -> Document:
     key = release_key(cluster_name, name)
-    release = await _current(caller, key, expected_version, backend.store)
+    release = await load_for_change(backend.store, caller, key, expected_version)
+    trust = trust_of(backend.store, release)
     try:
-        async with _live_release(backend, caller, release) as helm:
+        async with _live_release(backend, caller, release, trust) as helm:
             history = await helm.history()
-            target = _target(release, history, revision)
-            values = await helm.values(target.revision)
+            record = await helm.rollback_target(_target(release, history, revision).revision)
+            target, values = record.summary, record.values
             # Not the spec's values: a rollback must be able to undo a size that was refused.
             in_force = [each.revision for each in history if each.status == "deployed"]
             if in_force and (template := backend.charts.catalogue.template_of(release)):
@@ -111,7 +134,7 @@ async def upgrade_release(
     backend: Backend, caller: Caller, cluster_name: str, name: str, expected_version: int | None
 ) -> Document:
     key = release_key(cluster_name, name)
-    release = await _current(caller, key, expected_version, backend.store)
+    release = await load_for_change(backend.store, caller, key, expected_version)
     try:
         version = await backend.store.slow_call(
             ("newer version", release.id, release.record_version),
@@ -141,14 +164,6 @@ async def repair_release(
     return await _change(backend, caller, release_key(cluster_name, name), expected_version, repair)
 
 
-async def _current(
-    caller: Caller, key: Document, expected_version: int | None, store: Store
-) -> HelmRelease:
-    caller.require(Action.CHANGE_RELEASE, key["clusterName"])
-    await require_may_install(store, caller, key["clusterName"])
-    return await records.load_for_update(store, caller, RELEASES, key, expected_version)
-
-
 async def _change(
     backend: Backend,
     caller: Caller,
@@ -157,25 +172,31 @@ async def _change(
     edit: Callable[[HelmRelease, HelmRelease, ReleaseSecrets], None],
 ) -> Document:
     """`edit` gets the stored release, and a copy of it and its secrets to change."""
-    caller.require(Action.CHANGE_RELEASE, key["clusterName"])
 
     async def update(tx: Store) -> Document:
-        before = await _current(caller, key, expected_version, tx)
-        after, secrets = before.model_copy(deep=True), secrets_of(backend.keys, before)
+        before = await load_for_change(tx, caller, key, expected_version)
+        stored = secrets_of(backend.keys, before)
+        after, secrets = before.model_copy(deep=True), stored.model_copy(deep=True)
         edit(before, after, secrets)
-        if differ(secrets_of(backend.keys, before), secrets):
+        if after != before:
+            require_own_logins(caller, before, after, secrets, HelmChartSpecIn())
+            require_may_take_over(caller, before, secrets, HelmChartSpecIn())
+            after.runs_as = shared_identity(caller, before)
+            if after.groups != before.groups and after.rollout == before.rollout:
+                start_rollout(before, stored, after, secrets)
+            end_hand_over(before, after, secrets)
+        if differ(stored, secrets):
             after.sealed = backend.keys.seal(after, secrets)
         return await records.update(tx, caller, RELEASES, before, after)
 
-    updated = await backend.store.transaction(update)
-    await reveal(backend.store, backend.keys, caller, [updated])
-    return updated
+    return await backend.store.transaction(update)
 
 
 @asynccontextmanager
 async def _live_release(
-    backend: Backend, caller: Caller, release: HelmRelease
+    backend: Backend, caller: Caller, release: HelmRelease, trust: Trust | None = None
 ) -> AsyncIterator[Release]:
+    """With no right that the caller or the release lacks."""
     cluster = await records.load(backend.store, caller, CLUSTERS, {NAME: release.cluster_name})
     # A preview's `lookup` reads the cluster too. Asked before the load, this would pass for a
     # cluster that was created in between.
@@ -183,9 +204,13 @@ async def _live_release(
     async with backend.connector.connect(cluster):
         access = backend.connector.access(cluster)
         assert access
-    async with backend.charts.helm.release(
-        access, release.namespace, release.spec.release_name
-    ) as helm:
+    identity, namespace = shared_identity(caller, release), release.namespace
+    async with (
+        backend.charts.helm.release(
+            access, namespace, release.spec.release_name, identity=identity, trust=trust
+        ) as helm,
+        within_rights(helm, identity, namespace),
+    ):
         yield helm
 
 

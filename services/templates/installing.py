@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from adapters.catalogue import Catalogue
-from adapters.kubernetes import segment
+from adapters.kubernetes import KubeClient, segment
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.charts.spec import BUILTIN_CHARTS
@@ -13,6 +13,7 @@ from entities.clusters.cluster import CLUSTERS, is_online
 from entities.errors import ApiError, BadInput, Conflict, Violation, violations_under
 from entities.names import is_name
 from entities.records.kind import NAME
+from entities.releases.authority import has_rights_of, identity_of, may_read_values, runs_with_more
 from entities.releases.release import (
     DEFAULT_NAMESPACE,
     RELEASES,
@@ -36,9 +37,10 @@ from entities.validation import validated
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
-from services.releases.changes import create_release, release_key, update_release
+from services.releases.changes import create_release, load_for_change, release_key, update_release
 from services.releases.charts import Charts
-from services.releases.secrets import secrets_of
+from services.releases.secrets import is_member_there, secrets_of
+from services.releases.value_reads import audit_value_reads
 
 _KEPT_SECRET_SECONDS = 5
 
@@ -57,10 +59,10 @@ def get_template(catalogue: Catalogue, caller: Caller, category: str, name: str)
 async def install_service(
     backend: Backend, caller: Caller, cluster_name: str, wanted: ManagedServiceIn
 ) -> Document:
-    caller.require(Action.CHANGE_RELEASE, cluster_name)
+    name, namespace = wanted.metadata.name, wanted.metadata.namespace or DEFAULT_NAMESPACE
+    caller.require(Action.CHANGE_RELEASE, cluster_name, namespace)
     await require_may_install(backend.store, caller, cluster_name)
     template = _installable(backend.charts.catalogue, wanted)
-    name, namespace = wanted.metadata.name, wanted.metadata.namespace or DEFAULT_NAMESPACE
     violations = list(_name_violations(template, name, namespace))
     place = {"name": name, "namespace": namespace}
     kept = {} if violations else await _kept(backend, caller, cluster_name, template, place)
@@ -84,10 +86,9 @@ async def update_service(
     fields: Document,
     expected_version: int | None,
 ) -> Document:
-    caller.require(Action.CHANGE_RELEASE, cluster_name)
     key = release_key(cluster_name, name)
-    release = await records.load_for_update(backend.store, caller, RELEASES, key, expected_version)
-    spec = spec_with_answers(backend.charts, release, fields)
+    release = await load_for_change(backend.store, caller, key, expected_version)
+    spec = spec_with_answers(backend.charts, caller, release, fields)
     wanted = {"displayName": release.display_name, "metadata": {"name": name}, "spec": spec}
     with _paths_of_the_caller("fields", "fields"):
         checked = validated(HelmReleaseIn, wanted)
@@ -96,7 +97,9 @@ async def update_service(
         )
 
 
-def spec_with_answers(charts: Charts, release: HelmRelease, fields: Document) -> Document:
+def spec_with_answers(
+    charts: Charts, caller: Caller, release: HelmRelease, fields: Document
+) -> Document:
     """What an update's `spec` needs to give a template's release these answers, if anything."""
     if (template := _followed(charts.catalogue, release)) is None:
         key = release_key(release.cluster_name, release.metadata.name)
@@ -105,6 +108,8 @@ def spec_with_answers(charts: Charts, release: HelmRelease, fields: Document) ->
             "Change its values with infra_updateHelmRelease."
         )
     stored = secrets_of(charts.keys, release)
+    if not has_rights_of(caller, release) and (stored.values_yaml or not release.is_rolled_out):
+        raise runs_with_more(release, "has values that you may not read")
     with violations_under("fields"):
         change = changed_values(template, fields, current_values(stored))
     if not change:
@@ -116,15 +121,15 @@ def spec_with_answers(charts: Charts, release: HelmRelease, fields: Document) ->
 async def service_outputs(
     backend: Backend, caller: Caller, document: Document
 ) -> list[Document] | None:
-    may_read = caller.may(Action.READ_RELEASE_SECRETS, document["clusterName"])
-    if not (document.get("template") and may_read):
+    if not (document.get("template") and is_member_there(caller, document)):
         return None
     release = await backend.store.records(RELEASES, caller.scope).get({"_id": document["id"]})
     # Until the password has been deployed once, older data in the cluster may use another.
-    if release is None or not release.status.ledger.revision:
+    if not (release and release.status.ledger.revision and may_read_values(caller, release)):
         return None
     if (template := _followed(backend.charts.catalogue, release)) is None:
         return None
+    await audit_value_reads(backend.store, caller, [release.document()])
     values = current_values(secrets_of(backend.keys, release))
     if not release.is_rolled_out:
         values = carried_over(template, values, {})
@@ -184,7 +189,11 @@ async def _kept(
 
     async def read() -> Document:
         async with backend.connector.connect(cluster, _KEPT_SECRET_SECONDS) as kube:
-            return await kube.get(url)
+            if identity_of(caller, cluster_name) is None:
+                return await kube.get(url)
+            access = backend.connector.access_as(caller, cluster)
+            async with KubeClient(access, backend.connector.egress) as limited:
+                return await limited.get(url)
 
     try:
         secret = await backend.store.slow_call((cluster.id, url), read)

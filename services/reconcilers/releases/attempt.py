@@ -1,9 +1,10 @@
 """One reconcile of a release: connect, act on its state, and report the outcome."""
 
 import random
+from contextlib import nullcontext
 from dataclasses import replace
 
-from adapters.helm import HelmError, ReleaseState
+from adapters.helm import HelmError, ReleaseState, Trust, Untrusted
 from adapters.keys.ring import KeyRing
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.mongo.store import Store
@@ -11,6 +12,7 @@ from entities.built_clusters.cluster import BUILT_CLUSTERS
 from entities.charts.chart import ChartError
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
+from entities.releases.identity import ReleaseIdentity
 from entities.releases.release import HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.status import Step
@@ -28,6 +30,13 @@ from services.reconcilers.releases.steps import ReleaseSteps
 from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.runtime.steps import Outcome, StopStep, failed, passed, waiting
 from services.releases.charts import Charts, is_ours
+from services.releases.rights import (
+    MissingRight,
+    Unbound,
+    trust_of,
+    trusting_nothing,
+    within_rights,
+)
 from services.releases.secrets import secrets_of
 
 _LONGEST_PAUSE_SECONDS = 120
@@ -41,6 +50,13 @@ _OUTAGES = (
     Failure.EGRESS,
     Failure.AUTHENTICATION,
     Failure.PROTOCOL,
+)
+NO_BINDING = "NO_BINDING"
+_WAITS_FOR_A_BINDING = 5
+"""About half a minute, after which the wait counts as a failure."""
+_SCRIPTS_LACK_RIGHTS = (
+    "The release's rights have ended, and its scripts run with no others; skipHooks: true leaves "
+    "them out."
 )
 _FORCE = "call infra_deleteHelmRelease with force: true to drop the record without uninstalling"
 
@@ -96,23 +112,42 @@ async def _work(
     cluster: ClusterRecord,
     access: ClusterAccess,
 ) -> None:
-    async with (
-        KubeClient(access, connector.egress) as kube,
-        charts.helm.release(access, release.namespace, release.spec.release_name) as helm,
-    ):
-        await verify_identity(kube, cluster)
-        context = ReleaseContext(charts, release, secrets, steps, kube, helm)
-        latest = await context.observe()
-        if release.status.ledger.started != release.rollout.number:
-            await stop_hooks(context)
-            release.status.ledger.started = release.rollout.number
-        steps.report(Step.CONNECTION, passed())
-        if release.marked_for_deletion:
-            await _uninstall(context, latest)
-            return
-        if not release.is_rolled_out:
-            latest = await roll_out(context, latest)
-        await check_drift(context, latest)
+    namespace, name = release.namespace, release.spec.release_name
+
+    async def work_as(identity: ReleaseIdentity | None, trust: Trust) -> None:
+        limited = identity and KubeClient(identity.applied_to(access), connector.egress)
+        async with (
+            limited or nullcontext(server_kube) as kube,
+            charts.helm.release(access, namespace, name, identity=identity, trust=trust) as helm,
+            within_rights(helm, identity, namespace),
+        ):
+            await _act(ReleaseContext(charts, release, secrets, steps, kube, helm, server_kube))
+
+    async with KubeClient(access, connector.egress) as server_kube:
+        await verify_identity(server_kube, cluster)
+        try:
+            await work_as(release.runs_as, trust_of(charts.store, release))
+        except Unbound:
+            if not release.rollout.may_use_server_rights:
+                raise
+            if {Hook.PRE_UNINSTALL, Hook.POST_UNINSTALL}.intersection(steps.names):
+                raise StopStep(failed(_SCRIPTS_LACK_RIGHTS, NO_BINDING, permanent=True)) from None
+            await work_as(None, trusting_nothing())
+
+
+async def _act(context: ReleaseContext) -> None:
+    release = context.release
+    latest = await context.observe()
+    if release.status.ledger.started != release.rollout.number:
+        await stop_hooks(context)
+        release.status.ledger.started = release.rollout.number
+    context.steps.report(Step.CONNECTION, passed())
+    if release.marked_for_deletion:
+        await _uninstall(context, latest)
+        return
+    if not release.is_rolled_out:
+        latest = await roll_out(context, latest)
+    await check_drift(context, latest)
 
 
 async def _uninstall(context: ReleaseContext, latest: ReleaseState | None) -> None:
@@ -120,11 +155,17 @@ async def _uninstall(context: ReleaseContext, latest: ReleaseState | None) -> No
     release, steps = context.release, context.steps
     spec, ledger = release.spec, release.status.ledger
     if latest and is_ours(release, latest):
+        may_skip = release.rollout.skip_hooks
+        if Hook.PRE_UNINSTALL in steps.names:
+            steps.current = Step.UNINSTALL
+            await context.helm.check_uninstall(may_skip_hooks=may_skip)
         await run_hook(context, Hook.PRE_UNINSTALL)
         ledger.uninstalling = True
         await steps.begin(Step.UNINSTALL)
         try:
-            await context.helm.uninstall(wait=spec.wait, timeout=spec.timeout_seconds)
+            await context.helm.uninstall(
+                wait=spec.wait, timeout=spec.timeout_seconds, may_skip_hooks=may_skip
+            )
         except HelmError as error:
             raise await helm_failure(context, "uninstall", error) from None
         await context.observe()
@@ -188,6 +229,12 @@ def _explained(release: HelmRelease, step: str, error: _Error) -> tuple[str, Out
         return step, error.outcome
     if isinstance(error, DifferentCluster):
         return Step.CONNECTION, failed(str(error), "DIFFERENT_CLUSTER")
+    if isinstance(error, Unbound):
+        is_new = not release.is_rolled_out and release.status.ledger.failures < _WAITS_FOR_A_BINDING
+        return Step.CONNECTION, waiting(str(error)) if is_new else failed(str(error), NO_BINDING)
+    if isinstance(error, MissingRight | Untrusted):
+        reason = "UNTRUSTED" if isinstance(error, Untrusted) else Failure.PERMISSION
+        return step, failed(str(error), reason, permanent=True)
     if isinstance(error, ChartError):
         message = f"The chart cannot be fetched: {error}."
         return step, failed(message, "CHART", permanent=error.permanent)

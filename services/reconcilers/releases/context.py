@@ -19,7 +19,10 @@ class ReleaseContext:
     secrets: ReleaseSecrets
     steps: ReleaseSteps
     kube: KubeClient
+    """With the release's rights, like `helm`."""
     helm: Release
+    server_kube: KubeClient
+    """With the server's own, for requests in which nothing comes from the release."""
 
     @property
     def values(self) -> bytes:
@@ -32,7 +35,10 @@ class ReleaseContext:
         """Helm's latest revision, which also goes into the status unless it is somebody else's."""
         latest = await self.helm.state()
         if latest and is_ours(self.release, latest):
-            self.steps.observed(latest, await self.helm.history())
+            history = await self.helm.history()
+            self.steps.observed(latest, history)
+            trusted = {each.digest for each in history if await self.helm.trusts(each)}
+            self.release.status.ledger.trusted[:] = sorted(trusted)
         else:
             self.steps.observed(None, [])
         return latest

@@ -33,7 +33,7 @@ async def check_drift(context: ReleaseContext, latest: ReleaseState | None) -> N
         # Adopting it again here would have two records take it from each other for ever.
         steps.report(Step.DEPLOY, failed(not_ours(release), "NOT_OWNED"))
         _report(context, "Somebody else has taken the release over.")
-    elif latest and is_as_deployed(release, latest):
+    elif latest and is_as_deployed(release, latest) and await context.helm.trusts(latest):
         await _check_objects(context, latest)
     else:
         await _check_revision(context, latest)
@@ -70,7 +70,7 @@ async def _correct(context: ReleaseContext, latest: ReleaseState) -> None:
         try:
             return await _put_back(context, latest)
         except HelmError as error:
-            if error.failure and not error.permanent:
+            if (error.failure and not error.permanent) or context.helm.rights.denial_in(error):
                 raise
             refusal = str(error)
     release.end_repairs()
@@ -101,7 +101,9 @@ async def _check_revision(context: ReleaseContext, latest: ReleaseState | None) 
             return
         await context.helm.recover()
         latest = await context.observe()
-    if latest and is_installed(latest):
+    if latest and is_as_deployed(release, latest):
+        change = f"Helm's record of revision {latest.revision} is not the one that the server made."
+    elif latest and is_installed(latest):
         change = (
             f"Revision {latest.revision} is {latest.status}, and the server did not ask for it."
         )
@@ -115,6 +117,8 @@ async def _check_revision(context: ReleaseContext, latest: ReleaseState | None) 
         await _check_objects(context, latest)
     elif latest and latest.status == "deployed":
         steps.carry_over(Step.DEPLOY)
+        if not await context.helm.trusts(latest):
+            return
         if release.is_to_be_completed:
             await _correct(context, latest)
         _report(context, change, (await _compare(context, latest))[0])

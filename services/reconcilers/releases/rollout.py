@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from adapters.helm import Forecast, HelmError, ReleaseState
+from adapters.helm import Forecast, HelmError, ReleaseState, Untrusted
 from adapters.kubernetes import Failure, KubeClient, tolerating
 from entities.base import Document, value_at
 from entities.charts.change import repository_of
@@ -19,6 +19,7 @@ from services.reconcilers.runtime.steps import StopStep, failed, passed
 from services.reconcilers.workloads.pod_diagnosis import diagnose
 from services.releases.charts import (
     asks_for_what_is_deployed,
+    crd_policy,
     is_foreign,
     is_installed,
     is_ours,
@@ -34,7 +35,7 @@ _STARTUP_TAINTS = ("node.kubernetes.io/not-ready", "node.cloudprovider.kubernete
 async def roll_out(context: ReleaseContext, latest: ReleaseState | None) -> ReleaseState:
     release, steps = context.release, context.steps
     steps.current = Step.DEPLOY
-    if latest is None or not _is_result(release, latest):
+    if latest is None or not (_is_result(release, latest) and await context.helm.trusts(latest)):
         _require_ownership(release, latest, may_adopt=release.spec.adopt)
         if target := release.rollout.rollback_to:
             latest = await _roll_back(context, target)
@@ -56,11 +57,15 @@ async def roll_out(context: ReleaseContext, latest: ReleaseState | None) -> Rele
 async def _adopt_as_it_is(context: ReleaseContext) -> bool:
     """Mark the release as ours without running Helm. False if the spec asks for a change."""
     release, steps, helm = context.release, context.steps, context.helm
+    ledger, live = release.status.ledger, await helm.in_force()
+    # `adopt` stays in the spec, but vouches only for what was there at first.
+    if live and ledger.revision and not await helm.trusts(live):
+        return False
     unchanged = await keep_what_is_live(helm, release, context.secrets)
     release.sealed = context.charts.keys.seal(release, context.secrets)
     if unchanged is None:
         return False
-    ledger = release.status.ledger
+    ledger.trusted.append(unchanged.digest)
     ledger.repositories[release.rollout.label], ledger.crds = repository_of(release.spec), None
     steps.report(
         Step.CHART, passed(f"{unchanged.chart_name} {unchanged.chart_version}, as adopted")
@@ -79,12 +84,19 @@ async def _install_or_upgrade(context: ReleaseContext) -> ReleaseState:
     release, steps = context.release, context.steps
     chart = await fetch(context)
     if release.waits_if_pods_run:
-        release.spec.wait, release.waits_if_pods_run = await _can_run_pods(context.kube), False
+        release.spec.wait, release.waits_if_pods_run = (
+            await _can_run_pods(context.server_kube),
+            False,
+        )
     if Hook.PRE_INSTALL in steps.names and not steps.is_done(Hook.PRE_INSTALL.value):
         steps.current = Step.DEPLOY
-        # The script may provide what the chart needs in order to render.
-        with suppress(HelmError):
+        try:
+            await _require_rights(context, chart, may_adopt=release.spec.adopt)
             await _refuse_conflicts(context, chart, may_adopt=release.spec.adopt)
+        except HelmError as error:
+            # The script may provide what the chart needs in order to render.
+            if context.helm.rights.denial_in(error):
+                raise
     await run_hook(context, Hook.PRE_INSTALL)
     try:
         return await deploy(context, chart, may_adopt=release.spec.adopt)
@@ -95,6 +107,11 @@ async def _install_or_upgrade(context: ReleaseContext) -> ReleaseState:
         ):
             return await _result(context)
         raise
+
+
+async def _require_rights(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> None:
+    policy = crd_policy(context.release)
+    await context.helm.check_deploy(chart, context.values, policy, take_ownership=may_adopt)
 
 
 async def _refuse_conflicts(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> None:
@@ -134,6 +151,7 @@ async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> R
         findings.append(await diagnose(context.kube, error.resources))
 
     try:
+        await _require_rights(context, chart, may_adopt=may_adopt)
         await apply_crds(context, chart)
         await _refuse_conflicts(context, chart, may_adopt=may_adopt)
         await helm.deploy(
@@ -165,12 +183,14 @@ async def helm_failure(
     context: ReleaseContext, verb: str, error: HelmError, findings: str | None = None
 ) -> Exception:
     """What to raise for `error`, once the status shows what Helm left behind."""
-    if error.failure:
+    if error.failure or isinstance(error, Untrusted):
         return error
     if findings is None:
         findings = await diagnose(context.kube, error.resources)
     with suppress(HelmError):
         await context.observe()
+    if context.helm.rights.denial_in(error):
+        return error
     undone = ", and the attempt was undone" if error.rolled_back else ""
     message, reason = f"Helm could not {verb} the release{undone}.", "HELM"
     if error.is_conflict:
@@ -191,6 +211,7 @@ async def _roll_back(context: ReleaseContext, target: int) -> ReleaseState:
     wait = spec.wait or spec.rollback_on_failure
     helm, writing = context.helm, writing_of(context.release)
     try:
+        await helm.rollback_target(target)
         await refuse_conflicts(context, partial(helm.forecast_rollback, target, writing))
         # The new revision gets the labels of its target, which may be from before an adoption.
         await helm.label({OWNER_LABEL: context.release.id}, target)

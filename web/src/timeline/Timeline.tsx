@@ -18,6 +18,7 @@ const ACTIONS: Record<AuditAction, [string, Tone]> = {
   issue_credential: ["Credential issued", "idle"],
   compare_credential: ["Password compared", "idle"],
   read_credential: ["Credential read", "idle"],
+  read_values: ["Values read", "idle"],
   rotate: ["Rotated", "idle"],
   check_passed: ["Step done", "good"],
   check_failed: ["Step failed", "bad"],

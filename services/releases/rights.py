@@ -1,0 +1,74 @@
+"""Shared by the reconciler and the API: working in a cluster within a release's rights."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from adapters.helm import HelmError, Release, Trust
+from adapters.kubernetes import KubeError
+from adapters.mongo.store import Store
+from entities.clusters.cluster import CLUSTERS
+from entities.releases.authority import namespace_group
+from entities.releases.identity import ReleaseIdentity
+from entities.releases.release import HelmRelease
+
+
+class MissingRight(HelmError):
+    """Viewers may read its message."""
+
+    def __init__(self, identity: ReleaseIdentity, action: str) -> None:
+        super().__init__(
+            f"The release runs as {', '.join(identity.groups)}, and so may not {action}. Have the "
+            "chart do without that, or ask somebody who has the right to check the release and "
+            "update it with runAs: CALLER."
+        )
+
+
+class Unbound(HelmError):
+    """Viewers may read its message."""
+
+    def __init__(self, namespace: str) -> None:
+        super().__init__(
+            f"The release runs as {namespace_group(namespace)}, which the cluster does not bind. "
+            "A new grant takes a moment. If the grant has ended, make another, or have a member "
+            "of the whole cluster delete the release or update it with runAs: CALLER.",
+            permanent=False,
+        )
+
+
+@asynccontextmanager
+async def within_rights(
+    helm: Release, identity: ReleaseIdentity | None, namespace: str
+) -> AsyncIterator[None]:
+    """Turns what the cluster's RBAC denies `identity` into `MissingRight` or `Unbound`."""
+    if identity and not await helm.rights.holds(namespace):
+        raise Unbound(namespace)
+    try:
+        yield
+    except (HelmError, KubeError) as error:
+        if identity is None or (denial := helm.rights.denial_in(error)) is None:
+            raise
+        place = denial.namespace or namespace
+        if namespace_group(place) in identity.groups and not await helm.rights.holds(place):
+            raise Unbound(place) from None
+        raise MissingRight(identity, denial.action) from None
+
+
+def trust_of(store: Store, release: HelmRelease) -> Trust:
+    """It keeps its digests in the release's ledger."""
+
+    async def is_shared() -> bool:
+        if release.groups is not None:
+            return release.groups != {namespace_group(release.namespace)}
+        granted = {"_id": release.cluster_id, "grantedNamespaces": release.namespace}
+        return bool(await store.records(CLUSTERS, release.account_name).documents(granted, ["_id"]))
+
+    return Trust(release.status.ledger.trusted, is_shared)
+
+
+def trusting_nothing() -> Trust:
+    """For the server's own rights on the records of a release that had fewer."""
+
+    async def is_shared() -> bool:
+        return True
+
+    return Trust([], is_shared)
