@@ -3,8 +3,9 @@
 import asyncio
 import time
 
+from entities.agents.agent import needs_upgrade
 from entities.base import now
-from entities.clusters.cluster import ONLINE_FOR, ClusterRecord, is_online
+from entities.clusters.cluster import ONLINE_FOR, BYOKCluster, ClusterRecord, is_online
 from entities.mirror.kinds import MIRRORED_KINDS
 from entities.records.status import CATCHING_UP, CheckMeta
 from services.reconcilers.domains.ingresses import IngressDomains
@@ -74,7 +75,8 @@ class Findings:
             cluster.cluster_uid = self.cluster.cluster_uid
             cluster.kubernetes_version = self.cluster.kubernetes_version
             for check, outcome in self._outcomes.items():
-                steps.report(check, outcome)
+                is_connected = check == CONNECTION and outcome.has_passed
+                steps.report(check, _connected(cluster) if is_connected else outcome)
         checks = cluster.status.checks
         for check, (since, message) in self._behind.items():
             if not checks[check].status:
@@ -88,3 +90,9 @@ class Findings:
     def _announce(self) -> None:
         self.has_changes = True
         self.changed.set()
+
+
+def _connected(cluster: ClusterRecord) -> Outcome:
+    agent = cluster.agent if isinstance(cluster, BYOKCluster) and cluster.through_agent else None
+    is_old = agent and not agent.carries_upgrades
+    return passed(needs_upgrade(cluster.metadata.name)) if is_old else passed()

@@ -60,6 +60,11 @@ class ExampleAccount:
             case "infra_diffHelmRelease":
                 name = arguments["release"]["metadata"]["name"]
                 await self._deploy_three_revisions(arguments["clusterName"], name)
+            case "infra_getLiveManifest":
+                binding = ("--clusterrole=cluster-admin", "--group=fleetgraph:member")
+                await self._plane.kubectl(
+                    "create", "clusterrolebinding", self.api.account, *binding
+                )
             case "infra_getJoinCommand":
                 await self._come_up(arguments["clusterName"])
 

@@ -3,8 +3,10 @@
 import base64
 import json
 import sys
+import zipfile
 from urllib.parse import urlsplit
 
+from adapters.agent_program.tunnel import UPGRADES_HEADER
 from adapters.toolchain import locate
 from tests.support.components.programs import KUBECTL
 from tests.support.lab.processes import SYSTEM_PATH, Daemon, run
@@ -24,7 +26,7 @@ ROTATE = """mutation ($name: String!, $version: Int) {
 UPGRADE = "mutation ($name: String!) { infra_upgradeHelmKloudliteAgent(clusterName: $name) }"
 _STATE = """query ($name: String!) { infra_getBYOKCluster(name: $name) {
   stale lastOnlineAt clusterUID syncStatus { state error } status { isReady checks }
-  agent { connected connectedAt version availableVersion }
+  agent { connected connectedAt version availableVersion needsUpgrade }
 } }"""
 
 
@@ -75,12 +77,15 @@ class AgentProcess:
     def log(self):
         return self._daemon.log_path.read_text()
 
-    async def start(self, **changed_settings):
+    async def start(self, *, as_old=False, **changed_settings):
+        """`as_old` has it sign in as the agent of 0.1.0 does."""
         pod = (await self._cluster.get_json(DEPLOYMENT, IN_NAMESPACE))["spec"]["template"]["spec"]
         name = pod["volumes"][0]["configMap"]["name"]
         files = await self._cluster.get_json("configmap", name, IN_NAMESPACE)
         program, settings = self.directory / "agent.pyz", self.directory / "settings.json"
         program.write_bytes(base64.b64decode(files["binaryData"]["agent.pyz"]))
+        if as_old:
+            _stop_announcing_upgrades(program)
         mounts = {
             "clusterTokenFile": str(self.directory / "cluster-token"),
             "serviceAccountDirectory": str(self.directory),
@@ -112,3 +117,11 @@ class AgentProcess:
 
     async def kill(self):
         await self._daemon.kill()
+
+
+def _stop_announcing_upgrades(program):
+    with zipfile.ZipFile(program) as archive:
+        sources = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(program, "w") as archive:
+        for name, source in sources.items():
+            archive.writestr(name, source.replace(UPGRADES_HEADER, "x-unknown"))

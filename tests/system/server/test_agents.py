@@ -196,6 +196,22 @@ async def test_an_agent_in_another_cluster_is_refused_and_named(fleet):
     await fleet.when(ops.is_synced)
 
 
+async def test_an_old_agent_mirrors_and_its_cluster_asks_for_the_upgrade(fleet, plane):
+    def says_so(cluster):
+        return "needs its upgrade" in check(cluster, "connection").get("message", "")
+
+    await fleet.agent.kill()
+    await fleet.agent.start(as_old=True)
+
+    assert (await fleet.when(says_so))["agent"]["needsUpgrade"]
+    await mirrors_a_change(fleet, plane)
+
+    await fleet.agent.kill()
+    await fleet.agent.start()
+    upgraded = await fleet.when(lambda each: ops.is_synced(each) and not says_so(each))
+    assert not upgraded["agent"]["needsUpgrade"]
+
+
 async def test_an_agent_does_not_call_a_server_that_it_cannot_verify(fleet, plane, tmp_path):
     agent = AgentProcess(tmp_path / "doubting", plane)
     await agent.start(certificateAuthority=Authority("another").pem)

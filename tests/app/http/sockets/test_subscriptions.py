@@ -147,8 +147,11 @@ def test_every_kind_is_named_as_its_type():
 
 @pytest.mark.parametrize("field", build_schema()._schema.subscription_type.fields)
 async def test_no_subscription_starts_without_a_caller(backend, field):
-    arguments = "(kind: Cluster)" if field == "infra_recordChanges" else ""
-    query = f"subscription {{ {field}{arguments} {{ type }} }}"
+    arguments = {
+        "infra_recordChanges": "(kind: Cluster)",
+        "infra_podLogs": '(clusterName: "a", namespace: "a", name: "a")',
+    }
+    query = f"subscription {{ {field}{arguments.get(field, '')} {{ __typename }} }}"
     results = await build_schema().subscribe(query, context_value=Context(backend, None))
     (result,) = [each async for each in results]
     assert [each.original_error.code for each in result.errors] == ["UNAUTHENTICATED"]
