@@ -10,9 +10,10 @@ from app.cli.records.kinds import CLUSTER, NODE_POOL, Deletion
 from app.cli.records.lookup import Found, find, scope_arguments
 from app.cli.records.targets import Target, covered
 from app.cli.records.waiting import Deadline, look, wait_for
-from entities.errors import Conflict, InUse, NotFound, Unsupported
+from entities.errors import Conflict, Forbidden, InUse, NotFound, Unsupported
 
 _PROTECTION = "deletionProtection"
+_ROLE = "{ infra_me { role } }"
 _VOLUME_FIELDS = [f"localVolumes.{each}" for each in ("name", "claim", "machineName")]
 
 
@@ -39,6 +40,7 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
     going = {each.name for each in present if each.kind is CLUSTER}
     if options.cascade:
         present = [each for each in present if each.cluster not in going]
+    _require_role_for_clusters(api, present)
     pending: list[Target] = []
     for _, stage in groupby(sorted(present, key=_stage), _stage):
         # Releases cannot be uninstalled once their cluster is deleted.
@@ -52,6 +54,16 @@ def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) ->
                 _explain_kept(pool, volumes)
     if options.wait:
         wait_for(api, pending, "DELETED", options.deadline, quiet=False)
+
+
+def _require_role_for_clusters(api: ApiClient, targets: list[Target]) -> None:
+    """A grant would let a cluster's releases and pools go, and then not the cluster."""
+    clusters = [each for each in targets if each.kind in covered(CLUSTER)]
+    if 0 < len(clusters) < len(targets) and api.one(_ROLE)["role"] in ("guest", "viewer"):
+        raise Forbidden(
+            f"Nothing was deleted, because {clusters[0]} needs the role member in the account, "
+            "which no grant replaces. Leave it out, or ask an admin."
+        )
 
 
 def _present(api: ApiClient, target: Target) -> list[Found]:
