@@ -62,6 +62,12 @@ class Timing:
     socket_stall_timeout: float = 10
     worker_tick: float = 1  # The unit in which a worker process's silence is counted.
 
+    # The Kubernetes proxy
+    proxy_recheck: float = 1.5  # Of an open request's rights. It may use a check of that age.
+    proxy_unconfirmed: float = 15  # How long a request stays open while that check gets no answer.
+    proxy_identity: float = 5  # How long a check of a cluster's identity holds.
+    proxy_summary: float = 60  # Between the events that sum up a busy caller's writes.
+
     # MongoDB
     feed_retry: float = 1
     database_ping: float = 1

@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -57,6 +57,16 @@ def segment(name: str) -> str:
     return quote(name, safe="", errors="replace")
 
 
+def new_session(
+    access: ClusterAccess, policy: EgressPolicy, limit: int = 100
+) -> aiohttp.ClientSession:
+    """`limit` is on its connections; 0 for none."""
+    connector = aiohttp.TCPConnector if access.proxy_url else LeanConnector
+    return guarded_session(
+        policy, partial(connector, keepalive_timeout=_KEEP_ALIVE_SECONDS, limit=limit)
+    )
+
+
 class KubeClient:
     """Use it as an async context manager. Paths are like `/api/v1/pods`; see `segment`."""
 
@@ -78,10 +88,7 @@ class KubeClient:
 
     async def __aenter__(self) -> Self:
         self._tls = tls_context(self._access)
-        connector = aiohttp.TCPConnector if self._access.proxy_url else LeanConnector
-        self._session = guarded_session(
-            self._policy, partial(connector, keepalive_timeout=_KEEP_ALIVE_SECONDS)
-        )
+        self._session = new_session(self._access, self._policy)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -252,20 +259,13 @@ class KubeClient:
             else aiohttp.BytesPayload(orjson.dumps(body), content_type=content_type)
         )
         try:
-            if self._access.proxy_url:
-                # The session sees only the proxy's address.
-                self._policy.check_host(self._access.host)
             async with asyncio.timeout(self._request_timeout) as deadline:
-                response = await self._session.request(
+                response = await self._send(
+                    self._session,
                     method,
                     self._url(path, params or {}),
                     data=content,
                     headers=[*self._headers, ("Accept", accept)],
-                    allow_redirects=False,
-                    proxy=self._access.proxy_url,
-                    ssl=self._tls,
-                    server_hostname=self._access.tls_server_name,
-                    timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
                 )
             # Leaving this block closes the connection unless the answer was read to its end.
             async with response:
@@ -276,6 +276,23 @@ class KubeClient:
                     yield response
         except NETWORK_ERRORS as error:
             raise from_network(error, self._access) from None
+
+    async def _send(
+        self, session: aiohttp.ClientSession, method: str, url: URL, **options: Any
+    ) -> aiohttp.ClientResponse:
+        if self._access.proxy_url:
+            # The session sees only the proxy's address.
+            self._policy.check_host(self._access.host)
+        return await session.request(
+            method,
+            url,
+            allow_redirects=False,
+            proxy=self._access.proxy_url,
+            ssl=self._tls,
+            server_hostname=self._access.tls_server_name,
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
+            **options,
+        )
 
     def _url(self, path: str, params: Params) -> URL:
         query = urlencode(

@@ -50,6 +50,12 @@ REQUEST_SECONDS = Histogram(
     (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60),
 )
 SUBSCRIPTIONS = Gauge("fleetgraph_graphql_subscriptions", "Subscriptions that are open.")
+PROXY_REQUESTS = Counter(
+    "fleetgraph_proxy_requests_total",
+    "Requests to the Kubernetes proxy that have ended.",
+    ("verb", "status"),
+)
+PROXY_STREAMS = Gauge("fleetgraph_proxy_streams", "Streams through the proxy that are open.")
 RECONCILERS = Gauge("fleetgraph_reconcilers", "Kinds of record whose reconciler is running.")
 RECONCILES = Counter(
     "fleetgraph_reconciles_total", "Runs of a reconciler that have ended.", ("kind", "result")

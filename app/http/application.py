@@ -10,6 +10,7 @@ from app.http import agent_routes, gateway_routes, probes, session_routes
 from app.http.gate import Gate
 from app.http.graphql_endpoint import GraphQLEndpoint
 from app.http.pages import Pages
+from app.http.proxy.endpoint import KubernetesProxy
 from app.http.request_ids import as_operation, identified
 from app.http.sockets import subscriptions
 from app.settings.settings import Settings
@@ -28,11 +29,15 @@ def create_application(backend: Backend, settings: Settings) -> FastAPI:
     gate = Gate(settings)
     endpoint = GraphQLEndpoint(backend, executor, settings, gate)
     pages = Pages(settings)
-    application = FastAPI(openapi_url=None, middleware=_proxy_middleware(settings))
+    proxy = KubernetesProxy(backend, settings, gate)
+    application = FastAPI(
+        openapi_url=None, middleware=_proxy_middleware(settings), lifespan=proxy.lifespan
+    )
     api, cors = pages.with_graphiql(as_operation(endpoint.handle)), _cors_middleware(settings)
     methods = ["GET", "POST", *(["OPTIONS"] if cors else [])]
     application.router.routes += [
         *(Route(path, api, methods=methods, middleware=cors) for path in ("/graphql", "/query")),
+        proxy.route,
         *probes.routes(backend.store),
         *pages.routes(),
     ]

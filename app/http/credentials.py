@@ -15,7 +15,7 @@ _AUTHORIZATION, _ACCOUNT = "authorization", "x-account"
 def credentials(request: HTTPConnection, public_url: str | None) -> tuple[str | None, str | None]:
     account = request.headers.get(_ACCOUNT)
     if header := request.headers.get(_AUTHORIZATION):
-        return _bearer_token(header), account
+        return bearer_token(header), account
     if cookie := request.cookies.get(TOKEN_COOKIE):
         if not is_from_our_pages(request, public_url):
             raise Forbidden(
@@ -39,7 +39,7 @@ def socket_credentials(
     }
     secret: str | None
     if header := given.get(_AUTHORIZATION):
-        secret, account = _bearer_token(header), handshake.headers.get(_ACCOUNT)
+        secret, account = bearer_token(header), handshake.headers.get(_ACCOUNT)
     else:
         secret, account = credentials(handshake, public_url)
     if secret is None:
@@ -49,7 +49,7 @@ def socket_credentials(
     return secret, given.get(_ACCOUNT) or account
 
 
-def _bearer_token(header: str) -> str:
+def bearer_token(header: str) -> str:
     scheme, _, token = header.partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("The Authorization header must have the form `Bearer TOKEN`.")

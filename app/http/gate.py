@@ -59,7 +59,7 @@ class Work:
 
 class Gate:
     def __init__(self, settings: Settings) -> None:
-        self._failures = FailedSignIns(settings.max_failed_sign_ins_per_minute)
+        self.failures = FailedSignIns(settings.max_failed_sign_ins_per_minute)
         # Separate, so that anonymous requests cannot evict a subject's count.
         self._subjects = Rate(settings.max_requests_per_minute)
         self._addresses = Rate(settings.max_requests_per_minute)
@@ -80,15 +80,12 @@ class Gate:
         self._requests.require_space()
         self._requests.take(_CHECKING)
         try:
-            return await self._failures.checked(_host(connection), secret, check)
+            return await self.failures.checked(_host(connection), secret, check)
         finally:
             self._requests.leave(_CHECKING)
 
     def work_for(self, caller: Caller) -> Work:
-        """All tokens, JWTs and sessions of a subject count together, in whichever account."""
-        subject = caller.author.user_id
-        # Without the prefix of an operator or an issuer, it is a name within one account.
-        return self.work_as(subject if ":" in subject else f"{caller.account}/{subject}")
+        return self.work_as(subject_of(caller))
 
     def work_as(self, subject: str) -> Work:
         _spend(self._subjects, subject)
@@ -98,6 +95,13 @@ class Gate:
         """All anonymous requests to a route share one caller's slots."""
         _spend(self._addresses, network_of(_host(connection)))
         return Work(self._requests, self._waits, ("anonymous", route))
+
+
+def subject_of(caller: Caller) -> str:
+    """All tokens, JWTs and sessions of a subject count together, in whichever account."""
+    subject = caller.author.user_id
+    # Without the prefix of an operator or an issuer, it is a name within one account.
+    return subject if ":" in subject else f"{caller.account}/{subject}"
 
 
 def _spend(rate: Rate, key: str) -> None:

@@ -19,7 +19,7 @@ def as_operation(handle: _Handler) -> _Handler:
     """For the GraphQL endpoint, which sets the header itself."""
 
     async def serve(request: Request) -> Response:
-        with Served(traceparent=_traceparent(request.scope)) as served:
+        with Served(traceparent=traceparent(request.scope)) as served:
             response = await handle(request)
             served.status = response.status_code
             return response
@@ -45,7 +45,7 @@ def identified(*routes: BaseRoute) -> list[BaseRoute]:
 
 
 async def _serve(app: ASGIApp, route: str, scope: Scope, receive: Receive, send: Send) -> None:
-    with Served(route, _traceparent(scope)) as served:
+    with Served(route, traceparent(scope)) as served:
 
         async def send_with_id(message: Message) -> None:
             if message["type"] in _STARTS:
@@ -57,7 +57,7 @@ async def _serve(app: ASGIApp, route: str, scope: Scope, receive: Receive, send:
         await app(scope, receive, send_with_id)
 
 
-def _traceparent(scope: Scope) -> str | None:
+def traceparent(scope: Scope) -> str | None:
     for name, value in scope["headers"] if watchers else ():
         if name == b"traceparent":
             return str(value.decode("latin-1"))

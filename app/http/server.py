@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from adapters.agent_program.tunnel import MAX_FRAME
 from adapters.system.tasks import Tasks
-from app.http.header_limit import BoundedHeads
+from app.http.proxy.connection import ProxyProtocol
 
 _DRAIN_SECONDS = 10
 # Above clients' and load balancers' own limits (commonly 60 s), so that they hang up first and
@@ -32,7 +32,7 @@ class HttpServer(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 application,
-                http=BoundedHeads,
+                http=ProxyProtocol,
                 lifespan="off",
                 log_config=None,
                 access_log=False,

@@ -95,7 +95,8 @@ async def prepared_server(
                 application, stopping = _application(backend, settings), backend.feed.stopping
                 http = HttpServer(application, context, settings.max_body_bytes, stopping)
                 gc_tuning.resume()
-                yield Server(settings, backend, http, first_token.generated)
+                async with application.router.lifespan_context(application):
+                    yield Server(settings, backend, http, first_token.generated)
             finally:
                 await backend.close()
 

@@ -22,6 +22,9 @@ class TrafficSettings(BaseModel):
     max_websockets: PositiveInt = 20_000
     max_subscriptions: PositiveInt = 20_000
     max_account_subscriptions: PositiveInt = 10_000
+    max_proxy_requests_per_minute: PositiveInt = 30_000
+    max_proxy_requests: PositiveInt = 4_000
+    max_proxy_streams: PositiveInt = 2_000
 
     quota_clusters: _Quota = None
     quota_nodes: _Quota = None

@@ -20,6 +20,8 @@ from entities.records.visibility import InCluster
 
 CLUSTER_KIND = "Cluster"
 """The timeline's kind for every cluster, whether attached or built."""
+KUBERNETES_KIND = "KubernetesObject"
+"""Its kind for whatever a request through the proxy acted on."""
 MAX_CHANGES = 100
 MAX_VALUE_LENGTH = 500
 MAX_MESSAGE_LENGTH = 2000
@@ -39,6 +41,10 @@ class AuditAction(StrEnum):
     COMPARE_CREDENTIAL = "compare_credential"
     READ_VALUES = "read_values"
     ROTATE = "rotate"
+    KUBERNETES_WRITE = "kubernetes_write"
+    EXEC = "exec"
+    ATTACH = "attach"
+    PORT_FORWARD = "port_forward"
     CHECK_PASSED = "check_passed"
     CHECK_FAILED = "check_failed"
     READY = "ready"
@@ -168,6 +174,7 @@ _NARROWEST_FIRST = ("subjectId", "displayName", "clusterName", *_ACTOR, "subject
 KINDS_FOR_GUESTS = (
     *(CLUSTER_KIND, "NodePool", "Machine", "HelmRelease", "DomainEntry", "Namespace", "Node"),
     *("Pod", "Service", "PersistentVolume", "PersistentVolumeClaim", "VolumeAttachment"),
+    KUBERNETES_KIND,
 )
 """The kinds that grants show. A test holds this to what the kinds say of themselves."""
 AUDIT = Kind(

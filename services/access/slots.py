@@ -13,11 +13,11 @@ class Slots:
 
     def __init__(self, total: int, share: int, things: str, holder: str) -> None:
         self.total, self.share, self._things, self._holder = total, share, things, holder
-        self._taken = 0
+        self.taken = 0
         self._held: dict[Hashable, int] = {}
 
     def require_space(self) -> None:
-        if self._taken >= self.total:
+        if self.taken >= self.total:
             raise Overloaded(
                 f"The server is at its limit of {self.total} {self._things}.", RETRY_SECONDS
             )
@@ -32,11 +32,11 @@ class Slots:
 
     def take(self, holder: Hashable) -> None:
         """Take a slot even if that exceeds the limit."""
-        self._taken += 1
+        self.taken += 1
         self._held[holder] = self._held.get(holder, 0) + 1
 
     def leave(self, holder: Hashable) -> None:
-        self._taken -= 1
+        self.taken -= 1
         if left := self._held.pop(holder) - 1:
             self._held[holder] = left
 

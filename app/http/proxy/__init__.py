@@ -1,0 +1,1 @@
+"""The Kubernetes proxy's HTTP side, at `/k8s/ACCOUNT/CLUSTER/...`."""

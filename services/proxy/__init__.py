@@ -1,0 +1,1 @@
+"""The Kubernetes proxy's use case: reaching a cluster as the caller, and recording what it did."""

@@ -1,0 +1,123 @@
+"""The clusters that users are reaching through this process."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from cachetools import TTLCache
+
+from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.kubernetes.forwarded_answers import Answer
+from adapters.kubernetes.forwarding import Forwarder, Outgoing, Sessions
+from adapters.system.tasks import Tasks, stop
+from entities.access.rules import Caller
+from entities.base import value_at
+from entities.clusters.cluster import ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.errors import Forbidden, Unavailable
+from entities.timing import TIMING
+from services.clusters.credentials import ClusterConnector, verify_identity
+
+_KEPT, _KEPT_SECONDS = 2000, 600
+_WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+_REVIEW = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+_CHECK_SECONDS = 10
+
+
+@dataclass
+class _Upstream:
+    access: ClusterAccess
+    cluster_uid: str | None
+    forwarder: Forwarder
+    impersonates: bool = False
+    verified_until: float = 0
+    check: asyncio.Future[None] | None = None
+    """Requests that arrive together share one."""
+
+
+class Upstreams:
+    def __init__(self, connector: ClusterConnector) -> None:
+        self._connector, self._sessions, self._checks = connector, Sessions(), Tasks()
+        self._known: TTLCache[str, _Upstream, float] = TTLCache(_KEPT, _KEPT_SECONDS)
+
+    async def close(self) -> None:
+        await stop(*self._checks)
+        await self._sessions.close()
+
+    @asynccontextmanager
+    async def forward(
+        self,
+        caller: Caller,
+        cluster: ClusterRecord,
+        outgoing: Outgoing,
+        record: Callable[[int | None], None],
+    ) -> AsyncIterator[Answer]:
+        """`record` is called once if the request may have reached the cluster: with the answer's
+        status as soon as that is known, or with None."""
+        access = self._connector.access_as(caller, cluster)
+        to_agent = partial(self._connector.tunnels.socket_to, cluster)
+        try:
+            forwarder = await self._verified(cluster, access)
+            answer = None
+            try:
+                async with forwarder.forward(outgoing, access, to_agent) as answer:
+                    record(answer.status)
+                    yield answer
+            finally:
+                if answer is None:
+                    record(None)
+        except KubeError as error:
+            name = cluster.metadata.name
+            raise Unavailable(f"Cluster {name!r} cannot be reached: {error}") from None
+
+    async def _verified(self, cluster: ClusterRecord, as_caller: ClusterAccess) -> Forwarder:
+        """Renewed credentials get new connections, and open streams keep theirs."""
+        access, known = self._connector.access(cluster), self._known.get(cluster.id)
+        assert access
+        if known is None or (known.access, known.cluster_uid) != (access, cluster.cluster_uid):
+            forwarder = Forwarder(access, self._connector.egress, self._sessions)
+            known = self._known[cluster.id] = _Upstream(access, cluster.cluster_uid, forwarder)
+        if known.verified_until < time.monotonic():
+            if known.check is None or known.check.done():
+                known.check = self._checks.start(self._verify(known, cluster, as_caller))
+                # Its requests may all have left by the time that it fails.
+                known.check.add_done_callback(lambda done: done.cancelled() or done.exception())
+            await asyncio.shield(known.check)
+        return known.forwarder
+
+    async def _verify(
+        self, known: _Upstream, cluster: ClusterRecord, as_caller: ClusterAccess
+    ) -> None:
+        await verify_identity(known.forwarder, cluster)
+        if not known.impersonates:
+            egress = self._connector.egress
+            async with KubeClient(as_caller, egress, request_timeout=_CHECK_SECONDS) as kube:
+                await _require_impersonation(kube, cluster.metadata.name, as_caller.impersonate)
+        known.impersonates = True
+        known.verified_until = time.monotonic() + TIMING.proxy_identity
+
+
+async def _require_impersonation(kube: KubeClient, name: str, user: str | None) -> None:
+    """A gateway that drops the headers would let every caller act as the stored credential."""
+    try:
+        review = await kube.create(_WHO_AM_I, _REVIEW)
+    except KubeError as error:
+        if error.failure is Failure.PERMISSION and "cannot impersonate" in str(error):
+            raise Forbidden(
+                f"Cluster {name!r} is attached read-only: its stored credentials may not "
+                "impersonate users, which kubectl through fleetgraph needs. Attach it again "
+                "without --read-only."
+            ) from None
+        # Kubernetes before 1.28 has no such review, and RBAC may withhold it from the user.
+        if error.failure is Failure.NOT_FOUND or f'User "{user}"' in str(error):
+            return
+        raise
+    if value_at(review, "status.userInfo.username") != user:
+        raise Forbidden(
+            f"Something in front of cluster {name!r} ignores impersonation, so requests would run "
+            "with the stored credentials' rights. Attach it by its API server's own address, or "
+            "through an agent."
+        )
