@@ -80,7 +80,9 @@ async def update_cluster(
 @fields.mutation("infra_retryCluster", Cluster | None)
 async def retry_cluster(call: Call, name: ClusterName) -> Document:
     """Carry on after a permanent failure of a cluster, or of one of its networks or machines."""
-    return await changes.retry_cluster(call.store, call.caller, name)
+    retried = await changes.retry_cluster(call.store, call.caller, name)
+    mask = call.caller.scope.masking(CLUSTERS)
+    return mask(retried) if mask else retried
 
 
 @fields.mutation("infra_deleteCluster", bool)

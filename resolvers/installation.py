@@ -4,6 +4,7 @@ from typing import Annotated
 
 from entities.base import Document
 from entities.built_clusters.cluster import Cluster
+from entities.clusters.shown_to_guests import IS_PARTIAL
 from entities.machines.machine import Machine
 from entities.machines.unrecorded import UnrecordedMachine
 from entities.names import Line
@@ -30,6 +31,8 @@ def expiry_held(call: Call) -> bool:
 async def unrecorded(call: Call) -> list[Document]:
     """Its machines that have no record, such as those newer than a restored backup. They keep
     running until somebody adopts or removes them, or deletes the cluster."""
+    if IS_PARTIAL in call.parent:
+        return []
     return await unrecorded_machines.list_unrecorded(call.store, call.caller, call.parent["id"])
 
 

@@ -6,6 +6,7 @@ collection's count version in its transaction, and gets a transaction if it has 
 
 import random
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence, Set
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -36,10 +37,19 @@ _LONGEST_STEP = 2**20
 
 
 class Records(Generic[R]):
-    def __init__(self, store: "Store", kind: Kind[R], account: str, visible: Document) -> None:
+    def __init__(
+        self,
+        store: "Store",
+        kind: Kind[R],
+        account: str,
+        visible: Document,
+        mask: Callable[[Document], Document] | None = None,
+    ) -> None:
         self._store, self._session = store, store.session
         self._collection = store.collection(kind)
         self.kind, self._account, self._visible = kind, account, visible
+        self.mask = mask
+        """Applied by `documents` and `pages`. Models are whole, because they are saved again."""
 
     async def get(self, where: Document) -> R | None:
         found = await self.all(where, limit=1)
@@ -58,7 +68,9 @@ class Records(Generic[R]):
         self, where: Document, fields: Iterable[str] = (), limit: int = 0
     ) -> list[Document]:
         """Records in the API's shape, without their sealed part."""
-        return await self._find(where, dict.fromkeys(fields, True) or _NOT_SERVED, limit)
+        return self._masked(
+            await self._find(where, dict.fromkeys(fields, True) or _NOT_SERVED, limit)
+        )
 
     async def pages(
         self,
@@ -80,7 +92,11 @@ class Records(Generic[R]):
         scoped = [PageQuery(self._own(query.where), query.window) for query in queries]
         reader = PageReader(self._collection, self.kind, search, projection or _NOT_SERVED, consume)
         with translated():
-            return await reader.read(scoped, self._store.counts if count else None)
+            found = await reader.read(scoped, self._store.counts if count else None)
+        if self.mask is None:
+            return found
+        assert consume is None, "it would be given whole records"
+        return [replace(page, documents=self._masked(page.documents)) for page in found]
 
     async def aggregate(self, where: Document, stages: Sequence[Document]) -> list[Document]:
         pipeline = [{"$match": self._own(where)}, *stages]
@@ -210,6 +226,9 @@ class Records(Generic[R]):
             return await self._collection.find(
                 self._own(where), projection or None, limit=limit, session=self._session
             ).to_list(None)
+
+    def _masked(self, documents: list[Document]) -> list[Document]:
+        return list(map(self.mask, documents)) if self.mask else documents
 
     def _duplicate(self, document: Document, index: Iterable[str]) -> AlreadyExists:
         paths = tuple(path for path in index if path != "accountName")

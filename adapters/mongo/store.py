@@ -54,7 +54,7 @@ class Store:
         """What a caller's scope holds, or for the server's own work all of the named account."""
         if isinstance(scope, str):
             return Records(self, kind, scope, {})
-        return Records(self, kind, scope.account, scope.visible(kind))
+        return Records(self, kind, scope.account, scope.visible(kind), scope.masking(kind))
 
     def collection(self, kind: Kind[R]) -> AsyncCollection[Document]:
         """Cached, because the drivers build a new object on every access."""

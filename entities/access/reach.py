@@ -1,17 +1,22 @@
 """The clusters and namespaces that a guest's grants show, as a query for each kind."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 from entities.access.grants import Right
 from entities.base import Document
 from entities.records.conditions import In, any_of
 from entities.records.kind import Kind
+from entities.records.record import MASK
 from entities.records.visibility import InCluster
 
+T = TypeVar("T")
+
 NOTHING: Document = {"_id": In(())}
+_NAMED_CLUSTER = re.compile(r"(?<=[Cc]luster ')[^']+(?=')")
 
 
 @dataclass(frozen=True)
@@ -33,18 +38,35 @@ class Reach:
         return cls(frozenset(whole), namespaces)
 
     def query(self, kind: Kind[Any]) -> Document:
+        """No two of its alternatives share a cluster, so lists can read each on its own."""
         if not isinstance(shown := kind.visibility, InCluster):
             return NOTHING
         clusters = self.whole.union(self.namespaces) if shown.with_any_namespace else self.whole
-        branches: list[Document] = [{shown.cluster: In(sorted(clusters))}] if clusters else []
+        branches: list[Document] = [{shown.cluster: _among(clusters)}] if clusters else []
         if shown.namespace:
             alike = defaultdict(list)
             for cluster, held in sorted(self.namespaces.items()):
                 alike[held].append(cluster)
             branches += [
-                {shown.cluster: In(names), shown.namespace: In(sorted(held))}
+                {shown.cluster: _among(names), shown.namespace: _among(held)}
                 for held, names in alike.items()
             ]
         if not branches:
             return NOTHING
         return shown.only | (any_of(*branches) if branches[1:] else branches[0])
+
+    def name_or_mask(self, cluster: str) -> str:
+        return cluster if cluster in self.whole or cluster in self.namespaces else MASK
+
+    def without_other_clusters(self, value: T) -> T:
+        """A copy of some messages, which name a cluster as in `cluster 'prod'`."""
+        if isinstance(value, dict):
+            return cast("T", {key: self.without_other_clusters(it) for key, it in value.items()})
+        if isinstance(value, str):
+            return cast("T", _NAMED_CLUSTER.sub(lambda name: self.name_or_mask(name[0]), value))
+        return value
+
+
+def _among(names: Iterable[str]) -> In:
+    """In order, so that equal rights share their cached counts, and quick to look a name up in."""
+    return In(dict.fromkeys(sorted(names)))

@@ -5,7 +5,7 @@ or `Caller.may`. It reads through `store.records(kind, caller.scope)`, and the s
 `Scope.visible` to each query. Whatever is cached or shared between callers is keyed by the scope.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -21,6 +21,7 @@ from entities.events.event import AUDIT, Audience
 from entities.records.conditions import NotIn
 from entities.records.kind import Kind
 from entities.records.record import CreatedOrUpdatedBy
+from entities.records.visibility import InCluster
 
 _OPERATOR = None
 """In place of a role: no role in an account is enough."""
@@ -44,6 +45,7 @@ class Action(Enum):
     the scope."""
 
     READ_CATALOGUES = Role.VIEWER, "templates, admission plugins and the SDL", ByGrant.ANY
+    READ_QUOTAS = Role.VIEWER, "their use counts the whole account"
     MUTATE = Role.MEMBER, "send any mutation, which then needs its own action", ByGrant.ANY
     APPLY = Role.MEMBER, "apply manifests, each of which needs its own action", ByGrant.ANYWHERE
     CREATE_CLUSTER = Role.MEMBER, "build, host or attach one"
@@ -145,6 +147,12 @@ class Scope:
             hidden = [each for each, needed in _AUDIENCES.items() if not self.allows(needed)]
             return {"audience": NotIn(hidden)} if hidden else {}
         return {}
+
+    def masking(self, kind: Kind[Any]) -> Callable[[Document], Document] | None:
+        """What takes from a visible record the parts that lie beyond a guest's grants."""
+        shown = kind.visibility.shown if isinstance(kind.visibility, InCluster) else None
+        reach = self.reach
+        return (lambda record: shown(record, reach)) if shown and reach else None
 
 
 _AUDIENCES = {

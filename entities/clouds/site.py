@@ -12,6 +12,7 @@ from entities.clouds.providers import CloudProvider
 from entities.errors import LimitExceeded
 from entities.records.kind import NAME, Kind
 from entities.records.status import ReconciledRecord
+from entities.records.visibility import InCluster
 
 _PRIVATE_RANGES = ("10.0.0.0/8", "172.16.0.0/12")
 
@@ -97,4 +98,5 @@ SITES = Kind(
     key=("clusterName", NAME),
     orders={},
     lookups=(("place.secretName",),),
+    visibility=InCluster(),
 )

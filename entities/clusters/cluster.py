@@ -19,6 +19,7 @@ from entities.agents.agent import UPGRADE_CHECK, AgentUpgrade, ClusterAgent
 from entities.base import Deprecated, Document, Internal, Model, now, value_at
 from entities.bindings.status import ClusterBindings
 from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
+from entities.clusters.shown_to_guests import cluster_for_guest
 from entities.errors import BadInput, Conflict, Forbidden, Violation
 from entities.labels import Annotations, Labels
 from entities.names import Line
@@ -267,7 +268,7 @@ CLUSTERS = Kind(
     lookups=(("globalVPN",),),
     heartbeats=frozenset({"lastOnlineAt"}),
     access_flags=("agent.connected",),
-    visibility=InCluster(NAME, with_any_namespace=True),
+    visibility=InCluster(NAME, with_any_namespace=True, shown=cluster_for_guest),
 )
 """Clusters of every kind. They share one collection, and so one set of names."""
 BYOK_CLUSTERS = CLUSTERS.part(BYOKCluster, {"spec.cloudProvider": "byok"})

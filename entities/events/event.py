@@ -11,6 +11,7 @@ from typing import Any, Self
 import orjson
 from pydantic import Field, model_validator
 
+from entities.access.reach import Reach
 from entities.base import Document, Id, Model
 from entities.clouds.cloud import CloudResource
 from entities.records.conditions import In
@@ -169,6 +170,22 @@ def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def _for_guest(entry: Document, reach: Reach) -> Document:
+    """Without the names of a host cluster, and of the clusters that a domain has moved from."""
+
+    def shown(change: Document) -> Document:
+        if change["path"].rpartition(".")[2] not in ("clusterName", "hostCluster"):
+            return change
+        sides = [side for side in ("before", "after") if isinstance(change.get(side), str)]
+        return change | {side: reach.name_or_mask(change[side]) for side in sides}
+
+    return entry | {
+        "message": reach.without_other_clusters(entry.get("message", "")),
+        "changes": [shown(each) for each in entry.get("changes", ())],
+        "leftovers": None,
+    }
+
+
 _ACTOR = ("createdBy.userId", "createdBy.userName")
 _NARROWEST_FIRST = ("subjectId", "displayName", "clusterName", *_ACTOR, "subjectKind", "action")
 KINDS_FOR_GUESTS = (
@@ -186,5 +203,7 @@ AUDIT = Kind(
     # One order, by time, so that every index also serves a range of times.
     orders={"_id": "creationTime", "creationTime": "creationTime"},
     index_prefixes=((), *((path,) for path in _NARROWEST_FIRST)),
-    visibility=InCluster(namespace="namespace", only={"subjectKind": In(KINDS_FOR_GUESTS)}),
+    visibility=InCluster(
+        namespace="namespace", only={"subjectKind": In(KINDS_FOR_GUESTS)}, shown=_for_guest
+    ),
 )

@@ -17,8 +17,11 @@ from entities.vpns.vpn import VPN_NAME
 
 MAX_WAIT_SECONDS = 3600
 _KEYS = (path for kind in RecordKind for path in (*kind.stored.key, *kind.stored.subset))
-IDENTITY_PATHS = tuple(dict.fromkeys(("accountName", CLUSTER_NAME, NAME, NAMESPACE, *_KEYS)))
-"""All that subscribers can choose records by, and all that is known of a deleted one."""
+_OF_EVENTS = ("namespace", "subjectKind")
+IDENTITY_PATHS = tuple(
+    dict.fromkeys(("accountName", CLUSTER_NAME, NAME, NAMESPACE, *_KEYS, *_OF_EVENTS))
+)
+"""All that subscribers and grants can choose records by, and all that is known of a deleted one."""
 
 
 class RecordChangeType(StrEnum):

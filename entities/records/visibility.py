@@ -1,9 +1,14 @@
 """How a kind says which of its records a guest's grants show. `Scope.visible` applies it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import TYPE_CHECKING
 
 from entities.base import Document
+
+if TYPE_CHECKING:
+    from entities.access.reach import Reach
 
 
 class Hidden(Enum):
@@ -23,3 +28,5 @@ class InCluster:
     """Whether any namespace of the cluster is enough."""
     only: Document = field(default_factory=dict)
     """What a record must match besides."""
+    shown: "Callable[[Document, Reach], Document] | None" = None
+    """A copy of a record without what lies beyond the guest's grants, if it can hold any."""

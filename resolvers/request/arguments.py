@@ -31,5 +31,7 @@ def list_request(
 ) -> ListRequest:
     """`as_stored` promises that nothing looks at or alters the page's records on their way to the
     response, so they may come ready-made."""
-    view = call.view_of_nodes(repr(call.caller.scope)) if as_stored else None
+    # Grants only choose which records a page holds, so all guests share one copy of each.
+    audience = f"{call.caller.account}/{call.caller.role}"
+    view = call.view_of_nodes(audience) if as_stored else None
     return ListRequest(search, pagination, call.selects("totalCount"), argument, view)

@@ -64,6 +64,8 @@ async def why_none(call: Call) -> str | None:
     """Why `vpnAddress` is null; null when it is not."""
     if await _claim(call):
         return None
+    if call.caller.scope.reach:
+        return "Guests are not shown VPNs, nor addresses in them."
     cluster = await cluster_of(call) or {}
     return why_no_address(call.parent, cluster.get("clusterSvcCIDR", ""))
 

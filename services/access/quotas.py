@@ -58,6 +58,7 @@ def nodes_of(cluster: BuiltCluster) -> int:
 
 
 async def get_quotas(store: Store, defaults: QuotasIn, caller: Caller) -> Document:
+    caller.require(Action.READ_QUOTAS)
     account = caller.whole_account
     quotas = {
         resource.value: Quota(used=await _used(store, account, resource), limit=limit)

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
+from entities.access.grants import Right
 from entities.access.rules import Caller
 from entities.errors import Unauthenticated, Unavailable
 from entities.timing import TIMING
@@ -17,7 +18,8 @@ _LONGEST_UNCHECKED_SECONDS = 60
 class _Credential:
     secret: str = field(repr=False)
     account: str | None
-    rights: tuple[object, ...]
+    standing: tuple[object, ...]
+    rights: frozenset[Right]
 
 
 class AccessWatch:
@@ -30,7 +32,7 @@ class AccessWatch:
 
     async def raise_when_lost(self, secret: str, account: str | None, caller: Caller) -> None:
         """`caller` is the result of first authenticating `secret` and `account`."""
-        credential = _Credential(secret, account, _rights(caller))
+        credential = _Credential(secret, account, _standing(caller), caller.rights)
         if credential not in self._checks or self._checks[credential].done():
             self._checks[credential] = asyncio.ensure_future(self._loss(credential))
         self._users[credential] += 1
@@ -56,10 +58,13 @@ class AccessWatch:
             except Exception as error:
                 return error
             else:
-                if _rights(caller) != credential.rights:
+                if _standing(caller) != credential.standing:
                     return Unauthenticated("The token's role has changed. Connect again.")
+                if caller.rights != credential.rights:
+                    # A new cluster that a selector matches is enough, so clients must just retry.
+                    return Unavailable("What the caller's grants reach has changed. Ask again.")
                 checked = time.monotonic()
 
 
-def _rights(caller: Caller) -> tuple[object, ...]:
-    return caller.author.user_id, caller.scope
+def _standing(caller: Caller) -> tuple[object, ...]:
+    return caller.author.user_id, caller.account, caller.role, caller.is_operator

@@ -7,6 +7,7 @@ from entities.base import Document, value_at
 from entities.built_clusters.cluster import Cluster
 from entities.built_clusters.spec import ClusterSpec
 from entities.clouds.providers import CloudProvider
+from entities.clusters.shown_to_guests import IS_PARTIAL
 from entities.errors import Conflict
 from entities.machines.machine import MACHINES, MachinePhase, Members
 from entities.machines.unrecorded import unrecorded_control_plane
@@ -40,10 +41,9 @@ async def retry_parts(tx: Store, cluster: Cluster) -> None:
 
 def spec_of(cluster: Document) -> Document:
     spec: Document = cluster["spec"]
-    if spec["cloudProvider"] != CloudProvider.BYOK:
+    if spec["cloudProvider"] != CloudProvider.BYOK and IS_PARTIAL not in cluster:
         return spec
-    attached = ClusterSpec(account_name=cluster["accountName"], cloud_provider=CloudProvider.BYOK)
-    return attached.document()
+    return ClusterSpec.model_validate(spec | {"accountName": cluster["accountName"]}).document()
 
 
 async def status_of(store: Store, caller: Caller, cluster: Document) -> Document:

@@ -82,8 +82,9 @@ async def pages(
             )
             for within in lists
         ]
-    at_once, view = pages_at_once(request.search), request.view
     stored, found = store.records(kind, caller.whole_account if unscoped else caller.scope), []
+    # A view caches whole records, for callers with different grants too.
+    at_once, view = pages_at_once(request.search), None if stored.mask else request.view
     with violations_under("search"):
         for start in range(0, len(queries), at_once):
             batch = queries[start : start + at_once]

@@ -87,7 +87,8 @@ def call_of(name, known):
 
 def sample_arguments(name, known):
     schema = build_schema()._schema
-    field = (schema.query_type.fields | schema.mutation_type.fields)[name]
+    roots = (schema.query_type, schema.mutation_type, schema.subscription_type)
+    field = next(root.fields[name] for root in roots if name in root.fields)
     samples = _SAMPLES | _SAMPLES_OF_ONE_FIELD.get(name, {}) | known
     if re.search(r"NodePool|(add|remove)Node", name):
         samples |= {"clusterName": MANAGED}

@@ -1,0 +1,114 @@
+"""A guest with one namespace of one cluster finds nothing else. Derived from the schema and the
+list of kinds, so a new field is covered the moment it exists."""
+
+import asyncio
+import json
+import re
+from contextlib import AsyncExitStack
+
+import graphql
+import pytest
+
+from adapters.system.tasks import stop
+from app.http.sockets.operations import MAX_OPERATIONS
+from entities.clusters.cluster import CLUSTERS
+from entities.mirror.kinds import PODS
+from tests.support.api import releases
+from tests.support.api.every_read import OWN, SCHEMA, calls_of, searches_for, unselected_fields
+from tests.support.api.hidden_records import MARKER, account_with_a_guest
+from tests.support.api.sample_records import MANAGED, NAME
+from tests.support.components.sockets import connected, listening
+from tests.support.seeding import pod, seed
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
+
+_BY_CHANCE = re.compile(r'"(requestId":"[^"]*"|suggestedNames":\[[^]]*\])')
+_OTHER = {NAME: MANAGED, MANAGED: NAME}
+
+
+@pytest.fixture(params=[NAME, MANAGED], ids=["attached", "managed"])
+async def account(request, api, backend, gcp):
+    return await account_with_a_guest(api, backend, gcp, request.param)
+
+
+def calls(root, account):
+    return calls_of(root, account.cluster, _OTHER[account.cluster], account.known)
+
+
+def found_in(text, account):
+    return [each for each in account.markers if each in text]
+
+
+def entities_by_id(account):
+    ids = [each["_id"] for found in account.hidden.values() for each in found]
+    wanted = [
+        {"__typename": type_.name, "id": each}
+        for type_ in SCHEMA.type_map["_Entity"].types
+        for each in ids
+    ]
+    return "query ($all: [_Any!]!) { _entities(representations: $all) { __typename } }", {
+        "all": wanted
+    }
+
+
+async def test_no_answer_total_or_error_depends_on_what_is_hidden(account):
+    guest = account.guest
+    asked = [*calls(SCHEMA.query_type, account), *searches_for(MARKER, account.known)]
+    asked.append(entities_by_id(account))
+    # The first read of its values is an event, which it sees.
+    await guest.call(releases.GET, cluster=account.cluster, name=OWN)
+
+    async def answers():
+        return [_BY_CHANCE.sub('"_":0', (await guest.post(q, **v)).text) for q, v in asked]
+
+    among_others = await answers()
+    await account.remove_hidden()
+    alone = await answers()
+
+    types_found = set()
+    for (query, variables), answer, expected in zip(asked, among_others, alone, strict=True):
+        case = query[:150], variables
+        assert "data" in json.loads(answer), (case, answer)
+        assert '"INTERNAL"' not in answer, case
+        assert found_in(answer, account) == [], case
+        assert json.loads(answer) == json.loads(expected), case
+        types_found |= set(re.findall(r'"__typename":"(\w+)"', answer))
+    held = {"Cluster", "Namespace", "Pod", "PersistentVolumeClaim", "Service", "HelmRelease"}
+    assert held | {"Event"} <= types_found
+    assert unselected_fields(types_found, [query for query, _ in asked]) == set()
+
+
+async def test_no_subscription_tells_of_what_is_hidden(account, api, backend):
+    asked, heard = calls(SCHEMA.subscription_type, account), []
+
+    async def note(client):
+        async for message in client.websocket:
+            heard.append(message)
+
+    async with AsyncExitStack() as stack:
+        url = await stack.enter_async_context(listening(backend))
+        for place, (query, variables) in enumerate(asked):
+            if place % MAX_OPERATIONS == 0:
+                client = await stack.enter_async_context(connected(url, account.guest))
+                stack.push_async_callback(stop, asyncio.ensure_future(note(client)))
+            payload = {"query": query, "variables": variables}
+            await client.send("subscribe", id=str(place), payload=payload)
+        await eventually(lambda: len({json.loads(it)["id"] for it in heard}) == len(asked))
+
+        await account.rewrite_hidden()
+        await account.records(PODS).delete({"metadata.name": f"{OWN}-too"})
+        await account.records(CLUSTERS).set({"metadata.name": account.cluster}, {"x": 1})
+        await seed(backend, api.account, account.cluster, pod("newcomer", OWN))
+        change = releases.release_input(OWN, OWN, display_name="Renamed")
+        await account.guest.call(releases.UPDATE, cluster=account.cluster, release=change)
+        awaited = ('"DELETED"', '"newcomer"', '"clusterDNSSuffix"', '"after":"Renamed"')
+        await eventually(lambda: all(each in "".join(heard) for each in awaited))
+
+    refused = (json.loads(each) for each in heard if '"type":"error"' in each)
+    for query in {asked[int(each["id"])][0] for each in refused}:
+        assert graphql.validate(SCHEMA, graphql.parse(query)) == []
+    for message in heard:
+        query, variables = asked[int(json.loads(message)["id"])]
+        assert '"INTERNAL"' not in message, message
+        assert found_in(message, account) == [], (query[:150], variables)
