@@ -11,6 +11,7 @@ services:
     stop_grace_period: 30s
     restart: unless-stopped
     ports:
+      # It also answers kubectl, over TLS.
       - 127.0.0.1:8000:8000
     environment:
       FLEETGRAPH_MONGO_URL: mongodb://%2Fsocket%2Fmongod.sock/fleetgraph?directConnection=true

@@ -26,9 +26,10 @@ _CREATE = "mutation ($cluster: ClusterIn!) { infra_createCluster(cluster: $clust
 _GET = """query ($name: String!) { infra_getCluster(name: $name) {
   spec { cloudProvider hosted { hostCluster } } status { isReady phase reason }
 } }"""
-_KUBECONFIG = """query ($name: String!) {
-  infra_getCluster(name: $name) { adminKubeconfig { value } }
+_KUBECONFIG = """mutation ($name: String!) {
+  infra_issueKubeconfig(kubeconfig: {clusterNames: [$name]}) { text }
 }"""
+_DIRECT = "mutation ($name: String!) { infra_issueDirectKubeconfig(clusterName: $name) { value } }"
 _INSTALL = """mutation ($cluster: String!, $service: ManagedServiceIn!) {
   infra_installManagedService(clusterName: $cluster, service: $service) { id }
 }"""
@@ -55,10 +56,10 @@ async def run_demo(settings: Settings) -> None:
     try:
         demo = _Demo(connect_locally(settings.data_dir))
         _say(f"\nDemo: starting the cluster {CLUSTER!r}. The first time, this downloads it.")
-        text = await demo.cluster()
-        write_private(kubeconfig, text.encode())
+        await demo.cluster()
+        write_private(kubeconfig, (await demo.kubeconfig()).encode())
         _say("Demo: adding a volume and installing the Redis chart.")
-        await _add_volume(settings.egress_policy(), text)
+        await _add_volume(settings.egress_policy(), await demo.direct_kubeconfig())
         await demo.release()
     except (ApiError, KubeError, StartupError) as error:
         _say(f"The demo stopped: {error}")
@@ -70,8 +71,7 @@ class _Demo:
     def __init__(self, api: ApiClient) -> None:
         self._api = api
 
-    async def cluster(self) -> str:
-        """Its kubeconfig, once it is ready."""
+    async def cluster(self) -> None:
         wanted = {
             "displayName": "Demo",
             "metadata": {"name": CLUSTER},
@@ -85,10 +85,13 @@ class _Demo:
             if found["spec"] != {"cloudProvider": "hosted", "hosted": {"hostCluster": None}}:
                 raise Conflict(f"Another cluster is named {CLUSTER!r}. Use another --data-dir.")
         await self._wait(_cluster_is_ready, "status.reason", _GET, name=CLUSTER)
-        issued = await self._call(_KUBECONFIG, name=CLUSTER)
-        if issued["adminKubeconfig"] is None:
-            raise Conflict("It needs an operator's token. Unset FLEETGRAPH_TOKEN.")
-        return base64.b64decode(issued["adminKubeconfig"]["value"]).decode()
+
+    async def kubeconfig(self) -> str:
+        return str((await self._call(_KUBECONFIG, name=CLUSTER))["text"])
+
+    async def direct_kubeconfig(self) -> str:
+        """The egress policy may not let this process dial its own public address."""
+        return base64.b64decode((await self._call(_DIRECT, name=CLUSTER))["value"]).decode()
 
     async def release(self) -> None:
         # No node could ever make its pod ready.

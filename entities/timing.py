@@ -56,6 +56,7 @@ class Timing:
     # Requests
     apply_timeout: float = 40  # Of one run of the transaction, which MongoDB would end after 60.
     catalogue_timeout: float = 25
+    first_byte: float = 5  # Before a new connection counts as silent.
     login_lifetime: int = 600
     revocation_poll: float = 3
     socket_init_timeout: float = 10

@@ -3,13 +3,14 @@
 from typing import Annotated
 
 from entities.base import Document, value_at
-from entities.built_clusters.cluster import BUILT_CLUSTERS, Cluster, ClusterStatus, EncodedValue
+from entities.built_clusters.cluster import BUILT_CLUSTERS, Cluster, ClusterStatus
 from entities.built_clusters.inputs import ClusterIn
 from entities.built_clusters.spec import ClusterSpec
 from entities.clouds.cloud import CloudResource
 from entities.clusters.cluster import CLUSTERS, SearchCluster
 from entities.names import Line
 from entities.records.kind import NAME
+from resolvers.kubeconfigs import FROM_GET
 from resolvers.request.arguments import (
     ClusterName,
     ExpectedVersion,
@@ -20,15 +21,13 @@ from resolvers.request.arguments import (
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services.built_clusters import changes, deletion, pki
+from services.built_clusters import changes, deletion
 from services.clouds import orphans
 from services.clusters import membership
 from services.managed_clusters import reading
 from services.records import records
 
 fields = Fields()
-
-_FROM_GET = "fromGet"
 
 
 @fields.query("infra_listClusters", connection(Cluster) | None)
@@ -44,7 +43,7 @@ async def list_clusters(
 async def get_cluster(call: Call, name: ClusterName) -> Document:
     """One cluster, managed or attached."""
     found = await records.get(call.store, call.caller, CLUSTERS, {NAME: name})
-    return found | {_FROM_GET: True}
+    return found | {FROM_GET: True}
 
 
 @fields.query("infra_listOrphans", list[CloudResource] | None)
@@ -129,13 +128,3 @@ async def cloud_resources(call: Call) -> list[Document]:
     name = value_at(call.parent, NAME)
     found = await deletion.cloud_resources(call.store, call.caller.scope, name)
     return [each.document() for each in found]
-
-
-@fields.on(Cluster, "adminKubeconfig", EncodedValue | None)
-async def admin_kubeconfig(call: Call) -> Document | None:
-    """An administrator's kubeconfig that lasts 8 hours; each one is audited. Null except for
-    members, in `infra_getCluster`, once a built cluster is up. For one that runs as the server's
-    processes, it is null except for operators."""
-    if not call.parent.get(_FROM_GET):
-        return None
-    return await pki.admin_kubeconfig(call.store, call.backend.keys, call.caller, call.parent)

@@ -1,21 +1,28 @@
 """Kubeconfigs for the Kubernetes proxy."""
 
+from base64 import b64encode
 from typing import Annotated
 
-from entities.base import Document, Id
+from entities.base import Document, Id, value_at
+from entities.built_clusters.cluster import Cluster, EncodedValue
+from entities.errors import Conflict, Forbidden, NotFound
 from entities.kubeconfigs.credential import (
     IssuedKubeconfig,
     Kubeconfig,
     KubeconfigIn,
     SearchKubeconfigs,
 )
-from resolvers.request.arguments import Filters, Pagination, list_request
+from entities.records.kind import NAME
+from resolvers.request.arguments import ClusterName, Filters, Pagination, list_request
 from resolvers.request.context import Call
 from schema.connections import connection
 from schema.fields import Fields, about
-from services.kubeconfigs import issuing, managing
+from services.kubeconfigs import direct, issuing, managing
 
 fields = Fields()
+
+FROM_GET = "fromGet"
+"""Set on the result of `infra_getCluster`. A list or a subscription must issue no credentials."""
 
 
 @fields.mutation("infra_issueKubeconfig", IssuedKubeconfig | None)
@@ -36,6 +43,32 @@ async def text(call: Call) -> str:
     return await issuing.text_of(call.store, keys, call.caller, sender, call.parent)
 
 
+@fields.on(Cluster, "adminKubeconfig", EncodedValue | None)
+async def admin_kubeconfig(call: Call) -> Document | None:
+    """A new kubeconfig as from `infra_issueKubeconfig`, which lasts 8 hours. Each read issues one.
+    Null outside `infra_getCluster`, and where that mutation would say why there is none."""
+    if not call.parent.get(FROM_GET):
+        return None
+    wanted, sender = (
+        KubeconfigIn(cluster_names=[value_at(call.parent, NAME)]),
+        call.context.sender(),
+    )
+    try:
+        issued = await issuing.issue(call.backend.authenticator, call.caller, sender, wanted)
+    except (Conflict, Forbidden, NotFound):
+        return None
+    keys = call.backend.keys
+    return _encoded(await issuing.text_of(call.store, keys, call.caller, sender, issued))
+
+
+@fields.mutation("infra_issueDirectKubeconfig", EncodedValue | None)
+async def issue_direct_kubeconfig(call: Call, cluster_name: ClusterName) -> Document:
+    """For an emergency: a certificate in `system:masters` for a managed or hosted cluster's own
+    API server. It lasts an hour and cannot be revoked. For admins."""
+    keys = call.backend.keys
+    return _encoded(await direct.issue_direct(call.store, keys, call.caller, cluster_name))
+
+
 @fields.query("infra_listKubeconfigs", connection(Kubeconfig) | None)
 async def list_kubeconfigs(
     call: Call, search: Filters[SearchKubeconfigs] = None, pagination: Pagination = None
@@ -52,3 +85,7 @@ async def revoke_kubeconfig(
 ) -> bool:
     """End one of the caller's kubeconfigs, and its open streams. Admins may end anybody's."""
     return await managing.revoke_kubeconfig(call.store, call.caller, id)
+
+
+def _encoded(kubeconfig: str) -> Document:
+    return EncodedValue(value=b64encode(kubeconfig.encode()).decode()).document()

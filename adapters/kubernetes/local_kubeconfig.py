@@ -33,18 +33,23 @@ def load_local_access(file: Path | None, context: str | None) -> tuple[str, Clus
     return name, access_from(cluster, own | plugin_credentials(cluster, user))
 
 
+def listed_paths() -> list[Path]:
+    """The files that kubectl would read, whether or not they exist."""
+    listed = filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep))
+    return [Path(entry).expanduser() for entry in [*listed] or ["~/.kube/config"]]
+
+
 def _paths(file: Path | None) -> list[Path]:
     if file:
         return [file.expanduser()]
-    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    paths = [Path(entry).expanduser() for entry in listed.split(os.pathsep) if entry]
-    if found := [path for path in paths if path.exists()]:
+    if found := [path for path in listed_paths() if path.exists()]:
         return found
+    listed = os.pathsep.join(map(str, listed_paths()))
     raise BadInput.at("", f"there is no kubeconfig at {listed}; name one with --kubeconfig")
 
 
 def _read(path: Path) -> Kubeconfig:
-    text = _text_of(path)
+    text = text_of(path)
     try:
         config = read_kubeconfig(text)
     except BadInput as error:
@@ -61,7 +66,7 @@ def _why(error: BadInput) -> str:
     return "; ".join(violation.message for violation in error.violations)
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         data = path.read_bytes()
         # PowerShell's `>` writes UTF-16.
@@ -98,5 +103,5 @@ def _with_files_inlined(entry: Document) -> Document:
         # A token file is rotated, so it is newer than a token written beside it.
         is_newer = key == "tokenFile" and os.access(str(entry.get(key)), os.R_OK)
         if entry.get(key) and (is_newer or not entry.get(inline)):
-            inlined[inline] = _text_of(Path(entry[key]))
+            inlined[inline] = text_of(Path(entry[key]))
     return inlined

@@ -16,6 +16,7 @@ from app.cli.access import cut_offs, login
 from app.cli.clusters import commands
 from app.cli.exit_codes import ExitCode, TimedOut
 from app.cli.installation import backup, doctor, keys, resume, serve
+from app.cli.kubeconfigs import commands as kubeconfigs
 from app.cli.live import commands as live
 from app.cli.machines import unrecorded
 from app.cli.records import commands as records
@@ -68,7 +69,7 @@ app.command()(releases.history)
 app.command()(releases.rollback)
 app.command()(releases.repair)
 app.command()(releases.upgrade)
-app.command()(records.kubeconfig)
+app.command()(kubeconfigs.kubeconfig)
 app.command()(records.events)
 app.command()(live.logs)
 app.command()(live.manifest)

@@ -4,14 +4,16 @@ import asyncio
 import os
 import socket
 import ssl
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from adapters.agent_program.tunnel import MAX_FRAME
-from adapters.system.tasks import Tasks
+from adapters.system.tasks import Tasks, stop
+from app.http.listening.accepting import Acceptor
+from app.http.listening.first_byte import FirstBytes
 from app.http.proxy.connection import ProxyProtocol
 
 _DRAIN_SECONDS = 10
@@ -28,7 +30,9 @@ class HttpServer(uvicorn.Server):
         context: ssl.SSLContext | None,
         max_body_bytes: int,
         stopping: asyncio.Event,
+        issued: Callable[[], Awaitable[ssl.SSLContext]] | None = None,
     ) -> None:
+        """Without `context`, a client that starts TLS is answered with what `issued` gives."""
         super().__init__(
             uvicorn.Config(
                 application,
@@ -46,6 +50,9 @@ class HttpServer(uvicorn.Server):
         )
         self._stopping = stopping
         self._adoptions = Tasks()
+        self._issued = None if context else issued
+        self._first_bytes = FirstBytes(_KEEP_ALIVE_SECONDS)
+        self._acceptors: list[Acceptor] = []
         self.config.load()
 
     def stop(self, hurry: bool) -> None:
@@ -53,14 +60,22 @@ class HttpServer(uvicorn.Server):
         self.should_exit, self.force_exit = True, self.force_exit or hurry
 
     def adopt(self, connection: socket.socket) -> None:
-        """Serve a connection that another process has accepted."""
+        """Serve a connection that has been accepted, perhaps by another process."""
         self._adoptions.start(self._adopt(connection))
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([] if self._issued else sockets)
+        if self._issued:
+            self._acceptors = [Acceptor(each, self.adopt) for each in sockets or ()]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Long polls would otherwise use up the time for draining, and then get no answer.
         self._stopping.set()
         sweeper = asyncio.create_task(self._skip_tls_close_wait())
+        for each in self._acceptors:
+            each.close()
         try:
+            await stop(*self._adoptions)
             await super().shutdown(sockets)
         finally:
             sweeper.cancel()
@@ -76,22 +91,28 @@ class HttpServer(uvicorn.Server):
                 config=self.config, server_state=self.server_state, app_state={}
             )
 
-        loop = asyncio.get_running_loop()
+        loop, context = asyncio.get_running_loop(), self.config.ssl
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            await loop.connect_accepted_socket(protocol, connection, ssl=self.config.ssl)
-        except OSError:  # The client has left, or failed the TLS handshake.
+            if self._issued and await self._first_bytes.starts_tls(connection):
+                context = await self._issued()
+            await loop.connect_accepted_socket(protocol, connection, ssl=context)
+        except OSError:  # The client has left, stayed silent, or failed the TLS handshake.
             connection.close()
+        except asyncio.CancelledError:
+            connection.close()
+            raise
 
     async def _skip_tls_close_wait(self) -> None:
         """Closing TLS waits for the client's own notice, which an idle client never sends.
 
         Ending only the reading half ends that wait, and still delivers all that was written.
         """
-        while self.config.is_ssl:
+        while True:
             await asyncio.sleep(_SWEEP_SECONDS)
             for connection in list(self.server_state.connections):
                 transport = connection.transport
-                if transport.is_closing() and (borrowed := transport.get_extra_info("socket")):
+                is_waiting = transport.is_closing() and transport.get_extra_info("sslcontext")
+                if is_waiting and (borrowed := transport.get_extra_info("socket")):
                     with suppress(OSError), socket.socket(fileno=os.dup(borrowed.fileno())) as own:
                         own.shutdown(socket.SHUT_RD)

@@ -16,6 +16,7 @@ from adapters.mongo.reconciling.leases import Leases
 from adapters.system.private_files import write_private
 from adapters.system.tasks import race, stop
 from app.http import probes
+from app.http.listening.certificate import IssuedCertificate
 from app.http.server import HttpServer
 from app.server import gc_tuning, tls
 from app.server.announcement import announcement, local_url, worker_announcement
@@ -93,7 +94,9 @@ async def prepared_server(
         async with outages_noticed(database.url):
             try:
                 application, stopping = _application(backend, settings), backend.feed.stopping
-                http = HttpServer(application, context, settings.max_body_bytes, stopping)
+                serves_api = settings.role != "worker"
+                issued = IssuedCertificate(store, backend.keys).context if serves_api else None
+                http = HttpServer(application, context, settings.max_body_bytes, stopping, issued)
                 gc_tuning.resume()
                 async with application.router.lifespan_context(application):
                     yield Server(settings, backend, http, first_token.generated)

@@ -67,7 +67,8 @@ def own_certificate(path: Path) -> "OwnCertificate":
     from entities.kubeconfigs.address import OwnCertificate
 
     chain = read_certificates(CERTIFICATE, path)
-    extensions = (each.value for each in x509.load_pem_x509_certificate(chain.encode()).extensions)
+    read = x509.load_pem_x509_certificates(chain.encode())
+    extensions = (each.value for each in read[0].extensions)
     names = (
         str(name.value)
         for each in extensions
@@ -75,7 +76,7 @@ def own_certificate(path: Path) -> "OwnCertificate":
         for name in each
         if isinstance(name, x509.DNSName | x509.IPAddress)
     )
-    return OwnCertificate(chain, tuple(names))
+    return OwnCertificate(chain, tuple(names), has_root=read[-1].issuer == read[-1].subject)
 
 
 def client_context(pinned: Path | None) -> ssl.SSLContext | None:

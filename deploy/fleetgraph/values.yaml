@@ -66,7 +66,13 @@ ingress:
   className: ""
   # A kubernetes.io/tls Secret for the host.
   tlsSecret: ""
-  annotations: {}
+  # For kubectl through ingress-nginx, which by default takes 1 MB and ends a quiet watch or shell
+  # after a minute. Give another controller the same. Null removes one.
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-body-size: 16m
+    nginx.ingress.kubernetes.io/proxy-buffering: "off"
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "14400"
+    nginx.ingress.kubernetes.io/proxy-send-timeout: "14400"
 
 # An API pod serves 5 seconds more while it leaves the Service, then drains for up to 10.
 terminationGracePeriodSeconds: 45

@@ -43,6 +43,8 @@ class OwnCertificate:
     chain: str
     names: tuple[str, ...]
     """The host names and addresses that it is for."""
+    has_root: bool
+    """Whether the chain ends in a self-signed certificate, which a public CA's does not."""
 
     def name_for(self, host: str) -> str | None:
         """What to verify when `host` is dialled, if not that."""
@@ -78,20 +80,20 @@ class ServerAddresses:
             address = parts.netloc if parts.port else f"{parts.netloc}:80"
             return ProxyAddress(f"https://{address}{parts.path}", tls_server_name=PROXY_NAME)
         url = parts._replace(scheme="https").geturl()
-        if not self.certificate or self.is_forwarded or url == self._public_url():
+        if not self.certificate or self.is_forwarded:
             return ProxyAddress(url, self.authority)
-        trusted = (self.authority or "") + self.certificate.chain
-        return ProxyAddress(url, trusted, self.certificate.name_for(parts.hostname or ""))
+        other_name = self.certificate.name_for(parts.hostname or "")
+        # A public CA's certificate is not pinned, and one for another name is behind an ingress.
+        if url == self._public_url() and (other_name or not self.certificate.has_root):
+            return ProxyAddress(url, self.authority)
+        return ProxyAddress(url, (self.authority or "") + self.certificate.chain, other_name)
 
     def _public_url(self) -> str | None:
         return self.public_url and _server_url(self.public_url)
 
     def _default_url(self) -> str:
-        public = self._public_url()
-        if public and public.startswith("https:"):
-            return public
         try:
-            return _server_url(self.request_url or public or "")
+            return _server_url(self.public_url or self.request_url or "")
         except ValueError:
             raise BadInput.at(
                 "serverUrl", "is needed, because this request does not name the server's address"

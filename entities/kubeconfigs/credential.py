@@ -69,7 +69,7 @@ class KubeconfigIn(Model):
     or session of this request."""
     server_url: ServerUrl | None = None
     """The URL at which kubectl's machine reaches this server, without `/graphql`. By default the
-    server's https public URL, or else the address of this request."""
+    server's public URL, or else the address of this request."""
 
 
 class SearchKubeconfigs(Search):

@@ -21,6 +21,7 @@ from entities.events.event import AUDIT, AuditAction
 from entities.names import some_of
 from entities.records.conditions import Above, In, Not, NotIn, any_of
 from entities.vpns.device import VPN_DEVICES
+from services.kubeconfigs.holders import remove_kubeconfigs
 from services.records import records
 
 
@@ -62,6 +63,7 @@ async def cut_off(store: Store, issuers: Issuers, caller: Caller, who: str) -> D
         )
         await stored.delete({"subject": subject})
         await stored.insert(record)
+        await remove_kubeconfigs(tx, subject, None if everywhere else caller.account)
         await _audit(tx, caller, AuditAction.CREATE, record)
         return record
 

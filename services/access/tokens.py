@@ -18,10 +18,10 @@ from entities.access.rules import Action, Caller
 from entities.base import Document, now
 from entities.errors import Forbidden, NotFound, Unauthenticated
 from entities.events.event import AUDIT, AuditAction
-from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.conditions import In
 from entities.records.record import SYSTEM
 from services.access.accounts import require_account
+from services.kubeconfigs.holders import remove_kubeconfigs
 from services.records import listing, records
 from services.records.listing import ListRequest
 
@@ -131,14 +131,8 @@ async def revoke_token(store: Store, caller: Caller, token_id: str) -> bool:
 
 
 async def remove_token(tx: Store, caller: Caller, token: Token) -> None:
-    """With its kubeconfigs, so that no list shows them. An operator's may be in any account."""
     await records.remove(tx, caller, TOKENS, token)
-    accounts = {token.account_name}
-    if token.is_operator:
-        held = await tx.across_accounts(KUBECONFIGS, {"holder": token.id}, ("accountName",))
-        accounts = {each["accountName"] for each in held}
-    for account in accounts:
-        await tx.records(KUBECONFIGS, account).delete({"holder": token.id})
+    await remove_kubeconfigs(tx, token.id, None if token.is_operator else token.account_name)
 
 
 async def _was_revoked(tx: Store, caller: Caller, token_id: str) -> bool:

@@ -1,29 +1,18 @@
-"""Storing a built cluster's PKI, and issuing client certificates and kubeconfigs from it."""
+"""Storing a built cluster's PKI, and issuing client certificates from it."""
 
-import base64
 from collections.abc import Sequence
 from datetime import timedelta
 
 from adapters.keys.ring import BrokenSeal, KeyRing
-from adapters.mongo.store import Store
-from entities.access.rules import Action, Caller
-from entities.base import Document
 from entities.built_clusters.cluster import (
-    BUILT_CLUSTERS,
-    MANAGED_CLUSTERS,
     BuiltCluster,
-    EncodedValue,
 )
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
 from entities.clusters.kinds import CLUSTER_LEAVES, CLUSTER_PKI
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.events.event import AuditAction
 from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.pki import HostedPki, Leaves, current_leaves
-from services.records import records
-
-KUBECONFIG_LIFETIME = timedelta(hours=8)
 
 
 def give_pki(keys: KeyRing, cluster: BuiltCluster) -> None:
@@ -40,26 +29,6 @@ def backdate_authorities(keys: KeyRing, cluster: BuiltCluster) -> None:
         _seal(keys, cluster, valid)
         # The server's own credentials contain a copy of the CA.
         cluster.access_issued_at = None
-
-
-async def admin_kubeconfig(
-    store: Store, keys: KeyRing, caller: Caller, shown: Document
-) -> Document | None:
-    if not caller.may(Action.READ_CLUSTER_CREDENTIALS, shown["metadata"]["name"]):
-        return None
-    cluster = await store.records(BUILT_CLUSTERS, caller.scope).get({"_id": shown["id"]})
-    if not (cluster and cluster.founded_at and cluster.endpoint):
-        return None
-    if cluster.runs_as_processes and not caller.may(Action.USE_PROCESS_CLUSTER):
-        return None
-    await store.transaction(
-        lambda tx: records.audit(
-            tx, caller, AuditAction.ISSUE_KUBECONFIG, MANAGED_CLUSTERS, cluster.document()
-        )
-    )
-    user = f"fleetgraph:{caller.author.user_id}"
-    access = issue_access(keys, cluster, cluster.endpoint, user, KUBECONFIG_LIFETIME)
-    return EncodedValue(value=base64.b64encode(access.to_kubeconfig().encode()).decode()).document()
 
 
 def _seal(keys: KeyRing, cluster: BuiltCluster, pki: ClusterPki) -> None:

@@ -44,7 +44,8 @@ async def restored_credentials(store: Store, pause: Pause) -> list[Credential]:
         (VPN_DEVICES, unexpired, "VPN device"),
     ]
     for kind, where, what in others:
-        documents = await store.across_accounts(kind, where, ("accountName", kind.name_path))
+        fields = ("accountName", "createdBy.userName", kind.name_path)
+        documents = await store.across_accounts(kind, where, fields)
         found += [_credential(kind, each, what) for each in documents]
     return found
 
@@ -96,4 +97,6 @@ async def _revoke(tx: Store, keys: KeyRing, credential: Credential) -> None:
 
 def _credential(kind: Kind[Any], stored: Document, what: str) -> Credential:
     name = value_at(stored, kind.name_path)
+    if kind is KUBECONFIGS:
+        name = f"{stored['createdBy']['userName']}: {name}"
     return Credential(kind, stored["_id"], stored["accountName"], what, name)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
+from entities.bindings.status import BindingsState
 from entities.clouds.providers import CloudProvider
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import ApiError, Conflict, Forbidden, NotFound
@@ -15,9 +16,11 @@ from entities.records.kind import NAME
 from services.clusters.credentials import NOT_CONNECTED
 from services.records import records
 
+ONLY_OPERATORS = "It runs on the server's machine, so only operators get one."
 _FIELDS = (
     *("id", "accountName", "recordVersion", NAME, "markedForDeletion", "throughAgent"),
     *("sealed.keyId", "foundedAt", "spec.cloudProvider", "spec.hosted.hostCluster"),
+    *("bindings.state", "bindings.problems"),
 )
 
 
@@ -70,6 +73,10 @@ def default_namespaces(caller: Caller, names: Sequence[str]) -> dict[str, str | 
     return {name: default(name) for name in names}
 
 
+def not_up(name: str) -> str:
+    return f"It is not up. Run `fleetgraph wait cluster/{name}` first."
+
+
 async def _by_name(store: Store, caller: Caller, where: Document) -> dict[str, Document]:
     found = await store.records(CLUSTERS, caller.scope).documents(where, _FIELDS)
     return dict(sorted((value_at(each, NAME), each) for each in found))
@@ -79,11 +86,13 @@ def _obstacle(caller: Caller, cluster: Document) -> ApiError | None:
     provider = value_at(cluster, "spec.cloudProvider")
     is_local = provider == CloudProvider.HOSTED and not value_at(cluster, "spec.hosted.hostCluster")
     if is_local and not caller.may(Action.USE_PROCESS_CLUSTER):
-        return Forbidden("It runs on the server's machine, so only operators get one.")
+        return Forbidden(ONLY_OPERATORS)
     if cluster["markedForDeletion"]:
         return Conflict("It is being deleted.")
     if provider != CloudProvider.BYOK and not (cluster.get("foundedAt") and cluster.get("sealed")):
-        return Conflict(f"It is not up. Run `fleetgraph wait cluster/{value_at(cluster, NAME)}`.")
+        return Conflict(not_up(value_at(cluster, NAME)))
     if not (cluster.get("sealed") or cluster.get("throughAgent")):
         return Conflict(NOT_CONNECTED)
+    if value_at(cluster, "bindings.state") == BindingsState.CANNOT_IMPERSONATE:
+        return Conflict(cluster["bindings"]["problems"][0])
     return None

@@ -15,6 +15,7 @@ BEHAVIOUR = {
         "system/server/test_first_credentials.py"
     ),
     "A dry run that changes a repository password": "resolvers/manifests/test_password_guesses.py",
+    "`adminKubeconfig` and `fleetgraph kubeconfig` give": "system/proxy/test_without_set_up.py",
     "Detaching a cluster that has releases or plugins": "app/cli/clusters/test_detaching.py",
     "Only an admin, or the subject who set it, lifts": "resolvers/clusters/test_protection.py",
     "A kubeconfig or a cloud key that does not work": (

@@ -44,7 +44,7 @@ class ApiClient:
         tls: ssl.SSLContext | None = None,
         is_local: bool = False,
     ) -> None:
-        self.url, self.tls = url, tls
+        self.url, self.tls, self.is_local = url, tls, is_local
         self.retries, self.timeout_seconds = _retries(), 120.0
         self.headers = {b"Authorization": f"Bearer {token}".encode()}
         if account:

@@ -17,6 +17,7 @@ from entities.base import Document
 from entities.clusters import kubeconfig_fields as fields
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.errors import AlreadyExists, BadInput, Conflict, Forbidden, NotFound, Unavailable
+from entities.kubeconfigs.credential import KUBECONFIG_PREFIX
 
 T = TypeVar("T")
 
@@ -95,6 +96,11 @@ def check_caller_and_name(api: ApiClient, name: str) -> Document | None:
 def read_context(kubeconfig: Path | None, context: str | None) -> tuple[ClusterAccess, str]:
     """The user's own access, and the UID of the cluster that it leads to."""
     context, user = load_local_access(kubeconfig, context)
+    if (user.token or "").startswith(KUBECONFIG_PREFIX):
+        raise Conflict(
+            f"The context {context} leads through fleetgraph's proxy, not to a cluster's own API "
+            "server. Choose another with --context, or get one with `kubeconfig NAME --direct`."
+        )
     typer.echo(f"Using the context {context} at {user.server}")
     return user, _in_cluster(identify(user))
 

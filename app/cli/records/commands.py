@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -95,25 +94,6 @@ def events(
         timeline.print_stream(timeline.follow(api, search, tail), output)
     else:
         timeline.print_events(timeline.latest(api, search, tail), output)
-
-
-@calls_api
-def kubeconfig(
-    connect: Connect,
-    cluster: Annotated[
-        str, typer.Argument(help="A managed or hosted cluster.", autocompletion=o.complete_cluster)
-    ],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="Write this file, readable by you alone, instead."),
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
-) -> None:
-    """Print a new admin kubeconfig for a cluster."""
-    from app.cli.clusters.kubeconfigs import deliver
-
-    name = cluster.removeprefix("cluster/")
-    deliver(connect(), name, None if str(output) == "-" else output, force)
 
 
 class Condition(StrEnum):

@@ -1,28 +1,28 @@
 import json
+import time
 from datetime import datetime, timedelta
 
 import pytest
 
+from adapters.mongo.installation.identity import Pause
+from adapters.oidc import Issuers
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Forbidden, NotFound, Unauthenticated
 from entities.kubeconfigs import credential
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.idempotency import KEPT_RESULTS, FirstAnswer
+from services.installation import restored_credentials
 from tests.support.api import grants
-from tests.support.api.in_process import Api
-from tests.support.api.kubeconfigs import ISSUE, LIST, REVOKE, issue, secret_of
-from tests.support.api.operations import create_cluster, kubeconfig_for
-from tests.support.api.sample_records import NOWHERE
+from tests.support.api.in_process import Api, client_of, with_issuers
+from tests.support.api.kubeconfigs import ISSUE, LIST, REVOKE, attach, issue, secret_of
+from tests.support.api.operations import create_cluster
+from tests.support.components.oidc import bare_issuer
 from tests.support.seeding import dump
 
 CREATE_TOKEN = "mutation ($t: TokenIn!) { infra_createToken(token: $t) { id secret expiresAt } }"
+CUT_OFF = "mutation ($subject: String!) { infra_cutOffSubject(subject: $subject) { __typename } }"
 EVENTS = "{ infra_listEvents { edges { node { action kind name message } } } }"
-
-
-async def attach(api, *names):
-    for name in names:
-        await create_cluster(api, name, kubeconfig=kubeconfig_for(NOWHERE, "unused"))
 
 
 @pytest.fixture
@@ -98,6 +98,45 @@ async def test_it_does_not_outlast_the_session_that_issued_it(admin):
     session = Api(admin.http, opened.cookies["hotspot-session"])
     admin.http.cookies.clear()
     assert lifetime_of(await issue(session, "prod", ttlSeconds=86400)) == 12 * 60
+
+
+async def test_a_sign_in_is_checked_against_the_rules_and_cut_offs_of_the_moment(backend, admin):
+    with bare_issuer() as issuer:
+
+        def trusting(group, role):
+            rule = {"claims": {"groups": group}, "accounts": admin.account, "role": role}
+            return with_issuers(backend, Issuers([issuer.trusted(rules=[rule])]))
+
+        async def present(to):
+            arguments = secret_of(issued), admin.account, "prod", ""
+            return (await to.authenticator.authenticate_for_proxy(*arguments))[0]
+
+        token = issuer.token(groups=["ops"], exp=int(time.time()) + 300)
+        async with client_of(trusting("ops", "member")) as http:
+            issued = await issue(Api(http, token), "prod")
+            assert lifetime_of(issued) == 5
+            assert (await present(trusting("ops", "member"))).role == "member"
+            assert (await present(trusting("ops", "viewer"))).role == "viewer"
+            for changed in (trusting("sales", "member"), backend):
+                with pytest.raises(Unauthenticated, match="sign-in behind"):
+                    await present(changed)
+
+            await Api(http, admin.token).call(CUT_OFF, subject=f"oidc:{issuer.url}#job")
+            with pytest.raises(Unauthenticated):
+                await present(trusting("ops", "member"))
+            assert await admin.nodes(LIST) == []
+
+
+async def test_a_restore_lists_it_among_the_credentials_that_come_back(backend, admin, present):
+    issued = await issue(admin, "prod")
+    pause = Pause(backup_time=now())
+    listed = await restored_credentials.restored_credentials(backend.store, pause)
+    (token,) = [it.id for it in listed if (it.account, it.what) == (admin.account, "admin token")]
+    assert (issued["id"], "kubeconfig") in [(each.id, each.what) for each in listed]
+
+    await restored_credentials.revoke(backend.store, backend.keys, pause, [token, issued["id"]])
+    with pytest.raises(Unauthenticated, match="revoked"):
+        await present(issued)
 
 
 async def test_subjects_manage_their_own_and_admins_all(admin, present):

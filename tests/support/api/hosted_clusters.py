@@ -1,7 +1,6 @@
 """Operations on hosted clusters, and the real `kubectl` to hold them against."""
 
 import asyncio
-import base64
 import os
 import subprocess
 from contextlib import suppress
@@ -9,7 +8,8 @@ from contextlib import suppress
 import psutil
 
 from adapters.toolchain import locate
-from tests.support.api.managed_clusters import DELETE, KUBECONFIG
+from tests.support.api import kubeconfigs
+from tests.support.api.managed_clusters import DELETE
 from tests.support.components.programs import KUBECTL
 from tests.support.waiting import eventually
 
@@ -90,9 +90,8 @@ class Kubectl:
 
     @classmethod
     async def of(cls, api, name, directory):
-        issued = (await api.one(KUBECONFIG, name=name))["adminKubeconfig"]
         path = directory / f"{name}.kubeconfig"
-        path.write_bytes(base64.b64decode(issued["value"]))
+        path.write_text(await kubeconfigs.direct(api, name))
         return cls(path)
 
     async def __call__(self, *args):

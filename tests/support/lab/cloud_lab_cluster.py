@@ -1,16 +1,14 @@
 """A managed cluster in the cloud lab, driven as a user would: by GraphQL and kubectl."""
 
 import json
-from base64 import b64decode
 
 import pytest
 
 from adapters.gcp.resources.machines import JOIN_SECRET_KEY
-from tests.support.api import node_pools
+from tests.support.api import kubeconfigs, node_pools
 from tests.support.api.managed_clusters import (
     CREATE,
     DELETE,
-    KUBECONFIG,
     add_gcp_secret,
     managed_input,
 )
@@ -56,8 +54,7 @@ class LabCluster:
         spec = {"distribution": "kubeadm", "availabilityMode": mode, "podCIDR": pods}
         await self.api.call(CREATE, c=managed_input(NAME, provider, spec))
         await self.until("the cluster is ready", self.is_ready, timeout=600)
-        issued = (await self.api.one(KUBECONFIG, name=NAME))["adminKubeconfig"]
-        self.kubeconfig = b64decode(issued["value"]).decode()
+        self.kubeconfig = await kubeconfigs.direct(self.api, NAME)
 
     async def add_pool(self, name, provider, least, **spec):
         block = node_pools.on_gcp() if provider == "gcp" else node_pools.on_demand(gpu=False)

@@ -1,12 +1,12 @@
 """A control plane as real pods of a real cluster, through the installed command."""
 
 import json
-from base64 import b64decode
 
 import pytest
 
 from adapters.toolchain import HELM, MONGOD, locate
 from entities.hosted_clusters.versions import REGISTRY
+from tests.support.api import kubeconfigs
 from tests.support.api import managed_clusters as clusters
 from tests.support.api.operations import attach, is_synced
 from tests.support.components.programs import ETCD, KUBECTL
@@ -37,8 +37,7 @@ class Guest:
         etcd = {"replicas": 3, "image": f"{REPOSITORY}/etcd:{ETCD.version}"}
         await self.api.call(clusters.CREATE, c=guest_input(spec=spec, etcd=etcd))
         self.status = (await self.when(is_synced))["status"]["hosted"]
-        issued = (await self.api.one(clusters.KUBECONFIG, name="guest"))["adminKubeconfig"]
-        (self._directory / "kubeconfig").write_bytes(b64decode(issued["value"]))
+        (self._directory / "kubeconfig").write_text(await kubeconfigs.direct(self.api, "guest"))
 
     async def when(self, condition):
         return await guest_when(self.api, condition, timeout=PATIENCE)

@@ -1,18 +1,15 @@
 """A default cluster's whole life, through nothing but the API and the kubeconfig that it gives."""
 
-from base64 import b64decode
-
 import pytest
 
 from adapters.kubernetes import KubeClient, KubeError
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
-from tests.support.api import node_pools
+from tests.support.api import kubeconfigs, node_pools
 from tests.support.api.managed_clusters import (
     CREATE,
     DELETE,
     GET,
-    KUBECONFIG,
     ORPHANS,
     managed_input,
 )
@@ -68,8 +65,7 @@ async def _run_a_pod(api, provider, until):
     block = node_pools.on_gcp() if provider == "gcp" else node_pools.on_demand(gpu=False)
     pool = node_pools.pool_input("web", 1, 1, **{provider: block})
     await api.call(node_pools.CREATE, cluster=_NAME, pool=pool)
-    issued = (await api.one(KUBECONFIG, name=_NAME))["adminKubeconfig"]
-    access = parse_kubeconfig(b64decode(issued["value"]).decode(), None)
+    access = parse_kubeconfig(await kubeconfigs.direct(api, _NAME), None)
 
     async def runs():
         try:

@@ -1,4 +1,5 @@
 import re
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
@@ -186,7 +187,10 @@ async def test_a_hosted_cluster_comes_up_and_hands_out_its_kubeconfig(ui, site):
     async with ui.page.expect_download() as started:
         await ui.press("Download kubeconfig")
     kubeconfig = yaml.safe_load((await (await started.value).path()).read_text())
-    await expect(ui.card("Details")).to_contain_text(kubeconfig["clusters"][0]["cluster"]["server"])
+    address = urlsplit(ui.page.url).netloc
+    assert (
+        kubeconfig["clusters"][0]["cluster"]["server"] == f"https://{address}/k8s/default/scratch"
+    )
     await ui.press("Delete scratch")
     await ui.confirm("Delete", "scratch")
     await expect(ui.card("Managed and hosted")).to_contain_text("None yet")

@@ -1,14 +1,14 @@
-import { mutate, request } from "../api/client";
-import { ApiError } from "../api/errors";
+import { mutate } from "../api/client";
 import {
   DeleteClusterDocument,
   DetachClusterDocument,
-  KubeconfigDocument,
+  IssueKubeconfigDocument,
   ProtectAttachedClusterDocument,
   RetryClusterDocument,
   UpdateClusterDocument,
   type ClusterDetailsFragment,
 } from "../api/generated";
+import { ROOT } from "../api/serverRoot";
 import { ActionButton } from "../forms/ActionButton";
 import { DestructiveButton } from "../forms/DestructiveButton";
 import { DialogButton } from "../forms/Dialog";
@@ -16,7 +16,7 @@ import { CheckboxField, LIFETIMES, SelectField } from "../forms/fields";
 import { Form } from "../forms/Form";
 import type { FormValues } from "../forms/FormValues";
 import { navigate, pathTo } from "../shell/router";
-import { decodeBase64, saveFile } from "../ui/files";
+import { saveFile } from "../ui/files";
 import { AgentSetup, ReplaceKubeconfig } from "./AttachCluster";
 
 export function ClusterActions({ cluster }: { cluster: ClusterDetailsFragment }) {
@@ -24,6 +24,7 @@ export function ClusterActions({ cluster }: { cluster: ClusterDetailsFragment })
   if (cluster.spec.cloudProvider === "byok") {
     return (
       <>
+        <DownloadKubeconfig cluster={cluster} />
         {cluster.endpoint ? <ReplaceKubeconfig name={name} /> : <AgentSetup name={name} />}
         <Protection cluster={cluster} />
         <DestructiveButton
@@ -51,9 +52,7 @@ export function ClusterActions({ cluster }: { cluster: ClusterDetailsFragment })
       {cluster.status.phase === "Failed" && (
         <ActionButton label="Retry" action={() => mutate(RetryClusterDocument, { name })} />
       )}
-      {cluster.lastOnlineAt && (
-        <ActionButton label="Download kubeconfig" action={() => downloadKubeconfig(name)} />
-      )}
+      <DownloadKubeconfig cluster={cluster} />
       {!cluster.markedForDeletion && <ChangeExpiry cluster={cluster} />}
       {!cluster.markedForDeletion && <Protection cluster={cluster} />}
       <DestructiveButton
@@ -81,14 +80,16 @@ function showClusters() {
   navigate(pathTo("clusters"));
 }
 
-async function downloadKubeconfig(name: string) {
-  const encoded = (await request(KubeconfigDocument, { name })).cluster?.adminKubeconfig?.value;
-  if (!encoded) {
-    const message =
-      "There is no kubeconfig for you. The API server must have answered, and a cluster that runs on the server’s own machine is open only to operators.";
-    throw new ApiError(message, "UNAVAILABLE");
+function DownloadKubeconfig({ cluster }: { cluster: ClusterDetailsFragment }) {
+  const { name } = cluster.metadata;
+  async function download() {
+    // The server cannot tell which mapped port or reverse proxy the browser came through.
+    const serverUrl = location.origin + ROOT;
+    const { issued } = await mutate(IssueKubeconfigDocument, { name, serverUrl });
+    if (issued) saveFile(`${name}.kubeconfig`, issued.text);
   }
-  saveFile(`${name}.kubeconfig`, decodeBase64(encoded));
+  if (!cluster.lastOnlineAt) return null;
+  return <ActionButton label="Download kubeconfig" action={download} forGuests />;
 }
 
 function update(

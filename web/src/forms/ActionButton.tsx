@@ -1,19 +1,22 @@
 import { useState } from "react";
 import { ApiError } from "../api/errors";
-import { useHasRole } from "../api/session";
+import { useHasRole, useMe } from "../api/session";
 import { Notice } from "../ui/states";
 import { Dialog } from "./Dialog";
 
 interface Props {
   label: string;
   action: () => Promise<unknown>;
+  /** Also shown to a guest, whose grants allow it wherever it can see the button. */
+  forGuests?: boolean;
 }
 
 /** A button for a member's action that needs no form or confirmation. */
-export function ActionButton({ label, action }: Props) {
+export function ActionButton({ label, action, forGuests }: Props) {
   const [isBusy, setBusy] = useState(false);
   const [error, setError] = useState<ApiError>();
-  if (!useHasRole("member")) return null;
+  const isGuest = useMe()?.role === "guest";
+  if (!useHasRole("member") && !(forGuests && isGuest)) return null;
 
   function run() {
     if (isBusy) return;

@@ -125,7 +125,9 @@ async def test_kubeconfig_says_why_there_is_none_and_spares_an_existing_file(
     await create_cluster(api, "attached")
     (tmp_path / "config").write_text("mine")
 
-    assert "it is not up" in (await cli("kubeconfig", "built")).err
-    assert "it is attached" in (await cli("kubeconfig", "cluster/attached")).err
+    assert "It is not up" in (await cli("kubeconfig", "built")).err
+    assert "It is not up" in (await cli("kubeconfig", "built", "--direct")).err
+    assert "no credentials yet" in (await cli("kubeconfig", "cluster/attached")).err
+    assert "It is attached" in (await cli("kubeconfig", "attached", "--direct")).err
     assert "Add --force" in (await cli("kubeconfig", "built", "-o", "config")).err
     assert (tmp_path / "config").read_text() == "mine"

@@ -16,7 +16,7 @@ import pytest
 from entities.base import now
 from entities.hosted_clusters import pki
 from entities.hosted_clusters.cluster import Component
-from tests.support.api import plugins, templates
+from tests.support.api import kubeconfigs, plugins, templates
 from tests.support.api.hosted_clusters import (
     CREATE,
     GET,
@@ -117,6 +117,7 @@ async def test_it_listens_on_loopback_keeps_private_files_and_admits_no_stranger
 async def test_only_operators_get_its_kubeconfig_or_reach_it_with_a_selector(server, running):
     admin = await server.api.with_role("admin")
     assert (await admin.one(KUBECONFIG, name="prod"))["adminKubeconfig"] is None
+    assert "only operators" in (await admin.refusal(kubeconfigs.DIRECT, name="prod"))["message"]
     await admin.call(plugins.CREATE, p=plugins.plugin_input(targets={"selector": "env=prod"}))
     await plugins.plugin_when(admin, {})
 

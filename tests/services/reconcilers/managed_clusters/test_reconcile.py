@@ -11,6 +11,7 @@ from adapters.kubernetes import KubeClient
 from entities.base import now
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.machines.machine import MachinePhase
+from tests.support.api import kubeconfigs
 from tests.support.api.managed_clusters import (
     CREATE,
     DELETE,
@@ -73,14 +74,19 @@ async def test_one_mutation_gives_a_mirrored_cluster_and_another_an_empty_accoun
     listed, got = (await api.call(ELSEWHERE)).values()
     assert listed["edges"] == [{"node": {"adminKubeconfig": None}}]
     assert got["nodes"]["edges"] == [{"node": {"cluster": {"adminKubeconfig": None}}}]
-    encoded = (await api.one(KUBECONFIG, name="shop"))["adminKubeconfig"]
-    admin = parse_kubeconfig(base64.b64decode(encoded["value"]).decode(), None)
+    member = await api.with_role("member")
+    assert (await member.refusal(kubeconfigs.DIRECT, name="shop"))["code"] == "FORBIDDEN"
+    admin = parse_kubeconfig(await kubeconfigs.direct(api, "shop"), None)
     async with KubeClient(admin, backend.connector.egress) as kube:
         assert await kube.cluster_uid() == cluster["clusterUID"]
     certificate = x509.load_pem_x509_certificate(admin.client_certificate.encode())
-    assert certificate.not_valid_after_utc <= now() + timedelta(hours=8)
+    assert certificate.not_valid_after_utc <= now() + timedelta(hours=1)
     (entry,) = await audited(backend, api, "issue_kubeconfig")
-    assert entry.created_by.user_name == "a-admin"
+    assert (entry.created_by.user_name, "direct" in entry.message) == ("a-admin", True)
+    encoded = (await member.one(KUBECONFIG, name="shop"))["adminKubeconfig"]
+    proxied = parse_kubeconfig(base64.b64decode(encoded["value"]).decode(), None)
+    assert (proxied.client_certificate, proxied.token[:4]) == (None, "fgk_")
+    assert proxied.server.endswith(f"/k8s/{api.account}/shop")
 
     await api.call(UPDATE, c=change(provider=provider, spec={"apiCIDRs": ["127.0.0.1/32"]}))
     await managed_when(api, is_synced)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from entities.built_clusters.pki import ClusterPki
 from entities.clusters.kinds import CLUSTER_LEAVES, CLUSTER_PKI
 from entities.machines.machine import MACHINES
-from tests.support.api import hosted_clusters
+from tests.support.api import hosted_clusters, kubeconfigs
 from tests.support.api import managed_clusters as managed
 from tests.support.api.operations import CREATE_SECRET, secret_input
 from tests.support.api.sample_records import MANAGED, NAME
@@ -109,8 +109,7 @@ async def joining_worker(environment):
     await plane.apply(node | {"metadata": {"name": founder["metadata"]["name"], "labels": labels}})
     await managed.add_pool(environment.admin, "founded", "workers", count=1)
     await _until_sealed(environment, MACHINES.collection, "sealed")
-    issued = (await environment.admin.one(managed.KUBECONFIG, name="founded"))["adminKubeconfig"]
-    user = json.loads(b64decode(issued["value"]))["users"][0]["user"]
+    user = json.loads(await kubeconfigs.direct(environment.admin, "founded"))["users"][0]["user"]
     environment.markers.add_private_keys(
         "admin's kubeconfig", b64decode(user["client-key-data"]).decode()
     )
