@@ -48,6 +48,11 @@ class Timing:
     mirror_tolerated_lag: float = 3  # Before unstored changes or a lapsed watch count as stale.
     mirror_blocking: float = 0.05  # How long masking a page of objects may hold the event loop.
 
+    # Bindings
+    bindings_review: float = 5 * 60  # Between looks for drift.
+    bindings_removal: float = 5  # How long detaching waits for the cluster.
+    policy_activation: float = 2  # An API server loads its admission policies every second.
+
     # Admission plugins
     admission_registration_poll: float = 30  # A forced deletion can be too quick to wake anything.
     admission_report_poll: float = 1

@@ -2,7 +2,9 @@
 
 from typing import Annotated
 
+from entities.access.rules import Action
 from entities.base import Document, Model
+from entities.bindings.status import ClusterBindings
 from entities.built_clusters.cluster import Cluster
 from entities.clusters.cluster import (
     BYOK_CLUSTERS,
@@ -64,8 +66,10 @@ async def delete_cluster(
         bool, about("Also forget its releases, with their values, and its plugin installations.")
     ] = False,
 ) -> bool:
-    """Detach a cluster and forget its records. Nothing in the cluster is changed."""
-    return await attaching.delete_cluster(call.store, call.caller, name, cascade=cascade)
+    """Detach a cluster and forget its records. In the cluster, only its `bindings` are removed."""
+    return await attaching.delete_cluster(
+        call.backend.connector, call.caller, name, cascade=cascade
+    )
 
 
 @fields.on(ClusterRecord, "deletionProtection", bool)
@@ -78,6 +82,13 @@ def deletion_protection(call: Call) -> bool:
 def protected_by(call: Call) -> Document | None:
     """Who set `deletionProtection`, and so may lift it. Admins always may."""
     return call.parent.get("protectedBy")
+
+
+@fields.on(ClusterRecord, "bindings", ClusterBindings | None)
+def bindings(call: Call) -> Document | None:
+    """The RBAC bindings that the server keeps in it. Null until it has connected, and unless the
+    caller is a member or an admin of the whole account."""
+    return call.parent.get("bindings") if call.caller.may(Action.CHANGE_CLUSTER) else None
 
 
 @fields.on(ClusterRecord, "stale", bool)

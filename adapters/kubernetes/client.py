@@ -151,6 +151,13 @@ class KubeClient:
         params = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
         return await self._call("PATCH", path, params, body, "application/merge-patch+json")
 
+    async def warnings_about(self, path: str, patch: Document) -> list[str]:
+        """What the API server would warn of if it were given this merge patch."""
+        params, content_type = {"dryRun": "All"}, "application/merge-patch+json"
+        async with self._request("PATCH", path, params, patch, content_type) as response:
+            await answers.read_document(response)
+            return response.headers.getall("Warning", [])
+
     async def delete(self, path: str, options: Document | None = None) -> Document:
         """`options` are DeleteOptions, such as `{"preconditions": {"uid": ...}}`."""
         return await self._call("DELETE", path, None, options)

@@ -76,16 +76,17 @@ async def prepare_backend(
     await tunnels.start()
     clouds = Clouds(keys, adapters, await installation_id(store) or "")
     helm = Helm(egress, override=settings.helm_path, cache_dir=settings.cache_dir)
+    feed = RecordFeed(store)
     return Backend(
         store=store,
         keys=keys,
-        connector=ClusterConnector(store, keys, egress, tunnels, settings.masking()),
+        connector=ClusterConnector(store, keys, egress, tunnels, settings.masking(), feed),
         cloud_sites=CloudSites(store, clouds),
         charts=Charts(store, keys, catalogue, clouds, egress, helm, settings.hook_image),
         authenticator=Authenticator(store, issuers, PauseCheck()),
         admission=admission,
         processes=processes,
-        feed=RecordFeed(store),
+        feed=feed,
         agent_bundle=agent_bundle,
         event_retention=timedelta(days=settings.event_retention_days),
         quotas=QuotasIn(

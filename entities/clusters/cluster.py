@@ -83,6 +83,8 @@ class ClusterRecord(ReconciledRecord):
     protected_by: Annotated[CreatedOrUpdatedBy | None, Internal] = None
     bindings: Annotated[ClusterBindings | None, Internal] = None
     """A resolver publishes it, since it names namespaces that a guest may not see."""
+    member_namespaces: Annotated[list[str], Internal] = Field(default_factory=list)
+    """Every namespace that a grant has ever given members, stored before they are bound."""
 
 
 class BYOKSpec(Model):

@@ -1,5 +1,6 @@
 """Attaching, changing and detaching bring-your-own clusters."""
 
+from dataclasses import replace
 from typing import Any
 
 from adapters.mongo.reconciling.leases import lease_key, revoke
@@ -30,8 +31,8 @@ from entities.validation import validated
 from services.access.quotas import require_room
 from services.agents.setup import close_tunnels, give_token, offered_bundle
 from services.backend import Backend
-from services.clusters.credentials import require_usable
-from services.clusters.membership import purge
+from services.clusters.credentials import ClusterConnector, require_usable
+from services.clusters.detaching import detach
 from services.hosted_clusters.hosting import require_no_guests
 from services.records import records
 from services.records.kinds import KindService, Write
@@ -102,7 +103,9 @@ async def update_cluster(backend: Backend, caller: Caller, change: BYOKClusterCh
     return await backend.store.transaction(update)
 
 
-async def delete_cluster(store: Store, caller: Caller, name: str, *, cascade: bool) -> bool:
+async def delete_cluster(
+    connector: ClusterConnector, caller: Caller, name: str, *, cascade: bool
+) -> bool:
     caller.require(Action.CHANGE_CLUSTER, name)
 
     async def mark(tx: Store) -> BYOKCluster | None:
@@ -117,11 +120,12 @@ async def delete_cluster(store: Store, caller: Caller, name: str, *, cascade: bo
             await _require_nothing_installed(tx, cluster)
         # Stops the mirror from writing new records during the purge.
         await revoke(tx, lease_key(BYOK_CLUSTERS, cluster.id))
-        await close_tunnels(tx, cluster)
         return await records.mark_for_deletion(tx, caller, BYOK_CLUSTERS, cluster)
 
-    if marked := await store.transaction(mark):
-        await store.once_committed(lambda outside: purge(outside, marked))
+    if marked := await connector.store.transaction(mark):
+        await connector.store.once_committed(
+            lambda outside: detach(replace(connector, store=outside), marked)
+        )
     return True
 
 
@@ -160,7 +164,7 @@ def _change_access(backend: Backend, cluster: BYOKCluster, change: BYOKClusterCh
     if change.use_agent:
         _wait_for_agent(backend, cluster)
     if change.confirm_different_cluster:
-        cluster.cluster_uid, cluster.status = None, Status()
+        cluster.cluster_uid, cluster.status, cluster.bindings = None, Status(), None
 
 
 def _give_access(backend: Backend, cluster: BYOKCluster, access: ClusterAccess) -> None:

@@ -55,7 +55,7 @@ class ClusterConnector:
     tunnels: AgentTunnels
     masking: Masking
     """What the mirror hides of the objects that it reads."""
-    feed: RecordFeed | None = None
+    feed: RecordFeed
     """Tells a connected cluster of changes to grants."""
     live_reads: Slots = field(
         default_factory=lambda: Slots(200, 50, "reads of logs and manifests at once", "One caller")

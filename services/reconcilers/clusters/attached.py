@@ -13,7 +13,7 @@ from entities.records.conditions import Above
 from services.agents.sign_in import from_another_cluster
 from services.agents.tunnels import NO_AGENT
 from services.clusters.credentials import NOT_CONNECTED, ClusterConnector
-from services.clusters.membership import purge
+from services.clusters.detaching import detach
 from services.reconcilers.agents.upgrade import UPGRADE_STEP, upgrade_agent, upgraded_to
 from services.reconcilers.mirror.findings import CONNECTION, MIRROR_STEPS
 from services.reconcilers.mirror.reconcile import keep_mirrored
@@ -28,7 +28,7 @@ async def reconcile_attached(
 ) -> None:
     cluster = job.record
     if cluster.marked_for_deletion:
-        await purge(connector.store, cluster)
+        await detach(connector, cluster)
     elif cluster.sealed and (access := connector.access(cluster)):
         await keep_mirrored(connector, job, Steps(cluster, MIRROR_STEPS), access)
     else:

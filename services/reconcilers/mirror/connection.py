@@ -14,9 +14,10 @@ from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.system.tasks import Backoff, race
 from entities.clusters.cluster import ClusterRecord, is_online
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.mirror.kinds import MIRRORED_KINDS, SERVICES, MirroredKind
+from entities.mirror.kinds import MIRRORED_KINDS, NAMESPACES, SERVICES, MirroredKind
 from entities.timing import TIMING
 from services.clusters.credentials import ClusterConnector, DifferentCluster, verify_identity
+from services.reconcilers.bindings.keeper import BindingsKeeper, NoticedNamespaces
 from services.reconcilers.domains.ingresses import IngressDomains
 from services.reconcilers.mirror.findings import CONNECTION, IDENTITY, Findings
 from services.reconcilers.mirror.list_and_watch import ListAndWatch, Sink
@@ -44,6 +45,7 @@ class Mirror:
     ) -> None:
         self._connector, self._job, self._access, self._tunnel = connector, job, access, tunnel
         self.findings = Findings(job.record)
+        self.bindings = BindingsKeeper(connector, self.findings, job.throttle.bulk)
         self.is_booting: Callable[[], bool] = lambda: False
         """While a cluster boots, it is expected not to answer."""
         self._reconnects = Backoff(longest=TIMING.mirror_heartbeat)
@@ -94,15 +96,20 @@ class Mirror:
         async with throttle.starts.slot():
             await self._probe(kube)
             self.findings.answered()
-        sinks = [*map(self._sink, MIRRORED_KINDS), domains]
         await race(
-            self._heartbeat(kube, domains),
-            *(ListAndWatch(kube, sink, self.findings, throttle.bulk).run() for sink in sinks),
+            self._heartbeat(kube, domains), self.bindings.run(kube), self._mirror(kube, domains)
         )
+
+    async def _mirror(self, kube: KubeClient, domains: IngressDomains) -> None:
+        await self.bindings.until_first_review()
+        sinks, limiter = [*map(self._sink, MIRRORED_KINDS), domains], self._job.throttle.bulk
+        await race(*(ListAndWatch(kube, sink, self.findings, limiter).run() for sink in sinks))
 
     def _sink(self, kind: MirroredKind[Any]) -> Sink:
         store, job = self._connector.store, self._job
         objects = MirroredObjects(store, job, kind, self._connector.masking)
+        if kind is NAMESPACES:
+            return NoticedNamespaces(objects, self.bindings)
         return ServiceAddresses(store, job, objects) if kind is SERVICES else objects
 
     async def _heartbeat(self, kube: KubeClient, domains: IngressDomains) -> None:

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from collections.abc import Set
 
 from entities.agents.agent import needs_upgrade
 from entities.base import now
+from entities.bindings.status import ClusterBindings
 from entities.clusters.cluster import ONLINE_FOR, BYOKCluster, ClusterRecord, is_online
 from entities.mirror.kinds import MIRRORED_KINDS
 from entities.records.status import CATCHING_UP, CheckMeta
@@ -27,8 +29,9 @@ LISTING = "These are being listed, or wait while the server is busy with other c
 class Findings:
     def __init__(self, cluster: ClusterRecord) -> None:
         self.cluster = cluster.model_copy()
-        """For its UID, its Kubernetes version and `last_online_at`."""
+        """For its UID, its Kubernetes version, its bindings and `last_online_at`."""
         self.changed = asyncio.Event()
+        self._stored_namespaces, self._was_stored = set(cluster.member_namespaces), asyncio.Event()
         self.has_changes = True
         """Whether there is more to report than a later `last_online_at`."""
         self._outcomes: dict[str, Outcome] = {}
@@ -47,6 +50,23 @@ class Findings:
         if (uid, version) != (self.cluster.cluster_uid, self.cluster.kubernetes_version):
             self.cluster.cluster_uid, self.cluster.kubernetes_version = uid, version
             self._announce()
+
+    def bound(self, bindings: ClusterBindings) -> None:
+        if bindings != self.cluster.bindings:
+            self.cluster.bindings = bindings
+            self._announce()
+
+    async def store_member_namespaces(self, names: Set[str]) -> None:
+        """Returns once the cluster's record has them."""
+        while not names <= self._stored_namespaces:
+            self.cluster.member_namespaces = sorted({*self.cluster.member_namespaces, *names})
+            self._was_stored.clear()
+            self._announce()
+            await self._was_stored.wait()
+
+    def stored(self, cluster: ClusterRecord) -> None:
+        self._stored_namespaces = set(cluster.member_namespaces)
+        self._was_stored.set()
 
     def note(self, check: str, outcome: Outcome) -> None:
         if not (outcome.has_passed and self._outcomes.get(check) == outcome):
@@ -74,6 +94,8 @@ class Findings:
             self.has_changes = False
             cluster.cluster_uid = self.cluster.cluster_uid
             cluster.kubernetes_version = self.cluster.kubernetes_version
+            cluster.bindings = self.cluster.bindings
+            cluster.member_namespaces = self.cluster.member_namespaces
             for check, outcome in self._outcomes.items():
                 is_connected = check == CONNECTION and outcome.has_passed
                 steps.report(check, _connected(cluster) if is_connected else outcome)

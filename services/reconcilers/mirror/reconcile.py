@@ -45,6 +45,7 @@ async def keep_mirrored(
         mirror = Mirror(connector, job, access, tunnel)
         await job.background.start(mirror)
     mirror.is_booting = is_booting
+    mirror.bindings.follow_labels(job.record)
     await race(_keep_reporting(job, steps, mirror.findings), job.background.wait())
 
 
@@ -66,6 +67,7 @@ async def _report(job: Job[ClusterRecord], steps: Steps, findings: Findings) -> 
         await job.publish_time("last_online_at", answered)
     else:
         await job.publish()
+    findings.stored(job.record)
 
 
 def mirror_lag(cluster: ClusterRecord, moment: datetime) -> float | None:

@@ -1,0 +1,67 @@
+"""The objects in a cluster that carry one record's label."""
+
+from contextlib import suppress
+from typing import Self
+
+import structlog
+
+from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from entities.base import Document
+from entities.bindings.objects import OWNED_KINDS, OWNER_LABEL, OwnedObject
+from entities.bindings.status import BindingsState
+from entities.clusters.cluster import ClusterRecord, is_online
+from entities.errors import ApiError
+from entities.timing import TIMING
+from services.clusters.credentials import ClusterConnector
+
+log = structlog.get_logger()
+
+
+class OwnedObjects:
+    def __init__(self, kube: KubeClient, found: dict[str, Document]) -> None:
+        self._kube, self._unwanted = kube, found
+
+    @classmethod
+    async def read(cls, kube: KubeClient, owner: str) -> Self:
+        found = {}
+        for kind in OWNED_KINDS:
+            # An old cluster has no admission policies, and not every credential may use them.
+            with tolerating(Failure.NOT_FOUND, Failure.PERMISSION):
+                async for it in kube.items(
+                    kind.path(), {"labelSelector": f"{OWNER_LABEL}={owner}"}
+                ):
+                    name, namespace = it["metadata"]["name"], it["metadata"].get("namespace")
+                    # A copy that somebody made under another name is theirs.
+                    if name.startswith("fleetgraph-") and name.endswith(owner):
+                        found[kind.path(segment(name), namespace and segment(namespace))] = it
+        return cls(kube, found)
+
+    async def keep(self, wanted: OwnedObject) -> None:
+        found = self._unwanted.pop(wanted.path, None)
+        if found and found.get("roleRef") != wanted.content.get("roleRef"):
+            # A binding's role cannot be changed.
+            await self._kube.delete_if_present(wanted.path)
+        if not wanted.matches(found):
+            await self._kube.apply(wanted.path, wanted.manifest())
+
+    async def remove_others(self) -> None:
+        """Those that `keep` was not asked for."""
+        for path in self._unwanted:
+            await self._kube.delete_if_present(path)
+
+
+async def remove_bindings(connector: ClusterConnector, cluster: ClusterRecord) -> None:
+    """Gives up soon. What stays behind binds groups that this record puts nobody in any more."""
+    if cluster.bindings is None or cluster.bindings.state is BindingsState.CANNOT_IMPERSONATE:
+        return
+    if is_online(cluster.last_online_at):
+        with suppress(ApiError, TimeoutError):
+            async with connector.connect(cluster, TIMING.bindings_removal) as kube:
+                owned = await OwnedObjects.read(kube, cluster.id)
+                await owned.remove_others()
+            return
+    log.warning(
+        "a detached cluster did not answer, and keeps its bindings",
+        cluster=cluster.metadata.name,
+        label=f"{OWNER_LABEL}={cluster.id}",
+    )

@@ -1,0 +1,81 @@
+"""One pass that makes a cluster's bindings match the rights in it."""
+
+from collections.abc import Collection
+
+from adapters.kubernetes import Failure, KubeClient, KubeError
+from entities.access.accounts import Role
+from entities.access.grants import Right
+from entities.access.impersonation import group_name
+from entities.base import value_at
+from entities.bindings.objects import CLUSTER_ROLES, member_binding, viewer_binding, viewer_role
+from entities.bindings.status import BindingsState, ClusterBindings
+from entities.bindings.viewer_rules import PARTS_OF_VIEW, viewer_rules
+from entities.clusters.cluster import ClusterRecord
+from services.bindings.owned import OwnedObjects
+from services.clusters.credentials import verify_identity
+from services.reconcilers.bindings.members import NamespaceMembers
+from services.reconcilers.bindings.report import Report
+
+_MEMBERS = group_name(Role.MEMBER, None)
+_WITHOUT_GRANTS = ClusterBindings(state=BindingsState.IN_PLACE, groups=[_MEMBERS])
+_CANNOT_IMPERSONATE = (
+    "The cluster's credentials may not impersonate users and groups, which kubectl, logs, live "
+    "manifests and grants' releases need. Run `fleetgraph cluster attach` again without "
+    "--read-only, or bind the credentials to the role cluster-admin."
+)
+
+
+async def review(
+    kube: KubeClient, cluster: ClusterRecord, rights: Collection[Right]
+) -> ClusterBindings:
+    """A cluster without grants costs one request."""
+    everywhere = member_binding(cluster.id)
+    if not rights and cluster.bindings == _WITHOUT_GRANTS:
+        try:
+            if everywhere.matches(await kube.find(everywhere.path)):
+                return _WITHOUT_GRANTS
+        except KubeError as error:
+            if error.failure is not Failure.PERMISSION:
+                raise
+    if not await _may_impersonate(kube):
+        state = BindingsState.CANNOT_IMPERSONATE
+        return ClusterBindings(state=state, problems=[_CANNOT_IMPERSONATE])
+    await verify_identity(kube, cluster)
+    owned, report = await OwnedObjects.read(kube, cluster.id), Report(cluster.bindings)
+    with report.binding(Role.MEMBER, None):
+        await owned.keep(everywhere)
+    await NamespaceMembers(kube, owned, cluster.id, report).bind(member_namespaces(rights))
+    viewers = {it.namespace for it in rights if not it.role.includes(Role.MEMBER)}
+    await _bind_viewers(kube, owned, cluster.id, report, viewers)
+    await owned.remove_others()
+    return report.summary()
+
+
+def member_namespaces(rights: Collection[Right]) -> set[str]:
+    return {it.namespace for it in rights if it.role.includes(Role.MEMBER) and it.namespace}
+
+
+async def _may_impersonate(kube: KubeClient) -> bool:
+    for subject in ({"resource": "users"}, {"resource": "groups", "name": _MEMBERS}):
+        question = {"spec": {"resourceAttributes": {"verb": "impersonate", **subject}}}
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        if not value_at(await kube.create(path, question), "status.allowed"):
+            return False
+    return True
+
+
+async def _bind_viewers(
+    kube: KubeClient,
+    owned: OwnedObjects,
+    owner: str,
+    report: Report,
+    namespaces: Collection[str | None],
+) -> None:
+    if not namespaces:
+        return
+    with report.attempt("No viewer is bound"):
+        parts = kube.items(CLUSTER_ROLES.path(), {"labelSelector": PARTS_OF_VIEW})
+        await owned.keep(viewer_role(owner, viewer_rules([each async for each in parts])))
+        for namespace in sorted(namespaces, key=lambda it: it or ""):
+            with report.binding(Role.VIEWER, namespace):
+                await owned.keep(viewer_binding(owner, namespace))
