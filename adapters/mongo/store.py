@@ -14,6 +14,7 @@ from pymongo.errors import ConnectionFailure
 from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.connection.client import Database, settled
+from adapters.mongo.derived import Derived
 from adapters.mongo.failures import Contended, translated
 from adapters.mongo.lists.counts import Counts, Stamps, Stripes
 from adapters.mongo.queries import mongo_query
@@ -42,6 +43,7 @@ class Store:
         self.session = session
         self.is_discarded = False
         self.counts: Counts = parent.counts if parent else Counts()
+        self.derived: Derived = parent.derived if parent else Derived()
         self.stamps = Stamps()
         self._stripes: Stripes = parent._stripes if parent else Stripes()
         self._collections: dict[str, AsyncCollection[Document]] = (

@@ -9,6 +9,7 @@ class ExitCode(IntEnum):
     USAGE = 2
     TIMEOUT = 3
     DIFFERENCES = 4
+    NOT_ALLOWED = 5
     INTERRUPTED = 130
     BROKEN_PIPE = 141
 

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from app.cli.access import commands as token
-from app.cli.access import cut_offs, login
+from app.cli.access import cut_offs, grant_commands, login
 from app.cli.clusters import commands
 from app.cli.exit_codes import ExitCode, TimedOut
 from app.cli.installation import backup, doctor, keys, resume, serve
@@ -45,7 +45,7 @@ class _Commands(TyperGroup):
 app = typer.Typer(
     cls=_Commands,
     help="A GraphQL API for a fleet of Kubernetes clusters.",
-    epilog="Exit codes: 0 success, 1 failure, 2 wrong usage, 3 timeout, 4 differences.",
+    epilog="Exit codes: 0 success, 1 failure, 2 wrong usage, 3 timeout, 4 differences, 5 no.",
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     # Loading Rich would double the time that help takes.
@@ -58,6 +58,7 @@ app.command(context_settings={"allow_extra_args": True})(login.login)
 app.command()(login.logout)
 app.command()(login.whoami)
 app.command()(cut_offs.cut_off)
+app.command()(grant_commands.can_i)
 app.command()(records.get)
 app.command()(records.describe)
 app.command()(records.apply)
@@ -80,6 +81,7 @@ app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(resume.resume)
 app.add_typer(commands.app, name="cluster", cls=_Commands)
+app.add_typer(grant_commands.app, name="grant", cls=_Commands)
 app.add_typer(keys.app, name="keys", cls=_Commands)
 app.add_typer(token.app, name="token", cls=_Commands)
 app.add_typer(unrecorded.app, name="unrecorded", cls=_Commands)

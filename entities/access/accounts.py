@@ -93,6 +93,8 @@ class Token(Record):
     created_by_token: CreatingToken | None = None
     """Null if it was made on the server's machine, by an issuer's identity, or before 0.2.0."""
     digest: Annotated[str, Internal]
+    was_granted: Annotated[bool, Internal] = False
+    """For a viewer's: whether a grant has ever named it."""
 
     def has_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= now()

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from entities.access.accounts import Role
 from entities.access.grants import EVERY_CLUSTER, GRANTS, GrantSpec
-from entities.access.issuers import is_address
+from entities.access.issuers import SUBJECT_PREFIX, is_email
 from entities.base import Document, Model
 from entities.errors import BadInput, Violation
 from entities.labels import parse_selector
@@ -26,23 +26,25 @@ GRANTED_ROLES = (Role.VIEWER, Role.MEMBER)
 
 def issuer_of(subject: str) -> str | None:
     """The issuer in a sign-in's `userId`. No token's name has a colon."""
-    found = re.fullmatch(r"oidc:(https?://[^#\s]+)#.+", subject)
+    found = re.fullmatch(rf"{SUBJECT_PREFIX}(https?://[^#\s]+)#.+", subject)
     return found[1] if found else None
-
-
-def is_email(subject: str) -> bool:
-    return is_address(subject) and not re.search(r"[\s:*,<>]", subject)
 
 
 def _subject(text: str) -> str:
     if is_name(text) or issuer_of(text):
         return text
-    if is_email(text) and text.isascii():
+    if is_email(text):
         return text.lower()
     raise ValueError(
         "must be a token's name, an email address, or a sign-in subject as `fleetgraph whoami` "
         "shows it: oidc:ISSUER_URL#SUB. There are no wildcards"
     )
+
+
+def _group(text: str) -> str:
+    if text.strip() in ("", "*"):
+        raise ValueError("must not be empty, and there are no wildcards")
+    return text
 
 
 def _selector(text: str) -> str:
@@ -65,7 +67,7 @@ def _granted_role(role: Role) -> Role:
 
 
 Subject = Annotated[Line, AfterValidator(_subject)]
-Group = Annotated[Line, StringConstraints(min_length=1)]
+Group = Annotated[Line, AfterValidator(_group)]
 _Selector = Annotated[str, StringConstraints(max_length=4096), AfterValidator(_selector)]
 
 
@@ -104,7 +106,7 @@ class GrantSpecIn(Model):
         if bool(self.cluster_selector) == bool(self.cluster_names):
             yield Violation("clusterSelector", "give exactly one of this and `clusterNames`")
         if self.namespaces == []:
-            yield EMPTY_NAMESPACES
+            yield Violation("namespaces", "must not be empty; for whole clusters, leave it out")
 
     def needs_issuer(self) -> bool:
         return bool(self.groups) or any(map(is_email, self.subjects))
@@ -113,11 +115,6 @@ class GrantSpecIn(Model):
         given = self.document() | {"issuer": issuer}
         unique = {k: list(dict.fromkeys(v)) for k, v in given.items() if isinstance(v, list)}
         return GrantSpec.model_validate(given | unique)
-
-
-EMPTY_NAMESPACES = Violation(
-    "namespaces", "must not be empty; to mean the whole of each cluster, leave it out"
-)
 
 
 class GrantIn(Model):

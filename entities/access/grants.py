@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from pydantic import Field
 
 from entities.access.accounts import Role
-from entities.base import Model, now
+from entities.base import Internal, Model, now
 from entities.labels import selects
 from entities.names import some_of
 from entities.records.kind import Kind
@@ -61,9 +62,11 @@ class Grant(NamedRecord):
     """Who gets which role, and where."""
     expires_at: datetime | None = None
     """When it stops giving anything. The record stays, so that its manifest cannot revive it."""
+    reported_expiry: Annotated[datetime | None, Internal] = None
+    """The `expires_at` whose passing is in the timeline."""
 
-    def has_expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= now()
+    def has_expired(self, at: datetime | None = None) -> bool:
+        return self.expires_at is not None and self.expires_at <= (at or now())
 
     def expiry_with(self, ttl_seconds: int | None) -> datetime | None:
         """A lifetime counts from when it was first given or last renewed."""

@@ -106,6 +106,8 @@ class Identity:
     causes: Callable[[], str] = field(default=str, compare=False, repr=False)
     """Why rules did not match, as sentences that each end with a space."""
     groups: frozenset[str] = frozenset()
+    subjects: frozenset[str] = frozenset()
+    """The names by which a grant can mean it: its `userId` and its address, where proven."""
     issued_at: float | None = None
 
     @property
@@ -176,13 +178,26 @@ class TrustedIssuer(_Setting):
         is_operator = any(rule.operator for rule in rules)
         groups = frozenset(_values(claims, "groups"))
         issued_at = claims["iat"] if isinstance(claims.get("iat"), int | float) else None
+        subjects = {each.lower() for each in _values(shown, "email") if is_email(each)}
+        if "sub" not in unproven:
+            subjects.add(author.user_id)
         return Identity(
-            author, grants, is_operator, lambda: "".join(self._causes(claims)), groups, issued_at
+            author,
+            grants,
+            is_operator,
+            causes=lambda: "".join(self._causes(claims)),
+            groups=groups,
+            subjects=frozenset(subjects),
+            issued_at=issued_at,
         )
 
-    def rules_for(self, account: str) -> list[Rule]:
-        """Those that give a role in the account. Operators need none."""
-        return [rule for rule in self.rules if account in rule.accounts]
+    def assumed_identity(self, claims: Document) -> Identity:
+        """As if this issuer had sent the claims, and proven each address among them."""
+        return self.model_copy(update={"trust_emails": True}).identity(claims)
+
+    def admits_to(self, account: str) -> bool:
+        """Whether a rule gives a role there. Operators need none."""
+        return any(account in rule.accounts for rule in self.rules)
 
     def absent_claims(self, claims: Document) -> set[str]:
         """Those that the rules or `nameClaim` need, and `claims` lacks."""
@@ -293,6 +308,12 @@ def is_email_denied(claims: Document) -> bool:
 
 def is_address(value: str) -> bool:
     return bool(_ADDRESS.fullmatch(value))
+
+
+def is_email(value: str) -> bool:
+    """An address that a grant can name. It is never a token's name or a `userId`, and ASCII, since
+    lowercasing turns some other letters into ASCII ones."""
+    return value.isascii() and is_address(value) and not re.search(r"[\s:*,<>]", value)
 
 
 def _verified_flags(claims: Document) -> set[bool]:

@@ -33,6 +33,8 @@ class ByGrant(Enum):
     NEVER = auto()
     THERE = auto()
     """One with the action's role, for the cluster or the namespace that the action is on."""
+    WHOLE_CLUSTER = auto()
+    """One with the action's role, for the whole of the cluster that the action is on."""
     ANYWHERE = auto()
     """One with the action's role, for any cluster or namespace."""
     ANY = auto()
@@ -50,13 +52,13 @@ class Action(Enum):
     APPLY = Role.MEMBER, "apply manifests, each of which needs its own action", ByGrant.ANYWHERE
     CREATE_CLUSTER = Role.MEMBER, "build, host or attach one"
     CHANGE_CLUSTER = Role.MEMBER, "update or delete one; its labels decide who reaches it"
-    RETRY_CLUSTER = Role.MEMBER, "try its failed steps again", ByGrant.THERE
+    RETRY_CLUSTER = Role.MEMBER, "try its failed steps again", ByGrant.WHOLE_CLUSTER
     CHANGE_AGENT = Role.MEMBER, "rotate its token or upgrade it"
-    CHANGE_NODES = Role.MEMBER, "node pools, nodes and machines", ByGrant.THERE
+    CHANGE_NODES = Role.MEMBER, "node pools, nodes and machines", ByGrant.WHOLE_CLUSTER
     RECOVER_MACHINE = Role.MEMBER, "adopt or remove an unrecorded one, of a control plane too"
     CHANGE_RELEASE = Role.MEMBER, "releases, managed services and their previews", ByGrant.THERE
-    DELETE_VOLUME = Role.MEMBER, "a persistent volume", ByGrant.THERE
-    CHANGE_DOMAIN = Role.MEMBER, "domain entries", ByGrant.THERE
+    DELETE_VOLUME = Role.MEMBER, "a persistent volume", ByGrant.WHOLE_CLUSTER
+    CHANGE_DOMAIN = Role.MEMBER, "domain entries", ByGrant.WHOLE_CLUSTER
     DELETE_DOMAIN = Role.MEMBER, "by name; one that exists needs CHANGE_DOMAIN", ByGrant.ANYWHERE
     CHANGE_PLUGIN = Role.MEMBER, "cluster plugins and their installations"
     CHANGE_PROVIDER_SECRET = Role.MEMBER, "cloud and registry credentials"
@@ -82,8 +84,8 @@ class Action(Enum):
     MANAGE_ACCOUNTS = _OPERATOR, "create accounts, set quotas, and act in every account"
     USE_PROCESS_CLUSTER = _OPERATOR, "one that runs on the server's machine and dials from there"
 
-    def __init__(self, role: Role | None, _: str, by_grant: ByGrant = ByGrant.NEVER) -> None:
-        self.role, self.by_grant = role, by_grant
+    def __init__(self, role: Role | None, covers: str, by_grant: ByGrant = ByGrant.NEVER) -> None:
+        self.role, self.covers, self.by_grant = role, covers, by_grant
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,8 @@ class Scope:
                 return False
             case ByGrant.THERE:
                 return self.role_on(cluster, namespace).includes(action.role)
+            case ByGrant.WHOLE_CLUSTER:
+                return self.role_on(cluster).includes(action.role)
             case ByGrant.ANYWHERE:
                 return any(each.role.includes(action.role) for each in self.rights)
             case ByGrant.ANY:
@@ -186,6 +190,8 @@ class Caller:
     """The API token that it signed in with, directly or through a session."""
     groups: frozenset[str] = frozenset()
     """From its sign-in's claim."""
+    subjects: frozenset[str] = frozenset()
+    """For a sign-in: the names by which a grant can mean it."""
     rights: frozenset[Right] = frozenset()
 
     @cached_property

@@ -53,6 +53,7 @@ class AuditAction(StrEnum):
     PHASE_CHANGED = "phase_changed"
     FLAPPING = "flapping"
     REMOVED = "removed"
+    EXPIRED = "expired"
 
 
 class Audience(StrEnum):

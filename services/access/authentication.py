@@ -1,6 +1,6 @@
 """Finding the caller behind a credential: an API token, a trusted issuer's JWT, or a session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from adapters.mongo.store import Store
@@ -106,6 +106,5 @@ async def _admit(store: Store, identity: Identity, wanted: str | None, request_i
         )
     account = await first_existing(store, [wanted] if wanted else list(grants))
     others = {name: role for name, role in grants.items() if name != account}
-    return Caller(
-        author, account, grants[account], False, request_id, others, None, identity.groups
-    )
+    caller = Caller(author, account, grants[account], False, request_id, others)
+    return replace(caller, groups=identity.groups, subjects=identity.subjects)

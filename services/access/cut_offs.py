@@ -103,6 +103,12 @@ async def list_cut_offs(store: Store, caller: Caller) -> list[Document]:
     return [each.document() for each in await _in_force(store, caller)]
 
 
+async def is_cut_off(store: Store, caller: Caller, subject: str) -> bool:
+    """From the caller's account."""
+    where = {"accountName": In([NO_ACCOUNT, caller.account]), "subject": subject, "liftedAt": None}
+    return bool(await store.across_accounts(CUT_OFFS, where))
+
+
 async def _in_force(store: Store, caller: Caller) -> list[CutOff]:
     """Those of operators may name people of other accounts, so only operators see them."""
     homes = [caller.account, *([NO_ACCOUNT] if caller.may(Action.MANAGE_ACCOUNTS) else [])]

@@ -21,6 +21,7 @@ from entities.events.event import AUDIT, AuditAction
 from entities.records.conditions import In
 from entities.records.record import SYSTEM
 from services.access.accounts import require_account
+from services.grants.granted_tokens import is_granted
 from services.kubeconfigs.holders import remove_kubeconfigs
 from services.records import listing, records
 from services.records.listing import ListRequest
@@ -88,6 +89,8 @@ async def add_token(
         expires_at=now() + timedelta(seconds=lifetime) if lifetime else None,
         digest=secret_digest(secret),
     )
+    if token.role is Role.VIEWER:
+        token.was_granted = await is_granted(tx, token.account_name, token.name)
     message = "It is an operator's." if operator else f"Its role is {token.role}."
     if maker := caller.token:
         limit = maker.expires_at

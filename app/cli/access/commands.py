@@ -25,7 +25,7 @@ app = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=Tr
 def create(
     name: Annotated[str, typer.Option(help="The subject that the token acts as.")] = "operator",
     role: Annotated[
-        str | None, typer.Option(help="viewer, member or admin. Without it: an operator.")
+        str | None, typer.Option(help="guest, viewer, member or admin. Without it: an operator.")
     ] = None,
     account: Annotated[str, typer.Option(help="The token's account.")] = "default",
     expires_in_seconds: Annotated[int | None, typer.Option(help="The token's lifetime.")] = None,

@@ -21,11 +21,11 @@ _LIST = f"""query ($page: CursorPaginationIn) {{
 _REVOKE = "mutation ($id: ID!) { infra_revokeToken(id: $id) }"
 _ME = """{ infra_me {
   userId userName userEmail accountName role isOperator tokenId tokenExpiresAt
-  accounts { name role }
+  accounts { name role } subjects groups grants { name role clusterNames namespaces expiresAt }
 } }"""
 
 
-def _role(role: str, is_operator: bool) -> str:
+def role_name(role: str, is_operator: bool) -> str:
     return "operator" if is_operator else role
 
 
@@ -40,7 +40,7 @@ def _expiry(time: str | None, is_capped: bool | None) -> str:
 _COLUMNS = (
     Column("ID", "id"),
     Column("NAME", "name"),
-    Column("ROLE", "role isOperator", _role),
+    Column("ROLE", "role isOperator", role_name),
     Column("EXPIRES", "expiresAt createdByToken.cappedExpiry", _expiry),
     Column("CREATED-BY", "createdBy.userName"),
     Column("WITH-TOKEN", "createdByToken.id"),
@@ -100,8 +100,10 @@ def print_caller(api: ApiClient, output: Format) -> None:
             "Name": me["userName"],
             "Subject": me["userId"],
             "Email": me["userEmail"],
+            "Groups": me["groups"],
             "Account": me["accountName"],
-            "Role": _role(me["role"], me["isOperator"]),
+            "Role": role_name(me["role"], me["isOperator"]),
+            "Grants": [each["name"] for each in me["grants"]],
             "Token": me["tokenId"],
             "Expires": me["tokenId"] and (me["tokenExpiresAt"] or "never"),
         }

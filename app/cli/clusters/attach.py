@@ -78,8 +78,10 @@ def _checked(option: str, value: str | None, check: Callable[[str], str]) -> str
 def check_caller_and_name(api: ApiClient, name: str) -> Document | None:
     """The record `name`, if it is attached. Raises errors early, before any change is made."""
     answer = api.call(_CALLER_AND_NAME, name=name)
-    if answer["infra_me"]["role"] == "viewer":
-        raise Forbidden("a viewer cannot attach clusters; use a member's or an admin's token")
+    if answer["infra_me"]["role"] in ("guest", "viewer"):
+        raise Forbidden(
+            "a guest or a viewer cannot attach clusters; use a member's or an admin's token"
+        )
     availability = answer["infra_checkNameAvailability"]
     if availability["result"]:
         return None

@@ -57,6 +57,10 @@ def ports(numbers: list[int] | None, protocols: list[str | None] | None) -> str:
     return plain([f"{number}/{protocol or 'TCP'}" for number, protocol in pairs])
 
 
+def subjects_and_groups(subjects: list[str], groups: list[str]) -> str:
+    return plain([*subjects, *(f"group:{each}" for each in groups)])
+
+
 def _status(deleting: bool, ready: bool, ready_at: int | None, version: int, sync: str) -> str:
     if deleting:
         return "Deleting"
@@ -108,3 +112,4 @@ MIRROR = Column("MIRROR", "stale", lambda stale: "stale" if stale else "current"
 AGE = Column("AGE", "creationTime", age)
 OBJECT_AGE = Column("AGE", "metadata.creationTimestamp", age)
 EXPIRES = Column("EXPIRES", "expiresAt", time_left)
+NAMESPACES = Column("NAMESPACES", "spec.namespaces", lambda names: plain(names or "*"))

@@ -217,14 +217,10 @@ GRANT = Kind(
     ("grant", "grants"),
     (
         Column("STATUS", "expired", lambda expired: "Expired" if expired else "Active"),
-        Column(
-            "SUBJECTS",
-            "spec.subjects spec.groups",
-            lambda subjects, groups: c.plain([*subjects, *(f"group:{it}" for it in groups)]),
-        ),
+        Column("SUBJECTS", "spec.subjects spec.groups", c.subjects_and_groups),
         Column("ROLE", "spec.role"),
         Column("CLUSTERS", "spec.clusterSelector spec.clusterNames", c.first),
-        Column("NAMESPACES", "spec.namespaces", lambda names: c.plain(names or "*")),
+        c.NAMESPACES,
         c.EXPIRES,
         c.AGE,
     ),

@@ -35,6 +35,7 @@ _LAYOUT = {"CIDR": "10.192.0.0/12", "allocatableCIDRSuffix": 0, "numReservedIPsF
 _SAMPLES |= _LAYOUT
 _DOMAIN_MANIFEST = {"kind": "DomainEntry", **domain_input(DOMAIN, NAME), "displayName": "Applied"}
 _SAMPLES_OF_ONE_FIELD = {
+    "infra_canI": {"action": "read", "clusterName": NAME},
     "infra_wait": {"timeoutSeconds": 0},
     "infra_apply": {"records": [_DOMAIN_MANIFEST]},
     "infra_issueVPNGatewayCredential": {"clusterName": NAME},

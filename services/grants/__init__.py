@@ -1,0 +1,1 @@
+"""Grants: managing them, and saying who may do what."""
