@@ -78,7 +78,8 @@ def not_up(name: str) -> str:
 
 
 async def _by_name(store: Store, caller: Caller, where: Document) -> dict[str, Document]:
-    found = await store.records(CLUSTERS, caller.scope).documents(where, _FIELDS)
+    """A guest's scope would hide whether a cluster has credentials."""
+    found = await store.records(CLUSTERS, caller.whole_account).documents(where, _FIELDS)
     return dict(sorted((value_at(each, NAME), each) for each in found))
 
 
@@ -89,7 +90,10 @@ def _obstacle(caller: Caller, cluster: Document) -> ApiError | None:
         return Forbidden(ONLY_OPERATORS)
     if cluster["markedForDeletion"]:
         return Conflict("It is being deleted.")
-    if provider != CloudProvider.BYOK and not (cluster.get("foundedAt") and cluster.get("sealed")):
+    # Until its groups are bound, a new cluster refuses every request.
+    if provider != CloudProvider.BYOK and not (
+        cluster.get("foundedAt") and cluster.get("bindings")
+    ):
         return Conflict(not_up(value_at(cluster, NAME)))
     if not (cluster.get("sealed") or cluster.get("throughAgent")):
         return Conflict(NOT_CONNECTED)

@@ -179,7 +179,7 @@ async def test_it_needs_a_grant_or_the_role_member(admin, present):
     assert not (await present(issued))[0].scope.groups_in("prod")
 
 
-async def test_a_cluster_that_cannot_answer_is_named_at_once(admin):
+async def test_a_cluster_that_cannot_answer_is_named_at_once(backend, admin):
     await create_cluster(admin, "waiting")
     refusal = await admin.refusal(ISSUE, k={"clusterNames": ["waiting"]})
     issued = await issue(admin)
@@ -188,6 +188,11 @@ async def test_a_cluster_that_cannot_answer_is_named_at_once(admin):
     assert issued["clusterNames"] == ["dev", "prod"]
     assert [each["clusterName"] for each in issued["skipped"]] == ["waiting"]
     assert "current-context" not in json.loads(issued["text"])
+
+    read_only = {"bindings": {"state": "CANNOT_IMPERSONATE", "problems": ["Attach it again."]}}
+    await backend.store.records(CLUSTERS, admin.account).set({"metadata.name": "dev"}, read_only)
+    guest = await grants.guest_with(admin, clusterNames=["dev"])
+    assert "Attach it again." in (await guest.refusal(ISSUE, k={}))["message"]
 
 
 async def test_a_replay_gives_a_new_secret_since_none_is_kept(backend, admin, present):
