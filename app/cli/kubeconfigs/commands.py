@@ -70,7 +70,7 @@ def kubeconfig(
     values |= {"--force": force, "--ttl": ttl, "--server": server, "--direct": direct}
     values |= {"--list": listing, "--revoke": revoke}
     _check_usage([name for name, value in values.items() if value not in (None, False)])
-    seconds = None if ttl is None else o.seconds_in(ttl)
+    seconds = None if ttl is None else _lifetime(ttl)
     from app.cli.kubeconfigs import issuing, managing
 
     name = cluster and cluster.removeprefix("cluster/").removeprefix("byokcluster/")
@@ -85,6 +85,14 @@ def kubeconfig(
         issuing.merge(connect(), issuing.Wanted(name, seconds, server))
     else:
         issuing.deliver(connect(), issuing.Wanted(name, seconds, server), file, force)
+
+
+def _lifetime(ttl: str) -> int:
+    from entities.kubeconfigs.credential import MAX_LIFETIME
+
+    if not 0 < (seconds := o.seconds_in(ttl)) <= MAX_LIFETIME.total_seconds():
+        raise typer.BadParameter(f"--ttl must be from 1s to {MAX_LIFETIME.days}d.")
+    return seconds
 
 
 def _check_usage(given: list[str]) -> None:

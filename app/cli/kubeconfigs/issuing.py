@@ -4,13 +4,13 @@ import json
 import ssl
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from adapters.system.private_files import write_private
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json
 from app.cli.client.terminal import emit, note, say
-from app.cli.records.columns import time_left
 from entities.errors import StartupError
 
 _ISSUE = """mutation ($wanted: KubeconfigIn!) { infra_issueKubeconfig(kubeconfig: $wanted) {
@@ -78,7 +78,8 @@ def _issue(api: ApiClient, wanted: Wanted) -> tuple[Json, Json]:
 
 
 def _lifetime(issued: Json) -> str:
-    return f"The kubeconfig {issued['id']} expires in {time_left(issued['expiresAt'])}."
+    end = datetime.fromisoformat(issued["expiresAt"]).astimezone()
+    return f"The kubeconfig {issued['id']} lasts until {end:%Y-%m-%d %H:%M %Z}."
 
 
 def _require_free(file: Path | None, force: bool) -> None:

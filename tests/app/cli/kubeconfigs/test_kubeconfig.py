@@ -36,8 +36,9 @@ async def clusters(api, tmp_path, monkeypatch):
     await attach(api, "dev", "prod")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 async def kubectl():
+    """Found before a test changes HOME, which holds the cache of programs."""
     program = await locate(KUBECTL)
 
     def config(path, *arguments):
@@ -91,7 +92,15 @@ async def test_it_is_printed_written_listed_and_revoked(api, cli, server_url, tm
 
 @pytest.mark.parametrize(
     "words",
-    ["", "prod --all", "prod --merge -o f", "prod --direct --ttl 1h", "--direct", "prod --list"],
+    [
+        "",
+        "prod --all",
+        "prod --merge -o f",
+        "prod --direct --ttl 1h",
+        "--direct",
+        "prod --list",
+        "prod --ttl 31d",
+    ],
 )
 async def test_flags_that_contradict_are_refused(cli, words):
     assert (await cli("kubeconfig", *words.split())).code == 2
