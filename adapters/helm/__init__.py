@@ -5,7 +5,7 @@ from adapters.helm.errors import HelmError
 from adapters.helm.program import Helm
 from adapters.helm.release import Release
 from adapters.helm.state import Drift, Forecast, ReleaseState, Revision, Writing
-from adapters.helm.trust import Trust, Untrusted
+from adapters.helm.trust.records import Trust, Untrusted
 
 __all__ = [
     "DefinitionPlan",

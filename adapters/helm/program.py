@@ -13,7 +13,7 @@ from adapters.helm.errors import HelmError, cluster_errors
 from adapters.helm.release import Release
 from adapters.helm.rights import Rights
 from adapters.helm.runner import Command, Runner
-from adapters.helm.trust import Trust
+from adapters.helm.trust.records import Trust
 from adapters.kubernetes import KubeClient
 from entities.access.impersonation import Impersonation
 from entities.charts.chart import Chart

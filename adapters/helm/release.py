@@ -27,8 +27,9 @@ from adapters.helm.state import (
     Revision,
     Writing,
 )
-from adapters.helm.storage import Record, Storage, digest_of
-from adapters.helm.trust import Trust, Untrusted, require_own_objects
+from adapters.helm.storage import Record, Storage, digest_of, no_revision
+from adapters.helm.trust.records import RecordGuard, Trust
+from adapters.helm.trust.relay import CheckedRecords
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.kubernetes.failures import tolerating
 from entities.base import Document, objects_at, text_at
@@ -55,9 +56,10 @@ class Release:
         trust: Trust | None,
     ) -> None:
         self._client, self._run = client, run
-        self.rights, self._trust = rights, trust
         self._namespace, self._name = namespace, name
         self._storage = Storage(client, namespace, name)
+        self.rights = rights
+        self.guard = RecordGuard(client, self._storage, namespace, name, trust)
         self._live = LiveObjects(client, namespace, name)
         self.definitions = Definitions(client, namespace, name)
 
@@ -81,15 +83,6 @@ class Release:
     async def values(self, revision: int) -> dict[str, Any]:
         """Those that the user supplied."""
         return (await self._record(revision)).values
-
-    async def trusts(self, revision: Revision) -> bool:
-        return self._trust is None or await self._trust.accepts(revision.digest)
-
-    async def rollback_target(self, revision: int) -> Record:
-        record = await self._storage.by_name(revision) or await self._record(revision)
-        if not await self.trusts(record.summary):
-            raise Untrusted(revision, "Update the release instead of going back to it.")
-        return record
 
     async def labels(self, revision: int) -> dict[str, str]:
         return (await self._record(revision)).summary.labels
@@ -126,7 +119,6 @@ class Release:
         A rollback removes the failing pods: `before_rollback` is the moment to look at them.
         `is_repeat` says that the latest revision was an attempt with this chart and these values.
         """
-        await self._require_harmless_records()
         previous = await self._latest()
         # An upgrade would skip the chart's install hooks. But only an upgrade deletes objects that
         # the last attempt had and this one has not.
@@ -142,9 +134,15 @@ class Release:
             flags.append("--take-ownership")
         if previous is None and await self._lacks_namespace():
             flags.append("--create-namespace")
+        records = await self.guard.for_deploy()
         try:
             output = await self._helm(
-                verb, flags, chart=chart.archive, values=values, timeout=_seconds(timeout)
+                verb,
+                flags,
+                chart=chart.archive,
+                values=values,
+                records=records,
+                timeout=_seconds(timeout),
             )
         except HelmError as error:
             if await self._blame_attempt(error, previous) and rollback_on_failure:
@@ -154,22 +152,22 @@ class Release:
                 is_new = reinstalls or previous is None or previous.status == "uninstalled"
                 await self._undo(error, timeout, writing, uninstall=is_new and not take_ownership)
             raise
-        if self._trust:
-            # From Helm's own output: its Secret may have been rewritten already.
-            self._trust.add(await asyncio.to_thread(lambda: digest_of(_printed(output))))
+        # From Helm's own output: the namespace may have been granted while it ran.
+        self.guard.vouch_for(await asyncio.to_thread(lambda: digest_of(_printed(output))))
         return await self._existing_state()
 
     async def rollback(
         self, revision: int, *, wait: bool, timeout: int, writing: Writing = _AS_HELM_WOULD
     ) -> ReleaseState:
         """Make a new revision that is a copy of `revision`."""
-        target = await self.rollback_target(revision)
-        await self._require_harmless_records()
+        target, records = await self.guard.for_rollback(revision)
         await self._require_rights(target.text("manifest"))
         previous = await self._latest()
         flags = [*writing.flags(target.summary), _wait_flag(wait), _history_flag()]
         try:
-            await self._helm("rollback", flags, str(revision), timeout=_seconds(timeout))
+            await self._helm(
+                "rollback", flags, str(revision), timeout=_seconds(timeout), records=records
+            )
         except HelmError as error:
             await self._blame_attempt(error, previous)
             raise
@@ -178,27 +176,18 @@ class Release:
     async def uninstall(self, *, wait: bool, timeout: int, may_skip_hooks: bool = False) -> None:
         """Remove the release and its history, from whatever state, if there is any."""
         if await self._latest():
-            flags = ["--ignore-not-found", _wait_flag(wait)]
-            if not await self.check_uninstall(may_skip_hooks=may_skip_hooks):
-                flags.append("--no-hooks")
+            records, skips_hooks = await self.check_uninstall(may_skip_hooks=may_skip_hooks)
+            flags = ["--ignore-not-found", _wait_flag(wait), f"--no-hooks={skips_hooks}"]
             try:
-                await self._helm("uninstall", flags, timeout=_seconds(timeout))
+                await self._helm("uninstall", flags, timeout=_seconds(timeout), records=records)
             except HelmError as error:
                 error.resources = await self._unfinished_hooks()
                 raise
 
-    async def check_uninstall(self, *, may_skip_hooks: bool) -> bool:
-        """Raises what would stop it. True if the chart has hooks for it, which may run."""
+    async def check_uninstall(self, *, may_skip_hooks: bool) -> tuple[CheckedRecords | None, bool]:
+        """Raises what would stop it. Also says whether the chart's hooks have to be left out."""
         await self._require_rights("")
-        records = await self._require_harmless_records()
-        last = max((each.summary.revision for each in records), default=0)
-        hooked = [it for it in records if it.summary.revision == last and it.has_uninstall_hooks]
-        for each in hooked:
-            if not await self.trusts(each.summary):
-                if may_skip_hooks:
-                    return False
-                raise Untrusted(last, "Its hooks were not run; skipHooks: true leaves them out.")
-        return bool(hooked)
+        return await self.guard.for_uninstall(may_skip_hooks=may_skip_hooks)
 
     async def check_deploy(
         self, chart: Chart, values: bytes, policy: HelmCrdPolicy, *, take_ownership: bool
@@ -285,7 +274,7 @@ class Release:
         self, state: ReleaseState, ignore: Sequence[DriftIgnoreRule] = ()
     ) -> list[Drift]:
         """The objects that are no longer as the manifest says."""
-        await self._require_trusted(state)
+        await self.guard.require_trusted(state)
         with cluster_errors():
             return await self._live.drift(state, ignore)
 
@@ -300,21 +289,9 @@ class Release:
         latest = await self._latest()
         if latest is None or (latest.revision, latest.status) != (state.revision, state.status):
             raise HelmError("the release has changed meanwhile; read it again", permanent=False)
-        await self._require_trusted(state)
+        await self.guard.require_trusted(state)
         with cluster_errors():
             return await self._live.correct(state, ignore, only_missing=only_missing)
-
-    async def _require_trusted(self, revision: Revision) -> None:
-        if not await self.trusts(revision):
-            raise Untrusted(revision.revision, "Repair the release to deploy it again.")
-
-    async def _require_harmless_records(self) -> list[Record]:
-        """Before Helm reads them, and deletes what they name."""
-        records = await self._storage.every_record()
-        for each in records:
-            if not await self.trusts(each.summary):
-                await require_own_objects(self._client, each, self._namespace, self._name)
-        return records
 
     async def _require_rights(self, manifest: str) -> None:
         if self.rights.are_limited:
@@ -351,7 +328,7 @@ class Release:
     async def _record(self, revision: int) -> Record:
         record = await self._storage.read(revision)
         if record is None:
-            raise HelmError(f"the release has no revision {revision}; choose one from its history")
+            raise no_revision(revision)
         return record
 
     async def _existing_state(self) -> ReleaseState:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from adapters.helm import process
 from adapters.helm.errors import HelmError, from_cluster, from_output
+from adapters.helm.trust.relay import CHANGED, CheckedRecords, CheckingRelay
 from adapters.helm.tunnel import Tunnel
 from adapters.helm.workspace import Workspace, sweep
 from adapters.kubernetes.credentials import sent_secrets
@@ -29,6 +30,8 @@ class Command:
     chart: bytes | None = field(default=None, repr=False)
     values: bytes | None = field(default=None, repr=False)
     timeout: int = 0
+    records: CheckedRecords | None = None
+    """If given, Helm reads no other records of its release."""
 
     @property
     def deadline(self) -> int:
@@ -50,8 +53,8 @@ class Runner:
             async with AsyncExitStack() as stack:
                 kubeconfig = ""
                 if access:
-                    tunnel = await stack.enter_async_context(Tunnel(access, self._policy))
-                    kubeconfig = access.model_copy(update={"proxy_url": tunnel.url}).to_kubeconfig()
+                    tunnel = await stack.enter_async_context(self._tunnel(access, command))
+                    kubeconfig = tunnel.kubeconfig
                 workspace = stack.enter_context(Workspace())
                 words = [str(program), *_arguments(command, kubeconfig, workspace)]
                 outcome = await process.run(words, workspace, self._starts, command.deadline)
@@ -61,6 +64,8 @@ class Runner:
                 "and its limits on files and processes",
                 permanent=False,
             ) from None
+        if command.records and command.records.were_changed:
+            raise HelmError(CHANGED)
         if outcome.status == 0:
             return outcome.output
         if not (access and tunnel):
@@ -69,6 +74,11 @@ class Runner:
             raise from_cluster(tunnel.failure)
         names = workspace.names | {tunnel.address: "the server's relay"}
         raise from_output(outcome.errors, names, [tunnel.password, *sent_secrets(access)])
+
+    def _tunnel(self, access: ClusterAccess, command: Command) -> Tunnel:
+        if command.records:
+            return CheckingRelay(access, self._policy, command.records)
+        return Tunnel(access, self._policy)
 
     async def _located(self) -> Path:
         async with self._locating:

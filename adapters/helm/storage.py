@@ -29,6 +29,7 @@ class Record:
     summary: Revision
     content: Document = field(repr=False)
     secret_name: str
+    checksum: str
 
     def text(self, path: str) -> str:
         return text_at(self.content, path)
@@ -73,15 +74,7 @@ class Storage:
         """All that Helm would find, whichever revisions their labels claim them to be."""
         with cluster_errors():
             secrets = [each async for each in self._client.items(self._path, self._selecting())]
-        return await asyncio.to_thread(lambda: [_record(None, each) for each in secrets])
-
-    async def by_name(self, revision: int) -> Record | None:
-        """As Helm reads the target of a rollback."""
-        with cluster_errors():
-            secret = await self._client.find(
-                f"{self._path}/sh.helm.release.v1.{self._name}.v{revision}"
-            )
-        return await asyncio.to_thread(_record, revision, secret) if secret else None
+        return await asyncio.to_thread(lambda: list(map(record_in, secrets)))
 
     async def mark_failed(self, seen: Revision, description: str) -> bool:
         """False if the revision has moved on since it was `seen`."""
@@ -128,6 +121,15 @@ class Storage:
             }
 
 
+def secret_prefix(release: str) -> str:
+    """The revision's number follows it."""
+    return f"sh.helm.release.v1.{release}.v"
+
+
+def no_revision(revision: int) -> HelmError:
+    return HelmError(f"the release has no revision {revision}; choose one from its history")
+
+
 def digest_of(content: Document) -> str:
     """Of a release as Helm stores or prints it."""
     hooks = [hook | {"last_run": None} for hook in objects_at(content, "hooks")]
@@ -137,8 +139,17 @@ def digest_of(content: Document) -> str:
     return hashlib.sha256(b"\n".join(texts)).hexdigest()
 
 
+def checksum_of(secret: Document) -> str:
+    """It changes with any edit of the record, unlike the digest."""
+    return hashlib.sha256(text_at(secret, "data.release").encode()).hexdigest()
+
+
+def record_in(secret: Document) -> Record:
+    """With the revision that its content claims."""
+    return _record(None, secret)
+
+
 def _record(revision: int | None, secret: Document) -> Record:
-    """Without `revision`, it has the number that its content claims."""
     name = text_at(secret, "metadata.name")[:253]
     try:
         content = _decoded(text_at(secret, "data.release"))
@@ -163,7 +174,7 @@ def _record(revision: int | None, secret: Document) -> Record:
         is_server_side=text_at(content, "apply_method") == "ssa",
         digest=digest_of(content),
     )
-    return Record(summary, content, name)
+    return Record(summary, content, name, checksum_of(secret))
 
 
 def _decoded(text: str) -> Document:

@@ -46,6 +46,10 @@ class Tunnel:
         self._server.close()
         await stop(*self._connections)
 
+    @property
+    def kubeconfig(self) -> str:
+        return self._access.model_copy(update={"proxy_url": self.url}).to_kubeconfig()
+
     def _accept(self, reader: StreamReader, writer: StreamWriter) -> None:
         connection = self._connections.start(self._serve(reader, writer))
         connection.add_done_callback(lambda _: writer.close())
@@ -66,8 +70,18 @@ class Tunnel:
             elif method == "CONNECT":
                 await self._relay(reader, writer, b"", None)
             else:
-                length = int(dict(headers).get("content-length", 0))
-                await self._relay(reader, writer, self._plain(method, url, headers), length)
+                await self._forward(method, url, headers, reader, writer)
+
+    async def _forward(
+        self,
+        method: str,
+        url: SplitResult,
+        headers: list[tuple[str, str]],
+        reader: StreamReader,
+        writer: StreamWriter,
+    ) -> None:
+        length = int(dict(headers).get("content-length", 0))
+        await self._relay(reader, writer, self._plain(method, url, headers), length)
 
     def _plain(self, method: str, url: SplitResult, headers: list[tuple[str, str]]) -> bytes:
         """A request to a cluster without TLS. Each has its own connection, so each is checked."""

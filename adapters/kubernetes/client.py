@@ -234,6 +234,21 @@ class KubeClient:
                 yield batch
                 del batch
 
+    @asynccontextmanager
+    async def verbatim(
+        self, method: str, path: str, query: str, headers: Mapping[str, str], body: bytes
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Another client's request, with these credentials, and its answer of any status."""
+        url = URL(f"{self._url(path, {})}?{query}", encoded=True)
+        sent = [*self._headers, *headers.items()]
+        try:
+            async with await self._send(
+                self._session, method, url, data=body or None, headers=sent
+            ) as response:
+                yield response
+        except NETWORK_ERRORS as error:
+            raise from_network(error, self._access) from None
+
     async def _call(
         self,
         method: str,

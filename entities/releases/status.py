@@ -89,6 +89,8 @@ class Ledger(Model):
     """The revision that matches the spec."""
     deployed_at: datetime | None = None
     """When Helm made it. Helm's numbers start again after an uninstall."""
+    digest: str | None = None
+    """Of Helm's record of it."""
     repaired: int = 0
     completed: int = 0
     versions_checked_at: datetime | None = None

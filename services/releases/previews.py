@@ -47,13 +47,23 @@ async def preview_releases(
 ) -> dict[Identity, Document | Refusal]:
     """`changed` are all the records that the dry run creates or changes."""
     previews, releases = _Previews(backend, caller, changed), [_Proposed(*each) for each in written]
-    read = [it.before for it in releases if it.before and may_read_values(caller, it.before)]
-    await audit_value_reads(backend.store, caller, [each.document() for each in read])
     found = await asyncio.gather(*map(previews.of, releases))
+    read = [
+        each.before.document()
+        for each, result in zip(releases, found, strict=True)
+        if each.before and _may_quote_values(result)
+    ]
+    await audit_value_reads(backend.store, caller, read)
     return {
         each.step.identity: result if isinstance(result, Refusal) else {"release": result}
         for each, result in zip(releases, found, strict=True)
     }
+
+
+def _may_quote_values(result: ReleasePreview | Refusal) -> bool:
+    return isinstance(result, Refusal) or bool(
+        result.values or (result.diff and result.diff.changes)
+    )
 
 
 class _Previews:

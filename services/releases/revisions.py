@@ -104,7 +104,7 @@ async def rollback_release(
     try:
         async with _live_release(backend, caller, release, trust) as helm:
             history = await helm.history()
-            record = await helm.rollback_target(_target(release, history, revision).revision)
+            record, _ = await helm.guard.for_rollback(_target(release, history, revision).revision)
             target, values = record.summary, record.values
             # Not the spec's values: a rollback must be able to undo a size that was refused.
             in_force = [each.revision for each in history if each.status == "deployed"]

@@ -59,7 +59,7 @@ def trust_of(store: Store, release: HelmRelease) -> Trust:
     async def is_shared() -> bool:
         if release.groups is not None:
             return release.groups != {namespace_group(release.namespace)}
-        granted = {"_id": release.cluster_id, "grantedNamespaces": release.namespace}
+        granted = {"_id": release.cluster_id, "memberNamespaces": release.namespace}
         return bool(await store.records(CLUSTERS, release.account_name).documents(granted, ["_id"]))
 
     return Trust(release.status.ledger.trusted, is_shared)

@@ -178,13 +178,16 @@ def delete(
             "--destroy-volumes", help="End a pool's machines even if they hold local volumes."
         ),
     ] = False,
+    skip_hooks: Annotated[
+        bool, typer.Option("--skip-hooks", help="Uninstall a release without its scripts.")
+    ] = False,
 ) -> None:
     """Delete records by name, label or manifest. One that is already gone is no error."""
     from app.cli.records import deleting, waiting
     from app.cli.records.choice import chosen
 
     deadline = waiting.Deadline(o.seconds_in(timeout))
-    options = deleting.DeleteOptions(wait, cascade, force, deadline, destroy_volumes)
+    options = deleting.DeleteOptions(wait, cascade, force, deadline, destroy_volumes, skip_hooks)
     targets = chosen(words, files, recursive, cluster=cluster, vpn=vpn, selector=o.all_of(selector))
     deleting.delete(connect(), targets, options)
 

@@ -24,6 +24,7 @@ class DeleteOptions:
     force: bool
     deadline: Deadline
     destroy_volumes: bool
+    skip_hooks: bool
 
 
 def delete(api: ApiClient, targets: Sequence[Target], options: DeleteOptions) -> None:
@@ -99,7 +100,10 @@ def _delete_one(api: ApiClient, target: Target, options: DeleteOptions) -> list[
     texts = scope_arguments(target) | {deletion.name_argument: str(target.name)}
     declared = ", ".join(f"${name}: String!" for name in texts)
     passed = [f"{name}: ${name}" for name in texts]
-    given = vars(options) | {"destroyVolumes": options.destroy_volumes}
+    given = vars(options) | {
+        "destroyVolumes": options.destroy_volumes,
+        "skipHooks": options.skip_hooks,
+    }
     passed += [f"{flag}: true" for flag in deletion.flags if given[flag]]
     api.call(f"mutation ({declared}) {{ {deletion.field}({', '.join(passed)}) }}", **texts)
     is_gone = look(api, target, "DELETED", 0)["outcome"] == "REACHED"

@@ -150,11 +150,11 @@ RELEASE = Kind(
     "spec.forceConflicts spec.applyMethod spec.crds spec.driftIgnore status.resolvedVersion "
     "status.deployedVersion status.availableVersion status.revision status.drifted "
     "status.driftedResources status.outdatedCrds "
-    "status.resources template history",
+    "status.resources template runsAs history",
     within=(IN_CLUSTER,),
     filters=(IN_NAMESPACE,),
     searched_as="HelmRelease",
-    deletion=Deletion("infra_deleteHelmRelease", "releaseName", 0, ("force",)),
+    deletion=Deletion("infra_deleteHelmRelease", "releaseName", 0, ("force", "skipHooks")),
 )
 PLUGIN = Kind(
     "ClusterPlugin",

@@ -45,7 +45,7 @@ async def _put_back(context: ReleaseContext) -> bool:
     release, latest = context.release, await context.helm.state()
     if latest is None or latest.status != "deployed" or not is_ours(release, latest):
         return False
-    if not await context.helm.trusts(latest):
+    if not await context.may_restore(latest):
         return False
     if await context.helm.correct(latest, release.spec.drift_ignore):
         release.status.last_drift_correction = now()

@@ -31,13 +31,19 @@ class ReleaseContext:
     async def chart(self) -> Chart:
         return await self.charts.fetch(self.release, self.secrets)
 
+    async def may_restore(self, latest: ReleaseState) -> bool:
+        """Even a genuine record may have been copied from an earlier revision."""
+        is_own = self.release.status.ledger.digest in (None, latest.digest)
+        guard = self.helm.guard
+        return (is_own or not await guard.is_shared()) and await guard.trusts(latest)
+
     async def observe(self) -> ReleaseState | None:
         """Helm's latest revision, which also goes into the status unless it is somebody else's."""
         latest = await self.helm.state()
         if latest and is_ours(self.release, latest):
             history = await self.helm.history()
             self.steps.observed(latest, history)
-            trusted = {each.digest for each in history if await self.helm.trusts(each)}
+            trusted = {each.digest for each in history if await self.helm.guard.trusts(each)}
             self.release.status.ledger.trusted[:] = sorted(trusted)
         else:
             self.steps.observed(None, [])

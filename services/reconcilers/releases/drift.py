@@ -33,7 +33,7 @@ async def check_drift(context: ReleaseContext, latest: ReleaseState | None) -> N
         # Adopting it again here would have two records take it from each other for ever.
         steps.report(Step.DEPLOY, failed(not_ours(release), "NOT_OWNED"))
         _report(context, "Somebody else has taken the release over.")
-    elif latest and is_as_deployed(release, latest) and await context.helm.trusts(latest):
+    elif latest and is_as_deployed(release, latest) and await context.may_restore(latest):
         await _check_objects(context, latest)
     else:
         await _check_revision(context, latest)
@@ -117,7 +117,7 @@ async def _check_revision(context: ReleaseContext, latest: ReleaseState | None) 
         await _check_objects(context, latest)
     elif latest and latest.status == "deployed":
         steps.carry_over(Step.DEPLOY)
-        if not await context.helm.trusts(latest):
+        if not await context.may_restore(latest):
             return
         if release.is_to_be_completed:
             await _correct(context, latest)

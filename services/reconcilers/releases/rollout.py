@@ -35,7 +35,9 @@ _STARTUP_TAINTS = ("node.kubernetes.io/not-ready", "node.cloudprovider.kubernete
 async def roll_out(context: ReleaseContext, latest: ReleaseState | None) -> ReleaseState:
     release, steps = context.release, context.steps
     steps.current = Step.DEPLOY
-    if latest is None or not (_is_result(release, latest) and await context.helm.trusts(latest)):
+    if latest is None or not (
+        _is_result(release, latest) and await context.helm.guard.trusts(latest)
+    ):
         _require_ownership(release, latest, may_adopt=release.spec.adopt)
         if target := release.rollout.rollback_to:
             latest = await _roll_back(context, target)
@@ -59,13 +61,13 @@ async def _adopt_as_it_is(context: ReleaseContext) -> bool:
     release, steps, helm = context.release, context.steps, context.helm
     ledger, live = release.status.ledger, await helm.in_force()
     # `adopt` stays in the spec, but vouches only for what was there at first.
-    if live and ledger.revision and not await helm.trusts(live):
+    if live and ledger.revision and not await helm.guard.trusts(live):
         return False
     unchanged = await keep_what_is_live(helm, release, context.secrets)
     release.sealed = context.charts.keys.seal(release, context.secrets)
     if unchanged is None:
         return False
-    ledger.trusted.append(unchanged.digest)
+    helm.guard.vouch_for(unchanged.digest)
     ledger.repositories[release.rollout.label], ledger.crds = repository_of(release.spec), None
     steps.report(
         Step.CHART, passed(f"{unchanged.chart_name} {unchanged.chart_version}, as adopted")
@@ -175,6 +177,7 @@ async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> R
 def record_deployed(context: ReleaseContext, latest: ReleaseState) -> None:
     status = context.release.status
     status.ledger.revision, status.ledger.deployed_at = latest.revision, latest.updated
+    status.ledger.digest = latest.digest
     status.drifted, status.drifted_resources = False, []
     context.steps.report(Step.DEPLOY, passed(f"Revision {latest.revision} is deployed."))
 
@@ -211,7 +214,6 @@ async def _roll_back(context: ReleaseContext, target: int) -> ReleaseState:
     wait = spec.wait or spec.rollback_on_failure
     helm, writing = context.helm, writing_of(context.release)
     try:
-        await helm.rollback_target(target)
         await refuse_conflicts(context, partial(helm.forecast_rollback, target, writing))
         # The new revision gets the labels of its target, which may be from before an adoption.
         await helm.label({OWNER_LABEL: context.release.id}, target)

@@ -102,7 +102,10 @@ async def test_a_dry_run_gives_differences_and_changes_nothing(fleet, backend):
     assert changes(web) == {"spec.chartVersion": ("", "2.0.0"), "spec.values": "redacted"}
     assert changes(db) == {"displayName": ("db", "Orders"), "spec.values": "redacted"}
     assert [each["recordVersion"] for each in result["records"]] == [1, 2, 2, 2]
-    assert await stored(backend, fleet) == before
+    after = await stored(backend, fleet)
+    events = [each for each in after["audit"] if each not in before["audit"]]
+    assert [each["action"] for each in events] == ["read_values"] * 2
+    assert after == before | {"audit": before["audit"] + events}
 
 
 async def test_a_dry_run_names_the_cloud_resources(api, gcp):

@@ -28,6 +28,9 @@ DIFF = f"""query {_ARGUMENTS} {{ infra_diffHelmRelease{_PASSED} {{
 GET = f"""query ($cluster: String!, $name: String!) {{
   infra_getHelmRelease(clusterName: $cluster, name: $name) {FIELDS}
 }}"""
+RUNS_AS = """query ($cluster: String!, $name: String!) {
+  infra_getHelmRelease(clusterName: $cluster, name: $name) { runsAs { user groups } }
+}"""
 ROLLBACK = f"""mutation ($cluster: String!, $name: String!, $revision: Int) {{
   infra_rollbackHelmRelease(clusterName: $cluster, name: $name, revision: $revision) {FIELDS}
 }}"""

@@ -15,6 +15,8 @@ from websockets.exceptions import InvalidStatus
 
 from adapters.agent_program import tunnel
 from tests.support.api import operations as ops
+from tests.support.api.bindings import aggregate_roles
+from tests.support.api.limited_releases import assert_confined
 from tests.support.api.releases import CLUSTER, App, check
 from tests.support.components.agents import (
     DEPLOYMENT,
@@ -131,6 +133,13 @@ async def test_helm_goes_through_the_agent_with_more_than_a_window_of_data(fleet
 
     assert (await fleet.app.data())["greeting"] == noise
     assert await fleet.app.helm_history() == [(1, "superseded"), (2, "deployed")]
+
+
+async def test_a_namespace_holders_release_keeps_to_their_rights(fleet, plane, chart_repo):
+    await fleet.when(ops.is_synced)
+    await aggregate_roles(plane)
+
+    await assert_confined(App(fleet.worker.api, plane, chart_repo, "limited"))
 
 
 async def test_each_request_uses_the_service_account_token_of_that_moment(fleet, plane):

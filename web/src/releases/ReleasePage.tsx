@@ -117,6 +117,7 @@ function Details({ release }: { release: ReleaseDetailsFragment }) {
               ...(status.outdatedCrds.length > 0 && {
                 "Outdated CRDs": status.outdatedCrds.join(", "),
               }),
+              ...(release.runsAs && { "Runs as": release.runsAs.groups.join(", ") }),
               Repository: spec.chartRepoURL,
               Objects: status.resources?.map(({ kind, name }, place) => (
                 <code key={place}>{`${kind}/${name}`}</code>
