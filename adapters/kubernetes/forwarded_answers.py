@@ -65,7 +65,7 @@ async def checked_answer(
         raise from_http_code(status, is_api_server=True)
     if status < 400 or is_api_servers or request.method == "HEAD":
         return Answer(status, headers, read)
-    parts = [b"", await _status_of_gateway(response, secrets)]
+    parts = [b"", await _checked_error(request, response, secrets)]
 
     async def read_again() -> bytes:
         return parts.pop()
@@ -73,12 +73,17 @@ async def checked_answer(
     return Answer(status, headers, read_again)
 
 
-async def _status_of_gateway(response: aiohttp.ClientResponse, secrets: list[str]) -> bytes:
+async def _checked_error(
+    request: KubeRequest, response: aiohttp.ClientResponse, secrets: list[str]
+) -> bytes:
     """The error page of something in front of the API server may quote the request's headers."""
     body = bytes(await read_up_to(response, _MAX_ERROR_BYTES))
     is_status = body.startswith(b"k8s\0") or (json_object(body) or {}).get("kind") == "Status"
-    is_whole = len(body) < _MAX_ERROR_BYTES
-    if is_status and is_whole and not any(each.encode() in body for each in secrets):
+    # A kubelet's refusal of an upgrade, such as "container not found", arrives as it wrote it.
+    is_kubelets = request.upgrade and response.content_type == "text/plain"
+    is_legible = len(body) < _MAX_ERROR_BYTES and "Content-Encoding" not in response.headers
+    quotes_secret = any(each.encode() in body for each in secrets)
+    if (is_status or is_kubelets) and is_legible and not quotes_secret:
         return body
     raise from_http_code(response.status, is_api_server=False)
 
@@ -95,7 +100,7 @@ class _Upgraded:
 
     def __init__(self, connection: aiohttp.connector.Connection) -> None:
         protocol = connection.protocol
-        assert protocol
+        assert protocol is not None
         self.close = connection.close
         self._inbox, self._writer = Inbox(protocol), StreamWriter(protocol, protocol._loop)
         self.read, self.feed_eof = self._inbox.read, self._inbox.end

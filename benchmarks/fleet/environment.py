@@ -23,6 +23,21 @@ class Failed(Exception):
     """The run cannot give true figures."""
 
 
+async def graphql(
+    http: aiohttp.ClientSession, url: str, token: str, query: str, /, **variables: object
+) -> Any:
+    """The value of the query's one root field."""
+    async with http.post(
+        f"{url}/graphql",
+        json={"query": query, "variables": variables},
+        headers={"Authorization": f"Bearer {token}"},
+    ) as response:
+        answer: Document = await response.json()
+    if "errors" in answer:
+        raise Failed(f"The server refused a request: {answer['errors'][0]['message']}")
+    return next(iter(answer["data"].values()))
+
+
 @dataclass(frozen=True)
 class Environment:
     database: BenchDatabase
@@ -31,16 +46,7 @@ class Environment:
     http: aiohttp.ClientSession
 
     async def ask(self, query: str, **variables: object) -> Any:
-        """The value of the query's one root field."""
-        async with self.http.post(
-            f"{self.server.url}/graphql",
-            json={"query": query, "variables": variables},
-            headers={"Authorization": f"Bearer {self.server.token}"},
-        ) as response:
-            answer: Document = await response.json()
-        if "errors" in answer:
-            raise Failed(f"The server refused a request: {answer['errors'][0]['message']}")
-        return next(iter(answer["data"].values()))
+        return await graphql(self.http, self.server.url, self.server.token, query, **variables)
 
     async def order(self, name: str, **parameters: int) -> Any:
         async with self.http.post(f"{self.simulator.url}/{name}", params=parameters) as response:

@@ -63,7 +63,7 @@ def for_cluster(headers: Headers) -> Headers:
             "fleetgraph sends every request as its caller, so --as, --as-group, --as-uid and "
             "Impersonate-* headers are refused. To see what others may do, use `fleetgraph can-i`."
         )
-    kept = [(name, value) for name, value in headers if name in _TO_CLUSTER]
+    kept = _kept(headers, _TO_CLUSTER)
     offered = [each for each in _listed(headers, _SUBPROTOCOLS) if _TOKEN_SUBPROTOCOL not in each]
     return [*kept, (_SUBPROTOCOLS, ", ".join(offered))] if offered else kept
 
@@ -75,8 +75,7 @@ def for_client(headers: Headers) -> Headers:
         for each in _listed(headers, "cache-control")
         if not each.lower().startswith(("public", "private", "s-maxage"))
     ]
-    kept = [(name, value) for name, value in headers if name in _TO_CLIENT]
-    return [*kept, ("cache-control", ", ".join(["private", *caching]))]
+    return [*_kept(headers, _TO_CLIENT), ("cache-control", ", ".join(["private", *caching]))]
 
 
 def redirect_within(request: KubeRequest, server: str, location: str) -> str | None:
@@ -91,6 +90,13 @@ def redirect_within(request: KubeRequest, server: str, location: str) -> str | N
     path = found.path.removeprefix(f"{base.path}/").lstrip("/")
     up = "../" * (request.path.count("/") - 1)
     return f"./{up}{path}" + (f"?{found.query}" if found.query else "")
+
+
+def _kept(headers: Headers, allowed: set[str]) -> Headers:
+    """Each hop frames a body itself. A false length would spill into the connection's next use."""
+    if any(name == "transfer-encoding" for name, _ in headers):
+        allowed = allowed - {"content-length"}
+    return [(name, value) for name, value in headers if name in allowed]
 
 
 def _listed(headers: Headers, wanted: str) -> Iterable[str]:

@@ -7,13 +7,11 @@ from collections.abc import Awaitable, Callable
 from cachetools import TTLCache
 
 from adapters.system.tasks import Tasks, stop
-from entities.access.rules import Caller
 from entities.access.streams import still_covers
-from entities.clusters.cluster import ClusterRecord
 from entities.errors import Conflict, Forbidden, Unavailable
 from entities.timing import TIMING
+from services.proxy.admitting import Admitted
 
-Admitted = tuple[Caller, ClusterRecord]
 Admit = Callable[[], Awaitable[Admitted]]
 
 

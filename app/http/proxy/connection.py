@@ -5,8 +5,10 @@ The connection then becomes a pipe, or is closed after the refusal.
 """
 
 import asyncio
+import fcntl
 import socket
 import sys
+import termios
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +23,7 @@ CONNECTION = "fleetgraph.connection"
 """The key of a `ClientConnection` in the ASGI scope."""
 _PREFIX = PREFIX.encode()
 _PROBE_AFTER_SECONDS = 60
+_DELIVERY_POLL_SECONDS = 0.01
 
 
 class ClientConnection:
@@ -56,6 +59,14 @@ class ClientConnection:
         self._write(data)
         if self._cycle.flow.write_paused:
             await self._cycle.flow.drain()
+
+    async def deliver(self) -> None:
+        """Wait until the client has all that was written. Once the socket is closed, a ping from
+        the client would reset it, and cut off the end of a slow `kubectl cp`."""
+        own, pause = self._cycle.transport.get_extra_info("socket"), _DELIVERY_POLL_SECONDS
+        with suppress(OSError):
+            while not self.lost.is_set() and any(fcntl.ioctl(own, termios.TIOCOUTQ, bytes(4))):
+                await asyncio.sleep(pause := min(pause * 2, 1))
 
     def close(self) -> None:
         self._cycle.transport.close()

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from adapters.kubernetes.forwarding import Outgoing
 from adapters.system.tasks import race
 from adapters.telemetry.metrics import PROXY_REQUESTS
-from adapters.telemetry.served import Served
+from adapters.telemetry.served import UNKNOWN, Served
 from app.http.credentials import bearer_token
 from app.http.gate import Gate
 from app.http.proxy.connection import CONNECTION, PREFIX
@@ -28,6 +28,7 @@ from entities.proxy.activity import activity_of, needs_body
 from entities.proxy.headers import Headers, asked_upgrade, for_cluster
 from entities.proxy.request import KubeRequest
 from services.backend import Backend
+from services.proxy.admitting import admit
 from services.proxy.revocation import StreamWatch
 from services.proxy.timeline import ProxyTimeline
 from services.proxy.upstreams import Upstreams
@@ -57,17 +58,17 @@ class KubernetesProxy:
         with Served(_ROUTE, traceparent(scope)) as served:
             if CONNECTION not in scope:  # The prefix was escaped, or the URL absolute.
                 return await Response(status_code=404)(scope, receive, send)
-            exchange, verb = Exchange(scope, receive, send, served.id), "unknown"
+            exchange, request = Exchange(scope, receive, send, served.id), None
             try:
                 account, name, request = _parsed(scope, exchange)
-                verb = request.verb
                 await self._serve(exchange, served, _address(scope), account, name, request)
             except Exception as error:
-                await _fail(exchange, error)
+                await _fail(exchange, request, error)
             finally:
                 if not exchange.is_complete:
                     exchange.connection.cut()
                 served.status = exchange.status
+                verb = request.verb if request else UNKNOWN
                 PROXY_REQUESTS.add(verb, str(exchange.status or "none"))
 
     async def _serve(
@@ -80,10 +81,8 @@ class KubernetesProxy:
         request: KubeRequest,
     ) -> None:
         secret = _secret(exchange.headers)
-        admit = partial(
-            self._authenticator.authenticate_for_proxy, secret, account, name, served.id
-        )
-        caller, cluster = admitted = await self._limits.checked(address, secret, admit)
+        check = partial(admit, self._authenticator, secret, account, name, served.id)
+        caller, cluster = admitted = await self._limits.checked(address, secret, check)
         served.account, served.user = caller.account, caller.author.user_id
         # So the cluster's audit log has the client's address, and the id that the timeline has.
         headers = [*for_cluster(exchange.headers), ("x-forwarded-for", address)]
@@ -92,8 +91,8 @@ class KubernetesProxy:
         with self._limits.admitting(caller, cluster.id, is_stream=request.is_stream):
             await race(
                 self._forward(exchange, caller, cluster, request, headers),
-                self._watch.raise_when_lost((secret, account, name), admit, admitted, namespace),
-                exchange.connection.lost.wait(),
+                self._watch.raise_when_lost((secret, account, name), check, admitted, namespace),
+                exchange.until_client_leaves(),
                 *([self._raise_at_shutdown()] if request.is_stream else []),
             )
 
@@ -147,11 +146,12 @@ def _address(scope: Scope) -> str:
     return str(scope["client"][0]) if scope.get("client") else ""
 
 
-async def _fail(exchange: Exchange, error: Exception) -> None:
+async def _fail(exchange: Exchange, request: KubeRequest | None, error: Exception) -> None:
     if exchange.connection.lost.is_set():
         return
     if exchange.status is None:
-        await exchange.answer(*status_answer(error, exchange.request_id))
+        is_discovery = request is not None and not request.target.resource
+        await exchange.answer(*status_answer(error, exchange.request_id, as_warning=is_discovery))
     elif isinstance(error, ApiError):
         log.info("a stream to a cluster was closed", cause=str(error))
     else:

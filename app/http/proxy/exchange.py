@@ -1,7 +1,8 @@
 """One request to the proxy and its answer, as the client's connection carries them."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import closing
+from http import HTTPStatus
 
 from starlette.types import Receive, Scope, Send
 
@@ -11,6 +12,8 @@ from adapters.kubernetes.forwarding import Body
 from app.http.proxy.connection import CONNECTION, ClientConnection
 from entities.proxy.activity import MAX_INSPECTED_BYTES
 from entities.proxy.headers import ON_EVERY_ANSWER, Headers, has_body
+
+_LAST_BYTES_SECONDS = 2
 
 
 class Exchange:
@@ -36,14 +39,21 @@ class Exchange:
         if answer.pipe:
             self.status = answer.status
             self.connection.switch(self._encoded(answer.headers))
-            with closing(self.connection):
-                await splice(self.connection, answer.pipe)
+            await splice(self.connection, answer.pipe)
+            await self.connection.deliver()
+            self.connection.close()
             self.is_complete = True
             return
         await self._start(answer.status, answer.headers)
         while part := await answer.read():
             await self._send({"type": "http.response.body", "body": part, "more_body": True})
         await self._end(b"")
+
+    async def until_client_leaves(self) -> None:
+        await self.connection.lost.wait()
+        if self.status == HTTPStatus.SWITCHING_PROTOCOLS:
+            # What it sent last may still be on its way to the cluster.
+            await asyncio.sleep(_LAST_BYTES_SECONDS)
 
     async def answer(self, status: int, headers: Headers, body: bytes) -> None:
         await self._start(status, headers)

@@ -1,5 +1,6 @@
 """Errors as Kubernetes `Status` objects, which kubectl prints."""
 
+import re
 from http import HTTPStatus
 
 import orjson
@@ -12,7 +13,10 @@ from schema.errors import internal
 _REASONS = {500: "InternalError"}
 
 
-def status_answer(error: Exception, request_id: str) -> tuple[int, Headers, bytes]:
+def status_answer(
+    error: Exception, request_id: str, *, as_warning: bool
+) -> tuple[int, Headers, bytes]:
+    """kubectl shows no `Status` that answers its discovery, but it shows a warning."""
     if isinstance(error, errors.RateLimited | errors.Overloaded):
         # client-go waits, and tries again up to ten times.
         code, message, more = 429, str(error), [("retry-after", f"{error.retry_after:.0f}")]
@@ -21,6 +25,9 @@ def status_answer(error: Exception, request_id: str) -> tuple[int, Headers, byte
         code, message, more = status_of(error)[0], str(error), []
     else:
         code, message, more = 500, internal(error, request_id)["message"], []
+    if as_warning:
+        text = re.sub(r"[^ -~]", "?", message).replace("\\", "\\\\").replace('"', '\\"')
+        more.append(("warning", f'299 - "{text}"'))
     status = {
         "apiVersion": "v1",
         "kind": "Status",

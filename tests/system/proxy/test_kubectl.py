@@ -11,7 +11,6 @@ from tests.support.api.operations import attach
 from tests.support.components.charts import build_chart
 from tests.support.components.kubectl import User
 from tests.support.components.server import Server
-from tests.support.pki import Authority
 from tests.support.timing import timing_env
 from tests.support.waiting import eventually
 
@@ -20,6 +19,9 @@ pytestmark = pytest.mark.slow
 EVENTS = """{ infra_listEvents(pagination: {first: 100}) { edges { node {
   action kind name namespace clusterName message actor { userName } changes { path after }
 } } } }"""
+UPDATE = """mutation ($k: String) {
+  infra_updateBYOKCluster(clusterName: "seen", displayName: "seen", kubeconfig: $k) { id }
+}"""
 SETTINGS = """{{- range until 40 }}
 ---
 {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "part-{{ . }}"}}
@@ -33,7 +35,7 @@ async def served(tmp_path_factory, control_plane, mongo_url):
         "FLEETGRAPH_MONGO_URL": mongo_url.replace("/?", "/kubectl_through_proxy?"),
         "FLEETGRAPH_WORKERS": "2",
     }
-    async with Server(directory / "server", env, authority=Authority()) as server:
+    async with Server(directory / "server", env) as server:
         await attach(server.api, "prod", control_plane.kubeconfig)
         yield server
         assert "Traceback" not in server.output
@@ -74,7 +76,7 @@ async def test_a_member_reads_writes_and_watches_as_themselves(served, member):
         events = await activity(served.api, "by-hand")
         assert [each["message"] for each in events] == [
             "patch secrets/key: 200 OK",
-            "patch configmaps/large: 200 OK",
+            "patch configmaps/large: 201 Created",
             "create secrets/key: 201 Created",
         ]
         return events
@@ -121,6 +123,7 @@ async def test_a_viewer_reads_one_namespace_until_the_grant_or_the_kubeconfig_en
             assert await each.stdout.readline() == b"pod/web\n"
         await api.call(REVOKE, id=other.issued["id"])
         assert "revoked" in await other.refusal("get", "pods", there)
+        assert "revoked" in await other.refusal("get", "pods", there, "--cache-dir=")
         await asyncio.wait_for(second.wait(), 60)
         assert first.returncode is None
         await grants.delete_grant(served.api, api.name)
@@ -132,6 +135,7 @@ async def test_a_viewer_reads_one_namespace_until_the_grant_or_the_kubeconfig_en
 
 async def test_a_read_only_attachment_says_why_it_has_no_kubectl(served, other_control_plane):
     rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]
-    await attach(served.api, "seen", await other_control_plane.kubeconfig_for("no-proxy", rules))
+    await attach(served.api, "seen", other_control_plane.kubeconfig)
     user = await User.of(served.api, served.directory, "seen")
+    await served.api.call(UPDATE, k=await other_control_plane.kubeconfig_for("no-proxy", rules))
     assert "read-only" in await user.refusal("get", "pods")

@@ -1,0 +1,1 @@
+"""What the Kubernetes proxy adds to a small request, and its memory during a large stream."""
