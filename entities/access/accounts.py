@@ -99,6 +99,11 @@ class Token(Record):
     def has_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= now()
 
+    @property
+    def tracks_grants(self) -> bool:
+        """Whether `was_granted` is kept. A guest's token always needs grants, a member's never."""
+        return self.role is Role.VIEWER
+
     def subject(self) -> CreatedOrUpdatedBy:
         # No name has a colon, so an account's admin cannot pose as an operator.
         user_id = f"operator:{self.name}" if self.is_operator else self.name

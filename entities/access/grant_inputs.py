@@ -10,6 +10,7 @@ from entities.access.accounts import Role
 from entities.access.grants import EVERY_CLUSTER, GRANTS, GrantSpec
 from entities.access.issuers import SUBJECT_PREFIX, is_email
 from entities.base import Document, Model
+from entities.bindings.namespaces import is_reserved
 from entities.errors import BadInput, Violation
 from entities.labels import parse_selector
 from entities.names import Line, Name, is_name
@@ -107,6 +108,12 @@ class GrantSpecIn(Model):
             yield Violation("clusterSelector", "give exactly one of this and `clusterNames`")
         if self.namespaces == []:
             yield Violation("namespaces", "must not be empty; for whole clusters, leave it out")
+        for at, name in enumerate(self.namespaces or ()):
+            if self.role is Role.MEMBER and is_reserved(name):
+                yield Violation(
+                    f"namespaces.{at}",
+                    "its members would gain the whole cluster; grant that, or the role viewer",
+                )
 
     def needs_issuer(self) -> bool:
         return bool(self.groups) or any(map(is_email, self.subjects))

@@ -27,6 +27,11 @@ class Right:
     role: Role
 
 
+def outranks_grants(role: Role) -> bool:
+    """Whether an account-wide role gives all that a grant can."""
+    return role.includes(Role.MEMBER)
+
+
 class GrantSpec(Model):
     """Who gets which role, and where."""
 

@@ -89,7 +89,7 @@ async def add_token(
         expires_at=now() + timedelta(seconds=lifetime) if lifetime else None,
         digest=secret_digest(secret),
     )
-    if token.role is Role.VIEWER:
+    if token.tracks_grants:
         token.was_granted = await is_granted(tx, token.account_name, token.name)
     message = "It is an operator's." if operator else f"Its role is {token.role}."
     if maker := caller.token:

@@ -7,7 +7,7 @@ from adapters.oidc import Issuers
 from entities.access.accounts import TOKENS, Role, Token
 from entities.access.grants import GRANTS, Grant
 from entities.access.permissions import AccessSource, ClusterAccessEntry
-from entities.access.rules import Action, Caller
+from entities.access.rules import Action, Caller, Scope
 from entities.base import Document
 from entities.clusters.cluster import CLUSTERS
 from entities.records.conditions import Not, any_of
@@ -61,14 +61,15 @@ def _of_rules(issuers: Issuers, caller: Caller) -> Iterator[ClusterAccessEntry]:
     with_operators = caller.may(Action.MANAGE_OPERATOR_TOKENS)
     for url, issuer in issuers.by_url.items():
         for rule in issuer.trusted.rules:
-            reads = caller.account in rule.accounts and rule.role is not Role.GUEST
+            role = rule.role or Role.ADMIN
+            reads = caller.account in rule.accounts and Scope(caller.account, role).reach is None
             if reads or (rule.operator and with_operators):
                 yield ClusterAccessEntry(
                     source=AccessSource.SIGN_IN_RULE,
                     name=url,
                     issuer=url,
                     claims=rule.claims,
-                    role=rule.role or Role.ADMIN,
+                    role=role,
                     is_operator=rule.operator,
                 )
 

@@ -64,6 +64,7 @@ async def test_a_cluster_that_has_gone_does_not_stop_a_change_of_its_grant(live_
         ({"clusterSelector": None, "clusterNames": ["prdo"]}, "clusterNames", "no cluster 'prdo'"),
         ({"namespaces": []}, "namespaces", "leave it out"),
         ({"namespaces": ["*"]}, "namespaces.0", "lowercase"),
+        ({"namespaces": ["shop", "kube-system"]}, "namespaces.1", "gain the whole cluster"),
         ({"ttlSeconds": 0}, "ttlSeconds", "at least 1"),
     ],
 )

@@ -63,7 +63,14 @@ def one_of_every_kind(gcp):
     aws = {"authMechanism": "secret_keys", "authSecretKeys": keys}
     login = {"username": "ci", "password": SECRET}
     plugin = {"install": plugins.pod(TOKEN=SECRET), "targets": {"selector": ""}}
+    grant = {
+        "subjects": ["on-call"],
+        "role": "viewer",
+        "clusterNames": ["prod"],
+        "ttlSeconds": 7200,
+    }
     return [
+        manifest("Grant", "on-call", spec=grant),
         manifest("GlobalVPNDevice", "laptop", globalVPNName="office", expiresInSeconds=3600),
         manifest("DomainEntry", "App.Example.com", clusterName="prod"),
         manifest("ClusterPlugin", "addon", spec=plugin),

@@ -44,6 +44,7 @@ _WITHOUT_SECRETS = {
     "accounts",
     "admission_registrations",
     "domains",
+    "grants",
     "node_pools",
     "plugin_installations",
     "service_addresses",

@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.async_api import expect
 
+from tests.support.api import grants
 from tests.support.api.operations import attach, domain_input, secret_input
 from tests.support.components.control_plane import ControlPlane
 from tests.support.object_states import waiting_pod
@@ -177,6 +178,26 @@ async def test_a_viewer_sees_no_write_control(fleet, site, page):
         buttons = await page.locator("main button:not(th button)").all_text_contents()
         assert buttons in ([], _PAGER), path
     await expect(page.get_by_role("link", name="Tokens")).to_have_count(0)
+
+
+async def test_a_guest_sees_its_namespace_with_the_controls_of_its_grant(fleet, site, page):
+    guest = await grants.guest_with(fleet, clusterNames=["prod"], namespaces=["default"])
+    ui = await Dashboard(page, site.url).signed_in(guest.token)
+    await ui.visit()
+    controls = set()
+    for path in (each for each in PAGES if "preview-42" not in each):
+        await ui.move_to(path)
+        assert await page.get_by_role("alert").all_text_contents() == [], path
+        assert "preview-42" not in await page.locator("main").inner_text(), path
+        controls.update(await page.locator("main button:not(th button)").all_text_contents())
+
+    assert {"Download kubeconfig", "Install chart", "Upgrade", "Uninstall"} <= controls
+    assert controls.isdisjoint({"Attach cluster", "Detach", "Add domain", "Add secret", "Delete"})
+    await expect(page.get_by_role("link", name="Provider secrets")).to_have_count(0)
+    await ui.move_to("releases")
+    await ui.press("Install template")
+    await expect(ui.field("Cluster")).to_contain_text("prod")
+    assert await page.get_by_role("alert").all_text_contents() == []
 
 
 async def test_an_expiry_must_be_chosen_and_a_first_one_asks_for_the_name(fleet, site, page):

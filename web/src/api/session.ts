@@ -1,3 +1,4 @@
+import { createContext, useContext } from "react";
 import { accountHeaders, chooseAccount } from "./account";
 import { request, send, sessionRefusal } from "./client";
 import { ApiError } from "./errors";
@@ -11,7 +12,7 @@ export type Session =
   | { state: "signed out"; reason?: string }
   | { state: "signed in"; me: MeQuery["me"] };
 
-const ROLES: Role[] = ["viewer", "member", "admin"];
+const ROLES: Role[] = ["guest", "viewer", "member", "admin"];
 
 export const session = new Store<Session>({ state: "loading" });
 
@@ -98,6 +99,34 @@ export function useMe() {
   return current.state === "signed in" ? current.me : undefined;
 }
 
+export interface Place {
+  /** Without it, any cluster will do. */
+  clusterName?: string;
+  /** Without it, the whole cluster is needed. */
+  namespace?: string | typeof ANY_NAMESPACE | null;
+  /** Whether a viewer grant will do too. */
+  byAnyGrant?: boolean;
+}
+
+export const ANY_NAMESPACE = Symbol();
+
+/** Around controls that a grant for this place allows, besides the account-wide role. */
+export const GrantedIn = createContext<Place | undefined>(undefined);
+
 export function useHasRole(least: Role) {
-  return ROLES.indexOf(useMe()?.role ?? "viewer") >= ROLES.indexOf(least);
+  const me = useMe();
+  const place = useContext(GrantedIn);
+  const granted = me?.grants.filter((grant) => place && covers(grant, place)) ?? [];
+  if (place?.byAnyGrant && granted.length > 0) return true;
+  const roles = [me?.role ?? "guest", ...granted.map(({ role }) => role)];
+  return roles.some((role) => ROLES.indexOf(role) >= ROLES.indexOf(least));
+}
+
+function covers({ clusterNames, namespaces }: MeQuery["me"]["grants"][number], place: Place) {
+  const { clusterName, namespace } = place;
+  const isInCluster = clusterName ? clusterNames.includes(clusterName) : clusterNames.length > 0;
+  const isWhole = namespaces.length === 0;
+  return (
+    isInCluster && (isWhole || namespace === ANY_NAMESPACE || namespaces.includes(namespace ?? ""))
+  );
 }

@@ -9,6 +9,7 @@ import {
   type ClusterDetailsFragment,
 } from "../api/generated";
 import { ROOT } from "../api/serverRoot";
+import { ANY_NAMESPACE, GrantedIn } from "../api/session";
 import { ActionButton } from "../forms/ActionButton";
 import { DestructiveButton } from "../forms/DestructiveButton";
 import { DialogButton } from "../forms/Dialog";
@@ -50,7 +51,9 @@ export function ClusterActions({ cluster }: { cluster: ClusterDetailsFragment })
   return (
     <>
       {cluster.status.phase === "Failed" && (
-        <ActionButton label="Retry" action={() => mutate(RetryClusterDocument, { name })} />
+        <GrantedIn value={{ clusterName: name }}>
+          <ActionButton label="Retry" action={() => mutate(RetryClusterDocument, { name })} />
+        </GrantedIn>
       )}
       <DownloadKubeconfig cluster={cluster} />
       {!cluster.markedForDeletion && <ChangeExpiry cluster={cluster} />}
@@ -89,7 +92,11 @@ function DownloadKubeconfig({ cluster }: { cluster: ClusterDetailsFragment }) {
     if (issued) saveFile(`${name}.kubeconfig`, issued.text);
   }
   if (!cluster.lastOnlineAt) return null;
-  return <ActionButton label="Download kubeconfig" action={download} forGuests />;
+  return (
+    <GrantedIn value={{ clusterName: name, namespace: ANY_NAMESPACE, byAnyGrant: true }}>
+      <ActionButton label="Download kubeconfig" action={download} />
+    </GrantedIn>
+  );
 }
 
 function update(

@@ -1,5 +1,6 @@
 import { ClusterDocument, type ClusterDetailsFragment } from "../api/generated";
 import { topicsOf } from "../api/live";
+import { GrantedIn } from "../api/session";
 import { useQuery } from "../api/useQuery";
 import { NodeList } from "../objects/NodeList";
 import { PodList } from "../objects/PodList";
@@ -73,11 +74,11 @@ function TabContent({ tab, cluster }: { tab: string; cluster: ClusterDetailsFrag
   switch (tab) {
     case "Nodes":
       return (
-        <>
+        <GrantedIn value={{ clusterName }}>
           {isInCloud && <PoolList clusterName={clusterName} cloud={cloud} />}
           <NodeList clusterName={clusterName} />
           {isInCloud && <MachineList clusterName={clusterName} />}
-        </>
+        </GrantedIn>
       );
     case "Pods":
       return <PodList clusterName={clusterName} />;

@@ -7,6 +7,7 @@ import {
   type DomainFragment,
 } from "../api/generated";
 import { topicsOf } from "../api/live";
+import { GrantedIn } from "../api/session";
 import { ClusterField } from "../clusters/ClusterField";
 import { DestructiveButton } from "../forms/DestructiveButton";
 import { DialogButton } from "../forms/Dialog";
@@ -27,9 +28,11 @@ export function DomainList() {
       defaultSort="domainName"
       empty="No domains yet. The hosts of Ingresses appear by themselves, and members can add others."
       actions={
-        <DialogButton label="Add domain" look="primary">
-          <DomainForm />
-        </DialogButton>
+        <GrantedIn value={{}}>
+          <DialogButton label="Add domain" look="primary">
+            <DomainForm />
+          </DialogButton>
+        </GrantedIn>
       }
       columns={[
         {
@@ -63,7 +66,7 @@ export function DomainList() {
 function DomainActions({ domain }: { domain: DomainFragment }) {
   const name = domain.domainName;
   return (
-    <>
+    <GrantedIn value={{ clusterName: domain.clusterName }}>
       <DialogButton label="Edit" subject={name} look="link">
         <DomainForm stored={domain} />
       </DialogButton>
@@ -73,7 +76,7 @@ function DomainActions({ domain }: { domain: DomainFragment }) {
         consequence="The entry goes. No DNS record changes."
         action={() => mutate(DeleteDomainDocument, { name })}
       />
-    </>
+    </GrantedIn>
   );
 }
 

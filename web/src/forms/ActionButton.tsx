@@ -1,22 +1,19 @@
 import { useState } from "react";
 import { ApiError } from "../api/errors";
-import { useHasRole, useMe } from "../api/session";
+import { useHasRole } from "../api/session";
 import { Notice } from "../ui/states";
 import { Dialog } from "./Dialog";
 
 interface Props {
   label: string;
   action: () => Promise<unknown>;
-  /** Also shown to a guest, whose grants allow it wherever it can see the button. */
-  forGuests?: boolean;
 }
 
 /** A button for a member's action that needs no form or confirmation. */
-export function ActionButton({ label, action, forGuests }: Props) {
+export function ActionButton({ label, action }: Props) {
   const [isBusy, setBusy] = useState(false);
   const [error, setError] = useState<ApiError>();
-  const isGuest = useMe()?.role === "guest";
-  if (!useHasRole("member") && !(forGuests && isGuest)) return null;
+  if (!useHasRole("member")) return null;
 
   function run() {
     if (isBusy) return;

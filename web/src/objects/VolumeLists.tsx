@@ -1,5 +1,6 @@
 import { mutate } from "../api/client";
 import { ClaimsDocument, DeleteVolumeDocument, VolumesDocument } from "../api/generated";
+import { GrantedIn } from "../api/session";
 import { DestructiveButton } from "../forms/DestructiveButton";
 import { cluster, namespace, namespaceFilter, objectName } from "../lists/columns";
 import { RecordList } from "../lists/RecordList";
@@ -68,12 +69,14 @@ function Volumes({ clusterName }: Scope) {
           look: "controls",
           cell: ({ clusterName, metadata: { name }, status }) =>
             status?.phase !== "Bound" && (
-              <DestructiveButton
-                label="Delete"
-                name={name}
-                consequence={`The volume is deleted in ${clusterName}. Its data may go with it.`}
-                action={() => mutate(DeleteVolumeDocument, { clusterName, name })}
-              />
+              <GrantedIn value={{ clusterName }}>
+                <DestructiveButton
+                  label="Delete"
+                  name={name}
+                  consequence={`The volume is deleted in ${clusterName}. Its data may go with it.`}
+                  action={() => mutate(DeleteVolumeDocument, { clusterName, name })}
+                />
+              </GrantedIn>
             ),
         },
       ]}

@@ -41,13 +41,16 @@ export function Overview() {
 
 function Welcome() {
   const canWrite = useHasRole("member");
+  const whenTheyAppear = useHasRole("viewer")
+    ? "a member attaches or creates one"
+    : "an admin gives you a grant for one";
   return (
     <div className="card welcome">
       <h2>No clusters yet</h2>
       <p className="muted">
         {canWrite
           ? "Attach one that you already run, or have fleetgraph build one."
-          : "They appear here once a member attaches or creates one."}
+          : `They appear here once ${whenTheyAppear}.`}
       </p>
       <div className="actions">
         <AttachCluster />
@@ -70,6 +73,7 @@ function Summary({ summary }: { summary: SummaryFragment }) {
   const cordoned = also(countOf(summary.nodesByStatus, /,SchedulingDisabled$/), "cordoned");
   const staleNodes = also(countOf(summary.nodesByStatus, /^Stale$/), "stale");
   const staleVolumes = also(countOf(volumes.byStatus, /^Stale$/), "stale");
+  const seesVpns = useHasRole("viewer");
   const drifted = also(releases.drifted, "drifted");
   return (
     <>
@@ -102,13 +106,15 @@ function Summary({ summary }: { summary: SummaryFragment }) {
           part={countOf(volumes.byStatus, /^Bound$/)}
           state={`bound${staleVolumes}`}
         />
-        <Tile
-          to="vpn"
-          label="VPN devices"
-          total={vpnDevices.total}
-          part={vpnDevices.connected}
-          state="connected"
-        />
+        {seesVpns && (
+          <Tile
+            to="vpn"
+            label="VPN devices"
+            total={vpnDevices.total}
+            part={vpnDevices.connected}
+            state="connected"
+          />
+        )}
       </div>
       <div className="columns">
         <Card title="Clusters by provider">

@@ -1,5 +1,6 @@
 import { ReleasesDocument } from "../api/generated";
 import { topicsOf } from "../api/live";
+import { ANY_NAMESPACE, GrantedIn } from "../api/session";
 import { cluster, namespace, namespaceFilter, readinessFilter } from "../lists/columns";
 import { RecordList } from "../lists/RecordList";
 import { pathTo } from "../shell/router";
@@ -20,10 +21,10 @@ export function ReleaseList({ clusterName }: { clusterName?: string }) {
       filters={[namespaceFilter, readinessFilter]}
       empty="No releases yet. Members can install a Helm chart, or a database from a template."
       actions={
-        <>
+        <GrantedIn value={{ clusterName, namespace: ANY_NAMESPACE }}>
           <InstallTemplate clusterName={clusterName} />
           <InstallChart clusterName={clusterName} />
-        </>
+        </GrantedIn>
       }
       columns={[
         {

@@ -8,6 +8,7 @@ import {
   type ReleaseDetailsFragment,
 } from "../api/generated";
 import { topicsOf } from "../api/live";
+import { GrantedIn } from "../api/session";
 import { useQuery } from "../api/useQuery";
 import { LastContact } from "../clusters/ClusterHealth";
 import { ActionButton } from "../forms/ActionButton";
@@ -39,7 +40,7 @@ export function ReleasePage({ clusterName, name }: ReleaseKey) {
   }
 
   return (
-    <>
+    <GrantedIn value={{ clusterName, namespace: release?.metadata.namespace }}>
       <PageHeader
         title={release?.displayName ?? name}
         trail={[
@@ -92,7 +93,7 @@ export function ReleasePage({ clusterName, name }: ReleaseKey) {
         }
       />
       <Loaded query={query}>{() => release && <Details release={release} />}</Loaded>
-    </>
+    </GrantedIn>
   );
 }
 

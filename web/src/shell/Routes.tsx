@@ -1,4 +1,5 @@
 import type { ComponentType } from "react";
+import type { Role } from "../api/generated";
 import { ClusterPage } from "../clusters/ClusterPage";
 import { ClusterLists } from "../clusters/ClusterLists";
 import { DomainList } from "../domains/DomainList";
@@ -21,7 +22,8 @@ export interface Section {
   path: string;
   title: string;
   Content: ComponentType;
-  forAdmins?: boolean;
+  /** The account-wide role without which it has nothing to show. */
+  needs?: Role;
 }
 
 export const SECTIONS: Record<string, Section[]> = {
@@ -38,10 +40,10 @@ export const SECTIONS: Record<string, Section[]> = {
     { path: "volumes", title: "Volumes", Content: VolumeLists },
   ],
   Account: [
-    { path: "secrets", title: "Provider secrets", Content: SecretList },
-    { path: "vpn", title: "VPN", Content: VpnLists },
+    { path: "secrets", title: "Provider secrets", Content: SecretList, needs: "viewer" },
+    { path: "vpn", title: "VPN", Content: VpnLists, needs: "viewer" },
     { path: "domains", title: "Domains", Content: DomainList },
-    { path: "tokens", title: "Tokens", Content: TokenList, forAdmins: true },
+    { path: "tokens", title: "Tokens", Content: TokenList, needs: "admin" },
   ],
 };
 

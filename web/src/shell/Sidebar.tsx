@@ -3,14 +3,13 @@ import { ROOT } from "../api/serverRoot";
 import { signOut, switchAccount, useHasRole, useMe } from "../api/session";
 import logo from "./logo.svg?no-inline";
 import { Link, pathTo, useRoute } from "./router";
-import { SECTIONS } from "./Routes";
+import { SECTIONS, type Section } from "./Routes";
 import { ThemeChoice } from "./ThemeChoice";
 
 export function Sidebar() {
   const [current = ""] = useRoute();
   const [isOpen, setOpen] = useState(false);
   const me = useMe();
-  const isAdmin = useHasRole("admin");
   return (
     <header className="sidebar" data-open={isOpen}>
       <div className="brand">
@@ -31,18 +30,9 @@ export function Sidebar() {
       <nav aria-label="Sections" onClick={() => setOpen(false)}>
         {Object.entries(SECTIONS).map(([group, sections]) => (
           <ul key={group} aria-label={group}>
-            {sections
-              .filter(({ forAdmins }) => isAdmin || !forAdmins)
-              .map(({ path, title }) => (
-                <li key={path}>
-                  <Link
-                    to={path ? pathTo(path) : pathTo()}
-                    aria-current={path === current ? "page" : undefined}
-                  >
-                    {title}
-                  </Link>
-                </li>
-              ))}
+            {sections.map((section) => (
+              <SectionLink key={section.path} {...section} isCurrent={section.path === current} />
+            ))}
           </ul>
         ))}
         <a href={`${ROOT}graphql`} target="_blank">
@@ -57,5 +47,21 @@ export function Sidebar() {
         <button onClick={() => void signOut()}>Sign out</button>
       </div>
     </header>
+  );
+}
+
+function SectionLink({
+  path,
+  title,
+  needs = "guest",
+  isCurrent,
+}: Section & { isCurrent: boolean }) {
+  if (!useHasRole(needs)) return null;
+  return (
+    <li>
+      <Link to={path ? pathTo(path) : pathTo()} aria-current={isCurrent ? "page" : undefined}>
+        {title}
+      </Link>
+    </li>
   );
 }

@@ -14,6 +14,7 @@ const ACTIONS: Record<AuditAction, [string, Tone]> = {
   retry: ["Retried", "idle"],
   forget: ["Forgotten", "warning"],
   removed: ["Removed", "idle"],
+  expired: ["Expired", "idle"],
   issue_kubeconfig: ["Kubeconfig issued", "idle"],
   issue_credential: ["Credential issued", "idle"],
   compare_credential: ["Password compared", "idle"],

@@ -21,7 +21,7 @@ import { Copyable } from "../ui/Copyable";
 import { Empty, Notice } from "../ui/states";
 import { Time } from "../ui/Time";
 
-const ROLES: Role[] = ["viewer", "member", "admin"];
+const ROLES: Role[] = ["viewer", "member", "admin", "guest"];
 
 export function TokenList() {
   if (!useHasRole("admin"))
@@ -121,7 +121,7 @@ function TokenForm() {
           name="role"
           label="Role"
           options={ROLES}
-          hint="Viewers read, members also change, admins also manage tokens."
+          hint="Viewers read, members also change, admins also manage tokens. Guests have only their grants."
         />
         <ExpiryField name="expiresInSeconds" />
       </div>

@@ -2,7 +2,15 @@
 
 from itertools import count
 
-from tests.support.api import managed_clusters, manifests, node_pools, plugins, releases, vpns
+from tests.support.api import (
+    grants,
+    managed_clusters,
+    manifests,
+    node_pools,
+    plugins,
+    releases,
+    vpns,
+)
 from tests.support.api.operations import cluster_input, domain_input, kubeconfig_for, secret_input
 from tests.support.api.sample_records import DOMAIN, MANAGED, NAME, NOWHERE, sample_arguments
 from tests.system.chaos.generated.sample_account import SERVICE, root_fields
@@ -64,6 +72,7 @@ def _creations(sample, name):
             {"plugin": plugins.plugin_input() | {"metadata": {"name": name}}}
         ],
         "infra_createDomainEntry": [{"domainEntry": domain_input(f"{name}.{DOMAIN}", NAME)}],
+        "infra_createGrant": [{"grant": grants.grant_input(name, clusterNames=[NAME])}],
         "infra_createProviderSecret": [{"secret": each} for each in secrets],
         "infra_createGlobalVPN": [{"gvpn": vpns.small_vpn_input(name)}],
         "infra_createGlobalVPNDevice": [{"gvpnDevice": vpns.device_input(name, NAME)}],
