@@ -11,19 +11,20 @@ from urllib.request import getproxies, proxy_bypass
 from adapters.kubernetes.client import KubeClient
 from adapters.kubernetes.failures import Failure, KubeError, tolerating
 from entities.base import Document, value_at
+from entities.bindings.objects import MANAGED_BY
 from entities.clusters import kubeconfig_fields as fields
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 from entities.errors import BadInput, Unavailable
 
 NAMESPACE = "fleetgraph-system"
+IN_NAMESPACE = f"/api/v1/namespaces/{NAMESPACE}"
 TOKEN_TIMEOUT = 60
 GRANT_TIMEOUT = 10
 
 _OWN_MACHINE = EgressPolicy(allow_loopback=True)
 _RBAC = "rbac.authorization.k8s.io"
 _AUTHENTICATION = "authentication.k8s.io/v1"
-_IN_NAMESPACE = f"/api/v1/namespaces/{NAMESPACE}"
 _MIRRORED = {
     "": ["namespaces", "persistentvolumes", "persistentvolumeclaims", "nodes", "pods", "services"],
     "storage.k8s.io": ["volumeattachments"],
@@ -46,7 +47,7 @@ def account_name(read_only: bool) -> str:
 
 async def identify(user: ClusterAccess) -> str:
     """The cluster's UID. This changes nothing."""
-    async with _connected(user) as cluster:
+    async with connected(user) as cluster:
         return await cluster.cluster_uid()
 
 
@@ -58,7 +59,7 @@ async def enrol(user: ClusterAccess, route: Route, *, read_only: bool) -> Cluste
         raise BadInput.at(
             "--server", "a token cannot be sent over plain HTTP; give the cluster's https address"
         )
-    async with _connected(user) as cluster:
+    async with connected(user) as cluster:
         await cluster.cluster_uid()
         account_uid = await _grant(cluster, read_only)
         token, authority = await _working_token(cluster, account_name(read_only), account_uid)
@@ -93,20 +94,20 @@ async def enrol(user: ClusterAccess, route: Route, *, read_only: bool) -> Cluste
     )
 
 
-def _connected(user: ClusterAccess) -> KubeClient:
+def connected(user: ClusterAccess) -> KubeClient:
     return KubeClient(_through_own_proxy(_without_wildcard_address(user)), _OWN_MACHINE)
 
 
 def _object(api_version: str, kind: str, name: str, **content: object) -> Document:
-    metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "fleetgraph"}}
+    metadata = {"name": name, "labels": MANAGED_BY}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}
 
 
 async def _grant(cluster: KubeClient, read_only: bool) -> str:
     name = account_name(read_only)
-    await cluster.apply(_IN_NAMESPACE, _object("v1", "Namespace", NAMESPACE))
+    await cluster.apply(IN_NAMESPACE, _object("v1", "Namespace", NAMESPACE))
     account = await cluster.apply(
-        f"{_IN_NAMESPACE}/serviceaccounts/{name}",
+        f"{IN_NAMESPACE}/serviceaccounts/{name}",
         _object("v1", "ServiceAccount", name, automountServiceAccountToken=False),
     )
     if read_only:
@@ -138,7 +139,7 @@ async def _working_token(cluster: KubeClient, account: str, uid: str) -> tuple[s
     token, authority = await _issue_token(cluster, name, account, uid)
     if not await _is_rejected(cluster, token):
         return token, authority
-    await cluster.delete_if_present(f"{_IN_NAMESPACE}/secrets/{name}")
+    await cluster.delete_if_present(f"{IN_NAMESPACE}/secrets/{name}")
     return await _issue_token(cluster, name, account, uid)
 
 
@@ -166,7 +167,7 @@ async def _issue_token(
         async with asyncio.timeout(TOKEN_TIMEOUT):
             while True:
                 # Applied each time: the controller deletes a Secret left by an earlier account.
-                stored = await cluster.apply(f"{_IN_NAMESPACE}/secrets/{name}", secret)
+                stored = await cluster.apply(f"{IN_NAMESPACE}/secrets/{name}", secret)
                 data = stored.get("data") or {}
                 owner = stored["metadata"]["annotations"].get("kubernetes.io/service-account.uid")
                 if data.get("token") and owner == uid:

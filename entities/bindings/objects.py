@@ -4,13 +4,16 @@ Each has the record's id in its name and in a label. So records of several accou
 share a cluster, and each removes only its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from entities.access.accounts import Role
 from entities.access.impersonation import group_name
-from entities.base import Document
+from entities.base import Document, value_at
 
 OWNER_LABEL = "fleetgraph.io/bindings-of"
+MANAGED_BY = {"app.kubernetes.io/managed-by": "fleetgraph"}
+SERVICE_ACCOUNT_ANNOTATION = "fleetgraph.io/service-account"
+"""Tells whoever withdraws that ServiceAccount that a record still uses it."""
 RBAC = "rbac.authorization.k8s.io"
 _ADMISSION = "admissionregistration.k8s.io"
 
@@ -45,6 +48,7 @@ class OwnedObject:
     purpose: str
     content: Document
     namespace: str | None = None
+    annotations: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -55,24 +59,34 @@ class OwnedObject:
         return self.kind.path(self.name, self.namespace)
 
     def manifest(self) -> Document:
-        labels = {"app.kubernetes.io/managed-by": "fleetgraph", OWNER_LABEL: self.owner}
+        labels = MANAGED_BY | {OWNER_LABEL: self.owner}
         return {
             "apiVersion": f"{self.kind.group}/v1",
             "kind": self.kind.name,
-            "metadata": {"name": self.name, "labels": labels},
+            "metadata": {"name": self.name, "labels": labels, "annotations": self.annotations},
             **self.content,
         }
 
     def matches(self, found: Document | None) -> bool:
-        return found is not None and all(found.get(key) == it for key, it in self.content.items())
+        annotations = value_at(found or {}, "metadata.annotations") or {}
+        return (
+            found is not None
+            and all(found.get(key) == it for key, it in self.content.items())
+            and all(annotations.get(key, "") == it for key, it in self.annotations.items())
+        )
 
 
 def viewer_role(owner: str, rules: list[Document]) -> OwnedObject:
     return OwnedObject(CLUSTER_ROLES, owner, "viewer", {"rules": rules})
 
 
-def member_binding(owner: str, namespace: str | None = None) -> OwnedObject:
-    return _binding(owner, Role.MEMBER, namespace, "admin" if namespace else "cluster-admin")
+def cluster_member_binding(owner: str, service_account: str | None) -> OwnedObject:
+    binding = _binding(owner, Role.MEMBER, None, "cluster-admin")
+    return replace(binding, annotations={SERVICE_ACCOUNT_ANNOTATION: service_account or ""})
+
+
+def member_binding(owner: str, namespace: str) -> OwnedObject:
+    return _binding(owner, Role.MEMBER, namespace, "admin")
 
 
 def viewer_binding(owner: str, namespace: str | None) -> OwnedObject:

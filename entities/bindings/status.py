@@ -28,6 +28,8 @@ class ClusterBindings(Model):
     """What is not bound, why, and how to mend it."""
     warnings: list[str] = Field(default_factory=list)
     """Ways in which a namespace's members could reach beyond it."""
+    service_account: str | None = None
+    """`NAMESPACE/NAME`, if the cluster's kubeconfig holds a ServiceAccount's token."""
     seen_namespaces: Annotated[list[str], Internal] = Field(default_factory=list)
     """The members' namespaces that have existed. One that somebody deletes is not made again."""
     privileged_namespaces: Annotated[list[str], Internal] = Field(default_factory=list)

@@ -1,6 +1,7 @@
 """The steps of `fleetgraph cluster attach`."""
 
 import asyncio
+import socket
 import time
 from collections.abc import Callable, Coroutine
 from pathlib import Path
@@ -11,13 +12,18 @@ import typer
 from adapters.kubernetes import Failure, KubeError
 from adapters.kubernetes.local_enrolment import NAMESPACE, Route, account_name, enrol, identify
 from adapters.kubernetes.local_kubeconfig import load_local_access
-from app.cli.client.api import ApiClient
+from adapters.kubernetes.local_withdrawal import Attachment, mark_as_used
+from app.cli.client.api import ApiClient, is_loopback
+from app.cli.client.terminal import note
 from app.cli.records.lookup import exactly
-from entities.base import Document
+from entities.base import Document, Model, value_at
 from entities.clusters import kubeconfig_fields as fields
 from entities.clusters.kubeconfig import ClusterAccess
+from entities.clusters.service_account import service_account_of
 from entities.errors import AlreadyExists, BadInput, Conflict, Forbidden, NotFound, Unavailable
 from entities.kubeconfigs.credential import KUBECONFIG_PREFIX
+from entities.labels import Labels
+from entities.validation import validated
 
 T = TypeVar("T")
 
@@ -33,6 +39,8 @@ _STATUS = """query($name: String!) {
   infra_getBYOKCluster(name: $name) {
     recordVersion
     clusterUID
+    metadata { labels }
+    bindings { problems }
     syncStatus { state error }
     status { isReady checks }
   }
@@ -42,23 +50,44 @@ _ON_RECORD = """query($search: SearchCluster) {
   infra_listClusters(search: $search) { edges { node { metadata { name } } } }
 }"""
 _CREATE = """mutation($cluster: BYOKClusterIn!) {
-  infra_createBYOKCluster(cluster: $cluster) { recordVersion }
+  infra_createBYOKCluster(cluster: $cluster) { id }
 }"""
 _UPDATE = """mutation(
   $name: String!, $displayName: String, $kubeconfig: String!, $protect: Boolean, $confirm: Boolean!
+  $labels: Map
 ) {
   infra_updateBYOKCluster(
     clusterName: $name
     displayName: $displayName
+    labels: $labels
     kubeconfig: $kubeconfig
     deletionProtection: $protect
     confirmDifferentCluster: $confirm
-  ) { recordVersion }
+  ) { id }
 }"""
 _ADVICE = {
     Failure.AUTHENTICATION: "Sign in again until `kubectl get namespaces` works.",
     Failure.PERMISSION: "Attaching grants a cluster role, so use a context of a cluster admin.",
 }
+
+
+class _Labelled(Model):
+    label: Labels
+
+
+def checked_labels(options: list[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for option in options:
+        key, sign, value = option.partition("=")
+        if not sign:
+            raise BadInput.at("--label", f"{option!r} is not KEY=VALUE")
+        if labels.setdefault(key, value) != value:
+            raise BadInput.at("--label", f"{key!r} is given two values")
+        try:
+            validated(_Labelled, {"label": labels})
+        except BadInput as error:
+            raise BadInput.at("--label", f"{option!r}: {error.violations[0].message}") from None
+    return labels
 
 
 def checked_route(server: str | None, tls_server_name: str | None) -> Route:
@@ -104,7 +133,7 @@ def read_context(kubeconfig: Path | None, context: str | None) -> tuple[ClusterA
             "server. Choose another with --context, or get one with `kubeconfig NAME --direct`."
         )
     typer.echo(f"Using the context {context} at {user.server}")
-    return user, _in_cluster(identify(user))
+    return user, in_cluster(identify(user))
 
 
 def other_cluster(name: str) -> Conflict:
@@ -125,7 +154,7 @@ def require_not_on_record(api: ApiClient, uid: str) -> None:
         )
 
 
-def _in_cluster(call: Coroutine[Any, Any, T]) -> T:
+def in_cluster(call: Coroutine[Any, Any, T]) -> T:
     try:
         return asyncio.run(call)
     except KubeError as error:
@@ -133,37 +162,62 @@ def _in_cluster(call: Coroutine[Any, Any, T]) -> T:
 
 
 def create_account(user: ClusterAccess, route: Route, read_only: bool) -> ClusterAccess:
-    access = _in_cluster(enrol(user, route, read_only=read_only))
+    access = in_cluster(enrol(user, route, read_only=read_only))
     rights = "read-only access" if read_only else "the role cluster-admin"
     typer.echo(f"The ServiceAccount {NAMESPACE}/{account_name(read_only)} has {rights}")
     return access
 
 
-def register(
-    api: ApiClient, name: str, display_name: str, access: ClusterAccess, protect: bool | None
+def attachment_of(api: ApiClient, name: str, record_id: str | None) -> Attachment:
+    account = api.one("{ infra_me { accountName } }")["accountName"]
+    machine = f" on {socket.gethostname()}" if is_loopback(api.url) else ""
+    return Attachment(record_id, f"{name} in the account {account} of {api.url}{machine}")
+
+
+def mark_account(
+    api: ApiClient, name: str, record_id: str, user: ClusterAccess, access: ClusterAccess
 ) -> None:
+    """So that detaching another record does not withdraw it."""
+    in_cluster(mark_as_used(user, attachment_of(api, name, record_id), service_account_of(access)))
+
+
+def register(
+    api: ApiClient,
+    name: str,
+    display_name: str,
+    labels: dict[str, str],
+    access: ClusterAccess,
+    protect: bool | None,
+) -> str:
     cluster = {
         "displayName": display_name,
-        "metadata": {"name": name},
+        "metadata": {"name": name, "labels": labels or None},
         "visibility": {"mode": "private"},
         "kubeconfig": access.to_kubeconfig(),
         "deletionProtection": protect,
     }
-    api.call(_CREATE, cluster=cluster)
+    record = api.one(_CREATE, cluster=cluster)
     typer.echo(f"Attached {name}")
+    return str(record["id"])
 
 
 def refresh(
     api: ApiClient,
     name: str,
     display_name: str | None,
+    labels: dict[str, str],
     access: ClusterAccess,
     protect: bool | None,
     confirm: bool,
-) -> None:
-    changes = {"displayName": display_name or None, "protect": protect}
+) -> str:
+    """`labels` are added to those that the record has."""
+    changes: Document = {"displayName": display_name or None, "protect": protect}
+    if labels:
+        changes["labels"] = (api.one(_STATUS, name=name)["metadata"]["labels"] or {}) | labels
     try:
-        api.call(_UPDATE, name=name, kubeconfig=access.to_kubeconfig(), confirm=confirm, **changes)
+        record = api.one(
+            _UPDATE, name=name, kubeconfig=access.to_kubeconfig(), confirm=confirm, **changes
+        )
     except Conflict as error:
         if confirm:
             raise
@@ -172,6 +226,7 @@ def refresh(
             "Otherwise check --server."
         ) from None
     typer.echo(f"Refreshed the credentials of {name}")
+    return str(record["id"])
 
 
 def wait_until_ready(api: ApiClient, name: str, version_before: int | None) -> None:
@@ -181,6 +236,8 @@ def wait_until_ready(api: ApiClient, name: str, version_before: int | None) -> N
         sync, status = cluster["syncStatus"], cluster["status"] or {}
         if sync["state"] == "UPDATED_AT_AGENT" and status.get("isReady"):
             typer.echo(f"{name} is ready")
+            for problem in value_at(cluster, "bindings.problems") or ():
+                note(problem)
             return
         # If the record did not change, its error may be the one that this run has just repaired.
         patience = RETRY_TIMEOUT if cluster["recordVersion"] == version_before else 0

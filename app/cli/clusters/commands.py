@@ -6,8 +6,16 @@ from typing import Annotated
 import typer
 
 from app.cli.connection import Connect, calls_api
+from app.cli.options import complete_cluster
 
-app = typer.Typer(help="Attach Kubernetes clusters.", no_args_is_help=True)
+app = typer.Typer(help="Attach and detach Kubernetes clusters.", no_args_is_help=True)
+
+KubeconfigOption = Annotated[
+    Path | None, typer.Option(help="The file to read.", show_default="KUBECONFIG or ~/.kube/config")
+]
+ContextOption = Annotated[
+    str | None, typer.Option(help="The context to use.", show_default="the current one")
+]
 
 
 @app.command()
@@ -15,15 +23,14 @@ app = typer.Typer(help="Attach Kubernetes clusters.", no_args_is_help=True)
 def attach(
     connect: Connect,
     name: Annotated[str, typer.Argument(help="The cluster's name in fleetgraph.")],
-    kubeconfig: Annotated[
-        Path | None,
-        typer.Option(help="The file to read.", show_default="KUBECONFIG or ~/.kube/config"),
-    ] = None,
-    context: Annotated[
-        str | None, typer.Option(help="The context to use.", show_default="the current one")
-    ] = None,
+    kubeconfig: KubeconfigOption = None,
+    context: ContextOption = None,
     display_name: Annotated[
         str | None, typer.Option(help="The name that people see.", show_default="NAME")
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A label to set. May be repeated; others stay."),
     ] = None,
     server: Annotated[
         str | None,
@@ -40,7 +47,7 @@ def attach(
         bool,
         typer.Option(
             "--read-only",
-            help="Grant only what mirroring needs. Helm installs need the default, cluster-admin.",
+            help="Grant only what mirroring needs. Helm and kubectl need cluster-admin.",
         ),
     ] = False,
     confirm_different_cluster: Annotated[
@@ -72,6 +79,7 @@ def attach(
     from app.cli.clusters import attach as attachment
 
     route = attachment.checked_route(server, tls_server_name)
+    labels = attachment.checked_labels(label or [])
     api = connect()
     existing = attachment.check_caller_and_name(api, name)
     user, uid = attachment.read_context(kubeconfig, context)
@@ -82,10 +90,48 @@ def attach(
         attachment.require_not_on_record(api, uid)
     access = attachment.create_account(user, route, read_only)
     if existing:
-        attachment.refresh(
-            api, name, display_name, access, deletion_protection, confirm_different_cluster
+        record_id = attachment.refresh(
+            api, name, display_name, labels, access, deletion_protection, confirm_different_cluster
         )
     else:
-        attachment.register(api, name, display_name or name, access, deletion_protection)
+        record_id = attachment.register(
+            api, name, display_name or name, labels, access, deletion_protection
+        )
+    attachment.mark_account(api, name, record_id, user, access)
     if wait:
         attachment.wait_until_ready(api, name, existing["recordVersion"] if existing else None)
+
+
+@app.command()
+@calls_api
+def detach(
+    connect: Connect,
+    name: Annotated[
+        str,
+        typer.Argument(help="The cluster's name in fleetgraph.", autocompletion=complete_cluster),
+    ],
+    withdraw_access: Annotated[
+        bool | None,
+        typer.Option(
+            "--withdraw-access/--keep-access",
+            help="Use your kubeconfig to remove the ServiceAccount or agent that attaching made.",
+            show_default="ask on a terminal, or else keep",
+        ),
+    ] = None,
+    kubeconfig: KubeconfigOption = None,
+    context: ContextOption = None,
+    cascade: Annotated[
+        bool, typer.Option("--cascade", help="Also forget its releases and plugins.")
+    ] = False,
+) -> None:
+    """Detach a cluster, and withdraw the access that attaching created.
+
+    What runs in the cluster keeps running. Access that another record uses stays.
+    """
+    from app.cli.clusters import detach as detachment
+
+    api = connect()
+    if detachment.asks_to_withdraw(name) if withdraw_access is None else withdraw_access:
+        detachment.detach_and_withdraw(api, name, kubeconfig, context, cascade=cascade)
+    else:
+        detachment.detach(api, name, cascade=cascade)

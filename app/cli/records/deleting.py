@@ -1,12 +1,13 @@
 """Deleting records, dependants first."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from app.cli.client.api import ApiClient
 from app.cli.client.terminal import note, say
-from app.cli.records.kinds import CLUSTER, NODE_POOL, Deletion
+from app.cli.records.kinds import BYOK_CLUSTER, CLUSTER, NODE_POOL, Deletion
 from app.cli.records.lookup import Found, find, scope_arguments
 from app.cli.records.targets import Target, covered
 from app.cli.records.waiting import Deadline, look, wait_for
@@ -108,6 +109,8 @@ def _delete_one(api: ApiClient, target: Target, options: DeleteOptions) -> list[
     api.call(f"mutation ({declared}) {{ {deletion.field}({', '.join(passed)}) }}", **texts)
     is_gone = look(api, target, "DELETED", 0)["outcome"] == "REACHED"
     say(f"{target} {'deleted' if is_gone else 'deleting'}")
+    if target.kind is BYOK_CLUSTER and sys.stderr.isatty():
+        note("The access that attaching created stays. `fleetgraph cluster detach` withdraws it.")
     return [] if is_gone else [target]
 
 

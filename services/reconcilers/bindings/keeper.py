@@ -16,6 +16,8 @@ from entities.access.rules import Scope
 from entities.base import Document, now
 from entities.bindings.status import BindingsState, ClusterBindings
 from entities.clusters.cluster import ClusterRecord
+from entities.clusters.kubeconfig import ClusterAccess
+from entities.clusters.service_account import service_account_of
 from entities.errors import ApiError
 from entities.mirror.observation import ObjectKey
 from entities.timing import TIMING
@@ -34,9 +36,14 @@ _INTERNAL_ERROR = "The server could not review the bindings. Its log has the cau
 
 class BindingsKeeper:
     def __init__(
-        self, connector: ClusterConnector, findings: Findings, limiter: ConcurrencyLimiter
+        self,
+        connector: ClusterConnector,
+        findings: Findings,
+        limiter: ConcurrencyLimiter,
+        access: ClusterAccess,
     ) -> None:
         self._connector, self._findings, self._limiter = connector, findings, limiter
+        self._service_account = service_account_of(access)
         self._metadata = findings.cluster.metadata
         self._grants: list[Grant] | None = None
         self._rights: frozenset[Right] | None = None
@@ -100,7 +107,9 @@ class BindingsKeeper:
                 if self._rights is None:
                     continue
                 bindings = await self._review(kube, self._rights)
-            self._findings.bound(bindings)
+            self._findings.bound(
+                bindings.model_copy(update={"service_account": self._service_account})
+            )
             self._reviewed.set()
             if bindings.state is BindingsState.INCOMPLETE:
                 pause = retries.next()
@@ -112,7 +121,7 @@ class BindingsKeeper:
         cluster = self._findings.cluster
         await self._findings.store_member_namespaces(member_namespaces(rights))
         try:
-            return await review(kube, cluster, rights)
+            return await review(kube, cluster, rights, self._service_account)
         except (KubeError, ApiError) as error:
             problem = f"The bindings could not be reviewed: {str(error).rstrip('.')}."
         except Exception:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Set
 
 from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from adapters.kubernetes.owned_objects import OwnedObjects
 from entities.access.accounts import Role
 from entities.access.impersonation import group_name
 from entities.base import Document, value_at
@@ -19,7 +20,6 @@ from entities.bindings.namespaces import (
 from entities.bindings.objects import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, member_binding
 from entities.bindings.pod_policy import pod_policy
 from entities.timing import TIMING
-from services.bindings.owned import OwnedObjects
 from services.reconcilers.bindings.report import NotBound, Report
 
 _NAMESPACES = "/api/v1/namespaces"

@@ -2,22 +2,26 @@
 
 from collections.abc import Collection
 
-from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.kubernetes import Failure, KubeClient, tolerating
+from adapters.kubernetes.owned_objects import OwnedObjects
 from entities.access.accounts import Role
 from entities.access.grants import Right
 from entities.access.impersonation import group_name
 from entities.base import value_at
-from entities.bindings.objects import CLUSTER_ROLES, member_binding, viewer_binding, viewer_role
+from entities.bindings.objects import (
+    CLUSTER_ROLES,
+    cluster_member_binding,
+    viewer_binding,
+    viewer_role,
+)
 from entities.bindings.status import BindingsState, ClusterBindings
 from entities.bindings.viewer_rules import PARTS_OF_VIEW, viewer_rules
 from entities.clusters.cluster import ClusterRecord
-from services.bindings.owned import OwnedObjects
 from services.clusters.credentials import verify_identity
 from services.reconcilers.bindings.members import NamespaceMembers
 from services.reconcilers.bindings.report import Report
 
 _MEMBERS = group_name(Role.MEMBER, None)
-_WITHOUT_GRANTS = ClusterBindings(state=BindingsState.IN_PLACE, groups=[_MEMBERS])
 _CANNOT_IMPERSONATE = (
     "The cluster's credentials may not impersonate users and groups, which kubectl, logs, live "
     "manifests and grants' releases need. Run `fleetgraph cluster attach` again without "
@@ -26,26 +30,25 @@ _CANNOT_IMPERSONATE = (
 
 
 async def review(
-    kube: KubeClient, cluster: ClusterRecord, rights: Collection[Right]
+    kube: KubeClient, cluster: ClusterRecord, rights: Collection[Right], service_account: str | None
 ) -> ClusterBindings:
-    """A cluster without grants costs one request."""
-    everywhere = member_binding(cluster.id)
-    if not rights and cluster.bindings == _WITHOUT_GRANTS:
-        try:
+    """A cluster that needs only the binding of `fleetgraph:member` costs one request."""
+    everywhere, known = cluster_member_binding(cluster.id, service_account), cluster.bindings
+    members = member_namespaces(rights)
+    viewers = {it.namespace for it in rights if not it.role.includes(Role.MEMBER)}
+    is_plain = known and (known.state, known.groups) == (BindingsState.IN_PLACE, [_MEMBERS])
+    if known and is_plain and not (members or viewers):
+        with tolerating(Failure.PERMISSION):
             if everywhere.matches(await kube.find(everywhere.path)):
-                return _WITHOUT_GRANTS
-        except KubeError as error:
-            if error.failure is not Failure.PERMISSION:
-                raise
+                return known
     if not await _may_impersonate(kube):
         state = BindingsState.CANNOT_IMPERSONATE
         return ClusterBindings(state=state, problems=[_CANNOT_IMPERSONATE])
     await verify_identity(kube, cluster)
-    owned, report = await OwnedObjects.read(kube, cluster.id), Report(cluster.bindings)
+    owned, report = await OwnedObjects.read(kube, cluster.id), Report(known)
     with report.binding(Role.MEMBER, None):
         await owned.keep(everywhere)
-    await NamespaceMembers(kube, owned, cluster.id, report).bind(member_namespaces(rights))
-    viewers = {it.namespace for it in rights if not it.role.includes(Role.MEMBER)}
+    await NamespaceMembers(kube, owned, cluster.id, report).bind(members)
     await _bind_viewers(kube, owned, cluster.id, report, viewers)
     await owned.remove_others()
     return report.summary()

@@ -45,7 +45,7 @@ class Mirror:
     ) -> None:
         self._connector, self._job, self._access, self._tunnel = connector, job, access, tunnel
         self.findings = Findings(job.record)
-        self.bindings = BindingsKeeper(connector, self.findings, job.throttle.bulk)
+        self.bindings = BindingsKeeper(connector, self.findings, job.throttle.bulk, access)
         self.is_booting: Callable[[], bool] = lambda: False
         """While a cluster boots, it is expected not to answer."""
         self._reconnects = Backoff(longest=TIMING.mirror_heartbeat)

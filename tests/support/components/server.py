@@ -113,13 +113,13 @@ class Server:
         finally:
             self.process.kill()
 
-    async def cli(self, *args, env=None):
+    async def cli(self, *args, env=None, stdin=subprocess.DEVNULL):
         return await asyncio.to_thread(
             subprocess.run,
             [self.command, *map(str, args)],
             cwd=self.directory,
             env=os.environ | self.env | {"FLEETGRAPH_DATA_DIR": str(self.data_dir)} | (env or {}),
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             capture_output=True,
             text=True,
             timeout=300,

@@ -32,7 +32,7 @@ export function ClusterActions({ cluster }: { cluster: ClusterDetailsFragment })
           label="Detach"
           look="destructive"
           name={name}
-          consequence="Its records go. Nothing in the cluster changes."
+          consequence="Its records and role bindings go; its workloads keep running. To also remove the ServiceAccount or the agent, use “fleetgraph cluster detach”."
           action={(values) =>
             mutate(DetachClusterDocument, { name, cascade: values.flag("cascade") }).then(
               showClusters,

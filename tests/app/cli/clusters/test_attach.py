@@ -1,25 +1,30 @@
 """The installed command, a real server and a real cluster."""
 
 import json
+import os
 import socket
 import sys
+from base64 import b64decode
 
 import pytest
 
 from entities.clusters.kubeconfig import parse_kubeconfig
 from tests.support.api import operations as ops
+from tests.support.api.bindings import bound
+from tests.support.components.agents import AgentProcess, paste, setup_commands
 from tests.support.components.control_plane import ControlPlane
 from tests.support.components.server import Server
+from tests.support.pki import Authority
 
 pytestmark = pytest.mark.slow
 CLUSTER = """query ($name: String!) {
-  infra_getBYOKCluster(name: $name) { displayName status { isReady } }
+  infra_getBYOKCluster(name: $name) { displayName metadata { labels } status { isReady } }
 }"""
 
 
 @pytest.fixture(scope="module")
 async def shared_server(tmp_path_factory):
-    async with Server(tmp_path_factory.mktemp("attach")) as running:
+    async with Server(tmp_path_factory.mktemp("attach"), authority=Authority()) as running:
         yield running
 
 
@@ -58,15 +63,19 @@ async def attach(server, kubeconfig, *args, **env):
 
 
 async def test_a_cluster_behind_a_plugin_is_attached_and_refreshed(server, kubeconfig):
-    first = await attach(server, kubeconfig, "prod", "--display-name", "Production")
+    labels = "--label", "env=dev", "--label", "example.com/team=shop"
+    first = await attach(server, kubeconfig, "prod", "--display-name", "Production", *labels)
     assert first.returncode == 0, first.stderr
     assert "prod is ready" in first.stdout
+    assert (await bound(server.api, "prod"))["state"] == "IN_PLACE"
 
-    again = await attach(server, kubeconfig, "prod", "--read-only")
+    again = await attach(server, kubeconfig, "prod", "--read-only", "--label", "env=prod")
     assert again.returncode == 0, again.stderr
     assert "Refreshed" in again.stdout
+    assert "may not impersonate" in again.stderr
     assert await server.api.one(CLUSTER, name="prod") == {
         "displayName": "Production",
+        "metadata": {"labels": {"env": "prod", "example.com/team": "shop"}},
         "status": {"isReady": True},
     }
 
@@ -77,6 +86,9 @@ async def test_mistakes_are_caught_before_the_cluster_is_touched(server, kubecon
         (["Not_A_Name"], {}, "lowercase"),
         (["fine"], {"FLEETGRAPH_TOKEN": viewer.token}, "viewer"),
         (["fine", "--server", "cluster:6443"], {}, "--server"),
+        (["fine", "--label", "env"], {}, "'env' is not KEY=VALUE"),
+        (["fine", "--label", "env=a,tier=b"], {}, "a label's value is"),
+        (["fine", "--label", "env=a", "--label", "env=b"], {}, "two values"),
     ]:
         result = await attach(server, kubeconfig, *args, **env)
         assert result.returncode == 1
@@ -129,6 +141,74 @@ async def test_a_second_record_is_made_and_protected_when_asked_for(
 async def own_plane(tmp_path_factory):
     async with ControlPlane(tmp_path_factory.mktemp("own-plane")) as plane:
         yield plane
+
+
+async def detach(server, plane, *args, **options):
+    kubeconfig = "--kubeconfig", plane.kubeconfig_path
+    return await server.cli("cluster", "detach", *args, *kubeconfig, **options)
+
+
+async def what_attaching_left(plane):
+    kinds = "serviceaccounts,secrets,configmaps,deployments,clusterroles,clusterrolebindings"
+    names = await plane.kubectl("get", kinds, "--namespace=fleetgraph-system", "--output=name")
+    return {name for name in names.split() if "/fleetgraph" in name}
+
+
+async def test_access_is_withdrawn_with_the_last_record_that_uses_it(
+    server, own_plane, control_plane
+):
+    path, other_account = own_plane.kubeconfig_path, await server.api.new_account()
+    as_other = {"FLEETGRAPH_TOKEN": other_account.token}
+    await attach(server, path, "prod")
+    await attach(server, path, "watched", "--read-only", **as_other)
+    token = await own_plane.get_json("secret", "fleetgraph-token", "-n", "fleetgraph-system")
+    trust = {"certificate-authority-data": token["data"]["ca.crt"]}
+    by_hand = ops.kubeconfig_for(own_plane.url, b64decode(token["data"]["token"]).decode(), **trust)
+    await ops.attach(other_account, "copy", by_hand)
+
+    elsewhere = await detach(server, control_plane, "prod", "--withdraw-access")
+    assert (elsewhere.returncode, "another cluster" in elsewhere.stderr) == (1, True)
+    shared = await detach(server, own_plane, "prod", "--withdraw-access")
+    assert "Detached prod\nKept the ServiceAccount fleetgraph-system/fleetgraph," in shared.stdout
+    assert "secret/fleetgraph-token" in await what_attaching_left(own_plane)
+
+    last = await detach(server, own_plane, "copy", "--withdraw-access", env=as_other)
+    assert "Removed the ServiceAccount fleetgraph-system/fleetgraph," in last.stdout, last.stderr
+    unasked = await detach(server, own_plane, "watched", env=as_other)
+    assert "--withdraw-access" in unasked.stderr
+    left = await what_attaching_left(own_plane)
+    assert [name for name in left if "/fleetgraph-read-only" in name] == list(left)
+    assert len(left) == 4
+
+    keyboard, terminal = os.openpty()
+    with os.fdopen(keyboard, "wb", buffering=0) as typing, os.fdopen(terminal) as stdin:
+        typing.write(b"\n")
+        later = await detach(server, own_plane, "watched", env=as_other, stdin=stdin)
+    assert "withdraw the access" in later.stderr
+    assert await what_attaching_left(own_plane) == set()
+
+
+async def test_an_agent_binds_groups_and_is_withdrawn_only_with_its_own_record(
+    server, own_plane, tmp_path
+):
+    before = await what_attaching_left(own_plane)
+    await ops.create_cluster(server.api, "shop")
+    await paste(own_plane, *(await setup_commands(server.api, "shop"))[:2])
+    await ops.attach(server.api, "direct", own_plane.kubeconfig)
+    async with AgentProcess(tmp_path / "agent", own_plane):
+        assert (await bound(server.api, "shop", "fleetgraph:member"))["state"] == "IN_PLACE"
+        direct = await detach(server, own_plane, "direct", "--withdraw-access")
+        assert "Removed nothing" in direct.stdout, direct.stderr
+        assert (await detach(server, own_plane, "shop", "--keep-access")).returncode == 0
+    left = await what_attaching_left(own_plane) - before
+    assert [name for name in left if "/fleetgraph-agent" in name] == list(left)
+
+    await ops.create_cluster(server.api, "shop")
+    await paste(own_plane, (await setup_commands(server.api, "shop"))[0])
+    withdrawn = await detach(server, own_plane, "shop", "--withdraw-access")
+
+    assert "Removed the agent" in withdrawn.stdout, withdrawn.stderr
+    assert await what_attaching_left(own_plane) == before
 
 
 async def test_a_name_moves_to_another_cluster_only_when_confirmed(server, kubeconfig, own_plane):

@@ -326,3 +326,18 @@ async def test_credentials_that_cannot_impersonate_or_bind_leave_the_cluster_rea
     acting = await bound(live_api, "acting")
     assert (acting["state"], acting["groups"]) == ("INCOMPLETE", [])
     assert acting["problems"][0].endswith("to the role cluster-admin.")
+
+
+async def test_a_cluster_that_has_fallen_silent_is_still_detached(
+    live_api, other_control_plane, timing
+):
+    timing(bindings_removal=0.2)
+    plane = other_control_plane
+    cluster = await attach(live_api, "prod", plane.kubeconfig)
+    plane.pause_apiserver()
+    try:
+        assert await live_api.one(DELETE_CLUSTER, name="prod")
+        assert (await live_api.refusal(BINDINGS, name="prod"))["code"] == "NOT_FOUND"
+    finally:
+        await plane.start_apiserver()
+    assert await owned(plane, cluster) == ["ClusterRoleBinding"]

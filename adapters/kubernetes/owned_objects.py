@@ -1,20 +1,11 @@
 """The objects in a cluster that carry one record's label."""
 
-from contextlib import suppress
 from typing import Self
 
-import structlog
-
-from adapters.kubernetes import Failure, KubeClient, segment, tolerating
+from adapters.kubernetes.client import KubeClient, segment
+from adapters.kubernetes.failures import Failure, tolerating
 from entities.base import Document
 from entities.bindings.objects import OWNED_KINDS, OWNER_LABEL, OwnedObject
-from entities.bindings.status import BindingsState
-from entities.clusters.cluster import ClusterRecord, is_online
-from entities.errors import ApiError
-from entities.timing import TIMING
-from services.clusters.credentials import ClusterConnector
-
-log = structlog.get_logger()
 
 
 class OwnedObjects:
@@ -48,20 +39,3 @@ class OwnedObjects:
         """Those that `keep` was not asked for."""
         for path in self._unwanted:
             await self._kube.delete_if_present(path)
-
-
-async def remove_bindings(connector: ClusterConnector, cluster: ClusterRecord) -> None:
-    """Gives up soon. What stays behind binds groups that this record puts nobody in any more."""
-    if cluster.bindings is None or cluster.bindings.state is BindingsState.CANNOT_IMPERSONATE:
-        return
-    if is_online(cluster.last_online_at):
-        with suppress(ApiError, TimeoutError):
-            async with connector.connect(cluster, TIMING.bindings_removal) as kube:
-                owned = await OwnedObjects.read(kube, cluster.id)
-                await owned.remove_others()
-            return
-    log.warning(
-        "a detached cluster did not answer, and keeps its bindings",
-        cluster=cluster.metadata.name,
-        label=f"{OWNER_LABEL}={cluster.id}",
-    )
