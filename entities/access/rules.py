@@ -59,7 +59,6 @@ class Action(Enum):
     CHANGE_RELEASE = Role.MEMBER, "releases, managed services and their previews", ByGrant.THERE
     DELETE_VOLUME = Role.MEMBER, "a persistent volume", ByGrant.WHOLE_CLUSTER
     CHANGE_DOMAIN = Role.MEMBER, "domain entries", ByGrant.WHOLE_CLUSTER
-    DELETE_DOMAIN = Role.MEMBER, "by name; one that exists needs CHANGE_DOMAIN", ByGrant.ANYWHERE
     CHANGE_PLUGIN = Role.MEMBER, "cluster plugins and their installations"
     CHANGE_PROVIDER_SECRET = Role.MEMBER, "cloud and registry credentials"
     USE_PROVIDER_SECRET = Role.MEMBER, "name one for a pool or a release"
@@ -172,7 +171,8 @@ def _grant_needed(action: Action, cluster: str | None, namespace: str | None) ->
     if action.by_grant is ByGrant.ANY:
         return " or a grant"
     if cluster is None:
-        return f" or a {action.role} grant"
+        extent = " for the whole of its cluster" if action.by_grant is ByGrant.THERE else ""
+        return f" or a {action.role} grant{extent}"
     part = f"namespace {namespace!r}" if namespace else "the whole"
     return f" or a {action.role} grant for {part} of cluster {cluster!r}"
 

@@ -44,20 +44,27 @@ async def require_may_install(store: Store, caller: Caller, *cluster_names: str)
 
 async def require_no_outsiders(tx: Store, caller: Caller, cluster: HostedCluster) -> None:
     """For a new cluster. Whoever holds the whole of its host would be able to read its keys."""
-    stored = await tx.records(GRANTS, caller.whole_account).all({})
-    if not (grants := [each for each in stored if opens_secrets(each) and not each.has_expired()]):
-        return
-    clusters = await tx.records(CLUSTERS, caller.whole_account).documents({}, COVERAGE_PATHS)
-    after = [*clusters, cluster.document()]
+    clusters = tx.records(CLUSTERS, caller.whole_account)
+    host = await clusters.get({NAME: cluster.spec.hosted.host_cluster})
+    assert host
+    candidates = [
+        each
+        for each in await tx.records(GRANTS, caller.whole_account).all({})
+        if opens_secrets(each)
+        and not each.has_expired()
+        and each.covers(host.metadata.name, host.metadata.labels)
+        and not each.covers(cluster.metadata.name, cluster.metadata.labels)
+    ]
+    found = await clusters.documents({}, COVERAGE_PATHS) if candidates else []
     outside = [
         repr(each.metadata.name)
-        for each in grants
-        if reached_clusters(each, clusters) - reached_clusters(each, after)
+        for each in candidates
+        if host.metadata.name in reached_clusters(each, found)
     ]
     if outside:
         named = f" ({some_of(outside, _MAX_NAMED)})" if caller.may(Action.MANAGE_GRANTS) else ""
         raise Conflict(
-            f"A member grant{named} covers the host {cluster.spec.hosted.host_cluster!r} but not "
+            f"A member grant{named} covers the host {host.metadata.name!r} but not "
             "this cluster, whose keys its holders could read there. Give the cluster labels that "
             "the grant selects, choose another host, or have an admin change the grant."
         )

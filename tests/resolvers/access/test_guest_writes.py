@@ -8,11 +8,13 @@ from resolvers.registry import build_schema
 from tests.support.api import grants, manifests
 from tests.support.api.operations import create_cluster
 from tests.support.api.sample_records import MANAGED, NAME, call_of, populate
+from tests.support.components.agents import token_of
 from tests.support.seeding import dump
 
 pytestmark = pytest.mark.slow
 
-MUTATIONS = sorted(build_schema()._schema.mutation_type.fields)
+SCHEMA = build_schema()._schema
+MUTATIONS = sorted(SCHEMA.mutation_type.fields)
 OTHER = "other"
 OUTSIDERS = {
     "no-grant": None,
@@ -23,14 +25,18 @@ OUTSIDERS = {
 }
 OWN_CREDENTIALS = {"infra_issueKubeconfig", "infra_revokeKubeconfig"}
 """Any grant allows them, and they give no more than the grant does."""
-IN_A_WHOLE_CLUSTER = {
-    *("infra_apply", "infra_retryCluster", "infra_deletePV", "infra_addNode", "infra_removeNode"),
+IN_A_NAMESPACE = {
     *("infra_installManagedService", "infra_updateManagedService"),
+    *("infra_createHelmRelease", "infra_updateHelmRelease", "infra_deleteHelmRelease"),
     *("infra_rollbackHelmRelease", "infra_upgradeHelmRelease", "infra_repairHelmRelease"),
+}
+IN_A_WHOLE_CLUSTER = {
+    *IN_A_NAMESPACE,
+    *("infra_apply", "infra_retryCluster", "infra_deletePV", "infra_addNode", "infra_removeNode"),
     *(
         f"infra_{verb}{kind}"
         for verb in ("create", "update", "delete")
-        for kind in ("NodePool", "HelmRelease", "DomainEntry")
+        for kind in ("NodePool", "DomainEntry")
     ),
 }
 
@@ -64,6 +70,10 @@ def codes(body):
     return {it.get("code", each["code"]) for each in errors for it in each.get("violations", [{}])}
 
 
+def is_refused(field, body):
+    return codes(body) == {"FORBIDDEN"} and not (body.get("data") or {}).get(field)
+
+
 async def changed_since(before, backend, account):
     """The documents that were added, changed or removed, each with its collection."""
     after = await dump(backend, account)
@@ -83,7 +93,9 @@ async def test_no_mutation_changes_what_is_outside_a_grant(backend, owner, who):
         body = await send(owner.outsiders[who], field, owner.known)
         # A deletion that names no cluster cannot refuse what the caller does not see.
         finds_nothing = body == {"data": {field: True}} and field.startswith("infra_delete")
-        assert finds_nothing or codes(body) == {"FORBIDDEN"}, (field, body)
+        if who == "one-namespace" and field in IN_A_NAMESPACE:
+            finds_nothing |= codes(body) == {"NOT_FOUND"}
+        assert finds_nothing or is_refused(field, body), (field, body)
         assert await changed_since(before, backend, owner.account) == [], field
 
 
@@ -105,12 +117,10 @@ async def test_a_whole_clusters_member_changes_its_contents_and_nothing_else(api
     guest = await grants.guest_with(api, clusterNames=[NAME, MANAGED])
     before = await dump(backend, api.account)
 
-    allowed = {
-        field
-        for field in sorted({*MUTATIONS} - OWN_CREDENTIALS, key=lambda each: "delete" in each)
-        if codes(await send(guest, field, known)) != {"FORBIDDEN"}
-    }
+    in_order = sorted({*MUTATIONS} - OWN_CREDENTIALS, key=lambda each: ("delete" in each, each))
+    answers = {field: await send(guest, field, known) for field in in_order}
 
+    allowed = {field for field, body in answers.items() if not is_refused(field, body)}
     assert allowed == IN_A_WHOLE_CLUSTER
     changed = await changed_since(before, backend, api.account)
     assert {"clusters", "domains", "node_pools", "releases"} <= {name for name, _ in changed}
@@ -125,9 +135,18 @@ async def test_a_whole_clusters_member_changes_its_contents_and_nothing_else(api
             assert each.get("clusterName") in (NAME, MANAGED), (name, each)
 
 
+async def test_no_query_gives_a_whole_clusters_member_an_agents_token(owner):
+    token = await token_of(owner, NAME)
+    guest = await grants.guest_with(owner, account_role="viewer", clusterSelector="*")
+    for field in sorted(set(SCHEMA.query_type.fields) - {"_entities"}):
+        assert token not in str(await send(guest, field, owner.known)), field
+    assert token in str(await send(owner, "infra_getBYOKCluster", owner.known))
+
+
 async def test_no_manifest_is_applied_outside_a_grant_new_or_unchanged(api, backend, gcp):
     outsiders = await outsiders_of(api)
-    every_kind = manifests.one_of_every_kind(gcp)
+    own_grant = {"kind": "Grant"} | grants.grant_input("mine", clusterSelector="*")
+    every_kind = [*manifests.one_of_every_kind(gcp), own_grant]
     assert {each["kind"] for each in every_kind} == set(MANIFEST_KINDS)
 
     async def refused_to(*names):

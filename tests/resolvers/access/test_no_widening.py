@@ -219,7 +219,7 @@ class TestHosts:
         await apply(api, hosted("ci", "host"))
         wanted = grants.grant_input("developers", clusterNames=["host"])
 
-        assert "'ci'" in (await api.refusal(grants.CREATE, grant=wanted))["message"]
+        assert "hosted cluster ci;" in (await api.refusal(grants.CREATE, grant=wanted))["message"]
         assert await self.changes_host(await grants.guest_with(api, clusterNames=["host", "ci"]))
 
     async def test_a_host_is_withheld_while_a_cluster_on_it_has_left_the_grant(self, api):

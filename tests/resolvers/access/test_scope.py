@@ -36,10 +36,7 @@ GET_CLUSTER = "query ($name: String!) { infra_getBYOKCluster(name: $name) { id }
 
 @dataclass(frozen=True)
 class DevAndShop(Scope):
-    """May change the cluster `dev`, and read the namespace `shop` of `prod`."""
-
-    def role_on(self, cluster):
-        return self.role if cluster in (None, "dev") else Role.VIEWER
+    """Sees the cluster `dev`, and the namespace `shop` of `prod`."""
 
     def visible(self, kind):
         if kind.collection == CLUSTERS.collection:
@@ -131,13 +128,6 @@ async def test_nested_lists_the_summary_and_name_checks_keep_to_the_scope(caller
         clusters, summary, check = (await caller.call(query)).values()
         assert [each["node"]["pods"]["totalCount"] for each in clusters["edges"]] == pods
         assert (summary["clusters"]["total"], check["result"]) == (len(pods), is_free)
-
-
-async def test_an_action_is_judged_on_its_cluster(callers):
-    _, narrow = callers
-    delete = "mutation ($name: String!) { infra_deleteBYOKCluster(name: $name) }"
-    assert (await narrow.refusal(delete, name="prod"))["code"] == "FORBIDDEN"
-    assert await narrow.one(delete, name="dev")
 
 
 @pytest.mark.usefixtures("callers")
