@@ -22,6 +22,7 @@ _PERIODS = {
     "lease renewal and survey": f"{TIMING.lease / 4:g} s",
     "heartbeat": f"{TIMING.mirror_heartbeat} s",
     "version and domain check": f"{TIMING.mirror_heartbeat * THOROUGH_EVERY} s",
+    "review of bindings": f"about {TIMING.bindings_review} s",
     "resync": f"{TIMING.resync} s",
     "bookmark": f"{simulator.BOOKMARK_SECONDS} s",
     "watch time-out": "{} to {} s, from a random age".format(*simulator.WATCH_SECONDS),

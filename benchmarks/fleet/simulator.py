@@ -1,4 +1,4 @@
-"""Many Kubernetes API servers behind one port, as far as listing and watching go.
+"""Many Kubernetes API servers behind one port, as far as the mirror and bindings go.
 
 Each has its own certificate authority, token and `kube-system` UID. A second port, without TLS,
 takes the benchmark's orders.
@@ -22,6 +22,7 @@ from aiohttp import web
 from adapters.kubernetes.credentials import load_identity
 from benchmarks.fleet import objects
 from entities.base import Document
+from entities.bindings.objects import OWNED_KINDS
 from entities.built_clusters.pki import ClusterPki, issue_leaf
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.mirror.kinds import PODS
@@ -31,6 +32,7 @@ WATCH_SECONDS = (1800, 3600)
 """kube-apiserver ends each watch after a time in this range."""
 IDLE_CONNECTION_SECONDS = 90
 READY = "simulating"
+_OWNED_COLLECTIONS = {kind.path() for kind in OWNED_KINDS}
 _EXPIRED = {"kind": "Status", "code": 410, "message": "too old resource version"}
 
 
@@ -50,6 +52,7 @@ class _Cluster:
             token=secrets.token_urlsafe(700),
         )
         self.version = self._oldest = 1
+        self.applied: dict[str, bytes] = {}
         self._changed_pods: dict[int, bytes] = {}
         self._pod_events: list[tuple[int, bytes]] = []
         self.watches: defaultdict[str, set[asyncio.Queue[bytes | None]]] = defaultdict(set)
@@ -115,7 +118,7 @@ class _Simulator:
         if path in self._plain:
             return _json(cluster.own(self._plain[path]))
         if path not in self._templates:
-            return web.Response(status=404)
+            return await _answer_about_bindings(request, cluster)
         if query.get("watch"):
             return await self._watch(request, cluster)
         self._lists += "continue" not in query
@@ -163,6 +166,19 @@ class _Simulator:
         finally:
             cluster.watches[request.path].discard(events)
         return response
+
+
+async def _answer_about_bindings(request: web.BaseRequest, cluster: _Cluster) -> web.Response:
+    """It keeps what is applied, but lists nothing."""
+    if request.method == "PATCH":
+        cluster.applied[request.path] = await request.read()
+    if request.path in cluster.applied:
+        return _json(cluster.applied[request.path])
+    if request.path.endswith("/selfsubjectaccessreviews"):
+        return _json(b'{"status":{"allowed":true}}')
+    if request.path in _OWNED_COLLECTIONS:
+        return _json(b'{"metadata":{"resourceVersion":"1"},"items":[]}')
+    return web.json_response({"kind": "Status", "code": 404}, status=404)
 
 
 async def _next_event(cluster: _Cluster, events: asyncio.Queue[bytes | None]) -> bytes | None:

@@ -17,6 +17,7 @@ BEHAVIOUR = {
     "A dry run that changes a repository password": "resolvers/manifests/test_password_guesses.py",
     "`adminKubeconfig` and `fleetgraph kubeconfig` give": "system/proxy/test_without_set_up.py",
     "Detaching a cluster that has releases or plugins": "app/cli/clusters/test_detaching.py",
+    "The server adds a ClusterRoleBinding": "services/reconcilers/bindings/test_bindings.py",
     "Only an admin, or the subject who set it, lifts": "resolvers/clusters/test_protection.py",
     "A kubeconfig or a cloud key that does not work": (
         "services/clusters/test_credential_replacement.py"
