@@ -45,6 +45,7 @@ from services.clusters.membership import hold_cluster
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
 from services.records.name_check import refuse_helms_name
+from services.releases.access import require_open
 from services.releases.charts import Charts, hold_provider_secret
 from services.releases.secrets import secrets_of
 
@@ -111,7 +112,7 @@ async def load_for_change(
     require_some_namespace(caller, key["clusterName"])
     await require_may_install(store, caller, key["clusterName"])
     release = await records.load_for_update(store, caller, RELEASES, key, expected_version)
-    require_namespace(caller, release)
+    await require_open(store, caller, release)
     return release
 
 
@@ -131,7 +132,7 @@ async def delete_release(
         if release is None:
             await refuse_helms_name(tx, caller.scope, cluster_name, name)
             return
-        require_namespace(caller, release)
+        await require_open(tx, caller, release)
         after = _for_uninstall(charts, caller, release, skip_hooks=skip_hooks or force)
         if force:
             await records.remove(tx, caller, RELEASES, release)

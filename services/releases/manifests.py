@@ -19,7 +19,6 @@ from entities.events.field_changes import field_changes
 from entities.records.conditions import Above
 from entities.records.record import MASK
 from entities.registry import RecordKind
-from entities.releases.authority import require_namespace
 from entities.releases.change import differ
 from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn, TemplateOrigin
 from entities.releases.spec import ReleaseSecrets
@@ -28,6 +27,7 @@ from entities.validation import validated
 from services.records import records
 from services.records.kinds import KindService, Write
 from services.releases import changes as releases
+from services.releases.access import require_open
 from services.releases.charts import Charts
 from services.releases.previews import preview_releases
 from services.releases.secrets import reveal, secrets_of
@@ -46,7 +46,7 @@ async def _create(it: Write) -> None:
 
 async def _update(it: Write, before: HelmRelease) -> None:
     wanted = it.wanted
-    require_namespace(it.caller, before)
+    await require_open(it.backend.store, it.caller, before)
     if isinstance(wanted, ManagedServiceIn):
         wanted = _as_release(it.backend.charts, it.caller, before, wanted)
     elif it.is_dry_run:

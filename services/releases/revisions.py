@@ -31,6 +31,7 @@ from entities.templates.values import carried_over
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
+from services.releases.access import require_open
 from services.releases.changes import (
     load_for_change,
     proposed,
@@ -54,6 +55,7 @@ async def diff_release(
     if stored is None:
         release, secrets = proposed_anew(backend.charts, caller, cluster_name, wanted)
     else:
+        await require_open(backend.store, caller, stored)
         release, secrets = proposed(backend.charts, caller, stored, wanted, retries=True)
         if not may_read_values(caller, release):
             raise runs_with_more(release, "its values are not deployed yet")

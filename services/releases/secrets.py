@@ -8,15 +8,16 @@ from collections.abc import Collection, Sequence
 
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
-from entities.access.rules import Action, Caller
+from entities.access.rules import Caller
 from entities.base import Document, value_at
 from entities.records.conditions import In
 from entities.records.record import Sealed
 from entities.releases.authority import has_rights_of, holds_groups, may_read_values
 from entities.releases.kinds import RELEASE_REPORT
-from entities.releases.release import DEFAULT_NAMESPACE, RELEASES, HelmRelease
+from entities.releases.release import RELEASES, HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
 from entities.releases.status import ReleaseReport
+from services.releases.access import open_to
 from services.releases.value_reads import audit_value_reads
 
 _IN_SECRETS = frozenset({"values", "valuesYaml", *Hook})
@@ -36,11 +37,6 @@ def seal_report(keys: KeyRing, release: HelmRelease, report: ReleaseReport) -> S
     return keys.seal_bytes(report.model_dump_json().encode(), binding)
 
 
-def is_member_there(caller: Caller, release: Document) -> bool:
-    namespace = release["metadata"].get("namespace") or DEFAULT_NAMESPACE
-    return caller.may(Action.READ_RELEASE_SECRETS, release["clusterName"], namespace)
-
-
 async def reveal(
     store: Store,
     keys: KeyRing,
@@ -49,7 +45,9 @@ async def reveal(
     selected: Collection[str],
 ) -> None:
     """Fill in what the caller may see. A part is opened only if one of its fields is `selected`."""
-    releases = [each for each in releases if is_member_there(caller, each)]
+    if (_IN_SECRETS | _IN_REPORT).isdisjoint(selected):
+        return
+    releases = await open_to(store, caller, releases)
     read: list[Document] = []
     if releases and not _IN_SECRETS.isdisjoint(selected):
         where = {"_id": In([each["id"] for each in releases])}

@@ -37,9 +37,10 @@ from entities.validation import validated
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_may_install
 from services.records import records
+from services.releases.access import open_to
 from services.releases.changes import create_release, load_for_change, release_key, update_release
 from services.releases.charts import Charts
-from services.releases.secrets import is_member_there, secrets_of
+from services.releases.secrets import secrets_of
 from services.releases.value_reads import audit_value_reads
 
 _KEPT_SECRET_SECONDS = 5
@@ -121,7 +122,7 @@ def spec_with_answers(
 async def service_outputs(
     backend: Backend, caller: Caller, document: Document
 ) -> list[Document] | None:
-    if not (document.get("template") and is_member_there(caller, document)):
+    if not (document.get("template") and await open_to(backend.store, caller, [document])):
         return None
     release = await backend.store.records(RELEASES, caller.scope).get({"_id": document["id"]})
     # Until the password has been deployed once, older data in the cluster may use another.

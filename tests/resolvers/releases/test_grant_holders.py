@@ -10,6 +10,7 @@ from services.releases import value_reads
 from tests.support.api import releases, templates
 from tests.support.api.events import timeline
 from tests.support.api.grants import guest_with
+from tests.support.api.limited_releases import record_as_bound
 from tests.support.api.manifests import SECRET
 from tests.support.api.operations import create_cluster
 from tests.support.api.releases import (
@@ -33,8 +34,9 @@ _ENTITY = '{__typename: "HelmRelease", clusterName: "home", metadata: {name: "we
 
 
 @pytest.fixture
-async def holder(api):
+async def holder(backend, api):
     await create_cluster(api, CLUSTER)
+    await record_as_bound(backend, api, CLUSTER, "fleetgraph:member:shop")
     return await guest_with(api, clusterNames=[CLUSTER], namespaces=["shop"])
 
 
@@ -112,7 +114,17 @@ async def test_a_holder_gains_nothing_that_helms_secret_lacks(backend, api, hold
     assert (await api.one(RUNS_AS, **KEY))["runsAs"] == identity
 
 
-async def test_deleting_another_s_release_shows_none_of_its_values(api, holder):
+async def test_a_namespace_that_is_not_bound_opens_no_wider_release(backend, api, holder):
+    await api.call(CREATE, **new(values=VALUES))
+    await as_deployed(backend, api)
+    await record_as_bound(backend, api, CLUSTER)
+
+    assert SECRET not in str(await holder.one(GET, **KEY))
+    for query, variables in ((UPDATE, change(wait=True)), (DIFF, change()), (DELETE, KEY)):
+        assert "does not bind" in (await holder.refusal(query, **variables))["message"]
+
+
+async def test_deleting_an_admins_release_shows_none_of_its_values(api, holder):
     await api.call(CREATE, **new(valuesYaml=f"# {SECRET}\na: b"))
     assert "valuesYaml" in (await holder.refusal(UPDATE, **change(wait=True)))["message"]
 

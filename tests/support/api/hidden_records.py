@@ -15,6 +15,7 @@ from entities.registry import KINDS
 from tests.support.api import grants, releases
 from tests.support.api.every_read import OWN
 from tests.support.api.in_process import Api
+from tests.support.api.limited_releases import record_as_bound
 from tests.support.api.sample_records import MANAGED, NAME, NOWHERE, populate
 from tests.support.seeding import dump, manifest, one_of_each_kind, pod, seed
 
@@ -80,7 +81,10 @@ async def account_with_a_guest(admin, backend, gcp, cluster):
             hidden[kind] = [each | {"displayName": MARKER} for each in found]
             marks = [({"_id": each["_id"]}, {"displayName": MARKER}) for each in found]
             await backend.store.records(kind, admin.account).set_each(marks)
-    return Account(backend, guest, cluster, known, hidden, await _mark(admin, backend, cluster))
+    unmarked = await _mark(admin, backend, cluster)
+    groups = (f"fleetgraph:member:{each}" for each in (OWN, MARKER))
+    await record_as_bound(backend, admin, cluster, *groups)
+    return Account(backend, guest, cluster, known, hidden, unmarked)
 
 
 def _stays(kind, record, cluster, guest):

@@ -2,6 +2,8 @@
 
 import json
 
+from entities.bindings.status import BindingsState, ClusterBindings
+from entities.clusters.cluster import CLUSTERS
 from tests.support.api.bindings import bound
 from tests.support.api.grants import guest_with
 from tests.support.api.operations import is_synced
@@ -27,6 +29,13 @@ def binding(kind, name, role):
 
 def template(body):
     return {"more.yaml": body if isinstance(body, str) else json.dumps(body, indent=1)}
+
+
+async def record_as_bound(backend, api, cluster, *groups):
+    """Where no reconciler runs."""
+    bindings = ClusterBindings(state=BindingsState.IN_PLACE, groups=list(groups))
+    clusters = backend.store.records(CLUSTERS, api.account)
+    await clusters.set({"metadata.name": cluster}, {"bindings": bindings.document()})
 
 
 async def holder_of(app, *more_namespaces):
