@@ -30,6 +30,8 @@ log = structlog.get_logger()
 _NAME = "relay.fleetgraph.invalid"
 _HEAD_SECONDS = 60
 _DIAL_SECONDS = 5
+_LAST_BYTES_SECONDS = 24 * 3600
+"""For a client to read the end of its answer. It may be a pager, which waits for its user."""
 _FOR_USER = "+user"
 
 
@@ -81,7 +83,13 @@ class Relay:
         # One family, or a name such as localhost would get a port for each.
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self._server = await asyncio.start_server(
-            self._accept, host, port, family=family, ssl=tls, backlog=1024
+            self._accept,
+            host,
+            port,
+            family=family,
+            ssl=tls,
+            backlog=1024,
+            ssl_shutdown_timeout=_LAST_BYTES_SECONDS,
         )
         self._port: int = self._server.sockets[0].getsockname()[1]
 
@@ -124,7 +132,9 @@ class Relay:
             async with asyncio.timeout(_HEAD_SECONDS):
                 head = RequestHead.parse(await client.reader.readuntil(END))
         except (OSError, EOFError, ValueError, asyncio.LimitOverrunError):
-            return await client.write(refusal(HTTPStatus.BAD_REQUEST, "not a request for a path"))
+            return await _refuse(
+                client, refusal(HTTPStatus.BAD_REQUEST, "not a request for a path")
+            )
         token = head.token.removesuffix(_FOR_USER)
         subject, is_users = token.rpartition("/")[0], token != head.token
         is_valid = hmac.compare_digest(token.encode(), self._token(subject).encode())
@@ -152,6 +162,7 @@ async def _refuse(client: SocketPipe, answer: bytes) -> None:
         async with asyncio.timeout(_DIAL_SECONDS):
             while await client.read():
                 pass
+    client.writer.transport.abort()
 
 
 async def dial_relay(access: ClusterAccess, request: Request) -> Pipe:

@@ -69,7 +69,10 @@ class WebSocket:
     def _buffer_little(self) -> None:
         """On a slow link, frames must wait in the tunnel's queue, where the mirror's go first."""
         self._writer.transport.set_write_buffer_limits(MAX_FRAME)
-        self._writer.get_extra_info("socket").setsockopt(IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_FRAME)
+        # A sandboxed runtime may lack the option, and the tunnel works without it.
+        with suppress(OSError):
+            plain = self._writer.get_extra_info("socket")
+            plain.setsockopt(IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_FRAME)
 
     async def _upgrade(self, host: str, path: str, headers: Mapping[str, str]) -> None:
         key = base64.b64encode(os.urandom(16))

@@ -50,7 +50,7 @@ class _Tls(asyncio.Protocol, asyncio.Transport):
         self._ssl = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
         self._inner: asyncio.Protocol | None = inner
         self._shaken = asyncio.Event()
-        self._is_established = False
+        self._is_established = self._has_ended = False
         self._failure: Exception | None = None
 
     async def handshake(self) -> None:
@@ -97,7 +97,10 @@ class _Tls(asyncio.Protocol, asyncio.Transport):
         if self._failure:
             self.abort()
         elif b"" in texts:
-            self.close()
+            self._has_ended = True
+            # While it is paused, aiohttp holds bytes that it has not parsed, and would drop them.
+            if self._plain.is_reading():
+                self.close()
 
     def _advance(self, inner: asyncio.Protocol, texts: list[bytes]) -> None:
         """An empty read is the server's close_notify."""
@@ -143,7 +146,10 @@ class _Tls(asyncio.Protocol, asyncio.Transport):
         self._plain.pause_reading()
 
     def resume_reading(self) -> None:
-        self._plain.resume_reading()
+        if self._has_ended:
+            self.close()
+        else:
+            self._plain.resume_reading()
 
     def get_write_buffer_size(self) -> int:
         return self._plain.get_write_buffer_size()

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, field_validator
 
 from entities.access.accounts import ACCOUNTS, TOKENS
-from entities.events.event import AuditAction
+from entities.events.event import KUBERNETES_KIND, AuditAction
 from entities.plugins.installation import INSTALLATIONS
 from entities.records.search import Matches, MatchFilterIn, OneOf, Period, Search
 from entities.registry import RecordKind
@@ -15,7 +15,7 @@ from entities.vpns.gateway import VPN_GATEWAYS
 
 _KINDS = (
     *RecordKind,
-    "Secret",
+    KUBERNETES_KIND,
     *(kind.name for kind in (ACCOUNTS, INSTALLATIONS, TOKENS, VPN_GATEWAYS)),
 )
 

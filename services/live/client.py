@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.access.rules import Caller
 from entities.clusters.cluster import ClusterRecord
-from entities.errors import ApiError, Conflict, Forbidden, NotFound, Unavailable, Unsupported
+from entities.errors import ApiError, Conflict, Forbidden, NotFound, Unavailable
 from services.access.slots import Slots
 from services.clusters.credentials import ClusterConnector
+from services.clusters.impersonation import require_impersonation
 
 ANSWER_SECONDS = 30
 
@@ -20,7 +21,10 @@ async def client_as(
     access, name = connector.access_as(caller, cluster), cluster.metadata.name
     try:
         with slots.held_by((caller.account, caller.author.user_id)):
+            async with connector.connect(cluster, ANSWER_SECONDS):
+                pass  # It has checked that the credentials still lead to this cluster.
             async with KubeClient(access, connector.egress, request_timeout=ANSWER_SECONDS) as kube:
+                await require_impersonation(kube, name, access.impersonate)
                 yield kube
     except TimeoutError:
         raise Unavailable(f"Cluster {name!r} did not answer in {ANSWER_SECONDS} s.") from None
@@ -31,11 +35,6 @@ async def client_as(
 def _for_caller(name: str, error: KubeError) -> ApiError:
     said = f"Cluster {name!r} answered: {error.said.rstrip('.') or error}."
     match error.failure:
-        case Failure.PERMISSION if "cannot impersonate" in error.said:
-            return Unsupported(
-                f"The credentials of cluster {name!r} may not impersonate, which logs and live "
-                "manifests need. If it is attached read-only, attach it again without --read-only."
-            )
         case Failure.PERMISSION:
             return Forbidden(said)
         case Failure.NOT_FOUND:

@@ -10,7 +10,7 @@ from entities.access.rules import Caller
 from entities.base import Document, objects_at, text_at
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput, NotFound
-from entities.events.event import AUDIT, AuditAction, AuditEntry
+from entities.events.event import AUDIT, KUBERNETES_KIND, AuditAction, AuditEntry
 from entities.live import ObjectRequest
 from entities.records.kind import NAME
 from services.clusters.credentials import ClusterConnector
@@ -92,10 +92,10 @@ def _path(version: str, resource: Document, wanted: ObjectRequest) -> str:
 def _secret_was_read(caller: Caller, wanted: ObjectRequest) -> AuditEntry:
     return AuditEntry(
         account_name=caller.account,
-        display_name=wanted.name,
+        display_name=f"secrets/{wanted.name}",
         created_by=caller.author,
         action=AuditAction.READ_CREDENTIAL,
-        subject_kind="Secret",
+        subject_kind=KUBERNETES_KIND,
         cluster_name=wanted.cluster_name,
         namespace=wanted.namespace,
         request_id=caller.request_id,

@@ -9,21 +9,19 @@ from functools import partial
 
 from cachetools import TTLCache
 
-from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.kubernetes import KubeClient, KubeError
 from adapters.kubernetes.forwarded_answers import Answer
 from adapters.kubernetes.forwarding import Forwarder, Outgoing, Sessions
 from adapters.system.tasks import Tasks, stop
 from entities.access.rules import Caller
-from entities.base import value_at
 from entities.clusters.cluster import ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.errors import Forbidden, Unavailable
+from entities.errors import Unavailable
 from entities.timing import TIMING
 from services.clusters.credentials import ClusterConnector, verify_identity
+from services.clusters.impersonation import require_impersonation
 
 _KEPT, _KEPT_SECONDS = 2000, 600
-_WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
-_REVIEW = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
 _CHECK_SECONDS = 10
 
 
@@ -95,29 +93,6 @@ class Upstreams:
         if not known.impersonates:
             egress = self._connector.egress
             async with KubeClient(as_caller, egress, request_timeout=_CHECK_SECONDS) as kube:
-                await _require_impersonation(kube, cluster.metadata.name, as_caller.impersonate)
+                await require_impersonation(kube, cluster.metadata.name, as_caller.impersonate)
         known.impersonates = True
         known.verified_until = time.monotonic() + TIMING.proxy_identity
-
-
-async def _require_impersonation(kube: KubeClient, name: str, user: str | None) -> None:
-    """A gateway that drops the headers would let every caller act as the stored credential."""
-    try:
-        review = await kube.create(_WHO_AM_I, _REVIEW)
-    except KubeError as error:
-        if error.failure is Failure.PERMISSION and "cannot impersonate" in str(error):
-            raise Forbidden(
-                f"Cluster {name!r} is attached read-only: its stored credentials may not "
-                "impersonate users, which kubectl through fleetgraph needs. Attach it again "
-                "without --read-only."
-            ) from None
-        # Kubernetes before 1.28 has no such review, and RBAC may withhold it from the user.
-        if error.failure is Failure.NOT_FOUND or f'User "{user}"' in str(error):
-            return
-        raise
-    if value_at(review, "status.userInfo.username") != user:
-        raise Forbidden(
-            f"Something in front of cluster {name!r} ignores impersonation, so requests would run "
-            "with the stored credentials' rights. Attach it by its API server's own address, or "
-            "through an agent."
-        )

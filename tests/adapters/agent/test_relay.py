@@ -1,5 +1,8 @@
 """Who can use a relay. This one has no agent, and says for whom it was asked."""
 
+import asyncio
+from types import SimpleNamespace
+
 import pytest
 
 from adapters.agent import Relay, Unreachable, for_user
@@ -60,3 +63,22 @@ async def test_a_kubeconfig_cannot_claim_the_relays_exemption_from_the_egress_po
 
     assert (await outcome(own, allow_loopback=False))[0] is Failure.CONNECTION
     assert (await outcome(uploaded, allow_loopback=False))[0] is Failure.EGRESS
+
+
+@pytest.mark.parametrize("lines", [290, 700, 1111, 2500, 3100])
+async def test_a_slow_reader_gets_the_end_of_an_answer_whose_connection_has_closed(lines):
+    head = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\nconnection: close\r\n\r\n"
+    parts = [b"", head + (b"3e8\r\n" + bytes(1000) + b"\r\n") * lines + b"0\r\n\r\n"]
+
+    async def answering(_request):
+        return SimpleNamespace(read=lambda: asyncio.sleep(0, parts.pop()), close=parts.clear)
+
+    relay, size = Relay(answering), 0
+    await relay.listen("127.0.0.1", 0)
+    access = relay.access("127.0.0.1", "team", "one")
+    async with KubeClient(access, EgressPolicy(allow_loopback=True)) as kube:
+        async for part in kube.stream("/log", {}, 60):
+            size += await asyncio.sleep(0.001, len(part))
+    await relay.close()
+
+    assert size == lines * 1000
