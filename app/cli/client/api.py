@@ -149,7 +149,8 @@ class ApiClient:
         if "CERTIFICATE_VERIFY_FAILED" in cause:
             return StartupError(
                 f"{message} If a private CA signed its certificate, name that in "
-                "FLEETGRAPH_CA_FILE, or with `fleetgraph login --ca-file`."
+                "FLEETGRAPH_CA_FILE, or with `fleetgraph login --ca-file`. If the server was given "
+                "no certificate, use http://."
             )
         if "WRONG_VERSION_NUMBER" in cause or isinstance(error, httpx.InvalidURL):
             return StartupError(f"{message} Check the URL, and whether it is http or https.")

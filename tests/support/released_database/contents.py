@@ -43,8 +43,10 @@ SECRET_SHAPES = {
 _WITHOUT_SECRETS = {
     "accounts",
     "admission_registrations",
+    "cutOffs",
     "domains",
     "grants",
+    "kubeconfigs",
     "node_pools",
     "plugin_installations",
     "service_addresses",

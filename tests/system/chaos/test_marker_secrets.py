@@ -10,10 +10,13 @@ import psutil
 import pytest
 
 from entities.access.accounts import ACCOUNTS, TOKENS
+from entities.access.cut_offs import CUT_OFFS
+from entities.access.grants import GRANTS
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.admission.plugin import REGISTRATIONS
 from entities.clouds.site import SITES
 from entities.domains.domain import DOMAINS
+from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.machine import MACHINES
 from entities.node_pools.pool import NODE_POOLS
 from entities.plugins.installation import INSTALLATIONS
@@ -53,6 +56,9 @@ WITHOUT_SECRETS = (
     TOKENS,
     SESSIONS,
     SIGN_IN_LINKS,
+    CUT_OFFS,
+    GRANTS,
+    KUBECONFIGS,
     REGISTRATIONS,
     NODE_POOLS,
     SITES,

@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 from websockets.asyncio.client import connect
 
 from adapters.agent_program import tunnel
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.vpns.gateway_protocol import HUB_PATH
 from services.access.sessions import create_link
-from tests.support.api import manifests, plugins, releases, templates, vpns
+from services.kubeconfigs.authority import proxy_authority
+from tests.support.api import kubeconfigs, manifests, plugins, releases, templates, vpns
 from tests.support.api import operations as ops
 from tests.support.api.in_process import Api
 from tests.support.api.sample_records import NAME
@@ -247,6 +249,17 @@ async def sessions(environment):
             await Api(http, None).call("{ infra_me { role } }")
 
 
+async def proxy_kubeconfig(environment):
+    """This server has a certificate, so it would not make its own CA."""
+    keys = KeyRing.load(environment.server.data_dir / "key-ring.json")
+    await proxy_authority(Store(environment.database), keys)
+    issued, admin = await kubeconfigs.issue(environment.admin, NAME), environment.admin
+    holder = Api(admin.http, environment.markers.add("kubeconfig", kubeconfigs.secret_of(issued)))
+    address = urlsplit(json.loads(issued["text"])["clusters"][0]["cluster"]["server"])
+    (await admin.http.get(f"{address.path}/version", headers=holder.headers)).raise_for_status()
+    await holder.refusal("{ infra_me { role } }")
+
+
 PLANTERS = (
     echoing_clusters,
     agent,
@@ -256,4 +269,5 @@ PLANTERS = (
     cluster_plugins,
     replayed_credentials,
     sessions,
+    proxy_kubeconfig,
 )
