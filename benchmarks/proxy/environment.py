@@ -79,8 +79,10 @@ async def open_environment(driver: str | None) -> AsyncIterator[Environment]:
         )
         await ask(server.token, _CLUSTER, name="direct", kubeconfig=access.to_kubeconfig())
         clusters = database.store.records(CLUSTERS, DEFAULT_ACCOUNT)
-        await clusters.set({NAME: "direct"}, {"clusterUID": api_server.UID})
         await ask(server.token, _CLUSTER, name="agent")
+        for name in CLUSTER_NAMES:
+            found = {"clusterUID": api_server.UID, "throughAgent": name == "agent"}
+            await clusters.set({NAME: name}, found)
         token = (await ask(server.token, _AGENT_TOKEN))["clusterToken"]
         await enter(_agent(folder, url, token, port))
 

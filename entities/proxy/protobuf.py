@@ -21,6 +21,8 @@ def _field(message: bytes, number: int) -> bytes:
             return found
         tag, position = _varint(message, position)
         value, position = _varint(message, position)
+        if tag >= 2**32:  # Go would cut it down to another field's number.
+            break
         if tag & 7 == _DELIMITED:
             if tag >> 3 == number:
                 found = message[position : position + value]

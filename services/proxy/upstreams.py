@@ -27,8 +27,7 @@ _CHECK_SECONDS = 10
 
 @dataclass
 class _Upstream:
-    access: ClusterAccess
-    cluster_uid: str | None
+    made_for: tuple[object, ...]
     forwarder: Forwarder
     impersonates: bool = False
     verified_until: float = 0
@@ -73,11 +72,12 @@ class Upstreams:
 
     async def _verified(self, cluster: ClusterRecord, as_caller: ClusterAccess) -> Forwarder:
         """Renewed credentials get new connections, and open streams keep theirs."""
-        access, known = self._connector.access(cluster), self._known.get(cluster.id)
-        assert access
-        if known is None or (known.access, known.cluster_uid) != (access, cluster.cluster_uid):
+        current = cluster.sealed, cluster.through_agent, cluster.cluster_uid
+        if (known := self._known.get(cluster.id)) is None or known.made_for != current:
+            access = self._connector.access(cluster)
+            assert access
             forwarder = Forwarder(access, self._connector.egress, self._sessions)
-            known = self._known[cluster.id] = _Upstream(access, cluster.cluster_uid, forwarder)
+            known = self._known[cluster.id] = _Upstream(current, forwarder)
         if known.verified_until < time.monotonic():
             if known.check is None or known.check.done():
                 known.check = self._checks.start(self._verify(known, cluster, as_caller))

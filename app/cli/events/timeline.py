@@ -16,7 +16,7 @@ from app.cli.records.targets import Target
 
 _EVENT = """{
   id time actor { userId userName } action kind name clusterName recordVersion message check reason
-  changes { path before after redacted } requestId
+  changes { path before after redacted } requestId namespace
 }"""
 _LIST = f"""query ($page: CursorPaginationIn, $search: SearchEvents) {{
   infra_listEvents(pagination: $page, search: $search) {paged(_EVENT)}
@@ -87,6 +87,8 @@ def row(event: Json, *, named: bool = True) -> list[str]:
 
 
 def _record(event: Json) -> str:
+    if event["kind"] == "KubernetesObject":
+        return " -n ".join(filter(None, (event["name"], event["namespace"])))
     return f"{_NAMES.get(event['kind'], event['kind'].lower())}/{event['name']}"
 
 

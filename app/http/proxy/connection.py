@@ -16,6 +16,7 @@ from httptools import HttpParserUpgrade
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCycle
 
 from adapters.system.inbox import Inbox
+from adapters.system.tasks import wait_for_event
 from app.http.header_limit import BoundedHeads
 
 PREFIX = "/k8s/"
@@ -63,10 +64,11 @@ class ClientConnection:
     async def deliver(self) -> None:
         """Wait until the client has all that was written. Once the socket is closed, a ping from
         the client would reset it, and cut off the end of a slow `kubectl cp`."""
-        own, pause = self._cycle.transport.get_extra_info("socket"), _DELIVERY_POLL_SECONDS
+        transport, pause = self._cycle.transport, _DELIVERY_POLL_SECONDS
+        own = transport.get_extra_info("socket")
         with suppress(OSError):
-            while not self.lost.is_set() and any(fcntl.ioctl(own, termios.TIOCOUTQ, bytes(4))):
-                await asyncio.sleep(pause := min(pause * 2, 1))
+            while not transport.is_closing() and any(fcntl.ioctl(own, termios.TIOCOUTQ, bytes(4))):
+                await wait_for_event(self.lost, pause := min(pause * 2, 1))
 
     def close(self) -> None:
         self._cycle.transport.close()
@@ -74,7 +76,8 @@ class ClientConnection:
     def cut(self) -> None:
         """Without waiting for a slow reader, and so that the answer does not look complete."""
         self._cycle.disconnected = True
-        self._cycle.transport.abort()
+        if not self.lost.is_set():
+            self._cycle.transport.abort()
 
     def _write(self, data: bytes) -> None:
         if not self._cycle.transport.is_closing():

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TypeVar
 
 from adapters.telemetry.metrics import PROXY_STREAMS
@@ -25,8 +26,10 @@ class ProxyLimits:
     def __init__(self, settings: Settings, gate: Gate) -> None:
         self._failures = gate.failures
         self._rate = Rate(settings.max_proxy_requests_per_minute)
-        self._checks = _shares(settings.max_proxy_requests, "requests to clusters in progress")[0]
-        self._requests = _shares(settings.max_proxy_requests, "requests to clusters in progress")
+        requests = partial(_shares, settings.max_proxy_requests, "requests to clusters in progress")
+        self._requests = requests()
+        self._checks = requests()[0]
+        """Credentials being checked, whose caller is not yet known."""
         self._streams = _shares(settings.max_proxy_streams, "streams to clusters open")
         PROXY_STREAMS.read = lambda: self._streams[0].taken
 

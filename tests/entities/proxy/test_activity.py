@@ -35,6 +35,7 @@ def activity(line, body=b"", upgrade=None):
         (f"POST {SHOP}/pods/a/proxy/b?dryRun=All", b"", "pods/a/proxy"),
         (f"DELETE {SHOP}/pods/a?dryRun=All", b"{}", "pods/a"),
         (f"DELETE {SHOP}/pods/a?dryRun=All", None, "pods/a"),
+        (f"DELETE {SHOP}/pods/a", b"k8s\0\x12\x05\x2a\x03All\x92\x80\x80\x80\x80\x01\0", "pods/a"),
         (f"PUT {SHOP}/pods/a?dryRun=All;", DRY, "pods/a"),
     ],
 )

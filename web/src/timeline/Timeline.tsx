@@ -59,6 +59,9 @@ export function Timeline({ clusterName }: { clusterName?: string }) {
           cell: (event) => (
             <>
               <span className="muted">{formatKind(event.kind)}</span> {event.name}
+              {event.kind === "KubernetesObject" && event.namespace && (
+                <span className="aside"> ({event.namespace})</span>
+              )}
               {!clusterName && event.kind !== "Cluster" && event.clusterName && (
                 <span className="aside"> in {event.clusterName}</span>
               )}

@@ -86,6 +86,15 @@ async def test_bodies_pass_unchanged_over_one_connection_to_the_cluster(client, 
     assert all(each is cluster.wires[0] for each in cluster.wires)
 
 
+async def test_callers_who_share_an_ingress_connection_stay_apart(proxy, client, cluster, api):
+    other = await proxy.client(await api.with_role("member", "ci"))
+    requests = (each.head("GET", PODS) for each in (client, other, replace(client, secret=None)))
+    async with client.sending(b"".join(requests)) as wire:
+        assert [(await wire.message()).status for _ in range(3)] == [200, 200, 401]
+    users = [each.values("impersonate-user") for each in cluster.requests]
+    assert users == [["fleetgraph:a-admin"], ["fleetgraph:ci"]]
+
+
 async def test_half_a_body_is_not_completed_by_the_next_request(client, cluster):
     await client.call("GET", PODS)
     async with client.sending(client.head("PUT", PODS, "Content-Length: 100") + b"half"):

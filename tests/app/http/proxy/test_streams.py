@@ -7,7 +7,9 @@ from dataclasses import replace
 import pytest
 
 from adapters.telemetry.metrics import PROXY_STREAMS
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
+from entities.records.kind import NAME
 from services.access.authentication import Authenticator
 from tests.support.api import grants
 from tests.support.api.kubeconfigs import REVOKE
@@ -111,10 +113,8 @@ async def test_a_slow_reader_holds_back_the_writer_and_then_gets_everything(clie
         received = 0
         while part := await near.reader.read(2**16):
             received += len(part)
-            if (
-                received > (down - 1) * 2**20
-                and far.writer.transport.get_extra_info("socket") is None
-            ):
+            # With the end in the proxy's socket, a ping would reset a connection that is closed.
+            if received > down * 2**20 - 2**19 and received < down * 2**20:
                 near.send(b"ping")
         assert received == down * 2**20
 
@@ -137,6 +137,10 @@ async def delete_grant(api, guest, client):
     await grants.delete_grant(api, guest.name)
 
 
+async def begin_deleting_cluster(api, guest, client):
+    await client.clusters.set({NAME: "prod"}, {"markedForDeletion": True})
+
+
 async def delete_cluster(api, guest, client):
     await api.call(DELETE_CLUSTER, name="prod")
 
@@ -148,12 +152,16 @@ async def delete_cluster(api, guest, client):
         (revoke_token, 401),
         (narrow_grant, 200),
         (delete_grant, 403),
+        (begin_deleting_cluster, 404),
         (delete_cluster, 404),
     ],
 )
-async def test_the_end_of_access_cuts_open_streams(proxy, api, cluster, end_access, status):
+async def test_the_end_of_access_cuts_open_streams(
+    proxy, api, backend, cluster, end_access, status
+):
     guest = await grants.guest_with(api, clusterNames=["prod"], namespaces=["shop"])
     client = await proxy.client(guest)
+    client.clusters = backend.store.records(CLUSTERS, api.account)
     async with watch(client, cluster) as watching, session(client, cluster) as running:
         await end_access(api, guest, client)
         cluster.reply = answer()

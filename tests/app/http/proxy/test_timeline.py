@@ -1,20 +1,28 @@
 """What users do through the proxy, in the timeline."""
 
 import json
+from dataclasses import replace
 
+from entities.events.event import AuditAction
+from entities.proxy.activity import Activity
+from services.access.tokens import LOCAL_OPERATOR
+from services.proxy.timeline import ProxyTimeline
 from tests.support.api import grants
 from tests.support.components.scripted_cluster import answer
 from tests.support.waiting import eventually
 
 SHOP = "/api/v1/namespaces/shop"
-EVENTS = """{ infra_listEvents(pagination: {first: 100, sortDirection: ASC}) { edges { node {
+EVENTS = """{ infra_listEvents(
+  pagination: {first: 100, sortDirection: ASC},
+  search: {kind: {matchType: exact, exact: "KubernetesObject"}}
+) { edges { node {
   action kind name namespace clusterName message reason requestId changes { path after }
 } } } }"""
 
 
 async def recorded(api, count):
     async def probe():
-        found = [each for each in await api.nodes(EVENTS) if each["kind"] == "KubernetesObject"]
+        found = await api.nodes(EVENTS)
         assert len(found) >= count
         return found
 
@@ -63,3 +71,16 @@ async def test_a_busy_caller_is_summed_up_and_nothing_is_left_out(client, api, m
     lock, *pods = events[10]["changes"] + events[11]["changes"]
     assert lock["after"] == {"verb": "update", "namespace": "shop", "result": "200 OK", "count": 17}
     assert [each["path"] for each in pods] == [f"pods/{number}" for number in range(7, 126)]
+
+
+async def test_a_server_that_stops_stores_what_it_was_summing_up(backend, api):
+    timeline, caller = ProxyTimeline(backend.store), replace(LOCAL_OPERATOR, account=api.account)
+    for _ in range(5):
+        timeline.record(
+            caller, "prod", Activity(AuditAction.KUBERNETES_WRITE, "patch", "a", None, 200)
+        )
+    await timeline.close()
+    assert [each["message"] for each in await api.nodes(EVENTS)] == [
+        *["patch a: 200 OK"] * 3,
+        "Further requests: 2 patch (200 OK)",
+    ]
