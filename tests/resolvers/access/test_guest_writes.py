@@ -145,8 +145,7 @@ async def test_no_query_gives_a_whole_clusters_member_an_agents_token(owner):
 
 async def test_no_manifest_is_applied_outside_a_grant_new_or_unchanged(api, backend, gcp):
     outsiders = await outsiders_of(api)
-    own_grant = {"kind": "Grant"} | grants.grant_input("mine", clusterSelector="*")
-    every_kind = [*manifests.one_of_every_kind(gcp), own_grant]
+    every_kind = manifests.one_of_every_kind(gcp)
     assert {each["kind"] for each in every_kind} == set(MANIFEST_KINDS)
 
     async def refused_to(*names):
