@@ -56,6 +56,9 @@ class Derived:
         if (kept := self._kept.get(key)) and kept[0] == version:
             return cast("S", kept[1])
         value = await work_out()
+        if kept and kept[1] == value:
+            # Other caches that have it in their keys then compare it by identity.
+            value = kept[1]
         with suppress(ValueError):  # It is larger than the whole cache.
             self._kept[key] = version, value
         return value

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from entities.access.accounts import Role
 from entities.access.grants import EVERY_CLUSTER, GRANTS, GrantSpec
@@ -61,7 +61,7 @@ def _selector(text: str) -> str:
     return text
 
 
-def _granted_role(role: Role) -> Role:
+def _granted_role(role: object) -> object:
     if role not in GRANTED_ROLES:
         raise ValueError("must be viewer or member; admin and guest are account-wide roles")
     return role
@@ -82,7 +82,7 @@ class GrantSpecIn(Model):
     issuer: Line | None = None
     """The URL of the issuer whose groups and addresses are meant. By default the one that the
     grant has, or else the only one that admits anybody to the account."""
-    role: Annotated[Role, AfterValidator(_granted_role)]
+    role: Annotated[Role, BeforeValidator(_granted_role)]
     """`viewer` or `member`."""
     cluster_selector: _Selector | None = None
     """A label selector that requires at least one label, or `*` for every cluster."""

@@ -27,11 +27,6 @@ class Right:
     role: Role
 
 
-def outranks_grants(role: Role) -> bool:
-    """Whether an account-wide role gives all that a grant can."""
-    return role.includes(Role.MEMBER)
-
-
 class GrantSpec(Model):
     """Who gets which role, and where."""
 

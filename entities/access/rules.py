@@ -1,4 +1,4 @@
-"""Who may do what, and see what. No other module compares roles.
+"""Who may do what, and see what. No other package compares roles.
 
 A use case names its `Action`, with the cluster that it is on if there is one, to `Caller.require`
 or `Caller.may`. It reads through `store.records(kind, caller.scope)`, and the store adds
@@ -8,7 +8,7 @@ or `Caller.may`. It reads through `store.records(kind, caller.scope)`, and the s
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from entities.access.accounts import TOKENS, Me, Role, Token
@@ -130,8 +130,15 @@ class Scope:
         objects and logs show the values of variables."""
         if self.role.includes(Role.MEMBER):
             return [group_name(Role.MEMBER, None)]
-        held = (each for each in self.rights if each.cluster == cluster)
+        held = self._rights_by_cluster.get(cluster, ())
         return sorted(group_name(each.role, each.namespace) for each in held)
+
+    @cached_property
+    def _rights_by_cluster(self) -> Mapping[str, list[Right]]:
+        found: dict[str, list[Right]] = {}
+        for each in self.rights:
+            found.setdefault(each.cluster, []).append(each)
+        return found
 
     @cached_property
     def reach(self) -> Reach | None:
@@ -157,6 +164,9 @@ class Scope:
         reach = self.reach
         return (lambda record: shown(record, reach)) if shown and reach else None
 
+
+_shared_scope = lru_cache(maxsize=256)(Scope)
+"""So that what a scope works out from its rights lasts for more than one request."""
 
 _AUDIENCES = {
     Audience.OPERATORS: Action.MANAGE_OPERATOR_TOKENS,
@@ -196,7 +206,13 @@ class Caller:
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope(self.account, self.role, self.is_operator, self.rights)
+        build = _shared_scope if self.rights else Scope
+        return build(self.account, self.role, self.is_operator, self.rights)
+
+    @property
+    def outranks_grants(self) -> bool:
+        """Whether its account-wide role gives all that a grant can."""
+        return self.role.includes(Role.MEMBER)
 
     @property
     def whole_account(self) -> str:

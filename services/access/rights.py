@@ -11,7 +11,7 @@ from adapters.mongo.derived import versions
 from adapters.mongo.store import Store
 from entities.access.coverage import Coverage
 from entities.access.grant_inputs import issuer_of
-from entities.access.grants import GRANTS, Grant, Right, outranks_grants
+from entities.access.grants import GRANTS, Grant, Right
 from entities.access.hosts import COVERAGE_PATHS
 from entities.access.issuers import is_email
 from entities.access.rules import Caller
@@ -26,7 +26,7 @@ _READ: dict[Kind[Any], tuple[str, ...]] = {GRANTS: ("spec", "expiresAt"), CLUSTE
 async def with_grants(store: Store, caller: Caller) -> Caller:
     """A member, an admin, or a viewer's token that no grant has named costs no read."""
     token = caller.token
-    if outranks_grants(caller.role) or (token and token.tracks_grants and not token.was_granted):
+    if caller.outranks_grants or (token and token.tracks_grants and not token.was_granted):
         return caller
     state = await GrantState.read(store, caller.whole_account)
     return replace(caller, rights=await state.rights_of(await state.held_by(caller)))

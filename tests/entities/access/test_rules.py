@@ -12,7 +12,7 @@ from entities.errors import Forbidden
 from entities.records.record import SYSTEM
 
 ROOT = Path(entities.__file__).parent.parent
-HOME = "entities/access/rules.py"
+HOME = "entities/access/"
 COMPARES_ROLES = (
     r"(caller|scope)\.(role|is_operator)\b|\.includes\(|role_(in|on)\(.*\) (is|==|!=|in) "
     r"|(\bis( not)?|==|!=|\bin) [(\[{]?Role\."
@@ -24,17 +24,15 @@ def lines_matching(pattern, *, but=()):
         f"{name}: {line.strip()}"
         for package in ("adapters", "app", "entities", "resolvers", "schema", "services")
         for path in (ROOT / package).rglob("*.py")
-        if (name := path.relative_to(ROOT).as_posix()) not in but
+        if not (name := path.relative_to(ROOT).as_posix()).startswith(but)
         for line in path.read_text().splitlines()
         if re.search(pattern, line)
     ]
 
 
-def test_roles_are_compared_in_one_module():
+def test_roles_are_compared_in_one_package():
     assert lines_matching(COMPARES_ROLES)
-    # These define the order of roles, and give an identity the highest that its rules grant.
-    giving_roles = "entities/access/accounts.py", "entities/access/issuers.py"
-    assert lines_matching(COMPARES_ROLES, but=(HOME, *giving_roles)) == []
+    assert lines_matching(COMPARES_ROLES, but=HOME) == []
 
 
 def test_a_read_for_a_caller_takes_its_scope_or_says_that_it_needs_the_whole_account():

@@ -29,6 +29,7 @@ LISTS = {
     "infra_listDomainEntries": "",
     "infra_listGlobalVPNDevices": '(gvpn: "office")',
 }
+GRANTS_OF_ADMINS = "{ infra_listGrants { edges { node { manifest } } } }"
 
 
 async def manifests_of(api):
@@ -72,6 +73,7 @@ async def test_applying_twice_changes_nothing(fleet, backend):
 @pytest.mark.parametrize("role", ["viewer", "member"])
 async def test_every_manifest_applies_as_unchanged_and_hides_secrets_from_viewers(fleet, role):
     found = await manifests_of(await fleet.with_role(role))
+    found += [each["manifest"] for each in await fleet.nodes(GRANTS_OF_ADMINS)]
     assert {each["kind"] for each in found} == set(MANIFEST_KINDS)
     readable = {each["metadata"]["name"] for each in found if SECRET in json.dumps(each)}
     assert readable == ({"web", "text", "addon"} if role == "member" else set())

@@ -63,7 +63,8 @@ def changes_of(kind):
     return f"subscription {{ infra_recordChanges(kind: {kind}) {{ type record {{ {record} }} }} }}"
 
 
-@pytest.mark.parametrize("kind", RecordKind)
+# Only admins are sent grants, which hold no secret.
+@pytest.mark.parametrize("kind", [each for each in RecordKind if each is not RecordKind.GRANT])
 async def test_subscribers_who_share_a_change_get_only_their_own_secrets(url, owner, backend, kind):
     async with (
         connected(url, owner) as own,
