@@ -4,6 +4,7 @@ Every write raises the record's internal `revision`. One that could alter a coun
 collection's count version in its transaction, and gets a transaction if it has none.
 """
 
+import asyncio
 import random
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence, Set
 from dataclasses import replace
@@ -17,6 +18,7 @@ from adapters.mongo.connection.client import settled
 from adapters.mongo.failures import translated
 from adapters.mongo.lists.counts import CONTENTS, MEMBERS, NOTES, stamps_for_writing
 from adapters.mongo.lists.pages import Consumer, PageQuery, PageReader
+from adapters.mongo.lists.parts import merged, parts_of
 from adapters.mongo.queries import mongo_query
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
@@ -89,10 +91,20 @@ class Records(Generic[R]):
         for path in {query.window.order.path for query in queries} if fields else ():
             if path.partition(".")[0] not in fields:
                 projection[path] = True
-        scoped = [PageQuery(self._own(query.where), query.window) for query in queries]
         reader = PageReader(self._collection, self.kind, search, projection or _NOT_SERVED, consume)
+        scoped = [
+            PageQuery(self._own(*part), query.window)
+            for query in queries
+            for part in parts_of(self.kind, query.where, self._visible, reader.filters)
+        ]
+        read = partial(reader.read, counts=self._store.counts if count else None)
         with translated():
-            found = await reader.read(scoped, self._store.counts if count else None)
+            if len(scoped) == len(queries):
+                found = await read(scoped)
+            else:
+                (query,) = queries
+                parts = await asyncio.gather(*(read([each]) for each in scoped))
+                found = [merged([page for (page,) in parts], query.window)]
         if self.mask is None:
             return found
         assert consume is None, "it would be given whole records"
@@ -242,11 +254,12 @@ class Records(Generic[R]):
         taken = self.kind.describe(self.kind.key_of(document) | name)
         return AlreadyExists(f"The {taken} exists already. Update it, or choose another name.")
 
-    def _own(self, where: Document) -> Document:
+    def _own(self, where: Document, visible: Document | None = None) -> Document:
+        visible = self._visible if visible is None else visible
         query = mongo_query({**where, **self.kind.subset, "accountName": self._account})
-        if self._visible:
+        if visible:
             # In a clause of its own, so that no filter or cursor on the same path replaces it.
-            query["$and"] = [*query.get("$and", ()), mongo_query(self._visible)]
+            query["$and"] = [*query.get("$and", ()), mongo_query(visible)]
         return query
 
     def _stored(self, record: R) -> Document:

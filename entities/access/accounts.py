@@ -14,6 +14,7 @@ from entities.names import Name
 from entities.records.kind import RECORD_ORDERS, Kind
 from entities.records.record import SYSTEM, CreatedOrUpdatedBy, Record
 from entities.records.search import Matches, MatchFilterIn, OneOf, Search
+from entities.records.visibility import Hidden
 
 DEFAULT_ACCOUNT = "default"
 NO_TOKEN = (
@@ -155,5 +156,21 @@ def secret_digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-ACCOUNTS = Kind(Account, "account", "accounts", name_path="name", key=("name",), orders={})
-TOKENS = Kind(Token, "token", "tokens", name_path="name", key=("digest",), orders=RECORD_ORDERS)
+ACCOUNTS = Kind(
+    Account,
+    "account",
+    "accounts",
+    name_path="name",
+    key=("name",),
+    orders={},
+    visibility=Hidden.FROM_GUESTS,
+)
+TOKENS = Kind(
+    Token,
+    "token",
+    "tokens",
+    name_path="name",
+    key=("digest",),
+    orders=RECORD_ORDERS,
+    visibility=Hidden.FROM_GUESTS,
+)

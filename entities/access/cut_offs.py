@@ -6,6 +6,7 @@ from typing import Annotated
 from entities.base import Internal, Model
 from entities.records.kind import Kind
 from entities.records.record import Record
+from entities.records.visibility import Hidden
 
 
 class CutOff(Record):
@@ -36,4 +37,12 @@ class CutOffResult(Model):
     """Its VPN devices. Delete them to end its access to the networks."""
 
 
-CUT_OFFS = Kind(CutOff, "cut-off", "cutOffs", name_path="subject", key=("subject",), orders={})
+CUT_OFFS = Kind(
+    CutOff,
+    "cut-off",
+    "cutOffs",
+    name_path="subject",
+    key=("subject",),
+    orders={},
+    visibility=Hidden.FROM_GUESTS,
+)

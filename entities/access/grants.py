@@ -13,6 +13,7 @@ from entities.labels import selects
 from entities.names import some_of
 from entities.records.kind import Kind
 from entities.records.record import NamedRecord
+from entities.records.visibility import Hidden
 
 EVERY_CLUSTER = "*"
 
@@ -87,4 +88,10 @@ class Grant(NamedRecord):
         return (Right(cluster, each, self.spec.role) for each in namespaces)
 
 
-GRANTS = Kind(Grant, "grant", "grants", lookups=(("spec.subjects",), ("spec.groups",)))
+GRANTS = Kind(
+    Grant,
+    "grant",
+    "grants",
+    lookups=(("spec.subjects",), ("spec.groups",)),
+    visibility=Hidden.FROM_GUESTS,
+)

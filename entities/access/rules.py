@@ -2,7 +2,7 @@
 
 A use case names its `Action`, with the cluster that it is on if there is one, to `Caller.require`
 or `Caller.may`. It reads through `store.records(kind, caller.scope)`, and the store adds
-`Scope.visible` to each query. Whatever is cached or shared between callers is keyed by the scope.
+`Scope.visible` to each query. A result that callers share is keyed by the scope.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -149,14 +149,13 @@ class Scope:
         """The query for what it holds of the account's records of a kind."""
         if kind is GRANTS and not self.allows(Action.MANAGE_GRANTS):
             return NOTHING
-        if self.reach is not None:
-            return self.reach.query(kind)
+        held = self.reach.query(kind) if self.reach else {}
         if kind is TOKENS and not self.allows(Action.MANAGE_OPERATOR_TOKENS):
-            return {"isOperator": False}
+            return held | {"isOperator": False}
         if kind is AUDIT:
             hidden = [each for each, needed in _AUDIENCES.items() if not self.allows(needed)]
-            return {"audience": NotIn(hidden)} if hidden else {}
-        return {}
+            return held | {"audience": NotIn(hidden)} if hidden else held
+        return held
 
     def masking(self, kind: Kind[Any]) -> Callable[[Document], Document] | None:
         """What takes from a visible record the parts that lie beyond a guest's grants."""

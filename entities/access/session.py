@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from entities.records.kind import Kind
 from entities.records.record import Record
+from entities.records.visibility import Hidden
 
 NO_ACCOUNT = ""
 """A person may act in several accounts, so these records are kept under a name that none has."""
@@ -53,7 +54,14 @@ SESSIONS = Kind(
     key=("digest",),
     orders={},
     lookups=(("expiresAt",), ("holder",)),
+    visibility=Hidden.FROM_GUESTS,
 )
 SIGN_IN_LINKS = Kind(
-    SignInLink, "sign-in link", "signInLinks", name_path="displayName", key=("digest",), orders={}
+    SignInLink,
+    "sign-in link",
+    "signInLinks",
+    name_path="displayName",
+    key=("digest",),
+    orders={},
+    visibility=Hidden.FROM_GUESTS,
 )

@@ -11,6 +11,7 @@ from entities.errors import Unavailable, Violation
 from entities.names import Name
 from entities.records.kind import Kind
 from entities.records.record import Record
+from entities.records.visibility import Hidden
 from entities.validation import at_most
 
 MAX_REGISTERED = 32
@@ -39,6 +40,7 @@ REGISTRATIONS = Kind(
     name_path="pluginName",
     key=("clusterId", "pluginName"),
     orders={},
+    visibility=Hidden.FROM_GUESTS,
 )
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from entities.base import Internal, Model, now
 from entities.records.kind import Kind
 from entities.records.record import Record
+from entities.records.visibility import Hidden
 
 UPGRADE_CHECK = "agentUpgrade"
 PRESENT_FOR = timedelta(seconds=30)
@@ -88,4 +89,5 @@ AGENT_CONNECTIONS = Kind(
     key=(),
     orders={},
     lookups=(("clusterId",),),
+    visibility=Hidden.FROM_GUESTS,
 )

@@ -13,6 +13,7 @@ from entities.records.kind import Kind
 from entities.records.readiness import always_ready
 from entities.records.record import MetadataIn, NamedRecord
 from entities.records.search import Matches, MatchFilterIn, NamedSearch
+from entities.records.visibility import Hidden
 
 _SEALED: dict[str, Any] = {p.sealed_field: (str, Field("", repr=False)) for p in PROVIDERS.values()}
 CloudCredentials = create_model("CloudCredentials", __base__=GeneratedModel, **_SEALED)
@@ -50,7 +51,9 @@ class SearchProviderSecret(NamedSearch):
     """Matches the cloud."""
 
 
-PROVIDER_SECRETS = Kind(CloudProviderSecret, "provider secret", "provider_secrets")
+PROVIDER_SECRETS = Kind(
+    CloudProviderSecret, "provider secret", "provider_secrets", visibility=Hidden.FROM_GUESTS
+)
 PROVIDER_SECRET = PublicKind(
     PROVIDER_SECRETS,
     always_ready,

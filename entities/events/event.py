@@ -203,7 +203,7 @@ AUDIT = Kind(
     key=(),
     # One order, by time, so that every index also serves a range of times.
     orders={"_id": "creationTime", "creationTime": "creationTime"},
-    index_prefixes=((), *((path,) for path in _NARROWEST_FIRST)),
+    index_prefixes=((), *((path,) for path in _NARROWEST_FIRST), ("clusterName", "namespace")),
     visibility=InCluster(
         namespace="namespace", only={"subjectKind": In(KINDS_FOR_GUESTS)}, shown=_for_guest
     ),

@@ -253,14 +253,20 @@ def _mirrored(
 
 # A fleet can hold millions of these, too many to scan for one name or a rare label.
 _NUMEROUS = ((), (NAME,), ("clusterName",), (LABEL_TERMS,))
+_IN_NAMESPACE = ("clusterName", NAMESPACE)
 
 NAMESPACES = _mirrored(Namespace, "namespace", visibility=InCluster(namespace=NAME))
 VOLUMES = _mirrored(PersistentVolume, "volume", index_prefixes=_NUMEROUS)
-CLAIMS = _mirrored(PersistentVolumeClaim, "claim", namespaced=True, index_prefixes=_NUMEROUS)
+CLAIMS = _mirrored(
+    PersistentVolumeClaim, "claim", namespaced=True, index_prefixes=(*_NUMEROUS, _IN_NAMESPACE)
+)
 ATTACHMENTS = _mirrored(VolumeAttachment, "volume attachment", api_version="storage.k8s.io/v1")
 NODES = _mirrored(Node, "node")
 PODS = _mirrored(
-    Pod, "pod", namespaced=True, index_prefixes=(*_NUMEROUS, ("clusterName", "spec.nodeName"))
+    Pod,
+    "pod",
+    namespaced=True,
+    index_prefixes=(*_NUMEROUS, ("clusterName", "spec.nodeName"), _IN_NAMESPACE),
 )
 SERVICES = _mirrored(Service, "service", namespaced=True)
 

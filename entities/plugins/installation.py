@@ -15,6 +15,7 @@ from entities.plugins.plugin import PluginAction
 from entities.records.kind import NAME, RECORD_ORDERS, Kind
 from entities.records.record import CreatedOrUpdatedBy, Record, Sealed
 from entities.records.search import Matches, MatchFilterIn, OneOf, Search
+from entities.records.visibility import Hidden
 
 
 class PluginPhase(StrEnum):
@@ -111,4 +112,5 @@ INSTALLATIONS = Kind(
     key=("pluginId", "clusterId"),
     orders={**RECORD_ORDERS, NAME: "displayName"},
     index_prefixes=(("pluginId",), ("clusterName",)),
+    visibility=Hidden.FROM_GUESTS,
 )

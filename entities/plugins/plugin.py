@@ -17,6 +17,7 @@ from entities.records.kind import Kind
 from entities.records.record import MASK, MetadataIn
 from entities.records.search import BOOLEAN, Matches, MatchFilterIn, NamedSearch
 from entities.records.status import ReconciledRecord
+from entities.records.visibility import Hidden
 
 DEFAULT_NAMESPACE = "default"
 MAX_NAMED_CLUSTERS = 10_000
@@ -213,4 +214,4 @@ class SearchClusterPlugins(NamedSearch):
     """Matches `status.isReady`."""
 
 
-PLUGINS = Kind(ClusterPlugin, "plugin", "plugins")
+PLUGINS = Kind(ClusterPlugin, "plugin", "plugins", visibility=Hidden.FROM_GUESTS)

@@ -15,6 +15,7 @@ from entities.base import Model
 from entities.errors import BadInput
 from entities.records.kind import Kind
 from entities.records.record import Record
+from entities.records.visibility import Hidden
 
 KEY_HEADER, REPLAY_HEADER = "Idempotency-Key", "Idempotency-Replayed"
 KEPT_FOR = timedelta(hours=24)
@@ -97,5 +98,10 @@ def _digest(value: object) -> str:
 
 
 KEPT_RESULTS = Kind(
-    KeptResult, "kept result", "kept_results", key=("keyDigest", "responseKey"), orders={}
+    KeptResult,
+    "kept result",
+    "kept_results",
+    key=("keyDigest", "responseKey"),
+    orders={},
+    visibility=Hidden.FROM_GUESTS,
 )

@@ -10,6 +10,7 @@ from entities.names import Line
 from entities.records.kind import NAME, Kind
 from entities.records.record import MetadataIn, NamedRecord
 from entities.records.search import Matches, MatchFilterIn, NamedSearch
+from entities.records.visibility import Hidden
 from entities.vpns.vpn import VPN_NAME, GlobalVPN
 from entities.vpns.wireguard import KEEPALIVE_SECONDS, Interface, Peer, PublicKey, render_config
 
@@ -95,4 +96,5 @@ VPN_DEVICES = Kind(
     unique=((VPN_NAME, "ipAddr"), (VPN_NAME, "publicKey")),
     index_prefixes=((VPN_NAME,),),
     heartbeats=frozenset({"lastHandshakeAt", "publicEndpoint"}),
+    visibility=Hidden.FROM_GUESTS,
 )

@@ -11,6 +11,7 @@ from entities.base import Id, Internal, Model
 from entities.names import Line
 from entities.records.kind import Kind
 from entities.records.record import Record
+from entities.records.visibility import Hidden
 from entities.vpns.vpn import VPN_NAME
 
 CREDENTIAL_PREFIX = "fgw_"
@@ -76,4 +77,5 @@ VPN_GATEWAYS = Kind(
     name_path="displayName",
     key=(VPN_NAME, "clusterName"),
     orders={},
+    visibility=Hidden.FROM_GUESTS,
 )

@@ -11,6 +11,7 @@ from entities.mirror.observation import object_key
 from entities.names import is_name
 from entities.records.kind import Kind
 from entities.records.record import Record
+from entities.records.visibility import Hidden
 from entities.vpns.gateway_protocol import Port, is_unicast
 
 
@@ -96,4 +97,5 @@ SERVICE_ADDRESSES = Kind(
     unique=(("clusterName", "address"),),
     orders={},
     lookups=(("globalVPNName",),),
+    visibility=Hidden.FROM_GUESTS,
 )

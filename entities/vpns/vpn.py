@@ -8,6 +8,7 @@ from entities.base import Id, Model
 from entities.records.kind import Kind
 from entities.records.record import NamedRecord, Record
 from entities.records.search import NamedSearch
+from entities.records.visibility import Hidden
 from entities.vpns.addresses import AddressPlan
 
 VPN_NAME = "globalVPNName"
@@ -96,7 +97,7 @@ class SearchGlobalVPNs(NamedSearch):
     """Filters for VPNs; all must match."""
 
 
-VPNS = Kind(GlobalVPN, "VPN", "vpns")
+VPNS = Kind(GlobalVPN, "VPN", "vpns", visibility=Hidden.FROM_GUESTS)
 CLUSTER_BLOCKS = Kind(
     ClusterBlock,
     "block",
@@ -106,4 +107,5 @@ CLUSTER_BLOCKS = Kind(
     orders={"_id": "_id"},
     index_prefixes=((VPN_NAME,),),
     lookups=(("clusterName",),),
+    visibility=Hidden.FROM_GUESTS,
 )

@@ -6,9 +6,16 @@ from pathlib import Path
 import graphql
 import pytest
 
+from adapters.mongo.queries import mongo_query, paths_in
 from app.cli.records.kinds import every_kind, kind_named
+from entities.access.accounts import Role
+from entities.access.grants import Right
+from entities.access.rules import Scope
+from entities.events.event import KINDS_FOR_GUESTS, KUBERNETES_KIND
+from entities.records.changes import IDENTITY_PATHS
 from entities.records.readiness import always_ready
 from entities.records.status import ReconciledRecord
+from entities.records.visibility import Hidden, InCluster
 from entities.registry import KINDS, MANIFEST_KINDS, RecordKind
 from resolvers.registry import build_schema
 from services.reconcilers.supervisor import reconcilers
@@ -22,6 +29,24 @@ RECONCILED = [kind for kind in RecordKind if issubclass(kind.stored.model, Recon
 def test_a_kind_has_a_descriptor_and_a_collection(kind):
     assert kind.descriptor.model.__name__ == kind
     assert [each.collection for each in KINDS].count(kind.stored.collection) == 1
+
+
+def test_every_kind_says_what_guests_see_of_it():
+    assert [kind.name for kind in KINDS if kind.visibility is Hidden.UNDECIDED] == []
+
+
+def test_guests_see_the_events_of_exactly_the_kinds_that_they_see():
+    shown = {kind for kind in RecordKind if isinstance(kind.stored.visibility, InCluster)}
+
+    assert set(KINDS_FOR_GUESTS) == {*shown, KUBERNETES_KIND} - {RecordKind.BYOK_CLUSTER}
+
+
+@pytest.mark.parametrize("kind", RecordKind)
+def test_the_change_feed_knows_what_grants_choose_records_by(kind):
+    rights = frozenset(Right(name, it, Role.VIEWER) for name, it in (("a", None), ("b", "shop")))
+    guest = Scope("account", Role.GUEST, rights=rights)
+    if isinstance(kind.stored.visibility, InCluster):
+        assert set(paths_in(mongo_query(guest.visible(kind.stored)))) <= set(IDENTITY_PATHS)
 
 
 @pytest.mark.parametrize("kind", RECONCILED)

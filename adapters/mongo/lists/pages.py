@@ -64,7 +64,7 @@ class PageReader:
         consume: Consumer | None = None,
     ) -> None:
         self._collection, self._kind, self._search = collection, kind, search
-        self._filters, self._projection = filters_of(search), projection
+        self.filters, self._projection = filters_of(search), projection
         self._consume = consume
 
     async def read(self, queries: Sequence[PageQuery], counts: Counts | None) -> list[Page]:
@@ -80,7 +80,7 @@ class PageReader:
             raise
 
     async def _counted(self, queries: Sequence[PageQuery], counts: Counts) -> list[Page]:
-        kind, filters, where = self._kind, self._filters, queries[0].where
+        kind, filters, where = self._kind, self.filters, queries[0].where
         paths = [*paths_in(where), *(each.path for each in filters)]
         stages = version_stages(kind, where["accountName"], paths)
         found = await self._scan(queries, stages)
@@ -101,7 +101,7 @@ class PageReader:
     ) -> dict[int, list[Document]]:
         """The records of each query, by its place, in the order in which they were met."""
         where, window = queries[0].where, queries[0].window
-        order, filters = window.order, self._filters
+        order, filters = window.order, self.filters
         match, hint = hinted_scan(self._kind, order, where, filters, window.after, window.before)
         sort = sorting(order, forward=not window.from_end)
         limit = window.size + (2 if window.after or window.before else 1)
@@ -158,7 +158,7 @@ class PageReader:
 
     async def _any_from(self, query: PageQuery, position: Position, *, forward: bool) -> bool:
         order, ends = query.window.order, (position, None) if forward else (None, position)
-        match, hint = hinted_scan(self._kind, order, query.where, self._filters, *ends)
+        match, hint = hinted_scan(self._kind, order, query.where, self.filters, *ends)
         sort = sorting(order, forward=forward)
         return bool(await self._find(match, hint, sort, 1, {"_id": True}))
 

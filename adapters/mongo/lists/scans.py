@@ -13,10 +13,10 @@ import bson
 
 from adapters.mongo.lists.filters import Filter, unindexed
 from entities.base import Document
-from entities.records.kind import LABEL_TERMS, NAME, Kind
+from entities.records.kind import CLUSTER_NAME, LABEL_TERMS, NAME, Kind
 from entities.records.paging import Order, Position
 
-_MERGED_VALUES = 200
+MERGED_VALUES = 200
 _MERGED_BYTES = 2**20
 
 
@@ -90,7 +90,9 @@ def hinted_scan(
     Each branch of the query is one range of the index, and MongoDB merges them in order.
     """
     low, high = (end, start) if order.descending else (start, end)
-    ranges = [where | each for each in _ranges(order.path, low, high)]
+    in_several_clusters = isinstance(where.get(CLUSTER_NAME), dict)
+    bounds = (_one_range if in_several_clusters else _ranges)(order.path, low, high)
+    ranges = [where | each for each in bounds]
     index, lead = best_index(kind, order.path, where, filters)
     if lead:
         ranges = [each | {lead.path: value} for value in lead.values for each in ranges]
@@ -120,7 +122,7 @@ def _can_lead(lead: Filter, filters: Sequence[Filter]) -> bool:
     if len(lead.values) == 1:
         return True
     others = bson.encode({"others": [each.clause for each in filters if each is not lead]})
-    return len(lead.values) <= min(_MERGED_VALUES, _MERGED_BYTES // len(others))
+    return len(lead.values) <= min(MERGED_VALUES, _MERGED_BYTES // len(others))
 
 
 def _ranges(path: str, low: Position | None, high: Position | None) -> list[Document]:
@@ -138,6 +140,17 @@ def _ranges(path: str, low: Position | None, high: Position | None) -> list[Docu
         return [between]
     ties = [{path: at.value, "_id": {f"{inward}e": at.id}} for at, inward in ends]
     return [*ties, between]
+
+
+def _one_range(path: str, low: Position | None, high: Position | None) -> list[Document]:
+    """It passes over the ties outside each end. With a list of clusters, MongoDB merges the scans
+    of one range, but would sort those of several."""
+    sides = ((low, "$gte", "$lt"), (high, "$lte", "$gt"))
+    ends = [(at, inward, outward) for at, inward, outward in sides if at]
+    if path == "_id" or not ends:
+        return _ranges(path, low, high)
+    outside = [{path: at.value, "_id": {outward: at.id}} for at, _, outward in ends]
+    return [{path: {inward: at.value for at, inward, _ in ends}, "$nor": outside}]
 
 
 def _is_past(value: Any, other: Any) -> bool:

@@ -2,6 +2,7 @@
 list of kinds, so a new field is covered the moment it exists."""
 
 import asyncio
+import base64
 import json
 import re
 from contextlib import AsyncExitStack
@@ -23,7 +24,9 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-_BY_CHANCE = re.compile(r'"(requestId":"[^"]*"|suggestedNames":\[[^]]*\])')
+_BY_CHANCE = re.compile(
+    r'"requestId":"[^"]*"|"suggestedNames":\[[^]]*\]|"EncodedValue","value":"[^"]*"'
+)
 _OTHER = {NAME: MANAGED, MANAGED: NAME}
 
 
@@ -36,7 +39,13 @@ def calls(root, account):
     return calls_of(root, account.cluster, _OTHER[account.cluster], account.known)
 
 
+def comparable(answer):
+    return _BY_CHANCE.sub("", json.dumps(json.loads(answer), separators=(",", ":"))).split(",")
+
+
 def found_in(text, account):
+    encoded = re.findall(r'"EncodedValue","value":"([^"]*)"', text)
+    text += "".join(base64.b64decode(each).decode() for each in encoded)
     return [each for each in account.markers if each in text]
 
 
@@ -60,7 +69,7 @@ async def test_no_answer_total_or_error_depends_on_what_is_hidden(account):
     await guest.call(releases.GET, cluster=account.cluster, name=OWN)
 
     async def answers():
-        return [_BY_CHANCE.sub('"_":0', (await guest.post(q, **v)).text) for q, v in asked]
+        return [(await guest.post(query, **variables)).text for query, variables in asked]
 
     among_others = await answers()
     await account.remove_hidden()
@@ -72,7 +81,7 @@ async def test_no_answer_total_or_error_depends_on_what_is_hidden(account):
         assert "data" in json.loads(answer), (case, answer)
         assert '"INTERNAL"' not in answer, case
         assert found_in(answer, account) == [], case
-        assert json.loads(answer) == json.loads(expected), case
+        assert comparable(answer) == comparable(expected), case
         types_found |= set(re.findall(r'"__typename":"(\w+)"', answer))
     held = {"Cluster", "Namespace", "Pod", "PersistentVolumeClaim", "Service", "HelmRelease"}
     assert held | {"Event"} <= types_found

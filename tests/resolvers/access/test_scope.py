@@ -1,26 +1,36 @@
-"""A scope that is narrowed in the rules alone is honoured by every way of reading."""
+"""What grants show: of whole clusters and namespaces together, and as they change."""
 
 import asyncio
-from contextlib import aclosing
-from dataclasses import dataclass
+import json
+from functools import reduce
 
 import pytest
 
-from entities.access.accounts import Role
-from entities.access.rules import Caller, Scope
-from entities.clusters.cluster import CLUSTERS
+from app.http.sockets.protocol import CloseCode
+from entities.access.reach import Reach
+from entities.base import value_at
+from entities.clusters.cluster import CLUSTERS, SearchCluster
+from entities.clusters.shown_to_guests import cluster_for_guest
 from entities.events.event import AUDIT
-from entities.mirror.kinds import NAMESPACE, PODS
-from entities.records.changes import RecordSelector
-from entities.records.conditions import In, any_of
+from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.mirror.kinds import PODS
 from entities.records.kind import NAME
-from entities.records.record import CreatedOrUpdatedBy
-from services.records.subscriptions import record_changes
-from tests.support.api.operations import create_cluster
-from tests.support.api.waits import WAIT
+from entities.records.record import MASK
+from entities.records.search import Matches
+from tests.support.api import grants, hosted_clusters, releases
+from tests.support.api.events import StandIn, timeline
+from tests.support.api.operations import (
+    CREATE_DOMAIN,
+    CREATE_SECRET,
+    create_cluster,
+    domain_input,
+    secret_input,
+)
+from tests.support.api.sample_records import NOWHERE
+from tests.support.api.waits import WAIT, until_waiting
+from tests.support.components.sockets import CHANGES, connected, listening
 from tests.support.seeding import pod, seed
 
-NARROW = "narrow"
 PODS_PAGE = """query ($page: CursorPaginationIn, $search: SearchPods) {
   infra_listPods(pagination: $page, search: $search) {
     totalCount pageInfo { endCursor } edges { node { metadata { name } } }
@@ -32,38 +42,41 @@ CLUSTERS_PAGE = """query ($page: CursorPaginationIn) {
   }
 }"""
 GET_CLUSTER = "query ($name: String!) { infra_getBYOKCluster(name: $name) { id } }"
+RELEASE = """mutation ($release: HelmReleaseIn!) {
+  infra_createHelmRelease(clusterName: "prod", release: $release) { id }
+}"""
+MOVE_DOMAIN = CREATE_DOMAIN.replace("infra_create", "infra_update")
+AROUND_CI = """{
+  infra_getCluster(name: "ci") {
+    manifest spec { hosted { hostCluster } } syncStatus { error }
+    status { checks reason message { RawMessage } }
+  }
+  infra_listClusters { edges { node { spec { hosted { hostCluster } } } } }
+  infra_listEvents(pagination: {}) { edges { node { name message changes { before after } } } }
+  infra_fleetSummary { unhealthy { items { reason } } }
+  infra_wait(kind: Cluster, name: "ci", timeoutSeconds: 0) { message }
+  infra_listGlobalVPNs { totalCount }
+  infra_listProviderSecrets { totalCount }
+}"""
 
 
-@dataclass(frozen=True)
-class DevAndShop(Scope):
-    """Sees the cluster `dev`, and the namespace `shop` of `prod`."""
-
-    def visible(self, kind):
-        if kind.collection == CLUSTERS.collection:
-            return {NAME: In(["dev", "prod"])}
-        if kind is PODS:
-            return any_of({"clusterName": "dev"}, {"clusterName": "prod", NAMESPACE: "shop"})
-        if kind is AUDIT:
-            return super().visible(kind) | {"displayName": In(["dev", "prod"])}
-        return super().visible(kind)
-
-
-@pytest.fixture(autouse=True)
-def narrowed(monkeypatch):
-    def scope(caller):
-        sort = DevAndShop if caller.author.user_name == NARROW else Scope
-        return sort(caller.account, caller.role, caller.is_operator)
-
-    monkeypatch.setattr(Caller, "scope", property(scope))
+@pytest.fixture(scope="module")
+async def url(backend):
+    async with listening(backend) as it:
+        yield it
 
 
 @pytest.fixture
 async def callers(api, backend):
-    """They have one role, so only their scopes tell them apart."""
+    """Two guests, so that only their grants tell them apart. The second changes the cluster `dev`,
+    and reads the namespace `shop` of `prod`."""
     for name in ("dev", "hidden", "prod"):
         await create_cluster(api, name)
         await seed(backend, api.account, name, pod(f"{name}-web"), pod(f"{name}-shop", "shop"))
-    return await api.with_role("member"), await api.with_role("member", NARROW)
+    narrow = await grants.guest_with(api, clusterNames=["dev"])
+    in_prod = {"clusterNames": ["prod"], "namespaces": ["shop"], "role": "viewer"}
+    await grants.create_grant(api, "shop", subjects=[narrow.name], **in_prod)
+    return await grants.guest_with(api, clusterSelector="*"), narrow
 
 
 def names(page):
@@ -100,10 +113,10 @@ async def test_a_cached_total_follows_a_write_to_a_field_that_only_the_scope_rea
 ):
     query = "{ infra_listEvents(pagination: {first: 1}) { totalCount } }"
     wide, narrow = callers
-    assert (await wide.one(query))["totalCount"] > (await narrow.one(query))["totalCount"] == 2
+    assert (await wide.one(query))["totalCount"] > (await narrow.one(query))["totalCount"] == 1
     events = backend.store.records(AUDIT, api.account)
-    assert await events.set({"displayName": "hidden"}, {"displayName": "dev"})
-    assert (await narrow.one(query))["totalCount"] == 3
+    assert await events.set({"clusterName": "hidden"}, {"clusterName": "dev"})
+    assert (await narrow.one(query))["totalCount"] == 2
 
 
 async def test_neither_a_cursor_nor_a_filter_on_the_same_path_widens_a_scope(callers):
@@ -130,20 +143,84 @@ async def test_nested_lists_the_summary_and_name_checks_keep_to_the_scope(caller
         assert (summary["clusters"]["total"], check["result"]) == (len(pods), is_free)
 
 
-@pytest.mark.usefixtures("callers")
-async def test_subscribers_to_one_topic_hear_only_of_their_own_scope(api, backend):
-    def subscription(name):
-        caller = Caller(CreatedOrUpdatedBy(user_id=name, user_name=name), api.account, Role.MEMBER)
-        return aclosing(record_changes(backend, caller, RecordSelector(kind="Pod"), {"record"}))
+async def test_subscribers_to_one_topic_hear_only_of_what_they_hold(api, backend, callers, url):
+    async def heard(client, id_, count):
+        return [(await client.next(id_))["name"] for _ in range(count)]
 
-    async def heard(changes, count):
-        return [(await anext(changes)).get("name") for _ in range(count)]
-
-    async with asyncio.timeout(60), subscription("wide") as wide, subscription(NARROW) as narrow:
-        assert [await heard(each, 1) for each in (wide, narrow)] == [[None], [None]]
+    async with connected(url, callers[0]) as wide, connected(url, callers[1]) as narrow:
+        first, second = [await each.subscribe(CHANGES, kind="Pod") for each in (wide, narrow)]
         await backend.store.records(PODS, api.account).delete({NAME: "hidden-web"})
         await seed(backend, api.account, "prod", pod("other"))
         await seed(backend, api.account, "prod", pod("cart", "shop"))
 
-        assert await heard(wide, 3) == ["hidden-web", "other", "cart"]
-        assert await heard(narrow, 1) == ["cart"]
+        assert await heard(wide, first, 3) == ["hidden-web", "other", "cart"]
+        assert await heard(narrow, second, 1) == ["cart"]
+
+
+async def test_a_change_of_grants_ends_subscriptions_and_waits_so_that_clients_ask_again(
+    api, backend, callers, url, timing
+):
+    timing(revocation_poll=0.05)
+    _, narrow = callers
+    wanted = {"kind": "Pod", "name": "prod-shop", "cluster": "prod"}
+    waiting = asyncio.ensure_future(narrow.refusal(WAIT, **wanted))
+    await until_waiting(backend, api)
+    async with connected(url, narrow) as client:
+        await client.subscribe(CHANGES, kind="Pod")
+        await grants.delete_grant(api, "shop")
+        assert (await client.closing())[0] == CloseCode.TRY_AGAIN
+
+    assert (await waiting)["retryable"]
+    assert (await narrow.refusal(WAIT, **wanted))["code"] == "NOT_FOUND"
+
+
+async def test_events_follow_the_namespace_and_one_without_needs_the_whole_cluster(
+    api, backend, callers
+):
+    wide, narrow = callers
+    for name, namespace in (("cart", "shop"), ("older", "shop"), ("blog", "blog")):
+        release = releases.release_input(name, namespace, chartRepoURL=NOWHERE, chartName=name)
+        await api.call(RELEASE, release=release)
+    events = backend.store.records(AUDIT, api.account)
+    assert await events.set({"displayName": "older"}, {"namespace": None})
+
+    for guest, expected in ((wide, ["prod", "cart", "older", "blog"]), (narrow, ["cart"])):
+        assert [each["name"] for each in await timeline(guest, clusterName="prod")] == expected
+
+
+async def test_only_admins_read_the_events_of_grants(api, callers):
+    others = [await api.with_role(role) for role in ("viewer", "member")]
+    assert len(await timeline(api, kind="Grant")) == 3
+    for caller in (*callers, *others):
+        assert await timeline(caller, kind="Grant") == []
+
+
+async def test_a_whole_cluster_comes_without_other_clusters_names_or_the_accounts_records(
+    api, backend
+):
+    await create_cluster(api, "far-away")
+    hosted = hosted_clusters.hosted_input("ci", hosted={"hostCluster": "far-away"})
+    await api.call(hosted_clusters.CREATE, c=hosted)
+    reason = "Host cluster 'far-away': Cluster 'far-away' cannot be reached."
+    await StandIn(backend, api.account, HOSTED_CLUSTERS, "ci").report("failed", reason, "DNS")
+    await api.call(CREATE_DOMAIN, entry=domain_input("ci.example.com", "far-away"))
+    await api.call(MOVE_DOMAIN, entry=domain_input("ci.example.com", "ci"))
+    await api.call(CREATE_SECRET, secret=secret_input("far-away"))
+    guest = await grants.guest_with(api, clusterNames=["ci"])
+    of_both = await grants.guest_with(api, clusterSelector="*", role="viewer")
+
+    shown = await guest.call(AROUND_CI)
+    assert "far-away" not in json.dumps(shown)
+    assert shown["infra_getCluster"]["spec"]["hosted"]["hostCluster"] == MASK
+    assert shown["infra_listGlobalVPNs"] == shown["infra_listProviderSecrets"] == {"totalCount": 0}
+    for part in ("infra_getCluster", "infra_listEvents", "infra_fleetSummary", "infra_wait"):
+        assert reason.replace("far-away", MASK) in json.dumps(shown[part])
+        assert reason in json.dumps((await of_both.call(AROUND_CI))[part])
+
+
+def test_a_namespaces_holder_can_filter_clusters_only_by_what_it_is_shown():
+    fields = SearchCluster.model_fields.values()
+    paths = {it.path for field in fields for it in field.metadata if isinstance(it, Matches)}
+    for path in {*paths, *CLUSTERS.orders.values()} - {None, "spec.region"}:
+        cluster = reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), "value")
+        assert value_at(cluster_for_guest(cluster, Reach.of(())), path) == "value"

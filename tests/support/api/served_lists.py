@@ -55,12 +55,12 @@ async def served_lists(callers, known):
     """The callers' account must hold a record of every type that has a list."""
     found, read = {}, listing.pages
 
-    async def noting(store, caller, kind, request, scopes, *, visible=None):
+    async def noting(store, caller, kind, request, scopes, *, visible=None, **options):
         planned = replace(caller, account=ACCOUNT)
         served = ServedList(kind, tuple(scopes[0]), visible or {}, request.search, planned)
         shape = _shape(served.visible | served.allowed)
         found.setdefault((kind, served.scope, shape, type(request.search)), served)
-        return await read(store, caller, kind, request, scopes, visible=visible)
+        return await read(store, caller, kind, request, scopes, visible=visible, **options)
 
     schema, reached = build_schema()._schema, set()
     with patch.object(listing, "pages", noting):
@@ -78,8 +78,8 @@ async def served_lists(callers, known):
 
 
 def _shape(visible):
-    """Each caller owns other clusters, through the same query."""
-    return "ownedBy" if visible and "ownedBy" in visible else str(visible or {})
+    """Each caller owns other clusters and asks at another time, through the same query."""
+    return str(visible | dict.fromkeys(visible.keys() & {"ownedBy", "expiresAt"}))
 
 
 def _lists_of(type_):
@@ -137,6 +137,7 @@ def _record(lists, chance, account, number):
         "accountName": account,
         "creationTime": chance.choice(TIMES),
         "updateTime": chance.choice(TIMES),
+        "expiresAt": now() + timedelta(days=1),
         "isOperator": False,
         LABEL_TERMS: label_terms({"app": common(), "team": common()}),
     }
