@@ -1,6 +1,7 @@
 """Watches and upgraded connections: how they flow, and what ends them."""
 
 import asyncio
+import socket
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
@@ -109,14 +110,19 @@ async def test_a_slow_reader_holds_back_the_writer_and_then_gets_everything(clie
     async with session(client, cluster) as (near, far):
         up, down = await until_blocked(near, near.send), await until_blocked(far, far.send)
         assert await far.reader.readexactly(up * 2**20) == MEGABYTE * up
+        assert await near.reader.readexactly(down * 2**20) == MEGABYTE * down
+
+
+async def test_a_ping_does_not_cut_off_the_end_of_a_slow_download(client, cluster):
+    async with session(client, cluster) as (near, far):
+        near.writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
+        far.send(MEGABYTE)
         far.writer.close()
-        received = 0
-        while part := await near.reader.read(2**16):
-            received += len(part)
-            # With the end in the proxy's socket, a ping would reset a connection that is closed.
-            if received > down * 2**20 - 2**19 and received < down * 2**20:
-                near.send(b"ping")
-        assert received == down * 2**20
+        await far.writer.wait_closed()
+        # Time for a faulty proxy to close its socket, which the ping then resets.
+        await asyncio.sleep(0.2)
+        near.send(b"ping")
+        assert len(await near.rest()) == len(MEGABYTE)
 
 
 async def revoke_kubeconfig(api, guest, client):
