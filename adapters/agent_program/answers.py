@@ -39,16 +39,18 @@ class Answer:
     async def pass_on(self, reader: asyncio.StreamReader, client: Pipe) -> bool:
         """As the last that `client` gets. True if the connection can take another request."""
         lines = [f"{name}: {value}" for name, value in self.headers if name != "connection"]
-        head = "\r\n".join([self.line, *lines, "connection: close"])
-        await client.write(head.encode("latin-1") + END)
+        head = "\r\n".join([self.line, *lines, "connection: close"]).encode("latin-1") + END
         fields = dict(self.headers)
-        if self.status in _WITHOUT_BODY:
-            pass
-        elif fields.get("transfer-encoding") == "chunked":
+        encoding, length = fields.get("transfer-encoding"), fields.get("content-length")
+        if self.status in _WITHOUT_BODY or (length == "0" and not encoding):
+            await client.write(head)
+        elif length and not encoding:
+            await _copy(reader, client, int(length), before=head)
+        elif encoding == "chunked":
+            await client.write(head)
             await _copy_chunks(reader, client)
-        elif "content-length" in fields and "transfer-encoding" not in fields:
-            await _copy(reader, client, int(fields["content-length"]))
         else:
+            await client.write(head)
             while data := await reader.read(CHUNK):
                 await client.write(data)
             return False
@@ -70,7 +72,8 @@ async def _copy_chunks(reader: asyncio.StreamReader, client: Pipe) -> None:
     await client.write(line)
 
 
-async def _copy(reader: asyncio.StreamReader, client: Pipe, size: int, before: bytes = b"") -> None:
+async def _copy(reader: asyncio.StreamReader, client: Pipe, size: int, before: bytes) -> None:
+    """`before` goes in one frame with the first part."""
     while size:
         if not (data := await reader.read(min(size, CHUNK))):
             raise EOFError

@@ -34,9 +34,8 @@ async def read_manifest(
         if not isinstance(found.get("metadata"), dict):
             raise not_kubernetes("answered with something other than an object")
     if (version, resource["name"]) == (_CORE, "secrets"):
-        await connector.store.transaction(
-            lambda tx: tx.records(AUDIT, caller.account).insert(_secret_was_read(caller, wanted))
-        )
+        event, account = _secret_was_read(caller, wanted), caller.whole_account
+        await connector.store.transaction(lambda tx: tx.records(AUDIT, account).insert(event))
     if not wanted.managed_fields:
         found["metadata"].pop("managedFields", None)
     return found

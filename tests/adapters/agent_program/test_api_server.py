@@ -24,6 +24,7 @@ ANSWERS = {
     b"/sized": OK + b"content-length: 2\r\n\r\nhi",
     b"/chunked": b"HTTP/1.1 103 Early Hints\r\n\r\n" + OK + CHUNKED + b"\r\n" + CHUNKS,
     b"/unchanged": b"HTTP/1.1 304 Not Modified\r\ncontent-length: 9\r\n\r\n",
+    b"/empty": OK + b"content-length: 0\r\n\r\n",
     b"/watch": OK + CHUNKED + b"\r\n1\r\na\r\n",
     b"/refused": b"HTTP/1.1 403 Forbidden\r\ncontent-length: 2\r\n\r\nno",
     b"/exec": b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n\r\nearly",
@@ -83,9 +84,10 @@ async def test_reads_share_a_connection_and_each_gets_the_token_of_its_moment(sc
     assert await scene.ask(b"GET /chunked") == OK + CHUNKED + CLOSE + CHUNKS
     (tmp_path / "token").write_text("second")
     assert (await scene.ask(b"GET /unchanged")).endswith(CLOSE)
+    assert (await scene.ask(b"GET /empty")).endswith(CLOSE)
 
     assert len(scene.connections) == 1
-    assert [head.split()[-1] for head in scene.heads] == [b"first", b"first", b"second"]
+    assert [head.split()[-1] for head in scene.heads] == [b"first"] * 2 + [b"second"] * 2
 
 
 async def test_a_connection_that_was_closed_or_left_in_an_answer_is_not_used_again(scene):

@@ -13,6 +13,7 @@ from tests.support.components.agents import (
     setup_commands,
     state_when,
 )
+from tests.support.components.kubectl import User
 from tests.support.components.server import Server
 from tests.support.lab.python_image import python_image
 from tests.support.pki import Authority
@@ -80,6 +81,9 @@ async def test_a_cluster_behind_nat_from_pasting_to_upgrading(
     app = App(api, lab_cluster, chart_repo)
     pod = {"image": lab_cluster.image, "script": "touch /tmp/ready && sleep 600"}
     await app.install(values={"pod": pod}, wait=True)
+    user = await User.of(api, server.directory, CLUSTER)
+    inside = ("exec", "-i", f"--namespace={app.namespace}", "deployment/web", "--", "cat")
+    assert await user.kubectl(*inside, stdin="ping") == "ping"
 
     await lab_cluster.kubectl("delete", "pods", "--all", IN_NAMESPACE)
     restarted = await reconnected_since(attached)
