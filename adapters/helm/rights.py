@@ -32,7 +32,7 @@ class Denial:
 
 class Rights:
     def __init__(self, client: KubeClient, namespace: str, user: str | None) -> None:
-        self._client, self._namespace, self._user = client, namespace, user
+        self.client, self._namespace, self._user = client, namespace, user
 
     @property
     def are_limited(self) -> bool:
@@ -55,20 +55,20 @@ class Rights:
         """Whether it may keep a release there."""
         wanted = {"namespace": namespace, "verb": "create", "resource": "secrets"}
         with cluster_errors():
-            review = await self._client.create(_REVIEWS, {"spec": {"resourceAttributes": wanted}})
+            review = await self.client.create(_REVIEWS, {"spec": {"resourceAttributes": wanted}})
         return value_at(review, "status.allowed") is True
 
     async def require_change(self, deployed: str, manifest: str) -> None:
         """Raises the first denial of going from one manifest to the other."""
         with cluster_errors():
-            wanted = await targets_of(self._client, manifest, self._namespace)
+            wanted = await targets_of(self.client, manifest, self._namespace)
             for target in wanted:
                 if target.path:
                     await self._try(target.apply(with_metadata(target.body), dry_run=True))
             kept = {each.identity for each in wanted}
-            for target in await targets_of(self._client, deployed, self._namespace):
+            for target in await targets_of(self.client, deployed, self._namespace):
                 if target.path and target.identity not in kept:
-                    await self._try(self._client.delete(target.path, {"dryRun": ["All"]}))
+                    await self._try(self.client.delete(target.path, {"dryRun": ["All"]}))
 
     async def require_definitions(self, plans: list[DefinitionPlan]) -> None:
         """A CRD that somebody else has installed is enough, although it cannot be compared."""
@@ -80,7 +80,7 @@ class Rights:
     async def _is_served(self, plan: DefinitionPlan) -> bool:
         group, kind = (text_at(plan.body, f"spec.{path}") for path in ("group", "names.kind"))
         for version in objects_at(plan.body, "spec.versions"):
-            if kind in await served_kinds(self._client, f"{group}/{version.get('name')}"):
+            if kind in await served_kinds(self.client, f"{group}/{version.get('name')}"):
                 return True
         return False
 

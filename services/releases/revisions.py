@@ -211,7 +211,7 @@ async def _live_release(
         backend.charts.helm.release(
             access, namespace, release.spec.release_name, identity=identity, trust=trust
         ) as helm,
-        within_rights(helm, identity, namespace),
+        within_rights(helm, identity, release),
     ):
         yield helm
 

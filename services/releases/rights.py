@@ -4,12 +4,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from adapters.helm import HelmError, Release, Trust
+from adapters.helm.errors import cluster_errors
 from adapters.kubernetes import KubeError
 from adapters.mongo.store import Store
 from entities.clusters.cluster import CLUSTERS
+from entities.errors import Forbidden
 from entities.releases.authority import namespace_group
 from entities.releases.identity import ReleaseIdentity
 from entities.releases.release import HelmRelease
+from services.clusters.impersonation import require_impersonation
 
 
 class MissingRight(HelmError):
@@ -24,24 +27,32 @@ class MissingRight(HelmError):
 
 
 class Unbound(HelmError):
-    """Viewers may read its message."""
+    """The cluster does not give the release its rights. Viewers may read the message."""
 
-    def __init__(self, namespace: str) -> None:
-        super().__init__(
-            f"The release runs as {namespace_group(namespace)}, which the cluster does not bind. "
-            "A new grant takes a moment. If the grant has ended, make another, or have a member "
-            "of the whole cluster delete the release or update it with runAs: CALLER.",
-            permanent=False,
-        )
+
+def _unbound(namespace: str) -> Unbound:
+    return Unbound(
+        f"The release runs as {namespace_group(namespace)}, which the cluster does not bind. "
+        "A new grant takes a moment. If the grant has ended, make another, or have a member "
+        "of the whole cluster delete the release or update it with runAs: CALLER.",
+        permanent=False,
+    )
 
 
 @asynccontextmanager
 async def within_rights(
-    helm: Release, identity: ReleaseIdentity | None, namespace: str
+    helm: Release, identity: ReleaseIdentity | None, release: HelmRelease
 ) -> AsyncIterator[None]:
     """Turns what the cluster's RBAC denies `identity` into `MissingRight` or `Unbound`."""
-    if identity and not await helm.rights.holds(namespace):
-        raise Unbound(namespace)
+    namespace = release.namespace
+    if identity:
+        try:
+            with cluster_errors():
+                await require_impersonation(helm.rights.client, release.cluster_name, identity.user)
+        except Forbidden as error:
+            raise Unbound(str(error), permanent=False) from None
+        if not await helm.rights.holds(namespace):
+            raise _unbound(namespace)
     try:
         yield
     except (HelmError, KubeError) as error:
@@ -49,7 +60,7 @@ async def within_rights(
             raise
         place = denial.namespace or namespace
         if namespace_group(place) in identity.groups and not await helm.rights.holds(place):
-            raise Unbound(place) from None
+            raise _unbound(place) from None
         raise MissingRight(identity, denial.action) from None
 
 

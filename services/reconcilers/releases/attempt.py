@@ -119,7 +119,7 @@ async def _work(
         async with (
             limited or nullcontext(server_kube) as kube,
             charts.helm.release(access, namespace, name, identity=identity, trust=trust) as helm,
-            within_rights(helm, identity, namespace),
+            within_rights(helm, identity, release),
         ):
             await _act(ReleaseContext(charts, release, secrets, steps, kube, helm, server_kube))
 

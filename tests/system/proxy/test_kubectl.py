@@ -123,7 +123,9 @@ async def test_a_viewer_reads_one_namespace_until_the_grant_or_the_kubeconfig_en
             assert await each.stdout.readline() == b"pod/web\n"
         await api.call(REVOKE, id=other.issued["id"])
         assert "revoked" in await other.refusal("get", "pods", there)
-        assert "revoked" in await other.refusal("get", "pods", there, f"--cache-dir={other.home}/new")
+        assert "revoked" in await other.refusal(
+            "get", "pods", there, f"--cache-dir={other.home}/new"
+        )
         await asyncio.wait_for(second.wait(), 60)
         assert first.returncode is None
         await grants.delete_grant(served.api, api.name)

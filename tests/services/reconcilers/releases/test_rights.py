@@ -5,6 +5,7 @@ import gzip
 import json
 
 import pytest
+from aiohttp.web import json_response
 
 from tests.support.api.bindings import bindings_when
 from tests.support.api.grants import delete_grant
@@ -20,6 +21,7 @@ from tests.support.api.manifests import APPLY
 from tests.support.api.operations import attach, is_synced
 from tests.support.api.releases import (
     CLUSTER,
+    CREATE,
     DELETE,
     DIFF,
     ROLLBACK,
@@ -30,6 +32,7 @@ from tests.support.api.releases import (
     release_input,
 )
 from tests.support.api.templates import INSTALL, service
+from tests.support.components.api_proxy import ApiProxy
 from tests.support.components.charts import build_chart
 
 pytestmark = pytest.mark.slow
@@ -184,7 +187,7 @@ async def test_a_release_waits_for_its_binding_and_outlives_its_grant(app):
     hook = config_map(app.namespace, **{"helm.sh/hook": "pre-delete"})
     app.publish("1.0.0", template(hook))
     wanted = app.input() | {"runAs": "NAMESPACE"}
-    await app.api.call(UPDATE.replace("update", "create"), cluster=CLUSTER, release=wanted)
+    await app.api.call(CREATE, cluster=CLUSTER, release=wanted)
     await app.when(lambda it: "does not bind" in check(it, "connection").get("message", ""))
     held = await holder_of(app)
     await app.when(is_synced)
@@ -238,3 +241,19 @@ async def test_a_holder_installs_templates_and_scripts_but_no_crd(app):
     assert await app.kubectl("get", "jobs", "--output=name")
     await held.upgrade(preInstall="")
     await app.cluster.kubectl("delete", "crd", f"things.{group}")
+
+
+async def test_nothing_runs_through_a_gateway_that_drops_impersonation(
+    live_api, control_plane, chart_repo
+):
+    as_admin = {"status": {"userInfo": {"username": "admin"}, "allowed": True}}
+    async with ApiProxy(control_plane) as gateway:
+        gateway.intercept = lambda got: json_response(as_admin) if got.method == "POST" else None
+        await attach(live_api, CLUSTER, gateway.kubeconfig)
+        app = App(live_api, control_plane, chart_repo)
+        await app.api.call(CREATE, cluster=CLUSTER, release=app.input() | {"runAs": "NAMESPACE"})
+
+        await app.when(
+            lambda it: "ignores impersonation" in check(it, "connection").get("message", "")
+        )
+        assert not [each for each in gateway.requests if app.namespace in str(each)]
