@@ -71,8 +71,10 @@ async def read_error(response: aiohttp.ClientResponse, secrets: Iterable[str]) -
 def page_of(answer: Document) -> tuple[Page, str]:
     """The page and the token for the next. A malformed answer is never read as empty."""
     items = answer.get("items") or []
+    # Kubernetes 1.30 leaves `items` out of an empty list of admission policies.
+    is_list = "items" in answer or str(answer.get("kind")).endswith("List")
     if (
-        "items" not in answer
+        not is_list
         or not metadata_text(answer, "resourceVersion")
         or not isinstance(items, list)
         or not all(metadata_text(item, "name") for item in items)

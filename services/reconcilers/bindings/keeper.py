@@ -5,15 +5,18 @@ import asyncio
 import random
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
+from functools import partial
 
 import structlog
 
 from adapters.kubernetes import KubeClient, KubeError
+from adapters.mongo.store import Store
 from adapters.system.tasks import Backoff, race, wait_for_event
 from entities.access.accounts import Role
-from entities.access.grants import GRANTS, Grant, Right
+from entities.access.grants import GRANTS, Right
 from entities.access.rules import Scope
 from entities.base import Document, now
+from entities.bindings.grant_index import GrantIndex
 from entities.bindings.status import BindingsState, ClusterBindings
 from entities.clusters.cluster import ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
@@ -21,6 +24,7 @@ from entities.clusters.service_account import service_account_of
 from entities.errors import ApiError
 from entities.mirror.observation import ObjectKey
 from entities.timing import TIMING
+from services.access.rights import GrantState
 from services.clusters.credentials import ClusterConnector
 from services.reconcilers.bindings.review import member_namespaces, review
 from services.reconcilers.mirror.findings import Findings
@@ -45,14 +49,14 @@ class BindingsKeeper:
         self._connector, self._findings, self._limiter = connector, findings, limiter
         self._service_account = service_account_of(access)
         self._metadata = findings.cluster.metadata
-        self._grants: list[Grant] | None = None
+        self._grants: GrantIndex | None = None
         self._rights: frozenset[Right] | None = None
         self._due, self._reviewed = asyncio.Event(), asyncio.Event()
-        self._grants_changed = asyncio.Event()
+        self._inputs_changed = asyncio.Event()
 
     def follow_labels(self, cluster: ClusterRecord) -> None:
         self._metadata = cluster.metadata
-        self._work_out_rights()
+        self._inputs_changed.set()
 
     def notice_namespaces(self, names: set[str]) -> None:
         if any(each.namespace in names for each in self._rights or ()):
@@ -69,33 +73,33 @@ class BindingsKeeper:
 
     async def _follow_grants(self) -> None:
         feed, account = self._connector.feed, self._findings.cluster.account_name
-        stored = self._connector.store.records(GRANTS, account)
         topic = Topic(GRANTS, Scope(account, Role.ADMIN))
+        read = partial(_index_of, self._connector.store, account)
         while True:
             with suppress(FellBehind):
                 async with aclosing(feed.follow(topic)) as batches:
                     async for _ in batches:
-                        self._grants = await feed.shared((GRANTS, account), lambda: stored.all({}))
-                        self._grants_changed.set()
+                        self._grants = await feed.shared((GrantIndex, account), read)
+                        self._inputs_changed.set()
 
     async def _keep_rights_current(self) -> None:
         while True:
-            self._grants_changed.clear()
-            moment = now()
-            ends = ((it.expires_at - moment) for it in self._grants or () if it.expires_at)
-            left = min((it.total_seconds() for it in ends if it.total_seconds() > 0), default=None)
-            self._work_out_rights()
-            await wait_for_event(self._grants_changed, left)
+            self._inputs_changed.clear()
+            await wait_for_event(self._inputs_changed, self._work_out_rights())
 
-    def _work_out_rights(self) -> None:
+    def _work_out_rights(self) -> float | None:
+        """Returns the seconds until the first of their grants expires."""
         if self._grants is None:
-            return
-        name, labels = self._metadata.name, self._metadata.labels
-        live = (it for it in self._grants if not it.has_expired() and it.covers(name, labels))
+            return None
+        name, moment = self._metadata.name, now()
+        covering = self._grants.covering(name, self._metadata.labels)
+        live = [each for each in covering if not each.has_expired(moment)]
         rights = frozenset(right for grant in live for right in grant.rights_in(name))
         if rights != self._rights:
             self._rights = rights
             self._due.set()
+        ends = ((each.expires_at - moment).total_seconds() for each in live if each.expires_at)
+        return min(ends, default=None)
 
     async def _keep_reviewing(self, kube: KubeClient) -> None:
         retries, pause = Backoff(TIMING.bindings_review, TIMING.step_first_retry), None
@@ -129,6 +133,14 @@ class BindingsKeeper:
             problem = _INTERNAL_ERROR
         known = cluster.bindings or ClusterBindings(state=BindingsState.INCOMPLETE)
         return known.model_copy(update={"state": BindingsState.INCOMPLETE, "problems": [problem]})
+
+
+async def _index_of(store: Store, account: str) -> GrantIndex:
+    async def load() -> GrantIndex:
+        return GrantIndex(await store.records(GRANTS, account).all({}))
+
+    version = (await GrantState.read(store, account)).grants_version
+    return await store.derived.get((GrantIndex, account), version, load)
 
 
 class NoticedNamespaces:

@@ -62,6 +62,13 @@ async def drain(generator, into):
     return into
 
 
+async def test_an_empty_list_may_leave_out_its_items():
+    empty = {"kind": "ValidatingAdmissionPolicyList", "metadata": {"resourceVersion": "1"}}
+    with canned(Answer(200, empty)) as (url, _):
+        async with connect(url) as kube:
+            assert await drain(kube.items("/x"), []) == []
+
+
 async def test_a_path_prefix_and_basic_auth_reach_the_server():
     with canned(Answer(200, {"items": None, "metadata": {"resourceVersion": "1"}})) as (url, got):
         access = ClusterAccess(server=f"{url}/k8s/c-1", username="me", password="p@ss")
@@ -78,6 +85,7 @@ async def test_a_path_prefix_and_basic_auth_reach_the_server():
         (Answer(200, "<html>private</html>"), Failure.PROTOCOL),
         (Answer(200, ["private"]), Failure.PROTOCOL),
         (Answer(200, {"private": 1}), Failure.PROTOCOL),
+        (Answer(200, {"kind": "Pod", "metadata": {"resourceVersion": "1"}}), Failure.PROTOCOL),
         (Answer(200, {"items": [1], "metadata": {"resourceVersion": "1"}}), Failure.PROTOCOL),
         (Answer(200, "private", {"Content-Encoding": "gzip"}), Failure.PROTOCOL),
         (Answer(302, "private", {"Location": "/private"}), Failure.PROTOCOL),
