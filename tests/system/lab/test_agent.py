@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.support.api import operations as ops
+from tests.support.api.kubeconfigs import issue
 from tests.support.api.releases import CLUSTER, App, check
 from tests.support.components.agents import (
     DEPLOYMENT,
@@ -13,7 +14,6 @@ from tests.support.components.agents import (
     setup_commands,
     state_when,
 )
-from tests.support.components.kubectl import User
 from tests.support.components.server import Server
 from tests.support.lab.python_image import python_image
 from tests.support.pki import Authority
@@ -81,9 +81,11 @@ async def test_a_cluster_behind_nat_from_pasting_to_upgrading(
     app = App(api, lab_cluster, chart_repo)
     pod = {"image": lab_cluster.image, "script": "touch /tmp/ready && sleep 600"}
     await app.install(values={"pod": pod}, wait=True)
-    user = await User.of(api, server.directory, CLUSTER)
+    # The kubeconfig has the server's public address, which exists only inside the lab.
+    await lab_cluster.machine.write("/tmp/kubeconfig", (await issue(api, CLUSTER))["text"], 0o600)
     inside = ("exec", "-i", f"--namespace={app.namespace}", "deployment/web", "--", "cat")
-    assert await user.kubectl(*inside, stdin="ping") == "ping"
+    kubectl = ("kubectl", "--kubeconfig=/tmp/kubeconfig")
+    assert await lab_cluster.machine.run(*kubectl, *inside, stdin="ping") == "ping"
 
     await lab_cluster.kubectl("delete", "pods", "--all", IN_NAMESPACE)
     restarted = await reconnected_since(attached)
