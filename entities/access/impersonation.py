@@ -4,9 +4,11 @@ The groups are worked out for each request, so a right ends at once, whether or 
 has been removed yet. Every name has a prefix, so that none can be one of Kubernetes' own.
 """
 
+from collections.abc import Iterable
 from urllib.parse import quote
 
 from entities.access.accounts import Role
+from entities.access.grants import Right
 from entities.base import Model
 from entities.clusters.kubeconfig import ClusterAccess
 
@@ -37,3 +39,13 @@ def user_name(user_id: str) -> str:
 def group_name(role: Role, namespace: str | None) -> str:
     """`fleetgraph:member` for a whole cluster, and `fleetgraph:member:shop` for a namespace."""
     return f"{PREFIX}{role}:{namespace}" if namespace else f"{PREFIX}{role}"
+
+
+def viewer_namespaces(rights: Iterable[Right]) -> set[str | None]:
+    """Those that have a group of viewers. None is the whole cluster."""
+    return {each.namespace for each in rights if each.role is Role.VIEWER}
+
+
+def member_namespaces(rights: Iterable[Right]) -> set[str]:
+    """Those that have a group of members."""
+    return {each.namespace for each in rights if each.role is Role.MEMBER and each.namespace}

@@ -14,6 +14,7 @@ from adapters.mongo.store import Store
 from adapters.system.tasks import Backoff, race, wait_for_event
 from entities.access.accounts import Role
 from entities.access.grants import GRANTS, Right
+from entities.access.impersonation import member_namespaces
 from entities.access.rules import Scope
 from entities.base import Document, now
 from entities.bindings.grant_index import GrantIndex
@@ -26,7 +27,7 @@ from entities.mirror.observation import ObjectKey
 from entities.timing import TIMING
 from services.access.rights import GrantState
 from services.clusters.credentials import ClusterConnector
-from services.reconcilers.bindings.review import member_namespaces, review
+from services.reconcilers.bindings.review import review
 from services.reconcilers.mirror.findings import Findings
 from services.reconcilers.mirror.list_and_watch import Sink
 from services.reconcilers.runtime.throttle import ConcurrencyLimiter

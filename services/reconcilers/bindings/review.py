@@ -6,7 +6,7 @@ from adapters.kubernetes import Failure, KubeClient, tolerating
 from adapters.kubernetes.owned_objects import OwnedObjects
 from entities.access.accounts import Role
 from entities.access.grants import Right
-from entities.access.impersonation import group_name
+from entities.access.impersonation import group_name, member_namespaces, viewer_namespaces
 from entities.base import value_at
 from entities.bindings.objects import (
     CLUSTER_ROLES,
@@ -34,8 +34,7 @@ async def review(
 ) -> ClusterBindings:
     """A cluster that needs only the binding of `fleetgraph:member` costs one request."""
     everywhere, known = cluster_member_binding(cluster.id, service_account), cluster.bindings
-    members = member_namespaces(rights)
-    viewers = {it.namespace for it in rights if not it.role.includes(Role.MEMBER)}
+    members, viewers = member_namespaces(rights), viewer_namespaces(rights)
     is_plain = known and (known.state, known.groups) == (BindingsState.IN_PLACE, [_MEMBERS])
     if known and is_plain and not (members or viewers):
         with tolerating(Failure.PERMISSION):
@@ -52,10 +51,6 @@ async def review(
     await _bind_viewers(kube, owned, cluster.id, report, viewers)
     await owned.remove_others()
     return report.summary()
-
-
-def member_namespaces(rights: Collection[Right]) -> set[str]:
-    return {it.namespace for it in rights if it.role.includes(Role.MEMBER) and it.namespace}
 
 
 async def _may_impersonate(kube: KubeClient) -> bool:
