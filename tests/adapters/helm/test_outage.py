@@ -17,8 +17,9 @@ async def test_an_outage_as_helm_begins_to_wait_is_worth_another_attempt(
 ):
     applied, is_over = False, False
 
-    async def route(_account, _cluster, request):
+    async def route(routed):
         nonlocal applied, is_over
+        request = routed.head
         # The tunnel is back by the time Helm records how the wait ended.
         is_over |= applied and "/secrets" in request.line
         if applied and not is_over:
