@@ -6,7 +6,6 @@ from weakref import WeakKeyDictionary
 from strawberry.dataloader import DataLoader
 
 from entities.base import Document
-from entities.clusters.shown_to_guests import IS_PARTIAL
 from entities.manifests.apply import ApplyRequest, ApplyResult
 from entities.manifests.plan import manifest_of
 from entities.registry import MANIFEST_KINDS, RecordKind
@@ -39,9 +38,7 @@ def _serve_manifest(kind: RecordKind) -> None:
         return await loaders[context].load(record)
 
     @fields.on(kind.descriptor.model, "manifest", Document | None, description=_MANIFEST)
-    async def manifest(call: Call) -> Document | None:
-        if IS_PARTIAL in call.parent:
-            return None
+    async def manifest(call: Call) -> Document:
         record = await revealed(call.context, call.parent) if selected else call.parent
         return manifest_of(kind, record)
 

@@ -13,8 +13,9 @@ import pytest
 from adapters.system.tasks import stop
 from app.http.sockets.operations import MAX_OPERATIONS
 from entities.clusters.cluster import CLUSTERS
+from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.mirror.kinds import PODS
-from tests.support.api import releases
+from tests.support.api import grants, releases
 from tests.support.api.every_read import OWN, SCHEMA, calls_of, searches_for, unselected_fields
 from tests.support.api.hidden_records import MARKER, account_with_a_guest
 from tests.support.api.sample_records import MANAGED, NAME
@@ -68,12 +69,16 @@ async def test_no_answer_total_or_error_depends_on_what_is_hidden(account):
     # The first read of its values is an event, which it sees.
     await guest.call(releases.GET, cluster=account.cluster, name=OWN)
 
-    async def answers():
-        return [(await guest.post(query, **variables)).text for query, variables in asked]
+    async def answer_to(query, variables):
+        answer = (await guest.post(query, **variables)).text
+        if "EncodedValue" in answer:
+            # It was given a kubeconfig, which its list of them would show.
+            await account.records(KUBECONFIGS).delete({"createdBy.userId": guest.name})
+        return answer
 
-    among_others = await answers()
+    among_others = [await answer_to(*each) for each in asked]
     await account.remove_hidden()
-    alone = await answers()
+    alone = [await answer_to(*each) for each in asked]
 
     types_found = set()
     for (query, variables), answer, expected in zip(asked, among_others, alone, strict=True):
@@ -86,6 +91,26 @@ async def test_no_answer_total_or_error_depends_on_what_is_hidden(account):
     held = {"Cluster", "Namespace", "Pod", "PersistentVolumeClaim", "Service", "HelmRelease"}
     assert held | {"Event"} <= types_found
     assert unselected_fields(types_found, [query for query, _ in asked]) == set()
+
+
+async def test_a_whole_cluster_shows_no_other_and_nothing_of_the_account(api, backend, gcp):
+    account = await account_with_a_guest(api, backend, gcp, NAME)
+    guest = await grants.guest_with(api, clusterNames=[NAME])
+    beyond = [
+        each["_id"]
+        for kind, found in account.hidden.items()
+        for each in found
+        # The cluster's own events quote the ids of kubeconfigs.
+        if kind is not KUBECONFIGS
+        if each.get("clusterName") != NAME or "Plugin" in each.get("subjectKind", kind.name)
+    ]
+    for query, variables in calls(SCHEMA.query_type, account):
+        answer = (await guest.post(query, **variables)).text
+        name = [] if MANAGED in json.dumps(variables) else [f'"{MANAGED}"', f"'{MANAGED}'"]
+        unwanted = [*beyond, *name, "marker-secret", '"INTERNAL"']
+        # Its grant lets it read the values of the cluster's releases.
+        answer = answer.replace('"password":"marker-secret"', "").replace("echo marker-secret", "")
+        assert [each for each in unwanted if each in answer] == [], (query[:150], variables)
 
 
 async def test_no_subscription_tells_of_what_is_hidden(account, api, backend):
