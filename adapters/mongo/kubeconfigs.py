@@ -5,27 +5,33 @@ from entities.access.accounts import TOKENS
 from entities.base import Document
 from entities.clusters.cluster import CLUSTERS
 from entities.kubeconfigs.credential import KUBECONFIGS
-from entities.records.kind import NAME
 
 
 async def find_with_token_and_cluster(
     store: Store, account: str, digest: str, cluster_name: str
 ) -> Document | None:
     """The credential without its lists of clusters. `tokens` and `clusters` hold one record or
-    none, and `hasName` and `hasId` say whether the lists held that cluster's name and id."""
-    cluster = {"$match": {"accountName": account, NAME: cluster_name}}
-    token = {"localField": "holder", "foreignField": "_id"}
-    kept = ("holder", "claims", "creationTime", "expiresAt", "firstUsedAt", "tokens", "clusters")
+    none, and `hasName` says whether it was issued for a cluster of that name.
+
+    Both are looked up by id, which MongoDB does faster than a lookup with a pipeline.
+    """
+    position = {"$indexOfArray": ["$clusterNames", {"$literal": cluster_name}]}
+    has_name = {"$gte": [position, 0]}
+    kept = ("holder", "claims", "creationTime", "expiresAt", "firstUsedAt")
     stages: list[Document] = [
-        {"$lookup": {"from": TOKENS.collection, **token, "as": "tokens"}},
-        {"$lookup": {"from": CLUSTERS.collection, "pipeline": [cluster], "as": "clusters"}},
         {
             "$project": {
                 **dict.fromkeys(kept, True),
-                "hasName": {"$in": [{"$literal": cluster_name}, "$clusterNames"]},
-                "hasId": {"$in": [{"$first": "$clusters._id"}, "$clusterIds"]},
+                "hasName": has_name,
+                "clusterId": {"$cond": [has_name, {"$arrayElemAt": ["$clusterIds", position]}, ""]},
             }
         },
+        _by_id(TOKENS.collection, "holder", "tokens"),
+        _by_id(CLUSTERS.collection, "clusterId", "clusters"),
     ]
     found = await store.records(KUBECONFIGS, account).aggregate({"digest": digest}, stages)
     return found[0] if found else None
+
+
+def _by_id(collection: str, field: str, into: str) -> Document:
+    return {"$lookup": {"from": collection, "localField": field, "foreignField": "_id", "as": into}}

@@ -34,6 +34,7 @@ class Kubeconfig(Record):
     first_used_at: datetime | None = None
     """When the proxy first accepted it."""
     cluster_ids: Annotated[list[str], Internal]
+    """In the order of their names."""
     digest: Annotated[str, Internal]
     holder: Annotated[str, Internal]
     """The id of its token, or the `userId` of its identity."""

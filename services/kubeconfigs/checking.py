@@ -37,7 +37,7 @@ async def check(
         raise Unauthenticated(f"The token or sign-in behind the kubeconfig has ended. {_RENEW}")
     if not found["hasName"]:
         raise Forbidden(f"The kubeconfig was not issued for cluster {cluster_name!r}. {_RENEW}")
-    if not found["hasId"]:
+    if not found["clusters"]:
         raise NotFound(f"The cluster {cluster_name!r} that this kubeconfig is for was deleted.")
     if not found.get("firstUsedAt"):
         await store.records(KUBECONFIGS, account).set({"_id": found["_id"]}, {"firstUsedAt": now()})
