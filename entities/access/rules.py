@@ -140,6 +140,10 @@ class Scope:
             found.setdefault(each.cluster, []).append(each)
         return found
 
+    @property
+    def without_grants(self) -> "Scope":
+        return Scope(self.account, self.role, self.is_operator) if self.rights else self
+
     @cached_property
     def reach(self) -> Reach | None:
         """Where a guest's grants hold. None for a role that reads the whole account."""

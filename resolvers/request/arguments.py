@@ -32,6 +32,5 @@ def list_request(
     """`as_stored` promises that nothing looks at or alters the page's records on their way to the
     response, so they may come ready-made."""
     # Grants only choose which records a page holds, so all guests share one copy of each.
-    audience = f"{call.caller.account}/{call.caller.role}"
-    view = call.view_of_nodes(audience) if as_stored else None
+    view = call.view_of_nodes(repr(call.caller.scope.without_grants)) if as_stored else None
     return ListRequest(search, pagination, call.selects("totalCount"), argument, view)

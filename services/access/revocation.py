@@ -67,4 +67,4 @@ class AccessWatch:
 
 
 def _standing(caller: Caller) -> tuple[object, ...]:
-    return caller.author.user_id, caller.account, caller.role, caller.is_operator
+    return caller.author.user_id, caller.scope.without_grants

@@ -31,6 +31,12 @@ _BY_CHANCE = re.compile(
 _OTHER = {NAME: MANAGED, MANAGED: NAME}
 
 
+@pytest.fixture(autouse=True)
+def long_queries_are_cached(monkeypatch):
+    """Each is sent with many sets of variables, and validating it again is most of the work."""
+    monkeypatch.setattr("schema.execution._LONG_QUERY", 2**17)
+
+
 @pytest.fixture(params=[NAME, MANAGED], ids=["attached", "managed"])
 async def account(request, api, backend, gcp):
     return await account_with_a_guest(api, backend, gcp, request.param)
