@@ -31,6 +31,8 @@ from services.backend import Backend
 from services.records.shared_reads import SharedReads
 
 _STATUSES = {Unauthenticated: 401, Forbidden: 403, NotFound: 404}
+_FOR_ANY_CALLER = ("infra_revokeKubeconfig",)
+"""A kubeconfig outlasts the grant that allowed it, and would work again with the next."""
 
 
 class GraphQLEndpoint:
@@ -114,7 +116,7 @@ def _admit(request: Request, operation: Operation, caller: Caller | None) -> Non
     is_mutation = operation.definition.operation is OperationType.MUTATION
     if is_mutation and request.method != "POST":
         raise HttpRefusal(405, BadInput.at("", "Send mutations with POST."), {"Allow": "POST"})
-    if caller and is_mutation:
+    if caller and is_mutation and operation.checked.root_fields != _FOR_ANY_CALLER:
         caller.require(Action.MUTATE)
 
 

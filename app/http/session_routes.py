@@ -103,7 +103,7 @@ class _AuthEndpoints:
         self._require_our_page(request)
         if secret := request.cookies.get(TOKEN_COOKIE):
             with self._gate.work_for_anonymous(request, "auth"):
-                await sessions.end(self._authenticator.store, secret)
+                await sessions.sign_out(self._authenticator.store, secret)
         response = JSONResponse({"signedIn": False})
         self._cookies(request).end_session(response)
         return response

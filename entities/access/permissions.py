@@ -29,6 +29,9 @@ class Permission:
     """Whether on a process-hosted cluster it is for operators only."""
 
 
+_RUN_IN_CLUSTER = (Action.CHANGE_RELEASE, Action.CHANGE_PLUGIN, Action.ISSUE_DIRECT_KUBECONFIG)
+
+
 def _reads(scope: Scope, cluster: str | None, namespace: str | None) -> bool:
     return scope.role_on(cluster, namespace).includes(Role.VIEWER)
 
@@ -43,6 +46,13 @@ def _allows(action: Action, scope: Scope, cluster: str | None, namespace: str | 
     return scope.allows(action, cluster, namespace)
 
 
+def _applies(scope: Scope, cluster: str | None, namespace: str | None) -> bool:
+    """In a cluster, some manifest must be allowed there too: at the least, a release's."""
+    return scope.allows(Action.APPLY) and (
+        cluster is None or scope.allows(Action.CHANGE_RELEASE, cluster, namespace)
+    )
+
+
 def _permissions() -> Iterator[Permission]:
     yield Permission("read", "records and mirrored objects", _reads)
     viewer, member = partial(_is_bound, Role.VIEWER), partial(_is_bound, Role.MEMBER)
@@ -50,8 +60,9 @@ def _permissions() -> Iterator[Permission]:
     yield Permission("kubectl-write", "changes, Secrets, exec and port-forward", member, True)
     for action in Action:
         if action is not Action.MUTATE:
-            name, test = action.name.lower().replace("_", "-"), partial(_allows, action)
-            yield Permission(name, action.covers, test, action is Action.CHANGE_RELEASE)
+            name = action.name.lower().replace("_", "-")
+            test = _applies if action is Action.APPLY else partial(_allows, action)
+            yield Permission(name, action.covers, test, action in _RUN_IN_CLUSTER)
 
 
 PERMISSIONS = {each.name: each for each in _permissions()}

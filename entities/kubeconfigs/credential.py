@@ -40,6 +40,8 @@ class Kubeconfig(Record):
     """The id of its token, or the `userId` of its identity."""
     claims: Annotated[str | None, Internal] = None
     """An identity's verified claims, as a session keeps them."""
+    session_id: Annotated[str | None, Internal] = None
+    """The session that issued it. Signing out of that ends it."""
 
 
 class SkippedCluster(Model):

@@ -103,10 +103,12 @@ async def list_cut_offs(store: Store, caller: Caller) -> list[Document]:
     return [each.document() for each in await _in_force(store, caller)]
 
 
-async def is_cut_off(store: Store, caller: Caller, subject: str) -> bool:
-    """From the caller's account."""
-    where = {"accountName": In([NO_ACCOUNT, caller.account]), "subject": subject, "liftedAt": None}
-    return bool(await store.across_accounts(CUT_OFFS, where))
+async def is_cut_off(store: Store, name: str, account: str | None) -> bool:
+    """By its `userId`, or by the address that the cut-off was made with. Without `account`, only
+    an operator's cut-off counts."""
+    where = {"accountName": In([NO_ACCOUNT, account or NO_ACCOUNT]), "liftedAt": None}
+    found = map(CutOff.model_validate, await store.across_accounts(CUT_OFFS, where))
+    return any(name in (each.subject, each.display_name.lower()) for each in found)
 
 
 async def _in_force(store: Store, caller: Caller) -> list[CutOff]:

@@ -27,6 +27,7 @@ from entities.records.conditions import Above, AtMost, In
 from entities.records.record import CreatedOrUpdatedBy
 from services.access import cut_offs, tokens
 from services.access.accounts import first_existing
+from services.kubeconfigs.holders import remove_kubeconfigs
 from services.records import records
 
 
@@ -54,9 +55,13 @@ def remaining_life(claims: Document, at_most: timedelta) -> timedelta:
     return timedelta(seconds=min(left, at_most.total_seconds()))
 
 
+async def find(store: Store, secret: str) -> Session | None:
+    return await store.records(SESSIONS, NO_ACCOUNT).get({"digest": secret_digest(secret)})
+
+
 async def holder_of(store: Store, issuers: Issuers, secret: str) -> Token | Identity | None:
     """None if there is no such session, or no longer."""
-    session = await store.records(SESSIONS, NO_ACCOUNT).get({"digest": secret_digest(secret)})
+    session = await find(store, secret)
     if session is None or session.expires_at <= now():
         return None
     if session.claims is None:
@@ -73,6 +78,13 @@ def admitted_identity(issuers: Issuers, kept_claims: str) -> Identity | None:
     issuer = issuers.by_url.get(claims["iss"])
     identity = issuer.trusted.identity(claims) if issuer else None
     return identity if identity and identity.is_admitted else None
+
+
+async def sign_out(store: Store, secret: str) -> None:
+    """Also ends the session's kubeconfigs, which signing in again does not."""
+    if session := await find(store, secret):
+        await remove_kubeconfigs(store, session.holder, None, session.id)
+        await end(store, secret)
 
 
 async def end(store: Store, secret: str) -> None:

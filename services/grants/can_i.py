@@ -160,11 +160,12 @@ async def _other(
     if is_email(name):
         claims |= {"sub": _NO_SUB, "email": name}
     identity = issuers.by_url[url].trusted.assumed_identity(claims)
-    if await is_cut_off(store, caller, identity.author.user_id):
+    is_operator = identity.is_operator and caller.may(Action.MANAGE_OPERATOR_TOKENS)
+    if await is_cut_off(store, name, None if is_operator else caller.account):
         return Caller(identity.author, caller.account, Role.GUEST), " The subject is cut off."
     role = identity.grants.get(caller.account)
     who = Caller(identity.author, caller.account, role or Role.GUEST)
-    if identity.is_operator and caller.may(Action.MANAGE_OPERATOR_TOKENS):
+    if is_operator:
         return replace(who, role=Role.ADMIN, is_operator=True), ""
     who = replace(who, groups=identity.groups, subjects=identity.subjects)
     return who, _FEW_CLAIMS if role else _IF_ADMITTED

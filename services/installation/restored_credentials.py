@@ -1,4 +1,4 @@
-"""The credentials that a restore brings back, whether or not they were revoked after the backup."""
+"""The credentials and grants that a restore brings back, even those that ended after the backup."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from adapters.keys.ring import KeyRing
 from adapters.mongo.installation.identity import Pause
 from adapters.mongo.store import Store
 from entities.access.accounts import TOKENS, Token
+from entities.access.grants import GRANTS
 from entities.base import Document, now, value_at
 from entities.clusters.cluster import BYOK_CLUSTERS
 from entities.errors import NotFound
@@ -39,6 +40,7 @@ async def restored_credentials(store: Store, pause: Pause) -> list[Credential]:
     found = await restored_tokens(store, pause)
     others: list[tuple[Kind[Any], Document, str]] = [
         (KUBECONFIGS, unexpired, "kubeconfig"),
+        (GRANTS, unexpired, "grant"),
         (VPN_GATEWAYS, {}, "gateway"),
         (BYOK_CLUSTERS, with_agent, "agent token"),
         (VPN_DEVICES, unexpired, "VPN device"),

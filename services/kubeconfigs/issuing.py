@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import orjson
 
@@ -10,7 +11,6 @@ from adapters.mongo.store import Store
 from adapters.oidc import claimed_issuer
 from entities.access.accounts import secret_digest
 from entities.access.rules import Caller
-from entities.access.session import NO_ACCOUNT, SESSION_PREFIX, SESSIONS
 from entities.base import Document, now, value_at
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import NotFound, Unauthenticated
@@ -62,7 +62,7 @@ async def issue(
         chosen, skipped = await clusters.all_usable(store, caller)
     sender.addresses.for_kubectl(wanted.server_url)
     asked = timedelta(seconds=wanted.ttl_seconds) if wanted.ttl_seconds else DEFAULT_LIFETIME
-    expiry, claims = await _expiry_and_claims(authenticator, caller, sender.secret, asked)
+    origin = await _origin(authenticator, caller, sender.secret, asked)
     names, secret = [value_at(each, NAME) for each in chosen], new_kubeconfig_secret()
     record = Kubeconfig(
         account_name=caller.account,
@@ -70,10 +70,9 @@ async def issue(
         created_by=caller.author,
         cluster_names=names,
         cluster_ids=[each["id"] for each in chosen],
-        expires_at=expiry,
         digest=secret_digest(secret),
-        holder=caller.token.id if caller.token else caller.author.user_id,
-        claims=claims,
+        holder=_holder(caller),
+        **origin._asdict(),
     )
     await store.transaction(lambda tx: _add(tx, caller, record, chosen))
     shown = {key: it for key, it in record.document().items() if key not in ("claims", "digest")}
@@ -96,14 +95,15 @@ async def text_of(
 async def _rekey(store: Store, caller: Caller, replayed: Document) -> str:
     """The first answer's secret was not kept, so a replay replaces it."""
     secret = new_kubeconfig_secret()
-    live = {"_id": replayed["id"], "expiresAt": Above(now())}
+    # Tokens of one name share their keys, and revoking this one must end the secret that it gets.
+    live = {"_id": replayed["id"], "holder": _holder(caller), "expiresAt": Above(now())}
 
     async def change(tx: Store) -> None:
         stored = tx.records(KUBECONFIGS, caller.whole_account)
         if not await stored.set(live, {"digest": secret_digest(secret)}):
             raise NotFound(
-                "The kubeconfig that this Idempotency-Key issued has expired or was revoked. "
-                "Use a new key."
+                "The kubeconfig that this Idempotency-Key issued has ended, or is another "
+                "token's. Use a new key."
             )
         message = "A repeated request replaced its secret."
         await records.audit(tx, caller, AuditAction.ROTATE, KUBECONFIGS, replayed, message=message)
@@ -112,24 +112,32 @@ async def _rekey(store: Store, caller: Caller, replayed: Document) -> str:
     return secret
 
 
-async def _expiry_and_claims(
+def _holder(caller: Caller) -> str:
+    return caller.token.id if caller.token else caller.author.user_id
+
+
+class _Origin(NamedTuple):
+    expires_at: datetime
+    claims: str | None
+    session_id: str | None
+
+
+async def _origin(
     authenticator: Authenticator, caller: Caller, secret: str, asked: timedelta
-) -> tuple[datetime, str | None]:
-    """It does not outlast the token, JWT or session, and keeps the claims of the last two."""
-    start, claims = now(), None
+) -> _Origin:
+    """What a kubeconfig takes from the token, JWT or session that asks, which it cannot outlast."""
+    start, claims, session_id = now(), None, None
     limits = [start + asked, caller.token.expires_at if caller.token else None]
     if issuer := authenticator.issuers.by_url.get(claimed_issuer(secret) or ""):
         verified = await issuer.verified_claims(secret)
         limits.append(start + sessions.remaining_life(verified, asked))
         claims = orjson.dumps(verified).decode()
-    elif secret.startswith(SESSION_PREFIX):
-        stored = authenticator.store.records(SESSIONS, NO_ACCOUNT)
-        if session := await stored.get({"digest": secret_digest(secret)}):
-            limits.append(session.expires_at)
-            claims = session.claims
+    elif session := await sessions.find(authenticator.store, secret):
+        limits.append(session.expires_at)
+        claims, session_id = session.claims, session.id
     if not (claims or caller.token):
         raise Unauthenticated("The session has ended. Sign in again.")
-    return min(filter(None, limits)), claims
+    return _Origin(min(filter(None, limits)), claims, session_id)
 
 
 async def _add(tx: Store, caller: Caller, record: Kubeconfig, chosen: list[Document]) -> None:

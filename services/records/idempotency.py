@@ -44,7 +44,6 @@ async def once(
     mutate: Callable[[Backend], Awaitable[Any]],
 ) -> Answer:
     """`response_key` tells apart the mutation fields of one request."""
-    caller.require(Action.MUTATE)
     digest = request.digest_for(caller)
 
     async def run(tx: Store) -> Answer:

@@ -82,7 +82,10 @@ def login(
 
 
 def logout(url: ServerArgument = None, data_dir: DataDirOption = None) -> None:
-    """Forget a server's login. A single sign-on ends; a token works until it is revoked."""
+    """Forget a server's login.
+
+    A single sign-on ends, with its kubeconfigs. A token and its kubeconfigs work until revoked.
+    """
     from app.cli.client.api import ApiClient
     from app.cli.client.servers import Server
     from app.cli.client.terminal import note, say
@@ -95,8 +98,9 @@ def logout(url: ServerArgument = None, data_dir: DataDirOption = None) -> None:
         try:
             api = ApiClient(server.url, "", None, server.trusted(), server.is_local)
             api.auth("DELETE", "session", cookie=f"{TOKEN_COOKIE}={server.login.token}")
+            note("The sign-in has ended, with any kubeconfigs that it issued.")
         except (ApiError, StartupError) as error:
-            note(f"Warning: the session was not ended, and lasts until it expires. {error}")
+            note(f"Warning: the sign-in and its kubeconfigs work until they expire. {error}")
     say(f"{'Logged out of' if server.login else 'Not logged in to'} {server.url}.")
 
 

@@ -26,7 +26,7 @@ def resume(
         list[str] | None,
         typer.Option(
             metavar="ID",
-            help="Revoke a listed credential; repeatable. It then resumes only with --yes.",
+            help="End a listed credential or grant; repeatable. It then resumes only with --yes.",
         ),
     ] = None,
     trust_expiries: Annotated[
@@ -120,9 +120,10 @@ def _show(reviewed: "Review", pause: "Pause") -> None:
             rows = [[each.account, each.subject, each.text] for each in sorted(items)]
             say(f"\n{title}\n{table([['ACCOUNT', 'SUBJECT', 'EFFECT'], *rows], '  ')}")
     if reviewed.credentials:
-        say("\nThese credentials work, even if they were revoked since. --revoke ID ends one:")
+        say("\nThese work as they did then, even if ended or narrowed since. --revoke ID ends one:")
         say(credentials_table(reviewed.credentials))
     say("\nTokens, gateways, agents and VPN devices whose credential the backup lacks are refused.")
+    say("Later cut-offs are lost. Repeat each with `fleetgraph cut-off` before you resume.")
 
 
 def _confirm() -> None:

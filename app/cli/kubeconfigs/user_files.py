@@ -16,6 +16,7 @@ from entities.clusters.kubeconfig import read_kubeconfig
 from entities.errors import BadInput, StartupError
 from entities.yaml.helm import read_documents
 from entities.yaml.reader import YamlError
+from entities.yaml.text import TextReader
 
 _LOCK_SECONDS = 10
 
@@ -33,11 +34,14 @@ class UserFile:
         text = text_of(path) if path.exists() else ""
         try:
             read_kubeconfig(text)
+            # kubectl skips a second document and the first of two equal keys, as in files that
+            # were joined with `cat`. Writing back what it reads would lose their credentials.
+            count = len(list(TextReader(numbers_as_text=True).documents(text)))
             # Helm and kubectl read YAML with the same library.
             documents = [each.value for each in read_documents(text)]
         except (BadInput, YamlError) as error:
             raise StartupError(f"Nothing was merged, because of {path}: {error}") from None
-        if documents[1:]:
+        if count > 1:
             raise StartupError(f"Nothing was merged: {path} holds several YAML documents.")
         config = documents[0] if documents else {"apiVersion": "v1", "kind": "Config"}
         return cls(path, config, is_json=text.lstrip().startswith("{"))

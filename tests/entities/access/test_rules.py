@@ -12,27 +12,30 @@ from entities.errors import Forbidden
 from entities.records.record import SYSTEM
 
 ROOT = Path(entities.__file__).parent.parent
-HOME = "entities/access/"
 COMPARES_ROLES = (
     r"(caller|scope)\.(role|is_operator)\b|\.includes\(|role_(in|on)\(.*\) (is|==|!=|in) "
     r"|(\bis( not)?|==|!=|\bin) [(\[{]?Role\."
 )
 
 
-def lines_matching(pattern, *, but=()):
+def lines_matching(pattern):
     return [
-        f"{name}: {line.strip()}"
+        f"{path.relative_to(ROOT).as_posix()}: {line.strip()}"
         for package in ("adapters", "app", "entities", "resolvers", "schema", "services")
         for path in (ROOT / package).rglob("*.py")
-        if not (name := path.relative_to(ROOT).as_posix()).startswith(but)
         for line in path.read_text().splitlines()
         if re.search(pattern, line)
     ]
 
 
-def test_roles_are_compared_in_one_package():
-    assert lines_matching(COMPARES_ROLES)
-    assert lines_matching(COMPARES_ROLES, but=HOME) == []
+def test_roles_are_compared_only_in_the_rules_and_these_modules():
+    giving_roles = "accounts", "issuers"
+    reading_a_grants_role = "grant_inputs", "hosts", "impersonation"
+    comparing_with_groups = "held_groups", "permissions", "streams"
+    others = (*giving_roles, *reading_a_grants_role, *comparing_with_groups)
+
+    comparing = {line.partition(":")[0] for line in lines_matching(COMPARES_ROLES)}
+    assert comparing == {f"entities/access/{each}.py" for each in ("rules", *others)}
 
 
 def test_a_read_for_a_caller_takes_its_scope_or_says_that_it_needs_the_whole_account():

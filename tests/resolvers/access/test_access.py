@@ -6,6 +6,7 @@ import graphql
 import pytest
 
 from entities.access.accounts import Role
+from entities.access.cut_offs import CUT_OFFS, CutOff
 from entities.access.rules import Caller
 from entities.records.record import SYSTEM
 from resolvers.registry import build_schema
@@ -42,6 +43,10 @@ async def codes_behind_the_endpoint(backend, caller, operation):
 async def owner(operator, backend, gcp):
     api = await operator.new_account()
     api.known = await populate(api, backend, gcp)
+    # The mutation needs a trusted issuer.
+    fields = {"account_name": api.account, "display_name": "leaver", "created_by": SYSTEM}
+    cut_off = CutOff(**fields, subject="oidc:https://sso.example.com#leaver", every_account=False)
+    await backend.store.records(CUT_OFFS, api.account).insert(cut_off)
     return api
 
 
@@ -79,10 +84,12 @@ async def test_every_root_field_refuses_anonymous_callers(backend, owner, field)
 async def test_a_viewer_can_run_no_mutation(backend, owner, viewer, field):
     query, variables = operation = call_of(field, owner.known)
     before = await dump(backend, owner.account)
+    # Anybody may revoke a kubeconfig of their own, and this one is not.
+    refused = {"NOT_FOUND" if field == "infra_revokeKubeconfig" else "FORBIDDEN"}
 
-    assert codes((await viewer.post(query, **variables)).json()) == {"FORBIDDEN"}
+    assert codes((await viewer.post(query, **variables)).json()) == refused
     caller = Caller(SYSTEM, owner.account, Role.VIEWER)
-    assert await codes_behind_the_endpoint(backend, caller, operation) == {"FORBIDDEN"}
+    assert await codes_behind_the_endpoint(backend, caller, operation) == refused
     assert await dump(backend, owner.account) == before
 
 

@@ -79,6 +79,12 @@ async def test_the_answers_are_what_the_mutations_do(guest):
             assert ("change-release" in said, "change-domain" in said) == (is_installed, is_created)
 
 
+async def test_apply_is_allowed_only_where_a_manifest_can_be(guest):
+    places = [(None, None), ("dev", "any"), ("prod", "shop"), ("prod", "billing"), ("hidden", None)]
+    said = [(await allowed(guest, cluster=c, namespace=n)).get("apply") for c, n in places]
+    assert said == [["in-dev", "shop"], ["in-dev"], ["shop"], None, None]
+
+
 async def test_a_guest_cannot_tell_a_hidden_cluster_from_none(api, guest):
     hidden, absent = [await answers(guest, cluster=name) for name in ("hidden", "absent")]
 
@@ -95,12 +101,13 @@ async def test_a_process_hosted_cluster_stays_for_operators(operator, api, backe
     moved = {"metadata.name": "local"}, {HOST_CLUSTER: None}
     await backend.store.records(CLUSTERS, api.account).set(*moved)
     guest = await grants.guest_with(api, clusterNames=["local"])
+    in_the_cluster = {"kubectl-read", "kubectl-write", "change-release", "issue-direct-kubeconfig"}
 
     for client in (api, guest):
         said = await allowed(client, cluster="local")
         assert "read" in said
-        assert said.keys().isdisjoint({"kubectl-read", "kubectl-write", "change-release"})
-    assert "kubectl-write" in await allowed(as_operator, cluster="local")
+        assert said.keys().isdisjoint(in_the_cluster)
+    assert in_the_cluster <= (await allowed(as_operator, cluster="local")).keys()
 
 
 async def test_a_host_is_granted_whole_only_with_what_it_hosts(api):
@@ -129,7 +136,10 @@ async def test_admins_ask_about_sign_ins_and_see_their_rules(operator, api, back
     ]
     with bare_issuer() as issuer:
         trusted, subject = issuer.trusted(rules=rules), f"oidc:{issuer.url}#u1"
-    async with client_of(with_issuers(backend, Issuers([trusted]))) as http:
+        issuers, proven = Issuers([trusted]), {"email_verified": True, "groups": ["staff"]}
+        on_call = issuer.token(sub="u2", email="On-Call@example.com", **proven)
+        await issuers.by_url[issuer.url].identify(on_call)
+    async with client_of(with_issuers(backend, issuers)) as http:
         admin, named = Api(http, api.token), ["on-call@example.com", subject]
         await grants.create_grant(
             admin, "sso", subjects=named, groups=["shop"], clusterSelector="*"
@@ -147,8 +157,14 @@ async def test_admins_ask_about_sign_ins_and_see_their_rules(operator, api, back
         assert await through(groups=["staff", "platform"]) is None
         await admin.call(CUT_OFF, who=subject)
         assert await through(name=subject) is None
+        as_operator = Api(http, operator.token, api.account)
+        assert await allowed(as_operator, subject={"name": subject, "groups": ["platform"]})
+        await http.post("/auth/session", json={"token": on_call})
+        http.cookies.clear()
+        await admin.call(CUT_OFF, who="On-Call@example.com")
+        assert await through(name="on-call@example.com") is None
         entries = await admin.one(WHO, cluster="prod")
-        for_operator = await Api(http, operator.token, api.account).one(WHO, cluster="prod")
+        for_operator = await as_operator.one(WHO, cluster="prod")
 
     assert [(it["source"], it["role"], it["claims"] or it["subjects"]) for it in entries] == [
         ("token", "admin", ["a-admin"]),

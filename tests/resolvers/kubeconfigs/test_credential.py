@@ -45,6 +45,11 @@ def lifetime_of(issued):
     return round((ends - made).total_seconds() / 60)
 
 
+async def send_with_key(api, query, **variables):
+    body, key = {"query": query, "variables": variables}, {"Idempotency-Key": "run-1"}
+    return (await api.http.post("/graphql", json=body, headers=api.headers | key)).json()
+
+
 async def test_it_is_for_the_proxy_and_its_own_clusters_alone(backend, admin, present):
     issued = await issue(admin, "prod")
     caller, cluster = await present(issued)
@@ -93,11 +98,21 @@ async def test_it_ends_at_its_expiry_and_with_its_token(backend, admin, present)
     assert await admin.nodes(LIST) == []
 
 
-async def test_it_does_not_outlast_the_session_that_issued_it(admin):
-    opened = await admin.http.post("/auth/session", json={"token": admin.token})
-    session = Api(admin.http, opened.cookies["hotspot-session"])
-    admin.http.cookies.clear()
-    assert lifetime_of(await issue(session, "prod", ttlSeconds=86400)) == 12 * 60
+async def test_it_does_not_outlast_the_session_that_issued_it(admin, present):
+    async def sign_in():
+        opened = await admin.http.post("/auth/session", json={"token": admin.token})
+        admin.http.cookies.clear()
+        return Api(admin.http, opened.cookies["hotspot-session"])
+
+    session, other = await sign_in(), await sign_in()
+    issued = await issue(session, "prod", ttlSeconds=86400)
+    kept = [await issue(each, "prod") for each in (other, admin)]
+    assert lifetime_of(issued) == 12 * 60
+
+    await admin.http.delete("/auth/session", headers={"Cookie": f"hotspot-session={session.token}"})
+    with pytest.raises(Unauthenticated):
+        await present(issued)
+    assert {each["id"] for each in await admin.nodes(LIST)} == {each["id"] for each in kept}
 
 
 async def test_a_sign_in_is_checked_against_the_rules_and_cut_offs_of_the_moment(backend, admin):
@@ -164,6 +179,20 @@ async def test_subjects_manage_their_own_and_admins_all(admin, present):
     ]
 
 
+@pytest.mark.parametrize("role", ["guest", "viewer"])
+async def test_its_holder_revokes_it_after_the_grant_has_ended(admin, role):
+    holder = await grants.guest_with(admin, account_role=role, clusterNames=["prod"])
+    plain, keyed, others = [await issue(each, "prod") for each in (holder, holder, admin)]
+    await grants.delete_grant(admin, holder.name)
+
+    assert await holder.one(REVOKE, id=plain["id"])
+    assert "errors" not in await send_with_key(holder, REVOKE, id=keyed["id"])
+    assert (await holder.refusal(REVOKE, id=others["id"]))["code"] == "NOT_FOUND"
+    assert [each["id"] for each in await admin.nodes(LIST)] == [others["id"]]
+    both = 'mutation { infra_revokeKubeconfig(id: "x") infra_deleteGrant(name: "x") }'
+    assert (await holder.post(both)).status_code == 403
+
+
 async def test_it_needs_a_grant_or_the_role_member(admin, present):
     viewer = await admin.with_role("viewer")
     guest = await grants.guest_with(admin, clusterNames=["prod"], namespaces=["shop", "cart"])
@@ -197,9 +226,7 @@ async def test_a_cluster_that_cannot_answer_is_named_at_once(backend, admin):
 
 async def test_a_replay_gives_a_new_secret_since_none_is_kept(backend, admin, present):
     async def send():
-        body = {"query": ISSUE, "variables": {"k": {"clusterNames": ["prod"]}}}
-        headers = admin.headers | {"Idempotency-Key": "run-1"}
-        return (await admin.http.post("/graphql", json=body, headers=headers)).json()
+        return await send_with_key(admin, ISSUE, k={"clusterNames": ["prod"]})
 
     first = (await send())["data"]["infra_issueKubeconfig"]
     await present(first)
@@ -213,6 +240,17 @@ async def test_a_replay_gives_a_new_secret_since_none_is_kept(backend, admin, pr
         await present(first)
     await admin.call(REVOKE, id=first["id"])
     assert "Use a new key" in (await send())["errors"][0]["message"]
+
+
+async def test_a_replay_gives_no_secret_that_outlives_the_token_that_asks(admin, present):
+    first, namesake = [await admin.with_role("member", "ci") for _ in range(2)]
+    issued = (await send_with_key(first, ISSUE, k={}))["data"]["infra_issueKubeconfig"]
+
+    replayed = await send_with_key(namesake, ISSUE, k={})
+
+    assert "fgk_" not in json.dumps(replayed)
+    assert "Use a new key" in replayed["errors"][0]["message"]
+    await present(issued)
 
 
 async def test_asking_again_and_again_ends_only_what_is_unused(admin, present, monkeypatch):

@@ -180,6 +180,17 @@ async def test_a_viewer_sees_no_write_control(fleet, site, page):
     await expect(page.get_by_role("link", name="Tokens")).to_have_count(0)
 
 
+async def test_a_viewer_downloads_a_kubeconfig_where_it_has_a_grant(fleet, site, page):
+    viewer = await grants.guest_with(
+        fleet, account_role="viewer", role="viewer", clusterNames=["prod"]
+    )
+    ui = await Dashboard(page, site.url).signed_in(viewer.token)
+    await ui.visit("clusters/prod")
+    async with page.expect_download() as download:
+        await ui.press("Download kubeconfig")
+    assert "fgk_" in (await (await download.value).path()).read_text()
+
+
 async def test_a_guest_sees_its_namespace_with_the_controls_of_its_grant(fleet, site, page):
     guest = await grants.guest_with(fleet, clusterNames=["prod"], namespaces=["default"])
     ui = await Dashboard(page, site.url).signed_in(guest.token)

@@ -158,7 +158,8 @@ async def test_a_merge_writes_where_kubectl_would(cli, view, tmp_path, monkeypat
 
 async def test_a_damaged_or_locked_file_is_left_alone(api, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(path := tmp_path / "config"))
-    for text in ("clusters: [", "kind: Pod", "users: 3", f"{OWN}---\n{OWN}"):
+    joined = (f"{OWN}{between}{OWN.replace('prod', 'dev')}" for between in ("---\n", "...\n", ""))
+    for text in ("clusters: [", "kind: Pod", "users: 3", *joined, '{"users": []}{"users": []}'):
         path.write_text(text)
         refused = await cli("kubeconfig", "prod", "--merge")
         assert (refused.code, "Nothing was merged" in refused.err) == (1, True)
