@@ -19,6 +19,7 @@ _INLINE_KEYS = {
     "client-key": "client-key-data",
     "tokenFile": "token",
 }
+_DEFAULT_FILE = "~/.kube/config"
 
 
 def load_local_access(file: Path | None, context: str | None) -> tuple[str, ClusterAccess]:
@@ -36,7 +37,7 @@ def load_local_access(file: Path | None, context: str | None) -> tuple[str, Clus
 def listed_paths() -> list[Path]:
     """The files that kubectl would read, whether or not they exist."""
     listed = filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep))
-    return [Path(entry).expanduser() for entry in [*listed] or ["~/.kube/config"]]
+    return [Path(entry).expanduser() for entry in [*listed] or [_DEFAULT_FILE]]
 
 
 def _paths(file: Path | None) -> list[Path]:
@@ -44,7 +45,7 @@ def _paths(file: Path | None) -> list[Path]:
         return [file.expanduser()]
     if found := [path for path in listed_paths() if path.exists()]:
         return found
-    listed = os.pathsep.join(map(str, listed_paths()))
+    listed = os.environ.get("KUBECONFIG") or _DEFAULT_FILE
     raise BadInput.at("", f"there is no kubeconfig at {listed}; name one with --kubeconfig")
 
 

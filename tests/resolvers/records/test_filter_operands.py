@@ -53,7 +53,7 @@ async def refusal(api, name, search):
         ("Nodes", "displayStatus", "Cordoned", "'Ready,SchedulingDisabled'"),
         ("Services", "type", "Loadbalancer", "'LoadBalancer'"),
         ("Machines", "phase", "Ready", "'Joining'"),
-        ("Tokens", "role", "owner", "'admin', 'member', 'viewer'"),
+        ("Tokens", "role", "owner", "'admin', 'guest', 'member', 'viewer'"),
         ("Events", "action", "deleted", "'delete'"),
         ("Events", "kind", "Release", "'HelmRelease'"),
     ],
