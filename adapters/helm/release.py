@@ -43,6 +43,7 @@ _UPGRADING = ("--install", "--reset-values", "--skip-crds", "--enable-dns=false"
 _REINSTALLING = ("--replace", "--skip-crds", "--enable-dns=false")
 _LABEL = re.compile(r"[\w./-]+=[\w.-]*", re.ASCII)
 _AS_HELM_WOULD = Writing()
+_CHANGED = "the release has changed meanwhile; read it again"
 
 
 class Release:
@@ -83,6 +84,13 @@ class Release:
     async def values(self, revision: int) -> dict[str, Any]:
         """Those that the user supplied."""
         return (await self._record(revision)).values
+
+    async def values_of(self, seen: Revision) -> dict[str, Any]:
+        """From the very record that was `seen`."""
+        record = await self._record(seen.revision)
+        if record.summary.digest != seen.digest:
+            raise HelmError(_CHANGED, permanent=False)
+        return record.values
 
     async def labels(self, revision: int) -> dict[str, str]:
         return (await self._record(revision)).summary.labels
@@ -288,7 +296,7 @@ class Release:
         """Apply the drifted objects again, with no hook and no revision. False without any."""
         latest = await self._latest()
         if latest is None or (latest.revision, latest.status) != (state.revision, state.status):
-            raise HelmError("the release has changed meanwhile; read it again", permanent=False)
+            raise HelmError(_CHANGED, permanent=False)
         await self.guard.require_trusted(state)
         with cluster_errors():
             return await self._live.correct(state, ignore, only_missing=only_missing)

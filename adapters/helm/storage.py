@@ -22,6 +22,7 @@ from entities.base import Document, objects_at, text_at
 
 MAX_RECORD_BYTES = 64 * 2**20
 _HELMS_LABELS = {"name", "owner", "status", "version", "createdAt", "modifiedAt"}
+_DEFAULT_POLICY = ["before-hook-creation"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Record:
         """Those that the user supplied."""
         values = self.content.get("config")
         return values if isinstance(values, dict) else {}
+
+    @property
+    def hook_names(self) -> set[str]:
+        return {text_at(hook, "name") for hook in objects_at(self.content, "hooks")}
 
     @property
     def has_uninstall_hooks(self) -> bool:
@@ -132,7 +137,11 @@ def no_revision(revision: int) -> HelmError:
 
 def digest_of(content: Document) -> str:
     """Of a release as Helm stores or prints it."""
-    hooks = [hook | {"last_run": None} for hook in objects_at(content, "hooks")]
+    # Running a hook fills in these two fields.
+    hooks = [
+        hook | {"last_run": None, "delete_policies": hook.get("delete_policies") or _DEFAULT_POLICY}
+        for hook in objects_at(content, "hooks")
+    ]
     paths = ("name", "namespace", "manifest", "chart.metadata.name", "chart.metadata.version")
     parts = [*(text_at(content, path) for path in paths), content.get("config") or {}]
     texts = sorted(orjson.dumps(each, option=orjson.OPT_SORT_KEYS) for each in (parts, *hooks))

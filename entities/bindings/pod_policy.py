@@ -11,7 +11,7 @@ from collections.abc import Collection
 
 from entities.access.accounts import Role
 from entities.access.impersonation import group_name
-from entities.bindings.namespaces import ENFORCE_LABEL
+from entities.bindings.namespaces import BASELINE, ENFORCE_LABEL
 from entities.bindings.objects import POLICIES, POLICY_BINDINGS, OwnedObject
 
 _WORKLOADS = {
@@ -39,12 +39,21 @@ _VARIABLES = {
     ),
     "annotations": "variables.pod.?metadata.?annotations.orValue({})",
 }
-# The values that the Pod Security Standards allow at the level baseline.
+SAME_AS_POLICY = BASELINE | {f"{ENFORCE_LABEL}-version": "v1.30"}
+"""Labels under which Pod Security refuses no pod that the policy allows."""
+# The values that the Pod Security Standards allow at that level and version.
 _CAPABILITIES = [
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD"),
     *("NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
 ]
-_SELINUX_TYPES = ["", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"]
+_SELINUX_TYPES = ["", "container_t", "container_init_t", "container_kvm_t"]
+_SYSCTLS = [
+    "kernel.shm_rmid_forced",
+    *(f"net.ipv4.ip_{it}" for it in ("local_port_range", "local_reserved_ports")),
+    *("net.ipv4.ip_unprivileged_port_start", "net.ipv4.ping_group_range"),
+    *(f"net.ipv4.tcp_{it}" for it in ("syncookies", "fin_timeout")),
+    *(f"net.ipv4.tcp_keepalive_{it}" for it in ("time", "intvl", "probes")),
+]
 _REFUSED = {
     "the host's network, processes or IPC": " || ".join(
         f"variables.spec.?{each}.orValue(false)" for each in ("hostNetwork", "hostPID", "hostIPC")
@@ -61,6 +70,10 @@ _REFUSED = {
     "added capabilities": (
         "variables.contexts.exists(it, "
         f"it.?capabilities.?add.orValue([]).exists(name, !(name in {json.dumps(_CAPABILITIES)})))"
+    ),
+    "unsafe sysctls": (
+        "variables.contexts.exists(it, "
+        f"it.?sysctls.orValue([]).exists(each, !(each.name in {json.dumps(_SYSCTLS)})))"
     ),
     "unconfined containers": (
         "variables.contexts.exists(it, it.?procMount.orValue('Default') != 'Default'"

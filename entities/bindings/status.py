@@ -33,4 +33,4 @@ class ClusterBindings(Model):
     seen_namespaces: Annotated[list[str], Internal] = Field(default_factory=list)
     """The members' namespaces that have existed. One that somebody deletes is not made again."""
     privileged_namespaces: Annotated[list[str], Internal] = Field(default_factory=list)
-    """Those of them in which a privileged pod has been seen. Its controller must keep working."""
+    """Those that had a privileged pod before they were bound. Its controller must keep working."""

@@ -19,7 +19,7 @@ def keep_live(
     True if it then asks for just what is live.
     """
     spec, status = release.spec, release.status
-    if secrets.are_values_adopted or not (secrets.values or secrets.values_yaml):
+    if takes_live_values(secrets):
         secrets.values, secrets.are_values_adopted = values, bool(values)
         release.spec = masked(spec, secrets)
     is_allowed = not spec.chart_version or Range.parse(spec.chart_version).admits(version)
@@ -28,6 +28,10 @@ def keep_live(
     status.resolved_version, status.chart_digest = version, None
     status.ledger.resolved_for, status.ledger.adopted_version = spec.chart, version
     return has_values(secrets, values)
+
+
+def takes_live_values(secrets: ReleaseSecrets) -> bool:
+    return secrets.are_values_adopted or not (secrets.values or secrets.values_yaml)
 
 
 def has_values(secrets: ReleaseSecrets, values: Document) -> bool:

@@ -51,7 +51,7 @@ class Rollout(Model):
     rollback_from: int = 0
     skip_hooks: bool = False
     may_use_server_rights: bool = False
-    """For an uninstall, if the release's own have ended."""
+    """For an uninstall, if the release's own have ended or are too few."""
 
     @property
     def label(self) -> str:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from adapters.catalogue import Catalogue
 from adapters.charts import fetch_chart, resolve_version
 from adapters.cloud import Clouds
-from adapters.helm import Drift, Forecast, Helm, Release, ReleaseState, Revision, Writing
+from adapters.helm import Drift, Forecast, Helm, Release, ReleaseState, Revision, Untrusted, Writing
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
@@ -22,7 +22,7 @@ from entities.egress import EgressPolicy
 from entities.errors import BadInput, NotFound
 from entities.names import some_of
 from entities.records.kind import NAME
-from entities.releases.history import has_values, keep_live
+from entities.releases.history import has_values, keep_live, takes_live_values
 from entities.releases.policies import HelmCrdPolicy
 from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.releases.rendered_diff import ObjectChange
@@ -31,6 +31,7 @@ from services.clouds.sites import hold_secret
 
 _MAX_NAMES = 20
 _PATH = "release.spec.providerSecretName"
+_GIVE_VALUES = "To adopt it, check what `helm get values` prints, and give that as the values."
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,18 @@ class Charts:
 async def keep_what_is_live(
     helm: Release, release: HelmRelease, secrets: ReleaseSecrets
 ) -> ReleaseState | None:
-    """For an adoption. Returns the latest revision if the spec then asks for nothing else."""
+    """For an adoption. Returns the latest revision if the spec then asks for nothing else.
+
+    One that is not trusted gives a first adoption its chart's version, and nothing more."""
     if (live := await helm.in_force()) is None:
         return None
-    values = await helm.values(live.revision)
+    values = await helm.values_of(live)
+    if not await helm.guard.trusts(live):
+        if not release.status.ledger.revision:
+            if values and takes_live_values(secrets):
+                raise Untrusted(live.revision, _GIVE_VALUES)
+            keep_live(release, secrets, live.chart_name, live.chart_version, values)
+        return None
     is_same = keep_live(release, secrets, live.chart_name, live.chart_version, values)
     return live if is_same and live.status == "deployed" and live == await helm.state() else None
 

@@ -54,7 +54,7 @@ async def diff_of(
         if not spec.adopt:
             raise Conflict(not_ours(release))
         staying = await keep_what_is_live(helm, release, secrets)
-    if staying:
+    if staying and await helm.guard.trusts(staying):
         found = await _drift(helm, release, staying)
         if is_foreign(release, latest):
             try:

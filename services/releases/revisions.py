@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from adapters.helm import HelmError, Release, Revision, Trust
+from adapters.helm import HelmError, Release, Revision
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
@@ -102,9 +102,8 @@ async def rollback_release(
 ) -> Document:
     key = release_key(cluster_name, name)
     release = await load_for_change(backend.store, caller, key, expected_version)
-    trust = trust_of(backend.store, release)
     try:
-        async with _live_release(backend, caller, release, trust) as helm:
+        async with _live_release(backend, caller, release) as helm:
             history = await helm.history()
             record, _ = await helm.guard.for_rollback(_target(release, history, revision).revision)
             target, values = record.summary, record.values
@@ -196,7 +195,7 @@ async def _change(
 
 @asynccontextmanager
 async def _live_release(
-    backend: Backend, caller: Caller, release: HelmRelease, trust: Trust | None = None
+    backend: Backend, caller: Caller, release: HelmRelease
 ) -> AsyncIterator[Release]:
     """With no right that the caller or the release lacks."""
     cluster = await records.load(backend.store, caller, CLUSTERS, {NAME: release.cluster_name})
@@ -207,6 +206,8 @@ async def _live_release(
         access = backend.connector.access(cluster)
         assert access
     identity, namespace = shared_identity(caller, release), release.namespace
+    # A proposed release has no `cluster_id` yet.
+    trust = trust_of(backend.store, release.model_copy(update={"cluster_id": cluster.id}))
     async with (
         backend.charts.helm.release(
             access, namespace, release.spec.release_name, identity=identity, trust=trust

@@ -7,9 +7,8 @@ from adapters.helm.errors import HelmError, cluster_errors
 from adapters.helm.state import Revision
 from adapters.helm.storage import Record, Storage, no_revision, secret_prefix
 from adapters.helm.targets import targets_of, with_metadata
-from adapters.helm.trust.relay import CheckedRecords
+from adapters.helm.trust.relay import CheckedRecords, annotations_of, is_marked_as_its
 from adapters.kubernetes import KubeClient
-from entities.base import value_at
 
 _POLICY = "helm.sh/resource-policy"
 
@@ -75,10 +74,8 @@ class RecordGuard:
         if not await self.is_shared():
             return None, False
         records = await self._storage.every_record()
-        checked, last = (
-            await self._checked(records),
-            max((it.summary.revision for it in records), default=0),
-        )
+        checked = await self._checked(records)
+        last = max((it.summary.revision for it in records), default=0)
         for each in records:
             runs_hooks = each.summary.revision == last and each.has_uninstall_hooks
             if runs_hooks and not await self.trusts(each.summary):
@@ -93,12 +90,17 @@ class RecordGuard:
         return self._trust is not None and await self._trust.is_shared()
 
     async def _checked(self, records: list[Record]) -> CheckedRecords:
+        checksums = {each.secret_name: each.checksum for each in records}
+        checked = CheckedRecords(self._namespace, self._name, checksums, self.vouch_for)
         for each in records:
-            if not await self.trusts(each.summary) and (fault := await self._fault(each)):
+            if await self.trusts(each.summary):
+                checked.hook_names |= each.hook_names
+            elif fault := await self._fault(each):
                 remedy = f"Delete the Secret {each.secret_name!r}, and try again."
                 raise Untrusted(each.summary.revision, f"{fault} {remedy}")
-        checksums = {each.secret_name: each.checksum for each in records}
-        return CheckedRecords(self._namespace, self._name, checksums, self.vouch_for)
+            else:
+                checked.has_untrusted = True
+        return checked
 
     async def _fault(self, record: Record) -> str:
         """Helm may delete what an untrusted record names only if it is marked as the release's."""
@@ -106,13 +108,12 @@ class RecordGuard:
         # An upgrade renders the chart for the namespace that its last revision names.
         if (record.text("namespace"), record.text("name")) != (namespace, name):
             return "It is that of another release."
-        marks = {"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace}
         with cluster_errors():
             for target in await targets_of(self._client, record.text("manifest"), namespace):
-                live = await target.read()
-                found = value_at(live or {}, "metadata.annotations") or {}
-                declared = with_metadata(target.body, annotations={})["metadata"]["annotations"]
-                loses_policy = found.get(_POLICY) not in (None, declared.get(_POLICY))
-                if live and (loses_policy or not marks.items() <= found.items()):
-                    return "It names an object that is not the release's to delete."
+                if live := await target.read():
+                    declared = with_metadata(target.body, annotations={})["metadata"]["annotations"]
+                    policy = annotations_of(live).get(_POLICY)
+                    loses_policy = policy not in (None, declared.get(_POLICY))
+                    if loses_policy or not is_marked_as_its(live, namespace, name):
+                        return "It names an object that is not the release's to delete."
         return ""

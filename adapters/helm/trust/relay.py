@@ -4,7 +4,7 @@ import asyncio
 from asyncio import StreamReader, StreamWriter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Self
 from urllib.parse import SplitResult, parse_qs, urlsplit
@@ -16,7 +16,7 @@ from adapters.helm.errors import HelmError
 from adapters.helm.storage import checksum_of, record_in, secret_prefix
 from adapters.helm.tunnel import Tunnel
 from adapters.kubernetes import KubeClient, KubeError
-from entities.base import Document, objects_at, text_at
+from entities.base import Document, objects_at, text_at, value_at
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 
@@ -25,6 +25,20 @@ _ASKED = ("accept", "content-type")
 _ANSWERED = ("Content-Type", "Retry-After")
 CHANGED = "Helm's records of the release were changed while it ran, so it was stopped; try again"
 _REFUSAL = refusal(HTTPStatus.CONFLICT, CHANGED)
+_NOT_ITS_OWN = refusal(
+    HTTPStatus.FORBIDDEN,
+    "a record of Helm's that the namespace's members may have written names an object that is "
+    "not the release's to delete",
+)
+
+
+def is_marked_as_its(live: Document, namespace: str, release: str) -> bool:
+    marks = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace}
+    return marks.items() <= annotations_of(live).items()
+
+
+def annotations_of(live: Document) -> dict[str, str]:
+    return value_at(live, "metadata.annotations") or {}
 
 
 @dataclass
@@ -35,6 +49,10 @@ class CheckedRecords:
     """By the name of the Secret. They follow Helm's own writes."""
     on_new_revision: Callable[[str], None]
     """Gets the digest of each that Helm creates."""
+    has_untrusted: bool = False
+    """If so each deletion is checked, since Helm may read a manifest otherwise than the server."""
+    hook_names: set[str] = field(default_factory=set)
+    """Those of the trusted revisions. Helm does not mark a hook's object as the release's."""
     were_changed: bool = False
     """Helm goes on after some failed reads, so from then on all its requests are refused."""
 
@@ -43,6 +61,12 @@ class CheckedRecords:
         if url.path == secrets:
             return method == "POST" or {"owner=helm", f"name={self.release}"} <= _selector(url)
         return url.path.startswith(f"{secrets}/{secret_prefix(self.release)}")
+
+    def may_delete(self, live: Document) -> bool:
+        if "helm.sh/hook" in annotations_of(live):
+            is_generated = bool(text_at(live, "metadata.generateName"))
+            return ("" if is_generated else text_at(live, "metadata.name")) in self.hook_names
+        return is_marked_as_its(live, self.namespace, self.release)
 
     def accept(self, method: str, url: SplitResult, answer: Document) -> bool:
         """Of a request that has succeeded."""
@@ -58,7 +82,9 @@ class CheckedRecords:
         elif name.startswith(secret_prefix(self.release)):
             self.checksums[name] = checksum_of(answer)
             if method == "POST":
-                self.on_new_revision(record_in(answer).summary.digest)
+                record = record_in(answer)
+                self.hook_names |= record.hook_names
+                self.on_new_revision(record.summary.digest)
         return True
 
 
@@ -98,6 +124,9 @@ class CheckingRelay(Tunnel):
         if is_checked := self._records.are_asked_for(method, url):
             asked["accept"] = "application/json"
         try:
+            if method == "DELETE" and not (is_checked or await self._may_delete(url.path)):
+                writer.write(_NOT_ITS_OWN)
+                return
             async with self._client.verbatim(method, url.path, url.query, asked, body) as answer:
                 self.failure = None
                 lines = [f"{it}: {answer.headers[it]}" for it in _ANSWERED if it in answer.headers]
@@ -118,6 +147,10 @@ class CheckingRelay(Tunnel):
         except KubeError as error:
             if not writer.is_closing():
                 self.failure = error
+
+    async def _may_delete(self, path: str) -> bool:
+        live = await self._client.find(path) if self._records.has_untrusted else None
+        return live is None or self._records.may_delete(live)
 
     async def _accepts(self, method: str, url: SplitResult, content: bytes) -> bool:
         with suppress(HelmError):

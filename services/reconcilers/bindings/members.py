@@ -9,7 +9,6 @@ from entities.access.accounts import Role
 from entities.access.impersonation import group_name
 from entities.base import Document, value_at
 from entities.bindings.namespaces import (
-    BASELINE,
     ENFORCE_LABEL,
     account_namespaces,
     enforced_level,
@@ -18,7 +17,7 @@ from entities.bindings.namespaces import (
     new_namespace,
 )
 from entities.bindings.objects import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, member_binding
-from entities.bindings.pod_policy import pod_policy
+from entities.bindings.pod_policy import SAME_AS_POLICY, pod_policy
 from entities.timing import TIMING
 from services.reconcilers.bindings.report import NotBound, Report
 
@@ -30,6 +29,7 @@ _ENFORCE = f"To prevent that, label it {ENFORCE_LABEL}=baseline."
 class NamespaceMembers:
     def __init__(self, kube: KubeClient, owned: OwnedObjects, owner: str, report: Report) -> None:
         self._kube, self._owned, self._owner, self._report = kube, owned, owner, report
+        self._with_privileged_pods: set[str] = set()
 
     async def bind(self, names: Set[str]) -> None:
         if not names:
@@ -77,9 +77,13 @@ class NamespaceMembers:
         if level != "privileged" and level is not None:
             report.privileged_namespaces.discard(name)
         elif level is None and name not in report.privileged_namespaces:
-            warnings = await self._kube.warnings_about(path, {"metadata": {"labels": BASELINE}})
+            labelled = {"metadata": {"labels": SAME_AS_POLICY}}
+            warnings = await self._kube.warnings_about(path, labelled)
             if any("violate the new PodSecurity" in each for each in warnings):
-                report.privileged_namespaces.add(name)
+                self._with_privileged_pods.add(name)
+                # Once members are bound the pod may be theirs, made privileged by a webhook.
+                if group_name(Role.MEMBER, name) not in report.previous.groups:
+                    report.privileged_namespaces.add(name)
         return level
 
     async def _keep_off_nodes(self, levels: dict[str, str | None]) -> None:
@@ -93,7 +97,7 @@ class NamespaceMembers:
                 risk = "allows privileged pods"
             elif level is None and not has_policy:
                 risk = "enforces no Pod Security level, and the cluster has no admission policies"
-            elif name in report.privileged_namespaces:
+            elif name in report.privileged_namespaces or name in self._with_privileged_pods:
                 risk = "has run privileged pods"
             else:
                 continue

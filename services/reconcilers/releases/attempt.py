@@ -55,8 +55,8 @@ NO_BINDING = "NO_BINDING"
 _WAITS_FOR_A_BINDING = 5
 """About half a minute, after which the wait counts as a failure."""
 _SCRIPTS_LACK_RIGHTS = (
-    "The release's rights have ended, and its scripts run with no others; skipHooks: true leaves "
-    "them out."
+    "The release lacks the rights to uninstall itself, and its scripts never run with the "
+    "server's; skipHooks: true leaves them out."
 )
 _FORCE = "call infra_deleteHelmRelease with force: true to drop the record without uninstalling"
 
@@ -127,11 +127,12 @@ async def _work(
         await verify_identity(server_kube, cluster)
         try:
             await work_as(release.runs_as, trust_of(charts.store, release))
-        except Unbound:
+        except (Unbound, MissingRight) as error:
             if not release.rollout.may_use_server_rights:
                 raise
             if {Hook.PRE_UNINSTALL, Hook.POST_UNINSTALL}.intersection(steps.names):
-                raise StopStep(failed(_SCRIPTS_LACK_RIGHTS, NO_BINDING, permanent=True)) from None
+                reason = NO_BINDING if isinstance(error, Unbound) else Failure.PERMISSION
+                raise StopStep(failed(_SCRIPTS_LACK_RIGHTS, reason, permanent=True)) from None
             await work_as(None, trusting_nothing())
 
 

@@ -59,15 +59,11 @@ async def roll_out(context: ReleaseContext, latest: ReleaseState | None) -> Rele
 async def _adopt_as_it_is(context: ReleaseContext) -> bool:
     """Mark the release as ours without running Helm. False if the spec asks for a change."""
     release, steps, helm = context.release, context.steps, context.helm
-    ledger, live = release.status.ledger, await helm.in_force()
-    # `adopt` stays in the spec, but vouches only for what was there at first.
-    if live and ledger.revision and not await helm.guard.trusts(live):
-        return False
+    ledger = release.status.ledger
     unchanged = await keep_what_is_live(helm, release, context.secrets)
     release.sealed = context.charts.keys.seal(release, context.secrets)
     if unchanged is None:
         return False
-    helm.guard.vouch_for(unchanged.digest)
     ledger.repositories[release.rollout.label], ledger.crds = repository_of(release.spec), None
     steps.report(
         Step.CHART, passed(f"{unchanged.chart_name} {unchanged.chart_version}, as adopted")

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from entities.records.idempotency import KEY_HEADER
 from entities.records.record import MASK
 from entities.releases.release import RELEASES
 from services.releases import value_reads
@@ -24,6 +25,7 @@ from tests.support.api.releases import (
     release_input,
 )
 from tests.support.api.sample_records import NOWHERE
+from tests.support.components.sockets import connected, listening
 
 KEY = {"cluster": CLUSTER, "name": "web"}
 VALUES = {"password": SECRET}
@@ -178,7 +180,19 @@ async def test_every_way_to_values_is_audited(backend, api, holder):
     }
     for name, query in ways.items():
         await (await api.with_role("member", name)).post(query)
-    assert await reads(api) == [(name, "web") for name in ways]
+    for name in ("update", "dry-run"):
+        headers = (await api.with_role("member", f"keyed-{name}")).headers | {KEY_HEADER: "once"}
+        for _ in range(2):
+            await api.http.post("/graphql", json={"query": ways[name]}, headers=headers)
+    follower = await api.with_role("member", "subscription")
+    async with listening(backend) as url, connected(url, follower) as client:
+        changes = f"infra_recordChanges(kind: HelmRelease) {{ type record {{ {entity} }} }}"
+        subscription = await client.subscribe(f"subscription {{ {changes} }}")
+        rename = UPDATE.replace(releases.FIELDS, "{ id }")
+        await api.call(rename, cluster=CLUSTER, release=release_input("web", display_name="Web"))
+        assert MASK not in str((await client.next(subscription))["record"]["spec"]["values"])
+    readers = [*ways, "keyed-update", "keyed-dry-run", "subscription"]
+    assert await reads(api) == [(name, "web") for name in readers]
 
 
 async def test_polling_leaves_one_event_for_each_version_and_hour(api, holder, monkeypatch):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.api.limited_releases import holder_of
 from tests.support.api.operations import attach, is_synced
 from tests.support.api.releases import CLUSTER, App, check, has_failed
 
@@ -83,6 +84,19 @@ async def test_uninstall_hooks_run_in_order_and_a_broken_one_can_be_skipped(app)
     assert not await app.helm_releases()
     await app.delete(skipHooks=True)
     await app.gone()
+
+
+async def test_a_namespace_holders_scripts_run_and_their_pods_are_awaited(app):
+    held, image = await holder_of(app), app.cluster.image
+    pod = {"image": image, "script": "touch /tmp/ready; sleep 3600"}
+    scripts = {"postInstall": "echo marker-log", "preUninstall": "true"}
+    installed = await held.install(
+        values={"pod": pod}, wait=True, jobVars={"image": image}, **scripts
+    )
+    assert check(installed, "postInstall")["message"].endswith("marker-log")
+    await held.delete()
+    await held.gone()
+    assert await jobs(app) == []
 
 
 async def test_a_crashing_pods_reason_and_log_show_in_the_checks(app):

@@ -184,7 +184,7 @@ async def test_members_of_a_namespace_that_existed_are_kept_off_the_nodes(live_a
     await make_namespace(plane, opened, **{ENFORCE_LABEL: "privileged"})
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "driver", "namespace": storage}}
     await plane.apply(pod | {"spec": PRIVILEGED})
-    await attach(live_api, "prod", plane.kubeconfig)
+    cluster = await attach(live_api, "prod", plane.kubeconfig)
     names = [shop, storage, opened]
     groups = [f"{MEMBERS}:{each}" for each in names]
     await create_grant(live_api, "team", clusterNames=["prod"], namespaces=names)
@@ -209,9 +209,11 @@ async def test_members_of_a_namespace_that_existed_are_kept_off_the_nodes(live_a
         secured(capabilities={"add": ["SYS_ADMIN"]}),
         secured(appArmorProfile={"type": "Unconfined"}),
         secured(seLinuxOptions={"type": "spc_t"}),
+        plain | {"securityContext": {"sysctls": [{"name": "net.core.somaxconn", "value": "9"}]}},
     ]
     harmless = secured(capabilities={"add": ["CHOWN"], "drop": ["ALL"]}, privileged=False)
     harmless["volumes"] = [{"name": "scratch", "emptyDir": {}}]
+    harmless["securityContext"] = {"sysctls": [{"name": "net.ipv4.tcp_syncookies", "value": "1"}]}
     async with client(plane, *groups) as member, client(plane) as admin:
         await eventually(lambda: refusal_of(member, shop, PRIVILEGED))
         for kind in ("Pod", "Deployment", "CronJob"):
@@ -244,6 +246,13 @@ async def test_members_of_a_namespace_that_existed_are_kept_off_the_nodes(live_a
             return (await admin.get(f"/api/v1/namespaces/{shop}/pods"))["items"]
 
         await eventually(started)
+
+    await create_grant(live_api, "look", clusterNames=["prod"], role="viewer")
+    warnings = " ".join((await bound(live_api, "prod", VIEWERS))["warnings"])
+    assert f"{shop} has run privileged pods" in warnings
+    policy = await plane.get_json("validatingadmissionpolicy", f"fleetgraph-pods-{cluster['id']}")
+    exempting = policy["spec"]["matchConditions"][0]["expression"]
+    assert (storage in exempting, shop in exempting) == (True, False)
     await plane.kubectl("delete", "namespace", "--wait=false", *names)
 
 

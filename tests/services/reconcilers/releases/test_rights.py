@@ -24,6 +24,7 @@ from tests.support.api.releases import (
     CREATE,
     DELETE,
     DIFF,
+    NEVER_READY,
     ROLLBACK,
     UPDATE,
     App,
@@ -181,6 +182,73 @@ async def test_wider_rights_never_act_on_a_record_that_a_holder_may_have_written
     await app.gone()
     assert not await exists(app, "clusterrolebinding", app.namespace)
     assert await exists(app, "configmap", app.namespace, "--namespace=default")
+
+
+async def test_helm_deletes_nothing_foreign_that_the_check_of_a_record_misses(app):
+    hook = config_map(app.namespace, **{"helm.sh/hook": "pre-upgrade"})
+    app.publish("1.0.0", template(hook))
+    await app.install()
+    await holder_of(app)
+    foreign = config_map("default", app.namespace)
+    await app.cluster.apply(foreign)
+    # Helm reads every JSON object of such a manifest, and a YAML parser only the first.
+    stream = json.dumps(config_map(app.namespace, "absent")) + json.dumps(foreign)
+    await rewrite_record(app, 1, lambda it: it.update(manifest=stream))
+
+    await app.update(values={"greeting": "second"})
+
+    settled = await app.when(lambda it: has_failed(it) or is_synced(it))
+    assert await exists(app, "configmap", app.namespace, "--namespace=default")
+    assert "not the release's to delete" in check(settled, "deploy")["error"]
+    await app.cluster.kubectl("delete", "configmap", app.namespace, "--namespace=default")
+    await app.upgrade()
+
+
+async def test_a_wider_adoption_takes_nothing_from_a_record_that_a_holder_may_have_written(app):
+    held = await holder_of(app)
+    await app.helm_by_hand("--set=greeting=theirs")
+    await rewrite_record(app, 1, adding(binding("ClusterRoleBinding", app.namespace, "view")))
+
+    refusal = await app.api.refusal(DIFF, cluster=CLUSTER, release=app.input(adopt=True))
+    assert "helm get values" in refusal["message"]
+    await app.create(adopt=True, correctDrift=True)
+    settled = await app.when(lambda it: has_failed(it) or is_synced(it))
+    assert not await exists(app, "clusterrolebinding", app.namespace)
+    assert (check(settled, "deploy")["reason"], settled["spec"]["values"]) == ("UNTRUSTED", {})
+
+    adopted = await app.upgrade(values={"greeting": "theirs"})
+    assert (adopted["status"]["revision"], adopted["status"]["drifted"]) == (2, False)
+    assert not await exists(app, "clusterrolebinding", app.namespace)
+
+    held.name = "own"
+    await held.helm_by_hand("--set=greeting=theirs")
+    adopted = await held.install(adopt=True)
+    assert (adopted["status"]["revision"], adopted["spec"]["values"]) == (1, {"greeting": "theirs"})
+
+
+async def test_running_a_charts_hooks_leaves_its_revisions_trusted(app):
+    hook = config_map(app.namespace, **{"helm.sh/hook": "pre-install,pre-delete"})
+    app.publish("1.0.0", template(hook))
+    await holder_of(app)
+
+    await app.create(values=NEVER_READY, wait=True, timeoutSeconds=2)
+    assert check(await app.when(has_failed), "deploy")["reason"] == "HELM"
+    await app.delete()
+    await app.gone()
+
+
+async def test_an_admin_deletes_a_release_that_lacks_the_rights_to_uninstall_itself(app):
+    app.publish("1.0.0", template(binding("ClusterRoleBinding", app.namespace, "view")))
+    await app.install()
+    await holder_of(app)
+    handed_over = release_input(app.name) | {"runAs": "NAMESPACE"}
+    await app.api.call(UPDATE, cluster=CLUSTER, release=handed_over)
+    assert check(await app.when(has_failed), "deploy")["reason"] == "PERMISSION"
+
+    await app.delete()
+
+    await app.gone()
+    assert not await exists(app, "clusterrolebinding", app.namespace)
 
 
 async def test_a_release_waits_for_its_binding_and_outlives_its_grant(app):
