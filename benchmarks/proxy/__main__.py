@@ -16,14 +16,15 @@ from entities.base import Document
 from entities.errors import StartupError
 
 _ADDED_MS, _EXTRA_MB = 5, 50
+_CPU = ("cpuSeconds", "databaseCpuSeconds", "agentCpuSeconds")
 
 
 async def measure(requests: int, megabytes: int, driver: str | None) -> Document:
     async with open_environment(driver) as environment:
         small = [
-            await small_requests(environment, cluster, role, requests)
+            await small_requests(environment, cluster, caller, requests)
             for cluster in CLUSTER_NAMES
-            for role in environment.secrets
+            for caller in environment.secrets
         ]
         streams = [
             await stream(environment, cluster, megabytes * 10**6, is_slow=is_slow)
@@ -34,13 +35,17 @@ async def measure(requests: int, megabytes: int, driver: str | None) -> Document
 
 
 def lines(results: Document) -> Iterator[str]:
-    yield f"| {results['requests']:,} small requests | Added at the median | Server CPU | |"
-    yield "|---|---|---|---|"
+    yield (
+        f"| {results['requests']:,} small requests | Added at the median "
+        "| CPU of the server, MongoDB and the agent | Database reads | |"
+    )
+    yield "|---|---|---|---|---|"
     for each in results["small"]:
         added = each["addedSeconds"] * 1e3
+        cpu = ", ".join(f"{each[name] * 1e3:.2f}" for name in _CPU)
         yield (
-            f"| A {each['role']}, {CLUSTER_NAMES[each['cluster']]} | {added:.2f} ms "
-            f"| {each['cpuSeconds'] * 1e3:.2f} ms | {_verdict(added, _ADDED_MS, 'ms')} |"
+            f"| A {each['caller']}, {CLUSTER_NAMES[each['cluster']]} | {added:.2f} ms "
+            f"| {cpu} ms | {each['reads']:.1f} | {_verdict(added, _ADDED_MS, 'ms')} |"
         )
     yield f"\n| A stream of {results['megabytes']:,} MB | More memory | Speed | Server CPU | |"
     yield "|---|---|---|---|---|"
@@ -59,7 +64,7 @@ def _verdict(figure: float, target: int, unit: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.proxy", description=proxy.__doc__)
-    parser.add_argument("--requests", type=int, default=1000, help="for each route and role")
+    parser.add_argument("--requests", type=int, default=1000, help="for each route and caller")
     parser.add_argument("--megabytes", type=int, default=1000, help="of each stream")
     parser.add_argument("--driver", choices=("motor", "pymongo"), help="the server's, for MongoDB")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures there")

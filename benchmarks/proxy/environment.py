@@ -1,4 +1,4 @@
-"""A server with two clusters, one behind a real agent, and kubeconfigs for a member and a guest."""
+"""A server with two clusters, one behind a real agent, and kubeconfigs for three callers."""
 
 import json
 import ssl
@@ -13,9 +13,10 @@ from pathlib import Path
 import aiohttp
 
 from adapters.agent.archive import program_archive
-from benchmarks.database import throwaway_database
+from benchmarks.database import BenchDatabase, throwaway_database
 from benchmarks.fleet.environment import graphql
 from benchmarks.proxy import api_server
+from benchmarks.proxy.issuer import GROUP, signed_in_guest
 from benchmarks.served import ROOT, Served, free_port, served, served_fleetgraph
 from entities.access.accounts import DEFAULT_ACCOUNT, Role
 from entities.built_clusters.pki import issue_leaf, new_authority
@@ -28,8 +29,10 @@ _CLUSTER = """mutation ($name: String!, $kubeconfig: String) { infra_createBYOKC
   displayName: $name, metadata: {name: $name}, visibility: {mode: private}, kubeconfig: $kubeconfig
 }) { id } }"""
 _AGENT_TOKEN = '{ infra_getBYOKCluster(name: "agent") { clusterToken } }'
-_GRANT = """mutation { infra_createGrant(grant: {displayName: "shop", metadata: {name: "shop"},
-  spec: {subjects: ["guest"], role: member, clusterSelector: "*", namespaces: ["shop"]}
+_GRANT = """mutation ($group: String!) { infra_createGrant(grant: {
+  displayName: "shop", metadata: {name: "shop"}, spec: {
+    subjects: ["guest"], groups: [$group], role: member, clusterSelector: "*", namespaces: ["shop"]
+  }
 }) { id } }"""
 _TOKEN = "mutation ($token: TokenIn!) { infra_createToken(token: $token) { secret } }"
 _KUBECONFIG = "mutation { infra_issueKubeconfig(kubeconfig: {}) { text } }"
@@ -38,10 +41,12 @@ _KUBECONFIG = "mutation { infra_issueKubeconfig(kubeconfig: {}) { text } }"
 @dataclass(frozen=True)
 class Environment:
     server: Served
+    agent: Served
+    database: BenchDatabase
     http: aiohttp.ClientSession
     cluster_url: str
     secrets: dict[str, str]
-    """Kubeconfigs' credentials, by role."""
+    """Kubeconfigs' credentials, by caller."""
 
     def proxy_url(self, cluster: str) -> str:
         return f"https://127.0.0.1:{self.server.port}/k8s/{DEFAULT_ACCOUNT}/{cluster}"
@@ -59,8 +64,10 @@ async def open_environment(driver: str | None) -> AsyncIterator[Environment]:
         command = [sys.executable, "-m", api_server.__name__, str(port), *serving]
         importable = {"PYTHONPATH": str(ROOT)}
         await enter(served("API server", command, port, importable, ready=api_server.READY))
+        signed_in = await enter(signed_in_guest(folder / "issuers.json"))
         settings = {
             "FLEETGRAPH_ROLE": "api",
+            "FLEETGRAPH_OIDC_ISSUERS": str(folder / "issuers.json"),
             "FLEETGRAPH_EGRESS_ALLOW": "127.0.0.1/32",
             "FLEETGRAPH_TLS_CERT_FILE": serving[0],
             "FLEETGRAPH_TLS_KEY_FILE": serving[1],
@@ -84,15 +91,17 @@ async def open_environment(driver: str | None) -> AsyncIterator[Environment]:
             found = {"clusterUID": api_server.UID, "throughAgent": name == "agent"}
             await clusters.set({NAME: name}, found)
         token = (await ask(server.token, _AGENT_TOKEN))["clusterToken"]
-        await enter(_agent(folder, url, token, port))
+        agent = await enter(_agent(folder, url, token, port))
 
-        await ask(server.token, _GRANT)
-        secrets = {}
+        await ask(server.token, _GRANT, group=GROUP)
+        bearers, secrets = {}, {}
         for role in ("member", "guest"):
             created = await ask(server.token, _TOKEN, token={"name": role, "role": role})
-            issued = await ask(created["secret"], _KUBECONFIG)
-            secrets[role] = json.loads(issued["text"])["users"][0]["user"]["token"]
-        yield Environment(server, http, access.server, secrets)
+            bearers[role] = created["secret"]
+        for caller, bearer in (bearers | {"signed-in guest": signed_in}).items():
+            issued = await ask(bearer, _KUBECONFIG)
+            secrets[caller] = json.loads(issued["text"])["users"][0]["user"]["token"]
+        yield Environment(server, agent, database, http, access.server, secrets)
 
 
 def _write_certificates(folder: Path) -> str:
@@ -105,7 +114,7 @@ def _write_certificates(folder: Path) -> str:
 
 
 @asynccontextmanager
-async def _agent(folder: Path, url: str, token: str, cluster_port: int) -> AsyncIterator[None]:
+async def _agent(folder: Path, url: str, token: str, cluster_port: int) -> AsyncIterator[Served]:
     port = free_port()
     settings = {
         "url": url,
@@ -121,5 +130,5 @@ async def _agent(folder: Path, url: str, token: str, cluster_port: int) -> Async
     (folder / "agent.pyz").write_bytes(program_archive())
     command = [sys.executable, "-I", str(folder / "agent.pyz"), str(folder / "settings.json")]
     env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(cluster_port)}
-    async with served("agent", command, port, env):
-        yield
+    async with served("agent", command, port, env) as agent:
+        yield agent

@@ -17,9 +17,11 @@ _STALL_SECONDS = 2
 _WARM_UP = 20
 
 
-async def small_requests(environment: Environment, cluster: str, role: str, count: int) -> Document:
+async def small_requests(
+    environment: Environment, cluster: str, caller: str, count: int
+) -> Document:
     """One at a time, in turn with the same request sent straight to the API server."""
-    headers = {"Authorization": f"Bearer {environment.secrets[role]}"}
+    headers = {"Authorization": f"Bearer {environment.secrets[caller]}"}
 
     async def seconds(url: str) -> float:
         started = time.perf_counter()
@@ -31,15 +33,28 @@ async def small_requests(environment: Environment, cluster: str, role: str, coun
     urls = environment.cluster_url, environment.proxy_url(cluster)
     for url in urls * _WARM_UP:
         await seconds(url)
-    before = cpu_seconds(environment.server.pid)
+    before = await _used(environment)
     straight, proxied = zip(
         *[[await seconds(url) for url in urls] for _ in range(count)], strict=True
     )
+    after = await _used(environment)
     return {
         "cluster": cluster,
-        "role": role,
+        "caller": caller,
         "addedSeconds": median(proxied) - median(straight),
-        "cpuSeconds": (cpu_seconds(environment.server.pid) - before) / count,
+        **{name: (after[name] - before[name]) / count for name in after},
+    }
+
+
+async def _used(environment: Environment) -> dict[str, float]:
+    database = environment.database
+    assert database.pid
+    commands = (await database.store.database.command("serverStatus"))["metrics"]["commands"]
+    return {
+        "cpuSeconds": cpu_seconds(environment.server.pid),
+        "databaseCpuSeconds": cpu_seconds(database.pid),
+        "agentCpuSeconds": cpu_seconds(environment.agent.pid),
+        "reads": sum(commands[name]["total"] for name in ("find", "aggregate")),
     }
 
 

@@ -1,11 +1,14 @@
 """Finding the caller behind a credential: an API token, a trusted issuer's JWT, or a session."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
+from cachetools import TTLCache
+
+from adapters.mongo.lists.counts import access_version
 from adapters.mongo.store import Store
 from adapters.oidc import Issuer, Issuers, claimed_issuer
-from entities.access.accounts import DEFAULT_ACCOUNT, Role, Token
+from entities.access.accounts import DEFAULT_ACCOUNT, Role, Token, secret_digest
 from entities.access.issuers import Identity
 from entities.access.rules import Caller
 from entities.access.session import SESSION_PREFIX, OpenedSession
@@ -15,9 +18,21 @@ from entities.kubeconfigs.credential import KUBECONFIG_PREFIX
 from entities.names import some_of
 from services.access import cut_offs, sessions, tokens
 from services.access.accounts import first_existing
-from services.access.rights import with_grants
+from services.access.rights import GrantState, with_grants
 from services.installation.pause import PauseCheck
 from services.kubeconfigs import checking
+
+_KEPT, _KEPT_SECONDS = 2000, 60
+
+
+@dataclass(frozen=True)
+class _Checked:
+    """What the records said of a kubeconfig's credential, at that access version or later."""
+
+    version: object
+    presented: checking.Presented
+    caller: Caller
+    grants: GrantState | None
 
 
 @dataclass(frozen=True)
@@ -25,26 +40,43 @@ class Authenticator:
     store: Store
     issuers: Issuers
     pause: PauseCheck
+    _checked: TTLCache[tuple[str, ...], _Checked, float] = field(
+        init=False, repr=False, default_factory=lambda: TTLCache(_KEPT, _KEPT_SECONDS)
+    )
 
     async def authenticate(self, secret: str, account: str | None, request_id: str) -> Caller:
-        return await self._caller(await self._holder(secret), account, request_id)
+        caller = await self._caller(await self._holder(secret), account, request_id)
+        return await with_grants(self.store, caller)
 
     async def authenticate_for_proxy(
         self, secret: str, account: str, cluster_name: str, request_id: str
     ) -> tuple[Caller, ClusterRecord]:
-        """For a kubeconfig's credential, which nothing else takes."""
-        found = await checking.check(self.store, self.issuers, secret, account, cluster_name)
-        return await self._caller(found.holder, account, request_id), found.cluster
+        """For a kubeconfig's credential, which nothing else takes.
+
+        Each call reads the access version, and the records again only if that has moved. Requests
+        share the cluster's record, so none may alter it, and its heartbeat may be old.
+        """
+        key = secret_digest(secret), account, cluster_name
+        version = await access_version(self.store.database)
+        known = self._checked.get(key)
+        if known is None or known.version != version or known.presented.has_expired():
+            found = await checking.check(self.store, self.issuers, secret, account, cluster_name)
+            caller = await self._caller(found.holder, account, request_id)
+            grants = await GrantState.read_for(self.store, caller)
+            known = self._checked[key] = _Checked(version, found, caller, grants)
+        caller = replace(known.caller, request_id=request_id)
+        if known.grants:
+            caller = await known.grants.applied_to(caller)
+        return caller, known.presented.cluster
 
     async def _caller(
         self, holder: Token | Identity, account: str | None, request_id: str
     ) -> Caller:
+        """Without its grants."""
         await self._require_resumed(holder)
         if isinstance(holder, Token):
-            caller = await tokens.caller_of(self.store, holder, account, request_id)
-        else:
-            caller = await _admit(self.store, holder, account, request_id)
-        return await with_grants(self.store, caller)
+            return await tokens.caller_of(self.store, holder, account, request_id)
+        return await _admit(self.store, holder, account, request_id)
 
     async def sign_in(self, secret: str, lifetime: timedelta) -> OpenedSession:
         """The session does not outlast the token or JWT, and cannot itself open another."""

@@ -24,12 +24,8 @@ _READ: dict[Kind[Any], tuple[str, ...]] = {GRANTS: ("spec", "expiresAt"), CLUSTE
 
 
 async def with_grants(store: Store, caller: Caller) -> Caller:
-    """A member, an admin, or a viewer's token that no grant has named costs no read."""
-    token = caller.token
-    if caller.outranks_grants or (token and token.tracks_grants and not token.was_granted):
-        return caller
-    state = await GrantState.read(store, caller.whole_account)
-    return replace(caller, rights=await state.rights_of(await state.held_by(caller)))
+    state = await GrantState.read_for(store, caller)
+    return await state.applied_to(caller) if state else caller
 
 
 @dataclass(frozen=True)
@@ -44,6 +40,17 @@ class GrantState:
     @classmethod
     async def read(cls, store: Store, account: str) -> Self:
         return cls(store, account, *await versions(store, account, _READ))
+
+    @classmethod
+    async def read_for(cls, store: Store, caller: Caller) -> Self | None:
+        """A member, an admin, or a viewer's token that no grant has named costs no read."""
+        token = caller.token
+        if caller.outranks_grants or (token and token.tracks_grants and not token.was_granted):
+            return None
+        return await cls.read(store, caller.whole_account)
+
+    async def applied_to(self, caller: Caller) -> Caller:
+        return replace(caller, rights=await self.rights_of(await self.held_by(caller)))
 
     async def held_by(self, caller: Caller) -> list[Grant]:
         """Those that have not expired."""

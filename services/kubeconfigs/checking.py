@@ -1,6 +1,7 @@
 """Finding the holder and the cluster of a proxied request."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from adapters.mongo.kubeconfigs import find_with_token_and_cluster
 from adapters.mongo.store import Store
@@ -20,6 +21,11 @@ _RENEW = "Get a new one with `fleetgraph kubeconfig`."
 class Presented:
     holder: Token | Identity
     cluster: ClusterRecord
+    expires_at: datetime
+
+    def has_expired(self) -> bool:
+        holder = self.holder
+        return self.expires_at <= now() or (isinstance(holder, Token) and holder.has_expired())
 
 
 async def check(
@@ -41,7 +47,7 @@ async def check(
         raise NotFound(f"The cluster {cluster_name!r} that this kubeconfig is for was deleted.")
     if not found.get("firstUsedAt"):
         await store.records(KUBECONFIGS, account).set({"_id": found["_id"]}, {"firstUsedAt": now()})
-    return Presented(holder, ClusterRecord.model_validate(found["clusters"][0]))
+    return Presented(holder, ClusterRecord.model_validate(found["clusters"][0]), found["expiresAt"])
 
 
 def _holder(issuers: Issuers, found: Document) -> Token | Identity | None:

@@ -15,5 +15,5 @@ def test_the_proxy_benchmark_runs_and_no_stream_is_held_in_memory(tmp_path):
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
     assert run.returncode == 0, run.stderr
-    assert len(json.loads((tmp_path / "out.json").read_text())["small"]) == 4
+    assert len(json.loads((tmp_path / "out.json").read_text())["small"]) == 6
     assert run.stdout.count("under 50 MB: met") == 4

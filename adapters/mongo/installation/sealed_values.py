@@ -70,6 +70,12 @@ async def swap_seals(
         return 0
     with translated():
         result = await store.database[place.collection].bulk_write(writes, ordered=False)
+
+    async def stamp(tx: Store) -> None:
+        """Or the proxy would keep a cluster's credentials under a key that may be removed."""
+        tx.stamps.add_for_access(place.collection)
+
+    await store.transaction(stamp)
     return result.modified_count
 
 

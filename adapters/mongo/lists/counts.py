@@ -6,6 +6,9 @@ for every replica, and unlike a counter it does not come round again after a res
 
 Two transactions that stamp one document conflict. Each account and collection therefore has many
 stripes, and the transactions of a process keep to different ones.
+
+One more stamp, the access version, covers every record that decides who may reach which cluster.
+It spans accounts, as operators' tokens and cut-offs do.
 """
 
 import asyncio
@@ -27,8 +30,13 @@ from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.connection.client import Database, settled
-from adapters.mongo.failures import Contended
+from adapters.mongo.failures import Contended, translated
+from entities.access.accounts import ACCOUNTS, TOKENS
+from entities.access.cut_offs import CUT_OFFS
+from entities.access.grants import GRANTS
 from entities.base import Document
+from entities.clusters.cluster import CLUSTERS
+from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.kind import Kind
 
 KEPT_COUNTS = 10_000
@@ -42,11 +50,16 @@ NOTES = "reconcilerNotes"
 
 _STRIPES = 128
 _STAMP_BITS = 48  # Their sums fit 64 bits.
+_ACCESS = "_access/"
+_DECIDE_ACCESS = frozenset(
+    kind.collection for kind in (ACCOUNTS, CLUSTERS, CUT_OFFS, GRANTS, KUBECONFIGS, TOKENS)
+)
 
 
 def stamps_for_writing(kind: Kind[Any], paths: Iterable[str]) -> set[str]:
-    """None for a kind without lists, and for a write of heartbeat fields only."""
-    fields = {path.partition(".")[0] for path in paths} if kind.orders else set()
+    """None for a kind of which nothing is cached, and for a write of heartbeat fields only."""
+    is_cached = kind.orders or kind.collection in _DECIDE_ACCESS
+    fields = {path.partition(".")[0] for path in paths} if is_cached else set()
     return fields - kind.heartbeats - {NOTES}
 
 
@@ -56,11 +69,17 @@ def version_stages(kind: Kind[Any], account: str, paths: Iterable[str]) -> list[
     fields = {path.partition(".")[0] for path in paths if path not in constant}
     assert fields.isdisjoint(kind.heartbeats), "a list cannot be filtered by what is never stamped"
     stamps = [MEMBERS, CONTENTS, *sorted(fields)] if fields else [MEMBERS]
-    prefix = _prefix(kind, account)
     return [
-        {"$match": {"_id": {"$gt": prefix, "$lt": f"{prefix}~"}}},
+        {"$match": _stripes_of(_prefix(kind, account))},
         {"$group": {"_id": None, "version": {"$sum": {"$sum": [f"${each}" for each in stamps]}}}},
     ]
+
+
+async def access_version(database: Database) -> object:
+    """It is summed here, since a `find` costs half of what an aggregation does."""
+    with translated():
+        stripes = database[COUNT_VERSIONS].find(_stripes_of(_ACCESS), batch_size=_STRIPES + 1)
+        return sum(each[CONTENTS] for each in await stripes.to_list(None))
 
 
 class Stripes:
@@ -95,6 +114,11 @@ class Stamps:
     def add(self, kind: Kind[Any], account: str, stamps: set[str]) -> None:
         if stamps:
             self._due[_prefix(kind, account)] |= stamps
+            self.add_for_access(kind.collection)
+
+    def add_for_access(self, collection: str) -> None:
+        if collection in _DECIDE_ACCESS:
+            self._due[_ACCESS] = {CONTENTS}
 
     async def write(self, database: Database, session: AsyncClientSession, stripe: int) -> None:
         if self._due:
@@ -110,6 +134,10 @@ class Stamps:
 
 def _prefix(kind: Kind[Any], account: str) -> str:
     return f"{account}/{kind.collection}/"
+
+
+def _stripes_of(prefix: str) -> Document:
+    return {"_id": {"$gt": prefix, "$lt": f"{prefix}~"}}
 
 
 @dataclass(frozen=True)
