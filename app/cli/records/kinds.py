@@ -67,7 +67,9 @@ class Kind:
         return self.names[1]
 
 
-_ANY_CLUSTER = "endpoint kubernetesVersion clusterUID lastOnlineAt ownedBy globalVPN clusterSvcCIDR"
+_ANY_CLUSTER = (
+    "endpoint kubernetesVersion clusterUID lastOnlineAt ownedBy globalVPN clusterSvcCIDR bindings"
+)
 _VERSION = Column("VERSION", "kubernetesVersion")
 
 CLUSTER = Kind(

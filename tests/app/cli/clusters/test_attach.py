@@ -68,6 +68,7 @@ async def test_a_cluster_behind_a_plugin_is_attached_and_refreshed(server, kubec
     assert first.returncode == 0, first.stderr
     assert "prod is ready" in first.stdout
     assert (await bound(server.api, "prod"))["state"] == "IN_PLACE"
+    assert "state: IN_PLACE" in (await server.cli("describe", "cluster", "prod")).stdout
 
     again = await attach(server, kubeconfig, "prod", "--read-only", "--label", "env=prod")
     assert again.returncode == 0, again.stderr
