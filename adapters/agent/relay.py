@@ -146,7 +146,10 @@ class Relay:
         except Unreachable as error:
             return await _refuse(client, error.answer())
         with closing(far):
-            return await splice(client, far)
+            await splice(client, far)
+        if not head.is_bare:
+            await _discard_body(client)
+        return None
 
 
 def _impersonates(head: RequestHead) -> bool:
@@ -157,12 +160,16 @@ def _impersonates(head: RequestHead) -> bool:
 
 async def _refuse(client: SocketPipe, answer: bytes) -> None:
     await client.write(answer)
-    # Closing under a body that is still arriving would reset the connection and lose the answer.
+    await _discard_body(client)
+    client.writer.transport.abort()
+
+
+async def _discard_body(client: SocketPipe) -> None:
+    """Closing while it is still arriving would reset the connection and lose the answer."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_DIAL_SECONDS):
             while await client.read():
                 pass
-    client.writer.transport.abort()
 
 
 async def dial_relay(access: ClusterAccess, request: Request) -> Pipe:

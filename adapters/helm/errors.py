@@ -51,7 +51,8 @@ class HelmError(Exception):
 
 
 def from_cluster(error: KubeError) -> HelmError:
-    return HelmError(str(error), permanent=error.failure is Failure.INVALID, failure=error.failure)
+    is_permanent = error.failure is Failure.INVALID
+    return HelmError(error.without_address, permanent=is_permanent, failure=error.failure)
 
 
 @contextmanager

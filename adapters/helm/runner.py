@@ -72,7 +72,8 @@ class Runner:
             raise from_output(outcome.errors, workspace.names, ())
         if tunnel.failure:
             raise from_cluster(tunnel.failure)
-        names = workspace.names | {tunnel.address: "the server's relay"}
+        # Those who hold only the release's namespace are not shown the cluster's address.
+        names = workspace.names | {tunnel.address: "the server's relay", access.server: ""}
         raise from_output(outcome.errors, names, [tunnel.password, *sent_secrets(access)])
 
     def _tunnel(self, access: ClusterAccess, command: Command) -> Tunnel:

@@ -152,7 +152,7 @@ class Tunnel:
                 return
         raise KubeError(
             Failure.CONNECTION,
-            f"the proxy did not connect to {target}; check `proxy-url` and its credentials",
+            "the proxy did not connect to the API server; check `proxy-url` and its credentials",
         )
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import socket
 import ssl
 from collections.abc import Iterable, Iterator
@@ -45,6 +46,8 @@ class KubeError(OutsideError):
     def __init__(self, failure: Failure, message: str) -> None:
         super().__init__(message)
         self.failure: Failure = failure
+        self.without_address = message
+        """For those who may hold only a namespace. The cluster's own status has the address."""
         self.said = ""
         """The message of the cluster's Status, without our advice."""
         self.is_throttling = False
@@ -80,6 +83,7 @@ _WORDING = {
 }
 # OpenSSL's X509_V_ERR_HOSTNAME_MISMATCH and X509_V_ERR_IP_ADDRESS_MISMATCH.
 _NAME_MISMATCHES = (62, 64)
+_NAME_IN_MISMATCH = re.compile(r", certificate is not valid for '[^']*'\.")
 
 
 def not_kubernetes(what: str) -> KubeError:
@@ -131,11 +135,22 @@ def from_http_code(code: int, *, is_api_server: bool) -> KubeError:
 
 def from_network(error: Exception, access: ClusterAccess) -> KubeError:
     """aiohttp's own messages can quote headers, bodies and proxy passwords, so none is used."""
-    server = "the cluster's agent" if access.is_relay else urlsplit(access.server).netloc
-    dialled = f"the proxy {urlsplit(access.proxy_url).hostname}" if access.proxy_url else server
-    cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
     if refusal := egress_refusal(error):
-        return KubeError(Failure.EGRESS, refusal)
+        found = KubeError(Failure.EGRESS, refusal)
+        found.without_address = "the server may not dial its address; see FLEETGRAPH_EGRESS_ALLOW"
+    elif access.is_relay:
+        found = _from_network(error, "the cluster's agent", None)
+    else:
+        proxy = access.proxy_url and f"the proxy {urlsplit(access.proxy_url).hostname}"
+        found = _from_network(error, urlsplit(access.server).netloc, proxy)
+        unnamed = _from_network(error, "the API server", proxy and "the proxy")
+        found.without_address = _NAME_IN_MISMATCH.sub("", str(unnamed))
+    return found
+
+
+def _from_network(error: Exception, server: str, proxy: str | None) -> KubeError:
+    dialled = proxy or server
+    cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
     if isinstance(error, aiohttp.ClientConnectorDNSError) or isinstance(cause, socket.gaierror):
         return KubeError(
             Failure.DNS, f"the name of {dialled} does not resolve; check its spelling and DNS"

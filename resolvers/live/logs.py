@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import AsyncIterator
+from functools import partial
 
 from entities.base import Document
 from entities.live import LogRequest, LogStreamRequest, PodLog, PodLogChunk
@@ -23,6 +24,7 @@ async def get_logs(call: Call, wanted: LogRequest) -> Document:
 def follow_logs(call: Call, wanted: LogStreamRequest) -> AsyncIterator[Document]:
     """What `infra_getPodLogs` gives, at any size, and then what the container writes until it
     ends. The first message is empty, and says that the log is open."""
+    call.context.may_go_on_as = partial(logs.may_go_on, wanted, call.caller)
     return logs.stream_log(call.backend.connector, call.caller, wanted)
 
 

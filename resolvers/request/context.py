@@ -33,6 +33,8 @@ class Context:
         self.backend, self.store, self._caller = backend, backend.store, caller
         self.watch_client = watch_client
         """Runs beside a long wait, and raises once the caller disconnects or loses access."""
+        self.may_go_on_as: Callable[[Caller], bool] = lambda _: False
+        """Whether a subscription may stay open when its caller's rights change to these."""
         # Nothing is cached: one request's mutations may change what an earlier field read.
         self._loaders: dict[Hashable, DataLoader[Any, Any]] = {}
 

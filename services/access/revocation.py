@@ -14,6 +14,15 @@ from services.access.authentication import Authenticator
 _LONGEST_UNCHECKED_SECONDS = 60
 
 
+class RightsChanged(Unavailable):
+    """A new cluster that a selector matches is enough, so clients must just retry."""
+
+    def __init__(self, caller: Caller) -> None:
+        super().__init__("What the caller's grants reach has changed. Ask again.")
+        self.caller = caller
+        """With its new rights."""
+
+
 @dataclass(frozen=True)
 class _Credential:
     secret: str = field(repr=False)
@@ -61,8 +70,7 @@ class AccessWatch:
                 if _standing(caller) != credential.standing:
                     return Unauthenticated("The token's role has changed. Connect again.")
                 if caller.rights != credential.rights:
-                    # A new cluster that a selector matches is enough, so clients must just retry.
-                    return Unavailable("What the caller's grants reach has changed. Ask again.")
+                    return RightsChanged(caller)
                 checked = time.monotonic()
 
 

@@ -186,4 +186,4 @@ def _for_caller(name: str, error: KubeError) -> ApiError:
         return Forbidden(f"Cluster {name!r} refused its stored credentials this right: {error}")
     if error.failure in (Failure.CONFLICT, Failure.INVALID):
         return Conflict(f"Cluster {name!r} refused the change: {error}")
-    return Unavailable(f"Cluster {name!r} cannot be reached: {error}")
+    return Unavailable(f"Cluster {name!r} cannot be reached: {error.without_address}")

@@ -43,4 +43,4 @@ def _for_caller(name: str, error: KubeError) -> ApiError:
             return Conflict(said)
         case Failure.SERVER:
             return Unavailable(said)
-    return Unavailable(f"Cluster {name!r} cannot be reached: {error}.")
+    return Unavailable(f"Cluster {name!r} cannot be reached: {error.without_address}.")

@@ -9,6 +9,7 @@ from datetime import UTC
 
 from adapters.kubernetes import KubeClient, segment
 from entities.access.rules import Caller
+from entities.access.streams import still_covers
 from entities.base import Document, objects_at, text_at, value_at
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict, NotFound
@@ -64,6 +65,11 @@ async def stream_log(
                     yield source | {BYTES: part, "text": decoder.decode(part)}
     if rest := decoder.decode(b"", final=True):
         yield source | {BYTES: b"", "text": rest}
+
+
+def may_go_on(wanted: LogRequest, at_start: Caller, current: Caller) -> bool:
+    groups, first = (each.scope.groups_in(wanted.cluster_name) for each in (current, at_start))
+    return still_covers(groups, first, wanted.namespace)
 
 
 async def _source(kube: KubeClient, wanted: LogRequest) -> Document:

@@ -67,8 +67,8 @@ class Upstreams:
                 if answer is None:
                     record(None)
         except KubeError as error:
-            name = cluster.metadata.name
-            raise Unavailable(f"Cluster {name!r} cannot be reached: {error}") from None
+            name, cause = cluster.metadata.name, error.without_address
+            raise Unavailable(f"Cluster {name!r} cannot be reached: {cause}") from None
 
     async def _verified(self, cluster: ClusterRecord, as_caller: ClusterAccess) -> Forwarder:
         """Renewed credentials get new connections, and open streams keep theirs."""

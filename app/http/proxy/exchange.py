@@ -8,8 +8,9 @@ from starlette.types import Receive, Scope, Send
 
 from adapters.agent_program.pipes import splice
 from adapters.kubernetes.forwarded_answers import Answer
-from adapters.kubernetes.forwarding import Body
+from adapters.kubernetes.forwarding import ANSWER_SECONDS, Body
 from app.http.proxy.connection import CONNECTION, ClientConnection
+from entities.errors import BadInput
 from entities.proxy.activity import MAX_INSPECTED_BYTES
 from entities.proxy.headers import ON_EVERY_ANSWER, Headers, has_body
 
@@ -29,7 +30,7 @@ class Exchange:
 
     async def body(self, *, inspect: bool) -> Body:
         """A short one goes out with its head, and can be sent again if a connection was stale."""
-        first, has_more = await self._part() if has_body(self.headers) else (b"", False)
+        first, has_more = await self._first_part() if has_body(self.headers) else (b"", False)
         if has_more:
             return self._parts(first, inspect)
         self.inspected = first
@@ -73,6 +74,13 @@ class Exchange:
     def _encoded(self, headers: Headers) -> list[tuple[bytes, bytes]]:
         every = (*headers, *ON_EVERY_ANSWER, ("x-request-id", self.request_id))
         return [(name.encode(), value.encode("latin-1", "replace")) for name, value in every]
+
+    async def _first_part(self) -> tuple[bytes, bool]:
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                return await self._part()
+        except TimeoutError:
+            raise BadInput.at("", f"The body did not arrive in {ANSWER_SECONDS} s.") from None
 
     async def _part(self) -> tuple[bytes, bool]:
         message = await self._receive()

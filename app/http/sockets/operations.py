@@ -38,8 +38,9 @@ class Operations:
         sender: Callable[[], Sender],
     ) -> None:
         self._socket, self._backend, self._executor = socket, backend, executor
-        self._gate, self._caller, self._sender = gate, caller, sender
+        self._gate, self.caller, self._sender = gate, caller, sender
         self._running: dict[str, asyncio.Future[object]] = {}
+        self._contexts: dict[str, Context] = {}
         self._fatal: asyncio.Queue[BaseException] = asyncio.Queue()
 
     async def start(self, id_: str, payload: Document) -> None:
@@ -59,6 +60,12 @@ class Operations:
     async def complete(self, id_: str) -> None:
         if task := self._running.pop(id_, None):
             await stop(task)
+            self._contexts.pop(id_, None)
+
+    def may_go_on_as(self, caller: Caller) -> bool:
+        """Whether every running operation allows for these new rights of its caller."""
+        contexts = map(self._contexts.get, self._running)
+        return all(each and each.may_go_on_as(caller) for each in contexts)
 
     async def supervise(self) -> None:
         """Raises the first connection error that an operation hits, and cancels all operations."""
@@ -74,7 +81,7 @@ class Operations:
     async def _answer(self, id_: str, payload: Document) -> None:
         errors: list[Document] = []
         with socket_operation():
-            async with aclosing(self._responses(payload)) as responses:
+            async with aclosing(self._responses(id_, payload)) as responses:
                 async for response in responses:
                     if "data" in response:
                         await self._socket.send("next", id=id_, payload=response)
@@ -84,17 +91,18 @@ class Operations:
                         errors = response["errors"]
         # The client may use the id again as soon as it has the last message.
         del self._running[id_]
+        self._contexts.pop(id_, None)
         if errors:
             await self._socket.send("error", id=id_, payload=errors)
         else:
             await self._socket.send("complete", id=id_)
 
-    async def _responses(self, payload: Document) -> AsyncGenerator[Document, None]:
+    async def _responses(self, id_: str, payload: Document) -> AsyncGenerator[Document, None]:
         """The bodies that HTTP would answer with. One without `data` is the last."""
         request_id = served.request_id()
         try:
-            with self._gate.work_for(self._caller) as work:
-                async with aclosing(self._results(payload, request_id, work)) as results:
+            with self._gate.work_for(self.caller) as work:
+                async with aclosing(self._results(id_, payload, request_id, work)) as results:
                     async for result in results:
                         yield result
         except FellBehind:
@@ -107,11 +115,11 @@ class Operations:
             yield {"errors": [internal(error, request_id)]}
 
     async def _results(
-        self, payload: Document, request_id: str, work: Work
+        self, id_: str, payload: Document, request_id: str, work: Work
     ) -> AsyncGenerator[Document, None]:
-        executor, caller = self._executor, replace(self._caller, request_id=request_id)
+        executor, caller = self._executor, replace(self.caller, request_id=request_id)
         watch = partial(_watch_client, work, caller.account)
-        context = Context(self._backend, caller, watch, self._sender)
+        context = self._contexts[id_] = Context(self._backend, caller, watch, self._sender)
         sent = validated(Subscribe, payload)
         operation = await executor.prepare(
             sent.query, sent.operation_name, sent.variables or {}, anonymous=False

@@ -20,7 +20,7 @@ from entities.errors import ApiError
 from entities.timing import TIMING
 from schema.errors import internal
 from schema.execution import Executor
-from services.access.revocation import AccessWatch
+from services.access.revocation import AccessWatch, RightsChanged
 from services.backend import Backend
 
 
@@ -85,8 +85,17 @@ class _Endpoint:
         await race(
             _take_messages(socket, operations),
             operations.supervise(),
-            self._watch.raise_when_lost(secret, account, caller),
+            self._watch_access(secret, account, operations),
         )
+
+    async def _watch_access(self, secret: str, account: str | None, operations: Operations) -> None:
+        while True:
+            try:
+                await self._watch.raise_when_lost(secret, account, operations.caller)
+            except RightsChanged as changed:
+                if not operations.may_go_on_as(changed.caller):
+                    raise
+                operations.caller = changed.caller
 
 
 async def _first_message(socket: Socket) -> Message:

@@ -240,7 +240,8 @@ def _explained(release: HelmRelease, step: str, error: _Error) -> tuple[str, Out
         message = f"The chart cannot be fetched: {error}."
         return step, failed(message, "CHART", permanent=error.permanent)
     if error.failure and (error.failure in _OUTAGES or step == Step.CONNECTION):
-        message = f"Cluster {release.cluster_name!r} cannot be reached: {error}."
+        cause = error.without_address if isinstance(error, KubeError) else error
+        message = f"Cluster {release.cluster_name!r} cannot be reached: {cause}."
         return Step.CONNECTION, failed(message, error.failure)
     refused = error.failure in (Failure.INVALID, Failure.PERMISSION)
     return step, failed(

@@ -82,3 +82,25 @@ async def test_a_slow_reader_gets_the_end_of_an_answer_whose_connection_has_clos
     await relay.close()
 
     assert size == lines * 1000
+
+
+async def test_an_answer_that_comes_before_the_end_of_a_body_is_not_lost():
+    answer = b"HTTP/1.1 413 Too Large\r\ncontent-length: 0\r\n\r\n"
+    parts, is_over = [b"", answer], asyncio.Event()
+
+    async def answering(_request):
+        return SimpleNamespace(read=lambda: asyncio.sleep(0, parts.pop()), close=is_over.set)
+
+    relay = Relay(answering)
+    await relay.listen("127.0.0.1", 0)
+    token = relay.access("127.0.0.1", "team", "one").token
+    reader, writer = await asyncio.open_connection(sock=relay.socket_for(answering))
+    login = f"Authorization: Bearer {token}"
+    writer.write(f"PUT / HTTP/1.1\r\n{login}\r\nContent-Length: 5000000\r\n\r\n".encode())
+    await is_over.wait()
+    writer.write(bytes(5_000_000))
+    await writer.drain()
+
+    assert await reader.readexactly(len(answer)) == answer
+    writer.close()
+    await relay.close()

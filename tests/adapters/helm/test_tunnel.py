@@ -123,3 +123,11 @@ async def test_an_unreachable_cluster_is_not_permanent():
         ):
             error = await failure_of(call)
             assert (error.failure, error.permanent) == (Failure.CONNECTION, False)
+            assert "127.0.0.1" not in str(error)
+
+
+async def test_helms_own_error_does_not_quote_the_clusters_address(access):
+    untrusted = access.model_copy(update={"certificate_authority": None})
+    error = await failure_of(Runner(LOOPBACK, None, None).run(untrusted, LIST))
+    assert "certificate" in str(error)
+    assert "127.0.0.1" not in str(error)

@@ -6,6 +6,7 @@ from asyncio.subprocess import DEVNULL, PIPE, STDOUT
 from contextlib import asynccontextmanager, suppress
 
 import pytest
+import yaml
 
 from adapters.toolchain import HELM, locate
 from tests.support.api.kubeconfigs import issue
@@ -13,13 +14,22 @@ from tests.support.components.programs import KUBECTL
 from tests.support.lab.processes import CommandFailed, run
 
 
+def require_context(kubeconfig):
+    """Without one, kubectl and Helm would dial their default server, localhost:8080."""
+    assert yaml.safe_load(kubeconfig.read_text())["current-context"]
+
+
 class User:
     def __init__(self, home, issued):
         self.home, self.issued = home, issued
-        self._env = {"HOME": str(home), "KUBECONFIG": str(home / "kubeconfig")}
         home.mkdir(parents=True)
         (home / "kubeconfig").touch(mode=0o600)
         (home / "kubeconfig").write_text(issued["text"])
+
+    @property
+    def _env(self):
+        require_context(self.home / "kubeconfig")
+        return {"HOME": str(self.home), "KUBECONFIG": str(self.home / "kubeconfig")}
 
     @classmethod
     async def of(cls, api, directory, cluster):

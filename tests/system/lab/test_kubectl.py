@@ -35,6 +35,7 @@ from tests.support.components.agents import (
     paste,
     setup_commands,
 )
+from tests.support.components.kubectl import require_context
 from tests.support.components.programs import KUBECTL
 from tests.support.components.server import COMMAND, Server
 from tests.support.components.sockets import connected
@@ -123,6 +124,7 @@ class Fleet:
         user = User(Api(server.api.http, token.token), server, cluster, home)
         await user.run("fleetgraph", "kubeconfig", cluster, "-o", "kubeconfig")
         assert f":{server.port}/" in (home / "kubeconfig").read_text()
+        require_context(home / "kubeconfig")
         return user
 
 
@@ -143,10 +145,11 @@ def shop_pod(image):
     ]
     containers[-1]["volumeMounts"] = [{"name": "kept", "mountPath": "/kept"}]
     default = {"kubectl.kubernetes.io/default-container": "ticks"}
+    app = {"app": "web"}
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"name": "web", "namespace": SHOP, "annotations": default},
+        "metadata": {"name": "web", "namespace": SHOP, "labels": app, "annotations": default},
         "spec": {
             "initContainers": [{"name": "init", "image": image, "command": ["echo", "done"]}],
             "containers": containers[::-1],
@@ -172,6 +175,7 @@ async def fleet(tmp_path_factory, mongo_url, lab_cluster):
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         stack.push_async_callback(lab_cluster.kubectl, "delete", "ns", SHOP, "--wait=false")
+        await lab_cluster.kubectl("expose", "pod/web", "-n", SHOP, "--port=8080")
         door = await enter(Server(directory / "door", shared, authority=authority))
         other = await enter(Server(directory / "other", shared, authority=authority))
         await ops.create_cluster(door.api, DIRECT, kubeconfig=lab_cluster.kubeconfig)
@@ -217,6 +221,16 @@ async def test_a_member_gets_applies_watches_and_installs_a_chart(member):
 
     assert b"secret/" in await member.kubectl("get", "secret", f"{name}-app", "-o", "name")
     assert b"forbidden" in await member.run("kubectl", "get", "pods", "-A", fails=True)
+
+
+async def test_a_member_reaches_a_service_and_learns_why_a_large_body_is_refused(member):
+    here = f"/api/v1/namespaces/{SHOP}"
+    (member.home / "large").write_bytes(bytes(5 * 2**20))
+
+    # Without its last slash, the API server redirects.
+    assert await member.kubectl("get", f"--raw={here}/services/web:8080/proxy") == b"served\n"
+    refused = await member.kubectl("create", f"--raw={here}/secrets", "-f", "large", fails=True)
+    assert b"too large" in refused
 
 
 @pytest.mark.parametrize("env", [{}, SPDY], ids=["WebSocket", "SPDY"])

@@ -39,7 +39,7 @@ async def start_proxy(backend, timing, monkeypatch):
     monkeypatch.setattr(backend.feed, "stopping", asyncio.Event())
 
     @asynccontextmanager
-    async def serving(egress=backend.connector.egress, **settings):
+    async def serving(backend=backend, egress=backend.connector.egress, **settings):
         chosen = replace(backend, connector=replace(backend.connector, egress=egress))
         application = create_application(chosen, Settings(**settings))
         server = HttpServer(application, None, 1024, backend.feed.stopping)

@@ -1,11 +1,14 @@
 """What reaches a cluster through the proxy, and what comes back."""
 
 import gzip
+import json
 from dataclasses import replace
 from urllib.parse import urljoin
 
+from app.http.proxy import exchange
 from entities.egress import EgressPolicy
-from tests.support.api import grants
+from tests.support.api import grants, kubeconfigs
+from tests.support.api.live import LOG
 from tests.support.api.operations import create_cluster
 from tests.support.components.chart_hosts import proxying
 from tests.support.components.scripted_cluster import STORED_TOKEN, SWITCHING, answer
@@ -39,6 +42,20 @@ async def test_only_listed_headers_pass_and_the_caller_is_impersonated(proxy, ap
         ("impersonate-user", "fleetgraph:ci"),
         ("sec-websocket-protocol", "v5.channel.k8s.io"),
         ("x-forwarded-for", "127.0.0.1"),
+    ]
+
+
+async def test_a_stored_kubeconfigs_own_impersonation_is_replaced(client, cluster, api):
+    stored = json.loads(cluster.kubeconfig())
+    posing = {"as": "root", "as-uid": "0", "as-groups": ["system:masters"]}
+    stored["users"][0]["user"] |= posing | {"as-user-extra": {"scopes": ["all"]}}
+    await api.call(UPDATE, k=json.dumps(stored))
+
+    await client.call("GET", PODS)
+
+    assert [each for each in cluster.requests[-1].headers if "impersonate" in each[0]] == [
+        ("impersonate-user", "fleetgraph:a-admin"),
+        ("impersonate-group", "fleetgraph:member"),
     ]
 
 
@@ -103,6 +120,27 @@ async def test_half_a_body_is_not_completed_by_the_next_request(client, cluster)
     assert [each.line.split()[1] for each in cluster.requests] == [PODS, "/api", "/apis"]
 
 
+async def test_a_head_and_an_expected_continue_leave_both_connections_in_step(client, cluster):
+    async with client.sending(b"") as wire:
+        cluster.reply = answer(200, b"12345").removesuffix(b"12345")
+        wire.send(client.head("HEAD", PODS))
+        assert (await wire.head()).values("content-length") == ["5"]
+        cluster.reply = answer(201, b"made")
+        wire.send(client.head("POST", PODS, "Expect: 100-continue", "Content-Length: 4"))
+        assert (await wire.head()).status == 100
+        wire.send(b"body")
+        assert (await wire.message()).body == b"made"
+    assert (cluster.requests[1].body, cluster.requests[1].values("expect")) == (b"body", [])
+    assert cluster.wires[0] is cluster.wires[1]
+
+
+async def test_a_body_that_never_starts_is_given_up(client, cluster, monkeypatch):
+    monkeypatch.setattr(exchange, "ANSWER_SECONDS", 0.01)
+    refused = await client.call("PUT", PODS, "Content-Length: 100")
+    assert (refused.status, cluster.requests) == (400, [])
+    assert "body" in refused.json["message"]
+
+
 async def test_a_workloads_page_cannot_act_on_the_servers_origin(client, cluster):
     cluster.reply = answer(
         401,
@@ -152,6 +190,22 @@ async def test_failures_are_statuses_that_never_quote_the_stored_credential(clie
         assert STORED_TOKEN not in str(got)
     cluster.reply = answer(404, status % b"no such pod", by_api_server=False)
     assert (await client.call("GET", PODS)).json["message"] == "no such pod"
+
+
+async def test_an_outage_is_explained_without_the_clusters_address(proxy, start_proxy, api):
+    await kubeconfigs.attach(api, "down")
+    guest = await grants.guest_with(api, clusterNames=["down"], namespaces=["shop"])
+    without_loopback = await start_proxy(egress=EgressPolicy())
+
+    refused, forbidden = [
+        (await (await each.client(guest, "down")).call("GET", PODS)).json["message"]
+        for each in (proxy, without_loopback)
+    ]
+    of_log = await guest.refusal(LOG, clusterName="down", namespace="shop", name="web")
+
+    assert "Connection refused" in refused
+    assert "Connection refused" in of_log["message"]
+    assert "127.0.0.1" not in refused + forbidden + of_log["message"]
 
 
 async def test_nothing_is_sent_to_another_cluster_or_one_that_ignores_impersonation(

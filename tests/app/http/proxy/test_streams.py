@@ -4,17 +4,23 @@ import asyncio
 import socket
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
+from adapters.oidc import Issuers
 from adapters.telemetry.metrics import PROXY_STREAMS
+from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Unavailable
 from entities.records.kind import NAME
+from services.access import rights
 from services.access.authentication import Authenticator
 from tests.support.api import grants
+from tests.support.api.in_process import Api, client_of, with_issuers
 from tests.support.api.kubeconfigs import REVOKE
 from tests.support.api.operations import DELETE_CLUSTER
+from tests.support.components.oidc import bare_issuer
 from tests.support.components.scripted_cluster import SWITCHING, answer
 from tests.support.waiting import calls_to, eventually
 
@@ -174,6 +180,32 @@ async def test_the_end_of_access_cuts_open_streams(
         assert (await client.call("GET", PODS)).status == status
         for end in (*watching, *running):
             assert await end.rest() == b""
+
+
+async def test_the_end_of_a_grants_lifetime_cuts_open_streams(proxy, api, cluster, monkeypatch):
+    client = await proxy.client(await grants.guest_with(api, clusterNames=["prod"], ttlSeconds=600))
+    async with watch(client, cluster) as watching, session(client, cluster) as running:
+        monkeypatch.setattr(rights, "now", lambda: now() + timedelta(seconds=601))
+        for end in (*watching, *running):
+            assert await end.rest() == b""
+        assert (await client.call("GET", PODS)).status == 403
+
+
+async def test_cutting_off_a_subject_cuts_its_open_streams(start_proxy, backend, api, cluster):
+    rules = [{"everyone": True, "accounts": [api.account], "role": "member"}]
+    cut_off = "mutation ($who: String!) { infra_cutOffSubject(subject: $who) { tokenIds } }"
+    with bare_issuer() as issuer:
+        trusting = with_issuers(backend, Issuers([issuer.trusted(rules=rules)]))
+        proxy = await start_proxy(backend=trusting)
+        async with client_of(trusting) as http:
+            client = await proxy.client(Api(http, issuer.token(sub="é%"), api.account))
+            async with watch(client, cluster) as watching, session(client, cluster) as running:
+                await Api(http, api.token).call(cut_off, who=f"oidc:{issuer.url}#é%")
+                for end in (*watching, *running):
+                    assert await end.rest() == b""
+        assert (await client.call("GET", PODS)).status in (401, 403)
+        users = cluster.requests[0].values("impersonate-user")
+        assert users == [f"fleetgraph:oidc:{issuer.url}#%C3%A9%25"]
 
 
 async def test_a_stream_outlasts_changes_elsewhere_and_a_short_outage_but_no_long_one(

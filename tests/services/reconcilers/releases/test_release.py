@@ -363,6 +363,7 @@ async def test_a_delete_on_an_unreachable_cluster_says_so_and_offers_force(app, 
     await app.delete()
     stuck = await app.when(has_failed)
     assert "cannot be reached" in stuck["syncStatus"]["error"]
+    assert "127.0.0.1" not in str(stuck["status"]) + stuck["syncStatus"]["error"]
     assert "force: true" in stuck["syncStatus"]["error"]
     await app.delete(force=True)
     await app.gone()
