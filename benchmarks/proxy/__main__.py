@@ -37,15 +37,16 @@ async def measure(requests: int, megabytes: int, driver: str | None) -> Document
 def lines(results: Document) -> Iterator[str]:
     yield (
         f"| {results['requests']:,} small requests | Added at the median "
-        "| CPU of the server, MongoDB and the agent | Database reads | |"
+        "| CPU of the server, MongoDB and the agent | Database reads | Added after a change | |"
     )
-    yield "|---|---|---|---|---|"
+    yield "|---|---|---|---|---|---|"
     for each in results["small"]:
         added = each["addedSeconds"] * 1e3
         cpu = ", ".join(f"{each[name] * 1e3:.2f}" for name in _CPU)
         yield (
             f"| A {each['caller']}, {CLUSTER_NAMES[each['cluster']]} | {added:.2f} ms "
-            f"| {cpu} ms | {each['reads']:.1f} | {_verdict(added, _ADDED_MS, 'ms')} |"
+            f"| {cpu} ms | {each['reads']:.1f} | {each['addedAfterChangeSeconds'] * 1e3:.2f} ms "
+            f"| {_verdict(added, _ADDED_MS, 'ms')} |"
         )
     yield f"\n| A stream of {results['megabytes']:,} MB | More memory | Speed | Server CPU | |"
     yield "|---|---|---|---|---|"

@@ -10,6 +10,7 @@ from benchmarks.fleet.environment import Failed
 from benchmarks.proxy.api_server import LOG, SMALL
 from benchmarks.proxy.environment import Environment
 from benchmarks.served import cpu_seconds, rss_bytes
+from entities.access.accounts import ACCOUNTS, DEFAULT_ACCOUNT
 from entities.base import Document
 
 SLOW_BYTES_A_SECOND = 40e6
@@ -20,7 +21,10 @@ _WARM_UP = 20
 async def small_requests(
     environment: Environment, cluster: str, caller: str, count: int
 ) -> Document:
-    """One at a time, in turn with the same request sent straight to the API server."""
+    """One at a time, in turn with the same request sent straight to the API server.
+
+    A further tenth each follow a write that makes the server read the caller's records again.
+    """
     headers = {"Authorization": f"Bearer {environment.secrets[caller]}"}
 
     async def seconds(url: str) -> float:
@@ -30,18 +34,25 @@ async def small_requests(
             await response.read()
         return time.perf_counter() - started
 
-    urls = environment.cluster_url, environment.proxy_url(cluster)
-    for url in urls * _WARM_UP:
-        await seconds(url)
+    async def added(pairs: int, *, after_change: bool = False) -> float:
+        straight, proxied = [], []
+        for _ in range(pairs):
+            if after_change:
+                await accounts.set({}, {"displayName": "bench"})
+            straight.append(await seconds(environment.cluster_url))
+            proxied.append(await seconds(environment.proxy_url(cluster)))
+        return median(proxied) - median(straight)
+
+    accounts = environment.database.store.records(ACCOUNTS, DEFAULT_ACCOUNT)
+    await added(_WARM_UP)
     before = await _used(environment)
-    straight, proxied = zip(
-        *[[await seconds(url) for url in urls] for _ in range(count)], strict=True
-    )
+    usual = await added(count)
     after = await _used(environment)
     return {
         "cluster": cluster,
         "caller": caller,
-        "addedSeconds": median(proxied) - median(straight),
+        "addedSeconds": usual,
+        "addedAfterChangeSeconds": await added(count // 10 + 1, after_change=True),
         **{name: (after[name] - before[name]) / count for name in after},
     }
 
