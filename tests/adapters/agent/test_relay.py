@@ -51,6 +51,12 @@ async def test_a_users_request_that_impersonates_nobody_goes_no_further(relays):
     assert (await outcome(access))[0] is Failure.AUTHENTICATION
     assert (await outcome(access, impersonate=" "))[0] is Failure.AUTHENTICATION
     assert (await outcome(access, impersonate="ci"))[1] == "asked for one of team"
+    named = access.model_copy(update={"impersonate": "ci"})
+    async with (
+        KubeClient(named, EgressPolicy(allow_loopback=True)) as kube,
+        kube.verbatim("GET", "/api", "", {"Impersonate-User": "second"}, b"") as answer,
+    ):
+        assert answer.status == 401
 
 
 async def test_a_client_does_not_talk_to_another_listener_on_the_port(relays):
