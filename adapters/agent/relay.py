@@ -13,6 +13,7 @@ import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -83,7 +84,7 @@ class Relay:
         # One family, or a name such as localhost would get a port for each.
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self._server = await asyncio.start_server(
-            self._accept,
+            partial(self._accept, self._route),
             host,
             port,
             family=family,
@@ -111,20 +112,14 @@ class Relay:
     def _token(self, subject: str) -> str:
         return f"{subject}/{hmac.new(self._key, subject.encode(), 'sha256').hexdigest()}"
 
-    def socket_for(self, route: Route) -> socket.socket:
-        """A connection without TLS that never leaves this process, for one request."""
-        near, far = socket.socketpair()
+    def protocol_for(self, route: Route) -> asyncio.Protocol:
+        """The relay's end of a connection within this process, for one request without TLS."""
+        return asyncio.StreamReaderProtocol(asyncio.StreamReader(), partial(self._accept, route))
 
-        async def serve() -> None:
-            with closing(SocketPipe(*await asyncio.open_connection(sock=far))) as client:
-                await self._serve(client, route)
-
-        self._requests.start(serve())
-        near.setblocking(False)
-        return near
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        request = self._requests.start(self._serve(SocketPipe(reader, writer), self._route))
+    def _accept(
+        self, route: Route, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        request = self._requests.start(self._serve(SocketPipe(reader, writer), route))
         request.add_done_callback(lambda _: writer.close())
 
     async def _serve(self, client: SocketPipe, route: Route) -> None:

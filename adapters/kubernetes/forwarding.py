@@ -1,7 +1,6 @@
 """Passing users' requests to clusters as they are, over connections that are kept open."""
 
 import asyncio
-import socket
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from adapters.kubernetes.client import KubeClient, new_session
 from adapters.kubernetes.credentials import request_headers, sent_secrets, tls_context
 from adapters.kubernetes.failures import NETWORK_ERRORS, from_network
 from adapters.kubernetes.forwarded_answers import Answer, checked_answer
+from adapters.system.memory_transport import connect_in_memory
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 from entities.proxy.headers import Headers, switching_to
@@ -65,7 +65,7 @@ class Forwarder(KubeClient):
         self,
         outgoing: Outgoing,
         access: ClusterAccess,
-        to_agent: Callable[[], socket.socket],
+        to_agent: Callable[[], asyncio.Protocol],
     ) -> AsyncIterator[Answer]:
         """`access` is this cluster's, with the caller's impersonation. Redirects are not followed.
 
@@ -85,7 +85,7 @@ class Forwarder(KubeClient):
                 url = url.with_scheme("http")
                 session = await stack.enter_async_context(
                     aiohttp.ClientSession(
-                        connector=_SocketConnector(to_agent), cookie_jar=aiohttp.DummyCookieJar()
+                        connector=_MemoryConnector(to_agent), cookie_jar=aiohttp.DummyCookieJar()
                     )
                 )
             elif request.upgrade:
@@ -111,10 +111,12 @@ class Forwarder(KubeClient):
             yield answer
 
 
-class _SocketConnector(aiohttp.BaseConnector):
-    def __init__(self, connected: Callable[[], socket.socket]) -> None:
+class _MemoryConnector(aiohttp.BaseConnector):
+    def __init__(self, peer: Callable[[], asyncio.Protocol]) -> None:
         super().__init__(force_close=True)
-        self._connected = connected
+        self._peer = peer
 
     async def _create_connection(self, *_: Any, **__: Any) -> ResponseHandler:
-        return (await self._loop.create_connection(self._factory, sock=self._connected()))[1]
+        handler = self._factory()
+        connect_in_memory(handler, self._peer())
+        return handler

@@ -7,7 +7,6 @@ pose as it.
 """
 
 import asyncio
-import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -75,10 +74,10 @@ class AgentTunnels:
         access = self._relay.access(_LOOPBACK, cluster.account_name, cluster.id)
         return access.model_copy(update={"is_own_listener": True})
 
-    def socket_to(self, cluster: ClusterRecord) -> socket.socket:
-        """In place of dialling `access`, for one request, which is sent without TLS. `cluster`
-        must have been read for that request."""
-        return self._relay.socket_for(partial(self._route_knowing, cluster))
+    def protocol_for(self, cluster: ClusterRecord) -> asyncio.Protocol:
+        """To connect to in memory in place of dialling `access`, for one request without TLS.
+        `cluster` must have been checked for that request."""
+        return self._relay.protocol_for(partial(self._route_knowing, cluster))
 
     def advertise(self, connection: AgentConnection, arrived_at: str) -> None:
         """Other replicas can usually reach this one at the address that the agent reached."""

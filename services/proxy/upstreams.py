@@ -55,7 +55,7 @@ class Upstreams:
         """`record` is called once if the request may have reached the cluster: with the answer's
         status as soon as that is known, or with None."""
         access = self._connector.access_as(caller, cluster)
-        to_agent = partial(self._connector.tunnels.socket_to, cluster)
+        to_agent = partial(self._connector.tunnels.protocol_for, cluster)
         try:
             forwarder = await self._verified(cluster, access)
             answer = None

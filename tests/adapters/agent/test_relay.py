@@ -9,6 +9,7 @@ from adapters.agent import Relay, Unreachable, for_user
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from entities.clusters.kubeconfig import parse_kubeconfig
 from entities.egress import EgressPolicy
+from tests.adapters.system.test_memory_transport import streams_to
 
 
 async def nowhere(request):
@@ -100,7 +101,7 @@ async def test_an_answer_that_comes_before_the_end_of_a_body_is_not_lost():
     relay = Relay(answering)
     await relay.listen("127.0.0.1", 0)
     token = relay.access("127.0.0.1", "team", "one").token
-    reader, writer = await asyncio.open_connection(sock=relay.socket_for(answering))
+    reader, writer = streams_to(relay.protocol_for(answering))
     login = f"Authorization: Bearer {token}"
     writer.write(f"PUT / HTTP/1.1\r\n{login}\r\nContent-Length: 5000000\r\n\r\n".encode())
     await is_over.wait()

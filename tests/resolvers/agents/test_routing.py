@@ -11,6 +11,7 @@ from entities.agents.bundle import AgentBundle
 from entities.clusters.cluster import CLUSTERS
 from services.agents.sign_in import Greeting, sign_in
 from tests.adapters.agent_program.test_streams import Link
+from tests.adapters.system.test_memory_transport import streams_to
 from tests.support.api import operations as ops
 from tests.support.components.agents import ROTATE, token_of
 from tests.support.waiting import eventually
@@ -36,7 +37,7 @@ async def agent_of(backend, api, *, carries_upgrades=True):
         cluster = await backend.store.records(CLUSTERS, api.account).get({})
         access = tunnels.access(cluster)
         token = (for_user(access) if is_user else access).token
-        reader, writer = await asyncio.open_connection(sock=tunnels.socket_to(cluster))
+        reader, writer = streams_to(tunnels.protocol_for(cluster))
         writers.append(writer)
         login = f"Authorization: Bearer {token}\r\nImpersonate-User: ci\r\n"
         writer.write(f"GET {path} HTTP/1.1\r\n{login}{headers}\r\n".encode())
