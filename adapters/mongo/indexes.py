@@ -14,7 +14,6 @@ from adapters.mongo.lists.counts import COUNT_VERSIONS
 from adapters.mongo.lists.scans import list_indexes
 from adapters.mongo.reconciling.leases import LEASES
 from entities.access.accounts import TOKENS
-from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.idempotency import KEPT_RESULTS
 from entities.records.kind import Kind
 
@@ -25,8 +24,7 @@ def wanted_indexes(kinds: Iterable[Kind[Any]]) -> dict[str, list[IndexModel]]:
     wanted = {kind.collection: _indexes(kind) for kind in kinds}
     # A request's token is found before its account is known.
     wanted[TOKENS.collection].append(IndexModel("digest", unique=True))
-    for expiring in (KEPT_RESULTS, KUBECONFIGS):
-        wanted[expiring.collection].append(IndexModel("expiresAt", expireAfterSeconds=0))
+    wanted[KEPT_RESULTS.collection].append(IndexModel("expiresAt", expireAfterSeconds=0))
     wanted[LEASES] = [IndexModel("holder"), IndexModel("expiresAt", expireAfterSeconds=3600)]
     # This makes the collection, which concurrent transactions would otherwise race to do.
     wanted[COUNT_VERSIONS] = [IndexModel("_id")]

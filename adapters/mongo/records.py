@@ -166,6 +166,20 @@ class Records(Generic[R]):
 
         return await self._writing(write, *paths)
 
+    async def set_all(self, where: Document, fields: Document) -> None:
+        """`set` for every match, 500 at a time. No field may be part of the key."""
+
+        async def write(these: Document, tx: "Store") -> None:
+            await self._collection.update_many(
+                self._own(these), _update(fields), session=tx.session, hint="_id_"
+            )
+            self._stamp(tx, *fields)
+
+        ids = [each["_id"] for each in await self._find(where, {"_id": True}, 0)]
+        for start in range(0, len(ids), _AT_ONCE):
+            these = {"_id": {"$in": ids[start : start + _AT_ONCE]}}
+            await self._writing(partial(write, these), *fields)
+
     async def replace(self, records: Sequence[R], *, removing: Sequence[str] = ()) -> None:
         """Delete the records with the ids in `removing`, then write `records` whole. One that is
         stored already must keep its key. Outside a transaction, 500 are written at a time."""

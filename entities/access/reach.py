@@ -16,7 +16,14 @@ from entities.records.visibility import InCluster
 T = TypeVar("T")
 
 NOTHING: Document = {"_id": In(())}
-_NAMED_CLUSTER = re.compile(r"(?<=[Cc]luster ')[^']+(?=')")
+CAUSE_WITHHELD = "The cause is shown only to those who hold the whole cluster."
+_HOST = "Host cluster"
+_HOST_ERROR = re.compile(rf"{_HOST} '([^']+)': .*", re.DOTALL)
+
+
+def host_error(host: str, cause: object) -> str:
+    """A hosted cluster's report of an error in its host, in the form that `Reach` finds."""
+    return f"{_HOST} {host!r}: {cause}"
 
 
 @dataclass(frozen=True)
@@ -58,13 +65,21 @@ class Reach:
     def name_or_mask(self, cluster: str) -> str:
         return cluster if cluster in self.whole or cluster in self.namespaces else MASK
 
-    def without_other_clusters(self, value: T) -> T:
-        """A copy of some messages, which name a cluster as in `cluster 'prod'`."""
+    def without_host_errors(self, value: T) -> T:
+        """A copy of some messages. The cause of a `host_error` may hold the host's name, address
+        or objects, so it needs the whole of the host."""
         if isinstance(value, dict):
-            return cast("T", {key: self.without_other_clusters(it) for key, it in value.items()})
+            return cast("T", {key: self.without_host_errors(it) for key, it in value.items()})
+        if isinstance(value, list):
+            return cast("T", [self.without_host_errors(each) for each in value])
         if isinstance(value, str):
-            return cast("T", _NAMED_CLUSTER.sub(lambda name: self.name_or_mask(name[0]), value))
+            return cast("T", _HOST_ERROR.sub(self._shown_error, value))
         return value
+
+    def _shown_error(self, found: re.Match[str]) -> str:
+        if (host := found[1]) in self.whole:
+            return found[0]
+        return host_error(self.name_or_mask(host), CAUSE_WITHHELD)
 
 
 def _among(names: Iterable[str]) -> In:

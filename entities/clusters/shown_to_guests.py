@@ -1,12 +1,11 @@
 """Which parts of a cluster's record a guest is shown."""
 
-from entities.access.reach import Reach
+from entities.access.reach import CAUSE_WITHHELD, Reach
 from entities.base import Document, value_at
 from entities.records.kind import NAME
 
 IS_PARTIAL = "isPartial"
 """True in a record that was cut down for somebody who holds only namespaces."""
-CAUSE_WITHHELD = "The cause is shown only to those who hold the whole cluster."
 
 _KEPT = (
     *("_id", "id", "accountName", "displayName", "recordVersion", "markedForDeletion"),
@@ -21,7 +20,8 @@ _KEPT = (
     *("syncStatus.action", "syncStatus.state", "syncStatus.recordVersion"),
 )
 """For those who hold only namespaces, so a field that is added later is withheld from them.
-Whatever a list can be filtered or ordered by is here, or is the region: a search would tell it."""
+A filter or an order reveals its field, so lists of clusters may use only these, and the region,
+which guests read in the fleet summary."""
 
 
 def cluster_for_guest(cluster: Document, reach: Reach) -> Document:
@@ -33,7 +33,7 @@ def cluster_for_guest(cluster: Document, reach: Reach) -> Document:
     hosted = hosted | {"hostCluster": reach.name_or_mask(hosted["hostCluster"])}
     reports: Document = {key: cluster[key] for key in ("status", "syncStatus") if key in cluster}
     spec = cluster["spec"] | {"hosted": hosted}
-    return cluster | {"spec": spec, **reach.without_other_clusters(reports)}
+    return cluster | {"spec": spec, **reach.without_host_errors(reports)}
 
 
 def _for_namespaces(cluster: Document) -> Document:

@@ -23,6 +23,7 @@ CLUSTER_KIND = "Cluster"
 """The timeline's kind for every cluster, whether attached or built."""
 KUBERNETES_KIND = "KubernetesObject"
 """Its kind for whatever a request through the proxy acted on."""
+OF_REMOVED_CLUSTER = "ofRemovedCluster"
 MAX_CHANGES = 100
 MAX_VALUE_LENGTH = 500
 MAX_MESSAGE_LENGTH = 2000
@@ -107,6 +108,8 @@ class AuditEntry(Record, _Details):
     subject_version: int | None = None
     audience: Audience | None = None
     """Who may read it, if not everybody in the account."""
+    of_removed_cluster: bool | None = None
+    """True hides it from guests, whose grants may cover a later cluster of the same name."""
 
     @model_validator(mode="after")
     def _findable_and_bounded(self) -> Self:
@@ -181,7 +184,7 @@ def _for_guest(entry: Document, reach: Reach) -> Document:
         return change | {side: reach.name_or_mask(change[side]) for side in sides}
 
     return entry | {
-        "message": reach.without_other_clusters(entry.get("message", "")),
+        "message": reach.without_host_errors(entry.get("message", "")),
         "changes": [shown(each) for each in entry.get("changes", ())],
         "leftovers": None,
     }
@@ -205,6 +208,8 @@ AUDIT = Kind(
     orders={"_id": "creationTime", "creationTime": "creationTime"},
     index_prefixes=((), *((path,) for path in _NARROWEST_FIRST), ("clusterName", "namespace")),
     visibility=InCluster(
-        namespace="namespace", only={"subjectKind": In(KINDS_FOR_GUESTS)}, shown=_for_guest
+        namespace="namespace",
+        only={"subjectKind": In(KINDS_FOR_GUESTS), OF_REMOVED_CLUSTER: None},
+        shown=_for_guest,
     ),
 )

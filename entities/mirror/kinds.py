@@ -255,7 +255,12 @@ def _mirrored(
 _NUMEROUS = ((), (NAME,), ("clusterName",), (LABEL_TERMS,))
 _IN_NAMESPACE = ("clusterName", NAMESPACE)
 
-NAMESPACES = _mirrored(Namespace, "namespace", visibility=InCluster(namespace=NAME))
+NAMESPACES = _mirrored(
+    Namespace,
+    "namespace",
+    index_prefixes=((), ("clusterName",), ("clusterName", NAME)),
+    visibility=InCluster(namespace=NAME),
+)
 VOLUMES = _mirrored(PersistentVolume, "volume", index_prefixes=_NUMEROUS)
 CLAIMS = _mirrored(
     PersistentVolumeClaim, "claim", namespaced=True, index_prefixes=(*_NUMEROUS, _IN_NAMESPACE)
@@ -268,7 +273,9 @@ PODS = _mirrored(
     namespaced=True,
     index_prefixes=(*_NUMEROUS, ("clusterName", "spec.nodeName"), _IN_NAMESPACE),
 )
-SERVICES = _mirrored(Service, "service", namespaced=True)
+SERVICES = _mirrored(
+    Service, "service", namespaced=True, index_prefixes=((), ("clusterName",), _IN_NAMESPACE)
+)
 
 MIRRORED_KINDS: tuple[MirroredKind[Any], ...] = (
     NAMESPACES,

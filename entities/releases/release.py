@@ -172,6 +172,6 @@ RELEASES = Kind(
     "releases",
     key=("clusterName", NAME),
     unique=(("clusterName", "metadata.namespace", "spec.releaseName"),),
-    index_prefixes=((), ("clusterName",)),
+    index_prefixes=((), ("clusterName",), ("clusterName", "metadata.namespace")),
     visibility=InCluster(namespace="metadata.namespace"),
 )

@@ -9,6 +9,7 @@ from entities.clusters.cluster import CLUSTERS, ClusterRecord, SearchCluster
 from entities.records.conditions import In
 from entities.records.kind import NAME, Kind
 from entities.registry import CLUSTER_CONTENTS
+from services.events.timeline import hide_from_guests
 from services.records import listing, records
 from services.records.listing import ListRequest
 from services.vpns.allocation import hand_out_blocks
@@ -25,12 +26,19 @@ async def list_clusters(
 async def purge(store: Store, cluster: ClusterRecord) -> None:
     """Forget a marked cluster. It can hold too much for one transaction, so its record goes last
     and its reconciler repeats this after a crash."""
+    account, name = cluster.account_name, cluster.metadata.name
     for kind in CLUSTER_CONTENTS:
-        await store.records(kind, cluster.account_name).delete(
-            {"clusterName": cluster.metadata.name, "clusterId": cluster.id}
-        )
+        await store.records(kind, account).delete({"clusterName": name, "clusterId": cluster.id})
     await hand_out_blocks(store, cluster)
-    await store.transaction(lambda tx: records.finish_deletion(tx, CLUSTERS, cluster))
+
+    async def finish(tx: Store) -> None:
+        if await tx.records(CLUSTERS, account).documents({"_id": cluster.id}, ["_id"]):
+            await records.finish_deletion(tx, CLUSTERS, cluster)
+            await hide_from_guests(tx, account, name)
+
+    # Most of its events are hidden before the transaction, which hides those of the deletion.
+    await hide_from_guests(store, account, name, until=cluster.update_time)
+    await store.transaction(finish)
 
 
 async def hold_cluster(tx: Store, caller: Caller, name: str) -> ClusterRecord:

@@ -16,10 +16,10 @@ from adapters.mongo.summary import (
     unhealthy_records,
     values_of_keys,
 )
+from entities.access.reach import CAUSE_WITHHELD
 from entities.access.rules import Caller, Scope
 from entities.base import Document, now
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
-from entities.clusters.shown_to_guests import CAUSE_WITHHELD
 from entities.kubernetes.integers import LONG_RANGE
 from entities.kubernetes.quantity import to_units
 from entities.mirror.kinds import NODES, VOLUMES, MirroredKind
@@ -62,7 +62,7 @@ async def _unhealthy(store: Store, scope: Scope, limit: int) -> Document:
     if reach := scope.reach:
         for each in found["items"]:
             is_held = each["kind"] != RecordKind.CLUSTER or each["name"] in reach.whole
-            reason = reach.without_other_clusters(each["reason"])
+            reason = reach.without_host_errors(each["reason"])
             each["reason"] = reason if is_held else CAUSE_WITHHELD
     return found
 

@@ -1,13 +1,14 @@
-"""Reading the timeline."""
+"""Reading the timeline, and hiding a removed cluster's part of it from guests."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document, now
-from entities.events.event import AUDIT, as_event
+from entities.events.event import AUDIT, OF_REMOVED_CLUSTER, as_event
 from entities.events.search import SearchEvents
+from entities.records.conditions import AtMost
 from entities.records.paging import (
     DEFAULT_PAGE_SIZE,
     CursorPaginationIn,
@@ -35,6 +36,16 @@ def timeline_request(event_retention: timedelta, request: ListRequest) -> ListRe
     oldest = now().replace(second=0, microsecond=0) - event_retention
     search = search.model_copy(update={"since": max(search.since or oldest, oldest)})
     return replace(request, search=search, pagination=pagination)
+
+
+async def hide_from_guests(
+    store: Store, account: str, removed_cluster: str, until: datetime | None = None
+) -> None:
+    """Events name their cluster, and a later one may take the name."""
+    where: Document = {"clusterName": removed_cluster, OF_REMOVED_CLUSTER: None}
+    if until:
+        where["creationTime"] = AtMost(until)
+    await store.records(AUDIT, account).set_all(where, {OF_REMOVED_CLUSTER: True})
 
 
 def as_events(page: Document) -> Document:

@@ -9,12 +9,20 @@ from adapters.mongo.reconciling.leases import has_live_replica, revoke_replicas
 from adapters.mongo.store import Store
 from entities.errors import NewerFormat, Unavailable
 from services.installation.migrations.chart_urls import seal_stored_chart_urls
+from services.installation.migrations.events import hide_removed_clusters
+from services.installation.migrations.inputs import MigrationInputs
 from services.installation.migrations.mirror import mask_stored_objects
 from services.installation.migrations.releases import complete_stored_releases
 
 log = structlog.get_logger()
 
-MIGRATIONS = (seal_stored_chart_urls, mask_stored_objects, complete_stored_releases)
+
+async def _to_format_5(store: Store, inputs: MigrationInputs) -> None:
+    await complete_stored_releases(store, inputs)
+    await hide_removed_clusters(store)
+
+
+MIGRATIONS = (seal_stored_chart_urls, mask_stored_objects, _to_format_5)
 """Only ever append. Each must be safe to run again after a crash."""
 FORMAT = OLDEST_FORMAT + len(MIGRATIONS)
 _POLL_SECONDS = 3.0

@@ -13,7 +13,7 @@ from services.records.listing import ListRequest
 
 
 async def list_kubeconfigs(store: Store, caller: Caller, request: ListRequest) -> Document:
-    # MongoDB removes expired ones, but only about once a minute.
+    # Expired ones are removed only once an hour.
     live = {"expiresAt": Above(now())}
     return await listing.page(
         store, caller, KUBECONFIGS, request, _managed_by(caller), visible=live, unscoped=True

@@ -46,9 +46,12 @@ def parts_of(
         rest = {path: it for path, it in (visible | branch).items() if path != ANY_OF}
         clusters = _asked_for(place.cluster, rest.pop(place.cluster).operand, where, filters)
         each_takes, fixed = 1, dict(where)
-        if place.namespace in rest and (place.cluster, place.namespace) in kind.index_prefixes:
-            held = _asked_for(place.namespace, rest.pop(place.namespace).operand, where, filters)
+        if place.namespace in rest:
+            held = _asked_for(place.namespace, rest[place.namespace].operand, where, filters)
             each_takes, fixed[place.namespace] = max(1, len(held)), In(held)
+            # A cursor's range replaces what `where` says of the order's path.
+            if place.namespace not in kind.orders.values():
+                del rest[place.namespace]
         size = max(MERGED_VALUES // each_takes, len(clusters) // _MOST_PARTS + 1)
         for start in range(0, len(clusters), size):
             yield Part(fixed | {place.cluster: In(clusters[start : start + size])}, rest)

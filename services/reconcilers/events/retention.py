@@ -1,6 +1,7 @@
-"""Removes each account's events once they are older than the retention setting.
+"""Removes each account's expired kubeconfigs, and events older than the retention setting.
 
-A TTL index would fix the period in the database, where changing it needs an administrator's role.
+A TTL index would leave cached totals wrong. It would also fix the period in the database, where
+changing it needs an administrator's role.
 """
 
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 from entities.access.accounts import ACCOUNTS, Account
 from entities.base import now
 from entities.events.event import AUDIT
+from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.conditions import Below, In
 from services.backend import Backend
 from services.reconcilers.runtime.controller import Reconciler
@@ -22,6 +24,7 @@ def retention_reconciler(backend: Backend) -> Reconciler[Account]:
 
 
 async def _sweep(backend: Backend, job: Job[Account]) -> float:
+    await backend.store.records(KUBECONFIGS, job.record.name).delete({"expiresAt": Below(now())})
     events = backend.store.records(AUDIT, job.record.name)
     is_old = {"creationTime": Below(now() - backend.event_retention)}
     while batch := await events.documents(is_old, ["_id"], _BATCH):

@@ -7,21 +7,25 @@ from functools import reduce
 import pytest
 
 from app.http.sockets.protocol import CloseCode
-from entities.access.reach import Reach
+from entities.access.reach import CAUSE_WITHHELD, Reach
 from entities.base import value_at
 from entities.clusters.cluster import CLUSTERS, SearchCluster
 from entities.clusters.shown_to_guests import cluster_for_guest
 from entities.events.event import AUDIT
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
+from entities.kubernetes.masking import Masking
 from entities.mirror.kinds import PODS
 from entities.records.kind import NAME
 from entities.records.record import MASK
 from entities.records.search import Matches
+from services.installation.formats import MIGRATIONS
+from services.installation.migrations.inputs import MigrationInputs
 from tests.support.api import grants, hosted_clusters, releases
 from tests.support.api.events import StandIn, timeline
 from tests.support.api.operations import (
     CREATE_DOMAIN,
     CREATE_SECRET,
+    DELETE_WITH_CONTENTS,
     create_cluster,
     domain_input,
     secret_input,
@@ -201,8 +205,9 @@ async def test_a_whole_cluster_comes_without_other_clusters_names_or_the_account
     await create_cluster(api, "far-away")
     hosted = hosted_clusters.hosted_input("ci", hosted={"hostCluster": "far-away"})
     await api.call(hosted_clusters.CREATE, c=hosted)
-    reason = "Host cluster 'far-away': Cluster 'far-away' cannot be reached."
-    await StandIn(backend, api.account, HOSTED_CLUSTERS, "ci").report("failed", reason, "DNS")
+    reason = "Host cluster 'far-away': cannot connect to https://far-away.example.com:6443"
+    reconciler = StandIn(backend, api.account, HOSTED_CLUSTERS, "ci")
+    await reconciler.report("failed", reason, "DNS")
     await api.call(CREATE_DOMAIN, entry=domain_input("ci.example.com", "far-away"))
     await api.call(MOVE_DOMAIN, entry=domain_input("ci.example.com", "ci"))
     await api.call(CREATE_SECRET, secret=secret_input("far-away"))
@@ -214,8 +219,40 @@ async def test_a_whole_cluster_comes_without_other_clusters_names_or_the_account
     assert shown["infra_getCluster"]["spec"]["hosted"]["hostCluster"] == MASK
     assert shown["infra_listGlobalVPNs"] == shown["infra_listProviderSecrets"] == {"totalCount": 0}
     for part in ("infra_getCluster", "infra_listEvents", "infra_fleetSummary", "infra_wait"):
-        assert reason.replace("far-away", MASK) in json.dumps(shown[part])
+        assert f"Host cluster '{MASK}': {CAUSE_WITHHELD}" in json.dumps(shown[part])
         assert reason in json.dumps((await of_both.call(AROUND_CI))[part])
+
+    in_host = {"clusterNames": ["far-away"], "namespaces": ["shop"], "role": "viewer"}
+    await grants.create_grant(api, "in-host", subjects=[guest.name], **in_host)
+    shown = json.dumps(await guest.call(AROUND_CI))
+    assert f"Host cluster 'far-away': {CAUSE_WITHHELD}" in shown
+    assert "6443" not in shown
+
+    its_own = "The database cluster 'orders' is not ready."
+    await reconciler.report("failed", its_own, "TLS")
+    assert its_own in json.dumps((await guest.call(AROUND_CI))["infra_getCluster"])
+
+
+async def test_a_guest_sees_no_event_of_an_earlier_cluster_of_the_same_name(api, backend):
+    for release in ("earlier", "later"):
+        await api.call(DELETE_WITH_CONTENTS, name="prod")
+        await create_cluster(api, "prod")
+        wanted = releases.release_input(release, "shop", chartRepoURL=NOWHERE, chartName="web")
+        await api.call(RELEASE, release=wanted)
+    whole = await grants.guest_with(api, clusterNames=["prod"])
+    in_shop = await grants.guest_with(api, clusterNames=["prod"], namespaces=["shop"])
+
+    async def check():
+        callers = (whole, in_shop, await api.with_role("viewer"))
+        seen = [[it["name"] for it in await timeline(each, clusterName="prod")] for each in callers]
+        assert seen[:2] == [["prod", "later"], ["later"]]
+        assert "earlier" in seen[2]
+
+    await check()
+    as_in_0_1_0 = {"$unset": {"ofRemovedCluster": True}}
+    await backend.store.collection(AUDIT).update_many({"accountName": api.account}, as_in_0_1_0)
+    await MIGRATIONS[2](backend.store, MigrationInputs(backend.keys, Masking()))
+    await check()
 
 
 def test_a_namespaces_holder_can_filter_clusters_only_by_what_it_is_shown():

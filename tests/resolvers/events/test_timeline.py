@@ -9,12 +9,13 @@ from entities.base import now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, ClusterPhase
 from entities.clusters.cluster import CLUSTERS
 from entities.events.event import AUDIT
+from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.releases.release import RELEASES
 from services.access import tokens
 from services.reconcilers.events.retention import retention_reconciler
 from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.supervisor import reconcilers
-from tests.support.api import managed_clusters, plugins, releases
+from tests.support.api import kubeconfigs, managed_clusters, plugins, releases
 from tests.support.api import operations as ops
 from tests.support.api.events import EVENTS, StandIn, search_for, timeline
 from tests.support.api.in_process import Api, client_of
@@ -193,6 +194,18 @@ async def test_phases_and_removal_are_reported(api, backend, gcp, home):
     assert changes(failed) == {"status.phase": ("Provisioning", "Failed")}
     assert (failed["clusterName"], failed["message"]) == ("shop", "No quota.")
     assert await reported(api, kind="HelmRelease", clusterName="home") == [("removed", None)]
+
+
+async def test_the_sweep_removes_expired_kubeconfigs_and_no_others(api, backend):
+    await kubeconfigs.attach(api, "prod")
+    live, expired = [await kubeconfigs.issue(api, "prod") for _ in range(2)]
+    stored = backend.store.records(KUBECONFIGS, api.account)
+    await stored.set({"_id": expired["id"]}, {"expiresAt": now() - timedelta(seconds=1)})
+    account = await backend.store.records(ACCOUNTS, api.account).get({})
+    job = Job(ACCOUNTS, account, await Leases(backend.store).acquire(account.id))
+
+    await retention_reconciler(backend).reconcile(job)
+    assert [each.id for each in await stored.all({})] == [live["id"]]
 
 
 async def test_a_shorter_retention_hides_old_events_at_once_and_then_removes_them(api, backend):

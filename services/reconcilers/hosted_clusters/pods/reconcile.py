@@ -7,6 +7,7 @@ from functools import partial
 from typing import Self
 
 from adapters.kubernetes import KubeClient, KubeError
+from entities.access.reach import host_error
 from entities.built_clusters.cluster import ClusterPhase
 from entities.built_clusters.distribution import Distribution
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
@@ -146,4 +147,4 @@ class PodRunner:
         return failed(self._about_host(error), error.failure)
 
     def _about_host(self, error: Exception) -> str:
-        return f"Host cluster {self._job.record.spec.hosted.host_cluster!r}: {error}"
+        return host_error(str(self._job.record.spec.hosted.host_cluster), error)

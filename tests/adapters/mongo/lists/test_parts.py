@@ -10,10 +10,12 @@ from entities.access.accounts import Role
 from entities.access.grants import Right
 from entities.access.rules import Caller
 from entities.events.event import AUDIT
-from entities.mirror.kinds import CLAIMS, NAMESPACES, PODS, SearchPods
+from entities.mirror.kinds import CLAIMS, NAMESPACES, PODS, SERVICES, SearchPods
+from entities.records.kind import NAME
 from entities.records.paging import CursorPaginationIn, Window
 from entities.records.record import SYSTEM
 from entities.registry import KINDS
+from entities.releases.release import RELEASES
 from services.records import listing
 from services.records.listing import ListRequest
 from tests.adapters.mongo.lists.test_query_plans import (
@@ -29,8 +31,10 @@ from tests.support.commands import watched_store
 pytestmark = pytest.mark.slow
 
 SIZE = 3
+IN_NAMESPACES = (PODS, CLAIMS, SERVICES, RELEASES, AUDIT, NAMESPACES)
 CLUSTERS = [f"c{number}" for number in range(250)]
 PLACES = [*product(CLUSTERS, ("shop", "blog", "mail")), *[("c0", "shop"), ("c0", "mail")] * 40]
+PLACES += [("c0", f"other-{number}") for number in range(40)]
 GUESTS = {
     "a namespace": {("c0", "shop")},
     "whole clusters": set(product(CLUSTERS[:50], [None])),
@@ -48,6 +52,8 @@ def record(kind, number, cluster, namespace, chance):
         "namespace": namespace,
         "subjectKind": "HelmRelease",
         "metadata": {"name": name, "namespace": namespace},
+        "displayName": chance.choice("abc"),
+        "spec": {"releaseName": name},
         "creationTime": chance.choice(TIMES),
         "updateTime": chance.choice(TIMES),
     }
@@ -58,7 +64,7 @@ async def fleet(mongo_url):
     async with watched_store(mongo_url, "pymongo", "parts") as (store, reads):
         await ensure_indexes(store.database, KINDS)
         chance, stored = random.Random(0), {}
-        for kind in (PODS, CLAIMS, AUDIT, NAMESPACES):
+        for kind in IN_NAMESPACES:
             places = dict.fromkeys(PLACES) if kind is NAMESPACES else PLACES
             stored[kind] = [record(kind, n, *place, chance) for n, place in enumerate(places)]
             await store.collection(kind).insert_many(stored[kind])
@@ -87,7 +93,7 @@ async def explained(store, reads):
 
 
 @pytest.mark.parametrize("held", GUESTS.values(), ids=GUESTS)
-@pytest.mark.parametrize("kind", [PODS, CLAIMS, AUDIT, NAMESPACES], ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", IN_NAMESPACES, ids=lambda kind: kind.name)
 async def test_a_page_is_exact_and_walks_an_index_of_what_is_held(fleet, kind, held):
     store, reads, stored = fleet
     chance = random.Random(kind.name)
@@ -114,10 +120,32 @@ async def test_a_page_is_exact_and_walks_an_index_of_what_is_held(fleet, kind, h
             assert page["totalCount"] == len(records)
             flags = page["pageInfo"]["hasPreviousPage"], page["pageInfo"]["hasNextPage"]
             assert flags == (start > 0, stop < len(records)), asked
-            # A cluster has few namespaces, so they have no index by name within it.
-            for command in await explained(store, reads) if kind is not NAMESPACES else ():
-                assert list(faults_of(command)) == [], asked
+            for command in await explained(store, reads):
+                # A part holds one Namespace for each of its 200 ranges, so a sort is small.
+                assert set(faults_of(command)) <= ({"SORT"} if kind is NAMESPACES else set()), asked
                 assert sum(examined([command], "Keys")) <= len(records) + len(held), asked
+
+
+@pytest.mark.parametrize("held", GUESTS.values(), ids=GUESTS)
+@pytest.mark.parametrize("kind", [RELEASES, NAMESPACES], ids=lambda kind: kind.name)
+async def test_following_cursors_either_way_gives_each_held_record_once(fleet, kind, held):
+    """Namespaces are ordered by the same path that a grant chooses them by."""
+    store, _, stored = fleet
+    chance, records = random.Random(len(held)), held_by(held, stored[kind])
+    ways = (("first", "after", "endCursor", "hasNextPage"),)
+    ways += (("last", "before", "startCursor", "hasPreviousPage"),)
+    for order, (end, side, cursor, has_more) in product((NAME, "updateTime"), ways):
+        asked = {"order_by": order, "sort_direction": chance.choice(("ASC", "DESC"))}
+        asked[end] = len(records) // chance.randint(3, 6) + 1
+        ordering = Window.of(kind, ACCOUNT, {}, CursorPaginationIn(**asked)).order
+        records.sort(key=ordering.place, reverse=ordering.descending)
+        found, info = [], {has_more: True, cursor: None}
+        while info[has_more]:
+            request = ListRequest(None, CursorPaginationIn(**asked, **{side: info[cursor]}))
+            page = await listing.page(store, guest(held), kind, request)
+            found = found + ids(page) if end == "first" else ids(page) + found
+            info = page["pageInfo"]
+        assert found == [each["_id"] for each in records], asked
 
 
 async def test_filters_and_nested_lists_narrow_what_is_held_and_never_widen_it(fleet):

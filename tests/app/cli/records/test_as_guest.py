@@ -3,7 +3,7 @@
 import pytest
 
 from app.cli.records.kinds import every_kind
-from entities.clusters.shown_to_guests import CAUSE_WITHHELD
+from entities.access.reach import CAUSE_WITHHELD
 from tests.support.api.every_read import OWN
 from tests.support.api.hidden_records import MARKER, account_with_a_guest
 from tests.support.api.sample_records import MANAGED
