@@ -16,7 +16,7 @@ from adapters.mongo.indexes import ensure_indexes
 from benchmarks.api.load import BadAnswer
 from benchmarks.database import throwaway_database
 from benchmarks.paging.copies import copy_claims
-from benchmarks.paging.measures import Fleet, count_costs, page_costs, search_costs
+from benchmarks.paging.measures import Fleet, count_costs, guest_costs, page_costs, search_costs
 from benchmarks.paging.report import TARGET_RECORDS, Figures
 from benchmarks.seeding import seed_clusters, seed_fleet
 from benchmarks.served import served_fleetgraph
@@ -57,6 +57,7 @@ async def measure(records: int, driver: str) -> Figures:
         tell("Measuring")
         pages = await page_costs(short, long)
         counts, searches = await count_costs(long), await search_costs(long)
+        searches |= await guest_costs(long)
         tell("Cleaning up")
         return Figures(_SHORT, records, driver, small.version, pages, counts, searches)
 

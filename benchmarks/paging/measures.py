@@ -1,14 +1,19 @@
 """Measures pages, counts and searches, and checks each answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from adapters.oidc import Issuers
 from benchmarks.database import BenchDatabase
 from benchmarks.paging.costs import Cost, Probe, median, require, steady_costs
 from benchmarks.paging.requests import ORDERS, PAGE_SIZE, named_like, page_after, request
 from benchmarks.served import Served
-from entities.access.accounts import DEFAULT_ACCOUNT
+from entities.access.accounts import DEFAULT_ACCOUNT, Role, TokenIn
+from entities.access.grant_inputs import GrantIn
+from entities.base import Document
 from entities.mirror.kinds import CLAIMS
 from entities.records.record import new_id
+from services.access.tokens import LOCAL_OPERATOR, create_token
+from services.grants.changes import create_grant
 
 PLACES = ("short", "first", "middle", "last")
 """The first page of the short list, then three of the long one."""
@@ -73,6 +78,28 @@ async def count_costs(fleet: Fleet) -> dict[str, Cost]:
         "after a change of status": median(updated),
         "after a deletion": median(deleted),
     }
+
+
+async def guest_costs(fleet: Fleet) -> dict[str, Cost]:
+    """Of the same request by guests, for whom most of the list is hidden."""
+    grants: dict[str, Document] = {
+        "one cluster": {"clusterNames": ["cluster-0"]},
+        "one namespace of every cluster": {"clusterSelector": "*", "namespaces": ["search"]},
+        "a namespace without claims": {"clusterSelector": "*", "namespaces": ["empty"]},
+    }
+    store, probes = fleet.database.store, {}
+    for number, (held, where) in enumerate(grants.items()):
+        name = f"guest-{number}"
+        spec = {"subjects": [name], "role": "viewer"} | where
+        grant = {"displayName": name, "metadata": {"name": name}, "spec": spec}
+        await create_grant(store, Issuers(), LOCAL_OPERATOR, GrantIn.model_validate(grant))
+        token = await create_token(store, LOCAL_OPERATOR, TokenIn(name=name, role=Role.GUEST))
+        as_guest = replace(fleet, server=replace(fleet.server, token=token["secret"]))
+        probe = probes[f"a guest with {held}"] = as_guest.probe(request({}))
+        _, page = await probe.run()
+        expected = 0 if where.get("namespaces") == ["empty"] else PAGE_SIZE
+        require(f"The page for {held}", len(page["edges"]), expected)
+    return await steady_costs(probes)
 
 
 async def search_costs(fleet: Fleet) -> dict[str, Cost]:

@@ -205,6 +205,8 @@ async def test_a_guest_sees_its_namespace_with_the_controls_of_its_grant(fleet, 
     assert {"Download kubeconfig", "Install chart", "Upgrade", "Uninstall"} <= controls
     assert controls.isdisjoint({"Attach cluster", "Detach", "Add domain", "Add secret", "Delete"})
     await expect(page.get_by_role("link", name="Provider secrets")).to_have_count(0)
+    await ui.move_to("clusters/prod/nodes")
+    await expect(ui.card("Nodes")).to_contain_text("Your grants show none here.")
     await ui.move_to("releases")
     await ui.press("Install template")
     await expect(ui.field("Cluster")).to_contain_text("prod")

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import type { Operation } from "../api/client";
 import type { PagingFragment } from "../api/generated";
 import type { Topic } from "../api/live";
+import { useHasRole } from "../api/session";
 import { useQuery } from "../api/useQuery";
 import { OptionList, type Options } from "../forms/fields";
 import { Card } from "../ui/Card";
@@ -62,6 +63,7 @@ export function RecordList<Row extends { id: string }, Variables extends { searc
   const query = useQuery(operation, variables, props.topics);
   const page = query.data?.list;
   const rows = page?.edges.map(({ node }) => node) ?? [];
+  const empty = useHasRole("viewer") ? props.empty : "Your grants show none here.";
   const reset = (
     <button className="link" onClick={list.reset}>
       Show all
@@ -107,7 +109,7 @@ export function RecordList<Row extends { id: string }, Variables extends { searc
               />
             </>
           ) : (
-            <Empty>{list.isChanged ? <>Nothing matches. {reset}</> : props.empty}</Empty>
+            <Empty>{list.isChanged ? <>Nothing matches. {reset}</> : empty}</Empty>
           )
         }
       </Loaded>
