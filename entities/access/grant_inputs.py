@@ -142,7 +142,7 @@ class SearchGrants(NamedSearch):
     """Matches any of the subjects."""
     group: Annotated[MatchFilterIn | None, Matches("spec.groups")] = None
     """Matches any of the groups."""
-    role: Annotated[MatchFilterIn | None, Matches("spec.role", OneOf(GRANTED_ROLES))] = None
+    role: Annotated[MatchFilterIn | None, Matches("spec.role", OneOf(Role))] = None
     """Matches the role."""
 
 

@@ -11,7 +11,7 @@ from adapters.mongo.indexes import wanted_indexes
 from adapters.mongo.installation.sealed_values import sealed_values
 from adapters.mongo.transactions.locks import LOCKS
 from entities.base import value_at
-from entities.built_clusters.pki import ClusterPki
+from entities.built_clusters.pki import ClusterPki, KeyPair
 from entities.clouds.provider_secret import CloudCredentials
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.hosted_clusters.pki import Leaves
@@ -36,6 +36,7 @@ SECRET_SHAPES = {
     "machines.sealed": _Token,
     "plugins.sealed": PluginPods,
     "provider_secrets.sealed": CloudCredentials,
+    "proxyAuthorities.sealed": KeyPair,
     "vpn_devices.sealed": WireGuardSecret,
     "vpns.sealed": WireGuardSecret,
 }

@@ -215,8 +215,13 @@ async def test_a_linked_query_waits_to_be_run_and_a_token_in_its_headers_is_neve
     await expect(editor(page)).to_contain_text("Linked")
 
     await page.get_by_role("button", name="Headers").click()
-    await page.locator(".graphiql-editor-tool .graphiql-editor:visible").click()
+    headers = page.get_by_role("region", name="Headers").locator(".view-lines:visible")
+    await headers.click()
+    await expect(page.get_by_role("region", name="Headers").locator(".focused")).not_to_have_count(
+        0
+    )
     await page.keyboard.insert_text(json.dumps({"Authorization": f"Bearer {site.token}"}))
+    await expect(headers).to_contain_text("Bearer")
     # The editor hands its text on after a pause, and the tab is stored after another.
     await page.clock.run_for(1000)
     assert not any("infra_createAccount" in body for body in sent)

@@ -17,19 +17,45 @@ _CRASHES = (None, 1011, CloseCode.INTERNAL)
 async def send_socket_messages(sealed, chance, tally, count):
     url = f"ws://127.0.0.1:{sealed.server.port}/graphql"
     async with sample_account(sealed, tally) as sample:
+        await _follow_a_log(url, tally, chance, sample)
         await a_few_at_once(
             _converse(url, tally, *_messages(random.Random(chance.random()), sample))
             for _ in range(count)
         )
 
 
-def _messages(chance, sample):
-    field = chance.choice([*root_fields("subscription"), "infra_listPods"])
-    query, variables = mutated_calls.call(chance, sample, field, chance.choice((0, 1, 1)))
-    messages = [
+async def _follow_a_log(url, tally, chance, sample):
+    """Its first answer depends on the cluster, so `_converse` may end before it comes."""
+    field = "infra_podLogs"
+    query, variables = mutated_calls.call(chance, sample, field, 0)
+    messages = _opening(sample, query, variables)
+    async with tally.patience(messages), opened(url) as client:
+        for each in messages:
+            await client.websocket.send(json.dumps(each))
+        while not (answer := _answer_in(json.loads(await client.websocket.recv()))):
+            pass
+        assert "cannot be reached" in answer["errors"][0]["message"], answer
+        # The protocol's `error` has no `data`, although this one comes from past validation.
+        tally.judge(field, answer | {"data": None}, messages)
+
+
+def _opening(sample, query, variables):
+    return [
         {"type": "connection_init", "payload": sample.admin.headers},
         {"type": "subscribe", "id": "1", "payload": {"query": query, "variables": variables}},
     ]
+
+
+def _answer_in(message):
+    if message["type"] == "error":
+        return {"errors": message["payload"]}
+    return message["payload"] if message["type"] == "next" else None
+
+
+def _messages(chance, sample):
+    field = chance.choice([*root_fields("subscription"), "infra_listPods"])
+    query, variables = mutated_calls.call(chance, sample, field, chance.choice((0, 1, 1)))
+    messages = _opening(sample, query, variables)
     if chance.random() < 0.2:
         messages.insert(
             chance.randint(0, 2), chance.choice([*messages, {"type": "complete", "id": "2"}])
@@ -59,9 +85,7 @@ async def _converse(url, tally, field, frames):
             pass
         try:
             while (message := json.loads(await client.websocket.recv())).get("id") != "last":
-                if not answer and message["type"] in ("next", "error"):
-                    payload = message["payload"]
-                    answer = payload if message["type"] == "next" else {"errors": payload}
+                answer = answer or _answer_in(message)
         except ConnectionClosed as closed:
             code = closed.rcvd and closed.rcvd.code
             if code in _CRASHES:

@@ -22,12 +22,16 @@ _SPOT_POOL = {
     "nvidiaGpuEnabled": False,
     "spotPool": {"cpuNode": {"vcpu": {"min": "2", "max": "4"}}},
 }
+_SUBSCRIPTIONS = {
+    "infra_recordChanges": {"kind": "BYOKCluster"},
+    "infra_podLogs": {"clusterName": NAME, "namespace": "default", "name": NAME},
+}
 _numbers = count()
 
 
 def valid_arguments(chance, sample, field):
     if field in root_fields("subscription"):
-        return {"kind": "BYOKCluster"} if field == "infra_recordChanges" else {}
+        return dict(_SUBSCRIPTIONS.get(field, {}))
     name = f"new-{next(_numbers)}"
     if choices := (_creations(sample, name) | _others(sample)).get(field):
         return chance.choice(choices)
@@ -72,7 +76,11 @@ def _creations(sample, name):
             {"plugin": plugins.plugin_input() | {"metadata": {"name": name}}}
         ],
         "infra_createDomainEntry": [{"domainEntry": domain_input(f"{name}.{DOMAIN}", NAME)}],
-        "infra_createGrant": [{"grant": grants.grant_input(name, clusterNames=[NAME])}],
+        "infra_createGrant": [
+            # It is a host, so a member's grant for the whole of it alone would be refused.
+            {"grant": grants.grant_input(name, clusterNames=[NAME], **each)}
+            for each in ({"role": "viewer"}, {"namespaces": ["shop"]})
+        ],
         "infra_createProviderSecret": [{"secret": each} for each in secrets],
         "infra_createGlobalVPN": [{"gvpn": vpns.small_vpn_input(name)}],
         "infra_createGlobalVPNDevice": [{"gvpnDevice": vpns.device_input(name, NAME)}],
