@@ -18,7 +18,7 @@ from entities.kubeconfigs.authority import PROXY_AUTHORITIES
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.kinds import MACHINE
 from entities.machines.machine import MACHINES
-from entities.mirror.kinds import MIRRORED, MIRRORED_KINDS
+from entities.mirror.mirrored import MIRRORED, MIRRORED_KINDS
 from entities.node_pools.kinds import NODE_POOL
 from entities.node_pools.pool import NODE_POOLS
 from entities.plugins.installation import INSTALLATIONS

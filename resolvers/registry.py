@@ -11,9 +11,10 @@ from schema.assemble import assemble
 from schema.fields import Fields
 
 _FIRST = """
-    access clusters built_clusters node_pools machines installation clouds.catalogue mirror releases
-    templates plugins domains clouds.provider_secrets records.name_check vpns.vpns vpns.devices
-    vpns.gateways agents hosted_clusters admission events records.changes manifests
+    access clusters built_clusters node_pools machines installation clouds.catalogue
+    mirror.core releases templates plugins domains clouds.provider_secrets records.name_check
+    vpns.vpns vpns.devices vpns.gateways agents hosted_clusters admission events records.changes
+    manifests
 """
 """The order of the schema's fields. Those of other modules follow, by the module's name."""
 

@@ -201,10 +201,10 @@ class KubeClient:
             for item in page.items:
                 yield item
 
-    async def list_at_once(self, path: str) -> AsyncGenerator[Page]:
+    async def list_at_once(self, path: str, params: Params | None = None) -> AsyncGenerator[Page]:
         """As `list_pages`, but from a single answer, so that no continue token can expire."""
         try:
-            whole, token = answers.page_of(await self.get(path))
+            whole, token = answers.page_of(await self.get(path, params))
             if token:
                 raise not_kubernetes("sent only a part of the list")
         except KubeError as error:
@@ -216,13 +216,18 @@ class KubeClient:
             yield Page(whole.items[start : start + PAGE_SIZE], whole.resource_version)
 
     async def watch(
-        self, path: str, resource_version: str, on_caught_up: Callable[[], None] = lambda: None
+        self,
+        path: str,
+        resource_version: str,
+        on_caught_up: Callable[[], None] = lambda: None,
+        selectors: Params | None = None,
     ) -> AsyncGenerator[list[WatchEvent]]:
         """Batches of events, until the server closes the watch or falls silent."""
         params: Params = {
             "watch": True,
             "allowWatchBookmarks": True,
             "resourceVersion": resource_version,
+            **(selectors or {}),
         }
         async with (
             self._request("GET", path, params, endless=True) as response,

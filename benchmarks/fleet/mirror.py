@@ -10,7 +10,7 @@ from benchmarks.fleet.usage import usage
 from entities.base import Document
 from entities.domains.domain import DOMAINS
 from entities.events.event import AUDIT
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import MIRRORED_KINDS
 from entities.vpns.service_address import SERVICE_ADDRESSES
 
 CHANGES_A_SECOND = 20

@@ -27,7 +27,7 @@ def objects_by_path(count: int) -> dict[str, list[Document]]:
         ATTACHMENTS.path: (_attachment, count // 10),
     }
     makers[PODS.path] = pod, count - sum(share for _, share in makers.values())
-    makers[IngressDomains.path] = _ingress, _INGRESSES
+    makers[IngressDomains.source.path] = _ingress, _INGRESSES
     return {path: list(map(make, range(share))) for path, (make, share) in makers.items()}
 
 

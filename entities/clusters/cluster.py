@@ -1,5 +1,6 @@
 """What every cluster has, its deletion protection, and attached (bring-your-own) clusters."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import dropwhile
@@ -110,13 +111,12 @@ def is_online(last_online_at: datetime | None) -> bool:
     return last_online_at is not None and abs(now() - last_online_at) < ONLINE_FOR
 
 
-def is_stale(cluster: Document, check: str | None = None) -> bool:
-    """Whether a cluster's mirrored data, or that of one of its checks, may be out of date."""
+def is_stale(cluster: Document, of_checks: Collection[str] = ()) -> bool:
+    """Whether a cluster's mirrored data, or that of some of its checks, may be out of date."""
     checks: Document = value_at(cluster, "status.checks") or {}
     # The steps that build a cluster come before the mirror's.
     mirrors = set(dropwhile(lambda name: name != "connection", checks)) - {UPGRADE_CHECK}
-    names = {check} if check else mirrors
-    found = [checks.get(name, {}) for name in names]
+    found = [checks.get(name, {}) for name in of_checks or mirrors]
     are_current = [each.get("status") and each.get("reason") != CATCHING_UP for each in found]
     return not (found and all(are_current) and is_online(cluster.get("lastOnlineAt")))
 

@@ -1,11 +1,9 @@
-"""Records that mirror Kubernetes objects, and the filters of their lists."""
+"""The records of Kubernetes' core objects, and the filters of their lists."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
-from entities.base import Document, Internal, value_at
+from entities.base import Document, value_at
 from entities.kubernetes.attachment import VolumeAttachmentSpec, VolumeAttachmentStatus
 from entities.kubernetes.claim import (
     PersistentVolumeClaimPhase,
@@ -27,32 +25,20 @@ from entities.kubernetes.volume import (
     PersistentVolumeSpec,
     PersistentVolumeStatus,
 )
-from entities.records.descriptor import PublicKind
-from entities.records.kind import LABEL_TERMS, NAME, RECORD_ORDERS, Kind, R
-from entities.records.readiness import Readiness, WaitCheck, WaitCheckState
-from entities.records.record import Metadata, Record
-from entities.records.search import BOOLEAN, COUNT, Matches, MatchFilterIn, NamedSearch, OneOf, Text
-from entities.records.status import SyncStatus
+from entities.mirror.descriptor import (
+    IN_NAMESPACE,
+    NUMEROUS,
+    ByNamespace,
+    MirroredRecord,
+    MirroredSearch,
+    mirrored_kind,
+    public_kind,
+)
+from entities.records.kind import NAME
+from entities.records.search import BOOLEAN, COUNT, Matches, MatchFilterIn, OneOf, Text
 from entities.records.visibility import InCluster
 
-NAMESPACE = "metadata.namespace"
 _PHASE, _STATUS = "status.phase", "status.displayStatus"
-
-
-class MirroredRecord(Record):
-    cluster_name: str
-    """The cluster that holds the object."""
-    api_version: str
-    """The object's API group and version."""
-    kind: str
-    """The object's kind."""
-    metadata: Metadata
-    """The object's name and labels."""
-    sync_status: SyncStatus
-    """When the object was last mirrored."""
-    cluster_id: Annotated[str, Internal]
-    spec_digest: Annotated[str, Internal]
-    status_digest: Annotated[str, Internal]
 
 
 class Namespace(MirroredRecord):
@@ -118,32 +104,22 @@ class Service(MirroredRecord):
     """What the cluster reports."""
 
 
-class _MirroredSearch(NamedSearch):
-    cluster_name: Annotated[MatchFilterIn | None, Matches("clusterName")] = None
-    """Matches the cluster's name."""
-
-
-class _ByReadiness(_MirroredSearch):
+class _ByReadiness(MirroredSearch):
     is_ready: Annotated[MatchFilterIn | None, Matches("status.isReady", BOOLEAN)] = None
     """Matches `status.isReady`."""
 
 
-class _ByNamespace(_MirroredSearch):
-    namespace: Annotated[MatchFilterIn | None, Matches(NAMESPACE)] = None
-    """Matches the namespace."""
-
-
-class _ByStorageClass(_MirroredSearch):
+class _ByStorageClass(MirroredSearch):
     storage_class_name: Annotated[MatchFilterIn | None, Matches("spec.storageClassName")] = None
     """Matches the storage class."""
 
 
-class _ByNode(_MirroredSearch):
+class _ByNode(MirroredSearch):
     node_name: Annotated[MatchFilterIn | None, Matches("spec.nodeName")] = None
     """Matches the node's name."""
 
 
-class SearchNamespaces(_MirroredSearch):
+class SearchNamespaces(MirroredSearch):
     """Filters for namespaces; all must match."""
 
     phase: Annotated[MatchFilterIn | None, Matches(_PHASE, OneOf(NamespacePhase))] = None
@@ -161,7 +137,7 @@ class SearchPersistentVolumes(_ByStorageClass):
     """Matches `status.displayStatus`, a phase or `Terminating`."""
 
 
-class SearchPersistentVolumeClaims(_ByStorageClass, _ByNamespace):
+class SearchPersistentVolumeClaims(_ByStorageClass, ByNamespace):
     """Filters for claims; all must match."""
 
     phase: Annotated[MatchFilterIn | None, Matches(_PHASE, OneOf(PersistentVolumeClaimPhase))] = (
@@ -183,7 +159,7 @@ class SearchNodes(_ByReadiness):
     """Matches `status.displayStatus`, such as `Ready,SchedulingDisabled`."""
 
 
-class SearchPods(_ByReadiness, _ByNamespace, _ByNode):
+class SearchPods(_ByReadiness, ByNamespace, _ByNode):
     """Filters for pods; all must match."""
 
     phase: Annotated[MatchFilterIn | None, Matches(_PHASE, OneOf(PodPhase))] = None
@@ -206,86 +182,40 @@ class SearchPods(_ByReadiness, _ByNamespace, _ByNode):
     """Matches `status.totalContainers`."""
 
 
-class SearchServices(_ByNamespace):
+class SearchServices(ByNamespace):
     """Filters for services; all must match."""
 
     type: Annotated[MatchFilterIn | None, Matches("spec.type", OneOf(ServiceType))] = None
     """Matches the service's type."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MirroredKind(Kind[R]):
-    api_version: str
-    resource: str
-    """Kubernetes' plural, which also names the cluster's check for this kind."""
-    namespaced: bool
-
-    @property
-    def path(self) -> str:
-        root = "apis" if "/" in self.api_version else "api"
-        return f"/{root}/{self.api_version}/{self.resource}"
-
-
-def _mirrored(
-    model: type[R],
-    noun: str,
-    *,
-    api_version: str = "v1",
-    namespaced: bool = False,
-    index_prefixes: tuple[tuple[str, ...], ...] = ((), ("clusterName",)),
-    visibility: InCluster | None = None,
-) -> MirroredKind[R]:
-    resource = f"{model.__name__.lower()}s"
-    return MirroredKind(
-        model,
-        noun,
-        collection=resource,
-        key=("clusterName", NAME, NAMESPACE) if namespaced else ("clusterName", NAME),
-        # A mirrored object's display name is its name, so one index serves both orders.
-        orders={**RECORD_ORDERS, NAME: NAME, "displayName": NAME},
-        index_prefixes=index_prefixes,
-        visibility=visibility or InCluster(namespace=NAMESPACE if namespaced else None),
-        api_version=api_version,
-        resource=resource,
-        namespaced=namespaced,
-    )
-
-
-# A fleet can hold millions of these, too many to scan for one name or a rare label.
-_NUMEROUS = ((), (NAME,), ("clusterName",), (LABEL_TERMS,))
-_IN_NAMESPACE = ("clusterName", NAMESPACE)
-
-NAMESPACES = _mirrored(
+NAMESPACES = mirrored_kind(
     Namespace,
     "namespace",
     index_prefixes=((), ("clusterName",), ("clusterName", NAME)),
     visibility=InCluster(namespace=NAME),
+    is_required=True,
 )
-VOLUMES = _mirrored(PersistentVolume, "volume", index_prefixes=_NUMEROUS)
-CLAIMS = _mirrored(
-    PersistentVolumeClaim, "claim", namespaced=True, index_prefixes=(*_NUMEROUS, _IN_NAMESPACE)
+VOLUMES = mirrored_kind(PersistentVolume, "volume", index_prefixes=NUMEROUS, is_required=True)
+CLAIMS = mirrored_kind(
+    PersistentVolumeClaim,
+    "claim",
+    namespaced=True,
+    index_prefixes=(*NUMEROUS, IN_NAMESPACE),
+    is_required=True,
 )
-ATTACHMENTS = _mirrored(VolumeAttachment, "volume attachment", api_version="storage.k8s.io/v1")
-NODES = _mirrored(Node, "node")
-PODS = _mirrored(
+ATTACHMENTS = mirrored_kind(
+    VolumeAttachment, "volume attachment", api_version="storage.k8s.io/v1", is_required=True
+)
+NODES = mirrored_kind(Node, "node", is_required=True)
+PODS = mirrored_kind(
     Pod,
     "pod",
     namespaced=True,
-    index_prefixes=(*_NUMEROUS, ("clusterName", "spec.nodeName"), _IN_NAMESPACE),
+    index_prefixes=(*NUMEROUS, ("clusterName", "spec.nodeName"), IN_NAMESPACE),
+    is_required=True,
 )
-SERVICES = _mirrored(
-    Service, "service", namespaced=True, index_prefixes=((), ("clusterName",), _IN_NAMESPACE)
-)
-
-MIRRORED_KINDS: tuple[MirroredKind[Any], ...] = (
-    NAMESPACES,
-    VOLUMES,
-    CLAIMS,
-    ATTACHMENTS,
-    NODES,
-    PODS,
-    SERVICES,
-)
+SERVICES = mirrored_kind(Service, "service", namespaced=True, is_required=True)
 
 
 def _has_address(service: Document) -> bool:
@@ -297,23 +227,8 @@ def _status_has(field: str, *values: object) -> Callable[[Document], bool]:
     return lambda record: value_at(record, f"status.{field}") in values
 
 
-def _readiness(title: str, holds: Callable[[Document], bool], record: Document) -> Readiness:
-    """Mirrored objects have no checks, so a wait shows their state as one."""
-    status = record.get("status") or {}
-    phase = status.get("phase") or ""
-    check = WaitCheck(name="ready", title=title, message=status.get("message") or phase)
-    if holds(record) or phase == "Succeeded":
-        check.state = WaitCheckState.PASSED
-        return Readiness(is_ready=True, checks=[check])
-    if phase in ("Failed", "Lost") and not record["markedForDeletion"]:
-        check.state, check.reason = WaitCheckState.FAILED, status.get("reason") or phase
-        return Readiness(is_ready=False, checks=[check], failure=check)
-    check.state = WaitCheckState.RUNNING
-    return Readiness(is_ready=False, checks=[check])
-
-
-MIRRORED = tuple(
-    PublicKind(kind, partial(_readiness, title, holds))
+CORE_OBJECTS = tuple(
+    public_kind(kind, title, holds)
     for kind, title, holds in (
         (NAMESPACES, "Be active", _status_has("phase", "Active")),
         (VOLUMES, "Be usable", _status_has("phase", "Available", "Bound")),

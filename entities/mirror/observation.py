@@ -11,7 +11,7 @@ from entities.clusters.cluster import ClusterRecord
 from entities.kubernetes.display_status import fill_display_status
 from entities.kubernetes.masking import Masking
 from entities.kubernetes.tolerant import read_tolerantly
-from entities.mirror.kinds import MirroredKind, MirroredRecord
+from entities.mirror.descriptor import MirroredKind, MirroredRecord, Source
 from entities.records.record import SYSTEM, Metadata, new_id
 from entities.records.status import SyncAction, SyncState, SyncStatus
 
@@ -50,6 +50,7 @@ class Observation:
     """The parts of one object that are mirrored."""
 
     kind: MirroredKind[Any]
+    source: Source
     metadata: Metadata
     parts: dict[str, Any]
     spec_digest: str
@@ -57,10 +58,16 @@ class Observation:
 
     @classmethod
     def of(
-        cls, kind: MirroredKind[Any], raw: Document, masking: Masking = _DEFAULT_MASKING
+        cls,
+        kind: MirroredKind[Any],
+        raw: Document,
+        masking: Masking = _DEFAULT_MASKING,
+        source: Source | None = None,
     ) -> Self | None:
-        """None for an object that lacks fields which every API server sets."""
-        return cls._read(kind, raw, masking, is_whole=True)
+        """None for an object that lacks fields which every API server sets, or is not mirrored."""
+        source = source or kind.sources[0]
+        shaped = kind.reshape(source, raw) if kind.reshape else raw
+        return cls._read(kind, source, shaped, masking, is_whole=True) if shaped else None
 
     @classmethod
     def of_format_3(
@@ -69,11 +76,17 @@ class Observation:
         """Format 3 did not keep which init containers are sidecars, so a pod that has any gets no
         display status until it is listed again."""
         is_whole = not value_at(stored, "spec.initContainers")
-        return cls._read(kind, stored, masking, is_whole=is_whole)
+        return cls._read(kind, kind.sources[0], stored, masking, is_whole=is_whole)
 
     @classmethod
     def _read(
-        cls, kind: MirroredKind[Any], raw: Document, masking: Masking, *, is_whole: bool
+        cls,
+        kind: MirroredKind[Any],
+        source: Source,
+        raw: Document,
+        masking: Masking,
+        *,
+        is_whole: bool,
     ) -> Self | None:
         metadata = read_tolerantly(Metadata, {"generation": 0, **raw["metadata"]})
         if metadata is None:
@@ -93,7 +106,12 @@ class Observation:
             deleting = metadata.deletion_timestamp is not None
             fill_display_status(parts["spec"], parts["status"], deleting=deleting)
         return cls(
-            kind, metadata, parts, _digest(metadata, parts["spec"]), _digest(parts["status"])
+            kind,
+            source,
+            metadata,
+            parts,
+            _digest(metadata, parts["spec"]),
+            _digest(parts["status"]),
         )
 
     def is_same_object(self, stored: Document) -> bool:
@@ -117,8 +135,8 @@ class Observation:
             cluster_name=cluster.metadata.name,
             cluster_id=cluster.id,
             display_name=self.metadata.name,
-            api_version=self.kind.api_version,
-            kind=self.kind.name,
+            api_version=self.source.api_version,
+            kind=self.source.kind,
             metadata=self.metadata,
             created_by=SYSTEM,
             creation_time=self.metadata.creation_timestamp,

@@ -8,7 +8,7 @@ from pydantic import Field
 from entities.base import Document, Id, Model, value_at
 from entities.errors import BadInput, Violation
 from entities.events.event import Event
-from entities.mirror.kinds import NAMESPACE
+from entities.mirror.descriptor import NAMESPACE
 from entities.names import Line
 from entities.records.kind import CLUSTER_NAME, NAME
 from entities.records.readiness import WaitCheck

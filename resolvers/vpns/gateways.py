@@ -2,7 +2,8 @@
 
 from entities.base import Document
 from entities.clusters.cluster import ClusterRecord, is_online
-from entities.mirror.kinds import NAMESPACE, Service
+from entities.mirror.descriptor import NAMESPACE
+from entities.mirror.kinds import Service
 from entities.records.kind import NAME
 from entities.vpns.gateway import VPN_GATEWAYS, CredentialRequest, VPNGateway, VPNGatewayCredential
 from entities.vpns.service_address import SERVICE_ADDRESSES, dns_name, why_no_address

@@ -15,7 +15,7 @@ from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 from entities.errors import ApiError, BadInput, Conflict, Forbidden, Unavailable
 from entities.kubernetes.masking import Masking
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import SOURCES
 from services.access.slots import Slots
 from services.agents.tunnels import AgentTunnels
 from services.hosted_clusters.hosting import require_operator_for_processes
@@ -171,9 +171,9 @@ async def _try(connector: ClusterConnector, access: ClusterAccess) -> _Trial:
 
 
 async def _list_any_kind(kube: KubeClient) -> None:
-    for kind in MIRRORED_KINDS:
+    for _, source in SOURCES:
         with tolerating(Failure.PERMISSION):
-            await kube.get(kind.path, {"limit": 1})
+            await kube.get(source.path, {"limit": 1, **source.selectors})
             return
     raise KubeError(
         Failure.PERMISSION,

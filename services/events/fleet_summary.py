@@ -22,7 +22,8 @@ from entities.base import Document, now
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
 from entities.kubernetes.integers import LONG_RANGE
 from entities.kubernetes.quantity import to_units
-from entities.mirror.kinds import NODES, VOLUMES, MirroredKind
+from entities.mirror.descriptor import MirroredKind
+from entities.mirror.kinds import NODES, VOLUMES
 from entities.node_pools.pool import NODE_POOLS
 from entities.registry import RecordKind
 from entities.releases.release import RELEASES

@@ -7,7 +7,7 @@ from entities.access.rules import Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_stale
 from entities.errors import BadInput
-from entities.mirror.kinds import NAMESPACE, MirroredKind
+from entities.mirror.descriptor import NAMESPACE, MirroredKind
 from entities.records.kind import NAME
 from services.records import records
 
@@ -38,6 +38,6 @@ async def get_object(
 
 
 async def stale_clusters(store: Store, caller: Caller, kind: MirroredKind[Any]) -> list[str]:
-    fields = [NAME, "lastOnlineAt", f"status.checks.{kind.resource}"]
+    fields = [NAME, "lastOnlineAt", *(f"status.checks.{each}" for each in kind.checks)]
     clusters = await store.records(CLUSTERS, caller.scope).documents({}, fields)
-    return sorted(value_at(each, NAME) for each in clusters if is_stale(each, kind.resource))
+    return sorted(value_at(each, NAME) for each in clusters if is_stale(each, kind.checks))

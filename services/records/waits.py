@@ -10,7 +10,7 @@ from entities.access.rules import Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_online, is_stale
 from entities.errors import BadInput, Unavailable
-from entities.mirror.kinds import NAMESPACE, MirroredKind
+from entities.mirror.descriptor import NAMESPACE, MirroredKind
 from entities.records.changes import Wait, WaitCondition, WaitOutcome, WaitResult
 from entities.records.kind import CLUSTER_NAME, NAME
 from entities.records.readiness import Readiness, WaitCheckState
@@ -98,7 +98,7 @@ class _Waiter:
         if not (found := await clusters.documents({NAME: self._cluster_name})):
             return False
         if isinstance(kind, MirroredKind):
-            return is_stale(found[0], kind.resource)
+            return is_stale(found[0], kind.checks)
         # No status changes while no reconciler runs, as after a restore.
         last_answer = found[0].get("lastOnlineAt")
         return last_answer is not None and not is_online(last_answer)

@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 
 import httpx
 
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import SOURCES
 from tests.support.seeding import claim, manifest, pod, volume
 
 HOLD = "test.example/hold"
-_KINDS = {kind.name: kind for kind in MIRRORED_KINDS}
+_KINDS = {source.kind: (kind, source) for kind, source in SOURCES}
 _TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
 _PATCH = {"Content-Type": "application/merge-patch+json"}
 _WAITING = ("", "PodInitializing", "ContainerCreating", "CrashLoopBackOff", "ImagePullBackOff")
@@ -121,9 +121,9 @@ class StateClient:
         return {row["Name"]: row for row in rows}
 
     async def _put(self, made):
-        kind, metadata = _KINDS[made["kind"]], made["metadata"]
+        (kind, source), metadata = _KINDS[made["kind"]], made["metadata"]
         within = f"/namespaces/{metadata['namespace']}" if kind.namespaced else ""
-        collection = f"/api/v1{within}/{kind.resource}"
+        collection = f"/api/v1{within}/{source.resource}"
         path = f"{collection}/{metadata['name']}"
         await self._call("POST", collection, json=made)
         if status := made.get("status"):

@@ -4,7 +4,7 @@ from uuid import uuid4
 
 from adapters.mongo.connection.client import settled
 from entities.clusters.cluster import CLUSTERS
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import SOURCES
 from entities.mirror.observation import Observation
 from entities.records.status import Check, CheckState
 
@@ -62,13 +62,13 @@ def one_of_each_kind(name):
 
 async def seed(backend, account, cluster_name, *objects):
     cluster = await backend.store.records(CLUSTERS, account).get({"metadata.name": cluster_name})
-    for kind in MIRRORED_KINDS:
+    for kind, source in SOURCES:
         records = [
             Observation.of(
-                kind, each | {"metadata": {"uid": str(uuid4())} | each["metadata"]}
+                kind, each | {"metadata": {"uid": str(uuid4())} | each["metadata"]}, source=source
             ).record(cluster, None)
             for each in objects
-            if each["kind"] == kind.name
+            if each["kind"] == source.kind
         ]
         await backend.store.records(kind, account).replace(records)
 

@@ -8,17 +8,27 @@ from adapters.mongo.store import Store
 from entities.base import Document
 from entities.kubernetes.masking import Masking
 from entities.labels import label_terms
-from entities.mirror.kinds import MIRRORED_KINDS, MirroredKind
+from entities.mirror.descriptor import MirroredKind
+from entities.mirror.kinds import ATTACHMENTS, CLAIMS, NAMESPACES, NODES, PODS, SERVICES, VOLUMES
 from entities.mirror.observation import Observation
 from entities.records.kind import LABEL_TERMS
 from services.installation.migrations.inputs import MigrationInputs
 
+_IN_FORMAT_3: tuple[MirroredKind[Any], ...] = (
+    NAMESPACES,
+    VOLUMES,
+    CLAIMS,
+    ATTACHMENTS,
+    NODES,
+    PODS,
+    SERVICES,
+)
 _AT_ONCE = 200
 
 
 async def mask_stored_objects(store: Store, inputs: MigrationInputs) -> None:
     """The mirror would only rewrite the objects of clusters that still answer."""
-    for kind in MIRRORED_KINDS:
+    for kind in _IN_FORMAT_3:
         async for batch in in_batches(store, kind, _AT_ONCE):
             changes: defaultdict[str, list[tuple[Document, Document]]] = defaultdict(list)
             for stored in batch:

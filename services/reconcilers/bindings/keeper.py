@@ -148,7 +148,7 @@ class NoticedNamespaces:
     """The mirror's sink for namespaces, which also tells the keeper of their changes."""
 
     def __init__(self, sink: Sink, keeper: BindingsKeeper) -> None:
-        self.check, self.path, self._sink, self._keeper = sink.check, sink.path, sink, keeper
+        self.source, self._sink, self._keeper = sink.source, sink, keeper
 
     async def begin_list(self) -> None:
         await self._sink.begin_list()

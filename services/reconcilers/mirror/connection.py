@@ -14,7 +14,9 @@ from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.system.tasks import Backoff, race
 from entities.clusters.cluster import ClusterRecord, is_online
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.mirror.kinds import MIRRORED_KINDS, NAMESPACES, SERVICES, MirroredKind
+from entities.mirror.descriptor import MirroredKind, Source
+from entities.mirror.kinds import NAMESPACES, SERVICES
+from entities.mirror.mirrored import SOURCES
 from entities.timing import TIMING
 from services.clusters.credentials import ClusterConnector, DifferentCluster, verify_identity
 from services.reconcilers.bindings.keeper import BindingsKeeper, NoticedNamespaces
@@ -102,12 +104,13 @@ class Mirror:
 
     async def _mirror(self, kube: KubeClient, domains: IngressDomains) -> None:
         await self.bindings.until_first_review()
-        sinks, limiter = [*map(self._sink, MIRRORED_KINDS), domains], self._job.throttle.bulk
+        sinks = [*(self._sink(kind, source) for kind, source in SOURCES), domains]
+        limiter = self._job.throttle.bulk
         await race(*(ListAndWatch(kube, sink, self.findings, limiter).run() for sink in sinks))
 
-    def _sink(self, kind: MirroredKind[Any]) -> Sink:
+    def _sink(self, kind: MirroredKind[Any], source: Source) -> Sink:
         store, job = self._connector.store, self._job
-        objects = MirroredObjects(store, job, kind, self._connector.masking)
+        objects = MirroredObjects(store, job, kind, self._connector.masking, source)
         if kind is NAMESPACES:
             return NoticedNamespaces(objects, self.bindings)
         return ServiceAddresses(store, job, objects) if kind is SERVICES else objects

@@ -8,15 +8,15 @@ from entities.agents.agent import needs_upgrade
 from entities.base import now
 from entities.bindings.status import ClusterBindings
 from entities.clusters.cluster import ONLINE_FOR, BYOKCluster, ClusterRecord, is_online
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import SOURCES
 from entities.records.status import CATCHING_UP, CheckMeta
 from services.reconcilers.domains.ingresses import IngressDomains
 from services.reconcilers.runtime.steps import Outcome, Steps, passed, running, waiting
 
 CONNECTION, IDENTITY = "connection", "identity"
 _KIND_STEPS = (
-    *(CheckMeta(name=kind.resource, title=f"Mirror {kind.noun}s") for kind in MIRRORED_KINDS),
-    CheckMeta(name=IngressDomains.check, title="Mirror the hosts of Ingresses"),
+    *(CheckMeta(name=source.check, title=source.title) for _, source in SOURCES),
+    CheckMeta(name=IngressDomains.source.check, title=IngressDomains.source.title),
 )
 MIRROR_STEPS = (
     CheckMeta(name=CONNECTION, title="Reach the API server"),

@@ -14,6 +14,7 @@ from adapters.mongo.reconciling.leases import LeaseLost
 from adapters.system.tasks import Backoff
 from entities.base import Document
 from entities.errors import ApiError
+from entities.mirror.descriptor import Source
 from entities.mirror.observation import ObjectKey, object_key
 from entities.timing import TIMING
 from services.clusters.credentials import verify_identity
@@ -34,10 +35,7 @@ _RESUMABLE = (Failure.CONNECTION, Failure.TIMEOUT)
 
 
 class Sink(Protocol):
-    check: str
-    """The cluster's check that reports on this sink."""
-    path: str
-    """The collection in the Kubernetes API."""
+    source: Source
 
     async def begin_list(self) -> None: ...
 
@@ -55,12 +53,12 @@ class ListAndWatch:
         self, kube: KubeClient, sink: Sink, findings: Findings, limiter: ConcurrencyLimiter
     ) -> None:
         self._kube, self._sink, self._findings, self._limiter = kube, sink, findings, limiter
-        self._version = ""
+        self._source, self._version = sink.source, ""
         self._lag_timer: asyncio.TimerHandle | None = None
 
     async def run(self) -> None:
         """Raises the errors that affect the whole cluster."""
-        backoff, check, findings = Backoff(longest=30), self._sink.check, self._findings
+        backoff, check, findings = Backoff(longest=30), self._source.check, self._findings
         while True:
             started, retry_after = time.monotonic(), 0.0
             try:
@@ -88,12 +86,13 @@ class ListAndWatch:
             await asyncio.sleep(max(retry_after, backoff.next()))
 
     async def _list(self) -> None:
+        path, selectors = self._source.path, self._source.selectors
         async with self._limiter.slot():
             await verify_identity(self._kube, self._findings.cluster)
             with tolerating(Failure.EXPIRED):
-                return await self._store(self._kube.list_pages(self._sink.path))
+                return await self._store(self._kube.list_pages(path, selectors))
             # The continue token has expired, and would again on another paged list.
-            return await self._store(self._kube.list_at_once(self._sink.path))
+            return await self._store(self._kube.list_at_once(path, selectors))
 
     async def _store(self, pages: AsyncIterator[Page]) -> None:
         with self._limiter.working():
@@ -133,7 +132,8 @@ class ListAndWatch:
                 await asyncio.sleep(max(error.retry_after, backoff.next()))
 
     async def _watch(self) -> None:
-        watch = self._kube.watch(self._sink.path, self._version, self._caught_up)
+        source = self._source
+        watch = self._kube.watch(source.path, self._version, self._caught_up, source.selectors)
         async with aclosing(watch) as batches:
             async for events in batches:
                 self._start_lag_timer(_BACKLOG)
@@ -150,11 +150,11 @@ class ListAndWatch:
     def _caught_up(self) -> None:
         """The end of a list does not count: by then its snapshot may be old."""
         self._stop_lag_timer()
-        self._findings.note(self._sink.check, passed())
+        self._findings.note(self._source.check, passed())
 
     def _start_lag_timer(self, message: str) -> None:
         self._lag_timer = self._lag_timer or asyncio.get_running_loop().call_later(
-            TIMING.mirror_tolerated_lag, self._findings.behind, self._sink.check, message
+            TIMING.mirror_tolerated_lag, self._findings.behind, self._source.check, message
         )
 
     def _stop_lag_timer(self) -> None:

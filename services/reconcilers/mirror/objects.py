@@ -10,7 +10,7 @@ from adapters.telemetry.metrics import MIRROR_WRITE_SECONDS
 from entities.base import Document
 from entities.clusters.cluster import ClusterRecord
 from entities.kubernetes.masking import Masking
-from entities.mirror.kinds import NAMESPACE, MirroredKind, MirroredRecord
+from entities.mirror.descriptor import NAMESPACE, MirroredKind, MirroredRecord, Source
 from entities.mirror.observation import COMPARED_FIELDS, ObjectKey, Observation, object_key
 from entities.records.conditions import In
 from entities.records.kind import NAME
@@ -22,13 +22,20 @@ _DELETES_AT_ONCE = 500
 
 class MirroredObjects:
     def __init__(
-        self, store: Store, job: Job[ClusterRecord], kind: MirroredKind[Any], masking: Masking
+        self,
+        store: Store,
+        job: Job[ClusterRecord],
+        kind: MirroredKind[Any],
+        masking: Masking,
+        source: Source | None = None,
     ) -> None:
-        self.check, self.path = kind.resource, kind.path
+        self.source = source or kind.sources[0]
         self._job, self._kind, self._cluster = job, kind, job.record
         self._masking = masking
         self._records = store.records(kind, job.record.account_name)
         self._scope = {"clusterName": job.record.metadata.name}
+        if len(kind.sources) > 1:
+            self._scope["kind"] = self.source.kind
         self._unlisted: dict[ObjectKey, Document] = {}
 
     async def begin_list(self) -> None:
@@ -53,7 +60,7 @@ class MirroredObjects:
                 NAMESPACE: In({namespace for namespace, _ in changes}),
             }
             await self._write(changes, await self._stored(self._scope | where))
-            MIRROR_WRITE_SECONDS.observe(time.monotonic() - started, self._kind.resource)
+            MIRROR_WRITE_SECONDS.observe(time.monotonic() - started, self.source.check)
 
     async def _stored(self, where: Document) -> dict[ObjectKey, Document]:
         found = await self._records.documents(where, COMPARED_FIELDS)
@@ -68,7 +75,7 @@ class MirroredObjects:
             if time.monotonic() - resumed >= TIMING.mirror_blocking:
                 await asyncio.sleep(0)
                 resumed = time.monotonic()
-            seen = Observation.of(self._kind, raw, self._masking) if raw else None
+            seen = Observation.of(self._kind, raw, self._masking, self.source) if raw else None
             stored = known.get(key)
             if stored and not (seen and seen.is_same_object(stored)):
                 removed.append(stored["id"])

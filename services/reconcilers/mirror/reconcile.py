@@ -15,7 +15,7 @@ from entities.base import now
 from entities.built_clusters.cluster import BuiltCluster
 from entities.clusters.cluster import ONLINE_FOR, ClusterRecord
 from entities.clusters.kubeconfig import ClusterAccess
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import SOURCES
 from services.clusters.credentials import ClusterConnector
 from services.reconcilers.mirror.connection import Mirror
 from services.reconcilers.mirror.findings import Findings
@@ -74,7 +74,7 @@ def mirror_lag(cluster: ClusterRecord, moment: datetime) -> float | None:
     """None for a cluster that has never been reached, or is being deleted."""
     if cluster.last_online_at is None or cluster.marked_for_deletion:
         return None
-    checks = (cluster.status.checks.get(kind.resource) for kind in MIRRORED_KINDS)
+    checks = (cluster.status.checks.get(source.check) for _, source in SOURCES)
     behind = [c.started_at for c in checks if c and not c.status and c.reason not in _WITHHELD]
     return max(0, (moment - min([cluster.last_online_at, *behind])).total_seconds())
 

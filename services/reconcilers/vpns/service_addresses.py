@@ -27,7 +27,7 @@ class ServiceAddresses:
     """Addresses are written first, so that no Service is seen without the one it gets."""
 
     def __init__(self, store: Store, job: Job[ClusterRecord], mirror: Sink) -> None:
-        self.check, self.path = mirror.check, mirror.path
+        self.source = mirror.source
         self._store, self._job, self._cluster, self._mirror = store, job, job.record, mirror
         self._targets: dict[ObjectKey, Target] = {}
         self._knows_all = False

@@ -5,7 +5,7 @@ import pytest
 from app.settings.settings import Settings
 from entities.errors import StartupError
 from entities.kubernetes.masking import Masking
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import MIRRORED_KINDS
 from entities.mirror.observation import Observation
 from entities.records.record import MASK
 from tests.support.seeding import attachment, claim, manifest, one_of_each_kind, pod, volume

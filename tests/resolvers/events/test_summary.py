@@ -43,7 +43,7 @@ def node(name, ready="True", **capacity):
 def mirrored(last_heard):
     """The fields of a ready cluster whose nodes and volumes were listed."""
     passed = {"status": True, "state": "finished-reconcilation"}
-    checks = {f"status.checks.{kind.resource}": passed for kind in (NODES, VOLUMES)}
+    checks = {f"status.checks.{check}": passed for check in (*NODES.checks, *VOLUMES.checks)}
     return checks | {"lastOnlineAt": last_heard, "status.isReady": True}
 
 

@@ -7,7 +7,7 @@ import graphql
 import pytest
 
 from entities.base import Model
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import MIRRORED_KINDS
 from entities.records.search import Matches
 from resolvers.registry import build_schema
 from tests.support.api.in_process import Api

@@ -9,7 +9,7 @@ import yaml
 from app.cli.records.kinds import MIRRORED
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import SOURCES
 from tests.support.api.operations import create_cluster
 from tests.support.object_states import waiting_pod
 from tests.support.seeding import claim, manifest, one_of_each_kind, seed
@@ -25,7 +25,7 @@ async def fleet(api, backend):
     for name in ("live", "dead"):
         await seed(backend, api.account, name, *one_of_each_kind("a"))
     passed = {"status": True, "state": "finished-reconcilation"}
-    checks = {f"status.checks.{kind.resource}": passed for kind in MIRRORED_KINDS}
+    checks = {f"status.checks.{source.check}": passed for _, source in SOURCES}
     clusters = backend.store.records(CLUSTERS, api.account)
     await clusters.set({"metadata.name": "live"}, checks | {"lastOnlineAt": now()})
 

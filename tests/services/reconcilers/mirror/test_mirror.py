@@ -7,7 +7,7 @@ import pytest
 
 from adapters.kubernetes import KubeClient
 from entities.events.event import AUDIT
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import MIRRORED_KINDS
 from tests.support.api import operations as ops
 from tests.support.api.sample_records import call_of
 from tests.support.seeding import attachment, claim, dump, manifest, pod, volume

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from adapters.mongo.installation.identity import INSTALLATION
-from entities.mirror.kinds import CLAIMS, MIRRORED_KINDS, NAMESPACES, NODES, PODS, VOLUMES
+from entities.mirror.kinds import CLAIMS, NAMESPACES, NODES, PODS, VOLUMES
+from entities.mirror.mirrored import MIRRORED_KINDS
 from entities.records.record import MASK
 from services.installation.backups import checked_backup, take_backup
 from services.installation.start import prepare

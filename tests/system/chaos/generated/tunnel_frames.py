@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from adapters.agent_program import tunnel
 from adapters.agent_program.pipes import CHUNK
 from adapters.agent_program.tunnel import HEADER, Frame
-from entities.mirror.kinds import MIRRORED_KINDS
+from entities.mirror.mirrored import SOURCES
 from tests.support import seeding
 from tests.support.api.operations import DELETE_CLUSTER, create_cluster
 from tests.support.components import agents
@@ -22,7 +22,7 @@ from tests.system.chaos.generated.tally import a_few_at_once
 _IDLE_SECONDS = 1
 _BYTES = (b"\0", b"\xff", b"\r\n", b"\r\n\r\n", b"-1", b"9" * 30, b"Transfer-Encoding: chunked\r\n")
 _OBJECTS = {each["kind"]: each for each in seeding.one_of_each_kind("a")}
-_BY_PATH = {kind.path: _OBJECTS[kind.name] for kind in MIRRORED_KINDS}
+_BY_PATH = {source.path: _OBJECTS[source.kind] for _, source in SOURCES}
 _STATUS = {
     "phase": "Running",
     "capacity": {"cpu": "2", "storage": "1Gi"},
