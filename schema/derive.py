@@ -18,6 +18,7 @@ from strawberry.types.union import StrawberryUnion
 
 from entities.base import Deprecated, Document, Id, Internal, Model
 from entities.records.paging import PageInfo
+from entities.records.type_names import graphql_name
 from schema.scalars import AnyValue, Map, Representation
 from schema.unions import OneOf
 
@@ -87,7 +88,7 @@ class Types:
     def _object(self, model: type[Model], *, is_input: bool) -> type:
         if known := self._objects.get((model, is_input)):
             return known
-        name = model.__name__
+        name = graphql_name(model.__name__)
         if is_input and not name.endswith("In") and not name.startswith("Search"):
             name += "In"
         self._reserve(name, (model, "as input") if is_input else model)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from entities.base import Document, Model
+from entities.records.type_names import graphql_name
 
 TYPE_NAME = "__typename"
 
@@ -22,7 +23,7 @@ def one_of(name: str, description: str, models: Iterable[type[Model]]) -> Any:
 
 
 def as_type(model: type[Model], document: Document) -> Document:
-    return document | {TYPE_NAME: model.__name__}
+    return document | {TYPE_NAME: graphql_name(model.__name__)}
 
 
 def type_of(document: Document, *_: object) -> str:

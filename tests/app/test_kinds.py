@@ -15,6 +15,7 @@ from entities.events.event import KINDS_FOR_GUESTS, KUBERNETES_KIND
 from entities.records.changes import IDENTITY_PATHS
 from entities.records.readiness import always_ready
 from entities.records.status import ReconciledRecord
+from entities.records.type_names import graphql_name
 from entities.records.visibility import Hidden, InCluster
 from entities.registry import KINDS, MANIFEST_KINDS, RecordKind
 from resolvers.registry import build_schema
@@ -89,7 +90,7 @@ def test_the_command_line_agrees_with_the_descriptor_and_the_schema(kind):
         arguments = schema.mutation_type.fields[deletion.field].args
         assert {deletion.name_argument, *deletion.flags} <= set(arguments)
     for path in " ".join([known.details, *(each.fields for each in known.columns)]).split():
-        type_ = schema.type_map[kind]
+        type_ = schema.type_map[graphql_name(kind)]
         for key in path.split("."):
             type_ = graphql.get_named_type(type_.fields[key].type)
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from app.cli.client.api import ApiClient
+from entities.records.type_names import graphql_name
 
 _TYPES = """{ __schema { types { name fields {
   name type { name ofType { name ofType { name ofType { name } } } }
@@ -30,7 +31,7 @@ class Shapes:
         """The paths, with every object replaced by all that is in it."""
         for path in paths:
             key, _, rest = path.partition(".")
-            inner = self._fields[type_name].get(key)
+            inner = self._fields[graphql_name(type_name)].get(key)
             if inner in self._fields:
                 below = self.leaves(inner, [rest] if rest else self._fields[inner])
                 yield from (f"{key}.{each}" for each in below)

@@ -6,6 +6,7 @@ import pytest
 
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.kinds import PODS
+from entities.records.type_names import graphql_name
 from entities.registry import RecordKind
 from resolvers.registry import build_schema
 from resolvers.request.context import Context
@@ -142,7 +143,7 @@ async def test_a_subscription_that_cannot_match_is_refused(url, api, query, vari
 
 def test_every_kind_is_named_as_its_type():
     union = build_schema()._schema.type_map["AnyRecord"]
-    assert [each.name for each in union.types] == list(RecordKind)
+    assert [each.name for each in union.types] == list(map(graphql_name, RecordKind))
 
 
 @pytest.mark.parametrize("field", build_schema()._schema.subscription_type.fields)

@@ -9,6 +9,7 @@ from graphql import get_named_type
 from websockets.exceptions import ConnectionClosed
 
 from adapters.system.tasks import stop
+from entities.records.type_names import graphql_name
 from entities.registry import RecordKind
 from resolvers.registry import build_schema
 from tests.support.api.root_fields import entities_call, everything_of
@@ -37,8 +38,8 @@ async def every_query(api):
         records = listed.get(get_named_type(fields[name].type).name, ())
         aims = [*map(_arguments_for, records), *_FURTHER_ARGUMENTS.get(name, ())] or [{}]
         if name == "infra_wait":
-            waited = (it for kind in RecordKind for it in listed.get(kind.value, ()))
-            aims = [_arguments_for(each) | {"kind": each["__typename"]} for each in waited]
+            waited = ((k, it) for k in RecordKind for it in listed.get(graphql_name(k), ()))
+            aims = [_arguments_for(each) | {"kind": kind.value} for kind, each in waited]
         answers[name] = [await _ask(api, *call_of(name, aim)) for aim in aims]
     return answers
 
