@@ -20,7 +20,7 @@ from app.cli.kubeconfigs import commands as kubeconfigs
 from app.cli.live import commands as live
 from app.cli.machines import unrecorded
 from app.cli.records import commands as records
-from app.cli.records import query
+from app.cli.records import get_command, query
 from app.cli.releases import commands as releases
 from app.cli.vpns import commands as vpn
 from entities.errors import ApiError, StartupError
@@ -59,7 +59,7 @@ app.command()(login.logout)
 app.command()(login.whoami)
 app.command()(cut_offs.cut_off)
 app.command()(grant_commands.can_i)
-app.command()(records.get)
+app.command()(get_command.get)
 app.command()(records.describe)
 app.command()(records.apply)
 app.command()(records.diff)

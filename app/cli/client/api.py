@@ -22,7 +22,7 @@ Json = dict[str, Any]
 RETRIES = "FLEETGRAPH_RETRIES"
 _DEFAULT_RETRIES = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30
-_TRANSIENT_STATUSES = (429, 502, 503, 504)
+TRANSIENT_STATUSES = (429, 502, 503, 504)
 # A query that only mentions the word gets a key too, which the server ignores.
 _MUTATION = re.compile(r"\bmutation\b")
 
@@ -139,7 +139,7 @@ class ApiClient:
 
     def _not_ours(self, response: httpx.Response) -> Exception:
         message = f"{self.url} answered {response.status_code}, and not as fleetgraph does."
-        if response.status_code in _TRANSIENT_STATUSES:
+        if response.status_code in TRANSIENT_STATUSES:
             return Outage(message, _retry_after(response))
         return StartupError(f"{message} Check the URL, and any proxy before the server.")
 

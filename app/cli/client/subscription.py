@@ -8,8 +8,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.sync.client import connect
 from websockets.typing import Subprotocol
 
-from app.cli.client.api import ApiClient, Json, error_of
-from entities.errors import ApiError, StartupError
+from app.cli.client.api import TRANSIENT_STATUSES, ApiClient, Json, error_of
+from entities.errors import ApiError, StartupError, Unavailable
 
 _PROTOCOL = Subprotocol("graphql-transport-ws")
 
@@ -40,8 +40,13 @@ def subscribe(api: ApiClient, query: str, variables: Json, backlog: int | None) 
                     yield from message["payload"]["data"].values()
     except ConnectionClosed as closed:
         reason = closed.rcvd and closed.rcvd.reason
-        raise ApiError(reason or f"The connection to {api.url} has ended.") from None
+        # The protocol's own codes, which are refusals, begin at 4000.
+        is_refusal = closed.rcvd and closed.rcvd.code >= 4000
+        failure = ApiError if is_refusal else Unavailable
+        raise failure(reason or f"The connection to {api.url} has ended.") from None
     except InvalidStatus as refused:
+        if refused.response.status_code in TRANSIENT_STATUSES:
+            raise Unavailable(f"{api.url} answered {refused.response.status_code}.") from None
         raise StartupError(
             f"{api.url} answered {refused.response.status_code} to a WebSocket. Check the URL, "
             "and that any proxy before the server passes the Upgrade header on."

@@ -50,15 +50,18 @@ def emit_bytes(data: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
-def table(rows: Sequence[Sequence[str]], indent: str = "") -> str:
-    """Columns that `awk` can split. Nothing is cut to the terminal's width."""
+def table(rows: Sequence[Sequence[str]], indent: str = "", widths: list[int] | None = None) -> str:
+    """Columns that `awk` can split. Nothing is cut to the terminal's width. The parts of one table
+    share a list of `widths`."""
     from rich.cells import cell_len
 
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    needed = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    shared = [] if widths is None else widths
+    shared[:] = map(max, needed, shared or needed)
 
     def padded(row: list[str]) -> str:
-        pairs = zip(row, widths, strict=True)
+        pairs = zip(row, shared, strict=True)
         return "   ".join(cell + " " * (width - cell_len(cell)) for cell, width in pairs)
 
     return "\n".join(f"{indent}{padded(row)}".rstrip() for row in cells)

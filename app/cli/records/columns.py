@@ -53,8 +53,28 @@ def ratio(part: int | None, whole: int | None) -> str:
 
 
 def ports(numbers: list[int] | None, protocols: list[str | None] | None) -> str:
-    pairs = zip(numbers or (), protocols or (), strict=True)
-    return plain([f"{number}/{protocol or 'TCP'}" for number, protocol in pairs])
+    both = zip(numbers or (), protocols or (), strict=True)
+    return plain([f"{number}/{protocol or 'TCP'}" for number, protocol in both])
+
+
+def joined(*lists: list[Any] | None) -> str:
+    return plain([each for some in lists for each in some or () if each])
+
+
+def pairs(entries: dict[str, str] | None) -> str:
+    return plain([f"{key}={value}" for key, value in sorted((entries or {}).items())])
+
+
+def storage(sizes: dict[str, str] | None) -> str:
+    return plain(value_at(sizes, "storage"))
+
+
+def node_address(side: str) -> Column:
+    def show(types: list[str] | None, addresses: list[str] | None) -> str:
+        typed = zip(types or (), addresses or (), strict=True)
+        return first(*(address for type_, address in typed if type_ == f"{side}IP"))
+
+    return Column(f"{side.upper()}-IP", "status.addresses.type status.addresses.address", show)
 
 
 def subjects_and_groups(subjects: list[str], groups: list[str]) -> str:
@@ -109,6 +129,7 @@ CLUSTER_STATUS = Column("STATUS", f"status.phase paused stale {_READINESS}", _cl
 RELEASE_STATUS = Column("STATUS", f"status.drifted {_READINESS}", _release_status)
 OBJECT_STATUS = Column("STATUS", "status.displayStatus")
 MIRROR = Column("MIRROR", "stale", lambda stale: "stale" if stale else "current")
+LABELS = Column("LABELS", "metadata.labels", pairs)
 AGE = Column("AGE", "creationTime", age)
 OBJECT_AGE = Column("AGE", "metadata.creationTimestamp", age)
 EXPIRES = Column("EXPIRES", "expiresAt", time_left)

@@ -12,34 +12,6 @@ from app.cli.exit_codes import ExitCode
 
 
 @calls_api
-def get(
-    connect: Connect,
-    words: o.Words = None,
-    selector: o.SelectorOption = None,
-    cluster: o.ClusterOption = None,
-    namespace: o.NamespaceOption = None,
-    vpn: o.VpnOption = None,
-    status: Annotated[
-        str | None,
-        typer.Option(
-            "--status", metavar="STATUS", help="Only objects with it, such as CrashLoopBackOff."
-        ),
-    ] = None,
-    output: o.OutputOption = o.Format.TABLE,
-) -> None:
-    """List records. With -o yaml or json, print manifests that can be applied again.
-
-    The kinds: clusters, byokclusters, nodepools, machines, releases, plugins, providersecrets,
-    domains, vpns, devices, namespaces, nodes, pods, services, pv, pvc and volumeattachments.
-    """
-    from app.cli.records import listing
-    from app.cli.records.targets import parse_targets
-
-    targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector), status)
-    listing.get(connect(), targets, output)
-
-
-@calls_api
 def describe(
     connect: Connect,
     words: o.Words = None,

@@ -49,6 +49,13 @@ class Kind:
     has_manifest: bool = True
     has_checks: bool = True
     deletion: Deletion | None = None
+    wide: tuple[Column, ...] = ()
+    """What `-o wide` adds."""
+    status_filter: str = ""
+    """The filter that `--status` sets."""
+    has_images: bool = False
+    only: str = ""
+    """For a part of a type's records: their `kind`."""
 
     @property
     def list_field(self) -> str:
@@ -71,6 +78,7 @@ _ANY_CLUSTER = (
     "endpoint kubernetesVersion clusterUID lastOnlineAt ownedBy globalVPN clusterSvcCIDR bindings"
 )
 _VERSION = Column("VERSION", "kubernetesVersion")
+_WIDE_CLUSTER = (Column("ENDPOINT", "endpoint"), Column("LAST-ONLINE", "lastOnlineAt", c.age))
 
 CLUSTER = Kind(
     "Cluster",
@@ -92,6 +100,7 @@ CLUSTER = Kind(
     f"{_ANY_CLUSTER} expiresAt paused deletionProtection protectedBy.userName spec status.phase "
     "status.reason status.hosted expiryHeld unrecordedMachines",
     searched_as="Cluster",
+    wide=_WIDE_CLUSTER,
     deletion=Deletion("infra_deleteCluster", "name", 2, ("cascade", "force")),
 )
 BYOK_CLUSTER = Kind(
@@ -100,6 +109,7 @@ BYOK_CLUSTER = Kind(
     (c.ATTACHED_STATUS, Column("PROVIDER", "", lambda: "byok"), _VERSION, c.AGE),
     f"{_ANY_CLUSTER} deletionProtection protectedBy.userName visibility agent",
     searched_as="Cluster",
+    wide=_WIDE_CLUSTER,
     deletion=Deletion("infra_deleteBYOKCluster", "name", 3, ("cascade",)),
 )
 NODE_POOL = Kind(
@@ -132,6 +142,7 @@ MACHINE = Kind(
     "phase poolName instanceId privateAddress publicAddress joinedAt spec",
     within=(IN_CLUSTER,),
     has_manifest=False,
+    wide=(Column("PUBLIC-ADDRESS", "publicAddress"), Column("INSTANCE", "instanceId")),
     deletion=Deletion("infra_removeNode", "nodeName", 1, ("destroyVolumes",)),
 )
 RELEASE = Kind(
@@ -156,6 +167,7 @@ RELEASE = Kind(
     within=(IN_CLUSTER,),
     filters=(IN_NAMESPACE,),
     searched_as="HelmRelease",
+    wide=(Column("REPOSITORY", "spec.chartRepoURL"), Column("WANTED", "spec.chartVersion")),
     deletion=Deletion("infra_deleteHelmRelease", "releaseName", 0, ("force", "skipHooks")),
 )
 PLUGIN = Kind(
@@ -235,12 +247,15 @@ GRANT = Kind(
 def _mirrored(type_: str, short: str, *columns: Column, **others: Any) -> Kind:
     names = type_.lower(), f"{type_.lower()}s", short
     others.setdefault("within", (IN_CLUSTER,))
+    if c.OBJECT_STATUS in columns:
+        others["status_filter"] = "displayStatus"
     columns += (c.OBJECT_AGE,)
     return Kind(type_, names, columns, has_manifest=False, has_checks=False, **others)
 
 
 _NAMESPACED = (IN_CLUSTER, IN_NAMESPACE)
 _CLASS = Column("CLASS", "spec.storageClassName")
+_ACCESS, _MODE = Column("ACCESS-MODES", "spec.accessModes"), Column("VOLUMEMODE", "spec.volumeMode")
 MIRRORED = (
     _mirrored("Namespace", "ns", c.OBJECT_STATUS),
     _mirrored(
@@ -250,6 +265,14 @@ MIRRORED = (
         Column("ROLE", "role"),
         Column("POOL", "poolName"),
         Column("VERSION", "status.nodeInfo.kubeletVersion"),
+        wide=(
+            *(c.node_address(each) for each in ("Internal", "External")),
+            Column("ZONE", "zone"),
+            Column("TYPE", "instanceType"),
+            Column("OS-IMAGE", "status.nodeInfo.osImage"),
+            Column("KERNEL-VERSION", "status.nodeInfo.kernelVersion"),
+            Column("CONTAINER-RUNTIME", "status.nodeInfo.containerRuntimeVersion"),
+        ),
     ),
     _mirrored(
         "Pod",
@@ -259,6 +282,8 @@ MIRRORED = (
         Column("RESTARTS", "status.displayRestarts"),
         Column("NODE", "spec.nodeName"),
         within=_NAMESPACED,
+        wide=(Column("IP", "status.podIP"), Column("IMAGES", "spec.containers.image")),
+        has_images=True,
     ),
     _mirrored(
         "Service",
@@ -266,15 +291,25 @@ MIRRORED = (
         Column("TYPE", "spec.type"),
         Column("CLUSTER-IP", "spec.clusterIP"),
         Column("PORTS", "spec.ports.port spec.ports.protocol", c.ports),
+        wide=(
+            Column(
+                "EXTERNAL-IP",
+                "status.loadBalancer.ingress.ip status.loadBalancer.ingress.hostname "
+                "spec.externalIPs",
+                c.joined,
+            ),
+            Column("SELECTOR", "spec.selector", c.pairs),
+        ),
         within=_NAMESPACED,
     ),
     _mirrored(
         "PersistentVolume",
         "pv",
         c.OBJECT_STATUS,
-        Column("CAPACITY", "spec.capacity", lambda sizes: c.plain(c.value_at(sizes, "storage"))),
+        Column("CAPACITY", "spec.capacity", c.storage),
         Column("CLAIM", "spec.claimRef.name"),
         _CLASS,
+        wide=(_ACCESS, Column("RECLAIM-POLICY", "spec.persistentVolumeReclaimPolicy"), _MODE),
         listed_as="PVs",
         deletion=Deletion("infra_deletePV", "pvName", 1),
     ),
@@ -284,6 +319,7 @@ MIRRORED = (
         c.OBJECT_STATUS,
         Column("VOLUME", "spec.volumeName"),
         _CLASS,
+        wide=(Column("CAPACITY", "status.capacity", c.storage), _ACCESS, _MODE),
         listed_as="PVCs",
         within=_NAMESPACED,
     ),

@@ -7,7 +7,7 @@ from typing import Any
 
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.selections import selection
-from app.cli.records.kinds import CLUSTER, DOMAIN, IN_CLUSTER, Kind
+from app.cli.records.kinds import CLUSTER, DOMAIN, IN_CLUSTER, MIRRORED, Kind
 from app.cli.records.targets import Target, covered
 from entities.errors import NotFound
 
@@ -19,6 +19,11 @@ Fields = Callable[[Kind], Iterable[str]]
 class Found:
     target: Target
     record: Json
+
+    @property
+    def is_stale(self) -> bool:
+        """Of a mirrored object. A cluster shows that in its status."""
+        return self.target.kind in MIRRORED and bool(self.record.get("stale"))
 
 
 def exactly(value: Any) -> Json:
@@ -94,12 +99,16 @@ def _search(target: Target) -> Json:
     filters = {
         "text": name,
         "namespace": target.namespace,
-        "displayStatus": target.status,
+        target.kind.status_filter: target.status,
+        "kind": target.kind.only,
         IN_CLUSTER: target.cluster if IN_CLUSTER in target.kind.filters else None,
         "allClusters": target.kind in covered(CLUSTER),
     }
     search: Json = {key: exactly(value) for key, value in filters.items() if value}
-    return search | ({"labels": target.selector} if target.selector else {})
+    if target.among:
+        search["text"] = {"matchType": "array", "array": target.among}
+    plain = {"labels": target.selector, "image": target.image}
+    return search | {key: value for key, value in plain.items() if value}
 
 
 def _stored_domain(name: str) -> str:

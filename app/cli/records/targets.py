@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import typer
 
-from app.cli.records.columns import OBJECT_STATUS, value_at
+from app.cli.records.columns import value_at
 from app.cli.records.kinds import (
     BYOK_CLUSTER,
     CLUSTER,
     IN_CLUSTER,
     IN_NAMESPACE,
     IN_VPN,
+    KINDS,
     NAME,
     Kind,
     kind_named,
@@ -34,6 +35,9 @@ class Target:
     is_exact: bool = False
     """In a manifest, `Cluster` does not cover attached clusters."""
     status: str | None = None
+    image: str | None = None
+    among: tuple[str, ...] = ()
+    """Only records with one of these names."""
 
     @classmethod
     def of(cls, kind: Kind, record: dict[str, Any]) -> Self:
@@ -68,28 +72,29 @@ def parse_targets(
     vpn: str | None = None,
     selector: str | None = None,
     status: str | None = None,
+    image: str | None = None,
 ) -> list[Target]:
     """An option applies to the kinds that have such a thing, and must apply to one of them."""
     pairs = _pairs(words)
     options = {"--cluster": cluster, "--namespace": namespace, "--vpn": vpn, "-l": selector}
-    options["--status"] = status
+    options |= {"--status": status, "--image": image}
     for option, value in options.items():
         # Most likely a script's variable that is not set. Ignoring it would choose everything.
         if value is not None and not value.strip():
             raise typer.BadParameter(f"{option} is empty.")
         if value and not any(_takes(kind, option) for kind, _ in pairs):
             raise typer.BadParameter(f"{option} does not apply to {pairs[0][0].plural}.")
-    if status and any(name or not _takes(kind, "--status") for kind, name in pairs):
-        raise typer.BadParameter(
-            "--status goes with pods, nodes, namespaces, pv and pvc, and without names."
-        )
+    for option in ("--status", "--image"):
+        if options[option] and any(name or not _takes(kind, option) for kind, name in pairs):
+            kinds = ", ".join(kind.plural for kind in KINDS if _takes(kind, option))
+            raise typer.BadParameter(f"{option} goes with {kinds}, and without names.")
     if selector and any(name or not _takes(kind, "-l") for kind, name in pairs):
         raise typer.BadParameter("-l goes with kinds that have labels, and without names.")
 
     def target(kind: Kind, name: str | None) -> Target:
         own = {option: value for option, value in options.items() if _takes(kind, option)}
         place = own.get("--cluster"), own.get("--namespace"), own.get("--vpn")
-        return Target(kind, name, *place, own.get("-l"), status=own.get("--status"))
+        return Target(kind, name, *place, own.get("-l"), status=status, image=image)
 
     return [target(kind, name) for kind, name in pairs]
 
@@ -100,7 +105,8 @@ def _takes(kind: Kind, option: str) -> bool:
         "--namespace": IN_NAMESPACE in kind.within + kind.filters,
         "--vpn": IN_VPN in kind.within,
         "-l": kind.name_path == NAME,
-        "--status": OBJECT_STATUS in kind.columns,
+        "--status": bool(kind.status_filter),
+        "--image": kind.has_images,
     }[option]
 
 

@@ -1,0 +1,76 @@
+"""`fleetgraph get`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from app.cli import options as o
+from app.cli.connection import Connect, calls_api
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    WIDE = "wide"
+    JSON = "json"
+    YAML = "yaml"
+    NAME = "name"
+
+
+@calls_api
+def get(
+    connect: Connect,
+    words: o.Words = None,
+    selector: o.SelectorOption = None,
+    cluster: o.ClusterOption = None,
+    namespace: o.NamespaceOption = None,
+    all_namespaces: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="In every namespace, as without -n.")
+    ] = False,
+    vpn: o.VpnOption = None,
+    status: Annotated[
+        str | None,
+        typer.Option(
+            "--status", metavar="STATUS", help="Only objects with it, such as CrashLoopBackOff."
+        ),
+    ] = None,
+    image: Annotated[
+        str | None,
+        typer.Option(
+            "--image", metavar="IMAGE", help="Only pods or workloads with it: nginx, nginx:1.27."
+        ),
+    ] = None,
+    output: Annotated[
+        Output, typer.Option("--output", "-o", help="How to print the result.")
+    ] = Output.TABLE,
+    show_labels: Annotated[
+        bool, typer.Option("--show-labels", help="Add a column of labels.")
+    ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Keep printing what changes.")
+    ] = False,
+) -> None:
+    """List records. With -o yaml or json, print manifests that can be applied again.
+
+    The kinds: clusters, byokclusters, nodepools, machines, releases, plugins, providersecrets,
+    domains, vpns, devices, namespaces, nodes, pods, services, pv, pvc and volumeattachments.
+    """
+    from app.cli.records import listing
+    from app.cli.records.tables import Layout
+    from app.cli.records.targets import parse_targets
+
+    if all_namespaces and namespace is not None:
+        raise typer.BadParameter("give either -A or --namespace.")
+    printed = o.Format.TABLE if output is Output.WIDE else o.Format(output)
+    if show_labels and printed is not o.Format.TABLE:
+        raise typer.BadParameter("--show-labels goes with a table.")
+    layout = Layout(output is Output.WIDE, show_labels)
+    targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector), status, image)
+    if not watch:
+        listing.get(connect(), targets, printed, layout)
+    elif len(targets) > 1:
+        raise typer.BadParameter("--watch takes one kind or one record.")
+    else:
+        from app.cli.records import watching
+
+        watching.watch(connect(), targets[0], printed, layout)

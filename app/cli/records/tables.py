@@ -1,0 +1,43 @@
+"""The rows of `get`'s tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from app.cli.client.terminal import table
+from app.cli.records.columns import LABELS, MIRROR, NONE, Column
+from app.cli.records.kinds import IN_CLUSTER, IN_NAMESPACE, IN_VPN, NAME, Kind
+from app.cli.records.lookup import Found
+
+_PLACES = {IN_CLUSTER: "CLUSTER", IN_NAMESPACE: "NAMESPACE", IN_VPN: "VPN"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    is_wide: bool = False
+    shows_labels: bool = False
+
+    def columns(self, kind: Kind, *, marks_stale: bool = False) -> list[Column]:
+        return [
+            *(Column(_PLACES[path], path) for path in kind.within),
+            *kind.columns,
+            *(kind.wide if self.is_wide else ()),
+            *([LABELS] if self.shows_labels and kind.name_path == NAME else ()),
+            *([MIRROR] if marks_stale else ()),
+        ]
+
+    def fields(self, kind: Kind) -> list[str]:
+        return [path for column in self.columns(kind) for path in column.fields.split()]
+
+    def headers(self, kind: Kind, *, marks_stale: bool) -> list[str]:
+        return ["NAME", *(each.header for each in self.columns(kind, marks_stale=marks_stale))]
+
+    def row(self, found: Found, headers: Sequence[str], *, with_kind: bool = False) -> list[str]:
+        """An attached cluster stands among the others, and lacks some of their columns."""
+        own = self.columns(found.target.kind, marks_stale=MIRROR.header in headers)
+        cells = {column.header: column.cell(found.record) for column in own}
+        name = found.target.reference if with_kind else str(found.target.name)
+        return [name, *(cells.get(header, NONE) for header in headers[1:])]
+
+    def table(self, kind: Kind, found: Sequence[Found], *, with_kind: bool = False) -> str:
+        headers = self.headers(kind, marks_stale=any(each.is_stale for each in found))
+        return table([headers, *(self.row(each, headers, with_kind=with_kind) for each in found)])
