@@ -6,6 +6,7 @@ from uuid import NAMESPACE_DNS, uuid5
 from benchmarks.seeding import claim_object
 from entities.base import Document
 from entities.mirror.kinds import ATTACHMENTS, CLAIMS, NAMESPACES, NODES, PODS, SERVICES, VOLUMES
+from entities.mirror.mirrored import SOURCES
 from services.reconcilers.domains.ingresses import IngressDomains
 
 CLUSTER = "@cluster@"
@@ -28,7 +29,8 @@ def objects_by_path(count: int) -> dict[str, list[Document]]:
     }
     makers[PODS.path] = pod, count - sum(share for _, share in makers.values())
     makers[IngressDomains.source.path] = _ingress, _INGRESSES
-    return {path: list(map(make, range(share))) for path, (make, share) in makers.items()}
+    made = {path: list(map(make, range(share))) for path, (make, share) in makers.items()}
+    return {source.path: [] for _, source in SOURCES} | made
 
 
 def namespace(number: int) -> Document:

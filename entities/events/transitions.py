@@ -14,7 +14,7 @@ from pydantic import Field
 from entities.base import Model
 from entities.events.event import AuditAction, FieldChange
 from entities.records.record import Record
-from entities.records.status import CheckState, ReconciledRecord
+from entities.records.status import CATCHING_UP, CheckState, ReconciledRecord
 
 MAX_CHANGES_IN_A_ROW = 6
 STEADY_AFTER = timedelta(minutes=10)
@@ -35,6 +35,8 @@ class _Finding:
     """Such as `The phase`. The message about its flapping begins with it."""
     state: str
     report: Transition
+    is_baseline: bool = False
+    """Whether it is no event as a topic's first state."""
 
 
 class _Topic(Model):
@@ -62,6 +64,8 @@ class TimelineState(Model):
         if topic is None:
             topic = _Topic(name=finding.topic, changed_at=moment, version=version)
             self.topics.append(topic)
+            if finding.is_baseline:
+                topic.state = topic.shown = finding.state
         if topic.version != version or moment - topic.changed_at >= STEADY_AFTER:
             topic.version, topic.changes_in_a_row = version, 0
         if topic.state != finding.state:
@@ -98,9 +102,16 @@ def _checks(record: ReconciledRecord) -> Iterator[_Finding]:
         check, topic = record.status.checks[step.name], f"The check {step.name!r}"
         if check.generation != record.record_version:
             continue
-        if check.state is CheckState.PASSED:
+        is_optional = bool(step.is_optional)
+        if check.state is CheckState.PASSED and is_optional and check.reason:
+            if check.reason != CATCHING_UP:
+                report = Transition(
+                    AuditAction.CHECK_FAILED, check.message, step.name, check.reason
+                )
+                yield _Finding(topic, f"withheld: {check.reason}", report, is_baseline=True)
+        elif check.state is CheckState.PASSED:
             report = Transition(AuditAction.CHECK_PASSED, check.message or step.title, step.name)
-            yield _Finding(topic, "passed", report)
+            yield _Finding(topic, "passed", report, is_baseline=is_optional)
         elif check.state is CheckState.FAILED:
             # Not its message, which may hold a count or a time.
             state = f"failed at {check.generation}: {check.reason}"

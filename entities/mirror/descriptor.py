@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
 
-from entities.base import Document, Internal
+from entities.base import Document, Internal, Model
 from entities.records.descriptor import PublicKind
 from entities.records.kind import LABEL_TERMS, NAME, RECORD_ORDERS, Kind, R
 from entities.records.readiness import Readiness, WaitCheck, WaitCheckState
@@ -67,6 +67,15 @@ class Source:
         return self.api_version.rpartition("/")[0]
 
     @property
+    def qualified_resource(self) -> str:
+        """As kubectl writes it: `deployments.apps`."""
+        return f"{self.resource}.{self.group}" if self.group else self.resource
+
+    @property
+    def reads_secrets(self) -> bool:
+        return self.qualified_resource == "secrets"
+
+    @property
     def path(self) -> str:
         return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.resource}"
 
@@ -78,6 +87,8 @@ class MirroredKind(Kind[R]):
     namespaced: bool
     is_required: bool = False
     """Whether a cluster is not ready while it withholds these objects."""
+    top_level: type[Model] | None = None
+    """For a kind without `spec` and `status`: the base of its model that has its own fields."""
     reshape: Callable[[Source, Document], Document | None] | None = None
     """Gives an object the `metadata`, `spec` and `status` of the model, without changing the
     original. It returns None for one that is not mirrored."""

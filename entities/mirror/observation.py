@@ -93,6 +93,12 @@ class Observation:
             return None
         for key in _OBJECT_COPIES:
             (metadata.annotations or {}).pop(key, None)
+        if kind.top_level:
+            if (content := read_tolerantly(kind.top_level, raw)) is None:
+                return None
+            masking.apply(metadata)
+            masking.apply(content)
+            return cls(kind, source, metadata, vars(content), _digest(metadata, content), "")
         parts = {}
         for name in ("spec", "status"):
             field = kind.model.model_fields[name]

@@ -92,6 +92,8 @@ class CheckMeta(Model):
     """True for steps that only matter when debugging."""
     hide: bool = False
     """True for steps that a dashboard should not show."""
+    is_optional: Annotated[bool | None, Internal] = None
+    """True for a step that can pass with a `reason` why its work is not done."""
 
 
 class RawJson(Model):

@@ -24,6 +24,7 @@ from services.reconcilers.domains.ingresses import IngressDomains
 from services.reconcilers.mirror.findings import CONNECTION, IDENTITY, Findings
 from services.reconcilers.mirror.list_and_watch import ListAndWatch, Sink
 from services.reconcilers.mirror.objects import MirroredObjects
+from services.reconcilers.mirror.withheld import WithheldKinds
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import failed, passed, waiting
 from services.reconcilers.vpns.service_addresses import ServiceAddresses
@@ -98,15 +99,26 @@ class Mirror:
         async with throttle.starts.slot():
             await self._probe(kube)
             self.findings.answered()
+        withheld = WithheldKinds(kube)
         await race(
-            self._heartbeat(kube, domains), self.bindings.run(kube), self._mirror(kube, domains)
+            self._heartbeat(kube, domains, withheld),
+            self.bindings.run(kube),
+            self._mirror(kube, domains, withheld),
         )
 
-    async def _mirror(self, kube: KubeClient, domains: IngressDomains) -> None:
+    async def _mirror(
+        self, kube: KubeClient, domains: IngressDomains, withheld: WithheldKinds
+    ) -> None:
         await self.bindings.until_first_review()
-        sinks = [*(self._sink(kind, source) for kind, source in SOURCES), domains]
+        sinks = [
+            (self._sink(kind, source), None if kind.is_required else withheld)
+            for kind, source in SOURCES
+        ]
+        sinks.append((domains, None))
         limiter = self._job.throttle.bulk
-        await race(*(ListAndWatch(kube, sink, self.findings, limiter).run() for sink in sinks))
+        await race(
+            *(ListAndWatch(kube, sink, self.findings, limiter, each).run() for sink, each in sinks)
+        )
 
     def _sink(self, kind: MirroredKind[Any], source: Source) -> Sink:
         store, job = self._connector.store, self._job
@@ -115,7 +127,9 @@ class Mirror:
             return NoticedNamespaces(objects, self.bindings)
         return ServiceAddresses(store, job, objects) if kind is SERVICES else objects
 
-    async def _heartbeat(self, kube: KubeClient, domains: IngressDomains) -> None:
+    async def _heartbeat(
+        self, kube: KubeClient, domains: IngressDomains, withheld: WithheldKinds
+    ) -> None:
         started = time.monotonic()
         for beat in count(1):
             # On whole seconds, so that the process wakes once for many clusters.
@@ -126,6 +140,7 @@ class Mirror:
             self.findings.answered()
             if is_thorough or domains.lacks_hosts:
                 await domains.claim_freed_hosts()
+            await withheld.look_again()
             self._reconnects.reset()
 
     async def _beat(self, kube: KubeClient, *, is_thorough: bool) -> None:

@@ -9,15 +9,19 @@ from entities.base import now
 from entities.bindings.status import ClusterBindings
 from entities.clusters.cluster import ONLINE_FOR, BYOKCluster, ClusterRecord, is_online
 from entities.mirror.mirrored import SOURCES
-from entities.records.status import CATCHING_UP, CheckMeta
+from entities.records.status import CATCHING_UP, CheckMeta, CheckState
 from services.reconcilers.domains.ingresses import IngressDomains
 from services.reconcilers.runtime.steps import Outcome, Steps, passed, running, waiting
 
 CONNECTION, IDENTITY = "connection", "identity"
 _KIND_STEPS = (
-    *(CheckMeta(name=source.check, title=source.title) for _, source in SOURCES),
+    *(
+        CheckMeta(name=source.check, title=source.title, is_optional=not kind.is_required or None)
+        for kind, source in SOURCES
+    ),
     CheckMeta(name=IngressDomains.source.check, title=IngressDomains.source.title),
 )
+_OPTIONAL = frozenset(step.name for step in _KIND_STEPS if step.is_optional)
 MIRROR_STEPS = (
     CheckMeta(name=CONNECTION, title="Reach the API server"),
     CheckMeta(name=IDENTITY, title="Recognise the cluster"),
@@ -81,7 +85,7 @@ class Findings:
 
     def behind(self, check: str, message: str) -> None:
         """Mark the check as catching up, until its next outcome."""
-        if self._outcomes.get(check) == passed():
+        if check in self._outcomes and self._outcomes[check].has_passed:
             del self._outcomes[check]
         if check not in self._behind:
             self._behind[check] = time.monotonic(), message
@@ -89,7 +93,8 @@ class Findings:
 
     def report(self, cluster: ClusterRecord, steps: Steps) -> None:
         """A kind that is behind is stale at once, but costs the cluster its readiness only after
-        a minute. Otherwise each restart of the server would make every cluster not ready."""
+        a minute. Otherwise each restart of the server would make every cluster not ready. A kind
+        that is not required never does."""
         if self.has_changes:
             self.has_changes = False
             cluster.cluster_uid = self.cluster.cluster_uid
@@ -103,7 +108,9 @@ class Findings:
         for check, (since, message) in self._behind.items():
             if not checks[check].status:
                 continue
-            if time.monotonic() - since > ONLINE_FOR.total_seconds():
+            if check in _OPTIONAL:
+                steps.report(check, Outcome(CheckState.PASSED, message, CATCHING_UP))
+            elif time.monotonic() - since > ONLINE_FOR.total_seconds():
                 steps.report(check, running(message))
             else:
                 marks = {"reason": CATCHING_UP, "message": message}

@@ -19,6 +19,7 @@ from entities.mirror.observation import ObjectKey, object_key
 from entities.timing import TIMING
 from services.clusters.credentials import verify_identity
 from services.reconcilers.mirror.findings import LISTING, Findings
+from services.reconcilers.mirror.withheld import WITHHOLDING, WithheldKinds, withheld
 from services.reconcilers.runtime.steps import failed, passed
 from services.reconcilers.runtime.throttle import ConcurrencyLimiter
 
@@ -50,8 +51,15 @@ class Sink(Protocol):
 
 class ListAndWatch:
     def __init__(
-        self, kube: KubeClient, sink: Sink, findings: Findings, limiter: ConcurrencyLimiter
+        self,
+        kube: KubeClient,
+        sink: Sink,
+        findings: Findings,
+        limiter: ConcurrencyLimiter,
+        withheld: WithheldKinds | None = None,
     ) -> None:
+        """With `withheld`, a cluster may refuse the kind, or lack it, and still be ready."""
+        self._withheld = withheld
         self._kube, self._sink, self._findings, self._limiter = kube, sink, findings, limiter
         self._source, self._version = sink.source, ""
         self._lag_timer: asyncio.TimerHandle | None = None
@@ -59,20 +67,19 @@ class ListAndWatch:
     async def run(self) -> None:
         """Raises the errors that affect the whole cluster."""
         backoff, check, findings = Backoff(longest=30), self._source.check, self._findings
+        refusal: Failure | None = None
         while True:
-            started, retry_after = time.monotonic(), 0.0
-            try:
+            if refusal and self._withheld:
+                await self._withheld.until_offered(self._source, refusal)
+            else:
                 findings.behind(check, LISTING)
+            started, retry_after, refusal = time.monotonic(), 0.0, None
+            try:
                 await self._list()
                 await self._follow()
             except KubeError as error:
                 retry_after = error.retry_after
-                if error.failure is Failure.EXPIRED:
-                    findings.behind(check, LISTING)
-                elif error.failure in _FAILURES_OF_ONE_KIND:
-                    findings.note(check, failed(str(error), error.failure))
-                else:
-                    raise
+                refusal = self._note(error)
             except (ApiError, LeaseLost):
                 raise
             except Exception:
@@ -83,7 +90,23 @@ class ListAndWatch:
                 self._stop_lag_timer()
             if time.monotonic() - started > _HEALTHY_WATCH_SECONDS:
                 backoff.reset()
-            await asyncio.sleep(max(retry_after, backoff.next()))
+            if not refusal:
+                await asyncio.sleep(max(retry_after, backoff.next()))
+
+    def _note(self, error: KubeError) -> Failure | None:
+        """Returns the failure if it means that the kind is withheld."""
+        check, findings = self._source.check, self._findings
+        if self._withheld and error.failure in WITHHOLDING:
+            name = findings.cluster.metadata.name
+            findings.note(check, withheld(self._source, name, error.failure))
+            return error.failure
+        if error.failure is Failure.EXPIRED:
+            findings.behind(check, LISTING)
+        elif error.failure in _FAILURES_OF_ONE_KIND:
+            findings.note(check, failed(str(error), error.failure))
+        else:
+            raise error
+        return None
 
     async def _list(self) -> None:
         path, selectors = self._source.path, self._source.selectors

@@ -9,7 +9,14 @@ from typing import Self
 
 from adapters.system.tasks import Backoff
 from entities.errors import OutsideError
-from entities.records.status import Check, CheckMeta, CheckState, ReconciledRecord, set_check
+from entities.records.status import (
+    CATCHING_UP,
+    Check,
+    CheckMeta,
+    CheckState,
+    ReconciledRecord,
+    set_check,
+)
 from entities.timing import TIMING
 
 
@@ -101,6 +108,13 @@ class Memory:
     counts: Counter[str] = field(default_factory=Counter)
 
 
+def _new_check(record: ReconciledRecord, step: CheckMeta) -> Check:
+    """A ready record stays ready when a newer server gives it an optional step."""
+    if step.is_optional and record.status.is_ready:
+        return Check(status=True, state=CheckState.PASSED, reason=CATCHING_UP)
+    return Check()
+
+
 class Steps:
     """Sets the record's list of checks. Those that it had under these names are kept."""
 
@@ -109,12 +123,15 @@ class Steps:
     ) -> None:
         self._record, self._memory, known = record, memory or Memory(), record.status.checks
         record.status.check_list = list(checks)
-        record.status.checks = {each.name: known.get(each.name) or Check() for each in checks}
+        record.status.checks = {
+            each.name: known.get(each.name) or _new_check(record, each) for each in checks
+        }
 
     def report(self, name: str, outcome: Outcome) -> None:
         check = Check(status=outcome.has_passed, state=outcome.state, message=outcome.message)
         if outcome.has_failed:
-            check.error, check.reason = outcome.message, outcome.reason
+            check.error = outcome.message
+        check.reason = outcome.reason
         set_check(self._record, name, check)
 
     def has_passed(self, name: str) -> bool:

@@ -22,7 +22,7 @@ from tests.system.chaos.generated.tally import a_few_at_once
 _IDLE_SECONDS = 1
 _BYTES = (b"\0", b"\xff", b"\r\n", b"\r\n\r\n", b"-1", b"9" * 30, b"Transfer-Encoding: chunked\r\n")
 _OBJECTS = {each["kind"]: each for each in seeding.one_of_each_kind("a")}
-_BY_PATH = {source.path: _OBJECTS[source.kind] for _, source in SOURCES}
+_BY_PATH = {source.path: _OBJECTS[source.kind] for _, source in SOURCES if source.kind in _OBJECTS}
 _STATUS = {
     "phase": "Running",
     "capacity": {"cpu": "2", "storage": "1Gi"},

@@ -1,0 +1,32 @@
+"""The rights in a cluster that the mirror needs."""
+
+from collections import defaultdict
+
+from entities.base import Document
+from entities.mirror.descriptor import Source
+from entities.mirror.mirrored import SOURCES
+
+_DEFINITIONS = ("apiextensions.k8s.io", "customresourcedefinitions")
+"""Mirror rules follow these."""
+
+
+def read_only_rules(*, with_secrets: bool) -> list[Document]:
+    """The rules of a ClusterRole. RBAC cannot narrow a list to one type of Secret."""
+    needed = [(s.group, s.resource) for _, s in SOURCES if with_secrets or not s.reads_secrets]
+    by_group = defaultdict(list)
+    for group, resource in dict.fromkeys([*needed, _DEFINITIONS]):
+        by_group[group].append(resource)
+    return [
+        {"apiGroups": [group], "resources": resources, "verbs": ["get", "list", "watch"]}
+        for group, resources in by_group.items()
+    ]
+
+
+def how_to_grant(source: Source, cluster_name: str) -> str:
+    command = f"fleetgraph cluster attach {cluster_name} --read-only"
+    if source.reads_secrets:
+        return (
+            "That right exposes every Secret of the cluster. To give it, grant both verbs in a "
+            f"ClusterRole or, for a read-only attachment, run `{command} --read-secrets`."
+        )
+    return f"Grant both verbs in a ClusterRole or, for a read-only attachment, run `{command}`."
