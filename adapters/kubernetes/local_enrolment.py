@@ -4,6 +4,7 @@ import asyncio
 import base64
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import StrEnum
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -16,6 +17,7 @@ from entities.clusters import kubeconfig_fields as fields
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.egress import EgressPolicy
 from entities.errors import BadInput, Unavailable
+from entities.mirror.rights import read_only_rules
 
 NAMESPACE = "fleetgraph-system"
 IN_NAMESPACE = f"/api/v1/namespaces/{NAMESPACE}"
@@ -25,11 +27,6 @@ GRANT_TIMEOUT = 10
 _OWN_MACHINE = EgressPolicy(allow_loopback=True)
 _RBAC = "rbac.authorization.k8s.io"
 _AUTHENTICATION = "authentication.k8s.io/v1"
-_MIRRORED = {
-    "": ["namespaces", "persistentvolumes", "persistentvolumeclaims", "nodes", "pods", "services"],
-    "storage.k8s.io": ["volumeattachments"],
-    "networking.k8s.io": ["ingresses"],
-}
 
 
 @dataclass(frozen=True)
@@ -40,9 +37,12 @@ class Route:
     tls_server_name: str | None = None
 
 
-def account_name(read_only: bool) -> str:
-    """An account for each level, so that no token already handed out ever gains rights."""
-    return "fleetgraph-read-only" if read_only else "fleetgraph"
+class Level(StrEnum):
+    """Each names an account of its own, so that no token already handed out rises a level."""
+
+    ADMIN = "fleetgraph"
+    READ_ONLY = "fleetgraph-read-only"
+    READ_SECRETS = "fleetgraph-read-secrets"
 
 
 async def identify(user: ClusterAccess) -> str:
@@ -51,7 +51,7 @@ async def identify(user: ClusterAccess) -> str:
         return await cluster.cluster_uid()
 
 
-async def enrol(user: ClusterAccess, route: Route, *, read_only: bool) -> ClusterAccess:
+async def enrol(user: ClusterAccess, route: Route, level: Level) -> ClusterAccess:
     """Access as the ServiceAccount, holding nothing of the user's own. Safe to repeat."""
     user = _without_wildcard_address(user)
     has_tls = user.server.startswith("https://")
@@ -61,8 +61,8 @@ async def enrol(user: ClusterAccess, route: Route, *, read_only: bool) -> Cluste
         )
     async with connected(user) as cluster:
         await cluster.cluster_uid()
-        account_uid = await _grant(cluster, read_only)
-        token, authority = await _working_token(cluster, account_name(read_only), account_uid)
+        account_uid = await _grant(cluster, level)
+        token, authority = await _working_token(cluster, level.value, account_uid)
     account = ClusterAccess(
         server=user.server,
         certificate_authority=user.certificate_authority,
@@ -103,18 +103,15 @@ def _object(api_version: str, kind: str, name: str, **content: object) -> Docume
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}
 
 
-async def _grant(cluster: KubeClient, read_only: bool) -> str:
-    name = account_name(read_only)
+async def _grant(cluster: KubeClient, level: Level) -> str:
+    name, read_only = level.value, level is not Level.ADMIN
     await cluster.apply(IN_NAMESPACE, _object("v1", "Namespace", NAMESPACE))
     account = await cluster.apply(
         f"{IN_NAMESPACE}/serviceaccounts/{name}",
         _object("v1", "ServiceAccount", name, automountServiceAccountToken=False),
     )
     if read_only:
-        rules = [
-            {"apiGroups": [group], "resources": resources, "verbs": ["get", "list", "watch"]}
-            for group, resources in _MIRRORED.items()
-        ]
+        rules = read_only_rules(with_secrets=level is Level.READ_SECRETS)
         await cluster.apply(
             f"/apis/{_RBAC}/v1/clusterroles/{name}",
             _object(f"{_RBAC}/v1", "ClusterRole", name, rules=rules),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from adapters.kubernetes.client import KubeClient, segment
 from adapters.kubernetes.failures import Failure, tolerating
-from adapters.kubernetes.local_enrolment import IN_NAMESPACE, NAMESPACE, account_name, connected
+from adapters.kubernetes.local_enrolment import IN_NAMESPACE, NAMESPACE, Level, connected
 from adapters.kubernetes.owned_objects import OwnedObjects
 from entities.agents import bundle as agent
 from entities.agents.agent import cluster_id_in
@@ -25,7 +25,7 @@ from entities.bindings.objects import (
 from entities.clusters.kubeconfig import ClusterAccess
 
 _MARK = "fleetgraph.io/used-by-"
-_ACCOUNTS = (account_name(read_only=False), account_name(read_only=True), agent.NAME)
+_ACCOUNTS = (*(level.value for level in Level), agent.NAME)
 _AGENT_SECRET = f"{IN_NAMESPACE}/secrets/{agent.NAME}"
 
 

@@ -23,10 +23,9 @@ def read_only_rules(*, with_secrets: bool) -> list[Document]:
 
 
 def how_to_grant(source: Source, cluster_name: str) -> str:
-    command = f"fleetgraph cluster attach {cluster_name} --read-only"
-    if source.reads_secrets:
-        return (
-            "That right exposes every Secret of the cluster. To give it, grant both verbs in a "
-            f"ClusterRole or, for a read-only attachment, run `{command} --read-secrets`."
-        )
-    return f"Grant both verbs in a ClusterRole or, for a read-only attachment, run `{command}`."
+    flags = "--read-only --read-secrets" if source.reads_secrets else "--read-only"
+    warning = "That right exposes every Secret of the cluster. " if source.reads_secrets else ""
+    return (
+        f"{warning}Grant both verbs in a ClusterRole. For a read-only attachment, run "
+        f"`fleetgraph cluster attach {cluster_name} {flags}`, with any `--server` as before."
+    )

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import typer
 
 from adapters.kubernetes import Failure, KubeError
-from adapters.kubernetes.local_enrolment import NAMESPACE, Route, account_name, enrol, identify
+from adapters.kubernetes.local_enrolment import NAMESPACE, Level, Route, enrol, identify
 from adapters.kubernetes.local_kubeconfig import load_local_access
 from adapters.kubernetes.local_withdrawal import Attachment, mark_as_used
 from app.cli.client.api import ApiClient, is_loopback
@@ -65,6 +65,11 @@ _UPDATE = """mutation(
     confirmDifferentCluster: $confirm
   ) { id }
 }"""
+_RIGHTS = {
+    Level.ADMIN: "the role cluster-admin",
+    Level.READ_ONLY: "read-only access",
+    Level.READ_SECRETS: "read-only access, also to every Secret",
+}
 _ADVICE = {
     Failure.AUTHENTICATION: "Sign in again until `kubectl get namespaces` works.",
     Failure.PERMISSION: "Attaching grants a cluster role, so use a context of a cluster admin.",
@@ -161,10 +166,15 @@ def in_cluster(call: Coroutine[Any, Any, T]) -> T:
         raise Unavailable(f"{error}. {_ADVICE.get(error.failure, '')}".strip()) from None
 
 
-def create_account(user: ClusterAccess, route: Route, read_only: bool) -> ClusterAccess:
-    access = in_cluster(enrol(user, route, read_only=read_only))
-    rights = "read-only access" if read_only else "the role cluster-admin"
-    typer.echo(f"The ServiceAccount {NAMESPACE}/{account_name(read_only)} has {rights}")
+def checked_level(*, read_only: bool, read_secrets: bool) -> Level:
+    if read_secrets and not read_only:
+        raise BadInput.at("--read-secrets", "needs --read-only; a cluster admin reads them anyway")
+    return Level.READ_SECRETS if read_secrets else Level.READ_ONLY if read_only else Level.ADMIN
+
+
+def create_account(user: ClusterAccess, route: Route, level: Level) -> ClusterAccess:
+    access = in_cluster(enrol(user, route, level))
+    typer.echo(f"The ServiceAccount {NAMESPACE}/{level} has {_RIGHTS[level]}")
     return access
 
 

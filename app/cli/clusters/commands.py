@@ -50,6 +50,14 @@ def attach(
             help="Grant only what mirroring needs. Helm and kubectl need cluster-admin.",
         ),
     ] = False,
+    read_secrets: Annotated[
+        bool,
+        typer.Option(
+            "--read-secrets",
+            help="With --read-only, also mirror Helm releases and certificates. The token can "
+            "then read every Secret, other accounts' tokens included.",
+        ),
+    ] = False,
     confirm_different_cluster: Annotated[
         bool,
         typer.Option(
@@ -79,6 +87,7 @@ def attach(
     from app.cli.clusters import attach as attachment
 
     route = attachment.checked_route(server, tls_server_name)
+    level = attachment.checked_level(read_only=read_only, read_secrets=read_secrets)
     labels = attachment.checked_labels(label or [])
     api = connect()
     existing = attachment.check_caller_and_name(api, name)
@@ -88,7 +97,7 @@ def attach(
         raise attachment.other_cluster(name)
     if pinned != uid and not allow_duplicate:
         attachment.require_not_on_record(api, uid)
-    access = attachment.create_account(user, route, read_only)
+    access = attachment.create_account(user, route, level)
     if existing:
         record_id = attachment.refresh(
             api, name, display_name, labels, access, deletion_protection, confirm_different_cluster
