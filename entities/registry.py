@@ -71,6 +71,9 @@ class RecordKind(StrEnum):
     NODE = "Node"
     POD = "Pod"
     SERVICE = "Service"
+    INGRESS = "Ingress"
+    STORAGE_CLASS = "StorageClass"
+    WARNING_EVENT = "WarningEvent"
 
     @property
     def descriptor(self) -> PublicKind:

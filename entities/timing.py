@@ -47,6 +47,8 @@ class Timing:
     mirror_booting_retry: float = 2
     mirror_tolerated_lag: float = 3  # Before unstored changes or a lapsed watch count as stale.
     mirror_blocking: float = 0.05  # How long masking a page of objects may hold the event loop.
+    mirror_warning_pause: float = 0.05  # For each warning that a cluster's watch has stored.
+    warning_sweep: float = 60
 
     # Bindings
     bindings_review: float = 5 * 60  # Between looks for drift.

@@ -27,7 +27,7 @@ from entities.names import Line
 from entities.records.kind import NAME, Kind
 from entities.records.record import MASK, CreatedOrUpdatedBy, MetadataIn, Sealed
 from entities.records.search import BOOLEAN, Matches, MatchFilterIn, MatchType, NamedSearch
-from entities.records.status import CATCHING_UP, ReconciledRecord
+from entities.records.status import CAPPED, CATCHING_UP, ReconciledRecord
 from entities.records.visibility import InCluster
 from entities.validation import violations_of
 
@@ -114,15 +114,15 @@ def is_online(last_online_at: datetime | None) -> bool:
 def is_stale(cluster: Document, of_checks: Collection[str] = ()) -> bool:
     """Whether a cluster's mirrored data, or that of some of its checks, may be out of date.
 
-    A check that passes with another reason than `CATCHING_UP` is of a kind that the cluster
-    withholds. That kind is stale, but the cluster as a whole is not.
+    A kind that the cluster withholds has a check that passes with a reason. That kind is stale,
+    but the cluster as a whole is not.
     """
     checks: Document = value_at(cluster, "status.checks") or {}
     # The steps that build a cluster come before the mirror's.
     mirrors = set(dropwhile(lambda name: name != "connection", checks)) - {UPGRADE_CHECK}
     found = [checks.get(name, {}) for name in of_checks or mirrors]
     are_current = [each.get("status") and each.get("reason") != CATCHING_UP for each in found]
-    if of_checks and any(each.get("reason") for each in found):
+    if of_checks and any(each.get("reason") not in (None, "", CAPPED) for each in found):
         return True
     return not (found and all(are_current) and is_online(cluster.get("lastOnlineAt")))
 

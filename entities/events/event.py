@@ -195,6 +195,7 @@ _NARROWEST_FIRST = ("subjectId", "displayName", "clusterName", *_ACTOR, "subject
 KINDS_FOR_GUESTS = (
     *(CLUSTER_KIND, "NodePool", "Machine", "HelmRelease", "DomainEntry", "Namespace", "Node"),
     *("Pod", "Service", "PersistentVolume", "PersistentVolumeClaim", "VolumeAttachment"),
+    *("Ingress", "StorageClass", "WarningEvent"),
     KUBERNETES_KIND,
 )
 """The kinds that grants show. A test holds this to what the kinds say of themselves."""

@@ -14,7 +14,7 @@ from pydantic import Field
 from entities.base import Model
 from entities.events.event import AuditAction, FieldChange
 from entities.records.record import Record
-from entities.records.status import CATCHING_UP, CheckState, ReconciledRecord
+from entities.records.status import CAPPED, CATCHING_UP, CheckState, ReconciledRecord
 
 MAX_CHANGES_IN_A_ROW = 6
 STEADY_AFTER = timedelta(minutes=10)
@@ -104,7 +104,7 @@ def _checks(record: ReconciledRecord) -> Iterator[_Finding]:
             continue
         is_optional = bool(step.is_optional)
         if check.state is CheckState.PASSED and is_optional and check.reason:
-            if check.reason != CATCHING_UP:
+            if check.reason not in (CATCHING_UP, CAPPED):
                 report = Transition(
                     AuditAction.CHECK_FAILED, check.message, step.name, check.reason
                 )

@@ -39,6 +39,7 @@ from entities.records.search import BOOLEAN, COUNT, Matches, MatchFilterIn, OneO
 from entities.records.visibility import InCluster
 
 _PHASE, _STATUS = "status.phase", "status.displayStatus"
+_OF_CLASS = ("clusterName", "spec.storageClassName")
 
 
 class Namespace(MirroredRecord):
@@ -196,12 +197,14 @@ NAMESPACES = mirrored_kind(
     visibility=InCluster(namespace=NAME),
     is_required=True,
 )
-VOLUMES = mirrored_kind(PersistentVolume, "volume", index_prefixes=NUMEROUS, is_required=True)
+VOLUMES = mirrored_kind(
+    PersistentVolume, "volume", index_prefixes=(*NUMEROUS, _OF_CLASS), is_required=True
+)
 CLAIMS = mirrored_kind(
     PersistentVolumeClaim,
     "claim",
     namespaced=True,
-    index_prefixes=(*NUMEROUS, IN_NAMESPACE),
+    index_prefixes=(*NUMEROUS, IN_NAMESPACE, _OF_CLASS),
     is_required=True,
 )
 ATTACHMENTS = mirrored_kind(

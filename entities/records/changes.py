@@ -9,6 +9,7 @@ from entities.base import Document, Id, Model, value_at
 from entities.errors import BadInput, Violation
 from entities.events.event import Event
 from entities.mirror.descriptor import NAMESPACE
+from entities.mirror.warnings import OBJECT_NAMESPACE
 from entities.names import Line
 from entities.records.kind import CLUSTER_NAME, NAME
 from entities.records.readiness import WaitCheck
@@ -17,7 +18,7 @@ from entities.vpns.vpn import VPN_NAME
 
 MAX_WAIT_SECONDS = 3600
 _KEYS = (path for kind in RecordKind for path in (*kind.stored.key, *kind.stored.subset))
-_OF_EVENTS = ("namespace", "subjectKind")
+_OF_EVENTS = ("namespace", "subjectKind", OBJECT_NAMESPACE)
 IDENTITY_PATHS = tuple(
     dict.fromkeys(("accountName", CLUSTER_NAME, NAME, NAMESPACE, *_KEYS, *_OF_EVENTS))
 )

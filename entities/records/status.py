@@ -66,6 +66,8 @@ class CheckState(StrEnum):
 
 CATCHING_UP = "CATCHING_UP"
 """The `reason` of a check that has passed, but whose findings are being brought up to date."""
+CAPPED = "CAPPED"
+"""The `reason` of a check that has passed, but of whose findings only a part is kept."""
 
 
 class Check(Model):

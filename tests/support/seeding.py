@@ -48,6 +48,33 @@ def attachment(name, volume_name, node):
     return manifest("VolumeAttachment", name, spec, api_version="storage.k8s.io/v1")
 
 
+def ingress(name, namespace="default", service="web", host=None, **metadata):
+    backend = {"service": {"name": service, "port": {"number": 80}}}
+    paths = [{"path": "/", "pathType": "Prefix", "backend": backend}]
+    spec = {"rules": [{"host": host, "http": {"paths": paths}}]}
+    return manifest("Ingress", name, spec, namespace, "networking.k8s.io/v1", **metadata)
+
+
+def storage_class(name, **fields):
+    named = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name}}
+    return named | {"provisioner": "csi.test", **fields}
+
+
+def warning(name, about, **fields):
+    """`about` is an object, or its manifest."""
+    named = {key: about["metadata"].get(key) for key in ("name", "namespace", "uid")}
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": name, "namespace": named["namespace"] or "default"},
+        "involvedObject": {"kind": about["kind"], **named},
+        "type": "Warning",
+        "reason": "BackOff",
+        "message": "Back-off restarting failed container",
+        **fields,
+    }
+
+
 def one_of_each_kind(name):
     return [
         manifest("Namespace", name, {}),
@@ -57,6 +84,9 @@ def one_of_each_kind(name):
         manifest("Node", name, {}),
         pod(name, name, node=name),
         manifest("Service", name, {"ports": [{"port": 80}]}, name),
+        ingress(name, name, service=name),
+        storage_class(name),
+        warning(name, pod(name, name)),
     ]
 
 

@@ -11,7 +11,7 @@ from adapters.mongo.store import Store
 from entities.base import Document, value_at
 from entities.clusters.cluster import ClusterRecord
 from entities.domains.domain import DOMAINS, DomainEntry
-from entities.mirror.descriptor import Source
+from entities.mirror.ingresses import INGRESSES
 from entities.mirror.observation import ObjectKey, object_key
 from entities.names import host_name
 from entities.records.conditions import In, any_of
@@ -20,9 +20,7 @@ from services.records.records import envelope_in
 
 
 class IngressDomains:
-    source = Source(
-        "networking.k8s.io/v1", "ingresses", "Ingress", "ingresses", "Mirror the hosts of Ingresses"
-    )
+    source = INGRESSES.sources[0]
 
     def __init__(self, store: Store, job: Job[ClusterRecord]) -> None:
         self._store, self._job, self._cluster = store, job, job.record

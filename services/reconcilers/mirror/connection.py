@@ -15,12 +15,16 @@ from adapters.system.tasks import Backoff, race
 from entities.clusters.cluster import ClusterRecord, is_online
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.mirror.descriptor import MirroredKind, Source
+from entities.mirror.ingresses import INGRESSES
 from entities.mirror.kinds import NAMESPACES, SERVICES
 from entities.mirror.mirrored import SOURCES
+from entities.mirror.warnings import WARNINGS
 from entities.timing import TIMING
 from services.clusters.credentials import ClusterConnector, DifferentCluster, verify_identity
 from services.reconcilers.bindings.keeper import BindingsKeeper, NoticedNamespaces
 from services.reconcilers.domains.ingresses import IngressDomains
+from services.reconcilers.mirror.both_sinks import BothSinks
+from services.reconcilers.mirror.bounded_warnings import BoundedWarnings
 from services.reconcilers.mirror.findings import CONNECTION, IDENTITY, Findings
 from services.reconcilers.mirror.list_and_watch import ListAndWatch, Sink
 from services.reconcilers.mirror.objects import MirroredObjects
@@ -110,15 +114,17 @@ class Mirror:
         self, kube: KubeClient, domains: IngressDomains, withheld: WithheldKinds
     ) -> None:
         await self.bindings.until_first_review()
-        sinks = [
-            (self._sink(kind, source), None if kind.is_required else withheld)
-            for kind, source in SOURCES
-        ]
-        sinks.append((domains, None))
-        limiter = self._job.throttle.bulk
-        await race(
-            *(ListAndWatch(kube, sink, self.findings, limiter, each).run() for sink, each in sinks)
-        )
+        limiter, work = self._job.throttle.bulk, []
+        for kind, source in SOURCES:
+            sink = self._sink(kind, source)
+            if kind is INGRESSES:
+                sink = BothSinks(domains, sink)
+            elif kind is WARNINGS:
+                sink = BoundedWarnings(sink, self.findings, limiter)
+                work.append(sink.keep_writing())
+            if_optional = None if kind.is_required else withheld
+            work.append(ListAndWatch(kube, sink, self.findings, limiter, if_optional).run())
+        await race(*work)
 
     def _sink(self, kind: MirroredKind[Any], source: Source) -> Sink:
         store, job = self._connector.store, self._job

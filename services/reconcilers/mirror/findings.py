@@ -10,16 +10,12 @@ from entities.bindings.status import ClusterBindings
 from entities.clusters.cluster import ONLINE_FOR, BYOKCluster, ClusterRecord, is_online
 from entities.mirror.mirrored import SOURCES
 from entities.records.status import CATCHING_UP, CheckMeta, CheckState
-from services.reconcilers.domains.ingresses import IngressDomains
 from services.reconcilers.runtime.steps import Outcome, Steps, passed, running, waiting
 
 CONNECTION, IDENTITY = "connection", "identity"
-_KIND_STEPS = (
-    *(
-        CheckMeta(name=source.check, title=source.title, is_optional=not kind.is_required or None)
-        for kind, source in SOURCES
-    ),
-    CheckMeta(name=IngressDomains.source.check, title=IngressDomains.source.title),
+_KIND_STEPS = tuple(
+    CheckMeta(name=source.check, title=source.title, is_optional=not kind.is_required or None)
+    for kind, source in SOURCES
 )
 _OPTIONAL = frozenset(step.name for step in _KIND_STEPS if step.is_optional)
 MIRROR_STEPS = (
@@ -39,6 +35,7 @@ class Findings:
         self.has_changes = True
         """Whether there is more to report than a later `last_online_at`."""
         self._outcomes: dict[str, Outcome] = {}
+        self._remarks: dict[str, Outcome] = {}
         self._behind: dict[str, tuple[float, str]] = {}
         """Since when, and why, a kind's stored objects are not known to be current."""
         if not is_online(cluster.last_online_at):
@@ -71,6 +68,16 @@ class Findings:
     def stored(self, cluster: ClusterRecord) -> None:
         self._stored_namespaces = set(cluster.member_namespaces)
         self._was_stored.set()
+
+    def remark(self, check: str, outcome: Outcome) -> None:
+        """What the check says whenever its kind is current."""
+        is_current = self._outcomes.get(check) == self._remarks.get(check, passed())
+        self._remarks[check] = outcome
+        if is_current:
+            self.caught_up(check)
+
+    def caught_up(self, check: str) -> None:
+        self.note(check, self._remarks.get(check, passed()))
 
     def note(self, check: str, outcome: Outcome) -> None:
         if not (outcome.has_passed and self._outcomes.get(check) == outcome):

@@ -20,14 +20,14 @@ from entities.timing import TIMING
 from services.clusters.credentials import verify_identity
 from services.reconcilers.mirror.findings import LISTING, Findings
 from services.reconcilers.mirror.withheld import WITHHOLDING, WithheldKinds, withheld
-from services.reconcilers.runtime.steps import failed, passed
+from services.reconcilers.runtime.steps import failed
 from services.reconcilers.runtime.throttle import ConcurrencyLimiter
 
 log = structlog.get_logger()
 
 _HEALTHY_WATCH_SECONDS = 10
 _INTERNAL_ERROR = "The server could not store these objects. Its log has the cause."
-_BACKLOG = "Changes are waiting to be stored."
+BACKLOG = "Changes are waiting to be stored."
 _NO_WATCH = "The watch has ended, and is being resumed."
 # These concern one kind of object; the others are still worth mirroring.
 _FAILURES_OF_ONE_KIND = (Failure.PERMISSION, Failure.NOT_FOUND, Failure.INVALID, Failure.SERVER)
@@ -159,7 +159,7 @@ class ListAndWatch:
         watch = self._kube.watch(source.path, self._version, self._caught_up, source.selectors)
         async with aclosing(watch) as batches:
             async for events in batches:
-                self._start_lag_timer(_BACKLOG)
+                self._start_lag_timer(BACKLOG)
                 await self._sink.take_changes(
                     {
                         object_key(each.object): None if each.type == "DELETED" else each.object
@@ -173,7 +173,7 @@ class ListAndWatch:
     def _caught_up(self) -> None:
         """The end of a list does not count: by then its snapshot may be old."""
         self._stop_lag_timer()
-        self._findings.note(self._source.check, passed())
+        self._findings.caught_up(self._source.check)
 
     def _start_lag_timer(self, message: str) -> None:
         self._lag_timer = self._lag_timer or asyncio.get_running_loop().call_later(

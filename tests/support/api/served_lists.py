@@ -10,6 +10,7 @@ import graphql
 from entities.access.rules import Caller
 from entities.base import now
 from entities.labels import label_terms
+from entities.records.conditions import NONE_OF
 from entities.records.kind import LABEL_TERMS, NAME, Kind
 from entities.records.search import Matches, Search
 from resolvers.registry import build_schema
@@ -57,7 +58,9 @@ async def served_lists(callers, known):
 
     async def noting(store, caller, kind, request, scopes, *, visible=None, **options):
         planned = replace(caller, account=ACCOUNT)
-        served = ServedList(kind, tuple(scopes[0]), visible or {}, request.search, planned)
+        # What a list excludes chooses no index.
+        scope = tuple(path for path in scopes[0] if path != NONE_OF)
+        served = ServedList(kind, scope, visible or {}, request.search, planned)
         shape = _shape(served.visible | served.allowed)
         found.setdefault((kind, served.scope, shape, type(request.search)), served)
         return await read(store, caller, kind, request, scopes, visible=visible, **options)

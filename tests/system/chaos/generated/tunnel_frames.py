@@ -22,6 +22,7 @@ from tests.system.chaos.generated.tally import a_few_at_once
 _IDLE_SECONDS = 1
 _BYTES = (b"\0", b"\xff", b"\r\n", b"\r\n\r\n", b"-1", b"9" * 30, b"Transfer-Encoding: chunked\r\n")
 _OBJECTS = {each["kind"]: each for each in seeding.one_of_each_kind("a")}
+_OBJECTS["Ingress"] = seeding.ingress("a", "a", host="a.invalid")
 _BY_PATH = {source.path: _OBJECTS[source.kind] for _, source in SOURCES if source.kind in _OBJECTS}
 _STATUS = {
     "phase": "Running",
@@ -30,7 +31,7 @@ _STATUS = {
         {"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}
     ],
 }
-_INGRESS = {"metadata": {"name": "a", "namespace": "a"}, "spec": {"rules": [{"host": "a.invalid"}]}}
+_OTHER = {"metadata": {"name": "a", "namespace": "a"}}
 
 
 async def send_tunnel_frames(sealed, chance, tally, count):
@@ -125,7 +126,7 @@ def _document(target, uid):
         return {"gitVersion": "v1.34.1"}
     if path.endswith("/kube-system"):
         return {"metadata": {"name": "kube-system", "uid": uid}}
-    found = _BY_PATH.get(path, _INGRESS)
+    found = _BY_PATH.get(path, _OTHER)
     facts = {"uid": "u", "resourceVersion": "2", "creationTimestamp": "2020-01-01T00:00:00Z"}
     metadata = found["metadata"] | facts | {"labels": {"a.b/c": "d"}, "generation": 1}
     found = found | {"metadata": metadata, "status": _STATUS}
