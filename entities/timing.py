@@ -50,6 +50,11 @@ class Timing:
     mirror_warning_pause: float = 0.05  # For each warning that a cluster's watch has stored.
     warning_sweep: float = 60
 
+    # How long a state must last to be a problem
+    problem_blip: float = 30  # An image or a Secret that is not there, or a pod that is refused.
+    problem_pending: float = 5 * 60  # A pod or a claim that waits.
+    problem_stuck: float = 15 * 60  # A pod that is not ready, or a Helm operation.
+
     # Bindings
     bindings_review: float = 5 * 60  # Between looks for drift.
     bindings_removal: float = 5  # How long detaching waits for the cluster.

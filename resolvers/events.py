@@ -10,6 +10,8 @@ from entities.domains.domain import DomainEntry
 from entities.events.event import AUDIT, Event
 from entities.events.fleet_summary import FleetSummary
 from entities.events.search import SearchEvents
+from entities.names import Name
+from entities.problems.report import Place, UnhealthyRecords
 from entities.records.paging import PAGE_LIMIT, CursorPaginationIn
 from entities.records.record import NamedRecord
 from resolvers.request.arguments import Filters, list_request
@@ -18,6 +20,7 @@ from schema.connections import connection
 from schema.fields import Fields, about
 from services.events import timeline
 from services.events.fleet_summary import fleet_summary
+from services.problems.finding import find_problems
 
 fields = Fields()
 
@@ -65,4 +68,16 @@ async def summarise(
 ) -> Document:
     """Counts, capacity, the clusters about to expire, and everything unhealthy."""
     context, within = call.context, timedelta(seconds=expiring_within_seconds)
-    return await fleet_summary(context.store, context.caller, call.selected(), within, limit)
+    parts = await fleet_summary(context.store, context.caller, call.selected(), within, limit)
+    return parts | {"limit": limit}
+
+
+@fields.on(FleetSummary, "unhealthy", UnhealthyRecords)
+async def unhealthy(
+    call: Call,
+    cluster_name: Annotated[Name | None, about("Only this cluster, and what is in it.")] = None,
+    namespace: Annotated[Name | None, about("Only what is in namespaces of this name.")] = None,
+) -> Document:
+    """Everything that needs attention, and what cannot be seen."""
+    place = Place(cluster_name, namespace)
+    return await find_problems(call.store, call.caller, place, call.parent["limit"])

@@ -12,8 +12,10 @@ from adapters.mongo.connection.client import Database
 from adapters.mongo.failures import translated
 from adapters.mongo.lists.counts import COUNT_VERSIONS
 from adapters.mongo.lists.scans import list_indexes
+from adapters.mongo.problems import TROUBLE_INDEX
 from adapters.mongo.reconciling.leases import LEASES
 from entities.access.accounts import TOKENS
+from entities.problems.diagnosis import DIAGNOSES
 from entities.records.idempotency import KEPT_RESULTS
 from entities.records.kind import Kind
 
@@ -51,5 +53,6 @@ async def _build(database: Database, collection: str, indexes: list[IndexModel])
 def _indexes(kind: Kind[Any]) -> list[IndexModel]:
     paths = list_indexes(kind) | {("accountName", *each) for each in kind.lookups}
     indexes = [IndexModel(list(each)) for each in sorted(paths)]
+    indexes += [TROUBLE_INDEX] if kind in DIAGNOSES else []
     keys = (each for each in (kind.key, *kind.unique) if each)
     return indexes + [IndexModel(["accountName", *each], unique=True) for each in keys]

@@ -10,6 +10,8 @@ class ExitCode(IntEnum):
     TIMEOUT = 3
     DIFFERENCES = 4
     NOT_ALLOWED = 5
+    PROBLEMS = 6
+    UNSEEN = 7
     INTERRUPTED = 130
     BROKEN_PIPE = 141
 

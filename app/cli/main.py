@@ -19,6 +19,7 @@ from app.cli.installation import backup, doctor, keys, resume, serve
 from app.cli.kubeconfigs import commands as kubeconfigs
 from app.cli.live import commands as live
 from app.cli.machines import unrecorded
+from app.cli.problems import commands as problems
 from app.cli.records import commands as records
 from app.cli.records import get_command, query
 from app.cli.releases import commands as releases
@@ -45,7 +46,8 @@ class _Commands(TyperGroup):
 app = typer.Typer(
     cls=_Commands,
     help="A GraphQL API for a fleet of Kubernetes clusters.",
-    epilog="Exit codes: 0 success, 1 failure, 2 wrong usage, 3 timeout, 4 differences, 5 no.",
+    epilog="Exit codes: 0 success, 1 failure, 2 wrong usage, 3 timeout, 4 differences, 5 no, "
+    "6 problems, 7 not all seen.",
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     # Loading Rich would double the time that help takes.
@@ -60,6 +62,7 @@ app.command()(login.whoami)
 app.command()(cut_offs.cut_off)
 app.command()(grant_commands.can_i)
 app.command()(get_command.get)
+app.command()(problems.status)
 app.command()(records.describe)
 app.command()(records.apply)
 app.command()(records.diff)

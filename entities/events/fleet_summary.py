@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from entities.base import Id, Long, Model
-from entities.registry import RecordKind
 
 
 class ValueCount(Model):
@@ -102,35 +101,6 @@ class ExpiringClusters(Model):
     """Up to `limit` of them, the soonest first."""
 
 
-class UnhealthyRecord(Model):
-    """Something that needs attention."""
-
-    kind: RecordKind
-    """Its kind. Every cluster is a `Cluster`."""
-    id: Id
-    """Its id."""
-    name: str
-    """Its name."""
-    namespace: str | None = None
-    """Its Kubernetes namespace, for kinds that have one."""
-    cluster_name: str | None = None
-    """The cluster that it is, or is in."""
-    reason: str
-    """What is wrong, for people."""
-    since: datetime
-    """When the trouble began. Retries do not move it."""
-
-
-class UnhealthyRecords(Model):
-    """Records with a failing check, clusters that went offline, nodes that are not ready, failed
-    volumes and lost claims."""
-
-    total: int
-    """How many there are."""
-    items: list[UnhealthyRecord]
-    """Up to `limit` of them, the latest trouble first."""
-
-
 class FleetSummary(Model):
     """An account's fleet at a glance. Only the parts that a query selects are computed."""
 
@@ -153,5 +123,3 @@ class FleetSummary(Model):
     """What its nodes and volumes add up to."""
     expiring: ExpiringClusters
     """The clusters that are about to expire."""
-    unhealthy: UnhealthyRecords
-    """Everything that needs attention."""

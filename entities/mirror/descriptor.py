@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from entities.base import Document, Internal, Model
+from entities.problems.trouble import Trouble
 from entities.records.descriptor import PublicKind
 from entities.records.kind import LABEL_TERMS, NAME, RECORD_ORDERS, Kind, R
 from entities.records.readiness import Readiness, WaitCheck, WaitCheckState
@@ -35,6 +36,7 @@ class MirroredRecord(Record):
     cluster_id: Annotated[str, Internal]
     spec_digest: Annotated[str, Internal]
     status_digest: Annotated[str, Internal]
+    trouble: Annotated[Trouble | None, Internal] = None
 
 
 class MirroredSearch(NamedSearch):

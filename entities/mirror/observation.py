@@ -12,6 +12,7 @@ from entities.kubernetes.display_status import fill_display_status
 from entities.kubernetes.masking import Masking
 from entities.kubernetes.tolerant import read_tolerantly
 from entities.mirror.descriptor import MirroredKind, MirroredRecord, Source
+from entities.problems.diagnosis import trouble_of
 from entities.records.record import SYSTEM, Metadata, new_id
 from entities.records.status import SyncAction, SyncState, SyncStatus
 
@@ -36,6 +37,7 @@ COMPARED_FIELDS = (
     "statusDigest",
     "recordVersion",
     "updateTime",
+    "trouble",
 )
 """What `Observation` reads of a stored record."""
 
@@ -159,6 +161,7 @@ class Observation:
             status_digest=self.status_digest,
             **self.parts,
         )
+        record.trouble = trouble_of(self.kind, record, stored)
         return record
 
 

@@ -1,4 +1,4 @@
-"""The fleet summary, computed from the database alone in at most ten reads."""
+"""The fleet summary's counts and expiries, computed from the database alone in nine reads."""
 
 import asyncio
 from collections import Counter
@@ -13,11 +13,9 @@ from adapters.mongo.summary import (
     is_among,
     is_recent,
     tally,
-    unhealthy_records,
     values_of_keys,
 )
-from entities.access.reach import CAUSE_WITHHELD
-from entities.access.rules import Caller, Scope
+from entities.access.rules import Caller
 from entities.base import Document, now
 from entities.clusters.cluster import CLUSTERS, ONLINE_FOR
 from entities.kubernetes.integers import LONG_RANGE
@@ -25,7 +23,6 @@ from entities.kubernetes.quantity import to_units
 from entities.mirror.descriptor import MirroredKind
 from entities.mirror.kinds import NODES, VOLUMES
 from entities.node_pools.pool import NODE_POOLS
-from entities.registry import RecordKind
 from entities.releases.release import RELEASES
 from entities.vpns.device import VPN_DEVICES
 from services.mirror.reading import stale_clusters
@@ -52,20 +49,9 @@ async def fleet_summary(
         "vpnDevices": counts.devices,
         "capacity": counts.capacity,
         "expiring": lambda: expiring_clusters(store, scope, now() + expiring_within, limit),
-        "unhealthy": lambda: _unhealthy(store, scope, limit),
     }
     wanted = [name for name in parts if name in selected]
     return dict(zip(wanted, await asyncio.gather(*(parts[n]() for n in wanted)), strict=True))
-
-
-async def _unhealthy(store: Store, scope: Scope, limit: int) -> Document:
-    found = await unhealthy_records(store, scope, limit)
-    if reach := scope.reach:
-        for each in found["items"]:
-            is_held = each["kind"] != RecordKind.CLUSTER or each["name"] in reach.whole
-            reason = reach.without_host_errors(each["reason"])
-            each["reason"] = reason if is_held else CAUSE_WITHHELD
-    return found
 
 
 class _Counts:

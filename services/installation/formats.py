@@ -13,6 +13,7 @@ from services.installation.migrations.events import hide_removed_clusters
 from services.installation.migrations.inputs import MigrationInputs
 from services.installation.migrations.mirror import mask_stored_objects
 from services.installation.migrations.releases import complete_stored_releases
+from services.installation.migrations.troubles import judge_stored_objects
 
 log = structlog.get_logger()
 
@@ -20,6 +21,7 @@ log = structlog.get_logger()
 async def _to_format_5(store: Store, inputs: MigrationInputs) -> None:
     await complete_stored_releases(store, inputs)
     await hide_removed_clusters(store)
+    await judge_stored_objects(store)
 
 
 MIGRATIONS = (seal_stored_chart_urls, mask_stored_objects, _to_format_5)

@@ -163,7 +163,7 @@ async def test_devices_count_as_connected_after_a_recent_handshake(api, backend)
 
 @pytest.mark.parametrize(
     ("selection", "reads"),
-    [("nodePools { total }", 1), (CAPACITY, 4), (COUNTS + CAPACITY + UNHEALTHY + EXPIRING, 10)],
+    [("nodePools { total }", 1), (CAPACITY, 4), (COUNTS + CAPACITY + UNHEALTHY + EXPIRING, 11)],
     ids=["one part", "capacity", "everything"],
 )
 async def test_only_what_is_selected_is_computed(fleet, backend, selection, reads):

@@ -1,0 +1,1 @@
+"""Finds what is wrong in a fleet, from the database alone."""

@@ -1,0 +1,101 @@
+"""Turns the troubles of single records into the fleet's problems."""
+
+import asyncio
+
+from adapters.mongo.problems import troubled_records
+from adapters.mongo.store import Store
+from entities.access.reach import CAUSE_WITHHELD, Reach
+from entities.access.rules import Caller
+from entities.base import Document, value_at
+from entities.clusters.cluster import CLUSTERS, is_stale
+from entities.mirror.descriptor import MirroredKind
+from entities.mirror.kinds import NAMESPACES
+from entities.mirror.storage_classes import STORAGE_CLASSES
+from entities.mirror.warnings import WARNINGS
+from entities.problems.diagnosis import DIAGNOSES
+from entities.problems.finding import Finding
+from entities.problems.report import Place, UnhealthyRecords, Unseen, UnseenCause
+from entities.problems.unseen import unseen_in
+from entities.records.kind import NAME
+from entities.registry import RecordKind
+from services.problems.claims import without_waiting_claims
+from services.problems.warnings import add_causes
+from services.records import records
+
+_NEEDED = (*DIAGNOSES, STORAGE_CLASSES, WARNINGS)
+_Clusters = dict[str, Document]
+
+
+async def find_problems(store: Store, caller: Caller, place: Place, limit: int) -> Document:
+    clusters, rows = await asyncio.gather(
+        _clusters(store, caller, place), troubled_records(store, caller.scope, place)
+    )
+    found = [Finding.model_validate(each) for each in rows]
+    found = [each for each in found if each.has_lasted]
+    found = await without_waiting_claims(store, caller.account, found, clusters)
+    items = sorted(found, key=lambda each: (-each.since.timestamp(), each.id))[:limit]
+    await add_causes(store, caller.scope, items)
+    for each in items:
+        each.stale = _is_last_known(each, clusters)
+        if reach := caller.scope.reach:
+            each.reason = _for_guest(each, reach)
+    unseen = _unseen(clusters, place, caller.scope.reach)
+    if not found:
+        await _require_namespace(store, caller, place, unseen)
+    return UnhealthyRecords(
+        total=len(found),
+        items=list(items),
+        unseen_clusters=len(unseen),
+        unseen=[part for parts in unseen[:limit] for part in parts],
+    ).document()
+
+
+async def _clusters(store: Store, caller: Caller, place: Place) -> _Clusters:
+    checks = (f"status.checks.{check}" for kind in _NEEDED for check in kind.checks)
+    fields = [
+        NAME,
+        "lastOnlineAt",
+        *(f"{it}.{key}" for it in checks for key in ("status", "reason")),
+    ]
+    where = {NAME: place.cluster} if place.cluster else {}
+    found = await store.records(CLUSTERS, caller.scope).documents(where, fields)
+    if place.cluster and not found:
+        raise records.missing(CLUSTERS, caller.account, where)
+    return {value_at(each, NAME): each for each in found}
+
+
+def _unseen(clusters: _Clusters, place: Place, reach: Reach | None) -> list[list[Unseen]]:
+    """For each cluster that has such parts. Only what could be in the answer counts."""
+    everything = [check for kind in _NEEDED for check in kind.checks]
+    in_namespaces = [check for kind in _NEEDED if kind.namespaced for check in kind.checks]
+    found = []
+    for name, cluster in sorted(clusters.items()):
+        held = reach.namespaces.get(name) if reach else None
+        if held is None or place.namespace in (None, *held):
+            found.append(
+                unseen_in(cluster, in_namespaces if held or place.namespace else everything)
+            )
+    return list(filter(None, found))
+
+
+async def _require_namespace(
+    store: Store, caller: Caller, place: Place, unseen: list[list[Unseen]]
+) -> None:
+    """A mistyped name must not pass for a healthy namespace."""
+    causes = {part.cause for parts in unseen for part in parts}
+    if place.namespace and causes <= {UnseenCause.WITHHELD}:
+        await records.get(store, caller, NAMESPACES, place.query(NAMESPACES) or {})
+
+
+def _is_last_known(problem: Finding, clusters: _Clusters) -> bool:
+    kind = problem.kind.stored
+    if not isinstance(kind, MirroredKind):
+        return False
+    checks = [it.check for it in kind.sources if it.kind == problem.object_kind]
+    return is_stale(clusters.get(problem.cluster_name or "", {}), checks or kind.checks)
+
+
+def _for_guest(problem: Finding, reach: Reach) -> str:
+    if problem.kind is RecordKind.CLUSTER and problem.name not in reach.whole:
+        return CAUSE_WITHHELD
+    return reach.without_host_errors(problem.reason)
