@@ -71,6 +71,7 @@ class RecordKind(StrEnum):
     NODE = "Node"
     POD = "Pod"
     SERVICE = "Service"
+    WORKLOAD = "Workload"
     INGRESS = "Ingress"
     STORAGE_CLASS = "StorageClass"
     WARNING_EVENT = "WarningEvent"

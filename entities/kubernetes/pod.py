@@ -13,7 +13,9 @@ from pydantic import Field, model_validator
 from entities.base import Model
 from entities.kubernetes.conditions import Condition, holds
 from entities.kubernetes.integers import INT_RANGE
+from entities.kubernetes.references import TypedLocalObjectReference
 from entities.kubernetes.scheduling import Toleration
+from entities.workloads.images import WithImages
 
 
 class ContainerPort(Model):
@@ -86,6 +88,8 @@ class PodSpec(Model):
 
     containers: list[Container] | None = None
     """Its main programs."""
+    ephemeral_containers: list[Container] | None = None
+    """Those that were added to debug it."""
     init_containers: list[Container] | None = None
     """Set-up steps and sidecars, started in order before the main programs."""
     node_name: str | None = None
@@ -186,7 +190,7 @@ class PodQOSClass(StrEnum):
     GUARANTEED = "Guaranteed"
 
 
-class PodStatus(Model):
+class PodStatus(WithImages):
     """The state of a pod as its cluster reports it."""
 
     conditions: list[Condition] | None = None
@@ -206,6 +210,8 @@ class PodStatus(Model):
     """Whether its `Ready` condition is `True`."""
     message: str | None = None
     """Why it is in this phase, written for people."""
+    owner: TypedLocalObjectReference | None = None
+    """What controls it. For a Deployment's pod that is the Deployment, not its ReplicaSet."""
     phase: PodPhase | None = None
     """Whether it is starting, running or finished. `displayStatus` tells how that is going."""
     pod_ip: str | None = Field(default=None, alias="podIP")

@@ -36,6 +36,10 @@ class MirroredRecord(Record):
     cluster_id: Annotated[str, Internal]
     spec_digest: Annotated[str, Internal]
     status_digest: Annotated[str, Internal]
+
+    def succeed(self, stored: Document | None) -> None:
+        """Takes over what it needs from the `COMPARED_FIELDS` of the record that it replaces."""
+
     trouble: Annotated[Trouble | None, Internal] = None
 
 
@@ -103,6 +107,10 @@ class MirroredKind(Kind[R]):
     @property
     def checks(self) -> list[str]:
         return [source.check for source in self.sources]
+
+    def checks_of(self, kind: str | None) -> list[str]:
+        """Those that report on the records with this `kind`; all of them for None."""
+        return [source.check for source in self.sources if source.kind == kind] or self.checks
 
 
 def mirrored_kind(

@@ -37,6 +37,9 @@ from entities.mirror.descriptor import (
 from entities.records.kind import NAME
 from entities.records.search import BOOLEAN, COUNT, Matches, MatchFilterIn, OneOf, Text
 from entities.records.visibility import InCluster
+from entities.workloads.image_filter import ByImage
+from entities.workloads.images import IMAGE_SET, IMAGE_TERMS
+from entities.workloads.owners import OWNER_NAME, with_owner_and_images
 
 _PHASE, _STATUS = "status.phase", "status.displayStatus"
 _OF_CLASS = ("clusterName", "spec.storageClassName")
@@ -160,7 +163,7 @@ class SearchNodes(_ByReadiness):
     """Matches `status.displayStatus`, such as `Ready,SchedulingDisabled`."""
 
 
-class SearchPods(_ByReadiness, ByNamespace, _ByNode):
+class SearchPods(ByImage, _ByReadiness, ByNamespace, _ByNode):
     """Filters for pods; all must match."""
 
     phase: Annotated[MatchFilterIn | None, Matches(_PHASE, OneOf(PodPhase))] = None
@@ -215,7 +218,15 @@ PODS = mirrored_kind(
     Pod,
     "pod",
     namespaced=True,
-    index_prefixes=(*NUMEROUS, ("clusterName", "spec.nodeName"), IN_NAMESPACE),
+    index_prefixes=(
+        *NUMEROUS,
+        (IMAGE_TERMS,),
+        ("clusterName", "spec.nodeName"),
+        IN_NAMESPACE,
+        (*IN_NAMESPACE, OWNER_NAME),
+    ),
+    lookups=((IMAGE_SET, *IN_NAMESPACE),),
+    reshape=with_owner_and_images,
     is_required=True,
 )
 SERVICES = mirrored_kind(Service, "service", namespaced=True, is_required=True)

@@ -37,6 +37,8 @@ COMPARED_FIELDS = (
     "statusDigest",
     "recordVersion",
     "updateTime",
+    "status.health",
+    "status.since",
     "trouble",
 )
 """What `Observation` reads of a stored record."""
@@ -162,6 +164,7 @@ class Observation:
             **self.parts,
         )
         record.trouble = trouble_of(self.kind, record, stored)
+        record.succeed(stored)
         return record
 
 

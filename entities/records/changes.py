@@ -15,6 +15,7 @@ from entities.records.kind import CLUSTER_NAME, NAME
 from entities.records.readiness import WaitCheck
 from entities.registry import RecordKind
 from entities.vpns.vpn import VPN_NAME
+from entities.workloads.workload import WorkloadKind
 
 MAX_WAIT_SECONDS = 3600
 _KEYS = (path for kind in RecordKind for path in (*kind.stored.key, *kind.stored.subset))
@@ -52,6 +53,8 @@ class RecordChange(Model):
     """Its Kubernetes namespace, for kinds that have one."""
     global_vpn_name: str | None = Field(default=None, alias=VPN_NAME)
     """Its VPN, for a device."""
+    workload_kind: WorkloadKind | None = None
+    """Its Kubernetes kind, for a workload."""
 
 
 class NewEvent(Model):
@@ -74,6 +77,7 @@ def change_of(
         "namespace": value_at(identity, NAMESPACE),
         CLUSTER_NAME: identity.get(CLUSTER_NAME),
         VPN_NAME: identity.get(VPN_NAME),
+        "workloadKind": identity.get("kind") if kind is RecordKind.WORKLOAD else None,
     }
 
 
@@ -88,6 +92,8 @@ class RecordSelector(Model):
     """For pods, claims and services, whose names are unique only in a namespace."""
     global_vpn_name: Annotated[Line | None, Field(alias=VPN_NAME)] = None
     """For devices, whose names are unique only in a VPN."""
+    workload_kind: WorkloadKind | None = None
+    """For workloads, of which two kinds can share a name."""
 
     def where(self) -> dict[str, str]:
         """The value that each path must have."""
@@ -100,6 +106,7 @@ class RecordSelector(Model):
             (CLUSTER_NAME, cluster_path, self.cluster_name, in_cluster or cluster_path == NAME),
             ("namespace", NAMESPACE, self.namespace, NAMESPACE in kind.key),
             (VPN_NAME, VPN_NAME, self.global_vpn_name, VPN_NAME in kind.key),
+            ("workloadKind", "kind", self.workload_kind, self.kind is RecordKind.WORKLOAD),
         ):
             if value is None:
                 continue

@@ -27,12 +27,15 @@ def serve(
     short: str,
     on_cluster: str,
     plural: str = "",
+    *,
+    with_get: bool = True,
 ) -> None:
     """`short` names the kind in root fields, and `on_cluster` is its list on a cluster."""
     link_to_cluster(fields, kind.model)
     nested_list(fields, ClusterRecord, on_cluster, kind, filters)
     _serve_list(fields, kind, filters, f"infra_list{plural or short + 's'}")
-    _serve_get(fields, kind, f"infra_get{short}")
+    if with_get:
+        _serve_get(fields, kind, f"infra_get{short}")
     _serve_staleness(fields, kind)
 
 
@@ -76,7 +79,7 @@ def _serve_staleness(fields: Fields, kind: MirroredKind[Any]) -> None:
     @fields.on(kind.model, "stale", bool)
     async def stale(call: Call) -> bool:
         """True when this is the last known state, because the cluster is not being mirrored."""
-        return is_stale(await cluster_of(call) or {}, kind.checks)
+        return is_stale(await cluster_of(call) or {}, kind.checks_of(call.parent.get("kind")))
 
     @fields.on(connection(kind.model), "staleClusters", list[str])
     async def stale_clusters(call: Call) -> list[str]:

@@ -21,14 +21,19 @@ async def get_object(
     cluster: str,
     name: str,
     namespace: str | None = None,
+    object_kind: str | None = None,
 ) -> Document:
     key = {"clusterName": cluster, NAME: name} | ({NAMESPACE: namespace} if namespace else {})
+    key |= {"kind": object_kind} if object_kind else {}
     found = await store.records(kind, caller.scope).documents(key, limit=_CANDIDATES_SHOWN + 1)
     if not found:
         await records.get(store, caller, CLUSTERS, {NAME: cluster})
         raise records.missing(kind, caller.account, key)
     if len(found) > 1:
-        namespaces = sorted(value_at(each, NAMESPACE) for each in found)
+        namespaces = sorted({value_at(each, NAMESPACE) for each in found})
+        if len(namespaces) == 1:
+            kinds = " and a ".join(sorted(each["kind"] for each in found))
+            raise BadInput.at("kind", f"is needed: a {kinds} are named {name!r}")
         shown = ", ".join(namespaces[:_CANDIDATES_SHOWN])
         more = " and more" if len(found) > _CANDIDATES_SHOWN else ""
         raise BadInput.at(

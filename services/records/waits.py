@@ -60,6 +60,7 @@ class _Waiter:
         descriptor = wanted.kind.descriptor
         self._needs_cluster, self._cluster_path = descriptor.needs_cluster, descriptor.cluster_path
         self._is_in_needed_cluster = self._needs_cluster and self._cluster_path == CLUSTER_NAME
+        self._object_kind: str | None = wanted.workload_kind
         self._id: str | None = None
         """The record that was found first. A later one of the same name is another."""
 
@@ -78,8 +79,9 @@ class _Waiter:
     async def look(self) -> WaitResult:
         """The result if the wait were to end now."""
         # The cluster is read first, so that the record is no older than the staleness check.
-        is_outdated = await self._is_last_known_state()
+        cluster = await self._cluster_to_judge_by()
         result = await self._evaluate()
+        is_outdated = cluster is not None and self._is_last_known_state(cluster)
         was_seen_to_go = self._id is not None and result.record_version is None
         if is_outdated and result.outcome is WaitOutcome.REACHED and not was_seen_to_go:
             result.outcome = WaitOutcome.TIMED_OUT
@@ -89,18 +91,19 @@ class _Waiter:
             )
         return result
 
-    async def _is_last_known_state(self) -> bool:
+    async def _cluster_to_judge_by(self) -> Document | None:
         kind, wanted = self._kind, self._wanted
         needs_contact = wanted.condition is WaitCondition.READY and self._needs_cluster
         if not (needs_contact or isinstance(kind, MirroredKind)):
-            return False
+            return None
         clusters = self._backend.store.records(CLUSTERS, self._caller.scope)
-        if not (found := await clusters.documents({NAME: self._cluster_name})):
-            return False
-        if isinstance(kind, MirroredKind):
-            return is_stale(found[0], kind.checks)
+        return next(iter(await clusters.documents({NAME: self._cluster_name})), None)
+
+    def _is_last_known_state(self, cluster: Document) -> bool:
+        if isinstance(self._kind, MirroredKind):
+            return is_stale(cluster, self._kind.checks_of(self._object_kind))
         # No status changes while no reconciler runs, as after a restore.
-        last_answer = found[0].get("lastOnlineAt")
+        last_answer = cluster.get("lastOnlineAt")
         return last_answer is not None and not is_online(last_answer)
 
     @property
@@ -133,9 +136,11 @@ class _Waiter:
         found = await stored.documents({"_id": self._id} if self._id else self._where, limit=2)
         if len(found) > 1:
             argument = "namespace" if NAMESPACE in self._kind.key else VPN_NAME
+            if found[0].get("kind") != found[1].get("kind"):
+                argument = "workloadKind"
             raise BadInput.at(argument, f"is needed: several {self._kind.noun}s have this name")
         if found:
-            self._id = found[0]["_id"]
+            self._id, self._object_kind = found[0]["_id"], found[0].get("kind")
             return found[0]
         if self._id is None and self._wanted.condition is WaitCondition.READY:
             raise records.missing(self._kind, self._caller.account, self._where)

@@ -1,0 +1,1 @@
+"""Deployments, StatefulSets, DaemonSets, Jobs and CronJobs, and the images that they run."""
