@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from entities.base import Document, Model, objects_at, text_at, value_at
 from entities.errors import BadInput, NotFound
-from entities.events.search import Moment
 from entities.names import Line, some_of
+from entities.records.moment import Moment
 
 MAX_LOG_BYTES = 2 * 2**20
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"

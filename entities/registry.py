@@ -71,6 +71,8 @@ class RecordKind(StrEnum):
     NODE = "Node"
     POD = "Pod"
     SERVICE = "Service"
+    INSTALLED_RELEASE = "InstalledRelease"
+    TLS_CERTIFICATE = "TlsCertificate"
     WORKLOAD = "Workload"
     INGRESS = "Ingress"
     STORAGE_CLASS = "StorageClass"

@@ -21,7 +21,7 @@ from adapters.kubernetes import KubeClient, segment
 from entities.base import Document, objects_at, text_at
 
 MAX_RECORD_BYTES = 64 * 2**20
-_HELMS_LABELS = {"name", "owner", "status", "version", "createdAt", "modifiedAt"}
+HELMS_LABELS = {"name", "owner", "status", "version", "createdAt", "modifiedAt"}
 _DEFAULT_POLICY = ["before-hook-creation"]
 
 
@@ -177,8 +177,8 @@ def _record(revision: int | None, secret: Document) -> Record:
         chart_version=text_at(content, "chart.metadata.version"),
         app_version=text_at(content, "chart.metadata.appVersion"),
         description=text_at(content, "info.description"),
-        updated=_time(text_at(content, "info.last_deployed")),
-        labels={key: str(value) for key, value in labels.items() if key not in _HELMS_LABELS},
+        updated=time_in(text_at(content, "info.last_deployed")),
+        labels={key: str(value) for key, value in labels.items() if key not in HELMS_LABELS},
         # Helm 3 records no method.
         is_server_side=text_at(content, "apply_method") == "ssa",
         digest=digest_of(content),
@@ -200,7 +200,7 @@ def _encoded(content: Document) -> str:
     return base64.b64encode(base64.b64encode(gzip.compress(orjson.dumps(content)))).decode()
 
 
-def _time(text: str) -> datetime:
+def time_in(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text).astimezone(UTC)
     except (ValueError, OverflowError):

@@ -41,6 +41,11 @@ _PART_BYTES = 2**16
 # Longer than a heartbeat, which would otherwise cost a handshake.
 _KEEP_ALIVE_SECONDS = 20
 
+_JSON = "application/json"
+# A server that cannot leave out the rest of an object sends it whole.
+_METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
+_METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
+
 Params = Mapping[str, str | int | bool]
 
 
@@ -98,18 +103,18 @@ class KubeClient:
         """For later requests. `access` differs only in its client certificate and key."""
         self._access, self._tls = access, tls_context(access)
 
-    async def get(self, path: str, params: Params | None = None) -> Document:
+    async def get(self, path: str, params: Params | None = None, accept: str = _JSON) -> Document:
         """Repeated as `Retry-After` asks, while the pauses fit into one request's timeout."""
         waited = 0.0
         for _ in range(MAX_RETRIES):
             try:
-                return await self._call("GET", path, params)
+                return await self._call("GET", path, params, accept=accept)
             except KubeError as error:
                 waited += error.retry_after
                 if not error.retry_after or waited > self._request_timeout:
                     raise
                 await asyncio.sleep(error.retry_after)
-        return await self._call("GET", path, params)
+        return await self._call("GET", path, params, accept=accept)
 
     async def find(self, path: str) -> Document | None:
         with tolerating(Failure.NOT_FOUND):
@@ -180,11 +185,14 @@ class KubeClient:
                 return told.replace(tzinfo=told.tzinfo or UTC)
         return None
 
-    async def list_pages(self, path: str, params: Params | None = None) -> AsyncGenerator[Page]:
+    async def list_pages(
+        self, path: str, params: Params | None = None, *, metadata_only: bool = False
+    ) -> AsyncGenerator[Page]:
         """At least one page. The list is complete only if this ends without an error."""
         query = {"limit": PAGE_SIZE, **(params or {})}
+        accept = _METADATA_LIST if metadata_only else _JSON
         for _ in range(MAX_PAGES):
-            page, token = answers.page_of(await self.get(path, query))
+            page, token = answers.page_of(await self.get(path, query, accept))
             if token == query.get("continue"):
                 break
             yield page
@@ -201,10 +209,13 @@ class KubeClient:
             for item in page.items:
                 yield item
 
-    async def list_at_once(self, path: str, params: Params | None = None) -> AsyncGenerator[Page]:
+    async def list_at_once(
+        self, path: str, params: Params | None = None, *, metadata_only: bool = False
+    ) -> AsyncGenerator[Page]:
         """As `list_pages`, but from a single answer, so that no continue token can expire."""
+        accept = _METADATA_LIST if metadata_only else _JSON
         try:
-            whole, token = answers.page_of(await self.get(path, params))
+            whole, token = answers.page_of(await self.get(path, params, accept))
             if token:
                 raise not_kubernetes("sent only a part of the list")
         except KubeError as error:
@@ -221,6 +232,8 @@ class KubeClient:
         resource_version: str,
         on_caught_up: Callable[[], None] = lambda: None,
         selectors: Params | None = None,
+        *,
+        metadata_only: bool = False,
     ) -> AsyncGenerator[list[WatchEvent]]:
         """Batches of events, until the server closes the watch or falls silent."""
         params: Params = {
@@ -229,8 +242,9 @@ class KubeClient:
             "resourceVersion": resource_version,
             **(selectors or {}),
         }
+        accept = _METADATA if metadata_only else _JSON
         async with (
-            self._request("GET", path, params, endless=True) as response,
+            self._request("GET", path, params, accept=accept, endless=True) as response,
             aclosing(
                 answers.read_events(response, self._idle_timeout, self._secrets, on_caught_up)
             ) as batches,
@@ -261,8 +275,11 @@ class KubeClient:
         params: Params | None,
         body: Document | None = None,
         content_type: str = "application/json",
+        accept: str = _JSON,
     ) -> Document:
-        async with self._request(method, path, params, body, content_type) as response:
+        async with self._request(
+            method, path, params, body, content_type, accept=accept
+        ) as response:
             return await answers.read_document(response)
 
     @asynccontextmanager

@@ -196,6 +196,7 @@ KINDS_FOR_GUESTS = (
     *(CLUSTER_KIND, "NodePool", "Machine", "HelmRelease", "DomainEntry", "Namespace", "Node"),
     *("Pod", "Service", "PersistentVolume", "PersistentVolumeClaim", "VolumeAttachment"),
     *("Ingress", "StorageClass", "WarningEvent"),
+    *("InstalledRelease", "TlsCertificate"),
     KUBERNETES_KIND,
 )
 """The kinds that grants show. A test holds this to what the kinds say of themselves."""

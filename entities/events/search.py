@@ -1,14 +1,14 @@
 """The timeline's filters."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, field_validator
+from pydantic import field_validator
 
 from entities.access.accounts import ACCOUNTS, TOKENS
 from entities.events.event import KUBERNETES_KIND, AuditAction
 from entities.plugins.installation import INSTALLATIONS
+from entities.records.moment import Moment
 from entities.records.search import Matches, MatchFilterIn, OneOf, Period, Search
 from entities.registry import RecordKind
 from entities.vpns.gateway import VPN_GATEWAYS
@@ -18,17 +18,6 @@ _KINDS = (
     KUBERNETES_KIND,
     *(kind.name for kind in (ACCOUNTS, INSTALLATIONS, TOKENS, VPN_GATEWAYS)),
 )
-
-
-def _with_offset(moment: datetime) -> datetime:
-    if moment.tzinfo is None:
-        raise ValueError("needs an offset from UTC, as in 2030-01-31T12:00:00Z")
-    if not 1970 <= moment.year < 9999:
-        raise ValueError("must lie between the years 1970 and 9998")
-    return moment
-
-
-Moment = Annotated[datetime, AfterValidator(_with_offset)]
 
 
 class SearchEvents(Search):

@@ -67,6 +67,9 @@ class Source:
     title: str
     selectors: Mapping[str, str] = field(default_factory=dict)
     """The list's `labelSelector` and `fieldSelector`."""
+    metadata_only: bool = False
+    page_size: int | None = None
+    """For objects so large that a page of the usual size could exceed an answer's limit."""
 
     @property
     def group(self) -> str:

@@ -7,6 +7,7 @@ from entities.clusters.cluster import CLUSTERS
 from entities.mirror.mirrored import SOURCES
 from entities.mirror.observation import Observation
 from entities.records.status import Check, CheckState
+from tests.support.secret_samples import installed_release, tls_certificate
 
 
 def manifest(kind, name, spec, namespace=None, api_version="v1", **metadata):
@@ -86,6 +87,8 @@ def one_of_each_kind(name):
         manifest("Service", name, {"ports": [{"port": 80}]}, name),
         ingress(name, name, service=name),
         storage_class(name),
+        installed_release(name, name),
+        tls_certificate(name, name),
         warning(name, pod(name, name)),
     ]
 

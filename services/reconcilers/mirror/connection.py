@@ -16,6 +16,7 @@ from entities.clusters.cluster import ClusterRecord, is_online
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.mirror.descriptor import MirroredKind, Source
 from entities.mirror.ingresses import INGRESSES
+from entities.mirror.installed_releases import INSTALLED_RELEASES
 from entities.mirror.kinds import NAMESPACES, SERVICES
 from entities.mirror.mirrored import SOURCES
 from entities.mirror.warnings import WARNINGS
@@ -26,6 +27,7 @@ from services.reconcilers.domains.ingresses import IngressDomains
 from services.reconcilers.mirror.both_sinks import BothSinks
 from services.reconcilers.mirror.bounded_warnings import BoundedWarnings
 from services.reconcilers.mirror.findings import CONNECTION, IDENTITY, Findings
+from services.reconcilers.mirror.installed_releases import LatestRevisions
 from services.reconcilers.mirror.list_and_watch import ListAndWatch, Sink
 from services.reconcilers.mirror.objects import MirroredObjects
 from services.reconcilers.mirror.withheld import WithheldKinds
@@ -116,7 +118,7 @@ class Mirror:
         await self.bindings.until_first_review()
         limiter, work = self._job.throttle.bulk, []
         for kind, source in SOURCES:
-            sink = self._sink(kind, source)
+            sink = self._sink(kube, kind, source)
             if kind is INGRESSES:
                 sink = BothSinks(domains, sink)
             elif kind is WARNINGS:
@@ -126,9 +128,11 @@ class Mirror:
             work.append(ListAndWatch(kube, sink, self.findings, limiter, if_optional).run())
         await race(*work)
 
-    def _sink(self, kind: MirroredKind[Any], source: Source) -> Sink:
+    def _sink(self, kube: KubeClient, kind: MirroredKind[Any], source: Source) -> Sink:
         store, job = self._connector.store, self._job
         objects = MirroredObjects(store, job, kind, self._connector.masking, source)
+        if kind is INSTALLED_RELEASES:
+            return LatestRevisions(store, job.record, kube, objects)
         if kind is NAMESPACES:
             return NoticedNamespaces(objects, self.bindings)
         return ServiceAddresses(store, job, objects) if kind is SERVICES else objects

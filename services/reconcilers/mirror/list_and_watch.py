@@ -110,12 +110,14 @@ class ListAndWatch:
 
     async def _list(self) -> None:
         path, selectors = self._source.path, self._source.selectors
+        size, brief = self._source.page_size, self._source.metadata_only
+        paged: Document = {**selectors, "limit": size} if size else {**selectors}
         async with self._limiter.slot():
             await verify_identity(self._kube, self._findings.cluster)
             with tolerating(Failure.EXPIRED):
-                return await self._store(self._kube.list_pages(path, selectors))
+                return await self._store(self._kube.list_pages(path, paged, metadata_only=brief))
             # The continue token has expired, and would again on another paged list.
-            return await self._store(self._kube.list_at_once(path, selectors))
+            return await self._store(self._kube.list_at_once(path, selectors, metadata_only=brief))
 
     async def _store(self, pages: AsyncIterator[Page]) -> None:
         with self._limiter.working():
@@ -156,7 +158,13 @@ class ListAndWatch:
 
     async def _watch(self) -> None:
         source = self._source
-        watch = self._kube.watch(source.path, self._version, self._caught_up, source.selectors)
+        watch = self._kube.watch(
+            source.path,
+            self._version,
+            self._caught_up,
+            source.selectors,
+            metadata_only=source.metadata_only,
+        )
         async with aclosing(watch) as batches:
             async for events in batches:
                 self._start_lag_timer(BACKLOG)

@@ -22,6 +22,7 @@ from tests.support.seeding import dump, manifest, one_of_each_kind, pod, seed
 MARKER = "markedashidden"
 _IN_A_NAMESPACE = {"Pod", "PersistentVolumeClaim", "Service", "HelmRelease"}
 _IN_A_NAMESPACE |= {"Ingress", "WarningEvent"}
+_IN_A_NAMESPACE |= {"InstalledRelease", "TlsCertificate"}
 _SHOWN_OF_THE_CLUSTER = (
     *("id", "accountName", "displayName", "createdBy.", "lastUpdatedBy.", "metadata.name"),
     *("clusterDNSSuffix", "messageQueueTopicName"),
