@@ -84,7 +84,9 @@ def test_the_command_line_agrees_with_the_descriptor_and_the_schema(kind):
     assert known.type == kind
     assert known.has_manifest == (kind in MANIFEST_KINDS)
     assert known.has_checks == (kind in RECONCILED)
-    assert {known.name_path, *known.within} == set(kind.stored.key)
+    # Each kind of workload also has an entry of its own, which completes the key.
+    parts = {"kind" for each in every_kind() if each.type == kind and each.only}
+    assert {known.name_path, *known.within, *parts} == set(kind.stored.key)
     assert str(schema.query_type.fields[known.list_field].args["search"].type) == known.search_type
     if deletion := known.deletion:
         arguments = schema.mutation_type.fields[deletion.field].args
@@ -108,7 +110,7 @@ def test_a_default_describes_a_spec_only_if_there_is_one_without_secrets(monkeyp
 
 
 def test_no_two_kinds_share_a_name_on_the_command_line():
-    names = [name for kind in every_kind() for name in {*kind.names, kind.type.lower()}]
+    names = [name for kind in every_kind() for name in kind.spellings]
 
     assert len(names) == len(set(names))
 

@@ -61,6 +61,10 @@ def joined(*lists: list[Any] | None) -> str:
     return plain([each for some in lists for each in some or () if each])
 
 
+def reference(kind: str | None, name: str | None) -> str:
+    return f"{plain(kind).lower()}/{plain(name)}"
+
+
 def pairs(entries: dict[str, str] | None) -> str:
     return plain([f"{key}={value}" for key, value in sorted((entries or {}).items())])
 

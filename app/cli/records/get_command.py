@@ -53,7 +53,9 @@ def get(
     """List records. With -o yaml or json, print manifests that can be applied again.
 
     The kinds: clusters, byokclusters, nodepools, machines, releases, plugins, providersecrets,
-    domains, vpns, devices, namespaces, nodes, pods, services, pv, pvc and volumeattachments.
+    domains, vpns, devices, grants, namespaces, nodes, pods, services, ingresses, pv, pvc,
+    storageclasses, volumeattachments, workloads, deployments, statefulsets, daemonsets, jobs,
+    cronjobs and warnings.
     """
     from app.cli.records import listing
     from app.cli.records.tables import Layout

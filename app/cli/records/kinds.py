@@ -70,6 +70,10 @@ class Kind:
         return self.names[0]
 
     @property
+    def spellings(self) -> set[str]:
+        return {*self.names, (self.only or self.type).lower()}
+
+    @property
     def plural(self) -> str:
         return self.names[1]
 
@@ -245,7 +249,11 @@ GRANT = Kind(
 
 
 def _mirrored(type_: str, short: str, *columns: Column, **others: Any) -> Kind:
-    names = type_.lower(), f"{type_.lower()}s", short
+    """`short` holds the other names, with spaces between them."""
+    singular = others.get("only", type_).lower()
+    if singular.endswith("s"):
+        others["listed_as"] = others["searched_as"] = f"{type_}es"
+    names = singular, singular + ("es" if singular.endswith("s") else "s"), *short.split()
     others.setdefault("within", (IN_CLUSTER,))
     if c.OBJECT_STATUS in columns:
         others["status_filter"] = "displayStatus"
@@ -256,6 +264,64 @@ def _mirrored(type_: str, short: str, *columns: Column, **others: Any) -> Kind:
 _NAMESPACED = (IN_CLUSTER, IN_NAMESPACE)
 _CLASS = Column("CLASS", "spec.storageClassName")
 _ACCESS, _MODE = Column("ACCESS-MODES", "spec.accessModes"), Column("VOLUMEMODE", "spec.volumeMode")
+_BALANCER = "status.loadBalancer.ingress.ip status.loadBalancer.ingress.hostname"
+_HEALTH = Column("STATUS", "status.health")
+_READY = Column("READY", "status.readyReplicas status.desiredReplicas", c.ratio)
+_ROLLOUT = (
+    _READY,
+    Column("UP-TO-DATE", "status.updatedReplicas"),
+    Column("AVAILABLE", "status.availableReplicas"),
+)
+
+
+def _workloads(short: str, *columns: Column, **others: Any) -> Kind:
+    wide = (
+        Column("REASON", "status.reason"),
+        Column("CONTAINERS", "spec.containers.name"),
+        Column("IMAGES", "spec.containers.image"),
+    )
+    others["details"] = "kind spec status"
+    others |= {"within": _NAMESPACED, "wide": wide, "status_filter": "health", "has_images": True}
+    return _mirrored("Workload", short, _HEALTH, *columns, **others)
+
+
+WORKLOAD = _workloads("", Column("KIND", "kind"), _READY)
+WORKLOAD_KINDS = (
+    _workloads("deploy", *_ROLLOUT, only="Deployment"),
+    _workloads("sts", *_ROLLOUT, only="StatefulSet"),
+    _workloads("ds", *_ROLLOUT, only="DaemonSet"),
+    _workloads(
+        "",
+        Column(
+            "COMPLETIONS",
+            "status.succeeded spec.completions",
+            lambda done, wanted: c.ratio(done or 0, 1 if wanted is None else wanted),
+        ),
+        only="Job",
+    ),
+    _workloads(
+        "cj",
+        Column("SCHEDULE", "spec.schedule"),
+        Column("ACTIVE", "status.active"),
+        Column("LAST-SCHEDULE", "status.lastScheduleTime", c.age),
+        only="CronJob",
+    ),
+)
+WARNING = Kind(
+    "WarningEvent",
+    ("warning", "warnings", "warningevents"),
+    (
+        Column("LAST-SEEN", "lastSeenAt", c.age),
+        Column("COUNT", "count"),
+        Column("REASON", "reason"),
+        Column("OBJECT", "involvedObject.kind involvedObject.name", c.reference),
+        Column("MESSAGE", "message"),
+    ),
+    "involvedObject reason message count firstSeenAt lastSeenAt reportingComponent",
+    within=_NAMESPACED,
+    has_manifest=False,
+    has_checks=False,
+)
 MIRRORED = (
     _mirrored("Namespace", "ns", c.OBJECT_STATUS),
     _mirrored(
@@ -292,12 +358,7 @@ MIRRORED = (
         Column("CLUSTER-IP", "spec.clusterIP"),
         Column("PORTS", "spec.ports.port spec.ports.protocol", c.ports),
         wide=(
-            Column(
-                "EXTERNAL-IP",
-                "status.loadBalancer.ingress.ip status.loadBalancer.ingress.hostname "
-                "spec.externalIPs",
-                c.joined,
-            ),
+            Column("EXTERNAL-IP", f"{_BALANCER} spec.externalIPs", c.joined),
             Column("SELECTOR", "spec.selector", c.pairs),
         ),
         within=_NAMESPACED,
@@ -330,6 +391,29 @@ MIRRORED = (
         Column("VOLUME", "spec.source.persistentVolumeName"),
         Column("NODE", "spec.nodeName"),
     ),
+    WORKLOAD,
+    *WORKLOAD_KINDS,
+    _mirrored(
+        "Ingress",
+        "ing",
+        Column("CLASS", "spec.ingressClassName"),
+        Column("HOSTS", "spec.hosts", lambda hosts: c.plain(hosts or "*")),
+        Column("ADDRESS", _BALANCER, c.joined),
+        wide=(Column("SERVICES", "spec.serviceNames"), Column("TLS", "spec.tls.secretName")),
+        within=_NAMESPACED,
+    ),
+    _mirrored(
+        "StorageClass",
+        "sc",
+        Column("DEFAULT", "isDefault"),
+        Column("PROVISIONER", "provisioner"),
+        Column("RECLAIM-POLICY", "reclaimPolicy"),
+        Column("BINDING-MODE", "volumeBindingMode"),
+        wide=(Column("EXPANDS", "allowVolumeExpansion", lambda allows: c.plain(bool(allows))),),
+        details="isDefault provisioner parameters reclaimPolicy mountOptions "
+        "allowVolumeExpansion volumeBindingMode allowedTopologies",
+    ),
+    WARNING,
 )
 _OWN = (CLUSTER, BYOK_CLUSTER, NODE_POOL, MACHINE, RELEASE, PLUGIN, PROVIDER_SECRET, DOMAIN)
 KINDS = (*_OWN, VPN, DEVICE, GRANT, *MIRRORED)
@@ -340,11 +424,11 @@ def every_kind() -> list[Kind]:
     from entities.records.status import ReconciledRecord
     from entities.registry import RecordKind
 
-    kinds = {kind.type: kind for kind in KINDS}
-    for each in (each for each in RecordKind if each not in kinds):
+    kinds, known = list(KINDS), {kind.type for kind in KINDS}
+    for each in (each for each in RecordKind if each not in known):
         has_checks = issubclass(each.stored.model, ReconciledRecord)
         has_spec = "spec" in each.stored.model.model_fields
-        kinds[each] = Kind(
+        default = Kind(
             each.value,
             (each.lower(), f"{each.lower()}s"),
             (c.STATUS, c.AGE) if has_checks else (c.AGE,),
@@ -355,13 +439,14 @@ def every_kind() -> list[Kind]:
             has_checks=has_checks,
             deletion=Deletion(f"infra_delete{each}", "name", 0),
         )
-    return list(kinds.values())
+        kinds.append(default)
+    return kinds
 
 
 def kind_named(name: str) -> Kind:
     spelled = name.lower().replace("-", "").replace("_", "")
     for kinds in (lambda: KINDS, every_kind):
-        by_name = {each: kind for kind in kinds() for each in (*kind.names, kind.type.lower())}
+        by_name = {each: kind for kind in kinds() for each in kind.spellings}
         if kind := by_name.get(spelled) or by_name.get(spelled.removesuffix("s")):
             return kind
     if near := get_close_matches(spelled, by_name, n=1):

@@ -8,7 +8,7 @@ from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.selections import Shapes
 from app.cli.client.terminal import emit, note, say
 from app.cli.options import Format
-from app.cli.records.kinds import IN_CLUSTER, MIRRORED, Kind
+from app.cli.records.kinds import IN_CLUSTER, MIRRORED, WARNING, Kind
 from app.cli.records.lookup import Fields, Found, find, missing
 from app.cli.records.tables import Layout
 from app.cli.records.targets import Target
@@ -53,6 +53,9 @@ def find_all(
     rows = (each for _, some in found for each in some)
     marked = {each.record[IN_CLUSTER] for each in rows if each.is_stale}
     warn_of_stale(marked | stale_clusters(api, targets))
+    for cluster in {each.cluster for each in targets if each.kind is WARNING}:
+        for name in _clusters_named(api, WARNING.list_field, cluster, "cappedClusters"):
+            note(f"Warning: cluster/{name} has more warnings than are kept. These are the newest.")
     for target, records in found:
         if target.name and not records:
             raise missing(target)
@@ -67,15 +70,15 @@ def with_staleness(fields: Fields) -> Fields:
 
 def stale_clusters(api: ApiClient, targets: Sequence[Target]) -> set[str]:
     """Also those that give no row, since an empty list would suggest that all is well."""
-    names = set()
-    for field, cluster in {
-        (it.kind.list_field, it.cluster) for it in targets if it.kind in MIRRORED
-    }:
-        query = f"""query ($cluster: String) {{
-          {field}(clusterName: $cluster, pagination: {{first: 0}}) {{ staleClusters }}
-        }}"""
-        names.update(api.one(query, cluster=cluster)["staleClusters"])
-    return names
+    lists = {(each.kind.list_field, each.cluster) for each in targets if each.kind in MIRRORED}
+    return {name for each in lists for name in _clusters_named(api, *each, "staleClusters")}
+
+
+def _clusters_named(api: ApiClient, list_field: str, cluster: str | None, field: str) -> list[str]:
+    query = f"""query ($cluster: String) {{
+      {list_field}(clusterName: $cluster, pagination: {{first: 0}}) {{ {field} }}
+    }}"""
+    return list(api.one(query, cluster=cluster)[field])
 
 
 def warn_of_stale(names: set[str]) -> None:

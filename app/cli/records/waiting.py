@@ -17,11 +17,11 @@ from entities.errors import ApiError, Unavailable
 
 _WAIT = """query (
   $kind: RecordKind!, $name: String!, $cluster: String, $namespace: String, $vpn: String,
-  $condition: WaitCondition, $seconds: Int
+  $condition: WaitCondition, $seconds: Int, $only: WorkloadKind
 ) {
   infra_wait(
     kind: $kind, name: $name, clusterName: $cluster, namespace: $namespace, globalVPNName: $vpn,
-    for: $condition, timeoutSeconds: $seconds
+    for: $condition, timeoutSeconds: $seconds, workloadKind: $only
   ) { outcome message checks { name title state message reason } }
 }"""
 _POLL_SECONDS = 1
@@ -49,6 +49,7 @@ def look(api: ApiClient, target: Target, condition: str, seconds: int) -> Json:
         cluster=target.cluster if IN_CLUSTER in within else None,
         namespace=target.namespace if IN_NAMESPACE in within else None,
         vpn=target.vpn,
+        only=target.kind.only or None,
         condition=condition,
         seconds=seconds,
     )
