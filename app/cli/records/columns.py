@@ -48,6 +48,10 @@ def time_left(time: str | None) -> str:
     return _span(_seconds_until(time)) if time else NONE
 
 
+def time_left_or_ended(time: str | None) -> str:
+    return "expired" if time and _seconds_until(time) < 0 else time_left(time)
+
+
 def ratio(part: int | None, whole: int | None) -> str:
     return NONE if whole is None else f"{part}/{whole}"
 

@@ -55,7 +55,7 @@ def get(
     The kinds: clusters, byokclusters, nodepools, machines, releases, plugins, providersecrets,
     domains, vpns, devices, grants, namespaces, nodes, pods, services, ingresses, pv, pvc,
     storageclasses, volumeattachments, workloads, deployments, statefulsets, daemonsets, jobs,
-    cronjobs and warnings.
+    cronjobs, warnings, installedreleases and certificates.
     """
     from app.cli.records import listing
     from app.cli.records.tables import Layout

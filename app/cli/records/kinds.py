@@ -414,6 +414,30 @@ MIRRORED = (
         "allowVolumeExpansion volumeBindingMode allowedTopologies",
     ),
     WARNING,
+    _mirrored(
+        "InstalledRelease",
+        "ir",
+        Column("STATUS", "status.releaseStatus"),
+        Column("CHART", "spec.chartName"),
+        Column("VERSION", "spec.chartVersion"),
+        Column("APP-VERSION", "spec.appVersion"),
+        Column("REVISION", "status.revision"),
+        Column("MANAGED-BY", "helmRelease.metadata.name"),
+        wide=(Column("DEPLOYED", "status.lastDeployedAt", c.age),),
+        within=_NAMESPACED,
+        status_filter="releaseStatus",
+    ),
+    _mirrored(
+        "TlsCertificate",
+        "certificate certificates cert",
+        Column("STATUS", "state"),
+        Column("EXPIRES", "expiresAt", c.time_left_or_ended),
+        Column("NAMES", "names"),
+        wide=(Column("SUBJECT", "subject"), Column("ISSUER", "issuer")),
+        details="state subject issuer names notBefore notAfter expiresAt chain",
+        within=_NAMESPACED,
+        status_filter="state",
+    ),
 )
 _OWN = (CLUSTER, BYOK_CLUSTER, NODE_POOL, MACHINE, RELEASE, PLUGIN, PROVIDER_SECRET, DOMAIN)
 KINDS = (*_OWN, VPN, DEVICE, GRANT, *MIRRORED)
