@@ -29,8 +29,25 @@ _FAILING = {"status.failure": {"$exists": True}}
 _FAILURE, _FAILING_SINCE = "$status.failure.message", "$status.failure.since"
 _OF_KIND: dict[RecordKind, Document] = {
     RecordKind.PERSISTENT_VOLUME_CLAIM: {"storageClass": "$spec.storageClassName"},
+    RecordKind.POD: {"owner": "$status.owner", "podName": "$metadata.name"},
+    RecordKind.WORKLOAD: {"owner": "$status.owner", "creationTime": True},
+    RecordKind.INSTALLED_RELEASE: {"releaseId": "$status.ownerId"},
+    RecordKind.TLS_CERTIFICATE: {"expiresAt": True},
 }
 """What else is needed to judge a kind's trouble."""
+_HAS_SIBLINGS = {"$ne": [{"$ifNull": ["$owner.kind", "Node"]}, "Node"]}
+_SIBLINGS = ["$clusterName", "$namespace", "$owner.apiGroup", "$owner.kind", "$owner.name"]
+_ONE_POD_FOR_ITS_SIBLINGS: list[Document] = [
+    {
+        "$group": {
+            "_id": {"$cond": [_HAS_SIBLINGS, [*_SIBLINGS, "$category"], "$id"]},
+            "first": {"$min": {"since": "$since", "name": "$name", "pod": "$$ROOT"}},
+            "count": {"$sum": 1},
+        }
+    },
+    {"$replaceWith": {"$mergeObjects": ["$first.pod", {"failingPods": "$count"}]}},
+]
+"""A node owns its static pods, which have nothing else in common."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +73,8 @@ class _Rule:
             "reason": {"$substrCP": [self.reason, 0, _MAX_REASON_LENGTH]},
             "since": {"$ifNull": [self.since, "$updateTime"]},
         }
-        return [{"$project": fields | self.more}]
+        grouping = _ONE_POD_FOR_ITS_SIBLINGS if self.kind is RecordKind.POD else []
+        return [{"$project": fields | self.more}, *grouping]
 
 
 async def troubled_records(store: Store, scope: Scope, place: Place) -> list[Document]:

@@ -36,11 +36,10 @@ class MirroredRecord(Record):
     cluster_id: Annotated[str, Internal]
     spec_digest: Annotated[str, Internal]
     status_digest: Annotated[str, Internal]
+    trouble: Annotated[Trouble | None, Internal] = None
 
     def succeed(self, stored: Document | None) -> None:
         """Takes over what it needs from the `COMPARED_FIELDS` of the record that it replaces."""
-
-    trouble: Annotated[Trouble | None, Internal] = None
 
 
 class MirroredSearch(NamedSearch):

@@ -1,6 +1,13 @@
 """A record's trouble, on its way to becoming a problem or being dismissed."""
 
-from entities.base import seconds_since
+from datetime import datetime
+from typing import Self
+
+from pydantic import model_validator
+
+from entities.base import now, seconds_since
+from entities.kubernetes.references import TypedLocalObjectReference
+from entities.problems.releases_and_certificates import as_ended
 from entities.problems.report import UnhealthyRecord
 from entities.problems.trouble import ProblemCategory
 from entities.timing import TIMING
@@ -12,6 +19,19 @@ Subject = tuple[str | None, str | None, str | None, str]
 class Finding(UnhealthyRecord):
     is_suspected: bool = False
     storage_class: str | None = None
+    owner: TypedLocalObjectReference | None = None
+    creation_time: datetime | None = None
+    release_id: str | None = None
+    expires_at: datetime | None = None
+    job_name: str | None = None
+    """The failed Job that `reason` is about."""
+
+    @model_validator(mode="after")
+    def _notice_expiry(self) -> Self:
+        if self.expires_at and self.expires_at <= now():
+            self.category, self.since = ProblemCategory.CERTIFICATE_EXPIRED, self.expires_at
+            self.reason = as_ended(self.reason)
+        return self
 
     @property
     def subject(self) -> Subject:

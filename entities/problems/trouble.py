@@ -36,6 +36,10 @@ class ProblemCategory(StrEnum):
     CERTIFICATE_EXPIRED = "CERTIFICATE_EXPIRED"
 
 
+_DATED = (ProblemCategory.CERTIFICATE_EXPIRING, ProblemCategory.RELEASE_STUCK)
+"""With another reason, it is of another certificate or revision."""
+
+
 class Trouble(Model):
     category: ProblemCategory
     reason: str
@@ -49,6 +53,15 @@ class Trouble(Model):
         """With the start of the same trouble, if the object had that when it was last stored."""
         if before is None or before.until < now() - BACK_OFF_RESET:
             return self
-        if (before.category, before.is_suspected) != (self.category, self.is_suspected):
+        if before.category is not self.category:
+            return self
+        if self.is_suspected:
+            # Until something changes, what was certain stays so.
+            return before if before.reason == self.reason else self
+        if before.is_suspected or (self.category in _DATED and before.reason != self.reason):
             return self
         return self.model_copy(update={"since": before.since})
+
+
+def iso(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from entities.base import Document, value_at
 from entities.clusters.cluster import is_online, is_stale
 from entities.problems.report import Unseen, UnseenCause
+from entities.problems.trouble import iso
 from entities.records.kind import NAME
 
 _WITHHOLDING = ("PERMISSION", "NOT_FOUND")
@@ -14,9 +15,7 @@ def unseen_in(cluster: Document, checks: Sequence[str]) -> list[Unseen]:
     """It quotes no check's words, so whoever holds a namespace may read it."""
     name = value_at(cluster, NAME)
     if not is_online(last := cluster.get("lastOnlineAt")):
-        reason = (
-            f"It last answered at {last:%Y-%m-%dT%H:%M:%SZ}." if last else "It has never answered."
-        )
+        reason = f"It last answered at {iso(last)}." if last else "It has never answered."
         return [
             Unseen(
                 cluster_name=name, cause=UnseenCause.OFFLINE, resources=list(checks), reason=reason

@@ -9,7 +9,7 @@ from entities.access.rules import Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_stale
 from entities.mirror.descriptor import MirroredKind
-from entities.mirror.kinds import NAMESPACES
+from entities.mirror.kinds import NAMESPACES, PODS
 from entities.mirror.storage_classes import STORAGE_CLASSES
 from entities.mirror.warnings import WARNINGS
 from entities.problems.diagnosis import DIAGNOSES
@@ -19,7 +19,10 @@ from entities.problems.unseen import unseen_in
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from services.problems.claims import without_waiting_claims
+from services.problems.jobs import add_exit_codes
+from services.problems.releases import without_our_releases
 from services.problems.warnings import add_causes
+from services.problems.workloads import under_workloads
 from services.records import records
 
 _NEEDED = (*DIAGNOSES, STORAGE_CLASSES, WARNINGS)
@@ -31,10 +34,12 @@ async def find_problems(store: Store, caller: Caller, place: Place, limit: int) 
         _clusters(store, caller, place), troubled_records(store, caller.scope, place)
     )
     found = [Finding.model_validate(each) for each in rows]
-    found = [each for each in found if each.has_lasted]
+    found = await under_workloads(store, caller.scope, found)
     found = await without_waiting_claims(store, caller.account, found, clusters)
+    found = await without_our_releases(store, caller.scope, found)
     items = sorted(found, key=lambda each: (-each.since.timestamp(), each.id))[:limit]
     await add_causes(store, caller.scope, items)
+    await add_exit_codes(store, caller.scope, items)
     for each in items:
         each.stale = _is_last_known(each, clusters)
         if reach := caller.scope.reach:
@@ -91,8 +96,8 @@ def _is_last_known(problem: Finding, clusters: _Clusters) -> bool:
     kind = problem.kind.stored
     if not isinstance(kind, MirroredKind):
         return False
-    checks = [it.check for it in kind.sources if it.kind == problem.object_kind]
-    return is_stale(clusters.get(problem.cluster_name or "", {}), checks or kind.checks)
+    checks = kind.checks_of(problem.object_kind) + (PODS.checks if problem.failing_pods else [])
+    return is_stale(clusters.get(problem.cluster_name or "", {}), checks)
 
 
 def _for_guest(problem: Finding, reach: Reach) -> str:

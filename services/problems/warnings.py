@@ -10,12 +10,14 @@ from entities.base import Document
 from entities.mirror.warnings import LAST_SEEN, OBJECT_NAME, WARNINGS
 from entities.problems.finding import Finding, Subject
 from entities.problems.trouble import ProblemCategory
+from entities.problems.workloads import refusal_category
 from entities.records.conditions import In
 from entities.records.kind import CLUSTER_NAME
 from entities.records.record import MASK
 
-_EARLIER = timedelta(seconds=10)
-"""An event may come just before the status that it explains."""
+_BEFORE_A_STATUS = timedelta(minutes=1)
+"""An event may come this long before the status that it explains."""
+_ROUNDING = timedelta(seconds=1)
 _EXPLAINED_BY = {
     ProblemCategory.IMAGE_PULL: ("Failed", "InspectFailed", "ErrImageNeverPull"),
     ProblemCategory.CONTAINER_CONFIG: ("Failed",),
@@ -29,8 +31,8 @@ _EXPLAINED_BY = {
 _SAY_NOTHING = (MASK, "Error: ErrImagePull", "Error: ImagePullBackOff")
 
 
-async def latest_warnings(
-    store: Store, scope: Scope, asked: Iterable[tuple[Finding, Collection[str]]]
+async def _latest(
+    store: Store, scope: Scope, asked: Iterable[tuple[Finding, Collection[str]]], earlier: timedelta
 ) -> dict[str, str]:
     """By a finding's id: the latest message since it began, of a warning with one of the reasons
     that are given with it."""
@@ -52,16 +54,30 @@ async def latest_warnings(
         telling = [
             (each["message"] not in _SAY_NOTHING, each[LAST_SEEN], each["message"])
             for each in by_subject[subject]
-            if each["reason"] in reasons and each[LAST_SEEN] + _EARLIER >= finding.since
+            if each["reason"] in reasons and each[LAST_SEEN] + earlier >= finding.since
         ]
         if telling:
             found[finding.id] = max(telling)[-1]
     return found
 
 
+async def confirm_refusals(store: Store, scope: Scope, workloads: list[Finding]) -> None:
+    """A workload that lacks pods is refused them if it has failed to create one since."""
+    asked = [
+        (each, ("FailedCreate",))
+        for each in workloads
+        if each.is_suspected and each.category is ProblemCategory.PODS_REFUSED and each.has_lasted
+    ]
+    messages = await _latest(store, scope, asked, _ROUNDING)
+    for each in workloads:
+        if (message := messages.get(each.id)) is not None:
+            each.is_suspected, each.category = False, refusal_category(message)
+            each.reason = f"{each.reason} {message}"
+
+
 async def add_causes(store: Store, scope: Scope, problems: list[Finding]) -> None:
     asked = [(it, _EXPLAINED_BY[it.category]) for it in problems if it.category in _EXPLAINED_BY]
-    messages = await latest_warnings(store, scope, asked)
+    messages = await _latest(store, scope, asked, _BEFORE_A_STATUS)
     for each in problems:
         if (message := messages.get(each.id)) and message not in _SAY_NOTHING:
             each.reason = f"{each.reason} {message}"

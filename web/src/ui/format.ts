@@ -13,9 +13,11 @@ const KINDS: Record<string, string> = {
   GlobalVPN: "VPN",
   GlobalVPNDevice: "Device",
   HelmRelease: "Release",
+  InstalledRelease: "Helm release",
   NodePool: "Pool",
   PersistentVolume: "Volume",
   PersistentVolumeClaim: "Claim",
+  TlsCertificate: "Certificate",
 };
 
 export function formatCount(count: number) {
