@@ -16,6 +16,7 @@ from pydantic import Field
 
 from entities.base import Document, Model, value_at
 from entities.errors import BadInput, Violation
+from entities.records.conditions import NONE_OF
 from entities.records.kind import Kind
 
 DEFAULT_PAGE_SIZE = 10
@@ -142,7 +143,9 @@ class Window:
             choices = ", ".join(sorted(kind.orders))
             raise BadInput([*faults, Violation("orderBy", f"must be one of {choices}")])
         descending = asked.sort_direction is CursorPaginationSortDirection.DESC
-        identity = orjson.dumps([kind.name, account, within, path, descending])
+        # What a list excludes may change between two of its pages.
+        fixed = {key: value for key, value in within.items() if key != NONE_OF}
+        identity = orjson.dumps([kind.name, account, fixed, path, descending])
         order = _order(path, descending, identity)
         bounds = {}
         for name, cursor in (("after", asked.after), ("before", asked.before)):

@@ -9,6 +9,7 @@ from entities.mirror.ingresses import INGRESSES
 from entities.mirror.warnings import WARNINGS, SearchWarningEvents, WarningEvent
 from entities.records.kind import NAME
 from entities.records.status import CAPPED
+from entities.workloads.kinds import WORKLOADS
 from resolvers.clusters import cluster_of
 from resolvers.mirror.serving import serve
 from resolvers.request.context import Call
@@ -51,6 +52,7 @@ def _link(name: str, kind: MirroredKind[Any]) -> None:
 
 
 _link("pod", kinds.PODS)
+_link("workload", WORKLOADS)
 _link("node", kinds.NODES)
 _link("claim", kinds.CLAIMS)
 _link("volume", kinds.VOLUMES)

@@ -17,8 +17,7 @@ from services.mirror.warnings import remove_expired_warnings
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
 
-_THOROUGH_EVERY = 60
-"""Every Nth sweep removes more than warnings."""
+_KUBECONFIGS_EVERY = 60
 _BATCH = 5000
 
 
@@ -27,16 +26,13 @@ def retention_reconciler(backend: Backend) -> Reconciler[Account]:
 
 
 async def _sweep(backend: Backend, job: Job[Account]) -> float:
-    await remove_expired_warnings(backend.store, job.record.name)
-    if job.memory.counts["sweeps"] % _THOROUGH_EVERY == 0:
-        await _remove_old_records(backend, job)
-    job.memory.counts["sweeps"] += 1
-    return TIMING.warning_sweep
-
-
-async def _remove_old_records(backend: Backend, job: Job[Account]) -> None:
-    await backend.store.records(KUBECONFIGS, job.record.name).delete({"expiresAt": Below(now())})
-    events = backend.store.records(AUDIT, job.record.name)
+    store, account, counts = backend.store, job.record.name, job.memory.counts
+    await remove_expired_warnings(store, account)
+    if counts["sweeps"] % _KUBECONFIGS_EVERY == 0:
+        await store.records(KUBECONFIGS, account).delete({"expiresAt": Below(now())})
+    counts["sweeps"] += 1
+    events = store.records(AUDIT, account)
     is_old = {"creationTime": Below(now() - backend.event_retention)}
     while batch := await events.documents(is_old, ["_id"], _BATCH):
         await events.delete({"_id": In([each["_id"] for each in batch])})
+    return TIMING.warning_sweep

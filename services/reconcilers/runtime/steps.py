@@ -111,7 +111,12 @@ class Memory:
 def _new_check(record: ReconciledRecord, step: CheckMeta) -> Check:
     """A ready record stays ready when a newer server gives it an optional step."""
     if step.is_optional and record.status.is_ready:
-        return Check(status=True, state=CheckState.PASSED, reason=CATCHING_UP)
+        return Check(
+            status=True,
+            state=CheckState.PASSED,
+            reason=CATCHING_UP,
+            generation=record.record_version,
+        )
     return Check()
 
 

@@ -8,6 +8,7 @@ from adapters.toolchain import locate
 from entities.clusters.kubeconfig import ClusterAccess, parse_kubeconfig
 from entities.egress import EgressPolicy
 from entities.errors import BadInput
+from entities.mirror.mirrored import SOURCES
 from tests.support.components.canned_http import Answer, canned
 from tests.support.components.programs import KUBECTL
 from tests.support.lab.processes import Daemon
@@ -47,9 +48,19 @@ async def test_the_account_holds_nothing_of_the_user_and_enrolling_can_be_repeat
 async def test_a_read_only_account_stays_read_only(admin):
     access = await enrol(admin, Route(), Level.READ_ONLY)
     await enrol(admin, Route(), Level.ADMIN)
-    assert await may_list(access, "/apis/storage.k8s.io/v1/volumeattachments")
-    assert await may_list(access, "/apis/networking.k8s.io/v1/ingresses")
+    await enrol(admin, Route(), Level.READ_SECRETS)
+    for _, source in SOURCES:
+        assert await may_list(access, source.path) == (source.resource != "secrets"), source
+    assert await may_list(access, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
     assert not await may_list(access, "/api/v1/secrets")
+    assert not await may_list(access, "/api/v1/configmaps")
+
+
+async def test_an_account_that_reads_secrets_can_list_every_mirrored_kind(admin):
+    access = await enrol(admin, Route(), Level.READ_SECRETS)
+    for _, source in SOURCES:
+        assert await may_list(access, source.path), source
+    assert not await may_list(access, "/api/v1/configmaps")
 
 
 async def test_a_deleted_account_is_replaced_with_a_working_token(admin, control_plane):

@@ -87,6 +87,7 @@ async def test_mistakes_are_caught_before_the_cluster_is_touched(server, kubecon
         (["Not_A_Name"], {}, "lowercase"),
         (["fine"], {"FLEETGRAPH_TOKEN": viewer.token}, "viewer"),
         (["fine", "--server", "cluster:6443"], {}, "--server"),
+        (["fine", "--read-secrets"], {}, "needs --read-only"),
         (["fine", "--label", "env"], {}, "'env' is not KEY=VALUE"),
         (["fine", "--label", "env=a,tier=b"], {}, "a label's value is"),
         (["fine", "--label", "env=a", "--label", "env=b"], {}, "two values"),
