@@ -80,4 +80,4 @@ async def unhealthy(
 ) -> Document:
     """Everything that needs attention, and what cannot be seen."""
     place = Place(cluster_name, namespace)
-    return await find_problems(call.store, call.caller, place, call.parent["limit"])
+    return await find_problems(call.store, call.caller.scope, place, call.parent["limit"])

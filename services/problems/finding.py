@@ -5,7 +5,7 @@ import asyncio
 from adapters.mongo.problems import troubled_records
 from adapters.mongo.store import Store
 from entities.access.reach import CAUSE_WITHHELD, Reach
-from entities.access.rules import Caller
+from entities.access.rules import Scope
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_stale
 from entities.mirror.descriptor import MirroredKind
@@ -29,24 +29,24 @@ _NEEDED = (*DIAGNOSES, STORAGE_CLASSES, WARNINGS)
 _Clusters = dict[str, Document]
 
 
-async def find_problems(store: Store, caller: Caller, place: Place, limit: int) -> Document:
+async def find_problems(store: Store, scope: Scope, place: Place, limit: int) -> Document:
     clusters, rows = await asyncio.gather(
-        _clusters(store, caller, place), troubled_records(store, caller.scope, place)
+        _clusters(store, scope, place), troubled_records(store, scope, place)
     )
     found = [Finding.model_validate(each) for each in rows]
-    found = await under_workloads(store, caller.scope, found)
-    found = await without_waiting_claims(store, caller.account, found, clusters)
-    found = await without_our_releases(store, caller.scope, found)
+    found = await under_workloads(store, scope, found)
+    found = await without_waiting_claims(store, scope.account, found, clusters)
+    found = await without_our_releases(store, scope, found)
     items = sorted(found, key=lambda each: (-each.since.timestamp(), each.id))[:limit]
-    await add_causes(store, caller.scope, items)
-    await add_exit_codes(store, caller.scope, items)
+    await add_causes(store, scope, items)
+    await add_exit_codes(store, scope, items)
     for each in items:
         each.stale = _is_last_known(each, clusters)
-        if reach := caller.scope.reach:
+        if reach := scope.reach:
             each.reason = _for_guest(each, reach)
-    unseen = _unseen(clusters, place, caller.scope.reach)
+    unseen = _unseen(clusters, place, scope.reach)
     if not found:
-        await _require_namespace(store, caller, place, unseen)
+        await _require_namespace(store, scope, place, unseen)
     return UnhealthyRecords(
         total=len(found),
         items=list(items),
@@ -55,7 +55,7 @@ async def find_problems(store: Store, caller: Caller, place: Place, limit: int) 
     ).document()
 
 
-async def _clusters(store: Store, caller: Caller, place: Place) -> _Clusters:
+async def _clusters(store: Store, scope: Scope, place: Place) -> _Clusters:
     checks = (f"status.checks.{check}" for kind in _NEEDED for check in kind.checks)
     fields = [
         NAME,
@@ -63,9 +63,9 @@ async def _clusters(store: Store, caller: Caller, place: Place) -> _Clusters:
         *(f"{it}.{key}" for it in checks for key in ("status", "reason")),
     ]
     where = {NAME: place.cluster} if place.cluster else {}
-    found = await store.records(CLUSTERS, caller.scope).documents(where, fields)
+    found = await store.records(CLUSTERS, scope).documents(where, fields)
     if place.cluster and not found:
-        raise records.missing(CLUSTERS, caller.account, where)
+        raise records.missing(CLUSTERS, scope.account, where)
     return {value_at(each, NAME): each for each in found}
 
 
@@ -84,12 +84,14 @@ def _unseen(clusters: _Clusters, place: Place, reach: Reach | None) -> list[list
 
 
 async def _require_namespace(
-    store: Store, caller: Caller, place: Place, unseen: list[list[Unseen]]
+    store: Store, scope: Scope, place: Place, unseen: list[list[Unseen]]
 ) -> None:
     """A mistyped name must not pass for a healthy namespace."""
     causes = {part.cause for parts in unseen for part in parts}
     if place.namespace and causes <= {UnseenCause.WITHHELD}:
-        await records.get(store, caller, NAMESPACES, place.query(NAMESPACES) or {})
+        where = place.query(NAMESPACES) or {}
+        if not await store.records(NAMESPACES, scope).documents(where, ["id"], limit=1):
+            raise records.missing(NAMESPACES, scope.account, where)
 
 
 def _is_last_known(problem: Finding, clusters: _Clusters) -> bool:

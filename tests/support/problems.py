@@ -11,7 +11,7 @@ from entities.records.status import Check, CheckState
 from tests.support.api.in_process import Api
 from tests.support.api.operations import create_cluster
 from tests.support.object_states import container_status
-from tests.support.seeding import manifest, pod
+from tests.support.seeding import manifest, pod, warning
 
 UNHEALTHY = """query ($cluster: String, $namespace: String, $limit: Int) {
   infra_fleetSummary(limit: $limit) {
@@ -60,7 +60,7 @@ class Mirror:
         account = self.api.account
         cluster = await self.store.records(CLUSTERS, account).get({"metadata.name": self.name})
         for made in objects:
-            kind, source = next(each for each in SOURCES if _gives(each[1], made))
+            kind, source = next(each for each in SOURCES if each[1].kind == made["kind"])
             born = {"creationTimestamp": _START - timedelta(days=30)}
             made = made | {"metadata": born | made["metadata"]}
             seen = Observation.of(kind, made, source=source)
@@ -73,13 +73,6 @@ class Mirror:
         """The items, or with `fields` a sorted tuple of those for each."""
         items = (await unhealthy(self.api, cluster=self.name))["items"]
         return sorted(tuple(each[it] for it in fields) for each in items) if fields else items
-
-
-def _gives(source, made):
-    wanted = source.selectors.get("fieldSelector", "")
-    if made["kind"] == "Secret":
-        return source.resource == "secrets" and made["type"] in wanted
-    return source.kind == made["kind"]
 
 
 def condition(name, status, since=None, **more):
@@ -111,8 +104,6 @@ def waiting(name, reason, **metadata):
     return pod_in(name, {"waiting": {"reason": reason}}, phase="Pending", **metadata)
 
 
-def warning(kind, name, reason, message, namespace="default", seen=None):
-    about = {"kind": kind, "name": name, "namespace": namespace}
+def warned(kind, name, reason, message, namespace="default", seen=None):
     said = {"reason": reason, "message": message, "lastTimestamp": seen or ago(seconds=1)}
-    event = manifest("Event", f"{name}.{len(message)}", {}, namespace)
-    return event | {"type": "Warning", "involvedObject": about, **said}
+    return warning(f"{name}.{len(message)}", manifest(kind, name, {}, namespace), **said)

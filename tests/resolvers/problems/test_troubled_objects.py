@@ -11,9 +11,9 @@ from tests.support.problems import (
     run,
     running,
     waiting,
-    warning,
+    warned,
 )
-from tests.support.seeding import claim, manifest, pod
+from tests.support.seeding import claim, manifest, pod, storage_class
 
 NO_ROOM = "0/3 nodes are available: 3 Insufficient memory."
 PENDING = {"status": {"phase": "Pending"}}
@@ -33,11 +33,6 @@ def as_init(made, **container):
 
 def with_policy(made, policy):
     return made | {"spec": made["spec"] | {"restartPolicy": policy}}
-
-
-def storage_class(name, mode):
-    made = manifest("StorageClass", name, {}, api_version="storage.k8s.io/v1")
-    return made | {"provisioner": "csi.test", "volumeBindingMode": mode}
 
 
 async def test_a_crash_loop_keeps_its_start_through_every_state_and_goes_when_it_runs(prod):
@@ -76,13 +71,13 @@ async def test_each_failing_pod_has_its_cause(prod):
         pod_in("no-program", never_started, restarts=3),
         as_init(crashing("init", phase="Pending")),
         waiting("pull", "ImagePullBackOff"),
-        warning("Pod", "pull", "Failed", "Failed to pull image: not found", seen=ago(minutes=3)),
-        warning("Pod", "pull", "Failed", "Error: ImagePullBackOff"),
+        warned("Pod", "pull", "Failed", "Failed to pull image: not found", seen=ago(minutes=3)),
+        warned("Pod", "pull", "Failed", "Error: ImagePullBackOff"),
         waiting("config", "CreateContainerConfigError"),
-        warning("Pod", "config", "Failed", 'Error: configmap "settings" not found'),
-        warning("Pod", "config", "Failed", "In another namespace.", "other", ago(seconds=0)),
+        warned("Pod", "config", "Failed", 'Error: configmap "settings" not found'),
+        warned("Pod", "config", "Failed", "In another namespace.", "other", ago(seconds=0)),
         waiting("mount", "ContainerCreating"),
-        warning("Pod", "mount", "FailedMount", "The disk is attached elsewhere."),
+        warned("Pod", "mount", "FailedMount", "The disk is attached elsewhere."),
         unplaced("big", ago(minutes=6)),
         pod_in("unready", running(3600)),
     )
@@ -132,7 +127,7 @@ async def test_pods_that_start_end_or_have_recovered_are_no_problems(prod):
 async def test_a_claim_is_pending_unless_it_waits_for_its_first_pod(prod, classes_are_seen):
     asked = {"annotations": {"volume.kubernetes.io/selected-node": "worker"}}
     if classes_are_seen:
-        await prod.put(storage_class("late", "WaitForFirstConsumer"))
+        await prod.put(storage_class("late", volumeBindingMode="WaitForFirstConsumer"))
     else:
         await prod.report("storageclasses", reason="PERMISSION")
     await prod.put(
@@ -140,7 +135,7 @@ async def test_a_claim_is_pending_unless_it_waits_for_its_first_pod(prod, classe
         claim("just-used", storage_class="late") | PENDING,
         claim("just-used", storage_class="late", **asked) | PENDING,
         claim("used", storage_class="late", **asked) | PENDING,
-        warning("PersistentVolumeClaim", "used", "ProvisioningFailed", "No space."),
+        warned("PersistentVolumeClaim", "used", "ProvisioningFailed", "No space."),
         claim("mistyped", storage_class="lat") | PENDING,
         claim("new", storage_class="", creationTimestamp=ago(minutes=4)) | PENDING,
     )
