@@ -45,9 +45,11 @@ def _within_size(annotations: dict[str, str]) -> dict[str, str]:
     return annotations
 
 
-_Key = Annotated[str, AfterValidator(_checked_key)]
-Labels = Annotated[dict[_Key, Annotated[str, AfterValidator(_checked_value)]], at_most(MAX_LABELS)]
-Annotations = Annotated[dict[_Key, str], AfterValidator(_within_size)]
+LabelKey = Annotated[str, AfterValidator(_checked_key)]
+Labels = Annotated[
+    dict[LabelKey, Annotated[str, AfterValidator(_checked_value)]], at_most(MAX_LABELS)
+]
+Annotations = Annotated[dict[LabelKey, str], AfterValidator(_within_size)]
 
 
 def label_terms(labels: Mapping[str, str] | None) -> list[str]:

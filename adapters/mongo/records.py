@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from pymongo import DeleteMany, UpdateOne
+from pymongo.asynchronous.collection import AsyncCollection
 from pymongo.errors import DuplicateKeyError
 
 from adapters.mongo.connection.client import settled
@@ -23,6 +24,7 @@ from adapters.mongo.queries import mongo_query
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
 from entities.labels import label_terms
+from entities.records.conditions import ANY_OF
 from entities.records.kind import LABEL_TERMS, Kind, R
 from entities.records.paging import REVISION, Page
 from entities.records.seals import keeping_reseals
@@ -120,6 +122,15 @@ class Records(Generic[R]):
         """A stage that adds what `aggregate` would return to another kind's aggregation."""
         pipeline = [{"$match": self._own(where)}, *stages]
         return {"$unionWith": {"coll": self._collection.name, "pipeline": pipeline}}
+
+    @property
+    def collection(self) -> AsyncCollection[Document]:
+        return self._collection
+
+    def alternatives(self, where: Document) -> list[Document]:
+        """Queries without `$or` that together match what the scope holds at `where`."""
+        rest = {path: it for path, it in self._visible.items() if path != ANY_OF}
+        return [self._own(where, rest | each) for each in self._visible.get(ANY_OF, [{}])]
 
     async def insert(self, record: R) -> None:
         document = {"_id": record.id, REVISION: 1, **self._stored(record)}

@@ -23,6 +23,7 @@ from app.cli.problems import commands as problems
 from app.cli.records import commands as records
 from app.cli.records import get_command, query
 from app.cli.releases import commands as releases
+from app.cli.search import commands as search
 from app.cli.vpns import commands as vpn
 from entities.errors import ApiError, StartupError
 
@@ -64,6 +65,8 @@ app.command()(grant_commands.can_i)
 app.command()(get_command.get)
 app.command()(problems.status)
 app.command()(records.describe)
+app.command()(search.search)
+app.command()(search.count)
 app.command()(records.apply)
 app.command()(records.diff)
 app.command()(records.delete)

@@ -56,6 +56,7 @@ DOMAINS = Kind(
     key=("domainName",),
     orders={**RECORD_ORDERS, "domainName": "domainName", "metadata.name": "domainName"},
     index_prefixes=((), ("clusterName",)),
+    lookups=(("domainName", "_id", "displayName", "clusterName"),),  # For `infra_search`.
     visibility=InCluster(),
 )
 DOMAIN_ENTRY = PublicKind(

@@ -1,5 +1,6 @@
 """Reading what was mirrored from clusters."""
 
+from collections.abc import Collection
 from typing import Any
 
 from adapters.mongo.store import Store
@@ -43,6 +44,14 @@ async def get_object(
 
 
 async def stale_clusters(store: Store, caller: Caller, kind: MirroredKind[Any]) -> list[str]:
-    fields = [NAME, "lastOnlineAt", *(f"status.checks.{each}" for each in kind.checks)]
-    clusters = await store.records(CLUSTERS, caller.scope).documents({}, fields)
-    return sorted(value_at(each, NAME) for each in clusters if is_stale(each, kind.checks))
+    return await stale_among(store, caller, kind.checks)
+
+
+async def stale_among(
+    store: Store, caller: Caller, checks: Collection[str], only: str | None = None
+) -> list[str]:
+    """The clusters, or the one named `only`, in which what any of these checks mirrors is stale."""
+    parts = (f"status.checks.{each}.{part}" for each in checks for part in ("status", "reason"))
+    where, fields = {} if only is None else {NAME: only}, [NAME, "lastOnlineAt", *parts]
+    clusters = await store.records(CLUSTERS, caller.scope).documents(where, fields)
+    return sorted(value_at(each, NAME) for each in clusters if is_stale(each, checks))

@@ -83,7 +83,7 @@ def _listed(api: ApiClient, target: Target, paths: list[str]) -> Iterator[Found]
       {kind.list_field}(pagination: $page, search: $search{passed})
       {paged(selection([kind.name_path, *kind.within, *paths]))}
     }}"""
-    for record in nodes(api, query, {"search": _search(target), **scope}):
+    for record in nodes(api, query, {"search": search_of(target), **scope}):
         yield Found(Target.of(kind, record), record)
 
 
@@ -92,7 +92,7 @@ def scope_arguments(target: Target) -> dict[str, str]:
     return {name: value for name, value in ((IN_CLUSTER, cluster), ("gvpn", target.vpn)) if value}
 
 
-def _search(target: Target) -> Json:
+def search_of(target: Target) -> Json:
     name = target.name
     if name and target.kind is DOMAIN:
         name = _stored_domain(name)

@@ -124,7 +124,8 @@ def selection_of(type_, depth, links):
     if graphql.is_leaf_type(named):
         return ""
     parts = []
-    for name, field in named.fields.items():
+    # Of a union, only the type: its members' fields may not merge.
+    for name, field in getattr(named, "fields", {}).items():
         inner = getattr(graphql.get_named_type(field.type), "fields", {})
         is_link = "id" in named.fields and bool({"edges", "accountName"} & inner.keys())
         if not inner or (depth and links >= is_link):

@@ -87,7 +87,9 @@ def _shape(visible):
 
 def _lists_of(type_):
     fields = type_.fields if graphql.is_object_type(type_) else {}
-    return {name: field for name, field in fields.items() if "edges" in _fields_of(field)}
+    # What is paged without `search` is no list of one kind; `test_read_costs.py` covers it.
+    paged = {name: field for name, field in fields.items() if "edges" in _fields_of(field)}
+    return {name: field for name, field in paged.items() if "search" in field.args}
 
 
 def _fields_of(field):

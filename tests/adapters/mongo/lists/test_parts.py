@@ -19,14 +19,13 @@ from entities.releases.release import RELEASES
 from services.records import listing
 from services.records.listing import ListRequest
 from tests.adapters.mongo.lists.test_query_plans import (
-    ANY_DATE,
     WINDOWS,
-    examined,
     faults_of,
     match,
 )
 from tests.support.api.served_lists import ACCOUNT, TIMES
 from tests.support.commands import watched_store
+from tests.support.query_plans import ANY_DATE, examined
 
 pytestmark = pytest.mark.slow
 

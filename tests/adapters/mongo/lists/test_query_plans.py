@@ -2,15 +2,12 @@
 
 import random
 from collections import defaultdict
-from functools import partial
 from itertools import chain, product
 
 import pytest
-from bson import CodecOptions, DatetimeConversion
 
 from adapters.mongo.indexes import ensure_indexes
 from adapters.mongo.lists import pages, scans
-from adapters.mongo.lists.counts import COUNT_VERSIONS
 from adapters.mongo.lists.filters import filters_of
 from adapters.mongo.queries import mongo_query
 from entities.base import value_at
@@ -24,21 +21,17 @@ from tests.support.api.in_process import Api
 from tests.support.api.sample_records import populate
 from tests.support.api.served_lists import ACCOUNT, RECORDS, TIMES, fill, served_lists
 from tests.support.commands import watched_store
+from tests.support.query_plans import examined, explanation, parts_of
 
 pytestmark = pytest.mark.slow
 
 SIZE = 3
-ANY_DATE = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
 WINDOWS = [
     (direction, end, cursors)
     for direction in ("ASC", "DESC")
     for end in ("first", "last")
     for cursors in ((), ("after",), ("before",), ("after", "before"))
 ]
-NESTING = {
-    *("stages", "$cursor", "$unionWith", "pipeline"),
-    *("queryPlanner", "winningPlan", "queryPlan", "inputStage", "inputStages"),
-}
 SELECTORS = [
     "app=rare",
     "app=none",
@@ -109,8 +102,7 @@ class Planner:
             assert [edge["node"]["_id"] for edge in page["edges"]] == expected, (served, request)
             assert page["totalCount"] == (len(matches) if count else None)
         assert commands
-        ask = partial(self.store.database.command, "explain", codec_options=ANY_DATE)
-        explained = [await ask(each, verbosity=verbosity) for each in commands]
+        explained = [await explanation(self.store.database, each, verbosity) for each in commands]
         for command, each in zip(commands, explained, strict=True):
             joined = sum("$unionWith" in stage for stage in command.get("pipeline", ()))
             assert sum("winningPlan" in part for part in parts_of(each)) == 1 + joined
@@ -123,15 +115,6 @@ class Planner:
         return {fault for each in explained for fault in faults_of(each)}
 
 
-def parts_of(explained):
-    """The stages of an explanation and of the plans that won, however deep they lie."""
-    parts = [explained]
-    for part in parts:
-        for name in NESTING & part.keys():
-            parts += part[name] if isinstance(part[name], list) else [part[name]]
-    return parts
-
-
 def faults_of(explained):
     for part in parts_of(explained):
         if part.get("stage") in ("COLLSCAN", "SORT") or "$sort" in part:
@@ -142,16 +125,6 @@ def faults_of(explained):
                 f'"{ACCOUNT}"' in bounds or f"'{ACCOUNT}'" in bounds or f"{ACCOUNT}/" in bounds
             ):
                 yield "a scan across accounts"
-
-
-def examined(explained, what):
-    """By each scan of records."""
-    return [
-        part["executionStats"][f"total{what}Examined"]
-        for each in explained
-        for part in parts_of(each)
-        if "queryPlanner" in part and not part["queryPlanner"]["namespace"].endswith(COUNT_VERSIONS)
-    ]
 
 
 def orders_of(served):

@@ -1,0 +1,1 @@
+"""`fleetgraph search` and `fleetgraph count`."""

@@ -1,0 +1,1 @@
+"""Finding records of any kind by name, and counting them by a field."""
