@@ -5,6 +5,7 @@ from typing import Annotated
 from entities.base import Document
 from entities.clusters.cluster import ClusterRecord
 from entities.names import Line
+from entities.releases.adoption import AdoptionRequest, HelmAdoption
 from entities.releases.diff import HelmReleaseDiff
 from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn, SearchHelmRelease
 from resolvers.clusters import link_to_cluster
@@ -20,7 +21,7 @@ from resolvers.request.links import in_cluster
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.records import listing, records
-from services.releases import changes, revisions, secrets
+from services.releases import adoption, changes, revisions, secrets
 
 fields = Fields()
 
@@ -67,6 +68,13 @@ async def get_release(call: Call, cluster_name: ClusterName, name: _Name) -> Doc
 async def diff_release(call: Call, cluster_name: ClusterName, release: _Release) -> Document:
     """What creating or updating this release would change in the live objects. Members only."""
     return await revisions.diff_release(call.backend, call.caller, cluster_name, release)
+
+
+@fields.query("infra_draftHelmAdoption", HelmAdoption | None, arguments=AdoptionRequest)
+async def draft_adoption(call: Call, wanted: AdoptionRequest) -> Document:
+    """The manifest that takes over a release which somebody else installed. It is read from the
+    cluster with the caller's rights, and changes nothing. Members only."""
+    return await adoption.draft_adoption(call.backend, call.caller, wanted)
 
 
 @fields.mutation("infra_createHelmRelease", HelmRelease | None)

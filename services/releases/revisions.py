@@ -81,7 +81,7 @@ async def live_diff(
     deploys = not (stored and stored.is_rolled_out) or needs_rollout(
         stored, secrets_of(backend.keys, stored), release, secrets
     )
-    async with _live_release(backend, caller, release) as helm:
+    async with live_release(backend, caller, release) as helm:
         return await diff_of(
             backend.charts,
             helm,
@@ -103,7 +103,7 @@ async def rollback_release(
     key = release_key(cluster_name, name)
     release = await load_for_change(backend.store, caller, key, expected_version)
     try:
-        async with _live_release(backend, caller, release) as helm:
+        async with live_release(backend, caller, release) as helm:
             history = await helm.history()
             record, _ = await helm.guard.for_rollback(_target(release, history, revision).revision)
             target, values = record.summary, record.values
@@ -194,7 +194,7 @@ async def _change(
 
 
 @asynccontextmanager
-async def _live_release(
+async def live_release(
     backend: Backend, caller: Caller, release: HelmRelease
 ) -> AsyncIterator[Release]:
     """With no right that the caller or the release lacks."""

@@ -93,3 +93,9 @@ def tls_certificate(name, namespace, days=90):
     """For `seed`."""
     chain = certificate(name, f"{name}.example.test", days=days)
     return tls_secret(name, namespace, chain) | {"kind": "TlsCertificate"}
+
+
+async def apply_all(plane, *objects):
+    path = plane.directory / "objects.json"
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+    await plane.kubectl("apply", "--server-side", f"--filename={path}")

@@ -6,34 +6,14 @@ import pytest
 
 from tests.support.api import releases
 from tests.support.api.manifests import attached
-from tests.support.api.operations import attach, kubeconfig_for
+from tests.support.api.operations import kubeconfig_for
 from tests.support.api.release_changes import BLANK_KEY, WORKLOAD, encoded, filling
-from tests.support.api.releases import CLUSTER, App
+from tests.support.api.releases import CLUSTER
 from tests.support.api.sample_records import NOWHERE
-from tests.support.components.sockets import listening
 
 pytestmark = pytest.mark.slow
 
 HERE = ("-c", CLUSTER)
-
-
-@pytest.fixture(scope="module")
-async def live_url(live_backend):
-    async with listening(live_backend) as socket_url:
-        yield socket_url.replace("ws:", "http:").removesuffix("/graphql")
-
-
-@pytest.fixture
-def cli(run, live_api, live_url, monkeypatch):
-    monkeypatch.setenv("FLEETGRAPH_URL", live_url)
-    monkeypatch.setenv("FLEETGRAPH_TOKEN", live_api.token)
-    return run
-
-
-@pytest.fixture
-async def app(live_api, control_plane, chart_repo):
-    await attach(live_api, CLUSTER, control_plane.kubeconfig)
-    return App(live_api, control_plane, chart_repo)
 
 
 def manifest_of(app, **spec):
