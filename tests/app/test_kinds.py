@@ -7,7 +7,7 @@ import graphql
 import pytest
 
 from adapters.mongo.queries import mongo_query, paths_in
-from app.cli.records.kinds import every_kind, kind_named
+from app.cli.kinds.registry import every_kind, kind_named
 from entities.access.accounts import Role
 from entities.access.grants import Right
 from entities.access.rules import Scope

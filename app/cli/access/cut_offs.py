@@ -28,7 +28,7 @@ def cut_off(
 ) -> None:
     """End a sign-in subject's JWTs, sessions and kubeconfigs at once. For admins."""
     from app.cli.client.terminal import note, one_line, say, table
-    from app.cli.records.columns import AGE, Column
+    from app.cli.kinds.columns import AGE, Column
 
     if subject is None:
         if lift:

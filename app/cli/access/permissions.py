@@ -4,8 +4,8 @@ from app.cli.access.tokens import role_name
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.terminal import emit, note, one_line, say, table
+from app.cli.kinds.columns import EXPIRES, NAMESPACES, Column, plain, subjects_and_groups
 from app.cli.options import Format
-from app.cli.records.columns import EXPIRES, NAMESPACES, Column, plain, subjects_and_groups
 
 _VARIABLES = "$cluster: String, $namespace: String, $subject: SubjectIn"
 _PLACE = "clusterName: $cluster, namespace: $namespace"

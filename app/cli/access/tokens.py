@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.terminal import emit, note, one_line, say, table
+from app.cli.kinds.columns import AGE, Column, plain, time_left
 from app.cli.options import Format
-from app.cli.records.columns import AGE, Column, plain, time_left
 from app.cli.records.lookup import nodes, paged
 from entities.errors import Conflict, NotFound
 

@@ -8,9 +8,10 @@ from app.cli.client import api as transport
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.terminal import emit, note, one_line, say, table
+from app.cli.kinds.columns import plain
+from app.cli.kinds.own import BYOK_CLUSTER, CLUSTER
+from app.cli.kinds.registry import KINDS
 from app.cli.options import Format
-from app.cli.records.columns import plain
-from app.cli.records.kinds import BYOK_CLUSTER, CLUSTER, KINDS
 from app.cli.records.lookup import exactly, nodes, paged
 from app.cli.records.targets import Target
 

@@ -2,7 +2,7 @@
 
 from app.cli.client.api import ApiClient
 from app.cli.client.terminal import note, say, table
-from app.cli.records.columns import AGE, Column, time_left
+from app.cli.kinds.columns import AGE, Column, time_left
 from app.cli.records.lookup import nodes, paged
 
 _FIELDS = "{ id displayName expiresAt firstUsedAt creationTime createdBy { userName } }"

@@ -32,7 +32,7 @@ _REMOVE = """mutation ($c: String!, $n: String!, $consent: Boolean) {
 def list_machines(connect: Connect, cluster: ClusterArgument) -> None:
     """List a cluster's machines that have no record, such as those newer than a backup."""
     from app.cli.client.terminal import note, say, table
-    from app.cli.records.columns import plain
+    from app.cli.kinds.columns import plain
 
     selection = f"unrecordedMachines {{ {' '.join(_COLUMNS.values())} }}"
     query = f"query ($c: String!) {{ infra_getCluster(name: $c) {{ {selection} }} }}"

@@ -7,10 +7,11 @@ from typing import Any
 from app.cli.client.api import ApiClient, Json, violation_of
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.terminal import emit, indented, note, one_line, say
+from app.cli.kinds.columns import value_at
+from app.cli.kinds.descriptor import IN_CLUSTER
+from app.cli.kinds.registry import kind_named
 from app.cli.manifests.sources import Source
 from app.cli.options import Format
-from app.cli.records.columns import value_at
-from app.cli.records.kinds import IN_CLUSTER, kind_named
 from app.cli.records.targets import Target
 from entities.errors import ApiError, BadInput, Violation
 

@@ -4,8 +4,8 @@ from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json
 from app.cli.client.terminal import emit, say, table
 from app.cli.exit_codes import ExitCode
-from app.cli.records.columns import age, plain
-from app.cli.records.kinds import KINDS
+from app.cli.kinds.columns import age, plain
+from app.cli.kinds.registry import KINDS
 
 _STATUS = """query ($cluster: String, $namespace: String) {
   infra_fleetSummary(limit: 1000) {

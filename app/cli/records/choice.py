@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import typer
 
 from app.cli.client.api import ApiClient
+from app.cli.kinds.descriptor import IN_CLUSTER, IN_VPN
+from app.cli.kinds.registry import KINDS, every_kind
 from app.cli.manifests.applying import refusal
 from app.cli.manifests.sources import Source, read_manifests
-from app.cli.records.kinds import IN_CLUSTER, IN_VPN, KINDS, every_kind
 from app.cli.records.lookup import find
 from app.cli.records.targets import DEFAULT_VPN, Target, parse_targets
 from entities.errors import BadInput, NotFound, Violation

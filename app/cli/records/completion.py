@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from app.cli.records.kinds import KINDS, kind_named
+from app.cli.kinds.registry import KINDS, kind_named
 from app.cli.records.targets import Target
 from entities.errors import ApiError, StartupError
 

@@ -7,7 +7,8 @@ from itertools import groupby
 
 from app.cli.client.api import ApiClient
 from app.cli.client.terminal import note, say
-from app.cli.records.kinds import BYOK_CLUSTER, CLUSTER, NODE_POOL, Deletion
+from app.cli.kinds.descriptor import Deletion
+from app.cli.kinds.own import BYOK_CLUSTER, CLUSTER, NODE_POOL
 from app.cli.records.lookup import Found, find, scope_arguments
 from app.cli.records.targets import Target, covered
 from app.cli.records.waiting import Deadline, look, wait_for

@@ -7,9 +7,10 @@ from app.cli.client.api import ApiClient, Json
 from app.cli.client.selections import Shapes
 from app.cli.client.terminal import indented, one_line, say, table
 from app.cli.events import timeline
+from app.cli.kinds.columns import plain
+from app.cli.kinds.descriptor import Kind
+from app.cli.kinds.mirrored import MIRRORED
 from app.cli.options import Format
-from app.cli.records.columns import plain
-from app.cli.records.kinds import MIRRORED, Kind
 from app.cli.records.listing import find_all, print_documents, without_blanks
 from app.cli.records.lookup import Found, exactly
 from app.cli.records.targets import Target

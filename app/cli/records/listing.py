@@ -7,8 +7,9 @@ from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.selections import Shapes
 from app.cli.client.terminal import emit, note, say
+from app.cli.kinds.descriptor import IN_CLUSTER, Kind
+from app.cli.kinds.mirrored import MIRRORED, WARNING
 from app.cli.options import Format
-from app.cli.records.kinds import IN_CLUSTER, MIRRORED, WARNING, Kind
 from app.cli.records.lookup import Fields, Found, find, missing
 from app.cli.records.tables import Layout
 from app.cli.records.targets import Target

@@ -7,7 +7,9 @@ from typing import Any
 
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.selections import selection
-from app.cli.records.kinds import CLUSTER, DOMAIN, IN_CLUSTER, MIRRORED, Kind
+from app.cli.kinds.descriptor import IN_CLUSTER, Kind
+from app.cli.kinds.mirrored import MIRRORED
+from app.cli.kinds.own import CLUSTER, DOMAIN
 from app.cli.records.targets import Target, covered
 from entities.errors import NotFound
 

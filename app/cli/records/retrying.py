@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from app.cli.client.api import ApiClient
 from app.cli.client.terminal import say
+from app.cli.kinds.descriptor import Kind
+from app.cli.kinds.own import CLUSTER, NODE_POOL, PLUGIN, RELEASE
 from app.cli.records.choice import named
-from app.cli.records.kinds import CLUSTER, NODE_POOL, PLUGIN, RELEASE, Kind
 from app.cli.records.lookup import find
 from app.cli.records.targets import Target
 from app.cli.records.waiting import look

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.cli.client.terminal import table
-from app.cli.records.columns import LABELS, MIRROR, NONE, Column
-from app.cli.records.kinds import IN_CLUSTER, IN_NAMESPACE, IN_VPN, NAME, Kind
+from app.cli.kinds.columns import LABELS, MIRROR, NONE, Column
+from app.cli.kinds.descriptor import IN_CLUSTER, IN_NAMESPACE, IN_VPN, NAME, Kind
 from app.cli.records.lookup import Found
 
 _PLACES = {IN_CLUSTER: "CLUSTER", IN_NAMESPACE: "NAMESPACE", IN_VPN: "VPN"}

@@ -6,18 +6,10 @@ from typing import Any, Self
 
 import typer
 
-from app.cli.records.columns import value_at
-from app.cli.records.kinds import (
-    BYOK_CLUSTER,
-    CLUSTER,
-    IN_CLUSTER,
-    IN_NAMESPACE,
-    IN_VPN,
-    KINDS,
-    NAME,
-    Kind,
-    kind_named,
-)
+from app.cli.kinds.columns import value_at
+from app.cli.kinds.descriptor import IN_CLUSTER, IN_NAMESPACE, IN_VPN, NAME, Kind
+from app.cli.kinds.own import BYOK_CLUSTER, CLUSTER
+from app.cli.kinds.registry import KINDS, kind_named
 
 DEFAULT_VPN = "default"
 

@@ -11,7 +11,7 @@ from app.cli.client import api as transport
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.terminal import note, one_line, say
 from app.cli.exit_codes import TimedOut
-from app.cli.records.kinds import IN_CLUSTER, IN_NAMESPACE
+from app.cli.kinds.descriptor import IN_CLUSTER, IN_NAMESPACE
 from app.cli.records.targets import Target
 from entities.errors import ApiError, Unavailable
 

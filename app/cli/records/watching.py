@@ -12,9 +12,9 @@ from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.subscription import subscribe
 from app.cli.client.terminal import emit, note, say, table
+from app.cli.kinds.descriptor import IN_CLUSTER
 from app.cli.options import Format
 from app.cli.records import listing
-from app.cli.records.kinds import IN_CLUSTER
 from app.cli.records.lookup import PAGE_SIZE, Fields, Found, find
 from app.cli.records.tables import Layout
 from app.cli.records.targets import Target

@@ -6,9 +6,9 @@ import typer
 
 from app.cli.client.api import ApiClient
 from app.cli.client.terminal import note, say, table
+from app.cli.kinds.columns import NONE
+from app.cli.kinds.own import RELEASE
 from app.cli.options import Format
-from app.cli.records.columns import NONE
-from app.cli.records.kinds import RELEASE
 from app.cli.records.listing import print_documents
 from app.cli.records.targets import Target, parse_targets
 from app.cli.records.waiting import Deadline, wait_for

@@ -6,9 +6,10 @@ from itertools import islice
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.terminal import emit, note, one_line, say, table
+from app.cli.kinds.columns import plain
+from app.cli.kinds.descriptor import Kind
+from app.cli.kinds.registry import KINDS
 from app.cli.options import Format
-from app.cli.records.columns import plain
-from app.cli.records.kinds import KINDS, Kind
 from app.cli.records.lookup import PAGE_SIZE
 from app.cli.search.staleness import warn_of_stale
 

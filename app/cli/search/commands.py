@@ -31,7 +31,7 @@ def search(
     output: o.OutputOption = o.Format.TABLE,
 ) -> None:
     """Find records and objects of any kind by a part of their name."""
-    from app.cli.records.kinds import kind_named
+    from app.cli.kinds.registry import kind_named
     from app.cli.search import by_name
 
     for option, value in {"--cluster": cluster, "--namespace": namespace}.items():

@@ -9,9 +9,10 @@ from app.cli.client.api import Json
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.terminal import emit, note, say, table
 from app.cli.connection import Connect
+from app.cli.kinds.columns import plain
+from app.cli.kinds.own import BYOK_CLUSTER, CLUSTER
+from app.cli.kinds.registry import every_kind
 from app.cli.options import Format
-from app.cli.records.columns import plain
-from app.cli.records.kinds import BYOK_CLUSTER, CLUSTER, every_kind
 from app.cli.records.lookup import exactly, search_of
 from app.cli.records.targets import Target
 from app.cli.search.staleness import warn_of_stale

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.cli.records.kinds import every_kind
+from app.cli.kinds.registry import every_kind
 from entities.access.reach import CAUSE_WITHHELD
 from tests.support.api.every_read import OWN
 from tests.support.api.hidden_records import MARKER, account_with_a_guest

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from app.cli.records.kinds import KINDS
+from app.cli.kinds.registry import KINDS
 from entities.mirror.kinds import PODS
 from tests.support.api.operations import create_cluster
 from tests.support.object_states import waiting_pod

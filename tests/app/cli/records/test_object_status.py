@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 import yaml
 
-from app.cli.records.kinds import MIRRORED
+from app.cli.kinds.mirrored import MIRRORED
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.mirror.mirrored import SOURCES

@@ -6,8 +6,8 @@ import yaml
 
 from app.cli.client import api as transport
 from app.cli.client.terminal import printable
+from app.cli.kinds.registry import KINDS
 from app.cli.records import lookup
-from app.cli.records.kinds import KINDS
 from tests.support.api.operations import create_cluster
 from tests.support.api.sample_records import populate
 from tests.support.api.vpns import create_device

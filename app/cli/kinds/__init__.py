@@ -1,0 +1,1 @@
+"""What the commands know of each kind of record."""
