@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import socket
 import sys
 from asyncio.subprocess import Process
@@ -12,7 +13,7 @@ from typing import Self
 
 import structlog
 
-from adapters.system.tasks import race, terminate
+from adapters.system.tasks import race, send_signal, terminate
 from app.server.workers.messages import CONNECTION, HURRY, PING, TAKEN, Orders, StartupResult
 from entities.errors import NewerFormat, StartupError
 from entities.timing import TIMING
@@ -142,4 +143,4 @@ class Member:
                     self._channel.send(PING)
                 elif self._silent_ticks == _TICKS_UNTIL_KILLED:
                     log.error("a worker process does not answer; killing it", pid=self.process.pid)
-                    self.process.kill()
+                    send_signal(self.process, signal.SIGKILL)
