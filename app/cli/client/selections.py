@@ -38,6 +38,9 @@ class Shapes:
             elif inner:
                 yield key
 
+    def has(self, type_name: str, field: str) -> bool:
+        return field in self._fields[graphql_name(type_name)]
+
     @cached_property
     def _fields(self) -> dict[str, dict[str, str]]:
         return {

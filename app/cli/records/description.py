@@ -1,4 +1,4 @@
-"""What `describe` prints: a record's details, its steps and its latest events."""
+"""What `describe` prints: a record's details, its steps, and its latest events or warnings."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from app.cli.client.terminal import indented, one_line, say, table
 from app.cli.events import timeline
 from app.cli.kinds.columns import plain
 from app.cli.kinds.descriptor import Kind
-from app.cli.kinds.mirrored import MIRRORED
+from app.cli.kinds.mirrored import MIRRORED, WARNING
 from app.cli.options import Format
 from app.cli.records.listing import find_all, print_documents, without_blanks
 from app.cli.records.lookup import Found, exactly
@@ -23,13 +23,19 @@ _ENVELOPE = (
 )
 _NAMES = ("kind", "metadata", "clusterName")
 _LATEST_EVENTS = 15
+_WARNING_COLUMNS = [each for each in WARNING.columns if each.header != "OBJECT"]
+_LATEST_WARNINGS = (
+    f'warnings(pagination: {{last: {_LATEST_EVENTS}, orderBy: "updateTime"}}).edges.node'
+)
 
 
 def describe(api: ApiClient, targets: Sequence[Target], output: Format) -> None:
     shapes = Shapes(api)
 
     def fields(kind: Kind) -> Iterable[str]:
-        return shapes.leaves(kind.type, f"{_ENVELOPE} {kind.details}".split())
+        yield from shapes.leaves(kind.type, f"{_ENVELOPE} {kind.details}".split())
+        if shapes.has(kind.type, "warnings"):
+            yield from (f"{_LATEST_WARNINGS}.{each.fields}" for each in _WARNING_COLUMNS)
 
     found = [each for _, some in find_all(api, targets, fields) for each in some]
     if output is Format.NAME:
@@ -44,6 +50,8 @@ def describe(api: ApiClient, targets: Sequence[Target], output: Format) -> None:
 def _description(api: ApiClient, found: Found) -> Json:
     kind = found.target.kind
     description = {"kind": kind.type} | without_blanks(found.record)
+    if page := description.get("warnings"):
+        description["warnings"] = [edge["node"] for edge in page["edges"]]
     if kind.has_checks:
         description["steps"] = look(api, found.target, "READY", 0)["checks"]
     if kind not in MIRRORED:
@@ -54,6 +62,7 @@ def _description(api: ApiClient, found: Found) -> Json:
 
 def _text(description: Json) -> str:
     steps, events = description.pop("steps", []), description.pop("events", [])
+    warnings = description.pop("warnings", [])
     names = {key: description.pop(key) for key in _NAMES if key in description}
     lines = list(_outline(names, ""))
     if steps:
@@ -61,6 +70,9 @@ def _text(description: Json) -> str:
     lines += _outline(description, "")
     if events:
         lines += ["events:", table([timeline.row(each, named=False) for each in events], "  ")]
+    if warnings:
+        rows = [[column.cell(each) for column in _WARNING_COLUMNS] for each in warnings]
+        lines += ["warnings:", table([[each.header for each in _WARNING_COLUMNS], *rows], "  ")]
     return "\n".join(lines)
 
 

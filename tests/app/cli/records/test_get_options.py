@@ -5,15 +5,18 @@ import json
 import signal
 import sys
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from app.cli.kinds.registry import KINDS
+from entities.base import now
 from entities.mirror.kinds import PODS
 from tests.support.api.operations import create_cluster
+from tests.support.components.server import Server
 from tests.support.object_states import waiting_pod
-from tests.support.seeding import manifest, pod, seed
+from tests.support.seeding import manifest, pod, seed, warning
 
 pytestmark = pytest.mark.slow
 
@@ -31,6 +34,25 @@ async def test_wide_tables_and_labels(api, backend, cli):
     assert (shown["INTERNAL-IP"], shown["EXTERNAL-IP"]) == ("10.0.0.7", "-")
     assert shown["LABELS"] == "a=1,b=2"
     assert {"INTERNAL-IP", "LABELS"}.isdisjoint((await cli("get", "nodes")).rows[0])
+
+
+async def test_describe_ends_with_an_objects_latest_warnings(api, backend, cli):
+    await create_cluster(api, "c")
+    web, other = pod("web", uid="1"), pod("other", uid="2")
+    times = [(now() - timedelta(minutes=20 - n)).isoformat() for n in range(20)]
+    about_web = (
+        warning(f"w{n}", web, message=f"failure-{n}", count=n + 1, lastTimestamp=times[n])
+        for n in reversed(range(20))
+    )
+    await seed(backend, api.account, "c", web, other, *about_web)
+
+    shown = await cli("describe", "pod", "web")
+    assert shown.rows[-17:-15] == [["warnings:"], ["LAST-SEEN", "COUNT", "REASON", "MESSAGE"]]
+    assert [row[1:] for row in shown.rows[-15:]] == [
+        [str(n + 1), "BackOff", f"failure-{n}"] for n in range(5, 20)
+    ]
+    quiet = await cli("describe", "pod", "other", "-o", "json")
+    assert json.loads(quiet.out)["warnings"] == []
 
 
 async def test_every_kinds_columns_are_in_the_schema(api, cli):
@@ -56,7 +78,7 @@ async def test_flags_that_cannot_be_honoured_are_refused(cli, arguments, complai
 
 
 @asynccontextmanager
-async def watching(*arguments):
+async def watching(*arguments, code=130):
     process = await asyncio.create_subprocess_exec(
         Path(sys.executable).with_name("fleetgraph"),
         *("get", *arguments, "--watch"),
@@ -69,9 +91,10 @@ async def watching(*arguments):
     try:
         yield line
     finally:
-        process.send_signal(signal.SIGINT)
-        await process.wait()
-    assert process.returncode == 130
+        if code == 130:
+            process.send_signal(signal.SIGINT)
+        await asyncio.wait_for(process.wait(), 60)
+    assert process.returncode == code
 
 
 @pytest.mark.usefixtures("cli")
@@ -111,3 +134,23 @@ async def test_a_watch_in_json_prints_a_line_for_each_change(api):
         ("added", "a"),
         ("added", "b"),
     ]
+
+
+async def test_a_watch_outlasts_a_restart_and_ends_with_its_token(tmp_path, monkeypatch):
+    async with Server(tmp_path) as server:
+        token = await server.api.one(
+            'mutation { infra_createToken(token: {name: "watcher", role: viewer}) { id secret } }'
+        )
+        monkeypatch.setenv("FLEETGRAPH_URL", server.url)
+        monkeypatch.setenv("FLEETGRAPH_TOKEN", token["secret"])
+        await create_cluster(server.api, "before")
+        async with watching("clusters", "-o", "name", code=1) as line:
+            assert await line() == "byokcluster/before\n"
+            await server.stop()
+            await server.start()
+            await create_cluster(server.api, "after")
+            assert await line() == "byokcluster/after\n"
+            await server.api.one(
+                "mutation ($id: ID!) { infra_revokeToken(id: $id) }", id=token["id"]
+            )
+            assert await line() == ""
