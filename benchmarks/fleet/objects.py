@@ -15,10 +15,11 @@ FEWEST = 20
 _SINCE = "2025-03-01T08:00:00Z"
 _DRIVER = "ebs.csi.aws.com"
 _INGRESSES = 3
+_DEPLOYMENTS = "/apis/apps/v1/deployments"
 
 
 def objects_by_path(count: int) -> dict[str, list[Document]]:
-    """`count` objects of the mirrored kinds, about half of them pods, and a few Ingresses."""
+    """`count` objects of the mirrored kinds, about two fifths of them pods."""
     makers: dict[str, tuple[Callable[[int], Document], int]] = {
         NAMESPACES.path: (namespace, count // 20),
         NODES.path: (_node, count // 20),
@@ -26,9 +27,10 @@ def objects_by_path(count: int) -> dict[str, list[Document]]:
         CLAIMS.path: (_claim, count // 10),
         VOLUMES.path: (_volume, count // 10),
         ATTACHMENTS.path: (_attachment, count // 10),
+        _DEPLOYMENTS: (_deployment, count // 10),
+        IngressDomains.source.path: (_ingress, _INGRESSES),
     }
     makers[PODS.path] = pod, count - sum(share for _, share in makers.values())
-    makers[IngressDomains.source.path] = _ingress, _INGRESSES
     made = {path: list(map(make, range(share))) for path, (make, share) in makers.items()}
     return {source.path: [] for _, source in SOURCES} | made
 
@@ -82,6 +84,15 @@ def pod(number: int, restarts: int = 0) -> Document:
         "startTime": _SINCE,
     }
     return _object(f"app-7d9c6b5f4-{number:05}", "shop", spec, status)
+
+
+def _deployment(number: int) -> Document:
+    labels = {"app.kubernetes.io/name": f"app-{number}"}
+    template = {"metadata": {"labels": labels}, "spec": pod(number)["spec"]}
+    spec = {"replicas": 4, "selector": {"matchLabels": labels}, "template": template}
+    counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
+    status = dict.fromkeys(counts, 4) | {"conditions": _conditions("Available", "Progressing")}
+    return _object(f"app-{number}", "shop", spec, status)
 
 
 def _node(number: int) -> Document:

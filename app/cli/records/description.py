@@ -50,7 +50,7 @@ def describe(api: ApiClient, targets: Sequence[Target], output: Format) -> None:
 def _description(api: ApiClient, found: Found) -> Json:
     kind = found.target.kind
     description = {"kind": kind.type} | without_blanks(found.record)
-    if page := description.get("warnings"):
+    if page := found.record.get("warnings"):
         description["warnings"] = [edge["node"] for edge in page["edges"]]
     if kind.has_checks:
         description["steps"] = look(api, found.target, "READY", 0)["checks"]
