@@ -39,6 +39,15 @@ async def list_clusters(
     return await membership.list_clusters(call.store, call.caller, BUILT_CLUSTERS, request)
 
 
+@fields.query("infra_listAllClusters", connection(Cluster) | None)
+async def list_all_clusters(
+    call: Call, search: Filters[SearchCluster] = None, pagination: Pagination = None
+) -> Document:
+    """The managed, hosted and attached clusters that are nobody's or the caller's."""
+    request = list_request(call, search, pagination, as_stored=True)
+    return await membership.list_clusters(call.store, call.caller, CLUSTERS, request)
+
+
 @fields.query("infra_getCluster", Cluster | None)
 async def get_cluster(call: Call, name: ClusterName) -> Document:
     """One cluster, managed or attached."""
