@@ -5,7 +5,6 @@ from typing import Annotated
 from entities.access.accounts import (
     Account,
     AccountAccess,
-    IssuedToken,
     Me,
     SearchTokens,
     Token,
@@ -72,10 +71,16 @@ async def list_tokens(
     return await tokens.list_tokens(call.store, call.caller, request)
 
 
-@fields.mutation("infra_createToken", IssuedToken | None)
+@fields.mutation("infra_createToken", Token | None)
 async def create_token(call: Call, token: Annotated[TokenIn, about("What to create.")]) -> Document:
     """Create a token. Its secret is shown only here. For admins."""
     return await tokens.create_token(call.store, call.caller, token)
+
+
+@fields.on(Token, "secret", str | None)
+def secret(call: Call) -> str | None:
+    """Send it as `Authorization: Bearer SECRET`. Null everywhere but in `infra_createToken`."""
+    return call.parent.get("secret")
 
 
 @fields.mutation("infra_revokeToken", bool)

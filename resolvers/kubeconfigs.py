@@ -22,7 +22,7 @@ from services.kubeconfigs import direct, issuing, managing
 fields = Fields()
 
 FROM_GET = "fromGet"
-"""Set on the result of `infra_getCluster`. A list or a subscription must issue no credentials."""
+"""Set on the result of a get. A list or a subscription must issue no credentials."""
 
 
 @fields.mutation("infra_issueKubeconfig", IssuedKubeconfig | None)
@@ -46,7 +46,7 @@ async def text(call: Call) -> str:
 @fields.on(Cluster, "adminKubeconfig", EncodedValue | None)
 async def admin_kubeconfig(call: Call) -> Document | None:
     """A new kubeconfig as from `infra_issueKubeconfig`, which lasts 8 hours. Each read issues one.
-    Null outside `infra_getCluster`, and where that mutation would say why there is none."""
+    Null outside `infra_getCluster` and `node`, and where that mutation would refuse."""
     if not call.parent.get(FROM_GET):
         return None
     wanted, sender = (

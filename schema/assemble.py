@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from graphql import GraphQLUnionType
+from graphql import GraphQLInterfaceType, GraphQLObjectType, GraphQLUnionType
 from strawberry.federation import Schema
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types.field import StrawberryField
@@ -25,7 +25,11 @@ class _Subgraph(Schema):
 def assemble(files: Iterable[Fields], call: type[Call[Any]]) -> Schema:
     by_owner: defaultdict[Owner, list[Resolver]] = defaultdict(list)
     keys: dict[type[Model], tuple[str, ...]] = {}
+    nodes: set[type[Model]] = set()
+    hidden: set[tuple[type[Model], str]] = set()
     for file in files:
+        nodes |= file.nodes
+        hidden |= file.hidden
         keys |= file.keys
         for resolver in file.resolvers:
             by_owner[resolver.owner].append(resolver)
@@ -37,7 +41,7 @@ def assemble(files: Iterable[Fields], call: type[Call[Any]]) -> Schema:
     def root(name: str, description: str) -> type:
         return declare(type(name, (), {}), fields_of(name), description)
 
-    types = Types(fields_of, keys)
+    types = Types(fields_of, keys, nodes, hidden)
     schema = _Subgraph(
         query=root(QUERY, "Reads, answered from the database."),
         mutation=root(MUTATION, "Changes. Each is audited."),
@@ -49,6 +53,9 @@ def assemble(files: Iterable[Fields], call: type[Call[Any]]) -> Schema:
         federation_version="2.5",
     )
     for each in schema._schema.type_map.values():
-        if isinstance(each, GraphQLUnionType):
+        if isinstance(each, GraphQLUnionType | GraphQLInterfaceType):
             each.resolve_type = type_of
+        elif isinstance(each, GraphQLObjectType):
+            # Strawberry expects instances of a type that has an interface, and ours are dicts.
+            each.is_type_of = None
     return schema

@@ -1,7 +1,7 @@
 """Derives Strawberry types from models, so that each shape is written once."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -20,7 +20,7 @@ from entities.base import Deprecated, Document, Id, Internal, Model
 from entities.records.paging import PageInfo
 from entities.records.type_names import graphql_name
 from schema.scalars import AnyValue, Map, Representation
-from schema.unions import OneOf
+from schema.unions import AnyNode, OneOf
 
 ExtraFields = Callable[[type[Model]], Iterable[StrawberryField]]
 _STAND_INS = {Any: AnyValue, Id: strawberry.ID, Representation: FederationAny}
@@ -41,11 +41,16 @@ class Types:
     """The types of one schema."""
 
     def __init__(
-        self, extra_fields: ExtraFields, keys: Mapping[type[Model], Sequence[str]]
+        self,
+        extra_fields: ExtraFields,
+        keys: Mapping[type[Model], Sequence[str]],
+        nodes: Collection[type[Model]] = (),
+        hidden: Collection[tuple[type[Model], str]] = (),
     ) -> None:
         self._extra_fields, self._keys = extra_fields, keys
+        self._nodes, self._hidden, self._node = nodes, hidden, _node_interface()
         self._objects: dict[tuple[type[Model], bool], type] = {}
-        self._sources: dict[str, object] = {}
+        self._sources: dict[str, object] = {self._node.__name__: AnyNode}
 
     def output(self, annotation: Any) -> Any:
         return self._translate(annotation, is_input=False)
@@ -66,6 +71,8 @@ class Types:
             return self._translate(present, is_input=is_input) | None
         if origin is list:
             return list[self._translate(arguments[0], is_input=is_input)]  # type: ignore[misc]
+        if annotation is AnyNode:
+            return self._node
         if origin is dict:
             return Map
         if inspect.isclass(annotation) and issubclass(annotation, Model):
@@ -94,11 +101,24 @@ class Types:
         self._reserve(name, (model, "as input") if is_input else model)
         # Registered before its fields, because records refer to each other.
         derived = self._objects[model, is_input] = type(name, (), {})
-        fields = [self._field(*each, is_input=is_input) for each in published_fields(model)]
-        fields += [] if is_input else self._extra_fields(model)
+        fields = {
+            key: self._field(key, field, is_input=is_input)
+            for key, field in published_fields(model)
+            if is_input or (model, key) not in self._hidden
+        }
+        if not is_input:
+            fields |= {str(each.graphql_name): each for each in self._extra_fields(model)}
         directives: list[object] = [Shareable()] if model is PageInfo else []
         directives += [Key(fields=FieldSet(each)) for each in self._keys.get(model, ())]
-        declare(derived, fields, prose(model.__doc__), is_input=is_input, directives=directives)
+        interfaces = [self._node] if model in self._nodes and not is_input else []
+        declare(
+            derived,
+            fields.values(),
+            prose(model.__doc__),
+            is_input=is_input,
+            directives=directives,
+            interfaces=interfaces,
+        )
         return derived
 
     def _field(self, name: str, field: FieldInfo, *, is_input: bool) -> StrawberryField:
@@ -114,13 +134,23 @@ class Types:
         return derived
 
 
+def _node_interface() -> type:
+    identity = strawberry.field(
+        name="id", graphql_type=strawberry.ID, description="No other object of any type has it."
+    )
+    description = "A record that `node` finds by its id."
+    return declare(type("Node", (), {}), [identity], description, is_interface=True)
+
+
 def declare(
     cls: type,
     fields: Iterable[StrawberryField],
     description: str | None,
     *,
     is_input: bool = False,
+    is_interface: bool = False,
     directives: Sequence[object] = (),
+    interfaces: Sequence[Any] = (),
 ) -> type:
     """Make an empty class a Strawberry type. Its Python field names are the stored keys.
 
@@ -133,8 +163,8 @@ def declare(
     cls.__strawberry_definition__ = StrawberryObjectDefinition(  # type: ignore[attr-defined]
         name=cls.__name__,
         is_input=is_input,
-        is_interface=False,
-        interfaces=[],
+        is_interface=is_interface,
+        interfaces=[each.__strawberry_definition__ for each in interfaces],
         description=description,
         directives=directives,
         origin=cls,

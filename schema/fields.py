@@ -2,6 +2,7 @@
 
 A resolver takes a `Call` and keyword arguments. Its docstring is the field's description, and its
 arguments' annotations are validated together, so a caller learns of every violation at once.
+It replaces a model's field of the same name.
 """
 
 import asyncio
@@ -21,6 +22,7 @@ from entities.validation import validated
 from schema.derive import Types, prose, published_fields
 from schema.fast.arguments import DIRECT
 from schema.fast.executor import view_of_nodes
+from schema.plain_paging import PAGINATION, PlainPaging, with_plain_paging
 from schema.selections import selected_names
 
 C = TypeVar("C")
@@ -92,16 +94,20 @@ class Resolver:
                 return resolve_large(call, given)
             return call_with(call, validated(model, given))
 
+        is_paged = PAGINATION in model.model_fields
+        begin = with_plain_paging(start) if is_paged else start
+        published: list[type[Model]] = [model, PlainPaging] if is_paged else [model]
+
         def resolve(root: Document, info: strawberry.Info, **sent: Any) -> Any:
             given = {
                 name.removesuffix("_"): value
                 for name, value in sent.items()
                 if value is not None and value is not strawberry.UNSET
             }
-            return start(root, info, given)
+            return begin(root, info, given)
 
-        setattr(resolve, DIRECT, start)
-        resolve.__signature__ = _signature(model, types)  # type: ignore[attr-defined]
+        setattr(resolve, DIRECT, begin)
+        resolve.__signature__ = _signature(published, types)  # type: ignore[attr-defined]
         declared: StrawberryField = strawberry.field(
             resolver=resolve,
             name=self.name,
@@ -120,6 +126,10 @@ class Fields:
     resolvers: list[Resolver] = field(default_factory=list)
     keys: dict[type[Model], tuple[str, ...]] = field(default_factory=dict)
     """Federation's `@key` field sets, by entity."""
+    nodes: set[type[Model]] = field(default_factory=set)
+    """The types that implement `Node`."""
+    hidden: set[tuple[type[Model], str]] = field(default_factory=set)
+    """Fields of models that their types leave out."""
 
     def on(
         self,
@@ -159,7 +169,7 @@ def _signature_model(function: Callable[..., Any]) -> type[Model]:
     return create_model("Arguments", __base__=GeneratedModel, **fields)
 
 
-def _signature(model: type[Model], types: Types) -> inspect.Signature:
+def _signature(models: Iterable[type[Model]], types: Types) -> inspect.Signature:
     def parameter(name: str, annotation: Any, default: Any = inspect.Parameter.empty) -> Any:
         return inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default
@@ -171,6 +181,7 @@ def _signature(model: type[Model], types: Types) -> inspect.Signature:
             Annotated[types.input(each), strawberry.argument(prose(each.description), name)],
             inspect.Parameter.empty if each.is_required() else strawberry.UNSET,
         )
+        for model in models
         for name, each in published_fields(model)
     )
     return inspect.Signature(

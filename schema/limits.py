@@ -23,10 +23,11 @@ from entities.base import Document
 from entities.errors import LimitExceeded
 from entities.records.paging import PAGE_LIMIT, page_size
 from schema.connections import CONNECTION_SUFFIX
+from schema.plain_paging import ITS_OTHER_NAME, PAGINATION
 from schema.query_limits import QueryLimits as QueryLimits
 from schema.selections import fragments_of
 
-_PAGINATION_ARGUMENTS = ("pagination", "pq")
+_PAGING_ARGUMENTS = (PAGINATION, ITS_OTHER_NAME, "first", "last")
 # Introspection's lists take no page size. These stand in for their lengths.
 _INTROSPECTION_SIZES = {"types": 200, "fields": 20, "inputFields": 5, "args": 2}
 _SDL_COST = 10_000
@@ -114,17 +115,18 @@ def requested_size(node: FieldNode, variables: Document) -> int:
     if node.name.value == _ENTITIES:
         wanted = value_from_ast_untyped(next(iter(node.arguments or ())).value, variables)
         return len(wanted) if isinstance(wanted, list) else 1
-    given = [
-        value_from_ast_untyped(argument.value, variables)
+    given = {
+        name: value_from_ast_untyped(argument.value, variables)
         for argument in node.arguments or ()
-        if argument.name.value in _PAGINATION_ARGUMENTS
-    ]
-    sizes = [
-        page_size({key: n for key, n in pagination.items() if isinstance(n, int)})
-        for pagination in given
-        if isinstance(pagination, dict)
-    ]
-    return max(sizes, default=page_size(None))
+        if (name := argument.name.value) in _PAGING_ARGUMENTS
+    }
+    plain = _counts(given)
+    nested = [_counts(each) for each in given.values() if isinstance(each, dict)]
+    return max((page_size(each | plain) for each in nested), default=page_size(plain or None))
+
+
+def _counts(arguments: Document) -> Document:
+    return {key: n for key, n in arguments.items() if isinstance(n, int)}
 
 
 def limit_input_objects(types: Mapping[str, GraphQLInputObjectType], variables: Document) -> None:

@@ -1,4 +1,7 @@
-"""Unions of record types. A value names its own type, as Federation's representations do."""
+"""Unions of record types, and the interface `Node`.
+
+A value names its own type, as Federation's representations do.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +11,10 @@ from entities.base import Document, Model
 from entities.records.type_names import graphql_name
 
 TYPE_NAME = "__typename"
+
+
+class AnyNode:
+    """The annotation of `Node`. Its resolvers pass each value through `as_type`."""
 
 
 @dataclass(frozen=True)

@@ -111,13 +111,6 @@ class Token(Record):
         return CreatedOrUpdatedBy(user_id=user_id, user_name=self.name)
 
 
-class IssuedToken(Token):
-    """A new token, with its secret."""
-
-    secret: str
-    """Send it as `Authorization: Bearer SECRET`. It cannot be read again."""
-
-
 class TokenIn(Model):
     """A token to create."""
 

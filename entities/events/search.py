@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import field_validator
 
 from entities.access.accounts import ACCOUNTS, TOKENS
+from entities.clusters.ids import with_stored_ids
 from entities.events.event import KUBERNETES_KIND, AuditAction
 from entities.plugins.installation import INSTALLATIONS
 from entities.records.moment import Moment
@@ -46,6 +47,11 @@ class SearchEvents(Search):
     @classmethod
     def _one_kind_of_cluster(cls, match: MatchFilterIn | None) -> MatchFilterIn | None:
         return match and match.replacing(RecordKind.BYOK_CLUSTER, RecordKind.CLUSTER)
+
+    @field_validator("record_id")
+    @classmethod
+    def _stored_ids(cls, match: MatchFilterIn | None) -> MatchFilterIn | None:
+        return match and with_stored_ids(match)
 
     def periods(self) -> Iterator[Period]:
         yield Period("creationTime", self.since, self.until)

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from entities.access.rules import Action
 from entities.base import Document, Model, value_at
+from entities.clusters.ids import stored_id
 from entities.errors import BadInput, Violation
 from entities.records.kind import CLUSTER_NAME, NAME
 from entities.registry import RecordKind
@@ -87,5 +88,5 @@ def _fault_in(representation: Document) -> str | None:
 async def _find(call: Call, representation: Document) -> Document | None:
     kind = RecordKind(representation[TYPE_NAME]).stored
     if "id" in representation:
-        return await call.context.record_by_id(kind, representation["id"])
+        return await call.context.record_by_id(kind, stored_id(representation["id"]))
     return await call.context.record(kind, kind.key_of(representation))

@@ -46,12 +46,12 @@ class Context:
 
     async def record(self, kind: Kind[Any], key: Document) -> Document | None:
         load = partial(records.get_many, self.store, self.caller, kind)
-        found: Document | None = await self._loader(kind, load).load(key)
+        found: Document | None = await self.loader(kind, load).load(key)
         return found
 
     async def record_by_id(self, kind: Kind[Any], record_id: str) -> Document | None:
         load = partial(records.get_by_ids, self.store, self.caller, kind)
-        record: Document | None = await self._loader((kind, "id"), load).load(record_id)
+        record: Document | None = await self.loader((kind, "id"), load).load(record_id)
         return record
 
     async def page(self, kind: Kind[Any], request: ListRequest, within: Document) -> Document:
@@ -63,10 +63,11 @@ class Context:
             by_list = dict(zip(distinct, found, strict=True))
             return [by_list[repr(each)] for each in lists]
 
-        page: Document = await self._loader((kind, repr(request)), load).load(within)
+        page: Document = await self.loader((kind, repr(request)), load).load(within)
         return page
 
-    def _loader(self, key: Hashable, load: Any) -> DataLoader[Any, Any]:
+    def loader(self, key: Hashable, load: Any) -> DataLoader[Any, Any]:
+        """Batches the calls of `load` that are made under one key."""
         if key not in self._loaders:
             self._loaders[key] = DataLoader(load, cache=False)
         return self._loaders[key]

@@ -1,5 +1,7 @@
 """Listing and revoking kubeconfigs: one's own, and for admins the whole account's."""
 
+from collections.abc import Sequence
+
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document, now
@@ -7,17 +9,20 @@ from entities.errors import NotFound
 from entities.events.event import AuditAction
 from entities.kubeconfigs.credential import KUBECONFIGS, Kubeconfig
 from entities.names import some_of
-from entities.records.conditions import Above
+from entities.records.conditions import Above, In
 from services.records import listing, records
 from services.records.listing import ListRequest
 
 
 async def list_kubeconfigs(store: Store, caller: Caller, request: ListRequest) -> Document:
-    # Expired ones are removed only once an hour.
-    live = {"expiresAt": Above(now())}
     return await listing.page(
-        store, caller, KUBECONFIGS, request, _managed_by(caller), visible=live, unscoped=True
+        store, caller, KUBECONFIGS, request, _managed_by(caller), visible=_live(), unscoped=True
     )
+
+
+async def kubeconfigs_among(store: Store, caller: Caller, ids: Sequence[str]) -> list[Document]:
+    where = {"_id": In(ids)} | _live() | _managed_by(caller)
+    return await store.records(KUBECONFIGS, caller.whole_account).documents(where)
 
 
 async def revoke_kubeconfig(store: Store, caller: Caller, kubeconfig_id: str) -> bool:
@@ -42,6 +47,11 @@ async def _remove(tx: Store, caller: Caller, record: Kubeconfig) -> None:
     await records.audit(
         tx, caller, AuditAction.DELETE, KUBECONFIGS, record.document(), message=message
     )
+
+
+def _live() -> Document:
+    """Expired ones are removed only once an hour."""
+    return {"expiresAt": Above(now())}
 
 
 def _managed_by(caller: Caller) -> Document:

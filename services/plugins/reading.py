@@ -48,15 +48,16 @@ async def with_secrets(
     return {each.id: plugin_for(keys, caller, each) for each in whole}
 
 
-def installations_for(keys: KeyRing, caller: Caller, page: Document) -> Document:
-    def with_log(node: Document) -> Document:
-        if "sealedLog" not in node:
-            return node
-        binding = log_binding(caller.account, node["id"])
-        tail = keys.open_bytes(Sealed.model_validate(node["sealedLog"]), binding)
-        return node | {"logTail": tail.decode()}
+def installation_for(keys: KeyRing, caller: Caller, installation: Document) -> Document:
+    if "sealedLog" not in installation or not caller.may(Action.READ_PLUGIN_SECRETS):
+        return installation
+    binding = log_binding(caller.account, installation["id"])
+    tail = keys.open_bytes(Sealed.model_validate(installation["sealedLog"]), binding)
+    return installation | {"logTail": tail.decode()}
 
-    return _with_nodes(page, with_log) if caller.may(Action.READ_PLUGIN_SECRETS) else page
+
+def installations_for(keys: KeyRing, caller: Caller, page: Document) -> Document:
+    return _with_nodes(page, lambda node: installation_for(keys, caller, node))
 
 
 def _with_nodes(page: Document, shown: Callable[[Document], Document]) -> Document:

@@ -44,6 +44,10 @@ BEHAVIOUR = {
         "services/reconcilers/clusters/test_last_contact.py"
     ),
     "`infra_fleetSummary` counts neither": "resolvers/events/test_summary.py",
+    "Kubernetes' type `Node` is now": "resolvers/records/test_nodes.py",
+    "An attached cluster that is read as a `Cluster`": "resolvers/records/test_nodes.py",
+    "`infra_createToken` returns a `Token`": "resolvers/records/test_nodes.py",
+    "The `id` of `RecordChange`": "resolvers/records/test_nodes.py",
     "An upgrade or a rollback stops at fields": "system/releases/test_same_as_helm.py",
     "`adopt: true` keeps the live version and values": "system/releases/test_same_as_helm.py",
     "A release that lacks an object": "services/reconcilers/releases/test_changes.py",
@@ -67,7 +71,23 @@ BEHAVIOUR = {
 }
 """The first words of each entry, and the file under `tests/` that holds the new behaviour."""
 
-SCHEMA: dict[str, str] = {}
+_NODE = "`Node` is now `KubernetesNode`"
+_TOKEN = "Rename `IssuedToken`"
+_RECORD_ID = "is a deprecated `String`"
+SCHEMA: dict[str, str] = {
+    "Node changed from an Object type to an Interface type.": _NODE,
+    "Node was removed from union type AnyRecord.": _NODE,
+    "Field Machine.node changed type from Node to KubernetesNode.": _NODE,
+    "Field NodeEdge.node changed type from Node! to KubernetesNode!.": _NODE,
+    "Field Pod.node changed type from Node to KubernetesNode.": _NODE,
+    "Field Query.infra_getNode changed type from Node to KubernetesNode.": _NODE,
+    "Field VolumeAttachment.node changed type from Node to KubernetesNode.": _NODE,
+    "IssuedToken was removed.": _TOKEN,
+    "Field Mutation.infra_createToken changed type from IssuedToken to Token.": _TOKEN,
+    "Field ExpiringCluster.id changed type from ID! to String!.": _RECORD_ID,
+    "Field RecordChange.id changed type from ID to String.": _RECORD_ID,
+    "Field UnhealthyRecord.id changed type from ID! to String!.": _RECORD_ID,
+}
 """From here on: a finding as its test reports it, and words from its entry."""
 NAMES: dict[str, str] = {}
 """Of commands, flags and variables."""

@@ -16,7 +16,7 @@ _ONE = f"""query ($action: String!, {_VARIABLES}) {{
 _ALL = f"query ({_VARIABLES}) {{ infra_listPermissions({_PLACE}, subject: $subject) {_ANSWER} }}"
 _WHO = f"""query ($cluster: String!, $namespace: String) {{
   infra_listClusterAccess({_PLACE}) {{
-    source name id subjects groups issuer claims role isOperator namespaces expiresAt
+    source name recordId subjects groups issuer claims role isOperator namespaces expiresAt
   }}
 }}"""
 

@@ -13,7 +13,7 @@ from entities.errors import Conflict, NotFound
 
 _TOKEN = """{
   id name accountName role isOperator expiresAt creationTime createdBy { userId userName }
-  createdByToken { id name cappedExpiry }
+  createdByToken { recordId name cappedExpiry }
 }"""
 _LIST = f"""query ($page: CursorPaginationIn) {{
   infra_listTokens(pagination: $page) {paged(_TOKEN)}
@@ -43,7 +43,7 @@ _COLUMNS = (
     Column("ROLE", "role isOperator", role_name),
     Column("EXPIRES", "expiresAt createdByToken.cappedExpiry", _expiry),
     Column("CREATED-BY", "createdBy.userName"),
-    Column("WITH-TOKEN", "createdByToken.id"),
+    Column("WITH-TOKEN", "createdByToken.recordId"),
     AGE,
 )
 

@@ -14,7 +14,7 @@ from app.cli.client.terminal import emit, note, say
 from entities.errors import StartupError
 
 _ISSUE = """mutation ($wanted: KubeconfigIn!) { infra_issueKubeconfig(kubeconfig: $wanted) {
-  id expiresAt text createdBy { userId } skipped { clusterName reason }
+  recordId expiresAt text createdBy { userId } skipped { clusterName reason }
 } }"""
 _DIRECT = "mutation ($name: String!) { infra_issueDirectKubeconfig(clusterName: $name) { value } }"
 
@@ -79,7 +79,7 @@ def _issue(api: ApiClient, wanted: Wanted) -> tuple[Json, Json]:
 
 def _lifetime(issued: Json) -> str:
     end = datetime.fromisoformat(issued["expiresAt"]).astimezone()
-    return f"The kubeconfig {issued['id']} lasts until {end:%Y-%m-%d %H:%M %Z}."
+    return f"The kubeconfig {issued['recordId']} lasts until {end:%Y-%m-%d %H:%M %Z}."
 
 
 def _require_free(file: Path | None, force: bool) -> None:

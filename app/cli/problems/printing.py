@@ -12,7 +12,7 @@ _STATUS = """query ($cluster: String, $namespace: String) {
     unhealthy(clusterName: $cluster, namespace: $namespace) {
       total
       items {
-        id kind objectKind name namespace clusterName
+        id: recordId kind objectKind name namespace clusterName
         category reason since failingPods podName stale
       }
       unseenClusters

@@ -18,10 +18,11 @@ from app.cli.records import listing
 from app.cli.records.lookup import PAGE_SIZE, Fields, Found, find
 from app.cli.records.tables import Layout
 from app.cli.records.targets import Target
+from entities.clusters.ids import stored_id
 from entities.errors import Unavailable
 
 _CHANGES = """subscription ($kind: RecordKind!, $cluster: String) {
-  infra_recordChanges(kind: $kind, clusterName: $cluster) { type id name }
+  infra_recordChanges(kind: $kind, clusterName: $cluster) { type recordId name }
 }"""
 _RECONNECT_SECONDS = 1
 _BATCH_SECONDS = 0.2
@@ -56,10 +57,10 @@ class _Records:
         if notices is None or len(names) > PAGE_SIZE:
             asked, found = set(self.known), find(self._api, self._target, self._fields)
         else:
-            asked = {each["id"] for each in notices}
+            asked = {each["recordId"] for each in notices}
             among = replace(self._target, among=tuple(names))
             found = find(self._api, among, self._fields) if names else []
-        present = {each.record["id"]: each for each in found}
+        present = {stored_id(each.record["id"]): each for each in found}
         gone = sorted(asked & self.known.keys() - present.keys())
         changes = [("removed", self.known.pop(each)) for each in gone]
         for id_, each in present.items():

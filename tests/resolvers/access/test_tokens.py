@@ -11,7 +11,7 @@ CREATE = "mutation ($t: TokenIn!) { infra_createToken(token: $t) { id secret exp
 REVOKE = "mutation ($id: ID!) { infra_revokeToken(id: $id) }"
 LIST = "{ infra_listTokens(pagination: {}) { edges { node { id name isOperator } } } }"
 ORIGINS = """{ infra_listTokens(pagination: {}) {
-  edges { node { id createdByToken { id name cappedExpiry } } }
+  edges { node { id createdByToken { id: recordId name cappedExpiry } } }
 } }"""
 ME = "{ infra_me { userId userName accountName role isOperator } }"
 CREATE_ACCOUNT = "mutation ($n: String!) { infra_createAccount(name: $n) { name } }"

@@ -90,7 +90,8 @@ class GeneratedQuery:
             size = {chance.choice(("first", "last")): chance.choice((0, 1, 3, 3, 8, 8))}
             order = {"orderBy": chance.choice(_ORDERS), "after": None}
             order["sortDirection"] = chance.choice(("ASC", "DESC", None))
-            given = given | {"pagination": size | order}
+            forms = {"pagination": size | order}, size | {"pagination": order}, size
+            given = given | chance.choice(forms)
         if "search" in field.args and chance.random() < 0.25:
             filters = graphql.get_named_type(field.args["search"].type).fields
             names = [name for name, each in filters.items() if str(each.type) == "MatchFilterIn"]

@@ -6,7 +6,8 @@ from base64 import b64decode
 from tests.support.api.operations import create_cluster, kubeconfig_for
 
 ISSUE = """mutation ($k: KubeconfigIn!) { infra_issueKubeconfig(kubeconfig: $k) {
-  id displayName clusterNames creationTime expiresAt text skipped { clusterName reason } } }"""
+  id: recordId displayName clusterNames creationTime expiresAt text
+  skipped { clusterName reason } } }"""
 LIST = """query ($s: SearchKubeconfigs) { infra_listKubeconfigs(search: $s) {
   totalCount edges { node { id clusterNames firstUsedAt createdBy { userId } } } } }"""
 DIRECT = "mutation ($name: String!) { infra_issueDirectKubeconfig(clusterName: $name) { value } }"

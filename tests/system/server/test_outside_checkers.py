@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from adapters.toolchain import Program, locate
+from tests.support.api.operations import CREATE_DOMAIN, create_cluster, domain_input
 from tests.support.components.server import Server
 
 pytestmark = pytest.mark.slow
@@ -73,3 +74,24 @@ async def test_a_stock_client_sees_the_changes_made_on_another_replica(node, rep
         {"type": "DELETED", "name": "prod", "record": None},
     ]
     assert seen["code"] == 4403
+
+
+async def test_relay_compiles_refetchable_connections_and_pages_through_them(node, replicas):
+    server, _ = replicas
+    ids = {name: (await create_cluster(server.api, name))["id"] for name in "caebd"}
+    for name in "vwxyz":
+        entry = domain_input(f"{name}.example.com", "a") | {"displayName": name}
+        await server.api.call(CREATE_DOMAIN, entry=entry)
+    schema = (ROOT / "schema/schema.graphql").read_text()
+
+    seen = node(
+        "relay.js", f"{server.url}/graphql", "a", stdin=schema, FLEETGRAPH_TOKEN=server.token
+    )
+
+    assert seen["complaints"] == []
+    assert ["".join(each).lower() for each in seen["clusters"]] == ["ed", "edcb", "edcba"]
+    assert ["".join(each) for each in seen["domains"]] == ["yz", "wxyz", "vwxyz"]
+    stored = seen["types"]
+    assert (stored[ids["a"]], stored[f"Cluster:{ids['a']}"]) == ("BYOKCluster", "Cluster")
+    # The compiler adds `id` wherever it takes that for an object's identity.
+    assert "id" not in seen["subscription"].split()

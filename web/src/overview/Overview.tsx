@@ -143,8 +143,8 @@ function Summary({ summary }: { summary: SummaryFragment }) {
             <Empty>No cluster is about to be deleted.</Empty>
           ) : (
             <ul className="rows">
-              {expiring.items.map(({ id, name, expiresAt }) => (
-                <li key={id}>
+              {expiring.items.map(({ recordId, name, expiresAt }) => (
+                <li key={recordId}>
                   <ClusterLink name={name} />
                   <Time at={expiresAt} isDeadline />
                 </li>

@@ -52,7 +52,7 @@ function placeOf({ name, namespace, clusterName, kind }: Problem) {
 
 /** The summary is the same for every role. A release's checks give members Helm's messages. */
 function Reason({ item, releases }: { item: Problem; releases: Releases }) {
-  const release = releases?.edges.find(({ node }) => node.id === item.id)?.node;
+  const release = releases?.edges.find(({ node }) => node.id === item.recordId)?.node;
   const checks = Object.values(release?.status.checks ?? {}) as Check[];
   const [summary = ""] = item.reason.split(". ");
   const reason =
@@ -91,7 +91,7 @@ export function Unhealthy({ releases, ...problems }: Problems & { releases: Rele
         <Card title="Needs attention" count={total}>
           <ul className="problems">
             {items.map((item) => (
-              <Row key={item.id} item={item} releases={releases} />
+              <Row key={item.recordId} item={item} releases={releases} />
             ))}
           </ul>
           {total > items.length && (

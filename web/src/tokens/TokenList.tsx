@@ -62,7 +62,7 @@ export function TokenList() {
               {createdBy.userName}
               {createdByToken && (
                 <div>
-                  with <code>{createdByToken.id}</code>
+                  with <code>{createdByToken.recordId}</code>
                 </div>
               )}
             </>
@@ -109,7 +109,7 @@ function TokenForm() {
             the token {createdByToken.name}, which you signed in with.
           </Notice>
         )}
-        <Copyable label="Token" text={secret} />
+        <Copyable label="Token" text={secret ?? ""} />
       </>
     );
   }

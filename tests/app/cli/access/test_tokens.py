@@ -23,7 +23,7 @@ async def test_token_list_shows_each_token_and_the_one_that_made_it(cli, api):
     assert [row[1] for row in table.rows[1:]] == ["a-admin", "brief", "child"]
     assert table.rows[1][3] == "never"
     assert table.rows[3][:6] == [child["id"], "child", "admin", "3d,capped", "brief", brief["id"]]
-    assert json.loads(as_json.out)[2]["createdByToken"]["id"] == brief["id"]
+    assert json.loads(as_json.out)[2]["createdByToken"]["recordId"] == brief["id"]
     assert "fg_" not in table.out + as_json.out
 
 
