@@ -195,7 +195,7 @@ _NARROWEST_FIRST = ("subjectId", "displayName", "clusterName", *_ACTOR, "subject
 KINDS_FOR_GUESTS = (
     *(CLUSTER_KIND, "NodePool", "Machine", "HelmRelease", "DomainEntry", "Namespace", "Node"),
     *("Pod", "Service", "PersistentVolume", "PersistentVolumeClaim", "VolumeAttachment"),
-    *("Ingress", "StorageClass", "WarningEvent"),
+    *("Workload", "Ingress", "StorageClass", "WarningEvent"),
     *("InstalledRelease", "TlsCertificate"),
     KUBERNETES_KIND,
 )

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from entities.base import Long, Model
+from entities.base import Internal, Long, Model
 from entities.kubernetes.conditions import ConditionStatus
 from entities.kubernetes.quantity import to_units
 from entities.kubernetes.references import TypedLocalObjectReference, TypedObjectReference
@@ -134,3 +134,6 @@ class PersistentVolumeClaimStatus(Model):
     def _measure(self) -> Self:
         self.capacity_bytes = to_units((self.capacity or {}).get("storage"))
         return self
+
+    links: Annotated[list[str] | None, Internal] = None
+    """By which its workloads find it."""

@@ -38,8 +38,9 @@ from entities.records.kind import NAME
 from entities.records.search import BOOLEAN, COUNT, Matches, MatchFilterIn, OneOf, Text
 from entities.records.visibility import InCluster
 from entities.workloads.image_filter import ByImage
-from entities.workloads.images import IMAGE_SET, IMAGE_TERMS
-from entities.workloads.owners import OWNER_NAME, with_owner_and_images
+from entities.workloads.images import BY_IMAGE_SET, IMAGE_TERMS
+from entities.workloads.links import BY_LINK, claim_with_links
+from entities.workloads.owners import BY_OWNER, with_owner_and_images
 
 _PHASE, _STATUS = "status.phase", "status.displayStatus"
 _OF_CLASS = ("clusterName", "spec.storageClassName")
@@ -207,7 +208,8 @@ CLAIMS = mirrored_kind(
     PersistentVolumeClaim,
     "claim",
     namespaced=True,
-    index_prefixes=(*NUMEROUS, IN_NAMESPACE, _OF_CLASS),
+    index_prefixes=(*NUMEROUS, BY_LINK, IN_NAMESPACE, _OF_CLASS),
+    reshape=claim_with_links,
     is_required=True,
 )
 ATTACHMENTS = mirrored_kind(
@@ -223,9 +225,9 @@ PODS = mirrored_kind(
         (IMAGE_TERMS,),
         ("clusterName", "spec.nodeName"),
         IN_NAMESPACE,
-        (*IN_NAMESPACE, OWNER_NAME),
+        BY_OWNER,
     ),
-    lookups=((IMAGE_SET, *IN_NAMESPACE),),
+    lookups=(BY_IMAGE_SET,),
     reshape=with_owner_and_images,
     is_required=True,
 )

@@ -145,7 +145,7 @@ class Window:
         descending = asked.sort_direction is CursorPaginationSortDirection.DESC
         # What a list excludes may change between two of its pages.
         fixed = {key: value for key, value in within.items() if key != NONE_OF}
-        identity = orjson.dumps([kind.name, account, fixed, path, descending])
+        identity = orjson.dumps([kind.name, account, fixed, path, descending], default=repr)
         order = _order(path, descending, identity)
         bounds = {}
         for name, cursor in (("after", asked.after), ("before", asked.before)):

@@ -7,6 +7,8 @@ from entities.base import Document, Internal, Model, objects_at, text_at
 from entities.workloads.image_names import digest_in, parse_image
 
 IMAGE_TERMS, IMAGE_SET = "status.imageTerms", "status.imageSet"
+BY_IMAGE_SET = (IMAGE_SET, "clusterName", "metadata.namespace")
+"""An index that also holds what grants go by."""
 _CONTAINERS = {
     "initContainers": "initContainerStatuses",
     "containers": "containerStatuses",

@@ -8,7 +8,8 @@ from entities.records.descriptor import PublicKind
 from entities.records.readiness import Readiness, WaitCheck, WaitCheckState
 from entities.records.search import Matches, MatchFilterIn, OneOf
 from entities.workloads.image_filter import ByImage
-from entities.workloads.images import IMAGE_SET, IMAGE_TERMS
+from entities.workloads.images import BY_IMAGE_SET, IMAGE_TERMS
+from entities.workloads.links import BY_LINK
 from entities.workloads.reshaping import as_workload
 from entities.workloads.workload import HEALTH, Workload, WorkloadHealth, WorkloadKind
 
@@ -50,10 +51,10 @@ WORKLOADS = mirrored_kind(
         (IMAGE_TERMS,),
         (HEALTH,),
         ("kind",),
+        BY_LINK,
         IN_NAMESPACE,
-        ("clusterName", RELEASE_NAME),
     ),
-    lookups=((IMAGE_SET, *IN_NAMESPACE),),
+    lookups=(BY_IMAGE_SET,),
 )
 
 

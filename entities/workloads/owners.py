@@ -1,11 +1,12 @@
 """What controls a pod or a workload."""
 
 from entities.base import Document, objects_at, text_at, value_at
-from entities.mirror.descriptor import Source
+from entities.mirror.descriptor import IN_NAMESPACE, Source
 from entities.workloads.images import image_fields
 
 OWNER_GROUP, OWNER_KIND = "status.owner.apiGroup", "status.owner.kind"
 OWNER_NAME = "status.owner.name"
+BY_OWNER = (*IN_NAMESPACE, OWNER_NAME, OWNER_KIND, OWNER_GROUP)
 
 
 def owner_of(raw: Document) -> Document | None:

@@ -3,9 +3,9 @@
 from entities.base import Document, objects_at, text_at, value_at
 from entities.kubernetes.tolerant import read_tolerantly
 from entities.mirror.descriptor import Source
-from entities.workloads.claims import claim_terms
 from entities.workloads.health import judge
 from entities.workloads.images import image_fields
+from entities.workloads.links import links_of_workload
 from entities.workloads.owners import object_at, owner_of
 from entities.workloads.workload import WorkloadKind, WorkloadSpec, WorkloadStatus
 
@@ -25,7 +25,7 @@ def as_workload(source: Source, raw: Document) -> Document:
     given, metadata = object_at(raw, "spec"), object_at(raw, "metadata")
     given = object_at(given, "jobTemplate.spec") | given
     pod = object_at(given, "template.spec")
-    spec = read_tolerantly(WorkloadSpec, _spec(text_at(metadata, "name"), given, pod))
+    spec = read_tolerantly(WorkloadSpec, _spec(given, pod))
     status = read_tolerantly(WorkloadStatus, _status(source.kind, raw) | image_fields(pod, {}))
     spec, status = spec or WorkloadSpec(), status or WorkloadStatus()
     generation = metadata.get("generation")
@@ -33,14 +33,16 @@ def as_workload(source: Source, raw: Document) -> Document:
     kept = {
         key: it for key, it in object_at(metadata, "annotations").items() if key != _COMMAND_LINE
     }
-    return {
+    shaped = {
         "metadata": metadata | {"annotations": kept or None},
         "spec": spec.document(),
         "status": status.document() | verdict._asdict(),
     }
+    shaped["status"]["links"] = links_of_workload(shaped)
+    return shaped
 
 
-def _spec(name: str, given: Document, pod: Document) -> Document:
+def _spec(given: Document, pod: Document) -> Document:
     strategy = object_at(given, "strategy") or object_at(given, "updateStrategy")
     templates = [text_at(it, "metadata.name") for it in objects_at(given, "volumeClaimTemplates")]
     # A claim template replaces the volume of its name.
@@ -53,7 +55,6 @@ def _spec(name: str, given: Document, pod: Document) -> Document:
         "partition": value_at(strategy, "rollingUpdate.partition"),
         "claimNames": names,
         "claimTemplates": templates or None,
-        "claimTerms": claim_terms(name, names, templates),
     }
 
 

@@ -85,7 +85,6 @@ class WorkloadSpec(Model):
     """The claims that all its pods mount."""
     claim_templates: list[str] | None = None
     """The templates from which a StatefulSet makes a claim for each pod."""
-    claim_terms: Annotated[list[str] | None, Internal] = None
 
 
 class WorkloadStatus(WithImages):
@@ -135,6 +134,7 @@ class WorkloadStatus(WithImages):
     """What controls it, such as a Job's CronJob."""
     installed_by: ReleaseReference | None = None
     """The release that Helm's annotations on it name."""
+    links: Annotated[list[str] | None, Internal] = None
 
 
 class Workload(MirroredRecord):

@@ -63,7 +63,8 @@ class Context:
             by_list = dict(zip(distinct, found, strict=True))
             return [by_list[repr(each)] for each in lists]
 
-        page: Document = await self.loader((kind, repr(request)), load).load(within)
+        # Lists that are read together share the choice of an index, so they must be alike.
+        page: Document = await self.loader((kind, repr(request), *within), load).load(within)
         return page
 
     def loader(self, key: Hashable, load: Any) -> DataLoader[Any, Any]:

@@ -30,15 +30,21 @@ def nested_list(
     name: str,
     kind: Kind[Any],
     filters: type[Search],
-    list_of: Callable[[Document], Document] = in_cluster,
+    list_of: Callable[[Document], Document | None] = in_cluster,
+    description: str = "",
 ) -> None:
-    @file.on(owner, name, connection(kind.model) | None, description=f"Its {kind.noun}s.")
+    """The list is null for a parent for which `list_of` gives None."""
+
+    @file.on(
+        owner, name, connection(kind.model) | None, description=description or f"Its {kind.noun}s."
+    )
     async def resolve(
         call: Call,
         search: Filters[filters] = None,  # type: ignore[valid-type]
         pagination: Pagination = None,
-    ) -> Document:
-        within = list_of(call.parent)
+    ) -> Document | None:
+        if (within := list_of(call.parent)) is None:
+            return None
         request = list_request(call, search, pagination, as_stored=True)
         page = await call.context.page(kind, request, within)
         return page | {"clusterName": within["clusterName"]}

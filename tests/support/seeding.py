@@ -76,6 +76,18 @@ def warning(name, about, **fields):
     }
 
 
+def workload(kind, name, namespace="default", image="none:1", pod_spec=None, **spec):
+    labels = {"app": name, "kind": kind}
+    pod_spec = {"containers": [{"name": "main", "image": image}]} | (pod_spec or {})
+    template = {"metadata": {"labels": labels}, "spec": pod_spec}
+    if not kind.endswith("Job"):
+        usual = {"selector": {"matchLabels": labels}, "template": template}
+        return manifest(kind, name, usual | spec, namespace, "apps/v1")
+    job = {"template": template | {"spec": {"restartPolicy": "Never"} | pod_spec}}
+    usual = job if kind == "Job" else {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job}}
+    return manifest(kind, name, usual | spec, namespace, "batch/v1")
+
+
 def one_of_each_kind(name):
     return [
         manifest("Namespace", name, {}),
@@ -87,6 +99,7 @@ def one_of_each_kind(name):
         manifest("Service", name, {"ports": [{"port": 80}]}, name),
         ingress(name, name, service=name),
         storage_class(name),
+        workload("Deployment", name, name),
         installed_release(name, name),
         tls_certificate(name, name),
         warning(name, pod(name, name)),

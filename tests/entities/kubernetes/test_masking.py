@@ -3,9 +3,10 @@
 import pytest
 
 from app.settings.settings import Settings
+from entities.base import Model
 from entities.errors import StartupError
 from entities.kubernetes.masking import Masking
-from entities.mirror.mirrored import MIRRORED_KINDS
+from entities.mirror.mirrored import MIRRORED_KINDS, SOURCES
 from entities.mirror.observation import Observation
 from entities.records.record import MASK
 from tests.support.seeding import attachment, claim, manifest, one_of_each_kind, pod, volume
@@ -159,10 +160,10 @@ CREDENTIAL_TEXTS = [
 
 
 def stored(made, **options):
-    kind = next(each for each in MIRRORED_KINDS if each.name == made["kind"])
-    seen = Observation.of(kind, made, **options)
+    kind, source = next(each for each in SOURCES if each[1].kind == made["kind"])
+    seen = Observation.of(kind, made, source=source, **options)
     parts = {"metadata": seen.metadata, **seen.parts}
-    return {name: part.document() for name, part in parts.items() if part}
+    return {name: it.document() if isinstance(it, Model) else it for name, it in parts.items()}
 
 
 def annotations(given, **options):
@@ -195,7 +196,7 @@ def test_every_free_form_place_is_masked():
     errors = {"attached": False, "attachError": {"message": text}, "attachmentMetadata": entry}
     objects = [
         *(
-            each | {"metadata": {"name": "a", "annotations": entry, "labels": entry}}
+            each | {"metadata": each["metadata"] | {"annotations": entry, "labels": entry}}
             for each in one_of_each_kind("a")
         ),
         volume("v", source=csi) | {"status": {"message": text}},
@@ -207,7 +208,9 @@ def test_every_free_form_place_is_masked():
         manifest("Service", "s", {"selector": entry}),
     ]
     for each in objects:
-        assert repr(stored(each)).count(MASK) == repr(each).count("MARK"), each
+        # A Secret's annotations are not stored at all.
+        dropped = each["kind"] == "TlsCertificate"
+        assert repr(stored(each)).count(MASK) == repr(each).count("MARK") - dropped, each
         assert "MARK" not in repr(stored(each))
 
 

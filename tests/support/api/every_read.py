@@ -69,7 +69,10 @@ def _arguments(field_name, field, known, cluster, namespace, name):
         variables["pagination"] = {"first": 5} if namespace else {"first": 1}
     types = {key: graphql.get_nullable_type(each.type) for key, each in field.args.items()}
     choices = {key: each.values for key, each in types.items() if graphql.is_enum_type(each)}
-    chosen = (dict(zip(choices, each, strict=True)) for each in product(*choices.values()))
+    workload_kinds = choices.pop("workloadKind", ())
+    chosen = [dict(zip(choices, each, strict=True)) for each in product(*choices.values())]
+    # With any other kind, that argument would have the call refused.
+    chosen += [{"kind": "Workload", "workloadKind": each} for each in workload_kinds]
     return [variables | each for each in chosen]
 
 

@@ -20,7 +20,7 @@ from tests.support.api.sample_records import MANAGED, NAME, NOWHERE, populate
 from tests.support.seeding import dump, manifest, one_of_each_kind, pod, seed
 
 MARKER = "markedashidden"
-_IN_A_NAMESPACE = {"Pod", "PersistentVolumeClaim", "Service", "HelmRelease"}
+_IN_A_NAMESPACE = {"Pod", "PersistentVolumeClaim", "Service", "HelmRelease", "Workload"}
 _IN_A_NAMESPACE |= {"Ingress", "WarningEvent"}
 _IN_A_NAMESPACE |= {"InstalledRelease", "TlsCertificate"}
 _SHOWN_OF_THE_CLUSTER = (

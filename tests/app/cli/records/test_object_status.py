@@ -12,7 +12,7 @@ from entities.clusters.cluster import CLUSTERS
 from entities.mirror.mirrored import SOURCES
 from tests.support.api.operations import create_cluster
 from tests.support.object_states import waiting_pod
-from tests.support.seeding import claim, manifest, one_of_each_kind, seed
+from tests.support.seeding import claim, manifest, one_of_each_kind, seed, workload
 
 pytestmark = pytest.mark.slow
 
@@ -22,8 +22,9 @@ async def fleet(api, backend):
     """`live` is being mirrored. `dead` has objects too, and `empty` never answered."""
     for name in ("live", "dead", "empty"):
         await create_cluster(api, name)
+    others = [workload(kind, "a") for kind in ("StatefulSet", "DaemonSet", "Job", "CronJob")]
     for name in ("live", "dead"):
-        await seed(backend, api.account, name, *one_of_each_kind("a"))
+        await seed(backend, api.account, name, *one_of_each_kind("a"), *others)
     passed = {"status": True, "state": "finished-reconcilation"}
     checks = {f"status.checks.{source.check}": passed for _, source in SOURCES}
     clusters = backend.store.records(CLUSTERS, api.account)
@@ -59,10 +60,11 @@ async def test_tables_show_what_kubectl_prints(api, backend, cli):
 @pytest.mark.parametrize("kind", [kind.plural for kind in MIRRORED])
 async def test_stale_rows_are_marked_and_their_clusters_named(cli, kind):
     table = await cli("get", kind)
+    each_has = 5 if kind == "workloads" else 1
     assert [(row[1], row[-1]) for row in table.rows] == [
         ("CLUSTER", "MIRROR"),
-        ("dead", "stale"),
-        ("live", "current"),
+        *[("dead", "stale")] * each_has,
+        *[("live", "current")] * each_has,
     ]
     assert (table.code, "of cluster/dead, cluster/empty are stale" in table.err) == (0, True)
     for command in ("get", "describe"):
