@@ -83,3 +83,10 @@ WaitOption = Annotated[bool, typer.Option("--wait", help="Wait until ready.")]
 TimeoutOption = Annotated[
     str, typer.Option(metavar="DURATION", help="How long to wait in all. 0 looks once.")
 ]
+
+
+def refuse_empty(given: dict[str, str | None]) -> None:
+    """Most likely a script's variable is not set. Ignoring it would choose everything."""
+    for option, value in given.items():
+        if value is not None and not value.strip():
+            raise typer.BadParameter(f"{option} is empty.")

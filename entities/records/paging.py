@@ -17,7 +17,6 @@ from pydantic import Field
 from entities.base import Document, Model, value_at
 from entities.errors import BadInput, Violation
 from entities.records.conditions import NONE_OF
-from entities.records.kind import Kind
 
 DEFAULT_PAGE_SIZE = 10
 PAGE_LIMIT = 1000
@@ -121,6 +120,17 @@ def _order(path: str, descending: bool, list_identity: bytes) -> Order:
     return Order(path, descending, hashlib.sha256(list_identity).hexdigest()[:12])
 
 
+class Ordered(Protocol):
+    """What can be listed, such as a `Kind`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def orders(self) -> Mapping[str, str]:
+        """The path for each value of `orderBy`."""
+
+
 @dataclass(frozen=True)
 class Window:
     """The range of a list that a page request asks for."""
@@ -133,7 +143,7 @@ class Window:
 
     @classmethod
     def of(
-        cls, kind: Kind[Any], account: str, within: Document, pagination: CursorPaginationIn | None
+        cls, kind: Ordered, account: str, within: Document, pagination: CursorPaginationIn | None
     ) -> Self:
         asked = pagination or CursorPaginationIn()
         faults = []

@@ -33,7 +33,7 @@ def links_of_workload(workload: Document) -> list[str]:
 
 
 def claim_with_links(_source: Source, claim: Document) -> Document:
-    return claim | {"status": object_at(claim, "status") | {"links": _links_of_claim(claim)}}
+    return claim | {"status": object_at(claim, "status") | {"links": links_of_claim(claim)}}
 
 
 def pods_of(workload: Document) -> Document:
@@ -56,7 +56,7 @@ def workloads_of_release(cluster: str, namespace: str, name: str) -> Document:
 
 
 def workloads_of_claim(claim: Document) -> Document:
-    return {CLUSTER_NAME: claim[CLUSTER_NAME], LINKS: In(_links_of_claim(claim))}
+    return {CLUSTER_NAME: claim[CLUSTER_NAME], LINKS: In(links_of_claim(claim))}
 
 
 def claims_of(workload: Document) -> Document:
@@ -68,7 +68,7 @@ def group_of(workload: Document) -> str:
     return text_at(workload, "apiVersion").rpartition("/")[0]
 
 
-def _links_of_claim(claim: Document) -> list[str]:
+def links_of_claim(claim: Document) -> list[str]:
     link = f"{_CLAIM}{text_at(claim, NAMESPACE)}/{text_at(claim, NAME)}"
     return sorted({link, _ORDINAL.sub(_ANY_ORDINAL, link)})
 

@@ -9,11 +9,11 @@ from adapters.mongo.reconciling.leases import has_live_replica, revoke_replicas
 from adapters.mongo.store import Store
 from entities.errors import NewerFormat, Unavailable
 from services.installation.migrations.chart_urls import seal_stored_chart_urls
+from services.installation.migrations.derived_fields import derive_for_stored_objects
 from services.installation.migrations.events import hide_removed_clusters
 from services.installation.migrations.inputs import MigrationInputs
 from services.installation.migrations.mirror import mask_stored_objects
 from services.installation.migrations.releases import complete_stored_releases
-from services.installation.migrations.troubles import judge_stored_objects
 
 log = structlog.get_logger()
 
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 async def _to_format_5(store: Store, inputs: MigrationInputs) -> None:
     await complete_stored_releases(store, inputs)
     await hide_removed_clusters(store)
-    await judge_stored_objects(store)
+    await derive_for_stored_objects(store)
 
 
 MIGRATIONS = (seal_stored_chart_urls, mask_stored_objects, _to_format_5)

@@ -46,6 +46,8 @@ def kind_named(name: str) -> Kind:
         by_name = {each: kind for kind in kinds() for each in kind.spellings}
         if kind := by_name.get(spelled) or by_name.get(spelled.removesuffix("s")):
             return kind
+    if spelled.removesuffix("s") == "image":
+        raise typer.BadParameter("images are not records. Run `fleetgraph images`.")
     if near := get_close_matches(spelled, by_name, n=1):
         raise typer.BadParameter(f"there is no kind {name!r}. Did you mean {near[0]!r}?")
     choices = ", ".join(kind.plural for kind in every_kind())

@@ -53,9 +53,7 @@ def events(
     from app.cli.events import timeline
     from app.cli.records.targets import parse_targets
 
-    for option, value in {"--cluster": cluster, "--actor": actor, "--action": action}.items():
-        if value is not None and not value.strip():
-            raise typer.BadParameter(f"{option} is empty.")
+    o.refuse_empty({"--cluster": cluster, "--actor": actor, "--action": action})
     target, *others = parse_targets(words) if words else [None]
     if others:
         raise typer.BadParameter("name one kind or one record.")

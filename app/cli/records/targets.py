@@ -10,6 +10,7 @@ from app.cli.kinds.columns import value_at
 from app.cli.kinds.descriptor import IN_CLUSTER, IN_NAMESPACE, IN_VPN, NAME, Kind
 from app.cli.kinds.own import BYOK_CLUSTER, CLUSTER
 from app.cli.kinds.registry import KINDS, kind_named
+from app.cli.options import refuse_empty
 
 DEFAULT_VPN = "default"
 
@@ -70,10 +71,8 @@ def parse_targets(
     pairs = _pairs(words)
     options = {"--cluster": cluster, "--namespace": namespace, "--vpn": vpn, "-l": selector}
     options |= {"--status": status, "--image": image}
+    refuse_empty(options)
     for option, value in options.items():
-        # Most likely a script's variable that is not set. Ignoring it would choose everything.
-        if value is not None and not value.strip():
-            raise typer.BadParameter(f"{option} is empty.")
         if value and not any(_takes(kind, option) for kind, _ in pairs):
             raise typer.BadParameter(f"{option} does not apply to {pairs[0][0].plural}.")
     for option in ("--status", "--image"):

@@ -34,9 +34,7 @@ def search(
     from app.cli.kinds.registry import kind_named
     from app.cli.search import by_name
 
-    for option, value in {"--cluster": cluster, "--namespace": namespace}.items():
-        if value is not None and not value.strip():
-            raise typer.BadParameter(f"{option} is empty.")
+    o.refuse_empty({"--cluster": cluster, "--namespace": namespace})
     wanted = [kind_named(name) for each in kinds or () for name in each.split(",")]
     variables = {"text": text, "cluster": cluster, "namespace": namespace}
     by_name.search(connect(), variables, wanted, limit or None, output)
@@ -79,3 +77,20 @@ def count(
         raise typer.BadParameter("name one kind.")
     fields = [name for each in by or () for name in each.split(",")]
     counts.count(connect, target, fields, by_label or [], limit, o.Format(output))
+
+
+@calls_api
+def images(
+    connect: Connect,
+    image: Annotated[
+        str | None, typer.Argument(help="Only this one: nginx, nginx:1.27 or sha256:DIGEST.")
+    ] = None,
+    cluster: o.ClusterOption = None,
+    namespace: o.NamespaceOption = None,
+    output: o.OutputOption = o.Format.TABLE,
+) -> None:
+    """List the images of pods and workloads, with counts for each cluster."""
+    from app.cli.search.images import list_images
+
+    o.refuse_empty({"the image": image, "--cluster": cluster, "--namespace": namespace})
+    list_images(connect(), {"image": image, "cluster": cluster, "namespace": namespace}, output)

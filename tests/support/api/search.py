@@ -5,7 +5,8 @@ from entities.clusters.cluster import CLUSTERS
 from entities.mirror.mirrored import SOURCES
 from entities.records.status import Check, CheckState
 from tests.support.api.operations import create_cluster
-from tests.support.seeding import claim, manifest, pod, seed
+from tests.support.object_states import container_status
+from tests.support.seeding import claim, manifest, pod, seed, workload
 
 SEARCH = """query (
   $text: String!, $kinds: [RecordKind!], $cluster: String, $namespace: String,
@@ -85,3 +86,34 @@ async def small_fleet(api, backend):
             _pod("cart.v1", "shop", "Running"),
             _pod("cart-v1", "shop", "Running"),
         )
+
+
+DIGESTS = [f"sha256:{digit * 64}" for digit in "123"]
+
+
+def _pod_with(name, namespace, image, running="", init=()):
+    """Two of its containers have the image."""
+    spec = {
+        "containers": [{"name": each, "image": image} for each in ("a", "b")],
+        "initContainers": [{"name": "init", "image": each} for each in init],
+    }
+    status = container_status("a", {}, imageID=running and f"registry.test/x@{running}")
+    return manifest("Pod", name, spec, namespace) | {"status": {"containerStatuses": [status]}}
+
+
+async def fleet_with_images(api, backend):
+    """`east` is online, and `west` has never answered."""
+    for cluster in ("east", "west"):
+        await create_cluster(api, cluster)
+    await mirror_everything(backend, api.account, "east")
+    await seed(
+        backend,
+        api.account,
+        "east",
+        _pod_with("short", "shop", "nginx:1.27", DIGESTS[0], init=["busybox"]),
+        _pod_with("long", "shop", "docker.io/library/nginx:1.27", DIGESTS[1]),
+        _pod_with("pinned", "billing", f"ghcr.io/acme/api@{DIGESTS[2]}"),
+        workload("Deployment", "web", "shop", "nginx:1.27"),
+        workload("CronJob", "probe", "shop", "nginx"),
+    )
+    await seed(backend, api.account, "west", _pod_with("alias", "shop", "library/nginx:1.27"))

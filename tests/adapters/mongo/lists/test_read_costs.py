@@ -186,6 +186,16 @@ async def test_counts_by_place_read_no_record(fleet, caller, arguments):
     assert await fleet.faults(caller, count_query("pods", arguments), most=0) == set()
 
 
+@pytest.mark.parametrize(
+    "arguments", ["first: 5", f'clusterName: "{NAME}"', 'namespace: "crowd-1"', 'image: "absent"']
+)
+async def test_images_are_listed_from_an_index(fleet, caller, arguments):
+    query = f"{{ infra_listImages({arguments}) {{ totalCount }} }}"
+    # A guest's two objects in the namespace are read through its grants' index ranges.
+    most = 2 if "namespace" in arguments else 0
+    assert await fleet.faults(caller, query, most) == set()
+
+
 @pytest.mark.parametrize("what", COUNTABLE, ids=lambda what: what.name)
 async def test_a_count_in_one_cluster_reads_no_others_records(fleet, what):
     arguments = f'by: [{[*what.fields][-1]}], byLabels: "app", clusterName: "built"'

@@ -1,10 +1,10 @@
-"""`fleetgraph search` and `fleetgraph count`."""
+"""`fleetgraph search`, `count` and `images`."""
 
 import json
 
 import pytest
 
-from tests.support.api.search import small_fleet
+from tests.support.api.search import fleet_with_images, small_fleet
 
 STALE = "Warning: the part from west may be missing or out of date.\n"
 
@@ -65,3 +65,21 @@ async def test_count_prints_a_row_for_each_group(cli, api, backend):
 async def test_wrong_usage_is_refused_without_a_server(run, arguments, words):
     result = await run(*arguments)
     assert (result.code, words in result.err) == (2, True), result.err
+
+
+async def test_images_prints_a_row_for_each_cluster(cli, api, backend, monkeypatch):
+    await fleet_with_images(api, backend)
+    monkeypatch.setattr("app.cli.search.images.PAGE_SIZE", 1)
+
+    result = await cli("images", "nginx")
+    assert result.rows == [
+        ["IMAGE", "CLUSTER", "PODS", "WORKLOADS", "MIRROR"],
+        ["docker.io/library/nginx:1.27", "east", "2", "1", "current"],
+        ["docker.io/library/nginx:1.27", "west", "1", "0", "stale"],
+        ["docker.io/library/nginx:latest", "east", "0", "1", "current"],
+    ]
+    assert result.err == STALE
+    result = await cli("images", "-c", "west", "-o", "name")
+    assert result.lines == ["docker.io/library/nginx:1.27"]
+    assert (await cli("images", "")).code == 2
+    assert "fleetgraph images" in (await cli("get", "images")).err
