@@ -98,7 +98,7 @@ def test_the_command_line_agrees_with_the_descriptor_and_the_schema(kind):
 
 
 def test_a_default_describes_a_spec_only_if_there_is_one_without_secrets(monkeypatch):
-    monkeypatch.setattr("app.cli.records.kinds.KINDS", ())
+    monkeypatch.setattr("app.cli.kinds.registry.KINDS", ())
 
     details = {kind.type: kind.details for kind in every_kind()}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from adapters.mongo.installation.batches import in_batches
 from adapters.mongo.store import Store
-from entities.base import Document
+from entities.base import Document, value_at
 from entities.mirror.descriptor import MirroredKind
 from entities.mirror.kinds import CLAIMS, NODES, PODS, VOLUMES
 from entities.problems.diagnosis import trouble_of
@@ -38,4 +38,4 @@ def _derived(kind: MirroredKind[Any], stored: Document) -> Document:
         fields |= {f"status.{name}": value for name, value in images.items()}
     if kind is CLAIMS and stored.get("status") is not None:
         fields[LINKS] = links_of_claim(stored)
-    return fields
+    return {path: value for path, value in fields.items() if value != value_at(stored, path)}

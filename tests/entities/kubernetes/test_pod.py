@@ -37,6 +37,7 @@ def test_a_pod_spec_keeps_what_runs_where_and_nothing_that_can_hold_a_secret():
     assert read_tolerantly(PodSpec, raw).document() == placement | {
         "containers": [CONTAINER],
         "initContainers": [CONTAINER],
+        "ephemeralContainers": [CONTAINER],
         "volumes": [data, {"name": "share"}],
     }
 
