@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
 
-from entities.base import Document, Model
+from entities.base import Document, Model, value_at
 from entities.errors import BadInput, LimitExceeded, Violation
 from entities.manifests.apply import MAX_RECORDS, ApplyRequest, PlacedViolation
 from entities.manifests.fields import Reading, fields_of, written
@@ -209,9 +210,25 @@ def _in_order(steps: list[Step]) -> list[Step]:
                 visit(named.get(identity, step))
             ordered.append(step)
 
-    for step in sorted(steps, key=lambda each: list(MANIFEST_KINDS).index(each.kind)):
+    by_kind = list(MANIFEST_KINDS).index
+    for step in sorted(_after_peers(steps, named), key=lambda each: by_kind(each.kind)):
         visit(step)
     return ordered
+
+
+def _after_peers(steps: list[Step], named: dict[Identity, Step]) -> list[Step]:
+    """So that turning a dependency round makes no cycle on the way. The service refuses one."""
+    sorter = TopologicalSorter[Step](dict.fromkeys(steps, ()))
+    for step in steps:
+        kind, scope, _ = step.identity
+        path = MANIFEST_KINDS[step.kind].follows
+        for name in (path and value_at(step.given, path)) or ():
+            if peer := named.get((kind, scope, name)):
+                sorter.add(step, peer)
+    try:
+        return list(sorter.static_order())
+    except CycleError:
+        return steps
 
 
 def manifest_of(kind: RecordKind, record: Document) -> Document:

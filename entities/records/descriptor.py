@@ -41,6 +41,8 @@ class ManifestKind:
     """What the kind's own mutations call their input. Their violations' paths start with it."""
     needs: Mapping[str, Kind[Any]] = field(default_factory=dict)
     """The paths that name other records."""
+    follows: str | None = None
+    """The path of a list of names of its own kind. Their manifests are applied before it."""
     defaults: Document = field(default_factory=dict)
     """For what the input requires only because existing clients always send it."""
     other_inputs: Mapping[str, type[Model]] = field(default_factory=dict)

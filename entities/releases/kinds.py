@@ -41,6 +41,7 @@ HELM_RELEASE = PublicKind(
         HelmReleaseIn,
         ("release", "service"),
         needs={"clusterName": CLUSTERS, "spec.providerSecretName": PROVIDER_SECRETS},
+        follows="spec.dependsOn",
         other_inputs={"template": ManagedServiceIn},
         export=_export,
         repeat_hint=_repeat_hint,

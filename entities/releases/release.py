@@ -91,6 +91,8 @@ class HelmRelease(ReconciledRecord):
     """The number of repairs that were requested."""
     completions: Annotated[int, Internal] = 0
     """Likewise, the repairs that only create missing objects again."""
+    wide_dependencies: Annotated[list[str], Internal] = Field(default_factory=list)
+    """The names in `spec.dependsOn` that may be in any namespace, whatever the release's rights."""
     waits_if_pods_run: Annotated[bool, Internal] = False
     """Whether the first deploy turns `spec.wait` off if the cluster cannot run pods."""
 

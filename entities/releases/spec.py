@@ -21,6 +21,7 @@ from entities.releases.policies import (
 from entities.releases.values import check_values, check_values_yaml
 
 MASKED_VALUES = {MASK: MASK}
+MAX_DEPENDENCIES = 32
 MAX_RELEASE_NAME_LENGTH = 53
 MAX_SCRIPT_LENGTH = 128 * 1024
 MAX_SECONDS = 24 * 3600
@@ -60,6 +61,8 @@ class HelmChartSpec(ChartSpec):
     """The chart's values. Viewers get `{"********": "********"}` if there are any."""
     values_yaml: str | None = None
     """The chart's values as the text of a values file. Viewers get `********`."""
+    depends_on: list[str] = Field(default_factory=list)
+    """The releases in the same cluster that must be ready before each install or upgrade."""
     wait: bool = False
     """Whether the release is ready only once its workloads are."""
     timeout_seconds: int = 300
@@ -118,6 +121,11 @@ def _checked_yaml(text: str) -> str:
     return text
 
 
+def _without_repeats(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+_Names = Annotated[list[Name], Field(max_length=MAX_DEPENDENCIES), AfterValidator(_without_repeats)]
 _Script = Annotated[str, StringConstraints(max_length=MAX_SCRIPT_LENGTH)]
 _Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
 _Values = Annotated[dict[str, Any], BeforeValidator(_mask_as_map), AfterValidator(check_values)]
@@ -134,6 +142,9 @@ class HelmChartSpecIn(ChartSpecIn):
         default=None, repr=False
     )
     """Replaces the chart's values with the text of a values file, which Helm gets untouched."""
+    depends_on: _Names | None = None
+    """Replaces the names of the releases in the same cluster that must be ready before each
+    install or upgrade. They are uninstalled only after this one."""
     wait: bool | None = None
     """Count the release as ready only once its workloads are."""
     timeout_seconds: _Seconds | None = None

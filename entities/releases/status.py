@@ -18,6 +18,7 @@ from entities.records.status import ResourceRef, Status
 class Step(StrEnum):
     """The checks other than the hooks."""
 
+    DEPENDENCIES = "dependencies"
     CONNECTION = "connection"
     CHART = "chart"
     DEPLOY = "deploy"

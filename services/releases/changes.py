@@ -31,6 +31,7 @@ from entities.releases.change import (
     masked,
     needs_rollout,
 )
+from entities.releases.dependencies import Peer, wide_dependencies
 from entities.releases.history import keep_values_file
 from entities.releases.release import (
     RELEASES,
@@ -47,6 +48,7 @@ from services.records import records
 from services.records.name_check import refuse_helms_name
 from services.releases.access import require_open
 from services.releases.charts import Charts, hold_provider_secret
+from services.releases.dependencies import refuse_cycle
 from services.releases.secrets import secrets_of
 
 _SET_BY_A_DELETION = ("rollout", "runs_as", "spec", "sealed", "status")
@@ -74,6 +76,7 @@ async def create_release(
         release.cluster_id = (await hold_cluster(tx, caller, cluster_name)).id
         await _refuse_duplicate_name(tx, caller, release)
         await hold_provider_secret(tx, caller, release.spec)
+        await refuse_cycle(tx, caller, None, release)
         return await records.create(tx, caller, RELEASES, release)
 
     return await charts.store.transaction(create)
@@ -94,6 +97,7 @@ async def update_release(
         stored = secrets_of(charts.keys, before)
         after, secrets = proposed(charts, caller, before, wanted, retries=True)
         await hold_provider_secret(tx, caller, after.spec)
+        await refuse_cycle(tx, caller, before, after)
         if needs_rollout(before, stored, after, secrets):
             start_rollout(before, stored, after, secrets)
         elif lacks_objects(before):
@@ -206,6 +210,11 @@ def _with_input(
     after, secrets = changed(before, stored, wanted)
     require_own_logins(caller, before, after, secrets, wanted.spec)
     _check_address(charts, wanted)
+    after.wide_dependencies = wide_dependencies(
+        Peer.of(before.document()),
+        after.spec.depends_on,
+        holds_cluster=caller.may(Action.CHANGE_RELEASE, before.cluster_name),
+    )
     secrets = with_lasting_values(charts.catalogue.template_of(after), stored, secrets)
     after.spec = masked(after.spec, secrets)
     return after, secrets

@@ -25,6 +25,7 @@ from services.clusters.credentials import (
 from services.reconcilers.releases.context import ReleaseContext
 from services.reconcilers.releases.drift import check_drift
 from services.reconcilers.releases.hooks import remove_hooks, run_hook, stop_hooks
+from services.reconcilers.releases.ordering import wait_for_turn
 from services.reconcilers.releases.rollout import helm_failure, roll_out
 from services.reconcilers.releases.steps import ReleaseSteps
 from services.reconcilers.runtime.job import Job, Superseded
@@ -72,13 +73,16 @@ async def attempt(
         ledger.failures = 0
     secrets = secrets_of(charts.keys, release)
     steps = ReleaseSteps(charts.keys, job, secrets)
-    if ledger.started != release.rollout.number:
-        steps.reset()
-        await steps.publish()
     clusters = charts.store.records(CLUSTERS, release.account_name)
     cluster = await clusters.get({"_id": release.cluster_id})
     if cluster is None or cluster.marked_for_deletion:
         return await _forget(job)
+    if ledger.started != release.rollout.number:
+        steps.reset()
+        pause = await wait_for_turn(charts.store, release, steps)
+        await steps.publish()
+        if pause is not None:
+            return pause
     if (access := connector.access(cluster)) is None:
         return await _wait_for_access(charts.store, steps, cluster)
     try:

@@ -13,6 +13,7 @@ from services.reconcilers.runtime.steps import Outcome, Steps, passed, running, 
 from services.releases.secrets import report_of, seal_report
 
 _TITLES: dict[str, str] = {
+    Step.DEPENDENCIES: "Wait for other releases",
     Step.CONNECTION: "Reach the cluster",
     Step.CHART: "Fetch the chart",
     Hook.PRE_INSTALL: "Run the pre-install hook",
@@ -41,14 +42,20 @@ class ReleaseSteps(Steps):
         self._sealed_report = report_of(keys, job.record)
         self._report = self._sealed_report.model_copy(deep=True)
 
+    @property
+    def turn(self) -> str:
+        """The step that shows a wait for other releases."""
+        return (Step.UNINSTALL if self._release.marked_for_deletion else Step.DEPENDENCIES).value
+
     def is_done(self, step: str) -> bool:
         """In this rollout, which can span several versions of the record."""
         return self._release.status.checks[step].state is CheckState.PASSED
 
     def reset(self) -> None:
         self._report.details = {}
-        for step in self.names[1:]:
-            self.report(step, waiting())
+        for step in self.names:
+            if step not in (Step.CONNECTION, self.turn):
+                self.report(step, waiting())
 
     def report(self, name: str, outcome: Outcome) -> None:
         if outcome.detail:
@@ -100,4 +107,6 @@ def _steps(release: HelmRelease, secrets: ReleaseSecrets) -> list[str]:
     hooks = () if release.rollout.skip_hooks else secrets.scripts
     planned = _UNINSTALLING if release.marked_for_deletion else _INSTALLING
     steps = [each for each in planned if isinstance(each, Step) or each in hooks]
-    return [each.value for each in (Step.CONNECTION, *steps)]
+    has_dependencies = release.spec.depends_on and not release.marked_for_deletion
+    first = [Step.DEPENDENCIES] if has_dependencies else []
+    return [each.value for each in (*first, Step.CONNECTION, *steps)]
