@@ -43,6 +43,10 @@ class Model(BaseModel):
         return self.model_dump(exclude_none=True)
 
 
+class NamedFile(Model):
+    """An input that a manifest gives as a path, which the command line replaces."""
+
+
 class GeneratedModel(Model):
     """For `create_model`. It has no source to read descriptions from."""
 

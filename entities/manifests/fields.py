@@ -11,7 +11,7 @@ from inspect import isclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from entities.base import Document, HelmValues, Internal, Long, Model, TextValues
+from entities.base import Document, HelmValues, Internal, Long, Model, NamedFile, TextValues
 from entities.errors import Violation
 from entities.records.record import MASK
 from entities.templates.field import near_matches
@@ -87,6 +87,10 @@ class Reading:
     def _mapping(self, wanted: Any, given: Any, path: str) -> Any:
         if given == MASK and HelmValues in get_args(wanted):
             return given
+        if isinstance(given, str) and _is(wanted, NamedFile):
+            return self._fault(
+                path, "is a path, which only `fleetgraph apply` reads; send the file"
+            )
         if not isinstance(given, dict):
             return self._fault(path, "must be a mapping of keys and values")
         if _is(wanted, Model):

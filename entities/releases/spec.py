@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from entities.base import HelmValues, Model
+from entities.base import HelmValues, Model, NamedFile
 from entities.charts.spec import ChartSecrets, ChartSpec, ChartSpecIn
 from entities.errors import BadInput
 from entities.kubernetes.scheduling import Affinity, Toleration
@@ -18,10 +18,11 @@ from entities.releases.policies import (
     HelmApplyMethod,
     HelmCrdPolicy,
 )
-from entities.releases.values import check_values, check_values_yaml
+from entities.releases.values import check_values, check_values_yaml, layered, values_file
 
 MASKED_VALUES = {MASK: MASK}
 MAX_DEPENDENCIES = 32
+MAX_FILES = 100
 MAX_RELEASE_NAME_LENGTH = 53
 MAX_SCRIPT_LENGTH = 128 * 1024
 MAX_SECONDS = 24 * 3600
@@ -121,6 +122,32 @@ def _checked_yaml(text: str) -> str:
     return text
 
 
+class SpecFileIn(NamedFile):
+    """A file that a manifest names by its path, as the command line has read it."""
+
+    name: Line
+    """What errors call it. The server reads no path."""
+    text: str = Field(repr=False)
+    """Its content."""
+
+
+def _as_one_file(files: list[SpecFileIn], values: dict[str, Any] | None) -> str:
+    for at, file in enumerate(files):
+        try:
+            check_values_yaml(file.text)
+        except ValueError as error:
+            raise BadInput.at(f"valuesFiles.{at}", f"{file.name} {error}") from None
+    on_top = [values_file(values, None).decode()] if values else []
+    if any(f'"{MASK}"' in each for each in on_top):
+        raise BadInput.at("values", "holds the mask, which keeps nothing beside valuesFiles")
+    text = layered([*(each.text for each in files), *on_top])
+    try:
+        check_values_yaml(text)
+    except ValueError as error:
+        raise BadInput.at("valuesFiles", f"as a whole {error}") from None
+    return text
+
+
 def _without_repeats(names: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
@@ -142,6 +169,9 @@ class HelmChartSpecIn(ChartSpecIn):
         default=None, repr=False
     )
     """Replaces the chart's values with the text of a values file, which Helm gets untouched."""
+    values_files: list[SpecFileIn] | None = Field(default=None, max_length=MAX_FILES, repr=False)
+    """Replaces the chart's values with these files, later ones over earlier ones and `values` over
+    all. They are stored together as `valuesYaml`."""
     depends_on: _Names | None = None
     """Replaces the names of the releases in the same cluster that must be ready before each
     install or upgrade. They are uninstalled only after this one."""
@@ -181,4 +211,11 @@ class HelmChartSpecIn(ChartSpecIn):
     def _one_form_of_values(self) -> Self:
         if self.values and self.values_yaml:
             raise BadInput.at("valuesYaml", "cannot be combined with values; send one of them")
+        files, self.values_files = self.values_files, None
+        if files and self.values_yaml:
+            raise BadInput.at("valuesYaml", "cannot be combined with valuesFiles; make it a file")
+        if files:
+            self.values, self.values_yaml = None, _as_one_file(files, self.values)
+        elif files is not None and self.values_yaml is None:
+            self.values_yaml = ""
         return self

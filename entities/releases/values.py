@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from entities.yaml.helm import MAX_DEPTH, read_documents
@@ -23,6 +24,12 @@ def values_file(values: dict[str, Any] | None, values_yaml: str | None) -> bytes
         return values_yaml.encode()
     # Helm drops an unterminated last line whose length is a multiple of 4096.
     return f"{_json(values or {})}\n".encode()
+
+
+def layered(texts: Iterable[str]) -> str:
+    """Values files as one, whose documents Helm merges as it would the files."""
+    bare = (text.removeprefix("\ufeff") for text in texts)
+    return "---\n".join(text if text.endswith("\n") else f"{text}\n" for text in bare)
 
 
 def check_values_yaml(text: str) -> None:

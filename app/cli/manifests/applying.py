@@ -1,6 +1,6 @@
 """Sending manifests to `infra_apply`, and printing what it did or would do."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -10,10 +10,11 @@ from app.cli.client.terminal import emit, indented, note, one_line, say
 from app.cli.kinds.columns import value_at
 from app.cli.kinds.descriptor import IN_CLUSTER
 from app.cli.kinds.registry import kind_named
+from app.cli.manifests.mistakes import refusal
 from app.cli.manifests.sources import Source
 from app.cli.options import Format
 from app.cli.records.targets import Target
-from entities.errors import ApiError, BadInput, Violation
+from entities.errors import ApiError, BadInput
 
 _APPLY = """mutation ($files: [ManifestFileIn!], $dryRun: Boolean) {
   infra_apply(files: $files, dryRun: $dryRun) {
@@ -55,13 +56,6 @@ def _remarks(preview: Json) -> list[str]:
     if unchecked := preview.get("notChecked"):
         return [f"not fully checked. {unchecked}"]
     return list(value_at(preview, "diff.warnings") or ())
-
-
-def refusal(violations: Iterable[Violation]) -> ApiError:
-    """Prints violations in compiler format, so that editors and CI link them to their lines."""
-    lines = [one_line(": ".join(filter(None, (each.path, each.message)))) for each in violations]
-    note("\n".join(lines))
-    return ApiError(f"{len(lines)} mistake{'s' * (len(lines) != 1)}. Nothing was changed.")
 
 
 def target_of(record: Json) -> Target:

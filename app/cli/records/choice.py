@@ -8,7 +8,7 @@ import typer
 from app.cli.client.api import ApiClient
 from app.cli.kinds.descriptor import IN_CLUSTER, IN_VPN
 from app.cli.kinds.registry import KINDS, every_kind
-from app.cli.manifests.applying import refusal
+from app.cli.manifests.mistakes import refusal
 from app.cli.manifests.sources import Source, read_manifests
 from app.cli.records.lookup import find
 from app.cli.records.targets import DEFAULT_VPN, Target, parse_targets
@@ -27,7 +27,7 @@ def chosen(
         return [each.pinned() for each in targets]
     if words or any(value is not None for value in where.values()):
         raise typer.BadParameter("with -f, the manifests alone say which records are meant.")
-    return _in_manifests(read_manifests(files, recursive=recursive))
+    return _in_manifests(read_manifests(files, recursive=recursive, with_contents=False))
 
 
 def named(api: ApiClient, targets: Sequence[Target], *, must_match: bool) -> list[Target]:

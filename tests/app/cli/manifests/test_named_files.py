@@ -1,0 +1,91 @@
+"""The files that a manifest names are read by the command, and never by the server."""
+
+import json
+
+import pytest
+
+from tests.support.api.manifests import apply, attached, release
+from tests.support.api.releases import GET
+
+MANIFEST = """\
+kind: HelmRelease
+metadata: {name: web}
+clusterName: prod
+spec:
+  chartRepoURL: builtin://charts
+  chartName: redis
+"""
+
+
+@pytest.fixture(autouse=True)
+async def repository(api, tmp_path):
+    await apply(api, attached())
+    for folder in (".git", "apps"):
+        (tmp_path / "repo" / folder).mkdir(parents=True)
+    return tmp_path / "repo"
+
+
+async def stored(api, name="web"):
+    return (await api.one(GET, cluster="prod", name=name))["spec"]["valuesYaml"]
+
+
+async def test_any_text_arrives_as_it_was_written(api, cli, repository):
+    text = '# é 😀 [:80, fd00::] &a.b \\ud83d\na: "\\n ${x}" # \\\\\n'
+    (repository / "é.yaml").write_text(text)
+    (repository / "wide.yaml").write_text("b: 1", encoding="utf-16")
+    shared = "x-files: [&first '../é.yaml']\n"
+    files = "  valuesFiles:\n    - *first\n    - ../wide.yaml # last\n"
+    (repository / "apps/web.yaml").write_text(shared + MANIFEST + files, newline="\r\n")
+    as_json = release("other", valuesFiles=["../wide.yaml", "../é.yaml"])
+    (repository / "apps/other.json").write_text(json.dumps(as_json, ensure_ascii=False))
+
+    ended = await cli("apply", "-R", "-f", repository)
+
+    assert ended.code == 0, ended.err
+    assert await stored(api) == f"{text}---\nb: 1\n"
+    assert await stored(api, "other") == f"b: 1\n---\n{text}"
+    assert (await cli("diff", "-R", "-f", repository)).code == 0
+    (repository / "wide.yaml").unlink()
+    assert (await cli("delete", "-R", "-f", repository)).code == 0
+
+
+async def test_lines_after_a_named_file_keep_their_numbers(cli, repository):
+    (repository / "v.yaml").write_text("a: 1\nb: 2\n")
+    (repository / "web.yaml").write_text(f"{MANIFEST}  valuesFiles: [v.yaml]\n  wiat: true\n")
+
+    assert "web.yaml:8: spec.wiat" in (await cli("apply", "-f", repository / "web.yaml")).err
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("absent.yaml", "No such file"),
+        ("../outside.yaml", "lies outside the manifest's Git repository"),
+        ("link.yaml", "lies outside"),
+        (".git/config", "Git's own files"),
+        ("apps", "is not a file"),
+        ("list.yaml", "list.yaml must be a mapping"),
+        ("https://example.invalid/v.yaml", "not a URL"),
+        ('""', "must be a path"),
+    ],
+)
+async def test_a_file_that_cannot_be_used_is_named_with_its_line(cli, repository, path, cause):
+    for each in ("../outside.yaml", ".git/config"):
+        (repository / each).write_text("token: private\n")
+    (repository / "link.yaml").symlink_to("../outside.yaml")
+    (repository / "list.yaml").write_text("- 1\n")
+    (repository / "web.yaml").write_text(f"{MANIFEST}  valuesFiles:\n    - {path}\n")
+
+    ended = await cli("diff", "-f", repository / "web.yaml")
+
+    assert ended.code == 1
+    assert "web.yaml:8: spec.valuesFiles: " in ended.err
+    assert cause in ended.err
+
+
+async def test_the_server_reads_no_path(api, repository):
+    (file := repository / "v.yaml").write_text("a: 1\n")
+
+    result = await apply(api, release(valuesFiles=[str(file)]), dryRun=True)
+
+    assert "is a path" in result["violations"][0]["message"]
