@@ -18,6 +18,7 @@ from entities.kubeconfigs.authority import PROXY_AUTHORITIES
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.kinds import MACHINE
 from entities.machines.machine import MACHINES
+from entities.manifests.ownership import OWNERSHIPS
 from entities.mirror.mirrored import MIRRORED, MIRRORED_KINDS
 from entities.node_pools.kinds import NODE_POOL
 from entities.node_pools.pool import NODE_POOLS
@@ -46,6 +47,7 @@ CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     CLUSTER_BLOCKS,
     VPN_GATEWAYS,
     SERVICE_ADDRESSES,
+    OWNERSHIPS,
 )
 """The kinds whose records are deleted with their cluster."""
 

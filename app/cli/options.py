@@ -79,6 +79,14 @@ OptionalFilesOption = Annotated[list[str] | None, _FILES]
 RecursiveOption = Annotated[
     bool, typer.Option("--recursive", "-R", help="Also read the folders in a folder.")
 ]
+SetOption = Annotated[
+    str | None,
+    typer.Option(
+        "--set",
+        metavar="NAME",
+        help="Name these manifests as a set: a field that it gave before and now omits reverts.",
+    ),
+]
 WaitOption = Annotated[bool, typer.Option("--wait", help="Wait until ready.")]
 TimeoutOption = Annotated[
     str, typer.Option(metavar="DURATION", help="How long to wait in all. 0 looks once.")

@@ -151,5 +151,9 @@ def _without_empty_lists(manifest: Document, _record: Document) -> Document:
 
 
 GRANT = PublicKind(
-    GRANTS, always_ready, ManifestKind(GrantIn, ("grant",), export=_without_empty_lists)
+    GRANTS,
+    always_ready,
+    ManifestKind(
+        GrantIn, ("grant",), export=_without_empty_lists, kept_by_sets=("spec.ttlSeconds",)
+    ),
 )

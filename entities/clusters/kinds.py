@@ -56,6 +56,7 @@ CLUSTER = _any_cluster(
         },
         stored_as=(MANAGED_CLUSTERS, HOSTED_CLUSTERS),
         export=_without_empty_lists,
+        reverts={"ownedBy": "", "paused": False},
     ),
     published=Cluster,
     model_of=lambda cluster: _MODELS.get(value_at(cluster, "spec.cloudProvider"), Cluster),
@@ -71,5 +72,6 @@ BYOK_CLUSTER = _any_cluster(
         needs={"globalVPN": VPNS},
         defaults={"visibility": {"mode": "private"}},
         export=_with_masked_kubeconfig,
+        reverts={"ownedBy": ""},
     ),
 )

@@ -9,7 +9,7 @@ from pydantic import Field
 from entities.base import Document, Model
 from entities.errors import BadInput, Violation
 from entities.events.event import FieldChange
-from entities.names import Line
+from entities.names import Line, Name
 from entities.registry import RecordKind
 from entities.releases.diff import HelmReleaseDiff
 
@@ -32,6 +32,9 @@ class ApplyRequest(Model):
     """Further manifests, as text."""
     dry_run: bool = False
     """Change nothing, and report violations in the result instead of as an error."""
+    set: Name | None = None
+    """Names these manifests as a set, which owns the fields that it writes. One that its later
+    manifest leaves out returns to its default, unless somebody else has written it."""
 
 
 class ApplyOutcome(StrEnum):
@@ -68,6 +71,15 @@ class ReleasePreview(Model):
     """What could not be checked, and why, as when the cluster is down or does not exist yet."""
 
 
+class KeptField(Model):
+    """A field that an earlier apply set, and that stays although the manifest leaves it out."""
+
+    path: str
+    """Such as `spec.values`."""
+    message: str
+    """Why it stays, and how to remove it."""
+
+
 class AppliedRecord(Model):
     """What became of one manifest."""
 
@@ -87,6 +99,8 @@ class AppliedRecord(Model):
     """Why it has failed for good, if it has and this apply does not try it again."""
     changes: list[FieldChange]
     """The values that differ, with secrets withheld."""
+    kept: list[KeptField] = Field(default_factory=list)
+    """What the manifest no longer gives, and the record still has."""
     cloud_resources: list[PlannedCloudResource]
     """What the server goes on to create in the clouds for it."""
     release: ReleasePreview | None = None

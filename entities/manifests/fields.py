@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from enum import Enum
+from functools import cache
 from inspect import isclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -28,6 +29,7 @@ _VERSION_KEY = re.compile(r"(tag|version)$", re.IGNORECASE)
 _SHOWN_OF_A_KEY = re.compile(r"[\w./-]{0,63}")
 
 
+@cache
 def fields_of(model: type[Model]) -> dict[str, Any]:
     """The annotation of each key."""
     return {
@@ -37,6 +39,20 @@ def fields_of(model: type[Model]) -> dict[str, Any]:
         for name, field in model.model_fields.items()
         if Internal not in field.metadata
     }
+
+
+@cache
+def annotation_at(model: type[Model], path: str) -> Any:
+    """None if the model has no such field."""
+    key, _, rest = path.partition(".")
+    annotation = fields_of(model).get(key)
+    if not (rest and annotation):
+        return annotation
+    return annotation_at(inner, rest) if (inner := is_model(annotation)) else None
+
+
+def is_model(annotation: Any) -> type[Model] | None:
+    return wanted if _is(wanted := _bare(annotation), Model) else None
 
 
 class Reading:

@@ -1,7 +1,7 @@
 """From a request to checked inputs in the order of applying, and from a record to its manifest."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
 
@@ -50,6 +50,12 @@ class Step:
         return self.manifest.cluster_name or ""
 
     @property
+    def model(self) -> type[Model]:
+        kind = MANIFEST_KINDS[self.kind]
+        others = kind.other_inputs.items()
+        return next((it for key, it in others if key in self.manifest.content), kind.input)
+
+    @property
     def identity(self) -> Identity:
         within, default = self.kind.stored.key[:-1], MANIFEST_KINDS[self.kind].default_scope
         scope = self.manifest.text(within[0]) or default if within else None
@@ -66,6 +72,12 @@ class Step:
         for path, kind in MANIFEST_KINDS[self.kind].needs.items():
             if name := self.manifest.text(path):
                 yield path, _identity(kind, None, name)
+
+    def giving(self, given: Document) -> "Step":
+        """A copy whose manifest says `given`. Raises `BadInput`."""
+        step = replace(self, given=given)
+        BadInput.raise_for(_validate(step, self.model))
+        return step
 
     def refuse(self, violations: Iterable[Violation], code: str = BadInput.code) -> None:
         self.violations += [_placed(self.manifest, each, code) for each in violations]
@@ -146,8 +158,7 @@ def _kind_fault(manifest: Manifest) -> Violation | None:
 def _checked(manifest: Manifest) -> Step:
     kind, reading = RecordKind(manifest.kind or ""), Reading()
     step = Step(manifest, kind, manifest.text(kind.stored.name_path) or manifest.name)
-    others = MANIFEST_KINDS[kind].other_inputs.items()
-    model = next((it for key, it in others if key in manifest.content), MANIFEST_KINDS[kind].input)
+    model = step.model
     fields = fields_of(model) | (fields_of(_InCluster) if CLUSTER_NAME in step.key else {})
     if kind.stored.name_path != NAME:
         fields["metadata"] = _NameOnly

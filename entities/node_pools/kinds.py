@@ -5,7 +5,7 @@ from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clusters.cluster import CLUSTERS
 from entities.machines.local_volumes import LOCAL_VOLUMES
 from entities.node_pools.inputs import NodePoolIn
-from entities.node_pools.pool import NODE_POOLS
+from entities.node_pools.pool import NODE_POOLS, NodePoolSpec
 from entities.node_pools.scaling_state import MAX_ATTEMPTS
 from entities.records.descriptor import ManifestKind, PublicKind, ResType
 from entities.records.readiness import WaitCheck, by_checks
@@ -22,7 +22,16 @@ NODE_POOL = PublicKind(
     NODE_POOLS,
     by_checks(_is_final),
     ManifestKind(
-        NodePoolIn, ("pool",), {"clusterName": CLUSTERS, "spec.secretName": PROVIDER_SECRETS}
+        NodePoolIn,
+        ("pool",),
+        {"clusterName": CLUSTERS, "spec.secretName": PROVIDER_SECRETS},
+        reverts={
+            "spec.nodeTaints": [],
+            "spec.scaleDownAfterSeconds": NodePoolSpec.model_fields[
+                "scale_down_after_seconds"
+            ].default,
+        },
+        merged_maps=("spec.nodeLabels",),
     ),
     needs_cluster=True,
     is_federated=True,

@@ -59,6 +59,14 @@ class ManifestKind:
     """Completes the manifest that was copied from a record's fields."""
     repeat_hint: Callable[[str, Any, Any], str | None] = lambda _name, _first, _second: None
     """Advice for two manifests of one record, if keeping one is not the remedy."""
+    reverts: Mapping[str, Any] = field(default_factory=dict)
+    """The paths that revert when a set's manifest leaves them out, each with the input that
+    restores its default. `displayName`, labels and annotations always do, and nothing else does.
+    Never list credentials, protection, versions, who may connect, expiry, machines or storage."""
+    merged_maps: tuple[str, ...] = ()
+    """Further maps whose keys a set owns one by one, as it does labels."""
+    kept_by_sets: tuple[str, ...] = ()
+    """Paths that must never revert, although the kind's update resets them if they are left out."""
 
 
 @dataclass(frozen=True)

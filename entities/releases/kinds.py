@@ -11,12 +11,26 @@ from entities.records.seals import SealedPlace, part_binding
 from entities.releases.change import for_another_namespace
 from entities.releases.identity import ReleaseRunAs
 from entities.releases.release import DEFAULT_NAMESPACE, RELEASES, HelmReleaseIn
-from entities.releases.spec import MAX_RELEASE_NAME_LENGTH, Hook
+from entities.releases.spec import MAX_RELEASE_NAME_LENGTH, HelmChartSpec, Hook
 from entities.templates.inputs import ManagedServiceIn
 from entities.yaml.located import text_at
 
 RELEASE_REPORT = SealedPlace(RELEASES.collection, "status.report", part_binding("report"))
 _SECRETS = ("values", "valuesYaml", "repoCredentials.password", "repoKeyPem", *Hook)
+_DEFAULTS = HelmChartSpec(chart_repo_url="", chart_name="", release_name="").model_dump(mode="json")
+_SETTINGS = (
+    *("values", "wait", "timeoutSeconds", "rollbackOnFailure", "adopt", "forceConflicts"),
+    *("dependsOn", "applyMethod", "crds", "driftIgnore", "correctDrift", "driftIntervalSeconds"),
+    *("plainHttp", "passCredentials", "insecureSkipTLSVerify", "skipSchemaValidation"),
+)
+_JOB_VARS = {"affinity": {}, "backOffLimit": 0, "nodeSelector": {}, "tolerations": []}
+SPEC_REVERTS = {
+    **{f"spec.{key}": _DEFAULTS[key] for key in _SETTINGS},
+    **{f"spec.{key}": "" for key in ("valuesYaml", *Hook)},
+    **{f"spec.jobVars.{key}": empty for key, empty in _JOB_VARS.items()},
+    **{f"spec.jobVars.{key}": "" for key in ("image", "serviceAccountName")},
+}
+"""Not the chart, its version and digest, nor the repository's logins and certificates."""
 
 
 def _is_final(release: Document, check: WaitCheck) -> bool:
@@ -45,6 +59,8 @@ HELM_RELEASE = PublicKind(
         other_inputs={"template": ManagedServiceIn},
         export=_export,
         repeat_hint=_repeat_hint,
+        # A template's `fields` hold its storage, version and passwords.
+        reverts=SPEC_REVERTS | {"timeoutSeconds": _DEFAULTS["timeoutSeconds"]},
     ),
     needs_cluster=True,
     is_federated=True,

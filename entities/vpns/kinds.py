@@ -5,7 +5,7 @@ from entities.records.descriptor import ManifestKind, PublicKind, ResType
 from entities.records.readiness import always_ready
 from entities.vpns.device import VPN_DEVICES, GlobalVPNDeviceIn
 from entities.vpns.inputs import GlobalVPNIn
-from entities.vpns.vpn import DEFAULT_VPN, SYSTEM_DEVICES, VPN_NAME, VPNS
+from entities.vpns.vpn import DEFAULT_INTERFACE, DEFAULT_VPN, SYSTEM_DEVICES, VPN_NAME, VPNS
 
 _COUNTERS = ("numAllocatedClusterCIDRs", "numAllocatedDevices")
 _NUMBERS = ("allocatableCIDRSuffix", "numReservedIPsForNonClusterUse", *_COUNTERS)
@@ -28,6 +28,7 @@ GLOBAL_VPN = PublicKind(
         defaults={"CIDR": "", "wgInterface": "", "nonClusterUseAllowedIPs": []}
         | dict.fromkeys(_NUMBERS, 0),
         implicit_name=DEFAULT_VPN,
+        reverts={"nonClusterUseAllowedIPs": [], "endpoint": "", "wgInterface": DEFAULT_INTERFACE},
         export=lambda manifest, _: {k: v for k, v in manifest.items() if k not in _COUNTERS},
     ),
 )
@@ -41,6 +42,7 @@ GLOBAL_VPN_DEVICE = PublicKind(
         defaults={VPN_NAME: ""},
         default_scope=DEFAULT_VPN,
         export=_export_device,
+        reverts={"creationMethod": ""},
     ),
     res_types=(ResType.GLOBAL_VPN_DEVICE,),
     reserved_names=SYSTEM_DEVICES,

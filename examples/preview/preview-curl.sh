@@ -105,7 +105,7 @@ up() {
   send "$WAIT" "$(wait_variables Cluster "$name" READY 0)"
   if [[ $(jq -r .data.wait.outcome "$answer") == FAILED ]]; then down; fi
   call 'mutation ($records: [Map!]) {
-    infra_apply(records: $records) { records { kind name outcome } }
+    infra_apply(records: $records, set: "previews") { records { kind name outcome } }
   }' "$(records)"
   jq -r '.data.infra_apply.records[] | "\(.kind) \(.name) \(.outcome)"' "$answer"
   wait_for Cluster "$name" READY

@@ -51,7 +51,7 @@ up() {
   local standing=0
   fleetgraph wait "cluster/$name" --timeout 0 >/dev/null 2>&1 || standing=$?
   if ((standing == 1)); then down; fi
-  manifests | fleetgraph apply -f - --wait --timeout "$timeout"
+  manifests | fleetgraph apply -f - --set previews --wait --timeout "$timeout"
 }
 
 run_tests() {

@@ -34,6 +34,8 @@ from entities.manifests.apply import (
     ApplyViolation,
     ManifestsRefused,
 )
+from entities.manifests.omissions import Omissions
+from entities.manifests.ownership import NO_SET
 from entities.manifests.plan import Identity, Plan, Step, plan_of
 from entities.records.kind import NAME
 from entities.records.record import Record
@@ -42,6 +44,7 @@ from entities.timing import TIMING
 from entities.vpns.vpn import VPN_NAME
 from services.access.quotas import lock_quotas
 from services.backend import Backend
+from services.manifests.ownership import Ownerships, values_of
 from services.records import records
 from services.records.kinds import Refusal, Write, Written, service_of
 from services.records.waits import readiness_for
@@ -52,14 +55,14 @@ class _Progress:
     """State that is kept when the transaction runs again. A refused step stays refused."""
 
     plan: Plan
-    is_dry_run: bool
+    request: ApplyRequest
     was_contended: bool = False
 
 
 async def apply_manifests(backend: Backend, caller: Caller, request: ApplyRequest) -> Document:
     caller.require(Action.APPLY)
     progress = await backend.store.slow_call(
-        "manifests", lambda: asyncio.to_thread(lambda: _Progress(plan_of(request), request.dry_run))
+        "manifests", lambda: asyncio.to_thread(lambda: _Progress(plan_of(request), request))
     )
 
     async def run(tx: Store) -> Document:
@@ -79,6 +82,10 @@ class _Run:
     def __init__(self, backend: Backend, caller: Caller, progress: _Progress) -> None:
         self._backend, self._tx, self._caller = backend, backend.store, caller
         self._progress, self._plan = progress, progress.plan
+        self._request, self._ownerships = (
+            progress.request,
+            Ownerships(self._tx, backend.keys, caller),
+        )
         self._left_out: set[Identity] = set()
         self._written: dict[RecordKind, list[Written]] = defaultdict(list)
         """Excludes the steps that have failed permanently."""
@@ -98,8 +105,10 @@ class _Run:
                 applied[step.identity] = record
             else:
                 self._left_out.add(step.identity)
-        if self._progress.is_dry_run:
+        if self._request.dry_run:
             await self._preview(applied)
+        else:
+            await self._ownerships.save()
         return list(applied.values())
 
     async def _preview(self, applied: dict[Identity, AppliedRecord]) -> None:
@@ -166,16 +175,22 @@ class _Run:
 
     async def _write(self, step: Step) -> AppliedRecord:
         before = await self._stored(step)
-        wanted = step.wanted.model_copy(deep=True)
+        keys, completed = self._backend.keys, step
+        owners = await self._ownerships.owners_of(before.id) if before else {}
+        omissions = Omissions(step, self._request.set or NO_SET, owners)
         if before:
             await records.load_for_update(self._tx, self._caller, step.kind.stored, step.key, None)
-            if "displayName" not in step.given:
-                wanted.display_name = before.display_name
+            completed = omissions.completed(values_of(keys, step.kind, before))
+        wanted = completed.wanted.model_copy(deep=True)
+        if before and "displayName" not in completed.given:
+            wanted.display_name = before.display_name
         service = service_of(step.kind)
-        write = Write(self._backend, self._caller, step, wanted, self._progress.is_dry_run)
+        write = Write(self._backend, self._caller, completed, wanted, self._request.dry_run)
         await (service.update(write, before) if before else service.create(write))
         after = await self._stored(step)
         assert after
+        values = values_of(keys, step.kind, after)
+        self._ownerships.change(step.kind, after, omissions.owners_after(values))
         failure = await self._failure(step, after) if before else None
         if not failure:
             self._written[step.kind].append((step, before, after))
@@ -193,6 +208,7 @@ class _Run:
             record_version=after.record_version,
             failure=failure,
             changes=(service.changes or _changes)(write, before, after),
+            kept=omissions.kept(values),
             cloud_resources=await planned(self._tx, before, after) if planned else [],
         )
 

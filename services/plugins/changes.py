@@ -180,16 +180,25 @@ async def _reveal(
     return [opened.get(each["id"], each) for each in plugins]
 
 
+async def _apply_manifest(it: Write, _before: ClusterPlugin) -> None:
+    change = validated(ClusterPluginChange, it.step.given)
+    # Only a set's revert gives it as None: a manifest's nulls are dropped when it is read.
+    change.spec.remove_uninstall = it.step.given["spec"].get("uninstall", ...) is None
+    await update_plugin(it.backend.store, it.backend.keys, it.caller, change, None)
+
+
+def _opened(keys: KeyRing, plugin: ClusterPlugin) -> Document:
+    pods = keys.open(plugin, PluginPods)
+    return plugin.document() | {
+        "spec": (plugin.spec.with_pods(pods) if pods else plugin.spec).document()
+    }
+
+
 SERVICE = KindService(
     RecordKind.CLUSTER_PLUGIN,
     create=lambda it: create_plugin(it.backend.store, it.backend.keys, it.caller, it.wanted),
-    update=lambda it, _: update_plugin(
-        it.backend.store,
-        it.backend.keys,
-        it.caller,
-        validated(ClusterPluginChange, it.step.given),
-        None,
-    ),
+    update=_apply_manifest,
+    opened=_opened,
     changes=_changes,
     reveal=_reveal,
 )

@@ -67,6 +67,9 @@ class KindService:
     """Also gets the stored record. A kind with a manifest needs both."""
     changes: Callable[[Write, Any, Any], list[FieldChange]] | None = None
     """Compares the record before and after, if it can tell which of its secrets has changed."""
+    opened: Callable[[KeyRing, Any], Document] | None = None
+    """A record with its secrets at their own paths, so that a set can tell which of them somebody
+    else has changed. Without it, a change of one counts as a change of all."""
     cloud_resources: Callable[[Store, Any, Any], _Resources] | None = None
     """What that change brings into a cloud account."""
     preview: Callable[[Backend, Caller, list[Written], set[Identity]], _Previews] | None = None

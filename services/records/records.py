@@ -14,9 +14,11 @@ from entities.errors import Conflict, NotFound
 from entities.events.entries import entry_about, is_public
 from entities.events.event import AUDIT, AuditAction
 from entities.events.field_changes import field_changes
+from entities.manifests.ownership import OWNERSHIPS
 from entities.records.conditions import In, any_of
 from entities.records.kind import Kind, R
 from entities.records.record import SYSTEM, CreatedOrUpdatedBy, MetadataIn
+from entities.registry import MANIFEST_KINDS, RecordKind
 
 _BOOKKEEPING = {"recordVersion", "updateTime", "lastUpdatedBy", "status", "syncStatus"}
 
@@ -115,6 +117,7 @@ async def mark_for_deletion(tx: Store, caller: Caller, kind: Kind[R], record: R)
 
 async def remove(tx: Store, caller: Caller, kind: Kind[R], record: R) -> None:
     await tx.records(kind, record.account_name).delete({"_id": record.id})
+    await _forget_owners(tx, kind, record)
     await audit(tx, caller, AuditAction.DELETE, kind, record.document())
 
 
@@ -124,9 +127,16 @@ async def finish_deletion(
     """The last step of a deletion, once the record's outside resources are gone."""
     version = {"recordVersion": record.record_version} if unless_changed else {}
     was_there = await tx.records(kind, record.account_name).delete({"_id": record.id, **version})
+    if was_there:
+        await _forget_owners(tx, kind, record)
     if was_there and is_public(kind):
         entry = entry_about(kind, record.document(), SYSTEM, AuditAction.REMOVED)
         await tx.records(AUDIT, entry.account_name).insert(entry)
+
+
+async def _forget_owners(tx: Store, kind: Kind[R], record: R) -> None:
+    if RecordKind.covering(kind) in MANIFEST_KINDS:
+        await tx.records(OWNERSHIPS, record.account_name).delete({"recordId": record.id})
 
 
 async def audit(

@@ -91,6 +91,11 @@ def _opened(keys: KeyRing, release: HelmRelease) -> Document:
     return document | {"spec": spec, "sealed": None}
 
 
+def _as_in_manifests(keys: KeyRing, release: HelmRelease) -> Document:
+    """A template's manifest has its timeout at the top."""
+    return _opened(keys, release) | {"timeoutSeconds": release.spec.timeout_seconds}
+
+
 async def _revealed(
     store: Store,
     keys: KeyRing,
@@ -160,6 +165,7 @@ SERVICE = KindService(
     _create,
     _update,
     changes=_changes,
+    opened=_as_in_manifests,
     preview=preview_releases,
     reveal=_revealed,
     manifest_reveals={"values"},

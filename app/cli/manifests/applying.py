@@ -16,11 +16,12 @@ from app.cli.options import Format
 from app.cli.records.targets import Target
 from entities.errors import ApiError, BadInput
 
-_APPLY = """mutation ($files: [ManifestFileIn!], $dryRun: Boolean) {
-  infra_apply(files: $files, dryRun: $dryRun) {
+_APPLY = """mutation ($files: [ManifestFileIn!], $dryRun: Boolean, $set: String) {
+  infra_apply(files: $files, dryRun: $dryRun, set: $set) {
     records {
       kind name clusterName globalVPNName outcome recordVersion failure
       changes { path before after redacted }
+      kept { path message }
       cloudResources { provider region type count description }
       release {
         values { path before after redacted }
@@ -38,16 +39,21 @@ _VALUES = ("spec.values", "spec.valuesYaml")
 _MARKS = {"ADDED": "+", "CHANGED": "~", "REMOVED": "-"}
 
 
-def apply(api: ApiClient, sources: Sequence[Source], *, dry_run: bool) -> list[Json]:
+def apply(
+    api: ApiClient, sources: Sequence[Source], *, dry_run: bool, set_name: str | None
+) -> list[Json]:
     """The records in the order of applying. Raises after printing every mistake."""
     try:
-        result = api.one(_APPLY, files=[asdict(each) for each in sources], dryRun=dry_run)
+        result = api.one(
+            _APPLY, files=[asdict(each) for each in sources], dryRun=dry_run, set=set_name
+        )
     except BadInput as error:
         raise refusal(error.violations) from None
     if result["violations"]:
         raise refusal(map(violation_of, result["violations"]))
     for record in result["records"]:
-        for remark in _remarks(record["release"] or {}):
+        kept = [f"{each['path']} {each['message']}" for each in record["kept"]]
+        for remark in (*kept, *_remarks(record["release"] or {})):
             note(indented(f"{target_of(record)}: {remark}"))
     return list(result["records"])
 

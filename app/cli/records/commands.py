@@ -76,6 +76,7 @@ def apply(
     connect: Connect,
     files: o.FilesOption,
     recursive: o.RecursiveOption = False,
+    set_name: o.SetOption = None,
     wait: o.WaitOption = False,
     timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
     dry_run: Annotated[
@@ -92,7 +93,7 @@ def apply(
         raise typer.BadParameter("a dry run leaves nothing to --wait for.")
     manifests = sources.read_manifests(files, recursive=recursive)
     api = connect()
-    records = applying.apply(api, manifests, dry_run=dry_run)
+    records = applying.apply(api, manifests, dry_run=dry_run, set_name=set_name)
     applying.print_outcomes(records, output, dry_run=dry_run)
     applying.require_no_failure(records)
     if wait:
@@ -105,13 +106,14 @@ def diff(
     connect: Connect,
     files: o.FilesOption,
     recursive: o.RecursiveOption = False,
+    set_name: o.SetOption = None,
     output: o.OutputOption = o.Format.TABLE,
 ) -> None:
     """Show what apply would change. Exits with 4 if there is anything."""
     from app.cli.manifests import applying, sources
 
     manifests = sources.read_manifests(files, recursive=recursive)
-    records = applying.apply(connect(), manifests, dry_run=True)
+    records = applying.apply(connect(), manifests, dry_run=True, set_name=set_name)
     differing = [each for each in records if applying.differs(each)]
     applying.print_differences(differing, output)
     if differing:

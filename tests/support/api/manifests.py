@@ -5,11 +5,14 @@ from tests.support.api.managed_clusters import BLOCKS
 from tests.support.api.operations import kubeconfig_for
 from tests.support.api.sample_records import NOWHERE
 
-APPLY = """mutation ($records: [Map!], $files: [ManifestFileIn!], $dryRun: Boolean) {
-  infra_apply(records: $records, files: $files, dryRun: $dryRun) {
+APPLY = """mutation (
+  $records: [Map!], $files: [ManifestFileIn!], $dryRun: Boolean, $set: String
+) {
+  infra_apply(records: $records, files: $files, dryRun: $dryRun, set: $set) {
     records {
       kind name clusterName globalVPNName outcome recordVersion
       changes { path before after redacted }
+      kept { path message }
       cloudResources { provider region type count description }
     }
     violations { path message code file line }

@@ -15,6 +15,7 @@ from entities.built_clusters.pki import ClusterPki, KeyPair
 from entities.clouds.provider_secret import CloudCredentials
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.hosted_clusters.pki import Leaves
+from entities.manifests.ownership import OwnedFields
 from entities.plugins.plugin import PluginPods
 from entities.records.conditions import In
 from entities.records.idempotency import FirstAnswer
@@ -34,6 +35,7 @@ SECRET_SHAPES = {
     "releases.status.report": ReleaseReport,
     "kept_results.sealed": FirstAnswer,
     "machines.sealed": _Token,
+    "ownerships.sealed": OwnedFields,
     "plugins.sealed": PluginPods,
     "provider_secrets.sealed": CloudCredentials,
     "proxyAuthorities.sealed": KeyPair,

@@ -9,7 +9,7 @@ from entities.vpns.gateway_protocol import HUB_PATH
 from services.access import cut_offs, sessions
 from services.access.tokens import LOCAL_OPERATOR
 from services.agents import sign_in as agent_sign_in
-from tests.support.api import hosted_clusters, plugins, releases
+from tests.support.api import hosted_clusters, manifests, plugins, releases
 from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of
 from tests.support.api.managed_clusters import add_pool, managed_input
 from tests.support.api.node_pools import on_demand
@@ -78,6 +78,7 @@ async def populated_account(backend, gcp):
         api = Api(http, OPERATOR_TOKEN, "default")
         await populate(api, backend, gcp)
         await api.call(hosted_clusters.CREATE, c=hosted_clusters.hosted_input())
+        await manifests.apply(api, manifests.manifest("GlobalVPNDevice", "applied"), set="office")
         await seal_as_reconcilers_do(backend, api.account)
         await api.call(_SET_QUOTAS)
         await _register_with_a_plugin(backend, api)
