@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 
 from app.cli.access import commands as token
 from app.cli.access import cut_offs, grant_commands, login
+from app.cli.actions import commands as actions
 from app.cli.clusters import commands
 from app.cli.exit_codes import ExitCode, TimedOut
 from app.cli.installation import backup, doctor, keys, resume, serve
@@ -73,6 +74,12 @@ app.command()(records.diff)
 app.command()(records.delete)
 app.command()(records.wait)
 app.command()(records.retry)
+app.command()(records.label)
+app.command()(actions.restart)
+app.command()(actions.scale)
+app.command()(actions.cordon)
+app.command()(actions.uncordon)
+app.command()(actions.drain)
 app.command()(releases.adopt)
 app.command()(releases.history)
 app.command()(releases.rollback)

@@ -31,7 +31,7 @@ def all_of(selectors: list[str] | None) -> str | None:
     return ",".join(selectors) if selectors else None
 
 
-def _complete_target(ctx: typer.Context, incomplete: str) -> list[str]:
+def complete_target(ctx: typer.Context, incomplete: str) -> list[str]:
     from app.cli.records.completion import kinds_or_names
 
     return kinds_or_names(ctx.params, list(ctx.params.get("words") or ctx.args), incomplete)
@@ -48,7 +48,7 @@ Words = Annotated[
     typer.Argument(
         metavar="KIND [NAME] | KIND/NAME",
         help="Such as `clusters`, `release shop` or `cluster/prod`.",
-        autocompletion=_complete_target,
+        autocompletion=complete_target,
     ),
 ]
 ClusterOption = Annotated[
@@ -82,6 +82,22 @@ RecursiveOption = Annotated[
 WaitOption = Annotated[bool, typer.Option("--wait", help="Wait until ready.")]
 TimeoutOption = Annotated[
     str, typer.Option(metavar="DURATION", help="How long to wait in all. 0 looks once.")
+]
+OneNamespaceOption = Annotated[
+    str | None,
+    typer.Option("--namespace", "-n", metavar="NAME", help="By default the namespace `default`."),
+]
+DryRunOption = Annotated[
+    bool, typer.Option("--dry-run", help="Have the cluster check it, and change nothing.")
+]
+GracePeriodOption = Annotated[
+    int,
+    typer.Option(
+        min=-1,
+        max=2**31 - 1,
+        metavar="SECONDS",
+        help="How long a pod has to end; -1: its own time.",
+    ),
 ]
 
 

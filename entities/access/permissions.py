@@ -29,7 +29,13 @@ class Permission:
     """Whether on a process-hosted cluster it is for operators only."""
 
 
-_RUN_IN_CLUSTER = (Action.CHANGE_RELEASE, Action.CHANGE_PLUGIN, Action.ISSUE_DIRECT_KUBECONFIG)
+_RUN_IN_CLUSTER = (
+    Action.CHANGE_RELEASE,
+    Action.CHANGE_PLUGIN,
+    Action.ISSUE_DIRECT_KUBECONFIG,
+    Action.CHANGE_WORKLOAD,
+    Action.DRAIN_NODE,
+)
 
 
 def _reads(scope: Scope, cluster: str | None, namespace: str | None) -> bool:

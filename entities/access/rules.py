@@ -57,6 +57,8 @@ class Action(Enum):
     CHANGE_NODES = Role.MEMBER, "node pools, nodes and machines", ByGrant.WHOLE_CLUSTER
     RECOVER_MACHINE = Role.MEMBER, "adopt or remove an unrecorded one, of a control plane too"
     CHANGE_RELEASE = Role.MEMBER, "releases, managed services and their previews", ByGrant.THERE
+    CHANGE_WORKLOAD = Role.MEMBER, "restart or scale one, or delete a pod", ByGrant.THERE
+    DRAIN_NODE = Role.MEMBER, "cordon, uncordon or drain one", ByGrant.WHOLE_CLUSTER
     DELETE_VOLUME = Role.MEMBER, "a persistent volume", ByGrant.WHOLE_CLUSTER
     CHANGE_DOMAIN = Role.MEMBER, "domain entries", ByGrant.WHOLE_CLUSTER
     CHANGE_PLUGIN = Role.MEMBER, "cluster plugins and their installations"

@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 from base64 import b64decode, b64encode
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
@@ -40,6 +41,15 @@ class KeyedRequest:
 
     def digest_for(self, caller: Caller) -> str:
         return _digest([caller.account, caller.author.user_id, self.key])
+
+    def for_first_value(self) -> Self:
+        """Under a key of its own, which no header can hold, so that the caller's is not used up."""
+        return replace(self, key=f"{self.key}\n{self.fingerprint}")
+
+
+FirstValue = Callable[[str], Awaitable[str]]
+"""Gives back the value that the first attempt at this keyed mutation passed to it. A change outside
+the database can then be repeated: a second restart has the first one's time, and does nothing."""
 
 
 class KeptResult(Record):

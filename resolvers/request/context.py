@@ -12,12 +12,17 @@ from entities.access.accounts import NO_TOKEN
 from entities.access.rules import Caller
 from entities.base import Document
 from entities.errors import Unauthenticated
+from entities.records.idempotency import FirstValue
 from entities.records.kind import Kind
 from schema import fields
 from services.backend import Backend
 from services.kubeconfigs.issuing import Sender
 from services.records import listing, records
 from services.records.listing import ListRequest
+
+
+async def _without_key(value: str) -> str:
+    return value
 
 
 class Context:
@@ -35,6 +40,7 @@ class Context:
         """Runs beside a long wait, and raises once the caller disconnects or loses access."""
         self.may_go_on_as: Callable[[Caller], bool] = lambda _: False
         """Whether a subscription may stay open when its caller's rights change to these."""
+        self.first_value: FirstValue = _without_key
         # Nothing is cached: one request's mutations may change what an earlier field read.
         self._loaders: dict[Hashable, DataLoader[Any, Any]] = {}
 

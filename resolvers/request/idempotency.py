@@ -5,14 +5,14 @@ their own checks of the caller and their own audit entries.
 """
 
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from entities.records.idempotency import KeyedRequest
 from resolvers.request.context import Call, Context
 from schema.fields import MUTATION, Fields, Resolver
 from services.backend import Backend
-from services.records.idempotency import once
+from services.records.idempotency import first_value, once
 
 
 class KeyedContext(Context):
@@ -34,12 +34,15 @@ def _keyed(mutation: Resolver) -> Resolver:
         if not isinstance(context, KeyedContext):
             return await mutation.function(call, *arguments, **named)
 
+        response_key = str(call.info.path.key)
+        keyed = context.backend, context.caller, context.request, response_key
+
         async def mutate(backend: Backend) -> Any:
             inner = Context(backend, context.caller, context.watch_client, context.sender)
+            inner.first_value = partial(first_value, *keyed)
             return await mutation.function(Call(inner, call.parent, call.info), *arguments, **named)
 
-        response_key = str(call.info.path.key)
-        answer = await once(context.backend, context.caller, context.request, response_key, mutate)
+        answer = await once(*keyed, mutate)
         context.has_replayed |= answer.is_replay
         return answer.result
 

@@ -63,6 +63,9 @@ class ClusterConnector:
     live_streams: Slots = field(
         default_factory=lambda: Slots(1000, 50, "subscriptions to logs", "One caller")
     )
+    actions: Slots = field(
+        default_factory=lambda: Slots(200, 50, "actions in clusters at once", "One caller")
+    )
 
     def access(self, cluster: ClusterRecord) -> ClusterAccess | None:
         if cluster.through_agent:

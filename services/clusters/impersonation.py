@@ -16,8 +16,8 @@ async def require_impersonation(kube: KubeClient, name: str, user: str | None) -
         if error.failure is Failure.PERMISSION and "cannot impersonate" in str(error):
             raise Forbidden(
                 f"Cluster {name!r} is attached read-only: its stored credentials may not "
-                "impersonate users, which kubectl, logs and live manifests need. Attach it again "
-                "without --read-only."
+                "impersonate users, which kubectl, logs, live manifests and actions need. Attach "
+                "it again without --read-only."
             ) from None
         # Kubernetes before 1.28 has no such review, and RBAC may withhold it from the user.
         if error.failure is Failure.NOT_FOUND or f'User "{user}"' in str(error):

@@ -39,7 +39,7 @@ def _for_caller(name: str, error: KubeError) -> ApiError:
             return Forbidden(said)
         case Failure.NOT_FOUND:
             return NotFound(said)
-        case Failure.INVALID:
+        case Failure.INVALID | Failure.CONFLICT:
             return Conflict(said)
         case Failure.SERVER:
             return Unavailable(said)

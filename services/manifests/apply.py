@@ -43,7 +43,7 @@ from entities.vpns.vpn import VPN_NAME
 from services.access.quotas import lock_quotas
 from services.backend import Backend
 from services.records import records
-from services.records.kinds import Refusal, Write, Written, service_of
+from services.records.kinds import Refusal, Write, Written, service_of, stored_record
 from services.records.waits import readiness_for
 
 
@@ -202,12 +202,7 @@ class _Run:
         return f"{check.title}: {check.message}" if check else None
 
     async def _stored(self, step: Step) -> Record | None:
-        """Another kind in its collection may have the name. Creating this one then fails."""
-        for kind in MANIFEST_KINDS[step.kind].stored_as or [step.kind.stored]:
-            found: Record | None = await self._tx.records(kind, self._caller.scope).get(step.key)
-            if found:
-                return found
-        return None
+        return await stored_record(self._tx, self._caller, step.kind, step.key)
 
 
 def _changes(write: Write, before: Record | None, after: Record) -> list[FieldChange]:

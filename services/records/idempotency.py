@@ -59,6 +59,17 @@ async def once(
     return await backend.store.transaction(run)
 
 
+async def first_value(
+    backend: Backend, caller: Caller, request: KeyedRequest, response_key: str, value: str
+) -> str:
+    """`backend` is outside the mutation's transaction, which may never commit."""
+
+    async def own(_: Backend) -> str:
+        return value
+
+    return str((await once(backend, caller, request.for_first_value(), response_key, own)).result)
+
+
 async def _take_key(tx: Store, digest: str) -> None:
     """A concurrent retry waits here, before it calls a cluster or a plugin."""
     try:

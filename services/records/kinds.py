@@ -19,7 +19,7 @@ from entities.events.event import FieldChange
 from entities.manifests.apply import PlannedCloudResource
 from entities.manifests.plan import Identity, Step
 from entities.records.record import Record
-from entities.registry import RecordKind
+from entities.registry import MANIFEST_KINDS, RecordKind
 from services.backend import Backend
 
 # A new record's creation time and its expiry are taken from the clock one after the other.
@@ -88,6 +88,17 @@ def declared_services() -> Mapping[RecordKind, KindService]:
 
 def service_of(kind: RecordKind) -> KindService:
     return declared_services().get(kind) or KindService(kind)
+
+
+async def stored_record(
+    store: Store, caller: Caller, kind: RecordKind, key: Document
+) -> Record | None:
+    """As `KindService.update` takes it. None too if another kind in its collection has the name."""
+    for each in MANIFEST_KINDS[kind].stored_as or [kind.stored]:
+        found: Record | None = await store.records(each, caller.scope).get(key)
+        if found:
+            return found
+    return None
 
 
 async def shown(

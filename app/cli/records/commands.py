@@ -126,6 +126,7 @@ def delete(
     recursive: o.RecursiveOption = False,
     selector: o.SelectorOption = None,
     cluster: o.ClusterOption = None,
+    namespace: o.OneNamespaceOption = None,
     vpn: o.VpnOption = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until all are gone.")] = False,
     timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
@@ -139,7 +140,9 @@ def delete(
     force: Annotated[
         bool,
         typer.Option(
-            "--force", help="Forget a cluster, release or plugin, leaving what it made behind."
+            "--force",
+            help="Forget a cluster, release or plugin, leaving what it made behind. "
+            "Remove a pod without waiting for its containers to end.",
         ),
     ] = False,
     destroy_volumes: Annotated[
@@ -151,15 +154,55 @@ def delete(
     skip_hooks: Annotated[
         bool, typer.Option("--skip-hooks", help="Uninstall a release without its scripts.")
     ] = False,
+    grace_period: o.GracePeriodOption = -1,
 ) -> None:
-    """Delete records by name, label or manifest. One that is already gone is no error."""
+    """Delete records or pods by name, label or manifest. One that is already gone is no error."""
+    from app.cli.actions import pods
     from app.cli.records import deleting, waiting
     from app.cli.records.choice import chosen
 
     deadline = waiting.Deadline(o.seconds_in(timeout))
     options = deleting.DeleteOptions(wait, cascade, force, deadline, destroy_volumes, skip_hooks)
-    targets = chosen(words, files, recursive, cluster=cluster, vpn=vpn, selector=o.all_of(selector))
-    deleting.delete(connect(), targets, options)
+    where = {"cluster": cluster, "namespace": namespace, "vpn": vpn}
+    targets = chosen(words, files, recursive, **where, selector=o.all_of(selector))
+    are_pods = [each.kind.type == "Pod" for each in targets]
+    if all(are_pods):
+        grace = pods.grace_seconds(grace_period, force=force)
+        pods.delete(connect(), targets, grace, deadline if wait else None)
+    elif any(are_pods):
+        raise typer.BadParameter("delete pods in a command of their own.")
+    elif grace_period >= 0 or (namespace and any(each.kind.deletion for each in targets)):
+        raise typer.BadParameter("--grace-period and --namespace apply only to pods.")
+    else:
+        deleting.delete(connect(), targets, options)
+
+
+@calls_api
+def label(
+    connect: Connect,
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="KIND NAME... KEY=VALUE... KEY-...",
+            help="Such as `cluster prod env=prod canary-`.",
+            autocompletion=o.complete_target,
+        ),
+    ],
+    selector: o.SelectorOption = None,
+    cluster: o.ClusterOption = None,
+    vpn: o.VpnOption = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the value of a label that is set.")
+    ] = False,
+) -> None:
+    """Set and remove labels of clusters and other records, and keep the rest."""
+    from app.cli.records import labelling
+    from app.cli.records.choice import chosen
+
+    names, edit = labelling.parse(words, overwrite=overwrite)
+    labelling.require_labels(names)
+    targets = chosen(names, None, False, cluster=cluster, vpn=vpn, selector=o.all_of(selector))
+    labelling.label(connect(), targets, edit)
 
 
 @calls_api

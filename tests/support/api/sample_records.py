@@ -36,6 +36,9 @@ _SAMPLES |= _LAYOUT
 _DOMAIN_MANIFEST = {"kind": "DomainEntry", **domain_input(DOMAIN, NAME), "displayName": "Applied"}
 _SAMPLES_OF_ONE_FIELD = {
     "infra_canI": {"action": "read", "clusterName": NAME},
+    "infra_restartWorkload": {"kind": "Deployment"},
+    "infra_scaleWorkload": {"kind": "Deployment"},
+    "infra_labelRecord": {"kind": "NodePool", "clusterName": MANAGED, "set": {"a": "b"}},
     "infra_wait": {"timeoutSeconds": 0},
     "infra_apply": {"records": [_DOMAIN_MANIFEST]},
     "infra_issueVPNGatewayCredential": {"clusterName": NAME},

@@ -1,0 +1,1 @@
+"""The commands that act on workloads, pods and nodes."""

@@ -1,0 +1,1 @@
+"""Restarting and scaling workloads, deleting pods, and cordoning and draining nodes."""
