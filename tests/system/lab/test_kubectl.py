@@ -1,4 +1,4 @@
-"""Real kubectl, helm and `fleetgraph logs` against a real kubelet, through the server.
+"""Real kubectl, helm, `fleetgraph logs` and the actions against a real kubelet, through the server.
 
 The lab's cluster is attached twice: with its kubeconfig, and by an agent that calls `door`.
 """
@@ -24,6 +24,7 @@ from adapters.toolchain import HELM, locate
 from entities.live import MAX_LOG_BYTES
 from tests.support.api import grants, kubeconfigs
 from tests.support.api import operations as ops
+from tests.support.api.actions import budget, pod_spec, recorded, workload
 from tests.support.api.bindings import bound
 from tests.support.api.in_process import Api
 from tests.support.api.live import FOLLOW, LOG
@@ -377,3 +378,62 @@ async def test_detaching_ends_a_members_subscription(fleet, lab_cluster):
         await api.call(ops.DELETE_CLUSTER, name="leaving")
 
         assert (await client.receive(log))["payload"][0]["extensions"]["code"] == "NOT_FOUND"
+
+
+async def pods_of(cluster, app):
+    """The node of each, by name."""
+    found = (await cluster.get_json("pods", "-n", SHOP, f"--selector=app={app}"))["items"]
+    staying = [each for each in found if "deletionTimestamp" not in each["metadata"]]
+    return {each["metadata"]["name"]: each["spec"].get("nodeName") for each in staying}
+
+
+async def test_a_member_scales_restarts_and_deletes_through_the_agent(fleet, lab_cluster):
+    user = await fleet.user(fleet.member, "through another replica and the agent")
+    await lab_cluster.apply(workload("Deployment", "api", SHOP, pod_spec(lab_cluster.image)))
+
+    async def pods_after(*words):
+        await user.run("fleetgraph", *words, "-c", BEHIND, "-n", SHOP, "--wait", "--timeout=2m")
+        return set(await pods_of(lab_cluster, "api"))
+
+    scaled = await pods_after("scale", "deploy/api", "--replicas=2")
+    restarted = await pods_after("restart", "deploy/api")
+    await user.kubectl("rollout", "status", "deploy/api", "--timeout=1s")
+
+    assert (len(scaled), len(restarted), scaled & restarted) == (2, 2, set())
+    assert await pods_after("delete", "pod", min(restarted)) & restarted == {max(restarted)}
+    assert ("Pod", min(restarted), "delete") in await recorded(fleet.member, BEHIND)
+
+
+@pytest.mark.full
+async def test_a_drain_moves_pods_as_their_budget_allows(fleet, lab_cluster):
+    admin = await fleet.user(await fleet.door.api.with_role("member"), "through the agent")
+    worker = await lab_cluster.add_worker("drained")
+    there, drain = {"kubernetes.io/hostname": worker.name}, ("drain", worker.name, "-c", BEHIND)
+    try:
+        await admin.run("fleetgraph", "cordon", lab_cluster.machine.name, "-c", BEHIND)
+        await lab_cluster.apply(
+            workload("Deployment", "cart", SHOP, pod_spec(lab_cluster.image), replicas=2),
+            workload("DaemonSet", "logs", SHOP, pod_spec(lab_cluster.image, nodeSelector=there)),
+            budget("cart", SHOP, 1),
+        )
+        for each in ("deploy/cart", "ds/logs"):
+            await admin.kubectl("rollout", "status", each, "--timeout=120s")
+        await admin.kubectl("wait", "pdb/cart", "--for=jsonpath={.status.disruptionsAllowed}=1")
+        before, daemons = await pods_of(lab_cluster, "cart"), await pods_of(lab_cluster, "logs")
+
+        async with admin.running("fleetgraph", *drain, "--timeout=3m") as draining:
+            # The first pod's replacement has nowhere to go, so the second must stay.
+            await until(draining, b"budget shop/cart does not allow")
+            assert len(before.keys() & (await pods_of(lab_cluster, "cart")).keys()) == 1
+            await admin.run("fleetgraph", "uncordon", lab_cluster.machine.name, "-c", BEHIND)
+            await until(draining, b"behind drained")
+            assert await draining.wait() == 0
+
+        await admin.kubectl("rollout", "status", "deploy/cart", "--timeout=120s")
+        assert list(before.values()) == [worker.name] * 2
+        assert set((await pods_of(lab_cluster, "cart")).values()) == {lab_cluster.machine.name}
+        assert await pods_of(lab_cluster, "logs") == daemons
+        assert b"evicting" not in await admin.kubectl("drain", worker.name, "--ignore-daemonsets")
+    finally:
+        await lab_cluster.kubectl("uncordon", lab_cluster.machine.name)
+        await lab_cluster.remove_worker(worker)
