@@ -9,7 +9,7 @@ from dataclasses import replace
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
-from entities.errors import BadInput, Forbidden
+from entities.errors import BadInput, Forbidden, NotFound
 from entities.manifests.apply import ApplyRequest
 from entities.manifests.plan import manifest_of, plan_of
 from entities.records.relabelling import LabelResult, Relabelling
@@ -43,13 +43,16 @@ async def relabel(backend: Backend, caller: Caller, wanted: Relabelling) -> Docu
 
 
 async def _load(tx: Store, caller: Caller, wanted: Relabelling) -> Document:
+    """Whole, since a manifest of what a guest is shown would change more than the labels."""
     kind, key = wanted.kind.stored, wanted.key
-    if record := await stored_record(tx, caller, wanted.kind, key):
+    try:
         await records.load_for_update(tx, caller, kind, key, None)
-        return record.document()
-    if caller.outranks_grants:
-        raise records.missing(kind, caller.account, key)
-    raise Forbidden(
-        f"{caller.author.user_name!r} has no grant for a {kind.describe(key)}, or there is none. "
-        "See `fleetgraph can-i`, or ask an admin."
-    )
+    except NotFound:
+        if caller.outranks_grants:
+            raise
+        raise Forbidden(
+            f"{caller.author.user_name!r} has no grant for a {kind.describe(key)}, or there is "
+            "none. See `fleetgraph can-i`, or ask an admin."
+        ) from None
+    (record,) = await tx.records(kind, caller.whole_account).documents(key)
+    return record

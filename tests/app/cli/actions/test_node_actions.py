@@ -89,11 +89,11 @@ async def test_a_node_is_cordoned_and_uncordoned_once(cli, admin, node):
 
 async def test_a_drain_refuses_and_evicts_the_pods_that_kubectl_does(cli, admin, node, shop):
     async def daemons_pod():
-        (pod,) = (await node.plane.get_json("pods", "-n", shop, "-l", "app=logs"))["items"]
-        return pod["metadata"]["name"]
+        return next((each for each in await node.pods() if each.startswith("logs-")), None)
 
+    anywhere = {"tolerations": [{"operator": "Exists"}], "volumes": SCRATCH}
     await node.plane.apply(
-        workload("DaemonSet", "logs", shop, pod_spec(nodeName=node.name, volumes=SCRATCH)),
+        workload("DaemonSet", "logs", shop, pod_spec(nodeName=node.name, **anywhere)),
         node.pod("managed"),
         node.pod("bare", managed=False),
         node.pod("cache", volumes=SCRATCH),

@@ -60,6 +60,8 @@ async def test_nothing_but_the_labels_changes_in_any_kind(cli, api, backend, gcp
     for collection in {kind.stored.collection for kind in kinds.values()}:
         for old, new in zip(before[collection], after[collection], strict=True):
             changed = {key for key in old | new if old.get(key) != new.get(key)}
+            # Any update of a plugin queues a review of its installations.
+            changed -= {"syncStatus"} if collection == "plugins" else set()
             assert changed <= {*_BOOKKEEPING, "labelTerms"}, (collection, old, new)
             found += (new.get("metadata", {}).get("labels") or {}).get("team") == "a"
     assert found == len(labelled)
