@@ -108,7 +108,7 @@ def drain(
     ] = False,
     ignore_daemonsets: Annotated[
         bool, typer.Option("--ignore-daemonsets", help="As in kubectl; here it is always on.")
-    ] = True,
+    ] = False,
     grace_period: o.GracePeriodOption = -1,
     dry_run: o.DryRunOption = False,
     timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,

@@ -7,6 +7,7 @@ import secrets
 import pytest
 
 from entities.base import now
+from services.actions.eviction import pods_on
 from tests.support.api.actions import budget, pod_spec, recorded, workload
 from tests.support.seeding import manifest
 from tests.support.waiting import eventually
@@ -178,6 +179,25 @@ async def test_a_later_pod_is_left_unless_the_node_was_uncordoned(admin, node):
 
     assert (left["done"], left["pods"]) == (True, [{"name": "late", "state": "LEFT"}])
     assert (anew["done"], anew["pods"]) == (False, [{"name": "late", "state": "EVICTED"}])
+
+
+async def test_a_pod_that_goes_or_is_replaced_during_a_round_is_no_error(
+    admin, node, shop, monkeypatch
+):
+    async def listed_just_before(kube, name):
+        found = await pods_on(kube, name)
+        await node.plane.kubectl("delete", "pods", "gone", "replaced", "-n", shop)
+        await node.plane.apply(node.pod("replaced"))
+        return found
+
+    await node.plane.apply(node.pod("gone"), node.pod("replaced"))
+    await node.plane.kubectl("cordon", node.name)
+    monkeypatch.setattr("services.actions.nodes.pods_on", listed_just_before)
+
+    progress = await admin.one(DRAIN, name=node.name)
+
+    assert [each["state"] for each in progress["pods"]] == ["TERMINATING"] * 2
+    assert (await node.pods(), await recorded_for(admin, node)) == ({"replaced"}, [])
 
 
 async def test_one_nodes_refusal_leaves_all_the_nodes_as_they_are(cli, new_node):

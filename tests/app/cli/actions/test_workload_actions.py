@@ -11,7 +11,7 @@ from tests.support.api import grants
 from tests.support.api import operations as ops
 from tests.support.api.actions import events, pod_spec, workload
 from tests.support.api.bindings import bound
-from tests.support.seeding import manifest
+from tests.support.seeding import manifest, seed
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -153,6 +153,27 @@ async def test_a_retry_after_a_lost_result_does_not_act_twice(
         ("Workload", "web", "restart Deployment"),
         ("Pod", "db-0", "delete"),
     ]
+
+
+async def test_a_slow_cluster_is_asked_once(cli, admin, control_plane, shop, timing):
+    await control_plane.apply(workload("Deployment", "web", shop, replicas=0))
+    timing(slow_calls_wait=0)
+
+    ended = await cli("scale", "deploy/web", "-n", shop, "--replicas=1", "--current-replicas=0")
+
+    assert (ended.code, ended.rows[0][-1]) == (0, "scaled")
+    assert "from 0 to 1" in (await cli("events", "deploy/web")).out
+    assert await recorded_in(admin, shop) == [("Workload", "web", "scale Deployment from 0 to 1")]
+
+
+async def test_a_selector_is_refused_while_the_mirror_is_stale(cli, admin, live_backend):
+    await ops.create_cluster(admin, "away")
+    pod = manifest("Pod", "web", pod_spec(), "default", labels={"app": "web"})
+    await seed(live_backend, admin.account, "away", pod)
+
+    ended = await cli("delete", "pods", "-l", "app=web", cluster="away")
+
+    assert (ended.code, "is stale" in ended.err) == (1, True)
 
 
 async def test_the_cluster_judges_the_caller_and_its_refusal_is_an_event(
