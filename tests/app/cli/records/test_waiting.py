@@ -113,7 +113,7 @@ async def test_delete_takes_labels_and_refuses_what_is_only_mirrored(api, cli):
         await create_cluster(api, name, labels={"purpose": purpose})
 
     deleted = await cli("delete", "clusters", "-l", "purpose=preview", "-l", "purpose")
-    refused = await cli("delete", "pod/p", "-c", "c")
+    refused = await cli("delete", "service/p", "-c", "c")
 
     assert deleted.lines == ["byokcluster/a deleted", "byokcluster/b deleted"]
     assert (refused.code, "with kubectl" in refused.err) == (1, True)
