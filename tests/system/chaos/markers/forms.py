@@ -41,6 +41,10 @@ class Markers:
     def __len__(self):
         return len(self._names)
 
+    @property
+    def names(self):
+        return set(self._names.values())
+
     def new(self, name):
         """Letters and digits, which every input takes and no escaping alters."""
         return self.add(name, f"m{secrets.token_hex(12)}")
