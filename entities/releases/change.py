@@ -71,11 +71,20 @@ def changed(
     ]
     if violations:
         raise BadInput(violations).under("release")
-    ledger = after.status.ledger
-    is_adopted = ledger.adopted_version and before.pinned_version == ledger.adopted_version
-    if is_adopted and before.spec.chart[1:] == after.spec.chart[1:]:
-        ledger.resolved_for = after.spec.chart
+    if _keeps_adopted_version(before, after.spec):
+        after.status.ledger.resolved_for = after.spec.chart
     return after, secrets
+
+
+def _keeps_adopted_version(before: HelmRelease, after: HelmChartSpec) -> bool:
+    """Also if `after` is the first to name that version, as the release's printed manifest does."""
+    adopted = before.status.ledger.adopted_version
+    return (
+        adopted is not None
+        and before.pinned_version == adopted
+        and after.chart_name == before.spec.chart_name
+        and after.chart_version in (before.spec.chart_version, adopted)
+    )
 
 
 def masked(spec: HelmChartSpec, secrets: ReleaseSecrets) -> HelmChartSpec:
@@ -105,8 +114,11 @@ def needs_rollout(
 def deploys_something_else(
     before: HelmRelease, stored: ReleaseSecrets, after: HelmRelease, secrets: ReleaseSecrets
 ) -> bool:
+    spec = before.spec
+    if _keeps_adopted_version(before, after.spec):
+        spec = spec.model_copy(update={"chart_version": after.spec.chart_version})
     return (
-        not same_json(_deployed(before.spec, stored), _deployed(after.spec, secrets))
+        not same_json(_deployed(spec, stored), _deployed(after.spec, secrets))
         or pins_another_chart(before, after.spec)
         or before.groups != after.groups
         or before.status.resolved_version != after.status.resolved_version

@@ -1,6 +1,7 @@
 """Drafts the manifest of a release that somebody else installed, from the cluster itself."""
 
 from adapters.helm import HelmError, Release, ReleaseState
+from adapters.kubernetes import Failure
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
@@ -45,7 +46,8 @@ async def draft_adoption(backend: Backend, caller: Caller, wanted: AdoptionReque
             obstacle = await _obstacle(helm, live)
             values = await helm.values_of(live) if wanted.with_values else {}
     except HelmError as error:
-        raise (Conflict if error.permanent else Unavailable)(str(error)) from None
+        is_final = error.permanent or error.failure is Failure.PERMISSION
+        raise (Conflict if is_final else Unavailable)(str(error)) from None
     warnings = await _check_repository(backend, caller, wanted, live)
     if values:
         await _audit_read(backend.store, caller, wanted)

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from entities.events.event import AUDIT
+from entities.mirror.rights import read_only_rules
 from tests.support.api.limited_releases import holder_of
+from tests.support.api.operations import attach
 from tests.support.api.releases import CLUSTER, app_chart
 from tests.support.api.sample_records import NOWHERE
 
@@ -70,6 +72,7 @@ async def test_a_release_is_taken_over_unchanged_and_its_manifest_changes_nothin
     assert (await cli("apply", "-f", "-", "--wait", stdin=plain.out)).code == 0
     assert await foreign.helm_history() == [(1, "deployed")]
     assert await objects_of(foreign) == before
+    assert (await foreign.get())["spec"]["chartVersion"] == "1.0.0"
     assert "already has the record 'web'" in (await adopt()).err
 
 
@@ -89,6 +92,16 @@ async def test_what_cannot_be_taken_over_unchanged_is_refused(foreign, adopt, cl
     assert "No Helm release 'absent'" in (await adopt(name="absent")).err
     assert (await adopt("--with-values")).code == 2
     assert (await cli("get", "releases", "-o", "name")).out == ""
+
+
+async def test_a_read_only_attachment_is_refused_without_retries(foreign, cli):
+    rules = read_only_rules(with_secrets=False)
+    await attach(foreign.api, "seen", await foreign.cluster.kubeconfig_for(foreign.chart, rules))
+    place = ("-c", "seen", "-n", foreign.namespace)
+
+    refused = await cli("adopt", "release", "web", *place, "--repo", foreign.repository.url)
+
+    assert (refused.code, refused.err.count('cannot list resource "secrets"')) == (1, 1)
 
 
 async def test_grants_decide_who_reads_and_adopts(foreign, adopt, cli, monkeypatch):
