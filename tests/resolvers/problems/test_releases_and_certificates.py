@@ -32,12 +32,20 @@ async def test_a_release_of_ours_is_listed_once_and_its_label_hides_no_other(pro
         "web", "default", chartRepoURL="https://127.0.0.1:1", chartName="web"
     )
     await api.call(releases.CREATE, cluster="prod", release=given)
-    await StandIn(backend, api.account, RELEASES, "web").report("failed", "No.")
+    reconciler = StandIn(backend, api.account, RELEASES, "web")
+    await reconciler.report("failed", "No.")
     ours = await backend.store.records(RELEASES, api.account).get({})
     await prod.put(*(release(name, "failed", ownerId=ours.id) for name in ("web", "other")))
     assert await prod.problems("kind", "name") == [
         ("HelmRelease", "web"),
         ("InstalledRelease", "other"),
+    ]
+
+    # As after somebody's own `helm upgrade`, before the next check for drift.
+    await reconciler.report("passed")
+    assert await prod.problems("kind", "name") == [
+        ("InstalledRelease", "other"),
+        ("InstalledRelease", "web"),
     ]
 
 
