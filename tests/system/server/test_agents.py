@@ -5,15 +5,21 @@ The agent calls `door`. `worker` starts first, so it holds the leases and has to
 
 import asyncio
 import base64
+import json
 import secrets
 import struct
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from itertools import cycle
 
+import httpx
 import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
 from adapters.agent_program import tunnel
+from entities.mirror.mirrored import SOURCES
+from tests.support.api import kubeconfigs
 from tests.support.api import operations as ops
 from tests.support.api.bindings import aggregate_roles
 from tests.support.api.limited_releases import assert_confined
@@ -38,6 +44,11 @@ pytestmark = pytest.mark.slow
 NEWER_IMAGE = "lab.test/python:newer"
 NAMESPACE = """query ($cluster: String!, $name: String!) {
   infra_getNamespace(clusterName: $cluster, name: $name) { id }
+}"""
+INSTALLED = """query ($cluster: String!, $name: String!) {
+  infra_getInstalledRelease(clusterName: $cluster, name: $name) {
+    status { revision releaseStatus }
+  }
 }"""
 
 
@@ -102,6 +113,11 @@ def has_no_agent(cluster):
     return check(cluster, "connection").get("reason") == "NO_AGENT"
 
 
+def mirrors_every_kind(cluster):
+    checks = [check(cluster, source.check) for _, source in SOURCES]
+    return all(each.get("status") and not each["reason"] for each in checks)
+
+
 async def mirrors_a_change(fleet, plane):
     name = f"seen-{secrets.token_hex(4)}"
     await plane.kubectl("create", "namespace", name)
@@ -113,6 +129,7 @@ async def test_a_cluster_is_mirrored_by_a_replica_that_its_agent_did_not_reach(f
 
     assert cluster["agent"]["connected"]
     assert not cluster["stale"]
+    await fleet.when(mirrors_every_kind)
     assert cluster["clusterUID"] == (await plane.get_json("ns", "kube-system"))["metadata"]["uid"]
     await mirrors_a_change(fleet, plane)
     assert "an agent connected" in fleet.door.output
@@ -133,6 +150,37 @@ async def test_helm_goes_through_the_agent_with_more_than_a_window_of_data(fleet
 
     assert (await fleet.app.data())["greeting"] == noise
     assert await fleet.app.helm_history() == [(1, "superseded"), (2, "deployed")]
+
+
+@pytest.mark.full
+async def test_the_mirror_and_helm_have_room_while_users_fill_their_share(fleet, plane):
+    await fleet.when(ops.is_synced)
+    # One caller may not fill it alone.
+    admins = [await fleet.door.api.with_role("admin", name) for name in ("ann", "bob")]
+    configs = [json.loads((await kubeconfigs.issue(each, CLUSTER))["text"]) for each in admins]
+    server = configs[0]["clusters"][0]["cluster"]["server"]
+    url = f"{server}/api/v1/podtemplates?watch=1&resourceVersion=0"
+    logins = cycle({"Authorization": f"Bearer {it['users'][0]['user']['token']}"} for it in configs)
+    unlimited = httpx.Limits(max_connections=None)
+
+    async with AsyncExitStack() as stack:
+        http = await stack.enter_async_context(
+            httpx.AsyncClient(verify=fleet.door.tls, trust_env=False, timeout=60, limits=unlimited)
+        )
+        watches = [
+            await stack.enter_async_context(http.stream("GET", url, headers=next(logins)))
+            for _ in range(tunnel.MAX_USER_STREAMS + 1)
+        ]
+        assert [each.status_code for each in watches] == [200] * tunnel.MAX_USER_STREAMS + [429]
+
+        revision = (await fleet.app.upgrade(values={"greeting": "crowded"}))["status"]["revision"]
+
+        async def is_mirrored():
+            found = await fleet.worker.api.one(INSTALLED, cluster=CLUSTER, name=fleet.app.name)
+            return found["status"] == {"revision": revision, "releaseStatus": "deployed"}
+
+        await eventually(is_mirrored)
+        await fleet.when(mirrors_every_kind)
 
 
 async def test_a_namespace_holders_release_keeps_to_their_rights(fleet, plane, chart_repo):
