@@ -38,7 +38,7 @@ async def get_object(
         shown = ", ".join(namespaces[:_CANDIDATES_SHOWN])
         more = " and more" if len(found) > _CANDIDATES_SHOWN else ""
         raise BadInput.at(
-            "namespace", f"is needed: there is a {kind.noun} {name!r} in each of {shown}{more}"
+            "namespace", f"is needed: the {kind.noun} {name!r} exists in each of {shown}{more}"
         )
     return found[0]
 

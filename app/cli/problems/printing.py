@@ -61,7 +61,8 @@ def _unseen(found: Json) -> list[str]:
         return []
     rows = table([[each["clusterName"], each["reason"]] for each in found["unseen"]], indent="  ")
     shown = {each["clusterName"] for each in found["unseen"]}
-    return [f"Not seen:\n{rows}", *_rest(found["unseenClusters"] - len(shown))]
+    heading = "Not seen (`fleetgraph describe cluster/NAME` says why):"
+    return [f"{heading}\n{rows}", *_rest(found["unseenClusters"] - len(shown))]
 
 
 def _rest(count: int) -> list[str]:

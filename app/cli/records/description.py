@@ -34,7 +34,8 @@ def describe(api: ApiClient, targets: Sequence[Target], output: Format) -> None:
 
     def fields(kind: Kind) -> Iterable[str]:
         yield from shapes.leaves(kind.type, f"{_ENVELOPE} {kind.details}".split())
-        if shapes.has(kind.type, "warnings"):
+        # A cluster's `warnings` are about its objects.
+        if kind in MIRRORED and shapes.has(kind.type, "warnings"):
             yield from (f"{_LATEST_WARNINGS}.{each.fields}" for each in _WARNING_COLUMNS)
 
     found = [each for _, some in find_all(api, targets, fields) for each in some]

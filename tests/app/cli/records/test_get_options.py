@@ -53,6 +53,8 @@ async def test_describe_ends_with_an_objects_latest_warnings(api, backend, cli):
     ]
     quiet = await cli("describe", "pod", "other", "-o", "json")
     assert json.loads(quiet.out)["warnings"] == []
+    whole = await cli("describe", "cluster", "c")
+    assert (whole.code, "failure-" in whole.out) == (0, False)
 
 
 async def test_every_kinds_columns_are_in_the_schema(api, cli):
