@@ -22,7 +22,7 @@ _MANIFEST = "What `infra_apply` takes to leave it as it is. Secrets are masked a
 @fields.mutation("infra_apply", ApplyResult | None, arguments=ApplyRequest)
 async def apply_manifests(call: Call, request: ApplyRequest) -> Document:
     """Create or update records of any writable kind, in dependency order: all of them or none.
-    Without a `set`, what a manifest leaves out stays, and nothing is deleted."""
+    Without `set`, what a manifest leaves out stays. Without `prune`, nothing is deleted."""
     return await apply.apply_manifests(call.backend, call.caller, request)
 
 

@@ -87,6 +87,21 @@ SetOption = Annotated[
         help="Name these manifests as a set: a field that it gave before and now omits reverts.",
     ),
 ]
+PruneOption = Annotated[
+    bool, typer.Option("--prune", help="Delete what the set applied before and no longer lists.")
+]
+PruneClustersOption = Annotated[
+    bool, typer.Option("--prune-clusters", help="Let --prune delete or detach clusters too.")
+]
+MaxPruneOption = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        max=2**31 - 1,
+        metavar="COUNT",
+        help="The most records that --prune may delete; half of the set by default.",
+    ),
+]
 WaitOption = Annotated[bool, typer.Option("--wait", help="Wait until ready.")]
 TimeoutOption = Annotated[
     str, typer.Option(metavar="DURATION", help="How long to wait in all. 0 looks once.")

@@ -3,17 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from entities.base import Document, Model
 from entities.errors import BadInput, Violation
 from entities.events.event import FieldChange
+from entities.manifests.pruning import ListedRecordIn, PrunedRecord
 from entities.names import Line, Name
 from entities.registry import RecordKind
 from entities.releases.diff import HelmReleaseDiff
 
 MAX_RECORDS = 500
+MAX_LISTED = 20_000
 
 
 class ManifestFileIn(Model):
@@ -35,6 +38,26 @@ class ApplyRequest(Model):
     set: Name | None = None
     """Names these manifests as a set, which owns the fields that it writes. One that its later
     manifest leaves out returns to its default, unless somebody else has written it."""
+    prune: bool = False
+    """Also delete the records that `set` applied before and no longer lists."""
+    prune_clusters: bool = False
+    """Let `prune` delete or detach clusters. Otherwise an unlisted one refuses the apply."""
+    max_prune: int | None = Field(default=None, ge=0)
+    """The most records that `prune` may delete; half of the set by default."""
+    listed_elsewhere: list[ListedRecordIn] = Field(default_factory=list, max_length=MAX_LISTED)
+    """For `prune`: the set's records whose manifests are sent in other calls."""
+    prune_offset: int = Field(default=0, ge=0)
+    """For `prune`: how many records to pass over, because earlier dry runs have reported them."""
+
+    @model_validator(mode="after")
+    def _prunes_a_set(self) -> Self:
+        if self.prune and not self.set:
+            raise BadInput.at("prune", "needs `set`, which says whose records to delete")
+        if self.prune and not (self.records or self.files or self.listed_elsewhere):
+            raise BadInput.at("prune", "needs at least one manifest; it never empties a set")
+        if not self.prune and (self.prune_clusters or self.max_prune is not None):
+            raise BadInput.at("prune", "must be true with `pruneClusters` or `maxPrune`")
+        return self
 
 
 class ApplyOutcome(StrEnum):
@@ -129,6 +152,10 @@ class ApplyResult(Model):
     """In the order of applying. A dry run leaves out the refused and what depends on them."""
     violations: list[ApplyViolation]
     """Empty except in a dry run."""
+    pruned: list[PrunedRecord] = Field(default_factory=list)
+    """With `prune`: at most 500, dependants first. Empty if a manifest cannot be read."""
+    left_to_prune: int = 0
+    """How many more there are. Call again for those."""
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,12 @@ class Step:
         self.violations += [_placed(self.manifest, each, code) for each in violations]
 
 
+def identity_of(kind: RecordKind | Kind[Any], key: Document) -> Identity:
+    stored = kind.stored if isinstance(kind, RecordKind) else kind
+    scope = key.get(stored.key[0]) if stored.key[1:] else None
+    return _identity(stored, scope, key.get(stored.name_path))
+
+
 def _identity(stored: Kind[Any], scope: str | None, name: str | None) -> Identity:
     """Kinds that share a collection, as clusters do, share one set of names."""
     kind = RecordKind.covering(stored)

@@ -35,6 +35,7 @@ from services.access.quotas import nodes_of, require_room
 from services.admission.review import admit, register
 from services.backend import Backend
 from services.built_clusters.builder import ClusterBuilder
+from services.built_clusters.deletion import delete_cluster
 from services.clouds.planned_resources import planned_resources
 from services.hosted_clusters.builder import HOSTED_BUILDER
 from services.managed_clusters import reading
@@ -219,6 +220,9 @@ SERVICE = KindService(
     RecordKind.CLUSTER,
     create=lambda it: create_cluster(it.backend, it.caller, it.wanted),
     update=_apply_manifest,
+    delete=lambda it: delete_cluster(
+        it.backend.store, it.backend.processes, it.caller, it.name, cascade=False, force=False
+    ),
     cloud_resources=planned_resources,
     status_of=status_of,
 )

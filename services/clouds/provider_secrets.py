@@ -146,4 +146,5 @@ SERVICE = KindService(
     RecordKind.CLOUD_PROVIDER_SECRET,
     create=lambda it: create_secret(it.backend.cloud_sites, it.caller, it.wanted),
     update=lambda it, _: update_secret(it.backend.cloud_sites, it.caller, it.wanted, None),
+    delete=lambda it: delete_secret(it.backend.store, it.caller, it.name),
 )

@@ -209,4 +209,5 @@ SERVICE = KindService(
     RecordKind.BYOK_CLUSTER,
     lambda it: create_cluster(it.backend, it.caller, it.wanted),
     _apply_manifest,
+    delete=lambda it: delete_cluster(it.backend.connector, it.caller, it.name, cascade=False),
 )

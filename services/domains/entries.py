@@ -72,4 +72,5 @@ SERVICE = KindService(
     RecordKind.DOMAIN_ENTRY,
     create=lambda it: create_domain(it.backend.store, it.caller, it.wanted),
     update=lambda it, _: update_domain(it.backend.store, it.caller, it.wanted, None),
+    delete=lambda it: delete_domain(it.backend.store, it.caller, it.name),
 )

@@ -114,4 +114,9 @@ async def _apply(it: Write, before: Grant | None = None) -> None:
         await create_grant(store, issuers, it.caller, it.wanted)
 
 
-SERVICE = KindService(RecordKind.GRANT, create=_apply, update=_apply)
+SERVICE = KindService(
+    RecordKind.GRANT,
+    create=_apply,
+    update=_apply,
+    delete=lambda it: delete_grant(it.backend.store, it.caller, it.name),
+)

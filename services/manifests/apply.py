@@ -45,6 +45,7 @@ from entities.vpns.vpn import VPN_NAME
 from services.access.quotas import lock_quotas
 from services.backend import Backend
 from services.manifests.ownership import Ownerships, values_of
+from services.manifests.pruning import Pruned, Pruning
 from services.records import records
 from services.records.kinds import Refusal, Write, Written, service_of, stored_record
 from services.records.waits import readiness_for
@@ -66,14 +67,16 @@ async def apply_manifests(backend: Backend, caller: Caller, request: ApplyReques
     )
 
     async def run(tx: Store) -> Document:
-        applied = await _Run(replace(backend, store=tx), caller, progress).apply()
-        violations = progress.plan.violations
+        applied, pruned = await _Run(replace(backend, store=tx), caller, progress).apply()
+        violations = progress.plan.violations + pruned.violations
         if violations and not request.dry_run:
             raise ManifestsRefused(violations)
         if request.dry_run:
             tx.discard()
         reported = [ApplyViolation(**vars(each)) for each in violations]
-        return ApplyResult(records=applied, violations=reported).document()
+        return ApplyResult(
+            records=applied, violations=reported, pruned=pruned.records, left_to_prune=pruned.left
+        ).document()
 
     return await backend.store.transaction(run)
 
@@ -90,10 +93,14 @@ class _Run:
         self._written: dict[RecordKind, list[Written]] = defaultdict(list)
         """Excludes the steps that have failed permanently."""
 
-    async def apply(self) -> list[AppliedRecord]:
+    async def apply(self) -> tuple[list[AppliedRecord], Pruned]:
         deadline = time.monotonic() + TIMING.apply_timeout
+        pruning = Pruning(self._backend, self._caller, self._request, self._plan)
+        if self._request.prune:
+            await pruning.find()
         if self._progress.was_contended:
             await self._lock_records()
+            await pruning.lock()
         applied: dict[Identity, AppliedRecord] = {}
         for step in self._plan.steps:
             if time.monotonic() > deadline:
@@ -105,11 +112,22 @@ class _Run:
                 applied[step.identity] = record
             else:
                 self._left_out.add(step.identity)
+        pruned = await self._prune(pruning)
         if self._request.dry_run:
             await self._preview(applied)
         else:
             await self._ownerships.save()
-        return list(applied.values())
+        return list(applied.values()), pruned
+
+    async def _prune(self, pruning: Pruning) -> Pruned:
+        # The records of a file that cannot be read would seem to be unlisted.
+        if not self._request.prune or self._plan.is_incomplete:
+            return Pruned()
+        try:
+            return await pruning.prune(self._ownerships)
+        except Contended:
+            self._progress.was_contended = True
+            raise
 
     async def _preview(self, applied: dict[Identity, AppliedRecord]) -> None:
         backend = replace(self._backend, store=self._tx.apart())

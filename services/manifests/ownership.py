@@ -49,5 +49,12 @@ class Ownerships:
             entry.sealed = self._keys.seal(entry, OwnedFields(owners=owners))
             self._changed.append(entry)
 
+    def leave(self, entry: Ownership, set_name: str) -> None:
+        fields = self._keys.open(entry, OwnedFields) or OwnedFields(owners={})
+        fields.owners.pop(set_name, None)
+        sets = [each for each in entry.sets if each != set_name]
+        sealed = self._keys.seal(entry, fields)
+        self._changed.append(entry.model_copy(update={"sets": sets, "sealed": sealed}))
+
     async def save(self) -> None:
         await self._records.replace(self._changed)

@@ -141,5 +141,8 @@ SERVICE = KindService(
     RecordKind.NODE_POOL,
     create=lambda it: create_pool(it.backend, it.caller, it.step.cluster_name, it.wanted),
     update=_apply_manifest,
+    delete=lambda it: delete_pool(
+        it.backend.store, it.caller, it.key["clusterName"], it.name, destroy_volumes=False
+    ),
     cloud_resources=planned_resources,
 )

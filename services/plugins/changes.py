@@ -198,6 +198,7 @@ SERVICE = KindService(
     RecordKind.CLUSTER_PLUGIN,
     create=lambda it: create_plugin(it.backend.store, it.backend.keys, it.caller, it.wanted),
     update=_apply_manifest,
+    delete=lambda it: delete_plugin(it.backend.store, it.caller, it.name, force=False),
     opened=_opened,
     changes=_changes,
     reveal=_reveal,

@@ -40,6 +40,19 @@ class Write:
 
 
 @dataclass(frozen=True)
+class Removal:
+    """One record that is being pruned. `backend.store` is the transaction."""
+
+    backend: Backend
+    caller: Caller
+    key: Document
+
+    @property
+    def name(self) -> str:
+        return str(list(self.key.values())[-1])
+
+
+@dataclass(frozen=True)
 class Refusal:
     """Applying would store the record, and its reconciler would fail."""
 
@@ -65,6 +78,8 @@ class KindService:
     create: Callable[[Write], Awaitable[object]] = not_appliable
     update: Callable[[Write, Any], Awaitable[object]] = not_appliable
     """Also gets the stored record. A kind with a manifest needs both."""
+    delete: Callable[[Removal], Awaitable[object]] | None = None
+    """For a prune: the kind's own deletion, neither forced nor cascading."""
     changes: Callable[[Write, Any, Any], list[FieldChange]] | None = None
     """Compares the record before and after, if it can tell which of its secrets has changed."""
     opened: Callable[[KeyRing, Any], Document] | None = None

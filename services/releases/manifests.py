@@ -164,6 +164,9 @@ SERVICE = KindService(
     RecordKind.HELM_RELEASE,
     _create,
     _update,
+    delete=lambda it: releases.delete_release(
+        it.backend.charts, it.caller, it.key["clusterName"], it.name
+    ),
     changes=_changes,
     opened=_as_in_manifests,
     preview=preview_releases,

@@ -218,4 +218,5 @@ SERVICE = KindService(
     RecordKind.GLOBAL_VPN,
     lambda it: create_vpn(it.backend.store, it.backend.keys, it.caller, it.wanted),
     _apply_manifest,
+    delete=lambda it: delete_vpn(it.backend.store, it.caller, it.name),
 )

@@ -235,4 +235,5 @@ SERVICE = KindService(
     RecordKind.GLOBAL_VPN_DEVICE,
     lambda it: create_device(it.backend, it.caller, it.wanted),
     _apply_manifest,
+    delete=lambda it: delete_device(it.backend.store, it.caller, it.key),
 )

@@ -1,148 +1,33 @@
-"""Sending manifests to `infra_apply`, and printing what it did or would do."""
+"""Applying manifests, or asking what that would do."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
 
-from app.cli.client.api import ApiClient, Json, violation_of
-from app.cli.client.formats import as_json, as_yaml
-from app.cli.client.terminal import emit, indented, note, one_line, say
-from app.cli.kinds.columns import value_at
-from app.cli.kinds.descriptor import IN_CLUSTER
-from app.cli.kinds.registry import kind_named
+from app.cli.client.api import Json
+from app.cli.manifests.calls import Calls
 from app.cli.manifests.mistakes import refusal
+from app.cli.manifests.pruning import prune
 from app.cli.manifests.sources import Source
-from app.cli.options import Format
-from app.cli.records.targets import Target
-from entities.errors import ApiError, BadInput
-
-_APPLY = """mutation ($files: [ManifestFileIn!], $dryRun: Boolean, $set: String) {
-  infra_apply(files: $files, dryRun: $dryRun, set: $set) {
-    records {
-      kind name clusterName globalVPNName outcome recordVersion failure
-      changes { path before after redacted }
-      kept { path message }
-      cloudResources { provider region type count description }
-      release {
-        values { path before after redacted }
-        diff {
-          chartVersion deploys warnings
-          changes { resource { kind namespace name } change diff }
-        }
-        notChecked
-      }
-    }
-    violations { path message file line }
-  }
-}"""
-_VALUES = ("spec.values", "spec.valuesYaml")
-_MARKS = {"ADDED": "+", "CHANGED": "~", "REMOVED": "-"}
+from app.cli.records.waiting import Deadline
+from entities.errors import BadInput
 
 
-def apply(
-    api: ApiClient, sources: Sequence[Source], *, dry_run: bool, set_name: str | None
-) -> list[Json]:
-    """The records in the order of applying. Raises after printing every mistake."""
+def apply(calls: Calls, sources: Sequence[Source], deadline: Deadline) -> Iterator[list[Json]]:
+    """The records of each call, pruned ones last. Raises after printing every mistake."""
+    has_written = False
     try:
-        result = api.one(
-            _APPLY, files=[asdict(each) for each in sources], dryRun=dry_run, set=set_name
-        )
+        for records in _in_one_call(calls, sources, deadline):
+            has_written = not calls.dry_run
+            yield records
     except BadInput as error:
+        if has_written:
+            raise refusal(error.violations, "What is listed above was applied.") from None
         raise refusal(error.violations) from None
-    if result["violations"]:
-        raise refusal(map(violation_of, result["violations"]))
-    for record in result["records"]:
-        kept = [f"{each['path']} {each['message']}" for each in record["kept"]]
-        for remark in (*kept, *_remarks(record["release"] or {})):
-            note(indented(f"{target_of(record)}: {remark}"))
-    return list(result["records"])
 
 
-def _remarks(preview: Json) -> list[str]:
-    if unchecked := preview.get("notChecked"):
-        return [f"not fully checked. {unchecked}"]
-    return list(value_at(preview, "diff.warnings") or ())
-
-
-def target_of(record: Json) -> Target:
-    kind = kind_named(record["kind"])
-    cluster = record["clusterName"] if IN_CLUSTER in kind.within else None
-    return Target(kind, record["name"], cluster, vpn=record["globalVPNName"])
-
-
-def print_outcomes(records: list[Json], output: Format, *, dry_run: bool) -> None:
-    if output in (Format.JSON, Format.YAML):
-        emit(as_json(records) if output is Format.JSON else as_yaml(records))
-        return
-    for record in records:
-        target = target_of(record)
-        word = "failed" if record["failure"] else record["outcome"]
-        word += ", drifted" if _has_drifted(record) else ""
-        outcome = f"{target} {word}{' (dry run)' if dry_run else ''}"
-        say(target.reference if output is Format.NAME else outcome)
-
-
-def require_no_failure(records: list[Json]) -> None:
-    failed = [each for each in records if each["failure"]]
-    for record in failed:
-        note(indented(f"{target_of(record)} has failed. {record['failure']}"))
-    if failed:
-        raise ApiError(
-            "A manifest that has not changed does not try a failed record again. Mend the "
-            "manifest, or run `fleetgraph retry`."
-        )
-
-
-def differs(record: Json) -> bool:
-    return bool(record["outcome"] != "unchanged" or record["failure"] or _has_drifted(record))
-
-
-def _has_drifted(record: Json) -> bool:
-    diff = value_at(record, "release.diff")
-    return bool(diff and diff["changes"] and not diff["deploys"])
-
-
-def print_differences(records: list[Json], output: Format) -> None:
-    if output is not Format.TABLE:
-        print_outcomes(records, output, dry_run=True)
-        return
-    for record in records:
-        say("\n".join(map(one_line, _differences(record))))
-
-
-def _differences(record: Json) -> Iterator[str]:
-    mark = "+" if record["outcome"] == "created" else "~"
-    yield f"{mark} {target_of(record)}"
-    if record["failure"]:
-        yield from indented(f"    ! has failed. {record['failure']}", "      ").split("\n")
-    values = value_at(record, "release.values") or ()
-    for change in record["changes"]:
-        if not (values and change["path"] in _VALUES):
-            yield _change(change, mark)
-    for change in values:
-        yield _change(change | {"path": f"spec.values.{change['path']}"}, mark)
-    if _has_drifted(record):
-        yield "    ! has drifted. `fleetgraph repair` would do this:"
-    for each in value_at(record, "release.diff.changes") or ():
-        where = "/".join(filter(None, (each["resource"]["namespace"], each["resource"]["name"])))
-        yield f"    {_MARKS[each['change']]} {each['resource']['kind']} {where}"
-        # The first two lines are the diff's `---` and `+++` headers.
-        yield from (f"        {line}" for line in each["diff"].split("\n")[2:] if line)
-    for each in record["cloudResources"]:
-        place = f"{each['provider']} {each['region']}"
-        yield f"    creates {each['count']} {each['type']} in {place}: {each['description']}"
-
-
-def _change(change: Json, mark: str) -> str:
-    path, before, after = change["path"], change["before"], change["after"]
-    if change["redacted"]:
-        return f"    {mark} {path}: (hidden)"
-    if before is None:
-        return f"    + {path}: {_value(after)}"
-    if after is None:
-        return f"    - {path}: {_value(before)}"
-    return f"    ~ {path}: {_value(before)} -> {_value(after)}"
-
-
-def _value(value: Any) -> str:
-    return as_json(value, indent=None).rstrip("\n")
+def _in_one_call(
+    calls: Calls, sources: Sequence[Source], deadline: Deadline
+) -> Iterator[list[Json]]:
+    result = calls.send(sources, **calls.options.pruning)
+    yield result["records"]
+    if calls.options.prune:
+        yield from prune(calls, result["records"], deadline, result)

@@ -77,6 +77,9 @@ def apply(
     files: o.FilesOption,
     recursive: o.RecursiveOption = False,
     set_name: o.SetOption = None,
+    prune: o.PruneOption = False,
+    prune_clusters: o.PruneClustersOption = False,
+    max_prune: o.MaxPruneOption = None,
     wait: o.WaitOption = False,
     timeout: o.TimeoutOption = o.DEFAULT_TIMEOUT,
     dry_run: Annotated[
@@ -85,20 +88,24 @@ def apply(
     output: o.OutputOption = o.Format.TABLE,
 ) -> None:
     """Create or update records from manifests. All are applied, or none."""
-    from app.cli.manifests import applying, sources
+    from app.cli.manifests import applying, printing, sources
+    from app.cli.manifests.calls import Calls, SetOptions
     from app.cli.records import waiting
 
-    seconds = o.seconds_in(timeout)
+    seconds, options = o.seconds_in(timeout), SetOptions(set_name, prune, prune_clusters, max_prune)
     if wait and dry_run:
         raise typer.BadParameter("a dry run leaves nothing to --wait for.")
     manifests = sources.read_manifests(files, recursive=recursive)
-    api = connect()
-    records = applying.apply(api, manifests, dry_run=dry_run, set_name=set_name)
-    applying.print_outcomes(records, output, dry_run=dry_run)
-    applying.require_no_failure(records)
+    api, deadline = connect(), waiting.Deadline(seconds)
+    calls = applying.apply(Calls(api, options, dry_run), manifests, deadline)
+    records = printing.print_applied(calls, output, dry_run=dry_run)
+    printing.require_no_failure(records)
     if wait:
-        targets, quiet = map(applying.target_of, records), output is not o.Format.TABLE
-        waiting.wait_for(api, targets, "READY", waiting.Deadline(seconds), quiet=quiet)
+        quiet = output is not o.Format.TABLE
+        applied = [printing.target_of(each) for each in records if not printing.is_pruned(each)]
+        going = [printing.target_of(each) for each in records if each["outcome"] == "deleting"]
+        waiting.wait_for(api, applied, "READY", deadline, quiet=quiet)
+        waiting.wait_for(api, going, "DELETED", deadline, quiet=quiet)
 
 
 @calls_api
@@ -107,15 +114,22 @@ def diff(
     files: o.FilesOption,
     recursive: o.RecursiveOption = False,
     set_name: o.SetOption = None,
+    prune: o.PruneOption = False,
+    prune_clusters: o.PruneClustersOption = False,
+    max_prune: o.MaxPruneOption = None,
     output: o.OutputOption = o.Format.TABLE,
 ) -> None:
     """Show what apply would change. Exits with 4 if there is anything."""
-    from app.cli.manifests import applying, sources
+    from app.cli.manifests import applying, printing, sources
+    from app.cli.manifests.calls import Calls, SetOptions
+    from app.cli.records.waiting import Deadline
 
+    options = SetOptions(set_name, prune, prune_clusters, max_prune)
     manifests = sources.read_manifests(files, recursive=recursive)
-    records = applying.apply(connect(), manifests, dry_run=True, set_name=set_name)
-    differing = [each for each in records if applying.differs(each)]
-    applying.print_differences(differing, output)
+    calls = applying.apply(Calls(connect(), options, dry_run=True), manifests, Deadline(0))
+    records = printing.noted([record for each in calls for record in each])
+    differing = [each for each in records if printing.differs(each)]
+    printing.print_differences(differing, output)
     if differing:
         raise typer.Exit(ExitCode.DIFFERENCES)
 

@@ -6,9 +6,14 @@ from tests.support.api.operations import kubeconfig_for
 from tests.support.api.sample_records import NOWHERE
 
 APPLY = """mutation (
-  $records: [Map!], $files: [ManifestFileIn!], $dryRun: Boolean, $set: String
+  $records: [Map!], $files: [ManifestFileIn!], $dryRun: Boolean, $set: String,
+  $prune: Boolean, $pruneClusters: Boolean, $maxPrune: Int
 ) {
-  infra_apply(records: $records, files: $files, dryRun: $dryRun, set: $set) {
+  infra_apply(
+    records: $records, files: $files, dryRun: $dryRun, set: $set,
+    prune: $prune, pruneClusters: $pruneClusters, maxPrune: $maxPrune
+  ) {
+    pruned { kind name outcome message }
     records {
       kind name clusterName globalVPNName outcome recordVersion
       changes { path before after redacted }

@@ -1,0 +1,147 @@
+"""A prune deletes what its set no longer lists, and nothing else."""
+
+import pytest
+
+from entities.registry import MANIFEST_KINDS
+from services.records.kinds import service_of
+from tests.support.api import grants
+from tests.support.api import manifests as m
+from tests.support.api.manifests import APPLY, apply
+from tests.support.seeding import dump
+
+pytestmark = pytest.mark.slow
+
+PROD, EDGE = m.attached(), m.attached("edge")
+DOMAINS = "{ infra_listDomainEntries { edges { node { domainName } } } }"
+
+
+def domain(name, cluster="prod"):
+    return m.manifest("DomainEntry", f"{name}.example.com", clusterName=cluster)
+
+
+async def prune(api, *records, **variables):
+    result = await apply(api, *records, **{"set": "shop", "prune": True} | variables)
+    assert result["violations"] == []
+    return {each["name"].partition(".")[0]: each["outcome"] for each in result["pruned"]}
+
+
+async def refusal(api, backend, *records, **variables):
+    before = await dump(backend, api.account)
+    variables = {"records": list(records), "set": "shop", "prune": True} | variables
+    (error,) = (await api.post(APPLY, **variables)).json()["errors"]
+    assert await dump(backend, api.account) == before
+    return error["message"]
+
+
+async def domains(api):
+    return {each["domainName"].partition(".")[0] for each in await api.nodes(DOMAINS)}
+
+
+@pytest.mark.parametrize("kind", MANIFEST_KINDS)
+def test_every_kind_that_can_be_applied_can_be_pruned(kind):
+    assert service_of(kind).delete
+
+
+async def test_only_what_the_set_applied_is_deleted_and_a_dry_run_shows_it(api):
+    await apply(api, PROD, domain("a"), domain("b"), m.release(), set="shop")
+    await apply(api, domain("other"), set="other")
+    await apply(api, domain("loose"))
+    await apply(api, PROD, domain("a"), set="shop")
+
+    planned = await prune(api, PROD, domain("a"), dryRun=True)
+    assert "b" in await domains(api)
+
+    assert await prune(api, PROD, domain("a")) == planned == {"b": "deleted", "web": "deleting"}
+    assert await domains(api) == {"a", "other", "loose"}
+    assert await prune(api, PROD, domain("a")) == {}
+
+
+async def test_a_record_made_anew_under_the_same_name_is_not_the_sets(api):
+    await apply(api, PROD, domain("a"), set="shop")
+    await api.call('mutation { infra_deleteDomainEntry(domainName: "a.example.com") }')
+    await apply(api, domain("a"))
+
+    assert await prune(api, PROD) == {}
+
+
+async def test_a_record_of_two_sets_goes_with_the_last(api):
+    for name in ("shop", "other"):
+        await apply(api, PROD, domain("a"), set=name)
+
+    assert await prune(api, PROD) == {"a": "kept"}
+    assert await prune(api, PROD) == {}
+    assert await prune(api, PROD, set="other") == {"a": "deleted"}
+
+
+async def test_an_empty_broken_or_wrong_folder_deletes_nothing(api, backend):
+    await apply(api, PROD)
+    await apply(api, *map(domain, "abc"), set="shop")
+    broken = [{"name": "c.yaml", "text": "kind: ["}]
+    wrong = list(map(domain, "stuvwxyz"))
+
+    assert "at least one manifest" in await refusal(api, backend)
+    assert "no manifest" in await refusal(api, backend, files=[{"name": "a.yaml", "text": ""}])
+    assert "c.yaml" in await refusal(api, backend, domain("a"), domain("b"), files=broken)
+    assert "3 of the 3 records" in await refusal(api, backend, *wrong)
+    assert "--max-prune 2" in await refusal(api, backend, domain("a"))
+    assert "the 0 allowed" in await refusal(api, backend, domain("a"), domain("b"), maxPrune=0)
+    assert "needs `set`" in await refusal(api, backend, domain("a"), set=None)
+    assert await prune(api, domain("a"), maxPrune=2) == {"b": "deleted", "c": "deleted"}
+
+
+async def test_a_cluster_needs_its_own_flag_and_no_protection(api, backend):
+    await apply(api, PROD, EDGE | {"deletionProtection": True}, set="shop")
+
+    assert "--prune-clusters" in await refusal(api, backend, PROD)
+    assert "is protected" in await refusal(api, backend, PROD, pruneClusters=True)
+
+    await apply(api, EDGE | {"deletionProtection": False}, set="shop")
+    assert "still name it" in await refusal(
+        api, backend, PROD, domain("a", "edge"), pruneClusters=True
+    )
+    assert list(await prune(api, PROD, pruneClusters=True)) == ["edge"]
+    assert (await apply(api, EDGE, dryRun=True))["records"][0]["outcome"] == "created"
+
+
+async def test_a_cluster_takes_along_no_release_of_others(api, backend, gcp):
+    await apply(api, PROD, m.gcp_secret(gcp), m.managed(), set="shop")
+    await apply(api, m.release(cluster="shop"), set="team")
+
+    message = await refusal(api, backend, PROD, pruneClusters=True, maxPrune=2)
+
+    assert "'web', which this set does not delete" in message
+
+
+async def test_a_record_in_use_waits_only_for_what_is_going(api, backend, gcp):
+    secret, office = m.gcp_secret(gcp), m.manifest("GlobalVPN", "office", CIDR="10.128.0.0/10")
+    laptop = m.manifest("GlobalVPNDevice", "laptop", globalVPNName="office")
+    await apply(api, PROD, secret, office, laptop, m.managed(), m.pool(), set="shop")
+
+    message = await refusal(api, backend, PROD, office, laptop, m.managed(), m.pool())
+    pruned = await prune(api, PROD, pruneClusters=True, maxPrune=5)
+
+    assert "is in use by" in message
+    assert pruned == {
+        "laptop": "deleted",
+        "workers": "deleting",
+        "shop": "waiting",
+        "office": "deleted",
+        "gcp": "waiting",
+    }
+
+
+async def test_a_guest_prunes_only_within_its_grants(api, backend):
+    await apply(api, PROD, EDGE, m.attached("hidden"))
+    await apply(api, *map(domain, "abc"), domain("secret", "hidden"), set="shop")
+    guest = await grants.guest_with(api, clusterNames=["prod"])
+
+    assert await prune(guest, domain("a"), domain("b")) == {"c": "deleted"}
+
+    await grants.create_grant(
+        api, "watch", subjects=[guest.name], role="viewer", clusterNames=["edge"]
+    )
+    await apply(api, domain("seen", "edge"), set="shop")
+    assert "needs the role member" in await refusal(guest, backend, domain("a"), domain("b"))
+    await apply(api, domain("seen", "edge"), set="other")
+    assert "needs the role member" in await refusal(guest, backend, domain("a"), domain("b"))
+    assert await domains(api) == {"a", "b", "secret", "seen"}
