@@ -97,7 +97,7 @@ class Omissions:
         return {path: it for path, it in declared.items() if annotation_at(self.step.model, path)}
 
     def _listed(self) -> Iterator[tuple[str, Any]]:
-        maps, whole = self._maps, MANIFEST_KINDS[self.step.kind].reverts
+        maps, kind = self._maps, MANIFEST_KINDS[self.step.kind]
 
         def below(model: type[Model], given: Document, prefix: str) -> Iterator[tuple[str, Any]]:
             for key, annotation in fields_of(model).items():
@@ -106,10 +106,10 @@ class Omissions:
                     continue
                 if path in maps:
                     yield from ((f"{path}.{each}", it) for each, it in value.items())
-                elif path not in whole and (inner := is_model(annotation)):
+                elif path not in kind.reverts and (inner := is_model(annotation)):
                     yield from below(inner, value, f"{path}.")
                 else:
-                    yield path, value
+                    yield kind.stored_at.get(path, path), value
 
         return below(self.step.model, self.step.given, "")
 

@@ -65,6 +65,8 @@ class ManifestKind:
     Never list credentials, protection, versions, who may connect, expiry, machines or storage."""
     merged_maps: tuple[str, ...] = ()
     """Further maps whose keys a set owns one by one, as it does labels."""
+    stored_at: Mapping[str, str] = field(default_factory=dict)
+    """Paths that are another way to give a field, each with that field's path."""
     kept_by_sets: tuple[str, ...] = ()
     """Paths that must never revert, although the kind's update resets them if they are left out."""
 

@@ -59,6 +59,7 @@ HELM_RELEASE = PublicKind(
         other_inputs={"template": ManagedServiceIn},
         export=_export,
         repeat_hint=_repeat_hint,
+        stored_at={"spec.valuesFiles": "spec.valuesYaml"},
         # A template's `fields` hold its storage, version and passwords.
         reverts=SPEC_REVERTS | {"timeoutSeconds": _DEFAULTS["timeoutSeconds"]},
     ),

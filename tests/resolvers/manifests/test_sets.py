@@ -117,6 +117,16 @@ async def test_values_can_change_their_form(api):
         assert {key: after[key] for key in ("values", "valuesYaml") if after.get(key)} == spec
 
 
+async def test_values_files_are_owned_as_the_values_that_they_become(api):
+    files = [{"name": "values.yaml", "text": "a: 1"}]
+    await apply(api, m.release(valuesYaml="a: 1"), set="shop")
+    assert not kept(await apply(api, m.release(valuesFiles=files), set="shop"))
+
+    await apply(api, m.release(), set="shop")
+
+    assert "valuesYaml" not in (await release(api))["spec"]
+
+
 async def test_without_a_set_omitted_fields_stay_and_are_named_until_removed(api):
     await apply(api, labelled(m.release(values={"a": 1}, correctDrift=True, wait=False), x="1"))
 
