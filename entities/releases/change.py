@@ -18,11 +18,13 @@ from entities.releases.spec import (
     JobVars,
     ReleaseSecrets,
 )
-from entities.releases.status import Step
+from entities.releases.status import RECURRING_STEPS, Step
 from entities.releases.values import same_json
 
 _NOTHING_TO_KEEP = "is the mask, but no value is stored yet; send the real one"
-_MERGED_BY_HAND = {"values", "values_yaml", "repo_credentials", "job_vars", "drift_ignore"}
+_MERGED_BY_HAND = {
+    *("values", "values_yaml", "values_from", "repo_credentials", "job_vars", "drift_ignore")
+}
 
 
 def blank_release(
@@ -58,6 +60,8 @@ def changed(
     )
     if given.drift_ignore is not None:
         after.spec.drift_ignore = given.drift_ignore
+    if given.values_from is not None:
+        after.spec.values_from = given.values_from
     if after.spec.wait != before.spec.wait:
         after.waits_if_pods_run = False
     if given.job_vars:
@@ -132,7 +136,7 @@ def lacks_objects(release: HelmRelease) -> bool:
 
 def has_failed(release: HelmRelease) -> bool:
     """An outage or drift after a rollout has finished does not count as its failure."""
-    excused = (Step.CONNECTION, Step.DRIFT) if release.is_rolled_out else ()
+    excused = RECURRING_STEPS if release.is_rolled_out else ()
     return release.status.ledger.abandoned == release.rollout.number or any(
         check.error and check.generation == release.record_version
         for name, check in release.status.checks.items()
@@ -156,7 +160,8 @@ def _has_crds_to_apply(release: HelmRelease, policy: HelmCrdPolicy) -> bool:
 
 def _deployed(spec: HelmChartSpec, secrets: ReleaseSecrets) -> list[object]:
     scripts = [secrets.scripts.get(hook) for hook in (Hook.PRE_INSTALL, Hook.POST_INSTALL)]
-    return [spec.chart, secrets.values, secrets.values_yaml, scripts]
+    sources = [each.document() for each in spec.values_from]
+    return [spec.chart, secrets.values, secrets.values_yaml, sources, scripts]
 
 
 def _name_violations(release: HelmRelease, wanted: HelmReleaseIn) -> Iterator[Violation]:

@@ -1,11 +1,14 @@
 """What a release's record takes from Helm's revisions, in an adoption or a rollback."""
 
+import json
+
 from entities.base import Document
 from entities.charts.version_range import Range
+from entities.errors import Conflict
 from entities.releases.change import masked
 from entities.releases.release import HelmRelease
-from entities.releases.spec import ReleaseSecrets, ValuesFile
-from entities.releases.values import same_to_helm
+from entities.releases.spec import HelmChartSpec, ReleaseSecrets, ValuesFile
+from entities.releases.values import layered, same_to_helm, values_file
 from entities.templates.values import current_values
 
 MAX_EARLIER_FILE_BYTES = 4 * 2**20
@@ -30,6 +33,15 @@ def keep_live(
     return has_values(secrets, values)
 
 
+def for_helm(secrets: ReleaseSecrets, sources: str = "") -> ReleaseSecrets:
+    """With the values that Helm gets. `sources` is what `valuesFrom` holds: never store this."""
+    if not sources:
+        return secrets
+    own = values_file(secrets.values, secrets.values_yaml).decode()
+    whole = {"values": {}, "values_yaml": layered([sources, own]), "are_values_adopted": False}
+    return secrets.model_copy(update=whole)
+
+
 def takes_live_values(secrets: ReleaseSecrets) -> bool:
     return secrets.are_values_adopted or not (secrets.values or secrets.values_yaml)
 
@@ -41,20 +53,52 @@ def has_values(secrets: ReleaseSecrets, values: Document) -> bool:
 
 def keep_values_file(before: HelmRelease, stored: ReleaseSecrets, secrets: ReleaseSecrets) -> None:
     """Before a new rollout, put the last one's values file aside: Helm keeps only its values."""
-    label = before.rollout.label
-    labels_by_text = {stored.values_yaml: [label]} if stored.values_yaml else {}
+    last = _file_of(before, stored)
+    files = [last] if last else []
     for file in stored.earlier_files:
         if in_use := [each for each in file.rollouts if each in before.status.ledger.repositories]:
-            labels_by_text.setdefault(file.text, []).extend(in_use)
+            files.append(file.model_copy(update={"rollouts": in_use}))
+    distinct: dict[str, ValuesFile] = {}
+    for file in files:
+        first = distinct.setdefault(file.model_dump_json(exclude={"rollouts"}), file)
+        if first is not file:
+            first.rollouts += file.rollouts
     secrets.earlier_files, size = [], 0
-    for text, labels in labels_by_text.items():
-        size += len(text.encode())
+    for file in distinct.values():
+        size += len(file.text.encode())
         if size <= MAX_EARLIER_FILE_BYTES:
-            secrets.earlier_files.append(ValuesFile(text=text, rollouts=labels))
+            secrets.earlier_files.append(file)
 
 
-def restore_values(secrets: ReleaseSecrets, rollout: str | None, values: Document) -> None:
+def _file_of(release: HelmRelease, secrets: ReleaseSecrets) -> ValuesFile | None:
+    """None if Helm's own record is all that a rollback needs."""
+    sources, rollouts = release.spec.values_from, [release.rollout.label]
+    if secrets.values_yaml:
+        return ValuesFile(text=secrets.values_yaml, sources=sources, rollouts=rollouts)
+    if sources:
+        text = json.dumps(secrets.values)
+        return ValuesFile(text=text, field="values", sources=sources, rollouts=rollouts)
+    return None
+
+
+def restore_sourced(spec: HelmChartSpec, secrets: ReleaseSecrets, rollout: str | None) -> None:
+    """For a revision whose values are partly from its sources, and so must not be stored."""
+    file = next((it for it in secrets.earlier_files if rollout in it.rollouts and it.sources), None)
+    if file is None:
+        raise Conflict(
+            "That revision took values from valuesFrom, and the server no longer has the spec "
+            "that it came from. Update the release to that spec instead."
+        )
+    spec.values_from, secrets.are_values_adopted = file.sources, False
+    is_map = file.field == "values"
+    secrets.values, secrets.values_yaml = (json.loads(file.text), "") if is_map else ({}, file.text)
+
+
+def restore_values(
+    spec: HelmChartSpec, secrets: ReleaseSecrets, rollout: str | None, values: Document
+) -> None:
     """Take a revision's values, as the file that they came from if that is kept."""
+    spec.values_from = []
     secrets.values, secrets.values_yaml, secrets.are_values_adopted = values, "", False
     for file in secrets.earlier_files:
         # A revision that was made by hand inherits the label of the one before it.

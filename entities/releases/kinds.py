@@ -22,11 +22,13 @@ _SETTINGS = (
     *("values", "wait", "timeoutSeconds", "rollbackOnFailure", "adopt", "forceConflicts"),
     *("dependsOn", "applyMethod", "crds", "driftIgnore", "correctDrift", "driftIntervalSeconds"),
     *("plainHttp", "passCredentials", "insecureSkipTLSVerify", "skipSchemaValidation"),
+    *("dependsOn", "valuesFrom"),
 )
 _JOB_VARS = {"affinity": {}, "backOffLimit": 0, "nodeSelector": {}, "tolerations": []}
 SPEC_REVERTS = {
     **{f"spec.{key}": _DEFAULTS[key] for key in _SETTINGS},
     **{f"spec.{key}": "" for key in ("valuesYaml", *Hook)},
+    "spec.valuesFiles": [],
     **{f"spec.jobVars.{key}": empty for key, empty in _JOB_VARS.items()},
     **{f"spec.jobVars.{key}": "" for key in ("image", "serviceAccountName")},
 }

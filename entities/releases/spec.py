@@ -1,7 +1,7 @@
 """What a caller asks of a Helm release. Its secret parts are stored apart, in `ReleaseSecrets`."""
 
 from enum import StrEnum
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -18,6 +18,7 @@ from entities.releases.policies import (
     HelmApplyMethod,
     HelmCrdPolicy,
 )
+from entities.releases.value_sources import MAX_SOURCES, HelmValuesSource
 from entities.releases.values import check_values, check_values_yaml, layered, values_file
 
 MASKED_VALUES = {MASK: MASK}
@@ -62,6 +63,8 @@ class HelmChartSpec(ChartSpec):
     """The chart's values. Viewers get `{"********": "********"}` if there are any."""
     values_yaml: str | None = None
     """The chart's values as the text of a values file. Viewers get `********`."""
+    values_from: list[HelmValuesSource] = Field(default_factory=list)
+    """Secrets and ConfigMaps in the cluster whose values lie under the release's own."""
     depends_on: list[str] = Field(default_factory=list)
     """The releases in the same cluster that must be ready before each install or upgrade."""
     wait: bool = False
@@ -98,6 +101,9 @@ class HelmChartSpec(ChartSpec):
 
 class ValuesFile(Model):
     text: str = Field(repr=False)
+    field: Literal["valuesYaml", "values"] = "valuesYaml"
+    """What it is the text of. `values` are kept only if Helm has them mixed with `sources`."""
+    sources: list[HelmValuesSource] = Field(default_factory=list)
     rollouts: list[str]
     """The labels of those that deployed it."""
 
@@ -172,6 +178,9 @@ class HelmChartSpecIn(ChartSpecIn):
     values_files: list[SpecFileIn] | None = Field(default=None, max_length=MAX_FILES, repr=False)
     """Replaces the chart's values with these files, later ones over earlier ones and `values` over
     all. They are stored together as `valuesYaml`."""
+    values_from: list[HelmValuesSource] | None = Field(default=None, max_length=MAX_SOURCES)
+    """Replaces the Secrets and ConfigMaps that give values, later ones over earlier ones and the
+    release's own over all. They are read with its rights, and a change in one is deployed."""
     depends_on: _Names | None = None
     """Replaces the names of the releases in the same cluster that must be ready before each
     install or upgrade. They are uninstalled only after this one."""

@@ -20,10 +20,15 @@ class Step(StrEnum):
 
     DEPENDENCIES = "dependencies"
     CONNECTION = "connection"
+    VALUES = "values"
     CHART = "chart"
     DEPLOY = "deploy"
     DRIFT = "drift"
     UNINSTALL = "uninstall"
+
+
+RECURRING_STEPS = (Step.CONNECTION, Step.VALUES, Step.DRIFT)
+"""Those that go on after a rollout has finished. Their failure is then not the rollout's."""
 
 
 class HelmRevision(Model):
@@ -135,7 +140,15 @@ class HelmChartStatus(Status):
     report: Annotated[Sealed | None, Internal] = None
 
 
+class SourcesRead(Model):
+    """What `valuesFrom` held. It is sealed, since a digest lets a short password be guessed."""
+
+    rollout: str
+    digest: str = Field(repr=False)
+
+
 class ReleaseReport(Model):
+    sources_read: SourcesRead | None = None
     notes: str = Field(default="", repr=False)
     details: dict[str, str] = Field(default_factory=dict, repr=False)
     """By check."""

@@ -1,7 +1,7 @@
 """Which of a release's values differ. CI logs keep the result, so credentials are hidden."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from entities.base import Document
@@ -30,6 +30,16 @@ def credentials_in(values: Document) -> Iterator[str]:
     for path, value in _leaves(values, ()):
         if isinstance(value, str) and _is_secret(path, value, values):
             yield value
+
+
+def texts_beyond(values: Document, known: Iterable[Document]) -> list[str]:
+    """The strings and numbers in `values` that none of `known` has at the same path."""
+    others = [dict(_leaves(each, ())) for each in known]
+    return [
+        str(value)
+        for path, value in _leaves(values, ())
+        if type(value) in (str, int, float) and all(each.get(path) != value for each in others)
+    ]
 
 
 def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:

@@ -7,7 +7,17 @@ from urllib.parse import urlsplit
 from adapters.catalogue import Catalogue
 from adapters.charts import fetch_chart, resolve_version
 from adapters.cloud import Clouds
-from adapters.helm import Drift, Forecast, Helm, Release, ReleaseState, Revision, Untrusted, Writing
+from adapters.helm import (
+    Drift,
+    Forecast,
+    Helm,
+    HelmError,
+    Release,
+    ReleaseState,
+    Revision,
+    Untrusted,
+    Writing,
+)
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
@@ -27,11 +37,16 @@ from entities.releases.policies import HelmCrdPolicy
 from entities.releases.release import OWNER_LABEL, ROLLOUT_LABEL, HelmRelease
 from entities.releases.rendered_diff import ObjectChange
 from entities.releases.spec import HelmChartSpec, Hook, ReleaseSecrets
+from entities.releases.value_sources import is_sourced
 from services.clouds.sites import hold_secret
 
 _MAX_NAMES = 20
 _PATH = "release.spec.providerSecretName"
 _GIVE_VALUES = "To adopt it, check what `helm get values` prints, and give that as the values."
+_GIVE_SOURCES = (
+    "The release took values from Secrets or ConfigMaps, which an adoption would store. Give its "
+    "valuesFrom again, or values in their place."
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +92,8 @@ async def keep_what_is_live(
     if (live := await helm.in_force()) is None:
         return None
     values = await helm.values_of(live)
+    if is_sourced(live.labels) and takes_live_values(secrets):
+        raise HelmError(_GIVE_SOURCES)
     if not await helm.guard.trusts(live):
         if not release.status.ledger.revision:
             if values and takes_live_values(secrets):

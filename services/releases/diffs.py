@@ -3,12 +3,13 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from adapters.helm import Release, ReleaseState
+from adapters.helm import HelmError, Release, ReleaseState
 from entities.base import value_at
 from entities.charts.chart import ChartError
 from entities.errors import Conflict
 from entities.releases.diff import HelmFieldConflict, HelmReleaseDiff, HelmResourceChange
-from entities.releases.hidden_credentials import HiddenCredentials
+from entities.releases.hidden_credentials import HiddenCredentials, SourcedTexts
+from entities.releases.history import for_helm
 from entities.releases.release import HelmRelease
 from entities.releases.rendered_diff import ObjectChange, diff_objects
 from entities.releases.spec import Hook, ReleaseSecrets
@@ -27,6 +28,7 @@ from services.releases.charts import (
     outdated_crd,
     writing_of,
 )
+from services.releases.sourced_values import hide_deployed, hide_read, read_sources
 
 
 @dataclass
@@ -45,10 +47,53 @@ async def diff_of(
     release: HelmRelease,
     secrets: ReleaseSecrets,
     *,
+    earlier: ReleaseSecrets,
     deploys: bool,
     hides_credentials: bool,
 ) -> HelmReleaseDiff:
-    spec, latest = release.spec, await helm.state()
+    """`earlier` are the secrets that the release has now."""
+    sourced, sources = SourcedTexts(), ""
+    latest = await helm.state()
+    is_deployed = latest is None or latest.status == "deployed"
+    for revision in [latest] if is_deployed else [latest, await helm.in_force()]:
+        await hide_deployed(sourced, helm, revision, secrets, earlier)
+    if release.spec.values_from:
+        sources = await read_sources(charts.store, helm.rights.client, release)
+        await hide_read(sourced, sources)
+    try:
+        whole = for_helm(secrets, sources)
+        found = await _findings(charts, helm, release, whole, latest, deploys=deploys)
+    except HelmError as error:
+        if not helm.rights.denial_in(error):
+            error.args = (sourced.hidden_in(str(error)),)
+        raise
+    hidden = HiddenCredentials((), sourced) if sourced else None
+    if hides_credentials and found.changes:
+        hidden = HiddenCredentials(await _credentials(helm, secrets), sourced)
+    changes = await asyncio.to_thread(diff_objects, found.changes, hidden)
+    shown = hidden.in_message if hidden else str
+    is_stopped = found.refusals or (found.conflicts and not release.spec.force_conflicts)
+    return HelmReleaseDiff(
+        chart_version=found.version,
+        changes=[HelmResourceChange(**vars(each)) for each in changes],
+        deploys=found.deploys,
+        conflicts=found.conflicts,
+        refusals=list(map(shown, found.refusals)),
+        is_blocked=found.deploys and bool(is_stopped),
+        warnings=list(map(shown, found.warnings)),
+    )
+
+
+async def _findings(
+    charts: Charts,
+    helm: Release,
+    release: HelmRelease,
+    secrets: ReleaseSecrets,
+    latest: ReleaseState | None,
+    *,
+    deploys: bool,
+) -> _Findings:
+    spec = release.spec
     staying = latest if latest and not deploys and is_as_deployed(release, latest) else None
     if is_foreign(release, latest):
         if not spec.adopt:
@@ -61,21 +106,8 @@ async def diff_of(
                 await charts.fetch(release, secrets)
             except ChartError as error:
                 found.warnings.append(f"The chart cannot be fetched for later changes: {error}.")
-    else:
-        found = await _deploy(charts, helm, release, secrets, latest, deploys=deploys)
-    hidden = await _credentials(helm, secrets) if hides_credentials and found.changes else None
-    changes = await asyncio.to_thread(diff_objects, found.changes, hidden)
-    shown = hidden.in_message if hidden else str
-    is_stopped = found.refusals or (found.conflicts and not spec.force_conflicts)
-    return HelmReleaseDiff(
-        chart_version=found.version,
-        changes=[HelmResourceChange(**vars(each)) for each in changes],
-        deploys=found.deploys,
-        conflicts=found.conflicts,
-        refusals=list(map(shown, found.refusals)),
-        is_blocked=found.deploys and bool(is_stopped),
-        warnings=list(map(shown, found.warnings)),
-    )
+        return found
+    return await _deploy(charts, helm, release, secrets, latest, deploys=deploys)
 
 
 async def _drift(helm: Release, release: HelmRelease, staying: ReleaseState) -> _Findings:
@@ -131,8 +163,8 @@ def _redefined_kinds(changes: list[ObjectChange]) -> set[str]:
     }
 
 
-async def _credentials(helm: Release, secrets: ReleaseSecrets) -> HiddenCredentials:
+async def _credentials(helm: Release, secrets: ReleaseSecrets) -> list[str]:
     """Those of the proposed values, and of the values that the live objects came from."""
     revisions = {each.revision for each in (await helm.state(), await helm.in_force()) if each}
     values = [current_values(secrets), *[await helm.values(each) for each in revisions]]
-    return HiddenCredentials(text for each in values for text in credentials_in(each))
+    return [text for each in values for text in credentials_in(each)]

@@ -92,8 +92,10 @@ def _opened(keys: KeyRing, release: HelmRelease) -> Document:
 
 
 def _as_in_manifests(keys: KeyRing, release: HelmRelease) -> Document:
-    """A template's manifest has its timeout at the top."""
-    return _opened(keys, release) | {"timeoutSeconds": release.spec.timeout_seconds}
+    """A template's manifest has its timeout at the top. Values files are stored as one."""
+    document = _opened(keys, release)
+    document["spec"]["valuesFiles"] = document["spec"]["valuesYaml"]
+    return document | {"timeoutSeconds": release.spec.timeout_seconds}
 
 
 async def _revealed(

@@ -184,8 +184,9 @@ class _Previews:
         try:
             chart = await self._backend.charts.fetch(after, secrets)
             values = values_file(secrets.values, secrets.values_yaml)
-            # An adoption's values may be the live ones, which only the cluster has.
-            if after.spec.adopt and not (secrets.values or secrets.values_yaml):
+            # Only the cluster has the live values of an adoption, and those of `valuesFrom`.
+            is_adoption = after.spec.adopt and not (secrets.values or secrets.values_yaml)
+            if is_adoption or after.spec.values_from:
                 done = "The chart was fetched, but not rendered."
             else:
                 await self._backend.charts.helm.render_offline(

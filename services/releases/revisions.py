@@ -23,9 +23,10 @@ from entities.releases.authority import (
 )
 from entities.releases.change import differ, masked, needs_rollout
 from entities.releases.diff import HelmReleaseDiff
-from entities.releases.history import keep_values_file, restore_values
+from entities.releases.history import keep_values_file, restore_sourced, restore_values
 from entities.releases.release import RELEASES, ROLLOUT_LABEL, HelmRelease, HelmReleaseIn
 from entities.releases.spec import HelmChartSpecIn, ReleaseSecrets
+from entities.releases.value_sources import is_sourced
 from entities.templates.template import MsvcTemplateEntry
 from entities.templates.values import carried_over
 from services.backend import Backend
@@ -78,8 +79,9 @@ async def live_diff(
     hides_credentials: bool = False,
 ) -> HelmReleaseDiff:
     """Of `release`, which would replace `stored`. Raises `ChartError` and `HelmError` too."""
+    earlier = secrets_of(backend.keys, stored) if stored else secrets
     deploys = not (stored and stored.is_rolled_out) or needs_rollout(
-        stored, secrets_of(backend.keys, stored), release, secrets
+        stored, earlier, release, secrets
     )
     async with live_release(backend, caller, release) as helm:
         return await diff_of(
@@ -87,6 +89,7 @@ async def live_diff(
             helm,
             release,
             secrets,
+            earlier=earlier,
             deploys=deploys,
             hides_credentials=hides_credentials,
         )
@@ -122,7 +125,10 @@ async def rollback_release(
         )
         spec.chart_name, spec.chart_version = target.chart_name, target.chart_version
         keep_values_file(before, secrets_of(backend.keys, before), secrets)
-        restore_values(secrets, label, values)
+        if is_sourced(target.labels):
+            restore_sourced(spec, secrets, label)
+        else:
+            restore_values(spec, secrets, label, values)
         after.spec, after.status.available_version = masked(spec, secrets), None
         after.rollout = before.rollout.next(
             rollback_to=target.revision, rollback_from=history[-1].revision, skip_hooks=True
@@ -206,8 +212,7 @@ async def live_release(
         access = backend.connector.access(cluster)
         assert access
     identity, namespace = shared_identity(caller, release), release.namespace
-    # A proposed release has no `cluster_id` yet.
-    trust = trust_of(backend.store, release.model_copy(update={"cluster_id": cluster.id}))
+    trust = trust_of(backend.store, release)
     async with (
         backend.charts.helm.release(
             access, namespace, release.spec.release_name, identity=identity, trust=trust

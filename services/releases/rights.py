@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from adapters.helm import HelmError, Release, Trust
 from adapters.helm.errors import cluster_errors
@@ -9,6 +10,7 @@ from adapters.kubernetes import KubeError
 from adapters.mongo.store import Store
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Forbidden
+from entities.records.kind import NAME
 from entities.releases.authority import namespace_group
 from entities.releases.identity import ReleaseIdentity
 from entities.releases.release import HelmRelease
@@ -66,20 +68,22 @@ async def within_rights(
 
 def trust_of(store: Store, release: HelmRelease) -> Trust:
     """It keeps its digests in the release's ledger."""
+    shared = partial(is_shared, store, release, release.namespace)
+    return Trust(release.status.ledger.trusted, shared)
 
-    async def is_shared() -> bool:
-        if release.groups is not None:
-            return release.groups != {namespace_group(release.namespace)}
-        granted = {"_id": release.cluster_id, "memberNamespaces": release.namespace}
-        return bool(await store.records(CLUSTERS, release.account_name).documents(granted, ["_id"]))
 
-    return Trust(release.status.ledger.trusted, is_shared)
+async def is_shared(store: Store, release: HelmRelease, namespace: str) -> bool:
+    """Whether somebody with fewer rights than the release may write there."""
+    if release.groups is not None:
+        return release.groups != {namespace_group(namespace)}
+    granted = {NAME: release.cluster_name, "memberNamespaces": namespace}
+    return bool(await store.records(CLUSTERS, release.account_name).documents(granted, ["_id"]))
 
 
 def trusting_nothing() -> Trust:
     """For the server's own rights on the records of a release that had fewer."""
 
-    async def is_shared() -> bool:
+    async def always() -> bool:
         return True
 
-    return Trust([], is_shared)
+    return Trust([], always)

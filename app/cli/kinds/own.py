@@ -93,7 +93,7 @@ RELEASE = Kind(
     "spec.forceConflicts spec.applyMethod spec.crds spec.driftIgnore status.resolvedVersion "
     "status.deployedVersion status.availableVersion status.revision status.drifted "
     "status.driftedResources status.outdatedCrds "
-    "spec.dependsOn status.resources template runsAs history",
+    "spec.dependsOn spec.valuesFrom status.resources template runsAs history",
     within=(IN_CLUSTER,),
     filters=(IN_NAMESPACE,),
     searched_as="HelmRelease",

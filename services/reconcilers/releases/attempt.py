@@ -15,7 +15,7 @@ from entities.clusters.kubeconfig import ClusterAccess
 from entities.releases.identity import ReleaseIdentity
 from entities.releases.release import HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
-from entities.releases.status import Step
+from entities.releases.status import RECURRING_STEPS, Step
 from services.clusters.credentials import (
     NOT_CONNECTED,
     ClusterConnector,
@@ -27,6 +27,7 @@ from services.reconcilers.releases.drift import check_drift
 from services.reconcilers.releases.hooks import remove_hooks, run_hook, stop_hooks
 from services.reconcilers.releases.ordering import wait_for_turn
 from services.reconcilers.releases.rollout import helm_failure, roll_out
+from services.reconcilers.releases.sources import read_for_run
 from services.reconcilers.releases.steps import ReleaseSteps
 from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.runtime.steps import Outcome, StopStep, failed, passed, waiting
@@ -39,6 +40,7 @@ from services.releases.rights import (
     within_rights,
 )
 from services.releases.secrets import secrets_of
+from services.releases.sourced_values import SourceError
 
 _LONGEST_PAUSE_SECONDS = 120
 _BUILDING_SECONDS = 3
@@ -150,6 +152,7 @@ async def _act(context: ReleaseContext) -> None:
     if release.marked_for_deletion:
         await _uninstall(context, latest)
         return
+    context = replace(context, sources=await read_for_run(context))
     if not release.is_rolled_out:
         latest = await roll_out(context, latest)
     await check_drift(context, latest)
@@ -191,7 +194,7 @@ async def _report_failure(
     store: Store, keys: KeyRing, job: Job[HelmRelease], steps: ReleaseSteps, error: _Error
 ) -> float | None:
     """Also on a version that a rename made meanwhile, or what failed would be deployed again."""
-    step = steps.current
+    step, hidden, read = steps.current, steps.hidden, steps.sources_read
     while True:
         release = job.record
         pause = _record_failure(release, steps, error)
@@ -205,7 +208,7 @@ async def _report_failure(
                 raise
             job.record.status, job.record.history = release.status, release.history
             steps = ReleaseSteps(keys, job, secrets_of(keys, job.record))
-            steps.current = step
+            steps.current, steps.hidden, steps.sources_read = step, hidden, read
         else:
             return pause
 
@@ -222,7 +225,7 @@ def _record_failure(release: HelmRelease, steps: ReleaseSteps, error: _Error) ->
     if not failure.is_permanent:
         ledger.failures += 1
         return _spread(min(2 ** min(ledger.failures - 1, 10), _LONGEST_PAUSE_SECONDS))
-    if release.is_rolled_out and step in (Step.CONNECTION, Step.DRIFT):
+    if release.is_rolled_out and step in RECURRING_STEPS:
         return _spread(release.spec.drift_interval_seconds)
     ledger.abandoned = release.rollout.number
     release.end_repairs()
@@ -240,6 +243,8 @@ def _explained(release: HelmRelease, step: str, error: _Error) -> tuple[str, Out
     if isinstance(error, MissingRight | Untrusted):
         reason = "UNTRUSTED" if isinstance(error, Untrusted) else Failure.PERMISSION
         return step, failed(str(error), reason, permanent=True)
+    if isinstance(error, SourceError):
+        return step, failed(str(error), error.reason, permanent=error.permanent)
     if isinstance(error, ChartError):
         message = f"The chart cannot be fetched: {error}."
         return step, failed(message, "CHART", permanent=error.permanent)

@@ -18,6 +18,7 @@ from entities.errors import Unavailable
 from entities.releases.release import RELEASES, HelmRelease
 from services.backend import Backend
 from services.reconcilers.releases.attempt import attempt
+from services.reconcilers.releases.sources import retry_if_sources_differ
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job, Superseded
 from services.releases.secrets import secrets_of
@@ -35,7 +36,9 @@ def release_reconciler(backend: Backend) -> Reconciler[HelmRelease]:
 
 async def _reconcile(backend: Backend, job: Job[HelmRelease]) -> float | None:
     if job.record.status.ledger.abandoned == job.record.rollout.number:
-        return None
+        if not _follows_sources(job.record):
+            return None
+        return await retry_if_sources_differ(backend.connector, backend.charts, job)
     work = asyncio.ensure_future(attempt(backend.connector, backend.charts, job))
     release = job.record
     await race(
@@ -45,7 +48,13 @@ async def _reconcile(backend: Backend, job: Job[HelmRelease]) -> float | None:
         # A slow repository must not hold up any change.
         changed = _until_superseded(backend, release, {"recordVersion": release.record_version})
         await race(_note_newer_version(backend, job), changed)
+    if work.result() is None and _follows_sources(release):
+        return release.spec.drift_interval_seconds
     return work.result()
+
+
+def _follows_sources(release: HelmRelease) -> bool:
+    return bool(release.spec.values_from) and not release.marked_for_deletion
 
 
 async def _until_superseded(backend: Backend, release: HelmRelease, same: Document) -> None:

@@ -60,7 +60,7 @@ async def _adopt_as_it_is(context: ReleaseContext) -> bool:
     """Mark the release as ours without running Helm. False if the spec asks for a change."""
     release, steps, helm = context.release, context.steps, context.helm
     ledger = release.status.ledger
-    unchanged = await keep_what_is_live(helm, release, context.secrets)
+    unchanged = await keep_what_is_live(helm, release, context.given)
     release.sealed = context.charts.keys.seal(release, context.secrets)
     if unchanged is None:
         return False
@@ -73,8 +73,7 @@ async def _adopt_as_it_is(context: ReleaseContext) -> bool:
             steps.report(hook.value, passed("Not run, because the adoption changed nothing."))
     # Once the labels are there, nothing would read the live values again.
     await steps.begin(Step.DEPLOY, f"Adopting revision {unchanged.revision}.")
-    labels = {OWNER_LABEL: release.id, ROLLOUT_LABEL: release.rollout.label}
-    await helm.label(labels, unchanged.revision)
+    await helm.label(context.labels(unchanged), unchanged.revision)
     return True
 
 
@@ -101,7 +100,7 @@ async def _install_or_upgrade(context: ReleaseContext) -> ReleaseState:
     except StopStep as stop:
         # The conflict that blocked a change must not also block reverting it.
         if stop.outcome.reason == CONFLICT and await asks_for_what_is_deployed(
-            context.helm, release, context.secrets, chart
+            context.helm, release, context.given, chart
         ):
             return await _result(context)
         raise
@@ -142,7 +141,7 @@ async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> R
     latest = await helm.state()
     _require_ownership(release, latest, may_adopt=may_adopt)
     await helm.recover()
-    labels = {OWNER_LABEL: release.id, ROLLOUT_LABEL: release.rollout.label}
+    labels = context.labels(latest)
     findings: list[str] = []
 
     async def look_at_pods(error: HelmError) -> None:

@@ -5,9 +5,11 @@ from dataclasses import replace
 from adapters.helm import ReleaseState, Revision
 from adapters.keys.ring import KeyRing
 from entities.records.status import CheckMeta, CheckState
+from entities.releases.hidden_credentials import SourcedTexts
 from entities.releases.release import ROLLOUT_LABEL, HelmRelease
 from entities.releases.spec import Hook, ReleaseSecrets
-from entities.releases.status import HelmRevision, Step
+from entities.releases.status import HelmRevision, SourcesRead, Step
+from entities.releases.value_sources import is_sourced
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Outcome, Steps, passed, running, waiting
 from services.releases.secrets import report_of, seal_report
@@ -15,6 +17,7 @@ from services.releases.secrets import report_of, seal_report
 _TITLES: dict[str, str] = {
     Step.DEPENDENCIES: "Wait for other releases",
     Step.CONNECTION: "Reach the cluster",
+    Step.VALUES: "Read the values in the cluster",
     Step.CHART: "Fetch the chart",
     Hook.PRE_INSTALL: "Run the pre-install hook",
     Step.DEPLOY: "Deploy with Helm",
@@ -41,6 +44,16 @@ class ReleaseSteps(Steps):
         )
         self._sealed_report = report_of(keys, job.record)
         self._report = self._sealed_report.model_copy(deep=True)
+        self.hidden = SourcedTexts()
+        """Is taken out of whatever Helm, a script or the cluster says."""
+
+    @property
+    def sources_read(self) -> SourcesRead | None:
+        return self._report.sources_read
+
+    @sources_read.setter
+    def sources_read(self, read: SourcesRead | None) -> None:
+        self._report.sources_read = read
 
     @property
     def turn(self) -> str:
@@ -59,7 +72,8 @@ class ReleaseSteps(Steps):
 
     def report(self, name: str, outcome: Outcome) -> None:
         if outcome.detail:
-            self._report.details[name] = f"{outcome.message}\n{outcome.detail}".strip()
+            detail = self.hidden.hidden_in(outcome.detail)
+            self._report.details[name] = f"{outcome.message}\n{detail}".strip()
         elif outcome.state is not CheckState.WAITING:
             self._report.details.pop(name, None)
         if outcome.has_failed and outcome.detail:
@@ -84,8 +98,8 @@ class ReleaseSteps(Steps):
         status.release_status = latest.status if latest else ""
         status.revision = latest.revision if latest else None
         status.resources = latest.resources if latest else []
-        self._report.notes = latest.notes if latest else ""
-        self._report.descriptions = {each.revision: each.description for each in history}
+        self._report.notes = self.hidden.hidden_in(latest.notes) if latest else ""
+        self._report.descriptions = {each.revision: _description(each) for each in history}
         release.history = [
             HelmRevision(**vars(each) | {"description": "", "has_worked": each.has_worked})
             for each in history
@@ -103,10 +117,17 @@ class ReleaseSteps(Steps):
         await self._job.publish()
 
 
+def _description(revision: Revision) -> str:
+    """After a colon comes Helm's error, which can quote what a source held at the time."""
+    text = revision.description
+    return text.partition(":")[0] if is_sourced(revision.labels) else text
+
+
 def _steps(release: HelmRelease, secrets: ReleaseSecrets) -> list[str]:
     hooks = () if release.rollout.skip_hooks else secrets.scripts
     planned = _UNINSTALLING if release.marked_for_deletion else _INSTALLING
     steps = [each for each in planned if isinstance(each, Step) or each in hooks]
-    has_dependencies = release.spec.depends_on and not release.marked_for_deletion
-    first = [Step.DEPENDENCIES] if has_dependencies else []
-    return [each.value for each in (*first, Step.CONNECTION, *steps)]
+    is_kept = not release.marked_for_deletion
+    first = [Step.DEPENDENCIES] if is_kept and release.spec.depends_on else []
+    then = [Step.VALUES] if is_kept and release.spec.values_from else []
+    return [each.value for each in (*first, Step.CONNECTION, *then, *steps)]

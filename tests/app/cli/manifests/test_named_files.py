@@ -89,3 +89,16 @@ async def test_the_server_reads_no_path(api, repository):
     result = await apply(api, release(valuesFiles=[str(file)]), dryRun=True)
 
     assert "is a path" in result["violations"][0]["message"]
+
+
+async def test_a_set_takes_back_the_files_sources_and_dependencies_that_it_drops(
+    api, cli, repository
+):
+    (repository / "v.yaml").write_text("a: 1\n")
+    more = "  valuesFiles: [v.yaml]\n  dependsOn: [db]\n  valuesFrom: [{kind: Secret, name: db}]\n"
+    for text in (MANIFEST + more, MANIFEST):
+        (repository / "web.yaml").write_text(text)
+        assert (await cli("apply", "--set", "apps", "-f", repository / "web.yaml")).code == 0
+
+    spec = json.loads((await cli("get", "release/web", "-c", "prod", "-o", "json")).out)["spec"]
+    assert (spec["dependsOn"], spec["valuesFrom"], await stored(api)) == ([], [], None)
