@@ -9,6 +9,7 @@ from entities.access.grant_inputs import GRANT
 from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.admission.plugin import REGISTRATIONS
 from entities.agents.agent import AGENT_CONNECTIONS
+from entities.charts.uploads import UPLOADED_CHARTS
 from entities.clouds.provider_secret import PROVIDER_SECRET
 from entities.clouds.site import SITES
 from entities.clusters.kinds import BYOK_CLUSTER, CLUSTER
@@ -121,6 +122,7 @@ _INTERNAL = (
     AUDIT,
     REGISTRATIONS,
     KEPT_RESULTS,
+    UPLOADED_CHARTS,
 )
 _PUBLIC = (kind.stored for kind in _BY_COLLECTION.values())
 KINDS: tuple[Kind[Any], ...] = tuple(

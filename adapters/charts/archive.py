@@ -63,7 +63,7 @@ def repacked(
     """
     vetting = _Vetting(schemas)
     files = unpack(archive, "the chart's archive", vetting.allowance)
-    name, version, app_version = _identity(files)
+    name, version, app_version = identity_in(files)
     tree = vetting.vetted(files, ())
     if vetting.unreplaced:
         return sorted(vetting.unreplaced, key=lambda each: each.is_in_subchart)
@@ -78,7 +78,7 @@ def pack_chart(directory: Path) -> Chart:
         for path in paths
         if not any(part.startswith(".") for part in path.parts)
     }
-    name, _, _ = _identity(files)
+    name, _, _ = identity_in(files)
     return vet_archive(pack(name, files))
 
 
@@ -86,7 +86,7 @@ def digest_of(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
-def _identity(files: dict[str, bytes]) -> tuple[str, str, str | None]:
+def identity_in(files: dict[str, bytes]) -> tuple[str, str, str | None]:
     if "Chart.yaml" not in files:
         raise ChartError("there is no Chart.yaml in the chart's folder, so it is not a Helm chart")
     if len(files["Chart.yaml"]) > limits.MIB:

@@ -17,6 +17,7 @@ from adapters.charts.schemas.downloads import self_contained
 from adapters.charts.threads import off_loop
 from adapters.charts.tls import tls_context
 from entities.charts.chart import Chart, ChartError, ChartName, ChartSource, RepoUrl, VersionRange
+from entities.charts.uploads import UPLOAD_SCHEME
 from entities.charts.version_range import pick_version
 from entities.egress import EgressPolicy
 from entities.errors import BadInput
@@ -35,6 +36,15 @@ async def fetch_chart(source: ChartSource, policy: EgressPolicy) -> Chart:
     source = _checked(source)
     async with _within_limits(source):
         return await _fetch(source, policy)
+
+
+async def uploaded_chart(archive: bytes, source: ChartSource, policy: EgressPolicy) -> Chart:
+    """Vetted like one from a repository. Its digest is that in its URL. Raises `ChartError`."""
+    async with _within_limits(source):
+        chart = await _vetted(archive, source, policy)
+    if (chart.name, chart.version) != (source.name, source.version):
+        raise ChartError(f"{source.name} {source.version} is not stored; send localChart again")
+    return replace(chart, digest=f"sha256:{source.repo_url.removeprefix(UPLOAD_SCHEME)}")
 
 
 async def resolve_version(source: ChartSource, policy: EgressPolicy) -> str:
@@ -74,14 +84,7 @@ async def _fetch(source: ChartSource, policy: EgressPolicy) -> Chart:
             f"{source.name} {published.version} in {source.shown_url} has the digest {digests[0]}, "
             "not the one in chartDigest; if that is the chart you want, change chartDigest"
         )
-    chart = await off_loop(repacked, published.archive, {} if source.validate_values else None)
-    # It is unpacked a second time, so that no unpacked chart waits in memory for a download.
-    while not isinstance(chart, Chart):
-        # Schemas are on any host, which gets nothing that was meant for the repository.
-        tls = await off_loop(tls_context, source.ca_pem, None, True)
-        async with open_downloads(policy, tls) as downloads:
-            schemas = await self_contained(chart, downloads)
-        chart = await off_loop(repacked, published.archive, schemas)
+    chart = await _vetted(published.archive, source, policy)
     if (
         not published.version
         and source.version
@@ -92,6 +95,18 @@ async def _fetch(source: ChartSource, policy: EgressPolicy) -> Chart:
             f"{source.version}; change one of them"
         )
     return replace(chart, version=published.version or chart.version, remark=published.remark)
+
+
+async def _vetted(archive: bytes, source: ChartSource, policy: EgressPolicy) -> Chart:
+    chart = await off_loop(repacked, archive, {} if source.validate_values else None)
+    # It is unpacked a second time, so that no unpacked chart waits in memory for a download.
+    while not isinstance(chart, Chart):
+        # Schemas are on any host, which gets nothing that was meant for the repository.
+        tls = await off_loop(tls_context, source.ca_pem, None, True)
+        async with open_downloads(policy, tls) as downloads:
+            schemas = await self_contained(chart, downloads)
+        chart = await off_loop(repacked, archive, schemas)
+    return chart
 
 
 def _release_frames(error: BaseException | None) -> None:

@@ -7,7 +7,7 @@ import re
 import tarfile
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from adapters.charts import limits
 from entities.charts.chart import ChartError
@@ -23,14 +23,16 @@ class Allowance:
 
     size: int = 0
     entries: int = 0
+    max_size: int = field(default_factory=lambda: limits.UNPACKED_BYTES)
+    max_entries: int = field(default_factory=lambda: limits.ARCHIVE_ENTRIES)
 
     def spend(self, size: int) -> None:
         self.size += size
         self.entries += 1
-        if self.size > limits.UNPACKED_BYTES or self.entries > limits.ARCHIVE_ENTRIES:
+        if self.size > self.max_size or self.entries > self.max_entries:
             raise ChartError(
-                f"the chart unpacks to more than {limits.UNPACKED_BYTES // limits.MIB} MiB or "
-                f"{limits.ARCHIVE_ENTRIES:,} files; leave out what it does not need"
+                f"the chart unpacks to more than {self.max_size // limits.MIB} MiB or "
+                f"{self.max_entries:,} files; leave out what it does not need"
             )
 
 

@@ -5,7 +5,14 @@ from secrets import token_hex
 from urllib.parse import urlsplit
 
 from entities.charts.repo_url import is_signed_anew, masked_url
-from entities.charts.spec import ChartRepoCredentials, ChartSecrets, ChartSpec, ChartSpecIn
+from entities.charts.spec import (
+    ChartRepoCredentials,
+    ChartSecrets,
+    ChartSpec,
+    ChartSpecIn,
+    is_remote,
+)
+from entities.charts.uploads import is_upload
 from entities.clouds.providers import PROVIDERS, registry_owner
 from entities.clusters.kubeconfig_fields import is_key_of
 from entities.errors import Violation
@@ -18,6 +25,7 @@ def take_source(
     before: HelmRelease, spec: ChartSpec, secrets: ChartSecrets, given: ChartSpecIn
 ) -> Iterator[Violation]:
     """Move what is secret from `spec`, which has taken all that was `given`, into `secrets`."""
+    yield from _take_upload(before.spec, spec, secrets, given)
     if not spec.chart_repo_url:
         yield Violation("spec.chartRepoURL", "is required")
     if not spec.chart_name:
@@ -57,6 +65,8 @@ def return_to(repository: Repository, spec: ChartSpec, secrets: ChartSecrets) ->
     spec.chart_digest = spec.chart_digest and repository.digest
     if spec.repository != before.repository:
         spec.pass_credentials = False
+    if not is_remote(spec.chart_repo_url):
+        spec.chart_digest = None
     if _origin(spec) != _origin(before):
         spec.repo_credentials, secrets.repo_password = None, ""
         spec.insecure_skip_tls_verify = False
@@ -79,6 +89,40 @@ def _exposes_password(before: ChartSpec, after: ChartSpec) -> bool:
 def _origin(spec: ChartSpec) -> tuple[str, str, bool]:
     parts = urlsplit(spec.chart_repo_url)
     return parts.scheme, parts.netloc.lower(), parts.scheme == "oci" and spec.plain_http
+
+
+def _take_upload(
+    before: ChartSpec, spec: ChartSpec, secrets: ChartSecrets, given: ChartSpecIn
+) -> Iterator[Violation]:
+    secrets.archive = given.local_chart.content if given.local_chart else None
+    if given.local_chart and not is_upload(given.chart_repo_url):
+        yield Violation("spec.localChart", "is not taken here; give chartRepoURL")
+    elif is_upload(spec.chart_repo_url):
+        if not given.local_chart and spec.chart != before.chart:
+            yield Violation(
+                "spec.localChart",
+                "is required: an uploaded chart, its name and its version come only from there",
+            )
+        yield from _drop_repository(spec, secrets, given)
+    elif is_upload(before.chart_repo_url):
+        spec.chart_version = given.chart_version or ""
+
+
+def _drop_repository(
+    spec: ChartSpec, secrets: ChartSecrets, given: ChartSpecIn
+) -> Iterator[Violation]:
+    """A release's former repository leaves no login and no digest behind."""
+    sent = {
+        "repoCredentials": given.repo_credentials and given.repo_credentials.username,
+        "providerSecretName": given.provider_secret_name,
+        "repoCertPem": given.repo_cert_pem,
+        "chartDigest": given.chart_digest,
+    }
+    for name in filter(sent.get, sent):
+        yield Violation(f"spec.{name}", "is only for a chart from a repository; leave it out")
+    spec.repo_credentials = spec.provider_secret_name = None
+    spec.repo_cert_pem = spec.chart_digest = None
+    secrets.repo_password = ""
 
 
 def _take_url(

@@ -15,6 +15,7 @@ from pydantic import (
 
 from entities.base import Internal, Model
 from entities.charts.chart import ChartName, RepoUrl, VersionRange
+from entities.charts.uploads import UPLOAD_SCHEME, LocalChartIn, is_upload
 from entities.clusters import kubeconfig_fields
 from entities.errors import BadInput
 from entities.names import Line, is_name
@@ -22,6 +23,11 @@ from entities.records.record import MASK
 
 BUILTIN_CHARTS = "builtin://charts"
 """The `chartRepoURL` of the charts that ship with the server."""
+
+
+def is_remote(url: str) -> bool:
+    """Whether the chart is fetched from another host."""
+    return url != BUILTIN_CHARTS and not is_upload(url)
 
 
 class ChartRepoCredentials(Model):
@@ -36,7 +42,7 @@ class ChartRepoCredentials(Model):
 class ChartSpec(Model):
     chart_repo_url: str = Field(alias="chartRepoURL")
     """An HTTP repository, an `oci://` registry path, or `builtin://charts`. Its query and any
-    token in its path are `********`."""
+    token in its path are `********`. An uploaded chart has `upload://` and its digest."""
     chart_name: str
     """The chart's name there."""
     chart_version: str = ""
@@ -79,10 +85,13 @@ class ChartSecrets(Model):
     repo_key_pem: str = Field(default="", repr=False)
     repo_urls: dict[str, str] = Field(default_factory=dict, repr=False)
     """The whole URLs of the spec and of the revisions that a rollback can reach."""
+    archive: bytes | None = Field(default=None, exclude=True, repr=False)
+    """The `localChart` of the request at hand. It is stored apart."""
 
 
-def _or_builtin(url: object, check: ValidatorFunctionWrapHandler) -> Any:
-    return url if url == BUILTIN_CHARTS else check(url)
+def _or_own(url: object, check: ValidatorFunctionWrapHandler) -> Any:
+    is_uploaded = isinstance(url, str) and re.fullmatch(f"{UPLOAD_SCHEME}[0-9a-f]{{64}}", url)
+    return url if is_uploaded or url == BUILTIN_CHARTS else check(url)
 
 
 def _checked_pem(text: str) -> str:
@@ -135,7 +144,7 @@ class ChartRepoCredentialsIn(Model):
 
 
 class ChartSpecIn(Model):
-    chart_repo_url: Annotated[RepoUrl, WrapValidator(_or_builtin)] | None = Field(
+    chart_repo_url: Annotated[RepoUrl, WrapValidator(_or_own)] | None = Field(
         default=None, alias="chartRepoURL"
     )
     """An HTTP repository, an `oci://` registry path, or `builtin://charts`. Required at first.
@@ -144,6 +153,8 @@ class ChartSpecIn(Model):
     """The chart's name there. Required at first."""
     chart_version: VersionRange | None = None
     """A version, a range such as `^1.2`, or empty for the latest. It is resolved once."""
+    local_chart: LocalChartIn | None = Field(default=None, repr=False)
+    """A chart to upload, in place of `chartRepoURL`, `chartName` and `chartVersion`."""
     repo_credentials: ChartRepoCredentialsIn | None = None
     """The login to the repository."""
     repo_ca_pem: _Pem | None = None
@@ -166,3 +177,11 @@ class ChartSpecIn(Model):
     """The SHA-256 digest that the chart's archive or OCI manifest must have; empty for any."""
     skip_schema_validation: bool | None = None
     """Do not check the values against the `values.schema.json` of the chart and its subcharts."""
+
+    @model_validator(mode="after")
+    def _one_chart(self) -> Self:
+        if self.local_chart and (self.chart_repo_url or self.chart_name or self.chart_version):
+            raise BadInput.at(
+                "localChart", "cannot be combined with chartRepoURL, chartName or chartVersion"
+            )
+        return self

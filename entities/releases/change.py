@@ -23,7 +23,15 @@ from entities.releases.values import same_json
 
 _NOTHING_TO_KEEP = "is the mask, but no value is stored yet; send the real one"
 _MERGED_BY_HAND = {
-    *("values", "values_yaml", "values_from", "repo_credentials", "job_vars", "drift_ignore")
+    *(
+        "values",
+        "values_yaml",
+        "values_from",
+        "local_chart",
+        "repo_credentials",
+        "job_vars",
+        "drift_ignore",
+    )
 }
 
 

@@ -3,6 +3,7 @@
 import json
 
 from entities.base import Document
+from entities.charts.uploads import is_upload
 from entities.charts.version_range import Range
 from entities.errors import Conflict
 from entities.releases.change import masked
@@ -26,7 +27,9 @@ def keep_live(
         secrets.values, secrets.are_values_adopted = values, bool(values)
         release.spec = masked(spec, secrets)
     is_allowed = not spec.chart_version or Range.parse(spec.chart_version).admits(version)
-    if chart != spec.chart_name or not is_allowed or spec.chart_digest:
+    # The name and the version of an uploaded chart do not tell its files.
+    is_exact = spec.chart_digest or is_upload(spec.chart_repo_url)
+    if chart != spec.chart_name or not is_allowed or is_exact:
         return False
     status.resolved_version, status.chart_digest = version, None
     status.ledger.resolved_for, status.ledger.adopted_version = spec.chart, version

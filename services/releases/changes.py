@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
-from entities.charts.spec import BUILTIN_CHARTS
+from entities.charts.spec import is_remote
 from entities.errors import AlreadyExists, BadInput
 from entities.records.kind import NAME
 from entities.releases.authority import (
@@ -50,6 +50,7 @@ from services.releases.access import require_open
 from services.releases.charts import Charts, hold_provider_secret
 from services.releases.dependencies import refuse_cycle
 from services.releases.secrets import secrets_of
+from services.releases.uploads import keep_upload, with_chart_named
 
 _SET_BY_A_DELETION = ("rollout", "runs_as", "spec", "sealed", "status")
 
@@ -77,6 +78,7 @@ async def create_release(
         await _refuse_duplicate_name(tx, caller, release)
         await hold_provider_secret(tx, caller, release.spec)
         await refuse_cycle(tx, caller, None, release)
+        await keep_upload(tx, charts.keys, caller, release.spec, secrets)
         return await records.create(tx, caller, RELEASES, release)
 
     return await charts.store.transaction(create)
@@ -98,6 +100,7 @@ async def update_release(
         after, secrets = proposed(charts, caller, before, wanted, retries=True)
         await hold_provider_secret(tx, caller, after.spec)
         await refuse_cycle(tx, caller, before, after)
+        await keep_upload(tx, charts.keys, caller, after.spec, secrets)
         if needs_rollout(before, stored, after, secrets):
             start_rollout(before, stored, after, secrets)
         elif lacks_objects(before):
@@ -207,6 +210,7 @@ def _with_input(
     wanted: HelmReleaseIn,
 ) -> tuple[HelmRelease, ReleaseSecrets]:
     require_namespace(caller, before)
+    wanted = wanted.model_copy(update={"spec": with_chart_named(wanted.spec)})
     after, secrets = changed(before, stored, wanted)
     require_own_logins(caller, before, after, secrets, wanted.spec)
     _check_address(charts, wanted)
@@ -259,6 +263,9 @@ def _is_uninstalling(release: HelmRelease, wanted: Rollout) -> bool:
 
 def _check_address(charts: Charts, wanted: HelmReleaseIn) -> None:
     url = wanted.spec.chart_repo_url or ""
-    is_remote = url and url != BUILTIN_CHARTS
-    if is_remote and (refusal := charts.egress.host_refusal(urlsplit(url).hostname or "")):
+    if (
+        url
+        and is_remote(url)
+        and (refusal := charts.egress.host_refusal(urlsplit(url).hostname or ""))
+    ):
         raise BadInput.at("release.spec.chartRepoURL", refusal)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from adapters.catalogue import Catalogue
-from adapters.charts import fetch_chart, resolve_version
+from adapters.charts import fetch_chart, resolve_version, uploaded_chart
 from adapters.cloud import Clouds
 from adapters.helm import (
     Drift,
@@ -24,6 +24,7 @@ from entities.access.rules import Action, Caller
 from entities.charts.change import whole_url
 from entities.charts.chart import Chart, ChartError, ChartSource, ClientCertificate, RepoCredentials
 from entities.charts.spec import BUILTIN_CHARTS
+from entities.charts.uploads import is_upload
 from entities.charts.version_range import is_exact, parse_version
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
@@ -39,6 +40,7 @@ from entities.releases.rendered_diff import ObjectChange
 from entities.releases.spec import HelmChartSpec, Hook, ReleaseSecrets
 from entities.releases.value_sources import is_sourced
 from services.clouds.sites import hold_secret
+from services.releases.uploads import stored_archive
 
 _MAX_NAMES = 20
 _PATH = "release.spec.providerSecretName"
@@ -65,13 +67,22 @@ class Charts:
         spec = release.spec
         if spec.chart_repo_url == BUILTIN_CHARTS:
             return await asyncio.to_thread(self.catalogue.builtin_chart, spec.chart_name)
+        if is_upload(spec.chart_repo_url):
+            return await self._uploaded(release, secrets)
         source = await source_of(self.store, self.clouds, release, secrets)
         return await fetch_chart(source, self.egress)
+
+    async def _uploaded(self, release: HelmRelease, secrets: ReleaseSecrets) -> Chart:
+        source = await source_of(self.store, self.clouds, release, secrets)
+        archive = secrets.archive or await stored_archive(
+            self.store, self.keys, release.account_name, source.repo_url
+        )
+        return await uploaded_chart(archive, source, self.egress)
 
     async def newer_version(self, release: HelmRelease, secrets: ReleaseSecrets) -> str | None:
         """The newest version that the spec allows, if it is newer than the resolved one."""
         spec, present = release.spec, parse_version(release.pinned_version or "")
-        if present is None or spec.chart_digest:
+        if present is None or spec.chart_digest or is_upload(spec.chart_repo_url):
             return None
         if spec.chart_repo_url == BUILTIN_CHARTS:
             newest = (await self.fetch(release, secrets)).version

@@ -19,7 +19,8 @@ from entities.manifests.plan import Identity, Step
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.releases.authority import has_rights_of, may_read_values
-from entities.releases.release import HelmRelease
+from entities.releases.release import HelmRelease, HelmReleaseIn
+from entities.releases.spec import ReleaseSecrets
 from entities.releases.value_changes import value_changes
 from entities.releases.values import values_file
 from entities.templates.values import current_values
@@ -96,6 +97,13 @@ class _Previews:
         )
         return value_changes(old, new)
 
+    def _secrets(self, release: _Proposed) -> ReleaseSecrets:
+        """With its uploaded chart, which a dry run does not store."""
+        secrets, wanted = secrets_of(self._backend.keys, release.after), release.step.wanted
+        if isinstance(wanted, HelmReleaseIn) and wanted.spec.local_chart:
+            secrets.archive = wanted.spec.local_chart.content
+        return secrets
+
     async def _outage(self, name: str) -> str | None:
         """Asked once for each cluster, so that a dead one costs one timeout."""
         async with self._probing.setdefault(name, asyncio.Lock()):
@@ -139,7 +147,7 @@ class _Previews:
         self, release: _Proposed, preview: ReleasePreview
     ) -> Refusal | None:
         before, after = release.before, release.after
-        secrets = secrets_of(self._backend.keys, after)
+        secrets = self._secrets(release)
         try:
             diff = await live_diff(
                 self._backend, self._caller, before, after, secrets, hides_credentials=True
@@ -180,7 +188,7 @@ class _Previews:
         if release.step.identity not in self._changed:
             preview.not_checked = f"The release was not checked for drift. {outage}"
             return None
-        secrets = secrets_of(self._backend.keys, after)
+        secrets = self._secrets(release)
         try:
             chart = await self._backend.charts.fetch(after, secrets)
             values = values_file(secrets.values, secrets.values_yaml)

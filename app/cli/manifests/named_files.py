@@ -4,6 +4,7 @@ Each path is replaced by what it names, on the same line, so the server's line n
 """
 
 import re
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +27,16 @@ def _values_file(files: LocalFiles, path: Path) -> Json:
     return {"text": files.checked_text(path, check_values_yaml)}
 
 
-_READERS: dict[str, Callable[[LocalFiles, Path], Json]] = {"valuesFiles": _values_file}
+def _chart(files: LocalFiles, path: Path) -> Json:
+    from app.cli.manifests.chart_folders import packed_chart
+
+    return {"archive": b64encode(packed_chart(files, path)).decode()}
+
+
+_READERS: dict[str, Callable[[LocalFiles, Path], Json]] = {
+    "valuesFiles": _values_file,
+    "localChart": _chart,
+}
 
 
 class _Placed(str):

@@ -1,4 +1,4 @@
-"""Removes each account's expired warnings and kubeconfigs, and events past their retention.
+"""Removes each account's expired warnings, kubeconfigs and events, and its unused charts.
 
 A TTL index would leave cached totals wrong. It would also fix the period in the database, where
 changing it needs an administrator's role.
@@ -16,8 +16,10 @@ from services.backend import Backend
 from services.mirror.warnings import remove_expired_warnings
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
+from services.releases.uploads import remove_unused_uploads
 
 _KUBECONFIGS_EVERY = 60
+_UPLOADS_EVERY = 10
 _BATCH = 5000
 
 
@@ -30,6 +32,8 @@ async def _sweep(backend: Backend, job: Job[Account]) -> float:
     await remove_expired_warnings(store, account)
     if counts["sweeps"] % _KUBECONFIGS_EVERY == 0:
         await store.records(KUBECONFIGS, account).delete({"expiresAt": Below(now())})
+    if counts["sweeps"] % _UPLOADS_EVERY == 0:
+        await remove_unused_uploads(store, account)
     counts["sweeps"] += 1
     events = store.records(AUDIT, account)
     is_old = {"creationTime": Below(now() - backend.event_retention)}

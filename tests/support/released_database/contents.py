@@ -12,6 +12,7 @@ from adapters.mongo.installation.sealed_values import sealed_values
 from adapters.mongo.transactions.locks import LOCKS
 from entities.base import value_at
 from entities.built_clusters.pki import ClusterPki, KeyPair
+from entities.charts.uploads import ChartArchive
 from entities.clouds.provider_secret import CloudCredentials
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.hosted_clusters.pki import Leaves
@@ -39,6 +40,7 @@ SECRET_SHAPES = {
     "plugins.sealed": PluginPods,
     "provider_secrets.sealed": CloudCredentials,
     "proxyAuthorities.sealed": KeyPair,
+    "uploaded_charts.sealed": ChartArchive,
     "vpn_devices.sealed": WireGuardSecret,
     "vpns.sealed": WireGuardSecret,
 }

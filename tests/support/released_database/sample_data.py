@@ -1,5 +1,6 @@
 """Fills a database through the product. Each step returns requests to record, by name."""
 
+from base64 import b64encode
 from datetime import timedelta
 
 from adapters.oidc import Issuers
@@ -80,6 +81,7 @@ async def populated_account(backend, gcp):
         await api.call(hosted_clusters.CREATE, c=hosted_clusters.hosted_input())
         await manifests.apply(api, manifests.manifest("GlobalVPNDevice", "applied"), set="office")
         await seal_as_reconcilers_do(backend, api.account)
+        await _upload_a_chart(api)
         await api.call(_SET_QUOTAS)
         await _register_with_a_plugin(backend, api)
         keyed = await _connect_an_agent(backend, api)
@@ -87,6 +89,15 @@ async def populated_account(backend, gcp):
         # First, because reading a credential adds an event.
         events = {"infra_listEvents": found.pop("infra_listEvents")}
         return events | found | keyed | await _credentials(backend, api)
+
+
+async def _upload_a_chart(api):
+    chart = {"archive": b64encode(releases.app_chart(NAME, "1.0.0")).decode()}
+    sources = [{"kind": "Secret", "name": NAME}]
+    release = releases.release_input(
+        "uploaded", localChart=chart, valuesFrom=sources, dependsOn=[NAME]
+    )
+    await api.call(releases.CREATE, cluster=NAME, release=release)
 
 
 async def _register_with_a_plugin(backend, api):

@@ -1,7 +1,9 @@
 """Secrets that the server takes or makes. Each planter returns once they have been put to use."""
 
 import base64
+import gzip
 import json
+from base64 import b64encode
 from urllib.parse import urlsplit
 
 from websockets.asyncio.client import connect
@@ -17,6 +19,7 @@ from tests.support.api import operations as ops
 from tests.support.api.in_process import Api
 from tests.support.api.sample_records import NAME
 from tests.support.components import agents
+from tests.support.components.charts import build_chart
 from tests.support.waiting import eventually
 from tests.system.chaos.markers.peers import quoting_policy
 from tests.system.chaos.patient_api import PATIENCE
@@ -135,6 +138,19 @@ async def helm_releases(environment):
     await environment.admin.call(releases.DIFF, cluster=NAME, release=change)
     await environment.admin.call(releases.UPDATE, cluster=NAME, release=change)
     await app.when(ops.is_synced)
+
+
+async def local_sources(environment):
+    """The archive is not compressed, so that its marker can be found once it is unsealed."""
+    new = environment.markers.new
+    chart = build_chart("local", "1.0.0", {}, f"password: {new('uploaded chart')}\n")
+    archive = b64encode(gzip.compress(gzip.decompress(chart), compresslevel=0)).decode()
+    specs = {"uploaded": {"localChart": {"archive": archive}}}
+    for name, spec in specs.items():
+        app = app_of(environment, name)
+        release = releases.release_input(name, app.namespace, **spec)
+        await environment.admin.call(releases.CREATE, cluster=NAME, release=release)
+        await app.when(ops.is_synced)
 
 
 async def failing_releases(environment):
@@ -264,6 +280,7 @@ PLANTERS = (
     echoing_clusters,
     agent,
     helm_releases,
+    local_sources,
     failing_releases,
     template,
     cluster_plugins,

@@ -1,0 +1,110 @@
+"""Storing, opening and collecting the charts that callers upload."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from functools import partial
+from inspect import isclass
+from typing import Any, TypeVar
+
+from adapters.charts.uploads import upload_in
+from adapters.keys.ring import KeyRing
+from adapters.mongo.store import Store
+from adapters.mongo.transactions.locks import take_lock
+from entities.access.rules import Caller
+from entities.base import Document, now, value_at
+from entities.charts.chart import ChartError
+from entities.charts.spec import ChartSecrets, ChartSpec, ChartSpecIn
+from entities.charts.uploads import (
+    MAX_ACCOUNT_BYTES,
+    MAX_ACCOUNT_UPLOADS,
+    UPLOAD_SCHEME,
+    UPLOADED_CHARTS,
+    ChartArchive,
+    UploadedChart,
+)
+from entities.errors import BadInput, LimitExceeded
+from entities.records.kind import Kind
+from entities.registry import KINDS
+
+_Spec = TypeVar("_Spec", bound=ChartSpecIn)
+_URL, _EARLIER = "spec.chartRepoURL", "status.ledger.repositories"
+
+
+def with_chart_named(given: _Spec) -> _Spec:
+    """With the URL, the name and the version of its `localChart`, if it has one."""
+    if given.local_chart is None:
+        return given
+    try:
+        upload = upload_in(given.local_chart.content)
+    except ChartError as error:
+        raise BadInput.at("release.spec.localChart", str(error)) from None
+    named = {"chart_name": upload.name, "chart_version": upload.version}
+    return given.model_copy(update=named | {"chart_repo_url": UPLOAD_SCHEME + upload.digest})
+
+
+async def keep_upload(
+    tx: Store, keys: KeyRing, caller: Caller, spec: ChartSpec, secrets: ChartSecrets
+) -> None:
+    """In the transaction that stores the reference to it."""
+    if secrets.archive is None:
+        return
+    uploads, url = tx.records(UPLOADED_CHARTS, caller.whole_account), spec.chart_repo_url
+    if await uploads.set({"url": url}, {"sentAt": now()}):
+        return
+    # For the limits, and so that two senders of one chart do not both insert it.
+    await take_lock(tx, f"uploads/{caller.account}")
+    sizes = [each["size"] for each in await uploads.documents({}, ["size"])]
+    if len(sizes) >= MAX_ACCOUNT_UPLOADS or sum(sizes) + len(secrets.archive) > MAX_ACCOUNT_BYTES:
+        raise LimitExceeded(
+            f"An account keeps at most {MAX_ACCOUNT_UPLOADS:,} uploaded charts, of "
+            f"{MAX_ACCOUNT_BYTES // 2**20:,} MiB in all. Delete releases that have one and wait "
+            "ten minutes, or publish the chart in a repository."
+        )
+    upload = UploadedChart(
+        account_name=caller.account,
+        display_name=spec.chart_name,
+        created_by=caller.author,
+        url=url,
+        size=len(secrets.archive),
+    )
+    upload.sealed = keys.seal(upload, ChartArchive(base64=b64encode(secrets.archive).decode()))
+    await uploads.insert(upload)
+
+
+async def stored_archive(store: Store, keys: KeyRing, account: str, url: str) -> bytes:
+    upload = await store.records(UPLOADED_CHARTS, account).get({"url": url})
+    if upload is None or (archive := keys.open(upload, ChartArchive)) is None:
+        raise ChartError("the uploaded chart is no longer stored; send localChart again")
+    return b64decode(archive.base64)
+
+
+async def remove_unused_uploads(store: Store, account: str) -> None:
+    """Those that no spec names, and no revision that a rollback can reach.
+
+    A new reference changes `sentAt`, so one that is made while this reads keeps its chart.
+    """
+    uploads = store.records(UPLOADED_CHARTS, account)
+    if not (stored := await uploads.documents({}, ["url", "sentAt"])):
+        return
+    used: set[str] = set()
+    for kind in filter(_has_a_chart, KINDS):
+        for record in await store.records(kind, account).documents({}, [_URL, _EARLIER]):
+            used.update(_urls_in(record))
+    for each in stored:
+        if each["url"] not in used:
+            unchanged = {"url": each["url"], "sentAt": each["sentAt"]}
+            await store.transaction(partial(_remove, account, unchanged))
+
+
+async def _remove(account: str, where: Document, tx: Store) -> None:
+    await tx.records(UPLOADED_CHARTS, account).delete(where)
+
+
+def _has_a_chart(kind: Kind[Any]) -> bool:
+    spec = kind.model.model_fields.get("spec")
+    return spec is not None and isclass(spec.annotation) and issubclass(spec.annotation, ChartSpec)
+
+
+def _urls_in(record: Document) -> Iterator[str]:
+    yield value_at(record, _URL)
+    yield from (each["url"] for each in (value_at(record, _EARLIER) or {}).values())
