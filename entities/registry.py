@@ -15,6 +15,7 @@ from entities.clouds.site import SITES
 from entities.clusters.kinds import BYOK_CLUSTER, CLUSTER
 from entities.domains.domain import DOMAIN_ENTRY, DOMAINS
 from entities.events.event import AUDIT
+from entities.events.notices import NOTICES
 from entities.kubeconfigs.authority import PROXY_AUTHORITIES
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.kinds import MACHINE
@@ -35,6 +36,8 @@ from entities.vpns.gateway import VPN_GATEWAYS
 from entities.vpns.kinds import GLOBAL_VPN, GLOBAL_VPN_DEVICE
 from entities.vpns.service_address import SERVICE_ADDRESSES
 from entities.vpns.vpn import CLUSTER_BLOCKS
+from entities.webhooks.delivery import DELIVERIES
+from entities.webhooks.inputs import WEBHOOK
 
 CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     *MIRRORED_KINDS,
@@ -67,6 +70,7 @@ class RecordKind(StrEnum):
     GLOBAL_VPN = "GlobalVPN"
     GLOBAL_VPN_DEVICE = "GlobalVPNDevice"
     GRANT = "Grant"
+    WEBHOOK = "Webhook"
     NAMESPACE = "Namespace"
     PERSISTENT_VOLUME = "PersistentVolume"
     PERSISTENT_VOLUME_CLAIM = "PersistentVolumeClaim"
@@ -106,6 +110,7 @@ _IN_ORDER_OF_APPLYING = (
     DOMAIN_ENTRY,
     GLOBAL_VPN_DEVICE,
     GRANT,
+    WEBHOOK,
 )
 _DESCRIPTORS = {
     RecordKind(it.model.__name__): it for it in (*_IN_ORDER_OF_APPLYING, MACHINE, *MIRRORED)
@@ -123,6 +128,8 @@ _INTERNAL = (
     REGISTRATIONS,
     KEPT_RESULTS,
     UPLOADED_CHARTS,
+    DELIVERIES,
+    NOTICES,
 )
 _PUBLIC = (kind.stored for kind in _BY_COLLECTION.values())
 KINDS: tuple[Kind[Any], ...] = tuple(
@@ -130,7 +137,7 @@ KINDS: tuple[Kind[Any], ...] = tuple(
 )
 """One for each collection."""
 
-NEVER_SEALED = (AUDIT, *MIRRORED_KINDS)
+NEVER_SEALED = (AUDIT, DELIVERIES, NOTICES, *MIRRORED_KINDS)
 """These hold only what viewers may read, and are too large to scan for sealed values."""
 
 SEALED_PLACES = (

@@ -48,12 +48,22 @@ class Timing:
     mirror_tolerated_lag: float = 3  # Before unstored changes or a lapsed watch count as stale.
     mirror_blocking: float = 0.05  # How long masking a page of objects may hold the event loop.
     mirror_warning_pause: float = 0.05  # For each warning that a cluster's watch has stored.
-    warning_sweep: float = 60
+    warning_sweep: float = 60  # Also between looks for problems and coming expiries.
 
     # How long a state must last to be a problem
     problem_blip: float = 30  # An image or a Secret that is not there, or a pod that is refused.
     problem_pending: float = 5 * 60  # A pod or a claim that waits.
     problem_stuck: float = 15 * 60  # A pod that is not ready, or a Helm operation.
+
+    # How long every look must have shown a change for it to be an event
+    unhealthy_after: float = 45
+    recovered_after: float = 5 * 60
+
+    # Webhooks
+    webhook_timeout: float = 15
+    webhook_first_retry: float = 5
+    webhook_longest_retry: float = 5 * 60
+    webhook_after_refusal: float = 1  # Before the next delivery, when one was refused.
 
     # Bindings
     bindings_review: float = 5 * 60  # Between looks for drift.

@@ -58,9 +58,14 @@ async def _first_and_total(
     return {"items": found["items"], "total": sum(each["n"] for each in found["total"])}
 
 
-async def expiring_clusters(store: Store, scope: Scope, by: datetime, limit: int) -> Document:
+def will_expire(by: datetime) -> Document:
+    """The query for the clusters that an expiry deletes by then."""
     where = {"expiresAt": {"$lte": by}, "markedForDeletion": False}
-    where |= {"deletionProtection": {"$ne": True}} | none_of(EXPIRY_HELD)
+    return where | {"deletionProtection": {"$ne": True}} | none_of(EXPIRY_HELD)
+
+
+async def expiring_clusters(store: Store, scope: Scope, by: datetime, limit: int) -> Document:
+    where = will_expire(by)
     fields = {"$project": {"id": True, "name": "$metadata.name", "expiresAt": True}}
     order = {"expiresAt": 1, "_id": 1}
     return await _first_and_total(store.records(CLUSTERS, scope), where, [fields], order, limit)

@@ -26,6 +26,7 @@ from app.cli.records import get_command, query
 from app.cli.releases import commands as releases
 from app.cli.search import commands as search
 from app.cli.vpns import commands as vpn
+from app.cli.webhooks import commands as webhooks
 from entities.errors import ApiError, StartupError
 
 
@@ -101,6 +102,7 @@ app.add_typer(keys.app, name="keys", cls=_Commands)
 app.add_typer(token.app, name="token", cls=_Commands)
 app.add_typer(unrecorded.app, name="unrecorded", cls=_Commands)
 app.add_typer(vpn.app, name="vpn", cls=_Commands)
+app.add_typer(webhooks.app, name="webhook", cls=_Commands)
 
 
 def _print_version(wanted: bool) -> None:

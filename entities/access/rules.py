@@ -22,6 +22,7 @@ from entities.records.conditions import NotIn
 from entities.records.kind import Kind
 from entities.records.record import CreatedOrUpdatedBy
 from entities.records.visibility import InCluster
+from entities.webhooks.delivery import DELIVERIES
 
 _OPERATOR = None
 """In place of a role: no role in an account is enough."""
@@ -81,6 +82,7 @@ class Action(Enum):
     MANAGE_KUBECONFIGS = Role.ADMIN, "list and revoke other subjects'"
     MANAGE_TOKENS = Role.ADMIN, "create, list and revoke them, and read their events"
     MANAGE_GRANTS = Role.ADMIN, "create, change and list them, and list who reaches a cluster"
+    MANAGE_WEBHOOKS = Role.ADMIN, "create, change and test them, and list and resend deliveries"
     MANAGE_OPERATOR_TOKENS = _OPERATOR, "the same, for operators' tokens"
     MANAGE_ACCOUNTS = _OPERATOR, "create accounts, set quotas, and act in every account"
     USE_PROCESS_CLUSTER = _OPERATOR, "one that runs on the server's machine and dials from there"
@@ -154,6 +156,8 @@ class Scope:
     def visible(self, kind: Kind[Any]) -> Document:
         """The query for what it holds of the account's records of a kind."""
         if kind is GRANTS and not self.allows(Action.MANAGE_GRANTS):
+            return NOTHING
+        if kind is DELIVERIES and not self.allows(Action.MANAGE_WEBHOOKS):
             return NOTHING
         held = self.reach.query(kind) if self.reach else {}
         if kind is TOKENS and not self.allows(Action.MANAGE_OPERATOR_TOKENS):

@@ -53,6 +53,9 @@ class AuditAction(StrEnum):
     NOT_READY = "not_ready"
     PHASE_CHANGED = "phase_changed"
     FLAPPING = "flapping"
+    UNHEALTHY = "unhealthy"
+    RECOVERED = "recovered"
+    EXPIRING = "expiring"
     REMOVED = "removed"
     EXPIRED = "expired"
 

@@ -14,7 +14,7 @@ from entities.records.search import Matches, MatchFilterIn, OneOf, Period, Searc
 from entities.registry import RecordKind
 from entities.vpns.gateway import VPN_GATEWAYS
 
-_KINDS = (
+EVENT_KINDS = (
     *RecordKind,
     KUBERNETES_KIND,
     *(kind.name for kind in (ACCOUNTS, INSTALLATIONS, TOKENS, VPN_GATEWAYS)),
@@ -24,7 +24,7 @@ _KINDS = (
 class SearchEvents(Search):
     """Filters for events; all must match."""
 
-    kind: Annotated[MatchFilterIn | None, Matches("subjectKind", OneOf(_KINDS))] = None
+    kind: Annotated[MatchFilterIn | None, Matches("subjectKind", OneOf(EVENT_KINDS))] = None
     """Matches the record's kind. `BYOKCluster` is taken to mean `Cluster`."""
     name: Annotated[MatchFilterIn | None, Matches("displayName")] = None
     """Matches the record's name."""

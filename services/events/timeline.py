@@ -27,15 +27,19 @@ async def list_events(
 
 def timeline_request(event_retention: timedelta, request: ListRequest) -> ListRequest:
     """Newest first by default, and without events that are past their retention."""
-    pagination = request.pagination or CursorPaginationIn(first=DEFAULT_PAGE_SIZE)
-    if "sort_direction" not in pagination.model_fields_set:
-        newest_first = {"sort_direction": CursorPaginationSortDirection.DESC}
-        pagination = pagination.model_copy(update=newest_first)
     search = request.search if isinstance(request.search, SearchEvents) else SearchEvents()
     # Rounded to minutes, so that the requests of one query are equal and can be batched.
     oldest = now().replace(second=0, microsecond=0) - event_retention
     search = search.model_copy(update={"since": max(search.since or oldest, oldest)})
-    return replace(request, search=search, pagination=pagination)
+    return replace(request, search=search, pagination=newest_first(request.pagination))
+
+
+def newest_first(pagination: CursorPaginationIn | None) -> CursorPaginationIn:
+    """Unless the caller chose a direction."""
+    pagination = pagination or CursorPaginationIn(first=DEFAULT_PAGE_SIZE)
+    if "sort_direction" in pagination.model_fields_set:
+        return pagination
+    return pagination.model_copy(update={"sort_direction": CursorPaginationSortDirection.DESC})
 
 
 async def hide_from_guests(

@@ -33,6 +33,7 @@ from services.installation.backups import Backup
 from services.installation.formats import FORMAT
 from services.installation.resuming import hold_expiries
 from services.installation.start import START_UP, exclusively
+from services.webhooks.deliveries import fail_restored_deliveries
 
 
 async def restore(store: Store, backup: Backup, tell: Callable[[str], None]) -> Pause:
@@ -80,6 +81,7 @@ async def _load(store: Store, lease: Lease, backup: Backup) -> Pause:
             raise backup.reader.damaged("it changed while it was read")
         await write_batch(store, collection, batch)
     await hold_expiries(store)
+    await fail_restored_deliveries(store)
     # The backup of a database that was still paused is as old as the one before it.
     taken = installation.pause.backup_time if installation.pause else backup.manifest.time
     pause = Pause(backup_time=taken, restored_at=now())

@@ -22,6 +22,7 @@ from entities.plugins.plugin import PLUGINS
 from entities.records.conditions import Above, Not, NotIn, ValueAt, any_of, none_of
 from entities.records.kind import Kind
 from entities.releases.release import RELEASES
+from entities.webhooks.webhook import WEBHOOKS
 from services.access.tokens import LOCAL_OPERATOR
 from services.clouds.sites import CloudSites, sites_of
 from services.installation.restored_credentials import Credential, restored_credentials
@@ -54,6 +55,7 @@ _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
         _STAYING | {"spec.hosted.hostCluster": Not(None), "paused": Not(True)},
         "Its control plane is set to the recorded size.",
     ),
+    (WEBHOOKS, {}, "New events go to its recorded URL. Those that were pending need a resend."),
 )
 _HELD = (
     "Its expiry comes from a backup and may have been extended since, so it is held. Set a new "

@@ -1,6 +1,7 @@
 """Turns the troubles of single records into the fleet's problems."""
 
 import asyncio
+from collections.abc import Mapping
 
 from adapters.mongo.problems import troubled_records
 from adapters.mongo.store import Store
@@ -26,22 +27,34 @@ from services.problems.workloads import under_workloads
 from services.records import records
 
 _NEEDED = (*DIAGNOSES, STORAGE_CLASSES, WARNINGS)
-_Clusters = dict[str, Document]
+_Clusters = Mapping[str, Document]
 
 
-async def find_problems(store: Store, scope: Scope, place: Place, limit: int) -> Document:
+async def current_problems(
+    store: Store, scope: Scope, place: Place
+) -> tuple[list[Finding], _Clusters]:
+    """With the clusters, by name, as far as `is_last_known` needs them."""
     clusters, rows = await asyncio.gather(
         _clusters(store, scope, place), troubled_records(store, scope, place)
     )
     found = [Finding.model_validate(each) for each in rows]
     found = await under_workloads(store, scope, found)
     found = await without_waiting_claims(store, scope.account, found, clusters)
-    found = await without_our_releases(store, scope, found)
+    return await without_our_releases(store, scope, found), clusters
+
+
+async def explain(store: Store, scope: Scope, problems: list[Finding]) -> None:
+    """Adds to their reasons what other objects know."""
+    await add_causes(store, scope, problems)
+    await add_exit_codes(store, scope, problems)
+
+
+async def find_problems(store: Store, scope: Scope, place: Place, limit: int) -> Document:
+    found, clusters = await current_problems(store, scope, place)
     items = sorted(found, key=lambda each: (-each.since.timestamp(), each.id))[:limit]
-    await add_causes(store, scope, items)
-    await add_exit_codes(store, scope, items)
+    await explain(store, scope, items)
     for each in items:
-        each.stale = _is_last_known(each, clusters)
+        each.stale = is_last_known(each, clusters)
         if reach := scope.reach:
             each.reason = _for_guest(each, reach)
     unseen = _unseen(clusters, place, scope.reach)
@@ -94,7 +107,7 @@ async def _require_namespace(
             raise records.missing(NAMESPACES, scope.account, where)
 
 
-def _is_last_known(problem: Finding, clusters: _Clusters) -> bool:
+def is_last_known(problem: Finding, clusters: _Clusters) -> bool:
     kind = problem.kind.stored
     if not isinstance(kind, MirroredKind):
         return False

@@ -19,6 +19,7 @@ from entities.records.conditions import Above, In
 from entities.records.kind import Kind
 from entities.registry import RecordKind
 from entities.vpns.gateway import VPN_GATEWAYS
+from entities.webhooks.delivery import DELIVERIES
 from services.access import accounts, cut_offs
 from services.backend import Backend
 from services.kubeconfigs import managing
@@ -90,6 +91,7 @@ _READERS: Mapping[str, _Reader] = {
     KUBECONFIGS.collection: _Reader(KUBECONFIGS.model, _kubeconfigs),
     AUDIT.collection: _Reader(Event, _events),
     INSTALLATIONS.collection: _Reader(INSTALLATIONS.model, _installations),
+    DELIVERIES.collection: _Reader(DELIVERIES.model, partial(_in_scope, DELIVERIES)),
     VPN_GATEWAYS.collection: _Reader(VPN_GATEWAYS.model, partial(_in_scope, VPN_GATEWAYS)),
 }
 MODELS = frozenset(

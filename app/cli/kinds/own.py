@@ -172,6 +172,20 @@ GRANT = Kind(
     has_checks=False,
     deletion=Deletion("infra_deleteGrant", "name", 0),
 )
+WEBHOOK = Kind(
+    "Webhook",
+    ("webhook", "webhooks"),
+    (
+        c.STATUS,
+        Column("FORMAT", "spec.format"),
+        Column("ACTIONS", "spec.actions"),
+        Column("KINDS", "spec.kinds"),
+        Column("CLUSTERS", "spec.clusterSelector"),
+        c.AGE,
+    ),
+    "spec status.retryAt",
+    deletion=Deletion("infra_deleteWebhook", "name", 0),
+)
 
 
 OWN = (
@@ -186,4 +200,5 @@ OWN = (
     VPN,
     DEVICE,
     GRANT,
+    WEBHOOK,
 )

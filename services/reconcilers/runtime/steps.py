@@ -106,6 +106,8 @@ class Memory:
 
     attempts: dict[str, _Attempts] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
+    first_seen: dict[str, float] = field(default_factory=dict)
+    """Monotonic times, for states that must last before they count."""
 
 
 def _new_check(record: ReconciledRecord, step: CheckMeta) -> Check:

@@ -1,0 +1,1 @@
+"""Webhooks: which events go to which receiver, and in what form."""

@@ -1,0 +1,1 @@
+"""Sends each webhook's deliveries."""
