@@ -76,7 +76,7 @@ async def list_deliveries(
 
 @fields.mutation("infra_testWebhook", WebhookDelivery | None)
 async def send_test(call: Call, name: _Name) -> Document:
-    """Queue a test ahead of all else. It is tried once, and `node` shows how it went. For admins."""
+    """Queue a test ahead of all else. It is tried once; `node` shows the result. For admins."""
     return await deliveries.send_test(call.store, call.caller, name)
 
 

@@ -12,7 +12,7 @@ from entities.events.event import AUDIT
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.releases.release import RELEASES
 from services.access import tokens
-from services.reconcilers.events.retention import retention_reconciler
+from services.reconcilers.events.reconcile import account_reconciler
 from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.supervisor import reconcilers
 from tests.support.api import kubeconfigs, managed_clusters, plugins, releases
@@ -204,7 +204,7 @@ async def test_the_sweep_removes_expired_kubeconfigs_and_no_others(api, backend)
     account = await backend.store.records(ACCOUNTS, api.account).get({})
     job = Job(ACCOUNTS, account, await Leases(backend.store).acquire(account.id))
 
-    await retention_reconciler(backend).reconcile(job)
+    await account_reconciler(backend).reconcile(job)
     assert [each.id for each in await stored.all({})] == [live["id"]]
 
 
@@ -215,7 +215,7 @@ async def test_a_shorter_retention_hides_old_events_at_once_and_then_removes_the
     job = Job(ACCOUNTS, account, await Leases(backend.store).acquire(account.id))
     shorter = replace(backend, event_retention=timedelta(days=7))
 
-    await retention_reconciler(backend).reconcile(job)
+    await account_reconciler(backend).reconcile(job)
     assert [each["kind"] for each in await timeline(api)] == ["Account", "Token"]
     async with client_of(shorter) as http:
         assert [each["kind"] for each in await timeline(Api(http, api.token))] == ["Token"]

@@ -9,7 +9,7 @@ from entities.access.accounts import ACCOUNTS
 from entities.base import now
 from entities.mirror.observation import Observation
 from entities.mirror.warnings import MAX_MESSAGE, WARNINGS
-from services.reconcilers.events.retention import retention_reconciler
+from services.reconcilers.events.reconcile import account_reconciler
 from services.reconcilers.runtime.job import Job
 from tests.support.api import grants
 from tests.support.api.operations import create_cluster
@@ -128,7 +128,7 @@ async def test_an_offline_clusters_warnings_expire_and_leave_the_total(api, back
     account = await backend.store.records(ACCOUNTS, api.account).get({})
     job = Job(ACCOUNTS, account, await Leases(backend.store).acquire(account.id))
 
-    await retention_reconciler(backend).reconcile(job)
+    await account_reconciler(backend).reconcile(job)
 
     assert await api.one(total) == {"totalCount": 2}
 

@@ -1,6 +1,6 @@
 """Manifests, and calls of `infra_apply`."""
 
-from tests.support.api import plugins
+from tests.support.api import plugins, webhooks
 from tests.support.api.managed_clusters import BLOCKS
 from tests.support.api.operations import kubeconfig_for
 from tests.support.api.sample_records import NOWHERE
@@ -78,6 +78,7 @@ def one_of_every_kind(gcp):
         "ttlSeconds": 7200,
     }
     return [
+        manifest("Webhook", "alerts", spec=webhooks.spec_for(f"{NOWHERE}/{SECRET}")),
         manifest("Grant", "on-call", spec=grant),
         manifest("GlobalVPNDevice", "laptop", globalVPNName="office", expiresInSeconds=3600),
         manifest("DomainEntry", "App.Example.com", clusterName="prod"),

@@ -7,7 +7,15 @@ import graphql
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
 from services.machines.life_cycle import add_machine
-from tests.support.api import grants, kubeconfigs, managed_clusters, plugins, releases, vpns
+from tests.support.api import (
+    grants,
+    kubeconfigs,
+    managed_clusters,
+    plugins,
+    releases,
+    vpns,
+    webhooks,
+)
 from tests.support.api.operations import (
     CREATE_DOMAIN,
     CREATE_SECRET,
@@ -31,6 +39,8 @@ _SAMPLES = {"domainName": DOMAIN, **_PLUGIN}
 _SAMPLES |= {"HelmReleaseIn.spec": _CHART, "metadata": {"name": NAME}}
 _GRANT = {"subjects": [NAME], "role": "viewer", "clusterNames": [NAME], "ttlSeconds": 3600}
 _SAMPLES |= {"GrantIn.spec": _GRANT}
+_WEBHOOK = webhooks.spec_for(f"{NOWHERE}/marker-secret", actions=["expired"], kinds=["Grant"])
+_SAMPLES |= {"WebhookIn.spec": _WEBHOOK}
 _LAYOUT = {"CIDR": "10.192.0.0/12", "allocatableCIDRSuffix": 0, "numReservedIPsForNonClusterUse": 0}
 _SAMPLES |= _LAYOUT
 _DOMAIN_MANIFEST = {"kind": "DomainEntry", **domain_input(DOMAIN, NAME), "displayName": "Applied"}
@@ -61,6 +71,8 @@ async def populate(api, backend, gcp):
     release = releases.release_input(NAME, **_CHART, preInstall="echo marker-secret")
     await api.call(releases.CREATE, cluster=NAME, release=release)
     await grants.create_grant(api, NAME, **_GRANT)
+    await webhooks.create_webhook(api, name=NAME, **_WEBHOOK)
+    await api.call(webhooks.TEST, name=NAME)
     await _build_cluster(api, backend, gcp)
     (token,) = await api.nodes("{ infra_listTokens { edges { node { id } } } }")
     await kubeconfigs.issue(api, NAME)

@@ -24,7 +24,7 @@ class Answer:
 
 
 @contextmanager
-def serving(respond, tls=None):
+def serving(respond, tls=None, port=0):
     """Yield the URL of a server that answers each `Request` with `respond`'s `Answer`."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -54,7 +54,7 @@ def serving(respond, tls=None):
     class Server(ThreadingHTTPServer):
         request_queue_size = 128
 
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", port), Handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

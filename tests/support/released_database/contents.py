@@ -25,6 +25,7 @@ from entities.registry import KINDS, SEALED_PLACES
 from entities.releases.spec import ReleaseSecrets
 from entities.releases.status import ReleaseReport
 from entities.vpns.wireguard import WireGuardSecret
+from entities.webhooks.webhook import Receiver
 from services.reconcilers.machines.join import _Token
 
 SECRET_SHAPES = {
@@ -43,6 +44,7 @@ SECRET_SHAPES = {
     "uploaded_charts.sealed": ChartArchive,
     "vpn_devices.sealed": WireGuardSecret,
     "vpns.sealed": WireGuardSecret,
+    "webhooks.sealed": Receiver,
 }
 """Of the places that hold JSON."""
 _WITHOUT_SECRETS = {

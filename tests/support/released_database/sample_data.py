@@ -3,19 +3,25 @@
 from base64 import b64encode
 from datetime import timedelta
 
+from adapters.mongo.reconciling.leases import Leases
 from adapters.oidc import Issuers
+from entities.access.accounts import ACCOUNTS
 from entities.access.session import TOKEN_COOKIE
+from entities.base import now
+from entities.clusters.cluster import CLUSTERS
 from entities.records.idempotency import KEY_HEADER
 from entities.vpns.gateway_protocol import HUB_PATH
 from services.access import cut_offs, sessions
 from services.access.tokens import LOCAL_OPERATOR
 from services.agents import sign_in as agent_sign_in
 from tests.support.api import hosted_clusters, manifests, plugins, releases
+from services.reconcilers.events.expiries import report_expiries
+from services.reconcilers.runtime.job import Job
 from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of
 from tests.support.api.managed_clusters import add_pool, managed_input
 from tests.support.api.node_pools import on_demand
 from tests.support.api.operations import CREATE_CLUSTER, cluster_input, is_synced
-from tests.support.api.sample_records import NAME, populate
+from tests.support.api.sample_records import MANAGED, NAME, populate
 from tests.support.components import admission
 from tests.support.components.agents import token_of
 from tests.support.components.canned_http import serving
@@ -83,6 +89,7 @@ async def populated_account(backend, gcp):
         await seal_as_reconcilers_do(backend, api.account)
         await _upload_a_chart(api)
         await api.call(_SET_QUOTAS)
+        await _warn_of_an_expiry(backend, api)
         await _register_with_a_plugin(backend, api)
         keyed = await _connect_an_agent(backend, api)
         found = dict(reads(api.headers, {}))
@@ -98,6 +105,16 @@ async def _upload_a_chart(api):
         "uploaded", localChart=chart, valuesFrom=sources, dependsOn=[NAME]
     )
     await api.call(releases.CREATE, cluster=NAME, release=release)
+
+
+async def _warn_of_an_expiry(backend, api):
+    """The expiry is then taken back, so that it deletes nothing in a later test."""
+    clusters, key = backend.store.records(CLUSTERS, api.account), {"metadata.name": MANAGED}
+    await clusters.set(key, {"expiresAt": now() + timedelta(minutes=30)})
+    account = await backend.store.records(ACCOUNTS, api.account).get({})
+    lease = await Leases(backend.store).acquire(account.id)
+    await report_expiries(backend.store, Job(ACCOUNTS, account, lease))
+    await clusters.set(key, {"expiresAt": None})
 
 
 async def _register_with_a_plugin(backend, api):

@@ -10,6 +10,7 @@ from tests.support.api import (
     plugins,
     releases,
     vpns,
+    webhooks,
 )
 from tests.support.api.operations import cluster_input, domain_input, kubeconfig_for, secret_input
 from tests.support.api.sample_records import DOMAIN, MANAGED, NAME, NOWHERE, sample_arguments
@@ -84,6 +85,7 @@ def _creations(sample, name):
         "infra_createProviderSecret": [{"secret": each} for each in secrets],
         "infra_createGlobalVPN": [{"gvpn": vpns.small_vpn_input(name)}],
         "infra_createGlobalVPNDevice": [{"gvpnDevice": vpns.device_input(name, NAME)}],
+        "infra_createWebhook": [{"webhook": webhooks.webhook_input(NOWHERE, name)}],
         "infra_apply": [{"records": [manifests.attached(name)]}],
     }
 

@@ -14,7 +14,7 @@ from adapters.mongo.store import Store
 from entities.vpns.gateway_protocol import HUB_PATH
 from services.access.sessions import create_link
 from services.kubeconfigs.authority import proxy_authority
-from tests.support.api import kubeconfigs, manifests, plugins, releases, templates, vpns
+from tests.support.api import kubeconfigs, manifests, plugins, releases, templates, vpns, webhooks
 from tests.support.api import operations as ops
 from tests.support.api.in_process import Api
 from tests.support.api.sample_records import NAME
@@ -201,6 +201,17 @@ async def cluster_plugins(environment):
     await eventually(have_been_quoted, PATIENCE, 0.5)
 
 
+async def webhook(environment):
+    """Its receiver quotes what it is sent."""
+    markers, admin = environment.markers, environment.admin
+    key = base64.b64encode(markers.new("webhook's signing key").ljust(32)[:64].encode()).decode()
+    url = f"{environment.echo_url}/403/{markers.new('URL of a webhook')}"
+    secret = markers.add("webhook's secret", f"whsec_{key}")
+    await webhooks.create_webhook(admin, url, NAME, secret=secret, actions=["expired"])
+    await admin.call(webhooks.TEST, name=NAME)
+    assert (await webhooks.settled(admin, NAME))[0]["responseStatus"] == 403
+
+
 async def applied_manifests(environment):
     def manifests_with(new):
         keys = {"accessKey": "AKIAAPPLIED", "secretKey": new("applied AWS key")}
@@ -277,6 +288,7 @@ async def proxy_kubeconfig(environment):
 
 
 PLANTERS = (
+    webhook,
     echoing_clusters,
     agent,
     helm_releases,
