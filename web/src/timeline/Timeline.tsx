@@ -31,6 +31,9 @@ const ACTIONS: Record<AuditAction, [string, Tone]> = {
   not_ready: ["Not ready", "bad"],
   phase_changed: ["New phase", "idle"],
   flapping: ["Flapping", "warning"],
+  unhealthy: ["Unhealthy", "bad"],
+  recovered: ["Recovered", "good"],
+  expiring: ["Expires soon", "warning"],
 };
 
 export function Timeline({ clusterName }: { clusterName?: string }) {
