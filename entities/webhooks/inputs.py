@@ -36,18 +36,11 @@ def _secret(text: str) -> str:
     return text
 
 
-def _selector(text: str) -> str:
-    if not text.strip():
-        raise ValueError("must not be empty; for every cluster, leave it out")
-    return text
-
-
 _Url = Annotated[str, StringConstraints(max_length=4096), AfterValidator(_url)]
 
 
 class WebhookSpecIn(Model):
-    """Which events are sent, and where. An update replaces all but a `url` or a `secret` that is
-    left out or masked."""
+    """Which events are sent, and where. An update keeps what it leaves out or masks."""
 
     url: _Url | None = Field(default=None, repr=False)
     """Where deliveries are posted. Required at first, and never shown again."""
@@ -59,11 +52,11 @@ class WebhookSpecIn(Model):
     otherwise the form that it has, or `STANDARD`."""
     actions: list[AuditAction] = Field(min_length=1, max_length=100)
     """Events with one of these actions are sent."""
-    kinds: list[Line] | None = Field(default=None, min_length=1, max_length=100)
-    """Only events of these kinds of record, such as `Cluster`. Leave it out for all."""
-    cluster_selector: Annotated[Selector, AfterValidator(_selector)] | None = None
+    kinds: list[Line] | None = Field(default=None, max_length=100)
+    """Only events of these kinds of record, such as `Cluster`. Empty for all, as at first."""
+    cluster_selector: Selector | None = None
     """A label selector. It leaves out the events of other clusters, but none that has no
-    cluster."""
+    cluster. Empty for every cluster, as at first."""
 
 
 class WebhookIn(Model):
@@ -84,6 +77,6 @@ class SearchWebhooks(NamedSearch):
 WEBHOOK = PublicKind(
     WEBHOOKS,
     by_checks(lambda _record, _check: False),
-    ManifestKind(WebhookIn, ("webhook",)),
+    ManifestKind(WebhookIn, ("webhook",), reverts={"spec.kinds": [], "spec.clusterSelector": ""}),
     secret_paths=("spec.url", "spec.secret"),
 )

@@ -29,6 +29,7 @@ from services.records import records
 from services.records.kinds import KindService, Write
 
 _SLACK_HOST = "hooks.slack.com"
+_DEFAULTS = WebhookSpec(format=WebhookFormat.STANDARD, actions=[])
 
 
 async def create_webhook(
@@ -38,7 +39,7 @@ async def create_webhook(
     receiver = _receiver(egress, wanted.spec, None)
     webhook = Webhook(
         **records.envelope(caller, wanted.display_name, wanted.metadata),
-        spec=_spec(wanted.spec, receiver, WebhookFormat.STANDARD),
+        spec=_spec(wanted.spec, receiver, _DEFAULTS),
     )
     webhook.sealed = keys.seal(webhook, receiver)
 
@@ -71,7 +72,7 @@ async def update_webhook(
         receiver = _receiver(egress, wanted.spec, stored)
         after = before.model_copy(update={"display_name": wanted.display_name})
         after.metadata = before.metadata.relabelled(metadata.labels, metadata.annotations)
-        after.spec = _spec(wanted.spec, receiver, before.spec.format)
+        after.spec = _spec(wanted.spec, receiver, before.spec)
         if receiver != stored:
             after.sealed = keys.seal(after, receiver)
         return await records.update(tx, caller, WEBHOOKS, before, after)
@@ -102,9 +103,9 @@ def _receiver(egress: EgressPolicy, wanted: WebhookSpecIn, stored: Receiver | No
     return Receiver(url=url, secret=secret)
 
 
-def _spec(wanted: WebhookSpecIn, receiver: Receiver, usual: WebhookFormat) -> WebhookSpec:
+def _spec(wanted: WebhookSpecIn, receiver: Receiver, before: WebhookSpec) -> WebhookSpec:
     is_slack = urlsplit(receiver.url).hostname == _SLACK_HOST
-    form = wanted.format or (WebhookFormat.SLACK if is_slack else usual)
+    form = wanted.format or (WebhookFormat.SLACK if is_slack else before.format)
     if form is WebhookFormat.STANDARD and receiver.secret is None:
         raise BadInput.at(
             "webhook.spec.secret",
@@ -114,13 +115,17 @@ def _spec(wanted: WebhookSpecIn, receiver: Receiver, usual: WebhookFormat) -> We
     for at, kind in enumerate(wanted.kinds or ()):
         if fault := OneOf(EVENT_KINDS).fault(kind):
             raise BadInput.at(f"webhook.spec.kinds.{at}", fault)
-    kinds = (CLUSTER_KIND if it == RecordKind.BYOK_CLUSTER else it for it in wanted.kinds or ())
+    given = before.kinds if wanted.kinds is None else wanted.kinds
+    selector = (
+        before.cluster_selector if wanted.cluster_selector is None else wanted.cluster_selector
+    )
+    kinds = (CLUSTER_KIND if it == RecordKind.BYOK_CLUSTER else it for it in given or ())
     return WebhookSpec(
         secret=receiver.secret and MASK,
         format=form,
         actions=list(dict.fromkeys(wanted.actions)),
         kinds=list(dict.fromkeys(kinds)) or None,
-        cluster_selector=wanted.cluster_selector,
+        cluster_selector=(selector or "").strip() or None,
     )
 
 

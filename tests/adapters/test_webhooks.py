@@ -14,9 +14,11 @@ def send(url, policy=LOOPBACK):
 
 @pytest.mark.parametrize("status", [301, 302, 307, 308])
 async def test_a_redirect_is_a_failure(status):
-    with canned(Answer(200)) as (target, followed):
-        with canned(Answer(status, "marker-secret", {"Location": target})) as (url, _):
-            attempt = await send(url)
+    with (
+        canned(Answer(200)) as (target, followed),
+        canned(Answer(status, "marker-secret", {"Location": target})) as (url, _),
+    ):
+        attempt = await send(url)
 
     assert (attempt.status, followed) == (status, [])
     assert "Redirects are not followed" in attempt.error

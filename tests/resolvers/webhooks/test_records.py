@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from entities.access.accounts import TokenIn
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.egress import EgressPolicy
@@ -14,6 +15,7 @@ from entities.events.event import AUDIT, AuditAction
 from entities.records.record import MASK, SYSTEM
 from entities.webhooks.delivery import DELIVERIES
 from entities.webhooks.webhook import MAX_WEBHOOKS, WEBHOOKS, Receiver
+from services.access.tokens import LOCAL_OPERATOR, create_token
 from services.records.records import finish_deletion
 from services.webhooks.deliveries import remove_old_deliveries
 from tests.support.api import manifests
@@ -59,6 +61,18 @@ async def test_applying_again_keeps_the_secrets_and_changes_nothing(api, backend
     assert await opened(api, backend) == Receiver(url=URL, secret=w.SECRET)
 
 
+async def test_only_a_set_removes_a_filter_that_is_left_out(api, backend):
+    full = manifests.manifest("Webhook", "hook", spec=w.spec_for(URL, clusterSelector="env=prod"))
+    bare = manifests.manifest("Webhook", "hook", spec={"actions": ["create"]})
+    await manifests.apply(api, full, set="alerts")
+    assert list(manifests.outcomes(await manifests.apply(api, bare)).values()) == ["unchanged"]
+    await manifests.apply(api, bare, set="alerts")
+
+    spec = (await api.one(w.GET, name="hook"))["spec"]
+    assert (spec["kinds"], spec["clusterSelector"]) == (None, None)
+    assert await opened(api, backend) == Receiver(url=URL, secret=w.SECRET)
+
+
 @pytest.mark.parametrize(
     ("spec", "path"),
     [
@@ -72,9 +86,7 @@ async def test_applying_again_keeps_the_secrets_and_changes_nothing(api, backend
         ({"secret": "marker-secret"}, "secret"),
         ({"secret": "whsec_c2hvcnQ="}, "secret"),
         ({"actions": []}, "actions"),
-        ({"kinds": []}, "kinds"),
         ({"kinds": ["Cluster", "cluster"]}, "kinds.1"),
-        ({"clusterSelector": " "}, "clusterSelector"),
         ({"clusterSelector": "env in prod"}, "clusterSelector"),
     ],
 )
@@ -150,11 +162,10 @@ async def test_events_are_chosen_by_action_kind_and_cluster(api, backend, operat
     ]
 
 
-async def test_what_only_operators_may_read_is_not_sent(api, operator):
+async def test_what_only_operators_may_read_is_not_sent(api, backend):
     await w.create_webhook(api, URL)
-    token = {"name": "root", "role": "admin", "isOperator": True}
-    create = "mutation ($t: TokenIn!) { infra_createToken(token: $t) { id } }"
-    await Api(api.http, operator.token, api.account).call(create, t=token)
+    token = TokenIn(name="root", role="admin", account_name=api.account)
+    await create_token(backend.store, LOCAL_OPERATOR, token, operator=True)
     await w.make_events(api, "plain")
 
     assert await queued(api) == [("Token.create", "plain")]
@@ -204,6 +215,8 @@ async def test_without_webhooks_a_transactions_events_cost_one_indexed_read(
             for each in events_of(api.account, 50):
                 await tx.records(AUDIT, api.account).insert(each)
 
+        await store.records(WEBHOOKS, api.account).get({})  # It connects.
+        reads.taken()
         await store.transaction(write)
     (read,) = reads.taken()
 

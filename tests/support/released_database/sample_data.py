@@ -14,9 +14,9 @@ from entities.vpns.gateway_protocol import HUB_PATH
 from services.access import cut_offs, sessions
 from services.access.tokens import LOCAL_OPERATOR
 from services.agents import sign_in as agent_sign_in
-from tests.support.api import hosted_clusters, manifests, plugins, releases
 from services.reconcilers.events.expiries import report_expiries
 from services.reconcilers.runtime.job import Job
+from tests.support.api import hosted_clusters, manifests, plugins, releases
 from tests.support.api.in_process import OPERATOR_TOKEN, Api, client_of
 from tests.support.api.managed_clusters import add_pool, managed_input
 from tests.support.api.node_pools import on_demand

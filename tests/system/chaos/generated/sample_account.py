@@ -87,9 +87,8 @@ async def _read_and_empty(api, tally):
     for name, field in root_fields("query").items():
         if "pagination" in field.args:
             needed = [a for a, each in field.args.items() if graphql.is_required_argument(each)]
-            given = "".join(
-                f', {each}: "{NAME if each in ("gvpn", "name") else "built"}"' for each in needed
-            )
+            values = {each: NAME if each in ("gvpn", "name") else "built" for each in needed}
+            given = "".join(f', {each}: "{value}"' for each, value in values.items())
             query = f"{{ {name}(pagination: {{last: 300}}{given}) {selection(name)} }}"
             await afterwards.post(api, name, query, {})
     for listing, removal in _REMOVALS.items():
