@@ -107,7 +107,7 @@ async def test_neither_differences_nor_events_hold_an_old_or_a_new_secret(url, a
             events.append(await viewer.next(id_))
 
     changed = {name for name, outcome in m.outcomes(results[2]).items() if outcome == "changed"}
-    assert changed == {"aws", "prod", "web", "text", "addon"}
+    assert changed == {"aws", "prod", "web", "text", "addon", "alerts"}
     assert {each["event"]["name"] for each in events if each["event"]["action"] == "update"} == (
         changed
     )
