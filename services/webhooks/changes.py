@@ -138,4 +138,5 @@ SERVICE = KindService(
     RecordKind.WEBHOOK,
     create=lambda it: create_webhook(*_parts(it)),
     update=lambda it, _: update_webhook(*_parts(it), None),
+    delete=lambda it: delete_webhook(it.backend.store, it.caller, it.name),
 )
