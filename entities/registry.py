@@ -16,6 +16,7 @@ from entities.clusters.kinds import BYOK_CLUSTER, CLUSTER
 from entities.domains.domain import DOMAIN_ENTRY, DOMAINS
 from entities.events.event import AUDIT
 from entities.events.notices import NOTICES
+from entities.fleet_releases.kinds import FLEET_RELEASE
 from entities.kubeconfigs.authority import PROXY_AUTHORITIES
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.kinds import MACHINE
@@ -64,6 +65,7 @@ class RecordKind(StrEnum):
     NODE_POOL = "NodePool"
     MACHINE = "Machine"
     HELM_RELEASE = "HelmRelease"
+    FLEET_RELEASE = "FleetRelease"
     CLUSTER_PLUGIN = "ClusterPlugin"
     CLOUD_PROVIDER_SECRET = "CloudProviderSecret"
     DOMAIN_ENTRY = "DomainEntry"
@@ -106,6 +108,7 @@ _IN_ORDER_OF_APPLYING = (
     CLUSTER,
     NODE_POOL,
     HELM_RELEASE,
+    FLEET_RELEASE,
     CLUSTER_PLUGIN,
     DOMAIN_ENTRY,
     GLOBAL_VPN_DEVICE,

@@ -42,6 +42,10 @@ class Timing:
     hosted_retry: float = 2
     hosted_review: float = 60  # Between checks of the host's nodes and the workers' add-ons.
 
+    # Rollouts
+    rollout_poll: float = 0.2  # Between reads of the releases that are being deployed.
+    rollout_soak_poll: float = 10  # Between calls to a cluster that is soaking.
+
     # The mirror
     mirror_heartbeat: float = 15
     mirror_booting_retry: float = 2

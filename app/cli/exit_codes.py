@@ -12,6 +12,7 @@ class ExitCode(IntEnum):
     NOT_ALLOWED = 5
     PROBLEMS = 6
     UNSEEN = 7
+    WAITING = 8
     INTERRUPTED = 130
     BROKEN_PIPE = 141
 

@@ -24,6 +24,7 @@ from app.cli.problems import commands as problems
 from app.cli.records import commands as records
 from app.cli.records import get_command, query
 from app.cli.releases import commands as releases
+from app.cli.rollouts import commands as rollouts
 from app.cli.search import commands as search
 from app.cli.vpns import commands as vpn
 from app.cli.webhooks import commands as webhooks
@@ -50,7 +51,7 @@ app = typer.Typer(
     cls=_Commands,
     help="A GraphQL API for a fleet of Kubernetes clusters.",
     epilog="Exit codes: 0 success, 1 failure, 2 wrong usage, 3 timeout, 4 differences, 5 no, "
-    "6 problems, 7 not all seen.",
+    "6 problems, 7 not all seen, 8 a rollout waits.",
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     # Loading Rich would double the time that help takes.
@@ -99,6 +100,7 @@ app.command()(resume.resume)
 app.add_typer(commands.app, name="cluster", cls=_Commands)
 app.add_typer(grant_commands.app, name="grant", cls=_Commands)
 app.add_typer(keys.app, name="keys", cls=_Commands)
+app.add_typer(rollouts.app, name="rollout", cls=_Commands)
 app.add_typer(token.app, name="token", cls=_Commands)
 app.add_typer(unrecorded.app, name="unrecorded", cls=_Commands)
 app.add_typer(vpn.app, name="vpn", cls=_Commands)

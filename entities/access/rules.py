@@ -60,6 +60,7 @@ class Action(Enum):
     CHANGE_RELEASE = Role.MEMBER, "releases, managed services and their previews", ByGrant.THERE
     CHANGE_WORKLOAD = Role.MEMBER, "restart or scale one, or delete a pod", ByGrant.THERE
     DRAIN_NODE = Role.MEMBER, "cordon, uncordon or drain one", ByGrant.WHOLE_CLUSTER
+    CHANGE_FLEET_RELEASE = Role.MEMBER, "fleet releases, and steering or approving their rollouts"
     DELETE_VOLUME = Role.MEMBER, "a persistent volume", ByGrant.WHOLE_CLUSTER
     CHANGE_DOMAIN = Role.MEMBER, "domain entries", ByGrant.WHOLE_CLUSTER
     CHANGE_PLUGIN = Role.MEMBER, "cluster plugins and their installations"

@@ -15,9 +15,18 @@ from entities.base import Model
 from entities.events.event import AuditAction, FieldChange
 from entities.records.record import Record
 from entities.records.status import CAPPED, CATCHING_UP, CheckState, ReconciledRecord
+from entities.rollouts.progress import RolloutPhase, RolloutProgress
 
 MAX_CHANGES_IN_A_ROW = 6
 STEADY_AFTER = timedelta(minutes=10)
+_OF_ROLLOUTS = {
+    RolloutPhase.AWAITING_APPROVAL: AuditAction.ROLLOUT_WAITING,
+    RolloutPhase.WAITING: AuditAction.ROLLOUT_WAITING,
+    RolloutPhase.FAILED: AuditAction.ROLLOUT_FAILED,
+    RolloutPhase.ROLLING_BACK: AuditAction.ROLLOUT_FAILED,
+    RolloutPhase.ROLLED_BACK: AuditAction.ROLLOUT_FAILED,
+    RolloutPhase.COMPLETED: AuditAction.ROLLOUT_COMPLETED,
+}
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,7 @@ def _findings(record: Record) -> Iterator[_Finding]:
     if isinstance(record, ReconciledRecord):
         yield from _checks(record)
     yield from _phase(record)
+    yield from _rollout(record)
     if isinstance(record, ReconciledRecord) and not record.marked_for_deletion:
         yield from _readiness(record)
 
@@ -131,6 +141,16 @@ def _phase(record: Record) -> Iterator[_Finding]:
             message = getattr(holder, words, None) or ""
             report = Transition(AuditAction.PHASE_CHANGED, message, changes=[change])
             yield _Finding("The phase", str(phase), report)
+
+
+def _rollout(record: Record) -> Iterator[_Finding]:
+    progress = getattr(getattr(record, "status", None), "rollout", None)
+    if isinstance(progress, RolloutProgress) and (action := _OF_ROLLOUTS.get(progress.phase)):
+        stages = [each.name for each in progress.stages if each.phase is progress.phase]
+        wait = (progress.phase, *stages) if action is AuditAction.ROLLOUT_WAITING else ()
+        state = " ".join([action, str(progress.revision), str(progress.retries), *wait])
+        report = Transition(action, progress.message, reason=progress.phase.name)
+        yield _Finding("The rollout", state, report)
 
 
 def _readiness(record: ReconciledRecord) -> Iterator[_Finding]:

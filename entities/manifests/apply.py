@@ -103,6 +103,31 @@ class KeptField(Model):
     """Why it stays, and how to remove it."""
 
 
+class ClusterChange(StrEnum):
+    """What a fleet release would do in a cluster. `HELD` is an uninstall that waits for a
+    confirmation, and `UNSTAGED` a cluster that gets nothing because no stage selects it."""
+
+    INSTALL = "INSTALL"
+    UPDATE = "UPDATE"
+    NONE = "NONE"
+    UNINSTALL = "UNINSTALL"
+    HELD = "HELD"
+    UNSTAGED = "UNSTAGED"
+
+
+class ClusterGroupPreview(Model):
+    """The clusters of one stage that would get the same from a fleet release."""
+
+    cluster_names: list[str]
+    """Their names."""
+    stage: str | None = None
+    """Null for those in none."""
+    change: ClusterChange
+    """What would happen there."""
+    release: ReleasePreview | None = None
+    """What their releases would get, for `INSTALL` and `UPDATE`."""
+
+
 class AppliedRecord(Model):
     """What became of one manifest."""
 
@@ -128,6 +153,9 @@ class AppliedRecord(Model):
     """What the server goes on to create in the clouds for it."""
     release: ReleasePreview | None = None
     """Only for a release in a dry run, and null for one with a `failure`."""
+    clusters: list[ClusterGroupPreview] | None = None
+    """Only for a new or changed fleet release in a dry run. It goes by the stored clusters and
+    their labels, without what the same manifests would change there."""
 
 
 class ApplyViolation(Model):

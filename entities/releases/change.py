@@ -213,20 +213,20 @@ def _replace_values(secrets: ReleaseSecrets, given: HelmChartSpecIn) -> list[Vio
     elif given.values and MASK in given.values:
         faults.append(Violation("spec.values", "mixes the mask with values; send all or none"))
     elif given.values is not None:
-        secrets.values = _unmasked(given.values, secrets.values, "spec.values", faults)
+        secrets.values = unmasked(given.values, secrets.values, "spec.values", faults)
         # A release with `valuesYaml` shows `values` as empty, and clients send that back.
         if given.values:
             secrets.values_yaml = ""
     return faults
 
 
-def _unmasked(given: Any, stored: Any, path: str, faults: list[Violation]) -> Any:
+def unmasked(given: Any, stored: Any, path: str, faults: list[Violation]) -> Any:
     if isinstance(given, dict):
         known = stored if isinstance(stored, dict) else {}
-        return {k: _unmasked(v, known.get(k), f"{path}.{k}", faults) for k, v in given.items()}
+        return {k: unmasked(v, known.get(k), f"{path}.{k}", faults) for k, v in given.items()}
     if isinstance(given, list):
         known = dict(enumerate(stored)) if isinstance(stored, list) else {}
-        return [_unmasked(v, known.get(i), f"{path}.{i}", faults) for i, v in enumerate(given)]
+        return [unmasked(v, known.get(i), f"{path}.{i}", faults) for i, v in enumerate(given)]
     if given != MASK:
         return given
     if stored is None:

@@ -32,6 +32,17 @@ class TemplateOrigin(Model):
     """Its name in the category."""
 
 
+class OwningFleetRelease(Model):
+    """The fleet release that a release belongs to."""
+
+    name: str
+    """Its name, which is also the release's."""
+    revision: int
+    """The revision of it that the release was last given; 0 for what it had before."""
+    owner_id: Annotated[str, Internal]
+    attempt: Annotated[str, Internal]
+
+
 class DispatchAddr(Model):
     """The address of an agent."""
 
@@ -79,6 +90,8 @@ class HelmRelease(ReconciledRecord):
     """The revisions that Helm keeps, oldest first, as the server last saw them."""
     template: TemplateOrigin | None = None
     """The service template that the release was made from."""
+    fleet_release: OwningFleetRelease | None = None
+    """Its owner, if it has one. It is then changed only through that."""
     runs_as: ReleaseIdentity | None = None
     """The limited rights that it runs with; null if it has the server's own in the cluster."""
     dispatch_addr: Annotated[

@@ -118,7 +118,7 @@ class ReleaseSecrets(ChartSecrets):
     scripts: dict[Hook, str] = Field(default_factory=dict, repr=False)
 
 
-def _mask_as_map(values: object) -> object:
+def mask_as_map(values: object) -> object:
     return MASKED_VALUES if values == MASK else values
 
 
@@ -161,7 +161,7 @@ def _without_repeats(names: list[str]) -> list[str]:
 _Names = Annotated[list[Name], Field(max_length=MAX_DEPENDENCIES), AfterValidator(_without_repeats)]
 _Script = Annotated[str, StringConstraints(max_length=MAX_SCRIPT_LENGTH)]
 _Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
-_Values = Annotated[dict[str, Any], BeforeValidator(_mask_as_map), AfterValidator(check_values)]
+_Values = Annotated[dict[str, Any], BeforeValidator(mask_as_map), AfterValidator(check_values)]
 
 
 class HelmChartSpecIn(ChartSpecIn):

@@ -16,6 +16,7 @@ from entities.clouds.provider_secret import (
 from entities.clouds.providers import blocks_of, require_supported
 from entities.clouds.site import SITES
 from entities.errors import BadInput, InUse, violations_under
+from entities.fleet_releases.fleet_release import FLEET_RELEASES
 from entities.node_pools.pool import NODE_POOLS
 from entities.records.kind import NAME
 from entities.registry import RecordKind
@@ -108,11 +109,15 @@ async def _users_of(tx: Store, account: str, name: str) -> list[str]:
     releases = await tx.records(RELEASES, account).documents(
         {"spec.providerSecretName": name}, ["clusterName", NAME]
     )
+    fleets = await tx.records(FLEET_RELEASES, account).documents(
+        {"spec.providerSecretName": name}, [NAME]
+    )
     names = {value_at(each, NAME) for each in clusters} | {each["clusterName"] for each in sites}
     return [
         *(MANAGED_CLUSTERS.describe({NAME: each}) for each in sorted(names)),
         *(NODE_POOLS.describe(NODE_POOLS.key_of(each)) for each in pools),
         *(RELEASES.describe(RELEASES.key_of(each)) for each in releases),
+        *(FLEET_RELEASES.describe(FLEET_RELEASES.key_of(each)) for each in fleets),
     ]
 
 

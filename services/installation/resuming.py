@@ -13,6 +13,7 @@ from entities.built_clusters.cluster import BUILT_CLUSTERS, EXPIRY_HELD, MANAGED
 from entities.clouds.cloud import CloudError, Instance, InstanceState
 from entities.clouds.site import SITES, Site, site_at
 from entities.events.event import AuditAction
+from entities.fleet_releases.fleet_release import FLEET_RELEASES
 from entities.machines.machine import MACHINES, Machine, MachinePhase
 from entities.machines.unrecorded import unrecorded_instances
 from entities.node_pools.pool import NODE_POOLS
@@ -41,6 +42,8 @@ _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
     (NODE_POOLS, _GOING, "Its deletion goes on."),
     (MACHINES, _GOING, "Its removal goes on."),
     (RELEASES, _GOING, "It is uninstalled."),
+    (FLEET_RELEASES, _GOING, "It is uninstalled."),
+    (FLEET_RELEASES, _STAYING | {"status.isReady": False}, "The recorded rollout goes on."),
     (PLUGINS, _GOING, "It is uninstalled."),
     (RELEASES, _STAYING | _ROLLING_OUT, "The recorded version and values are deployed."),
     (

@@ -2,11 +2,12 @@
 
 from urllib.parse import urlsplit
 
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document
 from entities.charts.spec import is_remote
-from entities.errors import AlreadyExists, BadInput
+from entities.errors import AlreadyExists, BadInput, Conflict
 from entities.records.kind import NAME
 from entities.releases.authority import (
     asks_for_other_rights,
@@ -101,26 +102,52 @@ async def update_release(
         await hold_provider_secret(tx, caller, after.spec)
         await refuse_cycle(tx, caller, before, after)
         await keep_upload(tx, charts.keys, caller, after.spec, secrets)
-        if needs_rollout(before, stored, after, secrets):
-            start_rollout(before, stored, after, secrets)
-        elif lacks_objects(before):
-            after.completions += 1
-        end_hand_over(before, after, secrets)
-        if differ(stored, secrets):
-            after.sealed = charts.keys.seal(after, secrets)
+        complete_change(charts.keys, before, stored, after, secrets)
         return await records.update(tx, caller, RELEASES, before, after)
 
     return await charts.store.transaction(update)
 
 
+def complete_change(
+    keys: KeyRing,
+    before: HelmRelease,
+    stored: ReleaseSecrets,
+    after: HelmRelease,
+    secrets: ReleaseSecrets,
+) -> None:
+    """Gives `after` the rollout that its change calls for, and its sealed `secrets`."""
+    if needs_rollout(before, stored, after, secrets):
+        start_rollout(before, stored, after, secrets)
+    elif lacks_objects(before):
+        after.completions += 1
+    end_hand_over(before, after, secrets)
+    if differ(stored, secrets):
+        after.sealed = keys.seal(after, secrets)
+
+
 async def load_for_change(
-    store: Store, caller: Caller, key: Document, expected_version: int | None
+    store: Store,
+    caller: Caller,
+    key: Document,
+    expected_version: int | None,
+    *,
+    is_repair: bool = False,
 ) -> HelmRelease:
     require_some_namespace(caller, key["clusterName"])
     await require_may_install(store, caller, key["clusterName"])
     release = await records.load_for_update(store, caller, RELEASES, key, expected_version)
     await require_open(store, caller, release)
+    if not (is_repair and has_rights_of(caller, release)):
+        _require_no_owner(release)
     return release
+
+
+def _require_no_owner(release: HelmRelease) -> None:
+    if owner := release.fleet_release:
+        raise Conflict(
+            f"The release belongs to the fleet release {owner.name!r}. Change that one: it has "
+            "overrides for single clusters, and uninstalls from those that it no longer selects."
+        )
 
 
 async def delete_release(
@@ -140,6 +167,8 @@ async def delete_release(
             await refuse_helms_name(tx, caller.scope, cluster_name, name)
             return
         await require_open(tx, caller, release)
+        if not (release.marked_for_deletion and has_rights_of(caller, release)):
+            _require_no_owner(release)
         after = _for_uninstall(charts, caller, release, skip_hooks=skip_hooks or force)
         if force:
             await records.remove(tx, caller, RELEASES, release)
@@ -213,7 +242,7 @@ def _with_input(
     wanted = wanted.model_copy(update={"spec": with_chart_named(wanted.spec)})
     after, secrets = changed(before, stored, wanted)
     require_own_logins(caller, before, after, secrets, wanted.spec)
-    _check_address(charts, wanted)
+    check_address(charts, wanted.spec)
     after.wide_dependencies = wide_dependencies(
         Peer.of(before.document()),
         after.spec.depends_on,
@@ -261,8 +290,8 @@ def _is_uninstalling(release: HelmRelease, wanted: Rollout) -> bool:
     return same_request and not (asks_for_more or has_failed(release))
 
 
-def _check_address(charts: Charts, wanted: HelmReleaseIn) -> None:
-    url = wanted.spec.chart_repo_url or ""
+def check_address(charts: Charts, given: HelmChartSpecIn) -> None:
+    url = given.chart_repo_url or ""
     if (
         url
         and is_remote(url)

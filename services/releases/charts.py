@@ -40,6 +40,7 @@ from entities.releases.rendered_diff import ObjectChange
 from entities.releases.spec import HelmChartSpec, Hook, ReleaseSecrets
 from entities.releases.value_sources import is_sourced
 from services.clouds.sites import hold_secret
+from services.releases.shared_charts import fetched_once
 from services.releases.uploads import stored_archive
 
 _MAX_NAMES = 20
@@ -69,8 +70,12 @@ class Charts:
             return await asyncio.to_thread(self.catalogue.builtin_chart, spec.chart_name)
         if is_upload(spec.chart_repo_url):
             return await self._uploaded(release, secrets)
-        source = await source_of(self.store, self.clouds, release, secrets)
-        return await fetch_chart(source, self.egress)
+
+        async def download() -> Chart:
+            source = await source_of(self.store, self.clouds, release, secrets)
+            return await fetch_chart(source, self.egress)
+
+        return await (fetched_once(release, download) if release.fleet_release else download())
 
     async def _uploaded(self, release: HelmRelease, secrets: ReleaseSecrets) -> Chart:
         source = await source_of(self.store, self.clouds, release, secrets)

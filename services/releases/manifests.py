@@ -1,9 +1,10 @@
 """What generic services need of releases: applying their manifests, and opening their secrets."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import deepcopy
 from datetime import timedelta
 from hmac import compare_digest
+from typing import TypeVar
 
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
@@ -16,12 +17,14 @@ from entities.charts.repo_url import masked_url
 from entities.errors import BadInput, LimitExceeded
 from entities.events.event import AUDIT, AuditAction, FieldChange
 from entities.events.field_changes import field_changes
+from entities.fleet_releases.fleet_release import FleetRelease
 from entities.records.conditions import Above
+from entities.records.kind import Kind
 from entities.records.record import MASK
 from entities.registry import RecordKind
 from entities.releases.change import differ
 from entities.releases.release import RELEASES, HelmRelease, HelmReleaseIn, TemplateOrigin
-from entities.releases.spec import ReleaseSecrets
+from entities.releases.spec import HelmChartSpecIn, ReleaseSecrets
 from entities.templates.inputs import ManagedServiceIn
 from entities.validation import validated
 from services.records import records
@@ -32,6 +35,8 @@ from services.releases.charts import Charts
 from services.releases.previews import preview_releases
 from services.releases.secrets import reveal, secrets_of
 from services.templates import installing
+
+R = TypeVar("R", HelmRelease, FleetRelease)
 
 MAX_GUESSES_PER_HOUR = 10
 """For each release. Beyond it the right password is refused too, so that nothing is revealed."""
@@ -50,7 +55,7 @@ async def _update(it: Write, before: HelmRelease) -> None:
     if isinstance(wanted, ManagedServiceIn):
         wanted = _as_release(it.backend.charts, it.caller, before, wanted)
     elif it.is_dry_run:
-        await _count_guess(it.backend.store, it.backend.keys, it.caller, before, wanted)
+        await count_guess(it, RELEASES, before, secrets_of(it.backend.keys, before), wanted.spec)
     after, secrets = releases.proposed(it.backend.charts, it.caller, before, wanted, retries=False)
     # An update with nothing new would still retry a release that has failed.
     if after.document() != before.document() or differ(
@@ -71,18 +76,34 @@ def _as_release(
 
 
 def _changes(it: Write, before: HelmRelease | None, after: HelmRelease) -> list[FieldChange]:
-    old = _opened(it.backend.keys, before) if before else None
-    changes = field_changes(RELEASES, old, _opened(it.backend.keys, after))
+    return changes_between(it.backend.keys, RELEASES, _opened, before, after)
+
+
+def changes_between(
+    keys: KeyRing,
+    kind: Kind[R],
+    opened: Callable[[KeyRing, R], Document],
+    before: R | None,
+    after: R,
+) -> list[FieldChange]:
+    changes = field_changes(kind, opened(keys, before) if before else None, opened(keys, after))
     if before and before.spec.chart_repo_url == after.spec.chart_repo_url:
-        urls = {whole_url(each.spec, secrets_of(it.backend.keys, each)) for each in (before, after)}
+        urls = {
+            whole_url(each.spec, keys.open(each, ReleaseSecrets) or ReleaseSecrets())
+            for each in (before, after)
+        }
         if len(urls) > 1:
             changes.append(FieldChange(path="spec.chartRepoURL", redacted=True))
     return changes
 
 
 def _opened(keys: KeyRing, release: HelmRelease) -> Document:
+    return with_secrets(release, secrets_of(keys, release))
+
+
+def with_secrets(release: HelmRelease | FleetRelease, secrets: ReleaseSecrets) -> Document:
     """With the secrets at their own paths, in place of the sealed part."""
-    document, secrets = release.document(), secrets_of(keys, release)
+    document = release.document()
     spec = document["spec"] | secrets.document()["scripts"]
     spec |= {"values": secrets.values, "valuesYaml": secrets.values_yaml or None}
     spec["repoKeyPem"] = secrets.repo_key_pem or None
@@ -111,25 +132,26 @@ async def _revealed(
 
 
 def _guesses(
-    release: HelmRelease, secrets: ReleaseSecrets, wanted: HelmReleaseIn
+    release: HelmRelease | FleetRelease, secrets: ReleaseSecrets, given: HelmChartSpecIn
 ) -> Iterator[tuple[str, str]]:
     """Each with the stored secret. One in the repository's URL is a password too."""
-    login, url = wanted.spec.repo_credentials, wanted.spec.chart_repo_url
+    login, url = given.repo_credentials, given.chart_repo_url
     if login and secrets.repo_password and login.password not in ("", MASK):
         yield login.password, secrets.repo_password
     if url and url != masked_url(url) == release.spec.chart_repo_url:
         yield url, whole_url(release.spec, secrets)
 
 
-async def _count_guess(
-    store: Store, keys: KeyRing, caller: Caller, release: HelmRelease, wanted: HelmReleaseIn
+async def count_guess(
+    it: Write, kind: Kind[R], release: R, secrets: ReleaseSecrets, given: HelmChartSpecIn
 ) -> None:
     """Keeps dry runs from searching for a repository's password, which members may not read.
 
     A dry run must say whether the password would change, and that answers a guess. Other write-only
     credentials are keys, which are too long to guess. A real apply replaces what it guesses wrong.
     """
-    if not (pairs := list(_guesses(release, secrets_of(keys, release), wanted))):
+    store, caller = it.backend.store, it.caller
+    if not (pairs := list(_guesses(release, secrets, given))):
         return
     guess, stored = (secret_digest(repr(side)) for side in zip(*pairs, strict=True))
 
@@ -152,7 +174,7 @@ async def _count_guess(
                 tx,
                 caller,
                 AuditAction.COMPARE_CREDENTIAL,
-                RELEASES,
+                kind,
                 release.document(),
                 message=message,
             )

@@ -46,6 +46,9 @@ from services.releases.rights import trust_of, within_rights
 from services.releases.secrets import secrets_of
 from services.releases.value_reads import audit_value_reads
 
+Edit = Callable[[HelmRelease, HelmRelease, ReleaseSecrets], None]
+"""Gets the stored release, and a copy of it and of its secrets to change."""
+
 
 async def diff_release(
     backend: Backend, caller: Caller, cluster_name: str, wanted: HelmReleaseIn
@@ -105,6 +108,14 @@ async def rollback_release(
 ) -> Document:
     key = release_key(cluster_name, name)
     release = await load_for_change(backend.store, caller, key, expected_version)
+    go_back = await plan_rollback(backend, caller, release, revision)
+    return await _change(backend, caller, key, expected_version, go_back)
+
+
+async def plan_rollback(
+    backend: Backend, caller: Caller, release: HelmRelease, revision: int | None
+) -> Edit:
+    """Reads the revision from the cluster."""
     try:
         async with live_release(backend, caller, release) as helm:
             history = await helm.history()
@@ -134,7 +145,7 @@ async def rollback_release(
             rollback_to=target.revision, rollback_from=history[-1].revision, skip_hooks=True
         )
 
-    return await _change(backend, caller, key, expected_version, go_back)
+    return go_back
 
 
 async def upgrade_release(
@@ -168,7 +179,8 @@ async def repair_release(
         if before.status.ledger.abandoned == before.rollout.number:
             start_rollout(before, secrets_of(backend.keys, before), after, secrets)
 
-    return await _change(backend, caller, release_key(cluster_name, name), expected_version, repair)
+    key = release_key(cluster_name, name)
+    return await _change(backend, caller, key, expected_version, repair, is_repair=True)
 
 
 async def _change(
@@ -176,12 +188,12 @@ async def _change(
     caller: Caller,
     key: Document,
     expected_version: int | None,
-    edit: Callable[[HelmRelease, HelmRelease, ReleaseSecrets], None],
+    edit: Edit,
+    *,
+    is_repair: bool = False,
 ) -> Document:
-    """`edit` gets the stored release, and a copy of it and its secrets to change."""
-
     async def update(tx: Store) -> Document:
-        before = await load_for_change(tx, caller, key, expected_version)
+        before = await load_for_change(tx, caller, key, expected_version, is_repair=is_repair)
         stored = secrets_of(backend.keys, before)
         after, secrets = before.model_copy(deep=True), stored.model_copy(deep=True)
         edit(before, after, secrets)

@@ -20,7 +20,7 @@ from entities.releases.status import ReleaseReport
 from services.releases.access import open_to
 from services.releases.value_reads import audit_value_reads
 
-_IN_SECRETS = frozenset({"values", "valuesYaml", *Hook})
+IN_SECRETS = frozenset({"values", "valuesYaml", *Hook})
 _IN_REPORT = frozenset({"releaseNotes", "checks", "description"})
 
 
@@ -45,16 +45,16 @@ async def reveal(
     selected: Collection[str],
 ) -> None:
     """Fill in what the caller may see. A part is opened only if one of its fields is `selected`."""
-    if (_IN_SECRETS | _IN_REPORT).isdisjoint(selected):
+    if (IN_SECRETS | _IN_REPORT).isdisjoint(selected):
         return
     releases = await open_to(store, caller, releases)
     read: list[Document] = []
-    if releases and not _IN_SECRETS.isdisjoint(selected):
+    if releases and not IN_SECRETS.isdisjoint(selected):
         where = {"_id": In([each["id"] for each in releases])}
         found = {str(it.id): it for it in await store.records(RELEASES, caller.scope).all(where)}
         for release in releases:
             if (stored := found.get(release["id"])) and may_read_values(caller, stored):
-                shown = _shown_secrets(secrets_of(keys, stored), has_rights_of(caller, stored))
+                shown = shown_secrets(secrets_of(keys, stored), has_rights_of(caller, stored))
                 release["spec"] |= shown
                 if any(shown.values()):
                     read.append(release | {"recordVersion": stored.record_version})
@@ -69,7 +69,7 @@ async def reveal(
     await audit_value_reads(store, caller, read)
 
 
-def _shown_secrets(secrets: ReleaseSecrets, is_whole: bool) -> Document:
+def shown_secrets(secrets: ReleaseSecrets, is_whole: bool) -> Document:
     """Helm's Secret has neither the scripts nor the text of a values file."""
     if not is_whole:
         return {"values": secrets.values}

@@ -93,12 +93,30 @@ RELEASE = Kind(
     "spec.forceConflicts spec.applyMethod spec.crds spec.driftIgnore status.resolvedVersion "
     "status.deployedVersion status.availableVersion status.revision status.drifted "
     "status.driftedResources status.outdatedCrds "
-    "spec.dependsOn spec.valuesFrom status.resources template runsAs history",
+    "spec.dependsOn spec.valuesFrom status.resources template fleetRelease runsAs history",
     within=(IN_CLUSTER,),
     filters=(IN_NAMESPACE,),
     searched_as="HelmRelease",
     wide=(Column("REPOSITORY", "spec.chartRepoURL"), Column("WANTED", "spec.chartVersion")),
     deletion=Deletion("infra_deleteHelmRelease", "releaseName", 0, ("force", "skipHooks")),
+)
+FLEET_RELEASE = Kind(
+    "FleetRelease",
+    ("fleetrelease", "fleetreleases", "fr"),
+    (
+        Column("STATUS", "status.rollout.phase"),
+        Column("NAMESPACE", IN_NAMESPACE),
+        Column("CHART", "spec.chartName"),
+        Column("VERSION", "status.resolvedVersion"),
+        Column("REVISION", "status.rollout.revision"),
+        c.AGE,
+    ),
+    "spec.chartRepoURL spec.chartName spec.chartVersion spec.releaseName spec.clusterSelector "
+    "spec.overrides.clusterSelector spec.stages spec.maxFailures spec.onFailure "
+    "spec.timeoutSeconds status.resolvedVersion status.chartDigest status.rollout.revision "
+    "status.rollout.phase status.rollout.message status.rollout.approvals",
+    wide=(Column("SELECTOR", "spec.clusterSelector"), Column("MESSAGE", "status.rollout.message")),
+    deletion=Deletion("infra_deleteFleetRelease", "name", 0, ("force",)),
 )
 PLUGIN = Kind(
     "ClusterPlugin",
@@ -194,6 +212,7 @@ OWN = (
     NODE_POOL,
     MACHINE,
     RELEASE,
+    FLEET_RELEASE,
     PLUGIN,
     PROVIDER_SECRET,
     DOMAIN,

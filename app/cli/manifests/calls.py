@@ -16,19 +16,20 @@ _RESULT = """{
       changes { path before after redacted }
       kept { path message }
       cloudResources { provider region type count description }
-      release {
-        values { path before after redacted }
-        diff {
-          chartVersion deploys warnings
-          changes { resource { kind namespace name } change diff }
-        }
-        notChecked
-      }
+      release { ...Preview }
+      clusters { clusterNames stage change release { ...Preview } }
     }
     pruned { kind name clusterName globalVPNName outcome message }
     leftToPrune
     violations { path message file line }
   }"""
+_PREVIEW = """fragment Preview on ReleasePreview {
+  values { path before after redacted }
+  diff {
+    chartVersion deploys warnings changes { resource { kind namespace name } change diff }
+  }
+  notChecked
+}"""
 _TYPES = {
     "files": "[ManifestFileIn!]",
     "dryRun": "Boolean",
@@ -73,7 +74,7 @@ class Calls:
         given = {name: value for name, value in arguments.items() if value is not None}
         declared = ", ".join(f"${name}: {_TYPES[name]}" for name in given)
         passed = ", ".join(f"{name}: ${name}" for name in given)
-        query = f"mutation ({declared}) {{ infra_apply({passed}) {_RESULT} }}"
+        query = f"mutation ({declared}) {{ infra_apply({passed}) {_RESULT} }} {_PREVIEW}"
         result: Json = self.api.one(query, **given)
         BadInput.raise_for([violation_of(each) for each in result["violations"]])
         return result

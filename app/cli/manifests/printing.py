@@ -15,6 +15,14 @@ from entities.errors import ApiError
 
 _VALUES = ("spec.values", "spec.valuesYaml")
 _MARKS = {"ADDED": "+", "CHANGED": "~", "REMOVED": "-"}
+_IN_CLUSTERS = {
+    "INSTALL": "installs",
+    "UPDATE": "deploys",
+    "NONE": "no change",
+    "UNINSTALL": "uninstalls",
+    "HELD": "uninstalls, once that is confirmed",
+    "UNSTAGED": "in no stage, so left out",
+}
 _PRUNED = ("deleted", "deleting", "waiting", "kept")
 
 
@@ -39,6 +47,9 @@ def noted(records: list[Json]) -> list[Json]:
         kept = [f"{each['path']} {each['message']}" for each in record.get("kept", ())]
         for remark in (*kept, *_remarks(record.get("release") or {})):
             note(indented(f"{target_of(record)}: {remark}"))
+        for group in record.get("clusters") or ():
+            for remark in _remarks(group["release"] or {}):
+                note(indented(f"{target_of(record)} in {_names(group)}: {remark}"))
     return records
 
 
@@ -121,14 +132,34 @@ def _changes(record: Json) -> Iterator[str]:
         yield _change(change | {"path": f"spec.values.{change['path']}"}, mark)
     if _has_drifted(record):
         yield "    ! has drifted. `fleetgraph repair` would do this:"
-    for each in value_at(record, "release.diff.changes") or ():
+    yield from _objects(record)
+    for group in record.get("clusters") or ():
+        yield from _group(group)
+    for each in record["cloudResources"]:
+        place = f"{each['provider']} {each['region']}"
+        yield f"    creates {each['count']} {each['type']} in {place}: {each['description']}"
+
+
+def _objects(holder: Json) -> Iterator[str]:
+    for each in value_at(holder, "release.diff.changes") or ():
         where = "/".join(filter(None, (each["resource"]["namespace"], each["resource"]["name"])))
         yield f"    {_MARKS[each['change']]} {each['resource']['kind']} {where}"
         # The first two lines are the diff's `---` and `+++` headers.
         yield from (f"        {line}" for line in each["diff"].split("\n")[2:] if line)
-    for each in record["cloudResources"]:
-        place = f"{each['provider']} {each['region']}"
-        yield f"    creates {each['count']} {each['type']} in {place}: {each['description']}"
+
+
+def _group(group: Json) -> Iterator[str]:
+    stage = f"stage {group['stage']}: " if group["stage"] else ""
+    version = value_at(group, "release.diff.chartVersion")
+    what = _IN_CLUSTERS[group["change"]] + (f" {version}" if version else "")
+    yield f"    {stage}{_names(group)}: {what}"
+    for change in value_at(group, "release.values") or ():
+        yield "    " + _change(change | {"path": f"values.{change['path']}"}, "~")
+    yield from (f"    {line}" for line in _objects(group))
+
+
+def _names(group: Json) -> str:
+    return ", ".join(group["clusterNames"])
 
 
 def _change(change: Json, mark: str) -> str:

@@ -52,10 +52,10 @@ def get(
 ) -> None:
     """List records. With -o yaml or json, print manifests that can be applied again.
 
-    The kinds: clusters, byokclusters, nodepools, machines, releases, plugins, providersecrets,
-    domains, vpns, devices, grants, namespaces, nodes, pods, services, ingresses, pv, pvc,
-    storageclasses, volumeattachments, workloads, deployments, statefulsets, daemonsets, jobs,
-    cronjobs, warnings, installedreleases and certificates.
+    The kinds: clusters, byokclusters, nodepools, machines, releases, fleetreleases, plugins,
+    providersecrets, domains, vpns, devices, grants, namespaces, nodes, pods, services, ingresses,
+    pv, pvc, storageclasses, volumeattachments, workloads, deployments, statefulsets, daemonsets,
+    jobs, cronjobs, warnings, installedreleases and certificates.
     """
     from app.cli.records import listing
     from app.cli.records.tables import Layout

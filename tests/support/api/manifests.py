@@ -71,6 +71,14 @@ def one_of_every_kind(gcp):
     aws = {"authMechanism": "secret_keys", "authSecretKeys": keys}
     login = {"username": "ci", "password": SECRET}
     plugin = {"install": plugins.pod(TOKEN=SECRET), "targets": {"selector": ""}}
+    fleet = {
+        "chartRepoURL": "builtin://charts",
+        "chartName": "redis",
+        "clusterSelector": "env=none",
+        "values": {"password": SECRET},
+        "overrides": [{"clusterSelector": "env=prod", "values": {"password": SECRET}}],
+        "stages": [{"name": "prod", "soakSeconds": 60, "approval": True}],
+    }
     grant = {
         "subjects": ["on-call"],
         "role": "viewer",
@@ -82,6 +90,7 @@ def one_of_every_kind(gcp):
         manifest("Grant", "on-call", spec=grant),
         manifest("GlobalVPNDevice", "laptop", globalVPNName="office", expiresInSeconds=3600),
         manifest("DomainEntry", "App.Example.com", clusterName="prod"),
+        manifest("FleetRelease", "everywhere", spec=fleet),
         manifest("ClusterPlugin", "addon", spec=plugin),
         release(values={"password": SECRET}, preInstall=f"echo {SECRET}", repoCredentials=login),
         release("text", valuesYaml=f"password: {SECRET}"),

@@ -8,6 +8,7 @@ from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
 from services.machines.life_cycle import add_machine
 from tests.support.api import (
+    fleet_releases,
     grants,
     kubeconfigs,
     managed_clusters,
@@ -37,6 +38,9 @@ _CHART = {"chartRepoURL": NOWHERE, "chartName": NAME, "values": {"password": "ma
 _SAMPLES = {"domainName": DOMAIN, **_PLUGIN}
 """By the name of an argument or input field; `TYPE.field` narrows that to one input type."""
 _SAMPLES |= {"HelmReleaseIn.spec": _CHART, "metadata": {"name": NAME}}
+_OVERRIDE = {"clusterSelector": "env=prod", "values": {"password": "marker-secret"}}
+_FLEET = _CHART | {"clusterSelector": "env=none", "overrides": [_OVERRIDE]}
+_SAMPLES |= {"FleetReleaseIn.spec": _FLEET}
 _GRANT = {"subjects": [NAME], "role": "viewer", "clusterNames": [NAME], "ttlSeconds": 3600}
 _SAMPLES |= {"GrantIn.spec": _GRANT}
 _WEBHOOK = webhooks.spec_for(f"{NOWHERE}/marker-secret", actions=["expired"], kinds=["Grant"])
@@ -49,6 +53,7 @@ _SAMPLES_OF_ONE_FIELD = {
     "infra_restartWorkload": {"kind": "Deployment"},
     "infra_scaleWorkload": {"kind": "Deployment"},
     "infra_labelRecord": {"kind": "NodePool", "clusterName": MANAGED, "set": {"a": "b"}},
+    "infra_confirmRolloutRemoval": {"clusterNames": [NAME]},
     "infra_wait": {"timeoutSeconds": 0},
     "infra_apply": {"records": [_DOMAIN_MANIFEST]},
     "infra_issueVPNGatewayCredential": {"clusterName": NAME},
@@ -70,6 +75,7 @@ async def populate(api, backend, gcp):
     await api.call(plugins.CREATE, p=plugin)
     release = releases.release_input(NAME, **_CHART, preInstall="echo marker-secret")
     await api.call(releases.CREATE, cluster=NAME, release=release)
+    await api.call(fleet_releases.CREATE, r=fleet_releases.fleet_input(NAME, **_FLEET))
     await grants.create_grant(api, NAME, **_GRANT)
     await webhooks.create_webhook(api, name=NAME, **_WEBHOOK)
     await api.call(webhooks.TEST, name=NAME)

@@ -76,6 +76,9 @@ def _creations(sample, name):
         "infra_createClusterPlugin": [
             {"plugin": plugins.plugin_input() | {"metadata": {"name": name}}}
         ],
+        "infra_createFleetRelease": [
+            {"release": release | {"spec": release["spec"] | {"clusterSelector": "a=b"}}}
+        ],
         "infra_createDomainEntry": [{"domainEntry": domain_input(f"{name}.{DOMAIN}", NAME)}],
         "infra_createGrant": [
             # It is a host, so a member's grant for the whole of it alone would be refused.

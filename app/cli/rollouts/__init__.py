@@ -1,0 +1,1 @@
+"""`fleetgraph rollout`."""

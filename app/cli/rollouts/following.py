@@ -1,0 +1,106 @@
+"""What `rollout status` prints."""
+
+import time
+from collections.abc import Iterator
+
+import typer
+
+from app.cli.client.api import ApiClient, Json, pause
+from app.cli.client.formats import as_json, as_yaml
+from app.cli.client.terminal import emit, indented, note, one_line, say, table
+from app.cli.exit_codes import ExitCode, TimedOut
+from app.cli.kinds.columns import age, plain
+from app.cli.options import Format
+from app.cli.rollouts.steering import name_in
+from entities.errors import ApiError
+
+_STATUS = """query ($name: String!) { infra_getFleetRelease(name: $name) {
+  recordVersion spec { chartName }
+  status {
+    resolvedVersion chartDigest checkResults { generation }
+    rollout {
+      revision phase message isPaused
+      approvals { stage time approvedBy { userName } }
+      stages { name phase message total done }
+      clusters { clusterName stage state message since }
+    }
+  }
+} }"""
+_POLL_SECONDS = 1
+_MOVING = ("Progressing", "RollingBack")
+
+
+def show(api: ApiClient, word: str, seconds: float | None, output: Format) -> None:
+    """Without `seconds`, it does not follow."""
+    name = name_in(word)
+    fleet, is_table = api.one(_STATUS, name=name), output is Format.TABLE
+    end = time.monotonic() + (seconds or 0)
+    if is_table:
+        say(_overview(name, fleet))
+    while seconds is not None and _is_moving(fleet) and time.monotonic() < end:
+        pause(_POLL_SECONDS)
+        before, fleet = fleet, api.one(_STATUS, name=name)
+        for line in _changes(before, fleet) if is_table else ():
+            say(one_line(line))
+    rollout = fleet["status"]["rollout"]
+    if not is_table:
+        emit(as_yaml([rollout]) if output is Format.YAML else as_json(rollout))
+    verdict = f"{rollout['phase']}: {rollout['message']}".removesuffix(": ")
+    if _is_moving(fleet) and seconds is not None:
+        raise TimedOut(f"Timed out. {verdict}")
+    if rollout["phase"] in ("Failed", "RolledBack") and _is_current(fleet):
+        raise ApiError(f"{verdict}\nMend it and apply, or run `fleetgraph rollout retry {name}`.")
+    note("\n".join(map(indented, (verdict, *_advice(name, rollout)))))
+    if seconds is not None and rollout["phase"] != "Completed":
+        raise typer.Exit(ExitCode.WAITING)
+
+
+def _is_current(fleet: Json) -> bool:
+    """Whether the server has looked at the record since its last change."""
+    seen = (each["generation"] for each in fleet["status"]["checkResults"])
+    return fleet["recordVersion"] in seen
+
+
+def _is_moving(fleet: Json) -> bool:
+    return fleet["status"]["rollout"]["phase"] in _MOVING or not _is_current(fleet)
+
+
+def _heading(fleet: Json) -> str:
+    status = fleet["status"]
+    chart = " ".join(filter(None, (fleet["spec"]["chartName"], status["resolvedVersion"])))
+    return f"revision {status['rollout']['revision']}, {chart}"
+
+
+def _overview(name: str, fleet: Json) -> str:
+    rows = [
+        [plain(it["stage"]), it["clusterName"], it["state"], age(it["since"]), it["message"]]
+        for it in fleet["status"]["rollout"]["clusters"]
+    ]
+    heading = one_line(f"fleetrelease/{name}: {_heading(fleet)}")
+    columns = ["STAGE", "CLUSTER", "STATE", "FOR", "MESSAGE"]
+    return f"{heading}\n{table([columns, *rows])}" if rows else heading
+
+
+def _changes(before: Json, after: Json) -> Iterator[str]:
+    def lines(fleet: Json) -> list[str]:
+        return [
+            f"Now at {_heading(fleet)}",
+            *(
+                f"{plain(it['stage'])}/{it['clusterName']}: {it['state']}. {it['message']}".strip()
+                for it in fleet["status"]["rollout"]["clusters"]
+            ),
+        ]
+
+    known = set(lines(before))
+    return (line for line in lines(after) if line not in known)
+
+
+def _advice(name: str, rollout: Json) -> Iterator[str]:
+    for stage in rollout["stages"]:
+        if stage["phase"] == "AwaitingApproval":
+            which = f"--revision {rollout['revision']} --stage {stage['name']}"
+            yield f"To approve it: fleetgraph rollout approve {name} {which}"
+    if held := [it["clusterName"] for it in rollout["clusters"] if it["state"] == "RemovalHeld"]:
+        yield f"To uninstall: fleetgraph rollout confirm-removal {name} {' '.join(held)}"
+    if rollout["isPaused"]:
+        yield f"To go on: fleetgraph rollout resume {name}"

@@ -1,0 +1,1 @@
+"""Fleet releases and their rollouts."""

@@ -1,0 +1,1 @@
+"""Rolls fleet releases out, by writing the ordinary releases that they own."""

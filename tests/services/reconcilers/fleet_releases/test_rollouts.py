@@ -1,0 +1,206 @@
+"""Rollouts to two real API servers, held against what `helm` and `kubectl` say."""
+
+import json
+
+import pytest
+
+from tests.support.api import releases
+from tests.support.api.fleet_releases import (
+    DELETE,
+    GET,
+    STAGES,
+    Shop,
+    attach_in_stages,
+    steering,
+)
+from tests.support.api.operations import create_cluster, is_synced
+from tests.support.seeding import dump
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
+
+DEV, PROD = STAGES
+BROKEN = {"broken.yaml": '{{ fail "this version is broken" }}'}
+ONE_REVISION = [(1, "deployed")]
+RELABEL = """mutation ($name: String!, $labels: Map) {
+  infra_labelRecord(kind: Cluster, name: $name, set: $labels, overwrite: true) { __typename }
+}"""
+WAIT = (
+    """{ infra_wait(kind: FleetRelease, name: "shop", timeoutSeconds: 60) { outcome message } }"""
+)
+
+
+@pytest.fixture
+async def shop(live_api, control_plane, other_control_plane, chart_repo, timing):
+    timing(pending_poll=0.2, rollout_soak_poll=0.2, rollout_poll=0.1)
+    await attach_in_stages(live_api, dev=control_plane, prod=other_control_plane)
+    return Shop(live_api, chart_repo, control_plane, other_control_plane)
+
+
+def downloads(shop):
+    return [it.target for it in shop.repository.requests if f"archives/{shop.chart}" in it.target]
+
+
+async def test_a_good_version_reaches_the_stages_in_order_with_each_clusters_values(shop, backend):
+    values = {"greeting": "hi ${cluster.name}", "password": "marker-secret", "extra": {"a": 1}}
+    extra = {"extra": {"env": "${cluster.labels.env}", "shell": "${HOME} $${cluster.name}"}}
+    await shop.create(
+        chartVersion="^1",
+        values=values,
+        overrides=[{"clusterSelector": "env=prod", "values": extra}],
+        stages=[DEV | {"soakSeconds": 1}, PROD | {"approval": True}],
+    )
+    await shop.when("AwaitingApproval", dev="Done", prod="Pending")
+    assert await shop.prod.helm_releases() == []
+
+    # Neither a newer version nor other contents under this one reach the later stage.
+    shop.publish("1.1.0")
+    shop.publish("1.0.0", BROKEN)
+    stale = await shop.api.refusal(steering("approveRollout", revision=2, stage="prod"))
+    assert stale["code"] == "CONFLICT"
+    await shop.steer("approveRollout", revision=1, stage="prod")
+    assert (await shop.api.one(WAIT))["outcome"] == "REACHED"
+
+    assert await shop.greetings() == ["hi dev", "hi prod"]
+    in_prod = {"a": 1, "env": "prod", "shell": "${HOME} ${cluster.name}"}
+    assert json.loads((await shop.prod.data())["extra"]) == in_prod
+    assert [await each.helm_history() for each in (shop.dev, shop.prod)] == [ONE_REVISION] * 2
+    assert len(downloads(shop)) == 1
+    told = await shop.events("create", "approve", "rollout_waiting", "rollout_completed")
+    assert [(it["action"], it["clusterName"]) for it in told] == [
+        *(("create", None), ("create", "dev"), ("rollout_waiting", None)),
+        *(("approve", None), ("create", "prod"), ("rollout_completed", None)),
+    ]
+    assert "marker-secret" not in repr(await dump(backend, shop.api.account))
+
+    upgraded = await shop.steer("upgradeFleetRelease")
+    assert (upgraded["status"]["resolvedVersion"], upgraded["status"]["rollout"]["approvals"]) == (
+        "1.1.0",
+        [],
+    )
+    await shop.when("AwaitingApproval", dev="Done", prod="Pending")
+
+    await shop.api.call(DELETE, name="shop")
+    gone = WAIT.replace("timeoutSeconds", "for: DELETED, timeoutSeconds")
+    assert (await shop.api.one(gone))["outcome"] == "REACHED"
+    assert [await each.helm_releases() for each in (shop.dev, shop.prod)] == [[], []]
+
+
+async def test_a_broken_version_stops_in_the_first_stage(shop):
+    await shop.install()
+    shop.publish("2.0.0", BROKEN)
+    await shop.update(chartVersion="2.0.0", values={"greeting": "new"})
+
+    outcome = await shop.api.one(WAIT)
+    assert (outcome["outcome"], "It failed on dev" in outcome["message"]) == ("FAILED", True)
+    await shop.steer("retryRollout")
+    await shop.when("Failed", dev="Failed", prod="Pending")
+    assert len(await shop.events("rollout_failed")) == 2
+    assert await shop.prod.helm_history() == ONE_REVISION
+
+    await shop.update(chartVersion="1.0.0")
+    await shop.when("Completed")
+    assert await shop.greetings() == ["new", "new"]
+
+
+async def test_pods_that_never_get_ready_fail_a_cluster_and_roll_it_back(shop):
+    await shop.install(values={"greeting": "old"}, onFailure="ROLL_BACK")
+    await shop.update(values={"greeting": "new", **releases.NEVER_READY}, timeoutSeconds=3)
+
+    fleet = await shop.when("RolledBack", dev="RolledBack", prod="Pending")
+
+    assert "Deployment shop: 0 of 1 pods" in fleet["status"]["rollout"]["message"]
+    assert await shop.greetings() == ["old", "old"]
+    assert (await shop.dev.kubectl("get", "deployments", "--output=name")) == ""
+    assert [status for _, status in await shop.dev.helm_history()][1:] == ["superseded", "deployed"]
+    assert await shop.prod.helm_history() == ONE_REVISION
+    assert (await shop.api.one(WAIT))["outcome"] == "FAILED"
+
+
+async def test_a_lapse_in_the_soak_starts_it_again(shop):
+    await shop.create(values=releases.NEVER_READY, stages=[DEV | {"soakSeconds": 3600}, PROD])
+    await shop.dev.kubectl("wait", "--for=create", "deployment/shop", "--timeout=120s")
+    began = []
+    for _ in range(2):
+        await shop.when(dev="Deploying")
+        await shop.dev.kubectl("scale", "deployment/shop", "--replicas=0")
+        fleet = await shop.when(dev="Soaking", prod="Pending")
+        began.append(fleet["status"]["rollout"]["clusters"][0]["since"])
+        await shop.dev.kubectl("scale", "deployment/shop", "--replicas=1")
+    assert began[0] < began[1]
+
+
+async def test_pause_skip_undo_and_retry(shop):
+    await shop.install(values={"greeting": "old"})
+    await create_cluster(shop.api, "dead", labels={"env": "dev"})
+    await shop.steer("pauseRollout")
+    await shop.update(values={"greeting": "new"})
+    await shop.when("Paused", dev="Pending")
+    await shop.steer("resumeRollout")
+    await shop.when("Waiting", dead="Offline", dev="Done", prod="Pending")
+    assert await shop.greetings() == ["new", "old"]
+
+    await shop.steer("skipRolloutCluster", clusterName="dead")
+    await shop.when("Completed", dead="Skipped", prod="Done")
+    await shop.steer("rollbackRollout")
+    await shop.when("RolledBack", dev="RolledBack", prod="RolledBack")
+    assert await shop.greetings() == ["old", "old"]
+
+    await shop.steer("retryRollout")
+    await shop.when("Completed")
+    assert await shop.greetings() == ["new", "new"]
+
+
+async def test_labels_bring_a_cluster_in_change_its_values_and_take_it_out(shop):
+    overrides = [{"clusterSelector": "tier=gold", "values": {"greeting": "gold"}}]
+    await shop.api.call(RELABEL, name="prod", labels={"env": "later"})
+    await shop.install(clusterSelector="env in (dev,prod)", overrides=overrides)
+    await shop.api.call(RELABEL, name="prod", labels={"env": "prod"})
+    await shop.when("Completed", prod="Done")
+    await shop.api.call(RELABEL, name="prod", labels={"tier": "gold"})
+
+    async def is_gold():
+        return await shop.greetings() == ["hello", "gold"]
+
+    await eventually(is_gold)
+    assert await shop.dev.helm_history() == ONE_REVISION
+
+    await shop.update(clusterSelector="env=typo")
+    await shop.when("Waiting", dev="RemovalHeld", prod="RemovalHeld")
+    assert (await shop.api.one(WAIT))["outcome"] == "FAILED"
+    await shop.update(clusterSelector="env=dev")
+    await shop.when("Waiting", dev="Done", prod="RemovalHeld")
+    assert await shop.prod.helm_releases() == ["shop"]
+    await shop.steer("confirmRolloutRemoval", clusterNames=["prod"])
+    await shop.when("Completed", prod=None)
+    assert await shop.prod.helm_releases() == []
+    assert await shop.dev.helm_history() == ONE_REVISION
+
+
+async def test_a_release_of_its_name_is_taken_over_only_by_adopt_and_is_then_its_own(shop):
+    api, key = shop.api, {"cluster": "dev", "name": "shop"}
+    wanted = shop.dev.input(values={"greeting": "mine"})
+    await api.call(releases.CREATE, cluster="dev", release=wanted)
+
+    async def is_installed():
+        return is_synced(await api.one(releases.GET, **key))
+
+    await eventually(is_installed)
+    await shop.create()
+    assert "adopt: true" in (await shop.when("Failed"))["status"]["rollout"]["message"]
+    await shop.update(adopt=True)
+    await shop.when("Completed")
+    assert await shop.greetings() == ["mine", "hello"]
+
+    change = {"cluster": "dev", "release": wanted}
+    for query, given in (
+        (releases.UPDATE, change),
+        (releases.ROLLBACK, key),
+        (releases.DELETE, key),
+    ):
+        assert "belongs to the fleet release" in (await api.refusal(query, **given))["message"]
+
+    await api.call(DELETE, name="shop", force=True)
+    assert (await api.refusal(GET, name="shop"))["code"] == "NOT_FOUND"
+    await api.call(releases.UPDATE, **change)
+    assert await shop.prod.helm_releases() == ["shop"]
