@@ -4,8 +4,6 @@ import base64
 import json
 from contextlib import contextmanager
 
-import standardwebhooks
-
 from tests.support.components.canned_http import Answer, serving
 from tests.support.waiting import eventually
 
@@ -89,6 +87,8 @@ class Receiver:
 
     def bodies(self, secret=SECRET):
         """Of those that it took, as the specification's own library verifies them."""
+        import standardwebhooks
+
         verifier = standardwebhooks.Webhook(secret)
         return [verifier.verify(each.body, each.headers) for each in self.taken]
 
