@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from secrets import token_hex
 from urllib.parse import urlsplit
 
+from entities.charts.plain_manifests import MANIFESTS_CHART, MANIFESTS_URL, MANIFESTS_VERSION
 from entities.charts.repo_url import is_signed_anew, masked_url
 from entities.charts.spec import (
     ChartRepoCredentials,
@@ -25,7 +26,7 @@ def take_source(
     before: HelmRelease, spec: ChartSpec, secrets: ChartSecrets, given: ChartSpecIn
 ) -> Iterator[Violation]:
     """Move what is secret from `spec`, which has taken all that was `given`, into `secrets`."""
-    yield from _take_upload(before.spec, spec, secrets, given)
+    yield from _take_local(before.spec, spec, secrets, given)
     if not spec.chart_repo_url:
         yield Violation("spec.chartRepoURL", "is required")
     if not spec.chart_name:
@@ -91,7 +92,7 @@ def _origin(spec: ChartSpec) -> tuple[str, str, bool]:
     return parts.scheme, parts.netloc.lower(), parts.scheme == "oci" and spec.plain_http
 
 
-def _take_upload(
+def _take_local(
     before: ChartSpec, spec: ChartSpec, secrets: ChartSecrets, given: ChartSpecIn
 ) -> Iterator[Violation]:
     secrets.archive = given.local_chart.content if given.local_chart else None
@@ -104,6 +105,12 @@ def _take_upload(
                 "is required: an uploaded chart, its name and its version come only from there",
             )
         yield from _drop_repository(spec, secrets, given)
+    elif spec.chart_repo_url == MANIFESTS_URL:
+        if (spec.chart_name, spec.chart_version) != (MANIFESTS_CHART, MANIFESTS_VERSION):
+            yield Violation("spec.chartRepoURL", "is required with a chart's name or version")
+        yield from _drop_repository(spec, secrets, given)
+    elif before.chart_repo_url == MANIFESTS_URL:
+        spec.chart_name, spec.chart_version = given.chart_name or "", given.chart_version or ""
     elif is_upload(before.chart_repo_url):
         spec.chart_version = given.chart_version or ""
 

@@ -15,6 +15,7 @@ from pydantic import (
 
 from entities.base import Internal, Model
 from entities.charts.chart import ChartName, RepoUrl, VersionRange
+from entities.charts.plain_manifests import MANIFESTS_URL
 from entities.charts.uploads import UPLOAD_SCHEME, LocalChartIn, is_upload
 from entities.clusters import kubeconfig_fields
 from entities.errors import BadInput
@@ -27,7 +28,7 @@ BUILTIN_CHARTS = "builtin://charts"
 
 def is_remote(url: str) -> bool:
     """Whether the chart is fetched from another host."""
-    return url != BUILTIN_CHARTS and not is_upload(url)
+    return url not in (BUILTIN_CHARTS, MANIFESTS_URL) and not is_upload(url)
 
 
 class ChartRepoCredentials(Model):
@@ -42,7 +43,8 @@ class ChartRepoCredentials(Model):
 class ChartSpec(Model):
     chart_repo_url: str = Field(alias="chartRepoURL")
     """An HTTP repository, an `oci://` registry path, or `builtin://charts`. Its query and any
-    token in its path are `********`. An uploaded chart has `upload://` and its digest."""
+    token in its path are `********`. An uploaded chart has `upload://` and its digest, and
+    plain manifests have `builtin://manifests`."""
     chart_name: str
     """The chart's name there."""
     chart_version: str = ""
@@ -91,7 +93,7 @@ class ChartSecrets(Model):
 
 def _or_own(url: object, check: ValidatorFunctionWrapHandler) -> Any:
     is_uploaded = isinstance(url, str) and re.fullmatch(f"{UPLOAD_SCHEME}[0-9a-f]{{64}}", url)
-    return url if is_uploaded or url == BUILTIN_CHARTS else check(url)
+    return url if is_uploaded or url in (BUILTIN_CHARTS, MANIFESTS_URL) else check(url)
 
 
 def _checked_pem(text: str) -> str:

@@ -161,7 +161,8 @@ def _obstacles(
     ]:
         yield f"has objects outside your namespaces: {some_of(outside, _MAX_NAMES)}"
     sent = given.document()
-    texts = {"valuesYaml": secrets.values_yaml} | {str(k): v for k, v in secrets.scripts.items()}
+    texts = {"valuesYaml": secrets.values_yaml, "manifests": secrets.manifests}
+    texts |= {str(k): v for k, v in secrets.scripts.items()}
     if hidden := [name for name, text in texts.items() if text not in ("", sent.get(name))]:
         yield f"your change would keep its {' and '.join(hidden)}, which you may not read"
     if secrets.values not in ({}, given.values) and not before.is_rolled_out:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from entities.charts.change import pins_another_chart, take_source
+from entities.charts.plain_manifests import MANIFESTS_URL
 from entities.errors import BadInput, Violation
 from entities.names import is_name
 from entities.records.record import MASK, CreatedOrUpdatedBy
@@ -28,6 +29,7 @@ _MERGED_BY_HAND = {
         "values_yaml",
         "values_from",
         "local_chart",
+        "manifests",
         "repo_credentials",
         "job_vars",
         "drift_ignore",
@@ -79,6 +81,7 @@ def changed(
         *_name_violations(before, wanted),
         *take_source(before, after.spec, secrets, given),
         *_take_values(secrets, given),
+        *_take_manifests(after.spec, secrets, given),
         *_take_scripts(secrets, given),
     ]
     if violations:
@@ -103,6 +106,7 @@ def masked(spec: HelmChartSpec, secrets: ReleaseSecrets) -> HelmChartSpec:
     """The spec as it is stored: with the mask in place of each secret that it has."""
     masks = {hook.value: MASK if hook in secrets.scripts else None for hook in Hook} | {
         "values": MASKED_VALUES if secrets.values else {},
+        "manifests": MASK if secrets.manifests else None,
         "valuesYaml": MASK if secrets.values_yaml else None,
     }
     return HelmChartSpec.model_validate(spec.document() | masks)
@@ -169,7 +173,7 @@ def _has_crds_to_apply(release: HelmRelease, policy: HelmCrdPolicy) -> bool:
 def _deployed(spec: HelmChartSpec, secrets: ReleaseSecrets) -> list[object]:
     scripts = [secrets.scripts.get(hook) for hook in (Hook.PRE_INSTALL, Hook.POST_INSTALL)]
     sources = [each.document() for each in spec.values_from]
-    return [spec.chart, secrets.values, secrets.values_yaml, sources, scripts]
+    return [spec.chart, secrets.values, secrets.values_yaml, secrets.manifests, sources, scripts]
 
 
 def _name_violations(release: HelmRelease, wanted: HelmReleaseIn) -> Iterator[Violation]:
@@ -232,6 +236,23 @@ def unmasked(given: Any, stored: Any, path: str, faults: list[Violation]) -> Any
     if stored is None:
         faults.append(Violation(path, _NOTHING_TO_KEEP))
     return stored
+
+
+def _take_manifests(
+    spec: HelmChartSpec, secrets: ReleaseSecrets, given: HelmChartSpecIn
+) -> Iterator[Violation]:
+    if spec.chart_repo_url != MANIFESTS_URL:
+        secrets.manifests = ""
+        return
+    if given.manifests and given.manifests != MASK:
+        secrets.manifests = given.manifests
+    if not secrets.manifests:
+        yield Violation("spec.manifests", _NOTHING_TO_KEEP if given.manifests else "is required")
+    sent = {"values": given.values or given.values_yaml, "valuesFrom": given.values_from}
+    for name in filter(sent.get, sent):
+        yield Violation(f"spec.{name}", "is only for a chart: plain manifests are no templates")
+    secrets.values, secrets.values_yaml, secrets.are_values_adopted = {}, "", False
+    spec.values_from = []
 
 
 def _take_scripts(secrets: ReleaseSecrets, given: HelmChartSpecIn) -> Iterator[Violation]:

@@ -3,6 +3,13 @@
 import json
 
 from entities.base import Document
+from entities.charts.plain_manifests import (
+    MANIFESTS_CHART,
+    MANIFESTS_URL,
+    check_manifests,
+    manifests_in,
+    plain_manifests,
+)
 from entities.charts.uploads import is_upload
 from entities.charts.version_range import Range
 from entities.errors import Conflict
@@ -38,6 +45,9 @@ def keep_live(
 
 def for_helm(secrets: ReleaseSecrets, sources: str = "") -> ReleaseSecrets:
     """With the values that Helm gets. `sources` is what `valuesFrom` holds: never store this."""
+    if secrets.manifests:
+        values = plain_manifests(secrets.manifests).values
+        return secrets.model_copy(update={"values": values, "values_yaml": ""})
     if not sources:
         return secrets
     own = values_file(secrets.values, secrets.values_yaml).decode()
@@ -76,6 +86,8 @@ def keep_values_file(before: HelmRelease, stored: ReleaseSecrets, secrets: Relea
 def _file_of(release: HelmRelease, secrets: ReleaseSecrets) -> ValuesFile | None:
     """None if Helm's own record is all that a rollback needs."""
     sources, rollouts = release.spec.values_from, [release.rollout.label]
+    if secrets.manifests:
+        return ValuesFile(text=secrets.manifests, field="manifests", rollouts=rollouts)
     if secrets.values_yaml:
         return ValuesFile(text=secrets.values_yaml, sources=sources, rollouts=rollouts)
     if sources:
@@ -92,20 +104,45 @@ def restore_sourced(spec: HelmChartSpec, secrets: ReleaseSecrets, rollout: str |
             "That revision took values from valuesFrom, and the server no longer has the spec "
             "that it came from. Update the release to that spec instead."
         )
-    spec.values_from, secrets.are_values_adopted = file.sources, False
+    spec.values_from, secrets.are_values_adopted, secrets.manifests = file.sources, False, ""
     is_map = file.field == "values"
     secrets.values, secrets.values_yaml = (json.loads(file.text), "") if is_map else ({}, file.text)
+
+
+def _restore_manifests(
+    spec: HelmChartSpec, secrets: ReleaseSecrets, rollout: str | None, values: Document
+) -> None:
+    if spec.chart_name != MANIFESTS_CHART:
+        raise Conflict(
+            f"That revision has the chart {spec.chart_name}, whose repository the server does not "
+            "know. Update the release to that chart instead."
+        )
+    kept = (
+        it for it in secrets.earlier_files if it.field == "manifests" and rollout in it.rollouts
+    )
+    same = (it.text for it in kept if same_to_helm(plain_manifests(it.text).values, values))
+    secrets.values, secrets.values_yaml, secrets.are_values_adopted = {}, "", False
+    secrets.manifests = next(same, None) or manifests_in(values)
+    try:
+        check_manifests(secrets.manifests)
+    except ValueError as error:
+        raise Conflict(f"Helm's record of that revision {error}.") from None
 
 
 def restore_values(
     spec: HelmChartSpec, secrets: ReleaseSecrets, rollout: str | None, values: Document
 ) -> None:
     """Take a revision's values, as the file that they came from if that is kept."""
-    spec.values_from = []
+    spec.values_from, secrets.manifests = [], ""
+    if spec.chart_repo_url == MANIFESTS_URL:
+        _restore_manifests(spec, secrets, rollout, values)
+        return
     secrets.values, secrets.values_yaml, secrets.are_values_adopted = values, "", False
     for file in secrets.earlier_files:
         # A revision that was made by hand inherits the label of the one before it.
-        if rollout in file.rollouts and same_to_helm(
-            current_values(ReleaseSecrets(values_yaml=file.text)), values
+        if (
+            file.field == "valuesYaml"
+            and rollout in file.rollouts
+            and same_to_helm(current_values(ReleaseSecrets(values_yaml=file.text)), values)
         ):
             secrets.values, secrets.values_yaml = {}, file.text

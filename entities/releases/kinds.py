@@ -16,7 +16,8 @@ from entities.templates.inputs import ManagedServiceIn
 from entities.yaml.located import text_at
 
 RELEASE_REPORT = SealedPlace(RELEASES.collection, "status.report", part_binding("report"))
-_SECRETS = ("values", "valuesYaml", "repoCredentials.password", "repoKeyPem", *Hook)
+_SECRETS = ("values", "valuesYaml", "manifests", "repoCredentials.password", "repoKeyPem", *Hook)
+_CHART = ("chartRepoURL", "chartName", "chartVersion")
 _DEFAULTS = HelmChartSpec(chart_repo_url="", chart_name="", release_name="").model_dump(mode="json")
 _SETTINGS = (
     *("values", "wait", "timeoutSeconds", "rollbackOnFailure", "adopt", "forceConflicts"),
@@ -28,11 +29,15 @@ _JOB_VARS = {"affinity": {}, "backOffLimit": 0, "nodeSelector": {}, "tolerations
 SPEC_REVERTS = {
     **{f"spec.{key}": _DEFAULTS[key] for key in _SETTINGS},
     **{f"spec.{key}": "" for key in ("valuesYaml", *Hook)},
-    "spec.valuesFiles": [],
     **{f"spec.jobVars.{key}": empty for key, empty in _JOB_VARS.items()},
     **{f"spec.jobVars.{key}": "" for key in ("image", "serviceAccountName")},
 }
 """Not the chart, its version and digest, nor the repository's logins and certificates."""
+SPEC_STORED_AT = {
+    "spec.valuesFiles": "spec.valuesYaml",
+    "spec.manifestFiles": "spec.manifests",
+    **{f"spec.localChart.{key}": "spec.chartRepoURL" for key in ("name", "archive")},
+}
 
 
 def _is_final(release: Document, check: WaitCheck) -> bool:
@@ -47,6 +52,8 @@ def _repeat_hint(name: str, *manifests: Any) -> str | None:
 
 def _export(manifest: Document, release: Document) -> Document:
     """So that a copy which an admin applies elsewhere does not get the admin's rights."""
+    if (spec := manifest["spec"]).get("manifests"):
+        manifest = manifest | {"spec": {key: spec[key] for key in spec if key not in _CHART}}
     return manifest | ({"runAs": ReleaseRunAs.NAMESPACE.value} if release.get("runsAs") else {})
 
 
@@ -61,7 +68,7 @@ HELM_RELEASE = PublicKind(
         other_inputs={"template": ManagedServiceIn},
         export=_export,
         repeat_hint=_repeat_hint,
-        stored_at={"spec.valuesFiles": "spec.valuesYaml"},
+        stored_at=SPEC_STORED_AT,
         # A template's `fields` hold its storage, version and passwords.
         reverts=SPEC_REVERTS | {"timeoutSeconds": _DEFAULTS["timeoutSeconds"]},
     ),

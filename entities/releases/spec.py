@@ -1,11 +1,18 @@
 """What a caller asks of a Helm release. Its secret parts are stored apart, in `ReleaseSecrets`."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from entities.base import HelmValues, Model, NamedFile
+from entities.charts.plain_manifests import (
+    MANIFESTS_CHART,
+    MANIFESTS_URL,
+    MANIFESTS_VERSION,
+    check_manifests,
+)
 from entities.charts.spec import ChartSecrets, ChartSpec, ChartSpecIn
 from entities.errors import BadInput
 from entities.kubernetes.scheduling import Affinity, Toleration
@@ -63,6 +70,8 @@ class HelmChartSpec(ChartSpec):
     """The chart's values. Viewers get `{"********": "********"}` if there are any."""
     values_yaml: str | None = None
     """The chart's values as the text of a values file. Viewers get `********`."""
+    manifests: str | None = None
+    """The Kubernetes objects that it has in place of a chart. Viewers get `********`."""
     values_from: list[HelmValuesSource] = Field(default_factory=list)
     """Secrets and ConfigMaps in the cluster whose values lie under the release's own."""
     depends_on: list[str] = Field(default_factory=list)
@@ -101,7 +110,7 @@ class HelmChartSpec(ChartSpec):
 
 class ValuesFile(Model):
     text: str = Field(repr=False)
-    field: Literal["valuesYaml", "values"] = "valuesYaml"
+    field: Literal["valuesYaml", "values", "manifests"] = "valuesYaml"
     """What it is the text of. `values` are kept only if Helm has them mixed with `sources`."""
     sources: list[HelmValuesSource] = Field(default_factory=list)
     rollouts: list[str]
@@ -111,6 +120,7 @@ class ValuesFile(Model):
 class ReleaseSecrets(ChartSecrets):
     values: dict[str, Any] = Field(default_factory=dict, repr=False)
     values_yaml: str = Field(default="", repr=False)
+    manifests: str = Field(default="", repr=False)
     are_values_adopted: bool = False
     """Whether `values` are still those that the release had before it was adopted."""
     earlier_files: list[ValuesFile] = Field(default_factory=list, repr=False)
@@ -137,20 +147,27 @@ class SpecFileIn(NamedFile):
     """Its content."""
 
 
-def _as_one_file(files: list[SpecFileIn], values: dict[str, Any] | None) -> str:
-    for at, file in enumerate(files):
+def _joined(path: str, files: list[SpecFileIn], last: str, check: Callable[[str], object]) -> str:
+    text = layered([*(each.text for each in files), *filter(None, [last])])
+    checked = [(f"{path}.{at}", each.name, each.text) for at, each in enumerate(files)]
+    for place, name, part in (*checked, (path, "as a whole", text)):
         try:
-            check_values_yaml(file.text)
+            check(part)
         except ValueError as error:
-            raise BadInput.at(f"valuesFiles.{at}", f"{file.name} {error}") from None
-    on_top = [values_file(values, None).decode()] if values else []
-    if any(f'"{MASK}"' in each for each in on_top):
+            raise BadInput.at(place, f"{name} {error}") from None
+    return text
+
+
+def _as_one_file(files: list[SpecFileIn], values: dict[str, Any] | None) -> str:
+    on_top = values_file(values, None).decode() if values else ""
+    if f'"{MASK}"' in on_top:
         raise BadInput.at("values", "holds the mask, which keeps nothing beside valuesFiles")
-    text = layered([*(each.text for each in files), *on_top])
-    try:
-        check_values_yaml(text)
-    except ValueError as error:
-        raise BadInput.at("valuesFiles", f"as a whole {error}") from None
+    return _joined("valuesFiles", files, on_top, check_values_yaml)
+
+
+def _checked_manifests(text: str) -> str:
+    if text != MASK:
+        check_manifests(text)
     return text
 
 
@@ -178,6 +195,14 @@ class HelmChartSpecIn(ChartSpecIn):
     values_files: list[SpecFileIn] | None = Field(default=None, max_length=MAX_FILES, repr=False)
     """Replaces the chart's values with these files, later ones over earlier ones and `values` over
     all. They are stored together as `valuesYaml`."""
+    manifests: Annotated[str, AfterValidator(_checked_manifests)] | None = Field(
+        default=None, repr=False
+    )
+    """Kubernetes objects as YAML or JSON, in place of a chart and values. It is no template."""
+    manifest_files: list[SpecFileIn] | None = Field(
+        default=None, min_length=1, max_length=MAX_FILES, repr=False
+    )
+    """The same from files. They are stored together as `manifests`."""
     values_from: list[HelmValuesSource] | None = Field(default=None, max_length=MAX_SOURCES)
     """Replaces the Secrets and ConfigMaps that give values, later ones over earlier ones and the
     release's own over all. They are read with its rights, and a change in one is deployed."""
@@ -227,4 +252,23 @@ class HelmChartSpecIn(ChartSpecIn):
             self.values, self.values_yaml = None, _as_one_file(files, self.values)
         elif files is not None and self.values_yaml is None:
             self.values_yaml = ""
+        return self
+
+    @model_validator(mode="after")
+    def _manifests_as_the_chart(self) -> Self:
+        files, self.manifest_files = self.manifest_files, None
+        if files and self.manifests:
+            raise BadInput.at("manifests", "cannot be combined with manifestFiles; make it a file")
+        if files:
+            self.manifests = _joined("manifestFiles", files, "", check_manifests)
+        if self.manifests is None:
+            return self
+        own = (MANIFESTS_URL, MANIFESTS_CHART, MANIFESTS_VERSION)
+        named = (self.chart_repo_url, self.chart_name, self.chart_version)
+        if self.local_chart or any(it and it != each for it, each in zip(named, own, strict=True)):
+            raise BadInput.at(
+                "manifestFiles" if files else "manifests",
+                "cannot be combined with a chart; make them another release",
+            )
+        self.chart_repo_url, self.chart_name, self.chart_version = own
         return self

@@ -35,13 +35,18 @@ _WORDS: dict[str, Any] = {
 _TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
 
 
-def read_documents(text: str, max_values: int = MAX_VALUES) -> Iterator[YamlDocument]:
-    """The documents that are not empty. Raises `YamlError`."""
+def read_documents(
+    text: str, max_values: int = MAX_VALUES, *, is_strict: bool = False
+) -> Iterator[YamlDocument]:
+    """The documents that are not empty. Raises `YamlError`.
+
+    `is_strict` refuses what Helm would skip: more text after a document, without a `---` line.
+    """
     if place := unprintable_at(text):
         raise YamlError("holds a control character; escape it inside double quotes", *place)
     reader = _HelmReader(max_values)
     for line, part in _parts(text):
-        document = reader.first_document(part, line)
+        document = reader.first_document(part, line, is_strict)
         if document and document.value is not None:
             yield document
 
@@ -64,9 +69,13 @@ class _HelmReader(Reader):
     def __init__(self, max_values: int) -> None:
         self.max_values = max_values
 
-    def first_document(self, text: str, line: int) -> YamlDocument | None:
+    def first_document(self, text: str, line: int, is_strict: bool) -> YamlDocument | None:
         self._values_before, self._aliased = self._values, 0
-        return next(self._parse(text, line), None)
+        documents = self._parse(text, line)
+        first = next(documents, None)
+        if is_strict and (second := next(documents, None)):
+            raise YamlError("needs a `---` line before each document", second.line, second.column)
+        return first
 
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> YamlError:
         return YamlError(

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from adapters.catalogue import Catalogue
-from adapters.charts import fetch_chart, resolve_version, uploaded_chart
+from adapters.charts import fetch_chart, resolve_version, uploaded_chart, vet_archive
+from adapters.charts.tarball import pack
 from adapters.cloud import Clouds
 from adapters.helm import (
     Drift,
@@ -23,6 +24,7 @@ from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.charts.change import whole_url
 from entities.charts.chart import Chart, ChartError, ChartSource, ClientCertificate, RepoCredentials
+from entities.charts.plain_manifests import MANIFESTS_CHART, MANIFESTS_URL, plain_manifests
 from entities.charts.spec import BUILTIN_CHARTS
 from entities.charts.uploads import is_upload
 from entities.charts.version_range import is_exact, parse_version
@@ -68,6 +70,8 @@ class Charts:
         spec = release.spec
         if spec.chart_repo_url == BUILTIN_CHARTS:
             return await asyncio.to_thread(self.catalogue.builtin_chart, spec.chart_name)
+        if spec.chart_repo_url == MANIFESTS_URL:
+            return await asyncio.to_thread(_chart_of_manifests, secrets.manifests)
         if is_upload(spec.chart_repo_url):
             return await self._uploaded(release, secrets)
 
@@ -97,6 +101,10 @@ class Charts:
             source = await source_of(self.store, self.clouds, release, secrets)
             newest = await resolve_version(replace(source, version=spec.chart_version), self.egress)
         return newest if (parse_version(newest) or present) > present else None
+
+
+def _chart_of_manifests(text: str) -> Chart:
+    return vet_archive(pack(MANIFESTS_CHART, plain_manifests(text).chart_files))
 
 
 async def keep_what_is_live(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from adapters.helm import HelmError, Release, ReleaseState
 from entities.base import value_at
 from entities.charts.chart import ChartError
+from entities.charts.plain_manifests import MANIFESTS_CHART
 from entities.errors import Conflict
 from entities.releases.diff import HelmFieldConflict, HelmReleaseDiff, HelmResourceChange
 from entities.releases.hidden_credentials import HiddenCredentials, SourcedTexts
@@ -165,6 +166,8 @@ def _redefined_kinds(changes: list[ObjectChange]) -> set[str]:
 
 async def _credentials(helm: Release, secrets: ReleaseSecrets) -> list[str]:
     """Those of the proposed values, and of the values that the live objects came from."""
-    revisions = {each.revision for each in (await helm.state(), await helm.in_force()) if each}
+    live = (await helm.state(), await helm.in_force())
+    # The values of plain manifests are whole objects.
+    revisions = {each.revision for each in live if each and each.chart_name != MANIFESTS_CHART}
     values = [current_values(secrets), *[await helm.values(each) for each in revisions]]
     return [text for each in values for text in credentials_in(each)]

@@ -106,6 +106,7 @@ def with_secrets(release: HelmRelease | FleetRelease, secrets: ReleaseSecrets) -
     document = release.document()
     spec = document["spec"] | secrets.document()["scripts"]
     spec |= {"values": secrets.values, "valuesYaml": secrets.values_yaml or None}
+    spec["manifests"] = secrets.manifests or None
     spec["repoKeyPem"] = secrets.repo_key_pem or None
     if login := spec.get("repoCredentials"):
         login["password"] = secrets.repo_password
@@ -113,10 +114,8 @@ def with_secrets(release: HelmRelease | FleetRelease, secrets: ReleaseSecrets) -
 
 
 def _as_in_manifests(keys: KeyRing, release: HelmRelease) -> Document:
-    """A template's manifest has its timeout at the top. Values files are stored as one."""
-    document = _opened(keys, release)
-    document["spec"]["valuesFiles"] = document["spec"]["valuesYaml"]
-    return document | {"timeoutSeconds": release.spec.timeout_seconds}
+    """A template's manifest has its timeout at the top."""
+    return _opened(keys, release) | {"timeoutSeconds": release.spec.timeout_seconds}
 
 
 async def _revealed(

@@ -19,6 +19,7 @@ from entities.manifests.plan import Identity, Step
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.releases.authority import has_rights_of, may_read_values
+from entities.releases.history import for_helm
 from entities.releases.release import HelmRelease, HelmReleaseIn
 from entities.releases.spec import ReleaseSecrets
 from entities.releases.value_changes import value_changes
@@ -191,6 +192,7 @@ class _Previews:
         secrets = self._secrets(release)
         try:
             chart = await self._backend.charts.fetch(after, secrets)
+            secrets = for_helm(secrets)
             values = values_file(secrets.values, secrets.values_yaml)
             # Only the cluster has the live values of an adoption, and those of `valuesFrom`.
             is_adoption = after.spec.adopt and not (secrets.values or secrets.values_yaml)

@@ -20,7 +20,7 @@ from entities.releases.status import ReleaseReport
 from services.releases.access import open_to
 from services.releases.value_reads import audit_value_reads
 
-IN_SECRETS = frozenset({"values", "valuesYaml", *Hook})
+IN_SECRETS = frozenset({"values", "valuesYaml", "manifests", *Hook})
 _IN_REPORT = frozenset({"releaseNotes", "checks", "description"})
 
 
@@ -76,6 +76,7 @@ def shown_secrets(secrets: ReleaseSecrets, is_whole: bool) -> Document:
     return {hook.value: secrets.scripts.get(hook) for hook in Hook} | {
         "values": secrets.values,
         "valuesYaml": secrets.values_yaml or None,
+        "manifests": secrets.manifests or None,
     }
 
 

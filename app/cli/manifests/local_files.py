@@ -12,6 +12,7 @@ from entities.errors import StartupError
 
 MAX_FILE_BYTES = 4 * 2**20
 """More would not fit into a request."""
+_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def decoded(shown: str, data: bytes) -> str:
@@ -22,6 +23,20 @@ def decoded(shown: str, data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
         raise StartupError(f"{shown}:{line}: is not valid Unicode. Save it as UTF-8.") from None
+
+
+def yaml_files_in(folder: Path, recursive: bool) -> list[Path]:
+    found = [
+        path
+        for path in sorted(folder.glob("**/*" if recursive else "*"))
+        if path.suffix.lower() in _SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    if not found:
+        advice = "" if recursive else " Add -R to look in its folders."
+        raise StartupError(f"{folder} holds no .yaml, .yml or .json file.{advice}")
+    return found
 
 
 class LocalFiles:

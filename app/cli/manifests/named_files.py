@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from app.cli.client.api import Json
-from app.cli.manifests.local_files import LocalFiles
+from app.cli.manifests.local_files import LocalFiles, yaml_files_in
 from entities.errors import BadInput, StartupError, Violation
 from entities.manifests.files import manifests_in
-from entities.releases.values import check_values_yaml, values_file
+from entities.releases.values import check_values_yaml, layered, values_file
 from entities.yaml.located import ManifestReader
 from entities.yaml.reader import YamlError
 
@@ -33,9 +33,20 @@ def _chart(files: LocalFiles, path: Path) -> Json:
     return {"archive": b64encode(packed_chart(files, path)).decode()}
 
 
+def _objects(files: LocalFiles, path: Path) -> Json:
+    """Of a file, or of a folder and those in it."""
+    from entities.charts.plain_manifests import check_manifests, plain_manifests
+
+    if not path.is_dir():
+        return {"text": files.checked_text(path, check_manifests)}
+    inner = yaml_files_in(path, recursive=True)
+    return {"text": layered(files.checked_text(each, plain_manifests) for each in inner)}
+
+
 _READERS: dict[str, Callable[[LocalFiles, Path], Json]] = {
     "valuesFiles": _values_file,
     "localChart": _chart,
+    "manifestFiles": _objects,
 }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from app.cli.manifests.local_files import decoded
+from app.cli.manifests.local_files import decoded, yaml_files_in
 from app.cli.manifests.mistakes import refusal
 from entities.errors import BadInput, StartupError, Violation
 
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from app.cli.manifests.named_files import NamingManifests
 
 STDIN = "-"
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def read_manifests(
     files: dict[object, str] = {}
     for name in names:
         is_folder = name != STDIN and Path(name).is_dir()
-        for each in _manifests_in(Path(name), recursive) if is_folder else [name]:
+        for each in map(str, yaml_files_in(Path(name), recursive)) if is_folder else [name]:
             files.setdefault(each if each == STDIN else Path(each).absolute(), each)
     sources = {each: read_source(each) for each in files.values()}
     naming = {
@@ -78,17 +77,3 @@ def _with_contents(files: list[tuple[str, "NamingManifests"]]) -> list[Source]:
     if mistakes:
         raise refusal(mistakes)
     return sources
-
-
-def _manifests_in(folder: Path, recursive: bool) -> list[str]:
-    found = [
-        str(path)
-        for path in sorted(folder.glob("**/*" if recursive else "*"))
-        if path.suffix.lower() in _SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    if not found:
-        advice = "" if recursive else " Add -R to look in its folders."
-        raise StartupError(f"{folder} holds no .yaml, .yml or .json file.{advice}")
-    return found

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
 from entities.charts.uploads import UPLOADED_CHARTS
 from services.releases.uploads import remove_unused_uploads
@@ -98,3 +99,86 @@ async def test_a_chart_folder_is_uploaded_and_its_earlier_files_are_kept(app, cl
     await app.helm("uninstall", "web")
     assert (await cli("repair", "web", *HERE, "--wait")).code == 0
     assert (await app.data("more"), await uploads()) == ({"turn": "one"}, 1)
+
+
+SETTINGS = """\
+# A comment that a rollback brings back.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: NAME}
+data:
+  template: '{{ fail "run" }} <no value> é😀'
+  file: |
+    ---
+    a: b
+  date: 2027-01-01
+"""
+OTHERS = """\
+apiVersion: GROUP/v1
+kind: Widget
+metadata: {name: first}
+spec: {enabled: on, mode: 0755, big: 9007199254740993}
+---
+apiVersion: v1
+kind: List
+items:
+  - {apiVersion: v1, kind: Namespace, metadata: {name: NAMESPACE, labels: {team: a}}}
+  - {apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {a: marker}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.GROUP}
+spec:
+  group: GROUP
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+"""
+
+
+async def test_plain_manifests_become_the_objects_that_kubectl_makes(app, cli):
+    async def diff():
+        return (await cli("diff", "-R", "-f", "fleet")).out
+
+    async def stored_text():
+        exported = (await cli("get", "release/web", *HERE, "-o", "yaml")).out
+        return yaml.safe_load(exported)["spec"]["manifests"]
+
+    group = f"{app.namespace}.example.com"
+    others = OTHERS.replace("GROUP", group).replace("NAMESPACE", app.namespace)
+    settings = SETTINGS.replace("NAME", "web")
+    write({"fleet/objects/inner/a.yaml": settings, "fleet/others.yaml": others})
+    write_manifest(app, manifestFiles=["objects", "others.yaml"])
+
+    first = await diff()
+    assert "+ Secret" in first
+    assert "marker" not in first
+    assert await applied(cli) == "created"
+    write({"by-hand.yaml": SETTINGS.replace("NAME", "by-hand")})
+    await app.kubectl("apply", f"--filename={Path('by-hand.yaml').absolute()}")
+    assert await app.data() == await app.data("by-hand")
+    widget = json.loads(await app.kubectl("get", f"widgets.{group}/first", "--output=json"))
+    assert widget["spec"] == {"enabled": True, "mode": 493, "big": 9007199254740993}
+    text = await stored_text()
+
+    await app.kubectl("patch", "configmap", "web", '--patch={"data": {"date": "edited"}}')
+    assert "has drifted" in await diff()
+    assert (await cli("repair", "web", *HERE, "--wait")).code == 0
+
+    write({"fleet/objects/inner/a.yaml": SETTINGS.replace("NAME", "by-hand")})
+    write_manifest(app, manifestFiles=["objects", "others.yaml"], adopt=True)
+    assert f"- ConfigMap {app.namespace}/web" in await diff()
+    assert await applied(cli) == "changed"
+    assert (
+        await app.kubectl("get", "configmaps", "--output=name", "-l=app.kubernetes.io/managed-by")
+        == "configmap/by-hand\n"
+    )
+
+    await rolled_back(cli)
+    assert (await app.data())["date"] == "2027-01-01"
+    assert await stored_text() == text
+    assert [row[0] for row in (await cli("history", "web", *HERE)).rows[1:]] == ["1", "2", "3"]

@@ -145,7 +145,9 @@ async def local_sources(environment):
     new = environment.markers.new
     chart = build_chart("local", "1.0.0", {}, f"password: {new('uploaded chart')}\n")
     archive = b64encode(gzip.compress(gzip.decompress(chart), compresslevel=0)).decode()
-    specs = {"uploaded": {"localChart": {"archive": archive}}}
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "plain"}}
+    manifests = json.dumps(secret | {"stringData": {"a": new("plain manifest")}})
+    specs = {"uploaded": {"localChart": {"archive": archive}}, "plain": {"manifests": manifests}}
     for name, spec in specs.items():
         app = app_of(environment, name)
         release = releases.release_input(name, app.namespace, **spec)
