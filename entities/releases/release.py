@@ -188,5 +188,6 @@ RELEASES = Kind(
     key=("clusterName", NAME),
     unique=(("clusterName", "metadata.namespace", "spec.releaseName"),),
     index_prefixes=((), ("clusterName",), ("clusterName", "metadata.namespace")),
+    lookups=(("clusterName", "spec.dependsOn"),),
     visibility=InCluster(namespace="metadata.namespace"),
 )

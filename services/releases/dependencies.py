@@ -51,6 +51,9 @@ async def refuse_cycle(
 async def _way_back(store: Store, release: HelmRelease) -> list[str] | None:
     """The other releases of the shortest cycle through this one, in order."""
     own = Peer.of(release.document())
+    # This spares a long chain, which is applied from its end, a walk for each of its releases.
+    if not (own.needs(own) or await dependants_of(store, release)):
+        return None
     ways: dict[str, list[str]] = {own.name: []}
     level = [own]
     while level:
