@@ -58,6 +58,8 @@ def changed(
             ValuesOverride(cluster_selector=it.cluster_selector, values=values and MASKED_VALUES)
             for it, values in zip(given.overrides, secrets.override_values, strict=True)
         ]
+    if secrets.manifests and after.spec.overrides:
+        faults.append(Violation("spec.overrides", "is only for a chart: manifests have no values"))
     if faults:
         raise BadInput(faults).under("release")
     if template.spec.chart != release.spec.chart or pins_another_chart(template, release.spec):

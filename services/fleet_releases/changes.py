@@ -21,11 +21,13 @@ from services.fleet_releases.secrets import secrets_of
 from services.records import records
 from services.releases.changes import check_address
 from services.releases.charts import Charts, hold_provider_secret
+from services.releases.uploads import keep_upload, with_chart_named
 
 
 async def create_fleet_release(charts: Charts, caller: Caller, wanted: FleetReleaseIn) -> Document:
     caller.require(Action.CHANGE_FLEET_RELEASE)
     check_address(charts, wanted.spec)
+    wanted = with_chart_named(wanted)
     fleet, secrets = changed(blank(caller.account, caller.author, wanted), FleetSecrets(), wanted)
     fleet.sealed = charts.keys.seal(fleet, secrets)
     fleet.is_operators = caller.may(Action.USE_PROCESS_CLUSTER)
@@ -33,6 +35,7 @@ async def create_fleet_release(charts: Charts, caller: Caller, wanted: FleetRele
     async def create(tx: Store) -> Document:
         await hold_provider_secret(tx, caller, fleet.spec)
         await _refuse_cycle(tx, fleet)
+        await keep_upload(tx, charts.keys, caller, fleet.spec, secrets)
         return await records.create(tx, caller, FLEET_RELEASES, fleet)
 
     return await charts.store.transaction(create)
@@ -43,6 +46,7 @@ async def update_fleet_release(
 ) -> Document:
     caller.require(Action.CHANGE_FLEET_RELEASE)
     check_address(charts, wanted.spec)
+    wanted = with_chart_named(wanted)
 
     async def update(tx: Store) -> Document:
         key = {NAME: wanted.metadata.name}
@@ -56,6 +60,7 @@ async def update_fleet_release(
         if (after.spec, after.sealed) != (before.spec, before.sealed):
             await hold_provider_secret(tx, caller, after.spec)
             await _refuse_cycle(tx, after)
+            await keep_upload(tx, charts.keys, caller, after.spec, secrets)
             await require_its_clusters(tx, caller, before)
             after.is_operators = caller.may(Action.USE_PROCESS_CLUSTER)
         return await records.update(tx, caller, FLEET_RELEASES, before, after)

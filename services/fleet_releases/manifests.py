@@ -25,13 +25,6 @@ def _opened(keys: KeyRing, fleet: FleetRelease) -> Document:
     return document | {"spec": document["spec"] | {"overrides": opened_overrides(fleet, secrets)}}
 
 
-def _as_in_manifests(keys: KeyRing, fleet: FleetRelease) -> Document:
-    """Values files are stored as one."""
-    document = _opened(keys, fleet)
-    document["spec"]["valuesFiles"] = document["spec"]["valuesYaml"]
-    return document
-
-
 def _changes(it: Write, before: FleetRelease | None, after: FleetRelease) -> list[FieldChange]:
     return changes_between(it.backend.keys, FLEET_RELEASES, _opened, before, after)
 
@@ -44,7 +37,7 @@ SERVICE = KindService(
         it.backend.store, it.caller, it.name, force=False
     ),
     changes=_changes,
-    opened=_as_in_manifests,
+    opened=_opened,
     preview=preview_fleet_releases,
     reveal=reveal,
     manifest_reveals={"values"},

@@ -25,6 +25,7 @@ from services.fleet_releases.targets import candidates
 from services.records.kinds import Refusal, Written
 from services.releases.previews import preview_releases
 from services.releases.secrets import secrets_of
+from services.releases.uploads import archive_in
 
 _NAMED = 5
 _UNTOUCHED = {
@@ -67,6 +68,7 @@ class _Preview:
         self._backend, self._caller, self._step, self._changed = backend, caller, step, changed
         self._fleet = fleet.model_copy(deep=True)
         self._secrets = of_fleets.secrets_of(backend.keys, fleet)
+        self._secrets.archive = archive_in(step.wanted)
         self._wanted = WantedReleases(self._fleet, self._secrets)
 
     async def run(self) -> Document | Refusal:

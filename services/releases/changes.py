@@ -239,7 +239,7 @@ def _with_input(
     wanted: HelmReleaseIn,
 ) -> tuple[HelmRelease, ReleaseSecrets]:
     require_namespace(caller, before)
-    wanted = wanted.model_copy(update={"spec": with_chart_named(wanted.spec)})
+    wanted = with_chart_named(wanted)
     after, secrets = changed(before, stored, wanted)
     require_own_logins(caller, before, after, secrets, wanted.spec)
     check_address(charts, wanted.spec)

@@ -20,7 +20,7 @@ from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.releases.authority import has_rights_of, may_read_values
 from entities.releases.history import for_helm
-from entities.releases.release import HelmRelease, HelmReleaseIn
+from entities.releases.release import HelmRelease
 from entities.releases.spec import ReleaseSecrets
 from entities.releases.value_changes import value_changes
 from entities.releases.values import values_file
@@ -29,6 +29,7 @@ from services.backend import Backend
 from services.records.kinds import Refusal, Written
 from services.releases.revisions import live_diff
 from services.releases.secrets import secrets_of
+from services.releases.uploads import archive_in
 from services.releases.value_reads import audit_value_reads
 
 MAX_SECONDS = 90
@@ -99,10 +100,8 @@ class _Previews:
         return value_changes(old, new)
 
     def _secrets(self, release: _Proposed) -> ReleaseSecrets:
-        """With its uploaded chart, which a dry run does not store."""
-        secrets, wanted = secrets_of(self._backend.keys, release.after), release.step.wanted
-        if isinstance(wanted, HelmReleaseIn) and wanted.spec.local_chart:
-            secrets.archive = wanted.spec.local_chart.content
+        secrets = secrets_of(self._backend.keys, release.after)
+        secrets.archive = archive_in(release.step.wanted)
         return secrets
 
     async def _outage(self, name: str) -> str | None:

@@ -3,7 +3,6 @@
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from functools import partial
-from inspect import isclass
 from typing import Any, TypeVar
 
 from adapters.charts.uploads import upload_in
@@ -13,7 +12,7 @@ from adapters.mongo.transactions.locks import take_lock
 from entities.access.rules import Caller
 from entities.base import Document, now, value_at
 from entities.charts.chart import ChartError
-from entities.charts.spec import ChartSecrets, ChartSpec, ChartSpecIn
+from entities.charts.spec import ChartSecrets, ChartSpec
 from entities.charts.uploads import (
     MAX_ACCOUNT_BYTES,
     MAX_ACCOUNT_UPLOADS,
@@ -23,23 +22,33 @@ from entities.charts.uploads import (
     UploadedChart,
 )
 from entities.errors import BadInput, LimitExceeded
+from entities.fleet_releases.fleet_release import FLEET_RELEASES, FleetReleaseIn
 from entities.records.kind import Kind
-from entities.registry import KINDS
+from entities.releases.release import RELEASES, HelmReleaseIn
 
-_Spec = TypeVar("_Spec", bound=ChartSpecIn)
+_Input = TypeVar("_Input", HelmReleaseIn, FleetReleaseIn)
+_WITH_A_CHART: tuple[Kind[Any], ...] = (FLEET_RELEASES, RELEASES)
+"""A fleet release hands its chart on to releases, so it is read before them."""
 _URL, _EARLIER = "spec.chartRepoURL", "status.ledger.repositories"
 
 
-def with_chart_named(given: _Spec) -> _Spec:
+def with_chart_named(wanted: _Input) -> _Input:
     """With the URL, the name and the version of its `localChart`, if it has one."""
-    if given.local_chart is None:
-        return given
+    if (given := wanted.spec).local_chart is None:
+        return wanted
     try:
         upload = upload_in(given.local_chart.content)
     except ChartError as error:
         raise BadInput.at("release.spec.localChart", str(error)) from None
     named = {"chart_name": upload.name, "chart_version": upload.version}
-    return given.model_copy(update=named | {"chart_repo_url": UPLOAD_SCHEME + upload.digest})
+    spec = given.model_copy(update=named | {"chart_repo_url": UPLOAD_SCHEME + upload.digest})
+    return wanted.model_copy(update={"spec": spec})
+
+
+def archive_in(wanted: object) -> bytes | None:
+    """For a dry run, which does not store the `localChart` of a manifest's input."""
+    chart = wanted.spec.local_chart if isinstance(wanted, HelmReleaseIn | FleetReleaseIn) else None
+    return chart.content if chart else None
 
 
 async def keep_upload(
@@ -87,7 +96,7 @@ async def remove_unused_uploads(store: Store, account: str) -> None:
     if not (stored := await uploads.documents({}, ["url", "sentAt"])):
         return
     used: set[str] = set()
-    for kind in filter(_has_a_chart, KINDS):
+    for kind in _WITH_A_CHART:
         for record in await store.records(kind, account).documents({}, [_URL, _EARLIER]):
             used.update(_urls_in(record))
     for each in stored:
@@ -98,11 +107,6 @@ async def remove_unused_uploads(store: Store, account: str) -> None:
 
 async def _remove(account: str, where: Document, tx: Store) -> None:
     await tx.records(UPLOADED_CHARTS, account).delete(where)
-
-
-def _has_a_chart(kind: Kind[Any]) -> bool:
-    spec = kind.model.model_fields.get("spec")
-    return spec is not None and isclass(spec.annotation) and issubclass(spec.annotation, ChartSpec)
 
 
 def _urls_in(record: Document) -> Iterator[str]:
