@@ -12,7 +12,7 @@ from adapters.mongo.deliveries import first_in_queue
 from adapters.mongo.store import Store
 from adapters.webhooks import post
 from entities.base import now, seconds_since
-from entities.records.conditions import Below
+from entities.records.conditions import Above, Below
 from entities.records.kind import NAME
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
@@ -39,6 +39,7 @@ async def _send_next(backend: Backend, job: Job[Webhook]) -> float | None:
     webhook, steps = job.record, Steps(job.record, [_CHECK])
     if webhook.status.checks[_CHECK.name].generation != webhook.record_version:
         # The change may have mended it.
+        await _end_pauses(backend.store, webhook)
         webhook.status.retry_at = None
         steps.report(_CHECK.name, passed())
         await job.publish()
@@ -50,6 +51,8 @@ async def _send_next(backend: Backend, job: Job[Webhook]) -> float | None:
     after, retry_at = after_attempt(delivery, attempt)
     await job.write(lambda tx: tx.records(DELIVERIES, after.account_name).save(delivery, after))
     if attempt.error is None:
+        if delivery.event is None:
+            await _end_pauses(backend.store, webhook)
         webhook.status.retry_at = None
         steps.report(_CHECK.name, passed())
     elif delivery.event:
@@ -79,6 +82,13 @@ async def _attempt(backend: Backend, webhook: Webhook, delivery: WebhookDelivery
     body = body_of(delivery, webhook.spec.format)
     headers = headers_for(delivery.id, now(), body, receiver.secret)
     return await post(backend.connector.egress, receiver.url, headers, body)
+
+
+async def _end_pauses(store: Store, webhook: Webhook) -> None:
+    """Those that were moved to the back come first again, in their order."""
+    tried = {"webhookId": webhook.id, "state": DeliveryState.PENDING, "attempts": Above(0)}
+    deliveries = store.records(DELIVERIES, webhook.account_name)
+    await deliveries.set_all(tried, {"dueAt": webhook.creation_time})
 
 
 async def _give_up_overdue(store: Store, webhook: Webhook, error: str) -> None:

@@ -18,10 +18,13 @@ from tests.support.api.in_process import (
     reconciling,
     recycled_backend,
 )
+from tests.support.api.operations import attach, detach_all
 from tests.support.components.canned_http import Answer, canned
+from tests.support.components.control_plane import ControlPlane
 from tests.support.problems import unhealthy
 from tests.support.reconciler_runs import then_reconciled
 from tests.support.restores import Restored
+from tests.support.seeding import volume
 from tests.support.waiting import eventually, free_port
 
 
@@ -37,6 +40,13 @@ async def api(live_api, timing):
 def receiver():
     with w.receiving() as it:
         yield it
+
+
+@pytest.fixture
+async def control_plane(tmp_path):
+    """Without other tests' problems, and without controllers that would reset a status."""
+    async with ControlPlane(tmp_path, controllers=False) as plane:
+        yield plane
 
 
 def tried(times):
@@ -127,8 +137,9 @@ async def test_retry_after_is_followed_until_a_test_succeeds(api, receiver):
     assert receiver.bodies()[0]["type"] == "Webhook.test"
 
 
-async def test_pending_deliveries_go_to_a_new_url_at_once(api, receiver):
-    with canned(Answer(503, headers={"Retry-After": "1800"})) as (url, _):
+@pytest.mark.parametrize("status", [400, 503])
+async def test_pending_deliveries_go_to_a_new_url_at_once(api, receiver, status):
+    with canned(Answer(status, headers={"Retry-After": "1800"})) as (url, _):
         await w.create_webhook(api, url)
         await w.make_events(api, "a", "b")
         await w.deliveries_when(api, tried(1))
@@ -189,6 +200,34 @@ async def test_slack_gets_a_message(api, receiver):
     (request,) = receiver.taken
     assert request.headers["Content-Type"] == "application/json"
     assert json.loads(request.body)["blocks"][0]["text"]["text"] == "Token ci: create"
+
+
+@pytest.mark.slow
+async def test_a_clusters_problem_and_its_end_reach_the_receiver(
+    live_backend, control_plane, receiver, timing
+):
+    timing(warning_sweep=0.2, unhealthy_after=0.1, recovered_after=0.1)
+    await control_plane.apply(volume("failing"))
+
+    async def set_phase(phase):
+        status = json.dumps({"status": {"phase": phase}})
+        await control_plane.kubectl("patch", "pv/failing", "--subresource=status", "-p", status)
+
+    async with client_of(live_backend) as http:
+        # A new account's reconciler starts with these timings.
+        api = await Api(http, OPERATOR_TOKEN).new_account()
+        chosen = {"actions": ["unhealthy", "recovered"], "kinds": ["PersistentVolume"]}
+        await w.create_webhook(api, receiver.url, **chosen)
+        await attach(api, "prod", control_plane.kubeconfig)
+        for count, phase in enumerate(("Failed", "Available"), start=1):
+            await set_phase(phase)
+            await eventually(lambda count=count: len(receiver.taken) == count)
+        await detach_all(api)
+
+    assert [(each["type"], each["data"]["reason"]) for each in receiver.bodies()] == [
+        ("PersistentVolume.unhealthy", "VOLUME_FAILED"),
+        ("PersistentVolume.recovered", "VOLUME_FAILED"),
+    ]
 
 
 @pytest.mark.slow
