@@ -64,6 +64,7 @@ class Timing:
     recovered_after: float = 5 * 60
 
     # Webhooks
+    webhooks_absent: float = 0.25  # How long a process assumes that an account still has none.
     webhook_timeout: float = 15
     webhook_first_retry: float = 5
     webhook_longest_retry: float = 5 * 60

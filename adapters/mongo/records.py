@@ -23,7 +23,6 @@ from adapters.mongo.lists.parts import merged, parts_of
 from adapters.mongo.queries import mongo_query
 from entities.base import Document, value_at
 from entities.errors import AlreadyExists, Conflict
-from entities.events.event import AuditEntry
 from entities.labels import label_terms
 from entities.records.conditions import ANY_OF
 from entities.records.kind import LABEL_TERMS, Kind, R
@@ -139,7 +138,7 @@ class Records(Generic[R]):
         async def write(tx: "Store") -> None:
             await self._collection.insert_one(document, session=tx.session)
             self._stamp(tx, MEMBERS)
-            _note_events(tx, [record])
+            tx.outbox.note([record])
 
         try:
             await self._writing(write, MEMBERS)
@@ -216,7 +215,7 @@ class Records(Generic[R]):
                 self._stamp(tx, MEMBERS)
             if result.matched_count:
                 self._stamp(tx, CONTENTS)
-            _note_events(tx, map(by_id.get, (result.upserted_ids or {}).values()))
+            tx.outbox.note(map(by_id.get, (result.upserted_ids or {}).values()))
 
         for start in range(0, len(writes), _AT_ONCE):
             await self._writing(partial(write, writes[start : start + _AT_ONCE]), MEMBERS)
@@ -296,11 +295,6 @@ class Records(Generic[R]):
         if "metadata" in document:
             document[LABEL_TERMS] = label_terms(document["metadata"].get("labels"))
         return document
-
-
-def _note_events(tx: "Store", created: Iterable[object]) -> None:
-    """For their webhooks' deliveries, which the transaction stores before it commits."""
-    tx.new_events += (each for each in created if isinstance(each, AuditEntry))
 
 
 def _update(fields: Document, removed: Iterable[str] = (), step: int = 1) -> Document:

@@ -14,7 +14,7 @@ from pymongo.errors import ConnectionFailure
 from pymongo.read_concern import ReadConcern
 
 from adapters.mongo.connection.client import Database, settled
-from adapters.mongo.deliveries import queue_deliveries
+from adapters.mongo.deliveries import Outbox
 from adapters.mongo.derived import Derived
 from adapters.mongo.failures import Contended, translated
 from adapters.mongo.lists.counts import Counts, Stamps, Stripes
@@ -25,7 +25,6 @@ from adapters.mongo.transactions.slow_calls import SlowCalls, StartOver
 from entities.access.rules import Scope
 from entities.base import Document
 from entities.errors import Unavailable
-from entities.events.event import AuditEntry
 from entities.records.kind import Kind, R
 
 T = TypeVar("T")
@@ -47,7 +46,7 @@ class Store:
         self.counts: Counts = parent.counts if parent else Counts()
         self.derived: Derived = parent.derived if parent else Derived()
         self.stamps = Stamps()
-        self.new_events: list[AuditEntry] = []
+        self.outbox: Outbox = Outbox(parent.outbox if parent else None)
         self._stripes: Stripes = parent._stripes if parent else Stripes()
         self._collections: dict[str, AsyncCollection[Document]] = (
             parent._collections if parent else {}
@@ -145,7 +144,7 @@ class Store:
                 tx = Store(self.database, session, calls, self)
                 result = await change(tx)
                 if not tx.is_discarded:
-                    await queue_deliveries(tx, tx.new_events)
+                    await tx.outbox.write(tx)
                     await tx.stamps.write(self.database, session, stripe)
                     await _commit(session)
                 return tx, result

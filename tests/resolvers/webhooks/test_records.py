@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from adapters.mongo.store import Store
 from entities.access.accounts import TokenIn
 from entities.base import now
 from entities.clusters.cluster import CLUSTERS
@@ -205,23 +206,29 @@ async def test_a_batch_of_events_that_is_written_twice_is_queued_once(api, backe
     assert [it["event"]["id"] for it in await w.deliveries(api)] == [it.id for it in batch]
 
 
-async def test_without_webhooks_a_transactions_events_cost_one_indexed_read(
-    api, backend, mongo_url
-):
+async def test_without_webhooks_many_events_cost_one_indexed_read(api, backend, mongo_url, timing):
+    timing(webhooks_absent=600)
     database = backend.store.database
     async with watched_store(mongo_url, "pymongo", database.name) as (store, reads):
-
-        async def write(tx):
-            for each in events_of(api.account, 50):
-                await tx.records(AUDIT, api.account).insert(each)
-
         await store.records(WEBHOOKS, api.account).get({})  # It connects.
         reads.taken()
-        await store.transaction(write)
+        for each in events_of(api.account, 10):
+            await store.records(AUDIT, api.account).insert(each)
     (read,) = reads.taken()
 
     plan = await explanation(database, {key: read[key] for key in ("find", "filter")})
     assert "IXSCAN" in [part.get("stage") for part in parts_of(plan)]
+
+
+async def test_another_replica_misses_no_event_after_a_webhooks_creation(api, backend, timing):
+    timing(webhooks_absent=2)
+    replica = Store(backend.store.database).records(AUDIT, api.account)
+    before, after = events_of(api.account, 2)
+    await replica.insert(before)
+    await w.create_webhook(api, URL, actions=["create", "exec"], kinds=None)
+    await replica.insert(after)
+
+    assert await queued(api) == [("Webhook.create", "hook"), ("Cluster.exec", "prod")]
 
 
 async def test_deliveries_are_removed_after_a_week(api, backend):
