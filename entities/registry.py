@@ -19,6 +19,9 @@ from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.kinds import MACHINE
 from entities.machines.machine import MACHINES
 from entities.mirror.mirrored import MIRRORED, MIRRORED_KINDS
+from entities.mirror_rules.resource import RESOURCES, RULED_RESOURCE
+from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS
+from entities.mirror_rules.rule import MIRROR_RULE
 from entities.node_pools.kinds import NODE_POOL
 from entities.node_pools.pool import NODE_POOLS
 from entities.plugins.installation import INSTALLATIONS
@@ -36,6 +39,8 @@ from entities.vpns.vpn import CLUSTER_BLOCKS
 
 CLUSTER_CONTENTS: tuple[Kind[Any], ...] = (
     *MIRRORED_KINDS,
+    RESOURCES,
+    RESOURCE_MIRRORS,
     NODE_POOLS,
     MACHINES,
     SITES,
@@ -77,6 +82,8 @@ class RecordKind(StrEnum):
     INGRESS = "Ingress"
     STORAGE_CLASS = "StorageClass"
     WARNING_EVENT = "WarningEvent"
+    MIRROR_RULE = "MirrorRule"
+    RESOURCE = "Resource"
 
     @property
     def descriptor(self) -> PublicKind:
@@ -103,9 +110,11 @@ _IN_ORDER_OF_APPLYING = (
     DOMAIN_ENTRY,
     GLOBAL_VPN_DEVICE,
     GRANT,
+    MIRROR_RULE,
 )
 _DESCRIPTORS = {
-    RecordKind(it.model.__name__): it for it in (*_IN_ORDER_OF_APPLYING, MACHINE, *MIRRORED)
+    RecordKind(it.model.__name__): it
+    for it in (*_IN_ORDER_OF_APPLYING, MACHINE, *MIRRORED, RULED_RESOURCE)
 }
 _BY_COLLECTION = {kind.stored.collection: kind for kind in RecordKind if not kind.stored.subset}
 MANIFEST_KINDS = {kind: it.manifest for kind, it in _DESCRIPTORS.items() if it.manifest}
@@ -126,7 +135,7 @@ KINDS: tuple[Kind[Any], ...] = tuple(
 )
 """One for each collection."""
 
-NEVER_SEALED = (AUDIT, *MIRRORED_KINDS)
+NEVER_SEALED = (AUDIT, *MIRRORED_KINDS, RESOURCES)
 """These hold only what viewers may read, and are too large to scan for sealed values."""
 
 SEALED_PLACES = (

@@ -48,6 +48,8 @@ class Timing:
     mirror_tolerated_lag: float = 3  # Before unstored changes or a lapsed watch count as stale.
     mirror_blocking: float = 0.05  # How long masking a page of objects may hold the event loop.
     mirror_warning_pause: float = 0.05  # For each warning that a cluster's watch has stored.
+    mirror_rule_retry: float = 30  # For a rule's resource that is withheld or failing.
+    mirror_rule_review: float = 5 * 60  # For one that is mirrored.
     warning_sweep: float = 60
 
     # How long a state must last to be a problem

@@ -290,7 +290,8 @@ class Records(Generic[R]):
     def _stored(self, record: R) -> Document:
         document: Document = record.document() | {"accountName": self._account}
         if "metadata" in document:
-            document[LABEL_TERMS] = label_terms(document["metadata"].get("labels"))
+            labels = label_terms(document["metadata"].get("labels"))
+            document[LABEL_TERMS] = labels + self.kind.further_terms(document)
         return document
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar, cast
 
+from entities.access.accounts import Role
 from entities.access.grants import Right
 from entities.base import Document
 from entities.records.conditions import In, any_of
@@ -32,23 +33,29 @@ class Reach:
     """The clusters that it holds whole."""
     namespaces: Mapping[str, frozenset[str]]
     """By cluster, for the others."""
+    as_member: frozenset[str] = frozenset()
+    """Those of `whole` in which it is a member."""
 
     @classmethod
     def of(cls, rights: Iterable[Right]) -> Self:
-        whole, parts = set(), defaultdict(set)
+        whole, as_member, parts = set(), set(), defaultdict(set)
         for each in rights:
             if each.namespace is None:
                 whole.add(each.cluster)
+                if each.role.includes(Role.MEMBER):
+                    as_member.add(each.cluster)
             else:
                 parts[each.cluster].add(each.namespace)
         namespaces = {name: frozenset(held) for name, held in parts.items() if name not in whole}
-        return cls(frozenset(whole), namespaces)
+        return cls(frozenset(whole), namespaces, frozenset(as_member))
 
     def query(self, kind: Kind[Any]) -> Document:
         """No two of its alternatives share a cluster, so lists can read each on its own."""
         if not isinstance(shown := kind.visibility, InCluster):
             return NOTHING
         clusters = self.whole.union(self.namespaces) if shown.with_any_namespace else self.whole
+        exempt = self.as_member if shown.unless_member else frozenset()
+        clusters -= exempt
         branches: list[Document] = [{shown.cluster: _among(clusters)}] if clusters else []
         if shown.namespace:
             alike = defaultdict(list)
@@ -58,6 +65,8 @@ class Reach:
                 {shown.cluster: _among(names), shown.namespace: _among(held)}
                 for held, names in alike.items()
             ]
+        branches = [each | shown.unless_member for each in branches]
+        branches += [{shown.cluster: _among(exempt)}] if exempt else []
         if not branches:
             return NOTHING
         return shown.only | (any_of(*branches) if branches[1:] else branches[0])

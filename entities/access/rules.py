@@ -81,6 +81,7 @@ class Action(Enum):
     MANAGE_KUBECONFIGS = Role.ADMIN, "list and revoke other subjects'"
     MANAGE_TOKENS = Role.ADMIN, "create, list and revoke them, and read their events"
     MANAGE_GRANTS = Role.ADMIN, "create, change and list them, and list who reaches a cluster"
+    MANAGE_MIRROR_RULES = Role.ADMIN, "create, change and delete them"
     MANAGE_OPERATOR_TOKENS = _OPERATOR, "the same, for operators' tokens"
     MANAGE_ACCOUNTS = _OPERATOR, "create accounts, set quotas, and act in every account"
     USE_PROCESS_CLUSTER = _OPERATOR, "one that runs on the server's machine and dials from there"

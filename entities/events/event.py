@@ -196,7 +196,7 @@ KINDS_FOR_GUESTS = (
     *(CLUSTER_KIND, "NodePool", "Machine", "HelmRelease", "DomainEntry", "Namespace", "Node"),
     *("Pod", "Service", "PersistentVolume", "PersistentVolumeClaim", "VolumeAttachment"),
     *("Workload", "Ingress", "StorageClass", "WarningEvent"),
-    *("InstalledRelease", "TlsCertificate"),
+    *("InstalledRelease", "TlsCertificate", "Resource"),
     KUBERNETES_KIND,
 )
 """The kinds that grants show. A test holds this to what the kinds say of themselves."""

@@ -98,9 +98,14 @@ def _options(masking: Masking, options: list[str], _: Model) -> list[str]:
     return [_option(masking, each, before) for before, each in pairwise(["", *options])]
 
 
+def is_bare_option(text: str) -> bool:
+    """Whether the next argument may be its value."""
+    return text.startswith("-") and not _OPTION.match(text)
+
+
 def _option(masking: Masking, option: str, before: str) -> str:
     """Keeps the name of an option that has one."""
-    if before.startswith("-") and not _OPTION.match(before) and suggests_credential(before):
+    if is_bare_option(before) and suggests_credential(before):
         return masking.value(before.lstrip("-"), option)
     named = _OPTION.match(option)
     if not named or is_sensitive_text(named[1]):

@@ -108,7 +108,8 @@ class MirroredKind(Kind[R]):
 
     @property
     def checks(self) -> list[str]:
-        return [source.check for source in self.sources]
+        """Without sources of its own, a kind is current at best while the cluster answers."""
+        return [source.check for source in self.sources] or ["connection"]
 
     def checks_of(self, kind: str | None) -> list[str]:
         """Those that report on the records with this `kind`; all of them for None."""

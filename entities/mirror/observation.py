@@ -17,7 +17,7 @@ from entities.records.record import SYSTEM, Metadata, new_id
 from entities.records.status import SyncAction, SyncState, SyncStatus
 
 # Deployment tools keep a whole copy of the object in these, so they are dropped entirely.
-_OBJECT_COPIES = (
+OBJECT_COPIES = (
     "kubectl.kubernetes.io/last-applied-configuration",
     "kapp.k14s.io/original",
     "objectset.rio.cattle.io/applied",
@@ -95,7 +95,7 @@ class Observation:
         metadata = read_tolerantly(Metadata, {"generation": 0, **raw["metadata"]})
         if metadata is None:
             return None
-        for key in _OBJECT_COPIES:
+        for key in OBJECT_COPIES:
             (metadata.annotations or {}).pop(key, None)
         if kind.top_level:
             if (content := read_tolerantly(kind.top_level, raw)) is None:

@@ -29,3 +29,17 @@ def how_to_grant(source: Source, cluster_name: str) -> str:
         f"{warning}Grant both verbs in a ClusterRole. For a read-only attachment, run "
         f"`fleetgraph cluster attach {cluster_name} {flags}`, with any `--server` as before."
     )
+
+
+def how_to_grant_resource(source: Source, service_account: str | None) -> str:
+    """For a resource that a mirror rule names."""
+    resource = source.qualified_resource
+    role = f"fleetgraph-mirror-{resource}"
+    subject = (
+        f"serviceaccount={service_account.replace('/', ':')}" if service_account else "user=USER"
+    )
+    return (
+        f"The credentials may not list and watch {resource}. In the cluster, run `kubectl create "
+        f"clusterrole {role} --verb=list,watch --resource={resource}` and `kubectl create "
+        f"clusterrolebinding {role} --clusterrole={role} --{subject}`."
+    )

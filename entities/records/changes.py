@@ -10,6 +10,7 @@ from entities.errors import BadInput, Violation
 from entities.events.event import Event
 from entities.mirror.descriptor import NAMESPACE
 from entities.mirror.warnings import OBJECT_NAMESPACE
+from entities.mirror_rules.resource import FOR_VIEWERS, RESOURCE
 from entities.names import Line
 from entities.records.kind import CLUSTER_NAME, NAME
 from entities.records.readiness import WaitCheck
@@ -21,7 +22,7 @@ MAX_WAIT_SECONDS = 3600
 _KEYS = (path for kind in RecordKind for path in (*kind.stored.key, *kind.stored.subset))
 _OF_EVENTS = ("namespace", "subjectKind", OBJECT_NAMESPACE)
 IDENTITY_PATHS = tuple(
-    dict.fromkeys(("accountName", CLUSTER_NAME, NAME, NAMESPACE, *_KEYS, *_OF_EVENTS))
+    dict.fromkeys(("accountName", CLUSTER_NAME, NAME, NAMESPACE, *_KEYS, *_OF_EVENTS, FOR_VIEWERS))
 )
 """All that subscribers and grants can choose records by, and all that is known of a deleted one."""
 
@@ -55,6 +56,8 @@ class RecordChange(Model):
     """Its VPN, for a device."""
     workload_kind: WorkloadKind | None = None
     """Its Kubernetes kind, for a workload."""
+    resource: str | None = None
+    """Its plural and group, for a `Resource`."""
 
 
 class NewEvent(Model):
@@ -78,6 +81,7 @@ def change_of(
         CLUSTER_NAME: identity.get(CLUSTER_NAME),
         VPN_NAME: identity.get(VPN_NAME),
         "workloadKind": identity.get("kind") if kind is RecordKind.WORKLOAD else None,
+        RESOURCE: identity.get(RESOURCE),
     }
 
 
@@ -94,6 +98,8 @@ class RecordSelector(Model):
     """For devices, whose names are unique only in a VPN."""
     workload_kind: WorkloadKind | None = None
     """For workloads, of which two kinds can share a name."""
+    resource: Line | None = None
+    """For a `Resource`: its plural and group."""
 
     def where(self) -> dict[str, str]:
         """The value that each path must have."""
@@ -107,6 +113,7 @@ class RecordSelector(Model):
             ("namespace", NAMESPACE, self.namespace, NAMESPACE in kind.key),
             (VPN_NAME, VPN_NAME, self.global_vpn_name, VPN_NAME in kind.key),
             ("workloadKind", "kind", self.workload_kind, self.kind is RecordKind.WORKLOAD),
+            (RESOURCE, RESOURCE, self.resource, RESOURCE in kind.key),
         ):
             if value is None:
                 continue
@@ -168,4 +175,6 @@ class Wait(RecordSelector):
         kind = self.kind.stored
         if CLUSTER_NAME in kind.key and self.cluster_name is None:
             raise BadInput.at(CLUSTER_NAME, f"is required for a {kind.noun}")
+        if RESOURCE in kind.key and self.resource is None:
+            raise BadInput.at(RESOURCE, "is required, such as certificates.cert-manager.io")
         return super().where()

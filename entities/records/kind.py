@@ -1,6 +1,6 @@
 """What the generic store and services need to know about a kind of record."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar, cast
 
@@ -35,6 +35,8 @@ class Kind(Generic[R]):
     for each order. Of those that suit a search equally, the first is used."""
     lookups: tuple[tuple[str, ...], ...] = ()
     """Further indexes within an account."""
+    further_terms: Callable[[Document], list[str]] = lambda _: []
+    """What is indexed with a record's labels. None may look like a label's term."""
     subset: Document = field(default_factory=dict)
     """For a kind that is part of another's collection: the query that its records match."""
     heartbeats: frozenset[str] = frozenset()

@@ -28,5 +28,7 @@ class InCluster:
     """Whether any namespace of the cluster is enough."""
     only: Document = field(default_factory=dict)
     """What a record must match besides."""
+    unless_member: Document = field(default_factory=dict)
+    """The same, but not for a member of the whole of its cluster."""
     shown: "Callable[[Document, Reach], Document] | None" = None
     """A copy of a record without what lies beyond the guest's grants, if it can hold any."""

@@ -32,6 +32,7 @@ NUMEROUS_KINDS = (
     RecordKind.VOLUME_ATTACHMENT,
     RecordKind.POD,
     RecordKind.WARNING_EVENT,
+    RecordKind.RESOURCE,
 )
 """Their names are mostly generated, so they come last and are read only if a page has room."""
 _RANKED = (*(each for each in RecordKind if each not in NUMEROUS_KINDS), *NUMEROUS_KINDS)

@@ -47,4 +47,4 @@ def nested_list(
             return None
         request = list_request(call, search, pagination, as_stored=True)
         page = await call.context.page(kind, request, within)
-        return page | {"clusterName": within["clusterName"]}
+        return page | {"clusterName": within.get("clusterName")}

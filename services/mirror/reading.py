@@ -23,9 +23,11 @@ async def get_object(
     name: str,
     namespace: str | None = None,
     object_kind: str | None = None,
+    resource: str | None = None,
 ) -> Document:
     key = {"clusterName": cluster, NAME: name} | ({NAMESPACE: namespace} if namespace else {})
     key |= {"kind": object_kind} if object_kind else {}
+    key |= {"resource": resource} if resource else {}
     found = await store.records(kind, caller.scope).documents(key, limit=_CANDIDATES_SHOWN + 1)
     if not found:
         await records.get(store, caller, CLUSTERS, {NAME: cluster})

@@ -4,10 +4,19 @@ from uuid import uuid4
 
 from adapters.mongo.connection.client import settled
 from entities.clusters.cluster import CLUSTERS
+from entities.kubernetes.masking import Masking
+from entities.mirror.descriptor import Source
 from entities.mirror.mirrored import SOURCES
 from entities.mirror.observation import Observation
+from entities.mirror_rules.keeping import Keeping
+from entities.mirror_rules.resource import RESOURCES
+from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS, ResourceMirror
 from entities.records.status import Check, CheckState
+from services.records.records import envelope_in
 from tests.support.secret_samples import installed_release, tls_certificate
+
+WIDGETS = "widgets.example.com"
+_WIDGET_SOURCE = Source("example.com/v1", "widgets", "Widget", "resources", WIDGETS)
 
 
 def manifest(kind, name, spec, namespace=None, api_version="v1", **metadata):
@@ -88,6 +97,11 @@ def workload(kind, name, namespace="default", image="none:1", pod_spec=None, **s
     return manifest(kind, name, usual | spec, namespace, "batch/v1")
 
 
+def widget(name, namespace="default", **metadata):
+    """Of `WIDGETS`, the resource that stands for those of mirror rules."""
+    return manifest("Widget", name, {"colour": name}, namespace, "example.com/v1", **metadata)
+
+
 def one_of_each_kind(name):
     return [
         manifest("Namespace", name, {}),
@@ -103,12 +117,16 @@ def one_of_each_kind(name):
         installed_release(name, name),
         tls_certificate(name, name),
         warning(name, pod(name, name)),
+        widget(name, name),
     ]
 
 
 async def seed(backend, account, cluster_name, *objects):
     cluster = await backend.store.records(CLUSTERS, account).get({"metadata.name": cluster_name})
-    for kind, source in SOURCES:
+    objects = [
+        await _as_kept(backend, cluster, it) if it["kind"] == "Widget" else it for it in objects
+    ]
+    for kind, source in (*SOURCES, (RESOURCES, _WIDGET_SOURCE)):
         records = [
             Observation.of(
                 kind, each | {"metadata": {"uid": str(uuid4())} | each["metadata"]}, source=source
@@ -117,6 +135,15 @@ async def seed(backend, account, cluster_name, *objects):
             if each["kind"] == source.kind
         ]
         await backend.store.records(kind, account).replace(records)
+
+
+async def _as_kept(backend, cluster, made):
+    mirrors = backend.store.records(RESOURCE_MIRRORS, cluster.account_name)
+    if not (mirror := await mirrors.get({"clusterName": cluster.metadata.name})):
+        said = {"resource": WIDGETS, "state": "MIRRORED", "fields": ["spec"], "rules": ["sample"]}
+        await mirrors.insert(mirror := ResourceMirror(**envelope_in(cluster, WIDGETS), **said))
+    shared = {"resource": WIDGETS, "isForViewers": True, "mirrorId": mirror.id, "readAs": "v1"}
+    return Keeping(["spec"], (), Masking()).of(made) | shared | {"kind": "Widget"}
 
 
 async def mirror_pods_as_of(backend, account, cluster_name, time):

@@ -6,6 +6,7 @@ from app.cli.kinds.columns import Column
 
 NAME = "metadata.name"
 IN_CLUSTER, IN_NAMESPACE, IN_VPN = "clusterName", "metadata.namespace", "globalVPNName"
+OF_RESOURCE = "resource"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Kind:
     has_images: bool = False
     only: str = ""
     """For a part of a type's records: their `kind`."""
+    resource: str = ""
+    """For a part of the type `Resource`: its plural and group."""
+    is_mirrored: bool = False
 
     @property
     def list_field(self) -> str:

@@ -17,6 +17,7 @@ def _mirrored(type_: str, short: str, *columns: Column, **others: Any) -> Kind:
     if c.OBJECT_STATUS in columns:
         others["status_filter"] = "displayStatus"
     columns += (c.OBJECT_AGE,)
+    others["is_mirrored"] = True
     return Kind(type_, names, columns, has_manifest=False, has_checks=False, **others)
 
 

@@ -172,6 +172,19 @@ GRANT = Kind(
     has_checks=False,
     deletion=Deletion("infra_deleteGrant", "name", 0),
 )
+MIRROR_RULE = Kind(
+    "MirrorRule",
+    ("mirrorrule", "mirrorrules"),
+    (
+        c.STATUS,
+        Column("RESOURCES", "spec.resources"),
+        Column("CLUSTERS", "spec.clusterSelector", lambda selector: selector or "*"),
+        c.AGE,
+    ),
+    "spec",
+    wide=(Column("FIELDS", "spec.fields"),),
+    deletion=Deletion("infra_deleteMirrorRule", "name", 0),
+)
 
 
 OWN = (
@@ -186,4 +199,5 @@ OWN = (
     VPN,
     DEVICE,
     GRANT,
+    MIRROR_RULE,
 )

@@ -12,8 +12,10 @@ from app.cli.kinds import columns as c
 from app.cli.kinds.descriptor import Deletion, Kind
 from app.cli.kinds.mirrored import MIRRORED
 from app.cli.kinds.own import OWN
+from app.cli.kinds.resources import RESOURCE, resource_kind
+from entities.mirror_rules.names import CORE_RESOURCES
 
-KINDS = (*OWN, *MIRRORED)
+KINDS = (*OWN, *MIRRORED, RESOURCE)
 
 
 def every_kind() -> list[Kind]:
@@ -41,6 +43,8 @@ def every_kind() -> list[Kind]:
 
 
 def kind_named(name: str) -> Kind:
+    if "." in name:
+        return resource_kind(name)
     spelled = name.lower().replace("-", "").replace("_", "")
     for kinds in (lambda: KINDS, every_kind):
         by_name = {each: kind for kind in kinds() for each in kind.spellings}
@@ -48,7 +52,11 @@ def kind_named(name: str) -> Kind:
             return kind
     if spelled.removesuffix("s") == "image":
         raise typer.BadParameter("images are not records. Run `fleetgraph images`.")
+    if name.lower() in CORE_RESOURCES:
+        return resource_kind(name)
     if near := get_close_matches(spelled, by_name, n=1):
         raise typer.BadParameter(f"there is no kind {name!r}. Did you mean {near[0]!r}?")
     choices = ", ".join(kind.plural for kind in every_kind())
-    raise typer.BadParameter(f"there is no kind {name!r}. The kinds are {choices}.")
+    raise typer.BadParameter(
+        f"there is no kind {name!r}. The kinds are {choices}. Mirror rules add PLURAL.GROUP."
+    )

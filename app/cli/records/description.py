@@ -9,7 +9,7 @@ from app.cli.client.terminal import indented, one_line, say, table
 from app.cli.events import timeline
 from app.cli.kinds.columns import plain
 from app.cli.kinds.descriptor import Kind
-from app.cli.kinds.mirrored import MIRRORED, WARNING
+from app.cli.kinds.mirrored import WARNING
 from app.cli.options import Format
 from app.cli.records.listing import find_all, print_documents, without_blanks
 from app.cli.records.lookup import Found, exactly
@@ -35,7 +35,7 @@ def describe(api: ApiClient, targets: Sequence[Target], output: Format) -> None:
     def fields(kind: Kind) -> Iterable[str]:
         yield from shapes.leaves(kind.type, f"{_ENVELOPE} {kind.details}".split())
         # A cluster's `warnings` are about its objects.
-        if kind in MIRRORED and shapes.has(kind.type, "warnings"):
+        if kind.is_mirrored and shapes.has(kind.type, "warnings"):
             yield from (f"{_LATEST_WARNINGS}.{each.fields}" for each in _WARNING_COLUMNS)
 
     found = [each for _, some in find_all(api, targets, fields) for each in some]
@@ -55,7 +55,7 @@ def _description(api: ApiClient, found: Found) -> Json:
         description["warnings"] = [edge["node"] for edge in page["edges"]]
     if kind.has_checks:
         description["steps"] = look(api, found.target, "READY", 0)["checks"]
-    if kind not in MIRRORED:
+    if not kind.is_mirrored:
         search = {"recordId": exactly(found.record["id"])}
         description["events"] = timeline.latest(api, search, _LATEST_EVENTS)
     return description

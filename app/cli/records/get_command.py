@@ -40,6 +40,18 @@ def get(
             "--image", metavar="IMAGE", help="Only pods or workloads with it: nginx, nginx:1.27."
         ),
     ] = None,
+    fields: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--field", metavar="PATH=VALUE", help="Only a mirror rule's objects with this field."
+        ),
+    ] = None,
+    conditions: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--condition", metavar="TYPE=STATUS", help="The same for a condition: Ready=False."
+        ),
+    ] = None,
     output: Annotated[
         Output, typer.Option("--output", "-o", help="How to print the result.")
     ] = Output.TABLE,
@@ -55,9 +67,11 @@ def get(
     The kinds: clusters, byokclusters, nodepools, machines, releases, plugins, providersecrets,
     domains, vpns, devices, grants, namespaces, nodes, pods, services, ingresses, pv, pvc,
     storageclasses, volumeattachments, workloads, deployments, statefulsets, daemonsets, jobs,
-    cronjobs, warnings, installedreleases and certificates.
+    cronjobs, warnings, installedreleases, certificates and mirrorrules. What rules mirror is
+    `resources`, or one as PLURAL.GROUP: certificates.cert-manager.io.
     """
     from app.cli.records import listing
+    from app.cli.records.resource_filters import with_tests
     from app.cli.records.tables import Layout
     from app.cli.records.targets import parse_targets
 
@@ -68,6 +82,7 @@ def get(
         raise typer.BadParameter("--show-labels goes with a table.")
     layout = Layout(output is Output.WIDE, show_labels)
     targets = parse_targets(words or (), cluster, namespace, vpn, o.all_of(selector), status, image)
+    targets = with_tests(targets, fields or (), conditions or ())
     if not watch:
         listing.get(connect(), targets, printed, layout)
     elif len(targets) > 1:

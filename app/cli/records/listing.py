@@ -7,12 +7,18 @@ from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json, as_yaml
 from app.cli.client.selections import Shapes
 from app.cli.client.terminal import emit, note, say
-from app.cli.kinds.descriptor import IN_CLUSTER, Kind
-from app.cli.kinds.mirrored import MIRRORED, WARNING
+from app.cli.kinds.descriptor import IN_CLUSTER, OF_RESOURCE, Kind
+from app.cli.kinds.mirrored import WARNING
+from app.cli.kinds.resources import RESOURCE
 from app.cli.options import Format
-from app.cli.records.lookup import Fields, Found, find, missing
+from app.cli.records.lookup import Fields, Found, exactly, find, missing
 from app.cli.records.tables import Layout
 from app.cli.records.targets import Target
+
+_CAPS = {
+    WARNING.type: "has more warnings than are kept. These are the newest.",
+    RESOURCE.type: "has more than is kept. `fleetgraph describe mirrorrules` names the limit.",
+}
 
 
 def fields_for(api: ApiClient, output: Format, layout: Layout) -> Fields:
@@ -53,10 +59,8 @@ def find_all(
     found = [(target, find(api, target, with_staleness(fields))) for target in targets]
     rows = (each for _, some in found for each in some)
     marked = {each.record[IN_CLUSTER] for each in rows if each.is_stale}
-    warn_of_stale(marked | stale_clusters(api, targets))
-    for cluster in {each.cluster for each in targets if each.kind is WARNING}:
-        for name in _clusters_named(api, WARNING.list_field, cluster, "cappedClusters"):
-            note(f"Warning: cluster/{name} has more warnings than are kept. These are the newest.")
+    warn_of_stale(marked | stale_clusters(api, targets), targets)
+    _warn_of_caps(api, targets)
     for target, records in found:
         if target.name and not records:
             raise missing(target)
@@ -66,27 +70,39 @@ def find_all(
 
 
 def with_staleness(fields: Fields) -> Fields:
-    return lambda kind: [*fields(kind), *(["stale"] if kind in MIRRORED else [])]
+    return lambda kind: [*fields(kind), *(["stale"] if kind.is_mirrored else [])]
 
 
 def stale_clusters(api: ApiClient, targets: Sequence[Target]) -> set[str]:
     """Also those that give no row, since an empty list would suggest that all is well."""
-    lists = {(each.kind.list_field, each.cluster) for each in targets if each.kind in MIRRORED}
-    return {name for each in lists for name in _clusters_named(api, *each, "staleClusters")}
+    return _clusters_named(api, [it for it in targets if it.kind.is_mirrored], "staleClusters")
 
 
-def _clusters_named(api: ApiClient, list_field: str, cluster: str | None, field: str) -> list[str]:
-    query = f"""query ($cluster: String) {{
-      {list_field}(clusterName: $cluster, pagination: {{first: 0}}) {{ {field} }}
-    }}"""
-    return list(api.one(query, cluster=cluster)[field])
+def _clusters_named(api: ApiClient, targets: Sequence[Target], field: str) -> set[str]:
+    names = set()
+    for kind, cluster in {(each.kind, each.cluster) for each in targets}:
+        query = f"""query ($cluster: String, $search: {kind.search_type}) {{
+          {kind.list_field}(clusterName: $cluster, search: $search, pagination: {{first: 0}})
+          {{ {field} }}
+        }}"""
+        search = {OF_RESOURCE: exactly(kind.resource)} if kind.resource else None
+        names |= set(api.one(query, cluster=cluster, search=search)[field])
+    return names
 
 
-def warn_of_stale(names: set[str]) -> None:
+def _warn_of_caps(api: ApiClient, targets: Sequence[Target]) -> None:
+    for type_, words in _CAPS.items():
+        some = [each for each in targets if each.kind.type == type_]
+        for name in sorted(_clusters_named(api, some, "cappedClusters")):
+            note(f"Warning: cluster/{name} {words}")
+
+
+def warn_of_stale(names: set[str], targets: Sequence[Target] = ()) -> None:
+    is_by_rule = any(each.kind.type == RESOURCE.type for each in targets)
     if clusters := ", ".join(f"cluster/{name}" for name in sorted(names)):
         note(
             f"Warning: the objects of {clusters} are stale: they may be missing or out of date. "
-            "`fleetgraph describe cluster/NAME` says why."
+            f"`fleetgraph describe {'mirrorrules' if is_by_rule else 'cluster/NAME'}` says why."
         )
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.selections import selection
 from app.cli.kinds.descriptor import IN_CLUSTER, Kind
-from app.cli.kinds.mirrored import MIRRORED
 from app.cli.kinds.own import CLUSTER, DOMAIN
 from app.cli.records.targets import Target, covered
 from entities.errors import NotFound
@@ -25,7 +24,7 @@ class Found:
     @property
     def is_stale(self) -> bool:
         """Of a mirrored object. A cluster shows that in its status."""
-        return self.target.kind in MIRRORED and bool(self.record.get("stale"))
+        return self.target.kind.is_mirrored and bool(self.record.get("stale"))
 
 
 def exactly(value: Any) -> Json:
@@ -103,13 +102,14 @@ def search_of(target: Target) -> Json:
         "namespace": target.namespace,
         target.kind.status_filter: target.status,
         "kind": target.kind.only,
+        "resource": target.kind.resource,
         IN_CLUSTER: target.cluster if IN_CLUSTER in target.kind.filters else None,
         "allClusters": target.kind in covered(CLUSTER),
     }
     search: Json = {key: exactly(value) for key, value in filters.items() if value}
     if target.among:
         search["text"] = {"matchType": "array", "array": target.among}
-    plain = {"labels": target.selector, "image": target.image}
+    plain = {"labels": target.selector, "image": target.image, **target.further_filters}
     return search | {key: value for key, value in plain.items() if value}
 
 

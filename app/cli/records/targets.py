@@ -1,7 +1,7 @@
 """The records that a command line names: `KIND [NAME...]`, `KIND,KIND` or `KIND/NAME...`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import typer
@@ -31,6 +31,7 @@ class Target:
     image: str | None = None
     among: tuple[str, ...] = ()
     """Only records with one of these names."""
+    further_filters: Mapping[str, object] = field(default_factory=dict, hash=False)
 
     @classmethod
     def of(cls, kind: Kind, record: dict[str, Any]) -> Self:

@@ -17,11 +17,11 @@ from entities.errors import ApiError, Unavailable
 
 _WAIT = """query (
   $kind: RecordKind!, $name: String!, $cluster: String, $namespace: String, $vpn: String,
-  $condition: WaitCondition, $seconds: Int, $only: WorkloadKind
+  $condition: WaitCondition, $seconds: Int, $only: WorkloadKind, $resource: String
 ) {
   infra_wait(
     kind: $kind, name: $name, clusterName: $cluster, namespace: $namespace, globalVPNName: $vpn,
-    for: $condition, timeoutSeconds: $seconds, workloadKind: $only
+    for: $condition, timeoutSeconds: $seconds, workloadKind: $only, resource: $resource
   ) { outcome message checks { name title state message reason } }
 }"""
 _POLL_SECONDS = 1
@@ -50,6 +50,7 @@ def look(api: ApiClient, target: Target, condition: str, seconds: int) -> Json:
         namespace=target.namespace if IN_NAMESPACE in within else None,
         vpn=target.vpn,
         only=target.kind.only or None,
+        resource=target.kind.resource or None,
         condition=condition,
         seconds=seconds,
     )

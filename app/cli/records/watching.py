@@ -21,8 +21,10 @@ from app.cli.records.targets import Target
 from entities.clusters.ids import stored_id
 from entities.errors import Unavailable
 
-_CHANGES = """subscription ($kind: RecordKind!, $cluster: String) {
-  infra_recordChanges(kind: $kind, clusterName: $cluster) { type recordId name }
+_CHANGES = """subscription ($kind: RecordKind!, $cluster: String, $resource: String) {
+  infra_recordChanges(kind: $kind, clusterName: $cluster, resource: $resource) {
+    type recordId name
+  }
 }"""
 _RECONNECT_SECONDS = 1
 _BATCH_SECONDS = 0.2
@@ -43,7 +45,7 @@ def watch(api: ApiClient, target: Target, output: Format, layout: Layout) -> Non
             note(f"No {target} found so far.")
         if not notices:
             stale, before = listing.stale_clusters(api, [target]), stale
-            listing.warn_of_stale(stale - before)
+            listing.warn_of_stale(stale - before, [target])
 
 
 class _Records:
@@ -73,11 +75,16 @@ class _Records:
 class _Printer:
     def __init__(self, target: Target, output: Format, layout: Layout) -> None:
         self._output, self._layout = output, layout
-        self._headers = layout.headers(target.kind, marks_stale=False)
+        self._kind, self._headers = target.kind, list[str]()
         self._widths: list[int] = []
 
     def print(self, changes: list[Change]) -> None:
         if self._output is Format.TABLE:
+            if not self._headers:
+                if self._kind.resource and not changes:
+                    return
+                self._layout = self._layout.fitted(self._kind, [each for _, each in changes])
+                self._headers = self._layout.headers(self._kind, marks_stale=False)
             rows = [[*self._layout.row(each, self._headers), how] for how, each in changes]
             if rows := rows if self._widths else [[*self._headers, "CHANGE"], *rows]:
                 say(table(rows, widths=self._widths))
@@ -127,6 +134,7 @@ def _take(inbox: SimpleQueue[Json | Exception], timeout: float | None) -> list[J
 def _subscribe(api: ApiClient, target: Target, inbox: SimpleQueue[Json | Exception]) -> None:
     cluster = target.cluster if IN_CLUSTER in target.kind.within else None
     variables, has_begun = {"kind": target.kind.type, "cluster": cluster}, False
+    variables["resource"] = target.kind.resource or None
     while True:
         try:
             for notice in subscribe(api, _CHANGES, variables, None):

@@ -14,6 +14,7 @@ from adapters.kubernetes import Failure, KubeClient, KubeError, tolerating
 from adapters.system.tasks import Backoff, race
 from entities.clusters.cluster import ClusterRecord, is_online
 from entities.clusters.kubeconfig import ClusterAccess
+from entities.clusters.service_account import service_account_of
 from entities.mirror.descriptor import MirroredKind, Source
 from entities.mirror.ingresses import INGRESSES
 from entities.mirror.installed_releases import INSTALLED_RELEASES
@@ -31,6 +32,8 @@ from services.reconcilers.mirror.installed_releases import LatestRevisions
 from services.reconcilers.mirror.list_and_watch import ListAndWatch, Sink
 from services.reconcilers.mirror.objects import MirroredObjects
 from services.reconcilers.mirror.withheld import WithheldKinds
+from services.reconcilers.mirror_rules.keeper import RulesKeeper
+from services.reconcilers.mirror_rules.resource import Session
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import failed, passed, waiting
 from services.reconcilers.vpns.service_addresses import ServiceAddresses
@@ -55,6 +58,7 @@ class Mirror:
         self._connector, self._job, self._access, self._tunnel = connector, job, access, tunnel
         self.findings = Findings(job.record)
         self.bindings = BindingsKeeper(connector, self.findings, job.throttle.bulk, access)
+        self.rules = RulesKeeper(connector.feed, job.record)
         self.is_booting: Callable[[], bool] = lambda: False
         """While a cluster boots, it is expected not to answer."""
         self._reconnects = Backoff(longest=TIMING.mirror_heartbeat)
@@ -126,7 +130,10 @@ class Mirror:
                 work.append(sink.keep_writing())
             if_optional = None if kind.is_required else withheld
             work.append(ListAndWatch(kube, sink, self.findings, limiter, if_optional).run())
-        await race(*work)
+        store, masking = self._connector.store, self._connector.masking
+        user = service_account_of(self._access)
+        session = Session(store, self._job, kube, self.findings, masking, user)
+        await race(*work, self.rules.run(session))
 
     def _sink(self, kube: KubeClient, kind: MirroredKind[Any], source: Source) -> Sink:
         store, job = self._connector.store, self._job

@@ -13,20 +13,21 @@ from adapters.kubernetes.failures import tolerating
 from adapters.mongo.reconciling.leases import LeaseLost
 from adapters.system.tasks import Backoff
 from entities.base import Document
+from entities.clusters.cluster import ClusterRecord
 from entities.errors import ApiError
 from entities.mirror.descriptor import Source
 from entities.mirror.observation import ObjectKey, object_key
 from entities.timing import TIMING
 from services.clusters.credentials import verify_identity
-from services.reconcilers.mirror.findings import LISTING, Findings
-from services.reconcilers.mirror.withheld import WITHHOLDING, WithheldKinds, withheld
-from services.reconcilers.runtime.steps import failed
+from services.reconcilers.mirror.findings import LISTING
+from services.reconcilers.mirror.withheld import WITHHOLDING, withheld
+from services.reconcilers.runtime.steps import Outcome, failed
 from services.reconcilers.runtime.throttle import ConcurrencyLimiter
 
 log = structlog.get_logger()
 
 _HEALTHY_WATCH_SECONDS = 10
-_INTERNAL_ERROR = "The server could not store these objects. Its log has the cause."
+INTERNAL_ERROR = "The server could not store these objects. Its log has the cause."
 BACKLOG = "Changes are waiting to be stored."
 _NO_WATCH = "The watch has ended, and is being resumed."
 # These concern one kind of object; the others are still worth mirroring.
@@ -49,14 +50,30 @@ class Sink(Protocol):
         """The latest state of each object; None for one that was deleted."""
 
 
+class Progress(Protocol):
+    """Hears how a list and watch stands, as `Findings` does."""
+
+    cluster: ClusterRecord
+
+    def behind(self, check: str, message: str) -> None: ...
+
+    def caught_up(self, check: str) -> None: ...
+
+    def note(self, check: str, outcome: Outcome) -> None: ...
+
+
+class Withheld(Protocol):
+    async def until_offered(self, source: Source, failure: Failure) -> None: ...
+
+
 class ListAndWatch:
     def __init__(
         self,
         kube: KubeClient,
         sink: Sink,
-        findings: Findings,
+        findings: Progress,
         limiter: ConcurrencyLimiter,
-        withheld: WithheldKinds | None = None,
+        withheld: Withheld | None = None,
     ) -> None:
         """With `withheld`, a cluster may refuse the kind, or lack it, and still be ready."""
         self._withheld = withheld
@@ -85,7 +102,7 @@ class ListAndWatch:
             except Exception:
                 # A bug here must not leave the kind looking current, or stop the other kinds.
                 log.exception("mirroring failed", cluster=findings.cluster.id, kind=check)
-                findings.note(check, failed(_INTERNAL_ERROR, "INTERNAL"))
+                findings.note(check, failed(INTERNAL_ERROR, "INTERNAL"))
             finally:
                 self._stop_lag_timer()
             if time.monotonic() - started > _HEALTHY_WATCH_SECONDS:

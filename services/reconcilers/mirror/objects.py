@@ -75,7 +75,7 @@ class MirroredObjects:
             if time.monotonic() - resumed >= TIMING.mirror_blocking:
                 await asyncio.sleep(0)
                 resumed = time.monotonic()
-            seen = Observation.of(self._kind, raw, self._masking, self.source) if raw else None
+            seen = self._observe(key, raw)
             stored = known.get(key)
             if stored and not (seen and seen.is_same_object(stored)):
                 removed.append(stored["id"])
@@ -84,6 +84,9 @@ class MirroredObjects:
                 records.append(seen.record(self._cluster, stored))
         if records or removed:
             await self._replace(records, removed)
+
+    def _observe(self, key: ObjectKey, raw: Document | None) -> Observation | None:
+        return Observation.of(self._kind, raw, self._masking, self.source) if raw else None
 
     async def _replace(self, records: list[MirroredRecord], removed: list[str]) -> None:
         account = self._cluster.account_name

@@ -46,6 +46,7 @@ async def keep_mirrored(
         await job.background.start(mirror)
     mirror.is_booting = is_booting
     mirror.bindings.follow_labels(job.record)
+    mirror.rules.follow_labels(job.record)
     await race(_keep_reporting(job, steps, mirror.findings), job.background.wait())
 
 

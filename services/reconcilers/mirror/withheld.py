@@ -7,9 +7,11 @@ It asks for a review and not for the objects, which keeps refusals out of the cl
 import asyncio
 
 from adapters.kubernetes import Failure, KubeClient, KubeError
+from adapters.system.tasks import Backoff
 from entities.mirror.descriptor import Source
 from entities.mirror.rights import how_to_grant
 from entities.records.status import CheckState
+from entities.timing import TIMING
 from services.reconcilers.runtime.steps import Outcome
 
 WITHHOLDING = (Failure.PERMISSION, Failure.NOT_FOUND)
@@ -44,24 +46,42 @@ class WithheldKinds:
 
     async def _release(self, check: str) -> bool:
         source, failure, offered = waiting = self._waiting.pop(check)
-        if await self._is_offered(source, failure):
+        if await _is_offered(self._kube, source, failure):
             offered.set()
         else:
             self._waiting[check] = waiting
         return offered.is_set()
 
-    async def _is_offered(self, source: Source, failure: Failure) -> bool:
-        try:
-            if failure is Failure.PERMISSION:
-                return await self._may("watch", source) and await self._may("list", source)
-            await self._kube.get(source.path, {"limit": 1, **source.selectors})
-        except KubeError as error:
-            # A gateway may refuse reviews. Then, and for a new refusal, only a list can tell.
-            return error.failure in WITHHOLDING and Failure.PERMISSION in (failure, error.failure)
-        return True
 
-    async def _may(self, verb: str, source: Source) -> bool:
-        asked = {"verb": verb, "group": source.group, "resource": source.resource}
-        answer = await self._kube.create(_REVIEWS, {"spec": {"resourceAttributes": asked}})
-        status = answer.get("status")
-        return isinstance(status, dict) and status.get("allowed") is True
+class PolledKinds:
+    """For kinds that must not hold up the heartbeat, since their API group may hang."""
+
+    def __init__(self, kube: KubeClient) -> None:
+        self._kube = kube
+
+    async def until_offered(self, source: Source, failure: Failure) -> None:
+        # A new CRD is served a moment after it says so.
+        first = TIMING.mirror_rule_retry if failure is Failure.PERMISSION else 0.5
+        pauses = Backoff(TIMING.mirror_rule_retry, first)
+        while True:
+            await asyncio.sleep(pauses.next())
+            if await _is_offered(self._kube, source, failure):
+                return
+
+
+async def _is_offered(kube: KubeClient, source: Source, failure: Failure) -> bool:
+    try:
+        if failure is Failure.PERMISSION:
+            return await _may(kube, "watch", source) and await _may(kube, "list", source)
+        await kube.get(source.path, {"limit": 1, **source.selectors})
+    except KubeError as error:
+        # A gateway may refuse reviews. Then, and for a new refusal, only a list can tell.
+        return error.failure in WITHHOLDING and Failure.PERMISSION in (failure, error.failure)
+    return True
+
+
+async def _may(kube: KubeClient, verb: str, source: Source) -> bool:
+    asked = {"verb": verb, "group": source.group, "resource": source.resource}
+    answer = await kube.create(_REVIEWS, {"spec": {"resourceAttributes": asked}})
+    status = answer.get("status")
+    return isinstance(status, dict) and status.get("allowed") is True

@@ -22,7 +22,7 @@ from tests.support.seeding import dump, manifest, one_of_each_kind, pod, seed
 MARKER = "markedashidden"
 _IN_A_NAMESPACE = {"Pod", "PersistentVolumeClaim", "Service", "HelmRelease", "Workload"}
 _IN_A_NAMESPACE |= {"Ingress", "WarningEvent"}
-_IN_A_NAMESPACE |= {"InstalledRelease", "TlsCertificate"}
+_IN_A_NAMESPACE |= {"InstalledRelease", "TlsCertificate", "Resource"}
 _SHOWN_OF_THE_CLUSTER = (
     *("id", "accountName", "displayName", "createdBy.", "lastUpdatedBy.", "metadata.name"),
     *("clusterDNSSuffix", "messageQueueTopicName"),

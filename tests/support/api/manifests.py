@@ -70,6 +70,7 @@ def one_of_every_kind(gcp):
         "ttlSeconds": 7200,
     }
     return [
+        manifest("MirrorRule", "issuers", spec={"resources": ["issuers.cert-manager.io"]}),
         manifest("Grant", "on-call", spec=grant),
         manifest("GlobalVPNDevice", "laptop", globalVPNName="office", expiresInSeconds=3600),
         manifest("DomainEntry", "App.Example.com", clusterName="prod"),

@@ -7,7 +7,15 @@ import graphql
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
 from services.machines.life_cycle import add_machine
-from tests.support.api import grants, kubeconfigs, managed_clusters, plugins, releases, vpns
+from tests.support.api import (
+    grants,
+    kubeconfigs,
+    managed_clusters,
+    mirror_rules,
+    plugins,
+    releases,
+    vpns,
+)
 from tests.support.api.operations import (
     CREATE_DOMAIN,
     CREATE_SECRET,
@@ -16,7 +24,7 @@ from tests.support.api.operations import (
     kubeconfig_for,
     secret_input,
 )
-from tests.support.seeding import one_of_each_kind, seed
+from tests.support.seeding import WIDGETS, one_of_each_kind, seed
 
 NAME = "sample"
 MANAGED = "built"
@@ -31,6 +39,8 @@ _SAMPLES = {"domainName": DOMAIN, **_PLUGIN}
 _SAMPLES |= {"HelmReleaseIn.spec": _CHART, "metadata": {"name": NAME}}
 _GRANT = {"subjects": [NAME], "role": "viewer", "clusterNames": [NAME], "ttlSeconds": 3600}
 _SAMPLES |= {"GrantIn.spec": _GRANT}
+_RULE = {"resources": [WIDGETS], "fields": ["spec"]}
+_SAMPLES |= {"MirrorRuleIn.spec": _RULE}
 _LAYOUT = {"CIDR": "10.192.0.0/12", "allocatableCIDRSuffix": 0, "numReservedIPsForNonClusterUse": 0}
 _SAMPLES |= _LAYOUT
 _DOMAIN_MANIFEST = {"kind": "DomainEntry", **domain_input(DOMAIN, NAME), "displayName": "Applied"}
@@ -39,6 +49,7 @@ _SAMPLES_OF_ONE_FIELD = {
     "infra_restartWorkload": {"kind": "Deployment"},
     "infra_scaleWorkload": {"kind": "Deployment"},
     "infra_labelRecord": {"kind": "NodePool", "clusterName": MANAGED, "set": {"a": "b"}},
+    "infra_getResource": {"resource": WIDGETS},
     "infra_wait": {"timeoutSeconds": 0},
     "infra_apply": {"records": [_DOMAIN_MANIFEST]},
     "infra_issueVPNGatewayCredential": {"clusterName": NAME},
@@ -61,6 +72,7 @@ async def populate(api, backend, gcp):
     release = releases.release_input(NAME, **_CHART, preInstall="echo marker-secret")
     await api.call(releases.CREATE, cluster=NAME, release=release)
     await grants.create_grant(api, NAME, **_GRANT)
+    await mirror_rules.create_rule(api, NAME, **_RULE)
     await _build_cluster(api, backend, gcp)
     (token,) = await api.nodes("{ infra_listTokens { edges { node { id } } } }")
     await kubeconfigs.issue(api, NAME)

@@ -20,10 +20,13 @@ from websockets.exceptions import InvalidStatus
 from adapters.agent_program import tunnel
 from entities.mirror.mirrored import SOURCES
 from tests.support.api import kubeconfigs
+from entities.mirror_rules.rule import MAX_RESOURCES
+from tests.support.api import mirror_rules
 from tests.support.api import operations as ops
 from tests.support.api.bindings import aggregate_roles
 from tests.support.api.limited_releases import assert_confined
 from tests.support.api.releases import CLUSTER, App, check
+from tests.support.api.waits import wait
 from tests.support.components.agents import (
     DEPLOYMENT,
     IN_NAMESPACE,
@@ -134,6 +137,21 @@ async def test_a_cluster_is_mirrored_by_a_replica_that_its_agent_did_not_reach(f
     await mirrors_a_change(fleet, plane)
     assert "an agent connected" in fleet.door.output
     assert "an agent connected" not in fleet.worker.output
+
+
+async def test_as_many_resources_as_rules_may_name_are_mirrored_through_it(fleet, plane):
+    api, kind = fleet.worker.api, await mirror_rules.CustomKind(plane).install()
+    served = (await plane.kubectl("api-resources", "--verbs=watch", "--output=name")).split()
+    others = [each for each in served if each not in ("secrets", kind.name)][: MAX_RESOURCES - 1]
+    assert len(others) == MAX_RESOURCES - 1
+    await mirror_rules.create_rule(api, "r", kind.name, *others)
+    assert (await wait(api, "MirrorRule", "r"))["outcome"] == "REACHED"
+
+    await plane.apply(kind.object("a"))
+    await mirror_rules.until_listed(api, kind.name, "a")
+    await mirrors_a_change(fleet, plane)
+    await api.call(mirror_rules.DELETE, name="r")
+    await kind.remove()
 
 
 async def test_a_release_that_was_made_before_the_agent_came_is_deployed_unasked(fleet):

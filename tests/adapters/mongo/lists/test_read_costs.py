@@ -16,6 +16,7 @@ from adapters.mongo.lists import names
 from adapters.mongo.problems import TROUBLE_INDEX
 from entities.mirror.kinds import PODS
 from entities.mirror.mirrored import MIRRORED_KINDS
+from entities.mirror_rules.resource import RESOURCES
 from entities.search.counts import COUNTABLE
 from tests.support.api import grants
 from tests.support.api.every_read import SCHEMA
@@ -32,7 +33,7 @@ pytestmark = pytest.mark.slow
 CROWD = 60
 """Objects of each kind, in each of two clusters."""
 MOST_READ = 30
-CROWDED = {kind.collection for kind in MIRRORED_KINDS}
+CROWDED = {kind.collection for kind in (*MIRRORED_KINDS, RESOURCES)}
 TALLIES = {"infra_count", "infra_fleetSummary"}
 """They add up all that the caller sees, so they may read each record of the account."""
 OUTSIDE = ("Orphans", "Regions", "InstanceTypes", "Access", "PodLogs", "LiveManifest")
@@ -41,6 +42,8 @@ UNMATCHED = {
     "labels": None,
     "since": None,
     "until": None,
+    "conditions": [[{"type": "Absent"}]],
+    "fields": [[{"path": "spec.colour", "value": "absent"}], [{"path": "spec.absent"}]],
     "covers": ["absent.example.org"],
     "expiresAfter": ["2200-01-01T00:00:00Z"],
     "expiresBefore": ["2000-01-01T00:00:00Z"],

@@ -6,6 +6,7 @@ from tests.support.api import (
     grants,
     managed_clusters,
     manifests,
+    mirror_rules,
     node_pools,
     plugins,
     releases,
@@ -80,6 +81,9 @@ def _creations(sample, name):
             # It is a host, so a member's grant for the whole of it alone would be refused.
             {"grant": grants.grant_input(name, clusterNames=[NAME], **each)}
             for each in ({"role": "viewer"}, {"namespaces": ["shop"]})
+        ],
+        "infra_createMirrorRule": [
+            {"mirrorRule": mirror_rules.rule_input(name, "configmaps", fields=["data"])}
         ],
         "infra_createProviderSecret": [{"secret": each} for each in secrets],
         "infra_createGlobalVPN": [{"gvpn": vpns.small_vpn_input(name)}],

@@ -1,0 +1,1 @@
+"""Mirror rules, and the objects of any kind that they have mirrored."""

@@ -1,0 +1,1 @@
+"""Mirror rules, and reading what they have mirrored."""

@@ -1,0 +1,61 @@
+"""Reading the objects that rules have mirrored."""
+
+from adapters.mongo.store import Store
+from entities.access.rules import Caller
+from entities.base import Document
+from entities.errors import BadInput, NotFound, Violation
+from entities.mirror_rules.paths import is_within
+from entities.mirror_rules.resource import RESOURCES, SearchResources
+from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS
+from entities.mirror_rules.rule import MIRROR_RULES, MirrorRule
+from entities.names import some_of
+from entities.records.conditions import In
+from services.records import listing
+from services.records.listing import ListRequest
+
+
+async def list_resources(
+    store: Store, caller: Caller, request: ListRequest, cluster: str | None
+) -> Document:
+    page = await listing.page_in_cluster(store, caller, RESOURCES, request, cluster)
+    if isinstance(search := request.search, SearchResources):
+        await check_search(store, caller, search, page)
+    return page
+
+
+async def check_search(
+    store: Store, caller: Caller, search: SearchResources, page: Document
+) -> None:
+    """What is not mirrored must not look as if no cluster had it."""
+    named = search.named_resources()
+    is_negated = any(each.negated for each in search.fields or ())
+    if (page["edges"] and not is_negated) or not (named or search.fields):
+        return
+    rules = await store.records(MIRROR_RULES, caller.whole_account).all({})
+    known = sorted({each for rule in rules for each in rule.spec.resources})
+    if named and set(named).isdisjoint(known):
+        may_know = known and caller.scope.reach is None
+        raise NotFound(
+            f"No mirror rule names {some_of(named)}. An admin can apply a MirrorRule for it."
+            + (f" The rules name {some_of(known)}." if may_know else "")
+        )
+    if search.fields:
+        kept = await _kept_paths(store, caller, rules, named or known)
+        BadInput.raise_for(
+            Violation(f"search.fields.{at}.path", "is not kept; add it to a mirror rule's `fields`")
+            for at, each in enumerate(search.fields)
+            if not is_within(each.path, kept)
+        )
+
+
+async def _kept_paths(
+    store: Store, caller: Caller, rules: list[MirrorRule], resources: list[str]
+) -> set[str]:
+    mirrors = await store.records(RESOURCE_MIRRORS, caller.whole_account).documents(
+        {"resource": In(resources)}, ["columnFields"]
+    )
+    specs = (each.spec for each in rules if not set(resources).isdisjoint(each.spec.resources))
+    return {
+        *(path for spec in specs for path in spec.fields or ()),
+        *(path for each in mirrors for path in each["columnFields"]),
+    }
