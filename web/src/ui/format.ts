@@ -14,6 +14,7 @@ const KINDS: Record<string, string> = {
   GlobalVPNDevice: "Device",
   HelmRelease: "Release",
   InstalledRelease: "Helm release",
+  MirrorRule: "Mirror rule",
   NodePool: "Pool",
   PersistentVolume: "Volume",
   PersistentVolumeClaim: "Claim",
