@@ -163,6 +163,8 @@ RESOURCES = MirroredKind(
         IN_NAMESPACE,
         (CLUSTER_NAME, RESOURCE),
     ),
+    # For a guest's `infra_search`.
+    lookups=((NAME, "_id", *IN_NAMESPACE, FOR_VIEWERS), (*IN_NAMESPACE, NAME, "_id", FOR_VIEWERS)),
     further_terms=_terms,
     visibility=InCluster(namespace=NAMESPACE, unless_member={FOR_VIEWERS: True}),
     sources=(),

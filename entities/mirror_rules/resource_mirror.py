@@ -86,7 +86,7 @@ RESOURCE_MIRRORS = Kind(
     "resourcemirrors",
     name_path="resource",
     key=(CLUSTER_NAME, "resource"),
-    orders={"_id": "_id", "creationTime": "_id"},
+    orders={"_id": "creationTime", "creationTime": "creationTime"},
     index_prefixes=((), ("rules",)),
     lookups=(("resource",),),
     # Guests are shown none. This tells them whether the objects that they see are stale.

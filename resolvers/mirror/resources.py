@@ -8,7 +8,6 @@ from entities.mirror_rules.resource import RESOURCE, RESOURCES, Resource, Search
 from entities.mirror_rules.resource_mirror import (
     CURRENT_STATES,
     RESOURCE_MIRRORS,
-    ResourceMirrorState,
 )
 from entities.mirror_rules.rule import ResourceName
 from entities.names import Line
@@ -20,7 +19,6 @@ from schema.connections import connection
 from schema.fields import Fields, about
 from services.mirror import reading
 from services.mirror_rules import resources
-from services.mirror_rules.coverage import Coverage, coverage
 
 fields = Fields()
 
@@ -67,16 +65,14 @@ async def stale(call: Call) -> bool:
 @fields.on(connection(Resource), "staleClusters", list[str])
 async def stale_clusters(call: Call) -> list[str]:
     """The clusters whose part of this list may be missing or out of date."""
-    return sorted({each.cluster for each in await _coverage(call) if each.is_stale})
+    return await resources.stale_clusters(call.store, call.caller, _extent(call))
 
 
 @fields.on(connection(Resource), "cappedClusters", list[str])
 async def capped_clusters(call: Call) -> list[str]:
     """The clusters in which a limit keeps objects or values out of this list."""
-    found = await _coverage(call)
-    return sorted({each.cluster for each in found if each.state is ResourceMirrorState.CAPPED})
+    return await resources.capped_clusters(call.store, call.caller, _extent(call))
 
 
-async def _coverage(call: Call) -> list[Coverage]:
-    caller, cluster, named = call.caller, call.parent[CLUSTER_NAME], call.parent["resources"]
-    return await coverage(call.store, caller.whole_account, caller.scope, cluster, named)
+def _extent(call: Call) -> resources.Extent:
+    return resources.Extent(call.parent[CLUSTER_NAME], call.parent["resources"])

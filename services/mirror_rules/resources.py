@@ -1,17 +1,28 @@
 """Reading the objects that rules have mirrored."""
 
+from typing import NamedTuple
+
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
 from entities.errors import BadInput, NotFound, Violation
 from entities.mirror_rules.paths import is_within
 from entities.mirror_rules.resource import RESOURCES, SearchResources
-from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS
+from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS, ResourceMirrorState
 from entities.mirror_rules.rule import MIRROR_RULES, MirrorRule
 from entities.names import some_of
 from entities.records.conditions import In
+from services.mirror.reading import stale_among
+from services.mirror_rules.coverage import Coverage, coverage
 from services.records import listing
 from services.records.listing import ListRequest
+
+
+class Extent(NamedTuple):
+    """Of a list. None stands for all."""
+
+    cluster: str | None
+    resources: list[str] | None
 
 
 async def list_resources(
@@ -19,11 +30,37 @@ async def list_resources(
 ) -> Document:
     page = await listing.page_in_cluster(store, caller, RESOURCES, request, cluster)
     if isinstance(search := request.search, SearchResources):
-        await check_search(store, caller, search, page)
+        await _check_search(store, caller, search, page)
     return page
 
 
-async def check_search(
+async def stale_clusters(store: Store, caller: Caller, extent: Extent) -> list[str]:
+    names = {each.cluster for each in await _coverage(store, caller, extent) if each.is_stale}
+    if caller.scope.reach:
+        # A guest is not told which clusters the rules select.
+        names.update(await stale_among(store, caller, RESOURCES.checks, extent.cluster))
+    return sorted(names)
+
+
+async def capped_clusters(store: Store, caller: Caller, extent: Extent) -> list[str]:
+    found = await _coverage(store, caller, extent)
+    return sorted({each.cluster for each in found if each.state is ResourceMirrorState.CAPPED})
+
+
+async def _coverage(store: Store, caller: Caller, extent: Extent) -> list[Coverage]:
+    """Of the resources whose objects the caller may see."""
+    found, reach = (
+        await coverage(store, caller.whole_account, caller.scope, *extent),
+        caller.scope.reach,
+    )
+    return [
+        it
+        for it in found
+        if not reach or it.cluster in reach.as_member or (it.mirror and it.mirror.is_for_viewers)
+    ]
+
+
+async def _check_search(
     store: Store, caller: Caller, search: SearchResources, page: Document
 ) -> None:
     """What is not mirrored must not look as if no cluster had it."""

@@ -19,9 +19,8 @@ from websockets.exceptions import InvalidStatus
 
 from adapters.agent_program import tunnel
 from entities.mirror.mirrored import SOURCES
-from tests.support.api import kubeconfigs
 from entities.mirror_rules.rule import MAX_RESOURCES
-from tests.support.api import mirror_rules
+from tests.support.api import kubeconfigs, mirror_rules
 from tests.support.api import operations as ops
 from tests.support.api.bindings import aggregate_roles
 from tests.support.api.limited_releases import assert_confined
