@@ -8,7 +8,6 @@ import typer
 from app.cli.client.api import ApiClient
 from app.cli.client.terminal import say
 from app.cli.kinds.descriptor import IN_CLUSTER, NAME
-from app.cli.kinds.mirrored import MIRRORED
 from app.cli.records.choice import named
 from app.cli.records.targets import Target, parse_targets
 from entities.errors import Unsupported
@@ -52,7 +51,7 @@ def parse(words: Sequence[str], *, overwrite: bool) -> tuple[list[str], Edit]:
 
 def require_labels(names: Sequence[str]) -> None:
     for kind in (each.kind for each in parse_targets(names)):
-        if kind in MIRRORED:
+        if kind.is_mirrored:
             raise Unsupported(
                 f"fleetgraph only mirrors {kind.plural}. Label them with `kubectl label`; "
                 "`fleetgraph kubeconfig CLUSTER` gives you access."

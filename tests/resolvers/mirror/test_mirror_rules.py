@@ -41,10 +41,11 @@ async def test_only_an_admin_writes_a_rule(api):
     for query, variables in (
         (rules.CREATE, {"rule": rule_input("s", WIDGETS)}),
         (rules.UPDATE, {"rule": changed}),
-        (manifests.APPLY, {"records": [changed | {"kind": "MirrorRule"}]}),
         (rules.DELETE, {"name": "r"}),
     ):
         assert (await member.refusal(query, **variables))["code"] == "FORBIDDEN"
+    refusal = await member.refusal(manifests.APPLY, records=[changed | {"kind": "MirrorRule"}])
+    assert [each["code"] for each in refusal["violations"]] == ["FORBIDDEN"]
 
     spec = (await member.one(rules.GET, name="r"))["spec"]
     assert spec == {"resources": ["configmaps"], "clusterSelector": None, "fields": ["data"]}
