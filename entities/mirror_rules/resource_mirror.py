@@ -11,7 +11,7 @@ from entities.mirror_rules.rule import Wanted
 from entities.records.kind import CLUSTER_NAME, Kind
 from entities.records.record import Record
 from entities.records.search import Matches, MatchFilterIn, OneOf, Search
-from entities.records.visibility import InCluster
+from entities.records.visibility import Hidden
 
 
 class ResourceMirrorState(StrEnum):
@@ -89,6 +89,5 @@ RESOURCE_MIRRORS = Kind(
     orders={"_id": "creationTime", "creationTime": "creationTime"},
     index_prefixes=((), ("rules",)),
     lookups=(("resource",),),
-    # Guests are shown none. This tells them whether the objects that they see are stale.
-    visibility=InCluster(with_any_namespace=True),
+    visibility=Hidden.FROM_GUESTS,
 )

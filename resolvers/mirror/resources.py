@@ -1,14 +1,11 @@
 """The objects that mirror rules keep."""
 
+from functools import partial
 from typing import Annotated
 
 from entities.base import Document
 from entities.clusters.cluster import is_stale
-from entities.mirror_rules.resource import RESOURCE, RESOURCES, Resource, SearchResources
-from entities.mirror_rules.resource_mirror import (
-    CURRENT_STATES,
-    RESOURCE_MIRRORS,
-)
+from entities.mirror_rules.resource import RESOURCES, Resource, SearchResources
 from entities.mirror_rules.rule import ResourceName
 from entities.names import Line
 from entities.records.kind import CLUSTER_NAME
@@ -57,9 +54,8 @@ async def stale(call: Call) -> bool:
     """True when this is the last known state, because the resource is not being mirrored."""
     if is_stale(await cluster_of(call) or {}, RESOURCES.checks):
         return True
-    key = {path: call.parent[path] for path in (CLUSTER_NAME, RESOURCE)}
-    mirror = await call.context.record(RESOURCE_MIRRORS, key)
-    return mirror is None or mirror["state"] not in CURRENT_STATES
+    load = partial(resources.are_current, call.store, call.caller)
+    return not await call.context.loader(resources.are_current, load).load(call.parent["mirrorId"])
 
 
 @fields.on(connection(Resource), "staleClusters", list[str])

@@ -1,5 +1,6 @@
 """Reading the objects that rules have mirrored."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from adapters.mongo.store import Store
@@ -7,11 +8,16 @@ from entities.access.rules import Caller
 from entities.base import Document
 from entities.errors import BadInput, NotFound, Violation
 from entities.mirror_rules.paths import is_within
-from entities.mirror_rules.resource import RESOURCES, SearchResources
-from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS, ResourceMirrorState
+from entities.mirror_rules.resource import RESOURCE, RESOURCES, SearchResources
+from entities.mirror_rules.resource_mirror import (
+    CURRENT_STATES,
+    RESOURCE_MIRRORS,
+    ResourceMirrorState,
+)
 from entities.mirror_rules.rule import MIRROR_RULES, MirrorRule
 from entities.names import some_of
 from entities.records.conditions import In
+from entities.records.kind import CLUSTER_NAME
 from services.mirror.reading import stale_among
 from services.mirror_rules.coverage import Coverage, coverage
 from services.records import listing
@@ -45,6 +51,23 @@ async def stale_clusters(store: Store, caller: Caller, extent: Extent) -> list[s
 async def capped_clusters(store: Store, caller: Caller, extent: Extent) -> list[str]:
     found = await _coverage(store, caller, extent)
     return sorted({each.cluster for each in found if each.state is ResourceMirrorState.CAPPED})
+
+
+async def are_current(store: Store, caller: Caller, mirror_ids: Sequence[str]) -> list[bool]:
+    """For the mirrors of objects that the caller sees."""
+    where = {"_id": In(set(mirror_ids)), "state": In(CURRENT_STATES)}
+    found = await store.records(RESOURCE_MIRRORS, caller.whole_account).documents(where, ["_id"])
+    current = {each["_id"] for each in found}
+    return [each in current for each in mirror_ids]
+
+
+async def can_judge(store: Store, caller: Caller, key: Document, *, is_stored: bool) -> bool:
+    """Whether what is stored at an object's key, or that nothing is, holds in its cluster too."""
+    found = await _coverage(store, caller, Extent(key[CLUSTER_NAME], [key[RESOURCE]]))
+    return any(
+        not each.is_stale and (is_stored or each.state is not ResourceMirrorState.CAPPED)
+        for each in found
+    )
 
 
 async def _coverage(store: Store, caller: Caller, extent: Extent) -> list[Coverage]:

@@ -14,6 +14,7 @@ from entities.base import Document, Model, now
 from entities.clusters.ids import id_as_cluster, is_attached, stored_id
 from entities.events.event import AUDIT, Event, as_event
 from entities.kubeconfigs.credential import KUBECONFIGS
+from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS
 from entities.plugins.installation import INSTALLATIONS
 from entities.records.conditions import Above, In
 from entities.records.kind import Kind
@@ -90,6 +91,9 @@ _READERS: Mapping[str, _Reader] = {
     KUBECONFIGS.collection: _Reader(KUBECONFIGS.model, _kubeconfigs),
     AUDIT.collection: _Reader(Event, _events),
     INSTALLATIONS.collection: _Reader(INSTALLATIONS.model, _installations),
+    RESOURCE_MIRRORS.collection: _Reader(
+        RESOURCE_MIRRORS.model, partial(_in_scope, RESOURCE_MIRRORS)
+    ),
     VPN_GATEWAYS.collection: _Reader(VPN_GATEWAYS.model, partial(_in_scope, VPN_GATEWAYS)),
 }
 MODELS = frozenset(

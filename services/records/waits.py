@@ -6,17 +6,21 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from adapters.system.tasks import race
-from entities.access.rules import Caller
+from entities.access.accounts import Role
+from entities.access.rules import Caller, Scope
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, is_online, is_stale
 from entities.errors import BadInput, Unavailable
 from entities.mirror.descriptor import NAMESPACE, MirroredKind
+from entities.mirror_rules.resource import RESOURCES
+from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS
 from entities.records.changes import Wait, WaitCondition, WaitOutcome, WaitResult
 from entities.records.kind import CLUSTER_NAME, NAME
 from entities.records.readiness import Readiness, WaitCheckState
 from entities.registry import RecordKind
 from entities.vpns.vpn import VPN_NAME
 from services.backend import Backend
+from services.mirror_rules.resources import can_judge
 from services.records import records
 from services.records.feed import retry_outages
 from services.records.feed_topics import Topic
@@ -69,6 +73,9 @@ class _Waiter:
         topics = [Topic(self._kind, scope, tuple(self._where.items()))]
         if self._is_in_needed_cluster or isinstance(self._kind, MirroredKind):
             topics.append(Topic(CLUSTERS, scope, ((NAME, self._where[CLUSTER_NAME]),)))
+        if self._kind is RESOURCES:
+            its_mirror = tuple((path, self._where[path]) for path in RESOURCE_MIRRORS.key)
+            topics.append(Topic(RESOURCE_MIRRORS, Scope(scope.account, Role.ADMIN), its_mirror))
         async with aclosing(self._backend.feed.follow(*topics)) as news:
             while True:
                 await anext(news)
@@ -89,7 +96,20 @@ class _Waiter:
                 f"{self._subject} cannot be judged: cluster {self._cluster_name!r} is not "
                 "being mirrored, so what is known of it is stale."
             )
+        elif result.outcome is WaitOutcome.REACHED and not await self._rules_can_judge(result):
+            result.outcome = WaitOutcome.TIMED_OUT
+            result.message = (
+                f"{self._subject} cannot be judged: {self._wanted.resource} is not mirrored there, "
+                "or only in part."
+            )
         return result
+
+    async def _rules_can_judge(self, result: WaitResult) -> bool:
+        """An object of a mirror rule also leaves the store with its rule, or for want of room."""
+        store, is_stored = self._backend.store, result.record_version is not None
+        return self._kind is not RESOURCES or await can_judge(
+            store, self._caller, self._where, is_stored=is_stored
+        )
 
     async def _cluster_to_judge_by(self) -> Document | None:
         kind, wanted = self._kind, self._wanted

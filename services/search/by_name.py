@@ -26,6 +26,7 @@ from entities.search.by_name import (
     namespace_path,
 )
 from services.mirror.reading import stale_among
+from services.mirror_rules import resources
 from services.records import records
 
 _NEEDED = {RecordKind.GRANT: Action.MANAGE_GRANTS}
@@ -65,7 +66,11 @@ async def stale_clusters(store: Store, caller: Caller, wanted: NameSearch) -> li
     """A name that the server keeps itself, such as a cluster's, is never stale."""
     kinds = [it for it in _visible_places(caller, wanted) if isinstance(it.stored, MirroredKind)]
     checks = [*chain(*map(mirror_checks, kinds))]
-    return await stale_among(store, caller, checks, wanted.cluster_name) if checks else []
+    names = await stale_among(store, caller, checks, wanted.cluster_name) if checks else []
+    if RecordKind.RESOURCE in kinds:
+        extent = resources.Extent(wanted.cluster_name, None)
+        names += await resources.stale_clusters(store, caller, extent)
+    return sorted(set(names))
 
 
 def _visible_places(caller: Caller, wanted: NameSearch) -> dict[RecordKind, Document]:

@@ -20,7 +20,9 @@ _SEARCH = """query (
   infra_search(
     text: $text, kinds: $kinds, clusterName: $cluster, namespace: $namespace, pagination: $page
   ) {
-    edges { kind objectKind name displayName clusterName namespace }
+    edges {
+      kind objectKind name displayName clusterName namespace node { ... on Resource { resource } }
+    }
     pageInfo { hasNextPage endCursor }
     staleClusters @include(if: $isFirst)
   }
@@ -54,17 +56,25 @@ def _results(api: ApiClient, variables: Json, page_size: int) -> Iterator[Json]:
     while True:
         answer = api.one(_SEARCH, page=page, isFirst="after" not in page, **variables)
         warn_of_stale(answer.get("staleClusters", ()))
-        yield from answer["edges"]
+        for edge in answer["edges"]:
+            of_rule = edge.pop("node")
+            yield edge | of_rule
         if not answer["pageInfo"]["hasNextPage"]:
             return
         page = page | {"after": answer["pageInfo"]["endCursor"]}
 
 
 def _is_of(result: Json, kind: Kind) -> bool:
-    return result["kind"] == kind.type and kind.only in ("", result["objectKind"])
+    is_of_part = kind.only in ("", result["objectKind"]) and kind.resource in (
+        "",
+        result.get("resource"),
+    )
+    return result["kind"] == kind.type and is_of_part
 
 
 def _kind_of(result: Json) -> str:
+    if "resource" in result:
+        return str(result["resource"])
     kind, of_object = result["kind"], result["objectKind"]
     return _NAMES.get((kind, of_object)) or _NAMES.get((kind, None)) or (of_object or kind).lower()
 

@@ -27,6 +27,9 @@ _LINKED = {
       pluginInstallations { edges { node FIELDS } }
     } } } }""",
     "VPNGateway": "{ infra_listGlobalVPNs { edges { node { gateway FIELDS } } } }",
+    "ResourceMirror": """{ infra_listMirrorRules { edges { node {
+      mirrors { edges { node FIELDS } }
+    } } } }""",
     "Account": "{ infra_listAccounts FIELDS }",
     "CutOff": "{ infra_listCutOffs FIELDS }",
 }

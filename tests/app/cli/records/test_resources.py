@@ -72,6 +72,8 @@ async def test_a_crds_columns_are_those_of_kubectl(fleetgraph, live_api, control
     assert ["blog", "c", kind.name, "kube-public", "False"] in [
         row[:5] for row in (await fleetgraph("get", "resources")).rows
     ]
+    for name, lines in ((kind.name, [f"{kind.name}/shop"]), ("configmaps", [])):
+        assert (await fleetgraph("search", "shop", "--kind", name, "-o", "name")).lines == lines
     assert (await fleetgraph("wait", f"{kind.name}/shop", "--cluster", "c")).code == 0
     assert (await fleetgraph("get", "mirrorrules")).rows[1][:2] == ["r", "Ready"]
     assert "Mirrored in c." in (await fleetgraph("describe", "mirrorrule/r")).out

@@ -1,5 +1,6 @@
 """Mirror rules against a real API server."""
 
+import asyncio
 import re
 import secrets
 import shlex
@@ -196,10 +197,17 @@ async def test_a_forbidden_resource_says_how_to_grant_it(live_api, control_plane
     failure = (await wait(live_api, "MirrorRule", "r"))["failedCheck"]
     assert failure["reason"] == "FORBIDDEN"
     assert (await live_api.one(rules.LIST))["staleClusters"] == ["c"]
+    gone = """query ($r: String, $seconds: Int) { infra_wait(
+      kind: Resource, clusterName: "c", resource: $r, name: "b", for: DELETED,
+      timeoutSeconds: $seconds
+    ) { outcome } }"""
+    assert await live_api.one(gone, r=kind.name, seconds=0) == {"outcome": "TIMED_OUT"}
+    waiting = asyncio.ensure_future(live_api.one(gone, r=kind.name, seconds=120))
     for command in re.findall(r"`kubectl ([^`]+)`", failure["message"]):
         await control_plane.kubectl(*shlex.split(command))
 
     await mirror_when(live_api, "r", kind.name, "MIRRORED", objects=1, stale=False)
+    assert await waiting == {"outcome": "REACHED"}
 
 
 async def test_a_broken_group_keeps_its_objects_and_harms_no_other(
@@ -299,7 +307,8 @@ async def test_a_guest_sees_no_more_than_its_grant_lets_kubectl_list(
     label = "rbac.authorization.k8s.io/aggregate-to-view=true"
     await control_plane.kubectl("label", "clusterrole", kind.group, label)
     await until_listed(viewer, None, "own", "other", "wide")
-    assert [*await listed(holder)] == ["own"]
+    await mirror_when(api, "r", kind.name, "MIRRORED", isForViewers=True)
+    assert {name: it["stale"] for name, it in (await listed(holder)).items()} == {"own": False}
 
     await control_plane.kubectl("delete", "clusterrole", kind.group)
     await until_listed(viewer, None)
