@@ -144,8 +144,10 @@ def _record(lists, chance, account, number):
         "updateTime": chance.choice(TIMES),
         "expiresAt": now() + timedelta(days=1),
         "isOperator": False,
+        "isForViewers": True,
         LABEL_TERMS: label_terms({"app": common(), "team": common()}),
     }
+    values = dict.fromkeys(kind.orders.values(), unique) | values
     if kind.collection == "clusters":
         values["spec.cloudProvider"] = chance.choice(["byok", "aws"])
     record = {}
