@@ -120,7 +120,13 @@ def holds_records(field):
 async def test_the_calls_above_do_find_the_owners_records(owner, field):
     query, variables = call_of(field, owner.known)
     found = await owner.call(query, **variables)
-    assert all(owner.account in json.dumps(each) for each in found.values())
+    # These two name no account, but the owner's cluster.
+    mark = (
+        f'"clusterName": "{NAME}"'
+        if field in ("infra_search", "infra_listImages")
+        else owner.account
+    )
+    assert all(mark in json.dumps(each) for each in found.values())
 
 
 @pytest.mark.parametrize("field", QUERIES)

@@ -50,6 +50,7 @@ _SAMPLES_OF_ONE_FIELD = {
     "infra_scaleWorkload": {"kind": "Deployment"},
     "infra_labelRecord": {"kind": "NodePool", "clusterName": MANAGED, "set": {"a": "b"}},
     "infra_getResource": {"resource": WIDGETS},
+    "infra_draftHelmAdoption": {"chartRepoURL": NOWHERE},
     "infra_wait": {"timeoutSeconds": 0},
     "infra_apply": {"records": [_DOMAIN_MANIFEST]},
     "infra_issueVPNGatewayCredential": {"clusterName": NAME},

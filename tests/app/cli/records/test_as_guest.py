@@ -21,6 +21,8 @@ async def test_a_guest_reads_what_it_holds(cli, api, backend, gcp, monkeypatch):
             listed[kind.type] = [row[0] for row in rows]
         assert result.code == 0, result.err
     in_namespace = ("Namespace", "PersistentVolumeClaim", "Service", "HelmRelease")
+    in_namespace += ("Workload", "Ingress", "WarningEvent", "Resource")
+    in_namespace += ("InstalledRelease", "TlsCertificate")
     expected = {"Cluster": [MANAGED], "Pod": [OWN, f"{OWN}-too"]}
     assert listed == expected | {each: [OWN] for each in in_namespace}
 
