@@ -24,6 +24,7 @@ from entities.mirror.secret_metadata import kept_metadata
 from entities.names import Line
 from entities.records.kind import NAME
 from entities.records.moment import Moment
+from entities.records.paging import EXPIRY
 from entities.records.search import (
     Condition,
     Matches,
@@ -33,7 +34,7 @@ from entities.records.search import (
     Period,
 )
 
-NAMES, EXPIRY = "names", "expiry"
+NAMES = "names"
 _NEVER = datetime(9999, 12, 31, 23, 59, 59, 999000, UTC)
 """Later than any certificate can end."""
 

@@ -20,7 +20,9 @@ from entities.records.conditions import NONE_OF
 
 DEFAULT_PAGE_SIZE = 10
 PAGE_LIMIT = 1000
-_TIME_PATHS = ("creationTime", "updateTime")
+EXPIRY = "expiry"
+_TIME_PATHS = ("creationTime", "updateTime", EXPIRY)
+"""The orders whose cursors hold a time."""
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
 
@@ -44,7 +46,8 @@ class CursorPaginationIn(Model):
     """End before this cursor."""
     order_by: str | None = None
     """`_id` (creation order, the default), `creationTime`, `updateTime`, `displayName`, and
-    `metadata.name` or, for domains, `domainName`."""
+    `metadata.name` or, for domains, `domainName`. Certificates have `expiresAt` in place of the
+    two times."""
     sort_direction: CursorPaginationSortDirection = CursorPaginationSortDirection.ASC
     """`ASC` by default."""
 

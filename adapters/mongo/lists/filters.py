@@ -47,10 +47,15 @@ def filters_of(search: Search | None) -> list[Filter]:
 
 def strict_match(condition: Condition) -> Document:
     """When PCRE gives up on a record, `$regex` takes that for "no match". This fails instead."""
-    path = condition.path
-    text = {"$cond": [{"$eq": [{"$type": f"${path}"}, "string"]}, f"${path}", None]}
-    test = {"input": text, "regex": {"$literal": condition.match.regex}, "options": "i"}
-    return {"$expr": {"$regexMatch": test}}
+
+    def matches(value: str) -> Document:
+        text = {"$cond": [{"$eq": [{"$type": value}, "string"]}, value, None]}
+        test = {"input": text, "regex": {"$literal": condition.match.regex}, "options": "i"}
+        return {"$regexMatch": test}
+
+    stored = f"${condition.path}"
+    in_list = {"$anyElementTrue": [{"$map": {"input": stored, "in": matches("$$this")}}]}
+    return {"$expr": {"$cond": [{"$isArray": [stored]}, in_list, matches(stored)]}}
 
 
 def unindexed(clause: Document) -> Document:

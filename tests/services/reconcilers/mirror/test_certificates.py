@@ -100,6 +100,8 @@ async def test_a_certificate_expires_with_the_first_issuer_that_it_needs(api):
         ({"covers": "example.test"}, set()),
         ({"covers": "ended"}, set()),
         ({"names": {"matchType": "regex", "regex": "^shop"}}, LIKE_SHOP),
+        ({"names": {"matchType": "regex", "regex": "^(n1000|absent)[.]"}}, set()),
+        ({"names": {"matchType": "regex", "regex": "^(N999|192)[.]"}}, LIKE_SHOP | {"crowded"}),
         ({"expiresBefore": in_days(14).isoformat()}, {"ended", "short-chain"}),
         ({"expiresAfter": in_days(90).isoformat()}, LIKE_SHOP - {"short-chain"} | {"crowded"}),
     ],

@@ -8,7 +8,7 @@ import pytest
 
 from entities.mirror.installed_releases import INSTALLED_RELEASES
 from entities.releases.release import OWNER_LABEL
-from tests.support.api.operations import attach, cluster_input
+from tests.support.api.operations import attach
 from tests.support.api.releases import CLUSTER, App, app_chart
 from tests.support.components.api_proxy import ApiProxy
 from tests.support.secret_samples import apply_all, helm_secret
@@ -23,8 +23,8 @@ LIST = """query ($search: SearchInstalledReleases) {
     helmRelease { id spec { values } installedRelease { id } }
   } } }
 }"""
-UPDATE = """mutation ($cluster: BYOKClusterIn!) {
-  infra_updateBYOKCluster(cluster: $cluster) { id }
+UPDATE = """mutation ($name: String!, $kubeconfig: String!) {
+  infra_updateBYOKCluster(clusterName: $name, kubeconfig: $kubeconfig) { id }
 }"""
 FAILING = {
     "bad.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: Not_A_Name}}",
@@ -155,7 +155,7 @@ async def test_only_a_latest_revision_that_has_changed_is_fetched(
     later = {"first_deployed": "2100-01-01T00:00:00Z", "status": "deployed"}
     await apply_all(control_plane, helm_secret("again", namespace, info=later))
     async with ApiProxy(control_plane) as proxy:
-        await live_api.call(UPDATE, cluster=cluster_input(CLUSTER, kubeconfig=proxy.kubeconfig))
+        await live_api.call(UPDATE, name=CLUSTER, kubeconfig=proxy.kubeconfig)
 
         async def is_replaced():
             return (await stored()).get("again", before["again"])["id"] != before["again"]["id"]
