@@ -60,6 +60,9 @@ class MirroredObjects:
                 NAMESPACE: In({namespace for namespace, _ in changes}),
             }
             await self._write(changes, await self._stored(self._scope | where))
+            # A list that is under way must not bring a deleted record back.
+            for key in (key for key, raw in changes.items() if raw is None):
+                self._unlisted.pop(key, None)
             MIRROR_WRITE_SECONDS.observe(time.monotonic() - started, self.source.check)
 
     async def _stored(self, where: Document) -> dict[ObjectKey, Document]:
