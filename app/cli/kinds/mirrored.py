@@ -81,6 +81,7 @@ WARNING = Kind(
     within=_NAMESPACED,
     has_manifest=False,
     has_checks=False,
+    is_mirrored=True,
 )
 MIRRORED = (
     _mirrored("Namespace", "ns", c.OBJECT_STATUS),

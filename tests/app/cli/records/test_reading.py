@@ -11,7 +11,7 @@ from app.cli.records import lookup
 from tests.support.api.operations import create_cluster
 from tests.support.api.sample_records import populate
 from tests.support.api.vpns import create_device
-from tests.support.seeding import pod, seed
+from tests.support.seeding import pod, seed, workload
 
 pytestmark = pytest.mark.slow
 
@@ -19,6 +19,8 @@ pytestmark = pytest.mark.slow
 async def test_every_kind_is_listed_and_described_without_its_secrets(api, cli, backend, gcp):
     await populate(api, backend, gcp)
     await create_device(api, "laptop")
+    others = (workload(kind, "other") for kind in ("StatefulSet", "DaemonSet", "Job", "CronJob"))
+    await seed(backend, api.account, "sample", *others)
     kinds = ",".join(kind.plural for kind in KINDS)
 
     listed, described = await cli("get", kinds), await cli("describe", kinds)
@@ -30,7 +32,9 @@ async def test_every_kind_is_listed_and_described_without_its_secrets(api, cli, 
     assert ["service/sample", "sample", "sample", "-", "-", "80/TCP"] in [
         r[:6] for r in listed.rows
     ]
-    assert {f"kind: {kind.type}" for kind in KINDS} <= set(described.lines)
+    in_kubernetes = {"Workload": "Deployment", "Resource": "Widget"}
+    named = {kind.only or in_kubernetes.get(kind.type, kind.type) for kind in KINDS}
+    assert {f"kind: {each}" for each in named} <= set(described.lines)
     assert "marker-secret" not in listed.out + described.out
     assert not [each for each in json.loads(reads.out) if each["kind"] != "GlobalVPNDevice"]
 
