@@ -134,9 +134,7 @@ def _record(lists, chance, account, number):
     filtered = {path for each in lists for path in each.filters().values()}
     values = {path: common() for path in sorted({*scoped, *filtered, "displayName", NAME})}
     for paths in (kind.key, *kind.unique):
-        values |= dict.fromkeys(paths[-1:], unique)
-    if NAME in kind.key:
-        values[NAME] = unique
+        values |= dict.fromkeys([NAME] if NAME in paths else paths[-1:], unique)
     values |= {
         "_id": f"{number:04}{account}",
         "accountName": account,
@@ -144,7 +142,6 @@ def _record(lists, chance, account, number):
         "updateTime": chance.choice(TIMES),
         "expiresAt": now() + timedelta(days=1),
         "isOperator": False,
-        "isForViewers": True,
         LABEL_TERMS: label_terms({"app": common(), "team": common()}),
     }
     values = dict.fromkeys(kind.orders.values(), unique) | values
