@@ -27,6 +27,7 @@ LISTS = {
     "infra_listHelmReleases": "",
     "infra_listClusterPlugins": "",
     "infra_listDomainEntries": "",
+    "infra_listMirrorRules": "",
     "infra_listGlobalVPNDevices": '(gvpn: "office")',
 }
 GRANTS_OF_ADMINS = "{ infra_listGrants { edges { node { manifest } } } }"
@@ -55,7 +56,7 @@ async def fleet(operator, gcp):
 async def test_records_of_every_kind_are_created_in_dependency_order(fleet):
     assert [each["name"] for each in fleet.first["records"]] == [
         *("aws", "gcp", "office", "prod", "shop", "guest", "inner", "workers"),
-        *("web", "text", "db", "addon", "app.example.com", "laptop", "on-call"),
+        *("web", "text", "db", "addon", "app.example.com", "laptop", "on-call", "issuers"),
     ]
     assert {each["kind"] for each in fleet.first["records"]} == set(MANIFEST_KINDS)
     assert set(outcomes(fleet.first).values()) == {"created"}
