@@ -17,6 +17,7 @@ def _mirrored(type_: str, short: str, *columns: Column, **others: Any) -> Kind:
     if c.OBJECT_STATUS in columns:
         others["status_filter"] = "displayStatus"
     columns += (c.OBJECT_AGE,)
+    others["is_mirrored"] = True
     return Kind(type_, names, columns, has_manifest=False, has_checks=False, **others)
 
 
@@ -80,6 +81,7 @@ WARNING = Kind(
     within=_NAMESPACED,
     has_manifest=False,
     has_checks=False,
+    is_mirrored=True,
 )
 MIRRORED = (
     _mirrored("Namespace", "ns", c.OBJECT_STATUS),

@@ -204,6 +204,19 @@ WEBHOOK = Kind(
     "spec status.retryAt",
     deletion=Deletion("infra_deleteWebhook", "name", 0),
 )
+MIRROR_RULE = Kind(
+    "MirrorRule",
+    ("mirrorrule", "mirrorrules"),
+    (
+        c.STATUS,
+        Column("RESOURCES", "spec.resources"),
+        Column("CLUSTERS", "spec.clusterSelector", lambda selector: selector or "*"),
+        c.AGE,
+    ),
+    "spec",
+    wide=(Column("FIELDS", "spec.fields"),),
+    deletion=Deletion("infra_deleteMirrorRule", "name", 0),
+)
 
 
 OWN = (
@@ -220,4 +233,5 @@ OWN = (
     DEVICE,
     GRANT,
     WEBHOOK,
+    MIRROR_RULE,
 )

@@ -27,7 +27,9 @@ LISTS = {
     "infra_listHelmReleases": "",
     "infra_listClusterPlugins": "",
     "infra_listDomainEntries": "",
+    "infra_listFleetReleases": "",
     "infra_listWebhooks": "",
+    "infra_listMirrorRules": "",
     "infra_listGlobalVPNDevices": '(gvpn: "office")',
 }
 GRANTS_OF_ADMINS = "{ infra_listGrants { edges { node { manifest } } } }"
@@ -56,7 +58,18 @@ async def fleet(operator, gcp):
 async def test_records_of_every_kind_are_created_in_dependency_order(fleet):
     assert [each["name"] for each in fleet.first["records"]] == [
         *("aws", "gcp", "office", "prod", "shop", "guest", "inner", "workers"),
-        *("web", "text", "db", "addon", "app.example.com", "laptop", "on-call", "alerts"),
+        *(
+            "web",
+            "text",
+            "db",
+            "everywhere",
+            "addon",
+            "app.example.com",
+            "laptop",
+            "on-call",
+            "alerts",
+        ),
+        "issuers",
     ]
     assert {each["kind"] for each in fleet.first["records"]} == set(MANIFEST_KINDS)
     assert set(outcomes(fleet.first).values()) == {"created"}

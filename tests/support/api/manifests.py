@@ -87,6 +87,7 @@ def one_of_every_kind(gcp):
     }
     return [
         manifest("Webhook", "alerts", spec=webhooks.spec_for(f"{NOWHERE}/{SECRET}")),
+        manifest("MirrorRule", "issuers", spec={"resources": ["issuers.cert-manager.io"]}),
         manifest("Grant", "on-call", spec=grant),
         manifest("GlobalVPNDevice", "laptop", globalVPNName="office", expiresInSeconds=3600),
         manifest("DomainEntry", "App.Example.com", clusterName="prod"),

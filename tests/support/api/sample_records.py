@@ -12,6 +12,7 @@ from tests.support.api import (
     grants,
     kubeconfigs,
     managed_clusters,
+    mirror_rules,
     plugins,
     releases,
     vpns,
@@ -25,7 +26,7 @@ from tests.support.api.operations import (
     kubeconfig_for,
     secret_input,
 )
-from tests.support.seeding import one_of_each_kind, seed
+from tests.support.seeding import WIDGETS, one_of_each_kind, seed
 
 NAME = "sample"
 MANAGED = "built"
@@ -45,6 +46,8 @@ _GRANT = {"subjects": [NAME], "role": "viewer", "clusterNames": [NAME], "ttlSeco
 _SAMPLES |= {"GrantIn.spec": _GRANT}
 _WEBHOOK = webhooks.spec_for(f"{NOWHERE}/marker-secret", actions=["expired"], kinds=["Grant"])
 _SAMPLES |= {"WebhookIn.spec": _WEBHOOK}
+_RULE = {"resources": [WIDGETS], "fields": ["spec"]}
+_SAMPLES |= {"MirrorRuleIn.spec": _RULE}
 _LAYOUT = {"CIDR": "10.192.0.0/12", "allocatableCIDRSuffix": 0, "numReservedIPsForNonClusterUse": 0}
 _SAMPLES |= _LAYOUT
 _DOMAIN_MANIFEST = {"kind": "DomainEntry", **domain_input(DOMAIN, NAME), "displayName": "Applied"}
@@ -54,6 +57,8 @@ _SAMPLES_OF_ONE_FIELD = {
     "infra_scaleWorkload": {"kind": "Deployment"},
     "infra_labelRecord": {"kind": "NodePool", "clusterName": MANAGED, "set": {"a": "b"}},
     "infra_confirmRolloutRemoval": {"clusterNames": [NAME]},
+    "infra_getResource": {"resource": WIDGETS},
+    "infra_draftHelmAdoption": {"chartRepoURL": NOWHERE},
     "infra_wait": {"timeoutSeconds": 0},
     "infra_apply": {"records": [_DOMAIN_MANIFEST]},
     "infra_issueVPNGatewayCredential": {"clusterName": NAME},
@@ -79,6 +84,7 @@ async def populate(api, backend, gcp):
     await grants.create_grant(api, NAME, **_GRANT)
     await webhooks.create_webhook(api, name=NAME, **_WEBHOOK)
     await api.call(webhooks.TEST, name=NAME)
+    await mirror_rules.create_rule(api, NAME, **_RULE)
     await _build_cluster(api, backend, gcp)
     (token,) = await api.nodes("{ infra_listTokens { edges { node { id } } } }")
     await kubeconfigs.issue(api, NAME)
