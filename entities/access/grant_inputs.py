@@ -11,6 +11,7 @@ from entities.access.grants import EVERY_CLUSTER, GRANTS, GrantSpec
 from entities.access.issuers import SUBJECT_PREFIX, is_email
 from entities.base import Document, Model
 from entities.bindings.namespaces import is_reserved
+from entities.clusters.cluster import CLUSTERS
 from entities.errors import BadInput, Violation
 from entities.labels import parse_selector
 from entities.names import Line, Name, is_name
@@ -154,6 +155,10 @@ GRANT = PublicKind(
     GRANTS,
     always_ready,
     ManifestKind(
-        GrantIn, ("grant",), export=_without_empty_lists, kept_by_sets=("spec.ttlSeconds",)
+        GrantIn,
+        ("grant",),
+        lists={"spec.clusterNames": CLUSTERS},
+        export=_without_empty_lists,
+        kept_by_sets=("spec.ttlSeconds",),
     ),
 )

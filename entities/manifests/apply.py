@@ -10,12 +10,12 @@ from pydantic import Field, model_validator
 from entities.base import Document, Model
 from entities.errors import BadInput, Violation
 from entities.events.event import FieldChange
+from entities.manifests.files import MAX_RECORDS
 from entities.manifests.pruning import ListedRecordIn, PrunedRecord
 from entities.names import Line, Name
 from entities.registry import RecordKind
 from entities.releases.diff import HelmReleaseDiff
 
-MAX_RECORDS = 500
 MAX_LISTED = 20_000
 
 
@@ -35,6 +35,8 @@ class ApplyRequest(Model):
     """Further manifests, as text."""
     dry_run: bool = False
     """Change nothing, and report violations in the result instead of as an error."""
+    preview: bool = True
+    """In a dry run, also render the releases and compare them with their clusters."""
     set: Name | None = None
     """Names these manifests as a set, which owns the fields that it writes. One that its later
     manifest leaves out returns to its default, unless somebody else has written it."""

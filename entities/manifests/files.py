@@ -11,6 +11,9 @@ from entities.errors import BadInput
 from entities.yaml.located import ManifestReader, items_of, text_at
 from entities.yaml.reader import YamlError
 
+MAX_RECORDS = 500
+"""In one call."""
+
 
 @dataclass(frozen=True)
 class Manifest:

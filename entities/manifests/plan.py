@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 from entities.base import Document, Model, value_at
 from entities.errors import BadInput, LimitExceeded, Violation
-from entities.manifests.apply import MAX_RECORDS, ApplyRequest, PlacedViolation
+from entities.manifests.apply import ApplyRequest, PlacedViolation
 from entities.manifests.fields import Reading, fields_of, written
-from entities.manifests.files import Manifest, manifests_in
+from entities.manifests.files import MAX_RECORDS, Manifest, manifests_in
 from entities.names import Line
 from entities.records.kind import CLUSTER_NAME, NAME, Kind
 from entities.registry import MANIFEST_KINDS, RecordKind
@@ -73,6 +73,15 @@ class Step:
             if name := self.manifest.text(path):
                 yield path, _identity(kind, None, name)
 
+    def mentions(self) -> Iterator[Identity]:
+        """Those that it needs, and those in its lists of names."""
+        yield from (identity for _, identity in self.needs())
+        declared, (kind, scope, _) = MANIFEST_KINDS[self.kind], self.identity
+        for name in (declared.follows and value_at(self.given, declared.follows)) or ():
+            yield kind, scope, name
+        for path, other in declared.lists.items():
+            yield from (_identity(other, None, name) for name in value_at(self.given, path) or ())
+
     def giving(self, given: Document) -> "Step":
         """A copy whose manifest says `given`. Raises `BadInput`."""
         step = replace(self, given=given)
@@ -80,7 +89,7 @@ class Step:
         return step
 
     def refuse(self, violations: Iterable[Violation], code: str = BadInput.code) -> None:
-        self.violations += [_placed(self.manifest, each, code) for each in violations]
+        self.violations += [placed(self.manifest, each, code) for each in violations]
 
 
 def identity_of(kind: RecordKind | Kind[Any], key: Document) -> Identity:
@@ -125,9 +134,14 @@ def plan_of(request: ApplyRequest) -> Plan:
     if request.files and not (manifests or plan.unread):
         # A failed pipeline step leaves empty files. Applying nothing must not count as success.
         plan.unread = [PlacedViolation("", "holds no manifest", file=request.files[0].name)]
+    return plan_for(manifests, plan.unread)
+
+
+def plan_for(manifests: Iterable[Manifest], unread: Iterable[PlacedViolation] = ()) -> Plan:
+    plan = Plan(unread=list(unread))
     for manifest in manifests:
         if fault := _kind_fault(manifest):
-            plan.unread.append(_placed(manifest, fault))
+            plan.unread.append(placed(manifest, fault))
         else:
             plan.steps.append(_checked(manifest))
     _refuse_repeats(plan.steps)
@@ -138,11 +152,12 @@ def plan_of(request: ApplyRequest) -> Plan:
 def _require_room(manifests: int) -> None:
     if manifests > MAX_RECORDS:
         raise LimitExceeded(
-            f"These are {manifests} manifests, and one call takes {MAX_RECORDS}. Split them."
+            f"These are {manifests} manifests, and one call takes {MAX_RECORDS}. Split them, "
+            "or use `fleetgraph apply`."
         )
 
 
-def _placed(manifest: Manifest, violation: Violation, code: str = BadInput.code) -> PlacedViolation:
+def placed(manifest: Manifest, violation: Violation, code: str = BadInput.code) -> PlacedViolation:
     path = ".".join(filter(None, (manifest.path, violation.path)))
     line = line_at(manifest.content, violation.path, manifest.line) if manifest.line else None
     return PlacedViolation(path, violation.message, code, manifest.file, line)

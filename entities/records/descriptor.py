@@ -41,6 +41,8 @@ class ManifestKind:
     """What the kind's own mutations call their input. Their violations' paths start with it."""
     needs: Mapping[str, Kind[Any]] = field(default_factory=dict)
     """The paths that name other records."""
+    lists: Mapping[str, Kind[Any]] = field(default_factory=dict)
+    """The paths of lists of other records' names, which its service checks itself."""
     follows: str | None = None
     """The path of a list of names of its own kind. Their manifests are applied before it."""
     defaults: Document = field(default_factory=dict)

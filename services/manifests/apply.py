@@ -113,10 +113,10 @@ class _Run:
             else:
                 self._left_out.add(step.identity)
         pruned = await self._prune(pruning)
-        if self._request.dry_run:
-            await self._preview(applied)
-        else:
+        if not self._request.dry_run:
             await self._ownerships.save()
+        elif self._request.preview:
+            await self._preview(applied)
         return list(applied.values()), pruned
 
     async def _prune(self, pruning: Pruning) -> Pruned:

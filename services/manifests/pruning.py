@@ -13,7 +13,8 @@ from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, require_unprotected
 from entities.errors import ApiError, Conflict, InUse, Unavailable, Unsupported
-from entities.manifests.apply import MAX_RECORDS, ApplyRequest, PlacedViolation
+from entities.manifests.apply import ApplyRequest, PlacedViolation
+from entities.manifests.files import MAX_RECORDS
 from entities.manifests.ownership import OWNERSHIPS, Ownership
 from entities.manifests.plan import Identity, Plan, identity_of
 from entities.manifests.pruning import PrunedRecord, PruneOutcome, mass_deletion

@@ -33,6 +33,7 @@ _PREVIEW = """fragment Preview on ReleasePreview {
 _TYPES = {
     "files": "[ManifestFileIn!]",
     "dryRun": "Boolean",
+    "preview": "Boolean",
     "set": "String",
     "prune": "Boolean",
     "pruneClusters": "Boolean",

@@ -8,6 +8,7 @@ from app.cli.client.terminal import note
 from app.cli.exit_codes import TimedOut
 from app.cli.manifests.calls import Calls
 from app.cli.manifests.printing import target_of
+from app.cli.manifests.sources import Source
 from app.cli.records.waiting import Deadline
 
 _NAMES = ("kind", "name", "clusterName", "globalVPNName")
@@ -15,17 +16,23 @@ _POLL_SECONDS = 1
 
 
 def prune(
-    calls: Calls, listed: Sequence[Json], deadline: Deadline, first: Json | None = None
+    calls: Calls,
+    listed: Sequence[Json],
+    deadline: Deadline,
+    *,
+    first: Json | None = None,
+    files: Sequence[Source] = (),
 ) -> Iterator[list[Json]]:
-    """What each call prunes. `first` is the result of an apply that has begun it."""
+    """What each call prunes. `first` is the result of an apply that has begun it. A dry run
+    is sent `files` too."""
     arguments = calls.options.pruning
     arguments["listedElsewhere"] = [{key: each[key] for key in _NAMES} for each in listed]
-    result = first or calls.send([], **arguments)
+    result = first or calls.send(files, **arguments, preview=False)
     if calls.dry_run:
         yield result["pruned"]
         offset = len(result["pruned"])
         while result["leftToPrune"]:
-            result = calls.send([], **arguments, pruneOffset=offset)
+            result = calls.send(files, **arguments, preview=False, pruneOffset=offset)
             offset += len(result["pruned"])
             yield result["pruned"]
         return

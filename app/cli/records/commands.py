@@ -87,7 +87,7 @@ def apply(
     ] = False,
     output: o.OutputOption = o.Format.TABLE,
 ) -> None:
-    """Create or update records from manifests. All are applied, or none."""
+    """Create or update records from manifests. All are checked before any is written."""
     from app.cli.manifests import applying, printing, sources
     from app.cli.manifests.calls import Calls, SetOptions
     from app.cli.records import waiting
