@@ -6,12 +6,12 @@ from weakref import WeakKeyDictionary
 from strawberry.dataloader import DataLoader
 
 from entities.base import Document
-from entities.manifests.apply import ApplyRequest, ApplyResult
+from entities.manifests.apply import ApplyRequest, ApplyResult, ManifestComparison, ManifestsRequest
 from entities.manifests.plan import manifest_of
 from entities.registry import MANIFEST_KINDS, RecordKind
 from resolvers.request.context import Call, Context
 from schema.fields import Fields
-from services.manifests import apply
+from services.manifests import apply, comparing
 from services.records.kinds import service_of, shown
 
 fields = Fields()
@@ -24,6 +24,13 @@ async def apply_manifests(call: Call, request: ApplyRequest) -> Document:
     """Create or update records of any writable kind, in dependency order: all of them or none.
     Without `set`, what a manifest leaves out stays. Without `prune`, nothing is deleted."""
     return await apply.apply_manifests(call.backend, call.caller, request)
+
+
+@fields.query("infra_compareManifests", ManifestComparison | None, arguments=ManifestsRequest)
+async def compare_manifests(call: Call, request: ManifestsRequest) -> Document:
+    """What `infra_apply` would change, for viewers. It compares no secret, and renders releases
+    without their clusters, stored values or stored logins."""
+    return await comparing.compare_manifests(call.backend, call.caller, request)
 
 
 def _serve_manifest(kind: RecordKind) -> None:

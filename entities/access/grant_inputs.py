@@ -157,6 +157,8 @@ GRANT = PublicKind(
     ManifestKind(
         GrantIn,
         ("grant",),
+        replaced=("spec",),
+        means_stored=lambda path, given, _: path == "spec.issuer" and not given,
         lists={"spec.clusterNames": CLUSTERS},
         export=_without_empty_lists,
         kept_by_sets=("spec.ttlSeconds",),

@@ -49,6 +49,7 @@ class Action(Enum):
 
     READ_CATALOGUES = Role.VIEWER, "templates, admission plugins and the SDL", ByGrant.ANY
     READ_QUOTAS = Role.VIEWER, "their use counts the whole account"
+    COMPARE_MANIFESTS = Role.VIEWER, "`diff` without secrets or clusters", ByGrant.ANY
     MUTATE = Role.MEMBER, "send any mutation, which then needs its own action", ByGrant.ANY
     APPLY = Role.MEMBER, "apply manifests, each of which needs its own action", ByGrant.ANYWHERE
     CREATE_CLUSTER = Role.MEMBER, "build, host or attach one"

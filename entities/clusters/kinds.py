@@ -37,6 +37,11 @@ def _without_empty_lists(manifest: Document, _cluster: Document) -> Document:
     return manifest | {"spec": {key: it for key, it in manifest["spec"].items() if it != []}}
 
 
+def _means_stored(path: str, given: object, stored: object) -> bool:
+    """A hosted cluster's version may be given as a minor one."""
+    return path == "spec.version" and str(stored).startswith(f"{given}.")
+
+
 def _with_masked_kubeconfig(manifest: Document, cluster: Document) -> Document:
     has_one = cluster.get("endpoint") and not cluster.get("throughAgent")
     return manifest | {"kubeconfig": MASK} if has_one else manifest
@@ -57,6 +62,7 @@ CLUSTER = _any_cluster(
         stored_as=(MANAGED_CLUSTERS, HOSTED_CLUSTERS),
         export=_without_empty_lists,
         reverts={"ownedBy": "", "paused": False},
+        means_stored=_means_stored,
     ),
     published=Cluster,
     model_of=lambda cluster: _MODELS.get(value_at(cluster, "spec.cloudProvider"), Cluster),

@@ -28,15 +28,13 @@ class ManifestFileIn(Model):
     """Each document is a manifest or a list of them."""
 
 
-class ApplyRequest(Model):
+class ManifestsRequest(Model):
     records: list[Document] = Field(default_factory=list, max_length=MAX_RECORDS, repr=False)
     """Manifests: each has `kind`, `metadata`, and the fields of that kind's input."""
     files: list[ManifestFileIn] = Field(default_factory=list, max_length=MAX_RECORDS)
     """Further manifests, as text."""
-    dry_run: bool = False
-    """Change nothing, and report violations in the result instead of as an error."""
     preview: bool = True
-    """In a dry run, also render the releases and compare them with their clusters."""
+    """Whether a dry run or a comparison also renders the releases."""
     set: Name | None = None
     """Names these manifests as a set, which owns the fields that it writes. One that its later
     manifest leaves out returns to its default, unless somebody else has written it."""
@@ -60,6 +58,11 @@ class ApplyRequest(Model):
         if not self.prune and (self.prune_clusters or self.max_prune is not None):
             raise BadInput.at("prune", "must be true with `pruneClusters` or `maxPrune`")
         return self
+
+
+class ApplyRequest(ManifestsRequest):
+    dry_run: bool = False
+    """Change nothing, and report violations in the result instead of as an error."""
 
 
 class ApplyOutcome(StrEnum):
@@ -149,6 +152,8 @@ class AppliedRecord(Model):
     """Why it has failed for good, if it has and this apply does not try it again."""
     changes: list[FieldChange]
     """The values that differ, with secrets withheld."""
+    not_compared: list[str] = Field(default_factory=list)
+    """Only in a comparison: the paths that may differ too, whatever `outcome` says."""
     kept: list[KeptField] = Field(default_factory=list)
     """What the manifest no longer gives, and the record still has."""
     cloud_resources: list[PlannedCloudResource]
@@ -181,11 +186,18 @@ class ApplyResult(Model):
     records: list[AppliedRecord]
     """In the order of applying. A dry run leaves out the refused and what depends on them."""
     violations: list[ApplyViolation]
-    """Empty except in a dry run."""
+    """Empty except in a dry run or a comparison."""
     pruned: list[PrunedRecord] = Field(default_factory=list)
     """With `prune`: at most 500, dependants first. Empty if a manifest cannot be read."""
     left_to_prune: int = 0
     """How many more there are. Call again for those."""
+
+
+class ManifestComparison(ApplyResult):
+    """What `infra_apply` would do, as far as a viewer can tell."""
+
+    not_checked: list[str]
+    """What a dry run would check besides, and the manifests of records that are hidden."""
 
 
 @dataclass(frozen=True)

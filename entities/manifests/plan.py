@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from entities.base import Document, Model, value_at
 from entities.errors import BadInput, LimitExceeded, Violation
-from entities.manifests.apply import ApplyRequest, PlacedViolation
+from entities.manifests.apply import ManifestsRequest, PlacedViolation
 from entities.manifests.fields import Reading, fields_of, written
 from entities.manifests.files import MAX_RECORDS, Manifest, manifests_in
 from entities.names import Line
@@ -120,7 +120,7 @@ class Plan:
         return bool(self.unread) or any(step.name is None for step in self.steps)
 
 
-def plan_of(request: ApplyRequest) -> Plan:
+def plan_of(request: ManifestsRequest) -> Plan:
     plan, reader = Plan(), ManifestReader()
     manifests = [Manifest(each, path=f"records.{at}") for at, each in enumerate(request.records)]
     for file in request.files:

@@ -31,6 +31,7 @@ NODE_POOL = PublicKind(
                 "scale_down_after_seconds"
             ].default,
         },
+        means_stored=lambda path, given, _: path.endswith(".availabilityZone") and not given,
         merged_maps=("spec.nodeLabels",),
     ),
     needs_cluster=True,

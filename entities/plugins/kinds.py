@@ -15,7 +15,12 @@ PLUGIN_LOG = SealedPlace(INSTALLATIONS.collection, "sealedLog", log_binding)
 CLUSTER_PLUGIN = PublicKind(
     PLUGINS,
     by_checks(lambda _, check: check.reason in [phase.name for phase in FAILED_PHASES]),
-    ManifestKind(ClusterPluginIn, ("plugin",), reverts=_REVERTS),
+    ManifestKind(
+        ClusterPluginIn,
+        ("plugin",),
+        reverts=_REVERTS,
+        replaced=("spec.install", "spec.uninstall", "spec.targets"),
+    ),
     secret_paths=("spec.*.env.*.value",),
     sealed_places=(PLUGIN_LOG,),
 )

@@ -69,6 +69,10 @@ class ManifestKind:
     """Further maps whose keys a set owns one by one, as it does labels."""
     stored_at: Mapping[str, str] = field(default_factory=dict)
     """Paths that are another way to give a field, each with that field's path."""
+    replaced: tuple[str, ...] = ()
+    """The objects that an update replaces whole. Of the others it keeps what is left out."""
+    means_stored: Callable[[str, Any, Any], bool] = lambda _path, _given, _stored: False
+    """For a viewer's comparison: whether a value that differs from the stored one is no change."""
     kept_by_sets: tuple[str, ...] = ()
     """Paths that must never revert, although the kind's update resets them if they are left out."""
 

@@ -9,6 +9,7 @@ from entities.vpns.vpn import DEFAULT_INTERFACE, DEFAULT_VPN, SYSTEM_DEVICES, VP
 
 _COUNTERS = ("numAllocatedClusterCIDRs", "numAllocatedDevices")
 _NUMBERS = ("allocatableCIDRSuffix", "numReservedIPsForNonClusterUse", *_COUNTERS)
+_CHOSEN_IF_EMPTY = ("CIDR", "wgInterface", *_NUMBERS)
 
 
 def _export_device(manifest: Document, device: Document) -> Document:
@@ -28,6 +29,7 @@ GLOBAL_VPN = PublicKind(
         defaults={"CIDR": "", "wgInterface": "", "nonClusterUseAllowedIPs": []}
         | dict.fromkeys(_NUMBERS, 0),
         implicit_name=DEFAULT_VPN,
+        means_stored=lambda path, given, _: path in _CHOSEN_IF_EMPTY and not given,
         reverts={"nonClusterUseAllowedIPs": [], "endpoint": "", "wgInterface": DEFAULT_INTERFACE},
         export=lambda manifest, _: {k: v for k, v in manifest.items() if k not in _COUNTERS},
     ),

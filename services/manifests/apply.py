@@ -163,7 +163,7 @@ class _Run:
         except Unavailable:
             raise
         except BadInput as error:
-            step.refuse(map(partial(_within_manifest, step), error.violations))
+            step.refuse(map(partial(within_manifest, step), error.violations))
         except ApiError as error:
             step.refuse([Violation(NAME, str(error))], error.code)
             if isinstance(error, AlreadyExists):
@@ -192,7 +192,7 @@ class _Run:
         return True
 
     async def _write(self, step: Step) -> AppliedRecord:
-        before = await self._stored(step)
+        before = await stored_record(self._tx, self._caller, step.kind, step.key)
         keys, completed = self._backend.keys, step
         owners = await self._ownerships.owners_of(before.id) if before else {}
         omissions = Omissions(step, self._request.set or NO_SET, owners)
@@ -205,7 +205,7 @@ class _Run:
         service = service_of(step.kind)
         write = Write(self._backend, self._caller, completed, wanted, self._request.dry_run)
         await (service.update(write, before) if before else service.create(write))
-        after = await self._stored(step)
+        after = await stored_record(self._tx, self._caller, step.kind, step.key)
         assert after
         values = values_of(keys, step.kind, after)
         self._ownerships.change(step.kind, after, omissions.owners_after(values))
@@ -235,9 +235,6 @@ class _Run:
         check = readiness.failure
         return f"{check.title}: {check.message}" if check else None
 
-    async def _stored(self, step: Step) -> Record | None:
-        return await stored_record(self._tx, self._caller, step.kind, step.key)
-
 
 def _changes(write: Write, before: Record | None, after: Record) -> list[FieldChange]:
     return field_changes(
@@ -245,7 +242,7 @@ def _changes(write: Write, before: Record | None, after: Record) -> list[FieldCh
     )
 
 
-def _within_manifest(step: Step, violation: Violation) -> Violation:
+def within_manifest(step: Step, violation: Violation) -> Violation:
     head, _, rest = violation.path.partition(".")
     is_argument = head in MANIFEST_KINDS[step.kind].arguments
     return Violation(rest if is_argument else violation.path, violation.message)

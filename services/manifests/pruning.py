@@ -13,7 +13,7 @@ from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
 from entities.clusters.cluster import CLUSTERS, require_unprotected
 from entities.errors import ApiError, Conflict, InUse, Unavailable, Unsupported
-from entities.manifests.apply import ApplyRequest, PlacedViolation
+from entities.manifests.apply import ManifestsRequest, PlacedViolation
 from entities.manifests.files import MAX_RECORDS
 from entities.manifests.ownership import OWNERSHIPS, Ownership
 from entities.manifests.plan import Identity, Plan, identity_of
@@ -82,7 +82,17 @@ class Pruned:
 
 
 class Pruning:
-    def __init__(self, backend: Backend, caller: Caller, request: ApplyRequest, plan: Plan) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        caller: Caller,
+        request: ManifestsRequest,
+        plan: Plan,
+        *,
+        only_looks: bool = False,
+    ) -> None:
+        """With `only_looks` it writes nothing, and leaves out the checks that a deletion makes."""
+        self._only_looks = only_looks
         self._backend, self._store, self._caller = backend, backend.store, caller
         self._request, self._set = request, request.set or ""
         elsewhere = request.listed_elsewhere
@@ -145,16 +155,19 @@ class Pruning:
             return member.reported(PruneOutcome.WAITING, f"after the {some_of(users)}")
 
     def _leave(self, member: _Member, ownerships: Ownerships) -> PrunedRecord:
-        # The least that lets a caller change anything where the record is.
-        place = member.record.get(CLUSTER_NAME), value_at(member.record, _NAMESPACE)
-        self._caller.require(Action.CHANGE_RELEASE, *place)
-        ownerships.leave(member.ownership, self._set)
+        if not self._only_looks:
+            # The least that lets a caller change anything where the record is.
+            place = member.record.get(CLUSTER_NAME), value_at(member.record, _NAMESPACE)
+            self._caller.require(Action.CHANGE_RELEASE, *place)
+            ownerships.leave(member.ownership, self._set)
         others = [repr(each) for each in member.ownership.sets if each != self._set]
         return member.reported(PruneOutcome.KEPT, f"the set {some_of(others)} lists it")
 
     async def _delete(self, member: _Member) -> PruneOutcome:
         if (delete := service_of(member.kind).delete) is None:
             raise Unsupported("Its kind cannot be pruned. Delete it by name.")
+        if self._only_looks:
+            return PruneOutcome.DELETED
         # So that another set which lists it at this moment conflicts.
         entries = self._store.records(OWNERSHIPS, self._caller.whole_account)
         await entries.set({"_id": member.ownership.id}, {})
@@ -175,7 +188,11 @@ class Pruning:
     async def _contents_going(self, member: _Member) -> list[str]:
         """A cluster's deletion would take its releases and pools along, whoever wants them, and
         leave nothing to uninstall the releases from. So those must be pruned too, and go first."""
-        self._caller.require(Action.CHANGE_CLUSTER, member.identity[2])
+        if not self._only_looks:
+            self._caller.require(Action.CHANGE_CLUSTER, member.identity[2])
+        elif self._caller.scope.reach:
+            # The refusals name what may lie beyond a guest's grants.
+            return []
         cluster = await records.load(self._store, self._caller, CLUSTERS, member.key)
         require_unprotected(cluster, "its manifest")
         if member.identity in self._needed:

@@ -21,6 +21,7 @@ from entities.manifests.plan import Identity, Step
 from entities.records.record import Record
 from entities.registry import MANIFEST_KINDS, RecordKind
 from services.backend import Backend
+from services.releases.charts import Charts
 
 # A new record's creation time and its expiry are taken from the clock one after the other.
 _SAME_MOMENT = timedelta(seconds=5)
@@ -65,6 +66,7 @@ Written: TypeAlias = tuple[Step, Any, Any]
 _Records: TypeAlias = Sequence[Document]
 _Revealed: TypeAlias = Awaitable[_Records]
 _Previews: TypeAlias = Awaitable[Mapping[Identity, Document | Refusal]]
+_Rendered: TypeAlias = Awaitable[Document | Refusal]
 _Resources: TypeAlias = Awaitable[list[PlannedCloudResource]]
 
 
@@ -89,6 +91,9 @@ class KindService:
     """What that change brings into a cloud account."""
     preview: Callable[[Backend, Caller, list[Written], set[Identity]], _Previews] | None = None
     """A dry run's slow checks, given all that it changes. Adds fields to each `AppliedRecord`."""
+    render_alone: Callable[[Charts, Caller, Step, Document | None], _Rendered] | None = None
+    """The same for a viewer, given the record as they see it. It must use no stored secret and
+    no cluster."""
     reveal: Callable[[Store, KeyRing, Caller, _Records, Collection[str]], _Revealed] | None = None
     """Copies of records, with the selected secrets opened if the caller may see them."""
     manifest_reveals: Collection[str] = ()

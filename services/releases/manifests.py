@@ -33,6 +33,7 @@ from services.releases import changes as releases
 from services.releases.access import require_open
 from services.releases.charts import Charts
 from services.releases.previews import preview_releases
+from services.releases.rendering_alone import render_alone
 from services.releases.secrets import reveal, secrets_of
 from services.templates import installing
 
@@ -193,6 +194,7 @@ SERVICE = KindService(
     changes=_changes,
     opened=_as_in_manifests,
     preview=preview_releases,
+    render_alone=render_alone,
     reveal=_revealed,
     manifest_reveals={"values"},
 )

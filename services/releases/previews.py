@@ -34,7 +34,7 @@ from services.releases.value_reads import audit_value_reads
 
 MAX_SECONDS = 90
 """For all of them. The command line gives a request two minutes."""
-_AT_ONCE = 8
+AT_ONCE = 8
 _CONNECT_SECONDS = 10
 
 
@@ -72,7 +72,7 @@ def _may_quote_values(result: ReleasePreview | Refusal) -> bool:
 class _Previews:
     def __init__(self, backend: Backend, caller: Caller, changed: Collection[Identity]) -> None:
         self._backend, self._caller, self._changed = backend, caller, changed
-        self._limit = asyncio.Semaphore(_AT_ONCE)
+        self._limit = asyncio.Semaphore(AT_ONCE)
         self._deadline = asyncio.get_running_loop().time() + MAX_SECONDS
         self._outages: dict[str, str | None] = {}
         self._probing: dict[str, asyncio.Lock] = {}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from app.cli.client.api import Json
 from app.cli.client.terminal import note
@@ -10,7 +11,7 @@ from app.cli.manifests.mistakes import refusal
 from app.cli.manifests.pruning import prune
 from app.cli.manifests.sources import Source
 from app.cli.records.waiting import Deadline
-from entities.errors import ApiError, BadInput, Violation
+from entities.errors import ApiError, BadInput, Forbidden, Violation
 from entities.manifests.files import MAX_RECORDS, Manifest, manifests_in
 from entities.yaml.located import ManifestReader
 from entities.yaml.reader import MAX_CHARACTERS, MAX_VALUES, YamlError
@@ -43,6 +44,16 @@ def apply(calls: Calls, sources: Sequence[Source], deadline: Deadline) -> Iterat
         if has_written:
             note(_UNFINISHED)
         raise
+
+
+def differences(calls: Calls, sources: Sequence[Source]) -> list[Json]:
+    """By a dry run, or if the caller may apply nothing by the comparison for viewers."""
+    try:
+        return [record for each in apply(calls, sources, Deadline(0)) for record in each]
+    except Forbidden:
+        if calls.read_only:
+            raise
+        return differences(replace(calls, read_only=True), sources)
 
 
 def _calls(calls: Calls, sources: Sequence[Source], deadline: Deadline) -> Iterator[list[Json]]:

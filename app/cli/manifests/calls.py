@@ -1,18 +1,19 @@
-"""One call of `infra_apply`."""
+"""One call of `infra_apply`, or of the query that compares manifests for viewers."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import typer
 
 from app.cli.client.api import ApiClient, Json, violation_of
+from app.cli.client.terminal import note, one_line
 from app.cli.manifests.sources import Source
 from entities.errors import BadInput
 
-_RESULT = """{
+_RESULT = """
     records {
-      kind name clusterName globalVPNName outcome recordVersion failure
+      kind name clusterName globalVPNName outcome recordVersion failure notCompared
       changes { path before after redacted }
       kept { path message }
       cloudResources { provider region type count description }
@@ -22,7 +23,7 @@ _RESULT = """{
     pruned { kind name clusterName globalVPNName outcome message }
     leftToPrune
     violations { path message file line }
-  }"""
+"""
 _PREVIEW = """fragment Preview on ReleasePreview {
   values { path before after redacted }
   diff {
@@ -67,15 +68,24 @@ class Calls:
     api: ApiClient
     options: SetOptions
     dry_run: bool
+    read_only: bool = False
+    _noted: set[str] = field(default_factory=set)
 
     def send(self, files: Sequence[Source], **arguments: Any) -> Json:
         """Raises `BadInput` for the violations of a dry run too."""
         arguments |= {"files": list(map(asdict, files)), "set": self.options.name}
-        arguments |= {"dryRun": self.dry_run}
+        arguments |= {} if self.read_only else {"dryRun": self.dry_run}
         given = {name: value for name, value in arguments.items() if value is not None}
         declared = ", ".join(f"${name}: {_TYPES[name]}" for name in given)
         passed = ", ".join(f"{name}: ${name}" for name in given)
-        query = f"mutation ({declared}) {{ infra_apply({passed}) {_RESULT} }} {_PREVIEW}"
-        result: Json = self.api.one(query, **given)
+        query = f"mutation ({declared}) {{ infra_apply({passed}) {{ {_RESULT} }} }}"
+        if self.read_only:
+            selected = f"{{ {_RESULT} notChecked }}"
+            query = f"query ({declared}) {{ infra_compareManifests({passed}) {selected} }}"
+        result: Json = self.api.one(f"{query} {_PREVIEW}", **given)
+        for remark in result.get("notChecked", ()):
+            if remark not in self._noted:
+                self._noted.add(remark)
+                note(one_line(f"Read-only diff: {remark}"))
         BadInput.raise_for([violation_of(each) for each in result["violations"]])
         return result

@@ -97,6 +97,10 @@ def differs(record: Json) -> bool:
     return bool(record["outcome"] != "unchanged" or record["failure"] or _has_drifted(record))
 
 
+def may_differ(record: Json) -> bool:
+    return differs(record) or bool(record["notCompared"])
+
+
 def _has_drifted(record: Json) -> bool:
     diff = value_at(record, "release.diff")
     return bool(diff and diff["changes"] and not diff["deploys"])
@@ -121,7 +125,8 @@ def _differences(record: Json) -> Iterator[str]:
 
 def _changes(record: Json) -> Iterator[str]:
     mark = "+" if record["outcome"] == "created" else "~"
-    yield f"{mark} {target_of(record)}"
+    yield f"{mark if differs(record) else '?'} {target_of(record)}"
+    yield from (f"    ? {path}: not compared" for path in record["notCompared"])
     if record["failure"]:
         yield from indented(f"    ! has failed. {record['failure']}", "      ").split("\n")
     values = value_at(record, "release.values") or ()

@@ -117,20 +117,25 @@ def diff(
     prune: o.PruneOption = False,
     prune_clusters: o.PruneClustersOption = False,
     max_prune: o.MaxPruneOption = None,
+    read_only: Annotated[
+        bool,
+        typer.Option(
+            "--read-only", help="Use no secret and no cluster, as a viewer's diff never does."
+        ),
+    ] = False,
     output: o.OutputOption = o.Format.TABLE,
 ) -> None:
     """Show what apply would change. Exits with 4 if there is anything."""
     from app.cli.manifests import applying, printing, sources
     from app.cli.manifests.calls import Calls, SetOptions
-    from app.cli.records.waiting import Deadline
 
     options = SetOptions(set_name, prune, prune_clusters, max_prune)
     manifests = sources.read_manifests(files, recursive=recursive)
-    calls = applying.apply(Calls(connect(), options, dry_run=True), manifests, Deadline(0))
-    records = printing.noted([record for each in calls for record in each])
-    differing = [each for each in records if printing.differs(each)]
-    printing.print_differences(differing, output)
-    if differing:
+    calls = Calls(connect(), options, dry_run=True, read_only=read_only)
+    records = printing.noted(applying.differences(calls, manifests))
+    shown = [each for each in records if printing.may_differ(each)]
+    printing.print_differences(shown, output)
+    if any(map(printing.differs, records)):
         raise typer.Exit(ExitCode.DIFFERENCES)
 
 

@@ -61,6 +61,7 @@ _SAMPLES_OF_ONE_FIELD = {
     "infra_draftHelmAdoption": {"chartRepoURL": NOWHERE},
     "infra_wait": {"timeoutSeconds": 0},
     "infra_apply": {"records": [_DOMAIN_MANIFEST]},
+    "infra_compareManifests": {"records": [_DOMAIN_MANIFEST]},
     "infra_issueVPNGatewayCredential": {"clusterName": NAME},
 }
 _SCALARS = {"String": NAME, "Int": 1, "Boolean": False, "Map": {}}

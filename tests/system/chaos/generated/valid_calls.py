@@ -94,6 +94,7 @@ def _creations(sample, name):
         "infra_createGlobalVPNDevice": [{"gvpnDevice": vpns.device_input(name, NAME)}],
         "infra_createWebhook": [{"webhook": webhooks.webhook_input(NOWHERE, name)}],
         "infra_apply": [{"records": [manifests.attached(name)]}],
+        "infra_compareManifests": [{"records": [manifests.attached(name)]}],
     }
 
 
