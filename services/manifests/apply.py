@@ -112,19 +112,19 @@ class _Run:
                 applied[step.identity] = record
             else:
                 self._left_out.add(step.identity)
-        pruned = await self._prune(pruning)
+        pruned = await self._prune(pruning, deadline)
         if not self._request.dry_run:
             await self._ownerships.save()
         elif self._request.preview:
             await self._preview(applied)
         return list(applied.values()), pruned
 
-    async def _prune(self, pruning: Pruning) -> Pruned:
+    async def _prune(self, pruning: Pruning, deadline: float) -> Pruned:
         # The records of a file that cannot be read would seem to be unlisted.
         if not self._request.prune or self._plan.is_incomplete:
             return Pruned()
         try:
-            return await pruning.prune(self._ownerships)
+            return await pruning.prune(self._ownerships, deadline)
         except Contended:
             self._progress.was_contended = True
             raise

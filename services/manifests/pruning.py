@@ -4,6 +4,8 @@ Each goes through its kind's own deletion, never forced or cascading, in the app
 Only what the caller sees counts as the set's, so a prune tells nothing about hidden records.
 """
 
+import math
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -117,13 +119,17 @@ class Pruning:
         for each in self._due()[:MAX_RECORDS]:
             await self._store.records(each.kind.stored, self._caller.scope).set(each.key, {})
 
-    async def prune(self, ownerships: Ownerships) -> Pruned:
+    async def prune(self, ownerships: Ownerships, deadline: float = math.inf) -> Pruned:
+        """What it does not reach by `deadline` is left for the next call."""
         doomed = [str(each) for each in self._unlisted if not (each.is_going or each.is_shared)]
         if fault := mass_deletion(self._set, doomed, self._size, self._request.max_prune):
             return Pruned(violations=[PlacedViolation("prune", fault)])
         due = self._due()
-        result = Pruned(left=max(0, len(due) - MAX_RECORDS))
+        result = Pruned(left=len(due))
         for member in due[:MAX_RECORDS]:
+            if result.records and time.monotonic() > deadline:
+                break
+            result.left -= 1
             try:
                 result.records.append(await self._prune(member, ownerships))
             except Unavailable:

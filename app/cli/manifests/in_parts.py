@@ -3,7 +3,8 @@
 Nothing records how far it got. Applying is repeatable, so a rerun finishes the job.
 """
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -13,13 +14,15 @@ from app.cli.manifests.calls import Calls
 from app.cli.manifests.parts import Entry, Part, Parts, identity_in
 from app.cli.manifests.pruning import prune
 from app.cli.records.waiting import Deadline
-from entities.errors import BadInput, Violation
+from entities.errors import BadInput, LimitExceeded, Violation
 from entities.manifests.files import Manifest
 from entities.manifests.plan import Identity
 
 PART = 250
 RENDERED_PART = 100
 """The server renders the releases of one call for at most 90 s."""
+_SECONDS_FOR_A_PART = 10
+_FEWEST = 10
 
 
 def apply_in_parts(
@@ -35,12 +38,32 @@ def apply_in_parts(
         if calls.dry_run:
             yield records + pruned
             return
-        for part in parts.of(PART, lambda _: True):
-            yield calls.send(part.sources)["records"]
+        yield from _paced(parts, PART, lambda _: True, lambda it: calls.send(it.sources)["records"])
         if pruned:
             # The limit has held for the set as it was before these manifests joined it.
             options = replace(calls.options, max_prune=len(pruned))
             yield from prune(replace(calls, options=options), listed, deadline)
+
+
+def _paced(
+    parts: Parts, most: int, is_stored: Callable[[Entry], bool], send: Callable[[Part], list[Json]]
+) -> Iterator[list[Json]]:
+    """A busy server gets smaller parts: it ends a long transaction, and earlier parts' deploys
+    are what keeps it busy."""
+    start, size = 0, most
+    while start < len(parts.entries):
+        part, began = parts.starting(start, size, is_stored), time.monotonic()
+        count = len(part.own)
+        try:
+            records = send(part)
+        except LimitExceeded:
+            if count == 1:
+                raise
+            size = max(count // 4, 1)
+            continue
+        rate = count / max(time.monotonic() - began, 0.001)
+        start, size = start + count, min(most, max(int(rate * _SECONDS_FOR_A_PART), _FEWEST))
+        yield records
 
 
 class _Check:
@@ -48,17 +71,14 @@ class _Check:
         self._calls, self._parts = replace(calls, dry_run=True), parts
         self._renders = calls.dry_run
         self._outcomes: dict[Identity, str] = {}
+        self._violations: list[Violation] = []
 
     def manifests(self) -> list[Json]:
         """Raises `BadInput` with the violations of all parts."""
-        records: list[Json] = []
-        violations: list[Violation] = []
-        for part in self._parts.of(RENDERED_PART if self._renders else PART, self._is_stored):
-            try:
-                records += self._part(part)
-            except BadInput as error:
-                violations += error.violations
-        BadInput.raise_for(list(dict.fromkeys(violations)))
+        most = RENDERED_PART if self._renders else PART
+        found = _paced(self._parts, most, self._is_stored, self._part)
+        records = [record for each in found for record in each]
+        BadInput.raise_for(dict.fromkeys(self._violations))
         return records
 
     def pruning(self, listed: list[Json]) -> list[Json]:
@@ -69,7 +89,11 @@ class _Check:
         return [record for each in found for record in each]
 
     def _part(self, part: Part) -> list[Json]:
-        result = self._calls.send(part.sources, preview=self._renders)
+        try:
+            result = self._calls.send(part.sources, preview=self._renders)
+        except BadInput as error:
+            self._violations += error.violations
+            return []
         found = {identity_in(each): each for each in result["records"]}
         own = {it: found[it] for each in part.own if (it := each.step.identity) in found}
         self._outcomes |= {identity: each["outcome"] for identity, each in own.items()}

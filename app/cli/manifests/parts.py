@@ -85,20 +85,16 @@ class Parts:
         for entry in self.entries:
             entry.needs = [named[each] for each in entry.step.mentions() if each in named]
 
-    def of(self, most: int, is_stored: Callable[[Entry], bool]) -> Iterator[Part]:
-        """`is_stored` is asked about a part's entries only after that part was yielded."""
-        part, own = Part(), set[Entry]()
-        for entry in self.entries:
-            needed = {each for each in _needed_by([entry]) if each.number < entry.number}
-            context = part.context | {each for each in needed - own if not is_stored(each)}
-            if own and (len(own) >= most or not fits([*context, *own, entry])):
-                yield part
-                part, own = Part(), set()
-                context = {each for each in needed if not is_stored(each)}
-            part.context.update(context)
-            part.own.append(entry)
-            own.add(entry)
-        yield part
+    def starting(self, start: int, most: int, is_stored: Callable[[Entry], bool]) -> Part:
+        """As many entries as fit in one call with their context, and at least one."""
+        part = Part()
+        for entry in self.entries[start : start + most]:
+            earlier = (each for each in _needed_by([entry]) if each.number < start)
+            context = part.context | {each for each in earlier if not is_stored(each)}
+            if part.own and not fits([*context, *part.own, entry]):
+                break
+            part = Part([*part.own, entry], context)
+        return part
 
     def together(self, entries: list[Entry], is_stored: Callable[[Entry], bool]) -> Part:
         """Empty if one call does not take them."""

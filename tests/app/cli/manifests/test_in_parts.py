@@ -6,7 +6,7 @@ import pytest
 
 from app.cli.manifests.calls import Calls
 from app.cli.manifests.parts import Parts
-from entities.errors import Unavailable
+from entities.errors import LimitExceeded, Unavailable
 from entities.manifests.files import read_manifests
 from entities.manifests.plan import plan_for
 from tests.support.api import manifests as m
@@ -93,6 +93,19 @@ async def test_a_rerun_finishes_what_was_interrupted(small, send, monkeypatch):
     assert (interrupted.code, len(interrupted.rows)) == (1, 4)
     assert "again finishes the job" in interrupted.err
     assert [row[-1] for row in rerun.rows] == ["unchanged"] * 4 + ["created"] * 7
+
+
+async def test_a_part_that_takes_the_server_too_long_is_divided(small, send, monkeypatch):
+    real = Calls.send
+
+    def busy(calls, files, **arguments):
+        if files[1:] and not calls.dry_run:
+            raise LimitExceeded("Applying took over 40 s.")
+        return real(calls, files, **arguments)
+
+    monkeypatch.setattr(Calls, "send", busy)
+
+    assert [row[-1] for row in (await send("apply", FLEET)).rows] == ["created"] * len(FLEET)
 
 
 async def test_a_prune_knows_the_manifests_of_all_parts(small, send):
