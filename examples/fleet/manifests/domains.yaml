@@ -1,0 +1,3 @@
+kind: DomainEntry
+metadata: {name: shop.example.com}
+clusterName: prod

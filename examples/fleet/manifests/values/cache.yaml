@@ -1,0 +1,2 @@
+storage:
+  size: 1Gi
