@@ -7,6 +7,7 @@ from entities.fleet_releases.fleet_release import FLEET_RELEASES, FleetRelease
 from entities.registry import RecordKind
 from services.fleet_releases import changes
 from services.fleet_releases.previews import preview_fleet_releases
+from services.fleet_releases.rendering_alone import render_alone
 from services.fleet_releases.secrets import opened_overrides, reveal, secrets_of
 from services.records.kinds import KindService, Write
 from services.releases.manifests import changes_between, count_guess, with_secrets
@@ -39,6 +40,7 @@ SERVICE = KindService(
     changes=_changes,
     opened=_opened,
     preview=preview_fleet_releases,
+    render_alone=render_alone,
     reveal=reveal,
     manifest_reveals={"values"},
 )

@@ -1,6 +1,7 @@
 """A viewer's comparison of manifests changes nothing, and involves no secret."""
 
 import json
+from base64 import b64encode
 from copy import deepcopy
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.support.api import grants
 from tests.support.api import manifests as m
 from tests.support.api.manifests import SECRET, apply, changes, outcomes
+from tests.support.components.charts import build_chart
 from tests.support.seeding import dump
 
 pytestmark = pytest.mark.slow
@@ -118,3 +120,55 @@ async def test_mistakes_are_violations(fleet):
         "records.1.spec.typo",
         "records.2.metadata.namespace",
     ]
+
+
+async def test_a_fleet_release_is_rendered_with_each_clusters_values(api, chart_repo):
+    template = '{{ if gt (int .Values.size) 5 }}{{ fail (print "big " .Values.host) }}{{ end }}'
+    chart_repo.publish(build_chart("sized", "1.0.0", {"a.yaml": template}))
+    clusters = [
+        m.attached(name) | {"metadata": {"name": name, "labels": {"env": name}}}
+        for name in ("dev", "prod")
+    ]
+
+    def fleet(values):
+        spec = {
+            "chartRepoURL": chart_repo.url,
+            "chartName": "sized",
+            "clusterSelector": "env",
+            "values": {"size": 1, "host": "${cluster.name}.example.com"},
+            "overrides": [{"clusterSelector": "env=prod", "values": values}],
+        }
+        return m.manifest("FleetRelease", "shop", spec=spec)
+
+    await apply(api, *clusters, fleet({"size": 9, "host": SECRET}))
+    viewer = await api.with_role("viewer")
+
+    good, bad, masked = [
+        await compare(viewer, fleet(each))
+        for each in ({"size": 2}, {"size": 9}, {"********": "********"})
+    ]
+
+    assert good["records"][0]["notCompared"] == ["spec.overrides.0.values", "spec.values"]
+    assert "of the chart renders" in good["records"][0]["release"]["notChecked"]
+    assert bad["violations"][0]["message"].startswith("in prod: ")
+    assert "big prod.example.com" in bad["violations"][0]["message"]
+    assert "not in the manifest" in masked["records"][0]["release"]["notChecked"]
+
+
+async def test_an_uploaded_chart_is_rendered_only_from_the_request(api):
+    chart = build_chart("own", "1.0.0", {"a.yaml": "{{ fail .Values.key }}"}, f"key: {SECRET}")
+    upload = {"localChart": {"name": "own.tgz", "archive": b64encode(chart).decode()}}
+    sent = m.release() | {"spec": upload}
+    await apply(api, m.attached(), sent)
+    viewer = await api.with_role("viewer")
+    stored = await viewer.one(
+        '{ infra_getHelmRelease(clusterName: "prod", name: "web") { manifest } }'
+    )
+    copy = stored["manifest"] | {"metadata": {"name": "copy"}}
+
+    named_only = await compare(viewer, stored["manifest"], copy)
+    with_archive = await compare(viewer, sent)
+
+    assert all("stored chart" in each["release"]["notChecked"] for each in named_only["records"])
+    assert (len(named_only["records"]), named_only["violations"]) == (2, [])
+    assert SECRET in with_archive["violations"][0]["message"]
