@@ -8,6 +8,7 @@ from entities.base import Document, Model, value_at
 from entities.kubernetes.references import TypedLocalObjectReference
 from entities.kubernetes.service import LoadBalancerStatus
 from entities.mirror.descriptor import (
+    IN_NAMESPACE,
     ByNamespace,
     MirroredRecord,
     Source,
@@ -135,6 +136,7 @@ def _has_address(ingress: Document) -> bool:
     return bool(value_at(ingress, "status.loadBalancer.ingress"))
 
 
+TLS_SECRET = "spec.tls.secretName"
 _PLURAL = "ingresses"
 INGRESSES = mirrored_kind(
     Ingress,
@@ -142,6 +144,7 @@ INGRESSES = mirrored_kind(
     sources=(Source("networking.k8s.io/v1", _PLURAL, "Ingress", _PLURAL, "Mirror Ingresses"),),
     collection=_PLURAL,
     namespaced=True,
+    index_prefixes=((), ("clusterName",), IN_NAMESPACE, (*IN_NAMESPACE, TLS_SECRET)),
     # Domain entries follow them.
     is_required=True,
 )

@@ -5,7 +5,7 @@ import asyncio
 from entities.base import Document, value_at
 from entities.mirror.certificates import CERTIFICATES, SearchTlsCertificates, TlsCertificate
 from entities.mirror.descriptor import NAMESPACE
-from entities.mirror.ingresses import INGRESSES, Ingress, SearchIngresses
+from entities.mirror.ingresses import INGRESSES, TLS_SECRET, Ingress, SearchIngresses
 from entities.records.kind import NAME
 from resolvers.mirror.serving import serve
 from resolvers.request.context import Call
@@ -22,7 +22,7 @@ def _beside(record: Document) -> Document:
 
 
 def _using(certificate: Document) -> Document:
-    return _beside(certificate) | {"spec.tls.secretName": value_at(certificate, NAME)}
+    return _beside(certificate) | {TLS_SECRET: value_at(certificate, NAME)}
 
 
 nested_list(fields, TlsCertificate, "ingresses", INGRESSES, SearchIngresses, _using)

@@ -52,4 +52,5 @@ SERVICE = KindService(
     RecordKind.MIRROR_RULE,
     create=lambda it: create_rule(it.backend.store, it.caller, it.wanted),
     update=lambda it, _: update_rule(it.backend.store, it.caller, it.wanted, None),
+    delete=lambda it: delete_rule(it.backend.store, it.caller, it.name),
 )
