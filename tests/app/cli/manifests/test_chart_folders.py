@@ -12,9 +12,9 @@ from tests.support.components.charts import files_of, offline_helm
 CHART = "apiVersion: v2\nname: {}\nversion: 1.0.0\n"
 FILES = (
     *("a.txt", "b.txt", "#x", "a[1", ".hidden", "notes.bak", "tmp", "é.md"),
-    *("docs/a.txt", "docs/tmp/x", "docs/deep/a.md", "docs/deep/b.bak"),
+    *("more/a.txt", "more/tmp/x", "more/deep/a.md", "more/deep/b.bak"),
     *("templates/.swap", "templates/a.yaml", "templates/inner/.kept", "charts/_off/x"),
-    *("charts/sub/a.txt", "charts/sub/templates/.swap", "charts/sub/docs/a.txt"),
+    *("charts/sub/a.txt", "charts/sub/templates/.swap", "charts/sub/more/a.txt"),
 )
 
 
@@ -25,7 +25,7 @@ def chart(tmp_path):
     for name, text in ({each: f"\ufeff# {each}\n" for each in FILES} | charts).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    (folder / "linked").symlink_to("docs/deep")
+    (folder / "linked").symlink_to("more/deep")
     return folder
 
 
@@ -38,7 +38,7 @@ def packed(chart):
     [
         "",
         "\ufeff*.bak\r\n  tmp/ \n#x\n\n/a.txt",
-        "docs/*.txt\n[^a].txt\na\\[1\n?.md\n.helmignore\ncharts/*/docs/",
+        "more/*.txt\n[^a].txt\na\\[1\n?.md\n.helmignore\ncharts/*/more/",
         "[a-b].t?t\ndeep",
         "!*[a-z]",
     ],
@@ -64,9 +64,9 @@ def test_times_and_modes_play_no_part(chart):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda it: (it / ".helmignore").write_text("a\ndocs/**"), ".helmignore:2: "),
+        (lambda it: (it / ".helmignore").write_text("a\nmore/**"), ".helmignore:2: "),
         (lambda it: (it / ".helmignore").write_text("[a"), ".helmignore:1: "),
-        (lambda it: (it / "docs/loop").symlink_to(".."), "a folder that holds it"),
+        (lambda it: (it / "more/loop").symlink_to(".."), "a folder that holds it"),
         (lambda it: (it / "out").symlink_to(it.parent.parent), "lies outside"),
         (lambda it: (it / "big").write_bytes(os.urandom(2**21)), "larger than 2 MiB"),
         (lambda it: (it / "Chart.yaml").unlink(), "has no Chart.yaml"),
