@@ -1,7 +1,7 @@
 """Times `fleetgraph apply` on many manifests. Run as `python -m benchmarks.apply`.
 
-The releases are for attached clusters that never connect, so their reconcilers run but Helm does
-not. Each figure is one run of the command, with the server's CPU time during it.
+The releases are for attached clusters that never connect, so Helm does not run, even with
+`--reconcile`. Each figure is one run of the command, with the server's CPU time during it.
 """
 
 import argparse
@@ -50,7 +50,7 @@ async def _apply(server: Served, folder: Path, word: str, expected: int) -> str:
     return f"{time.monotonic() - began:.1f} s; {cpu_seconds(server.pid) - used:.1f} s of CPU"
 
 
-async def measure(count: int) -> dict[str, str]:
+async def measure(count: int, *, reconciles: bool) -> dict[str, str]:
     releases, tenth = count - _CLUSTERS, count // 10
     runs = {
         "All new": (count, 1, "created", count),
@@ -58,8 +58,11 @@ async def measure(count: int) -> dict[str, str]:
         "Every release changed": (count, 2, "changed", releases),
         "A tenth pruned": (count - tenth, 2, "deleting", tenth),
     }
-    figures = {}
-    async with throwaway_database() as database, served_fleetgraph(database) as server:
+    figures, arguments = {}, () if reconciles else ("--role", "api")
+    async with (
+        throwaway_database() as database,
+        served_fleetgraph(database, arguments=arguments) as server,
+    ):
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
             for name, (listed, replicas, word, expected) in runs.items():
                 _write(Path(folder), listed, replicas)
@@ -71,8 +74,10 @@ async def measure(count: int) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.apply", description=__doc__)
     parser.add_argument("manifests", type=int, nargs="*", default=[500, 5_000])
-    sizes = parser.parse_args().manifests
-    columns = [asyncio.run(measure(each)) for each in sizes]
+    parser.add_argument("--reconcile", action="store_true", help="Run the server's reconcilers.")
+    given = parser.parse_args()
+    sizes = given.manifests
+    columns = [asyncio.run(measure(each, reconciles=given.reconcile)) for each in sizes]
     rows = [["Run", *(f"{each:,} manifests" for each in sizes)], ["---"] * (len(sizes) + 1)]
     rows += [[name, *(each[name] for each in columns)] for name in columns[0]]
     sys.stdout.write("".join(f"| {' | '.join(row)} |\n" for row in rows))
