@@ -96,7 +96,7 @@ MIRROR_RULES = Kind(MirrorRule, "mirror rule", "mirrorrules", visibility=Hidden.
 MIRROR_RULE = PublicKind(
     MIRROR_RULES,
     by_checks(lambda _, check: check.reason == "FORBIDDEN"),
-    ManifestKind(MirrorRuleIn, ("mirrorRule",)),
+    ManifestKind(MirrorRuleIn, ("mirrorRule",), replaced=("spec",)),
 )
 
 

@@ -21,7 +21,7 @@ _CHART = ("chartRepoURL", "chartName", "chartVersion")
 _DEFAULTS = HelmChartSpec(chart_repo_url="", chart_name="", release_name="").model_dump(mode="json")
 _SETTINGS = (
     *("values", "wait", "timeoutSeconds", "rollbackOnFailure", "adopt", "forceConflicts"),
-    *("dependsOn", "applyMethod", "crds", "driftIgnore", "correctDrift", "driftIntervalSeconds"),
+    *("applyMethod", "crds", "driftIgnore", "correctDrift", "driftIntervalSeconds"),
     *("plainHttp", "passCredentials", "insecureSkipTLSVerify", "skipSchemaValidation"),
     *("dependsOn", "valuesFrom"),
 )
