@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from entities.base import Document, objects_at, text_at
+from entities.kubernetes.conditions import ConditionStatus
 from entities.kubernetes.credentials import is_sensitive_text, suggests_credential
 from entities.kubernetes.masking import Masking, is_bare_option
 from entities.mirror.observation import OBJECT_COPIES
@@ -16,10 +17,13 @@ from entities.mirror_rules.paths import Place, as_text, follow
 from entities.mirror_rules.resource import MAX_VALUE_LENGTH
 from entities.mirror_rules.served import Column
 from entities.records.record import MASK, Metadata
+from entities.workloads.reshaping import COMMAND_LINE
 
 MAX_VALUES = 200
 MAX_CONDITIONS = MAX_COLUMNS = 32
 _METADATA = [field.alias or name for name, field in Metadata.model_fields.items()]
+_STATUSES = {each.lower(): each for each in ConditionStatus}
+_DROPPED = (*OBJECT_COPIES, COMMAND_LINE)
 _NAMING = ("name", "key")
 _NAMED = frozenset(("value", "values", "data", "default", "content", "text", "stringValue"))
 _CREDENTIAL = "password"
@@ -71,9 +75,12 @@ class Keeping:
         }
 
     def _condition(self, condition: Document) -> Document:
-        keys = ("type", "status", "reason", "message", "lastTransitionTime")
+        """Nothing holds a CRD to the usual `status`. Argo CD's conditions have none."""
+        keys = ("type", "reason", "message", "lastTransitionTime")
         texts = {key: text for key in keys if (text := text_at(condition, key))}
-        return {key: MASK if is_sensitive_text(text) else text for key, text in texts.items()}
+        status = _STATUSES.get(str(condition.get("status")).lower(), ConditionStatus.UNKNOWN)
+        masked = {key: MASK if is_sensitive_text(text) else text for key, text in texts.items()}
+        return masked | {"status": status.value}
 
     def _cell(self, root: Place, column: Column, steps: list[paths.Step] | None) -> Document:
         """As in Kubernetes, the first match counts, and none if it is of another type."""
@@ -116,7 +123,7 @@ def _keys_of(leaf: Place) -> Iterator[str]:
 def _without_copies(metadata: Document) -> Document:
     kept = {key: it for key, it in metadata.items() if key != "managedFields"}
     if isinstance(notes := kept.get("annotations"), dict):
-        kept["annotations"] = {key: it for key, it in notes.items() if key not in OBJECT_COPIES}
+        kept["annotations"] = {key: it for key, it in notes.items() if key not in _DROPPED}
     return kept
 
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -95,6 +96,11 @@ def without_indexes(path: str) -> str:
 
 def is_within(path: str, fields: Iterable[str]) -> bool:
     return any(f"{path}.".startswith(f"{each}.") for each in fields)
+
+
+def enclosing(path: str, levels: int) -> list[str]:
+    """The outermost paths that it lies within: at two levels, `a` and `a.b` for `a.b.c`."""
+    return [path[: key.end()] for key in islice(re.finditer(_KEY, path), levels)]
 
 
 def field_steps(path: str) -> list[Step]:

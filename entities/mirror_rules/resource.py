@@ -15,7 +15,7 @@ from entities.mirror.descriptor import (
     MirroredRecord,
     public_kind,
 )
-from entities.mirror_rules.paths import without_indexes
+from entities.mirror_rules.paths import enclosing, without_indexes
 from entities.mirror_rules.rule import FieldPath
 from entities.names import Line
 from entities.records import search
@@ -26,6 +26,8 @@ from entities.records.visibility import InCluster
 MAX_VALUE_LENGTH = 1024
 RESOURCE, FOR_VIEWERS = "resource", "isForViewers"
 _MAX_MATCHES = 20
+_MAX_LEVELS = 8
+"""To this depth a map is found by its path. Each level adds a term for each value."""
 
 
 class ResourceField(Model):
@@ -141,7 +143,8 @@ def _terms(record: Document) -> list[str]:
     terms = [_condition_term(each["type"], each["status"]) for each in record["conditions"]]
     for each in record["fields"]:
         path = without_indexes(each["path"])
-        terms += [_field_term(path, None), _field_term(path, each["value"])]
+        terms += [_field_term(it, None) for it in (*enclosing(path, _MAX_LEVELS), path)]
+        terms.append(_field_term(path, each["value"]))
     return list(dict.fromkeys(terms))
 
 

@@ -9,7 +9,7 @@ from entities.workloads.links import links_of_workload
 from entities.workloads.owners import object_at, owner_of
 from entities.workloads.workload import WorkloadKind, WorkloadSpec, WorkloadStatus
 
-_COMMAND_LINE = "kubernetes.io/change-cause"
+COMMAND_LINE = "kubernetes.io/change-cause"
 """`kubectl --record` writes its arguments there, those of `set env` too."""
 _OF_POD = ("containers", "initContainers", "nodeSelector", "serviceAccountName")
 _DAEMON_COUNTS = {
@@ -31,7 +31,7 @@ def as_workload(source: Source, raw: Document) -> Document:
     generation = metadata.get("generation")
     verdict = judge(source.kind, generation if isinstance(generation, int) else 0, spec, status)
     kept = {
-        key: it for key, it in object_at(metadata, "annotations").items() if key != _COMMAND_LINE
+        key: it for key, it in object_at(metadata, "annotations").items() if key != COMMAND_LINE
     }
     shaped = {
         "metadata": metadata | {"annotations": kept or None},

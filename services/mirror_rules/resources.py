@@ -88,8 +88,9 @@ async def _check_search(
 ) -> None:
     """What is not mirrored must not look as if no cluster had it."""
     named = search.named_resources()
-    is_negated = any(each.negated for each in search.fields or ())
-    if (page["edges"] and not is_negated) or not (named or search.fields):
+    # Only an object that has a given value shows that its path is kept whole.
+    proves = all(each.value is not None and not each.negated for each in search.fields or ())
+    if (page["edges"] and proves) or not (named or search.fields):
         return
     rules = await store.records(MIRROR_RULES, caller.whole_account).all({})
     known = sorted({each for rule in rules for each in rule.spec.resources})

@@ -51,3 +51,12 @@ def test_a_column_that_cannot_be_read_is_named():
 
     assert keeping.unread_columns == ["Any"]
     assert "value" not in keeping.of({"metadata": {"name": "a"}})["columns"][0]
+
+
+def test_a_recorded_command_line_is_dropped_as_for_workloads():
+    notes = {"kubernetes.io/change-cause": "kubectl set env A=MARKER", "team": "shop"}
+
+    found = Keeping(["metadata"], (), Masking()).of({"metadata": {"annotations": notes}})
+
+    assert found["metadata"]["annotations"] == {"team": "shop"}
+    assert "MARKER" not in repr(found)

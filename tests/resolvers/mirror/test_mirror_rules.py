@@ -66,3 +66,31 @@ async def test_a_search_for_what_is_not_kept_is_an_error_and_not_an_empty_list(a
         answer = await caller.post(rules.LIST, search={"resource": exactly("widget.example.com")})
         (error,) = answer.json()["errors"]
         assert (error["extensions"]["code"], WIDGETS in error["message"]) == ("NOT_FOUND", is_told)
+
+
+async def test_a_path_that_ends_at_a_map_finds_the_objects_that_have_it(api, backend):
+    await create_cluster(api, "c")
+    await create_rule(api, "r", WIDGETS, fields=["spec"])
+    secured = widget("secured") | {"spec": {"tls": [{"issuer": {"name": "ca"}}]}}
+    await seed(backend, api.account, "c", secured, widget("plain"))
+
+    for path in ("spec.tls", "spec.tls.issuer", "spec.tls.issuer.name"):
+        assert [*await listed(api, fields=[{"path": path}])] == ["secured"]
+        assert [*await listed(api, fields=[{"path": path, "negated": True}])] == ["plain"]
+
+    await api.call(rules.UPDATE, rule=rule_input("r", WIDGETS, fields=["spec.tls.issuer"]))
+    in_part = await api.refusal(rules.LIST, search={"fields": [{"path": "spec.tls"}]})
+    assert in_part["paths"] == ["search.fields.0.path"]
+
+
+async def test_a_condition_with_an_unusual_status_is_kept(api, backend):
+    await create_cluster(api, "c")
+    given = {"absent": {}, "lower": {"status": "false"}, "boolean": {"status": True}}
+    widgets = (
+        widget(name) | {"status": {"conditions": [{"type": "Ready"} | status]}}
+        for name, status in given.items()
+    )
+    await seed(backend, api.account, "c", *widgets)
+
+    for name, status in (("absent", "Unknown"), ("lower", "False"), ("boolean", "True")):
+        assert [*await listed(api, conditions=[{"type": "Ready", "status": status}])] == [name]
