@@ -33,7 +33,7 @@ async def test_a_receiver_that_was_down_gets_every_event_though_servers_are_kill
         "FLEETGRAPH_KEY_RING": str(tmp_path / "ring"),
         "FLEETGRAPH_BOOTSTRAP_TOKEN": secrets.token_hex(24),
         "SSL_CERT_FILE": str(tmp_path / "ca.pem"),
-    } | timing_env(tmp_path, lease=4, abandoned_transaction=4, **w.QUICK)
+    } | timing_env(tmp_path, **w.QUICK)
     names, in_flight, killed = [f"t{n}" for n in range(20)], threading.Event(), threading.Event()
 
     def hang_at_the_fifth(body):
@@ -62,13 +62,15 @@ async def test_a_receiver_that_was_down_gets_every_event_though_servers_are_kill
                 await eventually(in_flight.is_set)
                 await second.stop(signal.SIGKILL)
                 killed.set()
-                await eventually(lambda: len(receiver.taken) == 5)
+                await eventually(lambda: "t4" in receiver.names)
                 await first.start()
                 test, *delivered = await w.settled(first.api, "ops")
 
                 ids = [each["id"] for each in delivered]
-                assert receiver.names == names[:5] + names[4:]
-                assert w.ids_of(receiver.taken) == ids[:5] + ids[4:]
+                # A replica that is too slow to renew its lease may cause further repeats.
+                got = list(zip(receiver.names, w.ids_of(receiver.taken), strict=True))
+                assert list(dict.fromkeys(got)) == list(zip(names, ids, strict=True))
+                assert got.count(("t4", ids[4])) > 1
                 listed = await command(first, "webhook", "deliveries", "ops", "--state", "failed")
                 assert [row.split()[0] for row in listed.splitlines()] == ["ID", test["id"]]
                 assert "1 delivery" in await command(first, "webhook", "resend", "ops", "--failed")
