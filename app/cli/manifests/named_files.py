@@ -20,6 +20,10 @@ from entities.yaml.located import ManifestReader
 from entities.yaml.reader import YamlError
 
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+_PARTS_OF_A_CHART = (
+    *("Chart.yaml", "values.yaml", "values.schema.json"),
+    *("charts", "crds", "templates"),
+)
 _ANCHOR = re.compile(r"(&\S+ +)?")
 
 
@@ -100,7 +104,10 @@ class NamingManifests:
 
     @property
     def named(self) -> set[Path]:
-        return {(self._folder / each.path).resolve() for each in self._mentions if _is_path(each)}
+        """Of a chart around this file only its own parts, since other manifests may be there."""
+        paths = {(self._folder / it.path).resolve() for it in self._mentions if _is_path(it)}
+        around = {each for each in paths if self._folder.resolve().is_relative_to(each)}
+        return (paths - around) | {each / part for each in around for part in _PARTS_OF_A_CHART}
 
     def with_contents(self) -> str:
         """Raises `BadInput`, whose paths are `FILE:LINE: FIELD`."""

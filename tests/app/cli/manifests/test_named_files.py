@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.api.manifests import apply, attached, release
+from tests.support.api.manifests import apply, attached, manifest, release
 from tests.support.api.releases import GET
 
 MANIFEST = """\
@@ -102,3 +102,18 @@ async def test_a_set_takes_back_the_files_sources_and_dependencies_that_it_drops
 
     spec = json.loads((await cli("get", "release/web", "-c", "prod", "-o", "json")).out)["spec"]
     assert (spec["dependsOn"], spec["valuesFrom"], await stored(api)) == ([], [], None)
+
+
+@pytest.mark.parametrize("folder", [".", "apps"])
+async def test_a_chart_around_the_manifests_hides_none_of_them(cli, repository, folder):
+    (repository / "templates").mkdir()
+    (repository / "templates/pool.yaml").write_text("kind: NodePool\n")
+    (repository / "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+    (repository / ".helmignore").write_text(".git/\n")
+    local = manifest("HelmRelease", "web", clusterName="prod", spec={"localChart": ".."})
+    for name, each in (("web", local), ("other", release("other"))):
+        (repository / f"apps/{name}.json").write_text(json.dumps(each))
+
+    ended = await cli("apply", "-R", "-f", repository / folder)
+
+    assert (ended.code, ended.out.count(" created")) == (0, 2), ended.err
