@@ -18,8 +18,10 @@ from entities.events.notices import NOTICES, Notice
 from entities.problems.events import event_about, identity_of, in_events
 from entities.problems.finding import Finding
 from entities.problems.report import Place
+from entities.problems.trouble import ProblemCategory
 from entities.records.conditions import In
 from entities.records.record import SYSTEM
+from entities.registry import RecordKind
 from entities.timing import TIMING
 from services.problems.finding import current_problems, explain, is_last_known
 from services.reconcilers.runtime.job import Job
@@ -36,11 +38,14 @@ async def report_health(store: Store, job: Job[Account]) -> None:
     found, clusters = await current_problems(store, scope, Place())
     present = {identity_of(each): each for each in found}
     reported = await _reported(store, account, clusters)
-    # What is only last known neither begins nor ends a problem.
+    offline = {it.cluster_name for it in found if it.category is ProblemCategory.CLUSTER_OFFLINE}
+    # What is only last known neither begins nor ends a problem, and an outage fails every release.
     changed = {
         key: problem
         for key, problem in (reported | present).items()
-        if (key in present) != (key in reported) and not is_last_known(problem, clusters)
+        if (key in present) != (key in reported)
+        and not is_last_known(problem, clusters)
+        and not (problem.kind is RecordKind.HELM_RELEASE and problem.cluster_name in offline)
     }
     ages = _ages(job, changed)
     begun = (it for key, it in present.items() if ages.get(key, -1) >= TIMING.unhealthy_after)

@@ -10,10 +10,11 @@ from entities.base import now
 from entities.clusters.cluster import CLUSTERS
 from entities.events.notices import NOTICES
 from entities.mirror.kinds import PODS
+from entities.releases.release import RELEASES
 from services.reconcilers.events.reconcile import account_reconciler
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Memory
-from tests.support.api import grants, managed_clusters
+from tests.support.api import grants, managed_clusters, manifests
 from tests.support.api import webhooks as w
 from tests.support.api.events import EVENTS, search_for
 from tests.support.api.sample_records import NOWHERE
@@ -129,6 +130,17 @@ async def test_an_offline_cluster_is_one_event_and_mends_nothing(api, backend, w
     await backend.store.records(PODS, api.account).delete({})
     assert await watcher.settle() == []
     assert await backend.store.records(NOTICES, api.account).all({}) == []
+
+
+async def test_the_releases_of_an_offline_cluster_add_no_event(api, backend, watcher, mirror):
+    await manifests.apply(api, manifests.release())
+    failure = {"check": "connection", "message": "It cannot be reached.", "since": now()}
+    await backend.store.records(RELEASES, api.account).set({}, {"status.failure": failure})
+    await mirror.report(heard=-timedelta(hours=1))
+    assert brief(await watcher.settle()) == [("unhealthy", "Cluster", "prod")]
+
+    await mirror.report()
+    assert ("unhealthy", "HelmRelease", "web") in brief(await watcher.settle())
 
 
 async def test_many_problems_in_one_cluster_share_an_event(watcher, mirror):
