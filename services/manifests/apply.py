@@ -203,7 +203,8 @@ class _Run:
         if before and "displayName" not in completed.given:
             wanted.display_name = before.display_name
         service = service_of(step.kind)
-        write = Write(self._backend, self._caller, completed, wanted, self._request.dry_run)
+        is_dry_run, is_in_set = self._request.dry_run, bool(self._request.set)
+        write = Write(self._backend, self._caller, completed, wanted, is_dry_run, is_in_set)
         await (service.update(write, before) if before else service.create(write))
         after = await stored_record(self._tx, self._caller, step.kind, step.key)
         assert after

@@ -7,7 +7,7 @@ Only what the caller sees counts as the set's, so a prune tells nothing about hi
 import math
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from adapters.mongo.store import Store
@@ -28,6 +28,7 @@ from entities.vpns.vpn import VPN_NAME
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_no_guests
 from services.manifests.ownership import Ownerships
+from services.manifests.take_overs import OWNER_NAME, left_to_fleets
 from services.records import records
 from services.records.kinds import Removal, service_of
 
@@ -40,6 +41,7 @@ class _Member:
     kind: RecordKind
     record: Document
     ownership: Ownership
+    is_a_fleets: bool = False
 
     @cached_property
     def key(self) -> Document:
@@ -60,7 +62,7 @@ class _Member:
 
     @property
     def is_shared(self) -> bool:
-        return len(self.ownership.sets) > 1
+        return self.is_a_fleets or len(self.ownership.sets) > 1
 
     def __str__(self) -> str:
         return self.kind.stored.describe(self.key)
@@ -96,7 +98,7 @@ class Pruning:
         """With `only_looks` it writes nothing, and leaves out the checks that a deletion makes."""
         self._only_looks = only_looks
         self._backend, self._store, self._caller = backend, backend.store, caller
-        self._request, self._set = request, request.set or ""
+        self._request, self._set, self._plan = request, request.set or "", plan
         elsewhere = request.listed_elsewhere
         self._listed = {step.identity for step in plan.steps} | {
             identity_of(each.kind, each.key) for each in elsewhere
@@ -113,7 +115,10 @@ class Pruning:
         """Before the manifests are written, so that those of a wrong folder do not count."""
         members = await _members(self._store, self._caller, self._set)
         self._size = sum(not each.is_going for each in members)
-        self._unlisted = [each for each in members if each.identity not in self._listed]
+        unlisted = [each for each in members if each.identity not in self._listed]
+        releases = [each.record for each in unlisted if each.kind is RecordKind.HELM_RELEASE]
+        left = await left_to_fleets(self._store, self._caller, self._plan, releases)
+        self._unlisted = [replace(it, is_a_fleets=it.record["_id"] in left) for it in unlisted]
 
     async def lock(self) -> None:
         for each in self._due()[:MAX_RECORDS]:
@@ -166,6 +171,8 @@ class Pruning:
             place = member.record.get(CLUSTER_NAME), value_at(member.record, _NAMESPACE)
             self._caller.require(Action.CHANGE_RELEASE, *place)
             ownerships.leave(member.ownership, self._set)
+        if member.is_a_fleets:
+            return member.reported(PruneOutcome.KEPT, "the fleet release of its name takes it over")
         others = [repr(each) for each in member.ownership.sets if each != self._set]
         return member.reported(PruneOutcome.KEPT, f"the set {some_of(others)} lists it")
 
@@ -230,7 +237,7 @@ async def _members(store: Store, caller: Caller, set_name: str) -> list[_Member]
     members = []
     for kind, manifest in reversed(MANIFEST_KINDS.items()):
         if by_id := entries.get(kind):
-            paths = {*kind.stored.key, *manifest.needs, _NAMESPACE, "markedForDeletion"}
+            paths = {*kind.stored.key, *manifest.needs, _NAMESPACE, OWNER_NAME, "markedForDeletion"}
             stored = store.records(kind.stored, caller.scope)
             found = await stored.documents({"_id": In(by_id)}, paths)
             found.sort(key=lambda each: each["_id"], reverse=True)

@@ -38,6 +38,7 @@ class Write:
     wanted: Any
     """The kind's input."""
     is_dry_run: bool
+    is_in_set: bool = False
 
 
 @dataclass(frozen=True)

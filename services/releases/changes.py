@@ -253,6 +253,11 @@ def _with_input(
     return after, secrets
 
 
+def require_may_uninstall(caller: Caller, release: HelmRelease, secrets: ReleaseSecrets) -> None:
+    scripts = ReleaseSecrets(scripts=secrets.scripts)
+    require_may_take_over(caller, release, scripts, HelmChartSpecIn())
+
+
 def _for_uninstall(
     charts: Charts, caller: Caller, release: HelmRelease, *, skip_hooks: bool
 ) -> HelmRelease:
@@ -265,7 +270,7 @@ def _for_uninstall(
     if not has_rights_of(caller, release):
         # Its new rights would show the caller all its secrets, and an uninstall needs only scripts.
         kept = ReleaseSecrets(scripts=secrets_of(charts.keys, release).scripts)
-        require_may_take_over(caller, release, kept, HelmChartSpecIn())
+        require_may_uninstall(caller, release, kept)
         end_hand_over(release, after, kept)
         after.spec, after.sealed = masked(after.spec, kept), charts.keys.seal(after, kept)
     return after

@@ -58,6 +58,9 @@ async def _update(it: Write, before: HelmRelease) -> None:
     elif it.is_dry_run:
         await count_guess(it, RELEASES, before, secrets_of(it.backend.keys, before), wanted.spec)
     after, secrets = releases.proposed(it.backend.charts, it.caller, before, wanted, retries=False)
+    if it.is_in_set:
+        # Whoever applies that set next may revert or prune it, with more rights than the caller.
+        releases.require_may_uninstall(it.caller, after, secrets)
     # An update with nothing new would still retry a release that has failed.
     if after.document() != before.document() or differ(
         secrets_of(it.backend.keys, before), secrets

@@ -17,6 +17,7 @@ from app.cli.records.waiting import Deadline
 from entities.errors import BadInput, LimitExceeded, Violation
 from entities.manifests.files import Manifest
 from entities.manifests.plan import Identity
+from entities.registry import RecordKind
 
 PART = 250
 RENDERED_PART = 100
@@ -82,8 +83,13 @@ class _Check:
         return records
 
     def pruning(self, listed: list[Json]) -> list[Json]:
-        """With the changed manifests, since one may stop using a record that is to go."""
-        changed = [it for it in self._parts.entries if self._outcome(it) == "changed"]
+        """With the manifests that may stop using a record that is to go, or take one over."""
+        changed = [
+            it
+            for it in self._parts.entries
+            if self._outcome(it) == "changed"
+            or (self._outcome(it) == "created" and it.step.kind is RecordKind.FLEET_RELEASE)
+        ]
         files = self._parts.together(changed, self._is_stored).sources
         found = prune(self._calls, listed, Deadline(0), files=files)
         return [record for each in found for record in each]

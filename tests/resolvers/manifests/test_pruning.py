@@ -2,7 +2,10 @@
 
 import pytest
 
+from entities.clusters.cluster import CLUSTERS
 from entities.registry import MANIFEST_KINDS
+from entities.releases.authority import namespace_group
+from entities.releases.release import RELEASES
 from services.records.kinds import service_of
 from tests.support.api import grants
 from tests.support.api import manifests as m
@@ -145,3 +148,37 @@ async def test_a_guest_prunes_only_within_its_grants(api, backend):
     await apply(api, domain("seen", "edge"), set="other")
     assert "needs the role member" in await refusal(guest, backend, domain("a"), domain("b"))
     assert await domains(api) == {"a", "b", "secret", "seen"}
+
+
+def fleet(name, **spec):
+    chart = {"chartRepoURL": "builtin://charts", "chartName": "redis", "clusterSelector": ""}
+    return m.manifest("FleetRelease", name, spec=chart | spec)
+
+
+async def test_a_release_is_left_to_the_fleet_release_that_replaces_its_manifest(api, backend):
+    await apply(api, PROD, *map(m.release, ("web", "early", "owned", "plain")), set="shop")
+    await apply(api, fleet("early", adopt=True))
+    owner = {"fleetRelease": {"name": "owned", "revision": 1, "ownerId": "0" * 24, "attempt": ""}}
+    await backend.store.records(RELEASES, api.account).set({"metadata.name": "owned"}, owner)
+    listed = (PROD, fleet("web", adopt=True), fleet("plain"))
+
+    pruned = await prune(api, *listed)
+
+    assert pruned == {"web": "kept", "early": "kept", "owned": "kept", "plain": "deleting"}
+    assert await prune(api, *listed) == {}
+
+
+async def test_a_guest_cannot_have_a_set_prune_a_release_that_it_may_not_delete(api, backend):
+    await apply(api, PROD, set="shop")
+    await apply(api, m.release("near"), m.release("wide"))
+    guest = await grants.guest_with(api, clusterNames=["prod"], namespaces=["default"])
+    bound = {"bindings": {"state": "IN_PLACE", "groups": [namespace_group("default")]}}
+    await backend.store.records(CLUSTERS, api.account).set({"metadata.name": "prod"}, bound)
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "name": "wide"}
+    made = {"status.resources": [role | {"namespace": ""}]}
+    await backend.store.records(RELEASES, api.account).set({"metadata.name": "wide"}, made)
+
+    assert m.outcomes(await apply(guest, m.release("wide"))) == {"wide": "unchanged"}
+    assert "ClusterRole wide" in await refusal(guest, backend, m.release("wide"), prune=False)
+    await apply(guest, m.release("near"), set="shop")
+    assert await prune(api, PROD) == {"near": "deleting"}
