@@ -17,6 +17,15 @@ _FREE_TEXT = frozenset(
     ("disk_uri", "error", "gateway", "message", "path", "registry", "server", "volume_handle")
 )
 _OPTION = re.compile(r"([\w.-]++[= ])(.*)", re.DOTALL)
+_QUOTING = re.compile(
+    r"""
+      denied[ ](?:the[ ])?request:[ ]                              # Admission webhooks and policies
+    | \.(?:env|args|command)\[[^ ]{0,200}[ ]Invalid[ ]value:[ ]    # The API server
+    | (?:\bexec:|\bcommand)[ ](?=\\{0,4}")                         # Runtimes and probes
+    | lifecycle[ ]hook[ ](?=\()                                    # The kubelet
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -90,8 +99,15 @@ def _values_of_key(masking: Masking, held: str | list[str], owner: Any) -> str |
     return [masking.value(key, each) for each in held]
 
 
-def _text(_masking: Masking, text: str, _: Model) -> str:
+def masked_text(text: str) -> str:
+    """Also from where it may quote a container's environment or command, which are never stored."""
+    if quoting := _QUOTING.search(text):
+        text = text[: quoting.end()] + MASK
     return MASK if is_sensitive_text(text) else text
+
+
+def _text(_masking: Masking, text: str, _: Model) -> str:
+    return masked_text(text)
 
 
 def _options(masking: Masking, options: list[str], _: Model) -> list[str]:

@@ -9,8 +9,8 @@ from itertools import islice
 
 from entities.base import Document, objects_at, text_at
 from entities.kubernetes.conditions import ConditionStatus
-from entities.kubernetes.credentials import is_sensitive_text, suggests_credential
-from entities.kubernetes.masking import Masking, is_bare_option
+from entities.kubernetes.credentials import suggests_credential
+from entities.kubernetes.masking import Masking, is_bare_option, masked_text
 from entities.mirror.observation import OBJECT_COPIES
 from entities.mirror_rules import paths
 from entities.mirror_rules.paths import Place, as_text, follow
@@ -79,7 +79,7 @@ class Keeping:
         keys = ("type", "reason", "message", "lastTransitionTime")
         texts = {key: text for key in keys if (text := text_at(condition, key))}
         status = _STATUSES.get(str(condition.get("status")).lower(), ConditionStatus.UNKNOWN)
-        masked = {key: MASK if is_sensitive_text(text) else text for key, text in texts.items()}
+        masked = {key: masked_text(text) for key, text in texts.items()}
         return masked | {"status": status.value}
 
     def _cell(self, root: Place, column: Column, steps: list[paths.Step] | None) -> Document:

@@ -5,7 +5,7 @@ import pytest
 from app.settings.settings import Settings
 from entities.base import Model
 from entities.errors import StartupError
-from entities.kubernetes.masking import Masking
+from entities.kubernetes.masking import Masking, masked_text
 from entities.mirror.mirrored import MIRRORED_KINDS, SOURCES
 from entities.mirror.observation import Observation
 from entities.records.record import MASK
@@ -198,6 +198,8 @@ def test_every_free_form_place_is_masked():
         *(
             each | {"metadata": each["metadata"] | {"annotations": entry, "labels": entry}}
             for each in one_of_each_kind("a")
+            # What a rule mirrors is masked by `Keeping`, and tested with that.
+            if each["kind"] != "Widget"
         ),
         volume("v", source=csi) | {"status": {"message": text}},
         volume("v", source={"flexVolume": {"driver": "d", "options": entry}}),
@@ -274,3 +276,21 @@ def test_the_longest_annotation_of_repeats_is_read_to_its_end(unit):
     """A pattern that took quadratic time would not finish."""
     text = f"x {unit * (2**18 // len(unit))} token=hunter2 ;token=hunter2"
     assert annotations({"note": text}) == {"note": MASK}
+
+
+@pytest.mark.parametrize(
+    ("kept", "quoted"),
+    [
+        ('admission webhook "check.example.com" denied the request: ', "you sent hunter2"),
+        ("ValidatingAdmissionPolicy 'p' with binding 'b' denied request: ", "not\nhunter2"),
+        ("spec.containers[0].env[1].value: Invalid value: ", '"hunter2": too long'),
+        ("unable to start container process: exec: ", '"login hunter2": not found'),
+        ("Liveness probe failed: command ", '"check hunter2" timed out'),
+        ("Exec lifecycle hook ", "([sh -c hunter2]) for Container failed"),
+        ('pods "web" is forbidden: exceeded quota: q, requested: pods=1', ""),
+        ('spec.containers[0].resources.requests: Invalid value: "2": must be less', ""),
+    ],
+)
+def test_a_message_ends_where_it_may_quote_a_containers_environment_or_command(kept, quoted):
+    expected = kept + MASK * bool(quoted)
+    assert [masked_text(each) for each in (kept + quoted, expected)] == [expected] * 2

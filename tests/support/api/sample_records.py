@@ -64,7 +64,7 @@ _SAMPLES_OF_ONE_FIELD = {
     "infra_compareManifests": {"records": [_DOMAIN_MANIFEST]},
     "infra_issueVPNGatewayCredential": {"clusterName": NAME},
 }
-_SCALARS = {"String": NAME, "Int": 1, "Boolean": False, "Map": {}}
+_SCALARS = {"String": NAME, "ID": NAME, "Int": 1, "Boolean": False, "Map": {}}
 
 
 async def populate(api, backend, gcp):

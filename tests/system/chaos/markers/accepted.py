@@ -14,7 +14,16 @@ from adapters.mongo.store import Store
 from entities.vpns.gateway_protocol import HUB_PATH
 from services.access.sessions import create_link
 from services.kubeconfigs.authority import proxy_authority
-from tests.support.api import kubeconfigs, manifests, plugins, releases, templates, vpns, webhooks
+from tests.support.api import (
+    fleet_releases,
+    kubeconfigs,
+    manifests,
+    plugins,
+    releases,
+    templates,
+    vpns,
+    webhooks,
+)
 from tests.support.api import operations as ops
 from tests.support.api.in_process import Api
 from tests.support.api.sample_records import NAME
@@ -134,6 +143,10 @@ async def helm_releases(environment):
     app = app_of(environment, NAME)
     values = {"password": new("values")}
     await app.install(values=values, chartRepoURL=repository.private_url, repoCredentials=login)
+    override = {"clusterSelector": "a=b", "values": {"password": new("override")}}
+    fleet = {"values": {"password": new("fleet values")}, "overrides": [override]}
+    fleet |= {"chartRepoURL": repository.url, "chartName": app.chart, "clusterSelector": "a=b"}
+    await environment.admin.call(fleet_releases.CREATE, r=fleet_releases.fleet_input(**fleet))
     change = releases.release_input(NAME, values={"password": new("changed values")})
     await environment.admin.call(releases.DIFF, cluster=NAME, release=change)
     await environment.admin.call(releases.UPDATE, cluster=NAME, release=change)
