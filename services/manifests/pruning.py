@@ -106,6 +106,13 @@ class Pruning:
         self._needed = {identity for step in plan.steps for _, identity in step.needs()} | {
             identity_of(CLUSTERS, {NAME: each.cluster_name}) for each in elsewhere
         }
+        self._awaited = {
+            identity: step
+            for step in plan.steps
+            if MANIFEST_KINDS[step.kind].follows
+            for identity in step.mentions()
+            if identity[0] is step.kind
+        }
         self._size = 0
         self._unlisted: list[_Member] = []
         """Dependants first."""
@@ -150,6 +157,12 @@ class Pruning:
     async def _prune(self, member: _Member, ownerships: Ownerships) -> PrunedRecord:
         if member.is_shared:
             return self._leave(member, ownerships)
+        if dependant := self._awaited.get(member.identity):
+            # Its uninstall would wait for ever, and so would each upgrade of the other.
+            raise Conflict(
+                f"The manifest of {dependant.name!r} still names it in dependsOn. List it again, "
+                "or take it out there."
+            )
         is_cluster = member.identity[0] is RecordKind.CLUSTER
         if is_cluster and not self._request.prune_clusters:
             raise Conflict(

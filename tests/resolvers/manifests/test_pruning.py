@@ -182,3 +182,11 @@ async def test_a_guest_cannot_have_a_set_prune_a_release_that_it_may_not_delete(
     assert "ClusterRole wide" in await refusal(guest, backend, m.release("wide"), prune=False)
     await apply(guest, m.release("near"), set="shop")
     assert await prune(api, PROD) == {"near": "deleting"}
+
+
+async def test_a_release_that_a_manifest_depends_on_is_not_pruned(api, backend):
+    web = m.release(dependsOn=["db"])
+    await apply(api, PROD, web, m.release("db"), set="shop")
+
+    assert "'web' still names it in dependsOn" in await refusal(api, backend, PROD, web)
+    assert await prune(api, PROD, m.release()) == {"db": "deleting"}
