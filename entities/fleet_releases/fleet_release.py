@@ -15,7 +15,7 @@ from entities.records.visibility import Hidden
 from entities.releases.release import HelmRelease, OwningFleetRelease
 from entities.rollouts.progress import RolloutPhase, RolloutProgress
 
-OWNER_ID = "fleetRelease.ownerId"
+OWNER_ID, ATTEMPT = "fleetRelease.ownerId", "fleetRelease.attempt"
 
 
 class FleetReleaseStatus(Status):

@@ -6,6 +6,7 @@ from entities.names import some_of
 from entities.rollouts.policy import RolloutFailureAction, RolloutPolicy, RolloutStage
 from entities.rollouts.progress import (
     AT_WORK,
+    NOT_STARTED,
     RolloutCluster,
     RolloutPhase,
     RolloutProgress,
@@ -22,16 +23,21 @@ _MOST_URGENT_FIRST = (
 
 
 def advance(progress: RolloutProgress, policy: RolloutPolicy) -> None:
-    stop = progress.undone_because or _reason_to_stop(progress, policy)
+    stop = progress.undone_because or reason_to_stop(progress, policy)
     may_undo = policy.on_failure is RolloutFailureAction.ROLL_BACK and not progress.has_completed
     if stop and may_undo and not progress.undone_because and can_undo(progress):
         progress.undo(stop)
+    passed = {each.name for each in progress.stages if each.phase is RolloutPhase.COMPLETED}
     progress.stages, is_its_turn = [], True
     for stage in policy.stages:
         clusters = [each for each in progress.clusters if each.stage == stage.name]
         # A cluster that joins an earlier stage does not take back the turn of one that has begun.
-        may_go = is_its_turn or any(each.attempt for each in clusters)
+        may_go = is_its_turn or stage.name in progress.begun
         phase, message = _advance_stage(progress, stage, clusters, may_go and not stop)
+        if not clusters and (
+            doubt := _doubt_about_empty(progress, stage.name, stage.name in passed)
+        ):
+            phase, message = RolloutPhase.WAITING if may_go else RolloutPhase.PENDING, doubt
         if stop and (failed := [each for each in clusters if each.state is State.FAILED]):
             phase, message = RolloutPhase.FAILED, failures_of(failed)
         is_its_turn = is_its_turn and phase is RolloutPhase.COMPLETED
@@ -71,7 +77,7 @@ def loose_ends(progress: RolloutProgress) -> str:
     return " ".join(parts)
 
 
-def _reason_to_stop(progress: RolloutProgress, policy: RolloutPolicy) -> str:
+def reason_to_stop(progress: RolloutProgress, policy: RolloutPolicy) -> str:
     """Whatever the budget, a stage in which nothing worked is no reason to go on."""
     failed = progress.those(State.FAILED)
     hopeful = {
@@ -79,6 +85,19 @@ def _reason_to_stop(progress: RolloutProgress, policy: RolloutPolicy) -> str:
     }
     if len(failed) > policy.max_failures or any(each.stage not in hopeful for each in failed):
         return failures_of(failed)
+    return progress.lost_failure
+
+
+def _doubt_about_empty(progress: RolloutProgress, stage: str, has_passed: bool) -> str:
+    """Why a stage without clusters holds up the later ones, if it does."""
+    if progress.those(State.UNSTAGED):
+        return "It selects no cluster, while some are in no stage."
+    if all(each.stage in progress.begun for each in progress.those(*NOT_STARTED)):
+        return ""
+    if stage in progress.begun and not has_passed:
+        return f"The stage {stage} lost its clusters before they were done. Retry to go on."
+    if progress.those(State.REMOVAL_HELD):
+        return f"The stage {stage} has no cluster. {loose_ends(progress)}"
     return ""
 
 
@@ -88,8 +107,6 @@ def _advance_stage(
     def those(*states: State) -> list[RolloutCluster]:
         return [each for each in clusters if each.state in states]
 
-    if not clusters and progress.those(State.UNSTAGED):
-        return RolloutPhase.WAITING, "It selects no cluster, while some are in no stage."
     if those(State.ROLLING_BACK, State.ROLLED_BACK):
         is_going = those(State.ROLLING_BACK)
         return RolloutPhase.ROLLING_BACK if is_going else RolloutPhase.ROLLED_BACK, ""
@@ -116,6 +133,8 @@ def _advance_stage(
 def _start(progress: RolloutProgress, cluster: RolloutCluster) -> None:
     if cluster.last_good and cluster.last_good.revision != progress.revision:
         cluster.return_to = cluster.last_good
+    if cluster.stage and cluster.stage not in progress.begun:
+        progress.begun.append(cluster.stage)
     cluster.begin(State.DEPLOYING)
 
 

@@ -47,8 +47,10 @@ def approve(
 def retry(progress: RolloutProgress, cluster_name: str | None) -> str | None:
     if cluster_name is None:
         again = progress.those(State.FAILED, State.ROLLING_BACK, State.ROLLED_BACK)
-        was_stopped = progress.undone_because or progress.phase is RolloutPhase.FAILED
-        progress.undone_because = ""
+        emptied = {it.name for it in progress.stages if not it.total}.intersection(progress.begun)
+        was_stopped = bool(progress.undone_because or emptied) or progress.phase is RolloutPhase.FAILED
+        progress.undone_because = progress.lost_failure = ""
+        progress.begun = [each for each in progress.begun if each not in emptied]
     elif progress.undone_because:
         raise Conflict("The rollout was rolled back. Retry it as a whole, without a cluster.")
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from entities.rollouts.advancing import reason_to_stop
 from entities.rollouts.policy import RolloutPolicy
 from entities.rollouts.progress import (
     LEAVING,
@@ -28,6 +29,8 @@ class Candidate:
     is_losing_it: bool = False
     in_place: int | None = None
     """What the cluster calls that which it has now, if that is complete."""
+    attempt: str = ""
+    """The last that was carried out there."""
 
 
 def enrol(
@@ -35,6 +38,8 @@ def enrol(
 ) -> None:
     known = {each.cluster_id: each for each in progress.clusters}
     staying, leaving = [], []
+    stop, failed = reason_to_stop(progress, policy), progress.those(State.FAILED)
+    failed_in = {each.cluster_id: each.stage for each in failed}
     for it in candidates:
         cluster = known.get(it.id) or RolloutCluster(cluster_name=it.name, cluster_id=it.id)
         if it.is_losing_it:
@@ -50,6 +55,10 @@ def enrol(
     progress.clusters = sorted(
         staying + leaving, key=lambda each: (order.get(each.stage, len(order)), each.cluster_name)
     )
+    # Detaching or relabelling the cluster that failed must not send the revision to the others.
+    has_left = not failed_in.items() <= {(it.cluster_id, it.stage) for it in staying}
+    if has_left and not progress.has_completed and progress.those(*NOT_STARTED):
+        progress.lost_failure = stop
 
 
 def _place(
@@ -63,10 +72,11 @@ def _place(
     is_lost = not it.has_it and cluster.state in (State.SOAKING, State.DONE, *LEAVING)
     if is_lost:
         cluster.last_good = cluster.return_to = None
-    if it.in_place and cluster.state is State.DONE:
-        cluster.last_good = RestorePoint(revision=progress.revision, in_cluster=it.in_place)
-    elif it.in_place and not it.has_it:
+    if it.in_place and not it.has_it:
         cluster.last_good = RestorePoint(revision=0, in_cluster=it.in_place)
+    elif it.in_place and cluster.last_good and cluster.last_good.attempt == it.attempt:
+        # It can move on outside any rollout, and a rollback must not undo that.
+        cluster.last_good.in_cluster = it.in_place
     is_outdated = cluster.variant != it.variant and cluster.state is not State.SKIPPED
     if (
         is_lost

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from entities.base import now, seconds_since
 from entities.rollouts.policy import RolloutPolicy
-from entities.rollouts.progress import RestorePoint, RolloutCluster, RolloutProgress, State
+from entities.rollouts.progress import RolloutCluster, RolloutProgress, State
 from entities.timing import TIMING
 
 
@@ -56,12 +56,11 @@ def observe(
     elif seen.health is not Health.HEALTHY:
         cluster.become(at_work, seen.message)
     elif is_returning and cluster.return_to:
-        revision = cluster.return_to.revision
-        cluster.last_good = RestorePoint(revision=revision, in_cluster=seen.in_cluster)
+        cluster.reach(cluster.return_to.revision, seen.in_cluster)
         cluster.return_to = None
         cluster.become(State.ROLLED_BACK)
     else:
         cluster.become(State.SOAKING)
         if seconds_since(cluster.since) >= policy.soak_seconds(cluster.stage):
-            cluster.last_good = RestorePoint(revision=progress.revision, in_cluster=seen.in_cluster)
+            cluster.reach(progress.revision, seen.in_cluster)
             cluster.become(State.DONE)

@@ -54,6 +54,8 @@ class RestorePoint(Model):
     """The rollout's, or 0 for what the cluster had before any."""
     in_cluster: int
     """What the cluster calls it."""
+    attempt: str = ""
+    """The one that brought it there."""
 
 
 class RolloutCluster(Model):
@@ -88,6 +90,9 @@ class RolloutCluster(Model):
     def begin(self, state: RolloutClusterState) -> None:
         self.attempt, self.checked_at, self.unhealthy_since = token_hex(8), None, None
         self.become(state)
+
+    def reach(self, revision: int, in_cluster: int) -> None:
+        self.last_good = RestorePoint(revision=revision, in_cluster=in_cluster, attempt=self.attempt)
 
     def reset(self) -> None:
         self.attempt = ""
@@ -141,6 +146,10 @@ class RolloutProgress(Model):
     """So that a second failure of one revision is an event too."""
     undone_because: Annotated[str, Internal] = ""
     """Set from a rollback on, until a retry or a new revision."""
+    begun: Annotated[list[str], Internal] = Field(default_factory=list)
+    """The stages that have started a cluster since the revision began or was rolled back."""
+    lost_failure: Annotated[str, Internal] = ""
+    """Why it had stopped, once a cluster that failed has left. It lasts until a retry."""
     has_completed: Annotated[bool, Internal] = False
     """Once it has, a cluster that joins and fails rolls no other back."""
 
@@ -157,12 +166,13 @@ class RolloutProgress(Model):
         self.revision += 1
         self.phase, self.message, self.stages = RolloutPhase.PROGRESSING, "", []
         self.approvals, self.undone_because, self.has_completed = [], "", False
+        self.begun, self.lost_failure = [], ""
         for each in self.clusters:
             if each.state not in LEAVING:
                 self.restart(each)
 
     def undo(self, because: str) -> None:
-        self.undone_because, self.approvals = because, []
+        self.undone_because, self.approvals, self.begun = because, [], []
         self.phase, self.message = RolloutPhase.ROLLING_BACK, because
         for each in self.clusters:
             if each.return_to and each.state not in LEAVING:

@@ -3,7 +3,7 @@
 from adapters.mongo.store import Store
 from entities.base import value_at
 from entities.clusters.cluster import CLUSTERS, is_online
-from entities.fleet_releases.fleet_release import OWNER_ID, FleetRelease
+from entities.fleet_releases.fleet_release import ATTEMPT, OWNER_ID, FleetRelease
 from entities.fleet_releases.values import ClusterValues
 from entities.hosted_clusters.cluster import PROCESS_CLUSTERS
 from entities.labels import selects
@@ -17,7 +17,10 @@ _LABELS, _FINISHED, _REVISION = (
     "status.ledger.finished",
     "status.ledger.revision",
 )
-_OF_RELEASES = ("clusterId", "markedForDeletion", OWNER_ID, "rollout.number", _FINISHED, _REVISION)
+_OF_RELEASES = (
+    *("clusterId", "markedForDeletion", "rollout.number"),
+    *(OWNER_ID, ATTEMPT, _FINISHED, _REVISION),
+)
 
 
 async def candidates(store: Store, fleet: FleetRelease, values: ClusterValues) -> list[Candidate]:
@@ -46,6 +49,7 @@ async def candidates(store: Store, fleet: FleetRelease, values: ClusterValues) -
                     has_it=has_it,
                     is_losing_it=has_it and release["markedForDeletion"],
                     in_place=value_at(release, _REVISION) if is_complete else None,
+                    attempt=value_at(release, ATTEMPT) or "",
                 )
             )
     return found

@@ -27,7 +27,7 @@ class Fleet:
     def __init__(self, names, *stages, budget=0, on_failure=RolloutFailureAction.STOP):
         self.names, self.offline, self.unwanted, self.having = names.split(), set(), set(), set()
         self.policy = RolloutPolicy(stages or (stage("dev"), stage("prod")), budget, on_failure, 60)
-        self.progress = RolloutProgress()
+        self.progress, self.moved, self.found = RolloutProgress(), {}, {}
         self.run()
 
     def run(self, **seen):
@@ -47,9 +47,10 @@ class Fleet:
         return phase
 
     def _candidate(self, name):
-        labels, is_wanted = {"env": name.rstrip("0123456789")}, name not in self.unwanted
+        labels = {"env": self.moved.get(name) or name.rstrip("0123456789")}
+        more = {"has_it": name in self.having, **self.found.get(name, {})}
         return Candidate(
-            name, name, labels, name not in self.offline, is_wanted, has_it=name in self.having
+            name, name, labels, name not in self.offline, name not in self.unwanted, **more
         )
 
     def those(self, state):
@@ -150,6 +151,70 @@ def test_a_change_in_mid_rollout_starts_again_and_rolls_back_to_what_worked():
     controls.roll_back(fleet.progress, SYSTEM)
     returning = fleet.progress.those("RollingBack")
     assert {it.cluster_name: it.return_to.revision for it in returning} == {"dev1": 2, "dev2": 1}
+
+
+def test_a_cluster_that_moves_to_a_later_stage_does_not_give_it_its_turn():
+    fleet = Fleet("dev1 dev2 prod1")
+    fleet.run(dev1=HEALTHY)
+    fleet.moved = {"dev1": "prod"}
+    fleet.run()
+    assert (fleet.those("Deploying"), fleet.those("Pending")) == ("dev2", "prod1")
+
+
+def test_a_retry_after_a_rollback_starts_from_the_first_stage_despite_a_first_install():
+    fleet = Fleet("dev1 prod1")
+    fleet.finish()
+    fleet.names.append("prod2")
+    fleet.progress.begin_revision()
+    fleet.finish()
+    controls.roll_back(fleet.progress, SYSTEM)
+    assert (fleet.finish(), fleet.those("Done")) == ("RolledBack", "prod2")
+    controls.retry(fleet.progress, None)
+    fleet.run()
+    assert (fleet.those("Deploying"), fleet.those("Pending")) == ("dev1", "prod1")
+
+
+@pytest.mark.parametrize(("seen", "phase"), [(BROKEN, "Failed"), (HEALTHY, "Waiting")])
+@pytest.mark.parametrize("how", ["detached", "relabelled"])
+def test_a_stage_that_loses_its_failed_or_soaking_cluster_goes_on_only_by_a_retry(seen, phase, how):
+    fleet = Fleet("dev1 prod1", stage("dev", soak_seconds=100), stage("prod"))
+    fleet.run(dev1=seen)
+    if how == "detached":
+        fleet.names.remove("dev1")
+    else:
+        fleet.moved, fleet.found = {"dev1": "prod"}, {"dev1": {"variant": "other"}}
+    assert (fleet.finish(), fleet.those("Done")) == (phase, "")
+    controls.retry(fleet.progress, None)
+    assert fleet.finish() == "Completed"
+
+
+def test_a_stage_that_has_passed_may_lose_its_clusters():
+    fleet = Fleet("dev1 prod1", stage("dev"), stage("prod", approval=True))
+    fleet.finish()
+    fleet.names.remove("dev1")
+    assert fleet.finish() == "AwaitingApproval"
+
+
+def test_a_selector_that_drops_the_first_stage_does_not_send_a_revision_to_the_second():
+    fleet = Fleet("dev1 dev2 prod1")
+    fleet.finish()
+    fleet.progress.begin_revision()
+    fleet.unwanted = {"dev1", "dev2"}
+    assert (fleet.finish(), fleet.those("Pending")) == ("Waiting", "prod1")
+    assert "no longer selects dev1" in fleet.progress.message
+    controls.confirm_removal(fleet.progress, ["dev1", "dev2"])
+    fleet.finish()
+    assert fleet.those("Done") == "prod1"
+
+
+def test_a_rollback_keeps_what_a_cluster_got_outside_the_stages_while_it_waited():
+    fleet = Fleet("dev1 prod1")
+    fleet.finish()
+    attempt = fleet.progress.clusters[1].attempt
+    fleet.progress.begin_revision()
+    fleet.found = {"prod1": {"in_place": 5, "attempt": attempt}}
+    fleet.finish()
+    assert fleet.progress.clusters[1].return_to.in_cluster == 5
 
 
 @pytest.mark.parametrize(
