@@ -38,7 +38,7 @@ test-full: test ## Every test
 chaos: $(VENV)/.dev ## Break a running fleet at full size, and print the figures
 	$(PYTEST) --numprocesses 2 --chaos -m "" --timeout 3600 tests/system/chaos $(ARGS)
 
-bench: $(VENV)/.runtime ## Measure; OF is api, apply, paging, status, search, fleet, startup or proxy, and ARGS="--help" lists options
+bench: $(VENV)/.runtime ## Measure; OF is api, apply, paging, status, search, fleet, rollout, startup or proxy, and ARGS="--help" lists options
 	@$(BIN)/python -m benchmarks.$(OF) $(ARGS)
 
 lint: $(VENV)/.dev

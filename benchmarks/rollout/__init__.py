@@ -1,0 +1,1 @@
+"""The CPU of a fleet release's rollout, beside that of running `helm upgrade` for each cluster."""
