@@ -59,10 +59,10 @@ class FleetRelease(ReconciledRecord):
         release.status.ledger.resolved_for = release.spec.chart
         return release
 
-    def as_owner(self, attempt: str = "") -> OwningFleetRelease:
+    def as_owner(self) -> OwningFleetRelease:
         revision = self.status.rollout.revision
         return OwningFleetRelease(
-            name=self.metadata.name, revision=revision, owner_id=self.id, attempt=attempt
+            name=self.metadata.name, revision=revision, owner_id=self.id, attempt=""
         )
 
     @property

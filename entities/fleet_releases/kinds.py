@@ -5,7 +5,7 @@ from entities.fleet_releases.fleet_release import FLEET_RELEASES, FleetReleaseIn
 from entities.records.descriptor import ManifestKind, PublicKind
 from entities.records.readiness import by_checks
 from entities.releases.dependencies import DEPENDS_ON
-from entities.releases.kinds import HELM_RELEASE, SPEC_REVERTS, SPEC_STORED_AT
+from entities.releases.kinds import HELM_RELEASE, SPEC_REVERTS, SPEC_STORED_AT, without_chart_of_manifests
 from entities.releases.spec import MAX_RELEASE_NAME_LENGTH
 
 TRANSIENT = "UNAVAILABLE"
@@ -19,6 +19,7 @@ FLEET_RELEASE = PublicKind(
         ("release",),
         needs={"spec.providerSecretName": PROVIDER_SECRETS},
         follows=DEPENDS_ON,
+        export=lambda manifest, _: without_chart_of_manifests(manifest),
         stored_at=SPEC_STORED_AT,
         # Not the selector or the stages: without them, everything would get a revision unapproved.
         reverts=SPEC_REVERTS

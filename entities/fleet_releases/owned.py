@@ -7,7 +7,7 @@ from entities.fleet_releases.spec import FleetSecrets
 from entities.fleet_releases.values import ClusterValues, MissingLabel
 from entities.labels import selects
 from entities.releases.change import masked
-from entities.releases.release import HelmRelease
+from entities.releases.release import HelmRelease, OwningFleetRelease
 from entities.releases.spec import ReleaseSecrets
 from entities.rollouts.progress import RolloutCluster
 from entities.templates.values import current_values
@@ -52,17 +52,41 @@ class WantedReleases:
         # What the release's own rollbacks need.
         secrets.earlier_files = stored.earlier_files
         secrets.repo_urls = stored.repo_urls | secrets.repo_urls
-        is_adopted = before and (stored.are_values_adopted or not fleet.owns(before))
-        if fleet.spec.adopt and is_adopted and not values:
+        is_adopted = stored.are_values_adopted or (before and not fleet.owns(before))
+        if before and is_adopted and not (values or secrets.manifests):
+            _require_values_to_keep(fleet, before, stored)
             secrets.values, secrets.are_values_adopted = current_values(stored), True
         new = fleet.as_release(name, cluster_id)
         new.spec.chart_version = fleet.status.resolved_version or ""
         new.spec.chart_digest = fleet.status.chart_digest
         new.status = type(new.status)()
         after = before.model_copy(deep=True) if before else new
-        after.spec, after.fleet_release = masked(new.spec, secrets), new.fleet_release
+        after.spec, after.fleet_release = masked(new.spec, secrets), self.owner_of(before, stored)
         after.runs_as, after.template, after.waits_if_pods_run = None, None, False
         return after, secrets
+
+    def owner_of(self, before: HelmRelease | None, stored: ReleaseSecrets) -> OwningFleetRelease:
+        """For the next version of a release."""
+        owner = self.fleet.as_owner()
+        if before and (was := before.fleet_release):
+            until = was.revision if stored.are_values_adopted else was.own_values_until
+            owner.own_values_until = until
+        elif before:
+            owner.own_values_until = 0
+        return owner
+
+
+def _require_values_to_keep(fleet: FleetRelease, other: HelmRelease, its: ReleaseSecrets) -> None:
+    if other.runs_as and (its.values or its.values_yaml):
+        raise Obstacle(
+            "The release to adopt runs with limited rights, so its values are not run with the "
+            "server's. Give the fleet release values for this cluster."
+        )
+    if other.spec.values_from and not (fleet.owns(other) or fleet.spec.values_from):
+        raise Obstacle(
+            "The release to adopt would lose its valuesFrom. Give the fleet release valuesFrom, or "
+            "values for this cluster."
+        )
 
 
 def _require_adoptable(fleet: FleetRelease, other: HelmRelease) -> None:

@@ -50,10 +50,15 @@ def _repeat_hint(name: str, *manifests: Any) -> str | None:
     return None if first == second else for_another_namespace(name, second)
 
 
+def without_chart_of_manifests(manifest: Document) -> Document:
+    if (spec := manifest["spec"]).get("manifests"):
+        return manifest | {"spec": {key: spec[key] for key in spec if key not in _CHART}}
+    return manifest
+
+
 def _export(manifest: Document, release: Document) -> Document:
     """So that a copy which an admin applies elsewhere does not get the admin's rights."""
-    if (spec := manifest["spec"]).get("manifests"):
-        manifest = manifest | {"spec": {key: spec[key] for key in spec if key not in _CHART}}
+    manifest = without_chart_of_manifests(manifest)
     return manifest | ({"runAs": ReleaseRunAs.NAMESPACE.value} if release.get("runsAs") else {})
 
 

@@ -41,6 +41,8 @@ class OwningFleetRelease(Model):
     """The revision of it that the release was last given; 0 for what it had before."""
     owner_id: Annotated[str, Internal]
     attempt: Annotated[str, Internal]
+    own_values_until: Annotated[int | None, Internal] = None
+    """The last revision in which it had the values that it was adopted with."""
 
 
 class DispatchAddr(Model):

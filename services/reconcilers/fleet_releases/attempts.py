@@ -4,12 +4,13 @@ The release keeps the name of its last attempt, so none is carried out twice.
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from adapters.mongo.store import Store
 from entities.access.accounts import Role
 from entities.access.rules import Caller
 from entities.clusters.cluster import CLUSTERS
-from entities.errors import AlreadyExists, ApiError, BadInput, Unavailable
+from entities.errors import ApiError, Unavailable
 from entities.fleet_releases.fleet_release import FleetRelease
 from entities.fleet_releases.owned import Obstacle, WantedReleases
 from entities.records.record import SYSTEM
@@ -33,6 +34,8 @@ class Attempts:
     def __init__(self, backend: Backend, job: Job[FleetRelease], wanted: WantedReleases) -> None:
         self._backend, self._job, self._fleet, self._wanted = backend, job, job.record, wanted
         self._caller = Caller(SYSTEM, job.record.account_name, Role.MEMBER, job.record.is_operators)
+        # Each write also touches the fleet release, so two at once would only conflict.
+        self._writing = asyncio.Lock()
 
     def is_carried_out(self, cluster: RolloutCluster, release: HelmRelease | None) -> bool:
         owner = release.fleet_release if release else None
@@ -54,7 +57,8 @@ class Attempts:
                 return
             stored = secrets_of(keys, before) if before else ReleaseSecrets()
             after, secrets = self._wanted.in_cluster(name, found.id, labels, before, stored)
-            after.fleet_release = self._fleet.as_owner(cluster.attempt)
+            assert after.fleet_release
+            after.fleet_release.attempt = cluster.attempt
             await refuse_cycle(tx, self._caller, before, after)
             if before:
                 complete_change(keys, before, stored, after, secrets)
@@ -63,11 +67,7 @@ class Attempts:
                 after.sealed = keys.seal(after, secrets)
                 await records.create(tx, self._caller, RELEASES, after)
 
-        try:
-            await self._job.act(write)
-        except (Obstacle, AlreadyExists, BadInput) as error:
-            return Sighting(Health.BROKEN, str(error))
-        return _BUSY
+        return await self._act(write)
 
     async def roll_back(self, cluster: RolloutCluster, release: HelmRelease | None) -> Sighting:
         point, keys = cluster.return_to, self._backend.keys
@@ -91,15 +91,17 @@ class Attempts:
             before = await self._release(tx, cluster)
             if before and self._fleet.owns(before) and not before.marked_for_deletion:
                 after, secrets = before.model_copy(deep=True), secrets_of(keys, before)
+                owner = after.fleet_release = self._wanted.owner_of(before, secrets)
+                owner.revision, owner.attempt = point.revision, cluster.attempt
                 if go_back:
                     go_back(before, after, secrets)
+                    # Or the next revision without values would take them away.
+                    until = owner.own_values_until
+                    secrets.are_values_adopted = until is not None and point.revision <= until
                     after.sealed = keys.seal(after, secrets)
-                after.fleet_release = self._fleet.as_owner(cluster.attempt)
-                after.fleet_release.revision = point.revision
                 await records.update(tx, self._caller, RELEASES, before, after)
 
-        await self._job.act(write)
-        return _BUSY
+        return await self._act(write)
 
     async def uninstall(self, cluster: RolloutCluster) -> None:
         async def write(tx: Store) -> None:
@@ -109,7 +111,18 @@ class Attempts:
                 after = marked.model_copy(update={"rollout": release.rollout.next()})
                 await tx.records(RELEASES, self._caller.scope).save(marked, after)
 
-        await self._job.act(write)
+        async with self._writing:
+            await self._job.act(write)
+
+    async def _act(self, write: Callable[[Store], Awaitable[None]]) -> Sighting:
+        try:
+            async with self._writing:
+                await self._job.act(write)
+        except Unavailable:
+            raise
+        except (Obstacle, ApiError) as error:
+            return Sighting(Health.BROKEN, str(error))
+        return _BUSY
 
     async def _release(self, tx: Store, cluster: RolloutCluster) -> HelmRelease | None:
         key = release_key(cluster.cluster_name, self._fleet.metadata.name)

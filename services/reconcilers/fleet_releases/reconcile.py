@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterable
 
 from adapters.system.tasks import stop
-from entities.base import Document
+from entities.base import Document, seconds_since
 from entities.charts.chart import ChartError
 from entities.clusters.cluster import CLUSTERS
-from entities.fleet_releases.fleet_release import FLEET_RELEASES, FleetRelease
+from entities.fleet_releases.fleet_release import ATTEMPT, FLEET_RELEASES, FleetRelease
 from entities.fleet_releases.kinds import TRANSIENT
 from entities.fleet_releases.owned import WantedReleases
 from entities.records.conditions import In, NotIn
@@ -127,7 +127,11 @@ class _Run:
     async def _pause(self) -> float:
         at_work = self._progress.those(*AT_WORK)
         looks = [seconds_until_due(each, self._policy) for each in at_work if each.checked_at]
-        if busy := [each for each in at_work if not each.checked_at]:
+        busy = [each for each in at_work if not each.checked_at]
+        if busy and all(seconds_since(it.since) > self._policy.patience_seconds for it in busy):
+            # Such as for a dependency, which can take days.
+            looks.append(TIMING.pending_poll)
+        elif busy:
             await self._until_one_settles(busy, min([_LONGEST_WATCH, *looks]))
             # Never 0, so that an attempt which cannot be carried out yet costs little.
             return TIMING.rollout_poll / 10
@@ -140,7 +144,7 @@ class _Run:
         """A run reads every cluster, and this only those whose release is being deployed."""
         end, attempts = time.monotonic() + seconds, [each.attempt for each in busy]
         at_work = self._in(busy) | {
-            "fleetRelease.attempt": In(attempts),
+            ATTEMPT: In(attempts),
             "syncStatus.state": NotIn(_SETTLED),
         }
         while len(await self._releases.documents(at_work, ["_id"])) == len(busy):

@@ -9,6 +9,8 @@ from tests.support.api.fleet_releases import CREATE, GET, STAGES, UPDATE, fleet_
 from tests.support.api.sample_records import NOWHERE
 
 CHART = {"chartRepoURL": NOWHERE, "chartName": "shop", "clusterSelector": "env"}
+PLAIN = {"chartRepoURL": None, "chartName": None}
+OBJECT = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
 OVERRIDES = [{"clusterSelector": f"env={each}", "values": {"password": each}} for each in "ab"]
 
 
@@ -31,6 +33,7 @@ def override(values, selector="env=a"):
         ({"stages": [{"name": "all"}, STAGES[0]]}, "stages"),
         ({"stages": [{"name": "a", "maxConcurrent": 0}]}, "stages.0.maxConcurrent"),
         ({"dependsOn": ["shop"]}, "dependsOn"),
+        (PLAIN | {"manifests": OBJECT, "overrides": OVERRIDES}, "overrides"),
     ],
     ids=str,
 )

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.api.fleet_releases import STAGES, Shop, attach_in_stages
 from tests.support.api.operations import create_cluster
+from tests.support.seeding import dump
 
 pytestmark = pytest.mark.slow
 
@@ -76,3 +77,44 @@ async def test_a_rollout_is_followed_approved_and_undone(shop, cli):
     assert await shop.greetings() == ["a", "a"]
     assert "fleetrelease/shop" in (await cli("status")).out
     assert (await cli("rollout", "pause", "deployment/web")).code == 2
+
+
+@pytest.mark.parametrize("source", ["localChart", "manifestFiles"])
+async def test_local_sources_are_compared_rolled_out_and_undone(shop, cli, source, tmp_path):
+    (tmp_path / "chart/templates").mkdir(parents=True)
+    (tmp_path / "chart/Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
+    named = "chart" if source == "localChart" else ["chart/templates/one.yaml"]
+    spec = {"chartRepoURL": None, "chartName": None, source: named}
+    (tmp_path / "shop.yaml").write_text(manifest_of(shop, **spec))
+    files, digests = ("-f", str(tmp_path / "shop.yaml"), "--set", "apps"), set()
+
+    for greeting in ("old", "new"):
+        (tmp_path / "chart/templates/one.yaml").write_text(
+            f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: shop}}\ndata: {{greeting: {greeting}}}"
+        )
+        compared = await cli("diff", *files)
+        assert f"+  greeting: {greeting}" in compared.out, compared.err
+        applied = await cli("apply", *files, "--wait")
+        assert applied.code == 0, applied.err
+        assert await shop.greetings() == [greeting] * 2
+        digests.add((await shop.when())["status"]["chartDigest"])
+    assert (len(digests), (await cli("diff", *files)).code) == (2, 0)
+    exported = await cli("get", "fleetrelease/shop", "-o", "yaml")
+    assert (await cli("diff", "-f", "-", stdin=exported.out)).code == 0
+
+    await cli("rollout", "undo", "shop")
+    await shop.when("RolledBack")
+    assert await shop.greetings() == ["old", "old"]
+
+
+async def test_an_overrides_values_are_in_no_event_and_in_no_diff(shop, cli, backend):
+    def with_password(password):
+        overrides = [{"clusterSelector": "env=dev", "values": {"password": password}}]
+        return manifest_of(shop, overrides=overrides)
+
+    await cli("apply", *AS_A_SET, "--wait", stdin=with_password("marker-one"))
+    compared = await cli("diff", *AS_A_SET, stdin=with_password("marker-two"))
+    applied = await cli("apply", *AS_A_SET, stdin=with_password("marker-two"))
+
+    assert (compared.code, applied.code) == (4, 0)
+    assert "marker-" not in compared.out + applied.out + repr(await dump(backend, shop.api.account))

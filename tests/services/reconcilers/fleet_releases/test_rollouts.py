@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from entities.releases import history
+from entities.timing import TIMING
+from services.reconcilers.fleet_releases import reconcile
+from services.releases import shared_charts
 from tests.support.api import releases
 from tests.support.api.fleet_releases import (
     DELETE,
@@ -204,3 +208,114 @@ async def test_a_release_of_its_name_is_taken_over_only_by_adopt_and_is_then_its
     assert (await api.refusal(GET, name="shop"))["code"] == "NOT_FOUND"
     await api.call(releases.UPDATE, **change)
     assert await shop.prod.helm_releases() == ["shop"]
+
+
+async def ordinary_release(shop, run_as=None, **spec):
+    await shop.api.call(
+        releases.CREATE, cluster="dev", release=shop.dev.input(**spec) | {"runAs": run_as}
+    )
+
+
+@pytest.mark.parametrize("installed", ["by hand", "as a record"])
+async def test_adopted_values_outlast_a_rollback_and_the_end_of_adopt(shop, installed):
+    if installed == "by hand":
+        await shop.dev.helm_by_hand("--set=greeting=mine")
+    else:
+        await ordinary_release(shop, values={"greeting": "mine"})
+        await shop.api.call(WAIT.replace("FleetRelease", 'HelmRelease, clusterName: "dev"'))
+    await shop.install(adopt=True, clusterSelector="env=dev", onFailure="ROLL_BACK")
+    await shop.update(values={"refuse": True})
+    await shop.when("RolledBack")
+
+    shop.publish("2.0.0")
+    await shop.update(chartVersion="2.0.0", values={}, adopt=False)
+    await shop.when("Completed")
+
+    assert (await shop.dev.data())["greeting"] == "mine"
+
+
+@pytest.mark.parametrize(
+    ("its", "obstacle"),
+    [
+        ({"run_as": "NAMESPACE", "values": {"greeting": "a guest's"}}, "limited rights"),
+        ({"valuesFrom": [{"kind": "Secret", "name": "own"}]}, "lose its valuesFrom"),
+    ],
+)
+async def test_an_adoption_neither_drops_sources_nor_runs_a_guests_values(shop, its, obstacle):
+    await ordinary_release(shop, **its)
+    await shop.create(adopt=True)
+    assert obstacle in (await shop.when("Failed", dev="Failed"))["status"]["rollout"]["message"]
+
+
+async def test_a_rollback_that_is_refused_fails_its_cluster(shop, monkeypatch):
+    monkeypatch.setattr(history, "MAX_EARLIER_FILE_BYTES", 0)
+    await shop.dev.cluster.kubectl("create", "namespace", shop.namespace)
+    await shop.dev.kubectl("create", "secret", "generic", "own", "--from-literal=values.yaml=a: 1")
+    sources = [{"kind": "Secret", "name": "own"}]
+    await shop.install(clusterSelector="env=dev", valuesFrom=sources, onFailure="ROLL_BACK")
+    await shop.update(values={"refuse": True})
+
+    fleet = await shop.when("Failed", dev="Failed")
+
+    assert "Its rollback failed. That revision took" in fleet["status"]["rollout"]["message"]
+
+
+async def test_a_missing_chart_is_fetched_again_by_a_retry(shop):
+    await shop.create(chartVersion="3.0.0", clusterSelector="env=dev")
+    await shop.when("Failed")
+    shop.publish("3.0.0")
+    await shop.steer("retryRollout")
+    await shop.when("Completed")
+
+
+async def test_a_long_wait_for_a_dependency_is_polled_slowly_and_can_be_deleted(shop, monkeypatch):
+    pauses, pause = [], reconcile._Run._pause
+
+    async def noted(run):
+        pauses.append(await pause(run))
+        return pauses[-1]
+
+    monkeypatch.setattr(reconcile._Run, "_pause", noted)
+    await shop.create(dependsOn=["database"], timeoutSeconds=1)
+
+    async def has_slowed_down():
+        return TIMING.pending_poll in pauses
+
+    await eventually(has_slowed_down)
+    fleet = await shop.when("Progressing", dev="Deploying", prod="Pending")
+    assert "database" in fleet["status"]["rollout"]["clusters"][0]["message"]
+    await shop.api.call(DELETE, name="shop")
+    gone = WAIT.replace("timeoutSeconds", "for: DELETED, timeoutSeconds")
+    assert (await shop.api.one(gone))["outcome"] == "REACHED"
+
+
+async def test_detaching_the_cluster_that_failed_sends_nothing_to_the_next_stage(shop):
+    await shop.create(values={"refuse": True})
+    await shop.when("Failed", dev="Failed")
+    await shop.api.call('mutation { infra_deleteBYOKCluster(name: "dev") }')
+    await shop.when("Failed", dev=None, prod="Pending")
+
+
+async def test_a_chart_behind_a_registrys_login_is_rolled_back_and_deployed_again(
+    shop, oci_registry, backend
+):
+    for version in ("1.0.0", "2.0.0"):
+        await oci_registry.publish(releases.app_chart(shop.chart, version))
+    login = {"username": oci_registry.username, "password": oci_registry.password}
+    source = {"chartRepoURL": oci_registry.url, "repoCaPem": oci_registry.ca_pem}
+    await shop.install(
+        **source, repoCredentials=login, chartVersion="1.0.0", clusterSelector="env=dev"
+    )
+    await shop.update(chartVersion="2.0.0", values={"greeting": "new"})
+    await shop.when("Completed")
+    await shop.steer("rollbackRollout")
+    await shop.when("RolledBack")
+    assert (await shop.dev.data())["greeting"] == "hello"
+
+    # As on another replica, which has to download it by its digest.
+    shared_charts._kept.clear()
+    await shop.steer("retryRollout")
+    await shop.when("Completed")
+
+    assert (await shop.dev.data())["greeting"] == "new"
+    assert oci_registry.password not in repr(await dump(backend, shop.api.account))
