@@ -4,7 +4,7 @@ from adapters.helm.definitions import DefinitionPlan
 from adapters.helm.errors import HelmError
 from adapters.helm.program import Helm
 from adapters.helm.release import Release
-from adapters.helm.state import Drift, Forecast, ReleaseState, Revision, Writing
+from adapters.helm.state import Drift, Forecast, ReleaseState, Rendering, Revision, Writing
 from adapters.helm.trust.records import Trust, Untrusted
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "HelmError",
     "Release",
     "ReleaseState",
+    "Rendering",
     "Revision",
     "Trust",
     "Untrusted",

@@ -30,6 +30,7 @@ from adapters.helm.state import (
 from adapters.helm.storage import Record, Storage, digest_of, no_revision
 from adapters.helm.trust.records import RecordGuard, Trust
 from adapters.helm.trust.relay import CheckedRecords
+from adapters.helm.validation import UNVALIDATED, is_left_to_cluster
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.kubernetes.failures import tolerating
 from entities.base import Document, objects_at, text_at
@@ -120,12 +121,14 @@ class Release:
         take_ownership: bool = False,
         is_repeat: bool = False,
         before_rollback: Callable[[HelmError], Awaitable[None]] | None = None,
+        rendered: Rendering | None = None,
     ) -> ReleaseState:
         """Install or upgrade. As in Helm, `rollback_on_failure` implies `wait`.
 
         The chart's `crds/` are left to `definitions`.
         A rollback removes the failing pods: `before_rollback` is the moment to look at them.
         `is_repeat` says that the latest revision was an attempt with this chart and these values.
+        `rendered` is what they have just given, which can save Helm work.
         """
         previous = await self._latest()
         # An upgrade would skip the chart's install hooks. But only an upgrade deletes objects that
@@ -140,6 +143,8 @@ class Release:
             await self._storage.mark_failed(previous, INTERRUPTED)
         if take_ownership:
             flags.append("--take-ownership")
+        if rendered and await is_left_to_cluster(self._client, rendered):
+            flags.append(UNVALIDATED)
         if previous is None and await self._lacks_namespace():
             flags.append("--create-namespace")
         records = await self.guard.for_deploy()
@@ -218,17 +223,16 @@ class Release:
             return False
         return await self._storage.mark_failed(latest, INTERRUPTED)
 
-    async def render(self, chart: Chart, values: bytes, *, take_ownership: bool = False) -> str:
-        """The manifest that `deploy` would give."""
-        return (await self.rendering(chart, values, take_ownership=take_ownership)).manifest
-
-    async def rendering(self, chart: Chart, values: bytes, *, take_ownership: bool) -> Rendering:
+    async def rendering(
+        self, chart: Chart, values: bytes, *, take_ownership: bool, validates: bool = True
+    ) -> Rendering:
+        """What `deploy` would give. If that follows, it validates before it writes."""
         latest = await self._latest()
         flags = ["--dry-run=server", *(["--take-ownership"] if take_ownership else [])]
         if latest and (latest.is_pending or latest.status == "uninstalling"):
             # Helm refuses even the dry run of an upgrade while another operation is under way.
             return Rendering(await self._template(chart.archive, values, [*flags, "--is-upgrade"]))
-        flags += [*_UPGRADING, "--output=json"]
+        flags += [*_UPGRADING, "--output=json", *([] if validates else [UNVALIDATED])]
         try:
             output = await self._helm("upgrade", flags, chart=chart.archive, values=values)
         except HelmError as error:

@@ -49,7 +49,8 @@ class Repository:
         if name in self.archives:
             return web.Response(body=self.archives[name])
         entries = [
-            _metadata(version) | {"digest": hashlib.sha256(it).hexdigest(), "urls": [f"{version}.tgz"]}
+            _metadata(version)
+            | {"digest": hashlib.sha256(it).hexdigest(), "urls": [f"{version}.tgz"]}
             for version, it in self.archives.items()
         ]
         return web.json_response({"apiVersion": "v1", "entries": {NAME: entries}})

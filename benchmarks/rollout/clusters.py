@@ -41,7 +41,9 @@ class Clusters:
         name = f"shop-{number:04}"
         body = {"metadata": {"name": name}}
         async with self.upstream.post("/api/v1/namespaces", json=body, raise_for_status=True):
-            access = ClusterAccess(server=self.url, certificate_authority=self.authority, token=name)
+            access = ClusterAccess(
+                server=self.url, certificate_authority=self.authority, token=name
+            )
         return access.to_kubeconfig()
 
     async def count(self, release: str, version: str) -> int:
@@ -55,8 +57,12 @@ class Clusters:
         path = _ACROSS_NAMESPACES.sub(rf"\1/namespaces/{NAMESPACE}/\2", request.path)
         url = URL.build(path=path.replace(NAMESPACE, own), query=request.query)
         body = (await request.read()).replace(NAMESPACE.encode(), own.encode())
-        asked = {it: request.headers[it] for it in ("Accept", "Content-Type") if it in request.headers}
-        async with self.upstream.request(request.method, url, headers=asked, data=body or None) as answer:
+        asked = {
+            it: request.headers[it] for it in ("Accept", "Content-Type") if it in request.headers
+        }
+        async with self.upstream.request(
+            request.method, url, headers=asked, data=body or None
+        ) as answer:
             kept = ("Content-Type", "Cache-Control", "ETag", "Vary")
             headers = {it: answer.headers[it] for it in kept if it in answer.headers}
             response = web.StreamResponse(status=answer.status, headers=headers)

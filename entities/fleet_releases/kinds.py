@@ -5,7 +5,12 @@ from entities.fleet_releases.fleet_release import FLEET_RELEASES, FleetReleaseIn
 from entities.records.descriptor import ManifestKind, PublicKind
 from entities.records.readiness import by_checks
 from entities.releases.dependencies import DEPENDS_ON
-from entities.releases.kinds import HELM_RELEASE, SPEC_REVERTS, SPEC_STORED_AT, without_chart_of_manifests
+from entities.releases.kinds import (
+    HELM_RELEASE,
+    SPEC_REVERTS,
+    SPEC_STORED_AT,
+    without_chart_of_manifests,
+)
 from entities.releases.spec import MAX_RELEASE_NAME_LENGTH
 
 TRANSIENT = "UNAVAILABLE"

@@ -48,7 +48,9 @@ def retry(progress: RolloutProgress, cluster_name: str | None) -> str | None:
     if cluster_name is None:
         again = progress.those(State.FAILED, State.ROLLING_BACK, State.ROLLED_BACK)
         emptied = {it.name for it in progress.stages if not it.total}.intersection(progress.begun)
-        was_stopped = bool(progress.undone_because or emptied) or progress.phase is RolloutPhase.FAILED
+        was_stopped = (
+            bool(progress.undone_because or emptied) or progress.phase is RolloutPhase.FAILED
+        )
         progress.undone_because = progress.lost_failure = ""
         progress.begun = [each for each in progress.begun if each not in emptied]
     elif progress.undone_because:

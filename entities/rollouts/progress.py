@@ -92,7 +92,9 @@ class RolloutCluster(Model):
         self.become(state)
 
     def reach(self, revision: int, in_cluster: int) -> None:
-        self.last_good = RestorePoint(revision=revision, in_cluster=in_cluster, attempt=self.attempt)
+        self.last_good = RestorePoint(
+            revision=revision, in_cluster=in_cluster, attempt=self.attempt
+        )
 
     def reset(self) -> None:
         self.attempt = ""

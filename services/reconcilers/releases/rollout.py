@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from adapters.helm import Forecast, HelmError, ReleaseState, Untrusted
+from adapters.helm import Forecast, HelmError, ReleaseState, Rendering, Untrusted
 from adapters.kubernetes import Failure, KubeClient, tolerating
 from entities.base import Document, value_at
 from entities.charts.change import repository_of
@@ -111,15 +111,22 @@ async def _require_rights(context: ReleaseContext, chart: Chart, *, may_adopt: b
     await context.helm.check_deploy(chart, context.values, policy, take_ownership=may_adopt)
 
 
-async def _refuse_conflicts(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> None:
-    helm = context.helm
+async def _refuse_conflicts(
+    context: ReleaseContext, chart: Chart, *, may_adopt: bool
+) -> Rendering | None:
+    """What the chart gives, if it had to be rendered."""
+    helm, rendered = context.helm, None
 
     async def foresee() -> Forecast:
-        manifest = await helm.render(chart, context.values, take_ownership=may_adopt)
-        return await helm.forecast(manifest, writing_of(context.release))
+        nonlocal rendered
+        rendered = await helm.rendering(
+            chart, context.values, take_ownership=may_adopt, validates=False
+        )
+        return await helm.forecast(rendered.manifest, writing_of(context.release))
 
     if may_adopt or is_installed(await helm.state()):
         await refuse_conflicts(context, foresee)
+    return rendered
 
 
 async def fetch(context: ReleaseContext) -> Chart:
@@ -150,7 +157,7 @@ async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> R
     try:
         await _require_rights(context, chart, may_adopt=may_adopt)
         await apply_crds(context, chart)
-        await _refuse_conflicts(context, chart, may_adopt=may_adopt)
+        rendered = await _refuse_conflicts(context, chart, may_adopt=may_adopt)
         await helm.deploy(
             chart,
             context.values,
@@ -162,6 +169,7 @@ async def deploy(context: ReleaseContext, chart: Chart, *, may_adopt: bool) -> R
             take_ownership=may_adopt,
             is_repeat=latest is not None and labels.items() <= latest.labels.items(),
             before_rollback=look_at_pods,
+            rendered=rendered,
         )
     except HelmError as error:
         verb = "upgrade" if is_installed(latest) else "install"

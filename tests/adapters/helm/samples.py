@@ -38,6 +38,10 @@ def deploy(release, what, values=b"", **options):
     return release.deploy(what, values, **defaults | options)
 
 
+async def render(release, what, values):
+    return (await release.rendering(what, values, take_ownership=False)).manifest
+
+
 async def failure_of(call):
     with pytest.raises(HelmError) as caught:
         await call

@@ -18,6 +18,7 @@ from tests.adapters.helm.samples import (
     deploy,
     failure_of,
     helms_in,
+    render,
 )
 from tests.support.waiting import eventually
 
@@ -80,7 +81,7 @@ async def test_a_killed_server_leaves_no_helm_no_files_and_a_release_that_recove
     before = await kubectl(*identity)
     assert (await release.state()).is_pending
     assert not (await failure_of(deploy(release, chart(SETTINGS)))).permanent
-    assert '"red"' in await release.render(chart(SETTINGS), b"colour: red")
+    assert '"red"' in await render(release, chart(SETTINGS), b"colour: red")
     assert [await release.recover(), await release.recover()] == [True, False]
     assert await statuses() == ["deployed"] * earlier + ["failed"]
     assert (await deploy(release, chart(SETTINGS))).status == "deployed"
@@ -107,7 +108,7 @@ async def test_helm_runs_humbly_and_stops_before_a_cancellation_completes(
 
 async def test_a_helm_that_ignores_the_request_to_stop_is_killed(release, namespace, timing):
     timing(helm_stop=0.2)
-    task = asyncio.create_task(release.render(chart(ENDLESS % ""), b""))
+    task = asyncio.create_task(render(release, chart(ENDLESS % ""), b""))
     [helm] = await eventually(lambda: helms_in(namespace))
     helm.suspend()
     await cancel(task)

@@ -15,6 +15,7 @@ from tests.adapters.helm.samples import (
     chart,
     deploy,
     failure_of,
+    render,
 )
 from tests.support.waiting import eventually
 
@@ -138,7 +139,7 @@ async def test_a_template_error_is_helm_s_own_and_rolls_nothing_back(release, st
 async def test_it_installs_after_an_uninstall_that_kept_history(release, real_helm, colour):
     await deploy(release, chart(SETTINGS))
     await real_helm("uninstall", "demo", "--keep-history")
-    assert "settings" in await release.render(chart(SETTINGS), b"")
+    assert "settings" in await render(release, chart(SETTINGS), b"")
     assert (await release.state()).status == "uninstalled"
     assert (await deploy(release, chart(SETTINGS))).status == "deployed"
     assert await colour() == "grey"
@@ -203,18 +204,18 @@ async def test_rendering_changes_nothing_and_gives_what_a_deploy_gives(
 ):
     found = '{{ lookup "v1" "Namespace" "" "default" | empty }} {{ getHostByName "localhost" }}'
     looking = chart(SETTINGS.replace("{{ .Values.colour | quote }}", f"'{found}'"))
-    manifest = await release.render(looking, b"")
+    manifest = await render(release, looking, b"")
     assert "colour: 'false '" in manifest
     assert await kubectl("get", "namespace", namespace, "--ignore-not-found") == ""
     assert manifest == (await deploy(release, looking)).manifest
-    assert '"red"' in await release.render(chart(SETTINGS), b"colour: red")
+    assert '"red"' in await render(release, chart(SETTINGS), b"colour: red")
     assert await statuses() == ["deployed"]
 
 
 async def test_a_chart_that_brings_its_own_kinds_renders_before_they_exist(release, kubectl):
-    assert "no matches for kind" in str(await failure_of(release.render(chart(GADGET), b"")))
+    assert "no matches for kind" in str(await failure_of(render(release, chart(GADGET), b"")))
     bringing = chart(GADGET, files={"crds/gadgets.yaml": GADGETS})
-    manifest = await release.render(bringing, b"")
+    manifest = await render(release, bringing, b"")
     assert await kubectl("get", "crd/gadgets.helm.test", "--ignore-not-found") == ""
     plans = await release.plan_definitions(bringing, b"", HelmCrdPolicy.CREATE)
     await release.definitions.carry_out(plans)
