@@ -90,7 +90,8 @@ async def test_local_sources_are_compared_rolled_out_and_undone(shop, cli, sourc
 
     for greeting in ("old", "new"):
         (tmp_path / "chart/templates/one.yaml").write_text(
-            f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: shop}}\ndata: {{greeting: {greeting}}}"
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: shop}\n"
+            f"data: {{greeting: {greeting}}}"
         )
         compared = await cli("diff", *files)
         assert f"+  greeting: {greeting}" in compared.out, compared.err
