@@ -94,8 +94,9 @@ def _doubt_about_empty(progress: RolloutProgress, stage: str, has_passed: bool) 
         return "It selects no cluster, while some are in no stage."
     if all(each.stage in progress.begun for each in progress.those(*NOT_STARTED)):
         return ""
-    if stage in progress.begun and not has_passed:
-        return f"The stage {stage} lost its clusters before they were done. Retry to go on."
+    if stage in progress.begun:
+        lost = f"The stage {stage} lost its clusters before they were done. Retry to go on."
+        return "" if has_passed else lost
     if progress.those(State.REMOVAL_HELD):
         return f"The stage {stage} has no cluster. {loose_ends(progress)}"
     return ""

@@ -189,9 +189,9 @@ def test_a_stage_that_loses_its_failed_or_soaking_cluster_goes_on_only_by_a_retr
 
 
 def test_a_stage_that_has_passed_may_lose_its_clusters():
-    fleet = Fleet("dev1 prod1", stage("dev"), stage("prod", approval=True))
+    fleet = Fleet("dev1 dev2 prod1", stage("dev"), stage("prod", approval=True))
     fleet.finish()
-    fleet.names.remove("dev1")
+    fleet.unwanted = {"dev1", "dev2"}
     assert fleet.finish() == "AwaitingApproval"
 
 
