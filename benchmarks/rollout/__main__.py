@@ -1,12 +1,11 @@
 """`python -m benchmarks.rollout`."""
 
 import argparse
+import asyncio
 import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-
-import uvloop
 
 from benchmarks import rollout
 from benchmarks.fleet.environment import Failed
@@ -52,7 +51,8 @@ def main() -> None:
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no folder {options.json.parent}")
     try:
-        results = uvloop.run(measure(options.clusters, options.at_once))
+        # uvloop logs an error for many of the TLS connections that Helm drops.
+        results = asyncio.run(measure(options.clusters, options.at_once))
     except (Failed, StartupError) as error:
         sys.exit(str(error))
     sys.stdout.write("\n".join(lines(results)) + "\n")

@@ -109,7 +109,9 @@ async def open_clusters(folder: Path) -> AsyncIterator[Clusters]:
             f"--tls-private-key-file={key}",
         ]
         await start(
-            *("kube-apiserver", port, f"--secure-port={port}", *serving),
+            "kube-apiserver",
+            port,
+            *(f"--secure-port={port}", *serving),
             f"--etcd-servers=http://127.0.0.1:{etcd}",
             *("--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"),
             *("--authorization-mode=RBAC", f"--token-auth-file={folder / 'tokens'}"),
@@ -129,7 +131,9 @@ async def open_clusters(folder: Path) -> AsyncIterator[Clusters]:
         await _until_ready(upstream)
         manager = free_port()
         await start(
-            *("kube-controller-manager", manager, f"--secure-port={manager}", *serving),
+            "kube-controller-manager",
+            manager,
+            *(f"--secure-port={manager}", *serving),
             *(f"--kubeconfig={folder / 'kubeconfig'}", "--leader-elect=false"),
             *("--controllers=deployment-controller,replicaset-controller", "--kube-api-qps=200"),
         )

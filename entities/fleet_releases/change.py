@@ -62,8 +62,7 @@ def changed(
         faults.append(Violation("spec.overrides", "is only for a chart: manifests have no values"))
     if faults:
         raise BadInput(faults).under("release")
-    is_other = template.spec.chart != release.spec.chart or stored.manifests != secrets.manifests
-    if is_other or pins_another_chart(template, release.spec):
+    if template.spec.chart != release.spec.chart or pins_another_chart(template, release.spec):
         after.status.resolved_version = after.status.chart_digest = None
     return after, secrets
 

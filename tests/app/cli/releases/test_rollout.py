@@ -86,7 +86,7 @@ async def test_local_sources_are_compared_rolled_out_and_undone(shop, cli, sourc
     named = "chart" if source == "localChart" else ["chart/templates/one.yaml"]
     spec = {"chartRepoURL": None, "chartName": None, source: named}
     (tmp_path / "shop.yaml").write_text(manifest_of(shop, **spec))
-    files, digests = ("-f", str(tmp_path / "shop.yaml"), "--set", "apps"), set()
+    files = ("-f", str(tmp_path / "shop.yaml"), "--set", "apps")
 
     for greeting in ("old", "new"):
         (tmp_path / "chart/templates/one.yaml").write_text(
@@ -98,8 +98,7 @@ async def test_local_sources_are_compared_rolled_out_and_undone(shop, cli, sourc
         applied = await cli("apply", *files, "--wait")
         assert applied.code == 0, applied.err
         assert await shop.greetings() == [greeting] * 2
-        digests.add((await shop.when())["status"]["chartDigest"])
-    assert (len(digests), (await cli("diff", *files)).code) == (2, 0)
+    assert (await cli("diff", *files)).code == 0
     exported = await cli("get", "fleetrelease/shop", "-o", "yaml")
     assert (await cli("diff", "-f", "-", stdin=exported.out)).code == 0
 

@@ -292,7 +292,7 @@ async def test_a_long_wait_for_a_dependency_is_polled_slowly_and_can_be_deleted(
 async def test_detaching_the_cluster_that_failed_sends_nothing_to_the_next_stage(shop):
     await shop.create(values={"refuse": True})
     await shop.when("Failed", dev="Failed")
-    await shop.api.call('mutation { infra_deleteBYOKCluster(name: "dev") }')
+    await shop.api.call('mutation { infra_deleteBYOKCluster(name: "dev", cascade: true) }')
     await shop.when("Failed", dev=None, prod="Pending")
 
 
