@@ -49,3 +49,9 @@ def viewer_namespaces(rights: Iterable[Right]) -> set[str | None]:
 def member_namespaces(rights: Iterable[Right]) -> set[str]:
     """Those that have a group of members."""
     return {each.namespace for each in rights if each.role is Role.MEMBER and each.namespace}
+
+
+def groups_showing(namespace: str) -> set[str]:
+    """Those of a limited identity that let it see a namespace."""
+    own = (group_name(role, namespace) for role in (Role.VIEWER, Role.MEMBER))
+    return {group_name(Role.VIEWER, None), *own}

@@ -8,8 +8,7 @@ Beyond that reach a release counts as missing: for waits, for cycles and for del
 from dataclasses import dataclass
 from typing import Self
 
-from entities.access.accounts import Role
-from entities.access.impersonation import group_name
+from entities.access.impersonation import groups_showing
 from entities.base import Document, value_at
 from entities.records.kind import NAME
 from entities.releases.release import DEFAULT_NAMESPACE
@@ -48,11 +47,7 @@ class Peer:
         )
 
     def sees(self, other: "Peer") -> bool:
-        showing = {
-            group_name(Role.VIEWER, None),
-            *(group_name(role, other.namespace) for role in (Role.VIEWER, Role.MEMBER)),
-        }
-        return self.groups is None or not showing.isdisjoint(self.groups)
+        return self.groups is None or not groups_showing(other.namespace).isdisjoint(self.groups)
 
     def needs(self, other: "Peer") -> bool:
         is_reached = other.name in self.wide_dependencies or self.sees(other)

@@ -140,7 +140,9 @@ async def test_the_old_backup_restores(folder, mongo_url, nothing_expires, tmp_p
             "agentConnections.sealed"
         }
         changed = await changed_answers(backend, folder) - intended(folder)
-        assert {each.partition(": ")[0] for each in changed} == {"a session"}
+        # A restore marks pending deliveries as failed, so that it sends nothing unasked.
+        of_webhooks = {"infra_listWebhookDeliveries"} if "webhooks" in folder.documents else set()
+        assert {each.partition(": ")[0] for each in changed} == {"a session", *of_webhooks}
 
 
 def test_this_version_has_a_database_with_every_collection_kind_and_secret():

@@ -30,7 +30,7 @@ def lines_matching(pattern):
 
 def test_roles_are_compared_only_in_the_rules_and_these_modules():
     giving_roles = "accounts", "issuers"
-    reading_a_grants_role = "grant_inputs", "hosts", "impersonation"
+    reading_a_grants_role = "grant_inputs", "hosts", "impersonation", "reach"
     comparing_with_groups = "held_groups", "permissions", "streams"
     others = (*giving_roles, *reading_a_grants_role, *comparing_with_groups)
 

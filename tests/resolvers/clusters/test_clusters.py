@@ -133,7 +133,7 @@ async def test_a_clusters_records_go_with_it(api, backend):
     del stored["audit"]
     assert [d["clusterName"] for found in stored.values() for d in found if "clusterName" in d] == [
         "kept"
-    ] * (len(one_of_each_kind("a")) + 2)
+    ] * (len(one_of_each_kind("a")) + 3)
 
 
 @pytest.mark.parametrize("name", ["taken", "", "My Cluster!", "x" * 300, "日本", "a\0"])

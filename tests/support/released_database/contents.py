@@ -15,6 +15,7 @@ from entities.built_clusters.pki import ClusterPki, KeyPair
 from entities.charts.uploads import ChartArchive
 from entities.clouds.provider_secret import CloudCredentials
 from entities.clusters.kubeconfig import ClusterAccess
+from entities.fleet_releases.spec import FleetSecrets
 from entities.hosted_clusters.pki import Leaves
 from entities.manifests.ownership import OwnedFields
 from entities.plugins.plugin import PluginPods
@@ -35,6 +36,7 @@ SECRET_SHAPES = {
     "clusters.sealedPki": ClusterPki,
     "releases.sealed": ReleaseSecrets,
     "releases.status.report": ReleaseReport,
+    "fleetreleases.sealed": FleetSecrets,
     "kept_results.sealed": FirstAnswer,
     "machines.sealed": _Token,
     "ownerships.sealed": OwnedFields,

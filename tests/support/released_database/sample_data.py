@@ -8,7 +8,7 @@ from adapters.oidc import Issuers
 from entities.access.accounts import ACCOUNTS
 from entities.access.session import TOKEN_COOKIE
 from entities.base import now
-from entities.clusters.cluster import CLUSTERS
+from entities.built_clusters.cluster import BUILT_CLUSTERS
 from entities.records.idempotency import KEY_HEADER
 from entities.vpns.gateway_protocol import HUB_PATH
 from services.access import cut_offs, sessions
@@ -109,12 +109,13 @@ async def _upload_a_chart(api):
 
 async def _warn_of_an_expiry(backend, api):
     """The expiry is then taken back, so that it deletes nothing in a later test."""
-    clusters, key = backend.store.records(CLUSTERS, api.account), {"metadata.name": MANAGED}
+    clusters, key = backend.store.records(BUILT_CLUSTERS, api.account), {"metadata.name": MANAGED}
     await clusters.set(key, {"expiresAt": now() + timedelta(minutes=30)})
     account = await backend.store.records(ACCOUNTS, api.account).get({})
     lease = await Leases(backend.store).acquire(account.id)
     await report_expiries(backend.store, Job(ACCOUNTS, account, lease))
-    await clusters.set(key, {"expiresAt": None})
+    expiring = await clusters.get(key)
+    await clusters.save(expiring, expiring.model_copy(update={"expires_at": None}))
 
 
 async def _register_with_a_plugin(backend, api):

@@ -75,7 +75,9 @@ async def repository(tmp_path, control_plane, other_control_plane):
             yield Repository(tmp_path / "repository", server, issuer)
 
 
-async def test_pull_requests_show_what_their_merges_then_do(repository, control_plane):
+async def test_pull_requests_show_what_their_merges_then_do(
+    repository, control_plane, other_control_plane
+):
     async def in_dev():
         return await control_plane.kubectl("get", "statefulsets", "--namespace=shop", "-o", "name")
 
@@ -83,6 +85,7 @@ async def test_pull_requests_show_what_their_merges_then_do(repository, control_
     await repository.job("merge", signed_in_as="pull-request", code=1)
     assert "helmrelease/cache in prod ready" in await repository.job("merge")
     assert "cache" in await in_dev()
+    assert "EUR" in await other_control_plane.kubectl("get", "cm/settings", "-n=shop", "-o=yaml")
 
     cache = (repository.folder / "manifests/cache.yaml").read_text()
     repository.edit("cache.yaml", cache.partition("---\n")[0], "")
