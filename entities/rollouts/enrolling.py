@@ -31,6 +31,8 @@ class Candidate:
     """What the cluster calls that which it has now, if that is complete."""
     attempt: str = ""
     """The last that was carried out there."""
+    fault: str = ""
+    """What is wrong with that which it has, if anything."""
 
 
 def enrol(
@@ -85,6 +87,8 @@ def _place(
     ):
         cluster.reset()
         cluster.variant = it.variant
+    if cluster.state is State.DONE:
+        cluster.message = it.fault
     if cluster.state not in NOT_STARTED:
         return
     if stage is None:

@@ -68,7 +68,7 @@ class RolloutCluster(Model):
     state: RolloutClusterState = State.PENDING
     """Where it stands."""
     message: str = ""
-    """What it waits for, or why it failed."""
+    """What it waits for, or why it failed. If it is `Done`, what has gone wrong there since."""
     since: datetime = Field(default_factory=now)
     """When it took that state. For `Soaking`, when the soak began."""
     cluster_id: Annotated[str, Internal]

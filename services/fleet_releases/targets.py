@@ -17,9 +17,10 @@ _LABELS, _FINISHED, _REVISION = (
     "status.ledger.finished",
     "status.ledger.revision",
 )
+_FAULT = "status.failure.message"
 _OF_RELEASES = (
     *("clusterId", "markedForDeletion", "rollout.number"),
-    *(OWNER_ID, ATTEMPT, _FINISHED, _REVISION),
+    *(OWNER_ID, ATTEMPT, _FINISHED, _REVISION, _FAULT),
 )
 
 
@@ -50,6 +51,7 @@ async def candidates(store: Store, fleet: FleetRelease, values: ClusterValues) -
                     is_losing_it=has_it and release["markedForDeletion"],
                     in_place=value_at(release, _REVISION) if is_complete else None,
                     attempt=value_at(release, ATTEMPT) or "",
+                    fault=value_at(release, _FAULT) or "",
                 )
             )
     return found

@@ -3,7 +3,7 @@
 from entities.fleet_releases.fleet_release import FleetRelease
 from entities.fleet_releases.kinds import TRANSIENT
 from entities.records.status import CheckMeta
-from entities.rollouts.advancing import loose_ends
+from entities.rollouts.advancing import loose_ends, names_of
 from entities.rollouts.progress import RolloutPhase, RolloutProgress, RolloutStageProgress, State
 from services.reconcilers.runtime.steps import Outcome, Steps, failed, passed, running, waiting
 
@@ -42,6 +42,9 @@ def _of_rollout(progress: RolloutProgress) -> Outcome:
     if progress.phase in (RolloutPhase.FAILED, RolloutPhase.ROLLED_BACK):
         return failed(progress.message, progress.phase.name)
     if progress.phase is RolloutPhase.COMPLETED:
+        if unready := [each for each in progress.those(State.DONE) if each.message]:
+            # No failure, because each of those releases is listed as a problem itself.
+            return running(f"Its release is no longer ready in {names_of(unready)}.")
         return passed(progress.message)
     if progress.phase is RolloutPhase.WAITING and (undecided := loose_ends(progress)):
         return failed(undecided, "UNDECIDED")

@@ -319,3 +319,21 @@ async def test_a_chart_behind_a_registrys_login_is_rolled_back_and_deployed_agai
 
     assert (await shop.dev.data())["greeting"] == "new"
     assert oci_registry.password not in repr(await dump(backend, shop.api.account))
+
+
+async def test_it_is_ready_only_while_its_releases_are(shop, timing):
+    async def readiness_is(expected):
+        status = (await shop.api.one(GET, name="shop"))["status"]
+        assert status["isReady"] is expected
+        return status["rollout"]["clusters"][0]
+
+    timing(resync=0.3)
+    await shop.install(clusterSelector="env=dev", driftIntervalSeconds=1)
+    await shop.dev.kubectl("delete", "configmap", "shop")
+    dev = await eventually(lambda: readiness_is(False))
+    assert (dev["state"], "lacks ConfigMap shop" in dev["message"]) == ("Done", True)
+
+    await shop.api.call(
+        'mutation { infra_repairHelmRelease(clusterName: "dev", name: "shop") { id } }'
+    )
+    assert (await eventually(lambda: readiness_is(True)))["message"] == ""
