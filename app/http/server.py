@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -71,14 +72,17 @@ class HttpServer(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Long polls would otherwise use up the time for draining, and then get no answer.
         self._stopping.set()
-        sweeper = asyncio.create_task(self._skip_tls_close_wait())
+        sweepers = [asyncio.create_task(self._skip_tls_close_wait())]
         for each in self._acceptors:
             each.close()
         try:
             await stop(*self._adoptions)
+            known = set(self.server_state.connections)
+            sweepers.append(asyncio.create_task(self._shut_down_late_connections(known)))
             await super().shutdown(sockets)
         finally:
-            sweeper.cancel()
+            for sweeper in sweepers:
+                sweeper.cancel()
 
     @contextmanager
     def capture_signals(self) -> Generator[None, None, None]:
@@ -102,6 +106,14 @@ class HttpServer(uvicorn.Server):
         except asyncio.CancelledError:
             connection.close()
             raise
+
+    async def _shut_down_late_connections(self, known: set[Any]) -> None:
+        """uvicorn tells only those that it has at first, and one may just be being accepted."""
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for connection in self.server_state.connections - known:
+                known.add(connection)
+                connection.shutdown()
 
     async def _skip_tls_close_wait(self) -> None:
         """Closing TLS waits for the client's own notice, which an idle client never sends.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from entities.errors import BadInput, Conflict
+from entities.errors import Conflict, NotFound
 from entities.names import some_of
 from entities.records.record import CreatedOrUpdatedBy
 from entities.rollouts.advancing import can_undo, names_of
@@ -93,7 +93,7 @@ def roll_back(progress: RolloutProgress, author: CreatedOrUpdatedBy) -> str | No
 
 
 def confirm_removal(progress: RolloutProgress, cluster_names: Collection[str]) -> str | None:
-    clusters = [_named(progress, name, "clusterNames") for name in cluster_names]
+    clusters = [_named(progress, name) for name in cluster_names]
     if staying := [each for each in clusters if each.state not in LEAVING]:
         raise Conflict(f"It still selects {names_of(staying)}, so nothing was uninstalled.")
     held = [each for each in clusters if each.state is State.REMOVAL_HELD]
@@ -102,9 +102,9 @@ def confirm_removal(progress: RolloutProgress, cluster_names: Collection[str]) -
     return f"The uninstall from {names_of(held)}." if held else None
 
 
-def _named(progress: RolloutProgress, name: str, path: str = "clusterName") -> RolloutCluster:
+def _named(progress: RolloutProgress, name: str) -> RolloutCluster:
     for each in progress.clusters:
         if each.cluster_name == name:
             return each
     known = some_of([each.cluster_name for each in progress.clusters], _NAMED) or "none"
-    raise BadInput.at(path, f"{name!r} is not among the rollout's clusters: {known}")
+    raise NotFound(f"The rollout has no cluster {name!r}. It has: {known}.")

@@ -6,6 +6,7 @@ import base64
 import json
 import re
 from contextlib import AsyncExitStack
+from functools import partial
 
 import graphql
 import pytest
@@ -126,15 +127,20 @@ async def test_no_subscription_tells_of_what_is_hidden(account, api, backend):
         async for message in client.websocket:
             heard.append(message)
 
+    def has_answered(count):
+        return len({json.loads(it)["id"] for it in heard}) == count
+
     async with AsyncExitStack() as stack:
         url = await stack.enter_async_context(listening(backend))
         for place, (query, variables) in enumerate(asked):
             if place % MAX_OPERATIONS == 0:
+                # The server is in this process, and would be too busy for a handshake.
+                await eventually(partial(has_answered, place))
                 client = await stack.enter_async_context(connected(url, account.guest))
                 stack.push_async_callback(stop, asyncio.ensure_future(note(client)))
             payload = {"query": query, "variables": variables}
             await client.send("subscribe", id=str(place), payload=payload)
-        await eventually(lambda: len({json.loads(it)["id"] for it in heard}) == len(asked))
+        await eventually(partial(has_answered, len(asked)))
 
         await account.rewrite_hidden()
         await account.records(PODS).delete({"metadata.name": f"{OWN}-too"})

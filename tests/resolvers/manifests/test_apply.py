@@ -80,7 +80,7 @@ async def test_every_manifest_applies_as_unchanged_and_hides_secrets_from_viewer
     found += [each["manifest"] for each in await fleet.nodes(GRANTS_OF_ADMINS)]
     assert {each["kind"] for each in found} == set(MANIFEST_KINDS)
     readable = {each["metadata"]["name"] for each in found if SECRET in json.dumps(each)}
-    assert readable == ({"web", "text", "addon"} if role == "member" else set())
+    assert readable == ({"web", "text", "everywhere", "addon"} if role == "member" else set())
 
     as_file = [{"name": "all.json", "text": json.dumps(found)}]
     for result in (await apply(fleet, *found), await apply(fleet, files=as_file)):

@@ -1,3 +1,6 @@
+from datetime import timedelta
+
+from entities.base import now
 from entities.problems.trouble import iso
 from entities.releases.release import RELEASES
 from tests.support.api import releases
@@ -7,7 +10,7 @@ from tests.support.secret_samples import in_days, installed_release, tls_certifi
 
 def release(name, status, begun_days_ago=0, **recorded):
     made = installed_release(name, "default", status=status)
-    made["status"] |= {"lastDeployedAt": in_days(-begun_days_ago), **recorded}
+    made["status"] |= {"lastDeployedAt": now() - timedelta(days=begun_days_ago), **recorded}
     return made
 
 

@@ -12,6 +12,7 @@ from entities.base import now
 from entities.labels import label_terms
 from entities.records.conditions import NONE_OF
 from entities.records.kind import LABEL_TERMS, NAME, Kind
+from entities.records.paging import EXPIRY
 from entities.records.search import Matches, Search
 from resolvers.registry import build_schema
 from services.records import listing
@@ -140,6 +141,7 @@ def _record(lists, chance, account, number):
         "accountName": account,
         "creationTime": chance.choice(TIMES),
         "updateTime": chance.choice(TIMES),
+        EXPIRY: chance.choice(TIMES),
         "expiresAt": now() + timedelta(days=1),
         "isOperator": False,
         LABEL_TERMS: label_terms({"app": common(), "team": common()}),

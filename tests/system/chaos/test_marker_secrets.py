@@ -18,6 +18,8 @@ from entities.clouds.site import SITES
 from entities.domains.domain import DOMAINS
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.machine import MACHINES
+from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS
+from entities.mirror_rules.rule import MIRROR_RULES
 from entities.node_pools.pool import NODE_POOLS
 from entities.plugins.installation import INSTALLATIONS
 from entities.registry import SEALED_PLACES
@@ -67,6 +69,8 @@ WITHOUT_SECRETS = (
     CLUSTER_BLOCKS,
     VPN_GATEWAYS,
     SERVICE_ADDRESSES,
+    MIRROR_RULES,
+    RESOURCE_MIRRORS,
 )
 """The kinds that leave their `sealed` field empty. Any other place needs a planter."""
 

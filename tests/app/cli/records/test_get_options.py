@@ -85,6 +85,8 @@ async def watching(*arguments, code=130):
         Path(sys.executable).with_name("fleetgraph"),
         *("get", *arguments, "--watch"),
         stdout=asyncio.subprocess.PIPE,
+        # A suite that runs in a shell's background would pass on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
     async def line():

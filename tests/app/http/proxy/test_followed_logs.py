@@ -1,6 +1,7 @@
 """What a change of grants does to a subscription to a log."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -42,11 +43,14 @@ async def test_a_log_goes_on_until_its_own_namespace_is_lost(following, monkeypa
     socket, log, far, hold = following
     checks = calls_to(monkeypatch, Authenticator, "authenticate")
 
+    async def sees(clusters):
+        return await socket.next(await socket.start(CLUSTERS)) == {"totalCount": len(clusters)}
+
     for clusters, namespaces in ((["prod", "dev"], ["shop", "web"]), (["prod"], ["shop"])):
         await hold(clusters, namespaces)
         checks.clear()
         await eventually(lambda: len(checks) > 1)
-        assert await socket.next(await socket.start(CLUSTERS)) == {"totalCount": len(clusters)}
+        await eventually(partial(sees, clusters))
         far.send_chunk(b"line\n")
         assert (await socket.next(log))["text"] == "line\n"
 

@@ -25,6 +25,7 @@ KEYED_DEVICE = """mutation ($device: GlobalVPNDeviceIn!) {
 OF_MEMBERS = {
     RecordKind.CLUSTER_PLUGIN: {"values"},
     RecordKind.HELM_RELEASE: {"values", "notes"},
+    RecordKind.FLEET_RELEASE: {"values"},
     RecordKind.MACHINE: {"console"},
     RecordKind.BYOK_CLUSTER: {"agent token"},
 }
@@ -107,7 +108,7 @@ async def test_neither_differences_nor_events_hold_an_old_or_a_new_secret(url, a
             events.append(await viewer.next(id_))
 
     changed = {name for name, outcome in m.outcomes(results[2]).items() if outcome == "changed"}
-    assert changed == {"aws", "prod", "web", "text", "addon", "alerts"}
+    assert changed == {"aws", "prod", "web", "text", "everywhere", "addon", "alerts"}
     assert {each["event"]["name"] for each in events if each["event"]["action"] == "update"} == (
         changed
     )

@@ -148,9 +148,9 @@ async def test_an_edit_does_not_interrupt_a_list(live_api, proxy):
 async def test_a_built_cluster_keeps_its_mirror_through_an_update(mongo_url, tmp_path, monkeypatch):
     listed, list_pages = [], KubeClient.list_pages
 
-    def counting(kube, path, *more):
+    def counting(kube, path, *more, **options):
         listed.append(path)
-        return list_pages(kube, path, *more)
+        return list_pages(kube, path, *more, **options)
 
     monkeypatch.setattr(KubeClient, "list_pages", counting)
     async with (
@@ -252,7 +252,7 @@ async def test_objects_are_stale_while_changes_wait_to_be_stored(
     take_changes, released = MirroredObjects.take_changes, asyncio.Event()
 
     async def slowly(sink, changes):
-        if sink.path == VOLUMES:
+        if sink.source.path == VOLUMES:
             await released.wait()
         await take_changes(sink, changes)
 

@@ -121,7 +121,7 @@ async def test_each_object_shows_and_is_found_by_what_the_api_servers_table_has(
 async def test_the_fleet_summary_agrees_with_the_tables(viewer, tables):
     summary = await viewer.one("""{ infra_fleetSummary {
       nodes { ready } nodesByStatus { value count } volumes { byStatus { value count } }
-      unhealthy { items { kind name } }
+      unhealthy { items { category name } }
     } }""")
     nodes = tables[NODES]
     unready = {name for name, row in nodes.items() if not row["Status"].startswith("Ready")}
@@ -132,7 +132,7 @@ async def test_the_fleet_summary_agrees_with_the_tables(viewer, tables):
         assert {each["value"]: each["count"] for each in counts} == expected
     assert summary["nodes"]["ready"] == len(nodes) - len(unready)
     unhealthy = summary["unhealthy"]["items"]
-    assert {each["name"] for each in unhealthy if each["kind"] == "Node"} == unready
+    assert {each["name"] for each in unhealthy if each["category"] == "NODE_NOT_READY"} == unready
 
 
 async def test_no_credential_reaches_a_viewer_the_database_or_a_backup(viewer, backend, tmp_path):

@@ -94,8 +94,9 @@ async def test_health_is_what_kubectl_rollout_status_says(live_api, other_contro
         await plane.kubectl("replace", "--subresource=status", "--filename=-", stdin=listing)
         await ops.attach(live_api, "c", plane.kubeconfig)
         found = await live_api.nodes(
-            "{ infra_listWorkloads(pagination: {first: 100}) "
-            "{ edges { node { kind displayName stale status { health } } } } }"
+            "query ($n: MatchFilterIn) { infra_listWorkloads(search: {namespace: $n}, first: 99) "
+            "{ edges { node { kind displayName stale status { health } } } } }",
+            n={"matchType": "exact", "exact": namespace},
         )
         ours = {(it["displayName"], it["kind"]): it["status"]["health"] for it in found}
         theirs = {key: await verdict_of_kubectl(plane, *key, namespace) for key in ours}
