@@ -141,7 +141,7 @@ def _record(lists, chance, account, number):
         "accountName": account,
         "creationTime": chance.choice(TIMES),
         "updateTime": chance.choice(TIMES),
-        EXPIRY: chance.choice(TIMES),
+        EXPIRY: TIMES[number % len(TIMES)],
         "expiresAt": now() + timedelta(days=1),
         "isOperator": False,
         LABEL_TERMS: label_terms({"app": common(), "team": common()}),

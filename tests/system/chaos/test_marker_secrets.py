@@ -18,6 +18,7 @@ from entities.clouds.site import SITES
 from entities.domains.domain import DOMAINS
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.machine import MACHINES
+from entities.manifests.ownership import OWNERSHIPS
 from entities.mirror_rules.resource_mirror import RESOURCE_MIRRORS
 from entities.mirror_rules.rule import MIRROR_RULES
 from entities.node_pools.pool import NODE_POOLS
@@ -167,6 +168,9 @@ def test_every_sealed_place_held_a_marker(environment, at_full_size):
         held = environment.evidence.unsealed[place]
         if place.path == "sealed" and place.collection in unused:
             assert not held, f"{place} is in use, so it needs a marker"
+        elif place.collection == OWNERSHIPS.collection:
+            # It holds digests of the applied values, and so not even a sealed marker.
+            assert (bool(held), environment.markers.found_in(held)) == (True, {})
         else:
             assert environment.markers.found_in(held), f"{place} needs a marker"
 
