@@ -16,7 +16,7 @@ def test_the_fleet_benchmark_runs_and_a_forced_relist_writes_nothing(tmp_path):
 
     assert run.returncode == 0, run.stderr
     results = json.loads((tmp_path / "out.json").read_text())
-    assert (results["relist"]["lists"], results["relist"]["writes"]) == (24, 0)
+    assert (results["relist"]["lists"], results["relist"]["writes"]) == (3 * 17, 0)
     assert results["relist"]["timelineEntries"] == 0
     assert (results["fanOut"]["streamsBefore"], results["fanOut"]["streamsAfter"]) == (1, 1)
     assert "| Records written by it | 0 | none | met |" in run.stdout
