@@ -2,12 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from entities.base import HelmValues, Model
 from entities.labels import Selector
-from entities.releases.spec import HelmChartSpec, HelmChartSpecIn, ReleaseSecrets, mask_as_map
-from entities.releases.values import check_values
+from entities.releases.spec import HelmChartSpec, HelmChartSpecIn, ReleaseSecrets, ValuesMap
 from entities.rollouts.policy import (
     ONLY_STAGE,
     RolloutFailureAction,
@@ -17,7 +16,6 @@ from entities.rollouts.policy import (
 )
 
 MAX_OVERRIDES = 200
-_Values = Annotated[dict[str, Any], BeforeValidator(mask_as_map), AfterValidator(check_values)]
 
 
 class ValuesOverride(Model):
@@ -25,7 +23,7 @@ class ValuesOverride(Model):
 
     cluster_selector: Selector
     """The clusters that get them."""
-    values: Annotated[_Values, HelmValues] = Field(repr=False)
+    values: Annotated[ValuesMap, HelmValues] = Field(repr=False)
     """Laid over those before them, as by a further `-f`. Viewers get the mask."""
 
 

@@ -128,7 +128,7 @@ class ReleaseSecrets(ChartSecrets):
     scripts: dict[Hook, str] = Field(default_factory=dict, repr=False)
 
 
-def mask_as_map(values: object) -> object:
+def _mask_as_map(values: object) -> object:
     return MASKED_VALUES if values == MASK else values
 
 
@@ -178,7 +178,7 @@ def _without_repeats(names: list[str]) -> list[str]:
 _Names = Annotated[list[Name], Field(max_length=MAX_DEPENDENCIES), AfterValidator(_without_repeats)]
 _Script = Annotated[str, StringConstraints(max_length=MAX_SCRIPT_LENGTH)]
 _Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
-_Values = Annotated[dict[str, Any], BeforeValidator(mask_as_map), AfterValidator(check_values)]
+ValuesMap = Annotated[dict[str, Any], BeforeValidator(_mask_as_map), AfterValidator(check_values)]
 
 
 class HelmChartSpecIn(ChartSpecIn):
@@ -186,7 +186,7 @@ class HelmChartSpecIn(ChartSpecIn):
 
     release_name: Name | None = None
     """The name that Helm knows the release by; `metadata.name` by default. It never changes."""
-    values: Annotated[_Values | None, HelmValues] = Field(default=None, repr=False)
+    values: Annotated[ValuesMap | None, HelmValues] = Field(default=None, repr=False)
     """Replaces the chart's values."""
     values_yaml: Annotated[str, AfterValidator(_checked_yaml)] | None = Field(
         default=None, repr=False

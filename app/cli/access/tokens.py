@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json, as_yaml
-from app.cli.client.terminal import emit, note, one_line, say, table
+from app.cli.client.lists import print_list
+from app.cli.client.terminal import emit, one_line, say, table
 from app.cli.kinds.columns import AGE, Column, plain, time_left
 from app.cli.options import Format
 from app.cli.records.lookup import nodes, paged
@@ -50,16 +51,7 @@ _COLUMNS = (
 
 def print_tokens(api: ApiClient, output: Format) -> None:
     tokens = list(nodes(api, _LIST, {}))
-    if output is Format.JSON:
-        emit(as_json(tokens))
-    elif not tokens:
-        note("No tokens found.")
-    elif output is Format.YAML:
-        emit(as_yaml(tokens))
-    elif output is Format.NAME:
-        say("\n".join(each["name"] for each in tokens))
-    else:
-        say(_table(tokens))
+    print_list(tokens, output, "No tokens found.", lambda each: each["name"], _table)
 
 
 def revoke(api: ApiClient, id_or_name: str, *, every: bool) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from app.cli.client.api import ApiClient, Json
-from app.cli.client.formats import as_json, as_yaml
-from app.cli.client.terminal import emit, note, one_line, say, table
+from app.cli.client.lists import print_list
+from app.cli.client.terminal import note, one_line, table
 from app.cli.kinds.columns import plain
 from app.cli.kinds.descriptor import Kind
 from app.cli.kinds.registry import KINDS
@@ -37,16 +37,13 @@ def search(
     results = _results(api, variables, min(limit + 1, PAGE_SIZE) if limit else PAGE_SIZE)
     results = (each for each in results if not kinds or any(_is_of(each, it) for it in kinds))
     found = list(islice(results, limit))
-    if output is Format.JSON:
-        emit(as_json(found))
-    elif not found:
-        note("Nothing has that in its name.")
-    elif output is Format.YAML:
-        emit(as_yaml(found))
-    elif output is Format.NAME:
-        say("\n".join(one_line(f"{_kind_of(each)}/{each['name']}") for each in found))
-    else:
-        say(table([["KIND", "NAME", "CLUSTER", "NAMESPACE", "DISPLAY-NAME"], *map(_row, found)]))
+    print_list(
+        found,
+        output,
+        "Nothing has that in its name.",
+        lambda each: one_line(f"{_kind_of(each)}/{each['name']}"),
+        _table,
+    )
     if next(results, None):
         note(f"There are more than {limit}. Narrow the search, or raise --limit.")
 
@@ -83,3 +80,7 @@ def _row(result: Json) -> list[str]:
     display_name = None if result["displayName"] == result["name"] else result["displayName"]
     others = result["clusterName"], result["namespace"], display_name
     return [_kind_of(result), result["name"], *map(plain, others)]
+
+
+def _table(found: list[Json]) -> str:
+    return table([["KIND", "NAME", "CLUSTER", "NAMESPACE", "DISPLAY-NAME"], *map(_row, found)])

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from app.cli.client.api import ApiClient, Json
-from app.cli.client.formats import as_json, as_yaml
-from app.cli.client.terminal import emit, note, say, table
+from app.cli.client.lists import print_list
+from app.cli.client.terminal import table
 from app.cli.options import Format
 from app.cli.records.lookup import PAGE_SIZE
 from app.cli.search.staleness import warn_of_stale
@@ -25,16 +25,13 @@ _IMAGES = """query (
 
 def list_images(api: ApiClient, variables: Json, output: Format) -> None:
     found = list(_images(api, variables))
-    if output is Format.JSON:
-        emit(as_json(found))
-    elif not found:
-        note("No pod or workload has such an image.")
-    elif output is Format.YAML:
-        emit(as_yaml(found))
-    elif output is Format.NAME:
-        say("\n".join(each["reference"] for each in found))
-    else:
-        say(_table(found))
+    print_list(
+        found,
+        output,
+        "No pod or workload has such an image.",
+        lambda each: each["reference"],
+        _table,
+    )
 
 
 def _images(api: ApiClient, variables: Json) -> Iterator[Json]:
