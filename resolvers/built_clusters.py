@@ -131,6 +131,12 @@ def paused(call: Call) -> bool:
     return bool(call.parent.get("paused"))
 
 
+@fields.on(Cluster, "upgradePaused", bool)
+def upgrade_paused(call: Call) -> bool:
+    """While true, an upgrade or a change of machines replaces no further machine."""
+    return bool(call.parent.get("upgradePaused"))
+
+
 @fields.on(Cluster, "cloudResources", list[CloudResource])
 async def cloud_resources(call: Call) -> list[Document]:
     """What it owns in the clouds, as last seen."""

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from entities.base import Deprecated, Document, Internal, Model
 from entities.built_clusters.spec import BuiltSpec, ManagedSpec
+from entities.built_clusters.upgrade import ClusterUpgrade
 from entities.clouds.cloud import Owner
 from entities.clouds.providers import SUPPORTED_PROVIDERS, CloudProvider
 from entities.clouds.site import Place
@@ -77,6 +78,10 @@ class BuiltCluster(ClusterRecord):
     """When the cluster is deleted, with its pools."""
     held_expiry: Annotated[datetime | None, Internal] = None
     """The `expires_at` that came from a backup. That expiry does not delete the cluster."""
+    upgrade: ClusterUpgrade | None = None
+    """Its latest upgrade, if it has had one."""
+    upgrade_paused: Annotated[bool, Internal] = False
+    """While true, no further machine is replaced. A resolver publishes it."""
     api_version: Annotated[str | None, NOT_AN_OBJECT] = None
     """Always null."""
     kind: Annotated[str | None, NOT_AN_OBJECT] = None
@@ -93,6 +98,10 @@ class BuiltCluster(ClusterRecord):
     """Set by a forced deletion: the records are deleted even if outside resources remain."""
 
     @property
+    def open_upgrade(self) -> ClusterUpgrade | None:
+        return None if self.upgrade is None or self.upgrade.is_done else self.upgrade
+
+    @property
     def runs_as_processes(self) -> bool:
         return self.spec.hosted is not None and self.spec.hosted.host_cluster is None
 
@@ -107,6 +116,10 @@ class Cluster(BuiltCluster):
     spec: Annotated[ManagedSpec, Internal]
     replaced_at: Annotated[datetime | None, Internal] = None
     """When a control-plane machine was last retired for a new one."""
+    first_version: Annotated[str | None, Internal] = None
+    """Its version before that first changed."""
+    may_destroy_volumes_on: Annotated[list[str], Internal] = Field(default_factory=list)
+    """The machines that a caller has agreed to replace, whatever local volumes they hold."""
 
     def place(self) -> Place:
         return self.spec.control_plane.place

@@ -108,6 +108,13 @@ class Machine(ReconciledRecord):
     """Its address on the internet."""
     joined_at: datetime | None = None
     """When its node first became ready."""
+    version: str | None = None
+    """The Kubernetes release that it was made with."""
+    replaces: str | None = None
+    """The machine whose place it was launched to take."""
+    certificates_expire_at: datetime | None = None
+    """In the control plane: when the certificate of its own API server ends."""
+    certificates_issued_at: Annotated[datetime | None, Internal] = None
     cluster_id: Annotated[str, Internal]
     founds_cluster: Annotated[bool, Internal] = False
     """True for the one machine that starts the cluster rather than joins it."""
@@ -129,6 +136,8 @@ class Machine(ReconciledRecord):
     """Whether a caller asked to remove this specific machine, rather than its pool."""
     may_destroy_volumes: Annotated[bool, Internal] = False
     """Set when it is retired with a caller's consent, or as failed or lost."""
+    is_replaced: Annotated[bool, Internal] = False
+    """Whether it was retired in good health, because another has taken its place."""
     was_cordoned: Annotated[bool, Internal] = False
     """Stored before its drain cordons the node, so that nobody else's cordon is lifted."""
 
@@ -141,7 +150,9 @@ class Machine(ReconciledRecord):
         """Whether to check the cluster for local volumes before terminating it."""
         could_run_pods = bool(self.joined_at or self.secret_given_at or self.holds_secret)
         is_given_up = self.is_broken or self.may_destroy_volumes
-        return could_run_pods and not (is_given_up or self.is_control_plane)
+        return (
+            could_run_pods and not is_given_up and (self.is_replaced or not self.is_control_plane)
+        )
 
     @property
     def is_control_plane(self) -> bool:

@@ -107,6 +107,8 @@ class NodePool(ReconciledRecord):
     sizes: Annotated[list[InstanceType], Internal]
     """What its machines may be, the preferred first."""
     scaling: Annotated[Scaling, Internal] = Field(default_factory=Scaling)
+    was_reshaped: Annotated[bool, Internal] = False
+    """Whether its sizes, image or disk have ever changed."""
     may_destroy_volumes: Annotated[bool, Internal] = False
     """Whether it was deleted with consent to destroy its machines' local volumes."""
 

@@ -10,7 +10,15 @@ from entities.built_clusters.cluster import Cluster
 from entities.clouds.site import SITES, Site
 from entities.clusters.cluster import CLUSTERS
 from entities.kubernetes.scheduling import Taint
-from entities.machines.machine import MACHINES, Machine, MachinePhase, MachineSpec, new_machine_name
+from entities.machines.machine import (
+    MACHINES,
+    Machine,
+    MachinePhase,
+    MachineRole,
+    MachineSpec,
+    new_machine_name,
+)
+from entities.machines.outdated import joining_version
 from entities.records.kind import NAME, Kind
 from entities.records.record import SYSTEM, Metadata
 from services.clouds.sites import ensure_site
@@ -40,6 +48,10 @@ async def machines_of(
     )
 
 
+async def control_plane_of(store: Store, cluster: Cluster) -> list[Machine]:
+    return await machines_of(store, cluster, {"spec.role": MachineRole.CONTROL_PLANE})
+
+
 async def add_machine(
     tx: Store,
     cluster: Cluster,
@@ -47,8 +59,13 @@ async def add_machine(
     *,
     pool_name: str | None = None,
     founds_cluster: bool = False,
+    replaces: Machine | None = None,
 ) -> Machine:
     """Record a machine, and its site and zone if they are new."""
+    if founds_cluster or (replaces and replaces.is_control_plane):
+        version = cluster.spec.version
+    else:
+        version = joining_version(cluster, spec.role, await control_plane_of(tx, cluster))
     site = await ensure_site(tx, cluster, spec.place, [spec.zone])
     # Conflicts with retiring the site as unused.
     await tx.records(SITES, cluster.account_name).set({"_id": site.id}, {})
@@ -58,6 +75,8 @@ async def add_machine(
         metadata=Metadata(name=name),
         pool_name=pool_name,
         spec=spec,
+        version=version,
+        replaces=replaces.metadata.name if replaces else None,
         founds_cluster=founds_cluster,
     )
     await tx.records(MACHINES, cluster.account_name).insert(machine)
@@ -89,13 +108,20 @@ async def retire(
             await machines.save(before, after.revised(SYSTEM))
 
 
+async def retire_replaced(tx: Store, cluster: Cluster, machine: Machine) -> None:
+    """Its removal still stops at local volumes, unless a caller has agreed to lose them."""
+    has_consent = machine.metadata.name in cluster.may_destroy_volumes_on
+    change = {"marked_for_deletion": True, "is_replaced": True, "may_destroy_volumes": has_consent}
+    await _revise(tx, machine, change)
+
+
 async def reinstate(tx: Store, machine: Machine) -> None:
     """Cancel a machine's removal. Its node must not be left cordoned."""
     machines = tx.records(MACHINES, machine.account_name)
     if before := await machines.get({"_id": machine.id}):
         phase = MachinePhase.RUNNING if before.joined_at else MachinePhase.JOINING
         change = {"marked_for_deletion": False, "was_cordoned": False, "phase": phase}
-        after = before.model_copy(update=change).revised(SYSTEM)
+        after = before.model_copy(update=change | {"is_replaced": False}).revised(SYSTEM)
         after.metadata.deletion_timestamp = None
         await machines.save(before, after)
 
