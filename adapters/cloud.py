@@ -61,6 +61,21 @@ class CloudSite(Protocol):
         """Delete what can be deleted now, and return what remains, with what blocks it."""
 
 
+class CloudBucket(Protocol):
+    """A bucket that somebody else made. Each method can be repeated, and fails only with
+    `CloudError`. An object passes through memory whole, so it has `MAX_OBJECT_BYTES` at most."""
+
+    async def put(self, key: str, data: bytes) -> None:
+        """If its caller is cancelled, it still ends first, so that a later removal sees it."""
+
+    async def get(self, key: str) -> bytes | None:
+        """None if the bucket has no such object."""
+
+    async def keys(self, prefix: str) -> list[str]: ...
+
+    async def delete(self, key: str) -> None: ...
+
+
 class CloudAccount(Hashable, Protocol):
     """What one provider secret leads to. Two are equal if their credentials are."""
 
@@ -71,6 +86,9 @@ class CloudAccount(Hashable, Protocol):
 
     def site(self, region: str) -> CloudSite:
         """This calls nothing. Raises `CloudError` if the server cannot use such credentials."""
+
+    def bucket(self, name: str, region: str | None) -> CloudBucket:
+        """As `site`. The region is given if the provider `has_regional_buckets`."""
 
     async def registry_login(self, host: str) -> RepoCredentials:
         """For a host that matches the provider's `registry_hosts`. Raises `CloudError`."""

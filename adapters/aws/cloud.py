@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 
 from adapters.aws import catalogue, secrets
 from adapters.aws.api import Api, Unseen, unusable_keys
+from adapters.aws.bucket import S3Bucket
 from adapters.aws.resources import elastic_ip, join_secrets, load_balancer, machines, sweep
 from adapters.aws.resources.firewall import set_firewall
 from adapters.aws.resources.join_secrets import parameter_name
 from adapters.aws.resources.network import ensure_network
 from adapters.aws.resources.tags import ADDRESS, TARGET_GROUP, Json
-from adapters.cloud import Cloud, CloudSite
+from adapters.cloud import Cloud, CloudBucket, CloudSite
 from adapters.system.peer_threads import PeerThreads
 from adapters.telemetry.cloud_calls import measured
 from entities.base import Document
@@ -137,7 +138,8 @@ class AwsCloud(Cloud):
     async def _send(
         self, credentials: AwsKeys | AwsRole, region: str, service: str, method: str, request: Json
     ) -> Json:
-        call = _THREADS.run(
+        run = _THREADS.run_to_the_end if method == "put_object" else _THREADS.run
+        call = run(
             (credentials, region),
             lambda: self._sdk().call(credentials, region, service, method, request),
         )
@@ -175,6 +177,11 @@ class _Account:
     def site(self, region: str) -> CloudSite:
         self._require_usable()
         return self.cloud.site(self.credentials, region, self.instance_profile)
+
+    def bucket(self, name: str, region: str | None) -> CloudBucket:
+        self._require_usable()
+        api = self.cloud.site(self.credentials, region or AWS.default_region, self.instance_profile)
+        return S3Bucket(api, name)
 
     async def registry_login(self, host: str) -> RepoCredentials:
         """For 12 hours, and for every ECR registry in the host's region."""

@@ -22,6 +22,8 @@ _BUSY = {
     "RequestLimitExceeded",
     "RequestResourceCountExceeded",
     "RequestThrottled",
+    "RequestTimeout",
+    "SlowDown",
     "Throttling",
     "ThrottlingException",
     "TooManyUpdates",

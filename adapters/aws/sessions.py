@@ -24,6 +24,7 @@ from adapters.aws.refusals import Refusal, refusal
 from adapters.aws.resources.tags import Json
 from entities.clouds.aws.provider import AWS
 from entities.clouds.aws.secret import AwsBroker, AwsKeys, AwsRole
+from entities.clouds.bucket import MAX_OBJECT_BYTES
 from entities.clouds.cloud import AccessCheck, CloudError, CloudFailure
 
 MOST_CLIENTS = 256
@@ -71,7 +72,8 @@ class Sessions:
             client = self._client(signer, service, region)
             if client.can_paginate(method):
                 return dict(client.get_paginator(method).paginate(**parameters).build_full_result())
-            return dict(getattr(client, method)(**parameters))
+            answer = dict(getattr(client, method)(**parameters))
+            return _with_body_read(answer) if method == "get_object" else answer
         except FAILURES as error:
             problem = _translate(error, service, region)
         if isinstance(credentials, AwsRole) and problem.failure is CloudFailure.CREDENTIALS:
@@ -140,6 +142,13 @@ class Sessions:
             check = explain_role_failure(error, role, self._broker)
         failure = CloudFailure.TRANSIENT if check.retryable else CloudFailure.CREDENTIALS
         raise Refusal(failure, str(check.reason), "")
+
+
+def _with_body_read(answer: Json) -> Json:
+    """The body is None if it is larger than any that we write."""
+    with closing(answer["Body"]) as body:
+        fits = answer["ContentLength"] <= MAX_OBJECT_BYTES
+        return answer | {"Body": body.read() if fits else None}
 
 
 def _require_request_id(http_response: Any, parsed: Json, **_: Any) -> None:

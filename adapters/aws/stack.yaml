@@ -211,6 +211,37 @@ Resources:
               StringEquals:
                 iam:AWSServiceName: [elasticloadbalancing.amazonaws.com, spot.amazonaws.com]
 
+  # Only in this account's buckets, and only below a folder named fleetgraph-backups.
+  KeepBackupsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      ManagedPolicyName: !Sub ${AWS::StackName}-keep-backups
+      Description: What a fleetgraph server needs to keep clusters' backups in S3.
+      Users: !If [WithUser, [!Ref ServerUser], !Ref AWS::NoValue]
+      Roles: !If [WithRole, [!Ref ServerRole], !Ref AWS::NoValue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: KeepBackups
+            Effect: Allow
+            Action:
+              - s3:DeleteObject
+              - s3:GetObject
+              - s3:PutObject
+            Resource: !Sub arn:${AWS::Partition}:s3:::*/fleetgraph-backups/*
+            Condition:
+              StringEquals:
+                s3:ResourceAccount: !Sub ${AWS::AccountId}
+          - Sid: ListBackups
+            Effect: Allow
+            Action: s3:ListBucket
+            Resource: !Sub arn:${AWS::Partition}:s3:::*
+            Condition:
+              StringEquals:
+                s3:ResourceAccount: !Sub ${AWS::AccountId}
+              StringLike:
+                s3:prefix: [fleetgraph-backups/*, "*/fleetgraph-backups/*"]
+
   ServerUser:
     Type: AWS::IAM::User
     Condition: WithUser

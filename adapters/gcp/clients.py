@@ -158,7 +158,7 @@ def explain_refusal(error: GoogleAPICallError, key: GcpKey) -> AccessCheck:
     )
 
 
-def explain_silence(error: Exception) -> AccessCheck:
+def explain_silence(error: Exception, service: str = "Compute Engine") -> AccessCheck:
     match error:
         case exceptions.SSLError():
             problem = "TLS failed; behind an inspecting proxy, set REQUESTS_CA_BUNDLE on the server"
@@ -168,4 +168,4 @@ def explain_silence(error: Exception) -> AccessCheck:
             problem = "the connection failed; check the server's network and proxy"
         case _:
             problem = _SOMETHING_ELSE
-    return AccessCheck.unanswered(f"Compute Engine could not be reached: {problem}")
+    return AccessCheck.unanswered(f"{service} could not be reached: {problem}")

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib.resources import files
 
-from adapters.cloud import Cloud, CloudSite
+from adapters.cloud import Cloud, CloudBucket, CloudSite
 from adapters.gcp import catalogue
+from adapters.gcp.bucket import StorageApi, StorageBucket
 from adapters.gcp.families import boot_disk_type
 from adapters.gcp.operations import Journal, Operations
 from adapters.gcp.project import ProjectApi
@@ -67,6 +68,12 @@ class GcpCloud(Cloud):
         self._compute = lru_cache(MAX_KEYS)(
             partial(ProjectApi, tokens=self._tokens, endpoint=self._endpoint)
         )
+        self._storage = lru_cache(MAX_KEYS)(
+            partial(StorageApi, tokens=self._tokens, endpoint=self._endpoint)
+        )
+
+    def bucket(self, key: GcpKey, name: str) -> CloudBucket:
+        return StorageBucket(self._storage(key), name)
 
     def site(self, key: GcpKey, region: str) -> CloudSite:
         compute = self._compute(key)
@@ -146,6 +153,9 @@ class _Project:
 
     def site(self, region: str) -> CloudSite:
         return self.cloud.site(self.key, region)
+
+    def bucket(self, name: str, region: str | None) -> CloudBucket:
+        return self.cloud.bucket(self.key, name)
 
     async def registry_login(self, host: str) -> RepoCredentials:
         return await self.cloud.registry_login(self.key)

@@ -1,12 +1,11 @@
 """Requests to a project under one key, with its token renewed and the pages of lists joined."""
 
 import asyncio
-import time
 from functools import partial
 from typing import TYPE_CHECKING
 
-from adapters.gcp.refusals import Refusal, from_check, never_quoting
-from adapters.gcp.tokens import THREADS, NoToken, TokenSource
+from adapters.gcp.refusals import Refusal, never_quoting
+from adapters.gcp.tokens import THREADS, KeptToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
 from entities.base import Document
 from entities.clouds.cloud import CloudError, CloudFailure
@@ -15,18 +14,13 @@ from entities.clouds.gcp_key import GcpKey
 if TYPE_CHECKING:
     from adapters.gcp.clients import Clients
 
-# A token lasts an hour.
-_RENEW_AFTER_SECONDS = 30 * 60
-
 
 class ProjectApi:
     def __init__(self, key: GcpKey, tokens: TokenSource, endpoint: str | None) -> None:
         self.key = key
-        self._tokens = tokens
+        self._token = KeptToken(tokens, key, "compute")
         self._endpoint = endpoint
         self._clients: Clients | None = None
-        self._token = ""
-        self._renew_at = 0.0
         self._signing_in = asyncio.Lock()
 
     async def call(
@@ -50,7 +44,7 @@ class ProjectApi:
             except Refusal as refusal:
                 if refusal.status != 401:
                     raise
-                self._renew_at = 0.0
+                self._token.discard()
         raise CloudError(
             CloudFailure.CREDENTIALS,
             "Compute Engine did not accept the key's token: the key is revoked or invalid, or its "
@@ -78,15 +72,10 @@ class ProjectApi:
 
     async def _sign_in(self) -> "tuple[Clients, str]":
         async with self._signing_in:
-            if time.monotonic() >= self._renew_at:
-                try:
-                    self._token = await self._tokens.fetch(self.key)
-                except NoToken as failure:
-                    raise from_check(failure.check) from None
-                self._renew_at = time.monotonic() + _RENEW_AFTER_SECONDS
+            token = await self._token.current()
             if self._clients is None:
                 self._clients = await THREADS.run(self.key, self._load_clients)
-            return self._clients, self._token
+            return self._clients, token
 
     def _load_clients(self) -> "Clients":
         from adapters.gcp.clients import Clients

@@ -62,7 +62,7 @@ def refusal(status: int, reasons: Set[str], said: str, action: str) -> Refusal:
     # Requests are refused with `quotaExceeded`, and operations fail with `QUOTA_EXCEEDED`.
     codes = {reason.replace("_", "").lower() for reason in reasons}
     failure, remedy = _classify(status, codes, said)
-    message = f"Compute Engine refused {action}: {_quotable(said) or f'HTTP {status}'}; {remedy}"
+    message = f"Compute Engine refused {action}: {quotable(said) or f'HTTP {status}'}; {remedy}"
     return Refusal(failure, message, status)
 
 
@@ -96,7 +96,7 @@ def _classify_lasting(status: int, codes: Set[str]) -> tuple[CloudFailure, str]:
     return CloudFailure.INVALID, "correct the cluster's or the pool's settings"
 
 
-def _quotable(said: str) -> str:
+def quotable(said: str) -> str:
     # A complaint about a field quotes its value, and metadata holds the join secret.
     if re.search(r"field '[^']*(metadata|items)", said, re.IGNORECASE):
         return "the machine's metadata is not valid"

@@ -1,4 +1,8 @@
 # gcloud iam roles create fleetgraph --project PROJECT --file THIS_FILE
+#
+# It has no right to Cloud Storage, which in a project's role would open every bucket. For backups,
+# grant one on their bucket alone:
+# gcloud storage buckets add-iam-policy-binding gs://BUCKET --member serviceAccount:EMAIL --role roles/storage.objectUser
 title: fleetgraph
 description: Lets fleetgraph create and delete Kubernetes clusters on Compute Engine, and read charts.
 stage: GA

@@ -4,6 +4,7 @@ google-auth only signs. Its own exchange would follow redirects from a caller's 
 the answer in errors, and make lookups of its own at Google's hosts.
 """
 
+import asyncio
 import json
 import re
 import socket
@@ -16,6 +17,7 @@ import aiohttp
 from aiohttp import AddrInfoType, TCPConnector
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
+from adapters.gcp.refusals import from_check
 from adapters.system.peer_threads import PeerThreads
 from entities.clouds.cloud import AccessCheck
 from entities.clouds.gcp_key import GOOGLE_TOKEN_URI, GcpKey
@@ -24,6 +26,8 @@ from entities.timing import TIMING
 
 THREADS = PeerThreads("gcp")
 """Where the SDK loads and runs, with a queue for each key."""
+# A token lasts an hour.
+_RENEW_AFTER_SECONDS = 30 * 60
 _MAX_ANSWER_BYTES = 64 * 1024
 _GOOGLE_DOMAINS = (".googleapis.com", ".google.com")
 _KEY_ERRORS = ("invalid_grant", "invalid_client", "unauthorized_client", "disabled_client")
@@ -51,6 +55,29 @@ class TokenSource:
         if status == 200 and isinstance(token, str) and re.fullmatch(r"[!-~]+", token):
             return token
         raise NoToken(_explain(status, answer))
+
+
+class KeptToken:
+    """One key's token for one scope, renewed before it ends."""
+
+    def __init__(self, source: TokenSource, key: GcpKey, scope: str) -> None:
+        self._source, self._key, self._scope = source, key, scope
+        self._token, self._renew_at = "", 0.0
+        self._renewing = asyncio.Lock()
+
+    async def current(self) -> str:
+        """Raises `CloudError`."""
+        async with self._renewing:
+            if time.monotonic() >= self._renew_at:
+                try:
+                    self._token = await self._source.fetch(self._key, self._scope)
+                except NoToken as failure:
+                    raise from_check(failure.check) from None
+                self._renew_at = time.monotonic() + _RENEW_AFTER_SECONDS
+            return self._token
+
+    def discard(self) -> None:
+        self._renew_at = 0.0
 
 
 def _is_googles(uri: str) -> bool:

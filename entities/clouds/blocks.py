@@ -148,6 +148,8 @@ class Provider:
     disk_type: str
     has_global_images: bool = False
     has_zonal_subnets: bool = False
+    has_regional_buckets: bool = False
+    """Whether a call to a bucket must name its region."""
     network_types: Sequence[str]
     """The types that make up a network. This and the next four hold `CloudResource.type` values."""
     balancer_types: Sequence[str]

@@ -136,6 +136,7 @@ AWS = blocks.Provider(
     default_region="us-east-1",
     disk_type="gp3",
     has_zonal_subnets=True,
+    has_regional_buckets=True,
     network_types=("vpc", "internet-gateway", "route-table"),
     balancer_types=("load-balancer", "target-group"),
     disk_resource_type="volume",

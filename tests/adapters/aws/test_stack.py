@@ -86,8 +86,9 @@ def test_the_stack_creates_a_role_that_trusts_the_broker_with_the_external_id(aw
     (trust,) = role["AssumeRolePolicyDocument"]["Statement"]
     assert trust["Principal"] == {"AWS": TRUSTED}
     assert trust["Condition"] == {"StringEquals": {"sts:ExternalId": "an=id"}}
-    (attached,) = iam.list_attached_role_policies(RoleName="stack-role")["AttachedPolicies"]
-    assert attached["PolicyName"] == "with-role-manage-clusters"
+    attached = iam.list_attached_role_policies(RoleName="stack-role")["AttachedPolicies"]
+    names = {each["PolicyName"] for each in attached}
+    assert names == {"with-role-manage-clusters", "with-role-keep-backups"}
     profile = iam.get_instance_profile(InstanceProfileName="role-nodes")["InstanceProfile"]
     (node_role,) = profile["Roles"]
     assert node_role["Arn"] != role["Arn"]

@@ -8,6 +8,7 @@ from entities.clouds.aws.secret import AwsBroker, AwsRole
 from tests.support.aws.http import responder
 from tests.support.aws.identities import STACK_PROFILE, allow, stack_policy
 from tests.support.aws.metadata import Metadata
+from tests.support.aws.s3 import S3
 from tests.support.components.cloud_registries import EcrLogins
 from tests.support.components.cloud_server import serving_on
 from tests.support.simulated import Faults, loopback_address
@@ -34,7 +35,12 @@ class SimulatedAws:
         self.administrator = self._identities.add_user("administrator", allow("*"))
         broker_keys = self._identities.add_user("broker", allow("sts:AssumeRole"))
         self.broker = AwsBroker(broker_keys, self._identities.arn("user/broker"))
-        self._serving, respond = ExitStack(), responder(self._account.answer)
+        self._serving, self.s3 = ExitStack(), S3(self, self._identities)
+        others = responder(self._account.answer)
+
+        def respond(request):
+            return (others if request.target == "/" else self.s3.respond)(request)
+
         self.url = self._serving.enter_context(serving_on(self._listener, respond))
         return self
 
@@ -80,6 +86,10 @@ class SimulatedAws:
 
         config = Config(retries={"total_max_attempts": 1})
         return new_client(service, keys or self.administrator, None, region, self.url, config)
+
+    def create_bucket(self, name, region="eu-west-1"):
+        """Its objects by key; changing them changes the cloud."""
+        return self.s3.create_bucket(name, region, self.account_id)
 
     def instances(self):
         with self._account.lock:

@@ -25,7 +25,7 @@ class Refused(Exception):
 
 @dataclass
 class Call:
-    """A signed POST to `/`, which is how all the simulated services are called."""
+    """A signed POST to `/`, which is how all the simulated services but S3 are called."""
 
     headers: dict
     body: bytes
@@ -44,10 +44,13 @@ class Call:
         if self.prefix == "elasticloadbalancing":
             self.service = "elb" if form.get("Version") == ["2012-06-01"] else "elbv2"
 
+    def request_lines(self):
+        return ["POST", "/", ""]
+
     def is_signed_with(self, secret_key):
         signed, scope = self._signature["signed"], self._signature["scope"]
         lines = [f"{n}:{' '.join(self.headers.get(n, '').split())}" for n in signed.split(";")]
-        request = "\n".join(["POST", "/", "", *lines, "", signed, _sha256(self.body)])
+        request = "\n".join([*self.request_lines(), *lines, "", signed, _sha256(self.body)])
         moment = self.headers.get("x-amz-date", "")
         text = "\n".join(["AWS4-HMAC-SHA256", moment, scope, _sha256(request.encode())])
         key = f"AWS4{secret_key}".encode()

@@ -1,7 +1,7 @@
 """Who calls the simulated AWS, and what IAM would allow them.
 
-Policies are judged by action, resource and the conditions `Null` and `StringEquals`, with policy
-variables. Anything else in a policy is an error here, so that nothing passes by being ignored.
+Policies are judged by action, resource and the conditions `Null`, `StringLike` and `StringEquals`,
+with policy variables. Anything else is an error here, so that nothing passes by being ignored.
 """
 
 import re
@@ -50,8 +50,9 @@ def _substitute(text, values):
 
 
 def stack_policy(account_id):
-    policy = _stack_resources()["ManageClustersPolicy"]["Properties"]["PolicyDocument"]
-    return _resolve(policy["Statement"], account_id)
+    policies = [_stack_resources()[name] for name in ("ManageClustersPolicy", "KeepBackupsPolicy")]
+    statements = [it for one in policies for it in one["Properties"]["PolicyDocument"]["Statement"]]
+    return _resolve(statements, account_id)
 
 
 def node_policy(account_id):
@@ -66,6 +67,8 @@ def _listed(value):
 def _holds(operator, key, expected, context):
     if operator == "Null":
         return (key not in context) == (expected == "true")
+    if operator == "StringLike":
+        return key in context and any(fnmatchcase(context[key], it) for it in _listed(expected))
     assert operator == "StringEquals", f"{operator} is not simulated"
     return context.get(key) in [_substitute(value, context) for value in _listed(expected)]
 

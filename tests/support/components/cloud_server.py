@@ -26,9 +26,8 @@ class _Handler(BaseHTTPRequestHandler):
         if answer is None:
             self.close_connection = True
             return
-        payload = (
-            answer.body if isinstance(answer.body, str) else json.dumps(answer.body)
-        ).encode()
+        payload = answer.body if isinstance(answer.body, str | bytes) else json.dumps(answer.body)
+        payload = payload.encode() if isinstance(payload, str) else payload
         self.send_response(answer.status)
         for name, value in ({"Content-Type": "application/json"} | answer.headers).items():
             self.send_header(name, value)

@@ -19,7 +19,8 @@ _SCOPES = {
     for name, apis in {
         "compute": {"compute"},
         "devstorage.read_only": {"registry"},
-        "cloud-platform": {"compute", "registry"},
+        "devstorage.read_write": {"storage"},
+        "cloud-platform": {"compute", "registry", "storage"},
     }.items()
 }
 

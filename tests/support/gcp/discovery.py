@@ -1,10 +1,11 @@
-"""Holds requests to the Compute Engine v1 discovery document, Google's own model of the API."""
+"""Holds requests to the discovery documents, Google's own models of its APIs."""
 
 import json
 import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import unquote
 
 _JSON_TYPES = {
     "array": list,
@@ -22,9 +23,9 @@ class InvalidRequest(Exception):
 
 
 @cache
-def _document():
+def _document(api="compute"):
     package = Path(find_spec("googleapiclient").origin).parent
-    return json.loads((package / "discovery_cache/documents/compute.v1.json").read_bytes())
+    return json.loads((package / f"discovery_cache/documents/{api}.v1.json").read_bytes())
 
 
 @cache
@@ -60,8 +61,31 @@ def validate(verb, path, query, body=None):
     raise InvalidRequest(f"no method answers {verb} {path}")
 
 
-def _check_parameters(method, in_path, query):
-    known = _document()["parameters"] | method.get("parameters", {})
+def validate_storage(verb, path, query):
+    """As `validate`, for the methods on objects. `path` is still percent-encoded."""
+    service = _document("storage")["servicePath"]
+    for method in _document("storage")["resources"]["objects"]["methods"].values():
+        template = f"/{service}{method['path']}"
+        if query.get("uploadType") == "media" and "mediaUpload" in method:
+            template = method["mediaUpload"]["protocols"]["simple"]["path"]
+        if query.get("alt") == "media" and method.get("useMediaDownloadService"):
+            template, query = f"/download{template}", query | {"alt": "json"}
+        match = re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template), path)
+        if method["httpMethod"] == verb and match:
+            in_path = {name: unquote(value) for name, value in match.groupdict().items()}
+            _check_parameters(method, in_path, query, "storage")
+            return method["id"], query | in_path
+    raise InvalidRequest(f"no method answers {verb} {path}")
+
+
+def check_storage_answer(body, schema):
+    known = _document("storage")["schemas"][schema]["properties"]
+    assert all(isinstance(it, _JSON_TYPES[known[name]["type"]]) for name, it in body.items())
+    return body
+
+
+def _check_parameters(method, in_path, query, api="compute"):
+    known = _document(api)["parameters"] | method.get("parameters", {})
     for name in query:
         if known.get(name, {}).get("location") != "query":
             raise InvalidRequest(f"unknown parameter {name}")

@@ -1,4 +1,4 @@
-"""A simulated Google Cloud: a token service and Compute Engine.
+"""A simulated Google Cloud: a token service, Compute Engine and Cloud Storage.
 
 Keys have the permissions of the shipped role, and no others. The `gcp` fixture is shared by the
 whole run, so a test that throws a switch there needs its own project; `simulated_gcp` is new for
@@ -22,6 +22,7 @@ from tests.support.gcp.accounts import Accounts
 from tests.support.gcp.catalogue import PUBLIC_IMAGES
 from tests.support.gcp.creation import Call
 from tests.support.gcp.discovery import InvalidRequest, validate
+from tests.support.gcp.storage import Storage
 from tests.support.gcp.store import Refused, Store
 from tests.support.simulated import Faults, loopback_address
 
@@ -60,6 +61,7 @@ class SimulatedGcp:
         self.used_permissions = set()
         self.store = Store(Faults())
         self.accounts = Accounts()
+        self.storage = Storage(self)
         self._allocate, self._listener = allocate, listener
         self._refusals = {}
         self._denied = set()
@@ -95,6 +97,12 @@ class SimulatedGcp:
         with self._lock:
             self.store.open_project(project)
         return self.accounts.create_key(project, f"{self.url}/token", overrides, unique=unique)
+
+    def create_bucket(self, name, *key_files):
+        """Its objects by name. The keys get the role `roles/storage.objectUser` on it."""
+        return self.storage.create_bucket(
+            name, [json.loads(it)["client_email"] for it in key_files]
+        )
 
     def revoke(self, key_json):
         self.accounts.revoke(key_json)
@@ -167,6 +175,8 @@ class SimulatedGcp:
     def respond(self, request):
         if (request.verb, request.target) == ("POST", "/token"):
             return self.accounts.issue_token(dict(parse_qsl(request.body.decode())))
+        if "/storage/v1/" in request.target:
+            return self.storage.respond(request)
         target = urlsplit(request.target)
         path, query = unquote(target.path), dict(parse_qsl(target.query, keep_blank_values=True))
         try:
