@@ -12,6 +12,7 @@ from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.access.quotas import QuotasIn
 from entities.agents.bundle import AgentBundle
+from entities.versions.table import VersionTable
 from services.access.authentication import Authenticator
 from services.clouds.sites import CloudSites
 from services.clusters.credentials import ClusterConnector
@@ -29,6 +30,7 @@ class Backend:
     authenticator: Authenticator
     admission: AdmissionPlugins
     processes: ProcessHost
+    versions: VersionTable
     feed: RecordFeed
     agent_bundle: AgentBundle | None
     """None without an https address for agents to call."""

@@ -15,6 +15,7 @@ from adapters.helm import Helm
 from adapters.mongo.connection.client import open_database
 from adapters.mongo.reconciling.leases import Leases
 from adapters.mongo.store import Store
+from adapters.versions import read_versions
 from app.server import tls
 from app.server.database import DatabaseAddress, database_address
 from app.settings.settings import Settings
@@ -68,7 +69,7 @@ async def prepare_backend(
     ]
     admission, issuers = settings.admission(), settings.issuers()
     agent_bundle = _agent_bundle(settings)
-    processes = settings.process_host()
+    processes, versions = settings.process_host(), read_versions(settings.versions)
     # Last, because a bad setting above must not end a first start half-way.
     key_ring = settings.key_ring or settings.directory().key_ring
     keys = await prepare(store, key_ring, first_secret, settings.masking())
@@ -86,6 +87,7 @@ async def prepare_backend(
         authenticator=Authenticator(store, issuers, PauseCheck()),
         admission=admission,
         processes=processes,
+        versions=versions,
         feed=feed,
         agent_bundle=agent_bundle,
         event_retention=timedelta(days=settings.event_retention_days),

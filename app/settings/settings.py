@@ -66,6 +66,7 @@ class Settings(BaseSettings, AdmissionSettings, IdentitySettings, TrafficSetting
     helm_path: Path | None = None
     hook_image: str = "alpine/k8s:1.34.1"
     catalogue: Path | None = None
+    versions: Path | None = None
 
     aws_endpoint_url: AnyHttpUrl | None = Field(default=None, validation_alias="AWS_ENDPOINT_URL")
     aws_broker_access_key: str | None = None

@@ -1,11 +1,9 @@
-"""The Kubernetes distributions that a managed cluster can run, and their versions."""
+"""The Kubernetes distributions that a built cluster can run, and the form of their versions."""
 
 import re
 from enum import StrEnum
 
-_DEFAULT = "1.34.3"
-_MINORS = range(33, 36)
-_VERSION = re.compile(r"v?(1\.([1-9]\d)\.(?:0|[1-9]\d?))(\+k3s[1-9]\d?)?", re.ASCII)
+_VERSION = re.compile(r"v?(1\.[1-9]\d\.(?:0|[1-9]\d?))(\+k3s[1-9]\d?)?", re.ASCII)
 
 
 class Distribution(StrEnum):
@@ -15,17 +13,10 @@ class Distribution(StrEnum):
     KUBEADM = "kubeadm"
 
 
-def default_version(distribution: Distribution) -> str:
-    return check_version(distribution, _DEFAULT)
-
-
 def check_version(distribution: Distribution, text: str) -> str:
-    """The version as its kubelet reports it, such as `v1.34.3` or `v1.34.3+k3s1`."""
+    """A full release as its kubelet reports it, such as `v1.34.3` or `v1.34.3+k3s1`."""
     found = _VERSION.fullmatch(text.strip())
     is_k3s = distribution == Distribution.K3S
-    if not found or int(found[2]) not in _MINORS or (found[3] and not is_k3s):
-        raise ValueError(
-            f"is not a supported {distribution} version; give a full release of 1.{_MINORS[0]} "
-            f"to 1.{_MINORS[-1]}, such as {default_version(distribution)}"
-        )
-    return f"v{found[1]}{found[3] or '+k3s1'}" if is_k3s else f"v{found[1]}"
+    if not found or (found[2] and not is_k3s):
+        raise ValueError(f"is not a full {distribution} version, such as 1.34.3")
+    return f"v{found[1]}{found[2] or '+k3s1'}" if is_k3s else f"v{found[1]}"

@@ -15,8 +15,8 @@ from pydantic import (
 
 from entities.admission.plugin import AdmissionPluginUse
 from entities.base import Document, Model, now, value_at
-from entities.built_clusters.cluster import BuiltCluster, Cluster
-from entities.built_clusters.distribution import Distribution, check_version
+from entities.built_clusters.cluster import BuiltCluster
+from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.network import (
     MAX_API_CIDRS,
     MAX_MIRRORS,
@@ -62,7 +62,7 @@ CANNOT_CHANGE = "cannot change once the cluster exists; create another cluster"
     lambda cloud: cloud.cluster_in, "Required to create a cluster on {}.", after="availability_mode"
 )
 class ClusterSpecIn(Model):
-    """What a cluster is to be. Only `apiCIDRs`, `plugins` and parts of `hosted` can change."""
+    """What a cluster is to be. An update refuses a change to a field that is fixed."""
 
     cloud_provider: CloudProvider
     """`aws`, `gcp` or `hosted`."""
@@ -75,7 +75,8 @@ class ClusterSpecIn(Model):
     distribution: Distribution | None = None
     """What installs Kubernetes; `k3s` by default, and `kubeadm` for a hosted cluster."""
     version: Line | None = None
-    """A full Kubernetes release, such as `1.34.3`. A hosted cluster also takes `1.34`."""
+    """A series such as `1.36`, or a full release. Changing it upgrades the cluster, by one minor
+    version at a time. `infra_listKubernetesVersions` has the choices and the default."""
     pod_cidr: PodCidr | None = Field(default=None, alias="podCIDR")
     """The addresses of pods; `10.42.0.0/16` by default."""
     service_cidr: ServiceCidr | None = Field(default=None, alias="serviceCIDR")
@@ -122,19 +123,6 @@ class ClusterSpecIn(Model):
         for path in (*_FIXED, *further):
             if value_at(sent, path) not in (None, value_at(stored, path)):
                 yield Violation(path, CANNOT_CHANGE)
-
-    def changes_to(self, cluster: Cluster) -> Iterator[Violation]:
-        """The fixed fields that were sent with another value than the cluster has."""
-        yield from self.fixed_changes(cluster.spec)
-        if self.version and not _is_version(cluster, self.version):
-            yield Violation("version", CANNOT_CHANGE)
-
-
-def _is_version(cluster: Cluster, text: str) -> bool:
-    try:
-        return check_version(cluster.spec.distribution, text) == cluster.spec.version
-    except ValueError:
-        return False
 
 
 def _as_stored(moment: datetime) -> datetime:

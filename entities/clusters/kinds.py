@@ -14,6 +14,7 @@ from entities.records.kind import NAME
 from entities.records.readiness import WaitCheck, by_checks
 from entities.records.record import MASK
 from entities.records.seals import SealedPlace, part_binding
+from entities.versions.version import means
 from entities.vpns.vpn import VPNS
 
 CLUSTER_TOKEN = SealedPlace(CLUSTERS.collection, "sealedToken", part_binding("token"))
@@ -38,8 +39,8 @@ def _without_empty_lists(manifest: Document, _cluster: Document) -> Document:
 
 
 def _means_stored(path: str, given: object, stored: object) -> bool:
-    """A hosted cluster's version may be given as a minor one."""
-    return path == "spec.version" and str(stored).startswith(f"{given}.")
+    """A version may be given as its series."""
+    return path == "spec.version" and means(str(given), str(stored))
 
 
 def _with_masked_kubeconfig(manifest: Document, cluster: Document) -> Document:

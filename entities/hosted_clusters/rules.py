@@ -10,16 +10,10 @@ from entities.built_clusters.spec import AvailabilityMode
 from entities.clouds.providers import PROVIDERS
 from entities.errors import Violation
 from entities.hosted_clusters.cluster import Component, HostedClusterSpec, HostedPlan
-from entities.hosted_clusters.components import PROGRAMS
+from entities.hosted_clusters.images import default_images
 from entities.hosted_clusters.spec import HostedAccessType, HostedSpec
-from entities.hosted_clusters.versions import (
-    DEFAULT_SERIES,
-    full_version,
-    is_series,
-    k3s_image,
-    series_of,
-    upstream_image,
-)
+from entities.versions.table import VersionTable
+from entities.versions.version import is_series, means
 
 STORAGE_SIZE = "8Gi"
 _FIRST_UNPRIVILEGED_PORT = 1024
@@ -49,13 +43,18 @@ def merged(base: Document, over: Document) -> Document:
     return base | over | {key: merged(base[key], over[key]) for key in both}
 
 
-def with_defaults(wanted: ClusterSpecIn) -> ClusterSpecIn:
+def with_defaults(table: VersionTable, wanted: ClusterSpecIn) -> ClusterSpecIn:
     """`plan` sets images and storage: an admission plugin may still change version or host."""
     is_ha = wanted.availability_mode is AvailabilityMode.HA and _can_scale(wanted)
+    distribution = wanted.distribution or Distribution.KUBEADM
+    # Without k3s's suffix, so that it still fits if a plugin picks the other distribution.
+    release = table.default.version_for(distribution).removeprefix("v").partition("+")[0]
+    if not _has_host(wanted) and table.process_releases:
+        release = table.process_releases[-1]
     defaults = {
         "availabilityMode": AvailabilityMode.DEV,
         "distribution": Distribution.KUBEADM,
-        "version": DEFAULT_SERIES.release,
+        "version": release,
         "podCIDR": POD_CIDR,
         "serviceCIDR": SERVICE_CIDR,
         "dnsDomain": DNS_DOMAIN,
@@ -64,11 +63,10 @@ def with_defaults(wanted: ClusterSpecIn) -> ClusterSpecIn:
     return ClusterSpecIn.model_validate(merged(defaults, wanted.document()))
 
 
-def plan(account: str, wanted: ClusterSpecIn) -> HostedClusterSpec:
+def plan(table: VersionTable, account: str, wanted: ClusterSpecIn) -> HostedClusterSpec:
     """From a spec that has its defaults and no faults."""
     assert wanted.distribution
-    assert wanted.version
-    version = full_version(wanted.distribution, wanted.version)
+    version = _version(table, wanted)
     derived = {
         "accountName": account,
         "version": version,
@@ -76,7 +74,9 @@ def plan(account: str, wanted: ClusterSpecIn) -> HostedClusterSpec:
         "clusterInternalDnsHost": wanted.dns_domain,
     }
     sent = wanted.model_dump(exclude_none=True, exclude={"cloudflare_enabled"})
-    pods = {"hosted": _pod_defaults(wanted.distribution, version)} if _has_host(wanted) else {}
+    pods = (
+        {"hosted": _pod_defaults(table, wanted.distribution, version)} if _has_host(wanted) else {}
+    )
     return HostedClusterSpec.model_validate(merged(pods, sent) | derived)
 
 
@@ -88,12 +88,19 @@ def as_input(spec: HostedClusterSpec) -> ClusterSpecIn:
     return ClusterSpecIn.model_validate({k: v for k, v in spec.document().items() if v != []})
 
 
-def faults(wanted: ClusterSpecIn) -> Iterator[Violation]:
-    """Validates a complete spec, with its defaults applied."""
+def faults(table: VersionTable, wanted: ClusterSpecIn) -> Iterator[Violation]:
+    """Validates a new cluster's spec, with its defaults applied."""
+    try:
+        _version(table, wanted)
+    except ValueError as error:
+        yield Violation("version", str(error))
+    yield from _other_faults(wanted)
+
+
+def _other_faults(wanted: ClusterSpecIn) -> Iterator[Violation]:
     yield from wanted.foreign_block()
     yield from wanted.repeated_registries()
     yield from overlap(wanted.pod_cidr or POD_CIDR, wanted.service_cidr or SERVICE_CIDR)
-    yield from _version_faults(wanted)
     if wanted.image:
         yield Violation("image", "is a machine's image; hosted.apiServer.image names a pod's")
     yield from (_pod_faults if _has_host(wanted) else _process_faults)(wanted)
@@ -101,13 +108,13 @@ def faults(wanted: ClusterSpecIn) -> Iterator[Violation]:
 
 def change_faults(stored: HostedClusterSpec, wanted: ClusterSpecIn) -> Iterator[Violation]:
     fixed = [*wanted.fixed_changes(stored, _FIXED)]
-    if wanted.version and not _is_version(stored, wanted.version):
+    if wanted.version and not means(wanted.version, stored.version):
         fixed.append(Violation("version", CANNOT_CHANGE))
     yield from fixed
     sent = {"hosted": wanted.hosted.document()} if wanted.hosted else {}
     sent |= wanted.model_dump(exclude_none=True, include={*PROVIDERS, "api_cidrs"})
     after = ClusterSpecIn.model_validate(merged(as_input(stored).document(), sent))
-    yield from (each for each in faults(after) if each.path not in {v.path for v in fixed})
+    yield from (each for each in _other_faults(after) if each.path not in {v.path for v in fixed})
 
 
 def _has_host(wanted: ClusterSpecIn) -> bool:
@@ -118,37 +125,32 @@ def _can_scale(wanted: ClusterSpecIn) -> bool:
     return _has_host(wanted) and wanted.distribution is not Distribution.K3S
 
 
-def _is_version(stored: HostedClusterSpec, text: str) -> bool:
-    try:
-        if is_series(text):
-            return series_of(text) == series_of(stored.version)
-        return full_version(stored.distribution, text) == stored.version
-    except ValueError:
-        return False
-
-
-def _pod_defaults(distribution: Distribution, version: str) -> Document:
-    if distribution is Distribution.K3S:
-        images = {Component.API_SERVER: k3s_image(version)}
-    else:
-        images = {each: upstream_image(program, version) for each, program in PROGRAMS.items()}
-        images[Component.ETCD] = series_of(version).etcd_image
+def _pod_defaults(table: VersionTable, distribution: Distribution, version: str) -> Document:
+    images = default_images(table, distribution, version)
     return merged(
         {"etcd": {"storageSize": STORAGE_SIZE}, "access": {"type": HostedAccessType.NODE_PORT}},
         {each: {"image": image} for each, image in images.items()},
     )
 
 
-def _version_faults(wanted: ClusterSpecIn) -> Iterator[Violation]:
-    try:
-        version = full_version(wanted.distribution or Distribution.KUBEADM, wanted.version or "")
-    except ValueError as error:
-        yield Violation("version", str(error))
-        return
-    series = series_of(version)
-    if not _has_host(wanted) and version.partition("+")[0] != f"v{series.release}":
-        message = f"runs as processes only in release {series.release}; give {series.minor}"
-        yield Violation("version", message)
+def _version(table: VersionTable, wanted: ClusterSpecIn) -> str:
+    """Raises ValueError."""
+    text, distribution = wanted.version or "", wanted.distribution or Distribution.KUBEADM
+    if not _has_host(wanted):
+        text = process_release(table, text)
+    return table.resolve(distribution, text)
+
+
+def process_release(table: VersionTable, text: str) -> str:
+    """Raises ValueError unless `text` names a release whose programs can be installed."""
+    releases = table.process_releases
+    for release in releases:
+        if means(text.partition("+")[0], release):
+            return release if is_series(text) else text
+    raise ValueError(
+        f"cannot run as processes, whose releases are {', '.join(releases) or 'none'}; give one "
+        "of those, or use a cluster that has a hosted.hostCluster"
+    )
 
 
 def _process_faults(wanted: ClusterSpecIn) -> Iterator[Violation]:

@@ -11,6 +11,7 @@ from entities.built_clusters.inputs import ClusterIn
 from entities.built_clusters.spec import BuiltSpec
 from entities.errors import BadInput, Violation
 from entities.records.kind import Kind
+from entities.versions.table import VersionTable
 from services.backend import Backend
 from services.built_clusters.pki import give_pki
 from services.records import records
@@ -24,7 +25,7 @@ class ClusterBuilder(Protocol[C]):
 
     kind: Kind[C]
 
-    def with_defaults(self, wanted: ClusterIn) -> ClusterIn:
+    def with_defaults(self, versions: VersionTable, wanted: ClusterIn) -> ClusterIn:
         """A request for a new cluster, with what it left out filled in. It refuses nothing."""
 
     def as_input(self, cluster: C) -> ClusterIn:

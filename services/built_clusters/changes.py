@@ -63,7 +63,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
         record_protection(caller, cluster, was_protected=False, asked=wanted.deletion_protection)
         return cluster, builder.as_input(cluster)
 
-    filled = builder.with_defaults(_with_plugins(backend, wanted, None))
+    filled = builder.with_defaults(backend.versions, _with_plugins(backend, wanted, None))
     filled.global_vpn = filled.global_vpn or DEFAULT_VPN
     planned, _ = await admit(
         backend.store, backend.admission, None, Definition.new(caller, filled), check

@@ -10,6 +10,7 @@ from entities.errors import Conflict, LimitExceeded, Unsupported, Violation
 from entities.hosted_clusters import rules
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
 from entities.records.kind import NAME
+from entities.versions.table import VersionTable
 from services.backend import Backend
 from services.built_clusters.builder import new_record, refuse_faults
 from services.hosted_clusters.hosting import (
@@ -25,15 +26,15 @@ from services.hosted_clusters.hosting import (
 class _HostedBuilder:
     kind = HOSTED_CLUSTERS
 
-    def with_defaults(self, wanted: ClusterIn) -> ClusterIn:
-        return wanted.model_copy(update={"spec": rules.with_defaults(wanted.spec)})
+    def with_defaults(self, versions: VersionTable, wanted: ClusterIn) -> ClusterIn:
+        return wanted.model_copy(update={"spec": rules.with_defaults(versions, wanted.spec)})
 
     def as_input(self, cluster: HostedCluster) -> ClusterIn:
         return ClusterIn.model_validate(cluster.document() | {"spec": rules.as_input(cluster.spec)})
 
     async def new(self, backend: Backend, caller: Caller, wanted: ClusterIn) -> HostedCluster:
-        spec = rules.with_defaults(wanted.spec)
-        faults = [*rules.faults(spec), *_address_faults(backend, wanted)]
+        spec = rules.with_defaults(backend.versions, wanted.spec)
+        faults = [*rules.faults(backend.versions, spec), *_address_faults(backend, wanted)]
         if host := spec.hosted and spec.hosted.host_cluster:
             faults += await _host_faults(backend.store, caller, host)
         elif not backend.processes.capacity:
@@ -41,7 +42,7 @@ class _HostedBuilder:
         else:
             require_operator_for_processes(caller, "create one")
         refuse_faults(faults, wanted.past_expiry(None))
-        planned = rules.plan(caller.account, spec)
+        planned = rules.plan(backend.versions, caller.account, spec)
         return new_record(HostedCluster, backend.keys, caller, wanted, planned)
 
     async def changed(

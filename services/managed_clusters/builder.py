@@ -4,7 +4,7 @@ from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
-from entities.built_clusters.distribution import Distribution, check_version, default_version
+from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.inputs import ClusterIn, ClusterSpecIn
 from entities.built_clusters.network import DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
 from entities.built_clusters.spec import AvailabilityMode, ManagedSpec
@@ -21,6 +21,8 @@ from entities.clouds.site import Place, site_name
 from entities.errors import BadInput, Unavailable, Violation
 from entities.machines.machine import MachineRole
 from entities.records.kind import NAME
+from entities.versions.change import changed_version
+from entities.versions.table import VersionTable
 from services.backend import Backend
 from services.built_clusters.builder import SPEC, ClusterBuilder, new_record, refuse_faults
 from services.clouds.catalogue import instance_types, machine_spec, require_region
@@ -30,13 +32,14 @@ from services.clouds.sites import hold_secret
 class _CloudBuilder:
     kind = MANAGED_CLUSTERS
 
-    def with_defaults(self, wanted: ClusterIn) -> ClusterIn:
+    def with_defaults(self, versions: VersionTable, wanted: ClusterIn) -> ClusterIn:
         filled = wanted.model_copy(deep=True)
         spec = filled.spec
         spec.availability_mode = spec.availability_mode or AvailabilityMode.DEV
         spec.distribution = spec.distribution or Distribution.K3S
         # Without k3s's suffix, so that it still fits if a plugin picks the other distribution.
-        spec.version = spec.version or default_version(Distribution.KUBEADM)
+        release = versions.default.version_for(spec.distribution).partition("+")[0]
+        spec.version = spec.version or release
         spec.pod_cidr = spec.pod_cidr or POD_CIDR
         spec.service_cidr = spec.service_cidr or SERVICE_CIDR
         spec.dns_domain = spec.dns_domain or DNS_DOMAIN
@@ -51,15 +54,25 @@ class _CloudBuilder:
 
     async def new(self, backend: Backend, caller: Caller, wanted: ClusterIn) -> Cluster:
         # An admission plugin may have removed a default.
-        spec = await _plan(backend, caller.account, self.with_defaults(wanted))
+        spec = await _plan(backend, caller.account, self.with_defaults(backend.versions, wanted))
         return new_record(Cluster, backend.keys, caller, wanted, spec)
 
     async def changed(
         self, backend: Backend, caller: Caller, before: Cluster, wanted: ClusterIn
     ) -> Cluster:
-        in_spec = [*wanted.spec.foreign_block(), *wanted.spec.changes_to(before)]
-        refuse_faults(in_spec, wanted.past_expiry(before.expires_at))
+        in_spec = [*wanted.spec.foreign_block(), *wanted.spec.fixed_changes(before.spec)]
         after = before.model_copy(deep=True)
+        try:
+            after.spec.version = changed_version(
+                backend.versions,
+                before.spec.distribution,
+                wanted.spec.version,
+                stored=before.spec.version,
+                running=[before.kubernetes_version],
+            )
+        except ValueError as error:
+            in_spec.append(Violation("version", str(error)))
+        refuse_faults(in_spec, wanted.past_expiry(before.expires_at))
         wanted.apply_to(after)
         return after
 
@@ -73,7 +86,7 @@ CLOUD_BUILDER: ClusterBuilder[Cluster] = _CloudBuilder()
 async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSpec:
     """From a request that has its defaults."""
     wanted = cluster.spec
-    refuse_faults(_faults(wanted), cluster.past_expiry(None))
+    refuse_faults(_faults(backend.versions, wanted), cluster.past_expiry(None))
     provider = wanted.cloud_provider
     block, path = wanted.blocks[provider], f"{SPEC}.{provider}"
     sent = block.document()
@@ -96,7 +109,7 @@ async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSp
     derived = {
         provider.value: block.planned(secret.block, machine),
         "accountName": account,
-        "version": _version(wanted),
+        "version": _version(backend.versions, wanted),
         "clusterServiceCIDR": wanted.service_cidr,
         "clusterInternalDnsHost": wanted.dns_domain,
         "region": place.region,
@@ -107,7 +120,7 @@ async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSp
     return ManagedSpec.model_validate(asked | derived)
 
 
-def _faults(wanted: ClusterSpecIn) -> list[Violation]:
+def _faults(versions: VersionTable, wanted: ClusterSpecIn) -> list[Violation]:
     faults = [
         *wanted.foreign_block(),
         *overlap(wanted.pod_cidr or POD_CIDR, wanted.service_cidr or SERVICE_CIDR),
@@ -116,7 +129,7 @@ def _faults(wanted: ClusterSpecIn) -> list[Violation]:
         faults.append(Violation(wanted.cloud_provider.value, "is required to create a cluster"))
     faults += wanted.repeated_registries()
     try:
-        _version(wanted)
+        _version(versions, wanted)
     except ValueError as error:
         faults.append(Violation("version", str(error)))
     return faults
@@ -153,5 +166,5 @@ async def _require_image(
         raise Unavailable(f"The image could not be checked: {error}") from None
 
 
-def _version(wanted: ClusterSpecIn) -> str:
-    return check_version(wanted.distribution or Distribution.K3S, wanted.version or "")
+def _version(versions: VersionTable, wanted: ClusterSpecIn) -> str:
+    return versions.resolve(wanted.distribution or Distribution.K3S, wanted.version or "")

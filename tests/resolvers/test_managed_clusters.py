@@ -57,7 +57,7 @@ async def test_a_new_cluster_is_pending_with_every_default_filled_in(api, backen
         "cloudProvider": "gcp",
         "availabilityMode": "dev",
         "distribution": "k3s",
-        "version": "v1.34.3+k3s1",
+        "version": "v1.36.5+k3s1",
         "podCIDR": "10.42.0.0/16",
         "serviceCIDR": "10.43.0.0/16",
         "dnsDomain": "cluster.local",

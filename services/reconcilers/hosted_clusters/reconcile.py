@@ -41,7 +41,7 @@ async def reconcile_hosted(backend: Backend, job: Job[HostedCluster]) -> float |
 def _runner(backend: Backend, job: Job[HostedCluster]) -> Runner:
     if job.record.runs_as_processes:
         return ProcessRunner(backend.store, backend.processes, job)
-    return PodRunner(backend.connector, job)
+    return PodRunner(backend.connector, backend.versions, job)
 
 
 async def _take_down(backend: Backend, job: Job[HostedCluster], runner: Runner) -> float | None:

@@ -6,7 +6,7 @@ from hashlib import sha256
 import pytest
 
 from adapters.bootstrap import JoinDetails
-from entities.built_clusters.distribution import Distribution, default_version
+from entities.built_clusters.distribution import Distribution, check_version
 from entities.built_clusters.pki import ClusterPki
 from tests.support.requirements import require
 
@@ -16,7 +16,7 @@ AWKWARD = "https://mirror.test/$(id)`id`'\"\\%s"
 
 
 def invitation(distribution, **mirrors):
-    release = default_version(distribution)
+    release = check_version(distribution, "1.34.3")
     return JoinDetails(distribution, release, "https://api.test:30443", CA, TOKEN, mirrors)
 
 

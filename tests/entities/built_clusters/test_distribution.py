@@ -1,6 +1,6 @@
 import pytest
 
-from entities.built_clusters.distribution import Distribution, check_version, default_version
+from entities.built_clusters.distribution import Distribution, check_version
 
 
 @pytest.mark.parametrize(
@@ -15,13 +15,7 @@ def test_a_version_is_written_as_the_kubelet_reports_it(distribution, text, expe
     assert check_version(distribution, text) == expected
 
 
-@pytest.mark.parametrize("text", ["", "latest", "1.34", "1.20.1", "1.34.3+k3s1", "1.34.3; id"])
-def test_a_refusal_says_what_is_supported(text):
-    with pytest.raises(ValueError, match=r"1\.33 to 1\.35, such as v1\.34\.3"):
+@pytest.mark.parametrize("text", ["", "latest", "1.34", "1.34.3+k3s1", "1.34.3; id"])
+def test_anything_but_a_full_release_is_refused(text):
+    with pytest.raises(ValueError, match="not a full kubeadm version"):
         check_version(Distribution.KUBEADM, text)
-
-
-@pytest.mark.parametrize("distribution", Distribution)
-def test_the_default_is_supported(distribution):
-    version = default_version(distribution)
-    assert check_version(distribution, version) == version

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from adapters.versions import read_versions
 from entities.built_clusters.inputs import ClusterSpecIn
 from entities.built_clusters.pki import ClusterPki, k3s_key_files
 from entities.hosted_clusters import rules
@@ -24,7 +25,7 @@ def k3s_cluster(name="edge"):
         created_by=SYSTEM,
         metadata={"name": name},
         cluster_dns_suffix=f"{name}.local",
-        spec=rules.plan("team", rules.with_defaults(wanted)),
+        spec=rules.plan(read_versions(), "team", rules.with_defaults(read_versions(), wanted)),
     )
 
 

@@ -3,6 +3,7 @@ from ipaddress import IPv4Address
 
 from cryptography import x509
 
+from adapters.versions import read_versions
 from entities.base import now
 from entities.built_clusters.inputs import ClusterSpecIn
 from entities.built_clusters.pki import ClusterPki
@@ -12,7 +13,7 @@ from tests.support.wrong_clock import NINE_HOURS, clock_off_by, is_valid
 
 AUTHORITIES = ClusterPki.generate()
 WANTED = ClusterSpecIn(cloud_provider="hosted", service_cidr="10.9.0.0/24", dns_domain="ci.test")
-SPEC = rules.plan("team", rules.with_defaults(WANTED))
+SPEC = rules.plan(read_versions(), "team", rules.with_defaults(read_versions(), WANTED))
 
 
 def leaves(known=None, api_names=("api.test",)):

@@ -82,12 +82,12 @@ async def test_k3s_is_one_server_with_one_image(admin):
     assert set(found) == {"hosted.scheduler.replicas", "hosted.etcd.image"}
 
     spec = (await admin.one(CREATE, c=hosted_input(spec=k3s, hosted=IN_HOST)))["spec"]
-    assert spec["version"] == "v1.34.3+k3s1"
-    assert spec["hosted"]["apiServer"]["image"].endswith("/k3s:v1.34.3-k3s1")
+    assert spec["version"] == "v1.36.5+k3s1"
+    assert spec["hosted"]["apiServer"]["image"].endswith("/k3s:v1.36.5-k3s1")
 
 
 async def test_every_fault_of_a_spec_is_named_at_once(admin):
-    spec = {"version": "1.35.0", "serviceCIDR": "10.42.8.0/24", "apiCIDRs": ["192.0.2.0/24"]}
+    spec = {"version": "1.99.0", "serviceCIDR": "10.42.8.0/24", "apiCIDRs": ["192.0.2.0/24"]}
     found = await faults(admin, CREATE, spec=spec | {"image": "x"}, hosted={"hostCluster": "none"})
 
     assert set(found) == {"version", "serviceCIDR", "apiCIDRs", "image", "hosted.hostCluster"}

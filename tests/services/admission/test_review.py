@@ -44,7 +44,7 @@ async def test_defaults_come_first_then_patches_in_order_then_validation(bench):
     cluster = await api.one(CREATE, c=managed_input(spec=using("second", "first")))
 
     assert cluster["metadata"]["labels"] == {"by": "first"}
-    assert (cluster["spec"]["distribution"], cluster["spec"]["version"]) == ("kubeadm", "v1.34.3")
+    assert (cluster["spec"]["distribution"], cluster["spec"]["version"]) == ("kubeadm", "v1.36.5")
     [(_, [earliest])], [(_, [later])] = second.calls, first.calls
     assert (earliest["spec"]["distribution"], earliest["globalVPN"]) == ("k3s", "default")
     assert later["metadata"]["labels"] == {"by": "second"}

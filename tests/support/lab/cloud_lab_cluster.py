@@ -13,6 +13,7 @@ from tests.support.api.managed_clusters import (
     managed_input,
 )
 from tests.support.api.operations import CREATE_SECRET, secret_input
+from tests.support.components.programs import KUBERNETES_VERSION
 from tests.support.lab.processes import tail
 from tests.support.waiting import eventually
 
@@ -52,6 +53,7 @@ class LabCluster:
     async def create(self, provider, mode="dev"):
         pods = self.lab.lab.network.pod_cidr
         spec = {"distribution": "kubeadm", "availabilityMode": mode, "podCIDR": pods}
+        spec["version"] = KUBERNETES_VERSION
         await self.api.call(CREATE, c=managed_input(NAME, provider, spec))
         await self.until("the cluster is ready", self.is_ready, timeout=600)
         self.kubeconfig = await kubeconfigs.direct(self.api, NAME)

@@ -5,12 +5,15 @@ from contextlib import asynccontextmanager
 
 from adapters.bootstrap import WorkerAddons
 from adapters.toolchain import Program, locate
-from entities.hosted_clusters.versions import DEFAULT_SERIES
+from adapters.versions import read_versions
+from tests.support.components.programs import KUBERNETES_VERSION
 from tests.support.lab.images import REPOSITORY, Image, shared_libraries
 from tests.support.lab.volumes import providing_volumes
 
 COREDNS = Program(executable="coredns", package="coredns", version="1.8.4")
-DNS_IMAGE = f"{REPOSITORY}/coredns/coredns:{DEFAULT_SERIES.coredns_tag}"
+DNS_IMAGE = (
+    f"{REPOSITORY}/coredns/coredns:{read_versions().components_of(KUBERNETES_VERSION).coredns}"
+)
 """The name that a mirror gives the product's image. The program in it is older."""
 
 
@@ -27,7 +30,7 @@ async def hosting(cluster):
     await allow_dns(cluster.lab, cluster.machine)
     url = f"https://{cluster.machine.address}:6443"
     addons = WorkerAddons(
-        release=f"v{DEFAULT_SERIES.release}",
+        release=f"v{KUBERNETES_VERSION}",
         endpoint=url,
         server_ca=cluster.ca_pem,
         pod_cidr=cluster.lab.network.pod_cidr,

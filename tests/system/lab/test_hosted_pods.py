@@ -5,11 +5,11 @@ import json
 import pytest
 
 from adapters.toolchain import HELM, MONGOD, locate
-from entities.hosted_clusters.versions import REGISTRY
+from entities.versions.table import REGISTRY
 from tests.support.api import kubeconfigs
 from tests.support.api import managed_clusters as clusters
 from tests.support.api.operations import attach, is_synced
-from tests.support.components.programs import ETCD, KUBECTL
+from tests.support.components.programs import ETCD, KUBECTL, KUBERNETES_VERSION
 from tests.support.lab import volumes
 from tests.support.lab.cloud_lab_server import LabServer
 from tests.support.lab.host_cluster import allow_dns, hosting
@@ -35,7 +35,9 @@ class Guest:
             "registryMirrors": [{"registry": REGISTRY, "endpoints": [f"https://{REPOSITORY}"]}],
         }
         etcd = {"replicas": 3, "image": f"{REPOSITORY}/etcd:{ETCD.version}"}
-        await self.api.call(clusters.CREATE, c=guest_input(spec=spec, etcd=etcd))
+        await self.api.call(
+            clusters.CREATE, c=guest_input(spec=spec | {"version": KUBERNETES_VERSION}, etcd=etcd)
+        )
         self.status = (await self.when(is_synced))["status"]["hosted"]
         (self._directory / "kubeconfig").write_text(await kubeconfigs.direct(self.api, "guest"))
 

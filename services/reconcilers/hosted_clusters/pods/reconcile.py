@@ -19,6 +19,7 @@ from entities.hosted_clusters.pki import HostedPki
 from entities.records.kind import NAME
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
+from entities.versions.table import VersionTable
 from services.clusters.credentials import ClusterConnector
 from services.reconcilers.hosted_clusters.pods import access, namespace, rollout, workers
 from services.reconcilers.hosted_clusters.runner import Exposure
@@ -29,8 +30,10 @@ _Change = Callable[[KubeClient, Workload], Awaitable[Outcome]]
 
 
 class PodRunner:
-    def __init__(self, connector: ClusterConnector, job: Job[HostedCluster]) -> None:
-        self._connector, self._job = connector, job
+    def __init__(
+        self, connector: ClusterConnector, versions: VersionTable, job: Job[HostedCluster]
+    ) -> None:
+        self._connector, self._versions, self._job = connector, versions, job
         self._is_k3s = job.record.spec.distribution is Distribution.K3S
         self._open = AsyncExitStack()
         self._kube: KubeClient | None = None
@@ -78,7 +81,9 @@ class PodRunner:
             return await self._roll_out(Component(step), pki, rollout.apply)
         assert self._exposure
         if self._prepared_for != self._exposure:
-            await workers.prepare(self._connector, self._job.record, pki, self._exposure)
+            await workers.prepare(
+                self._connector, self._versions, self._job.record, pki, self._exposure
+            )
             self._prepared_for = self._exposure
         return passed()
 

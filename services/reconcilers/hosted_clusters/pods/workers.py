@@ -6,10 +6,11 @@ from adapters.bootstrap import WorkerAddons
 from adapters.kubernetes import KubeClient
 from entities.base import Document, value_at
 from entities.hosted_clusters.cluster import WORKERS_CHECK, HostedCluster
+from entities.hosted_clusters.images import upstream_image
 from entities.hosted_clusters.objects.workloads import mirrored
 from entities.hosted_clusters.pki import HostedPki
-from entities.hosted_clusters.versions import series_of, upstream_image
 from entities.records.status import CheckMeta
+from entities.versions.table import VersionTable
 from services.clusters.credentials import ClusterConnector
 from services.reconcilers.hosted_clusters.pods import objects
 from services.reconcilers.hosted_clusters.pods.access import addresses_of
@@ -24,9 +25,14 @@ STEP = CheckMeta(
 
 
 async def prepare(
-    connector: ClusterConnector, cluster: HostedCluster, pki: HostedPki, at: Exposure
+    connector: ClusterConnector,
+    versions: VersionTable,
+    cluster: HostedCluster,
+    pki: HostedPki,
+    at: Exposure,
 ) -> None:
     spec = cluster.spec
+    parts = versions.components_of(spec.version)
     addons = WorkerAddons(
         release=spec.version,
         endpoint=f"https://{at.host}:{at.port}",
@@ -35,12 +41,14 @@ async def prepare(
         service_cidr=spec.service_cidr,
         dns_domain=spec.dns_domain,
         proxy_image=upstream_image("kube-proxy", spec.version),
-        dns_image=series_of(spec.version).coredns_image,
+        dns_image=(parts or versions.default).coredns_image,
     )
     addresses = await addresses_of(at.host, connector.egress)
     async with connector.connect(cluster) as kube:
         manifests = [_api_endpoints(addresses, at.port), *addons.admission()]
-        manifests += [*addons.proxy(), *addons.dns(), *await _pod_network(kube, addons)]
+        # A table without the series must not change the DNS of a cluster that runs.
+        manifests += [*addons.proxy(), *(addons.dns() if parts else ())]
+        manifests += await _pod_network(kube, addons)
         for manifest in manifests:
             await objects.apply(kube, _through_mirrors(cluster, manifest))
 

@@ -16,7 +16,7 @@ from entities.errors import Unavailable
 from entities.hosted_clusters import pki as hosted_pki
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.hosted_clusters.objects.workloads import OWNER_LABEL, namespace_of
-from entities.hosted_clusters.versions import REGISTRY
+from entities.versions.table import REGISTRY
 from services.built_clusters.pki import pki_of
 from services.reconcilers.hosted_clusters.pods import objects
 from services.reconcilers.hosted_clusters.pods.access import addresses_of
@@ -130,8 +130,8 @@ async def test_components_come_in_order_and_are_kept_as_specified(host, monkeypa
     specs = [each["spec"] for each in await pods_in(host.kube, host.namespace)]
     assert {spec["containers"][0]["image"] for spec in specs} == {
         "mirror.test/k8s/etcd:3.6.5-0",
-        "mirror.test/k8s/kube-apiserver:v1.34.3",
-        "mirror.test/k8s/kube-controller-manager:v1.34.3",
+        "mirror.test/k8s/kube-apiserver:v1.36.5",
+        "mirror.test/k8s/kube-controller-manager:v1.36.5",
         "own.test/scheduler:1",
     }
     assert {volume["name"] for spec in specs for volume in spec["volumes"]} == {"files", "data"}
@@ -273,7 +273,7 @@ async def test_k3s_runs_behind_a_load_balancer_and_its_volume_goes_with_it(host)
     files = await host.files("k3s")
     assert service["spec"]["loadBalancerSourceRanges"] == ["127.0.0.0/8"]
     assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
-    assert pod["spec"]["containers"][0]["image"] == "rancher/k3s:v1.34.3-k3s1"
+    assert pod["spec"]["containers"][0]["image"] == "rancher/k3s:v1.36.5-k3s1"
     assert files["server-ca.crt"] == pki_of(host.backend.keys, host.record).server_ca.certificate
     assert json.loads(files["config.yaml"])["tls-san"] == ["127.0.0.9"]
     assert json.loads(files["config.yaml"])["disable"] == ["traefik"]
