@@ -9,6 +9,7 @@ from ipaddress import IPv4Network
 from adapters.bootstrap import k3s, kubeadm
 from adapters.bootstrap.node_boot import NodeBoot, NodeRole
 from adapters.bootstrap.package_files import HOME, Files, packaged, without_comments
+from adapters.bootstrap.receiver import receiver_program
 from entities.built_clusters.distribution import Distribution
 
 MAX_USER_DATA_BYTES = 16_384
@@ -22,6 +23,7 @@ def user_data(boot: NodeBoot) -> str:
         f"{HOME}/network.sh": packaged("network.sh"),
         f"{HOME}/node.env": _settings(boot),
         **distribution.public_files(boot),
+        **({f"{HOME}/receive.py": receiver_program()} if boot.restores else {}),
     }
     for compressed in (False, True):
         text = _cloud_config(files, compressed=compressed)
@@ -35,6 +37,8 @@ def user_data(boot: NodeBoot) -> str:
 
 def _script(boot: NodeBoot) -> str:
     later = [*(["gpu"] if boot.gpu else []), f"{boot.distribution}-install", boot.distribution]
+    if boot.restores:
+        later[:0] = ["restore", f"{boot.distribution}-restore"]
     cloud = without_comments(boot.cloud.fetch_secret_script)
     return "".join(
         [
@@ -51,6 +55,7 @@ def _settings(boot: NodeBoot) -> str:
         "VERSION": boot.release,
         "ROLE": boot.role,
         "REMOTE": "yes" if boot.remote and boot.role == NodeRole.WORKER else "",
+        **({"NODE_NAME": boot.node_name} if boot.restores else {}),
         "REGION": boot.region,
         "ENDPOINT": boot.endpoint,
         "POD_CIDR": boot.pod_cidr,

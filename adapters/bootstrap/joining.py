@@ -13,6 +13,7 @@ from ipaddress import IPv4Address
 from adapters.bootstrap import k3s, kubeadm
 from adapters.bootstrap.node_boot import NodeBoot, NodeRole
 from adapters.bootstrap.package_files import HOME, Files
+from adapters.bootstrap.receiver import receiver_identity
 from entities.base import Document, now
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
@@ -80,6 +81,8 @@ def join_secret(boot: NodeBoot, pki: ClusterPki, token: str | None, instance: In
     kubelet_flags = {"provider-id": provider_id} if provider_id else {}
     distribution = k3s if boot.distribution == Distribution.K3S else kubeadm
     files = distribution.secret_files(boot, pki, token, address, kubelet_flags)
+    if boot.restores:
+        files[f"{HOME}/receiver.pem"] = receiver_identity(pki)
     return _archive({f"{HOME}/address.env": f"NODE_ADDRESS={address}\n", **files})
 
 

@@ -37,6 +37,9 @@ def public_files(boot: NodeBoot) -> Files:
         # kubeadm insists on making a token, which nobody will use.
         node["bootstrapTokens"] = [{"ttl": "1s"}]
         documents |= _cluster_documents(boot)
+    if boot.restores:
+        node["nodeRegistration"]["ignorePreflightErrors"] = ["DirAvailable--var-lib-etcd"]
+    elif boot.role == NodeRole.FIRST:
         addons = f"{packaged('flannel.yaml')}---\n{packaged('local-path.yaml')}"
         files[f"{HOME}/addons.yaml"] = addons.replace("POD_CIDR", boot.pod_cidr)
     return files | {f"{HOME}/kubeadm.d/00-node.json": as_json(documents)}

@@ -63,6 +63,8 @@ class NodeBoot:
     """Whether the machine is in another network than the control plane."""
     disabled_addons: Sequence[str] = ()
     """What k3s would otherwise install."""
+    restores: bool = False
+    """Whether a `FIRST` node waits for a snapshot, and founds the cluster from that."""
 
     def __post_init__(self) -> None:
         for name in ("cluster_id", "node_name", "region", "endpoint", "dns_domain"):

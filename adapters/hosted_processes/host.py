@@ -63,16 +63,20 @@ class ProcessHost:
             with suppress(OSError):
                 private_directory(self._tombstone(cluster_id).parent)
                 self._tombstone(cluster_id).touch(mode=0o600)
-        await self._stop(cluster_id)
-        for component in Component:
-            revoke_ownership(self._home(cluster_id, component))
-        for component in Component:
-            await end_leftover(self._home(cluster_id, component))
+        await self.end(cluster_id)
         try:
             await asyncio.to_thread(_delete, self._directory / cluster_id)
         except OSError as error:
             raise Unavailable(f"The cluster's files cannot be removed: {error.strerror}.") from None
         self._given_ports.pop(cluster_id, None)
+
+    async def end(self, cluster_id: str) -> None:
+        """Stops its programs, whichever server started them, and keeps its files."""
+        await self._stop(cluster_id)
+        for component in Component:
+            revoke_ownership(self._home(cluster_id, component))
+        for component in Component:
+            await end_leftover(self._home(cluster_id, component))
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._stop, {cluster_id for cluster_id, _ in self._running}))

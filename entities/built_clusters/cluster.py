@@ -17,6 +17,7 @@ from entities.hosted_clusters.spec import HostedStatus
 from entities.records.conditions import In, Not, SameAs, ValueAt
 from entities.records.record import Sealed
 from entities.records.status import Status
+from entities.restores.restore import ClusterRestore
 
 NOT_AN_OBJECT = Deprecated("A cluster is not a Kubernetes object.")
 DISABLED_ADDONS = ("traefik",)
@@ -86,6 +87,8 @@ class BuiltCluster(ClusterRecord):
     """Always null."""
     kind: Annotated[str | None, NOT_AN_OBJECT] = None
     """Always null."""
+    restore: ClusterRestore | None = None
+    """Its latest restore from a backup, if it has had one."""
     sealed_pki: Annotated[Sealed | None, Internal] = None
     access_issued_at: Annotated[datetime | None, Internal] = None
     founded_at: Annotated[datetime | None, Internal] = None
@@ -104,6 +107,10 @@ class BuiltCluster(ClusterRecord):
     @property
     def runs_as_processes(self) -> bool:
         return self.spec.hosted is not None and self.spec.hosted.host_cluster is None
+
+    @property
+    def is_restoring(self) -> bool:
+        return self.restore is not None and self.restore.is_open
 
     def contents(self) -> Document:
         """The query for its pools, machines or sites."""

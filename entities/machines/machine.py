@@ -128,6 +128,8 @@ class Machine(ReconciledRecord):
     secret_given_at: Annotated[datetime | None, Internal] = None
     unready_since: Annotated[datetime | None, Internal] = None
     """When its node was first seen not ready while the cluster was reachable."""
+    is_abandoned: Annotated[bool, Internal] = False
+    """Retired by a restore, so it ends without leaving the cluster, whose state is replaced."""
     own_labels: Annotated[list[str], Internal] = Field(default_factory=list)
     """The keys that were put on its node, and so may be taken off again."""
     own_taints: Annotated[list[str], Internal] = Field(default_factory=list)

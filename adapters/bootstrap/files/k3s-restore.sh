@@ -3,5 +3,5 @@ restore_etcd() {
   receive_snapshot
   step "restoring etcd"
   k3s server --cluster-reset --cluster-reset-restore-path=$snapshot --etcd-s3=false \
-    >"$work/reset" 2>&1 || { tail -n 15 "$work/reset" | hide_secrets; false; }
+    >"$work/reset" 2>&1 || { tail -n 15 "$work/reset" | masked; false; }
 }

@@ -1,4 +1,5 @@
 receive_secret
+if has restore_etcd; then restore_etcd; fi
 
 step "starting k3s"
 mode=server unit=k3s

@@ -7,5 +7,3 @@ receive_snapshot() {
   install -dm700 "${snapshot%/*}"
   python3 receive.py receiver.pem 0.0.0.0 6443 $snapshot
 }
-
-trap 'rm -f $snapshot receiver.pem; finish' EXIT

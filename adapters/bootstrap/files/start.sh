@@ -9,7 +9,7 @@ if [ -e boot.env ]; then . ./boot.env; fi
 
 finish() {
   local status=$?
-  rm -rf "$work" kubeadm.d/10-join.json
+  rm -rf "$work" kubeadm.d/10-join.json receiver.pem ${snapshot:+"$snapshot"}
   if [ $status = 0 ]; then say "boot finished"; else say "FAILED while ${doing:-starting}"; fi
 }
 trap finish EXIT
@@ -27,7 +27,6 @@ receive_secret() {
   install -D network.sh /var/lib/cloud/scripts/per-boot/fleetgraph-network
 }
 
-show_log() {
-  journalctl -u "$1" -n 15 -o cat --no-pager 2>&1 |
-    sed -E 's/[0-9a-f]{64}|\b[a-z0-9]{6}\.[a-z0-9]{16}\b/[hidden]/g' | cut -c-300 || true
-}
+masked() { sed -E 's/[0-9a-f]{64}|\b[a-z0-9]{6}\.[a-z0-9]{16}\b/[hidden]/g' | cut -c-300; }
+
+show_log() { journalctl -u "$1" -n 15 -o cat --no-pager 2>&1 | masked || true; }

@@ -197,6 +197,9 @@ def api_service(cluster: HostedCluster, earlier_port: int | None) -> Document:
     access, inner = cluster.spec.hosted.access, Ports().api
     port: Document = {"name": "api", "port": inner, "targetPort": inner}
     spec: Document = {"selector": {COMPONENT_LABEL: API_COMPONENT}, "ports": [port]}
+    if cluster.is_restoring:
+        # The snapshot is received by an init container.
+        spec["publishNotReadyAddresses"] = True
     if access.type is HostedAccessType.LOAD_BALANCER:
         port["port"] = access.port or inner
         spec |= {"type": "LoadBalancer", "loadBalancerSourceRanges": cluster.spec.api_cidrs}

@@ -79,6 +79,7 @@ def node_boot(context: MachineContext) -> NodeBoot:
         gpu=machine.spec.gpu,
         remote=context.site is not home,
         disabled_addons=context.cluster.disabled_addons,
+        restores=machine.founds_cluster and context.cluster.is_restoring,
     )
 
 

@@ -10,6 +10,7 @@ from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clusters.cluster import CLUSTERS
 from entities.machines.machine import MACHINES, Machine, MachinePhase
 from entities.records.status import CheckMeta
+from entities.restores.machines import waits_for_restore
 from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import sites_of
@@ -51,6 +52,8 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
         return None
     goes_with_cluster = cluster.marked_for_deletion and not machine.marked_for_deletion
     if cluster.paused or cluster.forgotten or goes_with_cluster:
+        return TIMING.machine_settled_poll
+    if waits_for_restore(cluster, machine):
         return TIMING.machine_settled_poll
     machine.launch_requested_at = at_most_now(machine.launch_requested_at)
     machine.secret_given_at = at_most_now(machine.secret_given_at)

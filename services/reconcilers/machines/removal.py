@@ -39,7 +39,7 @@ def _skip(context: MachineContext, *names: str) -> None:
 async def _concerns_the_cluster(context: MachineContext) -> bool:
     """Whether it may have a node or a token in a cluster that will outlive it."""
     machine = context.machine
-    if context.cluster.marked_for_deletion:
+    if context.cluster.marked_for_deletion or machine.is_abandoned:
         return False
     if not (machine.secret_given_at or machine.holds_secret or machine.sealed):
         return False

@@ -37,7 +37,7 @@ class Provisioning:
 
     async def run(self) -> None:
         while True:
-            network = await self._network()
+            network = await self.network()
             if self._cluster.endpoint:
                 self.has_endpoint.set()
             if self._cluster.sealed:
@@ -51,7 +51,7 @@ class Provisioning:
             is_settled = is_idle or all(each.has_passed for each in outcomes.values())
             await asyncio.sleep(TIMING.cluster_settled_poll if is_settled else TIMING.busy_poll)
 
-    async def _network(self) -> Outcome:
+    async def network(self) -> Outcome:
         cluster, place = self._cluster, self._cluster.place()
         subject = f"The network in {place.region}"
         if site := site_at(await sites_of(self._store, cluster), place):

@@ -65,7 +65,7 @@ class PodRunner:
 
     async def expose(self) -> Exposure | Outcome:
         try:
-            kube = await self._host()
+            kube = await self.host()
             if not (claimed := await namespace.claim(kube, self._job)).has_passed:
                 return claimed
             egress, cluster = self._connector.egress, self._job.record
@@ -106,7 +106,7 @@ class PodRunner:
         if not (namespace.was_claimed(self._job.record) and await self._host_record()):
             return passed()
         try:
-            return await namespace.remove(await self._host(), self._job.record)
+            return await namespace.remove(await self.host(), self._job.record)
         except KubeError as error:
             return self._refusal(error)
 
@@ -115,7 +115,7 @@ class PodRunner:
             # Its one pod is all four components.
             return self._outcomes[Component.ETCD]
         try:
-            outcome = await how(await self._host(), await self._workload(component, pki))
+            outcome = await how(await self.host(), await self._workload(component, pki))
         except KubeError as error:
             outcome = self._refusal(error)
         self._outcomes[component] = outcome
@@ -129,7 +129,7 @@ class PodRunner:
         address, *_ = await access.addresses_of(host, self._connector.egress)
         return k3s.workload(cluster, pki.authorities, host, address, int(port))
 
-    async def _host(self) -> KubeClient:
+    async def host(self) -> KubeClient:
         """A host that does not answer is dialled once in a pass, not once for each step."""
         if self._unreachable:
             raise self._unreachable

@@ -1,0 +1,1 @@
+"""Putting a cluster back to one of its backups."""
