@@ -12,6 +12,7 @@ from entities.agents.agent import AGENT_CONNECTIONS
 from entities.charts.uploads import UPLOADED_CHARTS
 from entities.clouds.provider_secret import PROVIDER_SECRET
 from entities.clouds.site import SITES
+from entities.cluster_backups.backup import CLUSTER_BACKUP
 from entities.clusters.kinds import BYOK_CLUSTER, CLUSTER
 from entities.domains.domain import DOMAIN_ENTRY, DOMAINS
 from entities.events.event import AUDIT
@@ -93,6 +94,7 @@ class RecordKind(StrEnum):
     WARNING_EVENT = "WarningEvent"
     MIRROR_RULE = "MirrorRule"
     RESOURCE = "Resource"
+    CLUSTER_BACKUP = "ClusterBackup"
 
     @property
     def descriptor(self) -> PublicKind:
@@ -125,7 +127,7 @@ _IN_ORDER_OF_APPLYING = (
 )
 _DESCRIPTORS = {
     RecordKind(it.model.__name__): it
-    for it in (*_IN_ORDER_OF_APPLYING, MACHINE, *MIRRORED, RULED_RESOURCE)
+    for it in (*_IN_ORDER_OF_APPLYING, MACHINE, CLUSTER_BACKUP, *MIRRORED, RULED_RESOURCE)
 }
 _BY_COLLECTION = {kind.stored.collection: kind for kind in RecordKind if not kind.stored.subset}
 MANIFEST_KINDS = {kind: it.manifest for kind, it in _DESCRIPTORS.items() if it.manifest}

@@ -42,6 +42,15 @@ class Timing:
     hosted_retry: float = 2
     hosted_review: float = 60  # Between checks of the host's nodes and the workers' add-ons.
 
+    # Backups of clusters
+    backup_first: float = 10 * 60  # From a cluster's start to its first scheduled backup.
+    backup_retry: float = 60  # After the first failure in a row.
+    backup_timeout: float = 3600  # Of a snapshot, and of its trial restore.
+    backup_final_poll: float = 0.2
+    etcd_call: float = 15
+    etcd_silence: float = 60  # In the middle of a snapshot.
+    etcd_relay_start: float = 60
+
     # Rollouts
     rollout_poll: float = 0.2  # Between reads of the releases that are being deployed.
     rollout_soak_poll: float = 10  # Between calls to a cluster that is soaking.

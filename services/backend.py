@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from adapters.admission import AdmissionPlugins
+from adapters.etcd.scratch import LocalEtcd
 from adapters.hosted_processes import ProcessHost
 from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
@@ -15,6 +16,7 @@ from entities.agents.bundle import AgentBundle
 from entities.versions.table import VersionTable
 from services.access.authentication import Authenticator
 from services.clouds.sites import CloudSites
+from services.cluster_backups.storage import BackupStorage
 from services.clusters.credentials import ClusterConnector
 from services.records.feed import RecordFeed
 from services.releases.charts import Charts
@@ -31,6 +33,8 @@ class Backend:
     admission: AdmissionPlugins
     processes: ProcessHost
     versions: VersionTable
+    backup_storage: BackupStorage
+    local_etcd: LocalEtcd
     feed: RecordFeed
     agent_bundle: AgentBundle | None
     """None without an https address for agents to call."""
@@ -40,7 +44,7 @@ class Backend:
 
     def __post_init__(self) -> None:
         """Binds the collaborators to `store`, so that none works outside its transaction."""
-        for name in ("connector", "cloud_sites", "charts", "authenticator"):
+        for name in ("connector", "cloud_sites", "charts", "authenticator", "backup_storage"):
             object.__setattr__(self, name, replace(getattr(self, name), store=self.store))
 
     async def close(self) -> None:

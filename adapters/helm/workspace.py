@@ -1,18 +1,16 @@
 """The home and the files of one run of Helm."""
 
-import fcntl
 import os
-import shutil
 import sys
 import tempfile
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Self
 
+from adapters.system.scratch_directory import remove_abandoned, scratch_directory
+
 IN_MEMORY = sys.platform == "linux" and hasattr(os, "memfd_create") and Path("/dev/fd").is_dir()
 _PREFIX = "fleetgraph-helm-"
-_SECONDS_TO_LOCK = 60
 
 
 class Workspace:
@@ -22,13 +20,8 @@ class Workspace:
         self.descriptors: list[int] = []
         self.names: dict[str, str] = {}
         """What to call each path in a message."""
-        with ExitStack() as stack:
-            self.home = Path(tempfile.mkdtemp(prefix=_PREFIX))
-            stack.callback(shutil.rmtree, self.home, ignore_errors=True)
-            lock = os.open(self.home, os.O_RDONLY)
-            stack.callback(os.close, lock)
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            self._open = stack.pop_all()
+        self._open = ExitStack()
+        self.home = self._open.enter_context(scratch_directory(_PREFIX))
         self.names[str(self.home)] = "~"
         return self
 
@@ -77,14 +70,4 @@ class Workspace:
 
 
 def sweep() -> None:
-    """Remove the homes that a power cut, or the killing of a whole container, left behind."""
-    for home in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError):
-            lock = os.open(home, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                found = os.fstat(lock)
-                if found.st_uid == os.getuid() and time.time() - found.st_mtime > _SECONDS_TO_LOCK:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(home)
-            finally:
-                os.close(lock)
+    remove_abandoned(_PREFIX)

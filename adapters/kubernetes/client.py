@@ -22,6 +22,7 @@ from adapters.kubernetes.failures import (
     Failure,
     KubeError,
     from_network,
+    from_status,
     not_kubernetes,
     secrets_in,
     tolerating,
@@ -265,6 +266,30 @@ class KubeClient:
                 self._session, method, url, data=body or None, headers=sent
             ) as response:
                 yield response
+        except NETWORK_ERRORS as error:
+            raise from_network(error, self._access) from None
+
+    @asynccontextmanager
+    async def websocket(
+        self, path: str, params: Params, protocol: str
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        if self._access.proxy_url:
+            self._policy.check_host(self._access.host)
+        try:
+            async with asyncio.timeout(self._request_timeout):
+                socket = await self._session.ws_connect(
+                    self._url(path, params),
+                    protocols=[protocol],
+                    headers=self._headers,
+                    timeout=aiohttp.ClientWSTimeout(ws_close=1),
+                    proxy=self._access.proxy_url,
+                    ssl=self._tls,
+                    server_hostname=self._access.tls_server_name,
+                )
+            async with socket:
+                yield socket
+        except aiohttp.WSServerHandshakeError as error:
+            raise from_status({}, max(error.status, 400), ()) from None
         except NETWORK_ERRORS as error:
             raise from_network(error, self._access) from None
 

@@ -77,6 +77,15 @@ class _Rule:
         return [{"$project": fields | self.more}, *grouping]
 
 
+_FAILED_BACKUPS = _Rule(
+    RecordKind.CLUSTER,
+    {"status.backups.problem": {"$exists": True}, "markedForDeletion": False},
+    ProblemCategory.BACKUP_FAILED,
+    "$status.backups.problem",
+    "$status.backups.problemSince",
+)
+
+
 async def troubled_records(store: Store, scope: Scope, place: Place) -> list[Document]:
     """In the shape of `Finding`."""
     (records, where, stages), *others = (
@@ -90,11 +99,17 @@ async def troubled_records(store: Store, scope: Scope, place: Place) -> list[Doc
 
 def _rules() -> Iterator[_Rule]:
     yield _unhealthy_clusters()
+    yield _FAILED_BACKUPS
     moment = now()
     lasting = {"trouble.until": {"$gt": moment}, "trouble.since": {"$lte": moment}}
     for kind in RecordKind:
-        is_cluster = kind.stored.collection == CLUSTERS.collection
-        if issubclass(kind.stored.model, ReconciledRecord) and not is_cluster:
+        if kind.stored.collection == CLUSTERS.collection:
+            continue
+        if kind is RecordKind.CLUSTER_BACKUP:
+            # A backup that failed is history. One that cannot be removed needs somebody.
+            stuck = _FAILING | {"markedForDeletion": True}
+            yield _Rule(kind, stuck, ProblemCategory.CHECK_FAILED, _FAILURE, _FAILING_SINCE)
+        elif issubclass(kind.stored.model, ReconciledRecord):
             yield _Rule(kind, _FAILING, ProblemCategory.CHECK_FAILED, _FAILURE, _FAILING_SINCE)
         elif kind.stored in DIAGNOSES:
             more = {"objectKind": "$kind", "isSuspected": "$trouble.isSuspected"}

@@ -10,6 +10,7 @@ from adapters.agent import program_archive
 from adapters.aws import AwsCloud
 from adapters.catalogue import Catalogue
 from adapters.cloud import Clouds
+from adapters.etcd.scratch import LocalEtcd
 from adapters.gcp import GcpCloud
 from adapters.helm import Helm
 from adapters.mongo.connection.client import open_database
@@ -25,6 +26,7 @@ from services.access.authentication import Authenticator
 from services.agents.tunnels import AgentTunnels, PeerListener
 from services.backend import Backend
 from services.clouds.sites import CloudSites
+from services.cluster_backups.storage import BackupStorage
 from services.clusters.credentials import ClusterConnector
 from services.installation.pause import PauseCheck
 from services.installation.start import installation_id, prepare
@@ -88,6 +90,8 @@ async def prepare_backend(
         admission=admission,
         processes=processes,
         versions=versions,
+        backup_storage=BackupStorage(store, keys, settings.max_cluster_backup_bytes),
+        local_etcd=LocalEtcd(settings.cache_dir),
         feed=feed,
         agent_bundle=agent_bundle,
         event_retention=timedelta(days=settings.event_retention_days),

@@ -90,6 +90,7 @@ class Settings(BaseSettings, AdmissionSettings, IdentitySettings, TrafficSetting
     peer_port: int = Field(default=0, ge=0, le=_LAST_PORT)
 
     max_process_clusters: NonNegativeInt | None = None
+    max_cluster_backup_bytes: NonNegativeInt = 4 * 2**30
 
     mirror_keep_keys: Annotated[tuple[str, ...], NoDecode] = ()
 

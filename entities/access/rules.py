@@ -55,6 +55,7 @@ class Action(Enum):
     CREATE_CLUSTER = Role.MEMBER, "build, host or attach one"
     CHANGE_CLUSTER = Role.MEMBER, "update or delete one; its labels decide who reaches it"
     RETRY_CLUSTER = Role.MEMBER, "try its failed steps again", ByGrant.WHOLE_CLUSTER
+    BACK_UP_CLUSTER = Role.MEMBER, "take a backup, which outlives the cluster"
     CHANGE_AGENT = Role.MEMBER, "rotate its token or upgrade it"
     CHANGE_NODES = Role.MEMBER, "node pools, nodes and machines", ByGrant.WHOLE_CLUSTER
     RECOVER_MACHINE = Role.MEMBER, "adopt or remove an unrecorded one, of a control plane too"
@@ -78,6 +79,7 @@ class Action(Enum):
     READ_DEVICE_KEY = Role.MEMBER, "of the caller's own device; nobody reads another's"
     CHANGE_ANY_DEVICE = Role.ADMIN, "whoever owns it"
     LIFT_ANY_PROTECTION = Role.ADMIN, "of a cluster against deletion, whoever set it"
+    PURGE_BACKUPS = Role.ADMIN, "remove those of a deleted cluster"
     OPEN_NETWORK = Role.ADMIN, "let a VPN's devices reach a network from the gateway's machine"
     ISSUE_HUB_GATEWAY = Role.ADMIN, "the credential of a VPN's own gateway"
     ISSUE_DIRECT_KUBECONFIG = Role.ADMIN, "a certificate that no revocation reaches"

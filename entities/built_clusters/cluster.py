@@ -12,6 +12,7 @@ from entities.built_clusters.upgrade import ClusterUpgrade
 from entities.clouds.cloud import Owner
 from entities.clouds.providers import SUPPORTED_PROVIDERS, CloudProvider
 from entities.clouds.site import Place
+from entities.cluster_backups.settings import BackupStatus
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.hosted_clusters.spec import HostedStatus
 from entities.records.conditions import In, Not, SameAs, ValueAt
@@ -53,6 +54,8 @@ class ClusterStatus(Status):
     """What each admission plugin last reported, by its name."""
     hosted: HostedStatus | None = None
     """A hosted cluster's endpoint and ports, once it has them."""
+    backups: BackupStatus | None = None
+    """Its last good backup and its next; null for an attached cluster."""
     culprit: Annotated[Culprit | None, Internal] = None
 
     def enter(self, phase: ClusterPhase, reason: str | None) -> None:

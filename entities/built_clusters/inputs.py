@@ -37,6 +37,7 @@ from entities.clouds.providers import (
     require_supported,
     with_blocks,
 )
+from entities.cluster_backups.settings import BackupSettings
 from entities.errors import BadInput, Unsupported, Violation
 from entities.hosted_clusters.spec import HostedSpec
 from entities.names import Line
@@ -93,6 +94,8 @@ class ClusterSpecIn(Model):
     """Who may reach the API server; anyone by default. Include this server's own address."""
     plugins: list[AdmissionPluginUse] | None = Field(default=None, max_length=MAX_PLUGINS)
     """Replaces the admission plugins. Mandatory ones are added."""
+    backups: BackupSettings | None = None
+    """When it is backed up, and for how long. They can change."""
 
     @field_validator("pod_cidr", "service_cidr")
     @classmethod
@@ -193,6 +196,8 @@ class ClusterIn(Model):
             cluster.spec.api_cidrs = list(dict.fromkeys(self.spec.api_cidrs))
         if self.spec.plugins is not None:
             cluster.spec.plugins = self.spec.plugins
+        if self.spec.backups is not None:
+            cluster.spec.backups = self.spec.backups.over(cluster.spec.backups)
         if self.ttl_seconds is not None:
             lifetime = timedelta(seconds=self.ttl_seconds)
             cluster.expires_at = now() + lifetime if lifetime else None

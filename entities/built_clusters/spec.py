@@ -12,6 +12,7 @@ from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.network import RegistryMirror
 from entities.clouds.blocks import ClusterBlock
 from entities.clouds.providers import CloudProvider, blocks_of, with_blocks
+from entities.cluster_backups.settings import BackupSettings
 from entities.hosted_clusters.spec import HostedSpec
 from entities.machines.machine import MachineSpec
 
@@ -94,6 +95,8 @@ class ClusterSpec(Model):
     """Who may reach the API server, besides the cluster's own machines."""
     plugins: list[AdmissionPluginUse] = Field(default_factory=list)
     """Its admission plugins, in the order they are called."""
+    backups: BackupSettings | None = None
+    """What was set about its backups; null for the defaults."""
     public_dns_host: str = Field(default="", alias="publicDNSHost")
     """The API server's host name or address; empty until it has one."""
     taint_master_nodes: bool = False
@@ -104,7 +107,7 @@ class ClusterSpec(Model):
     """The same as `dnsDomain`."""
     account_id: Annotated[str, Deprecated("Use `accountName`.")] = ""
     """Always empty."""
-    backup_to_s3_enabled: Annotated[bool, Deprecated("etcd is not backed up.")] = Field(
+    backup_to_s3_enabled: Annotated[bool, Deprecated("Use `backups`.")] = Field(
         default=False, alias="backupToS3Enabled"
     )
     """Always false."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from entities.events.event import AuditAction, AuditEntry, FieldChange
 from entities.names import some_of
 from entities.problems.finding import Finding
+from entities.problems.trouble import ProblemCategory
 from entities.records.record import SYSTEM
 from entities.registry import RecordKind
 
@@ -19,6 +20,9 @@ def identity_of(problem: Finding) -> str:
     kind, name, owner = problem.object_kind, problem.name, problem.owner
     if problem.kind is RecordKind.POD and owner and owner.kind != "Node":
         kind, name = owner.kind, owner.name
+    if problem.category is ProblemCategory.BACKUP_FAILED:
+        # A cluster can have another problem beside it.
+        kind = RecordKind.CLUSTER_BACKUP
     parts = (problem.kind, problem.cluster_name, problem.namespace, kind, name)
     return "/".join(each or "" for each in parts)
 

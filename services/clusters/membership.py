@@ -5,10 +5,12 @@ from typing import Any
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
+from entities.built_clusters.cluster import BuiltCluster
 from entities.clusters.cluster import CLUSTERS, ClusterRecord, SearchCluster
 from entities.records.conditions import In
 from entities.records.kind import NAME, Kind
 from entities.registry import CLUSTER_CONTENTS
+from services.cluster_backups.retention import outlive_cluster
 from services.events.timeline import hide_from_guests
 from services.records import listing, records
 from services.records.listing import ListRequest
@@ -35,6 +37,8 @@ async def purge(store: Store, cluster: ClusterRecord) -> None:
         if await tx.records(CLUSTERS, account).documents({"_id": cluster.id}, ["_id"]):
             await records.finish_deletion(tx, CLUSTERS, cluster)
             await hide_from_guests(tx, account, name)
+            if isinstance(cluster, BuiltCluster):
+                await outlive_cluster(tx, cluster)
 
     # Most of its events are hidden before the transaction, which hides those of the deletion.
     await hide_from_guests(store, account, name, until=cluster.update_time)

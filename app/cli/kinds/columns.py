@@ -52,6 +52,12 @@ def time_left_or_ended(time: str | None) -> str:
     return "expired" if time and _seconds_until(time) < 0 else time_left(time)
 
 
+def size(count: int | None) -> str:
+    if count is None:
+        return NONE
+    return f"{count / 2**20:.1f}Mi" if count >= 2**20 else f"{count / 2**10:.0f}Ki"
+
+
 def ratio(part: int | None, whole: int | None) -> str:
     return NONE if whole is None else f"{part}/{whole}"
 

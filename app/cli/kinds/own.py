@@ -28,7 +28,7 @@ CLUSTER = Kind(
         c.AGE,
     ),
     f"{_ANY_CLUSTER} expiresAt paused deletionProtection protectedBy.userName spec status.phase "
-    "status.reason status.hosted expiryHeld unrecordedMachines",
+    "status.reason status.hosted status.backups expiryHeld unrecordedMachines",
     searched_as="Cluster",
     wide=_WIDE_CLUSTER,
     deletion=Deletion("infra_deleteCluster", "name", 2, ("cascade", "force")),
@@ -57,6 +57,23 @@ NODE_POOL = Kind(
     parent=CLUSTER,
     searched_as="Nodepool",
     deletion=Deletion("infra_deleteNodePool", "poolName", 1, ("destroyVolumes",)),
+)
+BACKUP = Kind(
+    "ClusterBackup",
+    ("backup", "backups", "clusterbackups"),
+    (
+        Column("STATE", "state markedForDeletion", lambda it, gone: "Deleting" if gone else it),
+        Column("REASON", "reason"),
+        Column("VERSION", "kubernetesVersion"),
+        Column("SIZE", "storedBytes", c.size),
+        c.EXPIRES,
+        c.AGE,
+    ),
+    "id clusterId clusterDeletedAt expiresAt state reason message takenAt kubernetesVersion "
+    "etcdVersion etcdRevision objectCount sizeBytes storedBytes location",
+    filters=(IN_CLUSTER,),
+    has_manifest=False,
+    wide=(Column("ID", "id"), Column("CLUSTER-ID", "clusterId"), Column("LOCATION", "location")),
 )
 MACHINE = Kind(
     "Machine",
@@ -224,6 +241,7 @@ OWN = (
     BYOK_CLUSTER,
     NODE_POOL,
     MACHINE,
+    BACKUP,
     RELEASE,
     FLEET_RELEASE,
     PLUGIN,

@@ -15,6 +15,7 @@ from entities.records.kind import Kind
 from services.backend import Backend
 from services.built_clusters.builder import C
 from services.reconcilers.admission.reports import collect_reports, drop_unused_reports
+from services.reconcilers.built_clusters.backups import keep_backed_up, take_final_backup
 from services.reconcilers.clusters.attached import reconcile_attached
 from services.reconcilers.hosted_clusters.reconcile import reconcile_hosted
 from services.reconcilers.managed_clusters.reconcile import reconcile_managed
@@ -60,13 +61,16 @@ async def _reconcile(backend: Backend, job: Job[Any]) -> float | None:
 async def _with_reports(
     backend: Backend, job: Job[C], reconcile: Callable[[Job[C]], Awaitable[float | None]]
 ) -> float | None:
+    """With its plugins' reports and its backups."""
     drop_unused_reports(job.record)
-    if job.record.marked_for_deletion or not job.record.spec.plugins:
+    if job.record.marked_for_deletion:
+        await take_final_backup(backend.store, job)
         return await reconcile(job)
 
     async def reconcile_and_rest() -> None:
-        # Sleep here, so that plugins' reports keep being collected. A change interrupts it.
+        # Sleep here, so that the others carry on. A change interrupts it.
         await wait_for_event(asyncio.Event(), await reconcile(job))
 
-    await race(reconcile_and_rest(), collect_reports(backend.admission, job))
+    reports = [collect_reports(backend.admission, job)] if job.record.spec.plugins else []
+    await race(reconcile_and_rest(), keep_backed_up(backend.store, job), *reports)
     return 0

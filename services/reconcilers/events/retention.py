@@ -1,4 +1,5 @@
-"""Removes each account's expired warnings, kubeconfigs, deliveries and events, and unused charts.
+"""Removes each account's expired warnings, kubeconfigs, deliveries, backups and events, and its
+unused charts.
 
 A TTL index would leave cached totals wrong. It would also fix the period in the database, where
 changing it needs an administrator's role.
@@ -12,6 +13,7 @@ from entities.base import now
 from entities.events.event import AUDIT
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.conditions import Below, In
+from services.cluster_backups.retention import retire_expired_backups
 from services.mirror.warnings import remove_expired_warnings
 from services.reconcilers.runtime.job import Job
 from services.releases.uploads import remove_unused_uploads
@@ -26,6 +28,7 @@ async def sweep(store: Store, event_retention: timedelta, job: Job[Account]) -> 
     account, counts = job.record.name, job.memory.counts
     await remove_expired_warnings(store, account)
     await remove_old_deliveries(store, account)
+    await retire_expired_backups(store, account)
     if counts["sweeps"] % _KUBECONFIGS_EVERY == 0:
         await store.records(KUBECONFIGS, account).delete({"expiresAt": Below(now())})
     if counts["sweeps"] % _UPLOADS_EVERY == 0:

@@ -1,0 +1,96 @@
+"""Chunks of clusters' backups in the database. A chunk never changes once it is written."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS
+from pymongo.errors import OperationFailure
+
+from adapters.mongo.connection.client import settled
+from adapters.mongo.failures import translated
+from adapters.mongo.store import Store
+from entities.base import Document
+from entities.cluster_backups.backup import BackupError
+
+BACKUP_CHUNKS = "cluster_backup_chunks"
+SPARE_DISK_BYTES = 2**30
+"""Of the database's disk. With less, a backup could stop every other write."""
+_NO_COLLECTION = 26
+_ADVICE = "Lower spec.backups.keep, purge deleted clusters' backups, or name a bucket"
+
+
+@dataclass(frozen=True)
+class DatabaseChunks:
+    store: Store
+    backup_id: str
+    max_bytes: int
+    """For the chunks of all accounts together."""
+
+    async def put(self, name: str, data: bytes) -> None:
+        await self._require_room(len(data))
+        with translated():
+            await self.store.database[BACKUP_CHUNKS].replace_one(
+                {"_id": f"{self.backup_id}/{name}"}, {"data": data}, upsert=True
+            )
+
+    async def get(self, name: str) -> bytes | None:
+        with translated():
+            chunks = self.store.database[BACKUP_CHUNKS]
+            found = await chunks.find_one({"_id": f"{self.backup_id}/{name}"})
+        return found["data"] if found else None
+
+    async def delete_all(self) -> None:
+        await delete_chunks(self.store, self.backup_id)
+
+    async def _require_room(self, size: int) -> None:
+        if await stored_bytes(self.store) + size > self.max_bytes:
+            raise BackupError(
+                "NO_SPACE",
+                f"Backups in the database would exceed their limit of {self.max_bytes} bytes. "
+                f"{_ADVICE}; or an operator can raise FLEETGRAPH_MAX_CLUSTER_BACKUP_BYTES.",
+            )
+        if (free := await _free_disk_bytes(self.store)) is not None and free < SPARE_DISK_BYTES:
+            raise BackupError(
+                "NO_SPACE", f"The database's disk has less than 1 GiB free. {_ADVICE}."
+            )
+
+
+async def stored_bytes(store: Store) -> int:
+    pipeline: list[Document] = [
+        {"$collStats": {"storageStats": {}}},
+        {"$project": {"size": "$storageStats.size"}},
+    ]
+    try:
+        with translated():
+            cursor = await settled(store.database[BACKUP_CHUNKS].aggregate(pipeline))
+            return sum(int(each["size"]) for each in await cursor.to_list(None))
+    except OperationFailure as error:
+        if error.code != _NO_COLLECTION:
+            raise
+        return 0
+
+
+async def _free_disk_bytes(store: Store) -> int | None:
+    """None where MongoDB does not tell, as some hosted ones do not."""
+    with translated():
+        stats = await store.database.command("dbStats")
+    total, used = stats.get("fsTotalSize"), stats.get("fsUsedSize")
+    return int(total - used) if total and used else None
+
+
+async def delete_chunks(store: Store, backup_id: str) -> None:
+    with translated():
+        await store.database[BACKUP_CHUNKS].delete_many(_of_backup(backup_id))
+
+
+async def raw_chunks(store: Store, backup_id: str) -> AsyncIterator[bytes]:
+    """Whole documents as BSON, one at a time."""
+    chunks = store.database[BACKUP_CHUNKS].with_options(DEFAULT_RAW_BSON_OPTIONS)
+    with translated():
+        async for each in chunks.find(_of_backup(backup_id), batch_size=2):
+            yield bytes(each.raw)
+
+
+def _of_backup(backup_id: str) -> Document:
+    # `0` is the character after `/`.
+    return {"_id": {"$gt": f"{backup_id}/", "$lt": f"{backup_id}0"}}

@@ -1,0 +1,1 @@
+"""Backups of the clusters that the server builds."""

@@ -1,0 +1,1 @@
+"""Takes a backup, proves it, and removes it."""

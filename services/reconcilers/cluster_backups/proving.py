@@ -1,0 +1,62 @@
+"""Restores a backup into a scratch etcd, and reads the cluster's objects from it."""
+
+import asyncio
+import re
+import shutil
+from pathlib import Path
+
+from adapters.etcd import EtcdError
+from adapters.etcd.scratch import LocalEtcd, NotRun
+from adapters.system.scratch_directory import remove_abandoned, scratch_directory
+from entities.base import Long
+from entities.cluster_backups.backup import ClusterBackup, DamagedBackup
+from entities.errors import OutsideError
+from entities.timing import TIMING
+from services.cluster_backups.etcd_access import require_holds
+from services.cluster_backups.storage import BackupStorage
+
+SCRATCH_PREFIX = "fleetgraph-trial-"
+_SPARE_BYTES = 256 * 2**20
+"""etcd reserves two logs of 64 MB."""
+
+
+async def prove(storage: BackupStorage, etcd: LocalEtcd, backup: ClusterBackup) -> str | None:
+    """None if it is proven, or else why the trial shows nothing. Raises if the backup is bad."""
+    try:
+        await asyncio.to_thread(remove_abandoned, SCRATCH_PREFIX)
+        async with asyncio.timeout(TIMING.backup_timeout):
+            with scratch_directory(SCRATCH_PREFIX) as directory:
+                await _trial(storage, etcd, backup, directory)
+    except TimeoutError:
+        return "The trial restore did not end in time."
+    except OSError as error:
+        return f"The server's temporary directory cannot be used: {error.strerror}."
+    except NotRun as error:
+        return str(error)
+    except EtcdError as error:
+        if _series(backup.etcd_version or "") <= _series(etcd.version):
+            raise DamagedBackup(str(error).rstrip(".")) from None
+        return f"It is from etcd {backup.etcd_version}, which is newer than the server's. {error}"
+    except DamagedBackup:
+        raise
+    except OutsideError as error:
+        return f"It could not be read again: {error}"
+    return None
+
+
+async def _trial(
+    storage: BackupStorage, local: LocalEtcd, backup: ClusterBackup, directory: Path
+) -> None:
+    needed = 2 * (backup.size_bytes or 0) + _SPARE_BYTES
+    if shutil.disk_usage(directory).free < needed:
+        raise NotRun(f"The server's temporary directory needs {needed // 2**20} MiB free.")
+    await storage.save_as(backup, directory / "snapshot")
+    async with local.scratch(directory, directory / "snapshot") as etcd:
+        await require_holds(etcd, backup.cluster_uid)
+        revision, count = (await etcd.status()).revision, await etcd.count("/registry/")
+    backup.etcd_revision = Long(max(revision, backup.etcd_revision or 0))
+    backup.object_count = Long(count)
+
+
+def _series(version: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d+", version)[:2]]
