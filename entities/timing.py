@@ -47,6 +47,8 @@ class Timing:
     backup_retry: float = 60  # After the first failure in a row.
     backup_timeout: float = 3600  # Of a snapshot, and of its trial restore.
     backup_final_poll: float = 0.2
+    restore_silence: float = 60  # Until a restore goes on without a backup of what is there.
+    restore_retry: float = 5
     etcd_call: float = 15
     etcd_silence: float = 60  # In the middle of a snapshot.
     etcd_relay_start: float = 60

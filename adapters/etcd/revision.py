@@ -73,10 +73,7 @@ def _record_compaction(file: IO[bytes], revision: int) -> None:
     if bucket is None or bucket.flags != _IS_BUCKET:
         raise UnknownLayout("it has no bucket `meta`")
     root, _ = _BUCKET.unpack(_read(file, bucket.value_at, _BUCKET.size))
-    if root:
-        # bbolt keeps so small a bucket inside its parent's page, and we would leak this one.
-        raise UnknownLayout("its bucket `meta` is larger than expected")
-    entries = _entries(file, size, bucket.value_at + _BUCKET.size)
+    entries = _entries(file, size, root * size if root else bucket.value_at + _BUCKET.size)
     values = {each.key: _read(file, each.value_at, each.value_size) for each in entries}
     values |= dict.fromkeys(_COMPACTION_KEYS, struct.pack(">QcQ", revision, b"_", 0))
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import shutil
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from adapters.hosted_processes.ports import free_ports
@@ -47,8 +48,7 @@ class ProcessHost:
             if current.definition == definition and not current.is_stopping:
                 return current
             await current.stop()
-        if cluster_id in self._removed or self._tombstone(cluster_id).exists():
-            raise Unavailable("The cluster is being deleted.")
+        self._require_not_removed(cluster_id)
         is_etcd = component is Component.ETCD
         program = ETCD if is_etcd else kubernetes_program(definition.program, release)
         home, state = self._home(cluster_id, component), self._data(cluster_id) if is_etcd else None
@@ -78,6 +78,22 @@ class ProcessHost:
         for component in Component:
             await end_leftover(self._home(cluster_id, component))
 
+    @asynccontextmanager
+    async def new_data(self, cluster_id: str) -> AsyncIterator[Path]:
+        """A path to make a data directory at, which then takes the place of etcd's own."""
+        self._require_not_removed(cluster_id)
+        home = self._home(cluster_id, Component.ETCD)
+        new, current = home / f"{self.ETCD_DATA}.new", home / self.ETCD_DATA
+        try:
+            for each in (self._directory, home.parent, home):
+                private_directory(each)
+            await asyncio.to_thread(_delete, new)
+            yield new
+            await asyncio.to_thread(_delete, current)
+            new.rename(current)
+        except OSError as error:
+            raise Unavailable(f"The cluster's data cannot be replaced: {error.strerror}.") from None
+
     async def close(self) -> None:
         await asyncio.gather(*map(self._stop, {cluster_id for cluster_id, _ in self._running}))
 
@@ -86,6 +102,10 @@ class ProcessHost:
             if current := self.running(cluster_id, component):
                 await current.stop()
                 self._running.pop((cluster_id, component), None)
+
+    def _require_not_removed(self, cluster_id: str) -> None:
+        if cluster_id in self._removed or self._tombstone(cluster_id).exists():
+            raise Unavailable("The cluster is being deleted.")
 
     def _tombstone(self, cluster_id: str) -> Path:
         """Marks the cluster as removed for other processes, as `_removed` does for this one."""

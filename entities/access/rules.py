@@ -79,6 +79,7 @@ class Action(Enum):
     READ_DEVICE_KEY = Role.MEMBER, "of the caller's own device; nobody reads another's"
     CHANGE_ANY_DEVICE = Role.ADMIN, "whoever owns it"
     LIFT_ANY_PROTECTION = Role.ADMIN, "of a cluster against deletion, whoever set it"
+    RESTORE_CLUSTER = Role.ADMIN, "put one back to a backup, or revive a deleted one"
     PURGE_BACKUPS = Role.ADMIN, "remove those of a deleted cluster"
     OPEN_NETWORK = Role.ADMIN, "let a VPN's devices reach a network from the gateway's machine"
     ISSUE_HUB_GATEWAY = Role.ADMIN, "the credential of a VPN's own gateway"

@@ -45,6 +45,10 @@ class ClusterRestore(Model):
     backup_time: Annotated[datetime, Internal]
     revision: Annotated[int, Internal]
     """At which the restored etcd starts."""
+    images: Annotated[dict[str, str], Internal] = Field(default_factory=dict)
+    """Those of `version`, by component, for a control plane of pods."""
+    left_out: Annotated[list[str], Internal] = Field(default_factory=list)
+    """A sentence for each part of a deleted cluster that could not be made again."""
     skips_backup: Annotated[bool, Internal] = False
     may_destroy_volumes: Annotated[bool, Internal] = False
     has_begun: Annotated[bool, Internal] = False

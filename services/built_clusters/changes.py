@@ -158,6 +158,14 @@ class _Update:
         except BadInput as error:
             raise BadInput([*error.violations, *faults]) from None
         BadInput.raise_for(faults)
+        if before.is_restoring and (after.spec.version, after.upgrade) != (
+            before.spec.version,
+            before.upgrade,
+        ):
+            raise Conflict(
+                f"The cluster {before.metadata.name!r} is being restored. Change its version or "
+                "its machines once that is done."
+            )
         was_protected, asked = before.deletion_protection, self._wanted.deletion_protection
         record_protection(self._caller, after, was_protected=was_protected, asked=asked)
         if was_protected and not after.deletion_protection:

@@ -16,7 +16,7 @@ from entities.hosted_clusters.pki import HostedPki, Leaves, current_leaves
 
 
 def give_pki(keys: KeyRing, cluster: BuiltCluster) -> None:
-    _seal(keys, cluster, ClusterPki.generate())
+    seal_pki(keys, cluster, ClusterPki.generate())
 
 
 def backdate_authorities(keys: KeyRing, cluster: BuiltCluster) -> None:
@@ -26,12 +26,12 @@ def backdate_authorities(keys: KeyRing, cluster: BuiltCluster) -> None:
     """
     stored = pki_of(keys, cluster)
     if (valid := stored.valid_now()) != stored:
-        _seal(keys, cluster, valid)
+        seal_pki(keys, cluster, valid)
         # The server's own credentials contain a copy of the CA.
         cluster.access_issued_at = None
 
 
-def _seal(keys: KeyRing, cluster: BuiltCluster, pki: ClusterPki) -> None:
+def seal_pki(keys: KeyRing, cluster: BuiltCluster, pki: ClusterPki) -> None:
     cluster.sealed_pki = keys.seal_bytes(pki.model_dump_json().encode(), _binding(cluster))
 
 

@@ -19,6 +19,7 @@ from entities.machines.machine import (
     new_machine_name,
 )
 from entities.machines.outdated import joining_version
+from entities.records.conditions import Not
 from entities.records.kind import NAME, Kind
 from entities.records.record import SYSTEM, Metadata
 from services.clouds.sites import ensure_site
@@ -113,6 +114,14 @@ async def retire_replaced(tx: Store, cluster: Cluster, machine: Machine) -> None
     has_consent = machine.metadata.name in cluster.may_destroy_volumes_on
     change = {"marked_for_deletion": True, "is_replaced": True, "may_destroy_volumes": has_consent}
     await _revise(tx, machine, change)
+
+
+async def abandon(tx: Store, machine: Machine) -> None:
+    """End it without a drain, also if its removal has begun. Its volumes are lost."""
+    machines = tx.records(MACHINES, machine.account_name)
+    if before := await machines.get({"_id": machine.id, "isAbandoned": Not(True)}):
+        change = {"marked_for_deletion": True, "is_abandoned": True, "may_destroy_volumes": True}
+        await machines.save(before, before.model_copy(update=change).revised(SYSTEM))
 
 
 async def reinstate(tx: Store, machine: Machine) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from adapters.mongo.store import Store
-from entities.access.rules import Caller
+from entities.access.rules import Caller, Scope
 from entities.built_clusters.cluster import Cluster
 from entities.errors import InUse, Unavailable
 from entities.machines.local_volumes import (
@@ -53,8 +53,27 @@ async def mirrored_volumes(
     """For display only: the mirror may be stale, so no decision may rely on it."""
     account, where = caller.whole_account, {"clusterName": cluster_name}
     machines = await store.records(MACHINES, account).all(where | {"poolName": pool_name})
+    return await _mirrored(store, account, cluster_name, machines) if machines else []
+
+
+async def last_known_volumes(
+    connector: ClusterConnector, cluster: Cluster, machines: Sequence[Machine]
+) -> list[LocalVolume]:
+    """On machines of any role and phase. For a cluster that is down, the mirror is all there is."""
     if not machines:
         return []
+    try:
+        ask = partial(_index, connector, cluster)
+        return (await connector.store.slow_call(("volume index", cluster.id), ask)).on(machines)
+    except Unavailable:
+        store, name = connector.store, cluster.metadata.name
+        return await _mirrored(store, cluster.account_name, name, machines)
+
+
+async def _mirrored(
+    store: Store, account: Scope | str, cluster_name: str, machines: Sequence[Machine]
+) -> list[LocalVolume]:
+    where = {"clusterName": cluster_name}
     fields = ["metadata.name", "spec", "status.phase"]
     volumes = await store.records(VOLUMES, account).documents(where | _PINNED, fields)
     nodes = await store.records(NODES, account).documents(where, ["metadata"])

@@ -26,7 +26,8 @@ async def retry_parts(tx: Store, cluster: Cluster) -> None:
     if cluster.founded_at and is_known and not members.can_have_quorum:
         raise Conflict(
             f"The cluster {cluster.metadata.name!r} has lost its control plane, and its state with "
-            "it. A retry cannot bring that back: delete the cluster and create it again."
+            "it. A retry cannot bring that back: call infra_restoreCluster, or delete the cluster "
+            "and create it again."
         )
     for site in sites:
         if site.sync_status.state is SyncState.ERRORED_AT_AGENT:

@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from app.cli.clusters.restore import restore
 from app.cli.connection import Connect, calls_api
 from app.cli.options import complete_cluster
 
 app = typer.Typer(help="Attach and detach Kubernetes clusters.", no_args_is_help=True)
+app.command()(restore)
 
 KubeconfigOption = Annotated[
     Path | None, typer.Option(help="The file to read.", show_default="KUBECONFIG or ~/.kube/config")

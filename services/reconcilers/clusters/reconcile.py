@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.system.tasks import race, wait_for_event
 from entities.base import Document, value_at
-from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.built_clusters.cluster import MANAGED_CLUSTERS, BuiltCluster, Cluster
 from entities.clouds.providers import CloudProvider
 from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS, ClusterRecord
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, HostedCluster
@@ -19,6 +19,7 @@ from services.reconcilers.built_clusters.backups import keep_backed_up, take_fin
 from services.reconcilers.clusters.attached import reconcile_attached
 from services.reconcilers.hosted_clusters.reconcile import reconcile_hosted
 from services.reconcilers.managed_clusters.reconcile import reconcile_managed
+from services.reconcilers.restores.reconcile import reconcile_restore
 from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job
 
@@ -50,6 +51,8 @@ def is_movable(cluster: Document) -> bool:
 async def _reconcile(backend: Backend, job: Job[Any]) -> float | None:
     if job.record.marked_for_deletion:
         await job.background.stop()
+    elif isinstance(job.record, BuiltCluster) and job.record.is_restoring:
+        return await reconcile_restore(backend, job)
     if isinstance(job.record, Cluster):
         return await _with_reports(backend, job, partial(reconcile_managed, backend.connector))
     if isinstance(job.record, HostedCluster):

@@ -17,7 +17,8 @@ _API = "api"
 _PORT_NAMES = (_API, "etcd", "etcd-peer", "controllers", "scheduler")
 _DATA_LOST = failed(
     "The cluster's etcd data is not in this server's data directory. It is not rebuilt, because "
-    "it would come back empty. Restore the folder hosted/ there, or delete the cluster.",
+    "it would come back empty. Restore a backup with infra_restoreCluster, put the folder hosted/ "
+    "back, or delete the cluster.",
     "CONTROL_PLANE_LOST",
     permanent=True,
 )

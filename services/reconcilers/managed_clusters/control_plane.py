@@ -130,6 +130,6 @@ def _lost(members: Members) -> Outcome:
     message = (
         f"The control plane has lost {names}, and with that the cluster's state. It is not "
         "rebuilt, because it would come back empty. Start any instance that was only stopped, or "
-        "delete the cluster and create it again."
+        "restore a backup with infra_restoreCluster, or delete the cluster and create it again."
     )
     return failed(message, "CONTROL_PLANE_LOST", permanent=True)

@@ -38,7 +38,7 @@ async def claim(kube: KubeClient, job: Job[HostedCluster]) -> Outcome:
     if cluster.founded_at and (not found or value_at(found, "metadata.deletionTimestamp")):
         return failed(
             f"The host cluster's namespace {name} was deleted, and this cluster's state with it. "
-            "Restore it from a backup, or delete this cluster and create it again.",
+            "Restore it from a backup with infra_restoreCluster, or delete this cluster.",
             "STATE_LOST",
         )
     if not was_claimed(cluster):
