@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
+from pydantic import Field
+
 from entities.base import Deprecated, Document, Model
 from entities.clouds.catalogue import type_named
 from entities.clouds.cloud import CheckAccessOutput, InstanceType, Network
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 NOTHING_TO_KEEP = "is the mask, but no value is stored yet; send the real one"
 NoMachines = Annotated[dict[str, Any] | None, Deprecated("Machines are records of their own.")]
 NoPoolMachines = Annotated[dict[str, Any] | None, Deprecated("Use the pool's `machines`.")]
+DiskGib = Annotated[int, Field(ge=20, le=16_384)]
 
 
 class SecretRef(Model):
@@ -55,8 +58,10 @@ class ClusterBlockIn(Model):
     """The path of the provider secret's name."""
     SIZE: ClassVar[str]
     """The path of the control plane's instance type."""
+    DISK: ClassVar[str]
+    """The path of its disks' size."""
     FIXED: ClassVar[tuple[str, ...]] = ()
-    """What cannot change, besides those two and the region."""
+    """What cannot change, besides the region."""
     DEFAULTS: ClassVar[Document]
 
     def wants_gpu(self) -> bool:
@@ -75,6 +80,10 @@ class PoolBlock(Model):
 class PoolBlockIn(Model):
     FIXED: ClassVar[tuple[str, ...]]
     """What cannot change, besides the zone."""
+    SIZES: ClassVar[tuple[str, ...]]
+    """What chooses the instance types."""
+    DISK: ClassVar[str]
+    """The path of the disks' size."""
     FIXED_WITH_GPU: ClassVar[tuple[str, ...]] = ()
     """What only matters, and so cannot change, for an on-demand size that has a GPU."""
 
@@ -150,6 +159,8 @@ class Provider:
     has_zonal_subnets: bool = False
     has_regional_buckets: bool = False
     """Whether a call to a bucket must name its region."""
+    can_balance_address: bool = False
+    """Whether a load balancer can take over a machine's address, so that `dev` can become `HA`."""
     network_types: Sequence[str]
     """The types that make up a network. This and the next four hold `CloudResource.type` values."""
     balancer_types: Sequence[str]

@@ -72,6 +72,8 @@ class GCPMasterNodesConfigIn(Model):
 
     machine_type: Line
     """Their size."""
+    root_volume_size: blocks.DiskGib | None = None
+    """The size of each boot disk in GiB; 50 by default."""
 
 
 class GCPMasterNodesConfig(GCPMasterNodesConfigIn):
@@ -110,6 +112,7 @@ class GCPClusterConfigIn(blocks.ClusterBlockIn):
 
     SECRET = "credentialsRef.name"
     SIZE = "masterNodes.machineType"
+    DISK = "masterNodes.rootVolumeSize"
     DEFAULTS: ClassVar[Document] = {"masterNodes": {"machineType": "e2-standard-2"}}
 
     credentials_ref: SecretRef
@@ -164,14 +167,18 @@ class GCPNodePoolConfig(blocks.PoolBlock):
 
 
 class GCPNodePoolConfigIn(blocks.PoolBlockIn):
-    """A pool on Google Cloud. None of it can change later."""
+    """A pool on Google Cloud. A change of its size or disk replaces its machines."""
 
-    FIXED = ("machineType", "poolType")
+    FIXED = ("poolType",)
+    SIZES = ("machineType",)
+    DISK = "bootVolumeSize"
 
     machine_type: Line
     """The machines' size. NVIDIA GPUs that come with it are set up."""
     pool_type: GCPPoolType
     """On demand or spot."""
+    boot_volume_size: blocks.DiskGib | None = None
+    """The size of each boot disk in GiB; 50 by default, and 80 with a GPU."""
 
     def is_spot(self) -> bool:
         return self.pool_type is GCPPoolType.SPOT
@@ -207,6 +214,7 @@ GCP = blocks.Provider(
     default_region="us-central1",
     disk_type="pd-ssd",
     has_global_images=True,
+    can_balance_address=True,
     network_types=("network", "subnet"),
     balancer_types=("address", "health-check", "backend-service", "forwarding-rule"),
     disk_resource_type="disk",

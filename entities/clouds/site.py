@@ -35,6 +35,8 @@ class Site(ReconciledRecord):
     cidr: str
     zones: list[str]
     endpoint: Endpoint
+    is_changing_endpoint: bool = False
+    """True from when an address is to become a load balancer's until it has."""
     network: Network | None = None
     routed: list[str] = Field(default_factory=list)
     """The machines that the stable endpoint leads to."""

@@ -115,6 +115,9 @@ class Machine(ReconciledRecord):
     certificates_expire_at: datetime | None = None
     """In the control plane: when the certificate of its own API server ends."""
     certificates_issued_at: Annotated[datetime | None, Internal] = None
+    renewal_due_since: Annotated[datetime | None, Internal] = None
+    is_renewing: Annotated[bool, Internal] = False
+    """Stored before a pod renews its certificates in place, and cleared once that has gone."""
     cluster_id: Annotated[str, Internal]
     founds_cluster: Annotated[bool, Internal] = False
     """True for the one machine that starts the cluster rather than joins it."""

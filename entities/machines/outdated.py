@@ -14,7 +14,7 @@ from entities.node_pools.pool import NodePool
 REPLACE_AHEAD = timedelta(days=120)
 """How long before its certificates end a machine is replaced; at most a third of their life."""
 _IN_PLACE_SHARE = 0.75
-_USUAL_LIFETIME = timedelta(days=365)
+USUAL_LIFETIME = timedelta(days=365)
 _LEAST_AGE = timedelta(days=7)
 
 
@@ -113,7 +113,7 @@ def joining_version(cluster: Cluster, role: MachineRole, machines: Sequence[Mach
 
 def certificates_end(machine: Machine) -> datetime:
     """Until its API server has been asked, what the distribution gives by default."""
-    return machine.certificates_expire_at or machine.creation_time + _USUAL_LIFETIME
+    return machine.certificates_expire_at or machine.creation_time + USUAL_LIFETIME
 
 
 def must_renew_in_place(cluster: Cluster, machine: Machine, moment: datetime) -> bool:

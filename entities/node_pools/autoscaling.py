@@ -56,6 +56,21 @@ def explain(machine: Machine) -> str:
     return messages[0] if messages else machine.phase.lower()
 
 
+def failure_of(machine: Machine, moment: datetime) -> NodePoolFailure:
+    return NodePoolFailure(
+        machine_name=machine.metadata.name,
+        message=explain(machine),
+        time=moment,
+        console=machine.console_tail,
+    )
+
+
+def note_sold_out(pool: NodePool, instance_type: str, moment: datetime) -> None:
+    if any(size.name == instance_type for size in state.unsold_sizes(pool, moment)):
+        times = dict(pool.scaling.sold_out_at) | {instance_type: moment}
+        pool.scaling.sold_out_at = list(times.items())
+
+
 def _clamp_future_times(scaling: Scaling, moment: datetime) -> None:
     """Times recorded while the clock was ahead would block the pool until they pass."""
     latest = moment + timedelta(seconds=state.HOLD_SECONDS)
@@ -87,12 +102,7 @@ def _retire_broken(decision: Decision, machines: Sequence[Machine], moment: date
         if scaling.failed_at is None or machine.creation_time >= scaling.failed_at:
             scaling.failed_attempts += 1
             scaling.failed_at = moment
-        pool.last_failure = NodePoolFailure(
-            machine_name=machine.metadata.name,
-            message=explain(machine),
-            time=moment,
-            console=machine.console_tail,
-        )
+        pool.last_failure = failure_of(machine, moment)
 
 
 def _trim(decision: Decision, machines: list[Machine], holders: Collection[str]) -> list[Machine]:
@@ -122,10 +132,9 @@ def _replace_sold_out(decision: Decision, kept: list[Machine], moment: datetime)
     pool = decision.pool
     sizes = {size.name: size for size in pool.sizes}
     for machine in filter(state.lacks_capacity, kept):
-        refused = sizes[machine.spec.instance_type]
-        if refused in state.unsold_sizes(pool, moment):
-            times = dict(pool.scaling.sold_out_at) | {refused.name: moment}
-            pool.scaling.sold_out_at = list(times.items())
+        # The pool may no longer have the machine's size.
+        refused = sizes.get(machine.spec.instance_type, pool.sizes[0])
+        note_sold_out(pool, machine.spec.instance_type, moment)
         if others := state.unsold_sizes(pool, moment):
             as_large = [each for each in others if _is_as_large(each, refused)]
             decision.launch.append((as_large or others)[0])

@@ -1,6 +1,7 @@
 """The descriptor of node pools."""
 
 from entities.base import Document
+from entities.built_clusters.upgrade import JOIN_FAILED
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clusters.cluster import CLUSTERS
 from entities.machines.local_volumes import LOCAL_VOLUMES
@@ -12,10 +13,14 @@ from entities.records.readiness import WaitCheck, by_checks
 
 
 def _is_final(pool: Document, check: WaitCheck) -> bool:
-    if check.reason == LOCAL_VOLUMES:
+    if check.reason in (LOCAL_VOLUMES, JOIN_FAILED):
         return True
     has_given_up = pool["scaling"]["failedAttempts"] >= MAX_ATTEMPTS
     return has_given_up and check.reason == "JOIN" and not pool["markedForDeletion"]
+
+
+def _means_stored(path: str, given: object, stored: object) -> bool:
+    return not given and (path.endswith(".availabilityZone") or (path == "spec.image" and not stored))
 
 
 NODE_POOL = PublicKind(
@@ -27,11 +32,12 @@ NODE_POOL = PublicKind(
         {"clusterName": CLUSTERS, "spec.secretName": PROVIDER_SECRETS},
         reverts={
             "spec.nodeTaints": [],
+            "spec.maxSurge": NodePoolSpec.model_fields["max_surge"].default,
             "spec.scaleDownAfterSeconds": NodePoolSpec.model_fields[
                 "scale_down_after_seconds"
             ].default,
         },
-        means_stored=lambda path, given, _: path.endswith(".availabilityZone") and not given,
+        means_stored=_means_stored,
         merged_maps=("spec.nodeLabels",),
     ),
     needs_cluster=True,

@@ -38,6 +38,10 @@ class NodePoolSpec(Model):
     """The most machines, not counting those that are being removed."""
     scale_down_after_seconds: int = SCALE_DOWN_SECONDS
     """How long a node sits idle before it is removed."""
+    max_surge: int = 1
+    """How many machines it replaces at once, and so has beyond its size meanwhile."""
+    image: str | None = None
+    """Its own machine image, if it was given one."""
     node_labels: dict[str, str] = Field(default_factory=dict)
     """Labels that are kept on its nodes."""
     node_taints: list[Taint] = Field(default_factory=list)
@@ -79,6 +83,8 @@ class Scaling(Model):
     """Instance types that recently had no capacity."""
     spared_volumes: str = ""
     """For messages: the local volumes that keep it from shrinking."""
+    replacement_failure: str | None = None
+    """Why a replacement did not join. No other is launched until somebody tries again."""
     kept_over_max: int = 0
     """How many machines it has above `maxCount`, which the account's quota counts too."""
 

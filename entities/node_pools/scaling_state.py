@@ -26,7 +26,19 @@ def is_serving(machine: Machine) -> bool:
 
 def staying(machines: Iterable[Machine]) -> list[Machine]:
     """Those that count towards a pool's size."""
-    return [each for each in machines if is_serving(each)]
+    return [each for each in without_surge(list(machines)) if is_serving(each)]
+
+
+def surge(machines: Sequence[Machine]) -> list[Machine]:
+    """Those that were launched to replace a machine that is still serving."""
+    serving = {each.metadata.name for each in machines if is_serving(each)}
+    return [each for each in machines if each.replaces in serving and not each.marked_for_deletion]
+
+
+def without_surge(machines: Sequence[Machine]) -> list[Machine]:
+    """What the autoscaler sees: a replacement counts once the old machine no longer does."""
+    hidden = {each.id for each in surge(machines)}
+    return [each for each in machines if each.id not in hidden]
 
 
 def is_arriving(machine: Machine) -> bool:

@@ -135,6 +135,7 @@ async def ensure_site(
     after = before.model_copy(update={"zones": list(dict.fromkeys([*before.zones, *zones]))})
     if endpoint is not Endpoint.NONE:
         after.endpoint = endpoint
+        after.is_changing_endpoint |= before.endpoint not in (endpoint, Endpoint.NONE)
     if after == before or before.marked_for_deletion:
         return before
     after = after.revised(SYSTEM)

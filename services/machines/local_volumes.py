@@ -33,6 +33,15 @@ async def live_volumes(
     return (await _reads.read(cluster.id, lambda: _index(connector, cluster))).on(at_risk)
 
 
+async def volumes_without_consent(
+    connector: ClusterConnector, cluster: Cluster, machines: Sequence[Machine]
+) -> list[LocalVolume]:
+    """Those that keep these machines from being replaced, control-plane machines included."""
+    asked = [it for it in machines if it.metadata.name not in cluster.may_destroy_volumes_on]
+    as_replaced = [each.model_copy(update={"is_replaced": True}) for each in asked]
+    return await live_volumes(connector, cluster, as_replaced)
+
+
 async def require_no_volumes(
     connector: ClusterConnector, tx: Store, cluster: Cluster, machine: Machine, mutation: str
 ) -> None:

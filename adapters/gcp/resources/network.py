@@ -45,6 +45,9 @@ async def _ensure_endpoint(api: RegionApi, owner: Owner, endpoint: Endpoint) -> 
         raise pending(f"{target} is being reserved")
     await api.label(owner, target, reserved)
     if endpoint is Endpoint.LOAD_BALANCER:
+        # A single machine has it, if the control plane is growing from that.
+        if not any("/forwardingRules/" in user for user in reserved.get("users", ())):
+            await assign_address(api, owner, address, [])
         await ensure_load_balancer(api, owner, address)
     return address
 

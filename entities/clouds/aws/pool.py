@@ -157,10 +157,12 @@ class AWSNodePoolConfig(blocks.PoolBlock):
 
 
 class AWSNodePoolConfigIn(blocks.PoolBlockIn):
-    """A pool on AWS. None of it can change later."""
+    """A pool on AWS. A change of its sizes or disk replaces its machines."""
 
-    FIXED = (
-        *("poolType", "ec2Pool.instanceType", "spotPool.cpuNode.vcpu"),
+    FIXED = ("poolType",)
+    DISK = "rootVolumeSize"
+    SIZES = (
+        *("ec2Pool.instanceType", "spotPool.cpuNode.vcpu"),
         *("spotPool.cpuNode.memoryPerVcpu", "spotPool.gpuNode.instanceTypes"),
     )
     FIXED_WITH_GPU = ("nvidiaGpuEnabled",)
@@ -173,6 +175,8 @@ class AWSNodePoolConfigIn(blocks.PoolBlockIn):
     """For `ec2`."""
     spot_pool: AwsSpotPoolConfigIn | None = None
     """For `spot`."""
+    root_volume_size: blocks.DiskGib | None = None
+    """The size of each boot disk in GiB; 50 by default, and 80 with a GPU."""
 
     def is_spot(self) -> bool:
         return self.pool_type is AWSPoolType.SPOT

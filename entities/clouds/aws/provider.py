@@ -59,6 +59,8 @@ class AWSK3sMastersConfigIn(Model):
     """Their size."""
     nvidia_gpu_enabled: bool
     """Set up NVIDIA GPUs, if that size has any."""
+    root_volume_size: blocks.DiskGib | None = None
+    """The size of each boot disk in GiB; 50 by default, and 80 with a GPU."""
 
 
 class AWSK3sMastersConfig(AWSK3sMastersConfigIn):
@@ -100,6 +102,7 @@ class AWSClusterConfigIn(blocks.ClusterBlockIn):
 
     SECRET = "credentials.secretRef.name"
     SIZE = "k3sMasters.instanceType"
+    DISK = "k3sMasters.rootVolumeSize"
     FIXED = ("k3sMasters.nvidiaGpuEnabled",)
     DEFAULTS: ClassVar[Document] = {
         "k3sMasters": {"instanceType": "t3.medium", "nvidiaGpuEnabled": False}

@@ -22,6 +22,7 @@ async def build(context: SiteContext) -> None:
     await context.job.publish()
     plan = NetworkPlan(site.cidr, tuple(site.zones), site.endpoint)
     site.network = await cloud.ensure_network(context.owner, plan)
+    site.is_changing_endpoint = False
 
 
 async def wanted_firewall(context: SiteContext) -> Firewall:

@@ -86,7 +86,7 @@ async def _keep(context: SiteContext) -> None:
     if (built := site.network) is None:
         return
     await inventory.observe(context)
-    if not is_wanted:
+    if not is_wanted or site.is_changing_endpoint:
         return
     rules, targets = await network.wanted_firewall(context), network.wanted_targets(context)
     await steps.run(

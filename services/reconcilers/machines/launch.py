@@ -12,6 +12,7 @@ from entities.clouds.cloud import (
 )
 from entities.clouds.site import Site
 from entities.machines.machine import MachinePhase
+from entities.machines.outdated import version_of
 from services.clouds.sites import ensure_site
 from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.labels import claim
@@ -67,7 +68,7 @@ def node_boot(context: MachineContext) -> NodeBoot:
         cloud=context.cloud_sites.clouds[machine.spec.place.provider],
         region=machine.spec.place.region,
         distribution=spec.distribution,
-        version=spec.version,
+        version=version_of(context.cluster, machine),
         role=NodeRole.FIRST if machine.founds_cluster else role,
         endpoint=home.network.endpoint,
         pod_cidr=spec.pod_cidr,

@@ -9,12 +9,13 @@ from entities.base import at_most_now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clusters.cluster import CLUSTERS
 from entities.machines.machine import MACHINES, Machine, MachinePhase
+from entities.machines.outdated import version_of
 from entities.records.status import CheckMeta
 from entities.restores.machines import waits_for_restore
 from entities.timing import TIMING
 from services.backend import Backend
 from services.clouds.sites import sites_of
-from services.reconcilers.machines import volumes
+from services.reconcilers.machines import certificates, volumes
 from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.join import join
 from services.reconcilers.machines.launch import launch, loss, note_instance
@@ -51,7 +52,7 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
         await job.forget()
         return None
     goes_with_cluster = cluster.marked_for_deletion and not machine.marked_for_deletion
-    if cluster.paused or cluster.forgotten or goes_with_cluster:
+    if (cluster.paused and machine.marked_for_deletion) or cluster.forgotten or goes_with_cluster:
         return TIMING.machine_settled_poll
     if waits_for_restore(cluster, machine):
         return TIMING.machine_settled_poll
@@ -61,6 +62,11 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
     steps = Steps(machine, _checks(machine), job.memory)
     sites = await sites_of(backend.store, cluster)
     context = MachineContext(backend.connector, backend.cloud_sites, job, steps, cluster, sites)
+    if cluster.paused:
+        if machine.joined_at:
+            await certificates.keep_valid(context)
+            await job.publish()
+        return TIMING.machine_settled_poll
     note_instance(context)
     if not machine.marked_for_deletion:
         await _keep_running(context)
@@ -74,8 +80,10 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
 
 def _checks(machine: Machine) -> tuple[CheckMeta, ...]:
     if not machine.marked_for_deletion:
-        return _RUNNING
-    return (_DRAIN, _ETCD, *_ENDING) if machine.is_control_plane else (_VOLUMES, _DRAIN, *_ENDING)
+        return (*_RUNNING, certificates.STEP) if machine.is_control_plane else _RUNNING
+    if not machine.is_control_plane:
+        return (_VOLUMES, _DRAIN, *_ENDING)
+    return (*([_VOLUMES] if machine.is_replaced else []), _DRAIN, _ETCD, *_ENDING)
 
 
 async def _keep_running(context: MachineContext) -> None:
@@ -99,6 +107,7 @@ async def _keep_running(context: MachineContext) -> None:
     if machine.phase is MachinePhase.RUNNING:
         steps.report("join", passed())
         await steps.run("node", lambda: watch(context))
+        await certificates.keep_valid(context)
 
 
 def _was_restarted(context: MachineContext) -> bool:

@@ -87,7 +87,8 @@ async def _leave_etcd(context: MachineContext) -> Outcome:
             return pending(f"Waiting for {first.metadata.name} to leave the control plane.")
         if (healthy := sum(map(is_healthy, members))) * 2 <= len(members):
             return _no_quorum(context, healthy, len(members))
-        await remove_etcd_member(kube, context.cluster.spec.distribution, context.name)
+        distribution, is_alive = context.cluster.spec.distribution, is_healthy(context.machine)
+        await remove_etcd_member(kube, distribution, context.name, may_lead=is_alive)
     return passed()
 
 

@@ -1,7 +1,9 @@
 """Watching the node of a running machine."""
 
 from adapters.kubernetes import KubeClient, KubeError
-from entities.base import now, seconds_since
+from entities.base import Document, now, seconds_since, text_at
+from entities.built_clusters.distribution import check_version
+from entities.machines.outdated import version_of
 from entities.clusters.cluster import is_online
 from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import MachinePhase
@@ -15,12 +17,13 @@ from services.reconcilers.runtime.steps import Outcome, failed, passed
 
 async def watch(context: MachineContext) -> Outcome:
     machine = context.machine
-    if context.steps.has_passed("node") and await _is_healthy_in_mirror(context):
+    if machine.version and context.steps.has_passed("node") and await _is_healthy_in_mirror(context):
         return passed()
     try:
         async with context.kube() as kube:
             node = await kube.find(context.node_path)
             if node:
+                machine.version = machine.version or _version(context, node)
                 await keep_current(context, kube, node)
             if not is_ready(node):
                 return await _unready_outcome(
@@ -32,6 +35,15 @@ async def watch(context: MachineContext) -> Outcome:
         raise
     machine.unready_since = None
     return passed()
+
+
+def _version(context: MachineContext, node: Document) -> str:
+    """For a machine that an older server made, or that was adopted."""
+    reported = text_at(node, "status.nodeInfo.kubeletVersion")
+    try:
+        return check_version(context.cluster.spec.distribution, reported)
+    except ValueError:
+        return version_of(context.cluster, context.machine)
 
 
 async def _is_healthy_in_mirror(context: MachineContext) -> bool:

@@ -13,10 +13,17 @@ from entities.records.status import CheckMeta
 from services.reconcilers.runtime.steps import Outcome, failed, passed, running
 
 CLUSTER, MACHINES, AUTOSCALING, REMOVAL = "cluster", "machines", "autoscaling", "removal"
+REPLACEMENT = "replacement"
 STEPS = (
     CheckMeta(name=CLUSTER, title="Cluster", description="The cluster is up and not paused."),
     CheckMeta(name=MACHINES, title="Machines", description="Every machine is a ready node."),
     CheckMeta(name=AUTOSCALING, title="Autoscaling", description="The cluster's pods are known."),
+    CheckMeta(
+        name=REPLACEMENT,
+        title="Replacement",
+        description="Every machine has the pool's size, image and disk, and the cluster's version.",
+        is_optional=True,
+    ),
 )
 REMOVAL_STEPS = (
     CheckMeta(name=REMOVAL, title="Removal", description="Its machines are drained and ended."),

@@ -15,12 +15,15 @@ from entities.machines.machine import Machine
 from entities.node_pools.autoscaling import Decision, decide
 from entities.node_pools.demand import plan_demand
 from entities.node_pools.pool import NODE_POOLS, NodePool
-from entities.node_pools.scaling_state import is_arriving, staying
+from entities.node_pools.scaling_state import is_arriving, staying, without_surge
+from entities.node_pools.replacement import hold_shrinking, in_progress
 from services.clouds.sites import sites_of
 from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import add_machine, machines_of, respec_machine, retire
 from services.machines.local_volumes import live_volumes
 from services.reconcilers.node_pools import checks
+from services.reconcilers.node_pools.decisions import store_decision
+from services.reconcilers.node_pools.replacing import replace_outdated
 from services.reconcilers.node_pools.survey import survey_if_needed
 from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.runtime.steps import Steps, passed, running
@@ -40,14 +43,16 @@ async def scale(connector: ClusterConnector, job: Job[NodePool], cluster: Cluste
 
     # Read machines before pods, so that one that joins in between still counts as starting.
     machines = await machines_of(store, cluster)
-    decision = await _decide(connector, steps, cluster, pool, machines)
+    hold_shrinking(pool, [it for it in machines if it.pool_name == pool.metadata.name], now())
+    decision = await _decide(connector, steps, cluster, pool, without_surge(machines))
     pool.scaling, pool.last_failure = decision.pool.scaling, decision.pool.last_failure
     if decision.launch or decision.retire:
         await job.write(lambda tx: _carry_out(tx, cluster, machines, decision))
+    steps.report(checks.REPLACEMENT, await replace_outdated(connector, job, cluster))
 
     own = await _own_machines(store, cluster, pool)
-    steps.report(checks.MACHINES, checks.machines_outcome(pool, own, now()))
-    return any(
+    steps.report(checks.MACHINES, checks.machines_outcome(pool, without_surge(own), now()))
+    return bool(in_progress(own)) or any(
         is_arriving(each) or each.sync_status.record_version != each.record_version for each in own
     )
 
@@ -134,17 +139,7 @@ async def _carry_out(
     tx: Store, cluster: Cluster, machines: Sequence[Machine], decision: Decision
 ) -> None:
     pool = decision.pool
-    pools = tx.records(NODE_POOLS, pool.account_name)
-    stored = await pools.get({"_id": pool.id, "recordVersion": pool.record_version})
-    # Writing to the cluster makes concurrent decisions of its pools conflict.
-    is_same_cluster = await tx.records(MANAGED_CLUSTERS, pool.account_name).set(
-        {"_id": cluster.id, "recordVersion": cluster.record_version}, {}
-    )
-    newcomers = {m.id for m in await machines_of(tx, cluster)} - {m.id for m in machines}
-    if stored is None or not is_same_cluster or newcomers:
-        raise Superseded
-    remembered = {"scaling": pool.scaling, "last_failure": pool.last_failure}
-    await pools.save(stored, stored.model_copy(update=remembered))
+    await store_decision(tx, cluster, machines, pool)
     for machine in decision.retire:
         await retire(tx, machine)
     for size in decision.launch:
