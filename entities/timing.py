@@ -37,6 +37,7 @@ class Timing:
 
     # Managed and hosted clusters
     cluster_settled_poll: float = 10
+    renewal_review: float = 10 * 60  # Between looks at volumes that keep an aged machine.
     cluster_access_renewal: float = 8 * 3600  # Of the server's own client certificate.
     cluster_expiry_retry: float = 30  # For an expired cluster that cannot be deleted yet.
     load_balancer_removal: float = 3 * 60  # How long a deletion waits for Services to go.

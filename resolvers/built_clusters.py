@@ -24,7 +24,7 @@ from schema.fields import Fields, about
 from services.built_clusters import changes, deletion
 from services.clouds import orphans
 from services.clusters import membership
-from services.managed_clusters import reading
+from services.managed_clusters import reading, upgrades
 from services.records import records
 
 fields = Fields()
@@ -80,8 +80,8 @@ async def update_cluster(
     cluster: Annotated[ClusterIn, about("The cluster. What is left out stays.")],
     expected_version: ExpectedVersion = None,
 ) -> Document:
-    """Rename, relabel, pause or protect a cluster, change its expiry or who may reach it, or
-    scale a hosted control plane."""
+    """Rename, relabel, pause or protect a cluster, change its expiry or who may reach it,
+    upgrade it, or resize its control plane."""
     return await changes.update_cluster(call.backend, call.caller, cluster, expected_version)
 
 
@@ -89,8 +89,34 @@ async def update_cluster(
 async def retry_cluster(call: Call, name: ClusterName) -> Document:
     """Carry on after a permanent failure of a cluster, or of one of its networks or machines."""
     retried = await changes.retry_cluster(call.store, call.caller, name)
+    return _as_seen(call, retried)
+
+
+@fields.mutation("infra_pauseClusterUpgrade", Cluster | None)
+async def pause_cluster_upgrade(call: Call, name: ClusterName) -> Document:
+    """Replace no further machine of a cluster or its pools. A replacement that has begun is
+    finished, and lost machines are still repaired."""
+    return _as_seen(call, await upgrades.pause_upgrade(call.store, call.caller, name))
+
+
+@fields.mutation("infra_resumeClusterUpgrade", Cluster | None)
+async def resume_cluster_upgrade(
+    call: Call,
+    name: ClusterName,
+    destroy_volumes: Annotated[
+        bool, about("Agree to lose the local volumes of all machines that are now to be replaced.")
+    ] = False,
+) -> Document:
+    """Go on replacing machines, after a pause or after a machine that did not join."""
+    resumed = await upgrades.resume_upgrade(
+        call.store, call.caller, name, destroy_volumes=destroy_volumes
+    )
+    return _as_seen(call, resumed)
+
+
+def _as_seen(call: Call, cluster: Document) -> Document:
     mask = call.caller.scope.masking(CLUSTERS)
-    return mask(retried) if mask else retried
+    return mask(cluster) if mask else cluster
 
 
 @fields.mutation("infra_deleteCluster", bool)

@@ -47,14 +47,12 @@ MAX_PLUGINS = 32
 MAX_TTL_SECONDS = 10 * 365 * 24 * 3600
 _FIXED = (
     "cloudProvider",
-    "availabilityMode",
     "distribution",
     "podCIDR",
     "serviceCIDR",
     "dnsDomain",
-    "image",
     "registryMirrors",
-    *block_paths(lambda p: ("region", p.cluster_in.SECRET, p.cluster_in.SIZE, *p.cluster_in.FIXED)),
+    *block_paths(lambda p: ("region", p.cluster_in.SECRET, *p.cluster_in.FIXED)),
 )
 CANNOT_CHANGE = "cannot change once the cluster exists; create another cluster"
 
@@ -68,7 +66,7 @@ class ClusterSpecIn(Model):
     cloud_provider: CloudProvider
     """`aws`, `gcp` or `hosted`."""
     availability_mode: AvailabilityMode | None = None
-    """The size of the control plane; `dev` by default."""
+    """The size of the control plane; `dev` by default. On Google Cloud it can become `HA`."""
     hosted: HostedSpec | None = None
     """For a hosted cluster, which can do without it."""
     cloudflare_enabled: bool | None = None
@@ -85,7 +83,8 @@ class ClusterSpecIn(Model):
     dns_domain: DnsDomain | None = None
     """The domain of names inside the cluster; `cluster.local` by default."""
     image: Annotated[Line, StringConstraints(min_length=1)] | None = None
-    """An AMI id or a Google Cloud image; the current Ubuntu LTS by default."""
+    """An AMI id or a Google Cloud image; the current Ubuntu LTS by default. A change replaces
+    the control plane's machines; pools that exist keep their image."""
     registry_mirrors: list[RegistryMirror] | None = Field(default=None, max_length=MAX_MIRRORS)
     """Where nodes pull images from first."""
     api_cidrs: list[Cidr] | None = Field(

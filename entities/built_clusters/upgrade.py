@@ -10,6 +10,7 @@ from entities.base import Internal, Model, now
 
 UPGRADE_CHECK_PREFIX = "upgrade"
 """The names of an upgrade's checks start with it."""
+CONTROL_PLANE_STEP = "upgradeControlPlane"
 JOIN_FAILED = "JOIN_FAILED"
 """The reason of a check that has stopped at a replacement that did not join."""
 RESUME = "infra_resumeClusterUpgrade"

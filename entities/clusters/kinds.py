@@ -5,6 +5,7 @@ from functools import partial
 from entities.base import Document, Model, value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster, ClusterPhase
 from entities.built_clusters.inputs import ClusterIn
+from entities.built_clusters.upgrade import UPGRADE_CHECK_PREFIX, ClusterUpgradeState
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.providers import CloudProvider, block_paths
 from entities.clusters.cluster import BYOK_CLUSTERS, CLUSTERS, BYOKCluster, BYOKClusterIn
@@ -31,6 +32,8 @@ def _is_final(cluster: Document, check: WaitCheck) -> bool:
     """Other checks may fail beside the one that is the cluster's `reason`. An attached cluster has
     no phase: it is retried for ever."""
     status = cluster["status"]
+    if check.name.startswith(UPGRADE_CHECK_PREFIX):
+        return bool(value_at(cluster, "upgrade.state") == ClusterUpgradeState.FAILED)
     return status.get("phase") == ClusterPhase.FAILED and status.get("reason", "") in check.message
 
 

@@ -18,7 +18,7 @@ from entities.registry import RecordKind
 
 _NOT_INTENT = {
     *(field.alias for name, field in Record.model_fields.items() if name != "display_name"),
-    *("status", "syncStatus", "history", "summary"),
+    *("status", "syncStatus", "history", "summary", "upgrade"),
     *(f"metadata.{key}" for key in ("generation", "creationTimestamp", "deletionTimestamp")),
 } - {"sealed"}
 # The server generates these, so a creation or a deletion does not list them.

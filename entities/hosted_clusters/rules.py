@@ -19,6 +19,8 @@ STORAGE_SIZE = "8Gi"
 _FIRST_UNPRIVILEGED_PORT = 1024
 _HA_REPLICAS = dict(zip(Component, (3, 3, 2, 2), strict=True))
 _FIXED = (
+    "availabilityMode",
+    "image",
     "hosted.hostCluster",
     "hosted.etcd.replicas",
     "hosted.etcd.storageClassName",

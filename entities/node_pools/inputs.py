@@ -26,6 +26,7 @@ from entities.validation import violations_of
 
 MAX_COUNT = 1000
 MAX_TAINTS = 64
+MAX_SURGE = 20
 MAX_SCALE_DOWN_SECONDS = 365 * 24 * 3600
 
 _LABELS: TypeAdapter[Labels] = TypeAdapter(Labels)
@@ -91,7 +92,7 @@ def _distinct(taints: list[TaintIn]) -> list[TaintIn]:
 
 @with_blocks(lambda cloud: cloud.pool_in, "Required to create a pool on {}.", after="region")
 class NodePoolSpecIn(Model):
-    """What a pool is to be. Its counts, labels, taints and idle time can change later."""
+    """What a pool is to be. Its cloud, region, zone and type cannot change later."""
 
     cloud_provider: CloudProvider
     """`aws` or `gcp`."""
@@ -105,6 +106,11 @@ class NodePoolSpecIn(Model):
     """The most machines."""
     scale_down_after_seconds: int | None = Field(default=None, ge=0, le=MAX_SCALE_DOWN_SECONDS)
     """How long a node sits idle before it is removed; 600 by default."""
+    max_surge: int | None = Field(default=None, ge=1, le=MAX_SURGE)
+    """How many machines are replaced at once, each by a new one that joins first; 1 by default."""
+    image: Line | None = None
+    """The machine image, or blank for the current Ubuntu LTS. By default the cluster's, where it
+    can boot. A change replaces the machines."""
     node_labels: Annotated[Labels, AfterValidator(_without_system_labels)] | None = None
     """Replaces the labels that are kept on its nodes."""
     node_taints: Annotated[list[TaintIn], AfterValidator(_distinct)] | None = Field(
@@ -182,6 +188,7 @@ class NodePoolIn(Model):
         spec.min_count, spec.max_count = sent.min_count, sent.max_count
         if sent.scale_down_after_seconds is not None:
             spec.scale_down_after_seconds = sent.scale_down_after_seconds
+        spec.max_surge = sent.max_surge or spec.max_surge
         if sent.node_labels is not None:
             spec.node_labels = sent.node_labels
         if sent.node_taints is not None:

@@ -41,6 +41,7 @@ from services.hosted_clusters.builder import HOSTED_BUILDER
 from services.managed_clusters import reading
 from services.managed_clusters.builder import CLOUD_BUILDER
 from services.managed_clusters.reading import status_of
+from services.managed_clusters.upgrades import retry_upgrade
 from services.records import records
 from services.records.kinds import KindService, Write, expiry_after
 from services.vpns.changes import join_vpn
@@ -183,6 +184,7 @@ async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
         after: BuiltCluster = before.model_copy(deep=True).revised(caller.author)
         if isinstance(after, Cluster):
             await reading.retry_parts(tx, before)
+            await retry_upgrade(tx, after)
             after.replaced_at = None
         elif any(check.reason == PORT_IN_USE for check in after.status.checks.values()):
             after.status.hosted = None

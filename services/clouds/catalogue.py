@@ -10,7 +10,7 @@ from adapters.cloud import Clouds, CloudSite
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
-from entities.clouds.catalogue import InstanceTypeFiltersIn, advice_on
+from entities.clouds.catalogue import InstanceTypeFiltersIn, advice_on, fits_control_plane, type_named
 from entities.clouds.cloud import (
     DISK_GIB,
     GPU_DISK_GIB,
@@ -21,7 +21,7 @@ from entities.clouds.cloud import (
 )
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.providers import provider_named
-from entities.clouds.site import Place
+from entities.clouds.site import Place, site_name
 from entities.errors import ApiError, BadInput, Conflict, Unavailable
 from entities.machines.machine import MachineRole, MachineSpec
 from entities.records.kind import NAME
@@ -138,6 +138,33 @@ async def require_region(cloud_sites: CloudSites, account: str, place: Place, pa
             + advice_on(place.region, list(known), "infra_listRegions"),
         )
     return known[place.region]
+
+
+async def control_plane_size(
+    cloud_sites: CloudSites, account: str, place: Place, name: str, path: str
+) -> tuple[InstanceType, list[str]]:
+    """With the zones that offer it. The paths of its violations start within a cluster's spec."""
+    region = await require_region(cloud_sites, account, place, f"{place.provider}.region")
+    size = type_named(await instance_types(cloud_sites, account, place), place.region, name, path)
+    advice = "infra_listInstanceTypes lists the types that fit a control plane"
+    if not fits_control_plane(size):
+        raise BadInput.at(path, f"{size.name} is too small; {advice}")
+    if not (zones := [zone for zone in region.zones if zone in size.zones]):
+        raise BadInput.at(path, f"no usable zone of {place.region} offers it; {advice}")
+    return size, zones
+
+
+async def require_image(
+    cloud_sites: CloudSites, account: str, place: Place, image: str, architecture: str
+) -> None:
+    try:
+        site = await cloud_sites.open(account, place)
+        question = ("image", site_name(place), image, architecture)
+        await cloud_sites.store.slow_call(question, lambda: site.image(image, architecture))
+    except CloudError as error:
+        if error.failure is CloudFailure.INVALID:
+            raise BadInput.at("image", str(error)) from None
+        raise Unavailable(f"The image could not be checked: {error}") from None
 
 
 def machine_spec(

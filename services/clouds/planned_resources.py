@@ -22,6 +22,11 @@ async def planned_resources(
 ) -> list[PlannedCloudResource]:
     if isinstance(after, Cluster) and before is None:
         return list(_of_cluster(after))
+    if isinstance(after, Cluster) and isinstance(before, Cluster):
+        more = after.spec.availability_mode.machines - before.spec.availability_mode.machines
+        machines = _machines(after.spec.control_plane, more, "Control plane")
+        balancer = (each for each in _balancer(after.place()) if each.type != "address")
+        return [*balancer, *machines] if more else []
     if isinstance(after, NodePool):
         had = before.spec.min_count if isinstance(before, NodePool) else 0
         return await _of_pool(tx, after) if after.spec.min_count > had else []
@@ -32,11 +37,15 @@ def _of_cluster(cluster: Cluster) -> Iterator[PlannedCloudResource]:
     place, spec = cluster.place(), cluster.spec
     yield from _network(place, spec.zones)
     if spec.availability_mode is AvailabilityMode.HA:
-        for type_ in provider_named(place.provider).balancer_types:
-            yield _planned(place, type_, 1, "The API server's load balancer")
+        yield from _balancer(place)
     else:
         yield _planned(place, "address", 1, "The API server's public address")
     yield from _machines(spec.control_plane, spec.availability_mode.machines, "Control plane")
+
+
+def _balancer(place: Place) -> Iterator[PlannedCloudResource]:
+    for type_ in provider_named(place.provider).balancer_types:
+        yield _planned(place, type_, 1, "The API server's load balancer")
 
 
 async def _of_pool(tx: Store, pool: NodePool) -> list[PlannedCloudResource]:

@@ -18,14 +18,15 @@ from entities.clouds.cloud import (
 )
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.site import Place, site_name
-from entities.errors import BadInput, Unavailable, Violation
+from entities.errors import BadInput, Violation, violations_under
 from entities.machines.machine import MachineRole
 from entities.records.kind import NAME
 from entities.versions.change import changed_version
 from entities.versions.table import VersionTable
 from services.backend import Backend
 from services.built_clusters.builder import SPEC, ClusterBuilder, new_record, refuse_faults
-from services.clouds.catalogue import instance_types, machine_spec, require_region
+from services.clouds.catalogue import control_plane_size, machine_spec, require_image
+from services.managed_clusters.changes import plan_upgrade
 from services.clouds.sites import hold_secret
 
 
@@ -63,15 +64,9 @@ class _CloudBuilder:
         in_spec = [*wanted.spec.foreign_block(), *wanted.spec.fixed_changes(before.spec)]
         after = before.model_copy(deep=True)
         try:
-            after.spec.version = changed_version(
-                backend.versions,
-                before.spec.distribution,
-                wanted.spec.version,
-                stored=before.spec.version,
-                running=[before.kubernetes_version],
-            )
-        except ValueError as error:
-            in_spec.append(Violation("version", str(error)))
+            await plan_upgrade(backend, caller, after, wanted.spec)
+        except BadInput as error:
+            in_spec += error.violations
         refuse_faults(in_spec, wanted.past_expiry(before.expires_at))
         wanted.apply_to(after)
         return after
@@ -100,12 +95,14 @@ async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSp
             f"there is no provider secret {place.secret_name!r} for {provider}; "
             "create it with infra_createProviderSecret",
         )
-    size, zones = await _size_and_zones(backend, account, place, block)
-    if wanted.image:
-        await _require_image(backend, account, place, wanted.image, size.architecture)
+    sites, name = backend.cloud_sites, value_at(sent, block.SIZE)
+    with violations_under(SPEC):
+        size, zones = await control_plane_size(sites, account, place, name, f"{provider}.{block.SIZE}")
+        if wanted.image:
+            await require_image(sites, account, place, wanted.image, size.architecture)
     clouds, role = backend.cloud_sites.clouds, MachineRole.CONTROL_PLANE
     machine = machine_spec(clouds, role, place, zones[0], size, wants_gpu=block.wants_gpu())
-    machine.image = wanted.image
+    machine.image, machine.disk_gib = wanted.image, value_at(sent, block.DISK) or machine.disk_gib
     derived = {
         provider.value: block.planned(secret.block, machine),
         "accountName": account,
@@ -133,37 +130,6 @@ def _faults(versions: VersionTable, wanted: ClusterSpecIn) -> list[Violation]:
     except ValueError as error:
         faults.append(Violation("version", str(error)))
     return faults
-
-
-async def _size_and_zones(
-    backend: Backend, account: str, place: Place, block: ClusterBlockIn
-) -> tuple[InstanceType, list[str]]:
-    region = await require_region(
-        backend.cloud_sites, account, place, f"{SPEC}.{place.provider}.region"
-    )
-    name, path = value_at(block.document(), block.SIZE), f"{SPEC}.{place.provider}.{block.SIZE}"
-    size = type_named(
-        await instance_types(backend.cloud_sites, account, place), place.region, name, path
-    )
-    advice = "infra_listInstanceTypes lists the types that fit a control plane"
-    if not fits_control_plane(size):
-        raise BadInput.at(path, f"{size.name} is too small; {advice}")
-    if not (zones := [zone for zone in region.zones if zone in size.zones]):
-        raise BadInput.at(path, f"no usable zone of {place.region} offers it; {advice}")
-    return size, zones
-
-
-async def _require_image(
-    backend: Backend, account: str, place: Place, image: str, architecture: str
-) -> None:
-    try:
-        site = await backend.cloud_sites.open(account, place)
-        question = ("image", site_name(place), image, architecture)
-        await backend.store.slow_call(question, lambda: site.image(image, architecture))
-    except CloudError as error:
-        if error.failure is CloudFailure.INVALID:
-            raise BadInput.at(f"{SPEC}.image", str(error)) from None
-        raise Unavailable(f"The image could not be checked: {error}") from None
 
 
 def _version(versions: VersionTable, wanted: ClusterSpecIn) -> str:

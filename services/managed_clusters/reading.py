@@ -1,11 +1,12 @@
 """Retrying and reading managed clusters."""
 
 from adapters.mongo.store import Store
-from entities.access.rules import Caller
+from entities.access.rules import Action, Caller
 from entities.admission.answers import shown_reports
 from entities.base import Document, value_at
 from entities.built_clusters.cluster import Cluster
 from entities.built_clusters.spec import ClusterSpec
+from entities.built_clusters.upgrade import CONTROL_PLANE_STEP
 from entities.clouds.providers import CloudProvider
 from entities.clusters.shown_to_guests import IS_PARTIAL
 from entities.errors import Conflict
@@ -50,13 +51,19 @@ def spec_of(cluster: Document) -> Document:
 async def status_of(store: Store, caller: Caller, cluster: Document) -> Document:
     """With the console output of a machine that failed the cluster, for those who may see it."""
     status: Document = cluster["status"] | shown_reports(cluster["status"].get("plugins"))
+    if tail := value_at(cluster, "upgrade.failure.console"):
+        if caller.may(Action.READ_BOOT_LOGS, value_at(cluster, NAME)):
+            status = _with_console(status, CONTROL_PLANE_STEP, tail)
     if not (culprit := status.get("culprit")):
         return status
     key = {"clusterName": value_at(cluster, NAME), NAME: culprit["machine"]}
     found = await store.records(MACHINES, caller.scope).documents(key, ["consoleTail"])
-    check = status["checks"].get(culprit["check"])
-    if not (found and check and (tail := console_tail(caller, found[0]))):
+    return _with_console(status, culprit["check"], console_tail(caller, found[0]) if found else None)
+
+
+def _with_console(status: Document, name: str, tail: str | None) -> Document:
+    check = status["checks"].get(name)
+    if not (check and check["error"] and tail):
         return status
     text = f"{check['error']}\nThe end of its console output:\n{tail}"
-    shown = {culprit["check"]: check | {"message": text, "error": text}}
-    return status | {"checks": status["checks"] | shown}
+    return status | {"checks": status["checks"] | {name: check | {"message": text, "error": text}}}

@@ -1,5 +1,7 @@
 """Creating, changing and deleting node pools."""
 
+from dataclasses import replace
+
 from adapters.mongo.store import Store
 from entities.access.quotas import Resource
 from entities.access.rules import Action, Caller
@@ -20,6 +22,7 @@ from services.clouds.planned_resources import planned_resources
 from services.clouds.sites import hold_secret
 from services.clusters.membership import hold_cluster
 from services.node_pools.plan import design_pool
+from services.node_pools.reshaping import reshape, reshapes
 from services.records import listing, records
 from services.records.kinds import KindService, Write
 from services.records.listing import ListRequest
@@ -91,8 +94,11 @@ async def update_pool(
         if faults := [*wanted.spec.changes_to(before)] or [*wanted.spec.misplaced()]:
             raise BadInput(faults).under(_SPEC)
         after = before.model_copy(deep=True)
+        if reshapes(wanted.spec, before):
+            with violations_under(_SPEC):
+                await reshape(replace(backend, store=tx).cloud_sites, after, wanted.spec)
         wanted.apply_to(after)
-        after.scaling.failed_attempts = 0
+        after.scaling.failed_attempts, after.scaling.replacement_failure = 0, None
         growth = after.spec.max_count - before.spec.max_count
         # Machines that were kept above the old maximum are counted already.
         counted = min(max(0, growth), before.scaling.kept_over_max)
@@ -133,7 +139,8 @@ async def _apply_manifest(it: Write, before: NodePool) -> None:
     after = before.model_copy(deep=True)
     wanted.apply_to(after)
     # An update with nothing new would still retry a pool that has failed.
-    if after != before or [*wanted.spec.changes_to(before), *wanted.spec.misplaced()]:
+    faults = [*wanted.spec.changes_to(before), *wanted.spec.misplaced()]
+    if after != before or faults or reshapes(wanted.spec, before):
         await update_pool(it.backend, it.caller, before.cluster_name, wanted, None)
 
 

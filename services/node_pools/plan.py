@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from entities.access.rules import Action, Caller
+from entities.base import value_at
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.blocks import PoolBlockIn
 from entities.clouds.cloud import InstanceType, Region
 from entities.clouds.providers import provider_named
 from entities.clouds.site import Place
 from entities.errors import BadInput, Violation, violations_under
-from entities.machines.machine import MachineRole
+from entities.machines.machine import MachineRole, MachineSpec
 from entities.node_pools.inputs import NodePoolIn, NodePoolSpecIn
 from entities.node_pools.pool import NodePool, NodePoolSpec
 from services.clouds import catalogue
@@ -41,12 +42,16 @@ async def design_pool(
     offered = await catalogue.instance_types(cloud_sites, caller.account, place)
     block = sent.blocks[place.provider]
     with violations_under(place.provider):
-        zone, sizes = _zone_and_sizes(block, region, offered, cluster.spec.zones)
+        zone, sizes = zone_and_sizes(block, region, offered, cluster.spec.zones)
     template = catalogue.machine_spec(
         cloud_sites.clouds, MachineRole.WORKER, place, zone, sizes[0], wants_gpu=block.wants_gpu()
     )
     template.spot = block.is_spot()
-    if _can_boot_its_image(cluster, place, sizes):
+    template.disk_gib = value_at(block.document(), block.DISK) or template.disk_gib
+    if sent.image is not None:
+        template.image = sent.image or None
+        await require_image(cloud_sites, caller.account, template, sizes)
+    elif _can_boot_its_image(cluster, place, sizes):
         template.image = cluster.spec.image
     spec = NodePoolSpec(
         cloud_provider=place.provider,
@@ -54,6 +59,7 @@ async def design_pool(
         region=place.region,
         min_count=sent.min_count,
         max_count=sent.max_count,
+        image=sent.image or None,
     )
     setattr(spec, place.provider.value, block.planned(secret.block, template))
     pool = NodePool(
@@ -79,7 +85,15 @@ def _lacking_in_another_cloud(sent: NodePoolSpecIn, cluster: Cluster) -> list[Vi
     ]
 
 
-def _zone_and_sizes(
+async def require_image(
+    cloud_sites: CloudSites, account: str, template: MachineSpec, sizes: Sequence[InstanceType]
+) -> None:
+    if image := template.image:
+        for architecture in sorted({size.architecture for size in sizes}):
+            await catalogue.require_image(cloud_sites, account, template.place, image, architecture)
+
+
+def zone_and_sizes(
     block: PoolBlockIn, region: Region, offered: Sequence[InstanceType], near: Sequence[str]
 ) -> tuple[str, list[InstanceType]]:
     zone, path = block.availability_zone.strip(), "availabilityZone"

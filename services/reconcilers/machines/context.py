@@ -14,6 +14,7 @@ from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import Machine, MachinePhase, MachineRole
 from entities.records.conditions import Not
 from entities.timing import TIMING
+from entities.versions.table import VersionTable
 from services.clouds.sites import CloudSites
 from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import machines_of
@@ -28,6 +29,7 @@ _REQUEST_SECONDS = 15
 class MachineContext:
     connector: ClusterConnector
     cloud_sites: CloudSites
+    versions: VersionTable
     job: Job[Machine]
     steps: Steps
     cluster: Cluster

@@ -4,11 +4,14 @@ from datetime import datetime, timedelta
 
 from pydantic import Field
 
-from adapters.bootstrap import join_secret, join_token, needs_token
+from adapters.bootstrap import NodeRole, join_secret, join_token, needs_token
 from adapters.kubernetes import KubeClient, KubeError
 from adapters.mongo.store import Store
 from entities.base import Document, Model, now, seconds_since, value_at
+from entities.built_clusters.distribution import Distribution
+from services.managed_clusters.upgrades import configure_kubeadm
 from entities.clouds.cloud import CloudError, Instance, InstanceState
+from entities.clusters.cluster import CLUSTERS
 from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import CONTROL_PLANE_LABEL, MACHINES, Machine, MachinePhase
 from entities.timing import TIMING
@@ -93,6 +96,11 @@ async def _give_secret(context: MachineContext) -> None:
         await context.job.write(lambda tx: _take_turn(tx, context))
         machine.holds_secret = True
     boot = node_boot(context)
+    is_kubeadm_member = boot.role is NodeRole.CONTROL_PLANE and boot.distribution is Distribution.KUBEADM
+    if is_kubeadm_member and context.cluster.first_version:
+        # While an upgrade stands still or is taken back, a repair has the older version.
+        async with context.kube() as kube:
+            await configure_kubeadm(kube, context.versions, boot.release)
     token = await _create_token(context) if needs_token(boot) else None
     secret = join_secret(boot, pki_of(context.connector.keys, context.cluster), token, instance)
     machine.holds_secret = True
@@ -104,6 +112,12 @@ async def _take_turn(tx: Store, context: MachineContext) -> None:
     # If two machines try at once, one conflicts here and sees the other on its retry.
     await hold_sites(tx, context.cluster)
     await _await_turn(tx, context)
+    # The change that it was launched for may just have been taken back.
+    unchanged = {"_id": context.cluster.id, "recordVersion": context.cluster.record_version}
+    is_current = await tx.records(CLUSTERS, context.cluster.account_name).documents(unchanged, ["id"])
+    is_unwanted = context.machine.replaces and context.machine.version != context.cluster.spec.version
+    if is_unwanted or not is_current:
+        raise StopStep(running("The cluster has changed."))
     machines = tx.records(MACHINES, context.machine.account_name)
     await machines.set(
         {"_id": context.machine.id}, {"holdsSecret": True, "phase": context.machine.phase}

@@ -61,7 +61,7 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
     machine.unready_since = at_most_now(machine.unready_since)
     steps = Steps(machine, _checks(machine), job.memory)
     sites = await sites_of(backend.store, cluster)
-    context = MachineContext(backend.connector, backend.cloud_sites, job, steps, cluster, sites)
+    context = MachineContext(backend.connector, backend.cloud_sites, backend.versions, job, steps, cluster, sites)
     if cluster.paused:
         if machine.joined_at:
             await certificates.keep_valid(context)

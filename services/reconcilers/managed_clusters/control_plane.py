@@ -7,17 +7,19 @@ from datetime import timedelta
 from adapters.mongo.store import Store
 from entities.base import at_most_now, now
 from entities.built_clusters.cluster import Cluster
-from entities.clouds.site import site_at
+from entities.clouds.site import Site, site_at
+from entities.clouds.cloud import Endpoint
+from entities.built_clusters.spec import AvailabilityMode
 from entities.machines.machine import Machine, MachinePhase, MachineRole, Members
 from entities.machines.unrecorded import unrecorded_control_plane
 from services.clouds.sites import sites_of
-from services.machines.life_cycle import add_machine, machines_of, retire
+from services.machines.life_cycle import add_machine, control_plane_of, retire
 from services.reconcilers.built_clusters.phase import PAUSED
 from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.runtime.steps import Outcome, failed, outcome_of, passed, running
 
 REPLACE_EVERY = timedelta(minutes=5)
-_CONTROL_PLANE = {"spec.role": MachineRole.CONTROL_PLANE}
+_NO_BALANCER = running("Waiting for the load balancer.")
 
 
 class ControlPlane:
@@ -26,7 +28,7 @@ class ControlPlane:
 
     async def step(self) -> Outcome:
         cluster = self._cluster
-        members = Members(await machines_of(self._store, cluster, _CONTROL_PLANE))
+        members = Members(await control_plane_of(self._store, cluster))
         joined = (each.joined_at for each in members.all if each.joined_at)
         cluster.founded_at = cluster.founded_at or next(joined, None)
         home = site_at(await sites_of(self._store, cluster), cluster.place())
@@ -46,7 +48,7 @@ class ControlPlane:
         if members.unready:
             return _waiting_for(members.unready[0], "is not ready")
         if len(members.all) < cluster.spec.availability_mode.machines:
-            return await self._add(members)
+            return _NO_BALANCER if _awaits_balancer(cluster, home) else await self._add(members)
         return passed()
 
     async def _add(self, members: Members) -> Outcome:
@@ -58,8 +60,8 @@ class ControlPlane:
             cluster.cluster_uid = None
         zone = members.emptiest(cluster.spec.zones)
         spec = cluster.spec.control_plane.model_copy(update={"zone": zone})
-        await self._change(
-            members, lambda tx: add_machine(tx, cluster, spec, founds_cluster=founds)
+        await change_members(
+            self._job, members, lambda tx: add_machine(tx, cluster, spec, founds_cluster=founds)
         )
         return running(f"A machine is starting in {zone}.")
 
@@ -74,21 +76,29 @@ class ControlPlane:
             return outcome.followed_by(
                 f"It is replaced at {due:%H:%M:%S} UTC, or sooner with infra_retryCluster."
             )
-        await self._change(members, lambda tx: retire(tx, dead))
+        await change_members(self._job, members, lambda tx: retire(tx, dead))
         cluster.replaced_at = now()
         return running(f"{_subject(dead)} is being removed.")
 
-    async def _change(self, seen: Members, change: Callable[[Store], Awaitable[object]]) -> None:
-        """Only if the members are still those that the decision was based on."""
 
-        async def guarded(tx: Store) -> None:
-            present = await machines_of(tx, self._cluster, _CONTROL_PLANE)
-            if _states(present) != _states(seen.all):
-                raise Superseded
-            await change(tx)
+async def change_members(
+    job: Job[Cluster], seen: Members, change: Callable[[Store], Awaitable[object]]
+) -> None:
+    """Only if the members are still those that the decision was based on."""
 
-        await self._job.publish()
-        await self._job.act(guarded)
+    async def guarded(tx: Store) -> None:
+        if _states(await control_plane_of(tx, job.record)) != _states(seen.all):
+            raise Superseded
+        await change(tx)
+
+    await job.publish()
+    await job.act(guarded)
+
+
+def _awaits_balancer(cluster: Cluster, home: Site | None) -> bool:
+    if home is None or cluster.spec.availability_mode is AvailabilityMode.DEV:
+        return False
+    return home.endpoint is Endpoint.ADDRESS or home.is_changing_endpoint
 
 
 def _states(machines: list[Machine]) -> set[tuple[str, int, MachinePhase]]:

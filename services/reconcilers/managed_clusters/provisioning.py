@@ -1,6 +1,7 @@
 """Gives a cluster its network and control plane."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 
 from adapters.mongo.store import Store
@@ -12,7 +13,11 @@ from entities.clusters.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
 from services.clouds.sites import ensure_site, sites_of
-from services.machines.life_cycle import machines_of
+from services.machines.life_cycle import control_plane_of, machines_of
+from entities.built_clusters.upgrade import ClusterUpgradeState
+from entities.versions.table import VersionTable
+from services.clusters.credentials import ClusterConnector
+from services.reconcilers.managed_clusters.upgrading import Renewal, Upgrading
 from services.machines.unrecorded import unrecorded_in
 from services.reconcilers.built_clusters.phase import PAUSED, conclude
 from services.reconcilers.managed_clusters.control_plane import ControlPlane
@@ -35,26 +40,44 @@ class Provisioning:
         cluster = self._cluster
         return cluster.founded_at is None and cluster.status.phase is not ClusterPhase.FAILED
 
-    async def run(self) -> None:
-        while True:
+    async def run(self, connector: ClusterConnector, versions: VersionTable) -> None:
+        """Returns when an upgrade begins or ends, which changes the cluster's checks."""
+        cluster, upgrade = self._cluster, self._cluster.open_upgrade
+        renewal = Renewal(connector, cluster)
+        upgrading = upgrade and Upgrading(connector, versions, self._job, self._steps, upgrade)
+        while cluster.open_upgrade is upgrade:
             network = await self.network()
-            if self._cluster.endpoint:
+            if cluster.endpoint:
                 self.has_endpoint.set()
-            if self._cluster.sealed:
-                control_plane = await self._control_plane.step()
-            else:
-                control_plane = waiting()
+            if upgrading and not cluster.paused:
+                await upgrading.replacing.withdraw_unfit()
+            control_plane = await self._control_plane.step() if cluster.sealed else waiting()
             outcomes = {NETWORK_CHECK: network, CONTROL_PLANE_CHECK: control_plane}
-            conclude(self._cluster, self._steps, outcomes)
+            if upgrading:
+                await upgrading.step(control_plane)
+            conclude(cluster, self._steps, outcomes)
+            if cluster.open_upgrade and not cluster.status.reason:
+                cluster.status.reason = cluster.open_upgrade.message or None
+            machines = await control_plane_of(self._store, cluster)
+            if control_plane.has_passed:
+                await renewal.begin_if_due(machines)
             await self._job.publish()
-            is_idle = self._cluster.paused or self._cluster.status.phase is ClusterPhase.FAILED
-            is_settled = is_idle or all(each.has_passed for each in outcomes.values())
-            await asyncio.sleep(TIMING.cluster_settled_poll if is_settled else TIMING.busy_poll)
+            if cluster.open_upgrade is upgrade:
+                is_settled = self._is_settled(outcomes.values())
+                await asyncio.sleep(TIMING.cluster_settled_poll if is_settled else TIMING.busy_poll)
+
+    def _is_settled(self, outcomes: Iterable[Outcome]) -> bool:
+        cluster, upgrade = self._cluster, self._cluster.open_upgrade
+        if cluster.paused or cluster.status.phase is ClusterPhase.FAILED:
+            return True
+        is_upgrading = upgrade and upgrade.state is ClusterUpgradeState.RUNNING
+        return not is_upgrading and all(each.has_passed for each in outcomes)
 
     async def network(self) -> Outcome:
         cluster, place = self._cluster, self._cluster.place()
         subject = f"The network in {place.region}"
-        if site := site_at(await sites_of(self._store, cluster), place):
+        site = site_at(await sites_of(self._store, cluster), place)
+        if site and not self._is_outgrown(site):
             if site.network and site.network.endpoint:
                 _describe(cluster, site.network, site.network.endpoint)
             return await self._site_outcome(site, subject)
@@ -79,6 +102,13 @@ class Provisioning:
         if (is_up and self._is_synced()) or await self._admits_as_asked(site):
             return passed()
         return PAUSED if cluster.paused else running(f"{subject}: Setting the firewall.")
+
+    def _is_outgrown(self, site: Site) -> bool:
+        """Whether its address is to go to a load balancer now. The backup comes first."""
+        cluster, upgrade = self._cluster, self._cluster.open_upgrade
+        is_ha = cluster.spec.availability_mode is AvailabilityMode.HA
+        may_change = not (upgrade and cluster.founded_at) or bool(upgrade and upgrade.is_backed_up)
+        return is_ha and site.endpoint is Endpoint.ADDRESS and may_change
 
     def _is_synced(self) -> bool:
         return self._cluster.sync_status.record_version == self._cluster.record_version

@@ -14,12 +14,14 @@ from services.reconcilers.built_clusters.access import stay_connected
 from services.reconcilers.built_clusters.expiry import expire_if_due, expire_when_due
 from services.reconcilers.managed_clusters.provisioning import STEPS, Provisioning
 from services.reconcilers.managed_clusters.teardown import Teardown
+from entities.versions.table import VersionTable
+from services.reconcilers.managed_clusters.upgrading import upgrade_steps
 from services.reconcilers.mirror.findings import MIRROR_STEPS
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps
 
 
-async def reconcile_managed(connector: ClusterConnector, job: Job[Cluster]) -> float | None:
+async def reconcile_managed(connector: ClusterConnector, versions: VersionTable, job: Job[Cluster]) -> float | None:
     cluster = job.record
     if cluster.marked_for_deletion:
         return await Teardown(connector, job).step()
@@ -28,10 +30,10 @@ async def reconcile_managed(connector: ClusterConnector, job: Job[Cluster]) -> f
     if not (cluster.founded_at or await _has_handed_out_keys(connector.store, cluster)):
         backdate_authorities(connector.keys, cluster)
         await job.publish()
-    steps = Steps(cluster, (*STEPS, *MIRROR_STEPS))
+    steps = Steps(cluster, (*STEPS, *upgrade_steps(cluster), *MIRROR_STEPS))
     provisioning = Provisioning(connector.store, job, steps)
     await race(
-        provisioning.run(),
+        provisioning.run(connector, versions),
         stay_connected(connector, job, steps, provisioning.has_endpoint, provisioning.is_booting),
         expire_when_due(connector, job),
     )
