@@ -28,7 +28,9 @@ class Timing:
     node_lost: float = 10 * 60  # How long a node may be unready before its machine is lost.
     node_unresponsive: float = 2 * 60  # The same, before a drain stops waiting for its pods.
     certificate_reading: float = 3600  # Between handshakes with a control-plane machine.
-    renewal_patience: float = 6 * 3600  # For a replacement, before certificates are renewed in place.
+    renewal_patience: float = (
+        6 * 3600
+    )  # For a replacement, before certificates are renewed in place.
 
     # Node pools
     pool_settled_poll: float = 10

@@ -1,4 +1,4 @@
-"""Reads a control-plane machine's certificate, and renews kubeadm's without replacing the machine."""
+"""Reads a control-plane machine's certificate, and renews kubeadm's in place."""
 
 import asyncio
 from datetime import datetime

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from adapters.kubernetes.client import KubeClient, segment
 from adapters.kubernetes.failures import Failure, tolerating
-from entities.base import Document, text_at, value_at
+from entities.base import Document, value_at
 from entities.built_clusters.distribution import Distribution
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.kubernetes.conditions import is_ready
@@ -16,16 +16,14 @@ _PODS = "/api/v1/namespaces/kube-system/pods"
 _LABEL = "fleetgraph.io/etcd-removal"
 _PKI = "/etc/kubernetes/pki/etcd"
 _MEMBER = re.compile(r"^([0-9a-f]+), (?:un)?started, ([^,]*),", re.MULTILINE)
-_CLIENT_URL = re.compile(r"^[0-9a-f]+, started, ([^,]+), \S+, (https://[\d.:]+)", re.MULTILINE)
 _WAIT_SECONDS = 20
 
 
-async def remove_etcd_member(kube: KubeClient, distribution: Distribution, node_name: str, *, may_lead: bool = False) -> None:
+async def remove_etcd_member(kube: KubeClient, distribution: Distribution, node_name: str) -> None:
     """Repeatable. Raises `KubeError`, or `CloudError` with `PENDING`, until the member is gone.
 
     Call it while no other control-plane node is joining: a member that never started has no name,
-    so it is taken to be this node's. One that `may_lead` first hands the leadership over, which
-    saves the others an election.
+    so it is taken to be this node's.
     """
     if distribution == Distribution.K3S:
         # k3s removes the member of a deleted Node.
@@ -34,11 +32,6 @@ async def remove_etcd_member(kube: KubeClient, distribution: Distribution, node_
     etcd = await _surviving_etcd(kube, node_name)
     listing = await _etcdctl(kube, etcd, node_name, "member", "list")
     members = _MEMBER.findall(listing)
-    heir = next((member for member, name in members if name == etcd["nodeName"]), None)
-    if may_lead and heir and (url := dict(_CLIENT_URL.findall(listing)).get(node_name)):
-        # It fails if neither of the two is the leader.
-        words = ("move-leader", heir, f"--endpoints={url}")
-        await _etcdctl(kube, etcd, node_name, *words, may_fail=True)
     for member, name in members:
         if name in (node_name, ""):
             await _etcdctl(kube, etcd, node_name, "member", "remove", member)
@@ -49,8 +42,7 @@ async def remove_etcd_member(kube: KubeClient, distribution: Distribution, node_
 
 async def _surviving_etcd(kube: KubeClient, node_name: str) -> Document:
     pods = await kube.get(_PODS, {"labelSelector": "component=etcd,tier=control-plane"})
-    # The newest is the last to be replaced.
-    for pod in sorted(pods.get("items") or [], key=_creation, reverse=True):
+    for pod in pods.get("items") or []:
         if is_ready(pod) and value_at(pod, "spec.nodeName") != node_name:
             return dict(pod["spec"])
     raise CloudError(
@@ -58,11 +50,7 @@ async def _surviving_etcd(kube: KubeClient, node_name: str) -> Document:
     )
 
 
-def _creation(pod: Document) -> str:
-    return text_at(pod, "metadata.creationTimestamp")
-
-
-async def _etcdctl(kube: KubeClient, etcd: Document, node_name: str, *words: str, may_fail: bool = False) -> str:
+async def _etcdctl(kube: KubeClient, etcd: Document, node_name: str, *words: str) -> str:
     """The command's output. Its pod stays, so that a later call can go on from here."""
     name = f"fleetgraph-etcdctl-{_digest(node_name, etcd['nodeName'], *words)}"
     with tolerating(Failure.CONFLICT):
@@ -75,8 +63,6 @@ async def _etcdctl(kube: KubeClient, etcd: Document, node_name: str, *words: str
                 phase = value_at(await kube.get(f"{_PODS}/{name}"), "status.phase")
     if phase == "Succeeded":
         return await kube.text(f"{_PODS}/{name}/log")
-    if phase == "Failed" and may_fail:
-        return ""
     state = f"the pod kube-system/{name} has not finished"
     if phase == "Failed":
         try:

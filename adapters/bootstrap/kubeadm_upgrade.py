@@ -1,4 +1,4 @@
-"""What `kubeadm upgrade` would change in a cluster's objects, for one whose machines are replaced."""
+"""What `kubeadm upgrade` would change in a cluster's objects."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -102,7 +102,9 @@ def _own_addons() -> dict[str, dict[str, str]]:
         for each in yaml.safe_load_all(packaged(name)):
             if each["kind"] in ("DaemonSet", "Deployment"):
                 pod, place = each["spec"]["template"]["spec"], each["metadata"]
-                images = (it["image"] for it in (*pod.get("initContainers", ()), *pod["containers"]))
+                images = (
+                    it["image"] for it in (*pod.get("initContainers", ()), *pod["containers"])
+                )
                 path = f"{place['namespace']}/{each['kind'].lower()}s/{place['name']}"
                 found[f"/apis/apps/v1/namespaces/{path}"] = dict(
                     image.rpartition("/")[2].split(":") for image in images

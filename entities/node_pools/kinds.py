@@ -20,7 +20,9 @@ def _is_final(pool: Document, check: WaitCheck) -> bool:
 
 
 def _means_stored(path: str, given: object, stored: object) -> bool:
-    return not given and (path.endswith(".availabilityZone") or (path == "spec.image" and not stored))
+    return not given and (
+        path.endswith(".availabilityZone") or (path == "spec.image" and not stored)
+    )
 
 
 NODE_POOL = PublicKind(

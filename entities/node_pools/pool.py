@@ -19,6 +19,7 @@ from entities.records.visibility import InCluster
 from entities.releases.release import DispatchAddr
 
 SCALE_DOWN_SECONDS = 600
+REPLACEMENT_CHECK = "replacement"
 NOT_AN_OBJECT = Deprecated("A pool is not a Kubernetes object.")
 
 

@@ -10,7 +10,12 @@ from adapters.cloud import Clouds, CloudSite
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document
-from entities.clouds.catalogue import InstanceTypeFiltersIn, advice_on, fits_control_plane, type_named
+from entities.clouds.catalogue import (
+    InstanceTypeFiltersIn,
+    advice_on,
+    fits_control_plane,
+    type_named,
+)
 from entities.clouds.cloud import (
     DISK_GIB,
     GPU_DISK_GIB,

@@ -1,6 +1,7 @@
 """The builder of managed clusters, which checks a request against the cloud's catalogue."""
 
 from adapters.mongo.store import Store
+from entities.access.quotas import Resource
 from entities.access.rules import Caller
 from entities.base import value_at
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
@@ -8,26 +9,21 @@ from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.inputs import ClusterIn, ClusterSpecIn
 from entities.built_clusters.network import DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
 from entities.built_clusters.spec import AvailabilityMode, ManagedSpec
-from entities.clouds.blocks import ClusterBlockIn
-from entities.clouds.catalogue import fits_control_plane, type_named
 from entities.clouds.cloud import (
     ANYWHERE,
-    CloudError,
-    CloudFailure,
-    InstanceType,
 )
 from entities.clouds.provider_secret import PROVIDER_SECRETS
-from entities.clouds.site import Place, site_name
+from entities.clouds.site import Place
 from entities.errors import BadInput, Violation, violations_under
 from entities.machines.machine import MachineRole
 from entities.records.kind import NAME
-from entities.versions.change import changed_version
 from entities.versions.table import VersionTable
+from services.access.quotas import nodes_of, require_room
 from services.backend import Backend
 from services.built_clusters.builder import SPEC, ClusterBuilder, new_record, refuse_faults
 from services.clouds.catalogue import control_plane_size, machine_spec, require_image
-from services.managed_clusters.changes import plan_upgrade
 from services.clouds.sites import hold_secret
+from services.managed_clusters.changes import plan_upgrade
 
 
 class _CloudBuilder:
@@ -64,10 +60,14 @@ class _CloudBuilder:
         in_spec = [*wanted.spec.foreign_block(), *wanted.spec.fixed_changes(before.spec)]
         after = before.model_copy(deep=True)
         try:
-            await plan_upgrade(backend, caller, after, wanted.spec)
+            await plan_upgrade(backend.cloud_sites, backend.versions, after, wanted.spec)
         except BadInput as error:
             in_spec += error.violations
         refuse_faults(in_spec, wanted.past_expiry(before.expires_at))
+        if more := nodes_of(after) - nodes_of(before):
+            await backend.store.transaction(
+                lambda tx: require_room(backend.quotas, tx, caller, Resource.NODES, more)
+            )
         wanted.apply_to(after)
         return after
 
@@ -97,7 +97,9 @@ async def _plan(backend: Backend, account: str, cluster: ClusterIn) -> ManagedSp
         )
     sites, name = backend.cloud_sites, value_at(sent, block.SIZE)
     with violations_under(SPEC):
-        size, zones = await control_plane_size(sites, account, place, name, f"{provider}.{block.SIZE}")
+        size, zones = await control_plane_size(
+            sites, account, place, name, f"{provider}.{block.SIZE}"
+        )
         if wanted.image:
             await require_image(sites, account, place, wanted.image, size.architecture)
     clouds, role = backend.cloud_sites.clouds, MachineRole.CONTROL_PLANE

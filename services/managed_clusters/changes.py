@@ -3,8 +3,6 @@
 The paths of violations start within the spec.
 """
 
-from entities.access.quotas import Resource
-from entities.access.rules import Caller
 from entities.base import value_at
 from entities.built_clusters.cluster import Cluster
 from entities.built_clusters.inputs import ClusterSpecIn
@@ -17,28 +15,22 @@ from entities.machines.outdated import control_plane_versions, version_of
 from entities.versions.change import changed_version
 from entities.versions.table import VersionTable
 from entities.versions.version import parsed
-from services.access.quotas import require_room
-from services.backend import Backend
 from services.clouds import catalogue
-from services.clouds.sites import secret_at
+from services.clouds.sites import CloudSites, secret_at
 from services.machines.life_cycle import machines_of
 
 MAX_KUBELET_LAG = 3
 
 
 async def plan_upgrade(
-    backend: Backend, caller: Caller, cluster: Cluster, wanted: ClusterSpecIn
+    cloud_sites: CloudSites, versions: VersionTable, cluster: Cluster, wanted: ClusterSpecIn
 ) -> None:
     """Changes this copy of the record, and begins an upgrade if its machines must follow."""
     before, spec = cluster.spec.model_copy(deep=True), cluster.spec
-    machines = await machines_of(backend.store, cluster)
-    version = _version(backend.versions, cluster, machines, wanted.version)
+    machines = await machines_of(cloud_sites.store, cluster)
+    version = _version(versions, cluster, machines, wanted.version)
     running = control_plane_versions(cluster, machines)[0]
-    await _reshape(backend, cluster, wanted)
-    if more := spec.availability_mode.machines - before.availability_mode.machines:
-        await backend.store.transaction(
-            lambda tx: require_room(backend.quotas, tx, caller, Resource.NODES, more)
-        )
+    await _reshape(cloud_sites, cluster, wanted)
     if version != spec.version:
         cluster.first_version, spec.version = cluster.first_version or spec.version, version
     if spec != before:
@@ -79,7 +71,7 @@ def _may_have_started(machine: Machine) -> bool:
     return machine.is_control_plane and is_joining and machine.holds_secret
 
 
-async def _reshape(backend: Backend, cluster: Cluster, wanted: ClusterSpecIn) -> None:
+async def _reshape(cloud_sites: CloudSites, cluster: Cluster, wanted: ClusterSpecIn) -> None:
     spec, place, account = cluster.spec, cluster.place(), cluster.account_name
     old, block_in = spec.control_plane, provider_named(place.provider).cluster_in
     sent = value_at(wanted.document(), place.provider) or {}
@@ -90,18 +82,18 @@ async def _reshape(backend: Backend, cluster: Cluster, wanted: ClusterSpecIn) ->
     if is_same_size and (disk, image) == (old.disk_gib, old.image):
         return
     path = f"{place.provider}.{block_in.SIZE}"
-    size, zones = await catalogue.control_plane_size(backend.cloud_sites, account, place, name, path)
+    size, zones = await catalogue.control_plane_size(cloud_sites, account, place, name, path)
     if lacking := [zone for zone in spec.zones if zone not in zones]:
         raise BadInput.at(path, f"{name} is not offered in {lacking[0]}, where the cluster runs")
     if image:
-        await catalogue.require_image(backend.cloud_sites, account, place, image, size.architecture)
+        await catalogue.require_image(cloud_sites, account, place, image, size.architecture)
     stored = spec.block.document()
     block = block_in.model_validate(stored)
-    clouds, role = backend.cloud_sites.clouds, MachineRole.CONTROL_PLANE
+    clouds, role = cloud_sites.clouds, MachineRole.CONTROL_PLANE
     new = catalogue.machine_spec(clouds, role, place, old.zone, size, block.wants_gpu())
     new.disk_gib, new.image = disk, image
     section, _, key = block_in.SIZE.partition(".")
-    secret = await secret_at(backend.store, account, place)
+    secret = await secret_at(cloud_sites.store, account, place)
     planned = block.planned(secret.block, new).document()[section] | {key: name}
     setattr(spec, place.provider.value, spec.block.model_validate(stored | {section: planned}))
     spec.control_plane, spec.image, spec.availability_mode = new, image, mode

@@ -51,14 +51,16 @@ def spec_of(cluster: Document) -> Document:
 async def status_of(store: Store, caller: Caller, cluster: Document) -> Document:
     """With the console output of a machine that failed the cluster, for those who may see it."""
     status: Document = cluster["status"] | shown_reports(cluster["status"].get("plugins"))
-    if tail := value_at(cluster, "upgrade.failure.console"):
-        if caller.may(Action.READ_BOOT_LOGS, value_at(cluster, NAME)):
-            status = _with_console(status, CONTROL_PLANE_STEP, tail)
+    tail = value_at(cluster, "upgrade.failure.console")
+    if tail and caller.may(Action.READ_BOOT_LOGS, value_at(cluster, NAME)):
+        status = _with_console(status, CONTROL_PLANE_STEP, tail)
     if not (culprit := status.get("culprit")):
         return status
     key = {"clusterName": value_at(cluster, NAME), NAME: culprit["machine"]}
     found = await store.records(MACHINES, caller.scope).documents(key, ["consoleTail"])
-    return _with_console(status, culprit["check"], console_tail(caller, found[0]) if found else None)
+    return _with_console(
+        status, culprit["check"], console_tail(caller, found[0]) if found else None
+    )
 
 
 def _with_console(status: Document, name: str, tail: str | None) -> Document:

@@ -16,7 +16,7 @@ from entities.events.event import AuditAction
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS
 from entities.machines.local_volumes import CONSENT
 from entities.machines.outdated import to_replace
-from entities.node_pools.pool import NODE_POOLS, NodePool
+from entities.node_pools.pool import NODE_POOLS, REPLACEMENT_CHECK, NodePool
 from entities.records.kind import NAME, Kind
 from entities.records.record import SYSTEM
 from entities.versions.table import VersionTable
@@ -88,7 +88,7 @@ async def configure_kubeadm(kube: KubeClient, versions: VersionTable, release: s
 
 
 def _has_stopped(pool: NodePool) -> bool:
-    check = pool.status.checks.get("replacement")
+    check = pool.status.checks.get(REPLACEMENT_CHECK)
     is_failing = pool.scaling.replacement_failure or (check and check.error)
     return bool(is_failing) and not pool.marked_for_deletion
 

@@ -13,14 +13,20 @@ from services.node_pools.plan import require_image, zone_and_sizes
 
 def reshapes(sent: NodePoolSpecIn, pool: NodePool) -> bool:
     disk = provider_named(pool.place.provider).pool_in.DISK
-    return _image(sent, pool) != pool.template.image or _changes(sent, pool, disk) or _resizes(sent, pool)
+    return (
+        _image(sent, pool) != pool.template.image
+        or _changes(sent, pool, disk)
+        or _resizes(sent, pool)
+    )
 
 
 async def reshape(cloud_sites: CloudSites, pool: NodePool, sent: NodePoolSpecIn) -> None:
     """Changes this copy of the record. The paths of its violations start within the spec."""
     place, old, account = pool.place, pool.template, pool.account_name
     asked = _merged(pool.spec.block.document(), _block(sent, pool))
-    block = provider_named(place.provider).pool_in.model_validate(asked | {"availabilityZone": old.zone})
+    block = provider_named(place.provider).pool_in.model_validate(
+        asked | {"availabilityZone": old.zone}
+    )
     if _resizes(sent, pool):
         region = await catalogue.require_region(cloud_sites, account, place, "region")
         offered = await catalogue.instance_types(cloud_sites, account, place)

@@ -6,11 +6,14 @@ from typing import Annotated
 import typer
 
 from app.cli.clusters.restore import restore
+from app.cli.clusters.upgrading import pause_upgrade, resume_upgrade
 from app.cli.connection import Connect, calls_api
 from app.cli.options import complete_cluster
 
 app = typer.Typer(help="Attach and detach Kubernetes clusters.", no_args_is_help=True)
 app.command()(restore)
+app.command()(pause_upgrade)
+app.command()(resume_upgrade)
 
 KubeconfigOption = Annotated[
     Path | None, typer.Option(help="The file to read.", show_default="KUBECONFIG or ~/.kube/config")
@@ -146,3 +149,5 @@ def detach(
         detachment.detach_and_withdraw(api, name, kubeconfig, context, cascade=cascade)
     else:
         detachment.detach(api, name, cascade=cascade)
+
+

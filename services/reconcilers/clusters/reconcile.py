@@ -54,7 +54,9 @@ async def _reconcile(backend: Backend, job: Job[Any]) -> float | None:
     elif isinstance(job.record, BuiltCluster) and job.record.is_restoring:
         return await reconcile_restore(backend, job)
     if isinstance(job.record, Cluster):
-        return await _with_reports(backend, job, partial(reconcile_managed, backend.connector, backend.versions))
+        return await _with_reports(
+            backend, job, partial(reconcile_managed, backend.connector, backend.versions)
+        )
     if isinstance(job.record, HostedCluster):
         return await _with_reports(backend, job, partial(reconcile_hosted, backend))
     await reconcile_attached(backend.connector, backend.agent_bundle, job)

@@ -10,7 +10,6 @@ from entities.base import now
 from entities.built_clusters.cluster import Cluster
 from entities.clouds.cloud import Instance, InstanceState, Owner
 from entities.clouds.site import Site, site_at
-from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import Machine, MachinePhase, MachineRole
 from entities.records.conditions import Not
 from entities.timing import TIMING
@@ -18,10 +17,10 @@ from entities.versions.table import VersionTable
 from services.clouds.sites import CloudSites
 from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import machines_of
+from services.machines.nodes import NODES_PATH
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps, StopStep, running
 
-NODES_PATH = "/api/v1/nodes"
 _REQUEST_SECONDS = 15
 
 
@@ -94,8 +93,3 @@ class MachineContext:
     async def other_control_plane(self, tx: Store | None = None) -> list[Machine]:
         others = {"spec.role": MachineRole.CONTROL_PLANE, "_id": Not(self.machine.id)}
         return await machines_of(tx or self.connector.store, self.cluster, others)
-
-
-async def readiness(kube: KubeClient) -> dict[str, bool]:
-    """Of every node, by name."""
-    return {node["metadata"]["name"]: is_ready(node) async for node in kube.items(NODES_PATH)}

@@ -9,7 +9,6 @@ from adapters.kubernetes import KubeClient, KubeError
 from adapters.mongo.store import Store
 from entities.base import Document, Model, now, seconds_since, value_at
 from entities.built_clusters.distribution import Distribution
-from services.managed_clusters.upgrades import configure_kubeadm
 from entities.clouds.cloud import CloudError, Instance, InstanceState
 from entities.clusters.cluster import CLUSTERS
 from entities.kubernetes.conditions import is_ready
@@ -17,6 +16,7 @@ from entities.machines.machine import CONTROL_PLANE_LABEL, MACHINES, Machine, Ma
 from entities.timing import TIMING
 from services.built_clusters.pki import pki_of
 from services.clouds.sites import hold_sites
+from services.managed_clusters.upgrades import configure_kubeadm
 from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.labels import keep_current
 from services.reconcilers.machines.launch import node_boot
@@ -96,7 +96,9 @@ async def _give_secret(context: MachineContext) -> None:
         await context.job.write(lambda tx: _take_turn(tx, context))
         machine.holds_secret = True
     boot = node_boot(context)
-    is_kubeadm_member = boot.role is NodeRole.CONTROL_PLANE and boot.distribution is Distribution.KUBEADM
+    is_kubeadm_member = (
+        boot.role is NodeRole.CONTROL_PLANE and boot.distribution is Distribution.KUBEADM
+    )
     if is_kubeadm_member and context.cluster.first_version:
         # While an upgrade stands still or is taken back, a repair has the older version.
         async with context.kube() as kube:
@@ -114,8 +116,12 @@ async def _take_turn(tx: Store, context: MachineContext) -> None:
     await _await_turn(tx, context)
     # The change that it was launched for may just have been taken back.
     unchanged = {"_id": context.cluster.id, "recordVersion": context.cluster.record_version}
-    is_current = await tx.records(CLUSTERS, context.cluster.account_name).documents(unchanged, ["id"])
-    is_unwanted = context.machine.replaces and context.machine.version != context.cluster.spec.version
+    is_current = await tx.records(CLUSTERS, context.cluster.account_name).documents(
+        unchanged, ["id"]
+    )
+    is_unwanted = (
+        context.machine.replaces and context.machine.version != context.cluster.spec.version
+    )
     if is_unwanted or not is_current:
         raise StopStep(running("The cluster has changed."))
     machines = tx.records(MACHINES, context.machine.account_name)

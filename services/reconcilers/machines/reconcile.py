@@ -9,7 +9,6 @@ from entities.base import at_most_now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.clusters.cluster import CLUSTERS
 from entities.machines.machine import MACHINES, Machine, MachinePhase
-from entities.machines.outdated import version_of
 from entities.records.status import CheckMeta
 from entities.restores.machines import waits_for_restore
 from entities.timing import TIMING
@@ -61,7 +60,9 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
     machine.unready_since = at_most_now(machine.unready_since)
     steps = Steps(machine, _checks(machine), job.memory)
     sites = await sites_of(backend.store, cluster)
-    context = MachineContext(backend.connector, backend.cloud_sites, backend.versions, job, steps, cluster, sites)
+    context = MachineContext(
+        backend.connector, backend.cloud_sites, backend.versions, job, steps, cluster, sites
+    )
     if cluster.paused:
         if machine.joined_at:
             await certificates.keep_valid(context)

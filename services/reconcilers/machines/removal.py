@@ -1,10 +1,13 @@
 """Taking a machine out of its cluster and its cloud."""
 
 from adapters.bootstrap import remove_etcd_member
+from entities.built_clusters.distribution import Distribution
 from entities.clouds.cloud import InstanceState
 from entities.machines.machine import Machine, MachinePhase
+from services.built_clusters.pki import pki_of
+from services.machines.nodes import hand_over_leadership, readiness
 from services.reconcilers.machines import volumes
-from services.reconcilers.machines.context import MachineContext, readiness
+from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.drain import drain
 from services.reconcilers.machines.join import delete_token, withdraw_secret
 from services.reconcilers.runtime.steps import Outcome, failed, passed, pending, running
@@ -87,8 +90,13 @@ async def _leave_etcd(context: MachineContext) -> Outcome:
             return pending(f"Waiting for {first.metadata.name} to leave the control plane.")
         if (healthy := sum(map(is_healthy, members))) * 2 <= len(members):
             return _no_quorum(context, healthy, len(members))
-        distribution, is_alive = context.cluster.spec.distribution, is_healthy(context.machine)
-        await remove_etcd_member(kube, distribution, context.name, may_lead=is_alive)
+        distribution = context.cluster.spec.distribution
+        if distribution is Distribution.KUBEADM and context.machine.is_replaced:
+            # The newest is the last to be replaced.
+            heir = max(filter(is_healthy, members), key=lambda each: each.creation_time)
+            etcd_ca = pki_of(context.connector.keys, context.cluster).etcd_ca
+            await hand_over_leadership(kube, etcd_ca, context.name, heir.metadata.name)
+        await remove_etcd_member(kube, distribution, context.name)
     return passed()
 
 

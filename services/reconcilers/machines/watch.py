@@ -3,21 +3,26 @@
 from adapters.kubernetes import KubeClient, KubeError
 from entities.base import Document, now, seconds_since, text_at
 from entities.built_clusters.distribution import check_version
-from entities.machines.outdated import version_of
 from entities.clusters.cluster import is_online
 from entities.kubernetes.conditions import is_ready
 from entities.machines.machine import MachinePhase
+from entities.machines.outdated import version_of
 from entities.mirror.kinds import NODES
 from entities.records.kind import NAME
 from entities.timing import TIMING
-from services.reconcilers.machines.context import MachineContext, readiness
+from services.machines.nodes import readiness
+from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.machines.labels import difference, keep_current
 from services.reconcilers.runtime.steps import Outcome, failed, passed
 
 
 async def watch(context: MachineContext) -> Outcome:
     machine = context.machine
-    if machine.version and context.steps.has_passed("node") and await _is_healthy_in_mirror(context):
+    if (
+        machine.version
+        and context.steps.has_passed("node")
+        and await _is_healthy_in_mirror(context)
+    ):
         return passed()
     try:
         async with context.kube() as kube:

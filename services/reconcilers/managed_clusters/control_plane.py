@@ -7,10 +7,10 @@ from datetime import timedelta
 from adapters.mongo.store import Store
 from entities.base import at_most_now, now
 from entities.built_clusters.cluster import Cluster
-from entities.clouds.site import Site, site_at
-from entities.clouds.cloud import Endpoint
 from entities.built_clusters.spec import AvailabilityMode
-from entities.machines.machine import Machine, MachinePhase, MachineRole, Members
+from entities.clouds.cloud import Endpoint
+from entities.clouds.site import Site, site_at
+from entities.machines.machine import Machine, MachinePhase, Members
 from entities.machines.unrecorded import unrecorded_control_plane
 from services.clouds.sites import sites_of
 from services.machines.life_cycle import add_machine, control_plane_of, retire

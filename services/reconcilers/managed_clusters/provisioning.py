@@ -7,20 +7,20 @@ from dataclasses import replace
 from adapters.mongo.store import Store
 from entities.built_clusters.cluster import Cluster, ClusterPhase
 from entities.built_clusters.spec import AvailabilityMode
+from entities.built_clusters.upgrade import ClusterUpgradeState
 from entities.clouds.cloud import API_PORT, CloudFailure, Endpoint, Network
 from entities.clouds.site import Site, site_at
 from entities.clusters.cluster import CONTROL_PLANE_CHECK, NETWORK_CHECK
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
-from services.clouds.sites import ensure_site, sites_of
-from services.machines.life_cycle import control_plane_of, machines_of
-from entities.built_clusters.upgrade import ClusterUpgradeState
 from entities.versions.table import VersionTable
+from services.clouds.sites import ensure_site, sites_of
 from services.clusters.credentials import ClusterConnector
-from services.reconcilers.managed_clusters.upgrading import Renewal, Upgrading
+from services.machines.life_cycle import control_plane_of, machines_of
 from services.machines.unrecorded import unrecorded_in
 from services.reconcilers.built_clusters.phase import PAUSED, conclude
 from services.reconcilers.managed_clusters.control_plane import ControlPlane
+from services.reconcilers.managed_clusters.upgrading import Renewal, Upgrading
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Outcome, Steps, outcome_of, passed, running, waiting
 

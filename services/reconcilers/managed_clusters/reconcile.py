@@ -7,6 +7,7 @@ and reports what they report.
 from adapters.mongo.store import Store
 from adapters.system.tasks import race
 from entities.built_clusters.cluster import Cluster
+from entities.versions.table import VersionTable
 from services.built_clusters.pki import backdate_authorities
 from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import machines_of
@@ -14,14 +15,15 @@ from services.reconcilers.built_clusters.access import stay_connected
 from services.reconcilers.built_clusters.expiry import expire_if_due, expire_when_due
 from services.reconcilers.managed_clusters.provisioning import STEPS, Provisioning
 from services.reconcilers.managed_clusters.teardown import Teardown
-from entities.versions.table import VersionTable
 from services.reconcilers.managed_clusters.upgrading import upgrade_steps
 from services.reconcilers.mirror.findings import MIRROR_STEPS
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps
 
 
-async def reconcile_managed(connector: ClusterConnector, versions: VersionTable, job: Job[Cluster]) -> float | None:
+async def reconcile_managed(
+    connector: ClusterConnector, versions: VersionTable, job: Job[Cluster]
+) -> float | None:
     cluster = job.record
     if cluster.marked_for_deletion:
         return await Teardown(connector, job).step()

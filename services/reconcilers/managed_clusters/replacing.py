@@ -2,28 +2,24 @@
 
 from collections.abc import Sequence
 
-from adapters.bootstrap.kubeadm_upgrade import unready_components
 from adapters.mongo.store import Store
 from entities.base import now
 from entities.built_clusters.cluster import Cluster
-from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.upgrade import JOIN_FAILED, RESUME, ClusterUpgrade, JoinFailure
 from entities.machines.local_volumes import LOCAL_VOLUMES, LocalVolume, named, remedy
 from entities.machines.machine import Machine, Members
 from entities.machines.outdated import Outdated, ReplacementReason, outdated_control_plane
-from entities.names import some_of
 from entities.node_pools.autoscaling import explain
+from services.built_clusters.pki import pki_of
 from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import add_machine, control_plane_of, retire, retire_replaced
 from services.machines.local_volumes import volumes_without_consent
-from services.reconcilers.machines.context import readiness
+from services.machines.nodes import control_plane_fault
 from services.reconcilers.managed_clusters.control_plane import change_members
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Outcome, failed, passed, pending, running, waiting
 
 PAUSED = waiting(f"The upgrade is paused. Go on with {RESUME}.")
-CALL_SECONDS = 30
-_MAX_NAMED = 4
 
 
 async def due_machines(
@@ -101,14 +97,13 @@ class Replacing:
 
     async def _unhealthy(self, machines: Sequence[Machine]) -> Outcome | None:
         """Asks the cluster, because a change of members is safe only while all are well."""
-        names = [each.metadata.name for each in machines]
-        async with self._connector.listing(self._cluster, "control plane") as kube:
-            ready = await readiness(kube)
-            unready = [name for name in names if not ready.get(name)]
-            if not unready and self._cluster.spec.distribution is Distribution.KUBEADM:
-                unready = await unready_components(kube, names)
-        unready = unready or [each.metadata.name for each in machines if each.is_renewing]
-        return pending(f"Waiting for {some_of(unready, _MAX_NAMED)} to be ready.") if unready else None
+        if renewing := [each.metadata.name for each in machines if each.is_renewing]:
+            return running(f"Waiting for {renewing[0]} to renew its certificates.")
+        cluster, names = self._cluster, [each.metadata.name for each in machines]
+        etcd_ca = pki_of(self._connector.keys, cluster).etcd_ca
+        async with self._connector.listing(cluster, "control plane") as kube:
+            fault = await control_plane_fault(kube, cluster.spec.distribution, etcd_ca, names)
+        return pending(fault) if fault else None
 
     async def _withdraw(self, members: Members, machine: Machine) -> None:
         await change_members(self._job, members, lambda tx: retire(tx, machine))

@@ -24,24 +24,29 @@ from entities.machines.outdated import (
     control_plane_versions,
     outdated_control_plane,
     outdated_workers,
-    version_of,
 )
 from entities.names import some_of
-from entities.node_pools.pool import NODE_POOLS, NodePool
-from entities.node_pools.replacement import in_progress
+from entities.node_pools.pool import NODE_POOLS, REPLACEMENT_CHECK, NodePool
 from entities.records.status import CheckMeta, CheckState
 from entities.timing import TIMING
 from entities.versions.table import VersionTable
 from entities.versions.version import parsed
 from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import control_plane_of, machines_of
+from services.machines.nodes import NODES_PATH
 from services.managed_clusters.upgrades import configure_kubeadm
 from services.reconcilers.built_clusters.backups import proven_backup
-from services.reconcilers.machines.context import NODES_PATH
 from services.reconcilers.managed_clusters.replacing import PAUSED, Replacing, due_machines
-from services.reconcilers.node_pools.checks import REPLACEMENT
 from services.reconcilers.runtime.job import Job
-from services.reconcilers.runtime.steps import Outcome, Steps, failed, passed, pending, running, waiting
+from services.reconcilers.runtime.steps import (
+    Outcome,
+    Steps,
+    failed,
+    passed,
+    pending,
+    running,
+    waiting,
+)
 
 _BACKUP = CheckMeta(name="upgradeBackup", title="Take a proven backup")
 _SETTINGS = CheckMeta(name="upgradeSettings", title="Update kubeadm's settings")
@@ -72,7 +77,12 @@ class Renewal:
     async def begin_if_due(self, machines: Sequence[Machine]) -> bool:
         cluster, members = self._cluster, Members(machines)
         is_busy = cluster.open_upgrade and not cluster.open_upgrade.has_control_plane
-        if is_busy or cluster.paused or cluster.upgrade_paused or time.monotonic() < self._not_before:
+        if (
+            is_busy
+            or cluster.paused
+            or cluster.upgrade_paused
+            or time.monotonic() < self._not_before
+        ):
             return False
         outdated = outdated_control_plane(cluster, members.running, now())
         aged = [it.machine for it in outdated if ReplacementReason.CERTIFICATES in it.reasons]
@@ -116,7 +126,7 @@ class Upgrading:
         }
         if cluster.paused:
             upgrade.state, upgrade.message = ClusterUpgradeState.PAUSED, "The cluster is paused."
-            return
+            return None
         names = [each.name for each in upgrade_steps(cluster)]
         for index, name in enumerate(names):
             upgrade.has_control_plane |= name == _POOLS.name
@@ -143,7 +153,9 @@ class Upgrading:
     async def _back_up(self) -> Outcome:
         cluster, upgrade = self._cluster, self._upgrade
         machines = await control_plane_of(self._store, cluster)
-        if parsed(newest := control_plane_versions(cluster, machines)[-1]) > parsed(upgrade.to_version):
+        if parsed(newest := control_plane_versions(cluster, machines)[-1]) > parsed(
+            upgrade.to_version
+        ):
             advice = f"Kubernetes cannot be downgraded, so set spec.version to {newest}."
             return failed(f"The control plane already runs {newest}. {advice}", _DOWNGRADE)
         if upgrade.is_backed_up:
@@ -223,7 +235,9 @@ class Upgrading:
         ]
         if not others:
             return passed()
-        return passed(f"These nodes are in no pool, so upgrade them yourself: {some_of(others, _MAX_NAMED)}.")
+        return passed(
+            f"These nodes are in no pool, so upgrade them yourself: {some_of(others, _MAX_NAMED)}."
+        )
 
 
 async def _reporting(step: _Step) -> Outcome:
@@ -234,7 +248,7 @@ async def _reporting(step: _Step) -> Outcome:
 
 
 def _progress(pool: NodePool) -> Outcome:
-    subject, check = f"The pool {pool.metadata.name}", pool.status.checks.get(REPLACEMENT)
+    subject, check = f"The pool {pool.metadata.name}", pool.status.checks.get(REPLACEMENT_CHECK)
     if check is None or check.generation != pool.record_version or check.status:
         return running(f"{subject} is next.")
     message = f"{subject}: {check.message}"

@@ -8,18 +8,17 @@ from entities.machines.local_volumes import LOCAL_VOLUMES, remedy
 from entities.machines.machine import Machine
 from entities.node_pools import scaling_state as state
 from entities.node_pools.autoscaling import REPLACEMENT_WINDOW_SECONDS, REPLACEMENTS, explain
-from entities.node_pools.pool import NodePool
+from entities.node_pools.pool import REPLACEMENT_CHECK, NodePool
 from entities.records.status import CheckMeta
 from services.reconcilers.runtime.steps import Outcome, failed, passed, running
 
 CLUSTER, MACHINES, AUTOSCALING, REMOVAL = "cluster", "machines", "autoscaling", "removal"
-REPLACEMENT = "replacement"
 STEPS = (
     CheckMeta(name=CLUSTER, title="Cluster", description="The cluster is up and not paused."),
     CheckMeta(name=MACHINES, title="Machines", description="Every machine is a ready node."),
     CheckMeta(name=AUTOSCALING, title="Autoscaling", description="The cluster's pods are known."),
     CheckMeta(
-        name=REPLACEMENT,
+        name=REPLACEMENT_CHECK,
         title="Replacement",
         description="Every machine has the pool's size, image and disk, and the cluster's version.",
         is_optional=True,

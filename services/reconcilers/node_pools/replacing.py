@@ -81,7 +81,9 @@ def _outcome(
         advice = f"Remove the cause or take the change back, or try again with {RESUME}."
         return failed(f"{summary} {cause} The old machines keep serving. {advice}", JOIN_FAILED)
     moving = [each for each in surge(own) if not each.status.is_ready]
-    moving += [each for each in own if each.marked_for_deletion and (each.is_replaced or each in old)]
+    moving += [
+        each for each in own if each.marked_for_deletion and (each.is_replaced or each in old)
+    ]
     if moving:
         return checks.unsettled_outcome(summary, moving)
     holders = {each.machine_name for each in volumes}

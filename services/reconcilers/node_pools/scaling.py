@@ -6,7 +6,7 @@ from functools import partial
 
 from adapters.mongo.store import Store
 from entities.base import now
-from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
+from entities.built_clusters.cluster import Cluster
 from entities.clouds.site import site_at
 from entities.clusters.cluster import is_online
 from entities.errors import ApiError
@@ -14,9 +14,9 @@ from entities.machines.local_volumes import LocalVolume, named
 from entities.machines.machine import Machine
 from entities.node_pools.autoscaling import Decision, decide
 from entities.node_pools.demand import plan_demand
-from entities.node_pools.pool import NODE_POOLS, NodePool
-from entities.node_pools.scaling_state import is_arriving, staying, without_surge
+from entities.node_pools.pool import NODE_POOLS, REPLACEMENT_CHECK, NodePool
 from entities.node_pools.replacement import hold_shrinking, in_progress
+from entities.node_pools.scaling_state import is_arriving, staying, without_surge
 from services.clouds.sites import sites_of
 from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import add_machine, machines_of, respec_machine, retire
@@ -25,7 +25,7 @@ from services.reconcilers.node_pools import checks
 from services.reconcilers.node_pools.decisions import store_decision
 from services.reconcilers.node_pools.replacing import replace_outdated
 from services.reconcilers.node_pools.survey import survey_if_needed
-from services.reconcilers.runtime.job import Job, Superseded
+from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Steps, passed, running
 
 
@@ -48,7 +48,7 @@ async def scale(connector: ClusterConnector, job: Job[NodePool], cluster: Cluste
     pool.scaling, pool.last_failure = decision.pool.scaling, decision.pool.last_failure
     if decision.launch or decision.retire:
         await job.write(lambda tx: _carry_out(tx, cluster, machines, decision))
-    steps.report(checks.REPLACEMENT, await replace_outdated(connector, job, cluster))
+    steps.report(REPLACEMENT_CHECK, await replace_outdated(connector, job, cluster))
 
     own = await _own_machines(store, cluster, pool)
     steps.report(checks.MACHINES, checks.machines_outcome(pool, without_surge(own), now()))

@@ -1,8 +1,12 @@
 """The Kubernetes programs that the tests run. `adapters.toolchain.locate` installs them."""
 
+from dataclasses import replace
+
 from adapters.toolchain import Program
 
 KUBERNETES_VERSION = "1.34.3"
+EARLIER_VERSION = "1.33.4"
+"""What upgrades start from."""
 
 ETCD = Program(executable="etcd", package="etcd", version="3.4.16")
 KUBECTL = Program(executable="kubectl", package="kubernetes-client", version=KUBERNETES_VERSION)
@@ -18,3 +22,7 @@ KUBE_SCHEDULER = _server("kube-scheduler")
 KUBE_PROXY = _server("kube-proxy")
 KUBEADM = _server("kubeadm")
 KUBELET = _server("kubelet")
+
+
+def at_version(program, version):
+    return replace(program, version=version)

@@ -50,10 +50,10 @@ class LabCluster:
         await self.lab.aws.create_instance_profile(profile)
         await add_gcp_secret(self.api, self.lab.gcp)
 
-    async def create(self, provider, mode="dev"):
+    async def create(self, provider, mode="dev", version=KUBERNETES_VERSION):
         pods = self.lab.lab.network.pod_cidr
         spec = {"distribution": "kubeadm", "availabilityMode": mode, "podCIDR": pods}
-        spec["version"] = KUBERNETES_VERSION
+        spec["version"] = version
         await self.api.call(CREATE, c=managed_input(NAME, provider, spec))
         await self.until("the cluster is ready", self.is_ready, timeout=600)
         self.kubeconfig = await kubeconfigs.direct(self.api, NAME)

@@ -93,6 +93,7 @@ class DataCentre:
             subnet=self._subnet,
             number=int(instance.private_address.rpartition(".")[2]),
             control_plane_images=machine_image.is_kubeadm_control_plane(config),
+            version=machine_image.version_for(config),
         )
         await machine_image.install(machine, config, self._boot_settings)
         return machine

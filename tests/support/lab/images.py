@@ -67,22 +67,23 @@ class Image:
                 _add_entry(layer, name, type=tarfile.SYMTYPE, linkname=target)
 
 
-async def worker_images():
+async def worker_images(version=programs.KUBERNETES_VERSION):
+    """An older machine also has the kube-proxy that an upgrade would have it pull."""
     applets = set((await run(BUSYBOX, "--list")).split()) - {"busybox"}
     busybox = {"/bin/busybox": BUSYBOX}
     return [
         Image(BUSYBOX_IMAGE, busybox, {f"/bin/{name}": "busybox" for name in applets}, ("sh",)),
         Image(f"{REPOSITORY}/pause:3.10.1", busybox, command=("busybox", "sleep", "inf")),
-        await _kube_proxy(),
+        *[await _kube_proxy(each) for each in sorted({version, programs.KUBERNETES_VERSION})],
     ]
 
 
-async def control_plane_images():
+async def control_plane_images(version=programs.KUBERNETES_VERSION):
     return [
         await _etcd(),
-        await _component(programs.KUBE_APISERVER),
-        await _component(programs.KUBE_CONTROLLER_MANAGER),
-        await _component(programs.KUBE_SCHEDULER),
+        await _component(programs.KUBE_APISERVER, version),
+        await _component(programs.KUBE_CONTROLLER_MANAGER, version),
+        await _component(programs.KUBE_SCHEDULER, version),
     ]
 
 
@@ -92,21 +93,21 @@ async def shared_libraries(*binaries):
     return {path: Path(path) for path in re.findall(r"(/\S+) \(0x", listing)}
 
 
-async def _component(program, tag=f"v{programs.KUBERNETES_VERSION}"):
-    binary = await locate(program)
+async def _component(program, version, prefix="v"):
+    binary = await locate(programs.at_version(program, version))
     # ldd calls these programs static, yet the kernel starts them through the loader.
     files = {f"/usr/local/bin/{program.executable}": binary, **await shared_libraries("/bin/true")}
-    return Image(f"{REPOSITORY}/{program.executable}:{tag}", files)
+    return Image(f"{REPOSITORY}/{program.executable}:{prefix}{version}", files)
 
 
 async def _etcd():
-    image = await _component(programs.ETCD, tag=programs.ETCD.version)
+    image = await _component(programs.ETCD, programs.ETCD.version, prefix="")
     etcdctl = (await locate(programs.ETCD)).resolve().with_name("etcdctl")
     return Image(image.name, image.files | {"/usr/local/bin/etcdctl": etcdctl})
 
 
-async def _kube_proxy():
-    image = await _component(programs.KUBE_PROXY)
+async def _kube_proxy(version):
+    image = await _component(programs.KUBE_PROXY, version)
     iptables = Path(shutil.which("iptables", path=SYSTEM_PATH)).resolve()
     extensions = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "xtables").glob("*.so")
     binaries = [iptables, *extensions]

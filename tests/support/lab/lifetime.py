@@ -10,6 +10,7 @@ import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from tests.support.components.programs import KUBERNETES_VERSION
 from tests.support.lab import images, janitor
 from tests.support.lab.cgroups import Cgroup
 from tests.support.lab.machine import Machine
@@ -71,17 +72,19 @@ class NodeLab:
             raise RuntimeError("A lab has only 245 addresses")
         return number
 
-    async def boot(self, name, *, subnet=0, number=None, control_plane_images=True):
+    async def boot(
+        self, name, *, subnet=0, number=None, control_plane_images=True, version=KUBERNETES_VERSION
+    ):
         """A machine that is ready for kubeadm, at the address that ends in `number`."""
         number = number or self.reserve_number()
         label = f"machine{number}"
         machine = Machine(name, self.directory / label, self.cgroup.child(label))
         self.machines.append(machine)
         self._running.push_async_callback(machine.kill)
-        await machine.boot(self.network, number, subnet)
-        await self.load(machine, *await images.worker_images())
+        await machine.boot(self.network, number, subnet, version)
+        await self.load(machine, *await images.worker_images(version))
         if control_plane_images:
-            await self.load(machine, *await images.control_plane_images())
+            await self.load(machine, *await images.control_plane_images(version))
         return machine
 
     async def load(self, machine, *wanted):

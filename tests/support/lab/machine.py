@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from adapters.toolchain import locate
-from tests.support.components.programs import KUBEADM, KUBECTL, KUBELET
+from tests.support.components.programs import KUBEADM, KUBECTL, KUBELET, at_version
 from tests.support.lab.processes import Daemon, run, tail
 from tests.support.waiting import eventually
 
@@ -25,8 +25,9 @@ class Machine:
         self._daemon = None
         self._init = None
 
-    async def boot(self, network, number, subnet):
-        programs = [(await locate(program)).resolve() for program in (KUBEADM, KUBELET, KUBECTL)]
+    async def boot(self, network, number, subnet, version):
+        wanted = (at_version(KUBEADM, version), at_version(KUBELET, version), KUBECTL)
+        programs = [(await locate(program)).resolve() for program in wanted]
         self._root.mkdir(parents=True)
         self._cgroup.create()
         self._daemon = Daemon(

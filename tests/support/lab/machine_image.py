@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.components.programs import ETCD, KUBERNETES_VERSION
+from tests.support.components.programs import EARLIER_VERSION, ETCD, KUBERNETES_VERSION
 from tests.support.lab.images import REPOSITORY
 
 # There is no k3s to be had. This installer records its call and leaves a service that idles.
@@ -25,6 +25,12 @@ _GPU_PROGRAMS = {"nvidia-smi": "", "nvidia-ctk": 'echo "$*" >/var/log/nvidia-ctk
 def is_kubeadm_control_plane(config):
     settings = config.files.get("/etc/fleetgraph/node.env", "")
     return "ROLE=worker" not in settings and "k3s" not in settings
+
+
+def version_for(config):
+    """The release that the image has. For any other, the machine has to download its programs."""
+    is_earlier = f"VERSION=v{EARLIER_VERSION}\n" in config.files.get("/etc/fleetgraph/node.env", "")
+    return EARLIER_VERSION if is_earlier else KUBERNETES_VERSION
 
 
 async def install(machine, config, boot_settings):
