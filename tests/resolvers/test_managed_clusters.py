@@ -203,7 +203,7 @@ async def test_an_update_changes_what_it_names_and_keeps_the_rest(api):
 
 async def test_every_fixed_field_that_an_update_would_change_is_named(api):
     await api.call(CREATE, c=managed_input())
-    spec = {"availabilityMode": "HA", "podCIDR": "10.9.0.0/16", "version": "1.33.1"}
+    spec = {"distribution": "kubeadm", "podCIDR": "10.9.0.0/16", "version": "1.33.1"}
 
     refusal = await api.refusal(UPDATE, c=managed_input(spec=spec, block={"region": "us-central1"}))
 

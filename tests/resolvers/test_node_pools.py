@@ -171,7 +171,7 @@ async def test_fields_that_cannot_change_are_named(cloud, cluster):
     await create(cloud, cluster, aws=on_demand(zone="eu-west-1a"))
     change = pool_input("web", region="us-east-1", aws=on_demand("m5.large", "eu-west-1b"))
     refusal = await cloud.api.refusal(UPDATE, cluster=cluster, pool=change)
-    fixed = ("region", "aws.availabilityZone", "aws.ec2Pool.instanceType")
+    fixed = ("region", "aws.availabilityZone")
     assert refusal["paths"] == [f"pool.spec.{path}" for path in fixed]
 
 

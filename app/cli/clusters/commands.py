@@ -149,5 +149,3 @@ def detach(
         detachment.detach_and_withdraw(api, name, kubeconfig, context, cascade=cascade)
     else:
         detachment.detach(api, name, cascade=cascade)
-
-

@@ -8,11 +8,23 @@ from entities.built_clusters.cluster import Cluster
 from entities.built_clusters.upgrade import JOIN_FAILED, RESUME, ClusterUpgrade, JoinFailure
 from entities.machines.local_volumes import LOCAL_VOLUMES, LocalVolume, named, remedy
 from entities.machines.machine import Machine, Members
-from entities.machines.outdated import Outdated, ReplacementReason, outdated_control_plane
+from entities.machines.outdated import (
+    Outdated,
+    ReplacementReason,
+    outdated_control_plane,
+    to_replace,
+)
 from entities.node_pools.autoscaling import explain
+from entities.node_pools.pool import NODE_POOLS
 from services.built_clusters.pki import pki_of
 from services.clusters.credentials import ClusterConnector
-from services.machines.life_cycle import add_machine, control_plane_of, retire, retire_replaced
+from services.machines.life_cycle import (
+    add_machine,
+    control_plane_of,
+    machines_of,
+    retire,
+    retire_replaced,
+)
 from services.machines.local_volumes import volumes_without_consent
 from services.machines.nodes import control_plane_fault
 from services.reconcilers.managed_clusters.control_plane import change_members
@@ -78,8 +90,7 @@ class Replacing:
         free = [each for each in due if each.metadata.name not in holders]
         # Nothing starts that could not finish, or the API servers would stay on two versions.
         if volumes and not (has_surplus and free):
-            cause = f"Control-plane machines hold local volumes: {named(volumes)}."
-            return failed(f"{cause} {remedy(RESUME)}", LOCAL_VOLUMES)
+            return await self._held_by(volumes)
         if unhealthy := await self._unhealthy(members.all):
             return unhealthy
         if has_surplus:
@@ -94,6 +105,17 @@ class Replacing:
             advice = f"Remove the cause and try again with {RESUME}, or take the change back."
             return failed(f"{failure.message} The old machines keep serving. {advice}", JOIN_FAILED)
         return PAUSED if self._cluster.upgrade_paused else None
+
+    async def _held_by(self, volumes: Sequence[LocalVolume]) -> Outcome:
+        """Consent covers the workers too, so their volumes are named as well."""
+        cluster, store = self._cluster, self._connector.store
+        pools = await store.records(NODE_POOLS, cluster.account_name).all(cluster.contents())
+        due = to_replace(cluster, pools, await machines_of(store, cluster), now())
+        workers = [each.machine for each in due if each.machine.pool_name]
+        cause = f"Control-plane machines hold local volumes: {named(volumes)}."
+        if later := await volumes_without_consent(self._connector, cluster, workers):
+            cause += f" So do workers that are to be replaced: {named(later)}."
+        return failed(f"{cause} {remedy(RESUME)}", LOCAL_VOLUMES)
 
     async def _unhealthy(self, machines: Sequence[Machine]) -> Outcome | None:
         """Asks the cluster, because a change of members is safe only while all are well."""

@@ -31,6 +31,11 @@ async def cluster(cloud_lab, tmp_path):
         assert "Traceback" not in server.output, server.output
 
 
+def report(line):
+    """Run with `-s` to see it."""
+    print(line, flush=True)  # noqa: T201
+
+
 async def upgraded(cluster, timeout):
     began, said = time.monotonic(), []
 
@@ -40,7 +45,7 @@ async def upgraded(cluster, timeout):
         assert upgrade, "none has begun"
         if upgrade["message"] not in said[-1:]:
             said.append(upgrade["message"])
-            print(f"{time.monotonic() - began:4.0f} s  {upgrade['message']}", flush=True)
+            report(f"{time.monotonic() - began:4.0f} s  {upgrade['message']}")
         if upgrade["state"] == "FAILED":
             raise RuntimeError(upgrade["message"])
         assert upgrade["state"] == "DONE", upgrade["message"]
@@ -77,7 +82,7 @@ async def test_an_ha_cluster_is_upgraded_under_traffic_and_loses_no_write(cluste
         spec = {"availabilityMode": "HA", "version": KUBERNETES_VERSION}
         await cluster.api.call(UPDATE, c=change(NAME, "aws", spec))
         state = await upgraded(cluster, timeout=2000)
-    print(json.dumps(traffic.figures(), indent=1))
+    report(json.dumps(traffic.figures()))
 
     assert traffic.acknowledged
     assert traffic.acknowledged <= await traffic.stored()
