@@ -1,5 +1,7 @@
 """k3s itself cannot be had here, so these end where its installer is called."""
 
+import asyncio
+import io
 import json
 import platform
 from hashlib import sha256
@@ -7,9 +9,12 @@ from hashlib import sha256
 import pytest
 
 from adapters.bootstrap import NodeRole, join_token
+from adapters.bootstrap.receiver import Receiver
 from entities.built_clusters.distribution import Distribution
 from entities.built_clusters.pki import ClusterPki
+from entities.egress import EgressPolicy
 from tests.support.lab.cloud_lab_nodes import HOUR, LabSite
+from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.full]
 
@@ -65,6 +70,36 @@ async def test_each_role_gets_its_keys_tokens_and_settings(cloud_lab, open_site)
     assert config["default-runtime"] == "nvidia"
     assert "agent-token" not in config
     assert worker.log("k3s-install") == "v1.34.3+k3s1 agent\n"
+
+
+async def test_a_founder_that_restores_resets_etcd_before_it_calls_the_installer(cloud_lab):
+    site, pki = await LabSite.on_gcp(cloud_lab), ClusterPki.generate()
+    boot = site.boot("again", NodeRole.FIRST, restores=True, **K3S)
+    instance = await site.launch(boot)
+    machine = await eventually(lambda: cloud_lab.machine(instance.id))
+    booting = asyncio.ensure_future(site.admit(boot, pki))
+    await eventually(lambda: "waiting for the snapshot" in site.cloud.consoles.get(instance.id, ""))
+    recorder = 'echo "$*" >/var/log/k3s-reset.log; cp /var/lib/fleetgraph/snapshot.db /var/log'
+    await machine.write("/usr/local/bin/k3s", f"#!/bin/sh\n{recorder}\n", 0o755)
+    assert await machine.run("ls", "/var/log/k3s-install.log", check=False) == ""
+
+    port, snapshot = await cloud_lab.lab.network.forward(machine.address, 6443), b"etcd's data"
+    snapshot += sha256(snapshot).digest()
+    loopback = EgressPolicy(allow_loopback=True)
+    async with Receiver(f"https://127.0.0.1:{port}", pki, loopback) as receiver:
+        await eventually(receiver.is_listening)
+        await receiver.send(io.BytesIO(snapshot))
+    await booting
+
+    path = "--cluster-reset-restore-path=/var/lib/fleetgraph/snapshot.db"
+    assert machine.log("k3s-reset") == f"server --cluster-reset {path} --etcd-s3=false\n"
+    assert (await machine.run("sha256sum", "/var/log/snapshot.db"))[:64] == sha256(
+        snapshot
+    ).hexdigest()
+    assert machine.log("k3s-install") == "v1.34.3+k3s1 server\n"
+    assert (await configuration(machine))["token"].endswith(f"::server:{pki.server_token}")
+    assert await machine.run("ls", "/var/lib/fleetgraph") == ""
+    assert "receiver.pem" not in await machine.run("ls", "/etc/fleetgraph")
 
 
 async def test_another_version_is_downloaded_and_checked(cloud_lab):

@@ -4,6 +4,7 @@ import secrets
 import shutil
 import subprocess
 import tomllib
+from dataclasses import replace
 
 import pytest
 
@@ -29,6 +30,7 @@ VARIANTS = [
         ("aws", "gcp"), Distribution, NodeRole, (False, True)
     )
 ]
+RESTORING = [replace(each, restores=True) for each in VARIANTS if each.role == NodeRole.FIRST]
 CROWDED = node_boot(taints=[Taint(key=f"taint-{n}", effect="NoSchedule") for n in range(200)])
 AWKWARD = "https://mirror.example.test/$(id)`id`'\"\\]#{{x}};POD_CIDR"
 AWKWARD_TEXTS = ["a b", "a\nruncmd: []", "$(id)", "a,b=c", "../x", 'a"', "a\u2028b", "a\n"]
@@ -43,6 +45,13 @@ def test_every_variant_fits_as_plain_text():
         text = user_data(boot)
         assert len(text.encode()) <= MAX_USER_DATA_BYTES
         assert "gz+b64" not in text
+
+
+def test_a_founder_that_restores_fits_and_leaves_the_add_ons_to_the_snapshot():
+    for boot in RESTORING:
+        files = CloudConfig(user_data(boot)).files
+        assert "/etc/fleetgraph/receive.py" in files
+        assert "/etc/fleetgraph/addons.yaml" not in files
 
 
 def test_what_does_not_fit_is_compressed_and_then_refused():
@@ -72,7 +81,7 @@ def test_shellcheck_accepts_every_script(tmp_path):
     require(shutil.which("shellcheck"), "Install the package shellcheck")
     scripts = {
         text
-        for boot in VARIANTS
+        for boot in (*VARIANTS, *RESTORING)
         for path, text in CloudConfig(user_data(boot)).files.items()
         if path.endswith(".sh")
     }

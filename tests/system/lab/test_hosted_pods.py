@@ -1,14 +1,18 @@
 """A control plane as real pods of a real cluster, through the installed command."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from adapters.toolchain import HELM, MONGOD, locate
+from entities.hosted_clusters.objects.restore import PYTHON_IMAGE
+from entities.hosted_clusters.objects.workloads import DOCKER_HUB
 from entities.versions.table import REGISTRY
 from tests.support.api import kubeconfigs
 from tests.support.api import managed_clusters as clusters
 from tests.support.api.operations import attach, is_synced
+from tests.support.api.restores import RESTORE, backed_up, restore_ends
 from tests.support.components.programs import ETCD, KUBECTL, KUBERNETES_VERSION
 from tests.support.lab import volumes
 from tests.support.lab.cloud_lab_server import LabServer
@@ -16,6 +20,7 @@ from tests.support.lab.host_cluster import allow_dns, hosting
 from tests.support.lab.images import BUSYBOX_IMAGE, REPOSITORY
 from tests.support.lab.pod_hosting import HOST, JOIN, check_says, guest_input, guest_when
 from tests.support.lab.processes import CommandFailed
+from tests.support.lab.python_image import python_image
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.full, pytest.mark.timeout(1500)]
@@ -32,7 +37,10 @@ class Guest:
         spec = {
             "podCIDR": self.lab.network.pod_cidr,
             "dnsDomain": "guest.test",
-            "registryMirrors": [{"registry": REGISTRY, "endpoints": [f"https://{REPOSITORY}"]}],
+            "registryMirrors": [
+                {"registry": each, "endpoints": [f"https://{REPOSITORY}"]}
+                for each in (REGISTRY, DOCKER_HUB)
+            ],
         }
         etcd = {"replicas": 3, "image": f"{REPOSITORY}/etcd:{ETCD.version}"}
         await self.api.call(
@@ -76,6 +84,7 @@ async def test_a_hosted_cluster_takes_a_worker_keeps_its_data_and_leaves_nothing
         await an_outside_machine_joins_and_runs_a_pod(guest, worker)
         await a_component_scales(guest)
         await its_data_outlives_its_pods(guest)
+        await it_is_restored_and_its_worker_carries_on(guest)
     finally:
         await worker.kill()
     await deletion_leaves_nothing(guest)
@@ -124,6 +133,23 @@ async def its_data_outlives_its_pods(guest):
     assert json.loads(kept)["data"] == {"answer": "42"}
     assert "flannel" not in await guest.kubectl("get", "daemonsets", "--namespace=kube-system")
     await guest.when(is_synced)
+
+
+async def it_is_restored_and_its_worker_carries_on(guest):
+    python = replace(await python_image(""), name=f"{REPOSITORY}/library/{PYTHON_IMAGE}")
+    await guest.lab.load(guest.host.machine, python)
+    await backed_up(guest.api, "guest")
+    await guest.kubectl("delete", "configmap/kept")
+
+    await guest.api.call(RESTORE, name="guest")
+
+    restored = await restore_ends(guest.api, "guest", timeout=2 * PATIENCE)
+    assert restored["endpoint"] == guest.status["endpoint"]
+    assert restored["restore"]["undoBackupId"]
+    assert await guest.kubectl("get", "configmap/kept", "--output=jsonpath={.data.answer}") == "42"
+    assert not [each for each in (await guest.pods_on_host()).values() if "restore" in each]
+    await guest.kubectl("run", "afterwards", f"--image={BUSYBOX_IMAGE}", "--", "sleep", "inf")
+    await guest.kubectl("wait", "pod/afterwards", "--for=condition=Ready", "--timeout=240s")
 
 
 async def deletion_leaves_nothing(guest):
