@@ -39,7 +39,7 @@ from services.reconcilers.runtime.steps import (
     pending,
     running,
 )
-from services.restores.machines import require_endable
+from services.restores.machines import require_all_recorded, require_endable
 
 _MACHINES = CheckMeta(name="restoreMachines", title="Check the machines that will end")
 _NETWORK = CheckMeta(name=NETWORK_CHECK, title="Build the network and the API endpoint")
@@ -110,6 +110,8 @@ class MachinePlane:
 
     async def _launch(self) -> Outcome:
         if not await control_plane_of(self._store, self._cluster):
+            # The server's own database may have come from a backup since this was checked.
+            await require_all_recorded(self._store, self._cluster)
             await self._job.publish()
             await self._job.act(self._add_founder)
         founder = await self._founder()

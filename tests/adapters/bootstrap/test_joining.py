@@ -32,6 +32,14 @@ def test_a_secret_is_small_and_holds_the_token_only_if_it_is_needed(distribution
 
 
 @pytest.mark.parametrize("distribution", Distribution)
+def test_the_secret_of_a_founder_that_restores_has_room_for_its_receiver(distribution):
+    boot = node_boot(distribution=distribution, restores=True, provider="aws")
+    secret = join_secret(boot, PKI, None, INSTANCE)
+    assert len(secret) <= 8192
+    assert "PRIVATE KEY" in files_in(secret)["etc/fleetgraph/receiver.pem"]
+
+
+@pytest.mark.parametrize("distribution", Distribution)
 def test_a_worker_gets_no_key_and_no_lasting_token(distribution):
     boot = node_boot(distribution=distribution, role=NodeRole.WORKER)
     text = str(files_in(join_secret(boot, PKI, TOKEN, INSTANCE)))

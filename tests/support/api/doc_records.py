@@ -12,6 +12,7 @@ from entities.registry import RecordKind
 from entities.releases.release import OWNER_LABEL, RELEASES, ROLLOUT_LABEL
 from tests.support.api import managed_clusters, releases
 from tests.support.api.operations import CREATE_SECRET, create_cluster, secret_input
+from tests.support.api.restores import stored_backup
 from tests.support.components.charts import offline_helm
 
 CHARTS = "https://charts.example.com"
@@ -65,6 +66,10 @@ class ExampleAccount:
                 await self._plane.kubectl(
                     "create", "clusterrolebinding", self.api.account, *binding
                 )
+            case "infra_restoreCluster":
+                built = managed_clusters.managed_input(arguments["name"], "aws")
+                await self.api.call(managed_clusters.CREATE, c=built)
+                await stored_backup(self._backend, self.api.account, arguments["name"])
             case "infra_getJoinCommand":
                 await self._come_up(arguments["clusterName"])
 

@@ -1,6 +1,21 @@
 """Operations that back up and restore a cluster."""
 
-from entities.cluster_backups.backup import CLUSTER_BACKUPS
+from hashlib import sha256
+
+from entities.base import now
+from entities.built_clusters.cluster import BUILT_CLUSTERS, BuiltCluster
+from entities.cluster_backups.backup import (
+    CLUSTER_BACKUPS,
+    BackupReason,
+    BackupSecrets,
+    BackupState,
+    StoredSnapshot,
+)
+from entities.cluster_backups.chunks import new_chunk_key
+from entities.records.kind import NAME
+from services.built_clusters.pki import pki_of
+from services.cluster_backups.requests import new_backup
+from services.reconcilers.cluster_backups.taking import _save_cluster
 from tests.support.waiting import eventually
 
 _FIELDS = """{
@@ -30,6 +45,27 @@ async def backed_up(api, name):
         return backup["status"]["isReady"] and backup["id"]
 
     return await eventually(probe, 240)
+
+
+async def stored_backup(backend, account, name, reason="SCHEDULE", version=None):
+    """A good backup of a cluster that never ran. Only its snapshot's checksum is real."""
+    store, keys = backend.store, backend.keys
+    (found,) = await store.records(BUILT_CLUSTERS, account).documents({NAME: name})
+    cluster = BuiltCluster.model_validate(found)
+    backup = new_backup(cluster, BackupReason(reason))
+    await _save_cluster(store, backup)
+    secrets = BackupSecrets(chunk_key=new_chunk_key(), pki=pki_of(keys, cluster))
+    backup.sealed, backup.snapshot = keys.seal(backup, secrets), StoredSnapshot()
+
+    async def parts():
+        yield b"objects" + sha256(b"objects").digest()
+
+    await backend.backup_storage.write(backup, parts())
+    backup.state, backup.taken_at, backup.etcd_revision = BackupState.PROVEN, now(), 500
+    backup.status.is_ready = True
+    backup.kubernetes_version = version or backup.kubernetes_version
+    await store.transaction(lambda tx: tx.records(CLUSTER_BACKUPS, account).insert(backup))
+    return backup
 
 
 async def restore_ends(api, name, state="DONE", timeout=240):

@@ -83,9 +83,8 @@ async def the_worker_and_the_mirror_miss_nothing(cluster, worker):
 
     async def has_caught_up():
         pods = await cluster.api.nodes(_PODS, cluster=NAME)
-        assert {"later", "afterwards"} & {each["metadata"]["name"] for each in pods} == {
-            "afterwards"
-        }
+        names = {each["metadata"]["name"] for each in pods}
+        assert names & {"later", "afterwards"} == {"afterwards"}
         ours = 'labels."io.kubernetes.pod.name"==later'
         listing = ("ctr", "--namespace=k8s.io", "containers", "list", "--quiet", ours)
         return not await cluster.lab.machine(worker["instanceId"]).run(*listing)
