@@ -37,6 +37,8 @@ def user_data(boot: NodeBoot) -> str:
 
 def _script(boot: NodeBoot) -> str:
     later = [*(["gpu"] if boot.gpu else []), f"{boot.distribution}-install", boot.distribution]
+    if boot.distribution == Distribution.K3S:
+        later.append("k3s-renew")
     if boot.restores:
         later[:0] = ["restore", f"{boot.distribution}-restore"]
     cloud = without_comments(boot.cloud.fetch_secret_script)

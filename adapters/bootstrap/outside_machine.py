@@ -63,7 +63,8 @@ class JoinDetails:
     def _k3s_installation(self) -> str:
         return (
             f"K3S_URL={shlex.quote(self.endpoint)} K3S_TOKEN={shlex.quote(self._k3s_token())} "
-            "INSTALL_K3S_VERSION=$VERSION INSTALL_K3S_SKIP_DOWNLOAD=true sh $installer agent"
+            "INSTALL_K3S_VERSION=$VERSION INSTALL_K3S_SKIP_DOWNLOAD=true sh $installer agent\n"
+            f"unit=k3s-agent\n{packaged('k3s-renew.sh').rstrip()}"
         )
 
 

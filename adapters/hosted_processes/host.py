@@ -10,7 +10,7 @@ from adapters.hosted_processes.ports import free_ports
 from adapters.hosted_processes.process import end_leftover, revoke_ownership
 from adapters.hosted_processes.supervised import Supervised
 from adapters.system.private_files import private_directory
-from adapters.toolchain import ETCD, kubernetes_program
+from adapters.toolchain import ETCD, kubernetes_program, locate
 from entities.errors import Unavailable
 from entities.hosted_clusters.cluster import Component
 from entities.hosted_clusters.components import PROGRAMS, Definition
@@ -42,19 +42,25 @@ class ProcessHost:
         return self._running.get((cluster_id, component))
 
     async def run(self, cluster_id: str, definition: Definition, release: str) -> Supervised:
-        """Starts it, or replaces one that runs another definition."""
+        """Starts it, or replaces one that runs another definition or release."""
         component = definition.component
+        is_etcd = component is Component.ETCD
+        program = ETCD if is_etcd else kubernetes_program(definition.program, release)
         if current := self.running(cluster_id, component):
-            if current.definition == definition and not current.is_stopping:
+            is_same = (current.definition, current.program) == (definition, program)
+            if is_same and not current.is_stopping:
                 return current
             await current.stop()
         self._require_not_removed(cluster_id)
-        is_etcd = component is Component.ETCD
-        program = ETCD if is_etcd else kubernetes_program(definition.program, release)
         home, state = self._home(cluster_id, component), self._data(cluster_id) if is_etcd else None
         started = Supervised(home, definition, program, self._cache, state)
         self._running[cluster_id, component] = started
         return started
+
+    async def install(self, release: str) -> None:
+        """One package holds all of a release's programs. Raises StartupError."""
+        program = kubernetes_program(PROGRAMS[Component.API_SERVER], release)
+        await locate(program, cache_dir=self._cache)
 
     async def remove(self, cluster_id: str) -> None:
         # After a forced deletion, the cluster's reconciler may still be in the middle of a pass.

@@ -32,6 +32,13 @@ class JoinFailure(Model):
     console: str | None = None
 
 
+class Outgoing(Model):
+    """What a part of a hosted cluster runs until its turn comes."""
+
+    version: str
+    image: str | None = None
+
+
 class ClusterUpgrade(Model):
     """A change of version, or another replacement of the control plane's machines."""
 
@@ -55,6 +62,12 @@ class ClusterUpgrade(Model):
     pool_name: Annotated[str | None, Internal] = None
     """The pool whose turn it is."""
     failure: Annotated[JoinFailure | None, Internal] = None
+    outgoing: Annotated[dict[str, Outgoing], Internal] = Field(default_factory=dict)
+    """For a hosted cluster: by step, those whose turn has not come."""
+    etcd_first: Annotated[str | None, Internal] = None
+    """An image that its etcd has yet to run on the way."""
+    has_moved: Annotated[bool, Internal] = False
+    """Whether any of its steps has had its turn."""
 
     @property
     def is_done(self) -> bool:

@@ -69,6 +69,9 @@ class ClusterRecord(ReconciledRecord):
     """The UID of its `kube-system` namespace. Credentials must lead to this cluster."""
     kubernetes_version: str | None = None
     """The API server's version."""
+    certificates_expire_at: datetime | None = None
+    """When the first of its control plane's certificates ends. For an attached cluster, that of
+    its API server's address; null if it is reached through an agent or a proxy."""
     last_online_at: datetime | None = None
     """When the cluster last answered. It counts as online for 60 seconds from then."""
     cluster_dns_suffix: str = Field(alias="clusterDNSSuffix")

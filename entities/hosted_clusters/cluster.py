@@ -63,6 +63,16 @@ class HostedCluster(BuiltCluster):
     spec: Annotated[HostedClusterSpec, Internal]
     sealed_leaves: Annotated[Sealed | None, Internal] = None
 
+    def spec_for(self, step: str) -> HostedClusterSpec:
+        """The spec as it applies to one step, which an upgrade may still hold at the old one."""
+        outgoing = self.open_upgrade.outgoing.get(step) if self.open_upgrade else None
+        if outgoing is None:
+            return self.spec
+        spec = self.spec.model_copy(deep=True, update={"version": outgoing.version})
+        if step != WORKERS_CHECK:
+            spec.hosted.of(Component(step)).image = outgoing.image
+        return spec
+
 
 HOSTED_CLUSTERS = CLUSTERS.part(HostedCluster, {"spec.cloudProvider": CloudProvider.HOSTED})
 PROCESS_CLUSTERS = HOSTED_CLUSTERS.part(HostedCluster, {HOST_CLUSTER: None})

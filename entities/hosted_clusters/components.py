@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from entities.hosted_clusters.cluster import Component, HostedClusterSpec
+from entities.versions.version import parsed
+from entities.hosted_clusters.image_tags import tag_numbers
 from entities.hosted_clusters.pki import FRONT_PROXY_USER, LOOPBACK, HostedPki, Leaf
 
 PROGRAMS = {
@@ -147,20 +149,31 @@ def _etcd(draft: _Draft) -> _Listening:
             "trusted-ca-file": draft.etcd_ca(),
             "peer-client-cert-auth": "true",
             "peer-trusted-ca-file": draft.etcd_ca(),
-            "snapshot-count": 10_000,
         }
     )
+    is_modern = _has_modern_etcd(draft.spec)
+    if not is_modern:
+        draft.set({"snapshot-count": 10_000})
     draft.show(Leaf.ETCD, "cert-file", "key-file")
     draft.show(Leaf.ETCD, "peer-cert-file", "peer-key-file")
     if len(layout.etcd_members) > 1:
         # A peer dials from its pod's address, which no certificate can name in advance.
-        draft.set({"experimental-peer-skip-client-san-verification": "true"})
+        prefix = "" if is_modern else "experimental-"
+        draft.set({f"{prefix}peer-skip-client-san-verification": "true"})
     listening = {"etcd": ports.etcd, "etcd-peer": ports.etcd_peer}
     if ports.etcd_health is None:
         return listening, Probe(ports.etcd, "/health", "/health")
     draft.set({"listen-metrics-urls": f"http://{layout.listen}:{ports.etcd_health}"})
     probe = Probe(ports.etcd_health, "/health", "/health?serializable=true", is_https=False)
     return listening | {"etcd-health": ports.etcd_health}, probe
+
+
+def _has_modern_etcd(spec: HostedClusterSpec) -> bool:
+    """etcd 3.7 has no experimental flags. 3.6 takes either form, and keeps the one it had."""
+    if spec.hosted.etcd.image is None:
+        return False
+    numbers = tag_numbers(spec.hosted.etcd.image)
+    return numbers >= (3, 7) if numbers else parsed(spec.version).minor >= 37
 
 
 def _api_server(draft: _Draft) -> _Listening:

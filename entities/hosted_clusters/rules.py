@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from entities.base import Document, value_at
 from entities.built_clusters.distribution import Distribution
-from entities.built_clusters.inputs import CANNOT_CHANGE, ClusterSpecIn
+from entities.built_clusters.inputs import ClusterSpecIn
 from entities.built_clusters.network import DNS_DOMAIN, POD_CIDR, SERVICE_CIDR, overlap
 from entities.built_clusters.spec import AvailabilityMode
 from entities.clouds.providers import PROVIDERS
@@ -110,8 +110,6 @@ def _other_faults(wanted: ClusterSpecIn) -> Iterator[Violation]:
 
 def change_faults(stored: HostedClusterSpec, wanted: ClusterSpecIn) -> Iterator[Violation]:
     fixed = [*wanted.fixed_changes(stored, _FIXED)]
-    if wanted.version and not means(wanted.version, stored.version):
-        fixed.append(Violation("version", CANNOT_CHANGE))
     yield from fixed
     sent = {"hosted": wanted.hosted.document()} if wanted.hosted else {}
     sent |= wanted.model_dump(exclude_none=True, include={*PROVIDERS, "api_cidrs"})

@@ -15,6 +15,7 @@ def changed_version(
     stored: str,
     running: Sequence[str | None],
     begun: Sequence[str] = (),
+    has_etcd: bool = True,
 ) -> str:
     """The `spec.version` after an update that sent `text`. Raises ValueError with the path to take.
 
@@ -27,13 +28,18 @@ def changed_version(
     known = sorted((each for each in running if each and reported(each)), key=parsed) or [stored]
     is_taken_back = means(text, known[-1]) and table.components_of(text)
     wanted = table.resolve(distribution, known[-1] if is_taken_back else text)
-    if refusal := change_refusal(table, known, wanted, begun):
+    if refusal := change_refusal(table, known, wanted, begun, has_etcd=has_etcd):
         raise ValueError(refusal)
     return wanted
 
 
 def change_refusal(
-    table: VersionTable, running: Sequence[str], wanted: str, begun: Sequence[str] = ()
+    table: VersionTable,
+    running: Sequence[str],
+    wanted: str,
+    begun: Sequence[str] = (),
+    *,
+    has_etcd: bool = True,
 ) -> str | None:
     """Why a control plane cannot go to `wanted` in one step."""
     oldest, newest, goal = min(running, key=parsed), max(running, key=parsed), parsed(wanted)
@@ -44,7 +50,7 @@ def change_refusal(
             f"would be a downgrade, which Kubernetes does not support: the cluster {state}. "
             "Keep that version, or create another cluster and move the workloads"
         )
-    path = upgrade_path(table, oldest, wanted)
+    path = upgrade_path(table, oldest, wanted, has_etcd=has_etcd)
     if len(path) == 1:
         return None
     skips = goal.minor > parsed(oldest).minor + 1
@@ -55,11 +61,13 @@ def change_refusal(
     )
 
 
-def upgrade_path(table: VersionTable, running: str, wanted: str) -> list[str]:
+def upgrade_path(
+    table: VersionTable, running: str, wanted: str, *, has_etcd: bool = True
+) -> list[str]:
     """The versions to ask for, in order. The last is `wanted`."""
     start, path = parsed(running), []
     following = table.components_of(f"1.{start.minor + 1}")
-    first = following.k3s_first if following and start.k3s_build else None
+    first = following.k3s_first if following and start.k3s_build and has_etcd else None
     if first and start < parsed(first) and parsed(wanted).minor > start.minor:
         path.append(first)
     return [*path, *(f"1.{n}" for n in range(start.minor + 1, parsed(wanted).minor)), wanted]

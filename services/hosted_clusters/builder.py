@@ -7,10 +7,13 @@ from entities.base import value_at
 from entities.built_clusters.inputs import ClusterIn
 from entities.clusters.cluster import CLUSTERS
 from entities.errors import Conflict, LimitExceeded, Unsupported, Violation
-from entities.hosted_clusters import rules
+from entities.hosted_clusters import rules, upgrading
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
 from entities.records.kind import NAME
 from entities.versions.table import VersionTable
+from entities.versions.skew import lagging_refusal
+from entities.versions.version import parsed
+from services.versions.nodes import mirrored_nodes
 from services.backend import Backend
 from services.built_clusters.builder import new_record, refuse_faults
 from services.hosted_clusters.hosting import (
@@ -51,12 +54,15 @@ class _HostedBuilder:
         faults = [*rules.change_faults(before.spec, wanted.spec)]
         after = before.model_copy(deep=True)
         after.spec.hosted = rules.changed_plan(before.spec.hosted, wanted.spec.hosted)
+        faults += await _change_version(backend, before, after, wanted.spec.version)
         if after.spec.hosted.access != before.spec.hosted.access:
             faults += _address_faults(backend, wanted)
         refuse_faults(faults, wanted.past_expiry(before.expires_at))
         wanted.apply_to(after)
         if before.runs_as_processes and _labels(after) != _labels(before):
             require_operator_for_processes(caller, "change the labels that plugins select it by")
+        if before.runs_as_processes and after.spec.version != before.spec.version:
+            require_operator_for_processes(caller, "change its version")
         changes_pods = after.spec.hosted != before.spec.hosted
         host = before.spec.hosted.host_cluster
         if host and (changes_pods or after.spec.api_cidrs != before.spec.api_cidrs):
@@ -76,6 +82,20 @@ class _HostedBuilder:
 
 
 HOSTED_BUILDER = _HostedBuilder()
+
+
+async def _change_version(
+    backend: Backend, before: HostedCluster, after: HostedCluster, text: str | None
+) -> list[Violation]:
+    try:
+        version = upgrading.wanted_version(backend.versions, before, text)
+    except ValueError as error:
+        return [Violation("version", str(error))]
+    if parsed(version).minor > parsed(before.spec.version).minor:
+        nodes = await mirrored_nodes(backend.store, before)
+        if refusal := lagging_refusal(nodes, version):
+            return [Violation("version", refusal)]
+    return list(upgrading.change_version(backend.versions, before, after, version))
 
 
 def _labels(cluster: HostedCluster) -> dict[str, str]:

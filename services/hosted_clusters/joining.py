@@ -31,7 +31,8 @@ async def join_command(
     token, spec = join_token(lifetime), cluster.spec
     invitation = JoinDetails(
         distribution=spec.distribution,
-        release=spec.version,
+        # No kubelet may be newer than an API server.
+        release=cluster.open_upgrade.from_version if cluster.open_upgrade else spec.version,
         endpoint=cluster.status.hosted.endpoint,
         server_ca=pki_of(connector.keys, cluster).server_ca.certificate,
         token=token.text,

@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 
 from entities.base import Document, now
 from entities.built_clusters.pki import ClusterPki, k3s_key_files
-from entities.hosted_clusters.cluster import HostedCluster
+from entities.hosted_clusters.cluster import Component, HostedCluster
 from entities.hosted_clusters.components import Ports
 from entities.hosted_clusters.objects import workloads
 from entities.hosted_clusters.objects.workloads import (
@@ -41,7 +41,7 @@ def workload(
     cluster: HostedCluster, pki: ClusterPki, host: str, address: str, port: int
 ) -> Workload:
     """`host` and `port` are the endpoint, and `address` is the IP address of `host`."""
-    keys, planned = k3s_key_files(pki), cluster.spec.hosted.api_server
+    keys, planned = k3s_key_files(pki), cluster.spec_for(Component.API_SERVER).hosted.api_server
     assert planned.image
     image = mirrored(planned.image, cluster.spec.mirrors())
     config = json.dumps(_config(cluster, pki, host, address, port))

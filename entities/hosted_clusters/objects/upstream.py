@@ -34,7 +34,7 @@ def etcd_hosts(cluster: HostedCluster) -> dict[str, str]:
 
 
 def workload(cluster: HostedCluster, component: Component, pki: HostedPki) -> Workload:
-    definition = define(component, cluster.spec, pki, _layout(cluster))
+    definition = define(component, cluster.spec_for(component), pki, _layout(cluster))
     name, replicas = definition.program, definition.replicas
     containers = [_container(cluster, definition)]
     digest = workloads.digest(definition.files)

@@ -15,6 +15,7 @@ from services.clusters.credentials import ClusterConnector
 from services.reconcilers.built_clusters.access import renew_access
 from services.reconcilers.built_clusters.phase import PAUSED, conclude
 from services.reconcilers.hosted_clusters.runner import Exposure, Runner
+from services.reconcilers.hosted_clusters.upgrade import HostedUpgrade
 from services.reconcilers.mirror.findings import MIRROR_STEPS
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import Outcome, Steps, failed, passed, waiting
@@ -38,10 +39,14 @@ class BringUp:
         self, connector: ClusterConnector, job: Job[HostedCluster], runner: Runner
     ) -> None:
         self._connector, self._job, self._cluster, self._runner = connector, job, job.record, runner
-        own = (*_STEPS, *runner.further_steps)
-        self._names = [step.name for step in own]
-        self.steps = Steps(job.record, (*own, *MIRROR_STEPS))
+        self._own = (*_STEPS, *runner.further_steps)
+        self._names = [step.name for step in self._own]
+        self._upgrade = HostedUpgrade(connector.store, job, runner)
+        self.steps = self._list_steps()
         self.is_founded = asyncio.Event()
+
+    def _list_steps(self) -> Steps:
+        return Steps(self._cluster, (*self._own, *self._upgrade.checks, *MIRROR_STEPS))
 
     def is_booting(self) -> bool:
         state = self._cluster.status.checks[Component.API_SERVER].state
@@ -51,7 +56,11 @@ class BringUp:
     async def run(self) -> None:
         while True:
             outcomes = await self._pass()
+            of_upgrade = await self._upgrade.advance(outcomes)
+            outcomes |= of_upgrade
             conclude(self._cluster, self.steps, outcomes)
+            if of_upgrade and self._cluster.open_upgrade is None:
+                self._list_steps()
             await self._job.publish()
             if self._cluster.founded_at:
                 self.is_founded.set()
@@ -61,6 +70,8 @@ class BringUp:
         if any(each.has_failed and not each.is_permanent for each in outcomes):
             return TIMING.hosted_retry
         is_idle = self._cluster.paused or any(each.is_permanent for each in outcomes)
+        if self._cluster.upgrade_paused:
+            outcomes = outcomes[: len(self._names)]
         is_settled = is_idle or all(each.has_passed for each in outcomes)
         return TIMING.cluster_settled_poll if is_settled else self._runner.busy_seconds
 
@@ -107,6 +118,7 @@ class BringUp:
             outcome, pki = exposure, renew_leaves(keys, cluster, api, etcd)
         else:
             return exposure, None
+        cluster.certificates_expire_at = pki.expires_at
         if cluster.status.hosted:
             cluster.status.hosted.certificates_expire_at = pki.expires_at
         renew_access(self._connector, cluster)

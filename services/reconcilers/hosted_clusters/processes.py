@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from adapters.hosted_processes import PORT_IN_USE, ProcessHost, Supervised
 from adapters.mongo.store import Store
+from entities.errors import StartupError
 from entities.hosted_clusters.cluster import PROCESS_CLUSTERS, Component, HostedCluster
 from entities.hosted_clusters.components import Layout, Ports, define
 from entities.hosted_clusters.pki import LOOPBACK, HostedPki
@@ -47,8 +48,9 @@ class ProcessRunner:
             return failed(NO_PROCESSES, "UNSUPPORTED", permanent=True)
         if cluster.founded_at and not self._host.has_data(cluster.id):
             return _DATA_LOST
-        definition = define(Component(step), cluster.spec, pki, self._layout())
-        release = cluster.spec.version.removeprefix("v")
+        spec = cluster.spec_for(step)
+        definition = define(Component(step), spec, pki, self._layout())
+        release = spec.version.removeprefix("v")
         return await self._outcome(await self._host.run(cluster.id, definition, release), pki)
 
     async def repair(self, step: str, pki: HostedPki) -> Outcome:
@@ -58,9 +60,16 @@ class ProcessRunner:
         return waiting()
 
     async def renew(self, step: str, pki: HostedPki) -> Outcome:
-        """Nothing in a spec of processes can change, so a pause holds back only the first start."""
+        """Only an upgrade changes processes, and it takes no step in a pause."""
         has_begun = self._cluster.founded_at and self._ports()
         return await (self.apply if has_begun else self.repair)(step, pki)
+
+    async def fetch(self) -> Outcome:
+        try:
+            await self._host.install(self._cluster.spec.version.removeprefix("v"))
+        except StartupError as error:
+            return failed(str(error), "INSTALL")
+        return passed()
 
     async def remove(self) -> Outcome:
         await self._host.remove(self._cluster.id)

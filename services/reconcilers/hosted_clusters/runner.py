@@ -54,5 +54,8 @@ class Runner(Protocol):
     async def renew(self, step: str, pki: HostedPki) -> Outcome:
         """Keep a step alive, but take up no change of the spec: in a pause, or with no address."""
 
+    async def fetch(self) -> Outcome:
+        """Get the programs of the spec's version ready, before an upgrade stops any old one."""
+
     async def remove(self) -> Outcome:
         """Take everything down, from any state. It passes once nothing is left."""

@@ -59,6 +59,7 @@ _SAMPLES_OF_ONE_FIELD = {
     "infra_confirmRolloutRemoval": {"clusterNames": [NAME]},
     "infra_getResource": {"resource": WIDGETS},
     "infra_draftHelmAdoption": {"chartRepoURL": NOWHERE},
+    "infra_planClusterUpgrade": {"version": "1.36"},
     "infra_wait": {"timeoutSeconds": 0},
     "infra_apply": {"records": [_DOMAIN_MANIFEST]},
     "infra_compareManifests": {"records": [_DOMAIN_MANIFEST]},

@@ -34,10 +34,10 @@ _FRUGAL = ("env", "GOGC=400", "GOMAXPROCS=1")
 class ControlPlane(ClusterAccess):
     """etcd and an API server, with a controller manager and a scheduler unless told otherwise."""
 
-    def __init__(self, directory, *, controllers=True):
+    def __init__(self, directory, *, controllers=True, flags=()):
         self.port = free_port()
         super().__init__(directory, f"https://127.0.0.1:{self.port}", Authority("kubernetes"))
-        self._controllers = controllers
+        self._controllers, self._flags = controllers, flags
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._apiserver = None
         self._running, self._clients = AsyncExitStack(), AsyncExitStack()
@@ -146,6 +146,7 @@ class ControlPlane(ClusterAccess):
             f"--service-account-signing-key-file={self._token_key}",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
+            *self._flags,
         )
 
     async def _start_controller_manager(self, stack, access):

@@ -8,7 +8,7 @@ from tests.support.lab.images import REPOSITORY
 # There is no k3s to be had. This installer records its call and leaves a service that idles.
 _K3S_INSTALLER = """
 echo "$INSTALL_K3S_VERSION $*" >/var/log/k3s-install.log
-for unit in k3s k3s-agent; do
+for unit in k3s k3s-agent k3s-renew.timer; do
   echo 'exec sleep infinity' >/etc/lab/services/$unit
   chmod +x /etc/lab/services/$unit
 done

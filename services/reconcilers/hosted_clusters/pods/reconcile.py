@@ -42,7 +42,7 @@ class PodRunner:
         self._outcomes: dict[Component, Outcome] = {}
         self._reviewed_at = time.monotonic()
         self._known_host: str | None = None
-        self._prepared_for: Exposure | None = None
+        self._prepared_for: tuple[Exposure, str] | None = None
 
     @property
     def busy_seconds(self) -> float:
@@ -80,11 +80,12 @@ class PodRunner:
         if step != workers.STEP.name:
             return await self._roll_out(Component(step), pki, rollout.apply)
         assert self._exposure
-        if self._prepared_for != self._exposure:
+        wanted = self._exposure, self._job.record.spec_for(step).version
+        if self._prepared_for != wanted:
             await workers.prepare(
                 self._connector, self._versions, self._job.record, pki, self._exposure
             )
-            self._prepared_for = self._exposure
+            self._prepared_for = wanted
         return passed()
 
     async def repair(self, step: str, pki: HostedPki) -> Outcome:
@@ -101,6 +102,10 @@ class PodRunner:
         if step == workers.STEP.name:
             return workers.last_outcome(self._job.record)
         return await self._roll_out(Component(step), pki, partial(rollout.renew, self._job.record))
+
+    async def fetch(self) -> Outcome:
+        """The host's nodes pull the images."""
+        return passed()
 
     async def remove(self) -> Outcome:
         if not (namespace.was_claimed(self._job.record) and await self._host_record()):

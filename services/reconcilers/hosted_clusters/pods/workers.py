@@ -31,7 +31,7 @@ async def prepare(
     pki: HostedPki,
     at: Exposure,
 ) -> None:
-    spec = cluster.spec
+    spec = cluster.spec_for(WORKERS_CHECK)
     parts = versions.components_of(spec.version)
     addons = WorkerAddons(
         release=spec.version,

@@ -33,6 +33,12 @@ pytestmark = pytest.mark.slow
 # Nothing listens on port 1.
 NOWHERE = {"type": "LoadBalancer", "address": "127.0.0.1", "port": 1}
 STATELESS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+UPGRADE = '{ infra_getCluster(name: "guest") { upgrade { state toVersion } } }'
+UPGRADE_CHECKS = {
+    "kube-apiserver": "upgradeApiServer",
+    "kube-controller-manager": "upgradeControllerManager",
+    "kube-scheduler": "upgradeScheduler",
+}
 _READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
 
 
@@ -129,7 +135,7 @@ async def test_components_come_in_order_and_are_kept_as_specified(host, monkeypa
     # The namespace admits only pods that meet the restricted standard.
     specs = [each["spec"] for each in await pods_in(host.kube, host.namespace)]
     assert {spec["containers"][0]["image"] for spec in specs} == {
-        "mirror.test/k8s/etcd:3.6.5-0",
+        "mirror.test/k8s/etcd:3.6.8-0",
         "mirror.test/k8s/kube-apiserver:v1.36.5",
         "mirror.test/k8s/kube-controller-manager:v1.36.5",
         "own.test/scheduler:1",
@@ -382,3 +388,59 @@ async def test_pods_get_valid_certificates_once_a_clock_that_was_ahead_is_correc
 
     await eventually(has_rolled)
     assert await certificates_are_valid() == [True, True]
+
+
+async def test_an_upgrade_takes_etcd_through_its_step_and_then_one_component_at_a_time(host):
+    programs = ("etcd", *STATELESS)
+
+    async def tags():
+        kinds = ("StatefulSet", "Deployment", "Deployment", "Deployment")
+        found = [await host.get(kind, name) for kind, name in zip(kinds, programs, strict=True)]
+        images = (it["spec"]["template"]["spec"]["containers"][0]["image"] for it in found)
+        return [each.rpartition(":")[2] for each in images]
+
+    async def new_pod(program, tag):
+        async def probe():
+            pods = await pods_in(host.kube, host.namespace)
+            return [
+                each
+                for each in pods
+                if each["metadata"]["name"].startswith(program)
+                and each["spec"]["containers"][0]["image"].endswith(f":{tag}")
+            ]
+
+        return (await eventually(probe))[0]
+
+    async def start(pod):
+        await host.kube.patch(host.path("Pod", pod["metadata"]["name"]) + "/status", _READY)
+
+    async def upgrade():
+        return (await host.api.one(UPGRADE))["upgrade"]
+
+    await host.create({"version": "1.33", "backups": {"enabled": False}}, access=NOWHERE)
+    for program in programs:
+        await host.start(program)
+    await host.says("scheduler", "1 of 1 ready")
+    await host.api.call(clusters.UPDATE, c=guest_input(spec={"version": "1.34.33"}))
+
+    for tag in ("v3.5.26", "3.6.5-0"):
+        pod = await new_pod("etcd", tag)
+        await host.says("upgradeEtcd", "0 of 1 ready")
+        assert await tags() == [tag, "v1.33.4", "v1.33.4", "v1.33.4"]
+        await start(pod)
+
+    mistyped = await new_pod("kube-apiserver", "v1.34.33")
+    await set_pod_status(host.kube, mistyped, "Pending", waiting("ErrImagePull", "no such image"))
+    await host.says("upgradeApiServer", "no such image")
+    assert (await upgrade())["state"] == "FAILED"
+
+    await host.api.call(clusters.UPDATE, c=guest_input(spec={"version": "1.34.3"}))
+    for done, program in enumerate(STATELESS, start=1):
+        pod = await new_pod(program, "v1.34.3")
+        await host.says(UPGRADE_CHECKS[program], "1 of 1 ready. Pod")
+        assert (await tags())[1:] == ["v1.34.3"] * done + ["v1.33.4"] * (3 - done)
+        await start(pod)
+
+    # Nothing answers at the guest's address, so the add-ons cannot follow.
+    await host.says("upgradeAddons", "cannot be reached")
+    assert await upgrade() == {"state": "RUNNING", "toVersion": "v1.34.3"}

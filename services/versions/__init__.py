@@ -1,0 +1,1 @@
+"""Kubernetes versions, the lifetimes of clusters, and upgrade plans."""
