@@ -43,6 +43,7 @@ class Timing:
     cluster_access_renewal: float = 8 * 3600  # Of the server's own client certificate.
     cluster_expiry_retry: float = 30  # For an expired cluster that cannot be deleted yet.
     load_balancer_removal: float = 3 * 60  # How long a deletion waits for Services to go.
+    certificate_review: float = 60  # Between looks at when a managed cluster's certificates end.
     hosted_pod_poll: float = 2  # Between calls to the host while pods are starting.
     hosted_retry: float = 2
     hosted_review: float = 60  # Between checks of the host's nodes and the workers' add-ons.

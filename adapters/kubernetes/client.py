@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 
 import aiohttp
 import orjson
+from cryptography import x509
 from yarl import URL
 
 from adapters.guarded_http import guarded_session
@@ -99,6 +100,16 @@ class KubeClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
+
+    def certificate_end(self) -> datetime | None:
+        """Of the certificate in the latest handshake. None through an agent or a proxy."""
+        connector = self._session.connector
+        if self._access.is_relay or not isinstance(connector, LeanConnector):
+            return None
+        with suppress(ValueError, x509.InvalidVersion):
+            shown = x509.load_der_x509_certificate(connector.peer_certificate or b"")
+            return shown.not_valid_after_utc
+        return None
 
     def use_certificate(self, access: ClusterAccess) -> None:
         """For later requests. `access` differs only in its client certificate and key."""

@@ -23,6 +23,9 @@ _Bytes = bytes | bytearray | memoryview
 class LeanConnector(aiohttp.TCPConnector):
     """Not for proxies: aiohttp starts TLS through one on the event loop's own transports only."""
 
+    peer_certificate: bytes | None = None
+    """The one that the server showed in the latest handshake, as DER."""
+
     async def _wrap_create_connection(
         self, *args: Any, **kwargs: Any
     ) -> tuple[asyncio.Transport, ResponseHandler]:
@@ -39,6 +42,7 @@ class LeanConnector(aiohttp.TCPConnector):
             if isinstance(error, OSError):
                 raise aiohttp.ClientConnectorError(key, error) from error
             raise
+        self.peer_certificate = tls.get_extra_info("ssl_object").getpeercert(binary_form=True)
         return tls, handler
 
 

@@ -84,6 +84,13 @@ _FAILED_BACKUPS = _Rule(
     "$status.backups.problem",
     "$status.backups.problemSince",
 )
+_ENDING_CERTIFICATES = _Rule(
+    RecordKind.CLUSTER,
+    {"certificateTrouble": {"$exists": True}, "markedForDeletion": False},
+    "$certificateTrouble.category",
+    "$certificateTrouble.reason",
+    "$certificateTrouble.since",
+)
 
 
 async def troubled_records(store: Store, scope: Scope, place: Place) -> list[Document]:
@@ -100,6 +107,7 @@ async def troubled_records(store: Store, scope: Scope, place: Place) -> list[Doc
 def _rules() -> Iterator[_Rule]:
     yield _unhealthy_clusters()
     yield _FAILED_BACKUPS
+    yield _ENDING_CERTIFICATES
     moment = now()
     lasting = {"trouble.until": {"$gt": moment}, "trouble.since": {"$lte": moment}}
     for kind in RecordKind:

@@ -26,6 +26,7 @@ from app.cli.records import get_command, query
 from app.cli.releases import commands as releases
 from app.cli.rollouts import commands as rollouts
 from app.cli.search import commands as search
+from app.cli.versions import commands as versions
 from app.cli.vpns import commands as vpn
 from app.cli.webhooks import commands as webhooks
 from entities.errors import ApiError, StartupError
@@ -71,6 +72,7 @@ app.command()(records.describe)
 app.command()(search.search)
 app.command()(search.count)
 app.command()(search.images)
+app.command()(versions.versions)
 app.command()(records.apply)
 app.command()(records.diff)
 app.command()(records.delete)
@@ -97,6 +99,7 @@ app.command()(doctor.doctor)
 app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(resume.resume)
+commands.app.command()(versions.plan_upgrade)
 app.add_typer(commands.app, name="cluster", cls=_Commands)
 app.add_typer(grant_commands.app, name="grant", cls=_Commands)
 app.add_typer(keys.app, name="keys", cls=_Commands)

@@ -47,8 +47,9 @@ class Action(Enum):
     reaches beyond its cluster, outlives it, or removes the cluster. Reading a record needs only
     the scope."""
 
-    READ_CATALOGUES = Role.VIEWER, "templates, admission plugins and the SDL", ByGrant.ANY
+    READ_CATALOGUES = Role.VIEWER, "templates, versions, admission plugins, the SDL", ByGrant.ANY
     READ_QUOTAS = Role.VIEWER, "their use counts the whole account"
+    PLAN_UPGRADE = Role.VIEWER, "what a cluster's upgrade would run into", ByGrant.WHOLE_CLUSTER
     COMPARE_MANIFESTS = Role.VIEWER, "`diff` without secrets or clusters", ByGrant.ANY
     MUTATE = Role.MEMBER, "send any mutation, which then needs its own action", ByGrant.ANY
     APPLY = Role.MEMBER, "apply manifests, each of which needs its own action", ByGrant.ANYWHERE

@@ -15,6 +15,7 @@ from entities.clouds.site import Place
 from entities.cluster_backups.settings import BackupStatus
 from entities.clusters.cluster import CLUSTERS, ClusterRecord
 from entities.hosted_clusters.spec import HostedStatus
+from entities.problems.trouble import Trouble
 from entities.records.conditions import In, Not, SameAs, ValueAt
 from entities.records.record import Sealed
 from entities.records.status import Status
@@ -126,6 +127,8 @@ class Cluster(BuiltCluster):
     spec: Annotated[ManagedSpec, Internal]
     replaced_at: Annotated[datetime | None, Internal] = None
     """When a control-plane machine was last retired for a new one."""
+    certificate_trouble: Annotated[Trouble | None, Internal] = None
+    """Set while k3s must be restarted to renew its certificates."""
     first_version: Annotated[str | None, Internal] = None
     """Its version before that first changed."""
     may_destroy_volumes_on: Annotated[list[str], Internal] = Field(default_factory=list)

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from entities.hosted_clusters.cluster import Component, HostedClusterSpec
-from entities.versions.version import parsed
 from entities.hosted_clusters.image_tags import tag_numbers
 from entities.hosted_clusters.pki import FRONT_PROXY_USER, LOOPBACK, HostedPki, Leaf
+from entities.versions.version import parsed
 
 PROGRAMS = {
     Component.ETCD: "etcd",

@@ -46,10 +46,11 @@ class VolumeIndex:
         return [volume for machine in machines for volume in self._on(machine)]
 
     def _on(self, machine: Machine) -> list[LocalVolume]:
-        name = machine.metadata.name
         # A machine keeps its disk when somebody deletes its node.
-        usual = machine.spec.all_labels(machine.pool_name) | {HOSTNAME_LABEL: name}
-        labels = usual | self._labels.get(name, {})
+        return self.on_node(machine.metadata.name, machine.spec.all_labels(machine.pool_name))
+
+    def on_node(self, name: str, usual_labels: dict[str, str]) -> list[LocalVolume]:
+        labels = usual_labels | {HOSTNAME_LABEL: name} | self._labels.get(name, {})
         own_names = {name, labels[HOSTNAME_LABEL]}
         # A driver's volume is local if it names the node. One that names a zone is a network disk.
         candidates = self._unindexed + [

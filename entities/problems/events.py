@@ -13,6 +13,7 @@ from entities.registry import RecordKind
 MAX_SINGLE_EVENTS = 5
 """For one kind of record in one cluster, at one time."""
 _MAX_IN_ONE_EVENT = 1000
+_OF_CERTIFICATES = (ProblemCategory.CERTIFICATE_EXPIRING, ProblemCategory.CERTIFICATE_EXPIRED)
 
 
 def identity_of(problem: Finding) -> str:
@@ -23,6 +24,8 @@ def identity_of(problem: Finding) -> str:
     if problem.category is ProblemCategory.BACKUP_FAILED:
         # A cluster can have another problem beside it.
         kind = RecordKind.CLUSTER_BACKUP
+    elif problem.kind is RecordKind.CLUSTER and problem.category in _OF_CERTIFICATES:
+        kind = RecordKind.TLS_CERTIFICATE
     parts = (problem.kind, problem.cluster_name, problem.namespace, kind, name)
     return "/".join(each or "" for each in parts)
 

@@ -94,6 +94,8 @@ class KubernetesSeries(_Strict):
     """Null for a series that this server does not build."""
     removed_apis: list[RemovedApi] = Field(default_factory=list)
     """What it no longer serves."""
+    notes: list[str] = Field(default_factory=list)
+    """What to know before an upgrade to it. Upgrade plans repeat them."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

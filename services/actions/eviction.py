@@ -79,11 +79,10 @@ async def _budgets(kube: KubeClient, pod: Document) -> list[str]:
     return [
         full_name(budget)
         async for budget in kube.items(path)
-        if (selector := value_at(budget, "spec.selector")) is not None
-        and _selects(selector, labels)
+        if (selector := value_at(budget, "spec.selector")) is not None and selects(selector, labels)
     ]
 
 
-def _selects(selector: Document, labels: dict[str, str]) -> bool:
+def selects(selector: Document, labels: dict[str, str]) -> bool:
     exact, tests = selector.get("matchLabels") or {}, selector.get("matchExpressions")
     return exact.items() <= labels.items() and (not tests or meets_term(selector, "", labels))

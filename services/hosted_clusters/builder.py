@@ -10,10 +10,9 @@ from entities.errors import Conflict, LimitExceeded, Unsupported, Violation
 from entities.hosted_clusters import rules, upgrading
 from entities.hosted_clusters.cluster import HOSTED_CLUSTERS, PROCESS_CLUSTERS, HostedCluster
 from entities.records.kind import NAME
-from entities.versions.table import VersionTable
 from entities.versions.skew import lagging_refusal
+from entities.versions.table import VersionTable
 from entities.versions.version import parsed
-from services.versions.nodes import mirrored_nodes
 from services.backend import Backend
 from services.built_clusters.builder import new_record, refuse_faults
 from services.hosted_clusters.hosting import (
@@ -24,6 +23,7 @@ from services.hosted_clusters.hosting import (
     require_no_outsiders,
     require_operator_for_processes,
 )
+from services.versions.nodes import mirrored_nodes
 
 
 class _HostedBuilder:

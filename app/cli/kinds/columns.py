@@ -48,6 +48,10 @@ def time_left(time: str | None) -> str:
     return _span(_seconds_until(time)) if time else NONE
 
 
+def day(time: str | None) -> str:
+    return time[: len("2030-01-31")] if time else NONE
+
+
 def time_left_or_ended(time: str | None) -> str:
     return "expired" if time and _seconds_until(time) < 0 else time_left(time)
 

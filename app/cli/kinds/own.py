@@ -5,10 +5,17 @@ from app.cli.kinds.columns import Column
 from app.cli.kinds.descriptor import IN_CLUSTER, IN_NAMESPACE, IN_VPN, Deletion, Kind
 
 _ANY_CLUSTER = (
-    "endpoint kubernetesVersion clusterUID lastOnlineAt ownedBy globalVPN clusterSvcCIDR bindings"
+    "endpoint kubernetesVersion clusterUID lastOnlineAt ownedBy globalVPN clusterSvcCIDR bindings "
+    "endOfLifeAt certificatesExpireAt lastGoodBackupAt"
 )
 _VERSION = Column("VERSION", "kubernetesVersion")
-_WIDE_CLUSTER = (Column("ENDPOINT", "endpoint"), Column("LAST-ONLINE", "lastOnlineAt", c.age))
+_WIDE_CLUSTER = (
+    Column("ENDPOINT", "endpoint"),
+    Column("LAST-ONLINE", "lastOnlineAt", c.age),
+    Column("END-OF-LIFE", "endOfLifeAt", c.day),
+    Column("CERTIFICATES", "certificatesExpireAt", c.time_left_or_ended),
+    Column("BACKUP", "lastGoodBackupAt", c.age),
+)
 
 CLUSTER = Kind(
     "Cluster",

@@ -2,7 +2,7 @@
 
 from app.cli.client.api import ApiClient, Json
 from app.cli.client.formats import as_json
-from app.cli.client.terminal import emit, say, table
+from app.cli.client.terminal import emit, note, say, table
 from app.cli.exit_codes import ExitCode
 from app.cli.kinds.columns import age, plain
 from app.cli.kinds.registry import KINDS
@@ -18,6 +18,7 @@ _STATUS = """query ($cluster: String, $namespace: String) {
       unseenClusters
       unseen { clusterName cause resources reason }
     }
+    warnings(clusterName: $cluster) { total items { clusterName category at message } }
   }
 }"""
 _HEADERS = ["CLUSTER", "NAMESPACE", "NAME", "PROBLEM", "FOR", "CAUSE"]
@@ -27,11 +28,14 @@ _NAMES = {kind.type: kind.name for kind in KINDS}
 def print_status(
     api: ApiClient, cluster: str | None, namespace: str | None, *, is_json: bool
 ) -> ExitCode:
-    found = api.one(_STATUS, cluster=cluster, namespace=namespace)["unhealthy"]
+    summary = api.one(_STATUS, cluster=cluster, namespace=namespace)
+    found = summary["unhealthy"]
+    warnings = {"total": 0, "items": []} if namespace else summary["warnings"]
     if is_json:
-        emit(as_json(found))
+        emit(as_json(found | {"warnings": warnings}))
     else:
         say("\n\n".join([*_problems(found), *_unseen(found)]))
+        _warn(warnings)
     if found["total"]:
         return ExitCode.PROBLEMS
     return ExitCode.UNSEEN if found["unseenClusters"] else ExitCode.SUCCESS
@@ -63,6 +67,13 @@ def _unseen(found: Json) -> list[str]:
     shown = {each["clusterName"] for each in found["unseen"]}
     heading = "Not seen (`fleetgraph describe cluster/NAME` says why):"
     return [f"{heading}\n{rows}", *_rest(found["unseenClusters"] - len(shown))]
+
+
+def _warn(warnings: Json) -> None:
+    """On standard error, since they are not part of the verdict."""
+    if warnings["total"]:
+        rows = table([[it["clusterName"], it["message"]] for it in warnings["items"]], indent="  ")
+        note("\n".join(["\nWarnings:", rows, *_rest(warnings["total"] - len(warnings["items"]))]))
 
 
 def _rest(count: int) -> list[str]:

@@ -16,8 +16,8 @@ from entities.hosted_clusters.upgrading import upgrade_steps
 from entities.names import some_of
 from entities.records.kind import NAME
 from entities.records.status import CheckMeta
-from entities.versions.version import parsed
 from entities.versions.skew import kubelet_of
+from entities.versions.version import parsed
 from services.reconcilers.built_clusters.backups import proven_backup
 from services.reconcilers.built_clusters.phase import PAUSED
 from services.reconcilers.hosted_clusters.runner import Runner

@@ -13,6 +13,7 @@ from services.clusters.credentials import ClusterConnector
 from services.machines.life_cycle import machines_of
 from services.reconcilers.built_clusters.access import stay_connected
 from services.reconcilers.built_clusters.expiry import expire_if_due, expire_when_due
+from services.reconcilers.managed_clusters.lifetime import follow_certificates
 from services.reconcilers.managed_clusters.provisioning import STEPS, Provisioning
 from services.reconcilers.managed_clusters.teardown import Teardown
 from services.reconcilers.managed_clusters.upgrading import upgrade_steps
@@ -38,6 +39,7 @@ async def reconcile_managed(
         provisioning.run(connector, versions),
         stay_connected(connector, job, steps, provisioning.has_endpoint, provisioning.is_booting),
         expire_when_due(connector, job),
+        follow_certificates(connector, job),
     )
     return 0
 

@@ -194,6 +194,7 @@ class Mirror:
             # Never pinned, so there is no other cluster to mistake this one for.
             findings.note(IDENTITY, failed(str(error), error.failure))
         findings.identified(uid, version)
+        findings.certified(kube.certificate_end())
 
 
 async def _version(kube: KubeClient) -> str | None:

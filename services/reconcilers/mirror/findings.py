@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Set
+from datetime import datetime
 
 from entities.agents.agent import needs_upgrade
 from entities.base import now
@@ -50,6 +51,12 @@ class Findings:
     def identified(self, uid: str | None, version: str | None) -> None:
         if (uid, version) != (self.cluster.cluster_uid, self.cluster.kubernetes_version):
             self.cluster.cluster_uid, self.cluster.kubernetes_version = uid, version
+            self._announce()
+
+    def certified(self, end: datetime | None) -> None:
+        """A cluster that the server built knows more than its address shows."""
+        if isinstance(self.cluster, BYOKCluster) and end != self.cluster.certificates_expire_at:
+            self.cluster.certificates_expire_at = end
             self._announce()
 
     def bound(self, bindings: ClusterBindings) -> None:
@@ -106,6 +113,8 @@ class Findings:
             self.has_changes = False
             cluster.cluster_uid = self.cluster.cluster_uid
             cluster.kubernetes_version = self.cluster.kubernetes_version
+            if isinstance(cluster, BYOKCluster):
+                cluster.certificates_expire_at = self.cluster.certificates_expire_at
             cluster.bindings = self.cluster.bindings
             cluster.member_namespaces = self.cluster.member_namespaces
             for check, outcome in self._outcomes.items():

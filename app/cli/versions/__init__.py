@@ -1,0 +1,1 @@
+"""`fleetgraph versions` and `fleetgraph cluster plan-upgrade`."""
