@@ -73,7 +73,7 @@ def change_version(
     upgrade = before.open_upgrade
     has_moved = upgrade is not None and upgrade.has_moved
     start = before.spec if has_moved else _before_upgrade(before)
-    following = with_version(table, start, version)
+    following = _with_version(table, start, version)
     after.spec.version = version
     for component in (each for each in Component if each not in changed):
         planned = after.spec.hosted.of(component)
@@ -88,18 +88,17 @@ def change_version(
         after.upgrade = _new_upgrade(table, start, after.spec)
 
 
-def with_version(table: VersionTable, spec: HostedClusterSpec, version: str) -> HostedClusterSpec:
+def _with_version(table: VersionTable, spec: HostedClusterSpec, version: str) -> HostedClusterSpec:
     """A copy whose images follow the version, apart from those of the user's own repositories."""
     moved = spec.model_copy(deep=True, update={"version": version})
     if version == spec.version:
         return moved
-    is_upwards = parsed(version) > parsed(spec.version)
     for component, image in default_images(table, spec.distribution, version).items():
         planned = moved.hosted.of(component)
         if not planned.image or repository_of(planned.image) != repository_of(image):
             continue
         is_newer = tag_numbers(planned.image) > tag_numbers(image)
-        if not (component is Component.ETCD and is_upwards and is_newer):
+        if not (component is Component.ETCD and is_newer):
             planned.image = image
     return moved
 

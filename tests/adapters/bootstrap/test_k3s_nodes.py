@@ -70,6 +70,10 @@ async def test_each_role_gets_its_keys_tokens_and_settings(cloud_lab, open_site)
     assert config["default-runtime"] == "nvidia"
     assert "agent-token" not in config
     assert worker.log("k3s-install") == "v1.34.3+k3s1 agent\n"
+    for machine, unit in ((first, "k3s"), (worker, "k3s-agent")):
+        assert await machine.run("systemctl", "is-active", "k3s-renew.timer") == "active\n"
+        service = await machine.run("cat", "/etc/systemd/system/k3s-renew.service")
+        assert service.endswith(f"|| systemctl try-restart {unit}'\n")
 
 
 async def test_a_founder_that_restores_resets_etcd_before_it_calls_the_installer(cloud_lab):

@@ -1,9 +1,13 @@
 """The mirror against a real API server."""
 
+import asyncio
 import json
 import secrets
+import ssl
+from datetime import datetime
 
 import pytest
+from cryptography import x509
 
 from adapters.kubernetes import KubeClient
 from entities.events.event import AUDIT
@@ -63,6 +67,16 @@ async def test_an_attached_cluster_is_pinned_online_and_ready(api, control_plane
     assert {each["state"] for each in cluster["status"]["checks"].values()} == {
         "finished-reconcilation"
     }
+
+
+async def test_an_attached_cluster_shows_its_lifetime(api, control_plane):
+    fields = "endOfLifeAt certificatesExpireAt lastGoodBackupAt"
+    shown = await api.one(f'{{ infra_getBYOKCluster(name: "c") {{ {fields} }} }}')
+    served = await asyncio.to_thread(ssl.get_server_certificate, ("127.0.0.1", control_plane.port))
+
+    end = x509.load_pem_x509_certificate(served.encode()).not_valid_after_utc
+    assert datetime.fromisoformat(shown["certificatesExpireAt"]) == end
+    assert (shown["endOfLifeAt"][:10], shown["lastGoodBackupAt"]) == ("2026-10-27", None)
 
 
 async def test_nodes_pods_services_and_attachments_show_their_state(
