@@ -15,7 +15,7 @@ from entities.hosted_clusters.cluster import PKI_CHECK, WORKERS_CHECK, Component
 from entities.hosted_clusters.upgrading import upgrade_steps
 from entities.names import some_of
 from entities.records.kind import NAME
-from entities.records.status import CheckMeta
+from entities.records.status import CheckMeta, CheckState
 from entities.versions.skew import kubelet_of
 from entities.versions.version import parsed
 from services.reconcilers.built_clusters.backups import proven_backup
@@ -99,7 +99,9 @@ class HostedUpgrade:
 
     async def _preparation(self, name: str, upgrade: ClusterUpgrade) -> Outcome:
         if name == _PROGRAMS.name:
-            return await self._runner.fetch()
+            # A download holds up the pass, so its check is published first.
+            is_announced = self._cluster.status.checks[name].state is not CheckState.WAITING
+            return await self._runner.fetch() if is_announced else running(f"{_PROGRAMS.title}.")
         key = upgrade.backup_after.isoformat()
         return await proven_backup(self._store, self._job, BackupReason.UPGRADE, key)
 

@@ -9,6 +9,7 @@ from entities.hosted_clusters.cluster import Component, HostedCluster
 from entities.hosted_clusters.components import Layout, define
 from entities.hosted_clusters.pki import HostedPki, current_leaves
 from entities.hosted_clusters.spec import HostedSpec
+from entities.records.record import SYSTEM
 
 TABLE = read_versions()
 
@@ -17,7 +18,7 @@ def founded(version, distribution="kubeadm", **hosted):
     sent = {"cloudProvider": "hosted", "version": version, "distribution": distribution}
     wanted = ClusterSpecIn.model_validate(sent | {"hosted": {"hostCluster": "host"} | hosted})
     spec = rules.plan(TABLE, "team", rules.with_defaults(TABLE, wanted))
-    return HostedCluster.model_construct(spec=spec, founded_at=now())
+    return HostedCluster.model_construct(spec=spec, founded_at=now(), created_by=SYSTEM)
 
 
 def updated(before, version=None, **hosted):

@@ -61,7 +61,7 @@ async def test_it_is_backed_up_upgraded_in_order_across_a_restart_and_keeps_its_
             await kubectl("create", "configmap", "kept", "--from-literal=since=1.33")
 
             await api.call(UPDATE, c=hosted_input(spec={"version": "1.34"}, paused=True))
-            await hosted_when(api, "ci", lambda it: "upgradeBackup" in it["status"]["checks"])
+            await hosted_when(api, "ci", lambda it: "paused" in (it["status"]["reason"] or ""))
             assert (await api.one(LIFETIME))["upgrade"]["state"] == "PAUSED"
             assert series_in(home) == ["1.33"] * 3
 
