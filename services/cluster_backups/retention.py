@@ -33,10 +33,10 @@ async def retire_expired_backups(store: Store, account: str) -> None:
 async def outlive_cluster(tx: Store, cluster: BuiltCluster) -> None:
     """In the transaction that removes the cluster. What cannot be restored goes with it."""
     account, period = cluster.account_name, policy_of(cluster).after_deletion
-    where = backups_of(cluster.metadata.name, cluster.id)
+    where, moment = backups_of(cluster.metadata.name, cluster.id), now()
     for state in (BackupState.PENDING, BackupState.FAILED):
         await retire_backups(tx, account, where | {"state": state})
-    await _change(tx, account, where, {"cluster_deleted_at": now(), "expires_at": now() + period})
+    await _change(tx, account, where, {"cluster_deleted_at": moment, "expires_at": moment + period})
 
 
 async def hand_to_revived(tx: Store, old_id: str, cluster: BuiltCluster) -> None:
