@@ -39,8 +39,9 @@ class BackupWriter:
         self._file, self._hash = file, hashlib.sha256()
         self._write(f"fleetgraph backup {_VERSION}\n".encode())
 
-    def add(self, collection: str, documents: bytes) -> None:
-        self._frame(_BATCH, collection.encode() + b"\0" + zlib.compress(documents, 1))
+    def add(self, collection: str, documents: bytes, *, is_compressible: bool = True) -> None:
+        packed = zlib.compress(documents, 1 if is_compressible else 0)
+        self._frame(_BATCH, collection.encode() + b"\0" + packed)
 
     def finish(self, manifest: bytes, sign: Callable[[str], bytes]) -> None:
         self._frame(_MANIFEST, manifest)

@@ -51,7 +51,8 @@ class Timing:
     # Backups of clusters
     backup_first: float = 10 * 60  # From a cluster's start to its first scheduled backup.
     backup_retry: float = 60  # After the first failure in a row.
-    backup_timeout: float = 3600  # Of a snapshot, and of its trial restore.
+    backup_timeout: float = 3600  # Of a snapshot.
+    backup_trial: float = 5 * 60  # For its trial restore, plus a second for each MiB.
     backup_final_poll: float = 0.2
     restore_silence: float = 60  # Until a restore goes on without a backup of what is there.
     restore_retry: float = 5

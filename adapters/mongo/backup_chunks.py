@@ -1,5 +1,6 @@
 """Chunks of clusters' backups in the database. A chunk never changes once it is written."""
 
+from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
@@ -89,6 +90,13 @@ async def raw_chunks(store: Store, backup_id: str) -> AsyncIterator[bytes]:
     with translated():
         async for each in chunks.find(_of_backup(backup_id), batch_size=2):
             yield bytes(each.raw)
+
+
+async def chunk_counts(store: Store) -> Counter[str]:
+    """By backup. It reads only the index."""
+    with translated():
+        ids = store.database[BACKUP_CHUNKS].find({}, ["_id"], hint="_id_")
+        return Counter([each["_id"].partition("/")[0] async for each in ids])
 
 
 def _of_backup(backup_id: str) -> Document:

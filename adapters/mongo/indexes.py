@@ -8,6 +8,7 @@ import structlog
 from pymongo import IndexModel
 from pymongo.errors import NetworkTimeout
 
+from adapters.mongo.backup_chunks import BACKUP_CHUNKS
 from adapters.mongo.connection.client import Database
 from adapters.mongo.failures import translated
 from adapters.mongo.lists.counts import COUNT_VERSIONS
@@ -30,6 +31,8 @@ def wanted_indexes(kinds: Iterable[Kind[Any]]) -> dict[str, list[IndexModel]]:
     wanted[LEASES] = [IndexModel("holder"), IndexModel("expiresAt", expireAfterSeconds=3600)]
     # This makes the collection, which concurrent transactions would otherwise race to do.
     wanted[COUNT_VERSIONS] = [IndexModel("_id")]
+    # Made now, because a new collection ends a backup of the database that is under way.
+    wanted[BACKUP_CHUNKS] = [IndexModel("_id")]
     return wanted
 
 

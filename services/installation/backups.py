@@ -9,6 +9,7 @@ from pathlib import Path
 
 from adapters.backup_file import BackupReader, BackupWriter, version_of
 from adapters.keys.ring import BrokenSeal, KeyRing
+from adapters.mongo.backup_chunks import BACKUP_CHUNKS
 from adapters.mongo.installation.identity import Installation, require_known_format
 from adapters.mongo.installation.sealed_values import keys_in_use
 from adapters.mongo.installation.snapshot import lasting_collections, read_batches, snapshot
@@ -19,6 +20,7 @@ from entities.errors import StartupError
 from entities.records.idempotency import packed, unpacked
 from entities.records.record import Sealed
 from entities.registry import SEALED_PLACES
+from services.installation.cluster_backup_chunks import ChunkCopier, good_backups
 from services.installation.formats import FORMAT
 from services.installation.start import current_installation, ring_of
 
@@ -48,8 +50,7 @@ async def take_backup(store: Store, key_ring: Path, path: Path, *, replace: bool
     try:
         _check_target(path, replace=replace)
         with private_draft(path, replace=replace) as file:
-            async with snapshot(store) as frozen:
-                return await _write(frozen, key_ring, BackupWriter(file))
+            return await _write(store, key_ring, BackupWriter(file))
     except OSError as error:
         raise StartupError(
             f"Cannot write the backup {path}: {error.strerror}. Name a file in a folder that you "
@@ -86,13 +87,32 @@ def _check_target(path: Path, *, replace: bool) -> None:
             raise StartupError(f"{path} is not a backup, so it is not replaced. Choose another.")
 
 
-async def _write(frozen: Store, key_ring: Path, writer: BackupWriter) -> Manifest:
+async def _write(store: Store, key_ring: Path, writer: BackupWriter) -> Manifest:
+    # A wrong ring is refused before anything is copied.
+    ring_of(key_ring, await current_installation(store))
+    chunks = ChunkCopier(store, writer)
+    await chunks.copy(await good_backups(store))
+    async with snapshot(store) as frozen:
+        manifest, keys = await _write_records(frozen, key_ring, writer)
+        newest = await good_backups(frozen)
+    await chunks.copy(newest)
+    manifest.counts[BACKUP_CHUNKS] = chunks.count
+    writer.finish(
+        packed(manifest.document()).encode(),
+        lambda checksum: keys.seal_bytes(b"", _binding(checksum)).data,
+    )
+    return manifest
+
+
+async def _write_records(
+    frozen: Store, key_ring: Path, writer: BackupWriter
+) -> tuple[Manifest, KeyRing]:
     time, installation = now(), await current_installation(frozen)
     keys = ring_of(key_ring, installation)
     needed = {each.key_id for each in installation.proofs}
     for place in SEALED_PLACES:
         needed |= await keys_in_use(frozen, place)
-    counts = dict.fromkeys(await lasting_collections(frozen), 0)
+    counts = {name: 0 for name in await lasting_collections(frozen) if name != BACKUP_CHUNKS}
     for collection in counts:
         async for batch, count in read_batches(frozen, collection):
             writer.add(collection, batch)
@@ -102,11 +122,7 @@ async def _write(frozen: Store, key_ring: Path, writer: BackupWriter) -> Manifes
     manifest = Manifest(
         time=time, installation=installation, proofs=proofs, lost_keys=lost, counts=counts
     )
-    writer.finish(
-        packed(manifest.document()).encode(),
-        lambda checksum: keys.seal_bytes(b"", _binding(checksum)).data,
-    )
-    return manifest
+    return manifest, keys
 
 
 def _manifest(reader: BackupReader) -> Manifest:

@@ -30,6 +30,7 @@ from entities.base import now
 from entities.errors import StartupError
 from entities.registry import KINDS
 from services.installation.backups import Backup
+from services.installation.cluster_backup_chunks import match_chunks_to_backups
 from services.installation.formats import FORMAT
 from services.installation.resuming import hold_expiries
 from services.installation.start import START_UP, exclusively
@@ -80,6 +81,7 @@ async def _load(store: Store, lease: Lease, backup: Backup) -> Pause:
         if collection not in collections:
             raise backup.reader.damaged("it changed while it was read")
         await write_batch(store, collection, batch)
+    await match_chunks_to_backups(store)
     await hold_expiries(store)
     await fail_restored_deliveries(store)
     # The backup of a database that was still paused is as old as the one before it.

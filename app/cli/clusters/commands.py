@@ -1,4 +1,4 @@
-"""`fleetgraph cluster`: commands that need the user's own access to a cluster."""
+"""`fleetgraph cluster`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,10 +7,10 @@ import typer
 
 from app.cli.clusters.restore import restore
 from app.cli.clusters.upgrading import pause_upgrade, resume_upgrade
-from app.cli.connection import Connect, calls_api
-from app.cli.options import complete_cluster
+from app.cli.connection import Connect, calls_api, not_empty
+from app.cli.options import DEFAULT_TIMEOUT, TimeoutOption, complete_cluster, seconds_in
 
-app = typer.Typer(help="Attach and detach Kubernetes clusters.", no_args_is_help=True)
+app = typer.Typer(help="Attach, back up, restore and upgrade clusters.", no_args_is_help=True)
 app.command()(restore)
 app.command()(pause_upgrade)
 app.command()(resume_upgrade)
@@ -149,3 +149,42 @@ def detach(
         detachment.detach_and_withdraw(api, name, kubeconfig, context, cascade=cascade)
     else:
         detachment.detach(api, name, cascade=cascade)
+
+
+@app.command()
+@calls_api
+def backup(
+    connect: Connect,
+    name: Annotated[
+        str, typer.Argument(help="A managed or hosted cluster.", autocompletion=complete_cluster)
+    ],
+    wait: Annotated[bool, typer.Option(help="Wait until the backup is proven.")] = True,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+) -> None:
+    """Back up a cluster's etcd now. `fleetgraph get backups` lists the backups."""
+    from app.cli.clusters import backups
+    from app.cli.records.waiting import Deadline
+
+    deadline = Deadline(seconds_in(timeout))
+    backups.back_up(connect(), name, deadline if wait else None)
+
+
+@app.command()
+@calls_api
+def purge_backups(
+    connect: Connect,
+    name: Annotated[str, typer.Argument(help="The name that the deleted cluster had.")],
+    cluster_id: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ID",
+            callback=not_empty,
+            help="One of the deleted clusters of that name, from `get backups -o wide`.",
+            show_default="all of them",
+        ),
+    ] = None,
+) -> None:
+    """Remove a deleted cluster's backups, so that it cannot be revived. For admins."""
+    from app.cli.clusters import backups
+
+    backups.purge(connect(), name, cluster_id)

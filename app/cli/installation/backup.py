@@ -47,7 +47,7 @@ def backup(
         )
     hosted = settings.directory().path / "hosted"
     if hosted.is_dir() and any(hosted.iterdir()):
-        note(f"Nor does it hold the data of the clusters that run as processes, in {hosted}.")
+        note(f"Of the clusters that run as processes in {hosted}, it holds only their backups.")
 
 
 def restore(

@@ -24,7 +24,7 @@ async def prove(storage: BackupStorage, etcd: LocalEtcd, backup: ClusterBackup) 
     """None if it is proven, or else why the trial shows nothing. Raises if the backup is bad."""
     try:
         await asyncio.to_thread(remove_abandoned, SCRATCH_PREFIX)
-        async with asyncio.timeout(TIMING.backup_timeout):
+        async with asyncio.timeout(TIMING.backup_trial + (backup.size_bytes or 0) / 2**20):
             with scratch_directory(SCRATCH_PREFIX) as directory:
                 await _trial(storage, etcd, backup, directory)
     except TimeoutError:

@@ -31,6 +31,9 @@ from tests.support.api.in_process import (
 )
 from tests.support.api.managed_clusters import DELETE
 from tests.support.cluster_backups import limited_to, stored_backup
+from tests.support.components.server import Server
+from tests.support.components.sockets import listening
+from tests.support.restores import http_root
 from tests.support.timing import override_timing
 from tests.support.waiting import eventually
 
@@ -53,17 +56,32 @@ async def it(mongo_url, tmp_path_factory):
             ) as backend,
             reconciling(backend),
             client_of(backend) as http,
+            listening(backend) as socket_url,
         ):
             api = Api(http, OPERATOR_TOKEN)
             await api.call(CREATE, c=hosted_input(NAME))
             cluster = await hosted_when(api, NAME, is_ready)
             kubectl = await Kubectl.of(api, NAME, directory)
             await kubectl("create", "secret", "generic", "mine", f"--from-literal=key={SECRET}")
-            yield SimpleNamespace(backend=backend, api=api, cluster=cluster)
+            yield SimpleNamespace(
+                backend=backend,
+                api=api,
+                cluster=cluster,
+                url=http_root(socket_url),
+                program=Server(directory / "client", {}),
+            )
 
 
 async def problems(api):
     return (await api.one(_UNHEALTHY))["unhealthy"]["items"]
+
+
+async def command(it, *arguments):
+    env = {"FLEETGRAPH_TOKEN": OPERATOR_TOKEN, "FLEETGRAPH_URL": it.url}
+    done = await it.program.cli(*arguments, env=env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    print(done.stdout, done.stderr)
+    return done.stdout
 
 
 async def chunks(it):
@@ -108,7 +126,7 @@ async def test_a_backup_without_room_fails_and_is_a_problem_until_one_succeeds(i
     assert "FLEETGRAPH_MAX_CLUSTER_BACKUP_BYTES" in problem["reason"]
     assert is_ready(await hosted_when(it.api, NAME, bool))
 
-    assert (await backed_up(it.api, NAME))["state"] == "PROVEN"
+    assert ", with the id " in await command(it, "cluster", "backup", NAME)
 
     async def has_recovered():
         return not await problems(it.api)
@@ -169,7 +187,9 @@ async def test_backups_outlive_their_cluster_until_they_are_purged(it):
         assert (each["clusterId"], ends - deleted) == (it.cluster["id"], timedelta(days=14))
     assert (await eventually(lambda: backup_status(api, NAME)))["lastGoodId"] is None
 
-    assert await api.one(PURGE, name=NAME) == 3
+    table = (await command(it, "get", "backups", "-c", NAME)).splitlines()
+    assert [("PROVEN" in row, "13d" in row) for row in table[1:]] == [(True, True)] * 3
+    assert (await command(it, "cluster", "purge-backups", NAME)).startswith("3 backups")
 
     async def nothing_is_left():
         return not (await api.nodes(LIST, name=NAME) or await chunks(it))

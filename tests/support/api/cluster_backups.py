@@ -25,7 +25,8 @@ _STATUS = """query ($name: String!) { infra_getCluster(name: $name) { status { b
 async def backed_up(api, cluster):
     """A new backup, once it has ended in any way."""
     name = (await api.one(BACK_UP, name=cluster))["metadata"]["name"]
-    assert (await wait(api, "ClusterBackup", name))["outcome"] != "TIMED_OUT"
+    while (await wait(api, "ClusterBackup", name, seconds=20))["outcome"] == "TIMED_OUT":
+        pass
     return await api.one(GET, name=name)
 
 

@@ -4,6 +4,7 @@ import re
 
 import graphql
 
+from entities.base import now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from resolvers.registry import build_schema
 from services.machines.life_cycle import add_machine
@@ -26,6 +27,7 @@ from tests.support.api.operations import (
     kubeconfig_for,
     secret_input,
 )
+from tests.support.cluster_backups import stored_backup
 from tests.support.seeding import WIDGETS, one_of_each_kind, seed
 
 NAME = "sample"
@@ -88,6 +90,8 @@ async def populate(api, backend, gcp):
     await api.call(webhooks.TEST, name=NAME)
     await mirror_rules.create_rule(api, NAME, **_RULE)
     await _build_cluster(api, backend, gcp)
+    deleted = {"cluster_name": NAME, "cluster_deleted_at": now()}
+    await stored_backup(backend, api.account, b"marker-secret", name=NAME, **deleted)
     (token,) = await api.nodes("{ infra_listTokens { edges { node { id } } } }")
     await kubeconfigs.issue(api, NAME)
     return token

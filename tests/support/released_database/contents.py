@@ -14,6 +14,7 @@ from entities.base import value_at
 from entities.built_clusters.pki import ClusterPki, KeyPair
 from entities.charts.uploads import ChartArchive
 from entities.clouds.provider_secret import CloudCredentials
+from entities.cluster_backups.backup import BackupSecrets
 from entities.clusters.kubeconfig import ClusterAccess
 from entities.fleet_releases.spec import FleetSecrets
 from entities.hosted_clusters.pki import Leaves
@@ -31,6 +32,7 @@ from services.reconcilers.machines.join import _Token
 
 SECRET_SHAPES = {
     "agentConnections.sealed": ClusterAccess,
+    "cluster_backups.sealed": BackupSecrets,
     "clusters.sealed": ClusterAccess,
     "clusters.sealedLeaves": Leaves,
     "clusters.sealedPki": ClusterPki,

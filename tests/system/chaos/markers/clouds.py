@@ -2,15 +2,20 @@
 
 import json
 from base64 import b64decode
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+from adapters.keys.ring import KeyRing
+from adapters.mongo.store import Store
 from entities.built_clusters.pki import ClusterPki
 from entities.clusters.kinds import CLUSTER_LEAVES, CLUSTER_PKI
 from entities.machines.machine import MACHINES
+from services.cluster_backups.storage import BackupStorage
 from tests.support.api import hosted_clusters, kubeconfigs
 from tests.support.api import managed_clusters as managed
 from tests.support.api.operations import CREATE_SECRET, secret_input
 from tests.support.api.sample_records import MANAGED, NAME
+from tests.support.cluster_backups import stored_backup
 from tests.support.simulated_nodes.control_plane import managed_plane
 from tests.support.waiting import eventually
 from tests.system.chaos.markers.peers import ECHOING_PROJECT
@@ -115,6 +120,16 @@ async def joining_worker(environment):
     )
 
 
+async def cluster_backup(environment):
+    """Stored as its reconciler would, which needs a cluster whose etcd the server can reach."""
+    store = Store(environment.database)
+    keys = KeyRing.load(environment.server.data_dir / "key-ring.json")
+    parts = SimpleNamespace(
+        store=store, keys=keys, backup_storage=BackupStorage(store, keys, 2**20)
+    )
+    await stored_backup(parts, "default", environment.markers.new("etcd's snapshot").encode())
+
+
 async def _until_sealed(environment, collection, path):
     async def is_sealed():
         records = await environment.database[collection].find().to_list(None)
@@ -124,5 +139,5 @@ async def _until_sealed(environment, collection, path):
     await eventually(is_sealed, PATIENCE, 0.5)
 
 
-PLANTERS = (aws_keys, gcp_key, hosted_cluster)
+PLANTERS = (aws_keys, gcp_key, hosted_cluster, cluster_backup)
 SLOW_PLANTERS = (echoing_gcp, aws_cluster, joining_worker)

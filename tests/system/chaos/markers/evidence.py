@@ -19,7 +19,7 @@ from entities.records.record import Sealed
 from entities.registry import SEALED_PLACES
 from tests.support.components.monitoring import scrape
 
-_MADE_BY_THE_SERVER = re.compile(r'"(privateKey|\w*[tT]oken|password|text)":"([^"]{16,})"')
+_MADE_BY_THE_SERVER = re.compile(r'"(privateKey|chunkKey|\w*[tT]oken|password|text)":"([^"]{16,})"')
 _MEANT_FOR_SECRETS = ("key-ring.json", "operator-token")
 
 
