@@ -134,6 +134,8 @@ class SearchClusterBackups(NamedSearch):
     """Matches the state."""
     reason: Annotated[MatchFilterIn | None, Matches("reason", OneOf(BackupReason))] = None
     """Matches the reason."""
+    cluster_name: Annotated[MatchFilterIn | None, Matches("clusterName")] = None
+    """Matches the cluster's name."""
     cluster_id: Annotated[MatchFilterIn | None, Matches("clusterId")] = None
     """Matches the cluster's id, which tells apart clusters that had the same name."""
 

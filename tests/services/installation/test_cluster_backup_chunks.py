@@ -8,6 +8,7 @@ from adapters.keys.file import KeyFile
 from adapters.keys.ring import KeyRing
 from adapters.mongo.backup_chunks import chunk_counts, delete_chunks
 from adapters.mongo.connection.client import open_database
+from adapters.mongo.installation.key_holders import KEY_HOLDERS
 from adapters.mongo.store import Store
 from entities.cluster_backups.backup import CLUSTER_BACKUPS
 from services.cluster_backups.storage import BackupStorage
@@ -19,7 +20,7 @@ from tests.support.cluster_backups import stored_backup
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("driver", ["motor", "pymongo"])
+@pytest.mark.parametrize("driver", ["motor", pytest.param("pymongo", marks=pytest.mark.full)])
 async def test_they_come_back_whole_under_a_new_key_or_are_marked_as_lost(
     mongo_url, tmp_path, monkeypatch, driver
 ):
@@ -48,6 +49,7 @@ async def test_they_come_back_whole_under_a_new_key_or_are_marked_as_lost(
         for name in ("early", "pruned"):
             made[name] = await stored_backup(source, "a", secrets.token_bytes(5 * 2**20), name=name)
         ring, file, target = source.keys.path, tmp_path / "fleet.backup", Store(database)
+        await source.store.database[KEY_HOLDERS].delete_many({})
         new_key = (await rotate(source.store, ring, new_key=True, patience=5, tell=print)).key_id
         source.keys.reload()
         source.keys.active = new_key
