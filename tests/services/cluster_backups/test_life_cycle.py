@@ -80,7 +80,6 @@ async def command(it, *arguments):
     env = {"FLEETGRAPH_TOKEN": OPERATOR_TOKEN, "FLEETGRAPH_URL": it.url}
     done = await it.program.cli(*arguments, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
-    print(done.stdout, done.stderr) # TMP
     return done.stdout
 
 
