@@ -21,7 +21,7 @@ class BackupSettings(Model):
     """The time between scheduled backups, up to 720; 6 by default."""
     keep: int | None = Field(default=None, ge=1, le=MAX_KEPT)
     """How many scheduled backups are kept, and how many others, up to 100; 12 by default."""
-    keep_days_after_deletion: int | None = Field(default=None, ge=0, le=365)
+    keep_days_after_deletion: int | None = Field(default=None, ge=1, le=365)
     """For how long its backups outlive the cluster, up to 365; 14 by default."""
 
     def over(self, stored: "BackupSettings | None") -> Self:
@@ -40,12 +40,11 @@ class BackupPolicy:
     @classmethod
     def of(cls, settings: BackupSettings | None, *, expires: bool) -> Self:
         given = settings or BackupSettings()
-        days = given.keep_days_after_deletion
         return cls(
             is_enabled=not expires if given.enabled is None else given.enabled,
             interval=timedelta(hours=given.interval_hours or 6),
             keep=given.keep or 12,
-            after_deletion=timedelta(days=14 if days is None else days),
+            after_deletion=timedelta(days=given.keep_days_after_deletion or 14),
         )
 
 

@@ -56,8 +56,7 @@ async def proven_backup(store: Store, job: Job[Any], reason: BackupReason, key: 
 async def take_final_backup(store: Store, job: Job[Any]) -> None:
     """One attempt, so that the deletion of a cluster that does not answer goes on."""
     cluster: BuiltCluster = job.record
-    is_wanted = not why_off(cluster) and policy_of(cluster).after_deletion
-    if cluster.forgotten or not (is_wanted and cluster.founded_at):
+    if cluster.forgotten or why_off(cluster) or not cluster.founded_at:
         return
     # A revived cluster has the final backup of its earlier life too.
     key = f"{cluster.id} {cluster.metadata.deletion_timestamp}"

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from adapters.etcd.scratch import LocalEtcd
+from adapters.keys.ring import BrokenSeal
 from entities.cluster_backups.backup import (
     CLUSTER_BACKUPS,
     PROOF_CHECK,
@@ -76,6 +77,11 @@ class _Backups:
                 raise BackupError("TIMEOUT", "The snapshot did not end in time.") from None
             except DifferentCluster:
                 raise BackupError("CONFLICT", "Another cluster answers at its address.") from None
+            except BrokenSeal:
+                raise BackupError("KEYS", "The cluster's keys cannot be opened.") from None
+            except OSError as error:
+                cause = f"The server's temporary directory cannot be used: {error.strerror}."
+                raise BackupError("NO_SPACE", cause) from None
             job.record.state = BackupState.VERIFIED
         steps.report(SNAPSHOT_CHECK, passed())
 

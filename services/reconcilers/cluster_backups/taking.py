@@ -29,6 +29,8 @@ async def take(
     backup, keys = job.record, connector.keys
     if backup.attempts >= _MOST_ATTEMPTS:
         raise BackupError("INTERRUPTED", f"It was interrupted {_MOST_ATTEMPTS} times.")
+    backup.attempts += 1
+    await job.publish()
     cluster = await _save_cluster(connector.store, backup)
     if backup.snapshot:
         await (await storage.chunks_of(backup)).delete_all()
@@ -36,7 +38,6 @@ async def take(
         taken_at, status = now(), await etcd.status()
         secrets = BackupSecrets(chunk_key=new_chunk_key(), pki=pki_of(keys, cluster))
         backup.sealed, backup.snapshot = keys.seal(backup, secrets), StoredSnapshot()
-        backup.attempts += 1
         await job.publish()
         async with aclosing(etcd.snapshot()) as parts:
             await storage.write(backup, parts)

@@ -70,6 +70,8 @@ class ExampleAccount:
                 built = managed_clusters.managed_input(arguments["name"], "aws")
                 await self.api.call(managed_clusters.CREATE, c=built)
                 await stored_backup(self._backend, self.api.account, arguments["name"])
+            case "infra_backUpCluster":
+                await self._come_up(arguments["name"])
             case "infra_getJoinCommand":
                 await self._come_up(arguments["clusterName"])
 

@@ -8,6 +8,7 @@ const PROVIDERS: Record<string, string> = {
 const KINDS: Record<string, string> = {
   BYOKCluster: "Cluster",
   CloudProviderSecret: "Secret",
+  ClusterBackup: "Backup",
   ClusterPlugin: "Plugin",
   DomainEntry: "Domain",
   GlobalVPN: "VPN",
