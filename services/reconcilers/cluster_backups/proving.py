@@ -15,17 +15,22 @@ from entities.timing import TIMING
 from services.cluster_backups.etcd_access import require_holds
 from services.cluster_backups.storage import BackupStorage
 
-_SCRATCH_PREFIX = "fleetgraph-trial-"
+SCRATCH_PREFIX = "fleetgraph-trial-"
 _SPARE_BYTES = 256 * 2**20
 """etcd reserves two logs of 64 MB."""
+
+
+async def remove_abandoned_snapshots() -> None:
+    """A server that was killed in a trial leaves one, with its Secrets in the clear."""
+    await asyncio.to_thread(remove_abandoned, SCRATCH_PREFIX)
 
 
 async def prove(storage: BackupStorage, etcd: LocalEtcd, backup: ClusterBackup) -> str | None:
     """None if it is proven, or else why the trial shows nothing. Raises if the backup is bad."""
     try:
-        await asyncio.to_thread(remove_abandoned, _SCRATCH_PREFIX)
+        await remove_abandoned_snapshots()
         async with asyncio.timeout(TIMING.backup_trial + (backup.size_bytes or 0) / 2**20):
-            with scratch_directory(_SCRATCH_PREFIX) as directory:
+            with scratch_directory(SCRATCH_PREFIX) as directory:
                 await _trial(storage, etcd, backup, directory)
     except TimeoutError:
         return "The trial restore did not end in time."

@@ -15,6 +15,7 @@ from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.records.conditions import Below, In
 from services.cluster_backups.retention import retire_expired_backups
 from services.mirror.warnings import remove_expired_warnings
+from services.reconcilers.cluster_backups.proving import remove_abandoned_snapshots
 from services.reconcilers.runtime.job import Job
 from services.releases.uploads import remove_unused_uploads
 from services.webhooks.deliveries import remove_old_deliveries
@@ -33,6 +34,7 @@ async def sweep(store: Store, event_retention: timedelta, job: Job[Account]) -> 
         await store.records(KUBECONFIGS, account).delete({"expiresAt": Below(now())})
     if counts["sweeps"] % _UPLOADS_EVERY == 0:
         await remove_unused_uploads(store, account)
+        await remove_abandoned_snapshots()
     counts["sweeps"] += 1
     events = store.records(AUDIT, account)
     is_old = {"creationTime": Below(now() - event_retention)}
