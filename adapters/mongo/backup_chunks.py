@@ -16,19 +16,24 @@ from entities.cluster_backups.backup import BackupError
 BACKUP_CHUNKS = "cluster_backup_chunks"
 SPARE_DISK_BYTES = 2**30
 """Of the database's disk. With less, a backup could stop every other write."""
+_CHECK_EVERY_BYTES = 16 * 2**20
+"""Backups that are written at the same time can each exceed the limit by this much."""
 _NO_COLLECTION = 26
 _ADVICE = "Lower spec.backups.keep, purge deleted clusters' backups, or name a bucket"
 
 
-@dataclass(frozen=True)
+@dataclass
 class DatabaseChunks:
     store: Store
     backup_id: str
     max_bytes: int
     """For the chunks of all accounts together."""
+    _unchecked_room: int = 0
 
     async def put(self, name: str, data: bytes) -> None:
-        await self._require_room(len(data))
+        if len(data) > self._unchecked_room:
+            self._unchecked_room = min(await self._room_for(len(data)), _CHECK_EVERY_BYTES)
+        self._unchecked_room -= len(data)
         with translated():
             await self.store.database[BACKUP_CHUNKS].replace_one(
                 {"_id": f"{self.backup_id}/{name}"}, {"data": data}, upsert=True
@@ -43,8 +48,9 @@ class DatabaseChunks:
     async def delete_all(self) -> None:
         await delete_chunks(self.store, self.backup_id)
 
-    async def _require_room(self, size: int) -> None:
-        if await stored_bytes(self.store) + size > self.max_bytes:
+    async def _room_for(self, size: int) -> int:
+        """What is left under the limit, if that is at least `size`."""
+        if (room := self.max_bytes - await stored_bytes(self.store)) < size:
             raise BackupError(
                 "NO_SPACE",
                 f"Backups in the database would exceed their limit of {self.max_bytes} bytes. "
@@ -54,6 +60,7 @@ class DatabaseChunks:
             raise BackupError(
                 "NO_SPACE", f"The database's disk has less than 1 GiB free. {_ADVICE}."
             )
+        return room
 
 
 async def stored_bytes(store: Store) -> int:
