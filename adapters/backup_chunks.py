@@ -7,7 +7,7 @@ class ChunkStore(Protocol):
     """For one backup. Each call can be repeated, and raises an `OutsideError` if it is refused."""
 
     async def put(self, name: str, data: bytes) -> None:
-        """`name` has only letters, digits and hyphens, and `data` is at most about 1 MiB."""
+        """`name` has only letters, digits and hyphens, and `data` is at most about 512 KiB."""
 
     async def get(self, name: str) -> bytes | None: ...
 

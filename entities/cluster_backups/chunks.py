@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from entities.cluster_backups.backup import DamagedBackup
 from entities.records.record import NONCE_BYTES
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**19
 """Each thread that handles chunks holds on to the memory of several."""
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 

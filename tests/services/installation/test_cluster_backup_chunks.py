@@ -47,7 +47,7 @@ async def test_they_come_back_whole_under_a_new_key_or_are_marked_as_lost(
         open_database(mongo_url, driver, f"chunks_{secrets.token_hex(4)}") as database,
     ):
         for name in ("early", "pruned"):
-            made[name] = await stored_backup(source, "a", secrets.token_bytes(3 * 2**19), name=name)
+            made[name] = await stored_backup(source, "a", secrets.token_bytes(3 * 2**18), name=name)
         ring, file, target = source.keys.path, tmp_path / "fleet.backup", Store(database)
         await source.store.database[KEY_HOLDERS].delete_many({})
         new_key = (await rotate(source.store, ring, new_key=True, patience=5, tell=print)).key_id
