@@ -85,11 +85,11 @@ class KubeClient:
         request_timeout: float = 60,
         idle_timeout: float = 150,
     ) -> None:
-        """A healthy watch gets a bookmark about every minute, well within `idle_timeout`."""
+        """A watch that brings nothing for `idle_timeout` is hung up on."""
         self._access = access
         self._policy = access.egress(policy)
         self._request_timeout = request_timeout
-        self._idle_timeout = idle_timeout
+        self.idle_timeout = idle_timeout
         self._headers = request_headers(access)
         self._secrets = sent_secrets(access)
 
@@ -258,7 +258,7 @@ class KubeClient:
         async with (
             self._request("GET", path, params, accept=accept, endless=True) as response,
             aclosing(
-                answers.read_events(response, self._idle_timeout, self._secrets, on_caught_up)
+                answers.read_events(response, self.idle_timeout, self._secrets, on_caught_up)
             ) as batches,
         ):
             async for batch in batches:

@@ -40,7 +40,7 @@ from services.reconcilers.vpns.service_addresses import ServiceAddresses
 
 THOROUGH_EVERY = 4
 """Every Nth heartbeat also checks the things that seldom change."""
-# A healthy watch gets a bookmark every minute.
+# A healthy watch gets a bookmark every minute, or is ended by the server before this.
 _SILENT_WATCH_SECONDS = 75
 
 

@@ -1,4 +1,9 @@
-"""Lists one kind of object and then watches it, as client-go's reflector does."""
+"""Lists one kind of object and then watches it, as client-go's reflector does.
+
+A watch that stays silent may be dead, so it is hung up on. But an API server sends no bookmarks for
+events, nor for a kind that has not changed. So until a watch has had one, the server is asked to
+end it a little earlier, which shows that it was alive and keeps its connection for the next.
+"""
 
 import asyncio
 import time
@@ -27,6 +32,7 @@ from services.reconcilers.runtime.throttle import ConcurrencyLimiter
 log = structlog.get_logger()
 
 _HEALTHY_WATCH_SECONDS = 10
+_SHARE_OF_SILENCE = 0.9
 INTERNAL_ERROR = "The server could not store these objects. Its log has the cause."
 BACKLOG = "Changes are waiting to be stored."
 _NO_WATCH = "The watch has ended, and is being resumed."
@@ -147,22 +153,29 @@ class ListAndWatch:
             await self._sink.end_list()
 
     async def _follow(self) -> None:
-        backoff = Backoff(longest=30)
+        backoff, silence = Backoff(longest=30), self._kube.idle_timeout
+        is_verified, has_bookmarks = True, False
         while True:
-            started, pause = time.monotonic(), 0.0
+            started, pause, is_on_time = time.monotonic(), 0.0, False
+            limit = 0 if has_bookmarks else int(silence * _SHARE_OF_SILENCE)
             try:
-                await self._watch()
+                has_bookmarks = await self._watch(limit, is_verified=is_verified)
+                is_on_time = 0 < limit <= time.monotonic() - started < silence
             except KubeError as error:
                 if not (error.is_throttling or error.failure in _RESUMABLE):
                     raise
                 pause = error.retry_after
             self._start_lag_timer(_NO_WATCH)
+            if is_on_time:
+                is_verified = False
+                continue
             if time.monotonic() - started > _HEALTHY_WATCH_SECONDS:
                 backoff.reset()
             else:
                 pause = max(pause, backoff.next())
             await asyncio.sleep(pause)
             await self._verify_with_retries(backoff)
+            is_verified, has_bookmarks = True, False
 
     async def _verify_with_retries(self, backoff: Backoff) -> None:
         while True:
@@ -173,18 +186,23 @@ class ListAndWatch:
                     raise
                 await asyncio.sleep(max(error.retry_after, backoff.next()))
 
-    async def _watch(self) -> None:
-        source = self._source
+    async def _watch(self, limit: int, *, is_verified: bool) -> bool:
+        """Whether it had a bookmark. Nothing is taken before the cluster's identity is verified."""
+        source, has_bookmarks = self._source, False
         watch = self._kube.watch(
             source.path,
             self._version,
             self._caught_up,
-            source.selectors,
+            {**source.selectors, "timeoutSeconds": limit} if limit else source.selectors,
             metadata_only=source.metadata_only,
         )
         async with aclosing(watch) as batches:
             async for events in batches:
                 self._start_lag_timer(BACKLOG)
+                if not is_verified:
+                    await self._verify_with_retries(Backoff(longest=30))
+                    is_verified = True
+                has_bookmarks |= any(each.type == "BOOKMARK" for each in events)
                 await self._sink.take_changes(
                     {
                         object_key(each.object): None if each.type == "DELETED" else each.object
@@ -194,6 +212,7 @@ class ListAndWatch:
                 )
                 self._version = events[-1].object["metadata"]["resourceVersion"]
                 del events
+        return has_bookmarks
 
     def _caught_up(self) -> None:
         """The end of a list does not count: by then its snapshot may be old."""

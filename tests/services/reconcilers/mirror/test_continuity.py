@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from adapters.kubernetes import KubeClient, client
+from services.reconcilers.mirror.list_and_watch import ListAndWatch
 from services.reconcilers.mirror.objects import MirroredObjects
 from tests.support.api import hosted_clusters as hosted
 from tests.support.api import operations as ops
@@ -317,3 +318,33 @@ async def test_an_expired_continue_token_falls_back_to_an_unpaged_list(
     mirrored = await volumes(live_api)
     assert (mirrored.keys() >= set(kept), "0-first" in mirrored) == (True, False)
     assert [sorted(each) for each in proxy.lists(VOLUMES)] == [["limit"], ["continue", "limit"], []]
+
+
+async def test_a_quiet_watch_is_ended_by_the_server_and_checks_the_cluster_only_for_news(
+    live_api, proxy, other_control_plane, monkeypatch, timing
+):
+    """Events never get a bookmark."""
+    monkeypatch.setattr("services.reconcilers.mirror.list_and_watch._SHARE_OF_SILENCE", 0.02)
+    timing(mirror_heartbeat=3600)
+    events, checks, real = "/api/v1/events", [], ListAndWatch._verify_with_retries
+
+    async def noted(watch, backoff):
+        checks.append(watch._source.path)
+        await real(watch, backoff)
+
+    monkeypatch.setattr(ListAndWatch, "_verify_with_retries", noted)
+    await ops.attach(live_api, "c", proxy.kubeconfig)
+
+    await eventually(lambda: len(proxy.watches(events)) > checks.count(events) + 2)
+    assert {each["timeoutSeconds"] for each in proxy.watches(events)} == {"1"}
+    assert len(proxy.lists(events)) == 1
+
+    checks.clear()
+    name = f"w-{secrets.token_hex(4)}"
+    metadata = {"name": name, "namespace": "default"}
+    about = {"involvedObject": {"kind": "Pod", **metadata}, "type": "Warning", "reason": "Test"}
+    await other_control_plane.apply(
+        {"apiVersion": "v1", "kind": "Event", "metadata": metadata, **about}
+    )
+    await eventually(lambda: events in checks)
+    await other_control_plane.kubectl("delete", "event", name, "--namespace=default")
