@@ -14,7 +14,7 @@ from adapters.helm.errors import HelmError
 from adapters.helm.field_managers import overwritten
 from adapters.helm.placeholders import as_filled_in
 from adapters.helm.state import Drift, Forecast, Refusal, ReleaseState
-from adapters.helm.targets import Target, as_stored, at_version_of, targets_of, with_metadata
+from adapters.helm.targets import Target, Targets, as_stored, at_version_of, with_metadata
 from adapters.kubernetes import Failure, KubeClient, KubeError
 from adapters.kubernetes.failures import MISFITS_SCHEMA
 from entities.base import Document, value_at
@@ -47,10 +47,11 @@ class _Trial:
 
 class LiveObjects:
     def __init__(self, client: KubeClient, namespace: str, release: str) -> None:
-        self._client, self._namespace, self._release = client, namespace, release
+        self._namespace, self._release = namespace, release
+        self._found = Targets(client, namespace)
 
     async def resources(self, manifest: str) -> list[ResourceRef]:
-        targets = await targets_of(self._client, manifest, self._namespace, BROKEN_API)
+        targets = await self._found.of(manifest, BROKEN_API)
         return [target.ref for target in targets]
 
     async def drift(self, state: ReleaseState, rules: Sequence[DriftIgnoreRule]) -> list[Drift]:
@@ -102,7 +103,7 @@ class LiveObjects:
         }
         return [
             replace(each, body=with_metadata(each.body, labels=labels, annotations=annotations))
-            for each in await targets_of(self._client, manifest, self._namespace)
+            for each in await self._found.of(manifest)
         ]
 
 

@@ -2,8 +2,11 @@
 
 import asyncio
 from base64 import b64encode
+from collections import defaultdict
 from dataclasses import dataclass, field
 from urllib.parse import quote
+
+from cachetools import LRUCache
 
 from adapters.helm.client_side import merge_patch
 from adapters.helm.discovery import api_root, served_kinds
@@ -13,6 +16,8 @@ from adapters.kubernetes import Failure, KubeClient, segment
 from entities.base import Document, value_at
 from entities.records.status import ResourceRef
 from entities.releases.rendered import ManifestObject, api_group, manifest_objects
+
+_KEPT_MANIFESTS = 2
 
 
 @dataclass(frozen=True)
@@ -47,16 +52,37 @@ class Target:
         return await self.client.patch(self.path, patch, dry_run=dry_run, manager=HELM_MANAGER)
 
 
-async def targets_of(
-    client: KubeClient, manifest: str, namespace: str, tolerated: tuple[Failure, ...] = ()
-) -> list[Target]:
-    try:
-        objects = await asyncio.to_thread(manifest_objects, manifest, namespace)
-    except ValueError as error:
-        raise HelmError(f"the release's manifest {error}") from None
-    versions = {each.ref.api_version for each in objects}
-    served = {each: await served_kinds(client, each, tolerated) for each in versions}
-    return [_target(client, each, served[each.ref.api_version]) for each in objects]
+class Targets:
+    """For one piece of work on a release, which reads the same few manifests many times."""
+
+    def __init__(self, client: KubeClient, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
+        self._parsed = LRUCache[str, list[ManifestObject]](_KEPT_MANIFESTS)
+        self._served: dict[str, dict[str, Document]] = {}
+
+    async def of(self, manifest: str, tolerated: tuple[Failure, ...] = ()) -> list[Target]:
+        """Their bodies are shared, and must not be altered."""
+        objects, kinds = await self._objects(manifest), defaultdict(set)
+        for each in objects:
+            kinds[each.ref.api_version].add(each.ref.kind)
+        for version, wanted in kinds.items():
+            # A kind that was not served may have got its CRD since.
+            if not wanted <= self._served.get(version, {}).keys():
+                self._served[version] = await served_kinds(self._client, version, tolerated)
+        return [_target(self._client, it, self._served[it.ref.api_version]) for it in objects]
+
+    async def _objects(self, manifest: str) -> list[ManifestObject]:
+        if (objects := self._parsed.get(manifest)) is None:
+            try:
+                objects = await asyncio.to_thread(manifest_objects, manifest, self._namespace)
+            except ValueError as error:
+                raise HelmError(f"the release's manifest {error}") from None
+            self._parsed[manifest] = objects
+        return objects
+
+
+async def targets_of(client: KubeClient, manifest: str, namespace: str) -> list[Target]:
+    return await Targets(client, namespace).of(manifest)
 
 
 def with_metadata(body: Document, **additions: Document) -> Document:
