@@ -43,7 +43,6 @@ from services.releases.secrets import secrets_of
 from services.releases.sourced_values import SourceError
 
 _LONGEST_PAUSE_SECONDS = 120
-_BUILDING_SECONDS = 3
 _Error = StopStep | KubeError | HelmError | ChartError | DifferentCluster
 _OUTAGES = (
     Failure.DNS,
@@ -67,7 +66,7 @@ _FORCE = "call infra_deleteHelmRelease with force: true to drop the record witho
 async def attempt(
     connector: ClusterConnector, charts: Charts, job: Job[HelmRelease]
 ) -> float | None:
-    """Returns the pause before the next one."""
+    """Returns the pause before the next one, or None to wait for a change."""
     release, ledger = job.record, job.record.status.ledger
     if release.marked_for_deletion and not ledger.started:
         return await _forget(job)
@@ -79,14 +78,17 @@ async def attempt(
     cluster = await clusters.get({"_id": release.cluster_id})
     if cluster is None or cluster.marked_for_deletion:
         return await _forget(job)
+    access, pause = connector.access(cluster), None
     if ledger.started != release.rollout.number:
         steps.reset()
         pause = await wait_for_turn(charts.store, release, steps)
-        await steps.publish()
-        if pause is not None:
-            return pause
-    if (access := connector.access(cluster)) is None:
-        return await _wait_for_access(charts.store, steps, cluster)
+        if access or pause is not None:
+            await steps.publish()
+    if pause is not None:
+        return pause
+    if access is None:
+        await _report_no_access(charts.store, steps, cluster)
+        return None
     try:
         await _work(connector, charts, release, secrets, steps, cluster, access)
     except (StopStep, KubeError, HelmError, ChartError, DifferentCluster) as error:
@@ -98,15 +100,14 @@ async def attempt(
     return _spread(release.spec.drift_interval_seconds)
 
 
-async def _wait_for_access(store: Store, steps: ReleaseSteps, cluster: ClusterRecord) -> float:
-    """A built cluster gets its credentials without a new version, so nothing would wake this."""
+async def _report_no_access(store: Store, steps: ReleaseSteps, cluster: ClusterRecord) -> None:
+    """Credentials or an agent wake the cluster's releases, so thousands can wait at no cost."""
     built = store.records(BUILT_CLUSTERS, cluster.account_name)
     is_built = bool(await built.documents({"_id": cluster.id}, ["_id"]))
     steps.report(
         Step.CONNECTION, waiting("The cluster is not up yet." if is_built else NOT_CONNECTED)
     )
     await steps.publish()
-    return _BUILDING_SECONDS if is_built else _LONGEST_PAUSE_SECONDS
 
 
 async def _work(

@@ -6,9 +6,11 @@ already, and a restart or a rename repeats nothing. Only a new rollout interrupt
 """
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+from typing import TypeVar
 
 from adapters.system.tasks import race
 from entities.base import Document, now
@@ -23,6 +25,8 @@ from services.reconcilers.runtime.controller import Reconciler
 from services.reconcilers.runtime.job import Job, Superseded
 from services.releases.secrets import secrets_of
 
+T = TypeVar("T")
+
 _POLL_SECONDS = 0.5
 # An index can be large, and its repository is often somebody else's.
 _DRIFT_CHECKS_PER_LOOKUP = 12
@@ -31,7 +35,13 @@ _LOOKUP_SECONDS = 60
 
 def release_reconciler(backend: Backend) -> Reconciler[HelmRelease]:
     reconcile = partial(_reconcile, backend)
-    return Reconciler(RELEASES, reconcile, interruptible=False, follows={CLUSTERS: "clusterName"})
+    return Reconciler(
+        RELEASES,
+        reconcile,
+        interruptible=False,
+        follows={CLUSTERS: "clusterName"},
+        keeps_lease=False,
+    )
 
 
 async def _reconcile(backend: Backend, job: Job[HelmRelease]) -> float | None:
@@ -39,33 +49,41 @@ async def _reconcile(backend: Backend, job: Job[HelmRelease]) -> float | None:
         if not _follows_sources(job.record):
             return None
         return await retry_if_sources_differ(backend.connector, backend.charts, job)
-    work = asyncio.ensure_future(attempt(backend.connector, backend.charts, job))
     release = job.record
-    await race(
-        work, _until_superseded(backend, release, {"rollout.number": release.rollout.number})
-    )
+    work = attempt(backend.connector, backend.charts, job)
+    pause = await _while_same(backend, job, {"rollout.number": release.rollout.number}, work)
     if release.is_rolled_out and job.record is release and not release.marked_for_deletion:
         # A slow repository must not hold up any change.
-        changed = _until_superseded(backend, release, {"recordVersion": release.record_version})
-        await race(_note_newer_version(backend, job), changed)
-    if work.result() is None and _follows_sources(release):
+        same = {"recordVersion": release.record_version}
+        await _while_same(backend, job, same, _note_newer_version(backend, job))
+    if pause is None and _follows_sources(release):
         return release.spec.drift_interval_seconds
-    return work.result()
+    return pause
 
 
 def _follows_sources(release: HelmRelease) -> bool:
     return bool(release.spec.values_from) and not release.marked_for_deletion
 
 
-async def _until_superseded(backend: Backend, release: HelmRelease, same: Document) -> None:
-    releases = backend.store.records(RELEASES, release.account_name)
-    unchanged = {"_id": release.id, **same}
-    while True:
-        await asyncio.sleep(_POLL_SECONDS)
-        # The lease decides how long work may go on without the database.
-        with suppress(Unavailable):
-            if not await releases.documents(unchanged, ["_id"]):
-                raise Superseded
+async def _while_same(
+    backend: Backend, job: Job[HelmRelease], same: Document, work: Awaitable[T]
+) -> T:
+    """Stops `work` with `Superseded` once the stored release no longer matches `same`."""
+    releases = backend.store.records(RELEASES, job.record.account_name)
+    unchanged, task = {"_id": job.record.id, **same}, asyncio.ensure_future(work)
+
+    async def watch() -> None:
+        await job.woken.wait()
+        # The driver can drop a cancellation, and `race` would then wait for this for ever.
+        while not task.done():
+            # The lease decides how long work may go on without the database.
+            with suppress(Unavailable):
+                if not await releases.documents(unchanged, ["_id"]):
+                    raise Superseded
+            await asyncio.wait([task], timeout=_POLL_SECONDS)
+
+    await race(task, watch())
+    return task.result()
 
 
 async def _note_newer_version(backend: Backend, job: Job[HelmRelease]) -> None:

@@ -163,7 +163,9 @@ class Controller(Generic[R]):
         # Keep a run's memory only if it returns: otherwise its findings may not have been stored.
         memory = worker.memory if worker.version_run == record.record_version else None
         worker.version_run, worker.memory = record.record_version, None
-        job = Job(worker.kind, record, lease, self._throttle, worker.background, memory)
+        job = Job(
+            worker.kind, record, lease, self._throttle, worker.background, memory, worker.changed
+        )
         run = asyncio.ensure_future(self._reconciler.reconcile(job))
         events = [lease.lost, worker.changed] if self._reconciler.interruptible else [lease.lost]
         with self._metrics.running(job, run):

@@ -70,11 +70,14 @@ class Job(Generic[R]):
         throttle: Throttle | None = None,
         background: Background | None = None,
         memory: Memory | None = None,
+        woken: asyncio.Event | None = None,
     ) -> None:
         self._kind, self._lease = kind, lease
         self.throttle = throttle or Throttle(kind)
         self.background = background or Background()
         self.memory = memory or Memory()
+        self.woken = woken or asyncio.Event()
+        """Set once the record, or one that it follows, may have changed. Only for waiting on."""
         self._publishing = asyncio.Lock()
         self._start_from(record)
 

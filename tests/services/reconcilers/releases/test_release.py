@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from adapters.mongo.reconciling.leases import LEASES, lease_key
 from adapters.system.tasks import stop
 from entities.clusters.cluster import CLUSTERS
 from entities.clusters.kubeconfig import parse_kubeconfig
@@ -345,7 +346,9 @@ async def test_two_records_never_fight_over_one_release(app, chart_repo):
         await detach_all(rival.api)
 
 
-async def test_a_release_waits_for_its_clusters_credentials(live_api, control_plane, chart_repo):
+async def test_a_release_waits_for_its_clusters_credentials(
+    live_api, live_backend, control_plane, chart_repo
+):
     await create_cluster(live_api, CLUSTER)
     app, abandoned = (App(live_api, control_plane, chart_repo, name) for name in ("web", "old"))
     await app.create()
@@ -353,6 +356,13 @@ async def test_a_release_waits_for_its_clusters_credentials(live_api, control_pl
     await app.when(lambda each: "no credentials" in check(each, "connection").get("message", ""))
     await abandoned.delete()
     await abandoned.gone()
+    key = {"_id": lease_key(RELEASES, (await app.get())["id"])}
+
+    async def rests():
+        return await live_backend.store.database[LEASES].find_one(key) is None
+
+    await eventually(rests)
+
     await live_api.call(RECONNECT, kubeconfig=control_plane.kubeconfig)
     await app.when(is_synced)
 
