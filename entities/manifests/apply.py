@@ -43,7 +43,8 @@ class ManifestsRequest(Model):
     prune_clusters: bool = False
     """Let `prune` delete or detach clusters. Otherwise an unlisted one refuses the apply."""
     max_prune: int | None = Field(default=None, ge=0)
-    """The most records that `prune` may delete; half of the set by default."""
+    """The most records that `prune` may delete; half of the set by default. A fleet release counts
+    once for each cluster that it is in."""
     listed_elsewhere: list[ListedRecordIn] = Field(default_factory=list, max_length=MAX_LISTED)
     """For `prune`: the set's records whose manifests are sent in other calls."""
     prune_offset: int = Field(default=0, ge=0)
@@ -191,6 +192,8 @@ class ApplyResult(Model):
     """With `prune`: at most 500, dependants first. Empty if a manifest cannot be read."""
     left_to_prune: int = 0
     """How many more there are. Call again for those."""
+    prune_count: int = 0
+    """What the whole prune counts against `maxPrune`. Give that to the further calls."""
 
 
 class ManifestComparison(ApplyResult):

@@ -1,6 +1,7 @@
 """What a prune takes and reports, and when it looks like a mistake."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
 from pydantic import Field
@@ -57,14 +58,30 @@ class PrunedRecord(Model):
     """What it waits for, or why it is kept."""
 
 
-def mass_deletion(set_name: str, doomed: Sequence[str], size: int, most: int | None) -> str | None:
-    """A wrong or partial folder leaves most of a set unlisted."""
-    count = len(doomed)
-    if count <= (size // 2 if most is None else most):
+@dataclass(frozen=True)
+class Extent:
+    """How much some of a set's records stand for."""
+
+    records: int
+    count: int
+    """With a fleet release counted once for each cluster that it is in."""
+
+
+def mass_deletion(
+    set_name: str, names: Sequence[str], doomed: Extent, whole: Extent, most: int | None
+) -> str | None:
+    """A wrong or partial folder leaves most of a set unlisted. A large fleet release that stays
+    must not hide that, so the plain records are held to their half too."""
+    is_most_records = doomed.records > whole.records // 2
+    if most is None and not (is_most_records or doomed.count > whole.count // 2):
         return None
+    if most is not None and doomed.count <= most:
+        return None
+    amount = f"{doomed.records} of the {whole.records} records of the set {set_name!r}"
+    if doomed.count > doomed.records:
+        amount += f", or {doomed.count} of {whole.count} with each cluster of a fleet release"
     limit = "half" if most is None else f"the {most} allowed"
     return (
-        f"would delete {count} of the {size} records of the set {set_name!r}, which is more than "
-        f"{limit}: {some_of(doomed)}. Check the folder, -R and the set's name. If this is meant, "
-        f"add --max-prune {count} (`maxPrune`)"
+        f"would delete {amount}, which is more than {limit}: {some_of(names)}. Check the folder, "
+        f"-R and the set's name. If this is meant, add --max-prune {doomed.count} (`maxPrune`)"
     )

@@ -75,7 +75,11 @@ async def apply_manifests(backend: Backend, caller: Caller, request: ApplyReques
             tx.discard()
         reported = [ApplyViolation(**vars(each)) for each in violations]
         return ApplyResult(
-            records=applied, violations=reported, pruned=pruned.records, left_to_prune=pruned.left
+            records=applied,
+            violations=reported,
+            pruned=pruned.records,
+            left_to_prune=pruned.left,
+            prune_count=pruned.count,
         ).document()
 
     return await backend.store.transaction(run)

@@ -61,6 +61,7 @@ async def compare_manifests(
         violations=[ApplyViolation(**vars(each)) for each in plan.violations + pruned.violations],
         pruned=pruned.records,
         left_to_prune=pruned.left,
+        prune_count=pruned.count,
         not_checked=not_checked,
     ).document()
 

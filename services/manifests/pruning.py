@@ -6,7 +6,7 @@ Only what the caller sees counts as the set's, so a prune tells nothing about hi
 
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -19,7 +19,7 @@ from entities.manifests.apply import ManifestsRequest, PlacedViolation
 from entities.manifests.files import MAX_RECORDS
 from entities.manifests.ownership import OWNERSHIPS, Ownership
 from entities.manifests.plan import Identity, Plan, identity_of
-from entities.manifests.pruning import PrunedRecord, PruneOutcome, mass_deletion
+from entities.manifests.pruning import Extent, PrunedRecord, PruneOutcome, mass_deletion
 from entities.names import some_of
 from entities.records.conditions import In
 from entities.records.kind import CLUSTER_NAME, NAME
@@ -28,7 +28,7 @@ from entities.vpns.vpn import VPN_NAME
 from services.backend import Backend
 from services.hosted_clusters.hosting import require_no_guests
 from services.manifests.ownership import Ownerships
-from services.manifests.take_overs import OWNER_NAME, left_to_fleets
+from services.manifests.take_overs import OWNER_NAME, clusters_of_fleets, left_to_fleets
 from services.records import records
 from services.records.kinds import Removal, service_of
 
@@ -83,6 +83,7 @@ class Pruned:
     records: list[PrunedRecord] = field(default_factory=list)
     violations: list[PlacedViolation] = field(default_factory=list)
     left: int = 0
+    count: int = 0
 
 
 class Pruning:
@@ -113,7 +114,7 @@ class Pruning:
             for identity in step.mentions()
             if identity[0] is step.kind
         }
-        self._size = 0
+        self._doomed = self._whole = Extent(0, 0)
         self._unlisted: list[_Member] = []
         """Dependants first."""
         self._gone: set[Identity] = set()
@@ -121,11 +122,15 @@ class Pruning:
     async def find(self) -> None:
         """Before the manifests are written, so that those of a wrong folder do not count."""
         members = await _members(self._store, self._caller, self._set)
-        self._size = sum(not each.is_going for each in members)
         unlisted = [each for each in members if each.identity not in self._listed]
         releases = [each.record for each in unlisted if each.kind is RecordKind.HELM_RELEASE]
         left = await left_to_fleets(self._store, self._caller, self._plan, releases)
         self._unlisted = [replace(it, is_a_fleets=it.record["_id"] in left) for it in unlisted]
+        if doomed := self._to_delete():
+            present = [each for each in members if not each.is_going]
+            fleets = [each.record for each in present if each.kind is RecordKind.FLEET_RELEASE]
+            clusters = await clusters_of_fleets(self._store, self._caller, fleets)
+            self._doomed, self._whole = _extent(doomed, clusters), _extent(present, clusters)
 
     async def lock(self) -> None:
         for each in self._due()[:MAX_RECORDS]:
@@ -133,11 +138,11 @@ class Pruning:
 
     async def prune(self, ownerships: Ownerships, deadline: float = math.inf) -> Pruned:
         """What it does not reach by `deadline` is left for the next call."""
-        doomed = [str(each) for each in self._unlisted if not (each.is_going or each.is_shared)]
-        if fault := mass_deletion(self._set, doomed, self._size, self._request.max_prune):
+        names, most = list(map(str, self._to_delete())), self._request.max_prune
+        if fault := mass_deletion(self._set, names, self._doomed, self._whole, most):
             return Pruned(violations=[PlacedViolation("prune", fault)])
         due = self._due()
-        result = Pruned(left=len(due))
+        result = Pruned(left=len(due), count=self._doomed.count)
         for member in due[:MAX_RECORDS]:
             if result.records and time.monotonic() > deadline:
                 break
@@ -150,6 +155,9 @@ class Pruning:
                 message = f"cannot delete the {member}. {error}"
                 result.violations.append(PlacedViolation("prune", message, error.code))
         return result
+
+    def _to_delete(self) -> list[_Member]:
+        return [each for each in self._unlisted if not (each.is_going or each.is_shared)]
 
     def _due(self) -> list[_Member]:
         return [each for each in self._unlisted if not each.is_going][self._request.prune_offset :]
@@ -240,6 +248,10 @@ class Pruning:
             )
         await require_no_guests(self._store, cluster)
         return going
+
+
+def _extent(members: list[_Member], clusters: Counter[str]) -> Extent:
+    return Extent(len(members), sum(max(1, clusters[each.record["_id"]]) for each in members))
 
 
 async def _members(store: Store, caller: Caller, set_name: str) -> list[_Member]:

@@ -1,16 +1,17 @@
-"""The releases that a prune leaves to a fleet release, which has replaced their manifests."""
+"""What a prune must know of fleet releases: which releases they take over, and how many."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from adapters.mongo.store import Store
 from entities.access.rules import Caller
 from entities.base import Document, value_at
-from entities.fleet_releases.fleet_release import FLEET_RELEASES
+from entities.fleet_releases.fleet_release import FLEET_RELEASES, OWNER_ID
 from entities.manifests.plan import Plan
 from entities.records.conditions import In
 from entities.records.kind import NAME
 from entities.registry import RecordKind
-from entities.releases.release import DEFAULT_NAMESPACE
+from entities.releases.release import DEFAULT_NAMESPACE, RELEASES
 
 OWNER_NAME = "fleetRelease.name"
 _ADOPT, _NAMESPACE = "spec.adopt", "metadata.namespace"
@@ -30,6 +31,17 @@ async def left_to_fleets(
     planned = [step.given for step in plan.steps if step.kind is RecordKind.FLEET_RELEASE]
     places = set(map(_place, [*stored, *(each for each in planned if value_at(each, _ADOPT))]))
     return {it["_id"] for it in releases if value_at(it, OWNER_NAME) or _place(it) in places}
+
+
+async def clusters_of_fleets(
+    store: Store, caller: Caller, fleets: Sequence[Document]
+) -> Counter[str]:
+    """By id, how many clusters a deletion would uninstall each from."""
+    if not fleets:
+        return Counter()
+    named = {NAME: In({value_at(each, NAME) for each in fleets}), "markedForDeletion": False}
+    releases = await store.records(RELEASES, caller.scope).documents(named, [OWNER_ID])
+    return Counter(value_at(each, OWNER_ID) for each in releases)
 
 
 def _place(record: Document) -> tuple[str, str]:

@@ -21,7 +21,7 @@ _RESULT = """
       clusters { clusterNames stage change release { ...Preview } }
     }
     pruned { kind name clusterName globalVPNName outcome message }
-    leftToPrune
+    leftToPrune pruneCount
     violations { path message file line }
 """
 _PREVIEW = """fragment Preview on ReleasePreview {

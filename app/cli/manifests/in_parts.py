@@ -12,7 +12,7 @@ from app.cli.client.api import Json
 from app.cli.client.terminal import note
 from app.cli.manifests.calls import Calls
 from app.cli.manifests.parts import Entry, Part, Parts, identity_in
-from app.cli.manifests.pruning import prune
+from app.cli.manifests.pruning import prune, prune_arguments
 from app.cli.records.waiting import Deadline
 from entities.errors import BadInput, LimitExceeded, Violation
 from entities.manifests.files import Manifest
@@ -35,14 +35,14 @@ def apply_in_parts(
     check = _Check(calls, parts)
     with _tracing(parts):
         records = check.manifests()
-        pruned = check.pruning(listed) if calls.options.prune else []
+        pruned, count = check.pruning(listed) if calls.options.prune else ([], 0)
         if calls.dry_run:
             yield records + pruned
             return
         yield from _paced(parts, PART, lambda _: True, lambda it: calls.send(it.sources)["records"])
         if pruned:
             # The limit has held for the set as it was before these manifests joined it.
-            options = replace(calls.options, max_prune=len(pruned))
+            options = replace(calls.options, max_prune=count)
             yield from prune(replace(calls, options=options), listed, deadline)
 
 
@@ -82,8 +82,9 @@ class _Check:
         BadInput.raise_for(dict.fromkeys(self._violations))
         return records
 
-    def pruning(self, listed: list[Json]) -> list[Json]:
-        """With the manifests that may stop using a record that is to go, or take one over."""
+    def pruning(self, listed: list[Json]) -> tuple[list[Json], int]:
+        """What would go, and what that counts against the limit. It is checked with the manifests
+        that may stop using a record that is to go, or take one over."""
         changed = [
             it
             for it in self._parts.entries
@@ -91,8 +92,10 @@ class _Check:
             or (self._outcome(it) == "created" and it.step.kind is RecordKind.FLEET_RELEASE)
         ]
         files = self._parts.together(changed, self._is_stored).sources
-        found = prune(self._calls, listed, Deadline(0), files=files)
-        return [record for each in found for record in each]
+        calls = self._calls
+        first = calls.send(files, **prune_arguments(calls, listed), preview=False)
+        found = prune(calls, listed, Deadline(0), first=first, files=files)
+        return [record for each in found for record in each], first["pruneCount"]
 
     def _part(self, part: Part) -> list[Json]:
         try:

@@ -15,6 +15,11 @@ _NAMES = ("kind", "name", "clusterName", "globalVPNName")
 _POLL_SECONDS = 1
 
 
+def prune_arguments(calls: Calls, listed: Sequence[Json]) -> Json:
+    elsewhere = [{key: each[key] for key in _NAMES} for each in listed]
+    return calls.options.pruning | {"listedElsewhere": elsewhere}
+
+
 def prune(
     calls: Calls,
     listed: Sequence[Json],
@@ -25,8 +30,7 @@ def prune(
 ) -> Iterator[list[Json]]:
     """What each call prunes. `first` is the result of an apply that has begun it. A dry run
     is sent `files` too."""
-    arguments = calls.options.pruning
-    arguments["listedElsewhere"] = [{key: each[key] for key in _NAMES} for each in listed]
+    arguments = prune_arguments(calls, listed)
     result = first or calls.send(files, **arguments, preview=False)
     if calls.dry_run:
         yield result["pruned"]
@@ -37,7 +41,7 @@ def prune(
             yield result["pruned"]
         return
     # The set shrinks with each call, so its half must not be worked out again.
-    arguments["maxPrune"] = len(result["pruned"]) + result["leftToPrune"]
+    arguments["maxPrune"] = result["pruneCount"]
     announced = None
     while True:
         waiting = [each for each in result["pruned"] if each["outcome"] == "waiting"]

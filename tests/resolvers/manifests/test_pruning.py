@@ -168,6 +168,24 @@ async def test_a_release_is_left_to_the_fleet_release_that_replaces_its_manifest
     assert await prune(api, *listed) == {}
 
 
+async def test_a_fleet_release_counts_once_for_each_cluster_that_it_is_in(api, backend):
+    clusters = [m.attached(f"c{n}") for n in range(4)]
+    await apply(api, PROD, *clusters, *(m.release("web", f"c{n}") for n in range(4)))
+    await apply(api, fleet("web"), *map(domain, "abc"), set="shop")
+    (web,) = await api.nodes("{ infra_listFleetReleases { edges { node { id } } } }")
+    owner = {"fleetRelease": {"name": "web", "revision": 1, "ownerId": web["id"], "attempt": ""}}
+    await backend.store.records(RELEASES, api.account).set_all({"metadata.name": "web"}, owner)
+    domains = list(map(domain, "abc"))
+
+    message = await refusal(api, backend, *domains)
+
+    assert "1 of the 4 records of the set 'shop', or 4 of 7 with each cluster" in message
+    assert "--max-prune 4" in message
+    assert "the 3 allowed" in await refusal(api, backend, *domains, maxPrune=3)
+    assert "3 of the 4 records" in await refusal(api, backend, fleet("web"))
+    assert await prune(api, *domains, maxPrune=4) == {"web": "deleting"}
+
+
 async def test_a_guest_cannot_have_a_set_prune_a_release_that_it_may_not_delete(api, backend):
     await apply(api, PROD, set="shop")
     await apply(api, m.release("near"), m.release("wide"))
