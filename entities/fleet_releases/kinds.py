@@ -9,6 +9,7 @@ from entities.releases.kinds import (
     HELM_RELEASE,
     SPEC_REVERTS,
     SPEC_STORED_AT,
+    is_chart_of_manifests,
     without_chart_of_manifests,
 )
 from entities.releases.spec import MAX_RELEASE_NAME_LENGTH
@@ -26,6 +27,7 @@ FLEET_RELEASE = PublicKind(
         follows=DEPENDS_ON,
         export=lambda manifest, _: without_chart_of_manifests(manifest),
         stored_at=SPEC_STORED_AT,
+        means_stored=is_chart_of_manifests,
         # Not the selector or the stages: without them, everything would get a revision unapproved.
         reverts=SPEC_REVERTS
         | {"spec.overrides": [], "spec.maxFailures": 0, "spec.onFailure": "STOP"},

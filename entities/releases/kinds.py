@@ -3,6 +3,7 @@
 from typing import Any
 
 from entities.base import Document, value_at
+from entities.charts.plain_manifests import MANIFESTS_CHART, MANIFESTS_URL, MANIFESTS_VERSION
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clusters.cluster import CLUSTERS
 from entities.records.descriptor import ManifestKind, PublicKind, ResType
@@ -56,6 +57,12 @@ def without_chart_of_manifests(manifest: Document) -> Document:
     return manifest
 
 
+def is_chart_of_manifests(path: str, given: Any, stored: Any) -> bool:
+    """An input with `manifests` has these fields filled in, and an export leaves them out."""
+    own = zip(_CHART, (MANIFESTS_URL, MANIFESTS_CHART, MANIFESTS_VERSION), strict=True)
+    return stored is None and (path.removeprefix("spec."), given) in own
+
+
 def _export(manifest: Document, release: Document) -> Document:
     """So that a copy which an admin applies elsewhere does not get the admin's rights."""
     manifest = without_chart_of_manifests(manifest)
@@ -74,6 +81,7 @@ HELM_RELEASE = PublicKind(
         export=_export,
         repeat_hint=_repeat_hint,
         stored_at=SPEC_STORED_AT,
+        means_stored=is_chart_of_manifests,
         # A template's `fields` hold its storage, version and passwords.
         reverts=SPEC_REVERTS | {"timeoutSeconds": _DEFAULTS["timeoutSeconds"]},
     ),

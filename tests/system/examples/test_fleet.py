@@ -95,6 +95,7 @@ async def test_pull_requests_show_what_their_merges_then_do(
 
     assert "~ spec.correctDrift: true -> false" in shown
     assert "- helmrelease/cache in dev" in shown
+    assert "~ fleetrelease/settings" not in shown
     assert "helmrelease/cache in prod changed" in merged
     assert "helmrelease/cache in dev deleted" in merged
     assert "cache" not in await in_dev()
