@@ -62,6 +62,8 @@ class WantedReleases:
         new.status = type(new.status)()
         after = before.model_copy(deep=True) if before else new
         after.spec, after.fleet_release = masked(new.spec, secrets), self.owner_of(before, stored)
+        if before and (before.is_rolled_out or not fleet.owns(before)):
+            after.status.ledger.adopted_revision = None
         after.runs_as, after.template, after.waits_if_pods_run = None, None, False
         return after, secrets
 

@@ -89,6 +89,8 @@ class Ledger(Model):
     """The chart fields that `resolvedVersion` belongs to."""
     adopted_version: str | None = None
     """The version that an adoption kept. It also outlasts a change of the repository."""
+    adopted_revision: int | None = None
+    """The revision that was deployed when somebody else's release was taken over."""
     repositories: dict[str, Repository] = Field(default_factory=dict)
     """By rollout label, where the charts of past revisions came from. Helm does not record that."""
     revision: int = 0

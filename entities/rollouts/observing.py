@@ -8,6 +8,8 @@ from entities.rollouts.policy import RolloutPolicy
 from entities.rollouts.progress import RolloutCluster, RolloutProgress, State
 from entities.timing import TIMING
 
+_FAILING_LAPSE = 3
+
 
 class Health(Enum):
     BUSY = auto()
@@ -41,15 +43,20 @@ def seconds_until_due(cluster: RolloutCluster, policy: RolloutPolicy) -> float:
 def observe(
     progress: RolloutProgress, policy: RolloutPolicy, cluster: RolloutCluster, seen: Sighting
 ) -> None:
-    """Any lapse starts the soak again."""
+    """A lapse starts the soak again, and the third is a failure."""
     is_returning = cluster.state is State.ROLLING_BACK
     at_work = State.ROLLING_BACK if is_returning else State.DEPLOYING
     cluster.checked_at = None if seen.health is Health.BUSY else now()
     since = (cluster.unhealthy_since or now()) if seen.health is Health.UNHEALTHY else None
     cluster.unhealthy_since = since
+    if since and cluster.state is State.SOAKING:
+        cluster.lapses += 1
     prefix = "Its rollback failed. " if is_returning else ""
     if seen.health is Health.BROKEN:
         cluster.become(State.FAILED, prefix + seen.message)
+    elif cluster.lapses >= _FAILING_LAPSE:
+        flapped = f"It turned unhealthy {cluster.lapses} times during its soak."
+        cluster.become(State.FAILED, f"{flapped} {seen.message}")
     elif since and seconds_since(since) >= policy.patience_seconds:
         lasted = f"It was unhealthy for {policy.patience_seconds} s."
         cluster.become(State.FAILED, f"{prefix}{lasted} {seen.message}")

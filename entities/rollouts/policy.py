@@ -37,7 +37,7 @@ class RolloutStage(Model):
     max_concurrent_percent: int | None = Field(default=None, ge=1, le=100)
     """The same as a share of its clusters, rounded up."""
     soak_seconds: int = Field(default=0, ge=0, le=MAX_SOAK_SECONDS)
-    """How long each must stay healthy before it is done."""
+    """How long each must stay healthy before it is done. The third lapse fails it."""
     approval: bool = False
     """Whether each revision waits for somebody to approve it for this stage."""
 

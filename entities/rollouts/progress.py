@@ -78,6 +78,8 @@ class RolloutCluster(Model):
     """Names the last change that it was started on, so that the owner makes that only once."""
     checked_at: Annotated[datetime | None, Internal] = None
     unhealthy_since: Annotated[datetime | None, Internal] = None
+    lapses: Annotated[int, Internal] = 0
+    """How often this attempt has turned unhealthy during its soak."""
     last_good: Annotated[RestorePoint | None, Internal] = None
     return_to: Annotated[RestorePoint | None, Internal] = None
     """Where a rollback takes it."""
@@ -89,6 +91,7 @@ class RolloutCluster(Model):
 
     def begin(self, state: RolloutClusterState) -> None:
         self.attempt, self.checked_at, self.unhealthy_since = token_hex(8), None, None
+        self.lapses = 0
         self.become(state)
 
     def reach(self, revision: int, in_cluster: int) -> None:

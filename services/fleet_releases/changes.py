@@ -13,9 +13,9 @@ from entities.fleet_releases.change import blank, changed, is_new_revision
 from entities.fleet_releases.fleet_release import FLEET_RELEASES, FleetRelease, FleetReleaseIn
 from entities.fleet_releases.spec import FleetSecrets
 from entities.records.kind import NAME
-from entities.releases.change import differ
+from entities.releases.change import differ, has_failed
 from entities.releases.dependencies import DEPENDS_ON
-from entities.releases.release import RELEASES
+from entities.releases.release import RELEASES, HelmRelease
 from services.fleet_releases.controls import require_its_clusters, store_with_event
 from services.fleet_releases.secrets import secrets_of
 from services.records import records
@@ -111,9 +111,30 @@ async def delete_fleet_release(store: Store, caller: Caller, name: str, *, force
         elif fleet and not fleet.marked_for_deletion:
             await require_its_clusters(tx, caller, fleet)
             await records.mark_for_deletion(tx, caller, FLEET_RELEASES, fleet)
+        elif fleet:
+            await _retry_uninstalls(tx, caller, fleet)
 
     await store.transaction(delete)
     return True
+
+
+async def _retry_uninstalls(tx: Store, caller: Caller, fleet: FleetRelease) -> None:
+    releases = tx.records(RELEASES, caller.whole_account)
+    going = await releases.all(fleet.owned | {"markedForDeletion": True})
+    if not (failed := [each for each in going if has_failed(each)]):
+        return
+    await require_its_clusters(tx, caller, fleet)
+    for each in failed:
+        await uninstall_anew(tx, caller, each)
+    # The new version keeps a wait from ending with the failure before.
+    await records.mark_for_deletion(tx, caller, FLEET_RELEASES, fleet)
+
+
+async def uninstall_anew(tx: Store, caller: Caller, release: HelmRelease) -> None:
+    """For one of a fleet release's own."""
+    marked = await records.mark_for_deletion(tx, caller, RELEASES, release)
+    after = marked.model_copy(update={"rollout": release.rollout.next()})
+    await tx.records(RELEASES, caller.whole_account).save(marked, after)
 
 
 async def _refuse_cycle(tx: Store, fleet: FleetRelease) -> None:

@@ -49,7 +49,10 @@ def show(api: ApiClient, word: str, seconds: float | None, output: Format) -> No
     if _is_moving(fleet) and seconds is not None:
         raise TimedOut(f"Timed out. {verdict}")
     if rollout["phase"] in ("Failed", "RolledBack") and _is_current(fleet):
-        raise ApiError(f"{verdict}\nMend it and apply, or run `fleetgraph rollout retry {name}`.")
+        failed = [it["clusterName"] for it in rollout["clusters"] if it["state"] == "Failed"]
+        why = [f"To see why: fleetgraph describe release/{name} -c {it}" for it in failed[:1]]
+        remedy = f"Mend it and apply, or run `fleetgraph rollout retry {name}`."
+        raise ApiError("\n".join([verdict, *why, remedy]))
     note("\n".join(map(indented, (verdict, *_advice(name, rollout)))))
     if seconds is not None and rollout["phase"] != "Completed":
         raise typer.Exit(ExitCode.WAITING)

@@ -19,6 +19,7 @@ from entities.releases.spec import ReleaseSecrets
 from entities.rollouts.observing import Health, Sighting
 from entities.rollouts.progress import RolloutCluster
 from services.backend import Backend
+from services.fleet_releases.changes import uninstall_anew
 from services.reconcilers.runtime.job import Job
 from services.records import records
 from services.releases.changes import complete_change, release_key
@@ -96,8 +97,7 @@ class Attempts:
                 if go_back:
                     go_back(before, after, secrets)
                     # Or the next revision without values would take them away.
-                    until = owner.own_values_until
-                    secrets.are_values_adopted = until is not None and point.revision <= until
+                    secrets.are_values_adopted = point.revision <= (owner.own_values_until or 0)
                     after.sealed = keys.seal(after, secrets)
                 await records.update(tx, self._caller, RELEASES, before, after)
 
@@ -107,9 +107,7 @@ class Attempts:
         async def write(tx: Store) -> None:
             release = await self._release(tx, cluster)
             if release and self._fleet.owns(release) and not release.marked_for_deletion:
-                marked = await records.mark_for_deletion(tx, self._caller, RELEASES, release)
-                after = marked.model_copy(update={"rollout": release.rollout.next()})
-                await tx.records(RELEASES, self._caller.scope).save(marked, after)
+                await uninstall_anew(tx, self._caller, release)
 
         async with self._writing:
             await self._job.act(write)

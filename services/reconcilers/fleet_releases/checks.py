@@ -1,5 +1,7 @@
 """A rollout's progress as the checks that waits, `status` and the timeline go by."""
 
+from collections.abc import Set
+
 from entities.fleet_releases.fleet_release import FleetRelease
 from entities.fleet_releases.kinds import TRANSIENT
 from entities.records.status import CheckMeta
@@ -21,11 +23,16 @@ def checks_of(fleet: FleetRelease) -> list[CheckMeta]:
     ]
 
 
-def report(steps: Steps, fleet: FleetRelease) -> None:
+def report(steps: Steps, fleet: FleetRelease, given_up: Set[str]) -> None:
+    """`given_up` has the ids of the clusters whose uninstall has failed for good."""
     progress = fleet.status.rollout
-    for stage in () if fleet.marked_for_deletion else progress.stages:
+    removal = _of_removal(progress, given_up)
+    if fleet.marked_for_deletion:
+        steps.report(_ROLLOUT, removal)
+        return
+    for stage in progress.stages:
         steps.report(f"stage-{stage.name}", _of_stage(stage))
-    steps.report(_ROLLOUT, _of_rollout(progress))
+    steps.report(_ROLLOUT, _of_rollout(progress) or removal)
 
 
 def _of_stage(stage: RolloutStageProgress) -> Outcome:
@@ -38,7 +45,7 @@ def _of_stage(stage: RolloutStageProgress) -> Outcome:
     return running(f"{count} {stage.message}".strip())
 
 
-def _of_rollout(progress: RolloutProgress) -> Outcome:
+def _of_rollout(progress: RolloutProgress) -> Outcome | None:
     if progress.phase in (RolloutPhase.FAILED, RolloutPhase.ROLLED_BACK):
         return failed(progress.message, progress.phase.name)
     if progress.phase is RolloutPhase.COMPLETED:
@@ -48,6 +55,16 @@ def _of_rollout(progress: RolloutProgress) -> Outcome:
         return passed(progress.message)
     if progress.phase is RolloutPhase.WAITING and (undecided := loose_ends(progress)):
         return failed(undecided, "UNDECIDED")
-    if stuck := [each for each in progress.those(State.REMOVING) if each.message]:
-        return failed(f"{stuck[0].cluster_name}: {stuck[0].message}", TRANSIENT)
-    return running(progress.message) if progress.those(State.REMOVING) else waiting()
+    return None
+
+
+def _of_removal(progress: RolloutProgress, given_up: Set[str]) -> Outcome:
+    if not (removing := progress.those(State.REMOVING)):
+        return waiting()
+    final = [each for each in removing if each.cluster_id in given_up]
+    if stuck := final or [each for each in removing if each.message]:
+        first = stuck[0]
+        others = f" The same goes for {names_of(stuck[1:])}." if stuck[1:] else ""
+        message = f"Its release in {first.cluster_name} is not uninstalled: {first.message}{others}"
+        return failed(message, "UNINSTALL" if final else TRANSIENT)
+    return running(f"It is being uninstalled from {names_of(removing)}.")

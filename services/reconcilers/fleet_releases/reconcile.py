@@ -20,8 +20,8 @@ from entities.records.kind import CLUSTER_NAME, NAME
 from entities.releases.release import RELEASES, HelmRelease
 from entities.rollouts.advancing import advance
 from entities.rollouts.enrolling import enrol
-from entities.rollouts.observing import Sighting, observe, seconds_until_due
-from entities.rollouts.progress import AT_WORK, RolloutCluster, RolloutPhase, State
+from entities.rollouts.observing import Health, Sighting, observe, seconds_until_due
+from entities.rollouts.progress import AT_WORK, RestorePoint, RolloutCluster, RolloutPhase, State
 from entities.timing import TIMING
 from services.backend import Backend
 from services.fleet_releases.secrets import secrets_of
@@ -56,6 +56,7 @@ class _Run:
         self._attempts = Attempts(backend, job, self._wanted)
         self._releases = backend.store.records(RELEASES, job.record.account_name)
         self._steps = Steps(job.record, checks.checks_of(job.record), job.memory)
+        self._given_up: set[str] = set()
 
     async def run(self) -> float | None:
         fleet, progress = self._fleet, self._progress
@@ -72,7 +73,7 @@ class _Run:
             return TIMING.step_first_retry if progress.phase is not RolloutPhase.FAILED else None
         await self._look_at_all(progress.those(*AT_WORK, State.REMOVING))
         advance(progress, self._policy)
-        checks.report(self._steps, fleet)
+        checks.report(self._steps, fleet, self._given_up)
         await self._job.publish()
         return await self._pause()
 
@@ -108,11 +109,11 @@ class _Run:
         """Carries out its attempt, which an earlier run has stored, or sees how that is going."""
         seen: Sighting | None
         if cluster.state is State.REMOVING:
-            if release and not release.marked_for_deletion:
-                await self._attempts.uninstall(cluster)
-            cluster.message = (release and release.sync_status.error) or ""
+            await self._remove(cluster, release)
             return
         if release and self._attempts.is_carried_out(cluster, release):
+            if self._returns_to_adopted(cluster, release):
+                return
             connector = self._backend.connector
             seen = health.of_release(release) or await health.of_workloads(connector, release)
         elif cluster.state is State.ROLLING_BACK:
@@ -123,6 +124,28 @@ class _Run:
         else:
             seen = await self._attempts.deploy(cluster)
         observe(self._progress, self._policy, cluster, seen)
+
+    async def _remove(self, cluster: RolloutCluster, release: HelmRelease | None) -> None:
+        cluster.message = ""
+        if release and not release.marked_for_deletion:
+            await self._attempts.uninstall(cluster)
+        elif release and (seen := health.of_release(release)):
+            if seen.health is not Health.BUSY:
+                cluster.message = seen.message
+            if seen.health is Health.BROKEN:
+                self._given_up.add(cluster.cluster_id)
+
+    def _returns_to_adopted(self, cluster: RolloutCluster, release: HelmRelease) -> bool:
+        """What was installed by hand is known only once its release has taken it over. By then the
+        other clusters may be on their way back."""
+        status = release.status
+        if cluster.last_good or not (status.ledger.adopted_revision and status.revision):
+            return False
+        point = RestorePoint(revision=0, in_cluster=status.ledger.adopted_revision)
+        cluster.last_good = cluster.return_to = point
+        if self._progress.undone_because:
+            cluster.begin(State.ROLLING_BACK)
+        return cluster.state is State.ROLLING_BACK
 
     async def _pause(self) -> float:
         at_work = self._progress.those(*AT_WORK)
@@ -137,7 +160,8 @@ class _Run:
             return TIMING.rollout_poll / 10
         pace = max(TIMING.busy_poll, len(self._progress.clusters) / 200)
         if self._progress.those(State.REMOVING, State.OFFLINE):
-            looks.append(pace if self._progress.those(State.REMOVING) else 3 * pace)
+            is_removing = len(self._progress.those(State.REMOVING)) > len(self._given_up)
+            looks.append(pace if is_removing else 3 * pace)
         return max(TIMING.rollout_poll, min([TIMING.resync, *looks]))
 
     async def _until_one_settles(self, busy: list[RolloutCluster], seconds: float) -> None:

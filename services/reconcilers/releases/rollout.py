@@ -62,6 +62,8 @@ async def _adopt_as_it_is(context: ReleaseContext) -> bool:
     ledger = release.status.ledger
     unchanged = await keep_what_is_live(helm, release, context.given)
     release.sealed = context.charts.keys.seal(release, context.secrets)
+    live = unchanged or await helm.in_force()
+    ledger.adopted_revision = live.revision if live and live.status == "deployed" else None
     if unchanged is None:
         return False
     ledger.repositories[release.rollout.label], ledger.crds = repository_of(release.spec), None

@@ -93,6 +93,18 @@ def test_a_cluster_fails_only_once_it_has_been_unhealthy_for_long():
     assert fleet.run(dev1=unhealthy) == "Failed"
 
 
+def test_a_cluster_that_flaps_through_its_soak_fails_and_a_retry_counts_anew():
+    fleet = Fleet("dev1 prod1", stage("dev", soak_seconds=100), stage("prod"))
+    unhealthy = Sighting(Health.UNHEALTHY, "Down.")
+    for _ in range(2):
+        for seen in [unhealthy, unhealthy, HEALTHY] * 3:
+            assert fleet.run(dev1=seen) == "Progressing"
+        assert (fleet.run(dev1=unhealthy), fleet.those("Pending")) == ("Failed", "prod1")
+        assert "unhealthy 3 times during its soak. Down." in fleet.progress.message
+        controls.retry(fleet.progress, None)
+        fleet.run()
+
+
 def test_a_budget_is_spent_but_never_on_a_stage_in_which_nothing_worked():
     fleet = Fleet("dev1 dev2 prod1", budget=2)
     fleet.run(dev1=BROKEN)

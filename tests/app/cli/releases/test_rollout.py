@@ -78,6 +78,11 @@ async def test_a_rollout_is_followed_approved_and_undone(shop, cli):
     assert "fleetrelease/shop" in (await cli("status")).out
     assert (await cli("rollout", "pause", "deployment/web")).code == 2
 
+    await cli("apply", *AS_A_SET, stdin=manifest_of(shop, values={"refuse": True}))
+    failed = await cli("rollout", "status", "shop")
+    advice = failed.err.partition("To see why: fleetgraph ")[2].splitlines()[0].split()
+    assert "refused" in (await cli(*advice)).out
+
 
 @pytest.mark.parametrize("source", ["localChart", "manifestFiles"])
 async def test_local_sources_are_compared_rolled_out_and_undone(shop, cli, source, tmp_path):

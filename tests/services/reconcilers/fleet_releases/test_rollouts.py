@@ -8,7 +8,7 @@ from entities.releases import history
 from entities.timing import TIMING
 from services.reconcilers.fleet_releases import reconcile
 from services.releases import shared_charts
-from tests.support.api import releases
+from tests.support.api import releases, webhooks
 from tests.support.api.fleet_releases import (
     DELETE,
     GET,
@@ -32,6 +32,7 @@ RELABEL = """mutation ($name: String!, $labels: Map) {
 WAIT = (
     """{ infra_wait(kind: FleetRelease, name: "shop", timeoutSeconds: 60) { outcome message } }"""
 )
+GONE = WAIT.replace("timeoutSeconds", "for: DELETED, timeoutSeconds")
 
 
 @pytest.fixture
@@ -41,11 +42,25 @@ async def shop(live_api, control_plane, other_control_plane, chart_repo, timing)
     return Shop(live_api, chart_repo, control_plane, other_control_plane)
 
 
+@pytest.fixture
+async def receiver(live_api, timing):
+    """Of the rollouts' events. It is down at first."""
+    timing(**webhooks.QUICK)
+    actions = ["rollout_waiting", "rollout_completed"]
+    with webhooks.receiving() as it:
+        it.answers(503)
+        await webhooks.create_webhook(live_api, it.url, actions=actions, kinds=["FleetRelease"])
+        yield it
+    await live_api.call(webhooks.DELETE, name="hook")
+
+
 def downloads(shop):
     return [it.target for it in shop.repository.requests if f"archives/{shop.chart}" in it.target]
 
 
-async def test_a_good_version_reaches_the_stages_in_order_with_each_clusters_values(shop, backend):
+async def test_a_good_version_reaches_the_stages_in_order_with_each_clusters_values(
+    shop, backend, receiver
+):
     values = {"greeting": "hi ${cluster.name}", "password": "marker-secret", "extra": {"a": 1}}
     extra = {"extra": {"env": "${cluster.labels.env}", "shell": "${HOME} $${cluster.name}"}}
     await shop.create(
@@ -77,6 +92,12 @@ async def test_a_good_version_reaches_the_stages_in_order_with_each_clusters_val
     ]
     assert "marker-secret" not in repr(await dump(backend, shop.api.account))
 
+    await webhooks.deliveries_when(shop.api, lambda found: found[0]["attempts"])
+    receiver.answers(204)
+    await webhooks.settled(shop.api)
+    sent = [(it["data"]["action"], it["data"]["message"]) for it in receiver.bodies()]
+    assert sent == [(it["action"], it["message"]) for it in told if "rollout" in it["action"]]
+
     upgraded = await shop.steer("upgradeFleetRelease")
     assert (upgraded["status"]["resolvedVersion"], upgraded["status"]["rollout"]["approvals"]) == (
         "1.1.0",
@@ -85,8 +106,7 @@ async def test_a_good_version_reaches_the_stages_in_order_with_each_clusters_val
     await shop.when("AwaitingApproval", dev="Done", prod="Pending")
 
     await shop.api.call(DELETE, name="shop")
-    gone = WAIT.replace("timeoutSeconds", "for: DELETED, timeoutSeconds")
-    assert (await shop.api.one(gone))["outcome"] == "REACHED"
+    assert (await shop.api.one(GONE))["outcome"] == "REACHED"
     assert [await each.helm_releases() for each in (shop.dev, shop.prod)] == [[], []]
 
 
@@ -234,6 +254,49 @@ async def test_adopted_values_outlast_a_rollback_and_the_end_of_adopt(shop, inst
     assert (await shop.dev.data())["greeting"] == "mine"
 
 
+async def test_a_first_deploy_over_a_release_by_hand_is_rolled_back(shop):
+    await shop.dev.helm_by_hand("--set=greeting=mine")
+    shop.publish("2.0.0")
+    values = {"greeting": "new", **releases.NEVER_READY}
+    await shop.create(adopt=True, values=values, timeoutSeconds=2, onFailure="ROLL_BACK")
+
+    await shop.when("RolledBack", dev="RolledBack", prod="Pending")
+
+    assert (await shop.dev.data())["greeting"] == "mine"
+    assert await shop.dev.helm_history() == [(1, "superseded"), (2, "superseded"), (3, "deployed")]
+    await shop.update(values={}, clusterSelector="env=dev", timeoutSeconds=60)
+    await shop.when("Completed")
+    assert (await shop.dev.data())["greeting"] == "mine"
+
+
+async def test_a_failed_uninstall_ends_the_wait_with_its_cause_and_can_be_repeated(shop):
+    hook = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {
+            "name": "farewell",
+            "annotations": {
+                "helm.sh/hook": "pre-delete",
+                "helm.sh/hook-delete-policy": "hook-succeeded",
+            },
+        },
+        "data": {"said": "bye"},
+    }
+    shop.publish("2.0.0", {"hook.yaml": json.dumps(hook)})
+    await shop.install(clusterSelector="env=dev")
+    await shop.dev.kubectl("create", "configmap", "farewell", "--from-literal=said=hello")
+    await shop.api.call(DELETE, name="shop")
+
+    waited = await shop.api.one(GONE)
+
+    assert waited["outcome"] == "FAILED"
+    assert "in dev is not uninstalled: Helm could not uninstall" in waited["message"]
+    await shop.dev.kubectl("delete", "configmap", "farewell")
+    await shop.api.call(DELETE, name="shop")
+    assert (await shop.api.one(GONE))["outcome"] == "REACHED"
+    assert await shop.dev.helm_releases() == []
+
+
 @pytest.mark.parametrize(
     ("its", "obstacle"),
     [
@@ -285,8 +348,7 @@ async def test_a_long_wait_for_a_dependency_is_polled_slowly_and_can_be_deleted(
     fleet = await shop.when("Progressing", dev="Deploying", prod="Pending")
     assert "database" in fleet["status"]["rollout"]["clusters"][0]["message"]
     await shop.api.call(DELETE, name="shop")
-    gone = WAIT.replace("timeoutSeconds", "for: DELETED, timeoutSeconds")
-    assert (await shop.api.one(gone))["outcome"] == "REACHED"
+    assert (await shop.api.one(GONE))["outcome"] == "REACHED"
 
 
 async def test_detaching_the_cluster_that_failed_sends_nothing_to_the_next_stage(shop):
