@@ -52,7 +52,7 @@ async def renew_certificates(kube: KubeClient, node_name: str, architecture: str
             said = await kube.text(f"{_path(node_name)}/log", {"tailLines": 1})
         finally:
             await end_renewal(kube, node_name)
-        raise KubeError(Failure.SERVER, f"the renewal on {node_name} failed: {said.strip()[:300]}")
+        raise KubeError(Failure.INVALID, f"the renewal on {node_name} failed: {said.strip()[:300]}")
     return bool(phase == "Succeeded")
 
 

@@ -69,6 +69,11 @@ class ClusterUpgrade(Model):
     has_moved: Annotated[bool, Internal] = False
     """Whether any of its steps has had its turn."""
 
+    def ask_for_new_backup(self) -> None:
+        """It may have stood still for long."""
+        if not self.has_control_plane:
+            self.is_backed_up, self.backup_after = False, now()
+
     @property
     def is_done(self) -> bool:
         return self.state is ClusterUpgradeState.DONE

@@ -70,14 +70,17 @@ def outdated_control_plane(
 
 
 def outdated_workers(
-    cluster: Cluster, pool: NodePool, machines: Sequence[Machine], version: str
+    cluster: Cluster, pool: NodePool, machines: Sequence[Machine], version: str | None
 ) -> list[Outdated]:
-    """With those that are being removed. A pool that is being deleted has none."""
+    """With those that are being removed. A pool that is being deleted has none.
+
+    Without a `version`, any will do.
+    """
     found = []
     for machine in _oldest_first(machines):
         if machine.pool_name != pool.metadata.name or pool.marked_for_deletion:
             continue
-        reasons = _version_reasons(cluster, machine, version)
+        reasons = _version_reasons(cluster, machine, version) if version else []
         if pool.was_reshaped:
             types = [size.name for size in pool.sizes]
             reasons += _shape_reasons(machine.spec, pool.template, types)

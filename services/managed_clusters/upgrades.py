@@ -67,9 +67,7 @@ async def retry_upgrade(tx: Store, cluster: Cluster) -> bool:
         upgrade.failure = None
         if not is_paused:
             upgrade.state, upgrade.message = ClusterUpgradeState.RUNNING, ""
-        if not upgrade.has_control_plane:
-            # It may have stood still for long.
-            upgrade.is_backed_up, upgrade.backup_after = False, now()
+        upgrade.ask_for_new_backup()
     stopped = [each for each in await _pools(tx, cluster) if _has_stopped(each)]
     for pool in stopped:
         after = pool.model_copy(deep=True).revised(SYSTEM)

@@ -205,3 +205,24 @@ async def test_a_paused_cluster_gains_no_node_and_keeps_a_deleted_pool(cloud, cl
     assert (await api.refusal(UPDATE, cluster=cluster, pool=pool_input("web")))[
         "code"
     ] == "CONFLICT"
+
+
+async def test_other_ranges_resolve_to_other_sizes_and_a_disk_alone_keeps_them(cloud, cluster):
+    async def sizes_after(block):
+        await cloud.api.call(UPDATE, cluster=cluster, pool=pool_input("web", aws=block))
+        return {each.vcpus for each in (await stored(cloud, cluster)).sizes}
+
+    await create(cloud, cluster, aws=by_range(("2", "2")))
+    assert await sizes_after(by_range(("4", "4"))) == {4}
+    assert await sizes_after(spot() | {"rootVolumeSize": 200}) == {4}
+    assert (await stored(cloud, cluster)).template.disk_gib == 200
+
+
+async def test_dev_cannot_become_ha_on_aws_and_is_told_why(cloud, cluster):
+    spec = {"cloudProvider": "aws", "availabilityMode": "HA"}
+    refusal = await cloud.api.refusal(
+        "mutation ($c: ClusterIn!) { infra_updateCluster(cluster: $c) { id } }",
+        c={"displayName": cluster, "metadata": {"name": cluster}, "spec": spec},
+    )
+    assert refusal["paths"] == ["cluster.spec.availabilityMode"]
+    assert "another address" in refusal["message"]

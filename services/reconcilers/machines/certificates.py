@@ -5,7 +5,7 @@ reason, is renewed in place here.
 """
 
 from adapters.bootstrap.certificates import end_renewal, renew_certificates, serving_validity
-from adapters.kubernetes import KubeError
+from adapters.kubernetes import Failure, KubeError
 from entities.base import now
 from entities.machines.machine import Machine, MachinePhase
 from entities.machines.outdated import USUAL_LIFETIME, certificates_end, must_renew_in_place
@@ -15,6 +15,7 @@ from services.reconcilers.machines.context import MachineContext
 from services.reconcilers.runtime.steps import Outcome, passed, pending
 
 STEP = CheckMeta(name="certificates", title="Keep the certificates valid", is_optional=True)
+_REFUSALS = (Failure.INVALID, Failure.NOT_FOUND, Failure.PERMISSION)
 
 
 async def keep_valid(context: MachineContext) -> None:
@@ -76,14 +77,21 @@ def _goes_first(context: MachineContext, other: Machine) -> bool:
     """A renewal restarts etcd, so the members take turns."""
     if other.phase is not MachinePhase.RUNNING or other.unready_since:
         return False
-    is_due = must_renew_in_place(context.cluster, other, now())
+    check = other.status.checks.get(STEP.name)
+    is_due = must_renew_in_place(context.cluster, other, now()) and not (check and check.error)
     return other.is_renewing or (is_due and other.id < context.machine.id)
 
 
 async def _renew(context: MachineContext) -> Outcome:
     machine = context.machine
     async with context.kube() as kube:
-        if not await renew_certificates(kube, context.name, machine.spec.architecture):
+        try:
+            is_done = await renew_certificates(kube, context.name, machine.spec.architecture)
+        except KubeError as error:
+            # After a refusal there is no pod, and the other members need not wait.
+            machine.is_renewing = error.failure not in _REFUSALS
+            raise
+        if not is_done:
             return pending("Renewing them in place, which restarts its control plane.")
         await end_renewal(kube, context.name)
     machine.is_renewing, machine.renewal_due_since = False, None

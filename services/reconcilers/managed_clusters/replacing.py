@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from adapters.mongo.store import Store
 from entities.base import now
 from entities.built_clusters.cluster import Cluster
-from entities.built_clusters.upgrade import JOIN_FAILED, RESUME, ClusterUpgrade, JoinFailure
+from entities.built_clusters.upgrade import (
+    JOIN_FAILED,
+    RESUME,
+    ClusterUpgrade,
+    ClusterUpgradeState,
+    JoinFailure,
+)
 from entities.machines.local_volumes import LOCAL_VOLUMES, LocalVolume, named, remedy
 from entities.machines.machine import Machine, Members
 from entities.machines.outdated import (
@@ -91,6 +97,9 @@ class Replacing:
         # Nothing starts that could not finish, or the API servers would stay on two versions.
         if volumes and not (has_surplus and free):
             return await self._held_by(volumes)
+        if not has_surplus and self._upgrade.state is not ClusterUpgradeState.RUNNING:
+            self._upgrade.ask_for_new_backup()
+            return running("It goes on after a new backup.")
         if unhealthy := await self._unhealthy(members.all):
             return unhealthy
         if has_surplus:

@@ -132,7 +132,9 @@ class Upgrading:
             upgrade.has_control_plane |= name == _POOLS.name
             # The control plane is looked at again until the add-ons are done too.
             rest = 0 if name == _CONTROL_PLANE.name else math.inf
-            if not await self._steps.run(name, partial(_reporting, steps[name]), rest=rest):
+            if not await self._steps.run(
+                name, partial(_reporting, steps[name]), inputs=upgrade.backup_after, rest=rest
+            ):
                 for later in names[index + 1 :]:
                     self._steps.report(later, waiting())
                 return self._stop_at(name)
@@ -217,7 +219,8 @@ class Upgrading:
         return lagging[free[0]]
 
     def _lags(self, pool: NodePool, machines: Sequence[Machine]) -> bool:
-        outdated = outdated_workers(self._cluster, pool, machines, self._upgrade.to_version)
+        version = self._upgrade.to_version if self._cluster.first_version else None
+        outdated = outdated_workers(self._cluster, pool, machines, version)
         return any(ReplacementReason.VERSION in each.reasons for each in outdated)
 
     async def _other_nodes(self, machines: Sequence[Machine]) -> Outcome:

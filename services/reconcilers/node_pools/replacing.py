@@ -34,7 +34,8 @@ async def replace_outdated(
     machines = await machines_of(connector.store, cluster)
     own = [each for each in machines if each.pool_name == pool.metadata.name]
     version = joining_version(cluster, MachineRole.WORKER, machines)
-    outdated = outdated_workers(cluster, pool, own, version)
+    # Until the cluster's version is changed here, a difference is somebody's own upgrade in place.
+    outdated = outdated_workers(cluster, pool, own, version if cluster.first_version else None)
     if not (outdated or in_progress(own)):
         pool.scaling.replacement_failure = None
         return passed()
