@@ -84,7 +84,8 @@ class Replacing:
         cluster, members = self._cluster, await self._members()
         if not control_plane.has_passed or len(members.running) < len(members.all):
             left = len(outdated_control_plane(cluster, members.all, now()))
-            return running(f"Machines to be replaced: {left}. {control_plane.message}".strip())
+            summary = f"Machines to be replaced: {left}." if left else ""
+            return running(f"{summary} {control_plane.message}".strip())
         due, volumes = await due_machines(self._connector, cluster, members)
         has_surplus = len(members.all) > cluster.spec.availability_mode.machines
         if not (due or has_surplus):
