@@ -50,6 +50,10 @@ class ClusterBlock(Model):
     @abstractmethod
     def show_network(self, network: Network) -> None: ...
 
+    @abstractmethod
+    def show_secret(self, name: str, secret: Any) -> None:
+        """After a move to another provider secret, of which `secret` is the `SecretBlock`."""
+
 
 class ClusterBlockIn(Model):
     """It also has a `region`."""
@@ -75,6 +79,10 @@ class ClusterBlockIn(Model):
 class PoolBlock(Model):
     @abstractmethod
     def show_network(self, network: Network | None) -> None: ...
+
+    @abstractmethod
+    def show_secret(self, name: str, secret: Any) -> None:
+        """After a move to another provider secret, of which `secret` is the `SecretBlock`."""
 
 
 class PoolBlockIn(Model):

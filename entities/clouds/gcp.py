@@ -106,6 +106,9 @@ class GCPClusterConfig(blocks.ClusterBlock):
     def show_network(self, network: Network) -> None:
         self.vpc = GcpVPCParams(name=network.id)
 
+    def show_secret(self, name: str, secret: GCPSecretCredentials) -> None:
+        self.credentials_ref = SecretRef(name=name)
+
 
 class GCPClusterConfigIn(blocks.ClusterBlockIn):
     """A cluster on Google Cloud."""
@@ -116,7 +119,7 @@ class GCPClusterConfigIn(blocks.ClusterBlockIn):
     DEFAULTS: ClassVar[Document] = {"masterNodes": {"machineType": "e2-standard-2"}}
 
     credentials_ref: SecretRef
-    """The provider secret, whose key also gives the project."""
+    """The provider secret, whose key also gives the project. It can change within the project."""
     region: Line
     """The region."""
     master_nodes: GCPMasterNodesConfigIn | None = None
@@ -164,6 +167,9 @@ class GCPNodePoolConfig(blocks.PoolBlock):
 
     def show_network(self, network: Network | None) -> None:
         self.vpc = GcpVPCParams(name=network.id.rpartition("/")[2]) if network else None
+
+    def show_secret(self, name: str, secret: GCPSecretCredentials) -> None:
+        self.credentials = SecretRef(name=name)
 
 
 class GCPNodePoolConfigIn(blocks.PoolBlockIn):

@@ -97,7 +97,8 @@ class NodePoolSpecIn(Model):
     cloud_provider: CloudProvider
     """`aws` or `gcp`."""
     secret_name: Line | None = None
-    """The provider secret; the cluster's by default. Required in another cloud."""
+    """The provider secret; the cluster's by default. Required in another cloud. It can change to
+    another of the same cloud account."""
     region: Line | None = None
     """The region; the cluster's by default. Required in another cloud."""
     min_count: int = Field(ge=0, le=MAX_COUNT)

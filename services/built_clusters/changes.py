@@ -36,6 +36,7 @@ from services.admission.review import admit, register
 from services.backend import Backend
 from services.built_clusters.builder import ClusterBuilder
 from services.built_clusters.deletion import delete_cluster
+from services.clouds.moving import cluster_with_secret, follow_cluster
 from services.clouds.planned_resources import planned_resources
 from services.hosted_clusters.builder import HOSTED_BUILDER
 from services.managed_clusters import reading
@@ -121,6 +122,8 @@ class _Update:
                 return None
             after = await self._changed(replace(backend, store=tx), before, wanted)
             updated = await records.update(tx, caller, builder.kind, before, after)
+            if isinstance(before, Cluster) and isinstance(after, Cluster):
+                await follow_cluster(tx, caller, before, after)
             await register(tx, backend.admission, builder, type(after).model_validate(updated))
             return updated
 
@@ -155,6 +158,8 @@ class _Update:
         moves = wanted.global_vpn and wanted.global_vpn != before.global_vpn
         faults = BadInput.at("cluster.globalVPN", CANNOT_CHANGE).violations if moves else ()
         try:
+            if isinstance(before, Cluster):
+                before = await cluster_with_secret(backend.cloud_sites, self._caller, before, wanted)
             after: BuiltCluster = await self._builder.changed(backend, self._caller, before, wanted)
         except BadInput as error:
             raise BadInput([*error.violations, *faults]) from None

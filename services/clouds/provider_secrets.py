@@ -80,7 +80,7 @@ async def delete_secret(store: Store, caller: Caller, name: str) -> bool:
             if users := await _users_of(tx, caller.account, name):
                 raise InUse(
                     f"The provider secret {name!r} is in use by {', '.join(users)}. "
-                    "Delete those first."
+                    "Move those to another secret, or delete them first."
                 )
             await records.remove(tx, caller, PROVIDER_SECRETS, secret)
 

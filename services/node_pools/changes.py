@@ -18,6 +18,7 @@ from entities.records.kind import NAME
 from entities.registry import RecordKind
 from services.access.quotas import require_room
 from services.backend import Backend
+from services.clouds.moving import follow_pool, pool_with_secret
 from services.clouds.planned_resources import planned_resources
 from services.clouds.sites import hold_secret
 from services.clusters.membership import hold_cluster
@@ -91,10 +92,10 @@ async def update_pool(
     async def update(tx: Store) -> Document:
         key = pool_key(cluster_name, wanted.metadata.name)
         before = await records.load_for_update(tx, caller, NODE_POOLS, key, expected)
-        if faults := [*wanted.spec.changes_to(before)] or [*wanted.spec.misplaced()]:
+        after = await _moved(replace(backend, store=tx), caller, before, wanted.spec.secret_name)
+        if faults := [*wanted.spec.changes_to(after)] or [*wanted.spec.misplaced()]:
             raise BadInput(faults).under(_SPEC)
-        after = before.model_copy(deep=True)
-        if reshapes(wanted.spec, before):
+        if reshapes(wanted.spec, after):
             with violations_under(_SPEC):
                 await reshape(replace(backend, store=tx).cloud_sites, after, wanted.spec)
         wanted.apply_to(after)
@@ -107,6 +108,16 @@ async def update_pool(
         return await records.update(tx, caller, NODE_POOLS, before, after)
 
     return await backend.store.transaction(update)
+
+
+async def _moved(backend: Backend, caller: Caller, pool: NodePool, secret: str | None) -> NodePool:
+    """A copy to store, with that secret. Its machines and its site are moved at once."""
+    if not secret or secret == pool.place.secret_name:
+        return pool.model_copy(deep=True)
+    cluster = await managed_cluster(backend.store, caller, pool.cluster_name)
+    moved = await pool_with_secret(backend.cloud_sites, caller, cluster, pool, secret)
+    await follow_pool(backend.store, caller, cluster, pool, secret)
+    return moved
 
 
 async def delete_pool(

@@ -155,6 +155,9 @@ class AWSNodePoolConfig(blocks.PoolBlock):
         self.vpc_id = network.id if network else ""
         self.vpc_subnet_id = network.subnets.get(self.availability_zone, "") if network else ""
 
+    def show_secret(self, name: str, secret: AWSSecretCredentials) -> None:
+        self.iam_instance_profile_role = secret.cf_param_instance_profile_name
+
 
 class AWSNodePoolConfigIn(blocks.PoolBlockIn):
     """A pool on AWS. A change of its sizes or disk replaces its machines."""

@@ -96,6 +96,12 @@ class AWSClusterConfig(blocks.ClusterBlock):
         subnets = [AwsSubnetWithID(availability_zone=z, id=s) for z, s in network.subnets.items()]
         self.vpc = AwsVPCParams(id=network.id, public_subnets=subnets)
 
+    def show_secret(self, name: str, secret: AWSSecretCredentials) -> None:
+        self.credentials = AwsCredentials(
+            auth_mechanism=secret.auth_mechanism, secret_ref=SecretRef(name=name)
+        )
+        self.k3s_masters.iam_instance_profile_role = secret.cf_param_instance_profile_name
+
 
 class AWSClusterConfigIn(blocks.ClusterBlockIn):
     """A cluster on AWS."""
@@ -109,7 +115,7 @@ class AWSClusterConfigIn(blocks.ClusterBlockIn):
     }
 
     credentials: AwsCredentials
-    """What signs in."""
+    """What signs in. It can change to another secret of the same AWS account."""
     region: Line
     """The region."""
     k3s_masters: AWSK3sMastersConfigIn | None = Field(default=None, alias="k3sMasters")

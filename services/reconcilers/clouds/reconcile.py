@@ -18,7 +18,7 @@ from services.machines.life_cycle import machines_of
 from services.reconcilers.clouds import account, inventory, network, teardown
 from services.reconcilers.clouds.context import SiteContext
 from services.reconcilers.runtime.controller import Reconciler
-from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.runtime.steps import Steps, passed
 
 _ACCOUNT = CheckMeta(name="account", title="Sign in to the cloud")
@@ -57,7 +57,10 @@ async def _reconcile(backend: Backend, job: Job[Site]) -> float | None:
         return TIMING.machine_settled_poll
     site.built_at = at_most_now(site.built_at)
     checks = _DELETING if site.marked_for_deletion else _SHARING if site.shares else _KEEPING
-    sites, machines = await sites_of(store, cluster), await machines_of(store, cluster)
+    machines, sites = await machines_of(store, cluster), await sites_of(store, cluster)
+    # After a move to another secret, the machines would not look like its own.
+    if (site.id, site.record_version) not in {(it.id, it.record_version) for it in sites}:
+        raise Superseded
     context = SiteContext(
         backend.cloud_sites, job, Steps(site, checks, job.memory), cluster, sites, machines
     )

@@ -21,7 +21,7 @@ from services.reconcilers.machines.launch import launch, loss, note_instance
 from services.reconcilers.machines.removal import remove
 from services.reconcilers.machines.watch import watch
 from services.reconcilers.runtime.controller import Reconciler
-from services.reconcilers.runtime.job import Job
+from services.reconcilers.runtime.job import Job, Superseded
 from services.reconcilers.runtime.steps import Steps, failed, passed, waiting
 
 _RUNNING = (
@@ -63,6 +63,11 @@ async def _reconcile(backend: Backend, job: Job[Machine]) -> float | None:
     context = MachineContext(
         backend.connector, backend.cloud_sites, backend.versions, job, steps, cluster, sites
     )
+    this_version = {"_id": machine.id, "recordVersion": machine.record_version}
+    stored = backend.store.records(MACHINES, machine.account_name)
+    # Its site may just have moved to another secret, together with it.
+    if context.site is None and not await stored.documents(this_version, ["_id"]):
+        raise Superseded
     if cluster.paused:
         if machine.joined_at:
             await certificates.keep_valid(context)
