@@ -18,6 +18,7 @@ from entities.domains.domain import DOMAIN_ENTRY, DOMAINS
 from entities.events.event import AUDIT
 from entities.events.notices import NOTICES
 from entities.fleet_releases.kinds import FLEET_RELEASE
+from entities.fleet_upgrades.fleet_upgrade import FLEET_UPGRADE
 from entities.kubeconfigs.authority import PROXY_AUTHORITIES
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.kinds import MACHINE
@@ -72,6 +73,7 @@ class RecordKind(StrEnum):
     MACHINE = "Machine"
     HELM_RELEASE = "HelmRelease"
     FLEET_RELEASE = "FleetRelease"
+    FLEET_UPGRADE = "FleetUpgrade"
     CLUSTER_PLUGIN = "ClusterPlugin"
     CLOUD_PROVIDER_SECRET = "CloudProviderSecret"
     DOMAIN_ENTRY = "DomainEntry"
@@ -118,6 +120,7 @@ _IN_ORDER_OF_APPLYING = (
     NODE_POOL,
     HELM_RELEASE,
     FLEET_RELEASE,
+    FLEET_UPGRADE,
     CLUSTER_PLUGIN,
     DOMAIN_ENTRY,
     GLOBAL_VPN_DEVICE,

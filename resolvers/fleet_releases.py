@@ -1,6 +1,5 @@
 """Fleet releases, and steering their rollouts."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -17,20 +16,20 @@ from entities.fleet_releases.fleet_release import (
 from entities.names import Line
 from entities.records.kind import NAME
 from entities.rollouts import controls
-from entities.rollouts.progress import RolloutProgress
 from resolvers.request.arguments import (
-    ClusterName,
     ExpectedVersion,
     Filters,
     Pagination,
     list_request,
 )
 from resolvers.request.context import Call
+from resolvers.rollouts.steering import add_steering
 from schema.connections import connection
 from schema.fields import Fields, about
 from services.fleet_releases import changes, secrets
 from services.fleet_releases.controls import steer
 from services.records import listing, records
+from services.rollouts.steering import Control
 
 fields = Fields()
 
@@ -98,48 +97,6 @@ async def delete_fleet_release(
     return await changes.delete_fleet_release(call.store, call.caller, name, force=force)
 
 
-@fields.mutation("infra_pauseRollout", FleetRelease | None)
-async def pause(call: Call, name: _Name) -> Document:
-    """Start no further cluster, also of later revisions. Those that have started go on."""
-    return await _steer(call, name, AuditAction.PAUSE, partial(controls.pause, is_paused=True))
-
-
-@fields.mutation("infra_resumeRollout", FleetRelease | None)
-async def resume(call: Call, name: _Name) -> Document:
-    """End a pause."""
-    return await _steer(call, name, AuditAction.RESUME, partial(controls.pause, is_paused=False))
-
-
-@fields.mutation("infra_approveRollout", FleetRelease | None)
-async def approve(
-    call: Call,
-    name: _Name,
-    revision: Annotated[int, about("The revision that you have reviewed. No other is approved.")],
-    stage: Annotated[Line, about("The stage that awaits approval.")],
-) -> Document:
-    """Let one revision into one stage."""
-    approval = partial(controls.approve, revision=revision, stage=stage, author=call.caller.author)
-    return await _steer(call, name, AuditAction.APPROVE, approval)
-
-
-@fields.mutation("infra_retryRollout", FleetRelease | None)
-async def retry(
-    call: Call,
-    name: _Name,
-    cluster_name: Annotated[Line | None, about("Only this failed or skipped cluster.")] = None,
-) -> Document:
-    """Try the present revision again where it failed or was rolled back."""
-    again = partial(controls.retry, cluster_name=cluster_name)
-    return await _steer(call, name, AuditAction.RETRY, again)
-
-
-@fields.mutation("infra_skipRolloutCluster", FleetRelease | None)
-async def skip(call: Call, name: _Name, cluster_name: ClusterName) -> Document:
-    """Go on without one cluster, until the next revision. Its failure no longer counts."""
-    without = partial(controls.skip, cluster_name=cluster_name)
-    return await _steer(call, name, AuditAction.SKIP, without)
-
-
 @fields.mutation("infra_rollbackRollout", FleetRelease | None)
 async def roll_back(call: Call, name: _Name) -> Document:
     """Return the clusters that the present revision changed to what they had, all at once. The
@@ -161,10 +118,11 @@ async def confirm_removal(
     return await _steer(call, name, AuditAction.APPROVE, removal)
 
 
-async def _steer(
-    call: Call, name: str, action: AuditAction, control: Callable[[RolloutProgress], str | None]
-) -> Document:
+async def _steer(call: Call, name: str, action: AuditAction, control: Control) -> Document:
     return await _one(call, await steer(call.store, call.caller, name, action, control))
+
+
+add_steering(fields, FLEET_RELEASES, "Rollout", _steer)
 
 
 async def _one(call: Call, stored: Document) -> Document:

@@ -54,7 +54,7 @@ class Action(Enum):
     MUTATE = Role.MEMBER, "send any mutation, which then needs its own action", ByGrant.ANY
     APPLY = Role.MEMBER, "apply manifests, each of which needs its own action", ByGrant.ANYWHERE
     CREATE_CLUSTER = Role.MEMBER, "build, host or attach one"
-    CHANGE_CLUSTER = Role.MEMBER, "update or delete one; its labels decide who reaches it"
+    CHANGE_CLUSTER = Role.MEMBER, "update, upgrade or delete any; labels decide who reaches one"
     RETRY_CLUSTER = Role.MEMBER, "try its failed steps again", ByGrant.WHOLE_CLUSTER
     BACK_UP_CLUSTER = Role.MEMBER, "take a backup, which outlives the cluster"
     CHANGE_AGENT = Role.MEMBER, "rotate its token or upgrade it"

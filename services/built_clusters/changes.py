@@ -159,7 +159,9 @@ class _Update:
         faults = BadInput.at("cluster.globalVPN", CANNOT_CHANGE).violations if moves else ()
         try:
             if isinstance(before, Cluster):
-                before = await cluster_with_secret(backend.cloud_sites, self._caller, before, wanted)
+                before = await cluster_with_secret(
+                    backend.cloud_sites, self._caller, before, wanted
+                )
             after: BuiltCluster = await self._builder.changed(backend, self._caller, before, wanted)
         except BadInput as error:
             raise BadInput([*error.violations, *faults]) from None

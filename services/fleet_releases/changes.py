@@ -16,12 +16,13 @@ from entities.records.kind import NAME
 from entities.releases.change import differ, has_failed
 from entities.releases.dependencies import DEPENDS_ON
 from entities.releases.release import RELEASES, HelmRelease
-from services.fleet_releases.controls import require_its_clusters, store_with_event
+from services.fleet_releases.controls import require_its_clusters
 from services.fleet_releases.secrets import secrets_of
 from services.records import records
 from services.releases.changes import check_address
 from services.releases.charts import Charts, hold_provider_secret
 from services.releases.uploads import keep_upload, with_chart_named
+from services.rollouts.steering import store_with_event
 
 
 async def create_fleet_release(charts: Charts, caller: Caller, wanted: FleetReleaseIn) -> Document:
@@ -92,7 +93,9 @@ async def upgrade_fleet_release(
         after.status.rollout.begin_revision()
         after.is_operators = caller.may(Action.USE_PROCESS_CLUSTER)
         message = f"Revision {after.status.rollout.revision} has the version {version}."
-        return await store_with_event(tx, caller, before, after, AuditAction.UPDATE, message)
+        return await store_with_event(
+            tx, caller, FLEET_RELEASES, before, after, AuditAction.UPDATE, message
+        )
 
     return await store.transaction(upgrade)
 

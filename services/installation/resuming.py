@@ -14,6 +14,7 @@ from entities.clouds.cloud import CloudError, Instance, InstanceState
 from entities.clouds.site import SITES, Site, site_at
 from entities.events.event import AuditAction
 from entities.fleet_releases.fleet_release import FLEET_RELEASES
+from entities.fleet_upgrades.fleet_upgrade import FLEET_UPGRADES
 from entities.machines.machine import MACHINES, Machine, MachinePhase
 from entities.machines.unrecorded import unrecorded_instances
 from entities.node_pools.pool import NODE_POOLS
@@ -44,6 +45,7 @@ _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
     (RELEASES, _GOING, "It is uninstalled."),
     (FLEET_RELEASES, _GOING, "It is uninstalled."),
     (FLEET_RELEASES, _STAYING | {"status.isReady": False}, "The recorded rollout goes on."),
+    (FLEET_UPGRADES, {"status.isReady": False}, "The recorded rollout goes on."),
     (PLUGINS, _GOING, "It is uninstalled."),
     (RELEASES, _STAYING | _ROLLING_OUT, "The recorded version and values are deployed."),
     (

@@ -142,6 +142,20 @@ FLEET_RELEASE = Kind(
     wide=(Column("SELECTOR", "spec.clusterSelector"), Column("MESSAGE", "status.rollout.message")),
     deletion=Deletion("infra_deleteFleetRelease", "name", 0, ("force",)),
 )
+FLEET_UPGRADE = Kind(
+    "FleetUpgrade",
+    ("fleetupgrade", "fleetupgrades", "fu"),
+    (
+        Column("STATUS", "status.rollout.phase"),
+        Column("VERSION", "spec.version"),
+        Column("REVISION", "status.rollout.revision"),
+        c.AGE,
+    ),
+    "spec.version spec.clusterSelector spec.stages spec.maxFailures requestedBy.userName "
+    "status.rollout.revision status.rollout.phase status.rollout.message status.rollout.approvals",
+    wide=(Column("SELECTOR", "spec.clusterSelector"), Column("MESSAGE", "status.rollout.message")),
+    deletion=Deletion("infra_deleteFleetUpgrade", "name", 0),
+)
 PLUGIN = Kind(
     "ClusterPlugin",
     ("clusterplugin", "clusterplugins", "cp", "plugin", "plugins"),
@@ -251,6 +265,7 @@ OWN = (
     BACKUP,
     RELEASE,
     FLEET_RELEASE,
+    FLEET_UPGRADE,
     PLUGIN,
     PROVIDER_SECRET,
     DOMAIN,

@@ -64,7 +64,8 @@ def get(
 ) -> None:
     """List records. With -o yaml or json, print manifests that can be applied again.
 
-    The kinds: clusters, byokclusters, nodepools, machines, releases, fleetreleases, plugins,
+    The kinds: clusters, byokclusters, nodepools, machines, releases, fleetreleases, fleetupgrades,
+    plugins,
     providersecrets, domains, vpns, devices, grants, webhooks, namespaces, nodes, pods, services,
     ingresses, pv, pvc, storageclasses, volumeattachments, workloads, deployments, statefulsets,
     daemonsets, jobs, cronjobs, warnings, installedreleases, certificates and mirrorrules. What

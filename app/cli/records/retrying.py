@@ -6,7 +6,7 @@ from dataclasses import replace
 from app.cli.client.api import ApiClient
 from app.cli.client.terminal import say
 from app.cli.kinds.descriptor import Kind
-from app.cli.kinds.own import CLUSTER, FLEET_RELEASE, NODE_POOL, PLUGIN, RELEASE
+from app.cli.kinds.own import CLUSTER, FLEET_RELEASE, FLEET_UPGRADE, NODE_POOL, PLUGIN, RELEASE
 from app.cli.records.choice import named
 from app.cli.records.lookup import find
 from app.cli.records.targets import Target
@@ -16,6 +16,7 @@ from entities.errors import ApiError, Unsupported
 _CLUSTER = "mutation ($name: String!) { infra_retryCluster(name: $name) { id } }"
 _PLUGIN = "mutation ($name: String!) { infra_retryClusterPlugin(name: $name) { id } }"
 _ROLLOUT = "mutation ($name: String!) { infra_retryRollout(name: $name) { id } }"
+_UPGRADE = "mutation ($name: String!) { infra_retryFleetUpgrade(name: $name) { id } }"
 _RELEASE = """mutation ($cluster: String!, $name: String!) {
   infra_updateHelmRelease(clusterName: $cluster, release: {metadata: {name: $name}, spec: {}}) {
     syncStatus { state }
@@ -69,6 +70,7 @@ def _update_pool(api: ApiClient, target: Target) -> None:
 _RETRIES: Mapping[Kind, Callable[[ApiClient, Target], object]] = {
     RELEASE: _update_release,
     FLEET_RELEASE: lambda api, it: api.call(_ROLLOUT, name=it.name),
+    FLEET_UPGRADE: lambda api, it: api.call(_UPGRADE, name=it.name),
     PLUGIN: lambda api, it: api.call(_PLUGIN, name=it.name),
     NODE_POOL: _update_pool,
     CLUSTER: lambda api, it: api.call(_CLUSTER, name=it.name),

@@ -1,4 +1,4 @@
-"""The commands that follow and steer a fleet release's rollout."""
+"""The commands that follow and steer the rollout of a fleet release or a fleet upgrade."""
 
 from typing import Annotated
 
@@ -7,10 +7,10 @@ import typer
 from app.cli import options as o
 from app.cli.connection import Connect, calls_api, not_empty
 
-app = typer.Typer(help="Follow and steer the rollout of a fleet release.", no_args_is_help=True)
+app = typer.Typer(help="Follow and steer a fleet release or a fleet upgrade.", no_args_is_help=True)
 
 _Name = Annotated[
-    str, typer.Argument(callback=not_empty, help="Such as `shop` or `fleetrelease/shop`.")
+    str, typer.Argument(callback=not_empty, help="Such as `shop`, or `fleetupgrade/spring`.")
 ]
 
 
@@ -37,7 +37,7 @@ def pause(connect: Connect, name: _Name) -> None:
     """Start no further cluster. Those that have started go on."""
     from app.cli.rollouts.steering import steer
 
-    steer(connect(), "infra_pauseRollout", name, "paused")
+    steer(connect(), "infra_pause{}", name, "paused")
 
 
 @app.command()
@@ -46,7 +46,7 @@ def resume(connect: Connect, name: _Name) -> None:
     """End a pause."""
     from app.cli.rollouts.steering import steer
 
-    steer(connect(), "infra_resumeRollout", name, "resumed")
+    steer(connect(), "infra_resume{}", name, "resumed")
 
 
 @app.command()
@@ -60,7 +60,7 @@ def approve(
     """Let one revision into one stage."""
     from app.cli.rollouts.steering import steer
 
-    steer(connect(), "infra_approveRollout", name, "approved", revision=revision, stage=stage)
+    steer(connect(), "infra_approve{}", name, "approved", revision=revision, stage=stage)
 
 
 @app.command()
@@ -70,7 +70,7 @@ def retry(connect: Connect, name: _Name, cluster: o.ClusterOption = None) -> Non
     from app.cli.rollouts.steering import steer
 
     o.refuse_empty({"--cluster": cluster})
-    steer(connect(), "infra_retryRollout", name, "retried", clusterName=cluster)
+    steer(connect(), "infra_retry{}", name, "retried", clusterName=cluster)
 
 
 @app.command()
@@ -83,7 +83,7 @@ def skip(
     """Go on without one cluster, until the next revision."""
     from app.cli.rollouts.steering import steer
 
-    steer(connect(), "infra_skipRolloutCluster", name, f"skips {cluster}", clusterName=cluster)
+    steer(connect(), "infra_skip{}Cluster", name, f"skips {cluster}", clusterName=cluster)
 
 
 @app.command()

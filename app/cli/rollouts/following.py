@@ -11,13 +11,13 @@ from app.cli.client.terminal import emit, indented, note, one_line, say, table
 from app.cli.exit_codes import ExitCode, TimedOut
 from app.cli.kinds.columns import age, plain
 from app.cli.options import Format
-from app.cli.rollouts.steering import name_in
+from app.cli.rollouts.owners import Owner, owner_of
 from entities.errors import ApiError
 
-_STATUS = """query ($name: String!) { infra_getFleetRelease(name: $name) {
-  recordVersion spec { chartName }
+_STATUS = """
+  recordVersion
   status {
-    resolvedVersion chartDigest checkResults { generation }
+    checkResults { generation }
     rollout {
       revision phase message isPaused
       approvals { stage time approvedBy { userName } }
@@ -25,22 +25,25 @@ _STATUS = """query ($name: String!) { infra_getFleetRelease(name: $name) {
       clusters { clusterName stage state message since }
     }
   }
-} }"""
+"""
 _POLL_SECONDS = 1
 _MOVING = ("Progressing", "RollingBack")
 
 
 def show(api: ApiClient, word: str, seconds: float | None, output: Format) -> None:
     """Without `seconds`, it does not follow."""
-    name = name_in(word)
-    fleet, is_table = api.one(_STATUS, name=name), output is Format.TABLE
+    owner = owner_of(api, word)
+    name = owner.name if owner.is_release else str(owner)
+    field = f"infra_get{owner.kind.type}(name: $name)"
+    query = f"query ($name: String!) {{ {field} {{ {owner.selection} {_STATUS} }} }}"
+    fleet, is_table = api.one(query, name=owner.name), output is Format.TABLE
     end = time.monotonic() + (seconds or 0)
     if is_table:
-        say(_overview(name, fleet))
+        say(_overview(owner, fleet))
     while seconds is not None and _is_moving(fleet) and time.monotonic() < end:
         pause(_POLL_SECONDS)
-        before, fleet = fleet, api.one(_STATUS, name=name)
-        for line in _changes(before, fleet) if is_table else ():
+        before, fleet = fleet, api.one(query, name=owner.name)
+        for line in _changes(owner, before, fleet) if is_table else ():
             say(one_line(line))
     rollout = fleet["status"]["rollout"]
     if not is_table:
@@ -68,26 +71,24 @@ def _is_moving(fleet: Json) -> bool:
     return fleet["status"]["rollout"]["phase"] in _MOVING or not _is_current(fleet)
 
 
-def _heading(fleet: Json) -> str:
-    status = fleet["status"]
-    chart = " ".join(filter(None, (fleet["spec"]["chartName"], status["resolvedVersion"])))
-    return f"revision {status['rollout']['revision']}, {chart}"
+def _heading(owner: Owner, fleet: Json) -> str:
+    return f"revision {fleet['status']['rollout']['revision']}, {owner.subject(fleet)}"
 
 
-def _overview(name: str, fleet: Json) -> str:
+def _overview(owner: Owner, fleet: Json) -> str:
     rows = [
         [plain(it["stage"]), it["clusterName"], it["state"], age(it["since"]), it["message"]]
         for it in fleet["status"]["rollout"]["clusters"]
     ]
-    heading = one_line(f"fleetrelease/{name}: {_heading(fleet)}")
+    heading = one_line(f"{owner}: {_heading(owner, fleet)}")
     columns = ["STAGE", "CLUSTER", "STATE", "FOR", "MESSAGE"]
     return f"{heading}\n{table([columns, *rows])}" if rows else heading
 
 
-def _changes(before: Json, after: Json) -> Iterator[str]:
+def _changes(owner: Owner, before: Json, after: Json) -> Iterator[str]:
     def lines(fleet: Json) -> list[str]:
         return [
-            f"Now at {_heading(fleet)}",
+            f"Now at {_heading(owner, fleet)}",
             *(
                 f"{plain(it['stage'])}/{it['clusterName']}: {it['state']}. {it['message']}".strip()
                 for it in fleet["status"]["rollout"]["clusters"]

@@ -1,26 +1,27 @@
-"""A rollout's progress as the checks that waits, `status` and the timeline go by."""
+"""A fleet release's checks: those of any rollout, its chart, and its uninstalls."""
 
 from collections.abc import Set
 
 from entities.fleet_releases.fleet_release import FleetRelease
 from entities.fleet_releases.kinds import TRANSIENT
 from entities.records.status import CheckMeta
-from entities.rollouts.advancing import loose_ends, names_of
-from entities.rollouts.progress import RolloutPhase, RolloutProgress, RolloutStageProgress, State
-from services.reconcilers.runtime.steps import Outcome, Steps, failed, passed, running, waiting
+from entities.rollouts.advancing import names_of
+from entities.rollouts.progress import RolloutProgress, State
+from services.reconcilers.rollout_checks import (
+    ROLLOUT,
+    outcome_of_rollout,
+    report_stages,
+    rollout_checks,
+)
+from services.reconcilers.runtime.steps import Outcome, Steps, failed, running, waiting
 
-CHART, _ROLLOUT = "chart", "rollout"
+CHART = "chart"
 
 
 def checks_of(fleet: FleetRelease) -> list[CheckMeta]:
     if fleet.marked_for_deletion:
-        return [CheckMeta(name=_ROLLOUT, title="Uninstall from each cluster")]
-    stages = fleet.spec.policy.stages
-    return [
-        CheckMeta(name=CHART, title="Resolve the chart"),
-        *(CheckMeta(name=f"stage-{it.name}", title=f"Roll out to {it.name}") for it in stages),
-        CheckMeta(name=_ROLLOUT, title="Reach every cluster"),
-    ]
+        return [CheckMeta(name=ROLLOUT, title="Uninstall from each cluster")]
+    return [CheckMeta(name=CHART, title="Resolve the chart"), *rollout_checks(fleet.spec.policy)]
 
 
 def report(steps: Steps, fleet: FleetRelease, given_up: Set[str]) -> None:
@@ -28,34 +29,18 @@ def report(steps: Steps, fleet: FleetRelease, given_up: Set[str]) -> None:
     progress = fleet.status.rollout
     removal = _of_removal(progress, given_up)
     if fleet.marked_for_deletion:
-        steps.report(_ROLLOUT, removal)
+        steps.report(ROLLOUT, removal)
         return
-    for stage in progress.stages:
-        steps.report(f"stage-{stage.name}", _of_stage(stage))
-    steps.report(_ROLLOUT, _of_rollout(progress) or removal)
-
-
-def _of_stage(stage: RolloutStageProgress) -> Outcome:
-    """A failure is the whole rollout's, so that it is reported once."""
-    count = f"{stage.done} of {stage.total} clusters are done."
-    if stage.phase is RolloutPhase.COMPLETED:
-        return passed(count)
-    if stage.phase in (RolloutPhase.PENDING, RolloutPhase.FAILED, RolloutPhase.ROLLED_BACK):
-        return waiting(count)
-    return running(f"{count} {stage.message}".strip())
+    report_stages(steps, progress)
+    steps.report(ROLLOUT, _of_rollout(progress) or removal)
 
 
 def _of_rollout(progress: RolloutProgress) -> Outcome | None:
-    if progress.phase in (RolloutPhase.FAILED, RolloutPhase.ROLLED_BACK):
-        return failed(progress.message, progress.phase.name)
-    if progress.phase is RolloutPhase.COMPLETED:
-        if unready := [each for each in progress.those(State.DONE) if each.message]:
-            # No failure, because each of those releases is listed as a problem itself.
-            return running(f"Its release is no longer ready in {names_of(unready)}.")
-        return passed(progress.message)
-    if progress.phase is RolloutPhase.WAITING and (undecided := loose_ends(progress)):
-        return failed(undecided, "UNDECIDED")
-    return None
+    outcome = outcome_of_rollout(progress)
+    if outcome.has_passed and (unready := [it for it in progress.those(State.DONE) if it.message]):
+        # No failure, because each of those releases is listed as a problem itself.
+        return running(f"Its release is no longer ready in {names_of(unready)}.")
+    return outcome if outcome.has_passed or outcome.has_failed else None
 
 
 def _of_removal(progress: RolloutProgress, given_up: Set[str]) -> Outcome:

@@ -28,6 +28,7 @@ LISTS = {
     "infra_listClusterPlugins": "",
     "infra_listDomainEntries": "",
     "infra_listFleetReleases": "",
+    "infra_listFleetUpgrades": "",
     "infra_listWebhooks": "",
     "infra_listMirrorRules": "",
     "infra_listGlobalVPNDevices": '(gvpn: "office")',

@@ -92,6 +92,7 @@ def one_of_every_kind(gcp):
         manifest("GlobalVPNDevice", "laptop", globalVPNName="office", expiresInSeconds=3600),
         manifest("DomainEntry", "App.Example.com", clusterName="prod"),
         manifest("FleetRelease", "everywhere", spec=fleet),
+        manifest("FleetUpgrade", "spring", spec={"version": "1.34", "clusterSelector": "env=none"}),
         manifest("ClusterPlugin", "addon", spec=plugin),
         release(values={"password": SECRET}, preInstall=f"echo {SECRET}", repoCredentials=login),
         release("text", valuesYaml=f"password: {SECRET}"),

@@ -10,6 +10,7 @@ from resolvers.registry import build_schema
 from services.machines.life_cycle import add_machine
 from tests.support.api import (
     fleet_releases,
+    fleet_upgrades,
     grants,
     kubeconfigs,
     managed_clusters,
@@ -44,6 +45,8 @@ _SAMPLES |= {"HelmReleaseIn.spec": _CHART, "metadata": {"name": NAME}}
 _OVERRIDE = {"clusterSelector": "env=prod", "values": {"password": "marker-secret"}}
 _FLEET = _CHART | {"clusterSelector": "env=none", "overrides": [_OVERRIDE]}
 _SAMPLES |= {"FleetReleaseIn.spec": _FLEET}
+_UPGRADE = {"version": "1.34", "clusterSelector": "env=none"}
+_SAMPLES |= {"FleetUpgradeIn.spec": _UPGRADE}
 _GRANT = {"subjects": [NAME], "role": "viewer", "clusterNames": [NAME], "ttlSeconds": 3600}
 _SAMPLES |= {"GrantIn.spec": _GRANT}
 _WEBHOOK = webhooks.spec_for(f"{NOWHERE}/marker-secret", actions=["expired"], kinds=["Grant"])
@@ -85,6 +88,7 @@ async def populate(api, backend, gcp):
     release = releases.release_input(NAME, **_CHART, preInstall="echo marker-secret")
     await api.call(releases.CREATE, cluster=NAME, release=release)
     await api.call(fleet_releases.CREATE, r=fleet_releases.fleet_input(NAME, **_FLEET))
+    await api.call(fleet_upgrades.CREATE, u=fleet_upgrades.upgrade_input(NAME, **_UPGRADE))
     await grants.create_grant(api, NAME, **_GRANT)
     await webhooks.create_webhook(api, name=NAME, **_WEBHOOK)
     await api.call(webhooks.TEST, name=NAME)

@@ -56,6 +56,7 @@ _WITHOUT_SECRETS = {
     "admission_registrations",
     "cutOffs",
     "domains",
+    "fleetupgrades",
     "grants",
     "kubeconfigs",
     "mirrorrules",

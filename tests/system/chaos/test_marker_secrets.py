@@ -16,6 +16,7 @@ from entities.access.session import SESSIONS, SIGN_IN_LINKS
 from entities.admission.plugin import REGISTRATIONS
 from entities.clouds.site import SITES
 from entities.domains.domain import DOMAINS
+from entities.fleet_upgrades.fleet_upgrade import FLEET_UPGRADES
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.machines.machine import MACHINES
 from entities.manifests.ownership import OWNERSHIPS
@@ -70,6 +71,7 @@ WITHOUT_SECRETS = (
     CLUSTER_BLOCKS,
     VPN_GATEWAYS,
     SERVICE_ADDRESSES,
+    FLEET_UPGRADES,
     MIRROR_RULES,
     RESOURCE_MIRRORS,
 )

@@ -11,6 +11,7 @@ const KINDS: Record<string, string> = {
   ClusterBackup: "Backup",
   ClusterPlugin: "Plugin",
   DomainEntry: "Domain",
+  FleetUpgrade: "Fleet upgrade",
   GlobalVPN: "VPN",
   GlobalVPNDevice: "Device",
   HelmRelease: "Release",

@@ -3,6 +3,7 @@
 from itertools import count
 
 from tests.support.api import (
+    fleet_upgrades,
     grants,
     managed_clusters,
     manifests,
@@ -79,6 +80,9 @@ def _creations(sample, name):
         ],
         "infra_createFleetRelease": [
             {"release": release | {"spec": release["spec"] | {"clusterSelector": "a=b"}}}
+        ],
+        "infra_createFleetUpgrade": [
+            {"upgrade": fleet_upgrades.upgrade_input(name, clusterSelector="a=b")}
         ],
         "infra_createDomainEntry": [{"domainEntry": domain_input(f"{name}.{DOMAIN}", NAME)}],
         "infra_createGrant": [

@@ -1,0 +1,1 @@
+"""Upgrading many clusters in stages."""

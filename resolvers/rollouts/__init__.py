@@ -1,0 +1,1 @@
+"""Steering rollouts, and fleet upgrades."""
