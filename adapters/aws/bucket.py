@@ -6,7 +6,7 @@ from typing import Any
 from adapters.aws.api import Api
 from adapters.aws.refusals import Refusal
 from adapters.aws.resources.tags import Json
-from entities.clouds.bucket import FOLDER
+from entities.clouds.bucket import FOLDER, MissingBucket
 from entities.clouds.cloud import CloudError, CloudFailure, invalid
 
 _ACTIONS = {
@@ -67,7 +67,7 @@ class S3Bucket:
                 "buckets. If it has that, check the bucket's policy and its KMS key"
             )
         elif code == "NoSuchBucket":
-            message = f"there is no S3 bucket {self.name}; create it, or correct the name"
+            return MissingBucket("S3", self.name)
         elif code in _ELSEWHERE:
             message = f"the bucket {self.name} is not in {self.api.region}; correct its region"
         elif code == "InvalidObjectState":

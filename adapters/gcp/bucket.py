@@ -12,7 +12,7 @@ from adapters.gcp.refusals import Refusal, from_check, never_quoting, quotable
 from adapters.gcp.tokens import THREADS, KeptToken, TokenSource
 from adapters.telemetry.cloud_calls import measured
 from entities.base import Document
-from entities.clouds.bucket import MAX_OBJECT_BYTES
+from entities.clouds.bucket import MAX_OBJECT_BYTES, MissingBucket
 from entities.clouds.cloud import CloudError, CloudFailure, invalid
 from entities.clouds.gcp_key import GcpKey
 
@@ -144,6 +144,8 @@ class StorageBucket:
             status, body, token = await self.api.send(request)
             if status in (200, 204):
                 return body
+            if status == 404 and request.method in ("insert", "list") and _said(body):
+                raise MissingBucket("Cloud Storage", self.name)
             with never_quoting(token):
                 raise Refusal(*self._diagnose(request.method, status, _said(body)), status)
 
@@ -162,9 +164,6 @@ class StorageBucket:
             )
         if not said:
             return CloudFailure.TRANSIENT, _SOMETHING_ELSE
-        if status == 404:
-            missing = f"there is no Cloud Storage bucket {self.name}"
-            return CloudFailure.INVALID, f"{missing}; create it, or correct the name"
         failure = CloudFailure.PERMISSION if status == 403 else CloudFailure.INVALID
         return failure, f"Cloud Storage refused objects.{method} in {self.name}: {quotable(said)}"
 

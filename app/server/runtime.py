@@ -90,7 +90,7 @@ async def prepare_backend(
         admission=admission,
         processes=processes,
         versions=versions,
-        backup_storage=BackupStorage(store, keys, settings.max_cluster_backup_bytes),
+        backup_storage=BackupStorage(store, keys, clouds, settings.max_cluster_backup_bytes),
         local_etcd=LocalEtcd(settings.cache_dir),
         feed=feed,
         agent_bundle=agent_bundle,

@@ -1,5 +1,6 @@
 """One snapshot of a cluster's etcd, with what is needed to use it once the cluster is gone."""
 
+import re
 import secrets
 from datetime import datetime
 from enum import StrEnum
@@ -9,6 +10,7 @@ from pydantic import Field
 
 from entities.base import Document, Id, Internal, Long, Model, now
 from entities.built_clusters.pki import ClusterPki
+from entities.clouds.bucket import BackupBucket
 from entities.errors import OutsideError
 from entities.records.descriptor import PublicKind
 from entities.records.kind import NAME, Kind
@@ -19,6 +21,7 @@ from entities.records.visibility import Hidden
 
 SNAPSHOT_CHECK, PROOF_CHECK = "snapshot", "proof"
 IN_DATABASE = "database"
+CHUNK_NAME = re.compile(r"[0-9a-f]{8}-[0-9]{6}")
 
 
 class BackupReason(StrEnum):
@@ -106,7 +109,9 @@ class ClusterBackup(ReconciledRecord):
     stored_bytes: Long | None = None
     """Its size once compressed."""
     location: str = IN_DATABASE
-    """Where it is kept."""
+    """Where it is kept: `database`, or a bucket's name and the folder there."""
+    bucket: BackupBucket | None = None
+    """Its bucket, if it is in one."""
     cluster_deleted_at: datetime | None = None
     """When its cluster was deleted; null while that exists."""
     expires_at: datetime | None = None
@@ -120,6 +125,9 @@ class ClusterBackup(ReconciledRecord):
     """The cluster's record without its secrets and checks. Before an upgrade, its `spec.version`
     is already the new one."""
     saved_pools: Annotated[list[Document], Internal] = Field(default_factory=list)
+
+    def folder_in(self, bucket: BackupBucket) -> str:
+        return bucket.folder(self.account_name, self.cluster_name, self.id)
 
     @property
     def is_settled(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field
 
 from entities.base import Id, Model
+from entities.clouds.bucket import BackupBucket
 
 MAX_KEPT = 100
 
@@ -23,9 +24,14 @@ class BackupSettings(Model):
     """How many scheduled backups are kept, and how many others, up to 100; 12 by default."""
     keep_days_after_deletion: int | None = Field(default=None, ge=1, le=365)
     """For how long its backups outlive the cluster, up to 365; 14 by default."""
+    bucket: BackupBucket | None = None
+    """Where new backups are kept; the server's database by default. It is replaced whole."""
 
     def over(self, stored: "BackupSettings | None") -> Self:
-        return self.model_validate((stored.document() if stored else {}) | self.document())
+        merged = self.model_validate((stored.document() if stored else {}) | self.document())
+        if merged.bucket and not merged.bucket.name:
+            merged.bucket = None
+        return merged
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,13 @@ async def update_secret(
 
 
 @fields.mutation("infra_deleteProviderSecret", bool)
-async def delete_secret(call: Call, secret_name: _SecretName) -> bool:
+async def delete_secret(
+    call: Call,
+    secret_name: _SecretName,
+    force: Annotated[
+        bool,
+        about("Give up the backups whose bucket it opens; their objects stay. Needs an admin."),
+    ] = False,
+) -> bool:
     """Delete a secret. The credentials stay valid in the cloud."""
-    return await provider_secrets.delete_secret(call.store, call.caller, secret_name)
+    return await provider_secrets.delete_secret(call.store, call.caller, secret_name, force=force)

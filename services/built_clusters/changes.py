@@ -38,6 +38,7 @@ from services.built_clusters.builder import ClusterBuilder
 from services.built_clusters.deletion import delete_cluster
 from services.clouds.moving import cluster_with_secret, follow_cluster
 from services.clouds.planned_resources import planned_resources
+from services.cluster_backups.buckets import take_bucket
 from services.hosted_clusters.builder import HOSTED_BUILDER
 from services.managed_clusters import reading
 from services.managed_clusters.builder import CLOUD_BUILDER
@@ -76,6 +77,7 @@ async def create_cluster(backend: Backend, caller: Caller, wanted: ClusterIn) ->
         await require_room(backend.quotas, tx, caller, Resource.CLUSTERS)
         await require_room(backend.quotas, tx, caller, Resource.NODES, nodes_of(cluster))
         await builder.hold(backend, tx, caller, cluster)
+        await take_bucket(replace(backend.cloud_sites, store=tx), caller, None, cluster)
         await join_vpn(backend.keys, tx, caller, cluster, cluster.global_vpn)
         created = await records.create(tx, caller, builder.kind, cluster)
         await register(tx, backend.admission, builder, cluster)
@@ -121,6 +123,7 @@ class _Update:
             if has_moved and wanted.spec.plugins:
                 return None
             after = await self._changed(replace(backend, store=tx), before, wanted)
+            await take_bucket(replace(backend.cloud_sites, store=tx), caller, before, after)
             updated = await records.update(tx, caller, builder.kind, before, after)
             if isinstance(before, Cluster) and isinstance(after, Cluster):
                 await follow_cluster(tx, caller, before, after)

@@ -6,7 +6,7 @@ from adapters.cloud import Clouds
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
-from entities.built_clusters.cluster import MANAGED_CLUSTERS
+from entities.built_clusters.cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS
 from entities.clouds.cloud import AccessCheck
 from entities.clouds.provider_secret import (
     PROVIDER_SECRETS,
@@ -15,9 +15,12 @@ from entities.clouds.provider_secret import (
 )
 from entities.clouds.providers import blocks_of, require_supported
 from entities.clouds.site import SITES
+from entities.cluster_backups.backup import CLUSTER_BACKUPS
 from entities.errors import BadInput, InUse, violations_under
 from entities.fleet_releases.fleet_release import FLEET_RELEASES
+from entities.names import some_of
 from entities.node_pools.pool import NODE_POOLS
+from entities.records.conditions import Not
 from entities.records.kind import NAME
 from entities.registry import RecordKind
 from entities.releases.release import RELEASES
@@ -72,8 +75,10 @@ async def update_secret(
     return await cloud_sites.store.transaction(update)
 
 
-async def delete_secret(store: Store, caller: Caller, name: str) -> bool:
+async def delete_secret(store: Store, caller: Caller, name: str, *, force: bool = False) -> bool:
     caller.require(Action.CHANGE_PROVIDER_SECRET)
+    if force:
+        caller.require(Action.PURGE_BACKUPS)
 
     async def delete(tx: Store) -> None:
         if secret := await tx.records(PROVIDER_SECRETS, caller.scope).get({NAME: name}):
@@ -82,6 +87,7 @@ async def delete_secret(store: Store, caller: Caller, name: str) -> bool:
                     f"The provider secret {name!r} is in use by {', '.join(users)}. "
                     "Move those to another secret, or delete them first."
                 )
+            await _give_up_backups(tx, caller, name, force=force)
             await records.remove(tx, caller, PROVIDER_SECRETS, secret)
 
     await store.transaction(delete)
@@ -101,8 +107,28 @@ async def check_access(
     return own.check_output.model_validate(asdict(check) | {"result": check.ok} | hints).document()
 
 
+async def _give_up_backups(tx: Store, caller: Caller, name: str, *, force: bool) -> None:
+    """Those in a bucket can be neither read nor removed without their secret."""
+    backups = tx.records(CLUSTER_BACKUPS, caller.whole_account)
+    # One that failed and was cleaned up has nothing there.
+    needing = {"bucket.secretName": name, "snapshot": Not(None)}
+    found = await backups.documents(needing, ["clusterName"])
+    if found and not force:
+        clusters = some_of(sorted({repr(each["clusterName"]) for each in found}))
+        raise InUse(
+            f"The provider secret {name!r} opens the bucket of {len(found)} backups of {clusters}. "
+            "Give the cluster's bucket another secret, or purge a deleted cluster's backups. With "
+            "force, an admin gives them up, and their objects stay in the bucket."
+        )
+    for each in await backups.all(needing | {"markedForDeletion": False}):
+        await records.mark_for_deletion(tx, caller, CLUSTER_BACKUPS, each)
+
+
 async def _users_of(tx: Store, account: str, name: str) -> list[str]:
     clusters = await tx.records(MANAGED_CLUSTERS, account).documents({OWN_SECRET: name}, [NAME])
+    clusters += await tx.records(BUILT_CLUSTERS, account).documents(
+        {"spec.backups.bucket.secretName": name}, [NAME]
+    )
     placed = {"place.secretName": name}
     sites = await tx.records(SITES, account).documents(placed, ["clusterName"])
     pools = await tx.records(NODE_POOLS, account).documents(placed, ["clusterName", NAME])

@@ -16,6 +16,7 @@ from entities.cluster_backups.schedule import NO_ETCD, BackupSummary, has_etcd
 from entities.errors import Conflict, Unsupported
 from entities.records.kind import NAME
 from entities.records.record import SYSTEM, CreatedOrUpdatedBy, Metadata
+from services.cluster_backups.buckets import bucket_of
 from services.clusters.membership import hold_cluster
 from services.records import records
 
@@ -31,7 +32,10 @@ def new_backup(
     """Once it is stored, its reconciler takes it."""
     name = new_backup_name(cluster.metadata.name)
     envelope = records.envelope_in(cluster, name, author)
-    return ClusterBackup(**envelope, metadata=Metadata(name=name), reason=reason, key=key)
+    backup = ClusterBackup(**envelope, metadata=Metadata(name=name), reason=reason, key=key)
+    if bucket := bucket_of(cluster):
+        backup.bucket, backup.location = bucket, f"{bucket.name}/{backup.folder_in(bucket)}"
+    return backup
 
 
 async def summaries(store: Store, cluster: BuiltCluster) -> list[BackupSummary]:

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.backup_chunks import ChunkStore
+from adapters.cloud import Clouds
 from adapters.keys.ring import BrokenSeal, KeyRing
 from adapters.mongo.backup_chunks import DatabaseChunks
 from adapters.mongo.store import Store
 from entities.base import Long
 from entities.cluster_backups.backup import BackupSecrets, ClusterBackup, DamagedBackup
 from entities.cluster_backups.chunks import CHUNK_BYTES, ChunkCipher, SnapshotChecksum
+from services.clouds.sites import CloudSites
+from services.cluster_backups.buckets import chunks_in_bucket
 
 
 @dataclass(frozen=True)
@@ -20,9 +23,14 @@ class BackupStorage:
 
     store: Store
     keys: KeyRing
+    clouds: Clouds
     max_database_bytes: int
 
     async def chunks_of(self, backup: ClusterBackup) -> ChunkStore:
+        if backup.bucket:
+            return await chunks_in_bucket(
+                CloudSites(self.store, self.clouds), backup, backup.bucket
+            )
         return DatabaseChunks(self.store, backup.id, self.max_database_bytes)
 
     def secrets_of(self, backup: ClusterBackup) -> BackupSecrets:

@@ -173,7 +173,7 @@ PROVIDER_SECRET = Kind(
     listed_as="ProviderSecrets",
     searched_as="ProviderSecret",
     has_checks=False,
-    deletion=Deletion("infra_deleteProviderSecret", "secretName", 4),
+    deletion=Deletion("infra_deleteProviderSecret", "secretName", 4, ("force",)),
 )
 DOMAIN = Kind(
     "DomainEntry",

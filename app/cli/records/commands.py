@@ -162,7 +162,8 @@ def delete(
         bool,
         typer.Option(
             "--force",
-            help="Forget a cluster, release or plugin, leaving what it made behind. "
+            help="Forget a cluster, release or plugin, leaving what it made behind, or the backups "
+            "that a provider secret opens. "
             "Remove a pod without waiting for its containers to end.",
         ),
     ] = False,

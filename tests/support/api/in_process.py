@@ -108,13 +108,14 @@ async def client_of(backend, **settings):
 
 
 @asynccontextmanager
-async def reconciling(backend, lease_seconds=15):
+async def reconciling(backend, lease_seconds=15, only=None):
+    """With `only`, just the reconcilers of those kinds run."""
     from adapters.mongo.reconciling.leases import Leases
     from adapters.system.tasks import stop
     from services.reconcilers.supervisor import reconcilers, supervise
 
     leases = Leases(backend.store, lease_seconds)
-    wanted = [observed(each) for each in reconcilers(backend)]
+    wanted = [observed(each) for each in reconcilers(backend) if not only or each.kind in only]
     task = asyncio.ensure_future(supervise(backend.store, backend.feed, leases, wanted))
     try:
         yield
