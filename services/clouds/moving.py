@@ -8,7 +8,10 @@ from collections.abc import Collection, Sequence
 
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
-from entities.base import value_at
+from entities.base import Document, value_at
+from entities.built_clusters.spec import ManagedSpec
+from entities.cluster_backups.backup import ClusterBackup
+from services.cluster_backups.revising import revise_backups
 from entities.built_clusters.cluster import Cluster
 from entities.built_clusters.inputs import ClusterIn
 from entities.clouds.cloud import CloudError, CloudFailure
@@ -41,10 +44,7 @@ async def cluster_with_secret(
         return cluster
     path = f"cluster.spec.{place.provider}.{block.SECRET}"
     secret = await _checked_secret(cloud_sites, caller, cluster, place, name, path)
-    moved = cluster.model_copy(deep=True)
-    moved.spec.control_plane.place = moved_place(place, name)
-    moved.spec.block.show_secret(name, secret.block)
-    return moved
+    return cluster.model_copy(update={"spec": _spec_with_secret(cluster.spec, secret)}, deep=True)
 
 
 async def pool_with_secret(
@@ -71,6 +71,14 @@ async def follow_cluster(tx: Store, caller: Caller, before: Cluster, after: Clus
     places = [each.place for each in await sites_of(tx, before) if each.place.secret_name == old]
     await _move_sites(tx, before, places, name, staying=())
 
+    def follow(backup: ClusterBackup) -> None:
+        if saved := backup.saved_cluster:
+            spec = _spec_with_secret(ManagedSpec.model_validate(saved["spec"]), secret)
+            saved["spec"] = spec.document()
+        _move_saved_pools(backup.saved_pools, old, name)
+
+    await revise_backups(tx, before, follow)
+
 
 async def follow_pool(
     tx: Store, caller: Caller, cluster: Cluster, before: NodePool, name: str
@@ -86,6 +94,26 @@ async def follow_pool(
         *(each.spec.place for each in machines if each.pool_name != before.metadata.name),
     ]
     await _move_sites(tx, cluster, [before.place], name, staying)
+
+    def follow(backup: ClusterBackup) -> None:
+        saved = [it for it in backup.saved_pools if value_at(it, NAME) == before.metadata.name]
+        _move_saved_pools(saved, before.place.secret_name, name)
+
+    await revise_backups(tx, cluster, follow)
+
+
+def _move_saved_pools(pools: Sequence[Document], old: str, name: str) -> None:
+    """A revival creates them again from their specs, when the old secret may be gone."""
+    for pool in pools:
+        if pool["spec"]["secretName"] == old:
+            pool["spec"]["secretName"] = name
+
+
+def _spec_with_secret(spec: ManagedSpec, secret: CloudProviderSecret) -> ManagedSpec:
+    moved, name = spec.model_copy(deep=True), secret.metadata.name
+    moved.control_plane.place = moved_place(spec.control_plane.place, name)
+    moved.block.show_secret(name, secret.block)
+    return moved
 
 
 def _with_secret(pool: NodePool, secret: CloudProviderSecret) -> NodePool:

@@ -10,6 +10,8 @@ from typing import TypeVar
 from adapters.cloud import CloudBucket
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
+from entities.base import value_at
+from services.cluster_backups.revising import revise_backups
 from entities.built_clusters.cluster import BuiltCluster
 from entities.clouds.bucket import BackupBucket, MissingBucket
 from entities.clouds.cloud import CloudError, CloudFailure
@@ -117,24 +119,21 @@ async def _require_reachable(cloud_sites: CloudSites, caller: Caller, bucket: Ba
 
 async def _hand_over(tx: Store, cluster: BuiltCluster, bucket: BackupBucket) -> None:
     """Earlier backups in the same bucket take its new secret, so that the old one can go."""
-    backups = tx.records(CLUSTER_BACKUPS, cluster.account_name)
-    secrets = await tx.records(PROVIDER_SECRETS, cluster.account_name).documents(
-        {}, [NAME, "cloudProviderName"]
-    )
-    clouds = {each["metadata"]["name"]: each["cloudProviderName"] for each in secrets}
-    signing_in = {"secret_name": bucket.secret_name, "region": bucket.region}
-    for before in await backups.all(cluster.contents() | {"bucket.name": bucket.name}):
-        assert before.bucket
-        if clouds.get(before.bucket.secret_name) != clouds[bucket.secret_name]:
-            continue
-        after = before.model_copy(deep=True)
-        after.bucket = before.bucket.model_copy(update=signing_in)
-        if after.saved_cluster:
-            # What a revived cluster starts with.
-            after.saved_cluster["spec"].setdefault("backups", {})["bucket"] = bucket.document()
-        is_idle = after.is_settled and not after.marked_for_deletion
-        if after != before:
-            await backups.save(before, after if is_idle else after.revised(SYSTEM))
+    secrets = tx.records(PROVIDER_SECRETS, cluster.account_name)
+    found = await secrets.documents({}, [NAME, "cloudProviderName"])
+    clouds = {value_at(each, NAME): each["cloudProviderName"] for each in found}
+
+    def place(it: BackupBucket) -> tuple[str | None, str]:
+        return clouds.get(it.secret_name), it.name
+
+    def hand_over(backup: ClusterBackup) -> None:
+        if backup.bucket and place(backup.bucket) == place(bucket):
+            backup.bucket.secret_name, backup.bucket.region = bucket.secret_name, bucket.region
+            if backup.saved_cluster:
+                # What a revived cluster starts with.
+                backup.saved_cluster["spec"].setdefault("backups", {})["bucket"] = bucket.document()
+
+    await revise_backups(tx, cluster, hand_over)
 
 
 async def _repeated(call: Callable[[], Awaitable[T]]) -> T:

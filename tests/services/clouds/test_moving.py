@@ -2,6 +2,9 @@
 
 import pytest
 
+from entities.cluster_backups.backup import CLUSTER_BACKUPS
+from entities.node_pools.pool import NODE_POOLS
+from tests.support.cluster_backups import empty_backup
 from tests.support.api import managed_clusters, node_pools
 from tests.support.api.node_pools import on_demand, on_gcp, pool_input
 from tests.support.api.operations import CREATE_SECRET, secret_input
@@ -40,6 +43,14 @@ async def test_a_cluster_and_a_pool_move_with_their_machines(mongo_url, tmp_path
         error = await api.refusal(managed_clusters.UPDATE, c=with_secret("gcp-2"))
         assert "no provider secret 'gcp-2' for aws" in error["message"]
 
+        backups = cloud.backend.store.records(CLUSTER_BACKUPS, api.account)
+        cluster = await cloud.cluster(CLUSTER)
+        saved = await cloud.backend.store.records(NODE_POOLS, api.account).documents({})
+        fields = {"cluster_name": CLUSTER, "cluster_id": cluster.id}
+        fields |= {"saved_cluster": {"spec": cluster.spec.document()}}
+        fields |= {"saved_pools": [{k: it[k] for k in ("metadata", "spec")} for it in saved]}
+        await backups.insert(backup := empty_backup(cloud.backend.keys, api.account, **fields))
+
         await pools.update("far", 1, 1, secretName="gcp-2", **far)
         await pools.update("near", 1, 2, secretName="aws-2", aws=on_demand())
         assert len(await cloud.sites(CLUSTER)) == 3
@@ -56,6 +67,9 @@ async def test_a_cluster_and_a_pool_move_with_their_machines(mongo_url, tmp_path
         await managed_clusters.managed_when(api, managed_clusters.is_ready, CLUSTER)
         assert near["spec"]["secretName"] == "aws-2"
         assert far["spec"]["gcp"]["credentials"] == {"name": "gcp-2"}
+        backup = await backups.get({"_id": backup.id})
+        assert backup.saved_cluster["spec"]["aws"]["credentials"]["secretRef"] == {"name": "aws-2"}
+        assert {it["spec"]["secretName"] for it in backup.saved_pools} == {"aws-2", "gcp-2"}
         sites = await cloud.sites(CLUSTER)
         assert sorted(each.place.secret_name for each in sites) == ["aws-2", "gcp-2"]
         assert instances < {each.id for each in (*cloud.aws.instances(), *cloud.gcp.instances())}
