@@ -116,7 +116,7 @@ async def _give_up_backups(tx: Store, caller: Caller, name: str, *, force: bool)
     if found and not force:
         clusters = some_of(sorted({repr(each["clusterName"]) for each in found}))
         raise InUse(
-            f"The provider secret {name!r} opens the bucket of {len(found)} backups of {clusters}. "
+            f"The provider secret {name!r} opens the bucket that holds backups of {clusters}. "
             "Give the cluster's bucket another secret, or purge a deleted cluster's backups. With "
             "force, an admin gives them up, and their objects stay in the bucket."
         )
