@@ -21,4 +21,4 @@ async def test_a_fleet_upgrade_is_applied_shown_and_steered(api, cli):
     chart = {"chartRepoURL": "builtin://charts", "chartName": "redis", "clusterSelector": "a=b"}
     await api.call(fleet_releases.CREATE, r=fleet_releases.fleet_input("spring", **chart))
     assert (await cli("rollout", "resume", "spring")).code == 2
-    assert (await cli("delete", "fleetupgrade/spring", "--yes")).code == 0
+    assert (await cli("delete", "fleetupgrade/spring")).code == 0
