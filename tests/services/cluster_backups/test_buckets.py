@@ -143,7 +143,7 @@ async def test_backups_in_buckets_outlast_a_rotation_and_revive_their_cluster(it
     await api.call(PURGE, name=NAME)
 
     async def nothing_is_left():
-        return not (await api.nodes(LIST, name=NAME) or it.storage)
+        return not (await api.nodes(LIST) or it.storage)
 
     await eventually(nothing_is_left)
     assert await api.one(DELETE_SECRET, n="gcp-2")
