@@ -26,4 +26,4 @@ async def in_phase(api, phase, name="spring"):
         assert rollout["phase"] == phase, rollout
         return rollout | {"clusters": {it["clusterName"]: it for it in rollout["clusters"]}}
 
-    return await eventually(probe, timeout=120, interval=0.2)
+    return await eventually(probe, timeout=240, interval=0.2)

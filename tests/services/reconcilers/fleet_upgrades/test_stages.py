@@ -26,6 +26,7 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.slow
 
 OLD, NEW = "v1.33.4", "1.34.3"
+NEWER = {"cloudProvider": "hosted", "version": "1.34"}
 STAGES = [
     {"name": "dev", "clusterSelector": "env=dev"},
     {"name": "prod", "clusterSelector": "env=prod", "approval": True},
@@ -196,6 +197,10 @@ async def test_nobody_borrows_an_operators_rights(fleet, installation):
         (UPDATE, {"u": upgrade_input(stages=[])}),
     ):
         assert (await member.refusal(query, **variables))["code"] == "FORBIDDEN"
+    direct = await member.refusal(hosted_clusters.UPDATE, c=local | {"spec": NEWER})
+    await member.call(CREATE, u=upgrade_input("own"))
+    async with fleet.running():
+        assert direct["message"] in (await in_phase(member, "Failed", "own"))["message"]
     viewer = await fleet.api.with_role("viewer")
     assert (await viewer.refusal(CREATE, u=upgrade_input("own")))["code"] == "FORBIDDEN"
 
