@@ -158,7 +158,7 @@ CLUSTER_BACKUPS = Kind(
     "cluster_backups",
     orders={"_id": "_id", "creationTime": "_id", NAME: NAME},
     index_prefixes=((), ("clusterName",)),
-    lookups=(("clusterId",), ("expiresAt",)),
+    lookups=(("clusterId",), ("expiresAt",), ("bucket.secretName",)),
     # They outlive their cluster, and a grant may cover a later one of the same name.
     visibility=Hidden.FROM_GUESTS,
 )

@@ -23,6 +23,7 @@ from entities.built_clusters.cluster import (
     ClusterPhase,
 )
 from entities.built_clusters.inputs import CANNOT_CHANGE, MAX_PLUGINS, ClusterIn
+from entities.built_clusters.upgrade import ClusterUpgradeState
 from entities.clouds.providers import CloudProvider
 from entities.clusters.cluster import record_protection
 from entities.errors import BadInput, Conflict
@@ -198,6 +199,9 @@ async def retry_cluster(store: Store, caller: Caller, name: str) -> Document:
             after.replaced_at = None
         elif any(check.reason == PORT_IN_USE for check in after.status.checks.values()):
             after.status.hosted = None
+        if after.upgrade and after.upgrade.state is ClusterUpgradeState.FAILED:
+            # So that nobody takes the last attempt's failure for this one's.
+            after.upgrade.state = ClusterUpgradeState.RUNNING
         if after.status.phase is ClusterPhase.FAILED:
             after.status.enter(ClusterPhase.PROVISIONING, "Trying again.")
         await tx.records(kind, caller.scope).save(before, after)

@@ -9,15 +9,14 @@ from collections.abc import Collection, Sequence
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import Document, value_at
-from entities.built_clusters.spec import ManagedSpec
-from entities.cluster_backups.backup import ClusterBackup
-from services.cluster_backups.revising import revise_backups
 from entities.built_clusters.cluster import Cluster
 from entities.built_clusters.inputs import ClusterIn
+from entities.built_clusters.spec import ManagedSpec
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.clouds.moving import moved_place, moved_sites
 from entities.clouds.provider_secret import PROVIDER_SECRETS, CloudProviderSecret
 from entities.clouds.site import SITES, Place
+from entities.cluster_backups.backup import ClusterBackup
 from entities.errors import BadInput, Unavailable
 from entities.machines.machine import MACHINES, Machine
 from entities.node_pools.pool import NODE_POOLS, NodePool
@@ -31,6 +30,7 @@ from services.clouds.sites import (
     secret_at,
     sites_of,
 )
+from services.cluster_backups.revising import revise_backups
 from services.records import records
 
 

@@ -11,18 +11,17 @@ from adapters.cloud import CloudBucket
 from adapters.mongo.store import Store
 from entities.access.rules import Action, Caller
 from entities.base import value_at
-from services.cluster_backups.revising import revise_backups
 from entities.built_clusters.cluster import BuiltCluster
 from entities.clouds.bucket import BackupBucket, MissingBucket
 from entities.clouds.cloud import CloudError, CloudFailure
 from entities.clouds.provider_secret import PROVIDER_SECRETS
 from entities.clouds.providers import provider_named
-from entities.cluster_backups.backup import CHUNK_NAME, CLUSTER_BACKUPS, ClusterBackup
+from entities.cluster_backups.backup import CHUNK_NAME, ClusterBackup
 from entities.errors import BadInput, Unavailable
 from entities.records.kind import NAME
-from entities.records.record import SYSTEM
 from entities.timing import TIMING
 from services.clouds.sites import CloudSites, account_of, hold_secret
+from services.cluster_backups.revising import revise_backups
 
 T = TypeVar("T")
 

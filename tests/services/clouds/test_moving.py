@@ -4,10 +4,10 @@ import pytest
 
 from entities.cluster_backups.backup import CLUSTER_BACKUPS
 from entities.node_pools.pool import NODE_POOLS
-from tests.support.cluster_backups import empty_backup
 from tests.support.api import managed_clusters, node_pools
 from tests.support.api.node_pools import on_demand, on_gcp, pool_input
 from tests.support.api.operations import CREATE_SECRET, secret_input
+from tests.support.cluster_backups import empty_backup
 from tests.support.simulated_nodes.live_pools import CLUSTER, live_pools
 
 DELETE_SECRET = "mutation ($n: String!) { infra_deleteProviderSecret(secretName: $n) }"

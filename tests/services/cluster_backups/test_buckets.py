@@ -121,7 +121,9 @@ async def test_backups_in_buckets_outlast_a_rotation_and_revive_their_cluster(it
     assert await api.one(DELETE_SECRET, n="gcp")
     before = dict(it.storage)
     watching = asyncio.ensure_future(watch_keys(backend.store, backend.keys, 0.1))
-    rotated = await rotate(backend.store, backend.keys.path, new_key=True, patience=60, tell=lambda _: None)
+    rotated = await rotate(
+        backend.store, backend.keys.path, new_key=True, patience=60, tell=lambda _: None
+    )
     backup = await backend.store.records(CLUSTER_BACKUPS, "default").get({"_id": second["id"]})
     assert backup.sealed.key_id == rotated.key_id
     await stop(watching)
