@@ -12,9 +12,9 @@ from entities.rollouts.observing import Health, Sighting
 from entities.versions.version import is_series, means, parsed
 
 PATHS = (
-    *(NAME, "metadata.labels", "recordVersion", "lastOnlineAt", "paused", "upgradePaused"),
+    *(NAME, "metadata.labels", "lastOnlineAt", "paused", "upgradePaused"),
     *("spec.version", "upgrade", "restore"),
-    *("status.isReady", "status.lastReadyGeneration", "status.reason"),
+    *("status.isReady", "status.reason"),
 )
 
 
@@ -87,6 +87,6 @@ def _hindrance(cluster: Document) -> str:
 
 def _ailment(cluster: Document) -> str:
     status = cluster["status"]
-    if not (status["isReady"] and status.get("lastReadyGeneration") == cluster["recordVersion"]):
+    if not status["isReady"]:
         return f"It is not ready. {status.get('reason') or ''}".strip()
     return "" if is_online(cluster.get("lastOnlineAt")) else "It is offline."

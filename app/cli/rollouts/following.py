@@ -53,7 +53,8 @@ def show(api: ApiClient, word: str, seconds: float | None, output: Format) -> No
         raise TimedOut(f"Timed out. {verdict}")
     if rollout["phase"] in ("Failed", "RolledBack") and _is_current(fleet):
         failed = [it["clusterName"] for it in rollout["clusters"] if it["state"] == "Failed"]
-        why = [f"To see why: fleetgraph describe release/{name} -c {it}" for it in failed[:1]]
+        target = f"release/{name} -c " if owner.is_release else "cluster/"
+        why = [f"To see why: fleetgraph describe {target}{it}" for it in failed[:1]]
         remedy = f"Mend it and apply, or run `fleetgraph rollout retry {name}`."
         raise ApiError("\n".join([verdict, *why, remedy]))
     note("\n".join(map(indented, (verdict, *_advice(name, rollout)))))
