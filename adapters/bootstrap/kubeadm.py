@@ -14,9 +14,10 @@ from adapters.bootstrap.node_boot import Mirrors, NodeBoot, NodeRole
 from adapters.bootstrap.package_files import HOME, Files, as_json, packaged
 from entities.base import Document
 from entities.built_clusters.pki import ClusterPki
+from entities.versions.table import KUBEADM_API_VERSION
 
 _PKI = "/etc/kubernetes/pki"
-_VERSION = {"apiVersion": "kubeadm.k8s.io/v1beta4"}
+_VERSION = {"apiVersion": KUBEADM_API_VERSION}
 
 
 def public_files(boot: NodeBoot) -> Files:

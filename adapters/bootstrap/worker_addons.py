@@ -10,6 +10,8 @@ import yaml
 
 from adapters.bootstrap.package_files import as_json, packaged
 from entities.base import Document
+from entities.versions.table import KUBEADM_API_VERSION
+from entities.versions.version import parsed
 
 _ACCOUNT_FILES = "/var/run/secrets/kubernetes.io/serviceaccount"
 _COREFILE = """\
@@ -62,7 +64,7 @@ class WorkerAddons:
         )
 
     def proxy(self) -> list[Document]:
-        config = {
+        config: Document = {
             "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
             "kind": "KubeProxyConfiguration",
             "clientConnection": {"kubeconfig": "/var/lib/kube-proxy/kubeconfig.conf"},
@@ -70,6 +72,9 @@ class WorkerAddons:
             # A worker may be a container, which cannot resize the kernel's connection table.
             "conntrack": {"maxPerCore": 0},
         }
+        if parsed(self.release).minor >= 37:
+            # Its default is about to change. Older ones are left alone, or they would restart.
+            config["mode"] = "iptables"
         cluster = {"server": self.endpoint, "certificate-authority": f"{_ACCOUNT_FILES}/ca.crt"}
         kubeconfig = {
             "apiVersion": "v1",
@@ -100,7 +105,7 @@ class WorkerAddons:
 
     def _kubeadm_config(self) -> Document:
         return {
-            "apiVersion": "kubeadm.k8s.io/v1beta4",
+            "apiVersion": KUBEADM_API_VERSION,
             "kind": "ClusterConfiguration",
             "kubernetesVersion": self.release,
             "controlPlaneEndpoint": self.endpoint.removeprefix("https://"),

@@ -3,13 +3,27 @@
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from entities.base import Model
 from entities.built_clusters.distribution import Distribution, check_version
 from entities.versions.version import is_series, means, parsed, reported
 
 REGISTRY = "registry.k8s.io"
+KUBEADM_API_VERSION = "kubeadm.k8s.io/v1beta4"
+
+
+def _writable(api_version: str) -> str:
+    if api_version != KUBEADM_API_VERSION:
+        raise ValueError(f"must be {KUBEADM_API_VERSION}, the only one that this server can write")
+    return api_version
 
 
 def _at_midnight(day: object) -> object:
@@ -60,7 +74,7 @@ class SeriesComponents(_Strict):
     """The tag of CoreDNS's image."""
     pause: _Tag
     """The tag of the pause image."""
-    kubeadm_api_version: _Word
+    kubeadm_api_version: Annotated[str, AfterValidator(_writable)]
     """The version of kubeadm's configuration."""
     kubeadm_gates: list[_Word] = Field(default_factory=list)
     """The feature gates of kubeadm that are turned on."""

@@ -11,7 +11,7 @@ PARTS = {
     "etcd": "3.9.0-0",
     "coredns": "v1.20.0",
     "pause": "3.11",
-    "kubeadmApiVersion": "kubeadm.k8s.io/v1",
+    "kubeadmApiVersion": "kubeadm.k8s.io/v1beta4",
 }
 SERIES = {"series": "1.40", "endOfLife": "2028-10-28", "isDefault": True, "components": PARTS}
 
@@ -30,6 +30,7 @@ def test_an_operators_table_replaces_the_built_in_one(tmp_path):
     ("versions", "words"),
     [
         ([SERIES | {"isDefault": False}], "exactly one series"),
+        ([SERIES | {"components": PARTS | {"kubeadmApiVersion": "v1"}}], "can write"),
         ([SERIES, SERIES], "twice"),
         ([SERIES | {"endOfLife": "soon"}], "versions.0.endOfLife"),
         ([SERIES | {"component": {}}], "versions.0.component"),

@@ -63,6 +63,9 @@ class HostedUpgrade:
         # Only the latest to move may still be on its way.
         outcomes |= {_MOVES[step].name: passed() for step in moved}
         hold = PAUSED if self._cluster.paused else _HELD if self._cluster.upgrade_paused else None
+        if upgrade.state is ClusterUpgradeState.PAUSED and not (hold or upgrade.has_moved):
+            # It may have stood still for long.
+            upgrade.backup_after = now()
         unready = self._unready(seen, moved)
         if await self._prepare(upgrade, outcomes, hold):
             following = next((step for step in self._order if step in upgrade.outgoing), None)
