@@ -102,7 +102,7 @@ async def test_add_ons_are_accepted_and_repaired_except_for_the_pod_network(api,
         pki, at = renew_leaves(backend.keys, cluster, [], []), Exposure("127.0.0.1", plane.port, {})
 
         async def images():
-            await workers.prepare(backend.connector, cluster, pki, at)
+            await workers.prepare(backend.connector, backend.versions, cluster, pki, at)
             found = await plane.get_json("daemonsets,deployments", "--namespace=kube-system")
             return set(re.findall(r'"image": "([^":]+)', json.dumps(found)))
 
@@ -112,6 +112,24 @@ async def test_add_ons_are_accepted_and_repaired_except_for_the_pod_network(api,
         await plane.kubectl("delete", "daemonsets,deployments", "--all", "-n", "kube-system")
         assert await images() == always
         await a_joining_machine_reads_its_settings_and_no_secret(plane)
+        await add_ons_follow_an_upgrade_in_their_turn(plane, api, backend, pki, at)
+
+
+async def add_ons_follow_an_upgrade_in_their_turn(plane, api, backend, pki, at):
+    async def applied():
+        await workers.prepare(backend.connector, backend.versions, cluster, pki, at)
+        found = await plane.get_json("daemonsets,deployments", "--namespace=kube-system")
+        return set(re.findall(r'"image": "[^":]+:([^"]+)', json.dumps(found)))
+
+    await api.call(clusters.UPDATE, c=guest_input(spec={"version": "1.37"}))
+    cluster = await backend.store.records(HOSTED_CLUSTERS, api.account).get({})
+    assert await applied() == {"v1.36.5", "v1.14.2"}
+    assert "VERSION=v1.36.5\n" in (await api.one(JOIN, name="guest"))["command"]
+
+    cluster.upgrade.outgoing.clear()
+    assert await applied() == {"v1.37.4", "v1.14.6"}
+    proxy = await plane.get_json("configmap", "kube-proxy", "--namespace=kube-system")
+    assert '"mode":"iptables"' in "".join(proxy["data"].values())
 
 
 async def a_joining_machine_reads_its_settings_and_no_secret(plane):
