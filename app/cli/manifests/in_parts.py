@@ -84,14 +84,24 @@ class _Check:
 
     def pruning(self, listed: list[Json]) -> tuple[list[Json], int]:
         """What would go, and what that counts against the limit. It is checked with the manifests
-        that may stop using a record that is to go, or take one over."""
+        that may still depend on a record that is to go, stop using one, or take one over."""
+        entries = self._parts.entries
+        known = {it.step.identity for it in entries}
+        dependants = [
+            it
+            for it in entries
+            if any(each[0] is it.step.kind for each in set(it.step.mentions()) - known)
+        ]
         changed = [
             it
-            for it in self._parts.entries
+            for it in entries
             if self._outcome(it) == "changed"
             or (self._outcome(it) == "created" and it.step.kind is RecordKind.FLEET_RELEASE)
         ]
-        files = self._parts.together(changed, self._is_stored).sources
+        files = (
+            self._parts.together(list(dict.fromkeys(changed + dependants)), self._is_stored).sources
+            or self._parts.together(dependants, self._is_stored).sources
+        )
         calls = self._calls
         first = calls.send(files, **prune_arguments(calls, listed), preview=False)
         found = prune(calls, listed, Deadline(0), first=first, files=files)

@@ -122,6 +122,16 @@ async def test_a_prune_knows_the_manifests_of_all_parts(small, send):
     assert planned.lines == [f"{line} (dry run)" for line in pruned.lines]
 
 
+async def test_a_prune_in_parts_spares_what_an_unchanged_manifest_depends_on(small, send):
+    kept = [m.attached("c0"), m.release("web", "c0", dependsOn=["db"]), *domains(3)]
+    await send("apply", [*kept, m.release("db", "c0")])
+
+    refused = await send("apply", kept, "--prune")
+
+    assert (refused.code, refused.out) == (1, "")
+    assert "'web' still names it in dependsOn" in refused.err
+
+
 def test_a_manifest_means_the_same_in_a_part():
     text = f"""\
 kind: HelmRelease
