@@ -8,6 +8,6 @@ async def test_every_collaborator_follows_the_backend_into_a_transaction(backend
         return {type(each).__name__: each.store is tx for each in parts if hasattr(each, "store")}
 
     assert await backend.store.transaction(stores) == dict.fromkeys(
-        ["ClusterConnector", "CloudSites", "Charts", "Authenticator"], True
+        ["ClusterConnector", "CloudSites", "Charts", "Authenticator", "BackupStorage"], True
     )
     assert backend.connector.store is backend.store
