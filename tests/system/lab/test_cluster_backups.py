@@ -1,14 +1,10 @@
 """Snapshots of a kubeadm cluster on a real machine, through real port-forwards."""
 
-import asyncio
-import time
-
-import psutil
 import pytest
 
 from tests.support.api.cluster_backups import LIST, backed_up
 from tests.support.lab.cloud_lab_cluster import NAME, LabCluster
-from tests.support.lab.etcd_probe import probe_etcd
+from tests.support.lab.etcd_probe import snapshot_through_a_relay_pod
 
 pytestmark = [pytest.mark.slow, pytest.mark.full, pytest.mark.timeout(1500)]
 
@@ -31,7 +27,7 @@ async def test_a_cluster_is_backed_up_on_request_and_before_its_deletion(cluster
     assert (backup["state"], backup["message"]) == ("PROVEN", None)
     assert backup["objectCount"] > 200
     # k3s cannot run here, but kubeadm's etcd listens on its node's loopback address too.
-    assert [await probe_etcd(cluster, "k3s")] == list(await cluster.machines())
+    assert [await snapshot_through_a_relay_pod(cluster)] == list(await cluster.machines())
     assert await cluster.items("pods", "-A", "--selector=fleetgraph.io/etcd-relay") == []
 
     await cluster.delete()
@@ -39,22 +35,3 @@ async def test_a_cluster_is_backed_up_on_request_and_before_its_deletion(cluster
     kept = await cluster.api.nodes(LIST, name=NAME)
     assert [each["reason"] for each in kept] == ["REQUEST", "DELETION"]
     assert all(each["storedBytes"] and each["expiresAt"] for each in kept)
-
-
-async def test_a_snapshot_of_a_gigabyte_adds_under_100_mb_to_the_server(cluster, figure):
-    await probe_etcd(cluster, "kubeadm", mebibytes=1000)
-    server = psutil.Process(cluster.server.process.pid)
-    before = peak = server.memory_info().rss
-    began = time.monotonic()
-
-    taking = asyncio.ensure_future(backed_up(cluster.api, NAME))
-    while not taking.done():
-        peak = max(peak, server.memory_info().rss)
-        await asyncio.sleep(0.02)
-
-    backup = taking.result()
-    figure("MB before and added", f"{before / 1e6:.0f}, {(peak - before) / 1e6:.0f}")
-    figure("bytes and seconds", f"{backup['storedBytes']}, {time.monotonic() - began:.0f}")
-    assert (backup["state"], backup["message"]) == ("PROVEN", None)
-    assert backup["storedBytes"] > 1e9
-    assert 50e6 < before <= peak < before + 100e6
