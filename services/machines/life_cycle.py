@@ -127,7 +127,7 @@ async def abandon(tx: Store, machine: Machine) -> None:
 async def reinstate(tx: Store, machine: Machine) -> None:
     """Cancel a machine's removal. Its node must not be left cordoned."""
     machines = tx.records(MACHINES, machine.account_name)
-    if before := await machines.get({"_id": machine.id}):
+    if before := await machines.get({"_id": machine.id, "isAbandoned": Not(True)}):
         phase = MachinePhase.RUNNING if before.joined_at else MachinePhase.JOINING
         change = {"marked_for_deletion": False, "was_cordoned": False, "phase": phase}
         after = before.model_copy(update=change | {"is_replaced": False}).revised(SYSTEM)

@@ -191,3 +191,27 @@ async def test_a_lost_cluster_comes_back_and_so_does_a_deleted_one_with_its_pool
         return (await api.one(GET, name="shop"))["status"]["isReady"]
 
     await fleet.until(has_its_worker)
+
+
+async def test_a_restore_wins_over_an_upgrade_and_returns_to_the_older_version(fleet):
+    api = fleet.api
+    before = await fleet.create_cluster("shop", "gcp", version=VERSION)
+    await add_pool(api, "shop", "web", 1)
+    old = await settled(fleet, fleet.gcp, 2)
+    await fleet.planes["shop"].kubectl("create", "namespace", "saved")
+    fleet.joins = lambda machine: not machine.replaces
+    await api.call(UPDATE, c=change(spec={"version": "1.35"}))
+
+    async def has_a_replacement():
+        return any(each.replaces and each.secret_given_at for each in await fleet.machines("shop"))
+
+    await fleet.until(has_a_replacement)
+    await api.call(RESTORE, name="shop")
+    after = await restore_ends(api, "shop")
+
+    assert after["spec"]["version"] == before.spec.version
+    assert (await fleet.cluster("shop")).upgrade is None
+    machines = await settled(fleet, fleet.gcp, 2)
+    assert {each.version for each in machines.values()} == {before.spec.version}
+    assert [each.pool_name for name, each in machines.items() if name in old] == ["web"]
+    await mirrors(fleet, NAMESPACES, has="saved")
