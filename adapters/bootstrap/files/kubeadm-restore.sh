@@ -3,6 +3,7 @@ restore_etcd() {
   receive_snapshot
   step "restoring etcd"
   retry 12 kubeadm init phase preflight --config "$work/kubeadm.yaml"
+  . ./address.env
   local image tool peer=https://$NODE_ADDRESS:2380 root=/run/fleetgraph-etcd
   image=$(kubeadm config images list --config "$work/kubeadm.yaml" | grep /etcd:)
   mkdir -p $root
