@@ -29,7 +29,7 @@ def new_restore(
     )
     if saved.hosted and saved.hosted.host_cluster:
         hosted = HostedClusterSpec.model_validate(backup.saved_cluster["spec"])
-        restore.images = _images(table, hosted, restore.version)
+        restore.images = _images(table, hosted, restore.version, backup.etcd_version or "")
     if earlier and earlier.is_open and earlier.has_begun:
         restore.has_begun, restore.undo_backup_id = True, earlier.undo_backup_id
     return restore
@@ -62,11 +62,16 @@ def _version(saved: BuiltSpec, running: str | None) -> str:
     return f"v{found.series}.{found.patch}{suffix}"
 
 
-def _images(table: VersionTable, saved: HostedClusterSpec, version: str) -> dict[str, str]:
+def _images(
+    table: VersionTable, saved: HostedClusterSpec, version: str, etcd_version: str
+) -> dict[str, str]:
     """Those that the backup's spec chose itself, and else the defaults of `version`."""
     images = {str(each): image for each in Component if (image := saved.hosted.of(each).image)}
     if not (table.components_of(saved.version) and table.components_of(version)):
         return images
     usual = default_images(table, saved.distribution, saved.version)
     wanted = default_images(table, saved.distribution, version)
+    if f":{etcd_version.rpartition('.')[0]}." in usual.get(Component.ETCD, ""):
+        # An upgrade moves etcd first, and an older one could not open its snapshot.
+        del usual[Component.ETCD]
     return images | {str(it): wanted[it] for it in usual if images.get(it) == usual[it]}

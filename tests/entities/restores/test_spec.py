@@ -20,12 +20,13 @@ def hosted_spec(version, **hosted):
     )
 
 
-def backup_of(spec, running):
+def backup_of(spec, running, etcd="3.5.24"):
     return ClusterBackup.model_construct(
         created_by=SYSTEM,
         saved_cluster={"spec": spec.document()},
         taken_at=now(),
         kubernetes_version=running,
+        etcd_version=etcd,
         etcd_revision=7,
     )
 
@@ -38,6 +39,15 @@ def test_a_backup_from_before_an_upgrade_brings_back_the_old_version_with_its_im
     put_back(cluster, new_restore(TABLE, backup_of(upgraded, "v1.33.4"), None))
 
     assert cluster.spec == hosted_spec("1.33.4", **own)
+
+
+def test_an_etcd_that_the_upgrade_had_already_moved_stays_at_its_version():
+    upgraded = hosted_spec("1.34.3")
+    cluster = HostedCluster.model_construct(created_by=SYSTEM, spec=upgraded.model_copy(deep=True))
+
+    put_back(cluster, new_restore(TABLE, backup_of(upgraded, "v1.33.4", etcd="3.6.5"), None))
+
+    assert cluster.spec == hosted_spec("1.33.4", etcd={"image": upgraded.hosted.etcd.image})
 
 
 @pytest.mark.parametrize("running", ["v1.34.3", "v1.34.3-vendor.1", None, "unknown"])
