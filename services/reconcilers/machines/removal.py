@@ -23,7 +23,7 @@ async def remove(context: MachineContext) -> bool:
             return False
     _skip(context, "drain", "etcd")
     # Again, since a pod may have got a volume up to the end of the drain.
-    if uses_api and not await volumes.may_end(context):
+    if uses_api and not machine.is_control_plane and not await volumes.may_end(context):
         return False
     _skip(context, volumes.STEP)
     machine.phase = MachinePhase.TERMINATING
@@ -62,7 +62,10 @@ async def _leave_cluster(context: MachineContext) -> bool:
         is_drained or await steps.run("drain", lambda: drain(context), inputs=context.is_running)
     ):
         return False
-    return not machine.is_control_plane or await steps.run("etcd", lambda: _leave_etcd(context))
+    if not machine.is_control_plane:
+        return True
+    # A member that has left etcd cannot be kept, so its second look at the volumes comes first.
+    return await volumes.may_end(context) and await steps.run("etcd", lambda: _leave_etcd(context))
 
 
 async def _leave_etcd(context: MachineContext) -> Outcome:

@@ -24,6 +24,7 @@ from entities.machines.outdated import (
     control_plane_versions,
     outdated_control_plane,
     outdated_workers,
+    version_of,
 )
 from entities.names import some_of
 from entities.node_pools.pool import NODE_POOLS, REPLACEMENT_CHECK, NodePool
@@ -178,9 +179,15 @@ class Upgrading:
         return outcome
 
     async def _configure(self) -> Outcome:
-        if not self._upgrade.has_control_plane:
-            async with self._connector.listing(self._cluster, "kubeadm settings") as kube:
-                await configure_kubeadm(kube, self._versions, self._upgrade.to_version)
+        cluster, version = self._cluster, self._upgrade.to_version
+        if self._upgrade.has_control_plane:
+            return passed()
+        for machine in Members(await control_plane_of(self._store, cluster)).starting:
+            if version_of(cluster, machine) != version:
+                # It would join with the images of another version than its own.
+                return running(f"Waiting for {machine.metadata.name} to join.")
+        async with self._connector.listing(cluster, "kubeadm settings") as kube:
+            await configure_kubeadm(kube, self._versions, version)
         return passed()
 
     async def _replace(self, control_plane: Outcome) -> Outcome:
