@@ -38,8 +38,6 @@ async def resume_upgrade(
     store: Store, caller: Caller, name: str, *, destroy_volumes: bool
 ) -> Document:
     caller.require(Action.CHANGE_CLUSTER, name)
-    if destroy_volumes:
-        caller.require(Action.CHANGE_NODES, name)
 
     async def resume(tx: Store, cluster: BuiltCluster) -> bool:
         before = cluster.model_copy(deep=True)

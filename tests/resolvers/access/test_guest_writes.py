@@ -32,7 +32,6 @@ IN_A_NAMESPACE = {
 }
 IN_A_WHOLE_CLUSTER = {
     *IN_A_NAMESPACE,
-    *("infra_pauseClusterUpgrade", "infra_resumeClusterUpgrade"),
     *("infra_apply", "infra_retryCluster", "infra_deletePV", "infra_addNode", "infra_removeNode"),
     *("infra_restartWorkload", "infra_scaleWorkload", "infra_deletePod", "infra_labelRecord"),
     *("infra_cordonNode", "infra_uncordonNode", "infra_drainNode"),

@@ -205,7 +205,8 @@ async def test_an_ha_control_plane_grows_and_is_repaired_one_machine_at_a_time(s
 
 async def test_the_servers_certificate_is_renewed_unnoticed(simulated_fleet, timing):
     timing(cluster_access_renewal=2)
-    before = await simulated_fleet.create_cluster("shop", "gcp")
+    # The first backup would change the status meanwhile.
+    before = await simulated_fleet.create_cluster("shop", "gcp", backups={"enabled": False})
     certificates = set()
 
     async with asyncio.timeout(120):

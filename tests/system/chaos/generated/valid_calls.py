@@ -108,6 +108,8 @@ def _others(sample):
     pool = node_pools.pool_input(NAME, gcp=_GCP_POOL)
     key = {"__typename": "BYOKCluster", "metadata": {"name": NAME}}
     return {
+        "infra_pauseClusterUpgrade": [{"name": MANAGED}],
+        "infra_resumeClusterUpgrade": [{"name": MANAGED}],
         "infra_updateCluster": [{"cluster": managed_clusters.change(MANAGED)}],
         "infra_updateNodePool": [{"clusterName": MANAGED, "pool": pool}],
         "infra_updateHelmRelease": [{"clusterName": NAME, "release": releases.release_input(NAME)}],
