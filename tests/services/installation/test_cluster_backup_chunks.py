@@ -1,6 +1,7 @@
 """Clusters' backups go through a key rotation, and through a backup of the database."""
 
 import secrets
+from dataclasses import replace
 
 import pytest
 
@@ -11,7 +12,6 @@ from adapters.mongo.connection.client import open_database
 from adapters.mongo.installation.key_holders import KEY_HOLDERS
 from adapters.mongo.store import Store
 from entities.cluster_backups.backup import CLUSTER_BACKUPS
-from services.cluster_backups.storage import BackupStorage
 from services.installation import backups, cluster_backup_chunks, restoring
 from services.installation.key_rotation import rotate
 from tests.support.api.in_process import OPERATOR_TOKEN, recycled_backend
@@ -65,6 +65,6 @@ async def test_they_come_back_whole_under_a_new_key_or_are_marked_as_lost(
         states = {name: each.state for name, each in found.items()}
         assert states == {"early": "VERIFIED", "late": "VERIFIED", "lost": "FAILED"}
         for name in ("early", "late"):
-            await BackupStorage(target, only_new, 0).verify(found[name])
+            await replace(source.backup_storage, store=target, keys=only_new).verify(found[name])
         assert await chunk_counts(target) == {made["early"].id: 2, made["late"].id: 1}
         await database.client.drop_database(database.name)

@@ -125,7 +125,7 @@ async def cluster_backup(environment):
     store = Store(environment.database)
     keys = KeyRing.load(environment.server.data_dir / "key-ring.json")
     parts = SimpleNamespace(
-        store=store, keys=keys, backup_storage=BackupStorage(store, keys, 2**20)
+        store=store, keys=keys, backup_storage=BackupStorage(store, keys, None, 2**20)
     )
     await stored_backup(parts, "default", environment.markers.new("etcd's snapshot").encode())
 
