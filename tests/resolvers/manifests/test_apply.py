@@ -59,8 +59,8 @@ async def fleet(operator, gcp):
 async def test_records_of_every_kind_are_created_in_dependency_order(fleet):
     assert [each["name"] for each in fleet.first["records"]] == [
         *("aws", "gcp", "office", "prod", "shop", "guest", "inner", "workers"),
-        *("web", "text", "db", "everywhere", "addon", "app.example.com", "laptop", "on-call"),
-        *("alerts", "issuers"),
+        *("web", "text", "db", "everywhere", "spring", "addon", "app.example.com", "laptop"),
+        *("on-call", "alerts", "issuers"),
     ]
     assert {each["kind"] for each in fleet.first["records"]} == set(MANIFEST_KINDS)
     assert set(outcomes(fleet.first).values()) == {"created"}
