@@ -9,6 +9,8 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-head
 PYTEST := nice -n 18 $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 # Slow tests wait for other processes half of the time, so four at once suit two cores.
 WORKERS ?= 4
+# Each test worker, and each process that a test starts, would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 WEB := $(BIN)/python -m app.web_build
 WEB_IF_POSSIBLE := $(WEB) build || echo "Serving the API anyway. To try again: make web" >&2
 

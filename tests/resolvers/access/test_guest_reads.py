@@ -7,15 +7,18 @@ import json
 import re
 from contextlib import AsyncExitStack
 from functools import partial
+from unittest.mock import patch
 
 import graphql
 import pytest
+from cachetools import cached
 
 from adapters.system.tasks import stop
 from app.http.sockets.operations import MAX_OPERATIONS
 from entities.clusters.cluster import CLUSTERS
 from entities.kubeconfigs.credential import KUBECONFIGS
 from entities.mirror.kinds import PODS
+from schema.execution import Executor
 from tests.support.api import grants, releases
 from tests.support.api.every_read import OWN, SCHEMA, calls_of, searches_for, unselected_fields
 from tests.support.api.hidden_records import MARKER, account_with_a_guest
@@ -32,10 +35,12 @@ _BY_CHANCE = re.compile(
 _OTHER = {NAME: MANAGED, MANAGED: NAME}
 
 
-@pytest.fixture(autouse=True)
-def long_queries_are_cached(monkeypatch):
-    """Each is sent with many sets of variables, and validating it again is most of the work."""
-    monkeypatch.setattr("schema.execution._LONG_QUERY", 2**17)
+@pytest.fixture(scope="module", autouse=True)
+def each_query_is_validated_once():
+    """They are too long for the server's cache, and validating them again is most of the work."""
+    once = cached({}, key=lambda _, *query, anonymous: (*query, anonymous))(Executor._checked)
+    with patch.object(Executor, "_checked", once):
+        yield
 
 
 @pytest.fixture(params=[NAME, MANAGED], ids=["attached", "managed"])

@@ -8,6 +8,12 @@ from pymongo import AsyncMongoClient
 from adapters.mongo.embedded import embedded_mongo
 from adapters.toolchain import MONGOD, locate
 
+# By default changed pages are written out from 25 MB on, by a thread that searches every index.
+_RARE_EVICTION = (
+    "cache_size=2G,eviction_dirty_target=40,eviction_dirty_trigger=70,"
+    "eviction_updates_target=30,eviction_updates_trigger=60"
+)
+
 
 @pytest.fixture(scope="session")
 async def mongod_path():
@@ -32,3 +38,4 @@ async def _never_wait_for_the_disk(url):
         # The change blocks majority reads until the next write, which mongod makes after 20 s.
         await client.admin.command("appendOplogNote", data={}, writeConcern={"w": "majority"})
         await client.admin.command("setParameter", syncdelay=3600)
+        await client.admin.command("setParameter", wiredTigerEngineRuntimeConfig=_RARE_EVICTION)
