@@ -225,6 +225,27 @@ async def test_pauses_volumes_and_budgets_each_hold_a_machine_back(fleet):
 
 
 @pytest.mark.full
+async def test_a_member_that_gets_a_volume_during_its_drain_stays_a_member(fleet):
+    pools = await cluster_with_pools(fleet)
+    (old,) = await fleet.machines(CLUSTER)
+    pod = node_pools.pod_spec(nodeName=old.metadata.name)
+    metadata = {"name": "slow", "namespace": "default", "finalizers": ["example.com/hold"]}
+    await pools.plane.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod})
+
+    await ask(fleet, version="1.35")
+    await fleet.machine_when(old, lambda it: it.was_cordoned)
+    await pools.plane.apply(volume("late", old.metadata.name))
+    await pools.plane.kubectl("patch", "pod/slow", '--patch={"metadata":{"finalizers":null}}')
+
+    assert (await outcome(fleet))["failedCheck"]["reason"] == "LOCAL_VOLUMES"
+    node = await pools.plane.get_json("node", old.metadata.name)
+    assert not node["spec"].get("unschedulable")
+    await fleet.api.call(RESUME, name=CLUSTER, destroy=True)
+    assert (await outcome(fleet))["outcome"] == "REACHED"
+    assert await has_versions(fleet, NEW)
+
+
+@pytest.mark.full
 async def test_new_sizes_and_disks_replace_machines_and_dev_grows_to_ha(fleet):
     pools = await cluster_with_pools(fleet, web=3)
     old, (address,) = await versions(fleet), fleet.gcp.endpoints()
