@@ -19,6 +19,10 @@ CHARTS = "https://charts.example.com"
 _CLUSTERS = ("prod", "preview", "shared", "eu-1")
 
 
+def _upgrades_on_aws(spec):
+    return spec["cloudProvider"] == "aws" and "version" in spec
+
+
 class ExampleAccount:
     def __init__(self, api, backend, aws_keys, gcp, plane, chart_repo):
         self.api, self._backend, self._aws_keys, self._gcp = api, backend, aws_keys, gcp
@@ -70,6 +74,11 @@ class ExampleAccount:
                 built = managed_clusters.managed_input(arguments["name"], "aws")
                 await self.api.call(managed_clusters.CREATE, c=built)
                 await stored_backup(self._backend, self.api.account, arguments["name"])
+            case "infra_updateCluster" if _upgrades_on_aws(arguments["cluster"]["spec"]):
+                built = managed_clusters.managed_input(
+                    arguments["cluster"]["metadata"]["name"], "aws"
+                )
+                await self.api.call(managed_clusters.CREATE, c=built)
             case "infra_backUpCluster":
                 await self._come_up(arguments["name"])
             case "infra_getJoinCommand":
