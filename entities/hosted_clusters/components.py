@@ -173,7 +173,8 @@ def _has_modern_etcd(spec: HostedClusterSpec) -> bool:
     if spec.hosted.etcd.image is None:
         return False
     numbers = tag_numbers(spec.hosted.etcd.image)
-    return numbers >= (3, 7) if numbers else parsed(spec.version).minor >= 37
+    # An image of the user's own may be numbered in another way.
+    return numbers >= (3, 7) if numbers[:1] == (3,) else parsed(spec.version).minor >= 37
 
 
 def _api_server(draft: _Draft) -> _Listening:

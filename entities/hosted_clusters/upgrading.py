@@ -68,13 +68,16 @@ def change_version(
         if after.spec.hosted.of(each).image != before.spec.hosted.of(each).image
     }
     if version == before.spec.version:
-        yield from _outdated_images(table, after, changed)
+        if before.upgrade:
+            yield from _outdated_images(table, after.spec, changed)
         return
     upgrade = before.open_upgrade
     has_moved = upgrade is not None and upgrade.has_moved
     start = before.spec if has_moved else _before_upgrade(before)
     following = _with_version(table, start, version)
     after.spec.version = version
+    if version != start.version:
+        yield from _outdated_images(table, after.spec, changed)
     for component in (each for each in Component if each not in changed):
         planned = after.spec.hosted.of(component)
         planned.image = following.hosted.of(component).image
@@ -83,7 +86,8 @@ def change_version(
             yield from _own_image(table, after.spec, component)
     if has_moved:
         assert after.upgrade
-        after.upgrade.to_version = version
+        # A failure was the other release's.
+        after.upgrade.to_version, after.upgrade.state = version, ClusterUpgradeState.RUNNING
     elif before.founded_at:
         after.upgrade = _new_upgrade(table, start, after.spec)
 
@@ -161,16 +165,15 @@ def _own_image(
 
 
 def _outdated_images(
-    table: VersionTable, cluster: HostedCluster, changed: set[Component]
+    table: VersionTable, spec: HostedClusterSpec, changed: set[Component]
 ) -> Iterator[Violation]:
     """A manifest that was exported before an upgrade still names the old images."""
-    spec = cluster.spec
     for component, default in default_images(table, spec.distribution, spec.version).items():
         image = spec.hosted.of(component).image or ""
-        if not (cluster.upgrade and component in changed):
-            continue
-        is_older = () < tag_numbers(image)[:2] < tag_numbers(default)[:2]
-        if is_older and repository_of(image) == repository_of(default):
+        # etcd's patch is not the cluster's version.
+        places = 2 if component is Component.ETCD else 3
+        is_older = () < tag_numbers(image)[:places] < tag_numbers(default)[:places]
+        if component in changed and is_older and repository_of(image) == repository_of(default):
             yield Violation(
                 f"hosted.{component}.image",
                 f"would be a downgrade, since the cluster's version is now {spec.version}; leave "

@@ -4,6 +4,7 @@ from adapters.versions import read_versions
 from entities.base import now
 from entities.built_clusters.inputs import ClusterSpecIn
 from entities.built_clusters.pki import ClusterPki
+from entities.built_clusters.upgrade import ClusterUpgradeState
 from entities.hosted_clusters import rules, upgrading
 from entities.hosted_clusters.cluster import Component, HostedCluster
 from entities.hosted_clusters.components import Layout, define
@@ -67,6 +68,25 @@ def test_a_manifest_from_before_the_upgrade_cannot_bring_the_old_images_back():
     assert set(updated(after, "1.34", **exported)) == {f"hosted.{it}.image" for it in Component}
 
 
+def test_nor_with_the_next_version_nor_after_a_patch():
+    before = founded("1.33")
+    exported = before.spec.hosted.document()
+    images = {f"hosted.{it}.image" for it in Component}
+
+    upgraded = updated(before, "1.34", **exported)
+    upgraded.upgrade.state = ClusterUpgradeState.DONE
+    assert updated(upgraded, "1.35", **exported).keys() == images
+
+    patched = updated(before, "1.33.9", **exported)
+    assert updated(patched, "1.33.9", **exported).keys() == images - {"hosted.etcd.image"}
+
+
+def test_a_corrected_release_does_not_inherit_the_failure():
+    stuck = updated(founded("1.33"), "1.34.33")
+    stuck.upgrade.has_moved, stuck.upgrade.state = True, ClusterUpgradeState.FAILED
+    assert updated(stuck, "1.34.3").upgrade.state is ClusterUpgradeState.RUNNING
+
+
 def test_an_upgrade_that_has_moved_nothing_is_taken_back_whole():
     before = founded("1.33.2")
     back = updated(updated(before, "1.34"), "1.33")
@@ -102,6 +122,7 @@ def test_k3s_is_one_step_and_has_no_etcd_to_wait_for():
         ("1.36", None, "--experimental-"),
         ("1.37", None, "--"),
         ("1.37", "own.test/e:3.6.9", "--experimental-"),
+        ("1.34", "own.test/e:2026.1.15", "--experimental-"),
     ],
 )
 def test_etcds_flags_follow_its_own_version(version, image, prefix):
