@@ -45,17 +45,24 @@ class Target:
             ailment=_ailment(cluster),
         )
 
+    @property
+    def has_failed(self) -> bool:
+        return self.upgrade is not None and self.upgrade.state is ClusterUpgradeState.FAILED
+
     def has(self, version: str) -> bool:
         """Whether its spec names that version. Any release of a series will do."""
         return means(version, self.version)
 
     def is_ahead_of(self, version: str) -> bool:
-        own, wanted = parsed(self.version), parsed(version)
+        """By what it has reached: the release that it is on its way to may not even exist."""
+        own = parsed(self.upgrade.from_version if self.upgrade else self.version)
+        wanted = parsed(version)
         return own.minor > wanted.minor if is_series(version) else own[:2] > wanted[:2]
 
     def reason_to_wait(self, version: str) -> str:
-        """An upgrade to this very version is taken over, even one that has failed."""
-        if self.hindrance or (self.upgrade and self.has(version)):
+        """An upgrade to this version is taken over, and so is one that failed in its series."""
+        is_corrected = self.has_failed and self.has(parsed(version).series)
+        if self.hindrance or is_corrected or (self.upgrade and self.has(version)):
             return self.hindrance
         return "Another upgrade of it is not done yet." if self.upgrade else self.ailment
 
@@ -69,9 +76,8 @@ class Target:
         if not self.has(version):
             return Sighting(Health.BROKEN, f"Its version was changed to {self.version} meanwhile.")
         if self.upgrade:
-            has_failed = self.upgrade.state is ClusterUpgradeState.FAILED
             message = self.hindrance or self.upgrade.message
-            return Sighting(Health.BROKEN if has_failed else Health.BUSY, message)
+            return Sighting(Health.BROKEN if self.has_failed else Health.BUSY, message)
         if self.hindrance:
             return Sighting(Health.BUSY, self.hindrance)
         return Sighting(Health.UNHEALTHY if self.ailment else Health.HEALTHY, self.ailment)

@@ -1,16 +1,17 @@
 """A rollout's progress as the checks that waits, `status` and the timeline go by."""
 
+from collections.abc import Iterable
+
 from entities.records.status import CheckMeta
 from entities.rollouts.advancing import loose_ends
-from entities.rollouts.policy import RolloutPolicy
+from entities.rollouts.policy import RolloutStage
 from entities.rollouts.progress import RolloutPhase, RolloutProgress, RolloutStageProgress
 from services.reconcilers.runtime.steps import Outcome, Steps, failed, passed, running, waiting
 
 ROLLOUT = "rollout"
 
 
-def rollout_checks(policy: RolloutPolicy) -> list[CheckMeta]:
-    stages = policy.stages
+def rollout_checks(stages: Iterable[RolloutStage | RolloutStageProgress]) -> list[CheckMeta]:
     return [
         *(CheckMeta(name=f"stage-{it.name}", title=f"Roll out to {it.name}") for it in stages),
         CheckMeta(name=ROLLOUT, title="Reach every cluster"),

@@ -21,7 +21,8 @@ CHART = "chart"
 def checks_of(fleet: FleetRelease) -> list[CheckMeta]:
     if fleet.marked_for_deletion:
         return [CheckMeta(name=ROLLOUT, title="Uninstall from each cluster")]
-    return [CheckMeta(name=CHART, title="Resolve the chart"), *rollout_checks(fleet.spec.policy)]
+    stages = rollout_checks(fleet.spec.policy.stages)
+    return [CheckMeta(name=CHART, title="Resolve the chart"), *stages]
 
 
 def report(steps: Steps, fleet: FleetRelease, given_up: Set[str]) -> None:

@@ -42,7 +42,8 @@ async def _reconcile(backend: Backend, job: Job[FleetUpgrade]) -> float | None:
     fleet, progress = job.record, job.record.status.rollout
     if not (progress.phase is RolloutPhase.COMPLETED and progress.has_completed):
         await _move_on(backend, job)
-    steps = Steps(fleet, rollout_checks(fleet.spec.policy))
+    # One that has ended keeps the stages that it ran in, whatever the spec says since.
+    steps = Steps(fleet, rollout_checks(progress.stages))
     report_stages(steps, progress)
     outcome = outcome_of_rollout(progress)
     steps.report(ROLLOUT, outcome if progress.clusters else running(progress.message))

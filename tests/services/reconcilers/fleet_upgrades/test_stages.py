@@ -3,11 +3,13 @@
 import pytest
 
 from entities.base import now
-from entities.built_clusters.cluster import BUILT_CLUSTERS
+from entities.built_clusters.cluster import BUILT_CLUSTERS, MANAGED_CLUSTERS
 from entities.built_clusters.upgrade import ClusterUpgrade
 from entities.events.event import AUDIT
 from entities.fleet_upgrades.fleet_upgrade import FLEET_UPGRADES
+from entities.machines.machine import MACHINES
 from entities.records.kind import NAME
+from services.machines.life_cycle import add_machine
 from tests.support.api import hosted_clusters, managed_clusters
 from tests.support.api.fleet_upgrades import CREATE, GET, UPDATE, in_phase, upgrade_input
 from tests.support.api.in_process import (
@@ -63,12 +65,19 @@ class Fleet:
         status |= {"status.lastReadyGeneration": cluster.record_version, "kubernetesVersion": to}
         await self.clusters.set({NAME: name}, status | {"upgrade": upgrade.document()})
 
+    async def machine_runs(self, name, version):
+        store = self.backend.store
+        cluster = await store.records(MANAGED_CLUSTERS, self.api.account).get({NAME: name})
+        await store.transaction(lambda tx: add_machine(tx, cluster, cluster.spec.control_plane))
+        joined = {"joinedAt": now(), "version": version}
+        await store.records(MACHINES, self.api.account).set({"clusterName": name}, joined)
+
     async def version(self, name):
         return (await self.clusters.get({NAME: name})).spec.version
 
-    async def upgraded(self, name, *outcome):
+    async def upgraded(self, name, *outcome, to=NEW):
         async def has_begun():
-            return await self.version(name) == f"v{NEW}"
+            return await self.version(name) == f"v{to}"
 
         await eventually(has_begun)
         await self.report(name, *outcome)
@@ -148,7 +157,7 @@ async def test_it_goes_on_after_each_restart_and_changes_no_cluster_twice(fleet)
         await in_phase(api, "Completed")
     await fleet.add("late", "prod")
     async with fleet.running():
-        await api.call(UPDATE, u={"metadata": {"name": "spring"}, "displayName": "Spring"})
+        await api.call(UPDATE, u=upgrade_input(version=NEW, stages=[STAGES[0] | {"name": "late"}]))
         assert (await wait(api, "FleetUpgrade", "spring"))["outcome"] == "REACHED"
 
     done = await in_phase(api, "Completed")
@@ -159,6 +168,21 @@ async def test_it_goes_on_after_each_restart_and_changes_no_cluster_twice(fleet)
     assert [each.changed_fields.count("spec") for each in updates] == [1, 1, 1]
     author = (await api.one(GET, name="spring"))["requestedBy"]["userName"]
     assert {each.created_by.user_name for each in updates} == {author}
+
+
+async def test_a_corrected_release_goes_to_the_canary_that_failed_before_any_other(fleet):
+    await fleet.add("canary", "dev")
+    await fleet.add("shop", "prod")
+    await fleet.api.call(CREATE, u=upgrade_input(version="1.34.33", stages=STAGES))
+
+    async with fleet.running():
+        await fleet.upgraded("canary", "FAILED", "It cannot be downloaded.", to="1.34.33")
+        await in_phase(fleet.api, "Failed")
+        await fleet.machine_runs("canary", OLD)
+        await fleet.api.call(UPDATE, u=upgrade_input(version=NEW))
+        await fleet.upgraded("canary")
+        waiting = await in_phase(fleet.api, "AwaitingApproval")
+    assert waiting["clusters"]["canary"]["state"] == "Done"
 
 
 async def test_plugins_and_the_rule_for_versions_judge_each_change(fleet):
