@@ -88,6 +88,7 @@ def _refusal(
         except ValueError as error:
             return str(error)
         return None
-    if not running or means(goal, running[0]) or parsed(goal)[:2] == parsed(running[0])[:2]:
+    if not running or means(goal, running[-1]) or parsed(goal)[:2] == parsed(running[-1])[:2]:
         return None
-    return change_refusal(table, running, goal)
+    # Somebody else's k3s has SQLite by default. The series' notes say what etcd needs.
+    return change_refusal(table, running, goal, has_etcd=isinstance(cluster, Cluster))

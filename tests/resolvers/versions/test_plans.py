@@ -38,6 +38,19 @@ async def test_a_managed_clusters_machines_are_named(api, backend, gcp):
     assert (await api.one(PLAN, name="shop", version="1.35"))["machines"] == []
     assert "downgrade" in (await api.one(PLAN, name="shop", version="1.34"))["refusal"]
 
+    await backend.store.transaction(lambda tx: add_machine(tx, cluster, cluster.spec.control_plane))
+    await machines.set({"joinedAt": None}, {"joinedAt": now(), "version": "v1.36.5+k3s1"})
+    assert "downgrade" in (await api.one(PLAN, name="shop", version="1.35"))["refusal"]
+
+
+async def test_an_attached_k3s_is_not_refused_for_an_etcd_that_it_may_not_have(api, backend):
+    await create_cluster(api, "edge")
+    clusters = backend.store.records(CLUSTERS, api.account)
+    await clusters.set({}, {"kubernetesVersion": "v1.33.4+k3s1"})
+    plan = await api.one(PLAN, name="edge")
+    assert plan["refusal"] is None
+    assert "3.5.26" in plan["notes"][0]
+
 
 async def test_a_hosted_k3s_is_told_that_it_gets_no_backup(api):
     await create_cluster(api, "host")
