@@ -31,7 +31,7 @@ BEHAVIOUR = {
         "resolvers/records/test_mistaken_deletions.py"
     ),
     "New k3s clusters have no Traefik": "services/reconcilers/managed_clusters/test_k3s_addons.py",
-    "New clusters in a cloud, and those hosted as pods": "adapters/test_versions.py",
+    "New clusters in a cloud, and those hosted as pods": "resolvers/test_managed_clusters.py",
     "Managed and hosted clusters without an expiry": "services/cluster_backups/test_life_cycle.py",
     "A kubeadm control plane is replaced, unasked": "entities/machines/test_outdated.py",
     "Values of mirrored objects that may hold a credential": (
