@@ -1,8 +1,9 @@
 """Chunks of clusters' backups in the database. A chunk never changes once it is written."""
 
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS
 from pymongo.errors import OperationFailure
@@ -19,21 +20,32 @@ SPARE_DISK_BYTES = 2**30
 _CHECK_EVERY_BYTES = 16 * 2**20
 """Backups that are written at the same time can each exceed the limit by this much."""
 _NO_COLLECTION = 26
-_ADVICE = "Lower spec.backups.keep, purge deleted clusters' backups, or name a bucket"
+_ADVICE = "Purge deleted clusters' backups, or name a bucket"
+
+
+class Room(NamedTuple):
+    """In bytes."""
+
+    own: int
+    """For the backup that is being written."""
+    total: int
+    """For the chunks of all accounts together, meanwhile."""
 
 
 @dataclass
 class DatabaseChunks:
     store: Store
     backup_id: str
-    max_bytes: int
-    """For the chunks of all accounts together."""
+    find_room: Callable[[], Awaitable[Room]]
+    _room: Room | None = None
+    _written: int = 0
     _unchecked_room: int = 0
 
     async def put(self, name: str, data: bytes) -> None:
         if len(data) > self._unchecked_room:
             self._unchecked_room = min(await self._room_for(len(data)), _CHECK_EVERY_BYTES)
         self._unchecked_room -= len(data)
+        self._written += len(data)
         with translated():
             await self.store.database[BACKUP_CHUNKS].replace_one(
                 {"_id": f"{self.backup_id}/{name}"}, {"data": data}, upsert=True
@@ -50,10 +62,11 @@ class DatabaseChunks:
 
     async def _room_for(self, size: int) -> int:
         """What is left under the limit, if that is at least `size`."""
-        if (room := self.max_bytes - await stored_bytes(self.store)) < size:
+        own, total = self._room = self._room or await self.find_room()
+        if (room := min(own - self._written, total - await stored_bytes(self.store))) < size:
             raise BackupError(
                 "NO_SPACE",
-                f"Backups in the database would exceed their limit of {self.max_bytes} bytes. "
+                "It does not fit in the account's room for backups in the database. "
                 f"{_ADVICE}; or an operator can raise FLEETGRAPH_MAX_CLUSTER_BACKUP_BYTES.",
             )
         if (free := await _free_disk_bytes(self.store)) is not None and free < SPARE_DISK_BYTES:

@@ -8,13 +8,14 @@ from pathlib import Path
 from adapters.backup_chunks import ChunkStore
 from adapters.cloud import Clouds
 from adapters.keys.ring import BrokenSeal, KeyRing
-from adapters.mongo.backup_chunks import DatabaseChunks
+from adapters.mongo.backup_chunks import DatabaseChunks, Room
 from adapters.mongo.store import Store
 from entities.base import Long
 from entities.cluster_backups.backup import BackupSecrets, ClusterBackup, DamagedBackup
 from entities.cluster_backups.chunks import CHUNK_BYTES, ChunkCipher, SnapshotChecksum
 from services.clouds.sites import CloudSites
 from services.cluster_backups.buckets import chunks_in_bucket
+from services.cluster_backups.space import Space, space_of
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,14 @@ class BackupStorage:
             return await chunks_in_bucket(
                 CloudSites(self.store, self.clouds), backup, backup.bucket
             )
-        return DatabaseChunks(self.store, backup.id, self.max_database_bytes)
+
+        async def find_room() -> Room:
+            return (await self.space(backup.account_name)).room
+
+        return DatabaseChunks(self.store, backup.id, find_room)
+
+    async def space(self, account: str) -> Space:
+        return await space_of(self.store, account, self.max_database_bytes)
 
     def secrets_of(self, backup: ClusterBackup) -> BackupSecrets:
         try:

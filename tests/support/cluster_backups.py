@@ -32,12 +32,12 @@ async def in_parts(snapshot):
 def empty_backup(keys, account, name=None, **fields):
     name = name or new_backup_name("gone")
     defaults = {"cluster_name": "gone", "cluster_id": "its-id", "reason": BackupReason.SCHEDULE}
+    defaults["state"] = BackupState.VERIFIED
     backup = ClusterBackup(
         account_name=account,
         display_name=name,
         created_by=SYSTEM,
         metadata=Metadata(name=name),
-        state=BackupState.VERIFIED,
         snapshot=StoredSnapshot(),
         taken_at=now(),
         etcd_version="3.4.16",

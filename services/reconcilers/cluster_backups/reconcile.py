@@ -6,6 +6,7 @@ A backup is tried once. Whoever asked for it asks for another.
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from adapters.etcd.scratch import LocalEtcd
 from adapters.keys.ring import BrokenSeal
@@ -18,9 +19,11 @@ from entities.cluster_backups.backup import (
     ClusterBackup,
 )
 from entities.errors import OutsideError
+from entities.records.conditions import In
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
 from services.backend import Backend
+from services.cluster_backups.retention import retire_backups
 from services.cluster_backups.storage import BackupStorage
 from services.clusters.credentials import ClusterConnector, DifferentCluster
 from services.reconcilers.cluster_backups.proving import prove
@@ -60,6 +63,7 @@ class _Backups:
             await self._take(job, steps)
             step = PROOF_CHECK
             await self._prove(job, steps)
+            await self._make_room(job)
         except OutsideError as error:
             await self._discard_chunks(backup)
             backup.state, backup.message = BackupState.FAILED, _sentence(str(error))
@@ -97,6 +101,12 @@ class _Backups:
         else:
             backup.state = BackupState.PROVEN
             steps.report(PROOF_CHECK, passed())
+
+    async def _make_room(self, job: Job[ClusterBackup]) -> None:
+        """Before the backup is stored as settled, so that a crash does not skip this."""
+        account = job.record.account_name
+        if not job.record.bucket and (excess := (await self._storage.space(account)).excess):
+            await job.act(partial(retire_backups, account=account, where={"_id": In(excess)}))
 
     async def _discard_chunks(self, backup: ClusterBackup) -> None:
         """If that is refused, the record's removal tries again."""
