@@ -9,6 +9,10 @@ class EtcdError(OutsideError):
     failure = "ETCD"
 
 
+class EtcdTimeout(EtcdError):
+    """By the caller's clock, or by etcd's own."""
+
+
 @dataclass(frozen=True)
 class EtcdStatus:
     """As one member sees it, with or without a quorum."""

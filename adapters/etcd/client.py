@@ -7,7 +7,7 @@ from typing import Any
 
 import grpc
 
-from adapters.etcd.answers import EtcdError, EtcdMember, EtcdStatus
+from adapters.etcd.answers import EtcdError, EtcdMember, EtcdStatus, EtcdTimeout
 from adapters.etcd.wire import MESSAGES
 from entities.built_clusters.pki import KeyPair
 from entities.timing import TIMING
@@ -113,9 +113,10 @@ def _translated() -> Iterator[None]:
     except grpc.aio.AioRpcError as error:
         details = error.details() or ""
         if details.startswith("etcdserver:"):
-            raise EtcdError(f"etcd refused: {_line(details)}.") from None
+            kind = EtcdTimeout if "timed out" in details else EtcdError
+            raise kind(f"etcd refused: {_line(details)}.") from None
         if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
-            raise EtcdError("etcd did not answer in time; it may have no quorum.") from None
+            raise EtcdTimeout("etcd did not answer in time; it may have no quorum.") from None
         # gRPC's own words name the server's paths.
         is_tls = "handshake" in details.lower()
         cause = "the TLS handshake failed" if is_tls else error.code().name

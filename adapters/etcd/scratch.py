@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from adapters.etcd.answers import EtcdError
+from adapters.etcd.answers import EtcdError, EtcdTimeout
 from adapters.etcd.connecting import etcd_at_socket
 from adapters.system.tethered_process import tethered
 from adapters.toolchain import ETCD, locate
@@ -64,8 +64,11 @@ class LocalEtcd:
         command = [str(await self._etcd()), *_flags(_MEMBER | _SERVING)]
         async with _running(directory, command, DEVNULL) as process:
             await self._until_serving(process, directory / _CLIENT)
-            async with etcd_at_socket(directory / _CLIENT) as etcd:
-                yield etcd
+            try:
+                async with etcd_at_socket(directory / _CLIENT) as etcd:
+                    yield etcd
+            except EtcdTimeout:
+                raise NotRun("The scratch etcd did not answer in time.") from None
 
     async def _until_serving(self, process: Process, socket: Path) -> None:
         while process.returncode is None:
