@@ -26,6 +26,8 @@ DISABLED_ADDONS = ("traefik",)
 """For new clusters. Traefik's Jobs wait for a worker, so a pool at zero would launch one."""
 EXPIRY_HELD: Document = {"heldExpiry": SameAs(ValueAt("expiresAt")), "expiresAt": Not(None)}
 """The query for clusters whose expiry a restore has held."""
+RESTORING: Document = {"restore": Not(None), "restore.finishedAt": None}
+"""The query for clusters whose restore from a backup has not ended."""
 
 
 class ClusterPhase(StrEnum):
@@ -101,6 +103,8 @@ class BuiltCluster(ClusterRecord):
     disabled_addons: Annotated[list[str], Internal] = Field(default_factory=list)
     """What k3s must not install. It never changes: a server that starts with another list than
     the others installs the difference, or uninstalls it."""
+    teardown_since: Annotated[datetime | None, Internal] = None
+    """When its deletion stopped waiting for a final backup."""
     forgotten: Annotated[bool, Internal] = False
     """Set by a forced deletion: the records are deleted even if outside resources remain."""
 

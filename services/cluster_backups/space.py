@@ -9,10 +9,10 @@ from adapters.mongo.backup_chunks import Room, stored_bytes
 from adapters.mongo.store import Store
 from entities.access.accounts import ACCOUNTS
 from entities.base import Id
-from entities.built_clusters.cluster import BUILT_CLUSTERS
+from entities.built_clusters.cluster import BUILT_CLUSTERS, RESTORING
 from entities.cluster_backups.backup import CLUSTER_BACKUPS, IN_DATABASE, BackupState
 from entities.cluster_backups.space import StoredBackup, share, spare
-from entities.records.conditions import In, Not
+from entities.records.conditions import In
 
 _FIELDS = [field.alias or name for name, field in StoredBackup.model_fields.items()]
 
@@ -56,6 +56,5 @@ async def space_of(store: Store, account: str, limit: int) -> Space:
 
 async def _of_restores(store: Store, account: str) -> set[Id]:
     """Those that an unfinished restore loads, or that would undo it."""
-    restoring = {"restore": Not(None), "restore.finishedAt": None}
-    found = await store.records(BUILT_CLUSTERS, account).documents(restoring, ["restore"])
+    found = await store.records(BUILT_CLUSTERS, account).documents(RESTORING, ["restore"])
     return {each["restore"].get(name) for each in found for name in ("backupId", "undoBackupId")}

@@ -9,7 +9,13 @@ from typing import Any
 from adapters.mongo.installation.identity import Pause, end_pause
 from adapters.mongo.store import Store
 from entities.base import Document, now, value_at
-from entities.built_clusters.cluster import BUILT_CLUSTERS, EXPIRY_HELD, MANAGED_CLUSTERS, Cluster
+from entities.built_clusters.cluster import (
+    BUILT_CLUSTERS,
+    EXPIRY_HELD,
+    MANAGED_CLUSTERS,
+    RESTORING,
+    Cluster,
+)
 from entities.clouds.cloud import CloudError, Instance, InstanceState
 from entities.clouds.site import SITES, Site, site_at
 from entities.events.event import AuditAction
@@ -40,6 +46,11 @@ _TO_REPAIR = {"repairs": Above(ValueAt("status.ledger.repaired", default=0))}
 _NOT_RUN = {"phase": NotIn([PluginPhase.INSTALLED, *FAILED_PHASES])}
 _EFFECTS: tuple[tuple[Kind[Any], Document, str], ...] = (
     (BUILT_CLUSTERS, _GOING, "Its deletion goes on."),
+    (
+        BUILT_CLUSTERS,
+        _STAYING | RESTORING | {"paused": Not(True)},
+        "Its restore goes on, which discards its present state.",
+    ),
     (NODE_POOLS, _GOING, "Its deletion goes on."),
     (MACHINES, _GOING, "Its removal goes on."),
     (RELEASES, _GOING, "It is uninstalled."),

@@ -11,9 +11,11 @@ import pytest
 
 from adapters.oidc import Issuers
 from adapters.wireguard.server import GatewayServer
+from entities.base import now
 from entities.built_clusters.cluster import BUILT_CLUSTERS
 from entities.errors import Unauthenticated, Unavailable
 from entities.releases.release import RELEASES
+from entities.restores.restore import ClusterRestore
 from entities.vpns.gateway_protocol import HUB_PATH, HubPlan
 from services.agents.sign_in import cluster_id_of
 from tests.support.api import hosted_clusters, managed_clusters, releases, vpns
@@ -160,6 +162,24 @@ async def test_only_operators_get_in_until_somebody_confirms_what_comes_back(old
         assert (await plan_for(url, hub)).members == []
         with pytest.raises(Unauthenticated):
             await cluster_id_of(backend, agent)
+
+
+async def test_a_restore_that_the_backup_caught_running_is_listed(old, restored):
+    await create_cluster(old, "host")
+    for name, ended in (("running", None), ("done", now())):
+        cluster = hosted_clusters.hosted_input(name, {}, {"hostCluster": "host"})
+        await old.call(hosted_clusters.CREATE, c=cluster)
+        restore = ClusterRestore(
+            backup_id="any", version="v1.34.3", backup_time=now(), revision=1, finished_at=ended
+        )
+        clusters = old.store.records(BUILT_CLUSTERS, "default")
+        await clusters.set({"metadata.name": name}, {"restore": restore.document()})
+    await restored.take_backup(old.store)
+    await restored.restore()
+
+    shown = await restored.command("resume", code=1)
+
+    assert re.findall(r"cluster (\w+) +Its restore goes on", shown) == ["running"]
 
 
 @pytest.fixture
