@@ -54,6 +54,7 @@ class Timing:
     backup_timeout: float = 3600  # Of a snapshot.
     backup_trial: float = 5 * 60  # For its trial restore, plus a second for each MiB.
     backup_final_poll: float = 0.2
+    backup_final_retry: float = 5  # After the first failure, while the cluster answers.
     restore_silence: float = 60  # Until a restore goes on without a backup of what is there.
     restore_retry: float = 5
     etcd_call: float = 15

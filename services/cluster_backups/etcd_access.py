@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from adapters.etcd import EtcdError, etcd_in_pod, etcd_on_loopback
 from adapters.etcd.relay_pod import NAMESPACE, relay_pod
+from adapters.keys.ring import BrokenSeal
 from adapters.kubernetes import KubeClient, KubeError
 from entities.access.reach import host_error
 from entities.base import text_at
@@ -31,6 +32,11 @@ _Members = list[Callable[[], Connection]]
 _IDENTITY = "/registry/namespaces/kube-system"
 
 
+class _NoMember(EtcdError):
+    def __init__(self) -> None:
+        super().__init__("No member of etcd is ready.")
+
+
 @asynccontextmanager
 async def etcd_on_node(
     kube: KubeClient, distribution: Distribution, authority: KeyPair, node_name: str
@@ -48,7 +54,7 @@ async def current_member(
     connector: ClusterConnector, cluster: BuiltCluster
 ) -> AsyncIterator["EtcdClient"]:
     """The first member that has a quorum, has caught up, and holds this cluster."""
-    failure: OutsideError = EtcdError("No member of etcd is ready.")
+    failure: OutsideError = _NoMember()
     async with AsyncExitStack() as outer:
         for connect in await _members(connector, cluster, outer):
             is_chosen = False
@@ -63,6 +69,23 @@ async def current_member(
                     raise
                 failure = error
     raise failure
+
+
+async def answers(connector: ClusterConnector, cluster: BuiltCluster) -> bool:
+    """Whether its control plane is alive. Its API server shows that if only the way to etcd is
+    barred, as by a host that forbids port-forwards."""
+    try:
+        async with current_member(connector, cluster):
+            return True
+    except _NoMember:
+        return False
+    except (ApiError, OutsideError, BrokenSeal):
+        pass
+    try:
+        async with connector.connect(cluster, TIMING.etcd_call):
+            return True
+    except (ApiError, OutsideError, BrokenSeal, TimeoutError):
+        return False
 
 
 async def require_holds(etcd: "EtcdClient", cluster_uid: str | None) -> None:

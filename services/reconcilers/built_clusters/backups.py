@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any
 
 from adapters.mongo.store import Store
-from entities.base import now, seconds_since
-from entities.built_clusters.cluster import BuiltCluster, ClusterPhase
+from entities.base import now
+from entities.built_clusters.cluster import BuiltCluster
 from entities.cluster_backups.backup import CLUSTER_BACKUPS, BackupReason, BackupState
 from entities.cluster_backups.schedule import (
-    BackupSummary,
     has_etcd,
     policy_of,
     retry_at,
@@ -40,7 +39,7 @@ async def proven_backup(store: Store, job: Job[Any], reason: BackupReason, key: 
         return passed(f"No backup was taken. {off}")
     own = [it for it in await summaries(store, cluster) if (it.reason, it.key) == (reason, key)]
     if not own or (own[0].state is BackupState.FAILED and (retry_at(own) or now()) <= now()):
-        await _ask(job, reason, key)
+        await ask_for_backup(job, reason, key)
         return _TAKING
     backup = await store.records(CLUSTER_BACKUPS, cluster.account_name).get({"_id": own[0].id})
     if backup is None or not backup.is_settled:
@@ -53,24 +52,6 @@ async def proven_backup(store: Store, job: Job[Any], reason: BackupReason, key: 
     return passed(f"The backup {name} is verified. {backup.message}")
 
 
-async def take_final_backup(store: Store, job: Job[Any]) -> None:
-    """One attempt, so that the deletion of a cluster that does not answer goes on."""
-    cluster: BuiltCluster = job.record
-    if cluster.forgotten or why_off(cluster) or not cluster.founded_at:
-        return
-    # A revived cluster has the final backup of its earlier life too.
-    key = f"{cluster.id} {cluster.metadata.deletion_timestamp}"
-    while True:
-        final = next((it for it in await summaries(store, cluster) if it.key == key), None)
-        if final is None:
-            await _ask(job, BackupReason.DELETION, key)
-            cluster.status.enter(ClusterPhase.DELETING, "Taking a final backup.")
-            await job.publish()
-        elif final.state is not BackupState.PENDING or _has_timed_out(final):
-            return
-        await asyncio.sleep(TIMING.backup_final_poll)
-
-
 async def keep_backed_up(store: Store, job: Job[Any]) -> None:
     """Follows the schedule and the retention, and keeps `status.backups`, until cancelled."""
     cluster: BuiltCluster = job.record
@@ -79,7 +60,7 @@ async def keep_backed_up(store: Store, job: Job[Any]) -> None:
         status = standing(cluster, backups, now())
         is_busy = any(each.state is BackupState.PENDING for each in backups)
         if status.next_at and status.next_at <= now() and not is_busy:
-            await _ask(job, BackupReason.SCHEDULE)
+            await ask_for_backup(job, BackupReason.SCHEDULE)
             is_busy = True
         if old := surplus(backups, policy_of(cluster).keep):
             these = {"_id": In(old)}
@@ -90,10 +71,6 @@ async def keep_backed_up(store: Store, job: Job[Any]) -> None:
         await asyncio.sleep(TIMING.busy_poll if is_busy else TIMING.cluster_settled_poll)
 
 
-async def _ask(job: Job[Any], reason: BackupReason, key: str | None = None) -> None:
+async def ask_for_backup(job: Job[Any], reason: BackupReason, key: str | None = None) -> None:
     backup = new_backup(job.record, reason, key)
     await job.act(lambda tx: tx.records(CLUSTER_BACKUPS, backup.account_name).insert(backup))
-
-
-def _has_timed_out(backup: BackupSummary) -> bool:
-    return abs(seconds_since(backup.creation_time)) > TIMING.backup_timeout

@@ -15,7 +15,8 @@ from entities.records.kind import Kind
 from services.backend import Backend
 from services.built_clusters.builder import C
 from services.reconcilers.admission.reports import collect_reports, drop_unused_reports
-from services.reconcilers.built_clusters.backups import keep_backed_up, take_final_backup
+from services.reconcilers.built_clusters.backups import keep_backed_up
+from services.reconcilers.built_clusters.final_backup import take_final_backup
 from services.reconcilers.clusters.attached import reconcile_attached
 from services.reconcilers.hosted_clusters.reconcile import reconcile_hosted
 from services.reconcilers.managed_clusters.reconcile import reconcile_managed
@@ -69,7 +70,7 @@ async def _with_reports(
     """With its plugins' reports and its backups."""
     drop_unused_reports(job.record)
     if job.record.marked_for_deletion:
-        await take_final_backup(backend.store, job)
+        await take_final_backup(backend.connector, backend.processes, job)
         return await reconcile(job)
 
     async def reconcile_and_rest() -> None:

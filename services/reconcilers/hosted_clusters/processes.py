@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from adapters.hosted_processes import PORT_IN_USE, ProcessHost, Supervised
+from adapters.keys.ring import KeyRing
 from adapters.mongo.store import Store
 from entities.errors import StartupError
 from entities.hosted_clusters.cluster import PROCESS_CLUSTERS, Component, HostedCluster
 from entities.hosted_clusters.components import Layout, Ports, define
 from entities.hosted_clusters.pki import LOOPBACK, HostedPki
 from entities.records.status import CheckMeta
+from services.built_clusters.pki import hosted_pki_of
 from services.hosted_clusters.hosting import NO_PROCESSES, PORT_FIELDS, ports_of
 from services.reconcilers.hosted_clusters.runner import Exposure
 from services.reconcilers.runtime.job import Job
@@ -63,6 +65,14 @@ class ProcessRunner:
         """Only an upgrade changes processes, and it takes no step in a pause."""
         has_begun = self._cluster.founded_at and self._ports()
         return await (self.apply if has_begun else self.repair)(step, pki)
+
+    async def start_etcd(self, keys: KeyRing) -> Outcome | None:
+        """For a backup, after a restart of the server has ended it. None if it has no data."""
+        cluster = self._cluster
+        pki = hosted_pki_of(keys, cluster)
+        if not (pki and cluster.status.hosted and self._host.has_data(cluster.id)):
+            return None
+        return await self.apply(Component.ETCD, pki)
 
     async def fetch(self) -> Outcome:
         try:

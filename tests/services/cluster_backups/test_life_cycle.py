@@ -1,14 +1,20 @@
 """Backups of a real control plane. The tests share one cluster, and the last one deletes it."""
 
+import asyncio
+from contextlib import ExitStack
 from datetime import datetime, timedelta
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
+from adapters.etcd import EtcdError
 from adapters.mongo.backup_chunks import BACKUP_CHUNKS
 from adapters.mongo.reconciling.leases import Leases
 from entities.built_clusters.cluster import BUILT_CLUSTERS
 from entities.cluster_backups.backup import CLUSTER_BACKUPS, BackupReason, DamagedBackup
+from services.cluster_backups import etcd_access
+from services.reconcilers.built_clusters import final_backup
 from services.reconcilers.built_clusters.backups import proven_backup
 from services.reconcilers.cluster_backups.proving import prove
 from services.reconcilers.runtime.job import Job
@@ -167,12 +173,35 @@ async def test_a_whole_snapshot_that_is_no_database_is_never_proven(it):
     await (await storage.chunks_of(backup)).delete_all()
 
 
-async def test_backups_outlive_their_cluster_until_they_are_purged(it):
+async def test_a_cluster_is_alive_while_its_api_server_answers(it, monkeypatch):
+    cluster = await it.backend.store.records(BUILT_CLUSTERS, "default").get({})
+    monkeypatch.setattr(etcd_access, "_members", Mock(side_effect=EtcdError("It is forbidden.")))
+    assert await etcd_access.answers(it.backend.connector, cluster)
+
+    cluster.cluster_uid = "that of another"
+    assert not await etcd_access.answers(it.backend.connector, cluster)
+
+
+async def test_backups_outlive_their_cluster_until_they_are_purged(it, timing, monkeypatch):
     api = it.api
     assert (await api.refusal(PURGE, name=NAME))["code"] == "CONFLICT"
 
+    is_alive, full, failed = final_backup._is_alive, ExitStack(), asyncio.Event()
+
+    async def after_a_failure(connector, host, job):
+        """The first attempt finds no room. Then etcd ends, as in a restart of the server."""
+        if not failed.is_set():
+            failed.set()
+            full.close()
+            await host.end(it.cluster["id"])
+        return await is_alive(connector, host, job)
+
+    monkeypatch.setattr(final_backup, "_is_alive", after_a_failure)
+    timing(backup_final_retry=1)
+    full.enter_context(limited_to(it.backend, 0))
     await api.call(DELETE, name=NAME)
     await is_gone(api, NAME)
+    assert failed.is_set()
     await api.call(CREATE, c=hosted_input(NAME, paused=True))
 
     async def are_kept():

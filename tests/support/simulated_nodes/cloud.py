@@ -54,6 +54,7 @@ _TIMING = {
     "cloud_visibility": 3,
     "cluster_settled_poll": 0.5,
     "mirror_booting_retry": 0.5,
+    "backup_final_retry": 0.01,
 }
 _TICK = 0.3
 
