@@ -1,11 +1,14 @@
 """Upgrades on simulated nodes. They are k3s's, since kubeadm's need a real etcd on each machine."""
 
+import json
+
 import pytest
 
 from tests.support.api import node_pools
 from tests.support.api.managed_clusters import UPDATE, change
 from tests.support.api.upgrades import PAUSE, RESUME, STATE
 from tests.support.api.waits import wait
+from tests.support.lab.cloud_config import CloudConfig
 from tests.support.local_volumes import volume
 from tests.support.simulated_nodes.cloud import SimulatedFleet
 from tests.support.simulated_nodes.crashes import CrashingReconcilers
@@ -96,6 +99,11 @@ async def test_a_crash_after_each_step_converges_with_no_machine_left_over(crash
     assert {at: list(ids) for at, ids in fleet.gcp.endpoints().items()} == {
         address: [leader.instance_id]
     }
+    for instance in fleet.gcp.instances():
+        files = CloudConfig(instance.user_data).files
+        assert f"VERSION={NEW}\n" in files["/etc/fleetgraph/node.env"]
+        k3s = json.loads(files["/etc/rancher/k3s/config.yaml"])
+        assert (k3s["server"], k3s.get("cluster-init")) == (f"https://{address}:6443", None)
     assert crashing.crashes >= 12
     assert crashing.most_machines == 3
     upgrade = await in_state(fleet, "DONE")
