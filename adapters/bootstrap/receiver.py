@@ -102,6 +102,7 @@ class Receiver:
             ssl=self._tls,
             server_hostname=_NAME,
             allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(),
+            # A Service may still lead to a pod that has just ended.
+            timeout=aiohttp.ClientTimeout(connect=_PROBE_SECONDS),
         ) as response:
             return response.status

@@ -10,6 +10,7 @@ from entities.hosted_clusters.cluster import Component, HostedCluster
 from entities.hosted_clusters.components import PROGRAMS, Ports
 from entities.hosted_clusters.objects import upstream, workloads
 from entities.hosted_clusters.objects.workloads import API_COMPONENT, DATA, FILES, mirrored
+from entities.hosted_clusters.pki import LOOPBACK
 
 NAME = "restore"
 RECEIVE = "receive"
@@ -46,6 +47,8 @@ def pod(cluster: HostedCluster, member: str) -> Document:
         "",
         restartPolicy="Never",
         terminationGracePeriodSeconds=1,
+        # etcdctl resolves the member's name, which has no record while etcd is down.
+        hostAliases=[{"ip": LOOPBACK, "hostnames": [upstream.etcd_hosts(cluster)[member]]}],
         initContainers=[
             _container(RECEIVE, python, [*receive, _SNAPSHOT, _ETCD_DATA]),
             _unpack(cluster, member),
