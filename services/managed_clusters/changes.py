@@ -13,13 +13,12 @@ from entities.errors import BadInput
 from entities.machines.machine import Machine, MachinePhase, MachineRole
 from entities.machines.outdated import control_plane_versions, version_of
 from entities.versions.change import changed_version
+from entities.versions.skew import MAX_KUBELET_LAG
 from entities.versions.table import VersionTable
 from entities.versions.version import parsed
 from services.clouds import catalogue
 from services.clouds.sites import CloudSites, secret_at
 from services.machines.life_cycle import machines_of
-
-MAX_KUBELET_LAG = 3
 
 
 async def plan_upgrade(
