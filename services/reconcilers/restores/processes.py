@@ -6,10 +6,9 @@ from pathlib import Path
 from adapters.etcd.scratch import LocalEtcd
 from adapters.hosted_processes import ProcessHost
 from adapters.keys.ring import KeyRing
-from entities.hosted_clusters.cluster import Component, HostedCluster
+from entities.hosted_clusters.cluster import HostedCluster
 from entities.hosted_clusters.pki import LOOPBACK
-from services.built_clusters.pki import hosted_pki_of
-from services.reconcilers.hosted_clusters.runner import Runner
+from services.reconcilers.hosted_clusters.processes import ProcessRunner
 from services.reconcilers.restores.plane import LOAD, STOP, Snapshot, Step
 from services.reconcilers.runtime.steps import Outcome, passed
 
@@ -28,7 +27,7 @@ class ProcessPlane:
         keys: KeyRing,
         host: ProcessHost,
         etcd: LocalEtcd,
-        runner: Runner,
+        runner: ProcessRunner,
         cluster: HostedCluster,
         snapshot: Snapshot,
     ) -> None:
@@ -43,11 +42,8 @@ class ProcessPlane:
 
     async def has_state(self) -> bool:
         """Also starts its etcd, which a restart of the server has ended."""
-        cluster = self._cluster
-        has_data = self._host.has_data(cluster.id)
-        if has_data and cluster.status.hosted and (pki := hosted_pki_of(self._keys, cluster)):
-            await self._runner.apply(Component.ETCD, pki)
-        return has_data
+        await self._runner.start_etcd(self._keys)
+        return self._host.has_data(self._cluster.id)
 
     async def _stop(self) -> Outcome:
         await self._host.end(self._cluster.id)

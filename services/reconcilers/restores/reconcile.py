@@ -18,7 +18,7 @@ from services.reconcilers.restores.plane import Plane, Snapshot
 from services.reconcilers.restores.pods import PodPlane
 from services.reconcilers.restores.processes import ProcessPlane
 from services.reconcilers.restores.run import Restoring
-from services.reconcilers.restores.snapshot import opened_snapshot
+from services.reconcilers.restores.snapshot import opened_snapshot, verify_snapshot
 from services.reconcilers.runtime.job import Job
 
 
@@ -31,9 +31,11 @@ async def _restore(backend: Backend, job: Job[Any]) -> None:
     cluster: BuiltCluster = job.record
     restore = cluster.restore
     assert restore
-    snapshot = partial(opened_snapshot, backend.backup_storage, cluster.account_name, restore)
+    storage, account = backend.backup_storage, cluster.account_name
+    snapshot = partial(opened_snapshot, storage, account, restore)
     plane = _plane(backend, job, restore, snapshot)
-    restoring = Restoring(backend.connector, job, restore, plane, snapshot)
+    verify = partial(verify_snapshot, storage, backend.local_etcd, account, restore, plane)
+    restoring = Restoring(backend.connector, job, restore, plane, verify)
     is_untouched = asyncio.Event()
     if cluster.endpoint and not restore.has_begun:
         is_untouched.set()

@@ -1,7 +1,7 @@
 """Runs a restore's steps in order, each from the present state, until it is done or refused."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from entities.base import now
@@ -22,7 +22,7 @@ from entities.timing import TIMING
 from services.clusters.credentials import ClusterConnector
 from services.reconcilers.built_clusters.phase import PAUSED
 from services.reconcilers.mirror.findings import MIRROR_STEPS
-from services.reconcilers.restores.plane import Plane, Snapshot, Step
+from services.reconcilers.restores.plane import Plane, Step
 from services.reconcilers.restores.undo_backup import UndoBackup
 from services.reconcilers.runtime.job import Job
 from services.reconcilers.runtime.steps import (
@@ -46,12 +46,12 @@ class Restoring:
         job: Job[Any],
         restore: ClusterRestore,
         plane: Plane,
-        snapshot: Snapshot,
+        verify: Callable[[], Awaitable[Outcome]],
     ) -> None:
-        self._job, self._restore, self._snapshot = job, restore, snapshot
+        self._job, self._restore = job, restore
         self._cluster: BuiltCluster = job.record
         self._before = [
-            Step(_VERIFY, self._verify),
+            Step(_VERIFY, verify),
             Step(_BACK_UP, UndoBackup(connector, job, restore, plane).step),
             *plane.checks(),
         ]
@@ -142,10 +142,6 @@ class Restoring:
             await asyncio.Event().wait()
         retry = TIMING.restore_retry if outcome.has_failed else outcome.pause
         await asyncio.sleep(retry or TIMING.busy_poll)
-
-    async def _verify(self) -> Outcome:
-        async with self._snapshot():
-            return passed()
 
     async def _end(self, state: ClusterRestoreState, message: str) -> None:
         restore, job = self._restore, self._job

@@ -4,10 +4,9 @@ import time
 from typing import Any
 
 from entities.cluster_backups.backup import BackupReason, BackupState
-from entities.errors import ApiError, OutsideError
 from entities.restores.restore import ClusterRestore
 from entities.timing import TIMING
-from services.cluster_backups.etcd_access import current_member
+from services.cluster_backups.etcd_access import answers
 from services.cluster_backups.requests import summaries
 from services.clusters.credentials import ClusterConnector
 from services.reconcilers.built_clusters.backups import proven_backup
@@ -33,8 +32,9 @@ class UndoBackup:
         own = (it for it in await summaries(store, self._job.record) if it.key == restore.attempt)
         backup = next(own, None)
         if backup is None or backup.state is BackupState.FAILED:
-            if not await self._answers():
+            if not await answers(self._connector, self._job.record):
                 return self._unanswered()
+            self._silent_since = None
             if backup:
                 return failed(
                     f"What is there could not be backed up. {backup.message} Put that right, or "
@@ -46,13 +46,6 @@ class UndoBackup:
             restore.undo_backup_id = backup.id
         # The next pass asks whether the control plane still answers.
         return pending(outcome.message) if outcome.has_failed else outcome
-
-    async def _answers(self) -> bool:
-        try:
-            async with current_member(self._connector, self._job.record):
-                return True
-        except (ApiError, OutsideError):
-            return False
 
     def _unanswered(self) -> Outcome:
         self._silent_since = self._silent_since or time.monotonic()

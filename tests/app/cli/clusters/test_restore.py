@@ -1,14 +1,18 @@
 """One control plane of real processes is restored, deleted and revived, by the command."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
+from adapters.etcd import EtcdError
 from adapters.kubernetes import KubeClient, KubeError
 from entities.clusters.cluster import CLUSTERS
 from entities.events.event import AUDIT
 from entities.mirror.kinds import NAMESPACES
 from entities.records.kind import NAME
+from services.cluster_backups import etcd_access
+from services.reconcilers.restores import snapshot
 from services.restores import choice
 from tests.support.api.hosted_clusters import (
     CREATE,
@@ -125,7 +129,7 @@ async def test_a_cluster_is_restored_deleted_and_revived(server, run, monkeypatc
 
     events = [each.action.value for each in await server.records(AUDIT).all({})]
     assert [each for each in events if each.startswith("restore")] == [
-        *("restore", "restore_refused"),
+        *("restore", "restore_refused") * 3,
         *("restore", "restored") * 2,
     ]
     await api.call(DELETE, name="ci", force=True)
@@ -144,6 +148,16 @@ async def refusals_touch_nothing(server, run, monkeypatch, good):
         refused = await run("cluster", "restore", "ci")
     assert refused.code == 1
     assert "refused, and nothing was changed. The backup is damaged" in refused.err
+
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshot, "raise_revision", lambda file, _: file.truncate(8192))
+        refused = await run("cluster", "restore", "ci", "--backup", good)
+    assert (refused.code, "could not restore the snapshot" in refused.err) == (1, True)
+    with monkeypatch.context() as patch, override_timing(restore_silence=0):
+        # Only the way to etcd is barred, so there is still something to lose.
+        patch.setattr(etcd_access, "_members", Mock(side_effect=EtcdError("It is forbidden.")))
+        refused = await run("cluster", "restore", "ci", "--backup", good)
+    assert (refused.code, "could not be backed up" in refused.err) == (1, True)
 
     admin = await api.with_role("admin")
     assert "only an operator" in (await admin.refusal(RESTORE, name="ci", backup=good))["message"]
