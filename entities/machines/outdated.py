@@ -37,6 +37,11 @@ class Outdated:
     def name(self) -> str:
         return self.machine.metadata.name
 
+    @property
+    def is_only_aged(self) -> bool:
+        """Such a machine keeps its local volumes, since it can renew its certificates in place."""
+        return self.reasons == (ReplacementReason.CERTIFICATES,)
+
 
 def to_replace(
     cluster: Cluster,

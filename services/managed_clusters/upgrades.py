@@ -47,7 +47,7 @@ async def resume_upgrade(
         if destroy_volumes:
             pools, machines = await _pools(tx, cluster), await machines_of(tx, cluster)
             due = to_replace(cluster, pools, machines, now())
-            cluster.may_destroy_volumes_on = [each.name for each in due]
+            cluster.may_destroy_volumes_on = [each.name for each in due if not each.is_only_aged]
         return await retry_upgrade(tx, cluster) or cluster != before
 
     message = f"The upgrade. {CONSENT}" if destroy_volumes else "The upgrade."
@@ -72,6 +72,16 @@ async def retry_upgrade(tx: Store, cluster: Cluster) -> bool:
         after.scaling.replacement_failure = None
         await tx.records(NODE_POOLS, cluster.account_name).save(pool, after)
     return bool(stopped)
+
+
+async def end_consent(tx: Store, cluster: Cluster, pool: NodePool) -> None:
+    """For the machines of a pool that changes: it was for the change that the caller knew of."""
+    machines = await machines_of(tx, cluster, {"poolName": pool.metadata.name})
+    own = {each.metadata.name for each in machines}
+    if own.intersection(cluster.may_destroy_volumes_on):
+        after = cluster.model_copy(deep=True).revised(SYSTEM)
+        after.may_destroy_volumes_on = [it for it in after.may_destroy_volumes_on if it not in own]
+        await tx.records(MANAGED_CLUSTERS, cluster.account_name).save(cluster, after)
 
 
 async def configure_kubeadm(kube: KubeClient, versions: VersionTable, release: str) -> None:

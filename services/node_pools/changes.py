@@ -22,6 +22,7 @@ from services.clouds.moving import follow_pool, pool_with_secret
 from services.clouds.planned_resources import planned_resources
 from services.clouds.sites import hold_secret
 from services.clusters.membership import hold_cluster
+from services.managed_clusters.upgrades import end_consent
 from services.node_pools.plan import design_pool
 from services.node_pools.reshaping import reshape, reshapes
 from services.records import listing, records
@@ -96,8 +97,10 @@ async def update_pool(
         if faults := [*wanted.spec.changes_to(after)] or [*wanted.spec.misplaced()]:
             raise BadInput(faults).under(_SPEC)
         if reshapes(wanted.spec, after):
+            cluster = await managed_cluster(tx, caller, cluster_name)
             with violations_under(_SPEC):
                 await reshape(replace(backend, store=tx).cloud_sites, after, wanted.spec)
+            await end_consent(tx, cluster, after)
         wanted.apply_to(after)
         after.scaling.failed_attempts, after.scaling.replacement_failure = 0, None
         growth = after.spec.max_count - before.spec.max_count

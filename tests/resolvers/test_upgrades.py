@@ -1,5 +1,7 @@
 """Changes that replace machines, as records: no reconciler runs here."""
 
+from datetime import timedelta
+
 import pytest
 
 from entities.base import now
@@ -34,6 +36,16 @@ async def api(api, gcp):
 
 
 @pytest.fixture
+def worker(api, backend, machine):
+    async def add():
+        await add_pool(api, "shop", "web")
+        pool = await backend.store.records(NODE_POOLS, api.account).get({})
+        return await machine(pool.template, poolName="web", phase="Running", joinedAt=now())
+
+    return add
+
+
+@pytest.fixture
 def machine(api, backend):
     async def add(spec=None, **stored):
         cluster = await backend.store.records(MANAGED_CLUSTERS, api.account).get({})
@@ -48,6 +60,10 @@ def machine(api, backend):
 
 def masters(**fields):
     return {"gcp": BLOCKS["gcp"] | {"masterNodes": {"machineType": "e2-standard-2"} | fields}}
+
+
+def web(machine_type="e2-medium", **spec):
+    return node_pools.pool_input("web", 0, 0, gcp=node_pools.on_gcp(machine_type), **spec)
 
 
 async def upgrade_of(api):
@@ -162,3 +178,20 @@ async def test_pausing_is_repeatable_and_not_for_viewers_or_attached_clusters(ap
     assert (await api.one(RESUME, name="shop"))["upgradePaused"] is False
     await create_cluster(api, "attached")
     assert (await api.refusal(PAUSE, name="attached"))["code"] == "UNSUPPORTED"
+
+
+async def test_consent_for_a_pool_spares_an_aged_control_plane_and_ends_with_its_change(
+    api, backend, machine, worker
+):
+    async def consented():
+        cluster = await backend.store.records(MANAGED_CLUSTERS, api.account).get({})
+        return cluster.may_destroy_volumes_on
+
+    await machine(phase="Running", joinedAt=now(), creationTime=now() - timedelta(days=250))
+    old = await worker()
+    await api.call(node_pools.UPDATE, cluster="shop", pool=web("e2-standard-4"))
+    await api.call(RESUME, name="shop", destroy=True)
+    await api.call(node_pools.UPDATE, cluster="shop", pool=web("e2-standard-4", maxSurge=2))
+    assert await consented() == [old.metadata.name]
+    await api.call(node_pools.UPDATE, cluster="shop", pool=web())
+    assert await consented() == []

@@ -14,12 +14,7 @@ from entities.built_clusters.upgrade import (
 )
 from entities.machines.local_volumes import LOCAL_VOLUMES, LocalVolume, named, remedy
 from entities.machines.machine import Machine, Members
-from entities.machines.outdated import (
-    Outdated,
-    ReplacementReason,
-    outdated_control_plane,
-    to_replace,
-)
+from entities.machines.outdated import outdated_control_plane, to_replace
 from entities.node_pools.autoscaling import explain
 from entities.node_pools.pool import NODE_POOLS
 from services.built_clusters.pki import pki_of
@@ -50,12 +45,8 @@ async def due_machines(
     outdated = outdated_control_plane(cluster, members.running, now())
     volumes = await volumes_without_consent(connector, cluster, [it.machine for it in outdated])
     holders = {each.machine_name for each in volumes}
-    due = {it.name: it.machine for it in outdated if not (it.name in holders and _only_aged(it))}
+    due = {it.name: it.machine for it in outdated if not (it.name in holders and it.is_only_aged)}
     return list(due.values()), [each for each in volumes if each.machine_name in due]
-
-
-def _only_aged(outdated: Outdated) -> bool:
-    return outdated.reasons == (ReplacementReason.CERTIFICATES,)
 
 
 class Replacing:
