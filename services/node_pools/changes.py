@@ -23,7 +23,7 @@ from services.clouds.planned_resources import planned_resources
 from services.clouds.sites import hold_secret
 from services.clusters.membership import hold_cluster
 from services.managed_clusters.upgrades import end_consent
-from services.node_pools.plan import design_pool
+from services.node_pools.plan import design_pool, require_right_to_choose
 from services.node_pools.reshaping import reshape, reshapes
 from services.records import listing, records
 from services.records.kinds import KindService, Write
@@ -98,6 +98,8 @@ async def update_pool(
             raise BadInput(faults).under(_SPEC)
         if reshapes(wanted.spec, after):
             cluster = await managed_cluster(tx, caller, cluster_name)
+            new_image = None if wanted.spec.image == after.template.image else wanted.spec.image
+            require_right_to_choose(caller, cluster, after.place, new_image)
             with violations_under(_SPEC):
                 await reshape(replace(backend, store=tx).cloud_sites, after, wanted.spec)
             await end_consent(tx, cluster, after)

@@ -31,8 +31,7 @@ async def design_pool(
         region=sent.region or cluster.place().region,
         secret_name=sent.secret_name or cluster.place().secret_name,
     )
-    if place.secret_name != cluster.place().secret_name:
-        caller.require(Action.USE_PROVIDER_SECRET)
+    require_right_to_choose(caller, cluster, place, sent.image)
     secret = await usable_secret(cloud_sites.store, caller, place.secret_name)
     if secret.cloud_provider_name != place.provider:
         raise BadInput.at(
@@ -73,6 +72,15 @@ async def design_pool(
     )
     wanted.apply_to(pool)
     return pool
+
+
+def require_right_to_choose(
+    caller: Caller, cluster: Cluster, place: Place, image: str | None
+) -> None:
+    """A grant reaches only its cluster's own secret and image. Whoever boots another of the cloud
+    account's images can read it."""
+    if place.secret_name != cluster.place().secret_name or (image and image != cluster.spec.image):
+        caller.require(Action.USE_PROVIDER_SECRET)
 
 
 def _lacking_in_another_cloud(sent: NodePoolSpecIn, cluster: Cluster) -> list[Violation]:

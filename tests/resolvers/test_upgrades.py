@@ -9,7 +9,7 @@ from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.machines.machine import MACHINES
 from entities.node_pools.pool import NODE_POOLS
 from services.machines.life_cycle import add_machine
-from tests.support.api import node_pools
+from tests.support.api import grants, node_pools
 from tests.support.api.managed_clusters import (
     BLOCKS,
     CREATE,
@@ -195,3 +195,21 @@ async def test_consent_for_a_pool_spares_an_aged_control_plane_and_ends_with_its
     assert await consented() == [old.metadata.name]
     await api.call(node_pools.UPDATE, cluster="shop", pool=web())
     assert await consented() == []
+
+
+async def test_a_grant_chooses_no_image_and_no_size_with_another_secret(api, gcp):
+    guest = await grants.guest_with(api, clusterNames=["shop"])
+
+    async def is_forbidden(mutation, pool):
+        return (await guest.refusal(mutation, cluster="shop", pool=pool))["code"] == "FORBIDDEN"
+
+    assert await is_forbidden(node_pools.CREATE, web(image=IMAGE))
+    await guest.call(node_pools.CREATE, cluster="shop", pool=web())
+    assert await is_forbidden(node_pools.UPDATE, web(image=IMAGE))
+    await api.call(node_pools.UPDATE, cluster="shop", pool=web(image=IMAGE))
+    await guest.call(node_pools.UPDATE, cluster="shop", pool=web("e2-standard-4", image=IMAGE))
+
+    await add_gcp_secret(api, gcp, "other")
+    await add_pool(api, "shop", "far", secretName="other")
+    larger = node_pools.pool_input("far", 0, 0, gcp=node_pools.on_gcp("e2-standard-4"))
+    assert await is_forbidden(node_pools.UPDATE, larger)
