@@ -6,15 +6,20 @@ Firewall rules, roles and other free parts whose number varies are left out.
 from collections.abc import Iterator, Sequence
 
 from adapters.mongo.store import Store
+from entities.base import now
 from entities.built_clusters.cluster import MANAGED_CLUSTERS, Cluster
 from entities.built_clusters.spec import AvailabilityMode
 from entities.clouds.providers import provider_named
 from entities.clouds.site import SITES, Place
 from entities.machines.machine import MACHINES, MachineSpec
+from entities.machines.outdated import Outdated, outdated_control_plane, outdated_workers
 from entities.manifests.apply import PlannedCloudResource
 from entities.node_pools.pool import NODE_POOLS, NodePool
 from entities.records.conditions import Above, Not
 from entities.records.record import Record
+from services.machines.life_cycle import machines_of
+
+_STAYING = {"markedForDeletion": False}
 
 
 async def planned_resources(
@@ -26,11 +31,52 @@ async def planned_resources(
         more = after.spec.availability_mode.machines - before.spec.availability_mode.machines
         machines = _machines(after.spec.control_plane, more, "Control plane")
         balancer = (each for each in _balancer(after.place()) if each.type != "address")
-        return [*balancer, *machines] if more else []
+        added = [*balancer, *machines] if more else []
+        return added + await _replacing_in_cluster(tx, before, after)
     if isinstance(after, NodePool):
         had = before.spec.min_count if isinstance(before, NodePool) else 0
-        return await _of_pool(tx, after) if after.spec.min_count > had else []
+        added = await _of_pool(tx, after) if after.spec.min_count > had else []
+        if isinstance(before, NodePool):
+            added += await _replacing_in_pool(tx, before, after)
+        return added
     return []
+
+
+async def _replacing_in_cluster(
+    tx: Store, before: Cluster, after: Cluster
+) -> list[PlannedCloudResource]:
+    if after.upgrade == before.upgrade:
+        return []
+    machines = await machines_of(tx, after, _STAYING)
+    old = outdated_control_plane(after, machines, now())
+    found = _replacing(after.spec.control_plane, old, "the control plane")
+    if after.spec.version != before.spec.version:
+        for pool in await tx.records(NODE_POOLS, after.account_name).all(after.contents()):
+            old = outdated_workers(after, pool, machines, after.spec.version)
+            found += _replacing(pool.template, old, f"the pool {pool.metadata.name}")
+    return found
+
+
+async def _replacing_in_pool(
+    tx: Store, before: NodePool, after: NodePool
+) -> list[PlannedCloudResource]:
+    if (after.template, after.sizes) == (before.template, before.sizes):
+        return []
+    cluster = await _cluster_of(tx, after)
+    old = outdated_workers(cluster, after, await machines_of(tx, cluster, _STAYING), None)
+    return _replacing(after.template, old, f"the pool {after.metadata.name}")
+
+
+def _replacing(
+    spec: MachineSpec, old: Sequence[Outdated], whose: str
+) -> list[PlannedCloudResource]:
+    return list(_machines(spec, len(old), f"Replacing machines of {whose}")) if old else []
+
+
+async def _cluster_of(tx: Store, pool: NodePool) -> Cluster:
+    cluster = await tx.records(MANAGED_CLUSTERS, pool.account_name).get({"_id": pool.cluster_id})
+    assert cluster
+    return cluster
 
 
 def _of_cluster(cluster: Cluster) -> Iterator[PlannedCloudResource]:
@@ -63,10 +109,8 @@ async def _of_pool(tx: Store, pool: NodePool) -> list[PlannedCloudResource]:
 
 async def _in_use(tx: Store, pool: NodePool) -> list[tuple[Place, Sequence[str]]]:
     """The places and zones where the pool's cluster has a network, or is about to get one."""
-    account = pool.account_name
-    cluster = await tx.records(MANAGED_CLUSTERS, account).get({"_id": pool.cluster_id})
-    assert cluster
-    staying = cluster.contents() | {"markedForDeletion": False}
+    account, cluster = pool.account_name, await _cluster_of(tx, pool)
+    staying = cluster.contents() | _STAYING
     others = staying | {"_id": Not(pool.id), "spec.minCount": Above(0)}
     sites = await tx.records(SITES, account).all(staying)
     pools = await tx.records(NODE_POOLS, account).all(others)

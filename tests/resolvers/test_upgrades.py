@@ -9,7 +9,7 @@ from entities.built_clusters.cluster import MANAGED_CLUSTERS
 from entities.machines.machine import MACHINES
 from entities.node_pools.pool import NODE_POOLS
 from services.machines.life_cycle import add_machine
-from tests.support.api import grants, node_pools
+from tests.support.api import grants, manifests, node_pools
 from tests.support.api.managed_clusters import (
     BLOCKS,
     CREATE,
@@ -213,3 +213,26 @@ async def test_a_grant_chooses_no_image_and_no_size_with_another_secret(api, gcp
     await add_pool(api, "shop", "far", secretName="other")
     larger = node_pools.pool_input("far", 0, 0, gcp=node_pools.on_gcp("e2-standard-4"))
     assert await is_forbidden(node_pools.UPDATE, larger)
+
+
+async def test_a_dry_run_counts_the_machines_that_would_be_replaced(api, machine, worker):
+    async def replaced(record):
+        (result,) = (await manifests.apply(api, record, dryRun=True))["records"]
+        planned = result["cloudResources"]
+        return [(it["count"], it["description"]) for it in planned if it["type"] == "instance"]
+
+    def pool(*size):
+        return manifests.manifest("NodePool", "web", clusterName="shop", spec=web(*size)["spec"])
+
+    await machine(phase="Running", joinedAt=now())
+    await worker()
+    member = (1, "Replacing machines of the control plane: e2-standard-2")
+    assert await replaced(manifests.managed()) == await replaced(pool()) == []
+    assert await replaced(manifests.managed(spec=masters(rootVolumeSize=60))) == [member]
+    assert await replaced(manifests.managed(spec={"version": "1.34"})) == [
+        member,
+        (1, "Replacing machines of the pool web: e2-medium"),
+    ]
+    assert await replaced(pool("e2-standard-4")) == [
+        (1, "Replacing machines of the pool web: e2-standard-4")
+    ]
