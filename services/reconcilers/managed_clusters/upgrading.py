@@ -16,6 +16,7 @@ from entities.built_clusters.upgrade import (
     ClusterUpgradeState,
 )
 from entities.cluster_backups.backup import BackupReason
+from entities.cluster_backups.schedule import why_off
 from entities.errors import ApiError
 from entities.machines.local_volumes import LOCAL_VOLUMES
 from entities.machines.machine import Machine, Members
@@ -70,7 +71,10 @@ def upgrade_steps(cluster: Cluster) -> tuple[CheckMeta, ...]:
 
 
 class Renewal:
-    """Begins an upgrade to the same version when the control plane's certificates are due."""
+    """Begins an upgrade to the same version when the control plane's certificates are due.
+
+    Without backups it begins none, and the machines renew in place, which changes no etcd member.
+    """
 
     def __init__(self, connector: ClusterConnector, cluster: Cluster) -> None:
         self._connector, self._cluster, self._not_before = connector, cluster, 0.0
@@ -82,6 +86,7 @@ class Renewal:
             is_busy
             or cluster.paused
             or cluster.upgrade_paused
+            or why_off(cluster)
             or time.monotonic() < self._not_before
         ):
             return False
