@@ -14,6 +14,7 @@ from entities.node_pools.pool import NodePool
 REPLACE_AHEAD = timedelta(days=120)
 """How long before its certificates end a machine is replaced; at most a third of their life."""
 _IN_PLACE_SHARE = 0.75
+_URGENT_SHARE = 0.25
 USUAL_LIFETIME = timedelta(days=365)
 _LEAST_AGE = timedelta(days=7)
 
@@ -127,6 +128,20 @@ def certificates_end(machine: Machine) -> datetime:
 def must_renew_in_place(cluster: Cluster, machine: Machine, moment: datetime) -> bool:
     """Whether it should have been replaced for its certificates some time ago."""
     return _is_due(cluster, machine, moment, _IN_PLACE_SHARE)
+
+
+def delaying_renewal(
+    cluster: Cluster, machine: Machine, others: Sequence[Machine], moment: datetime
+) -> list[Machine]:
+    """The members that are joining, leaving or down, so that restarting this one's etcd could cost
+    the quorum. Near its certificates' end it waits for none."""
+    if _is_due(cluster, machine, moment, _URGENT_SHARE):
+        return []
+    return [
+        each
+        for each in others
+        if each.phase is not MachinePhase.RUNNING or each.unready_since or each.marked_for_deletion
+    ]
 
 
 def _is_due(cluster: Cluster, machine: Machine, moment: datetime, share: float) -> bool:

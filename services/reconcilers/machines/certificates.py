@@ -8,7 +8,12 @@ from adapters.bootstrap.certificates import end_renewal, renew_certificates, ser
 from adapters.kubernetes import Failure, KubeError
 from entities.base import now
 from entities.machines.machine import Machine, MachinePhase
-from entities.machines.outdated import USUAL_LIFETIME, certificates_end, must_renew_in_place
+from entities.machines.outdated import (
+    USUAL_LIFETIME,
+    certificates_end,
+    delaying_renewal,
+    must_renew_in_place,
+)
 from entities.records.status import CheckMeta
 from entities.timing import TIMING
 from services.reconcilers.machines.context import MachineContext
@@ -37,9 +42,11 @@ async def _step(context: MachineContext) -> Outcome:
     if not _is_overdue(context):
         end = f"They end on {certificates_end(machine):%Y-%m-%d}"
         return passed(f"{end}, by estimate: {unread}" if unread else f"{end}.")
-    others = [it for it in await context.other_control_plane() if _goes_first(context, it)]
-    if others:
-        return pending(f"Waiting for {others[0].metadata.name} to renew its certificates.")
+    others = await context.other_control_plane()
+    if unsettled := delaying_renewal(context.cluster, machine, others, now()):
+        return pending(f"Waiting for {unsettled[0].metadata.name} to be ready or gone.")
+    if first := [it for it in others if _goes_first(context, it)]:
+        return pending(f"Waiting for {first[0].metadata.name} to renew its certificates.")
     machine.is_renewing = True
     await context.job.publish()
     return await _renew(context)

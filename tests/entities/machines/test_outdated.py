@@ -5,7 +5,12 @@ import pytest
 from entities.built_clusters.cluster import Cluster
 from entities.built_clusters.spec import ManagedSpec
 from entities.machines.machine import MachineRole
-from entities.machines.outdated import joining_version, must_renew_in_place, to_replace
+from entities.machines.outdated import (
+    delaying_renewal,
+    joining_version,
+    must_renew_in_place,
+    to_replace,
+)
 from entities.records.record import SYSTEM, Metadata
 from tests.support.api.node_pools import NOW, machine_record, pool_record, size
 
@@ -76,6 +81,17 @@ def test_certificates_are_due_by_their_end_and_life(days_left, lifetime, is_repl
     cluster, machine = cluster_at(OLD), aged(days_left, lifetime)
     assert reasons(cluster, [machine]) == [("a", "CERTIFICATES")] * is_replaced
     assert must_renew_in_place(cluster, machine, NOW) is is_renewed
+
+
+def test_a_renewal_waits_for_the_other_members_until_the_end_is_near():
+    unsettled = [
+        member("new", "Joining"),
+        member("down", unready_since=NOW),
+        member("leaving", marked_for_deletion=True),
+    ]
+    others = [member("well"), *unsettled]
+    assert delaying_renewal(cluster_at(OLD), aged(31), others, NOW) == unsettled
+    assert delaying_renewal(cluster_at(OLD), aged(29), others, NOW) == []
 
 
 def test_certificates_that_were_never_read_count_from_the_launch():
