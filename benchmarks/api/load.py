@@ -121,6 +121,6 @@ async def drive(
         async with asyncio.TaskGroup() as group:
             for connection in connections:
                 group.create_task(keep_asking(connection))
-    except* BadAnswer as failures:
+    except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return latencies

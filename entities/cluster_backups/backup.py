@@ -156,7 +156,7 @@ CLUSTER_BACKUPS = Kind(
     ClusterBackup,
     "backup",
     "cluster_backups",
-    orders={"_id": "_id", "creationTime": "_id", NAME: NAME},
+    orders={"_id": "_id", "creationTime": "_id", "displayName": NAME, NAME: NAME},
     index_prefixes=((), ("clusterName",)),
     lookups=(("clusterId",), ("expiresAt",), ("bucket.secretName",)),
     # They outlive their cluster, and a grant may cover a later one of the same name.

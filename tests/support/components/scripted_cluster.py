@@ -102,7 +102,9 @@ class ScriptedCluster:
     async def __aexit__(self, *_):
         self._server.close()
         for each in self.wires:
-            each.writer.transport.abort()
+            # Python 3.11.2 cannot abort a TLS transport that was closed twice.
+            with suppress(AttributeError):
+                each.writer.transport.abort()
 
     def kubeconfig(self, token=STORED_TOKEN, prefix="", **fields):
         trust = {"certificate-authority-data": b64encode(self._authority.pem.encode()).decode()}

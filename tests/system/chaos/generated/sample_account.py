@@ -10,6 +10,8 @@ import graphql
 from app.server.runtime import open_store
 from app.settings.settings import Settings
 from resolvers.registry import build_schema
+from services.cluster_backups.storage import BackupStorage
+from services.installation.start import current_installation, ring_of
 from tests.support.api import manifests
 from tests.support.api.in_process import Api
 from tests.support.api.operations import CREATE_SECRET, secret_input
@@ -60,7 +62,10 @@ async def sample_account(sealed, tally):
     # Motor's threads are shared by the whole process, and would stay in the namespace.
     settings = Settings(data_dir=server.data_dir, mongo_driver="pymongo")
     async with open_store(settings, share=True) as store:
-        await populate(admin, SimpleNamespace(store=store), sealed.gcp)
+        ring = ring_of(settings.directory().key_ring, await current_installation(store))
+        storage = BackupStorage(store, ring, None, settings.max_cluster_backup_bytes)
+        backend = SimpleNamespace(store=store, keys=ring, backup_storage=storage)
+        await populate(admin, backend, sealed.gcp)
     await manifests.apply(admin, manifests.database(SERVICE) | {"clusterName": NAME})
     if keys := sealed.aws_keys:
         keys = {"accessKey": keys.access_key, "secretKey": keys.secret_key}
