@@ -172,6 +172,14 @@ async def test_a_lost_cluster_comes_back_and_so_does_a_deleted_one_with_its_pool
     assert (await restore_ends(api, "shop"))["endpoint"] == before.endpoint
     assert len(fleet.aws.instances()) == 1
 
+    async def has_its_worker():
+        nodes = (await fleet.planes["shop"].get_json("nodes"))["items"]
+        machines = await fleet.machines("shop")
+        assert {each.pool_name for each in machines} == {None, "web"}
+        assert {each["metadata"]["name"] for each in nodes} == {it.metadata.name for it in machines}
+        return (await api.one(GET, name="shop"))["status"]["isReady"]
+
+    await fleet.until(has_its_worker)
     await api.call(UPDATE, c=change(provider="aws", deletionProtection=False))
     await fleet.planes["shop"].kubectl("create", "namespace", "final")
     await api.call(DELETE, name="shop", cascade=True)
@@ -182,14 +190,6 @@ async def test_a_lost_cluster_comes_back_and_so_does_a_deleted_one_with_its_pool
     revived = await restore_ends(api, "shop")
     assert (revived["clusterUID"], revived["id"] != before.id) == (before.cluster_uid, True)
     await mirrors(fleet, NAMESPACES, has="final")
-
-    async def has_its_worker():
-        nodes = (await fleet.planes["shop"].get_json("nodes"))["items"]
-        machines = await fleet.machines("shop")
-        assert {each.pool_name for each in machines} == {None, "web"}
-        assert {each["metadata"]["name"] for each in nodes} == {it.metadata.name for it in machines}
-        return (await api.one(GET, name="shop"))["status"]["isReady"]
-
     await fleet.until(has_its_worker)
 
 
