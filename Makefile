@@ -32,7 +32,7 @@ test: $(VENV)/.dev ## Everything but the longest lab scenarios
 	$(PYTEST) --numprocesses $(WORKERS) $(ARGS)
 
 test-fast: $(VENV)/.dev ## The tests that need no cluster
-	$(PYTEST) --numprocesses 2 -m "not slow and not full" $(ARGS)
+	$(PYTEST) --numprocesses 3 -m "not slow and not full" $(ARGS)
 
 test-full: test ## Every test
 	$(PYTEST) --numprocesses 2 -m full $(ARGS)
