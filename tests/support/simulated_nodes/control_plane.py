@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from adapters.kubernetes import Failure, KubeError
 from entities.clouds.cloud import API_PORT
+from entities.machines.machine import PROVIDER_LABEL
 from tests.support.lab.cluster_access import ClusterAccess
 from tests.support.pki import Authority, Identity
 
@@ -46,6 +47,7 @@ def node_manifest(machine, size):
     """With the labels and taints that the machine would boot with."""
     labels = {
         **machine.spec.node_labels,
+        PROVIDER_LABEL: machine.spec.place.provider.value,
         "kubernetes.io/hostname": machine.metadata.name,
         "kubernetes.io/os": "linux",
         "kubernetes.io/arch": size.architecture,
