@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from adapters.catalogue.builtin_charts import builtin_names
-from entities.errors import BadInput, StartupError, Violation
+from adapters.system.operators_file import stopping_the_start
+from entities.errors import BadInput, Violation
 from entities.templates.field import near_matches
 from entities.templates.template import CatalogueFile, MsvcTemplate
 from entities.validation import validated
@@ -14,19 +15,10 @@ from entities.yaml.text import read_yaml
 
 def read_catalogue(path: Path) -> list[MsvcTemplate]:
     raw = None
-    try:
+    with stopping_the_start("catalogue", path, "FLEETGRAPH_CATALOGUE", lambda at: _place(raw, at)):
         raw = read_yaml(path.read_text(encoding="utf-8-sig"))
         categories = validated(CatalogueFile, raw or {}).categories
         BadInput.raise_for(_unknown_charts(categories))
-    except OSError as error:
-        raise StartupError(
-            f"Cannot read the catalogue {path}: {error.strerror}. Check FLEETGRAPH_CATALOGUE."
-        ) from None
-    except UnicodeError:
-        raise StartupError(f"The catalogue {path} is not UTF-8 text. Save it as UTF-8.") from None
-    except BadInput as error:
-        faults = "".join(f"\n  {_place(raw, v.path)} {v.message}" for v in error.violations)
-        raise StartupError(f"The catalogue {path} cannot be used:{faults}") from None
     return categories
 
 
@@ -52,4 +44,4 @@ def _place(raw: Any, path: str) -> str:
         else:
             raw = raw.get(step) if isinstance(raw, dict) else None
             place += f".{step}"
-    return place.removeprefix(".") or "the file"
+    return place.removeprefix(".")
