@@ -1,6 +1,5 @@
 """Which machines are to be replaced, and why."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,6 +9,7 @@ from entities.built_clusters.cluster import Cluster
 from entities.built_clusters.distribution import Distribution
 from entities.machines.machine import Machine, MachinePhase, MachineRole, MachineSpec
 from entities.node_pools.pool import NodePool
+from entities.versions.version import parsed
 
 REPLACE_AHEAD = timedelta(days=120)
 """How long before its certificates end a machine is replaced; at most a third of their life."""
@@ -100,10 +100,6 @@ def version_of(cluster: Cluster, machine: Machine) -> str:
     return machine.version or cluster.first_version or cluster.spec.version
 
 
-def version_order(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)))
-
-
 def control_plane_versions(cluster: Cluster, machines: Sequence[Machine]) -> list[str]:
     """Those that API servers run, the oldest first. The spec's, while there are none."""
     running = {
@@ -111,7 +107,7 @@ def control_plane_versions(cluster: Cluster, machines: Sequence[Machine]) -> lis
         for each in machines
         if each.is_control_plane and each.joined_at and each.phase is not MachinePhase.TERMINATING
     }
-    return sorted(running, key=version_order) or [cluster.spec.version]
+    return sorted(running, key=parsed) or [cluster.spec.version]
 
 
 def joining_version(cluster: Cluster, role: MachineRole, machines: Sequence[Machine]) -> str:
